@@ -1,0 +1,105 @@
+// Adds nodes to a program, with the conversions that C++ would apply made explicit.
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <optional>
+#include <utility>
+
+#include <kiln/ast/operators.hpp>
+#include <kiln/ast/tree.hpp>
+
+namespace kiln::detail {
+
+inline NodeId add_node(Program& program, Node node) {
+  program.nodes.push_back(std::move(node));
+  return static_cast<NodeId>(program.nodes.size() - 1);
+}
+
+/// A float constant takes its bits. An integer takes its value, and wraps to its type.
+inline NodeId make_constant(Program& program, const Type& type, std::uint64_t bits) {
+  if (type.is_integer()) {
+    const int unused = 64 - type.bits();
+    bits <<= unused;
+    bits = type.is_signed() ? static_cast<std::uint64_t>(static_cast<std::int64_t>(bits) >> unused)
+                            : bits >> unused;
+  }
+  return add_node(program, {&ops::constant, &type, {}, bits});
+}
+
+inline NodeId make_integer(Program& program, const Type& type, std::int64_t value) {
+  return make_constant(program, type, static_cast<std::uint64_t>(value));
+}
+
+/// The value of an integer or bool constant.
+inline std::optional<std::int64_t> integer_value(const Node& node) {
+  if (!node.is(Code::constant) || node.type->is_float()) return std::nullopt;
+  return static_cast<std::int64_t>(node.payload);
+}
+
+inline double float_value(const Node& constant) {
+  if (constant.type->size == 8) return std::bit_cast<double>(constant.payload);
+  return std::bit_cast<float>(static_cast<std::uint32_t>(constant.payload));
+}
+
+/// Adds a variable, and returns a node that names it.
+inline NodeId make_variable(Program& program, Variable variable) {
+  const Type* type = variable.type;
+  program.variables.push_back(std::move(variable));
+  return add_node(program, {&ops::variable, type, {}, program.variables.size() - 1});
+}
+
+/// Adds a site, and returns its number as a constant.
+inline NodeId make_site(Program& program, Site site) {
+  program.sites.push_back(std::move(site));
+  return make_constant(program, types::i32, program.sites.size() - 1);
+}
+
+template <class Float>
+Float constant_as(const Node& constant) {
+  if (constant.type->is_float()) return static_cast<Float>(float_value(constant));
+  if (constant.type->is_signed()) return static_cast<Float>(*integer_value(constant));
+  return static_cast<Float>(constant.payload);
+}
+
+inline NodeId make_cast(Program& program, NodeId value, const Type& to) {
+  const Node& node = program[value];
+  const Type& from = *node.type;
+  if (from == to) return value;
+  if (node.is(Code::constant) && to.is_arithmetic()) {
+    if (to == types::f32) {
+      return make_constant(program, to, std::bit_cast<std::uint32_t>(constant_as<float>(node)));
+    }
+    if (to == types::f64) {
+      return make_constant(program, to, std::bit_cast<std::uint64_t>(constant_as<double>(node)));
+    }
+    if (to.is_bool()) return make_constant(program, to, constant_as<double>(node) != 0 ? 1 : 0);
+    if (!from.is_float()) return make_constant(program, to, node.payload);
+  }
+  // A widening loses nothing, so the next conversion can start from the narrow value.
+  if (node.is(Code::cast) && to.is_arithmetic() &&
+      types::holds_all(from, program.type(node.operands[0]))) {
+    return make_cast(program, node.operands[0], to);
+  }
+  return add_node(program, {&ops::cast, &to, {value}, 0, node.where});
+}
+
+inline NodeId make_operation(Program& program, const Operation& operation, const Type& type,
+                             NodeIds operands, SourceLocation where = {}) {
+  const auto is_arithmetic = [&](NodeId id) { return program.type(id).is_arithmetic(); };
+  for (NodeId& operand : operands) {
+    if (operation.conversion == Conversion::to_result) {
+      operand = make_cast(program, operand, type);
+    } else if (operation.conversion == Conversion::promote && is_arithmetic(operand)) {
+      operand = make_cast(program, operand, types::promoted(program.type(operand)));
+    }
+  }
+  if (operation.conversion == Conversion::usual && is_arithmetic(operands[0]) &&
+      is_arithmetic(operands[1])) {
+    const Type& common = types::common(program.type(operands[0]), program.type(operands[1]));
+    for (NodeId& operand : operands) operand = make_cast(program, operand, common);
+  }
+  return add_node(program, {&operation, &type, std::move(operands), 0, where});
+}
+
+}  // namespace kiln::detail

@@ -1,0 +1,64 @@
+// Where each variable gets its value.
+#pragma once
+
+#include <kiln/ast/walk.hpp>
+
+namespace kiln::detail {
+
+class Definitions {
+ public:
+  explicit Definitions(const Program& program)
+      : initial_(program.variables.size(), no_node), changes_(program.variables.size()) {
+    const auto note = [&](NodeId place, Change change) {
+      const Node& whole = whole_of(program, place);
+      if (whole.is(Code::variable)) changes_[whole.variable()] |= change;
+    };
+    for_each_statement(program, [&](const Statement& statement) {
+      if (statement.kind == Statement::Kind::assign) note(statement.target, assigned);
+      if (statement.kind == Statement::Kind::declare) {
+        initial_[program[statement.target].variable()] = statement.value;
+      }
+    });
+    for_each_node(program, [&](NodeId, const Node& node) {
+      if (node.is(Code::address)) note(node.operands[0], pointed_to);
+    });
+  }
+
+  /// Whether the variable has one value for as long as it is in scope. Loop counters do.
+  bool is_fixed(VariableId variable) const { return changes_[variable] == 0; }
+  bool is_pointed_to(VariableId variable) const { return (changes_[variable] & pointed_to) != 0; }
+
+  /// The value of a fixed variable, or `no_node`.
+  NodeId fixed_value(VariableId variable) const {
+    return is_fixed(variable) ? initial_[variable] : no_node;
+  }
+
+ private:
+  enum Change : std::uint32_t { assigned = 1, pointed_to = 2 };
+
+  NodeIds initial_;
+  Table changes_;
+};
+
+/// Disjoint sets of variables.
+class Partition {
+ public:
+  explicit Partition(std::size_t count) : parent_(count) {
+    for (VariableId id = 0; id < count; ++id) parent_[id] = id;
+  }
+
+  VariableId leader(VariableId id) {
+    while (parent_[id] != id) id = parent_[id] = parent_[parent_[id]];
+    return id;
+  }
+
+  void join(VariableId a, VariableId b) {
+    const VariableId leader_of_a = leader(a);
+    parent_[leader_of_a] = leader(b);
+  }
+
+ private:
+  Table parent_;
+};
+
+}  // namespace kiln::detail

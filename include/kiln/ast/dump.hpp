@@ -1,0 +1,97 @@
+// The tree as text, with every node's type, for people who want to see what was traced.
+#pragma once
+
+#include <array>
+#include <charconv>
+#include <string>
+
+#include <kiln/ast/build.hpp>
+#include <kiln/core/text.hpp>
+
+namespace kiln::detail {
+
+/// As in `f32` or `i64*`.
+inline std::string short_name(const Type& type) {
+  if (type.is_pointer()) return concat({short_name(*type.element), "*"});
+  if (type.is_array()) return concat({short_name(*type.element), "[", type.size / type.element->size, "]"});
+  if (!type.is_integer() && !type.is_float()) return std::string(type.name);
+  return concat({type.is_float() ? "f" : type.is_signed() ? "i" : "u", type.bits()});
+}
+
+class TreeDumper {
+ public:
+  TreeDumper(const Program& program, std::string& out) : program_(program), out_(out) {}
+
+  void dump(const Function& function, std::string_view kind) {
+    append(out_, {kind, " ", function.name.empty() ? "<unnamed>" : function.name, "\n"});
+    for (const Parameter& parameter : function.parameters) {
+      out_ += parameter.is_view() ? "  view" : "  parameter";
+      for (VariableId id = parameter.first; id < parameter.end(); ++id) {
+        append(out_, {" %", id, ":", short_name(*program_.variables[id].type)});
+      }
+      out_ += '\n';
+    }
+    dump(function.body, 1);
+  }
+
+  /// The statement without its blocks.
+  void dump_head(const Statement& statement) {
+    constexpr std::array names{"declare", "assign", "evaluate", "if", "loop", "count", "break", "continue", "return"};
+    out_ += names[static_cast<std::size_t>(statement.kind)];
+    for (const NodeId operand : {statement.target, statement.value, statement.stop, statement.step}) {
+      if (operand == no_node) continue;
+      out_ += ' ';
+      dump(program_[operand]);
+    }
+  }
+
+ private:
+  void dump(const Block& block, std::size_t depth) {
+    for (const Statement& statement : block) {
+      out_.append(2 * depth, ' ');
+      dump_head(statement);
+      out_ += '\n';
+      dump(statement.body, depth + 1);
+      if (statement.otherwise.empty()) continue;
+      out_.append(2 * depth, ' ');
+      out_ += "else\n";
+      dump(statement.otherwise, depth + 1);
+    }
+  }
+
+  void dump(const Node& node) {
+    if (node.is(Code::constant)) {
+      dump_constant(node);
+    } else if (node.is(Code::variable)) {
+      append(out_, {"%", node.payload});
+    } else {
+      out_ += node.operation->name;
+    }
+    append(out_, {":", short_name(*node.type)});
+    for (std::size_t k = 0; k < node.operands.size(); ++k) {
+      out_ += k == 0 ? "(" : ", ";
+      dump(program_[node.operands[k]]);
+    }
+    if (!node.operands.empty()) out_ += ')';
+  }
+
+  void dump_constant(const Node& node) {
+    if (node.type->is_signed()) return append(out_, {*integer_value(node)});
+    if (!node.type->is_float()) return append(out_, {node.payload});
+    std::array<char, 32> digits{};
+    out_.append(digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), float_value(node)).ptr);
+  }
+
+  const Program& program_;
+  std::string& out_;
+};
+
+inline std::string dump_tree(const Program& program) {
+  std::string out;
+  for (const Function& function : program.functions) {
+    TreeDumper(program, out).dump(function, out.empty() ? "kernel" : "function");
+  }
+  return out;
+}
+
+}  // namespace kiln::detail

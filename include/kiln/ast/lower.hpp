@@ -1,0 +1,32 @@
+// The order of the passes. Every variant of a kernel comes from the one traced tree.
+#pragma once
+
+#include <kiln/ast/passes/guard_arithmetic.hpp>
+#include <kiln/ast/passes/inline_temporaries.hpp>
+#include <kiln/ast/passes/lower_elements.hpp>
+#include <kiln/ast/passes/lower_loops.hpp>
+#include <kiln/ast/passes/place_arrays.hpp>
+#include <kiln/ast/passes/propagate.hpp>
+#include <kiln/ast/passes/prune.hpp>
+#include <kiln/ast/passes/specialize.hpp>
+#include <kiln/core/options.hpp>
+
+namespace kiln::detail {
+
+/// Makes a traced program ready to print.
+inline Footprint lower(Program& program, Variant variant, const Modes& modes) {
+  // A debugger shows views as the host has them.
+  const bool is_fast = variant == Variant::fast && !modes.debug;
+  if (is_fast) assume_compact_views(program);
+  propagate(program);
+  lower_elements(program, modes.bounds, is_fast);
+  guard_arithmetic(program, modes);
+  lower_loops(program);
+  propagate(program);
+  prune(program);
+  inline_temporaries(program);
+  qualify_pointers(program, is_fast);
+  return place_arrays(program);
+}
+
+}  // namespace kiln::detail

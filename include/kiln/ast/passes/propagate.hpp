@@ -1,0 +1,114 @@
+// Replaces variables that only repeat a constant or another variable, and folds what that allows.
+// Tracing makes many of them: every copy of a `Span` copies its pointer, extents and strides.
+#pragma once
+
+#include <kiln/ast/definitions.hpp>
+#include <kiln/ast/passes/fold.hpp>
+
+namespace kiln::detail {
+
+/// For each variable, the one integer constant that it ever holds, or `no_node`. This is how two
+/// spans that are swapped in a loop keep their unit strides.
+inline NodeIds find_uniform_constants(const Program& program, const Definitions& definitions) {
+  const std::size_t count = program.variables.size();
+  const auto stores = [&](const Statement& statement) {
+    return statement.target != no_node && program[statement.target].is(Code::variable);
+  };
+  const auto copies = [&](const Statement& statement) {
+    return statement.value != no_node && program[statement.value].is(Code::variable);
+  };
+  Partition groups(count);
+  for_each_statement(program, [&](const Statement& statement) {
+    if (stores(statement) && copies(statement)) {
+      groups.join(program[statement.target].variable(), program[statement.value].variable());
+    }
+  });
+
+  NodeIds constants(count, no_node);
+  Table varies(count);
+  for_each_statement(program, [&](const Statement& statement) {
+    if (!stores(statement) || copies(statement)) return;
+    const VariableId group = groups.leader(program[statement.target].variable());
+    const auto value = statement.value == no_node ? std::nullopt : integer_value(program[statement.value]);
+    const bool differs = constants[group] != no_node && integer_value(program[constants[group]]) != value;
+    if (!value || differs) varies[group] = 1;
+    if (value) constants[group] = statement.value;
+  });
+  for (VariableId id = 0; id < count; ++id) {
+    const Variable::Role role = program.variables[id].role;
+    const bool is_plain = role == Variable::Role::local || role == Variable::Role::temporary;
+    if (!is_plain || definitions.is_pointed_to(id)) varies[groups.leader(id)] = 1;
+  }
+
+  NodeIds result(count, no_node);
+  for (VariableId id = 0; id < count; ++id) {
+    if (varies[groups.leader(id)] == 0) result[id] = constants[groups.leader(id)];
+  }
+  return result;
+}
+
+/// Whether the node is as cheap and as clear as a name for it would be, and never changes.
+inline bool is_trivial(const Program& program, const Definitions& definitions, const Node& node) {
+  if (node.is(Code::cast) && types::holds_all(*node.type, program.type(node.operands[0]))) {
+    return is_trivial(program, definitions, program[node.operands[0]]);
+  }
+  return node.is(Code::constant) || (node.is(Code::variable) && definitions.is_fixed(node.variable()));
+}
+
+/// A statement that stored to a replaced variable, or that depends on a constant, may be gone.
+inline void drop_settled_statement(const Program& program, const Table& is_replaced,
+                                   Statement& statement, Block& out) {
+  using Kind = Statement::Kind;
+  if (statement.target != no_node && is_replaced[statement.target] != 0) return;
+  if (statement.kind == Kind::evaluate) {
+    const Node& node = program[statement.value];
+    if (node.is(Code::require) && integer_value(program[node.operands[0]]) == 1) return;
+  }
+  const auto condition = statement.kind == Kind::branch ? integer_value(program[statement.value]) : std::nullopt;
+  if (!condition) return out.push_back(std::move(statement));
+  for (Statement& inner : *condition != 0 ? statement.body : statement.otherwise) {
+    out.push_back(std::move(inner));
+  }
+}
+
+/// Variables that the user named stay, for the reader and the debugger.
+inline void propagate(Program& program) {
+  const Definitions definitions(program);
+  const NodeIds uniform = find_uniform_constants(program, definitions);
+  std::vector<std::int64_t> uniform_values(uniform.size());
+  for (VariableId id = 0; id < uniform.size(); ++id) {
+    if (uniform[id] != no_node) uniform_values[id] = *integer_value(program[uniform[id]]);
+  }
+
+  // Targets get nodes of their own, which stay as they are, so that their statements can be found.
+  const auto first_target = static_cast<NodeId>(program.nodes.size());
+  for_each_block(program, [&](Block& block) {
+    for (Statement& statement : block) {
+      if (statement.target == no_node || !program[statement.target].is(Code::variable)) continue;
+      statement.target = add_node(program, program[statement.target]);
+    }
+  });
+
+  Rewriter rewriter(program);
+  Table is_replaced;
+  rewriter.run([&](NodeId id, Node& node) {
+    if (!node.is(Code::variable)) return fold(program, node);
+    const VariableId variable = node.variable();
+    NodeId value = rewriter.new_id(definitions.fixed_value(variable));
+    if (value != no_node && !is_trivial(program, definitions, program[value])) value = no_node;
+    if (uniform[variable] != no_node) value = make_integer(program, *node.type, uniform_values[variable]);
+    if (!program.variables[variable].name.empty()) value = no_node;
+    if (id < first_target && value != no_node) return value;
+
+    const NodeId kept = add_node(program, std::move(node));
+    is_replaced.resize(program.nodes.size());
+    is_replaced[kept] = id >= first_target && uniform[variable] != no_node && value != no_node ? 1 : 0;
+    return kept;
+  });
+  is_replaced.resize(program.nodes.size());
+  replace_statements(program, [&](Statement& statement, Block& out) {
+    drop_settled_statement(program, is_replaced, statement, out);
+  });
+}
+
+}  // namespace kiln::detail

@@ -1,0 +1,45 @@
+// Gives the fast variant what a launch has proved about its views.
+#pragma once
+
+#include <kiln/ast/pointers.hpp>
+
+namespace kiln::detail {
+
+/// Inner strides become 1, and the other strides and the extents are passed as 32 bits.
+inline void assume_compact_views(Program& program) {
+  enum Fate : std::uint32_t { unchanged, narrowed, unit };
+  Table fates(program.variables.size());
+  for (const Parameter& parameter : program.kernel().parameters) {
+    for (VariableId id = parameter.first + 1; id < parameter.end(); ++id) {
+      fates[id] = id + 1 == parameter.end() ? unit : narrowed;
+      program.variables[id].type = &types::i32;
+    }
+  }
+  Rewriter(program).run([&](NodeId, Node& node) {
+    const std::uint32_t fate = node.is(Code::variable) ? fates[node.variable()] : unchanged;
+    if (fate == unchanged) return add_node(program, std::move(node));
+    if (fate == unit) return make_integer(program, types::i64, 1);
+    node.type = &types::i32;
+    return make_cast(program, add_node(program, std::move(node)), types::i64);
+  });
+}
+
+/// Marks pointers `const`, and views `__restrict__` where that is safe. `views_are_disjoint` says
+/// that no written view overlaps another view.
+inline void qualify_pointers(Program& program, bool views_are_disjoint) {
+  Pointers pointers(program);
+  for (VariableId id = 0; id < program.variables.size(); ++id) {
+    Variable& variable = program.variables[id];
+    variable.is_read_only = variable.type->is_pointer() && !pointers.may_be_written(id);
+  }
+  if (!views_are_disjoint || pointers.writes_unknown_memory()) return;
+
+  // NVRTC would reuse a load from a restricted pointer across a barrier.
+  const bool communicates = (effects_of(program) & (effect::communicates | effect::waits)) != 0;
+  for (const Parameter& parameter : program.kernel().parameters) {
+    Variable& data = program.variables[parameter.first];
+    data.is_restrict = parameter.is_view() && (data.is_read_only || !communicates);
+  }
+}
+
+}  // namespace kiln::detail

@@ -1,0 +1,104 @@
+// The types of the tree, as constant data.
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include <kiln/ast/snippet.hpp>
+
+namespace kiln::detail {
+
+struct Type;
+
+struct Field {
+  std::string_view name;
+  const Type* type;
+  std::size_t offset;
+};
+
+struct Type {
+  enum class Kind : std::uint8_t {
+    nothing,
+    boolean,
+    signed_integer,
+    unsigned_integer,
+    floating,
+    pointer,
+    array,
+    record,  ///< The printer defines it from `fields`.
+    library  ///< `definition` defines it, with its operators and conversions.
+  };
+
+  Kind kind = Kind::nothing;
+  std::string_view name{};  ///< As CUDA C++ spells it. Pointers and arrays have none.
+  std::size_t size = 0;
+  std::size_t alignment = 1;
+  const Type* element = nullptr;  ///< Of a pointer or an array.
+  std::span<const Field> fields{};
+  const Snippet* definition = nullptr;
+
+  constexpr bool is_bool() const { return kind == Kind::boolean; }
+  constexpr bool is_signed() const { return kind == Kind::signed_integer; }
+  constexpr bool is_integer() const { return is_signed() || kind == Kind::unsigned_integer; }
+  constexpr bool is_float() const { return kind == Kind::floating; }
+  constexpr bool is_arithmetic() const { return is_bool() || is_integer() || is_float(); }
+  constexpr bool is_pointer() const { return kind == Kind::pointer; }
+  constexpr bool is_array() const { return kind == Kind::array; }
+  constexpr int bits() const { return static_cast<int>(size) * 8; }
+
+  /// By structure, since each shared library has its own copy of the constants.
+  friend constexpr bool operator==(const Type& a, const Type& b) {
+    if (a.kind != b.kind || a.size != b.size || a.name != b.name) return false;
+    return a.element == nullptr || *a.element == *b.element;
+  }
+};
+
+namespace types {
+
+inline constexpr Type nothing{Type::Kind::nothing, "void"};
+inline constexpr Type boolean{Type::Kind::boolean, "bool", 1, 1};
+inline constexpr Type i8{Type::Kind::signed_integer, "signed char", 1, 1};
+inline constexpr Type i16{Type::Kind::signed_integer, "short", 2, 2};
+inline constexpr Type i32{Type::Kind::signed_integer, "int", 4, 4};
+inline constexpr Type i64{Type::Kind::signed_integer, "long long", 8, 8};
+inline constexpr Type u8{Type::Kind::unsigned_integer, "unsigned char", 1, 1};
+inline constexpr Type u16{Type::Kind::unsigned_integer, "unsigned short", 2, 2};
+inline constexpr Type u32{Type::Kind::unsigned_integer, "unsigned", 4, 4};
+inline constexpr Type u64{Type::Kind::unsigned_integer, "unsigned long long", 8, 8};
+inline constexpr Type f32{Type::Kind::floating, "float", 4, 4};
+inline constexpr Type f64{Type::Kind::floating, "double", 8, 8};
+
+constexpr const Type& integer(std::size_t size, bool is_signed) {
+  if (size == 1) return is_signed ? i8 : u8;
+  if (size == 2) return is_signed ? i16 : u16;
+  if (size == 4) return is_signed ? i32 : u32;
+  return is_signed ? i64 : u64;
+}
+
+/// C++'s integer promotion.
+constexpr const Type& promoted(const Type& type) {
+  return !type.is_float() && type.size < 4 ? i32 : type;
+}
+
+/// C++'s usual arithmetic conversions.
+constexpr const Type& common(const Type& left, const Type& right) {
+  const Type& a = promoted(left);
+  const Type& b = promoted(right);
+  if (a.is_float() != b.is_float()) return a.is_float() ? a : b;
+  if (a.size != b.size) return a.size > b.size ? a : b;
+  return a.is_signed() ? b : a;
+}
+
+/// Whether every value of the integer type `from` is a value of the integer type `to`.
+constexpr bool holds_all(const Type& to, const Type& from) {
+  if (!to.is_integer() || !from.is_integer()) return false;
+  return from.is_signed() == to.is_signed() ? to.size >= from.size
+                                            : to.is_signed() && to.size > from.size;
+}
+
+}  // namespace types
+}  // namespace kiln::detail

@@ -1,0 +1,85 @@
+// All that the layers above ask of a device.
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+#include <kiln/backend/compiler.hpp>
+#include <kiln/core/geometry.hpp>
+#include <kiln/core/options.hpp>
+
+namespace kiln::detail {
+
+struct DeviceInfo {
+  std::string name;
+  bool is_gpu = false;
+  int ordinal = 0;
+  Arch arch;
+  int processors = 0;
+  int max_threads = 0;  ///< In a block.
+  Dim3 max_block;
+  Dim3 max_grid;
+  Index max_shared_bytes = 0;
+};
+
+/// What a device must know about a kernel, beyond its code.
+struct KernelTraits {
+  std::string entry;
+  bool threads_wait = false;  ///< Whether a thread can wait for another of its block.
+  int max_threads = 0;        ///< From the launch bounds, or 0.
+  std::size_t static_shared_bytes = 0;
+  std::size_t local_bytes = 0;
+};
+
+/// A kernel that is ready to launch on one device. It is never unloaded.
+struct LoadedKernel {
+  void* function = nullptr;
+  KernelTraits traits{};
+  int max_threads = 0;
+  int preferred_threads = 0;  ///< A power of two that fills the device.
+  int registers = 0;
+  Index static_shared_bytes = 0;
+};
+
+/// A launch that is within the device's limits.
+struct Geometry {
+  Dim3 grid;
+  Dim3 block;
+  std::size_t shared_bytes = 0;
+};
+
+/// The driver's handle. Null is the device's default stream.
+using NativeStream = void*;
+
+class Backend {
+ public:
+  Backend() = default;
+  Backend(const Backend&) = delete;
+  Backend& operator=(const Backend&) = delete;
+  virtual ~Backend() = default;
+
+  const DeviceInfo& info() const { return info_; }
+
+  virtual Compiler compiler(const Modes& modes) = 0;
+  virtual LoadedKernel load(const Binary& binary, const KernelTraits& traits) = 0;
+  virtual void launch(const LoadedKernel& kernel, const Geometry& geometry, void** arguments, NativeStream stream) = 0;
+
+  /// Returns null when the device is out of memory.
+  virtual void* allocate(std::size_t bytes, NativeStream stream) = 0;
+  virtual void free(void* memory, NativeStream stream) noexcept = 0;
+  /// Zeroed host memory that kernels can write. It lasts as long as the process.
+  virtual void* allocate_mapped(std::size_t bytes) = 0;
+  virtual std::size_t free_bytes() = 0;
+
+  /// Either side may be on the host. Pageable host memory can be reused once this returns.
+  virtual void copy(void* to, const void* from, std::size_t bytes, NativeStream stream) = 0;
+  virtual void zero(void* memory, std::size_t bytes, NativeStream stream) = 0;
+
+  /// Waits for all work on the device.
+  virtual void synchronize() = 0;
+
+ protected:
+  DeviceInfo info_;
+};
+
+}  // namespace kiln::detail

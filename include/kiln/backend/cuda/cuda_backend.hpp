@@ -1,0 +1,196 @@
+// A GPU, through the driver API on its primary context.
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstdint>
+#include <cstring>
+
+#include <kiln/backend/backend.hpp>
+#include <kiln/backend/cuda/driver.hpp>
+#include <kiln/backend/cuda/nvrtc.hpp>
+
+namespace kiln::detail {
+
+/// Makes a context current for a few calls. A thread that had none keeps it, and one that had
+/// another gets that back.
+class ContextScope {
+ public:
+  ContextScope(const Driver& driver, CUcontext context) : driver_(driver) {
+    CUcontext current = nullptr;
+    KILN_CUDA(driver, cuCtxGetCurrent, &current);
+    if (current == context) return;
+    KILN_CUDA(driver, cuCtxSetCurrent, context);
+    callers_ = current;
+  }
+  ContextScope(const ContextScope&) = delete;
+  ContextScope& operator=(const ContextScope&) = delete;
+  ~ContextScope() {
+    if (callers_ != nullptr) driver_.cuCtxSetCurrent(callers_);
+  }
+
+ private:
+  const Driver& driver_;
+  CUcontext callers_ = nullptr;
+};
+
+class CudaBackend final : public Backend {
+ public:
+  CudaBackend(const Driver& driver, int ordinal) : driver_(driver) {
+    KILN_CUDA(driver_, cuDeviceGet, &device_, ordinal);
+    KILN_CUDA(driver_, cuDevicePrimaryCtxRetain, &context_, device_);
+    read_info(ordinal);
+    create_pool(ordinal);
+  }
+
+  Compiler compiler(const Modes& modes) override { return process_wide<Nvrtc>().compiler(info_.arch, modes); }
+
+  LoadedKernel load(const Binary& binary, const KernelTraits& traits) override {
+    const ContextScope scope(driver_, context_);
+    CUmodule module = nullptr;
+    if (const CUresult status = driver_.cuModuleLoadData(&module, binary.image.data()); status != CUDA_SUCCESS) {
+      fail<DeviceError>({"the driver, for CUDA ", driver_.version(), ", cannot load what NVRTC ",
+                         process_wide<Nvrtc>().version(), " compiled for ", describe(info_.arch), ": ",
+                         driver_.describe(status)});
+    }
+    CUfunction function = nullptr;
+    KILN_CUDA(driver_, cuModuleGetFunction, &function, module, traits.entry.c_str());
+    const auto attribute = [&](CUfunction_attribute which) {
+      int value = 0;
+      KILN_CUDA(driver_, cuFuncGetAttribute, &value, which, function);
+      return value;
+    };
+    LoadedKernel kernel{.function = function,
+                        .traits = traits,
+                        .max_threads = attribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
+                        .registers = attribute(CU_FUNC_ATTRIBUTE_NUM_REGS),
+                        .static_shared_bytes = attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)};
+    KILN_CUDA(driver_, cuFuncSetAttribute, function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+              static_cast<int>(info_.max_shared_bytes - kernel.static_shared_bytes));
+    kernel.preferred_threads = preferred_threads(function, kernel.max_threads);
+    return kernel;
+  }
+
+  void launch(const LoadedKernel& kernel, const Geometry& geometry, void** arguments, NativeStream stream) override {
+    const ContextScope scope(driver_, context_);
+    const auto size = [](auto value) { return static_cast<unsigned>(value); };
+    const auto& [grid, block, shared_bytes] = geometry;
+    KILN_CUDA(driver_, cuLaunchKernel, static_cast<CUfunction>(kernel.function), size(grid.x), size(grid.y), size(grid.z),
+              size(block.x), size(block.y), size(block.z), size(shared_bytes), handle(stream), arguments, nullptr);
+  }
+
+  void* allocate(std::size_t bytes, NativeStream stream) override {
+    const ContextScope scope(driver_, context_);
+    CUdeviceptr memory = 0;
+    CUresult status = driver_.cuMemAllocFromPoolAsync(&memory, bytes, pool_, handle(stream));
+    if (status == CUDA_ERROR_OUT_OF_MEMORY) {
+      // Frees that are still queued may make room.
+      KILN_CUDA(driver_, cuCtxSynchronize);
+      KILN_CUDA(driver_, cuMemPoolTrimTo, pool_, 0);
+      status = driver_.cuMemAllocFromPoolAsync(&memory, bytes, pool_, handle(stream));
+    }
+    if (status == CUDA_ERROR_OUT_OF_MEMORY) return nullptr;
+    driver_.check(status, "cuMemAllocFromPoolAsync");
+    return std::bit_cast<void*>(memory);
+  }
+
+  void free(void* memory, NativeStream stream) noexcept override {
+    try {
+      const ContextScope scope(driver_, context_);
+      KILN_CUDA(driver_, cuMemFreeAsync, address(memory), handle(stream));
+    } catch (const DeviceError&) {
+      // The driver has shut down or faulted, and the memory has gone with it.
+    }
+  }
+
+  void* allocate_mapped(std::size_t bytes) override {
+    const ContextScope scope(driver_, context_);
+    void* memory = nullptr;
+    KILN_CUDA(driver_, cuMemHostAlloc, &memory, bytes, CU_MEMHOSTALLOC_DEVICEMAP);
+    return std::memset(memory, 0, bytes);
+  }
+
+  std::size_t free_bytes() override {
+    const ContextScope scope(driver_, context_);
+    std::size_t available = 0;
+    std::size_t total = 0;
+    KILN_CUDA(driver_, cuMemGetInfo, &available, &total);
+    return available;
+  }
+
+  void copy(void* to, const void* from, std::size_t bytes, NativeStream stream) override {
+    const ContextScope scope(driver_, context_);
+    KILN_CUDA(driver_, cuMemcpyAsync, address(to), address(from), bytes, handle(stream));
+  }
+
+  void zero(void* memory, std::size_t bytes, NativeStream stream) override {
+    const ContextScope scope(driver_, context_);
+    KILN_CUDA(driver_, cuMemsetD8Async, address(memory), 0, bytes, handle(stream));
+  }
+
+  void synchronize() override {
+    const ContextScope scope(driver_, context_);
+    KILN_CUDA(driver_, cuCtxSynchronize);
+  }
+
+ private:
+  static CUstream handle(NativeStream stream) { return static_cast<CUstream>(stream); }
+  static CUdeviceptr address(const void* memory) { return std::bit_cast<CUdeviceptr>(memory); }
+
+  int attribute(CUdevice_attribute which) const {
+    int value = 0;
+    KILN_CUDA(driver_, cuDeviceGetAttribute, &value, which, device_);
+    return value;
+  }
+
+  void read_info(int ordinal) {
+    std::array<char, 256> name{};
+    KILN_CUDA(driver_, cuDeviceGetName, name.data(), static_cast<int>(name.size()), device_);
+    info_ = {.name = name.data(),
+             .is_gpu = true,
+             .ordinal = ordinal,
+             .arch = {10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+                      attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)},
+             .processors = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
+             .max_threads = attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
+             .max_block = {attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X), attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y),
+                           attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z)},
+             .max_grid = {attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X), attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y),
+                          attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z)},
+             .max_shared_bytes = attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)};
+  }
+
+  /// kiln has its own pool, so that it can keep freed memory without changing the device's.
+  void create_pool(int ordinal) {
+    const ContextScope scope(driver_, context_);
+    CUmemPoolProps properties{};
+    properties.allocType = CU_MEM_ALLOCATION_TYPE_PINNED;
+    properties.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
+    properties.location.id = ordinal;
+    KILN_CUDA(driver_, cuMemPoolCreate, &pool_, &properties);
+    cuuint64_t keep_all = UINT64_MAX;
+    KILN_CUDA(driver_, cuMemPoolSetAttribute, pool_, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &keep_all);
+  }
+
+  /// The block that keeps the most threads resident. Among equals, middling sizes run best.
+  int preferred_threads(CUfunction function, int limit) const {
+    int best = static_cast<int>(std::bit_floor(static_cast<unsigned>(limit)));
+    int most_resident = 0;
+    for (const int threads : {256, 128, 512, 64, 1024, 32}) {
+      if (threads > limit) continue;
+      int blocks = 0;
+      KILN_CUDA(driver_, cuOccupancyMaxActiveBlocksPerMultiprocessor, &blocks, function, threads, 0);
+      if (blocks * threads <= most_resident) continue;
+      best = threads;
+      most_resident = blocks * threads;
+    }
+    return best;
+  }
+
+  const Driver& driver_;
+  CUdevice device_ = 0;
+  CUcontext context_ = nullptr;
+  CUmemoryPool pool_ = nullptr;
+};
+
+}  // namespace kiln::detail

@@ -1,0 +1,92 @@
+// The CUDA driver, loaded at first use. The entry points take their types and versions from cuda.h.
+#pragma once
+
+#include <cuda.h>
+
+#include <string>
+
+#include <kiln/backend/shared_library.hpp>
+
+// clang-format off
+#define KILN_DRIVER_FUNCTIONS(X) \
+  X(cuGetErrorName) X(cuGetErrorString) X(cuDriverGetVersion) \
+  X(cuDeviceGetCount) X(cuDeviceGet) X(cuDeviceGetName) X(cuDeviceGetAttribute) \
+  X(cuDevicePrimaryCtxRetain) X(cuCtxGetCurrent) X(cuCtxSetCurrent) X(cuCtxSynchronize) \
+  X(cuModuleLoadData) X(cuModuleGetFunction) X(cuFuncGetAttribute) X(cuFuncSetAttribute) \
+  X(cuOccupancyMaxActiveBlocksPerMultiprocessor) X(cuLaunchKernel) \
+  X(cuMemPoolCreate) X(cuMemPoolSetAttribute) X(cuMemPoolTrimTo) X(cuMemAllocFromPoolAsync) \
+  X(cuMemFreeAsync) X(cuMemHostAlloc) X(cuMemGetInfo) X(cuMemcpyAsync) X(cuMemsetD8Async)
+// clang-format on
+
+/// Calls the driver, and throws a `DeviceError` that names the call if it fails.
+#define KILN_CUDA(driver, function, ...) (driver).check((driver).function(__VA_ARGS__), #function)
+
+namespace kiln::detail {
+
+class Driver {
+ public:
+  /// A machine with no driver or no GPU has no devices. A driver that is broken throws.
+  Driver() : library_("libcuda.so.1") {
+    if (!library_) {
+      if (!library_.failure().starts_with("libcuda.so.1: cannot open")) {
+        fail<DeviceError>({"the NVIDIA driver cannot be loaded: ", library_.failure(), advice});
+      }
+      absence_ = "no NVIDIA driver is installed";
+      return;
+    }
+    decltype(&::cuInit) init = nullptr;
+    library_.bind<DeviceError>(init, "cuInit", too_old);
+    const CUresult status = init(0);
+    if (status == CUDA_ERROR_NO_DEVICE || status == CUDA_ERROR_STUB_LIBRARY) return;
+
+#define KILN_BIND(name) library_.bind<DeviceError>(name, KILN_SYMBOL_NAME(name), too_old);
+    KILN_DRIVER_FUNCTIONS(KILN_BIND)
+#undef KILN_BIND
+    if (status != CUDA_SUCCESS) fail<DeviceError>({"the NVIDIA driver failed to start: ", describe(status), advice});
+    KILN_CUDA(*this, cuDeviceGetCount, &device_count_);
+    KILN_CUDA(*this, cuDriverGetVersion, &version_);
+  }
+
+  int device_count() const { return device_count_; }
+  /// Why there are no devices.
+  const char* absence() const { return absence_; }
+  /// The newest CUDA that it supports, as in "13.0".
+  std::string version() const { return concat({version_ / 1000, ".", version_ % 1000 / 10}); }
+
+  void check(CUresult status, const char* call) const {
+    if (status != CUDA_SUCCESS) report(status, call);
+  }
+
+  std::string describe(CUresult status) const {
+    const char* name = nullptr;
+    const char* text = nullptr;
+    if (cuGetErrorName(status, &name) != CUDA_SUCCESS || cuGetErrorString(status, &text) != CUDA_SUCCESS) {
+      return concat({"error ", static_cast<int>(status)});
+    }
+    return concat({text, " (", name, ")"});
+  }
+
+#define KILN_DECLARE(name) decltype(&::name) name = nullptr;
+  KILN_DRIVER_FUNCTIONS(KILN_DECLARE)
+#undef KILN_DECLARE
+
+ private:
+  static constexpr const char* advice = ". Repair the driver, or set KILN_DEVICE=cpu";
+  static constexpr const char* too_old = "the NVIDIA driver is too old. Update it, or set KILN_DEVICE=cpu";
+
+  [[noreturn, gnu::cold, gnu::noinline]] void report(CUresult status, const char* call) const {
+    const bool is_fault = status == CUDA_ERROR_ILLEGAL_ADDRESS || status == CUDA_ERROR_MISALIGNED_ADDRESS ||
+                          status == CUDA_ERROR_LAUNCH_FAILED || status == CUDA_ERROR_ILLEGAL_INSTRUCTION;
+    const char* hint = is_fault ? ". A kernel faulted, and this process cannot use the GPU again. "
+                                  "Run with KILN_CHECKS=1 to find the line"
+                                : "";
+    fail<DeviceError>({call, " failed: ", describe(status), hint});
+  }
+
+  SharedLibrary library_;
+  const char* absence_ = "the NVIDIA driver finds no GPU";
+  int device_count_ = 0;
+  int version_ = 0;
+};
+
+}  // namespace kiln::detail

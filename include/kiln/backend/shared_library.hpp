@@ -1,0 +1,53 @@
+// A library that is loaded at run time, and stays loaded.
+#pragma once
+
+#include <dlfcn.h>
+
+#include <string>
+
+#include <kiln/core/error.hpp>
+
+/// The name that a symbol has after the toolkit's macros have added its version.
+#define KILN_SYMBOL_NAME(name) KILN_SYMBOL_TEXT(name)
+#define KILN_SYMBOL_TEXT(name) #name
+
+namespace kiln::detail {
+
+class SharedLibrary {
+ public:
+  SharedLibrary() = default;
+  explicit SharedLibrary(const std::string& path) : handle_(::dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) {
+    if (handle_ == nullptr) failure_ = ::dlerror();
+  }
+
+  explicit operator bool() const { return handle_ != nullptr; }
+  const std::string& failure() const { return failure_; }
+
+  /// Null if the library has no such symbol.
+  void* find(const char* symbol) const { return ::dlsym(handle_, symbol); }
+
+  /// Sets `function`, or throws `Exception` with `advice`.
+  template <class Exception, class Pointer>
+  void bind(Pointer& function, const char* symbol, const char* advice) const {
+    function = reinterpret_cast<Pointer>(require<Exception>(symbol, advice));
+  }
+
+  /// The file that holds a loaded symbol.
+  static std::string path_of(void* symbol) {
+    Dl_info info{};
+    return ::dladdr(symbol, &info) != 0 ? info.dli_fname : "";
+  }
+
+ private:
+  template <class Exception>
+  [[gnu::noinline]] void* require(const char* symbol, const char* advice) const {
+    void* address = find(symbol);
+    if (address == nullptr) fail<Exception>({symbol, " is missing: ", advice});
+    return address;
+  }
+
+  void* handle_ = nullptr;
+  std::string failure_;
+};
+
+}  // namespace kiln::detail

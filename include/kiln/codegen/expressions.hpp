@@ -1,0 +1,166 @@
+// Expressions as CUDA C++, with only the parentheses and the casts that C++ needs.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include <kiln/codegen/literals.hpp>
+#include <kiln/codegen/names.hpp>
+#include <kiln/codegen/prelude.hpp>
+
+namespace kiln::detail {
+
+inline constexpr Snippet float_bits_snippet{"float_bits", "", R"(
+inline float __uint_as_float(unsigned bits) { return __builtin_bit_cast(float, bits); }
+inline double __longlong_as_double(unsigned long long bits) { return __builtin_bit_cast(double, bits); }
+)"};
+
+class ExpressionPrinter {
+ public:
+  ExpressionPrinter(const Program& program, const Names& names, Prelude& prelude, std::string& out)
+      : program_(program), names_(names), prelude_(prelude), out_(out) {}
+
+  /// Prints the node so that it binds at least as tightly as `context`.
+  void print(NodeId id, Precedence context = Precedence::any) {
+    const Node& node = program_[id];
+    const bool is_wrapped = precedence(node) < context;
+    if (is_wrapped) out_ += '(';
+    print_node(node);
+    if (is_wrapped) out_ += ')';
+  }
+
+  /// For a place where C++ converts to the node's type by itself, such as an assignment.
+  void print_converted(NodeId id, Precedence context = Precedence::any) {
+    if (is_plain_number(program_[id])) return append(out_, {*integer_value(program_[id])});
+    print(is_implicit_cast(program_[id]) ? program_[id].operands[0] : id, context);
+  }
+
+  /// For an operand beside one of type `other`, where C++ applies its usual conversions. Returns
+  /// the type that the printed text has.
+  const Type& print_beside(NodeId id, const Type& other, Precedence context = Precedence::any) {
+    const Type& bare = bare_type(program_[id]);
+    if (!other.is_arithmetic() || types::common(bare, other) != program_.type(id)) {
+      print(id, context);
+      return program_.type(id);
+    }
+    print_converted(id, context);
+    return bare;
+  }
+
+ private:
+  bool is_implicit_cast(const Node& node) const {
+    return node.is(Code::cast) && node.type->is_arithmetic() && program_.type(node.operands[0]).is_arithmetic();
+  }
+
+  /// An integer that needs no suffix and no cast, if something else gives it its type.
+  static bool is_plain_number(const Node& node) {
+    if (!node.is(Code::constant) || !node.type->is_integer()) return false;
+    const std::int64_t value = *integer_value(node);
+    return value <= INT32_MAX && value >= (node.type->is_signed() ? -INT32_MAX : 0);
+  }
+
+  /// The type of what `print_converted` prints.
+  const Type& bare_type(const Node& node) const {
+    if (is_plain_number(node)) return types::i32;
+    return is_implicit_cast(node) ? program_.type(node.operands[0]) : *node.type;
+  }
+
+  static Precedence precedence(const Node& node) {
+    return node.is(Code::constant) ? Precedence::prefix : node.operation->precedence;
+  }
+
+  void print_node(const Node& node) {
+    prelude_.require(node.operation->needs);
+    switch (node.operation->code) {
+      case Code::constant:
+        if (needs_bits(node)) prelude_.require(&float_bits_snippet);
+        out_ += literal(node);
+        return;
+      case Code::variable: out_ += names_.variable(node.variable()); return;
+      default: return print_spelling(node);
+    }
+  }
+
+  void print_spelling(const Node& node) {
+    const std::string_view spelling = node.operation->spelling;
+    const Type* left = nullptr;
+    for (std::size_t at = 0; at < spelling.size(); ++at) {
+      if (spelling[at] != '$') {
+        out_ += spelling[at];
+        continue;
+      }
+      const std::size_t start = at++;
+      if (spelling[at] == '$') {
+        out_ += '$';
+      } else if (spelling[at] == 'T') {
+        out_ += prelude_.type_name(*node.type);
+      } else if (spelling[at] == 'f') {
+        if (program_.type(node.operands[0]) == types::f32) out_ += 'f';
+      } else if (spelling[at] == '*') {
+        print_list(node.operands);
+      } else {
+        const std::size_t index = read_index(spelling, at);
+        const Precedence context = context_of(node, spelling.substr(0, start), spelling.substr(at + 1));
+        left = print_operand(node, index, context, left);
+      }
+    }
+  }
+
+  /// Reads `3` or `{12}`, and leaves `at` on its last character.
+  static std::size_t read_index(std::string_view spelling, std::size_t& at) {
+    if (spelling[at] != '{') return static_cast<std::size_t>(spelling[at] - '0');
+    std::size_t index = 0;
+    while (spelling[++at] != '}') index = index * 10 + static_cast<std::size_t>(spelling[at] - '0');
+    return index;
+  }
+
+  /// How tightly an operand must bind, given the text on each side of it.
+  static Precedence context_of(const Node& node, std::string_view before, std::string_view after) {
+    const bool opens = before.ends_with('(') || before.ends_with('[') || before.ends_with('{') || before.ends_with(", ");
+    if (opens && !after.empty() && std::string_view(")]},").find(after.front()) != std::string_view::npos) {
+      return Precedence::any;
+    }
+    const Precedence own = node.operation->precedence;
+    if (own == Precedence::postfix || node.is(Code::negate)) return Precedence::postfix;
+    if (own == Precedence::prefix || (before.empty() && own != Precedence::conditional)) return own;
+    return static_cast<Precedence>(static_cast<int>(own) + 1);
+  }
+
+  /// `left` is the type that the operand before this one was printed with. Returns this one's.
+  const Type* print_operand(const Node& node, std::size_t index, Precedence context, const Type* left) {
+    const NodeId operand = node.operands[index];
+    const Type& type = program_.type(operand);
+    const Operation& operation = *node.operation;
+    const Type& bare = bare_type(program_[operand]);
+    const bool is_operator = operation.precedence != Precedence::postfix;
+    if (is_operator && operation.conversion == Conversion::usual && type.is_arithmetic()) {
+      // The right operand gives up its cast first, so that `(long long)a * b` reads as usual.
+      const NodeId right = node.operands[1];
+      if (index == 1) return &print_beside(operand, *left, context);
+      return &print_beside(operand, program_.type(right).is_arithmetic() ? bare_type(program_[right]) : program_.type(right), context);
+    }
+    const bool is_promotion = is_operator && operation.conversion == Conversion::promote && types::promoted(bare) == type;
+    const bool is_truth = is_operator && operation.conversion == Conversion::to_result && type.is_bool();
+    const bool is_offset = node.is(Code::index) && index == 1 && types::holds_all(type, bare);
+    if (is_promotion || is_truth || is_offset) {
+      print_converted(operand, context);
+    } else {
+      print(operand, context);
+    }
+    return &type;
+  }
+
+  void print_list(const NodeIds& operands) {
+    for (std::size_t k = 0; k < operands.size(); ++k) {
+      if (k > 0) out_ += ", ";
+      print(operands[k]);
+    }
+  }
+
+  const Program& program_;
+  const Names& names_;
+  Prelude& prelude_;
+  std::string& out_;
+};
+
+}  // namespace kiln::detail

@@ -1,0 +1,73 @@
+// Constants and types as CUDA C++. Nothing here depends on the locale.
+#pragma once
+
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <string>
+
+#include <kiln/ast/build.hpp>
+#include <kiln/core/text.hpp>
+
+namespace kiln::detail {
+
+/// Whether decimal text would not give this constant's bits under every compiler.
+inline bool needs_bits(const Node& constant) {
+  if (!constant.type->is_float()) return false;
+  const double value = float_value(constant);
+  const int kind = constant.type->size == 4 ? std::fpclassify(static_cast<float>(value)) : std::fpclassify(value);
+  // Zero is told by its bits, as a program built with -ffast-math takes subnormals for it.
+  return kind != FP_NORMAL && (constant.payload << (65 - constant.type->bits())) != 0;
+}
+
+/// The shortest text that reads back as the same bits.
+inline std::string float_literal(const Node& constant) {
+  const bool is_single = constant.type->size == 4;
+  std::array<char, 32> buffer{};
+  char* const first = buffer.data();
+  char* const last = first + buffer.size();
+  if (needs_bits(constant)) {
+    const std::string_view bits(first, std::to_chars(first, last, constant.payload, 16).ptr);
+    return is_single ? concat({"__uint_as_float(0x", bits, ")"}) : concat({"__longlong_as_double(0x", bits, ")"});
+  }
+  const double value = float_value(constant);
+  const std::string_view digits(first, is_single ? std::to_chars(first, last, static_cast<float>(value)).ptr
+                                                 : std::to_chars(first, last, value).ptr);
+  const bool looks_whole = digits.find_first_of(".e") == std::string_view::npos;
+  return concat({digits, looks_whole ? ".0" : "", is_single ? "f" : ""});
+}
+
+inline std::string integer_literal(const Node& constant) {
+  const Type& type = *constant.type;
+  const auto value = static_cast<std::int64_t>(constant.payload);
+  if (type.is_bool()) return value != 0 ? "true" : "false";
+  if (type.size < 4) return concat({"(", type.name, ")", value});
+  if (!type.is_signed()) return concat({constant.payload, type.size == 8 ? "ull" : "u"});
+  const char* suffix = type.size == 8 ? "ll" : "";
+  // The most negative value has no literal: its digits alone would need a wider type.
+  if (value == (type.size == 8 ? INT64_MIN : INT32_MIN)) return concat({"(", value + 1, suffix, " - 1)"});
+  return concat({value, suffix});
+}
+
+inline std::string literal(const Node& constant) {
+  return constant.type->is_float() ? float_literal(constant) : integer_literal(constant);
+}
+
+/// A C string literal for any bytes.
+inline std::string quoted(std::string_view text) {
+  std::string out = "\"";
+  for (const char letter : text) {
+    const auto byte = static_cast<unsigned char>(letter);
+    if (letter == '"' || letter == '\\' || letter == '?') out += '\\';
+    if (letter == '\n') {
+      out += "\\n";
+    } else if (byte < ' ' || byte > '~') {
+      append(out, {"\\", byte / 64, byte / 8 % 8, byte % 8});
+    } else {
+      out += letter;
+    }
+  }
+  return out += '"';
+}
+
+}  // namespace kiln::detail

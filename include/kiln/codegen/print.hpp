@@ -1,0 +1,120 @@
+// A lowered program as source text for both devices.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include <kiln/codegen/cpu_shim.hpp>
+#include <kiln/codegen/statements.hpp>
+#include <kiln/core/device_abi.hpp>
+#include <kiln/core/options.hpp>
+
+namespace kiln::detail {
+
+/// Where a launch finds one printed parameter: so many bytes into one of its arguments.
+struct Slot {
+  std::uint32_t argument = 0;
+  std::uint32_t offset = 0;
+};
+
+struct PrintedKernel {
+  std::string entry;
+  std::string cuda;
+  std::string cpu;  ///< The same functions, behind the CPU device's prelude.
+  std::vector<Slot> slots;  ///< A kernel that can raise takes its error channel after these.
+  Effects effects = 0;
+};
+
+inline constexpr Snippet view_snippet{"view", R"(
+template <class T, int N> struct kiln_View {
+  T* data;
+  long long shape[N], strides[N];
+};
+template <class T> struct kiln_View<T, 0> {
+  T* data;
+};
+)"};
+
+class ProgramPrinter {
+ public:
+  ProgramPrinter(const Program& program, const Modes& modes)
+      : program_(program), modes_(modes), names_(program, modes.debug),
+        statements_(program, names_, prelude_, modes.debug || modes.lineinfo, code_),
+        is_used_(program.variables.size(), modes.debug ? 1 : 0) {
+    for_each_node(program, [&](NodeId, const Node& node) {
+      if (node.is(Code::variable)) is_used_[node.variable()] = 1;
+      result_.effects |= node.operation->effects;
+    });
+  }
+
+  PrintedKernel print() && {
+    result_.entry = names_.function(0);
+    print_kernel();
+    result_.cuda = concat({prelude_.cuda(), code_});
+    result_.cpu = concat({cpu_thread_source, cpu_shim, prelude_.cpu(), code_, cpu_entry()});
+    return std::move(result_);
+  }
+
+ private:
+  void print_kernel() {
+    const Function& kernel = program_.kernel();
+    for (std::uint32_t k = 0; k < kernel.parameters.size(); ++k) add_parameter(k, kernel.parameters[k]);
+    if ((result_.effects & effect::raises) != 0) declare("kiln_ErrorChannel", "kiln_errors");
+
+    statements_.start_line(kernel.where);
+    append(code_, {"extern \"C\" __global__ void ", launch_bounds(), result_.entry, "(", parameters_, ") "});
+    statements_.print_block(kernel.body);
+    code_ += '\n';
+  }
+
+  std::string launch_bounds() const {
+    if (modes_.max_threads == 0) return {};
+    return concat({"__launch_bounds__(", modes_.max_threads, modes_.min_blocks > 0 ? concat({", ", modes_.min_blocks}) : "", ") "});
+  }
+
+  /// A view's argument is its pointer, extents and strides, in eight bytes each. A narrowed one is
+  /// read from the low half of those.
+  void add_parameter(std::uint32_t argument, const Parameter& parameter) {
+    if (parameter.is_view() && modes_.debug) {
+      const std::string& data = names_.variable(parameter.first);
+      const Type& element = *program_.variables[parameter.first].type->element;
+      prelude_.require(&view_snippet);
+      declare(concat({"kiln_View<", prelude_.type_name(element), ", ", parameter.rank, ">"}), data.substr(0, data.find('.')));
+      return result_.slots.push_back({argument, 0});
+    }
+    for (VariableId id = parameter.first; id < parameter.end(); ++id) {
+      if (is_used_[id] == 0) continue;
+      declare(variable_type(program_.variables[id], prelude_), names_.variable(id));
+      result_.slots.push_back({argument, 8 * (id - parameter.first)});
+    }
+  }
+
+  void declare(const std::string& type, const std::string& name) {
+    append_item(parameters_, {type, " ", name});
+    append_item(arguments_, {"*(", type, "*)arguments[", parameter_count_++, "]"});
+  }
+
+  std::string cpu_entry() const {
+    return concat({"#line 1 \"kiln_entry\"\n"
+                   "extern \"C\" __attribute__((visibility(\"default\"))) void kiln_entry(kiln_Thread* self, void** arguments) {\n"
+                   "  kiln_self = self;\n  do ", result_.entry, "(", arguments_, ");\n"
+                   "  while (kiln_next_thread(self));\n}\n"});
+  }
+
+  const Program& program_;
+  const Modes& modes_;
+  Names names_;
+  Prelude prelude_;
+  std::string code_;
+  StatementPrinter statements_;
+  Table is_used_;
+  std::string parameters_, arguments_;
+  int parameter_count_ = 0;
+  PrintedKernel result_;
+};
+
+inline PrintedKernel print_program(const Program& program, const Modes& modes) {
+  return ProgramPrinter(program, modes).print();
+}
+
+}  // namespace kiln::detail

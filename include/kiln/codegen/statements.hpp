@@ -1,0 +1,182 @@
+// Statements as CUDA C++, one to a line.
+#pragma once
+
+#include <algorithm>
+#include <string>
+
+#include <kiln/codegen/expressions.hpp>
+
+namespace kiln::detail {
+
+// There is only one such array, since NVRTC takes two to be unaliased.
+inline constexpr Snippet dynamic_shared_snippet{"dynamic_shared", "extern __shared__ __align__(128) unsigned char kiln_shared[];\n",
+                                                "#define kiln_shared (kiln_self->dynamic_shared)\n"};
+
+/// The type of a variable or a parameter, with its qualifiers.
+inline std::string variable_type(const Variable& variable, Prelude& prelude) {
+  const bool is_const = variable.is_read_only && !variable.type->element->is_pointer();
+  return concat({is_const ? "const " : "", prelude.type_name(*variable.type), variable.is_restrict ? " __restrict__" : ""});
+}
+
+/// ptxas cannot take a quote, and it garbles backslashes and all that C++ must escape.
+inline std::string line_directive(SourceLocation where) {
+  std::string path = where.file;
+  for (char& letter : path) {
+    if (letter == '"' || letter == '\\' || static_cast<unsigned char>(letter) < ' ' || letter == '\x7f') letter = '_';
+  }
+  return concat({"#line ", std::max(where.line, 1), " \"", path, "\"\n"});
+}
+
+class StatementPrinter {
+ public:
+  StatementPrinter(const Program& program, const Names& names, Prelude& prelude, bool marks_lines, std::string& out)
+      : program_(program), names_(names), prelude_(prelude), expressions_(program, names, prelude, out),
+        marks_lines_(marks_lines), out_(out) {}
+
+  /// Prints the statements from `first` on, in braces.
+  void print_block(const Block& block, std::size_t first = 0) {
+    out_ += "{\n";
+    ++depth_;
+    for (std::size_t k = first; k < block.size(); ++k) {
+      print_pragma(block[k]);
+      start_line(block[k].where);
+      print(block[k]);
+      out_ += '\n';
+    }
+    --depth_;
+    start_line(last_line_);
+    out_ += '}';
+  }
+
+  void start_line(SourceLocation where) {
+    if (marks_lines_ && where.file != nullptr) out_ += line_directive(where);
+    last_line_ = where;
+    out_.append(2 * depth_, ' ');
+  }
+
+ private:
+  using Kind = Statement::Kind;
+
+  void print(const Statement& statement) {
+    switch (statement.kind) {
+      case Kind::branch: return print_branch(statement);
+      case Kind::loop: return print_loop(statement);
+      case Kind::count: return print_count(statement);
+      case Kind::declare: print_declaration(statement); break;
+      case Kind::assign: print_assignment(statement); break;
+      case Kind::evaluate: expressions_.print(statement.value); break;
+      case Kind::break_loop: out_ += "break"; break;
+      case Kind::continue_loop: out_ += "continue"; break;
+      case Kind::leave:
+        out_ += statement.value == no_node ? "return" : "return ";
+        if (statement.value != no_node) expressions_.print_converted(statement.value);
+        break;
+    }
+    out_ += ';';
+  }
+
+  void print_pragma(const Statement& statement) {
+    if (statement.unroll == 0) return;
+    out_.append(2 * depth_, ' ');
+    append(out_, {"#pragma unroll", statement.unroll > 0 ? concat({" ", statement.unroll}) : "", "\n"});
+  }
+
+  void print_declaration(const Statement& statement) {
+    const VariableId id = program_[statement.target].variable();
+    const Variable& variable = program_.variables[id];
+    if (variable.role == Variable::Role::dynamic_array) {
+      const std::string type = prelude_.type_name(*variable.type);
+      const std::string start = variable.offset == 0 ? "kiln_shared" : concat({"(kiln_shared + ", variable.offset, ")"});
+      prelude_.require(&dynamic_shared_snippet);
+      return append(out_, {type, " ", names_.variable(id), " = (", type, ")", start});
+    }
+    if (variable.is_array()) {
+      const Type& element = *variable.type->element;
+      if (variable.alignment > element.alignment) append(out_, {"alignas(", variable.alignment, ") "});
+      append(out_, {variable.role == Variable::Role::shared_array ? "__shared__ " : "", prelude_.type_name(element), " ",
+                    names_.variable(id), "[", std::max<std::size_t>(variable.count, 1), "]"});
+      return;
+    }
+    append(out_, {variable_type(variable, prelude_), " ", names_.variable(id)});
+    if (statement.value == no_node) return;
+    out_ += " = ";
+    expressions_.print_converted(statement.value);
+  }
+
+  bool is_same_place(NodeId a, NodeId b) const {
+    const bool are_variables = program_[a].is(Code::variable) && program_[b].is(Code::variable);
+    return a == b || (are_variables && program_[a].variable() == program_[b].variable());
+  }
+
+  void print_assignment(const Statement& statement) {
+    const Node& value = program_[statement.value];
+    const Precedence binding = value.operation->precedence;
+    const bool has_compound_form = binding >= Precedence::bit_or && binding <= Precedence::multiplicative &&
+                                   binding != Precedence::equality && binding != Precedence::relational;
+    expressions_.print(statement.target);
+    if (has_compound_form && value.type->is_arithmetic() && is_same_place(statement.target, value.operands[0])) {
+      const std::string_view spelling = value.operation->spelling;  // As in "$0 + $1".
+      append(out_, {spelling.substr(2, spelling.size() - 5), "= "});
+      expressions_.print_beside(value.operands[1], *value.type);
+    } else {
+      out_ += " = ";
+      expressions_.print_converted(statement.value);
+    }
+  }
+
+  void print_branch(const Statement& branch) {
+    out_ += "if (";
+    expressions_.print_converted(branch.value);
+    out_ += ") ";
+    const bool is_jump = branch.body.size() == 1 && branch.body[0].kind >= Kind::break_loop;
+    if (is_jump && branch.otherwise.empty() && !marks_lines_) return print(branch.body[0]);
+    print_block(branch.body);
+    if (branch.otherwise.empty()) return;
+    out_ += " else ";
+    if (branch.otherwise.size() == 1 && branch.otherwise[0].kind == Kind::branch && !marks_lines_) {
+      return print_branch(branch.otherwise[0]);
+    }
+    print_block(branch.otherwise);
+  }
+
+  /// A loop that starts with `if (!c) break;` is `while (c)`.
+  void print_loop(const Statement& loop) {
+    const Statement* exit = loop.body.empty() ? nullptr : &loop.body.front();
+    const bool tests_first = exit != nullptr && exit->kind == Kind::branch && exit->otherwise.empty() &&
+                             exit->body.size() == 1 && exit->body[0].kind == Kind::break_loop &&
+                             program_[exit->value].is(Code::logical_not);
+    out_ += tests_first ? "while (" : "while (true";
+    if (tests_first) expressions_.print_converted(program_[exit->value].operands[0]);
+    out_ += ") ";
+    print_block(loop.body, tests_first ? 1 : 0);
+  }
+
+  void print_count(const Statement& loop) {
+    const Type& type = program_.type(loop.target);
+    const std::string& counter = names_.variable(program_[loop.target].variable());
+    append(out_, {"for (", type.name, " ", counter, " = "});
+    expressions_.print_converted(loop.value);
+    append(out_, {"; ", counter, loop.counts_down ? " > " : " < "});
+    expressions_.print_beside(loop.stop, type, Precedence::shift);
+    const auto step = integer_value(program_[loop.step]);
+    if (step == 1 || step == -1) {
+      append(out_, {"; ", loop.counts_down ? "--" : "++", counter});
+    } else {
+      append(out_, {"; ", counter, " += "});
+      expressions_.print_converted(loop.step);
+    }
+    out_ += ") ";
+    print_block(loop.body);
+  }
+
+  const Program& program_;
+  const Names& names_;
+  Prelude& prelude_;
+  ExpressionPrinter expressions_;
+  bool marks_lines_;
+  std::string& out_;
+  std::size_t depth_ = 0;
+  SourceLocation last_line_{};
+};
+
+}  // namespace kiln::detail

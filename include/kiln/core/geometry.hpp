@@ -1,0 +1,53 @@
+// Sizes of grids and blocks, and GPU architectures.
+#pragma once
+
+#include <compare>
+#include <concepts>
+#include <cstdint>
+#include <limits>
+#include <string>
+
+#include <kiln/core/text.hpp>
+
+namespace kiln {
+
+/// The type of extents, strides and global thread ids.
+using Index = std::int64_t;
+
+/// One to three sizes: an integer, `{x, y}` or `{x, y, z}`.
+struct Dim3 {
+  Index x = 1, y = 1, z = 1;
+
+  constexpr Dim3() = default;
+  template <std::integral X, std::integral Y = int, std::integral Z = int>
+  constexpr Dim3(X along_x, Y along_y = 1, Z along_z = 1)
+      : x(static_cast<Index>(along_x)),
+        y(static_cast<Index>(along_y)),
+        z(static_cast<Index>(along_z)) {}
+
+  friend constexpr bool operator==(const Dim3&, const Dim3&) = default;
+};
+
+/// A compute capability: `Arch{90}` is sm_90, and `Arch{90, 'a'}` is sm_90a.
+struct Arch {
+  int sm = 0;
+  char suffix = '\0';
+
+  friend constexpr auto operator<=>(const Arch&, const Arch&) = default;
+};
+
+namespace detail {
+
+constexpr Index volume(const Dim3& size) { return size.x * size.y * size.z; }
+
+inline std::string describe(const Dim3& size) {
+  if (size.y == 1 && size.z == 1) return concat({size.x});
+  return concat({"{", size.x, ", ", size.y, ", ", size.z, "}"});
+}
+
+inline std::string describe(Arch arch) {
+  return concat({"sm_", arch.sm, std::string_view(&arch.suffix, arch.suffix != '\0' ? 1 : 0)});
+}
+
+}  // namespace detail
+}  // namespace kiln

@@ -1,0 +1,72 @@
+// `select`, `cast`, `min` and `max` on host values, so that one generic function serves both sides.
+#pragma once
+
+#include <concepts>
+#include <limits>
+#include <type_traits>
+
+namespace kiln {
+namespace detail {
+
+template <class T>
+concept Arithmetic = std::is_arithmetic_v<T>;
+
+template <class T>
+concept Integer = std::integral<T> && !std::same_as<T, bool>;
+
+/// An argument of `select` with no kernel value in it.
+template <class T>
+concept PlainValue = std::is_trivially_copyable_v<T> && !std::is_invocable_v<T>;
+
+}  // namespace detail
+
+/// Converts as `static_cast` does, except that float to integer saturates and NaN gives 0.
+template <class To, detail::PlainValue From>
+  requires std::is_trivially_copyable_v<To>
+constexpr To cast(From value) {
+  if constexpr (detail::Integer<To> && std::floating_point<From>) {
+    using Limits = std::numeric_limits<To>;
+    if (value != value) return 0;
+    if (value <= static_cast<From>(Limits::min())) return Limits::min();
+    if (value >= static_cast<From>(Limits::max())) return Limits::max();
+  }
+  return static_cast<To>(value);
+}
+
+template <detail::Arithmetic Condition, detail::PlainValue A, detail::PlainValue B>
+constexpr std::common_type_t<A, B> select(Condition condition, A chosen, B otherwise) {
+  using Result = std::common_type_t<A, B>;
+  return condition ? static_cast<Result>(chosen) : static_cast<Result>(otherwise);
+}
+
+// These two are spelt as in <algorithm>, but constrained, so they win under `using namespace std`.
+
+/// The smaller value. A NaN is ignored.
+template <class T>
+  requires detail::Arithmetic<T>
+constexpr T min(const T& a, const T& b) {
+  return b < a || a != a ? b : a;
+}
+
+/// The larger value. A NaN is ignored.
+template <class T>
+  requires detail::Arithmetic<T>
+constexpr T max(const T& a, const T& b) {
+  return a < b || a != a ? b : a;
+}
+
+template <detail::Arithmetic A, detail::Arithmetic B>
+  requires(!std::same_as<A, B>)
+constexpr std::common_type_t<A, B> min(A a, B b) {
+  using Result = std::common_type_t<A, B>;
+  return kiln::min(static_cast<Result>(a), static_cast<Result>(b));
+}
+
+template <detail::Arithmetic A, detail::Arithmetic B>
+  requires(!std::same_as<A, B>)
+constexpr std::common_type_t<A, B> max(A a, B b) {
+  using Result = std::common_type_t<A, B>;
+  return kiln::max(static_cast<Result>(a), static_cast<Result>(b));
+}
+
+}  // namespace kiln

@@ -1,0 +1,77 @@
+// Extents and strides on the host. The functions take any rank, so they are not templates.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <span>
+#include <string>
+
+#include <kiln/core/error.hpp>
+#include <kiln/core/geometry.hpp>
+
+namespace kiln::detail {
+
+/// Extents and strides of any rank, borrowed from a `Layout`.
+struct LayoutRef {
+  std::span<const Index> extents;
+  std::span<const Index> strides;
+};
+
+template <int N>
+using Indices = std::array<Index, static_cast<std::size_t>(N)>;
+
+/// Strides count elements, and may be negative or zero.
+template <int N>
+struct Layout {
+  Indices<N> extents{};
+  Indices<N> strides{};
+
+  operator LayoutRef() const { return {extents, strides}; }
+};
+
+/// The lowest and the highest offset of any element. The layout is not empty.
+struct Reach {
+  Index lowest = 0;
+  Index highest = 0;
+};
+
+inline Reach reach(LayoutRef layout) {
+  Reach result;
+  for (std::size_t axis = 0; axis < layout.extents.size(); ++axis) {
+    const Index farthest = (layout.extents[axis] - 1) * layout.strides[axis];
+    (farthest < 0 ? result.lowest : result.highest) += farthest;
+  }
+  return result;
+}
+
+inline Index element_count(std::span<const Index> extents) {
+  std::size_t count = 1;  // Unsigned, since large extents may come before a zero.
+  for (const Index extent : extents) count *= static_cast<std::size_t>(extent);
+  return static_cast<Index>(count);
+}
+
+/// As in `{3, 4}`.
+KILN_API std::string describe(std::span<const Index> extents);
+
+/// The bytes that an array needs. Throws if an extent is negative or the size overflows.
+KILN_API std::size_t byte_count(std::span<const Index> extents, std::size_t element_size,
+                                SourceLocation where);
+
+KILN_API void set_row_major(std::span<const Index> extents, std::span<Index> strides);
+
+/// Whether the elements lie in row-major order with no gaps.
+KILN_API bool is_row_major(LayoutRef layout);
+
+/// Replaces an extent of -1 and sets the strides. Throws if the new shape would need a copy.
+KILN_API void reshape(LayoutRef from, std::span<Index> extents, std::span<Index> strides,
+                      SourceLocation where);
+
+/// Sets the strides that repeat `from` to fill `extents`, by NumPy's rules.
+KILN_API void broadcast(LayoutRef from, std::span<const Index> extents, std::span<Index> strides,
+                        SourceLocation where);
+
+}  // namespace kiln::detail
+
+#ifndef KILN_COMPILED
+#include <kiln/core/layout-inl.hpp>
+#endif

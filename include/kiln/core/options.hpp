@@ -1,0 +1,49 @@
+// What a user can ask of a kernel, and the same with every question answered.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace kiln {
+
+/// The second argument of `kernel`. A mode that is left unset follows the environment.
+struct KernelOptions {
+  std::string name{};                    ///< For messages, profilers and debuggers.
+  std::vector<std::string> arg_names{};  ///< Likewise, in the order of the parameters.
+  std::optional<bool> debug{};           ///< Checks, debug info and a launch that waits.
+  std::optional<bool> lineinfo{};        ///< Maps instructions to the user's lines.
+  std::optional<bool> checks{};          ///< Bounds, `assert_` and division by zero.
+  std::optional<bool> sanitize{};        ///< Finds races, on the CPU device.
+  std::optional<bool> optimize{};        ///< On, unless `debug` is.
+  bool fast_math = false;                ///< Trades the last bits of `float` math for speed.
+  bool fma = true;                       ///< Lets `a * b + c` round once.
+  int max_threads = 0;                   ///< The largest block that will be launched.
+  int min_blocks = 0;                    ///< Blocks that should fit one multiprocessor.
+  int max_registers = 0;                 ///< For each thread.
+};
+
+namespace detail {
+
+enum class Variant {
+  fast,    ///< Inner strides are 1, offsets fit 32 bits, and written views overlap no others.
+  general  ///< Any views.
+};
+
+/// `KernelOptions`, after the environment and the device have filled the gaps.
+struct Modes {
+  bool debug = false;
+  bool lineinfo = false;
+  bool checks = false;
+  bool bounds = false;  ///< Implied by `checks`, and the CPU device's default.
+  bool sanitize = false;
+  bool optimize = true;
+  bool fast_math = false;
+  bool fma = true;
+  int max_threads = 0;
+  int min_blocks = 0;
+  int max_registers = 0;
+};
+
+}  // namespace detail
+}  // namespace kiln

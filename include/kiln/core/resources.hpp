@@ -1,0 +1,13 @@
+// What a compiled kernel needs of a GPU.
+#pragma once
+
+namespace kiln {
+
+struct Resources {
+  int registers = 0;     ///< For each thread.
+  int spill_bytes = 0;   ///< Stored to local memory for want of registers.
+  int shared_bytes = 0;  ///< For each block, without those that a launch adds.
+  int local_bytes = 0;   ///< The stack frame of each thread.
+};
+
+}  // namespace kiln

@@ -1,0 +1,64 @@
+// Runs another program from a list of arguments. No shell is involved, so text stays text.
+#pragma once
+
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <string>
+#include <vector>
+
+#include <kiln/core/files.hpp>
+
+namespace kiln::detail {
+
+/// The path at which `name` would be run, or nothing.
+inline std::string find_program(std::string_view name) {
+  const auto runs = [](const std::string& path) { return ::access(path.c_str(), X_OK) == 0; };
+  if (name.find('/') != std::string_view::npos) {
+    return runs(std::string(name)) ? std::string(name) : std::string();
+  }
+  for (std::string_view folders = settings::text("PATH"); !folders.empty();) {
+    const std::size_t end = std::min(folders.find(':'), folders.size());
+    std::string path = concat({folders.substr(0, end), "/", name});
+    if (end > 0 && runs(path)) return path;
+    folders.remove_prefix(std::min(end + 1, folders.size()));
+  }
+  return {};
+}
+
+struct ProgramResult {
+  std::string failure;  ///< How it ended. Empty after success.
+  std::string output;   ///< Standard output and standard error together.
+};
+
+/// Runs `arguments[0]`, which is a path, and waits for it.
+inline ProgramResult run_program(std::vector<std::string> arguments) {
+  const ScratchFolder scratch;
+  const std::string log = scratch.write("log", "");
+  std::vector<char*> argv(arguments.size() + 1);
+  for (std::size_t k = 0; k < arguments.size(); ++k) argv[k] = arguments[k].data();
+
+  posix_spawn_file_actions_t actions;
+  ::posix_spawn_file_actions_init(&actions);
+  ::posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  ::posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log.c_str(), O_WRONLY, 0);
+  ::posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
+  pid_t child = 0;
+  const int error = ::posix_spawn(&child, argv[0], &actions, nullptr, argv.data(), environ);
+  ::posix_spawn_file_actions_destroy(&actions);
+  if (error != 0) return {concat({"could not be started: ", std::strerror(error)}), {}};
+
+  // If the program ignores SIGCHLD there is no status, and the caller goes by the child's output.
+  int status = 0;
+  while (::waitpid(child, &status, 0) < 0 && errno == EINTR) {}
+  ProgramResult result{{}, read_file(log).value_or("")};
+  if (WIFSIGNALED(status)) {
+    result.failure = concat({"was killed by signal ", WTERMSIG(status)});
+  } else if (WEXITSTATUS(status) != 0) {
+    result.failure = concat({"exited with status ", WEXITSTATUS(status)});
+  }
+  return result;
+}
+
+}  // namespace kiln::detail

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdio>
+#include <mutex>
+#include <utility>
+
+#include <kiln/core/string_map.hpp>
+#include <kiln/core/warning.hpp>
+
+namespace kiln {
+namespace detail {
+
+struct Warnings {
+  std::mutex mutex;
+  std::function<void(std::string_view)> handler;
+  StringSet topics;
+};
+
+KILN_API void warn_once(std::string_view topic, Pieces message) {
+  auto& warnings = process_wide<Warnings>();
+  std::unique_lock lock(warnings.mutex);
+  if (!warnings.topics.insert(topic)) return;
+  const auto handler = warnings.handler;
+  lock.unlock();  // The handler may use kiln.
+
+  const std::string text = concat(message);
+  if (handler) {
+    handler(text);
+  } else {
+    std::fprintf(stderr, "kiln: warning: %s\n", text.c_str());
+  }
+}
+
+KILN_API void warn(SourceLocation where, Pieces message) {
+  const std::string text = concat({where, ": ", concat(message)});
+  warn_once(text, {text});
+}
+
+}  // namespace detail
+
+KILN_API void set_warning_handler(std::function<void(std::string_view)> handler) {
+  auto& warnings = detail::process_wide<detail::Warnings>();
+  const std::lock_guard lock(warnings.mutex);
+  warnings.handler = std::move(handler);
+}
+
+}  // namespace kiln

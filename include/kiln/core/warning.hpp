@@ -1,0 +1,27 @@
+// Warnings: said once each, to standard error or to the user's handler.
+#pragma once
+
+#include <functional>
+#include <string_view>
+
+#include <kiln/core/text.hpp>
+
+namespace kiln {
+
+/// Sends warnings to `handler`. An empty handler sends them to standard error again.
+KILN_API void set_warning_handler(std::function<void(std::string_view)> handler);
+
+namespace detail {
+
+/// Warns, unless this process has already warned about `topic`.
+KILN_API void warn_once(std::string_view topic, Pieces message);
+
+/// Warns about a place in the user's program, once for each place and message.
+KILN_API void warn(SourceLocation where, Pieces message);
+
+}  // namespace detail
+}  // namespace kiln
+
+#ifndef KILN_COMPILED
+#include <kiln/core/warning-inl.hpp>
+#endif

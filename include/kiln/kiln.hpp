@@ -1,0 +1,13 @@
+// kiln: GPU kernels, written inline in C++.
+#pragma once
+
+#include <kiln/array/copy.hpp>
+#include <kiln/array/transfer.hpp>
+#include <kiln/core/warning.hpp>
+#include <kiln/lang/atomic.hpp>
+#include <kiln/lang/math.hpp>
+#include <kiln/lang/memory.hpp>
+#include <kiln/lang/thread.hpp>
+#include <kiln/launch/kernel.hpp>
+#include <kiln/runtime/cache_stats.hpp>
+#include <kiln/runtime/device.hpp>

@@ -1,0 +1,171 @@
+// Choices: `if_`, `&&`, `||` and `select`. Each runs only the side that C++ would.
+#pragma once
+
+#include <type_traits>
+#include <utility>
+
+#include <kiln/core/callback.hpp>
+#include <kiln/lang/var.hpp>
+
+namespace kiln {
+namespace detail {
+
+/// A truth value, on the host or in the kernel, with the user's line.
+class Condition {
+ public:
+  template <NumberValue X>
+  Condition(X&& value, SourceLocation where = SourceLocation::current())
+      : handle_(node_as<bool>(std::forward<X>(value), where)) {}
+
+  const Handle& handle() const { return handle_; }
+
+ private:
+  Handle handle_;
+};
+
+/// Refuses a body of the wrong form, with one error.
+template <class F>
+auto checked_body(F& body) {
+  if constexpr (!std::is_invocable_v<F&>) {
+    static_assert(always_false<F>, "kiln: the body must be a lambda with no parameters: [&] { ... }");
+  } else {
+    static_assert(std::is_void_v<std::invoke_result_t<F&>>,
+                  "kiln: the body must return nothing. To choose a value, use select(c, a, b)");
+  }
+  return [&body] {
+    if constexpr (std::is_invocable_v<F&>) body();
+  };
+}
+
+/// Traces the body of a branch or a loop into the current block, and objects if it is empty.
+KILN_API void trace_body(Callback<void()> body, bool captures_nothing);
+
+/// What `if_` returns, so that `else_` and `else_if_` can follow.
+class Branch {
+ public:
+  KILN_API Branch(const Condition& condition, Callback<void()> body, bool captures_nothing);
+
+  template <class F>
+  Branch else_if_(const Condition& condition, F&& body) && {
+    return extend(condition, checked_body(body), std::is_empty_v<Plain<F>>);
+  }
+
+  template <class F>
+  void else_(F&& body, SourceLocation where = SourceLocation::current()) {
+    finish(checked_body(body), std::is_empty_v<Plain<F>>, where);
+  }
+
+ private:
+  KILN_API Branch(Trace& trace, NodeId condition, Callback<void()> body, bool captures_nothing);
+  KILN_API Branch extend(const Condition& condition, Callback<void()> body, bool captures_nothing);
+  KILN_API void finish(Callback<void()> body, bool captures_nothing, SourceLocation where);
+  KILN_API void check_continues(Trace& trace);
+  KILN_API void mark_end(Trace& trace);
+
+  Trace::Mark statement_ = 0;
+  Trace::Mark end_ = 0;  ///< What is recorded after this belongs to the condition of an `else_if_`.
+  Point point_{};
+  bool is_continued_ = false;
+};
+
+/// The left operand of `&&` or `||`. It marks where the right one starts.
+class Guard {
+ public:
+  template <NumberValue X>
+  Guard(X&& value, SourceLocation where = SourceLocation::current())
+      : condition_(std::forward<X>(value), where), mark_(Trace::current().mark()) {}
+
+  KILN_API NodeId join(const Operation& operation, NodeId right) const;
+
+ private:
+  Condition condition_;
+  Trace::Mark mark_;
+};
+
+template <NumberValue Right>
+Var<bool> operator&&(const Guard& left, Right&& right) {
+  return Var<bool>(FromNode{left.join(ops::logical_and, node_as<bool>(std::forward<Right>(right)))});
+}
+
+template <NumberValue Right>
+Var<bool> operator||(const Guard& left, Right&& right) {
+  return Var<bool>(FromNode{left.join(ops::logical_or, node_as<bool>(std::forward<Right>(right)))});
+}
+
+template <class X>
+concept LambdaArm = std::is_invocable_v<X&> && AnyValue<std::invoke_result_t<X&>>;
+
+template <class X>
+concept Arm = AnyValue<X> || LambdaArm<X>;
+
+template <class X>
+struct ArmResult : std::type_identity<X> {};
+template <LambdaArm X>
+struct ArmResult<X> : std::invoke_result<X&> {};
+
+template <class T, class X>
+NodeId arm_node(X&& arm) {
+  if constexpr (LambdaArm<X>) {
+    return node_as<T>(arm());
+  } else if constexpr (HostValue<X>) {
+    return node_as<T>(arm);
+  } else {
+    return Trace::current().convert(handle_of(arm).take_as_arm(!std::is_lvalue_reference_v<X>), type_of<T>);
+  }
+}
+
+/// A `select` whose arms may record statements.
+KILN_API NodeId select_by_branch(NodeId condition, const Type& type, Callback<NodeId()> chosen,
+                                 Callback<NodeId()> otherwise);
+
+}  // namespace detail
+
+/// Runs `body` in the threads for which `condition` holds.
+template <class F>
+detail::Branch if_(const detail::Condition& condition, F&& body) {
+  return {condition, detail::checked_body(body), std::is_empty_v<detail::Plain<F>>};
+}
+
+/// `condition ? chosen : otherwise`. An arm is a value, or a lambda that returns one.
+template <detail::NumberValue C, detail::Arm A, detail::Arm B>
+  requires(!detail::HostValue<C> || !detail::HostValue<A> || !detail::HostValue<B>)
+auto select(C&& condition, A&& chosen, B&& otherwise,
+            detail::SourceLocation where = detail::SourceLocation::current()) {
+  using namespace detail;
+  using ResultA = typename ArmResult<A>::type;
+  using ResultB = typename ArmResult<B>::type;
+  using T = std::common_type_t<element_t<ResultA>, element_t<ResultB>>;
+  if constexpr (HostValue<C> && HostValue<ResultA> && HostValue<ResultB>) {
+    const auto value_of = [](auto& arm) -> T {
+      if constexpr (LambdaArm<decltype(arm)>) return static_cast<T>(arm());
+      else return static_cast<T>(arm);
+    };
+    return condition ? value_of(chosen) : value_of(otherwise);
+  } else {
+    const NodeId test = node_as<bool>(std::forward<C>(condition), where);
+    if constexpr (LambdaArm<A> || LambdaArm<B>) {
+      // An arm that is a value is taken first, while it is still fresh.
+      const NodeId a = LambdaArm<A> ? no_node : arm_node<T>(std::forward<A>(chosen));
+      const NodeId b = LambdaArm<B> ? no_node : arm_node<T>(std::forward<B>(otherwise));
+      return Var<T>(FromNode{select_by_branch(
+          test, type_of<T>, [&] { return LambdaArm<A> ? arm_node<T>(chosen) : a; },
+          [&] { return LambdaArm<B> ? arm_node<T>(otherwise) : b; })});
+    } else {
+      const NodeId a = arm_node<T>(std::forward<A>(chosen));
+      const NodeId b = arm_node<T>(std::forward<B>(otherwise));
+      return Var<T>(FromNode{lower_operation(ops::select, type_of<T>, {test, a, b}, where)});
+    }
+  }
+}
+
+/// Ends this thread.
+KILN_API void return_(detail::SourceLocation where = detail::SourceLocation::current());
+
+/// Ends the threads for which `condition` holds.
+KILN_API void return_if(const detail::Condition& condition);
+
+}  // namespace kiln
+
+#ifndef KILN_COMPILED
+#include <kiln/lang/branch-inl.hpp>
+#endif

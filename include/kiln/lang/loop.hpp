@@ -1,0 +1,125 @@
+// Device loops: `range`, `while_`, `break_` and `continue_`.
+#pragma once
+
+#include <type_traits>
+#include <utility>
+
+#include <kiln/lang/branch.hpp>
+
+namespace kiln {
+namespace detail {
+
+/// The bounds of a counted loop. They are read once, when the range is made.
+class Bounds {
+ public:
+  KILN_API Bounds(NodeId start, NodeId stop, NodeId step);
+
+  /// Records the loop, whose body is still to be traced.
+  KILN_API Trace::Mark record(NodeId& counter) const;
+  KILN_API void set_unroll(int factor);
+  void unroll_fully() { unroll_ = Statement::fully; }
+
+ private:
+  Handle start_, stop_, step_;
+  int unroll_ = 0;
+};
+
+/// Makes a range-based `for` run its body once, as the body of a device loop.
+class LoopCursor {
+ public:
+  struct End {};
+
+  explicit LoopCursor(const Bounds& bounds)
+      : arm_(Trace::current(), bounds.record(counter_), Trace::Arm::body),
+        start_(Trace::current().now()), where_(Trace::current().where()) {}
+
+  bool operator!=(End /*end*/) const { return arm_.is_open(); }
+  KILN_API void operator++();
+
+ protected:
+  NodeId counter() const { return counter_; }
+
+ private:
+  NodeId counter_ = no_node;
+  ScopedArm arm_;
+  Point start_;
+  SourceLocation where_;
+};
+
+template <class T>
+class Range {
+ public:
+  struct Cursor : LoopCursor {
+    using LoopCursor::LoopCursor;
+    Var<T> operator*() const { return Var<T>(FromNode{counter()}); }
+  };
+
+  Range(NodeId start, NodeId stop, NodeId step) : bounds_(start, stop, step) {}
+
+  /// Asks the compiler to unroll by `factor`. 1 forbids unrolling.
+  Range unroll(int factor) const {
+    Range result = *this;
+    result.bounds_.set_unroll(factor);
+    return result;
+  }
+
+  /// Asks the compiler to unroll all of a loop whose bounds it knows.
+  Range unroll() const {
+    Range result = *this;
+    result.bounds_.unroll_fully();
+    return result;
+  }
+
+  Cursor begin() const { return Cursor(bounds_); }
+  LoopCursor::End end() const { return {}; }
+
+ private:
+  Bounds bounds_;
+};
+
+KILN_API void trace_while(Callback<NodeId()> condition, Callback<void()> body, SourceLocation where);
+
+}  // namespace detail
+
+/// A device loop from `start` up or down to `stop`, which is excluded: `for (auto i : range(...))`.
+template <detail::AnyValue Start, detail::AnyValue Stop, detail::AnyValue Step = int>
+auto range(Start&& start, Stop&& stop, Step&& step = 1,
+           detail::SourceLocation where = detail::SourceLocation::current()) {
+  using namespace detail;
+  static_assert(!std::is_floating_point_v<decltype(element_t<Start>{} + element_t<Stop>{} + element_t<Step>{})>,
+                "kiln: range counts in integers. Count steps and scale the counter, or use while_");
+  using T = decltype(element_t<Start>{} + element_t<Stop>{});
+  const NodeId first = node_as<T>(std::forward<Start>(start), where);
+  const NodeId last = node_as<T>(std::forward<Stop>(stop));
+  return Range<T>(first, last, node_as<std::int64_t>(std::forward<Step>(step)));
+}
+
+/// A device loop from 0 to `stop - 1`.
+template <detail::AnyValue Stop>
+auto range(Stop&& stop, detail::SourceLocation where = detail::SourceLocation::current()) {
+  return range(0, std::forward<Stop>(stop), 1, where);
+}
+
+/// A device loop that runs `body` for as long as the lambda `condition` returns true.
+template <class C, class F>
+void while_(C&& condition, F&& body, detail::SourceLocation where = detail::SourceLocation::current()) {
+  if constexpr (!detail::LambdaArm<C>) {
+    static_assert(detail::always_false<C>,
+                  "kiln: the condition of while_ must be a lambda, so that each trip evaluates it "
+                  "again: while_([&] { return i < n; }, [&] { ... })");
+  } else {
+    detail::trace_while([&] { return detail::node_as<bool>(condition()); }, detail::checked_body(body), where);
+  }
+}
+
+/// Leaves the nearest device loop.
+KILN_API void break_(detail::SourceLocation where = detail::SourceLocation::current());
+
+/// Starts the next trip of the nearest device loop.
+KILN_API void continue_(detail::SourceLocation where = detail::SourceLocation::current());
+
+}  // namespace kiln
+
+#ifndef KILN_COMPILED
+#include <kiln/lang/loop-inl.hpp>
+#endif

@@ -1,0 +1,154 @@
+// `Span<T, N>`: an array as a kernel sees it.
+#pragma once
+
+#include <type_traits>
+#include <utility>
+
+#include <kiln/core/slice.hpp>
+#include <kiln/lang/loop.hpp>
+#include <kiln/lang/math.hpp>
+#include <kiln/lang/span_parts.hpp>
+
+namespace kiln {
+
+template <class T, int N = 1>
+class Span;
+
+namespace detail {
+
+template <class X>
+concept SliceBound = IntegerValue<X> || std::is_same_v<Plain<X>, None>;
+
+/// Lets kiln's free functions see inside a span.
+struct SpanAccess {
+  template <class T, int N>
+  static const SpanParts& parts(const Span<T, N>& span) {
+    return span.parts_;
+  }
+};
+
+template <class T, int N>
+Shape shape_of(const Span<T, N>& span) {
+  return SpanAccess::parts(span).shape();
+}
+
+template <SliceBound X>
+auto slice_bound(X&& bound) {
+  if constexpr (IntegerValue<X>) {
+    return Var<Index>(std::forward<X>(bound));
+  } else {
+    return none;
+  }
+}
+
+}  // namespace detail
+
+/// The elements from `start` to `stop` along `Axis`, by NumPy's rules.
+template <int Axis, class T, int N, detail::SliceBound Start, detail::SliceBound Stop, detail::IntegerValue Step = int>
+Span<T, N> slice(const Span<T, N>& span, Start&& start, Stop&& stop, Step&& step = 1,
+                 detail::SourceLocation where = detail::SourceLocation::current()) {
+  using namespace detail;
+  static_assert(Axis >= 0 && Axis < N, "kiln: slice<Axis> needs an axis from 0 to the rank - 1");
+  const Trace& trace = Trace::current(where);
+  if constexpr (HostValue<Step>) {
+    if (step == 0) fail<TraceError>(trace.where(), {"the step of this slice is 0. Give a positive or a negative step"});
+  }
+  const Var<Index> pace = std::forward<Step>(step);
+  const SlicedAxis<Var<Index>> axis =
+      slice_axis(span.extent(Axis), slice_bound(std::forward<Start>(start)), slice_bound(std::forward<Stop>(stop)), pace);
+  return Span<T, N>(shape_of(span).sliced(Axis, node_of(axis.first), node_of(axis.extent), node_of(pace)));
+}
+
+/// An array of rank `N` in a kernel. It is a value: copying or assigning it touches no elements.
+template <class T, int N>
+class Span {
+  static_assert(detail::check_element<T>());
+  static_assert(N >= 0, "kiln: the rank of a Span cannot be negative");
+  using Where = detail::SourceLocation;
+  using Subscript = detail::Subscript;
+
+ public:
+  using value_type = std::remove_const_t<T>;
+  using reference = std::conditional_t<std::is_const_v<T>, const Var<value_type>&, Var<value_type>&>;
+  static constexpr int rank = N;
+
+  explicit Span(const detail::Shape& shape) : parts_(shape) {}
+
+  template <class U>
+    requires(std::is_same_v<const U, T> && !std::is_const_v<U>)
+  Span(const Span<U, N>& other) : parts_(detail::SpanAccess::parts(other)) {}
+
+  /// An element, or at a higher rank a row.
+  decltype(auto) operator[](const Subscript& index) const& { return at(index, false); }
+  decltype(auto) operator[](const Subscript& index) const&& { return at(index, true); }
+
+  /// An element, given one index for each axis.
+  template <detail::AnyValue... Rest>
+  reference operator()(const Subscript& first, Rest&&... rest) const {
+    static_assert(1 + sizeof...(Rest) == N, "kiln: give one index for each axis of the Span. For a row, write m[i]");
+    return element({first.take(), Subscript(std::forward<Rest>(rest)).take()...}, parts_.shape());
+  }
+
+  reference operator()(Where where = Where::current()) const {
+    static_assert(N == 0, "kiln: give one index for each axis of the Span");
+    detail::Trace::current(where);
+    return element({}, parts_.shape());
+  }
+
+  Var<Index> size(Where where = Where::current()) const {
+    detail::Trace::current(where);
+    return number(parts_.shape().size());
+  }
+
+  Var<Index> extent(const Subscript& axis) const {
+    static_assert(N > 0, "kiln: a Span of rank 0 has no axes");
+    return number(parts_.extent(axis.take()));
+  }
+
+  /// In elements.
+  Var<Index> stride(const Subscript& axis) const {
+    static_assert(N > 0, "kiln: a Span of rank 0 has no axes");
+    return number(parts_.stride(axis.take()));
+  }
+
+  /// Slices the first axis.
+  template <detail::SliceBound Start, detail::SliceBound Stop, detail::IntegerValue Step = int>
+  Span slice(Start&& start, Stop&& stop, Step&& step = 1, Where where = Where::current()) const {
+    return kiln::slice<0>(*this, std::forward<Start>(start), std::forward<Stop>(stop), std::forward<Step>(step), where);
+  }
+
+  /// The same elements with the axes reversed.
+  Span transpose(Where where = Where::current()) const {
+    detail::Trace::current(where);
+    return Span(parts_.shape().transposed());
+  }
+
+  /// The same elements in another shape. They must be evenly spaced. One extent may be -1.
+  template <detail::AnyValue... Rest>
+  Span<T, 1 + sizeof...(Rest)> reshape(const Subscript& first, Rest&&... rest) const {
+    detail::NodeIds extents{first.take(), Subscript(std::forward<Rest>(rest)).take()...};
+    return Span<T, 1 + sizeof...(Rest)>(parts_.shape().reshaped(std::move(extents)));
+  }
+
+ private:
+  friend detail::SpanAccess;
+
+  static Var<Index> number(detail::NodeId node) { return Var<Index>(detail::FromNode{node}); }
+
+  static reference element(const detail::NodeIds& indices, const detail::Shape& shape) {
+    return detail::refer_to<value_type>(shape.element(indices));
+  }
+
+  decltype(auto) at(const Subscript& index, bool is_last_use) const {
+    static_assert(N > 0, "kiln: a Span of rank 0 takes no index. Write s()");
+    if constexpr (N <= 1) {
+      return element({index.take()}, parts_.shape(is_last_use));
+    } else {
+      return Span<T, N - 1>(parts_.shape(is_last_use).row(index.take()));
+    }
+  }
+
+  detail::SpanParts parts_;
+};
+
+}  // namespace kiln

@@ -1,0 +1,166 @@
+#pragma once
+
+#include <algorithm>
+
+#include <kiln/ast/error_channel.hpp>
+#include <kiln/ast/passes/fold.hpp>
+#include <kiln/lang/span_parts.hpp>
+
+namespace kiln::detail {
+
+/// Arithmetic on indices, folded at once so that shapes that are constant stay constants.
+inline NodeId index_math(const Operation& operation, NodeIds operands, const Type& type = types::i64) {
+  Trace& trace = Trace::current();
+  Node node{&operation, &type, std::move(operands), 0, trace.where()};
+  return fold(trace.program(), node);
+}
+
+inline NodeId index_test(const Operation& operation, NodeId a, NodeId b) {
+  return index_math(operation, {a, b}, types::boolean);
+}
+
+/// Makes the kernel raise `Exception` unless `holds`. The message shows `a` and `b`.
+template <class Exception>
+void require_shape(const Operation& operation, NodeId holds, const char* message, NodeId a, NodeId b) {
+  Trace& trace = Trace::current();
+  if (integer_value(trace.program()[holds]) == 1) return;
+  const NodeId site = trace.site(message, true, raise_as<Exception>);
+  trace.perform(trace.apply(operation, types::nothing, {holds, site, a, b}));
+}
+
+inline NodeId product(const NodeIds& factors) {
+  NodeId result = Trace::current().integer(1);
+  for (const NodeId factor : factors) result = index_math(ops::multiply, {result, factor});
+  return result;
+}
+
+KILN_API NodeId Shape::element(const NodeIds& indices) const {
+  Trace& trace = Trace::current();
+  NodeIds operands{data};
+  for (std::size_t axis = 0; axis < indices.size(); ++axis) {
+    for (const NodeId part : {indices[axis], extents[axis], strides[axis]}) operands.push_back(part);
+  }
+  return trace.apply(ops::element, *trace.program().type(data).element, std::move(operands));
+}
+
+KILN_API NodeId Shape::size() const { return product(extents); }
+
+KILN_API Shape Shape::row(NodeId index) const {
+  Trace& trace = Trace::current();
+  const NodeId first = element({index});
+  return {trace.apply(ops::address, trace.program().type(data), {first}),
+          {extents.begin() + 1, extents.end()},
+          {strides.begin() + 1, strides.end()}};
+}
+
+KILN_API Shape Shape::sliced(std::size_t axis, NodeId first, NodeId extent, NodeId step) const {
+  // An empty slice may start just outside the array, so the start is not checked.
+  const Shape line{data, {Trace::current().integer(ops::unknown_extent)}, {strides[axis]}};
+  Shape result = *this;
+  result.data = line.row(first).data;
+  result.extents[axis] = extent;
+  result.strides[axis] = index_math(ops::multiply, {strides[axis], step});
+  return result;
+}
+
+KILN_API Shape Shape::transposed() const {
+  Shape result = *this;
+  std::reverse(result.extents.begin(), result.extents.end());
+  std::reverse(result.strides.begin(), result.strides.end());
+  return result;
+}
+
+KILN_API Shape Shape::reshaped(NodeIds new_extents) const {
+  Trace& trace = Trace::current();
+  const NodeId one = trace.integer(1);
+  const NodeId count = size();
+  for (NodeId& extent : new_extents) {
+    if (integer_value(trace.program()[extent]) != -1) continue;
+    extent = one;
+    extent = index_math(ops::divide, {count, product(new_extents)});
+    break;
+  }
+  const NodeId new_count = product(new_extents);
+  require_shape<ShapeError>(ops::require, index_test(ops::equal, count, new_count),
+                            "cannot reshape {} elements to a shape that holds {}", count, new_count);
+
+  const NodeId spacing = strides.empty() ? one : strides.back();
+  const Shape even = row_major(data, extents);
+  for (std::size_t axis = 0; axis + 1 < extents.size(); ++axis) {
+    const NodeId wanted = index_math(ops::multiply, {even.strides[axis], spacing});
+    const NodeId is_even = index_test(ops::logical_or, index_test(ops::equal, strides[axis], wanted),
+                                      index_test(ops::less_equal, extents[axis], one));
+    require_shape<ShapeError>(ops::require, is_even,
+                              "cannot reshape a span with gaps: a stride is {} where {} is needed",
+                              strides[axis], wanted);
+  }
+  Shape result = row_major(data, std::move(new_extents));
+  for (NodeId& stride : result.strides) stride = index_math(ops::multiply, {stride, spacing});
+  return result;
+}
+
+KILN_API Shape Shape::row_major(NodeId data, NodeIds extents) {
+  NodeIds strides;
+  for (auto axis = extents.begin(); axis != extents.end(); ++axis) {
+    strides.push_back(product({axis + 1, extents.end()}));
+  }
+  return {data, std::move(extents), std::move(strides)};
+}
+
+KILN_API Shape Shape::from_parts(const NodeIds& parts) {
+  const auto strides = parts.end() - static_cast<std::ptrdiff_t>(parts.size() / 2);
+  return {parts.front(), {parts.begin() + 1, strides}, {strides, parts.end()}};
+}
+
+KILN_API SpanParts::SpanParts(const Shape& shape) {
+  parts_.reserve(1 + 2 * shape.extents.size());
+  parts_.emplace_back(shape.data);
+  for (const NodeId extent : shape.extents) parts_.emplace_back(extent);
+  for (const NodeId stride : shape.strides) parts_.emplace_back(stride);
+}
+
+KILN_API SpanParts& SpanParts::operator=(const SpanParts& other) {
+  if (this == &other) return *this;
+  for (std::size_t k = 0; k < parts_.size(); ++k) {
+    const NodeId value = other.parts_[k].place(Variable::Role::temporary);
+    Trace::current().assign(parts_[k].place(), value);
+  }
+  return *this;
+}
+
+KILN_API Shape SpanParts::shape(bool is_last_use) const {
+  NodeIds nodes;
+  for (const Handle& part : parts_) {
+    nodes.push_back(is_last_use ? part.take() : part.place(Variable::Role::temporary));
+  }
+  return Shape::from_parts(nodes);
+}
+
+KILN_API NodeId SpanParts::extent(NodeId axis) const { return along(axis, 1); }
+KILN_API NodeId SpanParts::stride(NodeId axis) const { return along(axis, 1 + rank()); }
+
+KILN_API NodeId SpanParts::along(NodeId axis, std::size_t first) const {
+  Trace& trace = Trace::current();
+  const auto part = [&](std::size_t k) { return parts_[first + k].place(Variable::Role::temporary); };
+  if (const auto known = integer_value(trace.program()[axis])) {
+    if (static_cast<std::size_t>(*known) >= rank()) {
+      fail<TraceError>(trace.where(), {"a span of rank ", rank(), " has no axis ", *known,
+                                       ". Axes are counted from 0"});
+    }
+    return part(static_cast<std::size_t>(*known));
+  }
+
+  axis = Handle(axis).place(Variable::Role::temporary);
+  const NodeId axes = trace.constant(types::i64, rank());
+  const NodeId is_valid = index_test(ops::logical_and, index_test(ops::greater_equal, axis, trace.integer(0)),
+                                     index_test(ops::less, axis, axes));
+  require_shape<BoundsError>(ops::check, is_valid, "axis {} is out of range for a span of rank {}", axis, axes);
+  NodeId result = part(0);
+  for (std::size_t k = 1; k < rank(); ++k) {
+    const NodeId is_reached = index_test(ops::greater_equal, axis, trace.constant(types::i64, k));
+    result = index_math(ops::select, {is_reached, part(k), result});
+  }
+  return result;
+}
+
+}  // namespace kiln::detail

@@ -1,0 +1,257 @@
+#pragma once
+
+#include <atomic>
+#include <string_view>
+#include <utility>
+
+#include <kiln/ast/walk.hpp>
+#include <kiln/lang/trace.hpp>
+
+namespace kiln::detail {
+
+struct TraceSerials {
+  std::atomic<std::uint32_t> last{0};
+};
+
+/// Whether a file is one of kiln's headers, or one of the C++ library's.
+inline bool is_library_file(std::string_view file) {
+  constexpr std::string_view self = __FILE__;
+  constexpr std::string_view root = self.substr(0, self.rfind("lang/"));
+  return file.starts_with(root) || file.find("/include/c++/") != std::string_view::npos;
+}
+
+KILN_API Trace*& Trace::active() {
+  thread_local Trace* trace = nullptr;
+  return trace;
+}
+
+KILN_API Trace::Trace(std::string name, SourceLocation where)
+    : where_(where), outer_(active()), serial_(++process_wide<TraceSerials>().last) {
+  program_.functions.push_back({.name = std::move(name), .where = where});
+  open_scope(false);
+  active() = this;
+}
+
+KILN_API Trace::~Trace() {
+  active() = outer_;
+  for (const Owned& owned : owned_) owned.destroy(owned.object);
+}
+
+KILN_API Trace& Trace::current(SourceLocation where) {
+  Trace* trace = active();
+  if (trace == nullptr) {
+    fail<TraceError>(where, {"kernel values and statements exist only while a kernel is traced. "
+                             "Move this into the lambda that is given to kernel()"});
+  }
+  if (where.file != nullptr && (where.file == trace->last_user_file_ || !is_library_file(where.file))) {
+    trace->last_user_file_ = where.file;
+    trace->where_ = where;
+  }
+  return *trace;
+}
+
+KILN_API Program Trace::finish() {
+  if (!deferred_error_.empty()) fail<TraceError>({deferred_error_});
+  program_.kernel().body = collect(0);
+  return std::move(program_);
+}
+
+KILN_API Block Trace::collect(std::uint32_t scope) {
+  Block block;
+  if (scope == none) return block;
+  for (Mark at = scopes_[scope].first; at != none; at = entries_[at].next) {
+    Entry& entry = entries_[at];
+    if (entry.is_mark) continue;
+    entry.statement.body = collect(entry.arms[0]);
+    entry.statement.otherwise = collect(entry.arms[1]);
+    block.push_back(std::move(entry.statement));
+  }
+  return block;
+}
+
+KILN_API NodeId Trace::constant(const Type& type, std::uint64_t bits) {
+  return make_constant(program_, type, bits);
+}
+
+KILN_API NodeId Trace::integer(std::int64_t value) {
+  return make_integer(program_, types::i64, value);
+}
+
+KILN_API NodeId Trace::convert(NodeId value, const Type& type) {
+  return make_cast(program_, value, type);
+}
+
+KILN_API NodeId Trace::apply(const Operation& operation, const Type& type, NodeIds operands,
+                             std::uint64_t payload) {
+  if (operation.code == Code::cast) return convert(operands[0], type);
+  const NodeId id = make_operation(program_, operation, type, std::move(operands), where_);
+  program_.nodes[id].payload = payload;
+  return id;
+}
+
+KILN_API NodeId Trace::variable(Variable variable) {
+  return make_variable(program_, std::move(variable));
+}
+
+KILN_API NodeId Trace::site(std::string message, bool shows_values,
+                            void (*raise)(const std::string&)) {
+  return make_site(program_, {where_, std::move(message), shows_values, raise});
+}
+
+KILN_API Trace::Mark Trace::insert_after(Mark anchor, Entry entry) {
+  const auto mark = static_cast<Mark>(entries_.size());
+  entry.block = entries_[anchor].block;
+  entry.next = std::exchange(entries_[anchor].next, mark);
+  if (entry.next == none) scopes_[entry.block].last = mark;
+  entries_.push_back(std::move(entry));
+  return mark;
+}
+
+KILN_API Trace::Mark Trace::record(Statement statement) {
+  ++epoch_;
+  if (statement.where.file == nullptr) statement.where = where_;
+  return insert_after(scopes_[scope_].last, {std::move(statement), false});
+}
+
+KILN_API void Trace::assign(NodeId target, NodeId value) {
+  if (!whole_of(program_, target).is(Code::variable)) ++writes_;
+  record({.kind = Statement::Kind::assign, .target = target, .value = convert(value, program_.type(target))});
+}
+
+KILN_API NodeId Trace::perform(NodeId expression) {
+  const Node& node = program_[expression];
+  if ((node.operation->effects & (effect::writes | effect::communicates)) != 0) ++writes_;
+  if (*node.type == types::nothing) {
+    record({.kind = Statement::Kind::evaluate, .value = expression});
+    return no_node;
+  }
+  const NodeId result = variable({node.type, Variable::Role::temporary});
+  record({.kind = Statement::Kind::declare, .target = result, .value = expression});
+  return result;
+}
+
+KILN_API NodeId Trace::declare(Point point, Variable variable, NodeId value, SourceLocation where) {
+  const NodeId target = make_variable(program_, std::move(variable));
+  insert_after(point.anchor,
+               {{.kind = Statement::Kind::declare, .target = target, .value = value, .where = where}, false});
+  return target;
+}
+
+KILN_API NodeIds Trace::add_parameter(const Type& type, int rank) {
+  const Parameter parameter{static_cast<VariableId>(program_.variables.size()), rank};
+  program_.kernel().parameters.push_back(parameter);
+  NodeIds parts;
+  for (VariableId id = parameter.first; id < parameter.end(); ++id) {
+    const bool is_first = id == parameter.first;
+    parts.push_back(variable({.type = is_first ? &type : &types::i64,
+                              .role = Variable::Role::parameter,
+                              .is_extent = !is_first && id < parameter.stride(0)}));
+  }
+  return parts;
+}
+
+KILN_API void Trace::open_scope(bool is_in_loop) {
+  const auto first = static_cast<Mark>(entries_.size());
+  scopes_.push_back({first, first, scope_, true, is_in_loop});
+  scope_ = static_cast<std::uint32_t>(scopes_.size() - 1);
+  entries_.push_back({.block = scope_});
+  ++epoch_;
+}
+
+KILN_API void Trace::enter(Mark statement, Arm arm) {
+  const Statement::Kind kind = entries_[statement].statement.kind;
+  open_scope(kind != Statement::Kind::branch || is_in_loop());
+  entries_[statement].arms[static_cast<int>(arm)] = scope_;
+}
+
+KILN_API void Trace::leave() {
+  scopes_[scope_].is_open = false;
+  scope_ = scopes_[scope_].outer;
+  ++epoch_;
+}
+
+// A mark is two entries. The first stays behind, and the second moves with what is anchored to it.
+KILN_API Trace::Mark Trace::mark() {
+  const Mark stays = insert_after(scopes_[scope_].last, {});
+  insert_after(stays, {});
+  return stays;
+}
+
+KILN_API bool Trace::has_statements_after(Mark mark) const {
+  while (mark != none && entries_[mark].is_mark) mark = entries_[mark].next;
+  return mark != none;
+}
+
+KILN_API Trace::Mark Trace::record_at(Mark mark, Statement statement) {
+  ++epoch_;
+  statement.where = where_;
+  entries_[mark].statement = std::move(statement);
+  entries_[mark].is_mark = false;
+  return mark;
+}
+
+KILN_API void Trace::enter_with(Mark statement, Arm arm, Mark mark) {
+  if (entries_[mark].block != scope_) {
+    fail<TraceError>(where_, {"this continues an if_ from another block. Write else_ or else_if_ "
+                              "straight after the if_"});
+  }
+  const Mark last = std::exchange(scopes_[scope_].last, mark);
+  const Mark moved = std::exchange(entries_[mark].next, none);
+  enter(statement, arm);
+  entries_[scopes_[scope_].first].next = moved;
+  scopes_[scope_].last = last;
+  for (Mark at = moved; at != none; at = entries_[at].next) entries_[at].block = scope_;
+}
+
+KILN_API bool Trace::is_in_loop() const { return scopes_[scope_].is_in_loop; }
+
+KILN_API Point Trace::now() const { return {serial_, scopes_[scope_].last, epoch_, writes_}; }
+
+KILN_API void Trace::check_visible(Point point, SourceLocation origin) const {
+  if (point.trace != serial_) {
+    fail<TraceError>(where_, {"this uses a value from another kernel, made at ", origin,
+                              ". Pass it as an argument instead"});
+  }
+  if (!scopes_[entries_[point.anchor].block].is_open) {
+    fail<TraceError>(where_, {"this uses a value outside the branch or loop that made it, at ", origin,
+                              ". Declare a Var before that block and assign to it inside"});
+  }
+}
+
+KILN_API void Trace::note_destroyed(Point point, SourceLocation origin) {
+  if (point.trace != serial_) return;
+  const std::uint32_t home = entries_[point.anchor].block;
+  if (home == scope_ || !scopes_[home].is_open) return;
+  defer_error(where_, {"a value that was made at ", origin, " is destroyed inside a device branch or "
+                       "loop, which happens once, while tracing. Assign to the value instead of "
+                       "replacing or resizing what holds it"});
+}
+
+KILN_API void Trace::defer_error(SourceLocation where, Pieces message) {
+  if (deferred_error_.empty()) deferred_error_ = concat({where, ": ", concat(message)});
+}
+
+KILN_API void Trace::keep(void* object, void (*destroy)(void*)) {
+  owned_.push_back({object, destroy});
+}
+
+KILN_API ScopedArm::ScopedArm(Trace& trace, Trace::Mark statement, Trace::Arm arm)
+    : trace_(&trace), where_(trace.where()) {
+  trace.enter(statement, arm);
+}
+
+KILN_API ScopedArm::ScopedArm(Trace& trace, Trace::Mark statement, Trace::Arm arm, Trace::Mark mark)
+    : trace_(&trace), where_(trace.where()) {
+  trace.enter_with(statement, arm, mark);
+}
+
+KILN_API ScopedArm::~ScopedArm() {
+  if (!is_open()) return;
+  trace_->defer_error(where_, {"a C++ break, return, goto or exception left this device block. Those "
+                               "act once, while tracing: use break_(), return_() or throw_<E>()"});
+  close();
+}
+
+KILN_API void ScopedArm::close() { std::exchange(trace_, nullptr)->leave(); }
+
+}  // namespace kiln::detail

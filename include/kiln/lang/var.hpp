@@ -1,0 +1,134 @@
+// `Var<T>`: a value in a kernel.
+#pragma once
+
+#include <limits>
+#include <string>
+#include <utility>
+
+#include <kiln/lang/operators.hpp>
+
+namespace kiln {
+namespace detail {
+
+/// What `Var<T>` has beyond a plain value, such as fields. `whole` is the value's own handle.
+template <class T>
+struct Members {
+  explicit Members(const Handle& /*whole*/) {}
+};
+
+}  // namespace detail
+
+/// A variable of type `T` in a kernel. It copies, converts and computes as a `T` does.
+template <class T>
+class Var : public detail::Value, public detail::Operators<T>, public detail::Members<T> {
+  static_assert(detail::check_element<T>());
+  static_assert(!std::is_const_v<T>, "kiln: write const Var<T>, not Var<const T>");
+  using Where = detail::SourceLocation;
+
+ public:
+  using value_type = T;
+
+  /// Starts as `T{}`.
+  Var(Where where = Where::current()) : Var(T{}, where) {}
+
+  Var(const Var& other, Where where = Where::current())
+      : Var(detail::FromNode{detail::node_as<T>(other, where)}) {}
+
+  template <detail::ConvertsTo<T> X>
+  explicit(detail::Truncates<X, T>) Var(X&& value, Where where = Where::current())
+      : Var(detail::FromNode{detail::node_as<T>(std::forward<X>(value), where)}) {}
+
+  explicit Var(detail::FromNode from) : Value(from.node), Members(own_handle()) {}
+  explicit Var(detail::FromPlace from) : Value(detail::Handle::ElementTag{}, from.place), Members(own_handle()) {}
+  explicit Var(detail::FromField from) : Value(from.whole, from.field), Members(own_handle()) {}
+
+  /// By value, so that the right side is read before the left is evaluated, as in C++.
+  Var& operator=(Var value) & {
+    store(value);
+    return *this;
+  }
+
+  template <detail::Truncates<T> X>
+  Var& operator=(X value) & {
+    return *this = Var(value);
+  }
+
+  const Var& operator=(Var /*value*/) const& {
+    static_assert(detail::always_false<T>,
+                  "kiln: this value is read-only. To write to an array, take it as Span<T>, not "
+                  "Span<const T>");
+    return *this;
+  }
+
+  /// The address of a host object means nothing in a kernel.
+  void operator&() const = delete;
+
+ protected:
+  Var(const void* tree, detail::Handle::Lower lower, Where where) : Value(tree, lower, where), Members(own_handle()) {}
+
+  void store(const Var& value) {
+    const detail::NodeId node = handle_of(value).take();
+    detail::Trace::current().assign(own_handle().place(), node);
+  }
+
+ private:
+  using Members = detail::Members<T>;
+
+  const detail::Handle& own_handle() const { return handle_of(static_cast<const Value&>(*this)); }
+};
+
+template <detail::AnyValue X>
+Var(X&&) -> Var<element_t<X>>;
+
+namespace detail {
+
+/// A value that is an element of memory. The trace owns it, so `auto` copies and `auto&` refers.
+template <class T>
+Var<T>& refer_to(NodeId place) {
+  return Trace::current().own(new Var<T>(FromPlace{place}));
+}
+
+/// Records an operation that has effects, on operands that are already nodes.
+template <class T = void>
+auto perform(const Operation& operation, NodeIds operands, SourceLocation where) {
+  Trace& trace = Trace::current(where);
+  if constexpr (std::is_void_v<T>) {
+    trace.perform(trace.apply(operation, types::nothing, std::move(operands)));
+  } else {
+    return Var<T>(FromNode{trace.perform(trace.apply(operation, type_of<T>, std::move(operands)))});
+  }
+}
+
+}  // namespace detail
+
+/// A variable that has this name in the printed source and in the debugger.
+template <detail::AnyValue X>
+Var<element_t<X>> named(std::string name, X&& value,
+                        detail::SourceLocation where = detail::SourceLocation::current()) {
+  Var<element_t<X>> result(std::forward<X>(value), where);
+  handle_of(result).declare_as(std::move(name));
+  return result;
+}
+
+/// Converts as `static_cast` does, except that float to integer saturates and NaN gives 0.
+template <class To, detail::KernelValue X>
+auto cast(X&& value, detail::SourceLocation where = detail::SourceLocation::current()) {
+  static_assert(requires(element_t<X> from) { static_cast<element_t<To>>(from); },
+                "kiln: C++ has no conversion between these types. To keep the bits, use bit_cast");
+  return detail::make_expression<detail::ops::cast, element_t<To>>(where, std::forward<X>(value));
+}
+
+using std::bit_cast;
+
+/// The same bits as another type of the same size.
+template <class To, detail::KernelValue X>
+auto bit_cast(X&& value, detail::SourceLocation where = detail::SourceLocation::current()) {
+  static_assert(sizeof(To) == sizeof(element_t<X>),
+                "kiln: bit_cast needs two types of the same size. To keep the value, use cast");
+  return detail::make_expression<detail::ops::bit_cast, To>(where, std::forward<X>(value));
+}
+
+}  // namespace kiln
+
+template <class T>
+struct std::numeric_limits<kiln::Var<T>> : std::numeric_limits<T> {};

@@ -1,0 +1,31 @@
+// One variant of a kernel, through the passes and the printer.
+#pragma once
+
+#include <kiln/ast/lower.hpp>
+#include <kiln/backend/backend.hpp>
+#include <kiln/codegen/print.hpp>
+
+namespace kiln::detail {
+
+struct LoweredKernel {
+  LoweredKernel(Program traced, Variant variant, const Modes& chosen)
+      : program(std::move(traced)), modes(chosen), footprint(lower(program, variant, modes)),
+        printed(print_program(program, modes)) {}
+
+  bool has(Effects effects) const { return (printed.effects & effects) != 0; }
+
+  KernelTraits traits() const {
+    return {.entry = printed.entry,
+            .threads_wait = has(effect::waits),
+            .max_threads = modes.max_threads,
+            .static_shared_bytes = footprint.static_shared,
+            .local_bytes = footprint.local};
+  }
+
+  Program program;
+  Modes modes;
+  Footprint footprint;
+  PrintedKernel printed;
+};
+
+}  // namespace kiln::detail

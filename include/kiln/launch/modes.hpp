@@ -1,0 +1,47 @@
+// Settles a kernel's options against the environment and the device.
+#pragma once
+
+#include <kiln/core/options.hpp>
+#include <kiln/core/settings.hpp>
+#include <kiln/core/warning.hpp>
+
+namespace kiln::detail {
+
+inline void check_options(const KernelOptions& options, SourceLocation where) {
+  const auto check = [&](const char* name, int value, int most) {
+    if (value < 0 || value > most) {
+      fail<TraceError>(where, {"the option .", name, " is ", value, ", but it takes 1 to ", most, ", or 0 for no limit"});
+    }
+  };
+  check("max_threads", options.max_threads, 1024);
+  check("min_blocks", options.min_blocks, 32);
+  check("max_registers", options.max_registers, 255);
+  if (options.min_blocks > 0 && options.max_threads == 0) {
+    fail<TraceError>(where, {"the option .min_blocks needs .max_threads, the size of those blocks"});
+  }
+}
+
+inline Modes resolve_modes(const KernelOptions& options, bool is_gpu, SourceLocation where) {
+  const auto chosen = [](std::optional<bool> option, const char* variable) {
+    const std::optional<bool> setting = settings::flag(variable);
+    return option ? option : setting;
+  };
+  const std::optional<bool> checks = chosen(options.checks, "KILN_CHECKS");
+  Modes modes{.debug = chosen(options.debug, "KILN_DEBUG").value_or(false),
+              .lineinfo = chosen(options.lineinfo, "KILN_LINEINFO").value_or(false),
+              .fast_math = options.fast_math,
+              .fma = options.fma,
+              .max_threads = options.max_threads,
+              .min_blocks = options.min_blocks,
+              .max_registers = options.max_registers};
+  modes.checks = checks.value_or(modes.debug);
+  modes.bounds = checks.value_or(modes.debug || !is_gpu);
+  modes.optimize = options.optimize.value_or(!modes.debug);
+  if (modes.debug && modes.lineinfo) {
+    warn(where, {"debug and lineinfo are mutually exclusive. Debug info has the lines too, so lineinfo is ignored"});
+    modes.lineinfo = false;
+  }
+  return modes;
+}
+
+}  // namespace kiln::detail

@@ -1,0 +1,135 @@
+#pragma once
+
+#include <mutex>
+#include <utility>
+
+#include <kiln/lang/trace.hpp>
+#include <kiln/launch/limits.hpp>
+#include <kiln/launch/lowered_kernel.hpp>
+#include <kiln/launch/modes.hpp>
+#include <kiln/launch/traced_kernel.hpp>
+#include <kiln/launch/variant.hpp>
+#include <kiln/runtime/device_state.hpp>
+#include <kiln/runtime/kernel_cache.hpp>
+
+namespace kiln::detail {
+
+class TracedKernel {
+ public:
+  /// A variant that is ready to launch on one device.
+  struct Prepared {
+    DeviceState* device;
+    Variant variant;
+    std::shared_ptr<const LoweredKernel> lowered;
+    const Binary* binary;
+    const LoadedKernel* loaded;
+    kiln_ErrorChannel errors;
+
+    CompiledKernel inspect() const {
+      const DeviceInfo& info = device->backend.info();
+      return {lowered, info.arch, info.is_gpu ? binary : nullptr};
+    }
+  };
+
+  TracedKernel(Program program, KernelOptions options)
+      : program_(std::move(program)), options_(std::move(options)), chooser_(program_),
+        label_(options_.name.empty() ? concat({"the kernel at ", where()}) : concat({"kernel \"", options_.name, "\""})) {}
+
+  const std::string& label() const { return label_; }
+
+  const Prepared& prepare(DeviceState& device, ArgumentList arguments, SourceLocation caller) {
+    const Variant variant = chooser_.choose(arguments);
+    const Prepared* prepared = find(device, variant);
+    return prepared != nullptr ? *prepared : load(device, variant, caller);
+  }
+
+  std::shared_ptr<const LoweredKernel> lower(Variant variant, bool is_gpu) const {
+    return std::make_shared<const LoweredKernel>(program_, variant, resolve_modes(options_, is_gpu, where()));
+  }
+
+  SourceLocation where() const { return program_.kernel().where; }
+
+ private:
+  const Prepared* find(const DeviceState& device, Variant variant) const {
+    for (const Prepared& prepared : prepared_) {
+      if (prepared.device == &device && prepared.variant == variant) return &prepared;
+    }
+    return nullptr;
+  }
+
+  [[gnu::noinline]] const Prepared& load(DeviceState& device, Variant variant, SourceLocation caller) {
+    const std::lock_guard lock(mutex_);
+    if (const Prepared* prepared = find(device, variant)) return *prepared;
+
+    Backend& backend = device.backend;
+    const DeviceInfo& info = backend.info();
+    const auto lowered = lower(variant, info.is_gpu);
+    if (const auto own = static_cast<Index>(lowered->footprint.reserved_shared); own > info.max_shared_bytes) {
+      refuse_shared_memory(caller, label_, own, 0, info);
+    }
+    const std::string& source = info.is_gpu ? lowered->printed.cuda : lowered->printed.cpu;
+    Module& module = process_wide<KernelCache>().fetch(backend.compiler(lowered->modes), source);
+    Prepared prepared{&device, variant, lowered, &module.binary(), &module.load(backend, lowered->traits()), {}};
+    if (lowered->has(effect::raises)) {
+      prepared.errors = device.errors.argument(process_wide<SiteTables>().keep(label_, lowered->program.sites));
+    }
+    if (const auto notify = process_wide<LoadObserver>().notify) notify(prepared.inspect());
+    return prepared_.add(std::move(prepared));
+  }
+
+  Program program_;
+  KernelOptions options_;
+  VariantChooser chooser_;
+  std::string label_;
+  std::mutex mutex_;
+  AppendList<Prepared> prepared_;
+};
+
+inline void name_parameters(Program& program, const std::vector<std::string>& names) {
+  const Function& kernel = program.kernel();
+  if (names.size() > kernel.parameters.size()) {
+    fail<TraceError>(kernel.where, {".arg_names has ", names.size(), " names, but the kernel has ", kernel.parameters.size(), " parameters"});
+  }
+  for (std::size_t k = 0; k < names.size(); ++k) program.variables[kernel.parameters[k].first].name = names[k];
+}
+
+KILN_API std::shared_ptr<TracedKernel> trace_kernel(const KernelOptions& options, SourceLocation where, Callback<void()> body) {
+  check_options(options, where);
+  Trace trace(options.name, where);
+  body();
+  Program program = trace.finish();
+  name_parameters(program, options.arg_names);
+  return std::make_shared<TracedKernel>(std::move(program), options);
+}
+
+KILN_API void launch_kernel(TracedKernel& kernel, const Launch& launch, ArgumentList arguments) {
+  if (!has_threads(launch, kernel.label())) return;
+  DeviceState& device = current_device();
+  const TracedKernel::Prepared& prepared = kernel.prepare(device, arguments, launch.origin.where);
+  const LoweredKernel& lowered = *prepared.lowered;
+  const Geometry geometry = resolve_geometry(launch, *prepared.loaded, static_cast<Index>(lowered.footprint.reserved_shared),
+                                             device.backend.info(), kernel.label());
+
+  const std::vector<Slot>& slots = lowered.printed.slots;
+  auto** const values = static_cast<const void**>(__builtin_alloca((slots.size() + 1) * sizeof(void*)));
+  for (std::size_t k = 0; k < slots.size(); ++k) {
+    values[k] = static_cast<const std::byte*>(arguments[slots[k].argument]) + slots[k].offset;
+  }
+  values[slots.size()] = &prepared.errors;
+  device.backend.launch(*prepared.loaded, geometry, const_cast<void**>(values), launch.stream.native());
+  if (lowered.modes.debug) device.wait();
+}
+
+KILN_API CompiledKernel compile_kernel(TracedKernel& kernel, Arch arch) {
+  const auto lowered = kernel.lower(Variant::fast, true);
+  const Compiler compiler = process_wide<Nvrtc>().compiler(arch, lowered->modes);
+  return {lowered, arch, &process_wide<KernelCache>().fetch(compiler, lowered->printed.cuda).binary()};
+}
+
+KILN_API CompiledKernel compile_kernel(TracedKernel& kernel, ArgumentList arguments) {
+  return kernel.prepare(current_device(), arguments, kernel.where()).inspect();
+}
+
+KILN_API const std::string& label_of(const TracedKernel& kernel) { return kernel.label(); }
+
+}  // namespace kiln::detail

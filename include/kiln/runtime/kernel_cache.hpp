@@ -1,0 +1,83 @@
+// Finds a binary in memory, on disk, or by compiling it.
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include <kiln/backend/backend.hpp>
+#include <kiln/core/append_list.hpp>
+#include <kiln/core/string_map.hpp>
+#include <kiln/runtime/disk_cache.hpp>
+
+namespace kiln::detail {
+
+/// A binary, and the devices that it is loaded on. It lasts as long as the process.
+class Module {
+ public:
+  const Binary& binary() const { return binary_; }
+
+  const LoadedKernel& load(Backend& backend, const KernelTraits& traits) {
+    const std::lock_guard lock(mutex_);
+    for (const Loaded& loaded : loaded_) {
+      if (loaded.backend == &backend) return loaded.kernel;
+    }
+    return loaded_.add({&backend, backend.load(binary_, traits)}).kernel;
+  }
+
+ private:
+  friend class KernelCache;
+
+  struct Loaded {
+    Backend* backend;
+    LoadedKernel kernel;
+  };
+
+  std::mutex mutex_;
+  Binary binary_;
+  AppendList<Loaded> loaded_;
+};
+
+class KernelCache {
+ public:
+  struct Counts {
+    std::atomic<std::int64_t> compiles{0}, disk_hits{0}, memory_hits{0};
+  };
+
+  /// Different sources compile in parallel. Threads that want the same one wait for the first.
+  Module& fetch(const Compiler& compiler, const std::string& source) {
+    std::string key = compiler.identity;
+    for (const std::string& word : compiler.command) append(key, {"\n", word});
+    append(key, {"\n\n", source});
+
+    Module& module = find(key);
+    const std::lock_guard lock(module.mutex_);
+    if (!module.binary_.image.empty()) {
+      ++counts_.memory_hits;
+    } else if (auto stored = disk_.load(key)) {
+      module.binary_ = std::move(*stored);
+      ++counts_.disk_hits;
+    } else {
+      module.binary_ = compiler.run(compiler, source);
+      ++counts_.compiles;
+      disk_.store(key, module.binary_);
+    }
+    return module;
+  }
+
+  const Counts& counts() const { return counts_; }
+
+ private:
+  Module& find(std::string_view key) {
+    const std::lock_guard lock(mutex_);
+    return modules_[key];
+  }
+
+  std::mutex mutex_;
+  StringMap<Module> modules_;
+  DiskCache disk_;
+  Counts counts_;
+};
+
+}  // namespace kiln::detail

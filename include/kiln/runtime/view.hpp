@@ -1,0 +1,165 @@
+// `View<T, N>`: device memory with a shape, as the host sees it.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <type_traits>
+
+#include <kiln/core/host_index.hpp>
+#include <kiln/core/layout.hpp>
+#include <kiln/core/slice.hpp>
+#include <kiln/runtime/buffer.hpp>
+
+namespace kiln {
+namespace detail {
+
+/// A bound of a slice, with the caller's line.
+struct HostBound {
+  HostBound(None /*omitted*/, SourceLocation place = SourceLocation::current()) : where(place) {}
+  template <std::integral X>
+  HostBound(X bound, SourceLocation place = SourceLocation::current()) : value(static_cast<Index>(bound)), where(place) {}
+
+  std::optional<Index> value;
+  SourceLocation where;
+};
+
+/// Slices one axis in place, and returns the offset of the new first element.
+inline Index slice_in_place(Index& extent, Index& stride, HostBound start, HostBound stop, Index step) {
+  if (step == 0) fail<ShapeError>(start.where, {"the step of this slice is 0. Give a positive or a negative step"});
+  // The farthest bounds clamp to what omitted ones stand for.
+  const Index before = step > 0 ? INT64_MIN : INT64_MAX;
+  const Index after = step > 0 ? INT64_MAX : INT64_MIN;
+  const auto axis = slice_axis<Index>(extent, start.value.value_or(before), stop.value.value_or(after), step);
+  const Index offset = axis.extent == 0 ? 0 : axis.first * stride;
+  extent = axis.extent;
+  if (axis.extent > 1) stride *= step;
+  return offset;
+}
+
+inline std::size_t checked_axis(HostIndex axis, int rank) {
+  if (axis.value < 0 || axis.value >= rank) {
+    fail<ShapeError>(axis.where, {"an array of rank ", rank, " has no axis ", axis.value, ". Axes are counted from 0"});
+  }
+  return static_cast<std::size_t>(axis.value);
+}
+
+}  // namespace detail
+
+template <class T, int N = 1>
+class View;
+
+/// The elements from `start` to `stop` along `Axis`, by NumPy's rules.
+template <int Axis, class T, int N>
+View<T, N> slice(const View<T, N>& view, detail::HostBound start, detail::HostBound stop, Index step = 1) {
+  static_assert(Axis >= 0 && Axis < N, "kiln: slice<Axis> needs an axis from 0 to the rank - 1");
+  detail::Layout<N> layout = layout_of(view);
+  const Index offset = detail::slice_in_place(layout.extents[Axis], layout.strides[Axis], start, stop, step);
+  return {view.data() + offset, layout};
+}
+
+/// An array of rank `N` in device memory that something else owns. Strides count elements.
+template <class T, int N>
+class View {
+  static_assert(N >= 0, "kiln: the rank of a View cannot be negative");
+  using HostIndex = detail::HostIndex;
+
+ public:
+  using value_type = std::remove_const_t<T>;
+  static constexpr int rank = N;
+
+  View() = default;
+  View(T* data, const detail::Layout<N>& layout) : data_(data), layout_(layout) {}
+
+  template <class U>
+    requires(std::is_same_v<const U, T> && !std::is_const_v<U>)
+  View(const View<U, N>& other) : View(other.data(), layout_of(other)) {}
+
+  /// The device's address of the first element.
+  T* data() const { return data_; }
+  Index size() const { return detail::element_count(layout_.extents); }
+  Index extent(HostIndex axis) const { return layout_.extents[detail::checked_axis(axis, N)]; }
+  Index stride(HostIndex axis) const { return layout_.strides[detail::checked_axis(axis, N)]; }
+
+  /// A row, or at rank 1 a view of one element.
+  auto operator[](HostIndex index) const {
+    static_assert(N > 0, "kiln: a View of rank 0 takes no index. Write v.item()");
+    if (index.value < 0 || index.value >= extent(0)) {
+      detail::fail<ShapeError>(index.where, {"index ", index.value, " is out of bounds for the first axis of ", detail::describe(layout_.extents)});
+    }
+    detail::Layout<N - 1> rest;
+    std::copy(layout_.extents.begin() + 1, layout_.extents.end(), rest.extents.begin());
+    std::copy(layout_.strides.begin() + 1, layout_.strides.end(), rest.strides.begin());
+    return View<T, N - 1>(data_ + index.value * stride(0), rest);
+  }
+
+  /// Slices the first axis, by NumPy's rules.
+  View slice(detail::HostBound start, detail::HostBound stop, Index step = 1) const {
+    return kiln::slice<0>(*this, start, stop, step);
+  }
+
+  /// The same elements with the axes reversed.
+  View transpose() const {
+    View result = *this;
+    std::reverse(result.layout_.extents.begin(), result.layout_.extents.end());
+    std::reverse(result.layout_.strides.begin(), result.layout_.strides.end());
+    return result;
+  }
+
+  /// The same elements in another shape. One extent may be -1. Throws if that would need a copy.
+  template <class... Rest>
+  View<T, 1 + sizeof...(Rest)> reshape(HostIndex first, const Rest&... rest) const {
+    detail::Layout<1 + sizeof...(Rest)> layout{{first.value, HostIndex(rest).value...}};
+    detail::reshape(layout_, layout.extents, layout.strides, first.where);
+    return {data_, layout};
+  }
+
+  /// Repeats the elements along new leading axes and along those of extent 1.
+  template <class... Rest>
+  View<T, 1 + sizeof...(Rest)> broadcast_to(HostIndex first, const Rest&... rest) const {
+    detail::Layout<1 + sizeof...(Rest)> layout{{first.value, HostIndex(rest).value...}};
+    detail::broadcast(layout_, layout.extents, layout.strides, first.where);
+    return {data_, layout};
+  }
+
+  /// Waits for all of kiln's work, and gives the one element.
+  value_type item() const {
+    static_assert(N == 0, "kiln: item() is for rank 0. Index down to one element, or use to_host");
+    value_type value{};
+    detail::download_bytes(&value, data_, sizeof value);
+    return value;
+  }
+
+ private:
+  friend const detail::Layout<N>& layout_of(const View& view) { return view.layout_; }
+
+  T* data_ = nullptr;
+  detail::Layout<N> layout_{};
+};
+
+template <class T, int N>
+View<T, N> view_of(const View<T, N>& view) {
+  return view;
+}
+
+/// Wraps device memory that kiln does not own.
+template <class T, std::size_t N>
+View<T, N> view_of(T* data, const detail::HostIndex (&extents)[N], const detail::HostIndex (&strides)[N]) {
+  detail::Layout<N> layout;
+  for (std::size_t axis = 0; axis < N; ++axis) {
+    layout.extents[axis] = extents[axis].value;
+    layout.strides[axis] = strides[axis].value;
+  }
+  detail::byte_count(layout.extents, 1, extents[0].where);
+  return {data, layout};
+}
+
+/// The same, for elements in row-major order.
+template <class T, std::size_t N>
+View<T, N> view_of(T* data, const detail::HostIndex (&extents)[N]) {
+  detail::Layout<N> layout = layout_of(view_of(data, extents, extents));
+  detail::set_row_major(layout.extents, layout.strides);
+  return {data, layout};
+}
+
+}  // namespace kiln
