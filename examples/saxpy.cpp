@@ -1,7 +1,8 @@
 // The smallest whole program: y = a * x + y.
 #include <cstdio>
-#include <kiln/kiln.hpp>
 #include <vector>
+
+#include <kiln/kiln.hpp>
 
 using namespace kiln;
 

@@ -25,11 +25,11 @@ decltype(auto) element_at(const Span<T, N>& span, const Var<Index>& position) {
 
 template <class T, int N>
 struct CopyKernel {
-  Kernel<void(Span<T, N>, Span<const T, N>)> run{
-      [](Span<T, N> to, Span<const T, N> from) {
-        for (auto i : grid_stride(to.size())) element_at(to, i) = element_at(from, i);
-      },
-      {.name = "copy", .debug = false, .checks = false}};
+  Kernel<void(Span<T, N>, Span<const T, N>)> run{[](Span<T, N> to, Span<const T, N> from) {
+                                                   for (auto i : grid_stride(to.size()))
+                                                     element_at(to, i) = element_at(from, i);
+                                                 },
+                                                 {.name = "copy", .debug = false, .checks = false}};
 };
 
 template <class T>
@@ -47,14 +47,16 @@ template <class T, int N>
 bool may_overlap(const View<T, N>& a, const View<const T, N>& b) {
   const Reach of_a = reach(layout_of(a));
   const Reach of_b = reach(layout_of(b));
-  return a.data() + of_a.lowest <= b.data() + of_b.highest && b.data() + of_b.lowest <= a.data() + of_a.highest;
+  return a.data() + of_a.lowest <= b.data() + of_b.highest &&
+         b.data() + of_b.lowest <= a.data() + of_a.highest;
 }
 
 template <class T, int N>
 void copy_views(const View<T, N>& to, const View<const T, N>& from, SourceLocation where) {
   if (layout_of(to).extents != layout_of(from).extents) {
-    fail<ShapeError>(where, {"cannot copy an array of shape ", describe(layout_of(from).extents), " to one of shape ",
-                             describe(layout_of(to).extents), ". The shapes must be equal"});
+    fail<ShapeError>(where, {"cannot copy an array of shape ", describe(layout_of(from).extents),
+                             " to one of shape ", describe(layout_of(to).extents),
+                             ". The shapes must be equal"});
   }
   if (to.size() == 0) return;
   if (may_overlap(to, from)) {
@@ -72,11 +74,14 @@ void copy_views(const View<T, N>& to, const View<const T, N>& from, SourceLocati
 
 /// Copies between arrays of one shape and element type. They may have any strides, and may overlap.
 template <detail::DeviceArray To, detail::DeviceArray From>
-void copy(To&& to, const From& from, detail::SourceLocation where = detail::SourceLocation::current()) {
+void copy(To&& to, const From& from,
+          detail::SourceLocation where = detail::SourceLocation::current()) {
   using T = element_t<To>;
   constexpr int rank = detail::Plain<To>::rank;
-  static_assert(std::is_same_v<T, element_t<From>> && rank == From::rank, "kiln: copy needs one element type and one rank on both sides");
-  static_assert(std::is_same_v<detail::ViewOf<To>, View<T, rank>>, "kiln: copy(to, from) cannot write to a const array");
+  static_assert(std::is_same_v<T, element_t<From>> && rank == From::rank,
+                "kiln: copy needs one element type and one rank on both sides");
+  static_assert(std::is_same_v<detail::ViewOf<To>, View<T, rank>>,
+                "kiln: copy(to, from) cannot write to a const array");
   detail::copy_views<T, rank>(view_of(to), view_of(from), where);
 }
 
@@ -84,7 +89,8 @@ void copy(To&& to, const From& from, detail::SourceLocation where = detail::Sour
 template <detail::Storable T, class... Rest>
 Array<T, 1 + sizeof...(Rest)> full(const T& value, detail::HostIndex first, const Rest&... rest) {
   auto array = kiln::empty<T>(first, rest...);
-  detail::process_wide<detail::FillKernel<T>>().run(detail::cover_elements(array.size()), array.reshape(array.size()), value);
+  detail::process_wide<detail::FillKernel<T>>().run(detail::cover_elements(array.size()),
+                                                    array.reshape(array.size()), value);
   return array;
 }
 

@@ -13,7 +13,8 @@ namespace kiln::detail {
 /// As in `f32` or `i64*`.
 inline std::string short_name(const Type& type) {
   if (type.is_pointer()) return concat({short_name(*type.element), "*"});
-  if (type.is_array()) return concat({short_name(*type.element), "[", type.size / type.element->size, "]"});
+  if (type.is_array())
+    return concat({short_name(*type.element), "[", type.size / type.element->size, "]"});
   if (!type.is_integer() && !type.is_float()) return std::string(type.name);
   return concat({type.is_float() ? "f" : type.is_signed() ? "i" : "u", type.bits()});
 }
@@ -36,9 +37,11 @@ class TreeDumper {
 
   /// The statement without its blocks.
   void dump_head(const Statement& statement) {
-    constexpr std::array names{"declare", "assign", "evaluate", "if", "loop", "count", "break", "continue", "return"};
+    constexpr std::array names{"declare", "assign", "evaluate", "if",    "loop",
+                               "count",   "break",  "continue", "return"};
     out_ += names[static_cast<std::size_t>(statement.kind)];
-    for (const NodeId operand : {statement.target, statement.value, statement.stop, statement.step}) {
+    for (const NodeId operand :
+         {statement.target, statement.value, statement.stop, statement.step}) {
       if (operand == no_node) continue;
       out_ += ' ';
       dump(program_[operand]);
@@ -79,7 +82,8 @@ class TreeDumper {
     if (node.type->is_signed()) return append(out_, {*integer_value(node)});
     if (!node.type->is_float()) return append(out_, {node.payload});
     std::array<char, 32> digits{};
-    out_.append(digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), float_value(node)).ptr);
+    out_.append(digits.data(),
+                std::to_chars(digits.data(), digits.data() + digits.size(), float_value(node)).ptr);
   }
 
   const Program& program_;

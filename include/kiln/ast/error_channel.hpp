@@ -7,7 +7,8 @@
 namespace kiln::detail::ops {
 
 inline constexpr Snippet error_record_snippet{"error_record", error_record_source};
-inline constexpr Snippet error_channel_snippet{"error_channel", error_channel_source, {}, {&error_record_snippet}};
+inline constexpr Snippet error_channel_snippet{
+    "error_channel", error_channel_source, {}, {&error_record_snippet}};
 
 // A thread that has exited no longer counts at its block's barriers, so nothing hangs.
 inline constexpr Snippet exit_snippet{"exit", R"(
@@ -20,7 +21,8 @@ __device__ inline void kiln_exit() {
   asm volatile("exit;" ::: "memory");
   __builtin_unreachable();
 }
-)", R"(
+)",
+                                      R"(
 inline bool kiln_claim(unsigned* word) { return __sync_bool_compare_and_swap(word, 0u, 1u); }
 inline void kiln_publish(const void** to, const void* value) { __atomic_store_n(to, value, __ATOMIC_RELEASE); }
 inline void kiln_exit() {
@@ -29,7 +31,8 @@ inline void kiln_exit() {
 }
 )"};
 
-inline constexpr Snippet require_snippet{"require", R"(
+inline constexpr Snippet require_snippet{"require",
+                                         R"(
 __device__ inline void kiln_require(bool holds, int site, long long a, long long b, const kiln_ErrorChannel& errors) {
   if (__builtin_expect(holds, true)) return;
   if (kiln_claim(errors.claim)) {
@@ -38,7 +41,9 @@ __device__ inline void kiln_require(bool holds, int site, long long a, long long
   }
   kiln_exit();
 }
-)", {}, {&error_channel_snippet, &exit_snippet}};
+)",
+                                         {},
+                                         {&error_channel_snippet, &exit_snippet}};
 
 /// Takes a condition, the number of a site, and two values for the site's message.
 inline constexpr Operation require{.name = "require",

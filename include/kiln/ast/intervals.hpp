@@ -30,7 +30,8 @@ struct Interval {
   friend Interval operator+(Interval a, Interval b) { return {a.low + b.low, a.high + b.high}; }
   friend Interval operator-(Interval a, Interval b) { return {a.low - b.high, a.high - b.low}; }
   friend Interval operator*(Interval a, Interval b) {
-    const auto [low, high] = std::minmax({a.low * b.low, a.low * b.high, a.high * b.low, a.high * b.high});
+    const auto [low, high] =
+        std::minmax({a.low * b.low, a.low * b.high, a.high * b.low, a.high * b.high});
     return {low, high};
   }
   friend Interval operator|(Interval a, Interval b) {
@@ -41,8 +42,11 @@ struct Interval {
 class Intervals {
  public:
   explicit Intervals(const Program& program)
-      : program_(program), definitions_(program), starts_(program.variables.size(), no_node),
-        stops_(starts_), intervals_(program.nodes.size()) {
+      : program_(program),
+        definitions_(program),
+        starts_(program.variables.size(), no_node),
+        stops_(starts_),
+        intervals_(program.nodes.size()) {
     for_each_statement(program, [&](const Statement& statement) {
       if (statement.kind != Statement::Kind::count) return;
       starts_[program[statement.target].variable()] = statement.value;
@@ -76,9 +80,11 @@ class Intervals {
       case Code::multiply: return operand(0) * operand(1);
       case Code::select: return operand(1) | operand(2);
       case Code::min:
-        return {std::min(operand(0).low, operand(1).low), std::min(operand(0).high, operand(1).high)};
+        return {std::min(operand(0).low, operand(1).low),
+                std::min(operand(0).high, operand(1).high)};
       case Code::max:
-        return {std::max(operand(0).low, operand(1).low), std::max(operand(0).high, operand(1).high)};
+        return {std::max(operand(0).low, operand(1).low),
+                std::max(operand(0).high, operand(1).high)};
       case Code::shift_right: return operand(0) | Interval{};
       case Code::divide: return operand(1).low >= 0 ? operand(0) | Interval{} : unknown;
       case Code::remainder:
@@ -91,7 +97,8 @@ class Intervals {
 
   Interval of_variable(NodeId id) const {
     const VariableId variable = program_[id].variable();
-    if (const NodeId value = definitions_.fixed_value(variable); value < id) return intervals_[value];
+    if (const NodeId value = definitions_.fixed_value(variable); value < id)
+      return intervals_[value];
     if (starts_[variable] < id && stops_[variable] < id) {
       return intervals_[starts_[variable]] | intervals_[stops_[variable]];
     }
@@ -103,7 +110,8 @@ class Intervals {
 
   /// The payload holds the least value in its upper half and the greatest in its lower half.
   static Interval of_thread_position(const Node& node) {
-    return {static_cast<double>(node.payload >> 32), static_cast<double>(node.payload & 0xffffffff)};
+    return {static_cast<double>(node.payload >> 32),
+            static_cast<double>(node.payload & 0xffffffff)};
   }
 
   const Program& program_;

@@ -13,11 +13,11 @@ namespace kiln::detail {
 using Effects = unsigned;
 
 namespace effect {
-inline constexpr Effects reads = 1;          ///< Its value depends on memory.
-inline constexpr Effects writes = 2;         ///< It changes memory, or has some other side effect.
-inline constexpr Effects communicates = 4;   ///< Other threads' writes may show after it.
-inline constexpr Effects waits = 8;          ///< It waits for other threads of its block.
-inline constexpr Effects raises = 16;        ///< It may report an error and end its thread.
+inline constexpr Effects reads = 1;         ///< Its value depends on memory.
+inline constexpr Effects writes = 2;        ///< It changes memory, or has some other side effect.
+inline constexpr Effects communicates = 4;  ///< Other threads' writes may show after it.
+inline constexpr Effects waits = 8;         ///< It waits for other threads of its block.
+inline constexpr Effects raises = 16;       ///< It may report an error and end its thread.
 inline constexpr Effects stays = writes | communicates | waits;  ///< Never moved or removed.
 }  // namespace effect
 

@@ -18,14 +18,17 @@ constexpr Operation prefix(std::string_view name, std::string_view spelling, Cod
 // The payload of these three is the bits of the value, the variable, and the function.
 inline constexpr Operation constant{.name = "constant", .code = Code::constant};
 inline constexpr Operation variable{.name = "variable", .code = Code::variable};
-inline constexpr Operation call{.name = "call", .effects = effect::reads | effect::writes, .code = Code::call};
+inline constexpr Operation call{
+    .name = "call", .effects = effect::reads | effect::writes, .code = Code::call};
 
 /// A pointer or an array, then an index, an extent and a stride for each axis. An extent that is
 /// the constant `unknown_extent` is never checked. A pass turns it into `index`.
-inline constexpr Operation element{.name = "element", .effects = effect::reads, .code = Code::element};
+inline constexpr Operation element{
+    .name = "element", .effects = effect::reads, .code = Code::element};
 inline constexpr long long unknown_extent = -1;
 
-inline constexpr Operation index{.name = "index", .spelling = "$0[$1]", .effects = effect::reads, .code = Code::index};
+inline constexpr Operation index{
+    .name = "index", .spelling = "$0[$1]", .effects = effect::reads, .code = Code::index};
 /// The payload is the number of the field.
 inline constexpr Operation member{.name = "member", .code = Code::member};
 /// A record or an array, from its parts in order.
@@ -64,8 +67,10 @@ inline constexpr Snippet min_max_snippet{"min_max", "", R"(
 template <class T> T min(T a, T b) { return b < a || a != a || (a == b && __builtin_signbit(double(b))) ? b : a; }
 template <class T> T max(T a, T b) { return a < b || a != a || (a == b && __builtin_signbit(double(a))) ? b : a; }
 )"};
-inline constexpr Operation min{"min", "min($0, $1)", Conversion::usual, 0, &min_max_snippet, Precedence::postfix, Code::min};
-inline constexpr Operation max{"max", "max($0, $1)", Conversion::usual, 0, &min_max_snippet, Precedence::postfix, Code::max};
+inline constexpr Operation min{
+    "min", "min($0, $1)", Conversion::usual, 0, &min_max_snippet, Precedence::postfix, Code::min};
+inline constexpr Operation max{
+    "max", "max($0, $1)", Conversion::usual, 0, &min_max_snippet, Precedence::postfix, Code::max};
 
 inline constexpr Snippet bit_cast_snippet{"bit_cast", R"(
 template <class To, class From> __device__ inline To kiln_bit_cast(From from) {
@@ -74,6 +79,7 @@ template <class To, class From> __device__ inline To kiln_bit_cast(From from) {
   return to;
 }
 )"};
-inline constexpr Operation bit_cast{.name = "bit_cast", .spelling = "kiln_bit_cast<$T>($0)", .needs = &bit_cast_snippet};
+inline constexpr Operation bit_cast{
+    .name = "bit_cast", .spelling = "kiln_bit_cast<$T>($0)", .needs = &bit_cast_snippet};
 
 }  // namespace kiln::detail::ops

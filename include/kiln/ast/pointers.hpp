@@ -8,13 +8,16 @@ namespace kiln::detail {
 class Pointers {
  public:
   explicit Pointers(const Program& program)
-      : program_(program), unknown_(static_cast<VariableId>(program.variables.size())),
-        groups_(program.variables.size() + 1), origins_(program.nodes.size(), unknown_),
+      : program_(program),
+        unknown_(static_cast<VariableId>(program.variables.size())),
+        groups_(program.variables.size() + 1),
+        origins_(program.nodes.size(), unknown_),
         facts_(program.variables.size() + 1) {
     for_each_node(program, [&](NodeId id, const Node& node) { follow(id, node); });
     for_each_statement(program, [&](const Statement& statement) { follow(statement); });
     for (const Parameter& parameter : program.kernel().parameters) {
-      const bool is_raw = !parameter.is_view() && program.variables[parameter.first].type->is_pointer();
+      const bool is_raw =
+          !parameter.is_view() && program.variables[parameter.first].type->is_pointer();
       if (is_raw) groups_.join(parameter.first, unknown_);
       if (parameter.is_view()) facts_[parameter.first] |= in_view;
     }
@@ -31,7 +34,8 @@ class Pointers {
   bool has_small_offsets(NodeId base, bool views_are_small) {
     if (program_.type(base).is_array()) return true;
     if (has(origins_[base], untracked)) return false;
-    return !has(origins_[base], in_view) || (views_are_small && !has(origins_[base], reinterpreted));
+    return !has(origins_[base], in_view) ||
+           (views_are_small && !has(origins_[base], reinterpreted));
   }
 
  private:
@@ -43,7 +47,8 @@ class Pointers {
   VariableId owner(NodeId place) const {
     const Node& whole = whole_of(program_, place);
     if (whole.is(Code::variable)) return whole.variable();
-    return whole.is(Code::element) || whole.is(Code::index) ? origins_[whole.operands[0]] : unknown_;
+    return whole.is(Code::element) || whole.is(Code::index) ? origins_[whole.operands[0]]
+                                                            : unknown_;
   }
 
   /// The pointer goes where this analysis cannot follow it.
@@ -94,7 +99,8 @@ class Pointers {
   }
 
   void follow(const Statement& statement) {
-    const bool to_variable = statement.target != no_node && program_[statement.target].is(Code::variable);
+    const bool to_variable =
+        statement.target != no_node && program_[statement.target].is(Code::variable);
     if (statement.kind == Statement::Kind::assign && !to_variable) {
       facts_[owner(statement.target)] |= written;
     }

@@ -75,7 +75,7 @@ struct Statement {
   NodeId value = no_node;
   NodeId stop = no_node;
   NodeId step = no_node;
-  int unroll = 0;           ///< 0 leaves it to the compiler, and `fully` unrolls all.
+  int unroll = 0;            ///< 0 leaves it to the compiler, and `fully` unrolls all.
   bool counts_down = false;  ///< Set once a pass knows the sign of `step`.
   SourceLocation where{};
   Block body{};

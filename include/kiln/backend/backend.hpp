@@ -62,7 +62,8 @@ class Backend {
 
   virtual Compiler compiler(const Modes& modes) = 0;
   virtual LoadedKernel load(const Binary& binary, const KernelTraits& traits) = 0;
-  virtual void launch(const LoadedKernel& kernel, const Geometry& geometry, void** arguments, NativeStream stream) = 0;
+  virtual void launch(const LoadedKernel& kernel, const Geometry& geometry, void** arguments,
+                      NativeStream stream) = 0;
 
   /// Returns null when the device is out of memory.
   virtual void* allocate(std::size_t bytes, NativeStream stream) = 0;

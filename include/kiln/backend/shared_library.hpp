@@ -16,7 +16,8 @@ namespace kiln::detail {
 class SharedLibrary {
  public:
   SharedLibrary() = default;
-  explicit SharedLibrary(const std::string& path) : handle_(::dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) {
+  explicit SharedLibrary(const std::string& path)
+      : handle_(::dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) {
     if (handle_ == nullptr) failure_ = ::dlerror();
   }
 

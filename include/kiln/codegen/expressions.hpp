@@ -49,7 +49,8 @@ class ExpressionPrinter {
 
  private:
   bool is_implicit_cast(const Node& node) const {
-    return node.is(Code::cast) && node.type->is_arithmetic() && program_.type(node.operands[0]).is_arithmetic();
+    return node.is(Code::cast) && node.type->is_arithmetic() &&
+           program_.type(node.operands[0]).is_arithmetic();
   }
 
   /// An integer that needs no suffix and no cast, if something else gives it its type.
@@ -100,7 +101,8 @@ class ExpressionPrinter {
         print_list(node.operands);
       } else {
         const std::size_t index = read_index(spelling, at);
-        const Precedence context = context_of(node, spelling.substr(0, start), spelling.substr(at + 1));
+        const Precedence context =
+            context_of(node, spelling.substr(0, start), spelling.substr(at + 1));
         left = print_operand(node, index, context, left);
       }
     }
@@ -116,8 +118,10 @@ class ExpressionPrinter {
 
   /// How tightly an operand must bind, given the text on each side of it.
   static Precedence context_of(const Node& node, std::string_view before, std::string_view after) {
-    const bool opens = before.ends_with('(') || before.ends_with('[') || before.ends_with('{') || before.ends_with(", ");
-    if (opens && !after.empty() && std::string_view(")]},").find(after.front()) != std::string_view::npos) {
+    const bool opens = before.ends_with('(') || before.ends_with('[') || before.ends_with('{') ||
+                       before.ends_with(", ");
+    if (opens && !after.empty() &&
+        std::string_view(")]},").find(after.front()) != std::string_view::npos) {
       return Precedence::any;
     }
     const Precedence own = node.operation->precedence;
@@ -127,7 +131,8 @@ class ExpressionPrinter {
   }
 
   /// `left` is the type that the operand before this one was printed with. Returns this one's.
-  const Type* print_operand(const Node& node, std::size_t index, Precedence context, const Type* left) {
+  const Type* print_operand(const Node& node, std::size_t index, Precedence context,
+                            const Type* left) {
     const NodeId operand = node.operands[index];
     const Type& type = program_.type(operand);
     const Operation& operation = *node.operation;
@@ -137,10 +142,15 @@ class ExpressionPrinter {
       // The right operand gives up its cast first, so that `(long long)a * b` reads as usual.
       const NodeId right = node.operands[1];
       if (index == 1) return &print_beside(operand, *left, context);
-      return &print_beside(operand, program_.type(right).is_arithmetic() ? bare_type(program_[right]) : program_.type(right), context);
+      return &print_beside(
+          operand,
+          program_.type(right).is_arithmetic() ? bare_type(program_[right]) : program_.type(right),
+          context);
     }
-    const bool is_promotion = is_operator && operation.conversion == Conversion::promote && types::promoted(bare) == type;
-    const bool is_truth = is_operator && operation.conversion == Conversion::to_result && type.is_bool();
+    const bool is_promotion =
+        is_operator && operation.conversion == Conversion::promote && types::promoted(bare) == type;
+    const bool is_truth =
+        is_operator && operation.conversion == Conversion::to_result && type.is_bool();
     const bool is_offset = node.is(Code::index) && index == 1 && types::holds_all(type, bare);
     if (is_promotion || is_truth || is_offset) {
       print_converted(operand, context);

@@ -15,7 +15,8 @@ namespace kiln::detail {
 inline bool needs_bits(const Node& constant) {
   if (!constant.type->is_float()) return false;
   const double value = float_value(constant);
-  const int kind = constant.type->size == 4 ? std::fpclassify(static_cast<float>(value)) : std::fpclassify(value);
+  const int kind = constant.type->size == 4 ? std::fpclassify(static_cast<float>(value))
+                                            : std::fpclassify(value);
   // Zero is told by its bits, as a program built with -ffast-math takes subnormals for it.
   return kind != FP_NORMAL && (constant.payload << (65 - constant.type->bits())) != 0;
 }
@@ -28,11 +29,13 @@ inline std::string float_literal(const Node& constant) {
   char* const last = first + buffer.size();
   if (needs_bits(constant)) {
     const std::string_view bits(first, std::to_chars(first, last, constant.payload, 16).ptr);
-    return is_single ? concat({"__uint_as_float(0x", bits, ")"}) : concat({"__longlong_as_double(0x", bits, ")"});
+    return is_single ? concat({"__uint_as_float(0x", bits, ")"})
+                     : concat({"__longlong_as_double(0x", bits, ")"});
   }
   const double value = float_value(constant);
-  const std::string_view digits(first, is_single ? std::to_chars(first, last, static_cast<float>(value)).ptr
-                                                 : std::to_chars(first, last, value).ptr);
+  const std::string_view digits(
+      first, is_single ? std::to_chars(first, last, static_cast<float>(value)).ptr
+                       : std::to_chars(first, last, value).ptr);
   const bool looks_whole = digits.find_first_of(".e") == std::string_view::npos;
   return concat({digits, looks_whole ? ".0" : "", is_single ? "f" : ""});
 }
@@ -45,7 +48,8 @@ inline std::string integer_literal(const Node& constant) {
   if (!type.is_signed()) return concat({constant.payload, type.size == 8 ? "ull" : "u"});
   const char* suffix = type.size == 8 ? "ll" : "";
   // The most negative value has no literal: its digits alone would need a wider type.
-  if (value == (type.size == 8 ? INT64_MIN : INT32_MIN)) return concat({"(", value + 1, suffix, " - 1)"});
+  if (value == (type.size == 8 ? INT64_MIN : INT32_MIN))
+    return concat({"(", value + 1, suffix, " - 1)"});
   return concat({value, suffix});
 }
 

@@ -15,19 +15,26 @@ namespace kiln::detail {
 constexpr bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 constexpr bool is_lower(char letter) { return letter >= 'a' && letter <= 'z'; }
 constexpr bool is_upper(char letter) { return letter >= 'A' && letter <= 'Z'; }
-constexpr bool is_word(char letter) { return is_digit(letter) || is_lower(letter) || is_upper(letter) || letter == '_'; }
+constexpr bool is_word(char letter) {
+  return is_digit(letter) || is_lower(letter) || is_upper(letter) || letter == '_';
+}
 
 /// Whether a compiler, or the prelude, may have its own meaning for `name`.
 inline bool is_reserved(std::string_view name) {
   constexpr std::string_view words =
-      " alignas alignof and and_eq asm auto bitand bitor bool break case catch char char8_t char16_t"
-      " char32_t class co_await co_return co_yield compl concept const const_cast consteval constexpr"
+      " alignas alignof and and_eq asm auto bitand bitor bool break case catch char char8_t "
+      "char16_t"
+      " char32_t class co_await co_return co_yield compl concept const const_cast consteval "
+      "constexpr"
       " constinit continue decltype default delete do double dynamic_cast else enum explicit export"
       " extern false float for friend goto if inline int long mutable namespace new noexcept not"
-      " not_eq nullptr operator or or_eq private protected public register reinterpret_cast requires"
+      " not_eq nullptr operator or or_eq private protected public register reinterpret_cast "
+      "requires"
       " restrict return short signed sizeof static static_assert static_cast struct switch template"
-      " this thread_local throw true try typedef typeid typename typeof union unsigned using virtual"
-      " void volatile wchar_t while xor xor_eq linux unix threadIdx blockIdx blockDim gridDim warpSize ";
+      " this thread_local throw true try typedef typeid typename typeof union unsigned using "
+      "virtual"
+      " void volatile wchar_t while xor xor_eq linux unix threadIdx blockIdx blockDim gridDim "
+      "warpSize ";
   const bool looks_like_macro = name.size() > 3 && std::none_of(name.begin(), name.end(), is_lower);
   return looks_like_macro || name.starts_with("kiln_") || name.starts_with("cuda") ||
          words.find(concat({" ", name, " "})) != std::string_view::npos;
@@ -66,7 +73,9 @@ class NameScope {
   }
 
   /// `prefix` and the next number.
-  std::string numbered(std::string_view prefix) { return unique(concat({prefix, numbers_[prefix]++})); }
+  std::string numbered(std::string_view prefix) {
+    return unique(concat({prefix, numbers_[prefix]++}));
+  }
 
  private:
   StringSet taken_;
@@ -78,8 +87,9 @@ class Names {
  public:
   /// With `views_as_structs`, the parts of a kernel's views are fields of one parameter.
   Names(const Program& program, bool views_as_structs) : variables_(program.variables.size()) {
-    const bool has_names = std::any_of(program.variables.begin(), program.variables.end(),
-                                       [](const Variable& variable) { return !variable.name.empty(); });
+    const bool has_names =
+        std::any_of(program.variables.begin(), program.variables.end(),
+                    [](const Variable& variable) { return !variable.name.empty(); });
     if (has_names) reserve_spellings(program);
     for (const Function& function : program.functions) {
       // The suffix keeps any name clear of CUDA's many functions and types.
@@ -93,7 +103,8 @@ class Names {
       }
     }
     for_each_statement(program, [&](const Statement& statement) {
-      if (statement.kind != Statement::Kind::declare && statement.kind != Statement::Kind::count) return;
+      if (statement.kind != Statement::Kind::declare && statement.kind != Statement::Kind::count)
+        return;
       const VariableId id = program[statement.target].variable();
       variables_[id] = fresh(program.variables[id]);
     });
@@ -112,7 +123,8 @@ class Names {
         scope_.reserve_words(concat({spelling.substr(0, suffix), "f"}));
       }
       std::string code(spelling);
-      for (std::size_t at = 0; (at = code.find('$', at)) != std::string::npos;) code.replace(at, 2, " ");
+      for (std::size_t at = 0; (at = code.find('$', at)) != std::string::npos;)
+        code.replace(at, 2, " ");
       scope_.reserve_words(code);
     });
   }
@@ -137,8 +149,9 @@ class Names {
       const std::string extent = parameter.rank == 1 ? "_size" : concat({"_extent", axis});
       variables_[parameter.extent(axis)] =
           is_struct ? concat({name, ".shape[", axis, "]"}) : scope_.unique(concat({name, extent}));
-      variables_[parameter.stride(axis)] =
-          is_struct ? concat({name, ".strides[", axis, "]"}) : scope_.unique(concat({name, "_stride", axis}));
+      variables_[parameter.stride(axis)] = is_struct
+                                               ? concat({name, ".strides[", axis, "]"})
+                                               : scope_.unique(concat({name, "_stride", axis}));
     }
   }
 

@@ -20,7 +20,7 @@ struct Slot {
 struct PrintedKernel {
   std::string entry;
   std::string cuda;
-  std::string cpu;  ///< The same functions, behind the CPU device's prelude.
+  std::string cpu;          ///< The same functions, behind the CPU device's prelude.
   std::vector<Slot> slots;  ///< A kernel that can raise takes its error channel after these.
   Effects effects = 0;
 };
@@ -38,7 +38,9 @@ template <class T> struct kiln_View<T, 0> {
 class ProgramPrinter {
  public:
   ProgramPrinter(const Program& program, const Modes& modes)
-      : program_(program), modes_(modes), names_(program, modes.debug),
+      : program_(program),
+        modes_(modes),
+        names_(program, modes.debug),
         statements_(program, names_, prelude_, modes.debug || modes.lineinfo, code_),
         is_used_(program.variables.size(), modes.debug ? 1 : 0) {
     for_each_node(program, [&](NodeId, const Node& node) {
@@ -58,18 +60,21 @@ class ProgramPrinter {
  private:
   void print_kernel() {
     const Function& kernel = program_.kernel();
-    for (std::uint32_t k = 0; k < kernel.parameters.size(); ++k) add_parameter(k, kernel.parameters[k]);
+    for (std::uint32_t k = 0; k < kernel.parameters.size(); ++k)
+      add_parameter(k, kernel.parameters[k]);
     if ((result_.effects & effect::raises) != 0) declare("kiln_ErrorChannel", "kiln_errors");
 
     statements_.start_line(kernel.where);
-    append(code_, {"extern \"C\" __global__ void ", launch_bounds(), result_.entry, "(", parameters_, ") "});
+    append(code_, {"extern \"C\" __global__ void ", launch_bounds(), result_.entry, "(",
+                   parameters_, ") "});
     statements_.print_block(kernel.body);
     code_ += '\n';
   }
 
   std::string launch_bounds() const {
     if (modes_.max_threads == 0) return {};
-    return concat({"__launch_bounds__(", modes_.max_threads, modes_.min_blocks > 0 ? concat({", ", modes_.min_blocks}) : "", ") "});
+    return concat({"__launch_bounds__(", modes_.max_threads,
+                   modes_.min_blocks > 0 ? concat({", ", modes_.min_blocks}) : "", ") "});
   }
 
   /// A view's argument is its pointer, extents and strides, in eight bytes each. A narrowed one is
@@ -79,7 +84,8 @@ class ProgramPrinter {
       const std::string& data = names_.variable(parameter.first);
       const Type& element = *program_.variables[parameter.first].type->element;
       prelude_.require(&view_snippet);
-      declare(concat({"kiln_View<", prelude_.type_name(element), ", ", parameter.rank, ">"}), data.substr(0, data.find('.')));
+      declare(concat({"kiln_View<", prelude_.type_name(element), ", ", parameter.rank, ">"}),
+              data.substr(0, data.find('.')));
       return result_.slots.push_back({argument, 0});
     }
     for (VariableId id = parameter.first; id < parameter.end(); ++id) {
@@ -95,10 +101,14 @@ class ProgramPrinter {
   }
 
   std::string cpu_entry() const {
-    return concat({"#line 1 \"kiln_entry\"\n"
-                   "extern \"C\" __attribute__((visibility(\"default\"))) void kiln_entry(kiln_Thread* self, void** arguments) {\n"
-                   "  kiln_self = self;\n  do ", result_.entry, "(", arguments_, ");\n"
-                   "  while (kiln_next_thread(self));\n}\n"});
+    return concat(
+        {"#line 1 \"kiln_entry\"\n"
+         "extern \"C\" __attribute__((visibility(\"default\"))) void kiln_entry(kiln_Thread* self, "
+         "void** arguments) {\n"
+         "  kiln_self = self;\n  do ",
+         result_.entry, "(", arguments_,
+         ");\n"
+         "  while (kiln_next_thread(self));\n}\n"});
   }
 
   const Program& program_;

@@ -9,29 +9,38 @@
 namespace kiln::detail {
 
 // There is only one such array, since NVRTC takes two to be unaliased.
-inline constexpr Snippet dynamic_shared_snippet{"dynamic_shared", "extern __shared__ __align__(128) unsigned char kiln_shared[];\n",
-                                                "#define kiln_shared (kiln_self->dynamic_shared)\n"};
+inline constexpr Snippet dynamic_shared_snippet{
+    "dynamic_shared", "extern __shared__ __align__(128) unsigned char kiln_shared[];\n",
+    "#define kiln_shared (kiln_self->dynamic_shared)\n"};
 
 /// The type of a variable or a parameter, with its qualifiers.
 inline std::string variable_type(const Variable& variable, Prelude& prelude) {
   const bool is_const = variable.is_read_only && !variable.type->element->is_pointer();
-  return concat({is_const ? "const " : "", prelude.type_name(*variable.type), variable.is_restrict ? " __restrict__" : ""});
+  return concat({is_const ? "const " : "", prelude.type_name(*variable.type),
+                 variable.is_restrict ? " __restrict__" : ""});
 }
 
 /// ptxas cannot take a quote, and it garbles backslashes and all that C++ must escape.
 inline std::string line_directive(SourceLocation where) {
   std::string path = where.file;
   for (char& letter : path) {
-    if (letter == '"' || letter == '\\' || static_cast<unsigned char>(letter) < ' ' || letter == '\x7f') letter = '_';
+    if (letter == '"' || letter == '\\' || static_cast<unsigned char>(letter) < ' ' ||
+        letter == '\x7f')
+      letter = '_';
   }
   return concat({"#line ", std::max(where.line, 1), " \"", path, "\"\n"});
 }
 
 class StatementPrinter {
  public:
-  StatementPrinter(const Program& program, const Names& names, Prelude& prelude, bool marks_lines, std::string& out)
-      : program_(program), names_(names), prelude_(prelude), expressions_(program, names, prelude, out),
-        marks_lines_(marks_lines), out_(out) {}
+  StatementPrinter(const Program& program, const Names& names, Prelude& prelude, bool marks_lines,
+                   std::string& out)
+      : program_(program),
+        names_(names),
+        prelude_(prelude),
+        expressions_(program, names, prelude, out),
+        marks_lines_(marks_lines),
+        out_(out) {}
 
   /// Prints the statements from `first` on, in braces.
   void print_block(const Block& block, std::size_t first = 0) {
@@ -78,7 +87,8 @@ class StatementPrinter {
   void print_pragma(const Statement& statement) {
     if (statement.unroll == 0) return;
     out_.append(2 * depth_, ' ');
-    append(out_, {"#pragma unroll", statement.unroll > 0 ? concat({" ", statement.unroll}) : "", "\n"});
+    append(out_,
+           {"#pragma unroll", statement.unroll > 0 ? concat({" ", statement.unroll}) : "", "\n"});
   }
 
   void print_declaration(const Statement& statement) {
@@ -86,15 +96,18 @@ class StatementPrinter {
     const Variable& variable = program_.variables[id];
     if (variable.role == Variable::Role::dynamic_array) {
       const std::string type = prelude_.type_name(*variable.type);
-      const std::string start = variable.offset == 0 ? "kiln_shared" : concat({"(kiln_shared + ", variable.offset, ")"});
+      const std::string start =
+          variable.offset == 0 ? "kiln_shared" : concat({"(kiln_shared + ", variable.offset, ")"});
       prelude_.require(&dynamic_shared_snippet);
       return append(out_, {type, " ", names_.variable(id), " = (", type, ")", start});
     }
     if (variable.is_array()) {
       const Type& element = *variable.type->element;
-      if (variable.alignment > element.alignment) append(out_, {"alignas(", variable.alignment, ") "});
-      append(out_, {variable.role == Variable::Role::shared_array ? "__shared__ " : "", prelude_.type_name(element), " ",
-                    names_.variable(id), "[", std::max<std::size_t>(variable.count, 1), "]"});
+      if (variable.alignment > element.alignment)
+        append(out_, {"alignas(", variable.alignment, ") "});
+      append(out_, {variable.role == Variable::Role::shared_array ? "__shared__ " : "",
+                    prelude_.type_name(element), " ", names_.variable(id), "[",
+                    std::max<std::size_t>(variable.count, 1), "]"});
       return;
     }
     append(out_, {variable_type(variable, prelude_), " ", names_.variable(id)});
@@ -111,10 +124,12 @@ class StatementPrinter {
   void print_assignment(const Statement& statement) {
     const Node& value = program_[statement.value];
     const Precedence binding = value.operation->precedence;
-    const bool has_compound_form = binding >= Precedence::bit_or && binding <= Precedence::multiplicative &&
-                                   binding != Precedence::equality && binding != Precedence::relational;
+    const bool has_compound_form =
+        binding >= Precedence::bit_or && binding <= Precedence::multiplicative &&
+        binding != Precedence::equality && binding != Precedence::relational;
     expressions_.print(statement.target);
-    if (has_compound_form && value.type->is_arithmetic() && is_same_place(statement.target, value.operands[0])) {
+    if (has_compound_form && value.type->is_arithmetic() &&
+        is_same_place(statement.target, value.operands[0])) {
       const std::string_view spelling = value.operation->spelling;  // As in "$0 + $1".
       append(out_, {spelling.substr(2, spelling.size() - 5), "= "});
       expressions_.print_beside(value.operands[1], *value.type);
@@ -142,8 +157,9 @@ class StatementPrinter {
   /// A loop that starts with `if (!c) break;` is `while (c)`.
   void print_loop(const Statement& loop) {
     const Statement* exit = loop.body.empty() ? nullptr : &loop.body.front();
-    const bool tests_first = exit != nullptr && exit->kind == Kind::branch && exit->otherwise.empty() &&
-                             exit->body.size() == 1 && exit->body[0].kind == Kind::break_loop &&
+    const bool tests_first = exit != nullptr && exit->kind == Kind::branch &&
+                             exit->otherwise.empty() && exit->body.size() == 1 &&
+                             exit->body[0].kind == Kind::break_loop &&
                              program_[exit->value].is(Code::logical_not);
     out_ += tests_first ? "while (" : "while (true";
     if (tests_first) expressions_.print_converted(program_[exit->value].operands[0]);

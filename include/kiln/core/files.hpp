@@ -91,7 +91,8 @@ inline bool make_folders(const std::string& path) {
   if (::mkdir(path.c_str(), 0700) == 0 || errno == EEXIST) return true;
   const std::size_t slash = path.rfind('/');
   if (errno != ENOENT || slash == 0 || slash == std::string::npos) return false;
-  return make_folders(path.substr(0, slash)) && (::mkdir(path.c_str(), 0700) == 0 || errno == EEXIST);
+  return make_folders(path.substr(0, slash)) &&
+         (::mkdir(path.c_str(), 0700) == 0 || errno == EEXIST);
 }
 
 /// Changes whenever the program or library at `path` is replaced.
@@ -112,7 +113,8 @@ class ScratchFolder {
   ScratchFolder(const ScratchFolder&) = delete;
   ScratchFolder& operator=(const ScratchFolder&) = delete;
   ~ScratchFolder() {
-    for_each_file(path_, [](const std::string& file, const struct stat&) { ::unlink(file.c_str()); });
+    for_each_file(path_,
+                  [](const std::string& file, const struct stat&) { ::unlink(file.c_str()); });
     ::rmdir(path_.c_str());
   }
 

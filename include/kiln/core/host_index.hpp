@@ -1,4 +1,5 @@
-// An integer argument that brings the caller's line, for functions whose other parameters are a pack.
+// An integer argument that brings the caller's line, for functions whose other parameters are a
+// pack.
 #pragma once
 
 #include <type_traits>
@@ -14,8 +15,9 @@ struct HostIndex {
     if constexpr (std::is_convertible_v<X, Index> && !std::is_floating_point_v<X>) {
       value = static_cast<Index>(number);
     } else {
-      static_assert(always_false<X>, "kiln: this must be a host integer, not a float or a kernel value. "
-                                     "Shared memory that is sized at launch is dynamic_shared<T>()");
+      static_assert(always_false<X>,
+                    "kiln: this must be a host integer, not a float or a kernel value. "
+                    "Shared memory that is sized at launch is dynamic_shared<T>()");
     }
   }
 

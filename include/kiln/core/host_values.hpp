@@ -22,7 +22,7 @@ concept PlainValue = std::is_trivially_copyable_v<T> && !std::is_invocable_v<T>;
 
 /// Converts as `static_cast` does, except that float to integer saturates and NaN gives 0.
 template <class To, detail::PlainValue From>
-  requires std::is_trivially_copyable_v<To>
+requires std::is_trivially_copyable_v<To>
 constexpr To cast(From value) {
   if constexpr (detail::Integer<To> && std::floating_point<From>) {
     using Limits = std::numeric_limits<To>;
@@ -43,28 +43,22 @@ constexpr std::common_type_t<A, B> select(Condition condition, A chosen, B other
 
 /// The smaller value. A NaN is ignored.
 template <class T>
-  requires detail::Arithmetic<T>
-constexpr T min(const T& a, const T& b) {
-  return b < a || a != a ? b : a;
-}
+requires detail::Arithmetic<T>
+constexpr T min(const T& a, const T& b) { return b < a || a != a ? b : a; }
 
 /// The larger value. A NaN is ignored.
 template <class T>
-  requires detail::Arithmetic<T>
-constexpr T max(const T& a, const T& b) {
-  return a < b || a != a ? b : a;
-}
+requires detail::Arithmetic<T>
+constexpr T max(const T& a, const T& b) { return a < b || a != a ? b : a; }
 
 template <detail::Arithmetic A, detail::Arithmetic B>
-  requires(!std::same_as<A, B>)
-constexpr std::common_type_t<A, B> min(A a, B b) {
+requires(!std::same_as<A, B>) constexpr std::common_type_t<A, B> min(A a, B b) {
   using Result = std::common_type_t<A, B>;
   return kiln::min(static_cast<Result>(a), static_cast<Result>(b));
 }
 
 template <detail::Arithmetic A, detail::Arithmetic B>
-  requires(!std::same_as<A, B>)
-constexpr std::common_type_t<A, B> max(A a, B b) {
+requires(!std::same_as<A, B>) constexpr std::common_type_t<A, B> max(A a, B b) {
   using Result = std::common_type_t<A, B>;
   return kiln::max(static_cast<Result>(a), static_cast<Result>(b));
 }

@@ -51,7 +51,8 @@ inline ProgramResult run_program(std::vector<std::string> arguments) {
 
   // If the program ignores SIGCHLD there is no status, and the caller goes by the child's output.
   int status = 0;
-  while (::waitpid(child, &status, 0) < 0 && errno == EINTR) {}
+  while (::waitpid(child, &status, 0) < 0 && errno == EINTR) {
+  }
   ProgramResult result{{}, read_file(log).value_or("")};
   if (WIFSIGNALED(status)) {
     result.failure = concat({"was killed by signal ", WTERMSIG(status)});

@@ -21,9 +21,11 @@ KILN_API void trace_body(Callback<void()> body, bool captures_nothing) {
 }
 
 KILN_API Branch::Branch(const Condition& condition, Callback<void()> body, bool captures_nothing)
-    : Branch(Trace::current(condition.handle().where()), condition.handle().take(), body, captures_nothing) {}
+    : Branch(Trace::current(condition.handle().where()), condition.handle().take(), body,
+             captures_nothing) {}
 
-KILN_API Branch::Branch(Trace& trace, NodeId condition, Callback<void()> body, bool captures_nothing)
+KILN_API Branch::Branch(Trace& trace, NodeId condition, Callback<void()> body,
+                        bool captures_nothing)
     : statement_(trace.record({.kind = Statement::Kind::branch, .value = condition})) {
   ScopedArm arm(trace, statement_, Trace::Arm::body);
   trace_body(body, captures_nothing);
@@ -43,7 +45,8 @@ KILN_API void Branch::check_continues(Trace& trace) {
   }
 }
 
-KILN_API Branch Branch::extend(const Condition& condition, Callback<void()> body, bool captures_nothing) {
+KILN_API Branch Branch::extend(const Condition& condition, Callback<void()> body,
+                               bool captures_nothing) {
   Trace& trace = Trace::current(condition.handle().where());
   check_continues(trace);
   const NodeId test = condition.handle().take();
@@ -87,7 +90,8 @@ KILN_API NodeId Guard::join(const Operation& operation, NodeId right) const {
 KILN_API NodeId select_by_branch(NodeId condition, const Type& type, Callback<NodeId()> chosen,
                                  Callback<NodeId()> otherwise) {
   Trace& trace = Trace::current();
-  const NodeId result = trace.declare(trace.now(), {&type, Variable::Role::temporary}, no_node, trace.where());
+  const NodeId result =
+      trace.declare(trace.now(), {&type, Variable::Role::temporary}, no_node, trace.where());
   const Trace::Mark branch = trace.record({.kind = Statement::Kind::branch, .value = condition});
   for (const Trace::Arm side : {Trace::Arm::body, Trace::Arm::otherwise}) {
     ScopedArm arm(trace, branch, side);

@@ -27,7 +27,8 @@ class Condition {
 template <class F>
 auto checked_body(F& body) {
   if constexpr (!std::is_invocable_v<F&>) {
-    static_assert(always_false<F>, "kiln: the body must be a lambda with no parameters: [&] { ... }");
+    static_assert(always_false<F>,
+                  "kiln: the body must be a lambda with no parameters: [&] { ... }");
   } else {
     static_assert(std::is_void_v<std::invoke_result_t<F&>>,
                   "kiln: the body must return nothing. To choose a value, use select(c, a, b)");
@@ -84,7 +85,8 @@ class Guard {
 
 template <NumberValue Right>
 Var<bool> operator&&(const Guard& left, Right&& right) {
-  return Var<bool>(FromNode{left.join(ops::logical_and, node_as<bool>(std::forward<Right>(right)))});
+  return Var<bool>(
+      FromNode{left.join(ops::logical_and, node_as<bool>(std::forward<Right>(right)))});
 }
 
 template <NumberValue Right>
@@ -110,7 +112,8 @@ NodeId arm_node(X&& arm) {
   } else if constexpr (HostValue<X>) {
     return node_as<T>(arm);
   } else {
-    return Trace::current().convert(handle_of(arm).take_as_arm(!std::is_lvalue_reference_v<X>), type_of<T>);
+    return Trace::current().convert(handle_of(arm).take_as_arm(!std::is_lvalue_reference_v<X>),
+                                    type_of<T>);
   }
 }
 
@@ -128,17 +131,19 @@ detail::Branch if_(const detail::Condition& condition, F&& body) {
 
 /// `condition ? chosen : otherwise`. An arm is a value, or a lambda that returns one.
 template <detail::NumberValue C, detail::Arm A, detail::Arm B>
-  requires(!detail::HostValue<C> || !detail::HostValue<A> || !detail::HostValue<B>)
-auto select(C&& condition, A&& chosen, B&& otherwise,
-            detail::SourceLocation where = detail::SourceLocation::current()) {
+requires(!detail::HostValue<C> || !detail::HostValue<A> || !detail::HostValue<B>) auto select(
+    C&& condition, A&& chosen, B&& otherwise,
+    detail::SourceLocation where = detail::SourceLocation::current()) {
   using namespace detail;
   using ResultA = typename ArmResult<A>::type;
   using ResultB = typename ArmResult<B>::type;
   using T = std::common_type_t<element_t<ResultA>, element_t<ResultB>>;
   if constexpr (HostValue<C> && HostValue<ResultA> && HostValue<ResultB>) {
     const auto value_of = [](auto& arm) -> T {
-      if constexpr (LambdaArm<decltype(arm)>) return static_cast<T>(arm());
-      else return static_cast<T>(arm);
+      if constexpr (LambdaArm<decltype(arm)>)
+        return static_cast<T>(arm());
+      else
+        return static_cast<T>(arm);
     };
     return condition ? value_of(chosen) : value_of(otherwise);
   } else {

@@ -18,7 +18,9 @@ template <class T>
 struct Element {};
 
 template <class T>
-concept Storable = requires { Element<T>::type; };
+concept Storable = requires {
+  Element<T>::type;
+};
 
 template <class T>
 concept Number = Element<T>::is_number;
@@ -27,13 +29,13 @@ template <class T>
 inline constexpr const Type& type_of = Element<std::remove_cv_t<T>>::type;
 
 template <class T>
-  requires(Arithmetic<T> && sizeof(T) <= 8)
-struct Element<T> {
+requires(Arithmetic<T> && sizeof(T) <= 8) struct Element<T> {
   static constexpr bool is_number = true;
-  static constexpr const Type& type = std::is_same_v<T, bool>     ? types::boolean
-                                      : std::is_same_v<T, float>  ? types::f32
-                                      : std::is_same_v<T, double> ? types::f64
-                                                                  : types::integer(sizeof(T), std::is_signed_v<T>);
+  static constexpr const Type& type = std::is_same_v<T, bool>    ? types::boolean
+                                      : std::is_same_v<T, float> ? types::f32
+                                      : std::is_same_v<T, double>
+                                          ? types::f64
+                                          : types::integer(sizeof(T), std::is_signed_v<T>);
 
   static NodeId constant(T value) {
     if constexpr (std::is_floating_point_v<T>) {
@@ -46,7 +48,7 @@ struct Element<T> {
 };
 
 template <class T>
-  requires std::is_enum_v<T>
+requires std::is_enum_v<T>
 struct Element<T> : Element<std::underlying_type_t<T>> {
   static NodeId constant(T value) {
     using Underlying = std::underlying_type_t<T>;

@@ -16,11 +16,13 @@ namespace detail {
 /// Whether a value of `From` would lose its fraction in a `To`. Such a conversion is explicit, or
 /// else `flag ? int_var : 1.5f` would quietly be an int.
 template <class From, class To>
-concept Truncates = HostValue<From> && std::is_floating_point_v<Plain<From>> && std::is_integral_v<To>;
+concept Truncates =
+    HostValue<From> && std::is_floating_point_v<Plain<From>> && std::is_integral_v<To>;
 
 template <class From, class To>
-concept ConvertsTo = AnyValue<From> && (std::is_same_v<element_t<From>, To> ||
-                                        ((Number<To> || std::is_pointer_v<To>) && std::is_convertible_v<element_t<From>, To>));
+concept ConvertsTo = AnyValue<From> &&
+    (std::is_same_v<element_t<From>, To> ||
+     ((Number<To> || std::is_pointer_v<To>)&&std::is_convertible_v<element_t<From>, To>));
 
 /// A `Var` that holds its value as a typed tree until something needs a node or a variable. Since
 /// it can be named with `auto`, it does all that a `Var` does.
@@ -32,7 +34,8 @@ class Expr : public Var<T> {
   explicit Expr(const tree_type& tree) : Var<T>(&tree_, &lower, tree.where), tree_(tree) {}
 
   Expr(SourceLocation where = SourceLocation::current()) : Var<T>(where) {}
-  Expr(const Expr& other, SourceLocation where = SourceLocation::current()) : Var<T>(other, where) {}
+  Expr(const Expr& other, SourceLocation where = SourceLocation::current())
+      : Var<T>(other, where) {}
 
   template <ConvertsTo<T> X>
   explicit(Truncates<X, T>) Expr(X&& value, SourceLocation where = SourceLocation::current())
@@ -66,7 +69,8 @@ Expr<Op, T, ChildOf<Operands>...> make_expression(SourceLocation where, Operands
   using Result = Expr<Op, T, ChildOf<Operands>...>;
   using Children = boost::hana::basic_tuple<ChildOf<Operands>...>;
   where = Trace::current(where).where();
-  return Result(typename Result::tree_type{Children{child_of(std::forward<Operands>(operands))...}, where});
+  return Result(
+      typename Result::tree_type{Children{child_of(std::forward<Operands>(operands))...}, where});
 }
 
 }  // namespace detail

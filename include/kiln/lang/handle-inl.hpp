@@ -13,7 +13,8 @@ KILN_API Handle::Handle(NodeId value, SourceLocation where) : node_(value) {
   where_ = trace.where();
 }
 
-KILN_API Handle::Handle(const void* tree, Lower lower, SourceLocation where) : Handle(no_node, where) {
+KILN_API Handle::Handle(const void* tree, Lower lower, SourceLocation where)
+    : Handle(no_node, where) {
   tree_ = tree;
   lower_ = lower;
 }
@@ -44,7 +45,8 @@ KILN_API NodeId Handle::place(Variable::Role role) const {
   if (state_ == State::field) {
     const NodeId whole = whole_->place();
     Trace& trace = Trace::current();
-    return trace.apply(ops::member, *trace.program().type(whole).fields[node_].type, {whole}, node_);
+    return trace.apply(ops::member, *trace.program().type(whole).fields[node_].type, {whole},
+                       node_);
   }
   Trace& trace = visit();
   if (state_ == State::element) {
@@ -69,7 +71,8 @@ KILN_API NodeId Handle::take() const {
 KILN_API NodeId Handle::take_as_arm(bool is_rvalue) const {
   if (state_ == State::element || (state_ == State::pending && is_rvalue)) {
     Trace& trace = visit();
-    if (!trace.is_fresh(point_) && !trace.has_written_since(point_) && !std::exchange(is_spent_, true)) {
+    if (!trace.is_fresh(point_) && !trace.has_written_since(point_) &&
+        !std::exchange(is_spent_, true)) {
       return freeze_variables(trace, expression());
     }
   }

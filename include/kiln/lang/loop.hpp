@@ -31,7 +31,8 @@ class LoopCursor {
 
   explicit LoopCursor(const Bounds& bounds)
       : arm_(Trace::current(), bounds.record(counter_), Trace::Arm::body),
-        start_(Trace::current().now()), where_(Trace::current().where()) {}
+        start_(Trace::current().now()),
+        where_(Trace::current().where()) {}
 
   bool operator!=(End /*end*/) const { return arm_.is_open(); }
   KILN_API void operator++();
@@ -77,7 +78,8 @@ class Range {
   Bounds bounds_;
 };
 
-KILN_API void trace_while(Callback<NodeId()> condition, Callback<void()> body, SourceLocation where);
+KILN_API void trace_while(Callback<NodeId()> condition, Callback<void()> body,
+                          SourceLocation where);
 
 }  // namespace detail
 
@@ -86,7 +88,8 @@ template <detail::AnyValue Start, detail::AnyValue Stop, detail::AnyValue Step =
 auto range(Start&& start, Stop&& stop, Step&& step = 1,
            detail::SourceLocation where = detail::SourceLocation::current()) {
   using namespace detail;
-  static_assert(!std::is_floating_point_v<decltype(element_t<Start>{} + element_t<Stop>{} + element_t<Step>{})>,
+  static_assert(!std::is_floating_point_v<decltype(element_t<Start>{} + element_t<Stop>{} +
+                                                   element_t<Step>{})>,
                 "kiln: range counts in integers. Count steps and scale the counter, or use while_");
   using T = decltype(element_t<Start>{} + element_t<Stop>{});
   const NodeId first = node_as<T>(std::forward<Start>(start), where);
@@ -102,13 +105,15 @@ auto range(Stop&& stop, detail::SourceLocation where = detail::SourceLocation::c
 
 /// A device loop that runs `body` for as long as the lambda `condition` returns true.
 template <class C, class F>
-void while_(C&& condition, F&& body, detail::SourceLocation where = detail::SourceLocation::current()) {
+void while_(C&& condition, F&& body,
+            detail::SourceLocation where = detail::SourceLocation::current()) {
   if constexpr (!detail::LambdaArm<C>) {
     static_assert(detail::always_false<C>,
                   "kiln: the condition of while_ must be a lambda, so that each trip evaluates it "
                   "again: while_([&] { return i < n; }, [&] { ... })");
   } else {
-    detail::trace_while([&] { return detail::node_as<bool>(condition()); }, detail::checked_body(body), where);
+    detail::trace_while([&] { return detail::node_as<bool>(condition()); },
+                        detail::checked_body(body), where);
   }
 }
 

@@ -28,20 +28,24 @@ template <class... Xs>
 using Real = std::conditional_t<(std::is_same_v<element_t<Xs>, float> && ...), float, double>;
 
 template <class... Xs>
-concept MathOperands = KernelOperands<Xs...> && (Arithmetic<element_t<Xs>> && ...);
+concept MathOperands = KernelOperands<Xs...> &&(Arithmetic<element_t<Xs>>&&...);
 
 namespace math {
 
 // The CPU device calls the host's C library.
 #define KILN_DEFINE_FUNCTION(name, operands, floats, doubles)                                   \
-  inline constexpr Snippet name##_snippet{                                                      \
-      #name, "", "extern \"C\" float " #name "f(" floats ");\nextern \"C\" double " #name "(" doubles ");\n"}; \
-  inline constexpr Operation name{#name, #name "$f(" operands ")", Conversion::to_result, 0, &name##_snippet};
+  inline constexpr Snippet name##_snippet{#name, "",                                            \
+                                          "extern \"C\" float " #name "f(" floats               \
+                                          ");\nextern \"C\" double " #name "(" doubles ");\n"}; \
+  inline constexpr Operation name{#name, #name "$f(" operands ")", Conversion::to_result, 0,    \
+                                  &name##_snippet};
 #define KILN_DEFINE_UNARY(name) KILN_DEFINE_FUNCTION(name, "$0", "float", "double")
-#define KILN_DEFINE_BINARY(name) KILN_DEFINE_FUNCTION(name, "$0, $1", "float, float", "double, double")
-#define KILN_DEFINE_TEST(name)                                                                  \
-  inline constexpr Snippet name##_snippet{                                                      \
-      #name, "", "template <class T> inline bool " #name "(T x) { return __builtin_" #name "(x); }\n"}; \
+#define KILN_DEFINE_BINARY(name) \
+  KILN_DEFINE_FUNCTION(name, "$0, $1", "float, float", "double, double")
+#define KILN_DEFINE_TEST(name)                                                           \
+  inline constexpr Snippet name##_snippet{#name, "",                                     \
+                                          "template <class T> inline bool " #name        \
+                                          "(T x) { return __builtin_" #name "(x); }\n"}; \
   inline constexpr Operation name{#name, #name "($0)", Conversion::none, 0, &name##_snippet};
 KILN_UNARY_MATH(KILN_DEFINE_UNARY)
 KILN_BINARY_MATH(KILN_DEFINE_BINARY)
@@ -52,31 +56,34 @@ KILN_DEFINE_FUNCTION(fma, "$0, $1, $2", "float, float, float", "double, double, 
 #undef KILN_DEFINE_UNARY
 #undef KILN_DEFINE_FUNCTION
 
-inline constexpr Snippet abs_snippet{"abs", "", "template <class T> inline T abs(T x) { return x < 0 ? -x : x; }\n"};
+inline constexpr Snippet abs_snippet{
+    "abs", "", "template <class T> inline T abs(T x) { return x < 0 ? -x : x; }\n"};
 inline constexpr Operation integer_abs{"abs", "abs($0)", Conversion::to_result, 0, &abs_snippet};
 
 }  // namespace math
 }  // namespace detail
 
-#define KILN_DEFINE_UNARY(name)                                                                 \
-  using std::name;                                                                              \
-  template <detail::MathOperands X>                                                             \
-  auto name(X&& x, detail::SourceLocation where = detail::SourceLocation::current()) {          \
-    return detail::make_expression<detail::math::name, detail::Real<X>>(where, std::forward<X>(x)); \
+#define KILN_DEFINE_UNARY(name)                                                              \
+  using std::name;                                                                           \
+  template <detail::MathOperands X>                                                          \
+  auto name(X&& x, detail::SourceLocation where = detail::SourceLocation::current()) {       \
+    return detail::make_expression<detail::math::name, detail::Real<X>>(where,               \
+                                                                        std::forward<X>(x)); \
   }
-#define KILN_DEFINE_BINARY(name)                                                                \
-  using std::name;                                                                              \
-  template <class X, class Y>                                                                   \
-    requires detail::MathOperands<X, Y>                                                         \
-  auto name(X&& x, Y&& y, detail::SourceLocation where = detail::SourceLocation::current()) {   \
-    return detail::make_expression<detail::math::name, detail::Real<X, Y>>(                     \
-        where, std::forward<X>(x), std::forward<Y>(y));                                         \
+#define KILN_DEFINE_BINARY(name)                                                              \
+  using std::name;                                                                            \
+  template <class X, class Y>                                                                 \
+  requires detail::MathOperands<X, Y>                                                         \
+  auto name(X&& x, Y&& y, detail::SourceLocation where = detail::SourceLocation::current()) { \
+    return detail::make_expression<detail::math::name, detail::Real<X, Y>>(                   \
+        where, std::forward<X>(x), std::forward<Y>(y));                                       \
   }
-#define KILN_DEFINE_TEST(name)                                                                  \
-  using std::name;                                                                              \
-  template <detail::MathOperands X>                                                             \
-  auto name(X&& x, detail::SourceLocation where = detail::SourceLocation::current()) {          \
-    return detail::make_expression<detail::math::name, bool>(where, cast<detail::Real<X>>(std::forward<X>(x))); \
+#define KILN_DEFINE_TEST(name)                                                         \
+  using std::name;                                                                     \
+  template <detail::MathOperands X>                                                    \
+  auto name(X&& x, detail::SourceLocation where = detail::SourceLocation::current()) { \
+    return detail::make_expression<detail::math::name, bool>(                          \
+        where, cast<detail::Real<X>>(std::forward<X>(x)));                             \
   }
 KILN_UNARY_MATH(KILN_DEFINE_UNARY)
 KILN_BINARY_MATH(KILN_DEFINE_BINARY)
@@ -88,7 +95,7 @@ KILN_FLOAT_TESTS(KILN_DEFINE_TEST)
 using std::fma;
 
 template <class X, class Y, class Z>
-  requires detail::MathOperands<X, Y, Z>
+requires detail::MathOperands<X, Y, Z>
 auto fma(X&& x, Y&& y, Z&& z, detail::SourceLocation where = detail::SourceLocation::current()) {
   return detail::make_expression<detail::math::fma, detail::Real<X, Y, Z>>(
       where, std::forward<X>(x), std::forward<Y>(y), std::forward<Z>(z));
@@ -111,14 +118,14 @@ auto abs(X&& x, detail::SourceLocation where = detail::SourceLocation::current()
 // `min` and `max` ignore a NaN. The second form of each outranks <algorithm>'s for const operands.
 #define KILN_DEFINE_EXTREME(name)                                                               \
   template <detail::NumberValue X, detail::NumberValue Y>                                       \
-    requires detail::KernelOperands<X, Y>                                                       \
+  requires detail::KernelOperands<X, Y>                                                         \
   auto name(X&& x, Y&& y, detail::SourceLocation where = detail::SourceLocation::current()) {   \
     using T = std::common_type_t<element_t<X>, element_t<Y>>;                                   \
-    return Var<T>(detail::FromNode{detail::extreme<T>(detail::ops::name, std::forward<X>(x), std::forward<Y>(y), where)}); \
+    return Var<T>(detail::FromNode{                                                             \
+        detail::extreme<T>(detail::ops::name, std::forward<X>(x), std::forward<Y>(y), where)}); \
   }                                                                                             \
   template <class X>                                                                            \
-    requires detail::KernelNumber<X>                                                            \
-  Var<element_t<X>> name(const X& x, const X& y) {                                              \
+  requires detail::KernelNumber<X> Var<element_t<X>> name(const X& x, const X& y) {             \
     return name(x, y, detail::SourceLocation{});                                                \
   }
 

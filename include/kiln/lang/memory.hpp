@@ -11,8 +11,8 @@
 namespace kiln {
 namespace detail {
 
-KILN_API Shape declare_array(Variable::Role role, const Type& pointer, std::initializer_list<Index> extents,
-                             SourceLocation where);
+KILN_API Shape declare_array(Variable::Role role, const Type& pointer,
+                             std::initializer_list<Index> extents, SourceLocation where);
 
 }  // namespace detail
 
@@ -21,7 +21,8 @@ template <class T, class... Rest>
 Span<T, 1 + sizeof...(Rest)> shared(detail::HostIndex first, const Rest&... rest) {
   using namespace detail;
   return Span<T, 1 + sizeof...(Rest)>(declare_array(Variable::Role::shared_array, pointer_to<T>,
-                                                    {first.value, HostIndex(rest).value...}, first.where));
+                                                    {first.value, HostIndex(rest).value...},
+                                                    first.where));
 }
 
 }  // namespace kiln

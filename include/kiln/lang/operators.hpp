@@ -19,10 +19,10 @@ namespace kiln::detail {
 /// For each operator, its operation and the type of its result.
 namespace rules {
 
-#define KILN_DEFINE_RULE(symbol, name)                                 \
-  struct name {                                                        \
-    static constexpr const Operation& operation = ops::name;           \
-    template <class A, class B>                                        \
+#define KILN_DEFINE_RULE(symbol, name)                                   \
+  struct name {                                                          \
+    static constexpr const Operation& operation = ops::name;             \
+    template <class A, class B>                                          \
     using Result = decltype(std::declval<A>() symbol std::declval<B>()); \
   };
 KILN_ARITHMETIC_OPERATORS(KILN_DEFINE_RULE)
@@ -49,15 +49,16 @@ using ResultOf = typename decltype(check_operator<Rule, A, B>())::type;
 /// `A` and `B` are the element types of the operands.
 template <class Rule, class A, class B, class Left, class Right>
 auto make_binary(Left&& left, Right&& right) {
-  return make_expression<Rule::operation, ResultOf<Rule, A, B>>({}, std::forward<Left>(left), std::forward<Right>(right));
+  return make_expression<Rule::operation, ResultOf<Rule, A, B>>({}, std::forward<Left>(left),
+                                                                std::forward<Right>(right));
 }
 
 /// The left side of `+=` or `++`, with the user's line.
 template <class T>
 struct Target {
   template <KernelValue X>
-    requires std::is_same_v<element_t<X>, T>
-  Target(X& target, SourceLocation where = SourceLocation::current())
+  requires std::is_same_v<element_t<X>, T> Target(X& target,
+                                                  SourceLocation where = SourceLocation::current())
       : variable(const_cast<Plain<X>&>(target)) {
     static_assert(!std::is_const_v<X>,
                   "kiln: this value is read-only. To write to an array, take it as Span<T>, not "
@@ -71,7 +72,8 @@ struct Target {
 template <class Rule, class B, class A>
 Var<A>& update(Var<A>& target, NodeId operand) {
   using Result = ResultOf<Rule, A, B>;
-  static_assert(std::is_convertible_v<Result, A>, "kiln: the result does not convert back to the "
+  static_assert(std::is_convertible_v<Result, A>,
+                "kiln: the result does not convert back to the "
                 "type on the left. Write a = cast<T>(a + b)");
   Trace& trace = Trace::current();
   const NodeId place = handle_of(target).place();
@@ -86,29 +88,29 @@ struct Operators {};
 
 template <Number T>
 struct Operators<T> {
-#define KILN_DEFINE_BINARY(symbol, name)                                                 \
-  template <NumberValue Right>                                                           \
-  friend auto operator symbol(const Operand<T>& left, Right&& right) {                   \
+#define KILN_DEFINE_BINARY(symbol, name)                                                    \
+  template <NumberValue Right>                                                              \
+  friend auto operator symbol(const Operand<T>& left, Right&& right) {                      \
     return make_binary<rules::name, T, element_t<Right>>(left, std::forward<Right>(right)); \
-  }                                                                                      \
-  template <Number Left>                                                                 \
-  friend auto operator symbol(Left left, const Operand<T>& right) {                      \
-    return make_binary<rules::name, Left, T>(left, right);                               \
+  }                                                                                         \
+  template <Number Left>                                                                    \
+  friend auto operator symbol(Left left, const Operand<T>& right) {                         \
+    return make_binary<rules::name, Left, T>(left, right);                                  \
   }
   KILN_ARITHMETIC_OPERATORS(KILN_DEFINE_BINARY)
   KILN_COMPARISON_OPERATORS(KILN_DEFINE_BINARY)
 #undef KILN_DEFINE_BINARY
 
-#define KILN_DEFINE_UPDATE(symbol, name)                                    \
-  template <KernelValue Left>                                               \
-    requires Number<element_t<Left>>                                        \
-  friend auto& operator symbol##=(Left & left, const Operand<T>& right) {   \
-    const Target<element_t<Left>> target(left);                             \
-    return update<rules::name, T>(target.variable, right.handle().take());  \
-  }                                                                         \
-  template <Number Right>                                                   \
-  friend Var<T>& operator symbol##=(Target<T> left, Right right) {          \
-    return update<rules::name, Right>(left.variable, node_of(right));       \
+#define KILN_DEFINE_UPDATE(symbol, name)                                   \
+  template <KernelValue Left>                                              \
+  requires Number<element_t<Left>>                                         \
+  friend auto& operator symbol##=(Left& left, const Operand<T>& right) {   \
+    const Target<element_t<Left>> target(left);                            \
+    return update<rules::name, T>(target.variable, right.handle().take()); \
+  }                                                                        \
+  template <Number Right>                                                  \
+  friend Var<T>& operator symbol##=(Target<T> left, Right right) {         \
+    return update<rules::name, Right>(left.variable, node_of(right));      \
   }
   KILN_ARITHMETIC_OPERATORS(KILN_DEFINE_UPDATE)
 #undef KILN_DEFINE_UPDATE
@@ -127,12 +129,12 @@ struct Operators<T> {
   }
 };
 
-#define KILN_DEFINE_BINARY(symbol, name)                                                    \
-  template <NumberValue Left, NumberValue Right>                                            \
-    requires(Unnamed<Left> || (HostValue<Left> && Unnamed<Right>))                          \
-  auto operator symbol(Left&& left, Right&& right) {                                        \
-    return make_binary<rules::name, element_t<Left>, element_t<Right>>(                     \
-        std::forward<Left>(left), std::forward<Right>(right));                              \
+#define KILN_DEFINE_BINARY(symbol, name)                                               \
+  template <NumberValue Left, NumberValue Right>                                       \
+  requires(Unnamed<Left> || (HostValue<Left> && Unnamed<Right>)) auto operator symbol( \
+      Left&& left, Right&& right) {                                                    \
+    return make_binary<rules::name, element_t<Left>, element_t<Right>>(                \
+        std::forward<Left>(left), std::forward<Right>(right));                         \
   }
 KILN_ARITHMETIC_OPERATORS(KILN_DEFINE_BINARY)
 KILN_COMPARISON_OPERATORS(KILN_DEFINE_BINARY)
@@ -143,19 +145,22 @@ concept KernelNumber = KernelValue<X> && Number<element_t<X>>;
 
 template <KernelNumber X>
 auto operator+(X&& operand) {
-  return make_expression<ops::cast, decltype(+std::declval<element_t<X>>())>({}, std::forward<X>(operand));
+  return make_expression<ops::cast, decltype(+std::declval<element_t<X>>())>(
+      {}, std::forward<X>(operand));
 }
 
 template <KernelNumber X>
 auto operator-(X&& operand) {
-  return make_expression<ops::negate, decltype(-std::declval<element_t<X>>())>({}, std::forward<X>(operand));
+  return make_expression<ops::negate, decltype(-std::declval<element_t<X>>())>(
+      {}, std::forward<X>(operand));
 }
 
 template <KernelNumber X>
 auto operator~(X&& operand) {
   using T = element_t<X>;
   static_assert(!std::is_same_v<T, bool>, "kiln: ~ on a bool is always true. Use !");
-  static_assert(!std::is_floating_point_v<T>, "kiln: ~ needs an integer. Use bit_cast or cast first");
+  static_assert(!std::is_floating_point_v<T>,
+                "kiln: ~ needs an integer. Use bit_cast or cast first");
   return make_expression<ops::bit_not, decltype(+std::declval<T>())>({}, std::forward<X>(operand));
 }
 

@@ -44,19 +44,24 @@ auto slice_bound(X&& bound) {
 }  // namespace detail
 
 /// The elements from `start` to `stop` along `Axis`, by NumPy's rules.
-template <int Axis, class T, int N, detail::SliceBound Start, detail::SliceBound Stop, detail::IntegerValue Step = int>
+template <int Axis, class T, int N, detail::SliceBound Start, detail::SliceBound Stop,
+          detail::IntegerValue Step = int>
 Span<T, N> slice(const Span<T, N>& span, Start&& start, Stop&& stop, Step&& step = 1,
                  detail::SourceLocation where = detail::SourceLocation::current()) {
   using namespace detail;
   static_assert(Axis >= 0 && Axis < N, "kiln: slice<Axis> needs an axis from 0 to the rank - 1");
   const Trace& trace = Trace::current(where);
   if constexpr (HostValue<Step>) {
-    if (step == 0) fail<TraceError>(trace.where(), {"the step of this slice is 0. Give a positive or a negative step"});
+    if (step == 0)
+      fail<TraceError>(trace.where(),
+                       {"the step of this slice is 0. Give a positive or a negative step"});
   }
   const Var<Index> pace = std::forward<Step>(step);
   const SlicedAxis<Var<Index>> axis =
-      slice_axis(span.extent(Axis), slice_bound(std::forward<Start>(start)), slice_bound(std::forward<Stop>(stop)), pace);
-  return Span<T, N>(shape_of(span).sliced(Axis, node_of(axis.first), node_of(axis.extent), node_of(pace)));
+      slice_axis(span.extent(Axis), slice_bound(std::forward<Start>(start)),
+                 slice_bound(std::forward<Stop>(stop)), pace);
+  return Span<T, N>(
+      shape_of(span).sliced(Axis, node_of(axis.first), node_of(axis.extent), node_of(pace)));
 }
 
 /// An array of rank `N` in a kernel. It is a value: copying or assigning it touches no elements.
@@ -69,14 +74,15 @@ class Span {
 
  public:
   using value_type = std::remove_const_t<T>;
-  using reference = std::conditional_t<std::is_const_v<T>, const Var<value_type>&, Var<value_type>&>;
+  using reference =
+      std::conditional_t<std::is_const_v<T>, const Var<value_type>&, Var<value_type>&>;
   static constexpr int rank = N;
 
   explicit Span(const detail::Shape& shape) : parts_(shape) {}
 
   template <class U>
-    requires(std::is_same_v<const U, T> && !std::is_const_v<U>)
-  Span(const Span<U, N>& other) : parts_(detail::SpanAccess::parts(other)) {}
+  requires(std::is_same_v<const U, T> && !std::is_const_v<U>) Span(const Span<U, N>& other)
+      : parts_(detail::SpanAccess::parts(other)) {}
 
   /// An element, or at a higher rank a row.
   decltype(auto) operator[](const Subscript& index) const& { return at(index, false); }
@@ -85,7 +91,8 @@ class Span {
   /// An element, given one index for each axis.
   template <detail::AnyValue... Rest>
   reference operator()(const Subscript& first, Rest&&... rest) const {
-    static_assert(1 + sizeof...(Rest) == N, "kiln: give one index for each axis of the Span. For a row, write m[i]");
+    static_assert(1 + sizeof...(Rest) == N,
+                  "kiln: give one index for each axis of the Span. For a row, write m[i]");
     return element({first.take(), Subscript(std::forward<Rest>(rest)).take()...}, parts_.shape());
   }
 
@@ -114,7 +121,8 @@ class Span {
   /// Slices the first axis.
   template <detail::SliceBound Start, detail::SliceBound Stop, detail::IntegerValue Step = int>
   Span slice(Start&& start, Stop&& stop, Step&& step = 1, Where where = Where::current()) const {
-    return kiln::slice<0>(*this, std::forward<Start>(start), std::forward<Stop>(stop), std::forward<Step>(step), where);
+    return kiln::slice<0>(*this, std::forward<Start>(start), std::forward<Stop>(stop),
+                          std::forward<Step>(step), where);
   }
 
   /// The same elements with the axes reversed.

@@ -9,7 +9,8 @@
 namespace kiln::detail {
 
 /// Arithmetic on indices, folded at once so that shapes that are constant stay constants.
-inline NodeId index_math(const Operation& operation, NodeIds operands, const Type& type = types::i64) {
+inline NodeId index_math(const Operation& operation, NodeIds operands,
+                         const Type& type = types::i64) {
   Trace& trace = Trace::current();
   Node node{&operation, &type, std::move(operands), 0, trace.where()};
   return fold(trace.program(), node);
@@ -21,7 +22,8 @@ inline NodeId index_test(const Operation& operation, NodeId a, NodeId b) {
 
 /// Makes the kernel raise `Exception` unless `holds`. The message shows `a` and `b`.
 template <class Exception>
-void require_shape(const Operation& operation, NodeId holds, const char* message, NodeId a, NodeId b) {
+void require_shape(const Operation& operation, NodeId holds, const char* message, NodeId a,
+                   NodeId b) {
   Trace& trace = Trace::current();
   if (integer_value(trace.program()[holds]) == 1) return;
   const NodeId site = trace.site(message, true, raise_as<Exception>);
@@ -38,7 +40,8 @@ KILN_API NodeId Shape::element(const NodeIds& indices) const {
   Trace& trace = Trace::current();
   NodeIds operands{data};
   for (std::size_t axis = 0; axis < indices.size(); ++axis) {
-    for (const NodeId part : {indices[axis], extents[axis], strides[axis]}) operands.push_back(part);
+    for (const NodeId part : {indices[axis], extents[axis], strides[axis]})
+      operands.push_back(part);
   }
   return trace.apply(ops::element, *trace.program().type(data).element, std::move(operands));
 }
@@ -82,14 +85,16 @@ KILN_API Shape Shape::reshaped(NodeIds new_extents) const {
   }
   const NodeId new_count = product(new_extents);
   require_shape<ShapeError>(ops::require, index_test(ops::equal, count, new_count),
-                            "cannot reshape {} elements to a shape that holds {}", count, new_count);
+                            "cannot reshape {} elements to a shape that holds {}", count,
+                            new_count);
 
   const NodeId spacing = strides.empty() ? one : strides.back();
   const Shape even = row_major(data, extents);
   for (std::size_t axis = 0; axis + 1 < extents.size(); ++axis) {
     const NodeId wanted = index_math(ops::multiply, {even.strides[axis], spacing});
-    const NodeId is_even = index_test(ops::logical_or, index_test(ops::equal, strides[axis], wanted),
-                                      index_test(ops::less_equal, extents[axis], one));
+    const NodeId is_even =
+        index_test(ops::logical_or, index_test(ops::equal, strides[axis], wanted),
+                   index_test(ops::less_equal, extents[axis], one));
     require_shape<ShapeError>(ops::require, is_even,
                               "cannot reshape a span with gaps: a stride is {} where {} is needed",
                               strides[axis], wanted);
@@ -141,7 +146,9 @@ KILN_API NodeId SpanParts::stride(NodeId axis) const { return along(axis, 1 + ra
 
 KILN_API NodeId SpanParts::along(NodeId axis, std::size_t first) const {
   Trace& trace = Trace::current();
-  const auto part = [&](std::size_t k) { return parts_[first + k].place(Variable::Role::temporary); };
+  const auto part = [&](std::size_t k) {
+    return parts_[first + k].place(Variable::Role::temporary);
+  };
   if (const auto known = integer_value(trace.program()[axis])) {
     if (static_cast<std::size_t>(*known) >= rank()) {
       fail<TraceError>(trace.where(), {"a span of rank ", rank(), " has no axis ", *known,
@@ -152,9 +159,11 @@ KILN_API NodeId SpanParts::along(NodeId axis, std::size_t first) const {
 
   axis = Handle(axis).place(Variable::Role::temporary);
   const NodeId axes = trace.constant(types::i64, rank());
-  const NodeId is_valid = index_test(ops::logical_and, index_test(ops::greater_equal, axis, trace.integer(0)),
-                                     index_test(ops::less, axis, axes));
-  require_shape<BoundsError>(ops::check, is_valid, "axis {} is out of range for a span of rank {}", axis, axes);
+  const NodeId is_valid =
+      index_test(ops::logical_and, index_test(ops::greater_equal, axis, trace.integer(0)),
+                 index_test(ops::less, axis, axes));
+  require_shape<BoundsError>(ops::check, is_valid, "axis {} is out of range for a span of rank {}",
+                             axis, axes);
   NodeId result = part(0);
   for (std::size_t k = 1; k < rank(); ++k) {
     const NodeId is_reached = index_test(ops::greater_equal, axis, trace.constant(types::i64, k));

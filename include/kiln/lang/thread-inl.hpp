@@ -12,12 +12,17 @@ constexpr Operation thread_position(std::string_view spelling) {
 
 /// In the order of `Builtin`.
 inline constexpr Operation positions[4][3] = {
-    {thread_position("(int)threadIdx.x"), thread_position("(int)threadIdx.y"), thread_position("(int)threadIdx.z")},
-    {thread_position("(int)blockIdx.x"), thread_position("(int)blockIdx.y"), thread_position("(int)blockIdx.z")},
-    {thread_position("(int)blockDim.x"), thread_position("(int)blockDim.y"), thread_position("(int)blockDim.z")},
-    {thread_position("(int)gridDim.x"), thread_position("(int)gridDim.y"), thread_position("(int)gridDim.z")}};
+    {thread_position("(int)threadIdx.x"), thread_position("(int)threadIdx.y"),
+     thread_position("(int)threadIdx.z")},
+    {thread_position("(int)blockIdx.x"), thread_position("(int)blockIdx.y"),
+     thread_position("(int)blockIdx.z")},
+    {thread_position("(int)blockDim.x"), thread_position("(int)blockDim.y"),
+     thread_position("(int)blockDim.z")},
+    {thread_position("(int)gridDim.x"), thread_position("(int)gridDim.y"),
+     thread_position("(int)gridDim.z")}};
 
-inline constexpr Snippet syncthreads_snippet{"syncthreads", "", "inline void __syncthreads() { kiln_barrier(0); }\n"};
+inline constexpr Snippet syncthreads_snippet{"syncthreads", "",
+                                             "inline void __syncthreads() { kiln_barrier(0); }\n"};
 inline constexpr Operation syncthreads{.name = "syncthreads",
                                        .spelling = "__syncthreads()",
                                        .effects = effect::communicates | effect::waits,
@@ -29,7 +34,8 @@ inline constexpr Operation syncthreads{.name = "syncthreads",
 inline NodeId position_node(Builtin builtin, int axis) {
   Trace& trace = Trace::current();
   if (axis < 0 || axis > 2) {
-    fail<TraceError>(trace.where(), {"a grid has no axis ", axis, ". Give 0, 1 or 2, for x, y or z"});
+    fail<TraceError>(trace.where(),
+                     {"a grid has no axis ", axis, ". Give 0, 1 or 2, for x, y or z"});
   }
   const bool is_size = builtin == Builtin::block_dim || builtin == Builtin::grid_dim;
   const bool is_in_block = builtin == Builtin::thread_idx || builtin == Builtin::block_dim;

@@ -43,7 +43,8 @@ KILN_API Trace& Trace::current(SourceLocation where) {
     fail<TraceError>(where, {"kernel values and statements exist only while a kernel is traced. "
                              "Move this into the lambda that is given to kernel()"});
   }
-  if (where.file != nullptr && (where.file == trace->last_user_file_ || !is_library_file(where.file))) {
+  if (where.file != nullptr &&
+      (where.file == trace->last_user_file_ || !is_library_file(where.file))) {
     trace->last_user_file_ = where.file;
     trace->where_ = where;
   }
@@ -115,7 +116,9 @@ KILN_API Trace::Mark Trace::record(Statement statement) {
 
 KILN_API void Trace::assign(NodeId target, NodeId value) {
   if (!whole_of(program_, target).is(Code::variable)) ++writes_;
-  record({.kind = Statement::Kind::assign, .target = target, .value = convert(value, program_.type(target))});
+  record({.kind = Statement::Kind::assign,
+          .target = target,
+          .value = convert(value, program_.type(target))});
 }
 
 KILN_API NodeId Trace::perform(NodeId expression) {
@@ -132,8 +135,10 @@ KILN_API NodeId Trace::perform(NodeId expression) {
 
 KILN_API NodeId Trace::declare(Point point, Variable variable, NodeId value, SourceLocation where) {
   const NodeId target = make_variable(program_, std::move(variable));
-  insert_after(point.anchor,
-               {{.kind = Statement::Kind::declare, .target = target, .value = value, .where = where}, false});
+  insert_after(
+      point.anchor,
+      {{.kind = Statement::Kind::declare, .target = target, .value = value, .where = where},
+       false});
   return target;
 }
 
@@ -213,8 +218,8 @@ KILN_API void Trace::check_visible(Point point, SourceLocation origin) const {
                               ". Pass it as an argument instead"});
   }
   if (!scopes_[entries_[point.anchor].block].is_open) {
-    fail<TraceError>(where_, {"this uses a value outside the branch or loop that made it, at ", origin,
-                              ". Declare a Var before that block and assign to it inside"});
+    fail<TraceError>(where_, {"this uses a value outside the branch or loop that made it, at ",
+                              origin, ". Declare a Var before that block and assign to it inside"});
   }
 }
 
@@ -222,7 +227,8 @@ KILN_API void Trace::note_destroyed(Point point, SourceLocation origin) {
   if (point.trace != serial_) return;
   const std::uint32_t home = entries_[point.anchor].block;
   if (home == scope_ || !scopes_[home].is_open) return;
-  defer_error(where_, {"a value that was made at ", origin, " is destroyed inside a device branch or "
+  defer_error(where_, {"a value that was made at ", origin,
+                       " is destroyed inside a device branch or "
                        "loop, which happens once, while tracing. Assign to the value instead of "
                        "replacing or resizing what holds it"});
 }
@@ -247,8 +253,9 @@ KILN_API ScopedArm::ScopedArm(Trace& trace, Trace::Mark statement, Trace::Arm ar
 
 KILN_API ScopedArm::~ScopedArm() {
   if (!is_open()) return;
-  trace_->defer_error(where_, {"a C++ break, return, goto or exception left this device block. Those "
-                               "act once, while tracing: use break_(), return_() or throw_<E>()"});
+  trace_->defer_error(where_,
+                      {"a C++ break, return, goto or exception left this device block. Those "
+                       "act once, while tracing: use break_(), return_() or throw_<E>()"});
   close();
 }
 

@@ -34,8 +34,7 @@ struct ElementOf {
 };
 
 template <class X>
-  requires(!Storable<X> && requires { typename X::value_type; })
-struct ElementOf<X> {
+requires(!Storable<X> && requires { typename X::value_type; }) struct ElementOf<X> {
   using type = typename X::value_type;
 };
 
@@ -90,7 +89,9 @@ struct Tree {
 
 /// An expression that has no name, and so can become a child of the next one.
 template <class X>
-concept Unnamed = KernelValue<X> && !std::is_lvalue_reference_v<X> && requires { typename Plain<X>::tree_type; };
+concept Unnamed = KernelValue<X> && !std::is_lvalue_reference_v<X> && requires {
+  typename Plain<X>::tree_type;
+};
 
 /// The node for the value that an operand has now.
 template <AnyValue X>
@@ -117,8 +118,8 @@ template <class T>
 class Operand {
  public:
   template <KernelValue X>
-    requires std::is_same_v<element_t<X>, T>
-  Operand(X&& value, SourceLocation where = SourceLocation::current())
+  requires std::is_same_v<element_t<X>, T> Operand(X&& value,
+                                                   SourceLocation where = SourceLocation::current())
       : handle_(node_as<T>(std::forward<X>(value), where)) {}
 
   const Handle& handle() const { return handle_; }
@@ -133,8 +134,9 @@ class Subscript {
   template <AnyValue X>
   Subscript(X&& value, SourceLocation where = SourceLocation::current())
       : handle_(node_as<std::int64_t>(std::forward<X>(value), where)) {
-    static_assert(std::is_convertible_v<element_t<X>, int> && !std::is_floating_point_v<element_t<X>>,
-                  "kiln: an index must be an integer. Convert it with cast<int>(...)");
+    static_assert(
+        std::is_convertible_v<element_t<X>, int> && !std::is_floating_point_v<element_t<X>>,
+        "kiln: an index must be an integer. Convert it with cast<int>(...)");
   }
 
   NodeId take() const { return handle_.take(); }
@@ -152,7 +154,8 @@ template <AnyValue X>
 auto child_of(X&& operand) {
   if constexpr (Unnamed<X>) {
     using Child = typename Plain<X>::tree_type;
-    return handle_of(operand).take_inline() ? tree_of(operand) : Child{.variable = handle_of(operand).take()};
+    return handle_of(operand).take_inline() ? tree_of(operand)
+                                            : Child{.variable = handle_of(operand).take()};
   } else {
     return Leaf{node_of(std::forward<X>(operand))};
   }

@@ -39,7 +39,8 @@ class Var : public detail::Value, public detail::Operators<T>, public detail::Me
       : Var(detail::FromNode{detail::node_as<T>(std::forward<X>(value), where)}) {}
 
   explicit Var(detail::FromNode from) : Value(from.node), Members(own_handle()) {}
-  explicit Var(detail::FromPlace from) : Value(detail::Handle::ElementTag{}, from.place), Members(own_handle()) {}
+  explicit Var(detail::FromPlace from)
+      : Value(detail::Handle::ElementTag{}, from.place), Members(own_handle()) {}
   explicit Var(detail::FromField from) : Value(from.whole, from.field), Members(own_handle()) {}
 
   /// By value, so that the right side is read before the left is evaluated, as in C++.
@@ -64,7 +65,8 @@ class Var : public detail::Value, public detail::Operators<T>, public detail::Me
   void operator&() const = delete;
 
  protected:
-  Var(const void* tree, detail::Handle::Lower lower, Where where) : Value(tree, lower, where), Members(own_handle()) {}
+  Var(const void* tree, detail::Handle::Lower lower, Where where)
+      : Value(tree, lower, where), Members(own_handle()) {}
 
   void store(const Var& value) {
     const detail::NodeId node = handle_of(value).take();
@@ -113,8 +115,9 @@ Var<element_t<X>> named(std::string name, X&& value,
 /// Converts as `static_cast` does, except that float to integer saturates and NaN gives 0.
 template <class To, detail::KernelValue X>
 auto cast(X&& value, detail::SourceLocation where = detail::SourceLocation::current()) {
-  static_assert(requires(element_t<X> from) { static_cast<element_t<To>>(from); },
-                "kiln: C++ has no conversion between these types. To keep the bits, use bit_cast");
+  static_assert(
+      requires(element_t<X> from) { static_cast<element_t<To>>(from); },
+      "kiln: C++ has no conversion between these types. To keep the bits, use bit_cast");
   return detail::make_expression<detail::ops::cast, element_t<To>>(where, std::forward<X>(value));
 }
 

@@ -25,32 +25,42 @@ struct ArgumentPlace {
 ///  - `pack(argument, place)`, which checks a host argument and gives the bytes to launch with.
 template <class P>
 struct Binding {
-  static_assert(always_false<P>, "kiln: a kernel's parameters must be Var<T>, Span<T, N> or auto. Write Var<float> for float");
+  static_assert(
+      always_false<P>,
+      "kiln: a kernel's parameters must be Var<T>, Span<T, N> or auto. Write Var<float> for float");
 };
 
 template <class T, class Host>
 void check_range(Host value, const ArgumentPlace& place) {
   using Limits = std::numeric_limits<T>;
   if (std::cmp_less(+value, +Limits::min()) || std::cmp_greater(+value, +Limits::max())) {
-    fail<LaunchError>(place.where, {"argument ", place.index + 1, " of ", label_of(place.kernel), " is ", +value,
-                                    ", but its parameter holds ", +Limits::min(), " to ", +Limits::max()});
+    fail<LaunchError>(place.where,
+                      {"argument ", place.index + 1, " of ", label_of(place.kernel), " is ", +value,
+                       ", but its parameter holds ", +Limits::min(), " to ", +Limits::max()});
   }
 }
 
 template <class T>
 struct Binding<Var<T>> {
-  static Var<T> declare() { return Var<T>(FromNode{Trace::current().add_parameter(type_of<T>, Parameter::not_a_view)[0]}); }
+  static Var<T> declare() {
+    return Var<T>(FromNode{Trace::current().add_parameter(type_of<T>, Parameter::not_a_view)[0]});
+  }
 
   template <class Host>
   static T pack(const Host& argument, const ArgumentPlace& place) {
     if constexpr (std::is_floating_point_v<Host> && std::is_integral_v<T>) {
-      static_assert(always_false<Host>, "kiln: a floating-point argument cannot go to an integer parameter. Round it first");
+      static_assert(
+          always_false<Host>,
+          "kiln: a floating-point argument cannot go to an integer parameter. Round it first");
       return T{};
     } else if constexpr (!std::is_convertible_v<const Host&, T> || DeviceArray<Host>) {
-      static_assert(always_false<Host>, "kiln: this argument does not convert to its Var<T> parameter. An array needs a Span");
+      static_assert(
+          always_false<Host>,
+          "kiln: this argument does not convert to its Var<T> parameter. An array needs a Span");
       return T{};
     } else {
-      if constexpr (std::is_integral_v<Host> && std::is_integral_v<T>) check_range<T>(argument, place);
+      if constexpr (std::is_integral_v<Host> && std::is_integral_v<T>)
+        check_range<T>(argument, place);
       return static_cast<T>(argument);
     }
   }
@@ -61,18 +71,24 @@ struct Binding<Span<T, N>> {
   using Words = Indices<1 + 2 * N>;
 
   static Span<T, N> declare() {
-    return Span<T, N>(Shape::from_parts(Trace::current().add_parameter(pointer_to<std::remove_const_t<T>>, N)));
+    return Span<T, N>(
+        Shape::from_parts(Trace::current().add_parameter(pointer_to<std::remove_const_t<T>>, N)));
   }
 
   template <class Host>
   static Words pack(Host& argument, const ArgumentPlace& /*place*/) {
     Words words{};
     if constexpr (!DeviceArray<Host>) {
-      static_assert(always_false<Host>, "kiln: a Span parameter needs an Array or a View. Copy host data with to_device first");
+      static_assert(
+          always_false<Host>,
+          "kiln: a Span parameter needs an Array or a View. Copy host data with to_device first");
     } else if constexpr (!std::is_same_v<element_t<Host>, std::remove_const_t<T>>) {
-      static_assert(always_false<Host>, "kiln: the array's element type is not that of its Span parameter");
+      static_assert(always_false<Host>,
+                    "kiln: the array's element type is not that of its Span parameter");
     } else if constexpr (Plain<Host>::rank != N) {
-      static_assert(always_false<Host>, "kiln: the array's rank is not that of its Span parameter. Write Span<T, 2> for a matrix, or reshape the array");
+      static_assert(always_false<Host>,
+                    "kiln: the array's rank is not that of its Span parameter. Write Span<T, 2> "
+                    "for a matrix, or reshape the array");
     } else if constexpr (!std::is_convertible_v<ViewOf<Host>, View<T, N>>) {
       static_assert(always_false<Host>, "kiln: a const array needs a Span<const T> parameter");
     } else {
@@ -91,8 +107,10 @@ struct Binding<Span<T, N>> {
 template <class Host>
 struct ParameterFor {
   static_assert(Storable<std::remove_const_t<Host>>,
-                "kiln: a kernel takes scalars, registered structs, Arrays and Views. Copy host data with to_device first");
-  using type = Var<std::conditional_t<Storable<std::remove_const_t<Host>>, std::remove_const_t<Host>, int>>;
+                "kiln: a kernel takes scalars, registered structs, Arrays and Views. Copy host "
+                "data with to_device first");
+  using type =
+      Var<std::conditional_t<Storable<std::remove_const_t<Host>>, std::remove_const_t<Host>, int>>;
 };
 
 template <DeviceArray Host>

@@ -15,10 +15,12 @@ struct Binary;
 struct LoweredKernel;
 }  // namespace detail
 
-/// What `compile` returns. On the CPU device, the last three functions run NVRTC when they are called.
+/// What `compile` returns. On the CPU device, the last three functions run NVRTC when they are
+/// called.
 class CompiledKernel {
  public:
-  CompiledKernel(std::shared_ptr<const detail::LoweredKernel> lowered, Arch arch, const detail::Binary* binary)
+  CompiledKernel(std::shared_ptr<const detail::LoweredKernel> lowered, Arch arch,
+                 const detail::Binary* binary)
       : lowered_(std::move(lowered)), arch_(arch), binary_(binary) {}
 
   /// The typed tree that was printed.

@@ -22,11 +22,13 @@ namespace detail {
 template <class... Params>
 struct Signature {
   template <class F>
-  static std::shared_ptr<TracedKernel> trace(F& body, const KernelOptions& options, SourceLocation where) {
+  static std::shared_ptr<TracedKernel> trace(F& body, const KernelOptions& options,
+                                             SourceLocation where) {
     return trace_kernel(options, where, [&] {
       if constexpr (!std::is_invocable_v<F&, Params&...>) {
-        static_assert(always_false<F>, "kiln: these arguments do not suit the kernel's lambda. Check their number, "
-                                       "and the element type and the rank of each array");
+        static_assert(always_false<F>,
+                      "kiln: these arguments do not suit the kernel's lambda. Check their number, "
+                      "and the element type and the rank of each array");
       } else {
         static_assert(std::is_void_v<std::invoke_result_t<F&, Params&...>>,
                       "kiln: a kernel returns nothing. Write its result to a Span");
@@ -40,7 +42,9 @@ struct Signature {
   template <class Use, class... Args>
   static auto bind(const TracedKernel& kernel, SourceLocation where, Use use, Args&... args) {
     if constexpr (sizeof...(Args) != sizeof...(Params)) {
-      static_assert(always_false<Use>, "kiln: wrong number of arguments. Give one for each parameter of the kernel's lambda");
+      static_assert(
+          always_false<Use>,
+          "kiln: wrong number of arguments. Give one for each parameter of the kernel's lambda");
       return use(nullptr);
     } else {
       const auto with_addresses = [&](const auto&... packed) {
@@ -49,18 +53,22 @@ struct Signature {
       };
       return [&]<std::size_t... K>(std::index_sequence<K...>) {
         return with_addresses(Binding<Params>::pack(args, {kernel, where, K})...);
-      }(std::index_sequence_for<Args...>{});
+      }
+      (std::index_sequence_for<Args...>{});
     }
   }
 
   template <class... Args>
   static void launch(TracedKernel& kernel, const Launch& launch, Args&... args) {
-    bind(kernel, launch.origin.where, [&](ArgumentList list) { launch_kernel(kernel, launch, list); }, args...);
+    bind(
+        kernel, launch.origin.where,
+        [&](ArgumentList list) { launch_kernel(kernel, launch, list); }, args...);
   }
 
   template <class... Args>
   static CompiledKernel compile(TracedKernel& kernel, Args&... args) {
-    return bind(kernel, {}, [&](ArgumentList list) { return compile_kernel(kernel, list); }, args...);
+    return bind(
+        kernel, {}, [&](ArgumentList list) { return compile_kernel(kernel, list); }, args...);
   }
 
   /// Its address stands for the signature.
@@ -90,8 +98,8 @@ class GenericKernel {
 
   /// Loads what a launch with these arguments would run.
   template <class... Args>
-    requires LaunchArguments<Args...>
-  CompiledKernel compile(Args&&... args) const {
+  requires LaunchArguments<Args...> CompiledKernel compile(Args&&... args)
+  const {
     return Signature<ParameterOf<Args>...>::compile(*traced<ParameterOf<Args>...>(), args...);
   }
 
@@ -105,7 +113,8 @@ class GenericKernel {
   };
 
   struct State {
-    State(F lambda, KernelOptions chosen, SourceLocation place) : body(std::move(lambda)), options(std::move(chosen)), where(place) {}
+    State(F lambda, KernelOptions chosen, SourceLocation place)
+        : body(std::move(lambda)), options(std::move(chosen)), where(place) {}
 
     F body;
     KernelOptions options;
@@ -120,7 +129,9 @@ class GenericKernel {
     if (const Instance* found = find(signature)) return found->kernel;
     const std::lock_guard lock(state_->mutex);
     if (const Instance* found = find(signature)) return found->kernel;
-    return state_->instances.add({signature, Signature<Params...>::trace(state_->body, state_->options, state_->where)}).kernel;
+    return state_->instances
+        .add({signature, Signature<Params...>::trace(state_->body, state_->options, state_->where)})
+        .kernel;
   }
 
   const Instance* find(const void* signature) const {
@@ -158,13 +169,15 @@ class Kernel<void(Params...)> {
 
   /// Traces `body` now.
   template <class F>
-    requires(!std::is_same_v<F, Kernel>)
-  explicit Kernel(F body, const KernelOptions& options = {}, detail::SourceLocation where = detail::SourceLocation::current())
+  requires(!std::is_same_v<F, Kernel>) explicit Kernel(
+      F body, const KernelOptions& options = {},
+      detail::SourceLocation where = detail::SourceLocation::current())
       : traced_(Signature::trace(body, options, where)) {}
 
   /// Fixes the types of a kernel with `auto` parameters.
   template <class F>
-  Kernel(const detail::GenericKernel<F>& generic) : traced_(generic.template traced<detail::Plain<Params>...>()) {}
+  Kernel(const detail::GenericKernel<F>& generic)
+      : traced_(generic.template traced<detail::Plain<Params>...>()) {}
 
   explicit operator bool() const { return traced_ != nullptr; }
 
@@ -176,20 +189,21 @@ class Kernel<void(Params...)> {
 
   /// Compiles the fast variant. It needs no GPU.
   template <class... Args>
-  CompiledKernel compile(Arch arch, detail::SourceLocation where = detail::SourceLocation::current()) const {
+  CompiledKernel compile(Arch arch,
+                         detail::SourceLocation where = detail::SourceLocation::current()) const {
     return compile_kernel(traced(where), arch);
   }
 
   /// Loads what a launch with these arguments would run.
   template <class... Args>
-    requires detail::LaunchArguments<Args...>
-  CompiledKernel compile(Args&&... args) const {
-    return Signature::compile(traced({}), args...);
-  }
+  requires detail::LaunchArguments<Args...> CompiledKernel compile(Args&&... args)
+  const { return Signature::compile(traced({}), args...); }
 
  private:
   detail::TracedKernel& traced(detail::SourceLocation where) const {
-    if (!traced_) detail::fail<LaunchError>(where, {"this Kernel is empty. Assign it what kernel(...) returns first"});
+    if (!traced_)
+      detail::fail<LaunchError>(where,
+                                {"this Kernel is empty. Assign it what kernel(...) returns first"});
     return *traced_;
   }
 
@@ -199,7 +213,8 @@ class Kernel<void(Params...)> {
 /// Makes a kernel of a lambda. One whose parameters have types is traced now. One with `auto`
 /// parameters is traced at its first use with each list of argument types.
 template <class F>
-auto kernel(F body, KernelOptions options = {}, detail::SourceLocation where = detail::SourceLocation::current()) {
+auto kernel(F body, KernelOptions options = {},
+            detail::SourceLocation where = detail::SourceLocation::current()) {
   if constexpr (requires { typename detail::SignatureOf<F>; }) {
     return Kernel<detail::SignatureOf<F>>(std::move(body), options, where);
   } else {

@@ -32,7 +32,8 @@ constexpr Index blocks_for(Index threads, Index block) {
 }
 
 constexpr Dim3 blocks_for(const Dim3& threads, const Dim3& block) {
-  return {blocks_for(threads.x, block.x), blocks_for(threads.y, block.y), blocks_for(threads.z, block.z)};
+  return {blocks_for(threads.x, block.x), blocks_for(threads.y, block.y),
+          blocks_for(threads.z, block.z)};
 }
 
 }  // namespace detail
@@ -55,7 +56,10 @@ struct CoverOptions {
 /// A launch of at least that many threads along each axis.
 inline Launch cover(const Dim3& threads, const CoverOptions& options = {},
                     detail::SourceLocation where = detail::SourceLocation::current()) {
-  return {detail::blocks_for(threads, options.block), options.block, options.shared_bytes, options.stream,
+  return {detail::blocks_for(threads, options.block),
+          options.block,
+          options.shared_bytes,
+          options.stream,
           {where, options.block == Dim3(0)}};
 }
 

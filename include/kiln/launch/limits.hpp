@@ -1,4 +1,5 @@
-// From the launch that a user asks for to one that the device can run, or an error that says why not.
+// From the launch that a user asks for to one that the device can run, or an error that says why
+// not.
 #pragma once
 
 #include <algorithm>
@@ -14,7 +15,8 @@ namespace kiln::detail {
 inline Dim3 choose_block(const Dim3& work, Index threads, const DeviceInfo& device) {
   if (work.y == 1 && work.z == 1) return threads;
   const auto fit = [](Index extent, Index most) {
-    return extent >= most ? most : static_cast<Index>(std::bit_ceil(static_cast<std::size_t>(extent)));
+    return extent >= most ? most
+                          : static_cast<Index>(std::bit_ceil(static_cast<std::size_t>(extent)));
   };
   const Index x = fit(work.x, std::min<Index>(threads, 32));
   const Index y = fit(work.y, threads / x);
@@ -33,44 +35,60 @@ inline bool has_threads(const Launch& launch, const std::string& kernel) {
   const Index least_block = launch.origin.counts_threads ? 1 : least(launch.block);
   if (least(launch.grid) < 0 || least_block < 0) {
     const bool blames_grid = least(launch.grid) < 0;
-    fail<LaunchError>(launch.origin.where, {"cannot launch ", kernel, " with a ", blames_grid ? "grid" : "block", " of ",
-                                            describe(blames_grid ? launch.grid : launch.block), ": each size must be 0 or more"});
+    fail<LaunchError>(
+        launch.origin.where,
+        {"cannot launch ", kernel, " with a ", blames_grid ? "grid" : "block", " of ",
+         describe(blames_grid ? launch.grid : launch.block), ": each size must be 0 or more"});
   }
   return least(launch.grid) > 0 && least_block > 0;
 }
 
-[[noreturn, gnu::cold]] inline void refuse_shared_memory(SourceLocation where, const std::string& kernel, Index own,
+[[noreturn, gnu::cold]] inline void refuse_shared_memory(SourceLocation where,
+                                                         const std::string& kernel, Index own,
                                                          Index asked, const DeviceInfo& device) {
-  fail<LaunchError>(where, {"cannot launch ", kernel, " with ", asked, " bytes of dynamic shared memory and ", own,
-                            " bytes of shared arrays: ", device.name, " allows 0 to ", device.max_shared_bytes, " bytes in a block"});
+  fail<LaunchError>(
+      where, {"cannot launch ", kernel, " with ", asked, " bytes of dynamic shared memory and ",
+              own, " bytes of shared arrays: ", device.name, " allows 0 to ",
+              device.max_shared_bytes, " bytes in a block"});
 }
 
-[[noreturn, gnu::cold]] inline void refuse_geometry(SourceLocation where, const std::string& name, const Geometry& geometry,
-                                                    const LoadedKernel& kernel, const DeviceInfo& device) {
+[[noreturn, gnu::cold]] inline void refuse_geometry(SourceLocation where, const std::string& name,
+                                                    const Geometry& geometry,
+                                                    const LoadedKernel& kernel,
+                                                    const DeviceInfo& device) {
   const auto refuse = [&](Pieces request, Pieces limit) {
-    fail<LaunchError>(where, {"cannot launch ", name, " with ", concat(request), ": ", concat(limit)});
+    fail<LaunchError>(where,
+                      {"cannot launch ", name, " with ", concat(request), ": ", concat(limit)});
   };
-  const auto all_axes = [](const Dim3& size) { return concat({"{", size.x, ", ", size.y, ", ", size.z, "}"}); };
+  const auto all_axes = [](const Dim3& size) {
+    return concat({"{", size.x, ", ", size.y, ", ", size.z, "}"});
+  };
   const std::string block = concat({"a block of ", describe(geometry.block), " threads"});
   if (!is_within(geometry.grid, device.max_grid)) {
     refuse({"a grid of ", describe(geometry.grid), " blocks"},
-           {device.name, " allows at most ", all_axes(device.max_grid), ". Give each thread more work, as grid_stride does"});
+           {device.name, " allows at most ", all_axes(device.max_grid),
+            ". Give each thread more work, as grid_stride does"});
   }
   if (!is_within(geometry.block, device.max_block)) {
-    refuse({block}, {device.name, " allows at most ", all_axes(device.max_block), ", and ", device.max_threads, " in all"});
+    refuse({block}, {device.name, " allows at most ", all_axes(device.max_block), ", and ",
+                     device.max_threads, " in all"});
   }
   const Index threads = volume(geometry.block);
   const std::string total = threads == geometry.block.x ? "" : concat({", which is ", threads});
-  if (threads > device.max_threads) refuse({block, total}, {device.name, " allows at most ", device.max_threads});
-  if (kernel.traits.max_threads == kernel.max_threads) refuse({block, total}, {"its .max_threads is ", kernel.max_threads});
-  refuse({block, total}, {"it uses ", kernel.registers, " registers in each thread, which allows at most ", kernel.max_threads,
-                          ". Use a smaller block, or set .max_threads so that the compiler uses fewer"});
+  if (threads > device.max_threads)
+    refuse({block, total}, {device.name, " allows at most ", device.max_threads});
+  if (kernel.traits.max_threads == kernel.max_threads)
+    refuse({block, total}, {"its .max_threads is ", kernel.max_threads});
+  refuse({block, total},
+         {"it uses ", kernel.registers, " registers in each thread, which allows at most ",
+          kernel.max_threads,
+          ". Use a smaller block, or set .max_threads so that the compiler uses fewer"});
   __builtin_unreachable();
 }
 
 /// `reserved` is the dynamic shared memory that the kernel's own arrays take.
-inline Geometry resolve_geometry(const Launch& launch, const LoadedKernel& kernel, Index reserved, const DeviceInfo& device,
-                                 const std::string& name) {
+inline Geometry resolve_geometry(const Launch& launch, const LoadedKernel& kernel, Index reserved,
+                                 const DeviceInfo& device, const std::string& name) {
   Geometry geometry{launch.grid, launch.block};
   if (launch.origin.counts_threads) {
     geometry.block = choose_block(launch.grid, kernel.preferred_threads, device);

@@ -9,7 +9,9 @@ namespace kiln::detail {
 
 struct LoweredKernel {
   LoweredKernel(Program traced, Variant variant, const Modes& chosen)
-      : program(std::move(traced)), modes(chosen), footprint(lower(program, variant, modes)),
+      : program(std::move(traced)),
+        modes(chosen),
+        footprint(lower(program, variant, modes)),
         printed(print_program(program, modes)) {}
 
   bool has(Effects effects) const { return (printed.effects & effects) != 0; }

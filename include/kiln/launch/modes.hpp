@@ -10,14 +10,16 @@ namespace kiln::detail {
 inline void check_options(const KernelOptions& options, SourceLocation where) {
   const auto check = [&](const char* name, int value, int most) {
     if (value < 0 || value > most) {
-      fail<TraceError>(where, {"the option .", name, " is ", value, ", but it takes 1 to ", most, ", or 0 for no limit"});
+      fail<TraceError>(where, {"the option .", name, " is ", value, ", but it takes 1 to ", most,
+                               ", or 0 for no limit"});
     }
   };
   check("max_threads", options.max_threads, 1024);
   check("min_blocks", options.min_blocks, 32);
   check("max_registers", options.max_registers, 255);
   if (options.min_blocks > 0 && options.max_threads == 0) {
-    fail<TraceError>(where, {"the option .min_blocks needs .max_threads, the size of those blocks"});
+    fail<TraceError>(where,
+                     {"the option .min_blocks needs .max_threads, the size of those blocks"});
   }
 }
 
@@ -38,7 +40,8 @@ inline Modes resolve_modes(const KernelOptions& options, bool is_gpu, SourceLoca
   modes.bounds = checks.value_or(modes.debug || !is_gpu);
   modes.optimize = options.optimize.value_or(!modes.debug);
   if (modes.debug && modes.lineinfo) {
-    warn(where, {"debug and lineinfo are mutually exclusive. Debug info has the lines too, so lineinfo is ignored"});
+    warn(where, {"debug and lineinfo are mutually exclusive. Debug info has the lines too, so "
+                 "lineinfo is ignored"});
     modes.lineinfo = false;
   }
   return modes;

@@ -32,8 +32,11 @@ class TracedKernel {
   };
 
   TracedKernel(Program program, KernelOptions options)
-      : program_(std::move(program)), options_(std::move(options)), chooser_(program_),
-        label_(options_.name.empty() ? concat({"the kernel at ", where()}) : concat({"kernel \"", options_.name, "\""})) {}
+      : program_(std::move(program)),
+        options_(std::move(options)),
+        chooser_(program_),
+        label_(options_.name.empty() ? concat({"the kernel at ", where()})
+                                     : concat({"kernel \"", options_.name, "\""})) {}
 
   const std::string& label() const { return label_; }
 
@@ -44,7 +47,8 @@ class TracedKernel {
   }
 
   std::shared_ptr<const LoweredKernel> lower(Variant variant, bool is_gpu) const {
-    return std::make_shared<const LoweredKernel>(program_, variant, resolve_modes(options_, is_gpu, where()));
+    return std::make_shared<const LoweredKernel>(program_, variant,
+                                                 resolve_modes(options_, is_gpu, where()));
   }
 
   SourceLocation where() const { return program_.kernel().where; }
@@ -57,21 +61,25 @@ class TracedKernel {
     return nullptr;
   }
 
-  [[gnu::noinline]] const Prepared& load(DeviceState& device, Variant variant, SourceLocation caller) {
+  [[gnu::noinline]] const Prepared& load(DeviceState& device, Variant variant,
+                                         SourceLocation caller) {
     const std::lock_guard lock(mutex_);
     if (const Prepared* prepared = find(device, variant)) return *prepared;
 
     Backend& backend = device.backend;
     const DeviceInfo& info = backend.info();
     const auto lowered = lower(variant, info.is_gpu);
-    if (const auto own = static_cast<Index>(lowered->footprint.reserved_shared); own > info.max_shared_bytes) {
+    if (const auto own = static_cast<Index>(lowered->footprint.reserved_shared);
+        own > info.max_shared_bytes) {
       refuse_shared_memory(caller, label_, own, 0, info);
     }
     const std::string& source = info.is_gpu ? lowered->printed.cuda : lowered->printed.cpu;
     Module& module = process_wide<KernelCache>().fetch(backend.compiler(lowered->modes), source);
-    Prepared prepared{&device, variant, lowered, &module.binary(), &module.load(backend, lowered->traits()), {}};
+    Prepared prepared{
+        &device, variant, lowered, &module.binary(), &module.load(backend, lowered->traits()), {}};
     if (lowered->has(effect::raises)) {
-      prepared.errors = device.errors.argument(process_wide<SiteTables>().keep(label_, lowered->program.sites));
+      prepared.errors =
+          device.errors.argument(process_wide<SiteTables>().keep(label_, lowered->program.sites));
     }
     if (const auto notify = process_wide<LoadObserver>().notify) notify(prepared.inspect());
     return prepared_.add(std::move(prepared));
@@ -88,12 +96,15 @@ class TracedKernel {
 inline void name_parameters(Program& program, const std::vector<std::string>& names) {
   const Function& kernel = program.kernel();
   if (names.size() > kernel.parameters.size()) {
-    fail<TraceError>(kernel.where, {".arg_names has ", names.size(), " names, but the kernel has ", kernel.parameters.size(), " parameters"});
+    fail<TraceError>(kernel.where, {".arg_names has ", names.size(), " names, but the kernel has ",
+                                    kernel.parameters.size(), " parameters"});
   }
-  for (std::size_t k = 0; k < names.size(); ++k) program.variables[kernel.parameters[k].first].name = names[k];
+  for (std::size_t k = 0; k < names.size(); ++k)
+    program.variables[kernel.parameters[k].first].name = names[k];
 }
 
-KILN_API std::shared_ptr<TracedKernel> trace_kernel(const KernelOptions& options, SourceLocation where, Callback<void()> body) {
+KILN_API std::shared_ptr<TracedKernel> trace_kernel(const KernelOptions& options,
+                                                    SourceLocation where, Callback<void()> body) {
   check_options(options, where);
   Trace trace(options.name, where);
   body();
@@ -107,23 +118,27 @@ KILN_API void launch_kernel(TracedKernel& kernel, const Launch& launch, Argument
   DeviceState& device = current_device();
   const TracedKernel::Prepared& prepared = kernel.prepare(device, arguments, launch.origin.where);
   const LoweredKernel& lowered = *prepared.lowered;
-  const Geometry geometry = resolve_geometry(launch, *prepared.loaded, static_cast<Index>(lowered.footprint.reserved_shared),
+  const Geometry geometry = resolve_geometry(launch, *prepared.loaded,
+                                             static_cast<Index>(lowered.footprint.reserved_shared),
                                              device.backend.info(), kernel.label());
 
   const std::vector<Slot>& slots = lowered.printed.slots;
-  auto** const values = static_cast<const void**>(__builtin_alloca((slots.size() + 1) * sizeof(void*)));
+  auto** const values =
+      static_cast<const void**>(__builtin_alloca((slots.size() + 1) * sizeof(void*)));
   for (std::size_t k = 0; k < slots.size(); ++k) {
     values[k] = static_cast<const std::byte*>(arguments[slots[k].argument]) + slots[k].offset;
   }
   values[slots.size()] = &prepared.errors;
-  device.backend.launch(*prepared.loaded, geometry, const_cast<void**>(values), launch.stream.native());
+  device.backend.launch(*prepared.loaded, geometry, const_cast<void**>(values),
+                        launch.stream.native());
   if (lowered.modes.debug) device.wait();
 }
 
 KILN_API CompiledKernel compile_kernel(TracedKernel& kernel, Arch arch) {
   const auto lowered = kernel.lower(Variant::fast, true);
   const Compiler compiler = process_wide<Nvrtc>().compiler(arch, lowered->modes);
-  return {lowered, arch, &process_wide<KernelCache>().fetch(compiler, lowered->printed.cuda).binary()};
+  return {lowered, arch,
+          &process_wide<KernelCache>().fetch(compiler, lowered->printed.cuda).binary()};
 }
 
 KILN_API CompiledKernel compile_kernel(TracedKernel& kernel, ArgumentList arguments) {

@@ -18,7 +18,8 @@ class TracedKernel;
 using ArgumentList = const void* const*;
 
 /// Runs `body`, which declares the parameters and calls the user's lambda.
-KILN_API std::shared_ptr<TracedKernel> trace_kernel(const KernelOptions& options, SourceLocation where, Callback<void()> body);
+KILN_API std::shared_ptr<TracedKernel> trace_kernel(const KernelOptions& options,
+                                                    SourceLocation where, Callback<void()> body);
 
 /// Once the variant is loaded, this takes no lock and allocates nothing.
 KILN_API void launch_kernel(TracedKernel& kernel, const Launch& launch, ArgumentList arguments);

@@ -18,8 +18,10 @@ class VariantChooser {
     const auto& parameters = program.kernel().parameters;
     for (std::uint32_t k = 0; k < parameters.size(); ++k) {
       if (!parameters[k].is_view()) continue;
-      views_.push_back({k, parameters[k].axes(), static_cast<Index>(program.variables[parameters[k].first].type->element->size),
-                        pointers.may_be_written(parameters[k].first)});
+      views_.push_back(
+          {k, parameters[k].axes(),
+           static_cast<Index>(program.variables[parameters[k].first].type->element->size),
+           pointers.may_be_written(parameters[k].first)});
     }
   }
 
@@ -28,7 +30,8 @@ class VariantChooser {
     for (std::size_t k = 0; k < views_.size(); ++k) {
       if (!measure(views_[k], arguments[views_[k].argument], bytes[k])) return Variant::general;
       for (std::size_t other = 0; other < k; ++other) {
-        const bool overlaps = bytes[k].first < bytes[other].end && bytes[other].first < bytes[k].end;
+        const bool overlaps =
+            bytes[k].first < bytes[other].end && bytes[other].first < bytes[k].end;
         if (overlaps && (views_[k].is_written || views_[other].is_written)) return Variant::general;
       }
     }

@@ -7,19 +7,21 @@
 #include <kiln/runtime/view.hpp>
 
 /// Gives `Array` one of `View`'s operations. A view of a temporary array would dangle.
-#define KILN_VIEW_OPERATION(head, name, parameters, arguments)                         \
-  head auto name parameters& { return view_.name arguments; }                          \
+#define KILN_VIEW_OPERATION(head, name, parameters, arguments)                        \
+  head auto name parameters& { return view_.name arguments; }                         \
   head auto name parameters const& { return View<const T, N>(view_).name arguments; } \
-  head void name parameters const&& = delete; /* Name the Array first: a view of a temporary would dangle. */
+  head void name parameters const&& =                                                 \
+      delete; /* Name the Array first: a view of a temporary would dangle. */
 
 namespace kiln {
 
 /// An array of rank `N` in row-major order. It moves, but does not copy.
 template <class T, int N = 1>
 class Array {
-  static_assert(std::is_trivially_copyable_v<T> && !std::is_const_v<T>,
-                "kiln: an Array cannot hold this element type. Use bool, an integer, float, double, an "
-                "enum, or a struct that is registered with KILN_STRUCT");
+  static_assert(
+      std::is_trivially_copyable_v<T> && !std::is_const_v<T>,
+      "kiln: an Array cannot hold this element type. Use bool, an integer, float, double, an "
+      "enum, or a struct that is registered with KILN_STRUCT");
   using HostIndex = detail::HostIndex;
   using HostBound = detail::HostBound;
 
@@ -37,7 +39,8 @@ class Array {
     view_ = {static_cast<T*>(buffer_.data()), layout};
   }
 
-  Array(Array&& other) noexcept : buffer_(std::move(other.buffer_)), view_(std::exchange(other.view_, {})) {}
+  Array(Array&& other) noexcept
+      : buffer_(std::move(other.buffer_)), view_(std::exchange(other.view_, {})) {}
   Array& operator=(Array&& other) noexcept {
     buffer_ = std::move(other.buffer_);
     view_ = std::exchange(other.view_, {});
@@ -56,10 +59,13 @@ class Array {
   T item() const { return view_.item(); }
 
   KILN_VIEW_OPERATION(, operator[], (HostIndex index), (index))
-  KILN_VIEW_OPERATION(, slice, (HostBound start, HostBound stop, Index step = 1), (start, stop, step))
+  KILN_VIEW_OPERATION(, slice, (HostBound start, HostBound stop, Index step = 1),
+                      (start, stop, step))
   KILN_VIEW_OPERATION(, transpose, (), ())
-  KILN_VIEW_OPERATION(template <class... Rest>, reshape, (HostIndex first, const Rest&... rest), (first, rest...))
-  KILN_VIEW_OPERATION(template <class... Rest>, broadcast_to, (HostIndex first, const Rest&... rest), (first, rest...))
+  KILN_VIEW_OPERATION(template <class... Rest>, reshape, (HostIndex first, const Rest&... rest),
+                      (first, rest...))
+  KILN_VIEW_OPERATION(template <class... Rest>, broadcast_to,
+                      (HostIndex first, const Rest&... rest), (first, rest...))
 
  private:
   detail::Buffer buffer_;
@@ -79,19 +85,24 @@ View<const T, N> view_of(const Array<T, N>& array) {
 }
 
 template <class T, int N>
-void view_of(const Array<T, N>&& array) = delete;  // Name the Array first: a view of a temporary would dangle.
+void view_of(const Array<T, N>&& array) =
+    delete;  // Name the Array first: a view of a temporary would dangle.
 
 namespace detail {
 
 /// An `Array` or a `View`, or a reference to one.
 template <class X>
-concept DeviceArray = requires(X& array) { kiln::view_of(array); };
+concept DeviceArray = requires(X& array) {
+  kiln::view_of(array);
+};
 
 template <DeviceArray X>
 using ViewOf = decltype(kiln::view_of(std::declval<X&>()));
 
 template <class X>
-concept OwningArray = std::is_same_v<std::remove_cvref_t<X>, Array<typename std::remove_cvref_t<X>::value_type, std::remove_cvref_t<X>::rank>>;
+concept OwningArray =
+    std::is_same_v<std::remove_cvref_t<X>, Array<typename std::remove_cvref_t<X>::value_type,
+                                                 std::remove_cvref_t<X>::rank>>;
 
 }  // namespace detail
 

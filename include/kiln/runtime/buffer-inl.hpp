@@ -10,7 +10,8 @@ KILN_API Buffer::Buffer(std::size_t bytes, SourceLocation where) : device_(&curr
   Backend& backend = device_->backend;
   data_ = backend.allocate(bytes, nullptr);
   if (data_ == nullptr) {
-    fail<OutOfMemory>(where, {"cannot allocate ", bytes, " bytes: ", backend.info().name, " has ", backend.free_bytes(), " free"});
+    fail<OutOfMemory>(where, {"cannot allocate ", bytes, " bytes: ", backend.info().name, " has ",
+                              backend.free_bytes(), " free"});
   }
 }
 

@@ -14,7 +14,8 @@ class Buffer {
  public:
   Buffer() = default;
   KILN_API Buffer(std::size_t bytes, SourceLocation where);
-  Buffer(Buffer&& other) noexcept : device_(other.device_), data_(std::exchange(other.data_, nullptr)) {}
+  Buffer(Buffer&& other) noexcept
+      : device_(other.device_), data_(std::exchange(other.data_, nullptr)) {}
   Buffer& operator=(Buffer other) noexcept {
     std::swap(device_, other.device_);
     std::swap(data_, other.data_);

@@ -34,8 +34,10 @@ std::string_view bytes_of(const T& object) {
 }
 
 inline std::string encode_entry(std::string_view key, const Binary& binary) {
-  const EntryHeader header{.key_bytes = key.size(), .image_bytes = binary.image.size(),
-                           .ptx_bytes = binary.ptx.size(), .resources = binary.resources};
+  const EntryHeader header{.key_bytes = key.size(),
+                           .image_bytes = binary.image.size(),
+                           .ptx_bytes = binary.ptx.size(),
+                           .resources = binary.resources};
   std::string bytes = concat({bytes_of(header), key, binary.image, binary.ptx});
   const std::uint32_t sum = checksum(bytes);
   return bytes += bytes_of(sum);
@@ -48,13 +50,16 @@ inline std::optional<Binary> decode_entry(std::string_view bytes, std::string_vi
   std::memcpy(&header, bytes.data(), sizeof header);
   std::string_view body = bytes.substr(0, bytes.size() - sizeof(std::uint32_t));
   const std::uint32_t sum = checksum(body);
-  if (header.format != EntryHeader::current_format || !bytes.ends_with(bytes_of(sum))) return std::nullopt;
+  if (header.format != EntryHeader::current_format || !bytes.ends_with(bytes_of(sum)))
+    return std::nullopt;
 
   body.remove_prefix(sizeof header);
   if (header.key_bytes != key.size() || !body.starts_with(key)) return std::nullopt;
   body.remove_prefix(key.size());
-  if (header.image_bytes > body.size() || header.ptx_bytes != body.size() - header.image_bytes) return std::nullopt;
-  return Binary{std::string(body.substr(0, header.image_bytes)), std::string(body.substr(header.image_bytes)), header.resources};
+  if (header.image_bytes > body.size() || header.ptx_bytes != body.size() - header.image_bytes)
+    return std::nullopt;
+  return Binary{std::string(body.substr(0, header.image_bytes)),
+                std::string(body.substr(header.image_bytes)), header.resources};
 }
 
 }  // namespace kiln::detail

@@ -29,7 +29,8 @@ class Device {
   detail::DeviceState* state_;
 };
 
-/// Waits for all of kiln's work. Throws the first error that a kernel has raised since the last wait.
+/// Waits for all of kiln's work. Throws the first error that a kernel has raised since the last
+/// wait.
 KILN_API void synchronize();
 
 }  // namespace kiln

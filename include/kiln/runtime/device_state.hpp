@@ -32,13 +32,18 @@ inline DeviceState* open_default_device() {
   if (choice.kind == Kind::cpu) return new DeviceState(new CpuBackend);
 
   const Driver& driver = process_wide<Driver>();
-  if (choice.ordinal < driver.device_count()) return new DeviceState(new CudaBackend(driver, choice.ordinal));
+  if (choice.ordinal < driver.device_count())
+    return new DeviceState(new CudaBackend(driver, choice.ordinal));
   if (choice.kind == Kind::cuda) {
     const std::string found = concat({"the GPUs are cuda:0 to cuda:", driver.device_count() - 1});
     fail<DeviceError>({"KILN_DEVICE is \"", settings::text("KILN_DEVICE"), "\", but ",
-                       driver.device_count() == 0 ? driver.absence() : found.c_str(), ". Unset it, or set it to cpu"});
+                       driver.device_count() == 0 ? driver.absence() : found.c_str(),
+                       ". Unset it, or set it to cpu"});
   }
-  warn_once("no GPU", {driver.absence(), ", so kernels run on the CPU. Set KILN_DEVICE=cpu to choose that without this warning"});
+  warn_once(
+      "no GPU",
+      {driver.absence(),
+       ", so kernels run on the CPU. Set KILN_DEVICE=cpu to choose that without this warning"});
   return new DeviceState(new CpuBackend);
 }
 

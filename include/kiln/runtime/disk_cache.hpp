@@ -1,5 +1,5 @@
-// Binaries on disk, one to a file. Processes share the folder without locks: an entry appears whole,
-// by a rename, and a reader checks all of it. A failure here never fails a launch.
+// Binaries on disk, one to a file. Processes share the folder without locks: an entry appears
+// whole, by a rename, and a reader checks all of it. A failure here never fails a launch.
 #pragma once
 
 #include <algorithm>
@@ -59,8 +59,9 @@ class DiskCache {
   }
 
   static void warn_unusable(const std::string& folder, std::string_view cause) {
-    warn_once(concat({"cache ", folder}), {"cannot keep compiled kernels in \"", folder, "\": ", cause,
-                                           ". Each run will compile them again. Set KILN_CACHE_DIR to a folder of your own"});
+    warn_once(concat({"cache ", folder}),
+              {"cannot keep compiled kernels in \"", folder, "\": ", cause,
+               ". Each run will compile them again. Set KILN_CACHE_DIR to a folder of your own"});
   }
 
   /// The cache holds code that gets run, so a folder that strangers can write to is not used.
@@ -82,8 +83,8 @@ class DiskCache {
     ::futimens(file.descriptor(), times.data());
   }
 
-  /// Listing a large folder costs more than a compile, so it is done only once this process has used
-  /// up its share of the room that the last listing found.
+  /// Listing a large folder costs more than a compile, so it is done only once this process has
+  /// used up its share of the room that the last listing found.
   void make_room(const std::string& folder, std::uint64_t limit, std::uint64_t added) {
     const std::lock_guard lock(mutex_);
     if (folder == listed_folder_ && limit == listed_limit_ && added <= allowance_) {

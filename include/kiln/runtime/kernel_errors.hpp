@@ -25,7 +25,8 @@ class SiteTables {
   const SiteTable* keep(const std::string& kernel, const std::vector<Site>& sites) {
     std::string key = kernel;
     for (const Site& site : sites) {
-      append(key, {"\n", site.where, " ", std::bit_cast<std::size_t>(site.raise), " ", site.message.size(), " ", site.message});
+      append(key, {"\n", site.where, " ", std::bit_cast<std::size_t>(site.raise), " ",
+                   site.message.size(), " ", site.message});
     }
     const std::lock_guard lock(mutex_);
     SiteTable& table = tables_[key];
@@ -46,8 +47,11 @@ inline void throw_recorded(const kiln_ErrorRecord& record) {
     const std::size_t at = site.shows_values ? message.find("{}") : std::string::npos;
     if (at != std::string::npos) message.replace(at, 2, concat({value}));
   }
-  const auto place = [](const auto& axes) { return concat({"(", axes[0], ", ", axes[1], ", ", axes[2], ")"}); };
-  site.raise(concat({site.where, ": ", message, ", in ", table.kernel, ", block ", place(record.block), ", thread ", place(record.thread)}));
+  const auto place = [](const auto& axes) {
+    return concat({"(", axes[0], ", ", axes[1], ", ", axes[2], ")"});
+  };
+  site.raise(concat({site.where, ": ", message, ", in ", table.kernel, ", block ",
+                     place(record.block), ", thread ", place(record.thread)}));
 }
 
 /// Holds the first error of the kernels that have run since the last one was thrown.
@@ -60,7 +64,8 @@ class ErrorChannel {
     const std::lock_guard lock(mutex_);
     if (record_ == nullptr) {
       claim_ = static_cast<unsigned*>(backend_.allocate(sizeof *claim_, nullptr));
-      if (claim_ == nullptr) fail<OutOfMemory>({"no device memory is left to report kernels' errors in"});
+      if (claim_ == nullptr)
+        fail<OutOfMemory>({"no device memory is left to report kernels' errors in"});
       release_claim();
       record_ = static_cast<kiln_ErrorRecord*>(backend_.allocate_mapped(sizeof *record_));
     }

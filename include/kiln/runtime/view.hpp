@@ -18,19 +18,24 @@ namespace detail {
 struct HostBound {
   HostBound(None /*omitted*/, SourceLocation place = SourceLocation::current()) : where(place) {}
   template <std::integral X>
-  HostBound(X bound, SourceLocation place = SourceLocation::current()) : value(static_cast<Index>(bound)), where(place) {}
+  HostBound(X bound, SourceLocation place = SourceLocation::current())
+      : value(static_cast<Index>(bound)), where(place) {}
 
   std::optional<Index> value;
   SourceLocation where;
 };
 
 /// Slices one axis in place, and returns the offset of the new first element.
-inline Index slice_in_place(Index& extent, Index& stride, HostBound start, HostBound stop, Index step) {
-  if (step == 0) fail<ShapeError>(start.where, {"the step of this slice is 0. Give a positive or a negative step"});
+inline Index slice_in_place(Index& extent, Index& stride, HostBound start, HostBound stop,
+                            Index step) {
+  if (step == 0)
+    fail<ShapeError>(start.where,
+                     {"the step of this slice is 0. Give a positive or a negative step"});
   // The farthest bounds clamp to what omitted ones stand for.
   const Index before = step > 0 ? INT64_MIN : INT64_MAX;
   const Index after = step > 0 ? INT64_MAX : INT64_MIN;
-  const auto axis = slice_axis<Index>(extent, start.value.value_or(before), stop.value.value_or(after), step);
+  const auto axis =
+      slice_axis<Index>(extent, start.value.value_or(before), stop.value.value_or(after), step);
   const Index offset = axis.extent == 0 ? 0 : axis.first * stride;
   extent = axis.extent;
   if (axis.extent > 1) stride *= step;
@@ -39,7 +44,8 @@ inline Index slice_in_place(Index& extent, Index& stride, HostBound start, HostB
 
 inline std::size_t checked_axis(HostIndex axis, int rank) {
   if (axis.value < 0 || axis.value >= rank) {
-    fail<ShapeError>(axis.where, {"an array of rank ", rank, " has no axis ", axis.value, ". Axes are counted from 0"});
+    fail<ShapeError>(axis.where, {"an array of rank ", rank, " has no axis ", axis.value,
+                                  ". Axes are counted from 0"});
   }
   return static_cast<std::size_t>(axis.value);
 }
@@ -51,10 +57,12 @@ class View;
 
 /// The elements from `start` to `stop` along `Axis`, by NumPy's rules.
 template <int Axis, class T, int N>
-View<T, N> slice(const View<T, N>& view, detail::HostBound start, detail::HostBound stop, Index step = 1) {
+View<T, N> slice(const View<T, N>& view, detail::HostBound start, detail::HostBound stop,
+                 Index step = 1) {
   static_assert(Axis >= 0 && Axis < N, "kiln: slice<Axis> needs an axis from 0 to the rank - 1");
   detail::Layout<N> layout = layout_of(view);
-  const Index offset = detail::slice_in_place(layout.extents[Axis], layout.strides[Axis], start, stop, step);
+  const Index offset =
+      detail::slice_in_place(layout.extents[Axis], layout.strides[Axis], start, stop, step);
   return {view.data() + offset, layout};
 }
 
@@ -72,8 +80,8 @@ class View {
   View(T* data, const detail::Layout<N>& layout) : data_(data), layout_(layout) {}
 
   template <class U>
-    requires(std::is_same_v<const U, T> && !std::is_const_v<U>)
-  View(const View<U, N>& other) : View(other.data(), layout_of(other)) {}
+  requires(std::is_same_v<const U, T> && !std::is_const_v<U>) View(const View<U, N>& other)
+      : View(other.data(), layout_of(other)) {}
 
   /// The device's address of the first element.
   T* data() const { return data_; }
@@ -85,7 +93,9 @@ class View {
   auto operator[](HostIndex index) const {
     static_assert(N > 0, "kiln: a View of rank 0 takes no index. Write v.item()");
     if (index.value < 0 || index.value >= extent(0)) {
-      detail::fail<ShapeError>(index.where, {"index ", index.value, " is out of bounds for the first axis of ", detail::describe(layout_.extents)});
+      detail::fail<ShapeError>(index.where,
+                               {"index ", index.value, " is out of bounds for the first axis of ",
+                                detail::describe(layout_.extents)});
     }
     detail::Layout<N - 1> rest;
     std::copy(layout_.extents.begin() + 1, layout_.extents.end(), rest.extents.begin());
@@ -144,7 +154,8 @@ View<T, N> view_of(const View<T, N>& view) {
 
 /// Wraps device memory that kiln does not own.
 template <class T, std::size_t N>
-View<T, N> view_of(T* data, const detail::HostIndex (&extents)[N], const detail::HostIndex (&strides)[N]) {
+View<T, N> view_of(T* data, const detail::HostIndex (&extents)[N],
+                   const detail::HostIndex (&strides)[N]) {
   detail::Layout<N> layout;
   for (std::size_t axis = 0; axis < N; ++axis) {
     layout.extents[axis] = extents[axis].value;

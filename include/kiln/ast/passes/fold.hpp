@@ -39,14 +39,18 @@ inline std::optional<std::uint64_t> evaluate(Code code, const Node& left, const 
 inline NodeId fold_identity(const Program& program, const Node& node) {
   const NodeId left = node.operands[0];
   const NodeId right = node.operands[1];
-  const auto is = [&](NodeId id, std::int64_t value) { return integer_value(program[id]) == value; };
+  const auto is = [&](NodeId id, std::int64_t value) {
+    return integer_value(program[id]) == value;
+  };
   switch (node.operation->code) {
     case Code::add: return is(right, 0) ? left : is(left, 0) ? right : no_node;
     case Code::subtract: return is(right, 0) ? left : no_node;
     case Code::multiply: return is(right, 1) ? left : is(left, 1) ? right : no_node;
     case Code::divide: return is(right, 1) ? left : no_node;
-    case Code::logical_and: return is(left, 0) || is(right, 1) ? left : is(left, 1) ? right : no_node;
-    case Code::logical_or: return is(left, 1) || is(right, 0) ? left : is(left, 0) ? right : no_node;
+    case Code::logical_and:
+      return is(left, 0) || is(right, 1) ? left : is(left, 1) ? right : no_node;
+    case Code::logical_or:
+      return is(left, 1) || is(right, 0) ? left : is(left, 0) ? right : no_node;
     default: return no_node;
   }
 }
@@ -63,7 +67,9 @@ inline NodeId fold_address(Program& program, Node& node) {
   if (!first.is(Code::address) || !program[first.operands[0]].is(Code::index)) return no_node;
   const NodeIds inner = program[first.operands[0]].operands;
   const Type& type = types::common(program.type(inner[1]), program.type(node.operands[1]));
-  Node sum{&ops::add, &type, {make_cast(program, inner[1], type), make_cast(program, node.operands[1], type)}};
+  Node sum{&ops::add,
+           &type,
+           {make_cast(program, inner[1], type), make_cast(program, node.operands[1], type)}};
   node.operands = {inner[0], fold(program, sum)};
   return no_node;
 }
@@ -75,7 +81,8 @@ inline NodeId fold(Program& program, Node& node) {
 
   const auto first = integer_value(program[node.operands[0]]);
   if (first && node.is(Code::select)) return node.operands[*first != 0 ? 1 : 2];
-  if (first && node.is(Code::logical_not)) return make_constant(program, *node.type, *first == 0 ? 1 : 0);
+  if (first && node.is(Code::logical_not))
+    return make_constant(program, *node.type, *first == 0 ? 1 : 0);
   if (first && node.is(Code::negate)) {
     return make_constant(program, *node.type, 0 - static_cast<std::uint64_t>(*first));
   }

@@ -20,15 +20,20 @@ template <class T> __device__ inline T kiln_remainder(T a, T b) {
   return b == 0 || (T(-1) < 0 && b == T(-1)) ? 0 : a % b;
 }
 )"};
-inline constexpr Operation quotient{.name = "divide", .spelling = "kiln_divide($*)", .needs = &quotient_snippet};
-inline constexpr Operation rest{.name = "remainder", .spelling = "kiln_remainder($*)", .needs = &rest_snippet};
+inline constexpr Operation quotient{
+    .name = "divide", .spelling = "kiln_divide($*)", .needs = &quotient_snippet};
+inline constexpr Operation rest{
+    .name = "remainder", .spelling = "kiln_remainder($*)", .needs = &rest_snippet};
 
-inline constexpr Snippet divisor_snippet{"divisor", R"(
+inline constexpr Snippet divisor_snippet{"divisor",
+                                         R"(
 template <class T> __device__ inline T kiln_nonzero(T divisor, int site, const kiln_ErrorChannel& errors) {
   kiln_require(divisor != 0, site, 0, 0, errors);
   return divisor;
 }
-)", {}, {&require_snippet}};
+)",
+                                         {},
+                                         {&require_snippet}};
 inline constexpr Operation checked_divisor{.name = "checked_divisor",
                                            .spelling = "kiln_nonzero($*, kiln_errors)",
                                            .effects = effect::reads | effect::raises,
@@ -45,13 +50,15 @@ template <class To, class From> __device__ inline To kiln_to_integer(From x) {
   else if constexpr (sizeof(From) == 8) return x != x ? 0 : is_signed ? __double2int_rz(x) : __double2uint_rz(x);
   else return is_signed ? __float2int_rz(x) : __float2uint_rz(x);
 }
-)", R"(
+)",
+                                          R"(
 template <class To, class From> inline To kiln_to_integer(From x) {
   constexpr To high = To(~0ull >> (64 - 8 * sizeof(To) + (To(-1) < 0))), low = To(~high);
   return x != x ? 0 : x <= From(low) ? low : x >= From(high) ? high : To(x);
 }
 )"};
-inline constexpr Operation to_integer{.name = "to_integer", .spelling = "kiln_to_integer<$T>($0)", .needs = &saturate_snippet};
+inline constexpr Operation to_integer{
+    .name = "to_integer", .spelling = "kiln_to_integer<$T>($0)", .needs = &saturate_snippet};
 
 }  // namespace ops
 
@@ -61,9 +68,11 @@ inline void guard_division(Program& program, Node& node, Interval divisor, const
   const bool is_nonzero_constant = operand.is(Code::constant) && constant_as<double>(operand) != 0;
   const bool is_checked = is_integer ? modes.checks : modes.debug && node.type->is_float();
   if (is_checked && !is_nonzero_constant && divisor.low <= 0) {
-    const char* message = is_integer ? "integer division by zero" : "floating-point division by zero";
+    const char* message =
+        is_integer ? "integer division by zero" : "floating-point division by zero";
     const NodeId site = make_site(program, {node.where, message, false, raise_as<DivisionError>});
-    node.operands[1] = make_operation(program, ops::checked_divisor, *node.type, {node.operands[1], site}, node.where);
+    node.operands[1] = make_operation(program, ops::checked_divisor, *node.type,
+                                      {node.operands[1], site}, node.where);
   }
   if (is_integer && divisor.low <= 0 && divisor.high >= -1) {
     node.operation = node.is(Code::divide) ? &ops::quotient : &ops::rest;
@@ -89,7 +98,8 @@ inline void guard_arithmetic(Program& program, const Modes& modes) {
       guard_division(program, node, intervals[right_operands[id]], modes);
     } else if (node.is(Code::shift_left) || node.is(Code::shift_right)) {
       guard_shift(program, node, intervals[right_operands[id]]);
-    } else if (node.is(Code::cast) && node.type->is_integer() && program.type(node.operands[0]).is_float()) {
+    } else if (node.is(Code::cast) && node.type->is_integer() &&
+               program.type(node.operands[0]).is_float()) {
       node.operation = &ops::to_integer;
     } else if (node.is(Code::check)) {
       node.operation = &ops::require;

@@ -52,11 +52,13 @@ class TemporaryInliner {
       for (const NodeId operand : program_[statement.target].operands) survey(operand, false, rest);
     }
     if (!rest.found || moved.nodes + rest.nodes > most_nodes) return false;
-    if ((moved.effects & effect::stays) != 0 && (rest.effects != 0 || rest.is_conditional)) return false;
+    if ((moved.effects & effect::stays) != 0 && (rest.effects != 0 || rest.is_conditional))
+      return false;
     if (moved.effects != 0 && (rest.effects & effect::stays) != 0) return false;
 
     statement.value = substitute(statement.value, temporary, earlier.value);
-    if (statement.target != no_node) statement.target = substitute(statement.target, temporary, earlier.value);
+    if (statement.target != no_node)
+      statement.target = substitute(statement.target, temporary, earlier.value);
     return true;
   }
 
@@ -71,7 +73,8 @@ class TemporaryInliner {
       result.found = true;
       result.is_conditional = is_conditional;
     }
-    const bool chooses = node.is(Code::select) || node.is(Code::logical_and) || node.is(Code::logical_or);
+    const bool chooses =
+        node.is(Code::select) || node.is(Code::logical_and) || node.is(Code::logical_or);
     for (std::size_t k = 0; k < node.operands.size(); ++k) {
       survey(node.operands[k], is_conditional || (chooses && k > 0), result);
     }

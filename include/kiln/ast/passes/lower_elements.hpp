@@ -8,12 +8,15 @@
 namespace kiln::detail {
 namespace ops {
 
-inline constexpr Snippet checked_index_snippet{"checked_index", R"(
+inline constexpr Snippet checked_index_snippet{"checked_index",
+                                               R"(
 __device__ inline long long kiln_checked(long long index, long long extent, int site, const kiln_ErrorChannel& errors) {
   kiln_require((unsigned long long)index < (unsigned long long)extent, site, index, extent, errors);
   return index;
 }
-)", {}, {&require_snippet}};
+)",
+                                               {},
+                                               {&require_snippet}};
 
 inline constexpr Operation checked_index{.name = "checked_index",
                                          .spelling = "kiln_checked($*, kiln_errors)",
@@ -28,11 +31,15 @@ inline NodeId check_index(Program& program, const Node& element, std::size_t axi
   const auto known_index = integer_value(program[index]);
   const auto known_extent = integer_value(program[extent]);
   if (known_extent == ops::unknown_extent) return index;
-  if (known_index && known_extent && *known_index >= 0 && *known_index < *known_extent) return index;
+  if (known_index && known_extent && *known_index >= 0 && *known_index < *known_extent)
+    return index;
 
-  std::string message = concat({"index {} is out of bounds for axis ", axis, ", which has extent {}"});
-  const NodeId site = make_site(program, {element.where, std::move(message), true, raise_as<BoundsError>});
-  return make_operation(program, ops::checked_index, types::i64, {index, extent, site}, element.where);
+  std::string message =
+      concat({"index {} is out of bounds for axis ", axis, ", which has extent {}"});
+  const NodeId site =
+      make_site(program, {element.where, std::move(message), true, raise_as<BoundsError>});
+  return make_operation(program, ops::checked_index, types::i64, {index, extent, site},
+                        element.where);
 }
 
 /// `views_are_small` says that every offset within a view fits 32 bits.
@@ -42,8 +49,10 @@ inline void lower_elements(Program& program, bool checks_bounds, bool views_are_
   for_each_node(program, [&](NodeId id, const Node& node) {
     if (!node.is(Code::element)) return;
     // With nothing to multiply or add, narrowing saves nothing.
-    const bool is_plain = node.operands.size() == 4 && integer_value(program[node.operands[3]]) == 1;
-    is_small[id] = !is_plain && pointers.has_small_offsets(node.operands[0], views_are_small) ? 1 : 0;
+    const bool is_plain =
+        node.operands.size() == 4 && integer_value(program[node.operands[3]]) == 1;
+    is_small[id] =
+        !is_plain && pointers.has_small_offsets(node.operands[0], views_are_small) ? 1 : 0;
   });
 
   Rewriter(program).run([&](NodeId id, Node& node) {
@@ -51,10 +60,12 @@ inline void lower_elements(Program& program, bool checks_bounds, bool views_are_
     const Type& type = is_small[id] != 0 ? types::i32 : types::i64;
     NodeId offset = make_integer(program, type, 0);
     for (std::size_t axis = 0; 1 + 3 * axis < node.operands.size(); ++axis) {
-      const NodeId index = checks_bounds ? check_index(program, node, axis) : node.operands[1 + 3 * axis];
+      const NodeId index =
+          checks_bounds ? check_index(program, node, axis) : node.operands[1 + 3 * axis];
       const NodeId stride = node.operands[3 + 3 * axis];
-      const NodeId term = make_operation(program, ops::multiply, type,
-                                         {make_cast(program, index, type), make_cast(program, stride, type)});
+      const NodeId term =
+          make_operation(program, ops::multiply, type,
+                         {make_cast(program, index, type), make_cast(program, stride, type)});
       offset = make_operation(program, ops::add, type, {offset, term});
     }
     return make_operation(program, ops::index, *node.type, {node.operands[0], offset}, node.where);

@@ -15,7 +15,8 @@ template <class Count, class T> __device__ inline Count kiln_trips(T start, T st
 }
 )"};
 
-inline constexpr Operation trips{.name = "trips", .spelling = "kiln_trips<$T>($*)", .needs = &trips_snippet};
+inline constexpr Operation trips{
+    .name = "trips", .spelling = "kiln_trips<$T>($*)", .needs = &trips_snippet};
 
 }  // namespace ops
 
@@ -24,12 +25,14 @@ inline void count_trips(Program& program, Statement& loop, Block& out) {
   const Type& count = types::integer(type.size, false);
   const NodeId trips = make_variable(program, {&count, Variable::Role::temporary});
   const NodeId trip = make_variable(program, {&count, Variable::Role::counter});
-  out.push_back({.kind = Statement::Kind::declare,
-                 .target = trips,
-                 .value = make_operation(program, ops::trips, count, {loop.value, loop.stop, loop.step}),
-                 .where = loop.where});
+  out.push_back(
+      {.kind = Statement::Kind::declare,
+       .target = trips,
+       .value = make_operation(program, ops::trips, count, {loop.value, loop.stop, loop.step}),
+       .where = loop.where});
 
-  const NodeId distance = make_operation(program, ops::multiply, count, {trip, make_cast(program, loop.step, count)});
+  const NodeId distance =
+      make_operation(program, ops::multiply, count, {trip, make_cast(program, loop.step, count)});
   const NodeId position = make_operation(program, ops::add, count, {loop.value, distance});
   program.variables[program[loop.target].variable()].role = Variable::Role::local;
   loop.body.push_back({.kind = Statement::Kind::declare,
@@ -50,7 +53,8 @@ inline void lower_loops(Program& program) {
       const Interval step = intervals[statement.step];
       const bool has_sign = step.low > 0 || step.high < 0;
       const bool is_unit = step.low >= -1 && step.high <= 1;
-      if (has_sign && (is_unit || (intervals[statement.stop] + step).fits(program.type(statement.target)))) {
+      if (has_sign &&
+          (is_unit || (intervals[statement.stop] + step).fits(program.type(statement.target)))) {
         statement.counts_down = step.high < 0;
       } else {
         count_trips(program, statement, out);

@@ -8,7 +8,8 @@ namespace kiln::detail {
 /// The bytes that a kernel's own arrays take.
 struct Footprint {
   std::size_t static_shared = 0;
-  std::size_t reserved_shared = 0;  ///< Dynamic bytes that come before those that the user asks for.
+  std::size_t reserved_shared =
+      0;  ///< Dynamic bytes that come before those that the user asks for.
   std::size_t local = 0;
 };
 
@@ -38,15 +39,19 @@ inline Footprint place_arrays(Program& program) {
   });
   if (footprint.static_shared <= static_limit) return footprint;
 
-  footprint.reserved_shared = round_up(std::exchange(footprint.static_shared, 0), dynamic_alignment);
-  for (const VariableId id : shared_arrays) program.variables[id].role = Variable::Role::dynamic_array;
-  for (const VariableId id : dynamic_arrays) program.variables[id].offset = footprint.reserved_shared;
+  footprint.reserved_shared =
+      round_up(std::exchange(footprint.static_shared, 0), dynamic_alignment);
+  for (const VariableId id : shared_arrays)
+    program.variables[id].role = Variable::Role::dynamic_array;
+  for (const VariableId id : dynamic_arrays)
+    program.variables[id].offset = footprint.reserved_shared;
   Rewriter(program).run([&](NodeId, Node& node) {
     const bool is_size = node.is(Code::dynamic_shared_bytes);
     const NodeId id = add_node(program, std::move(node));
     if (!is_size) return id;
     const Type& type = program.type(id);
-    return make_operation(program, ops::subtract, type, {id, make_constant(program, type, footprint.reserved_shared)});
+    return make_operation(program, ops::subtract, type,
+                          {id, make_constant(program, type, footprint.reserved_shared)});
   });
   return footprint;
 }

@@ -29,8 +29,10 @@ inline NodeIds find_uniform_constants(const Program& program, const Definitions&
   for_each_statement(program, [&](const Statement& statement) {
     if (!stores(statement) || copies(statement)) return;
     const VariableId group = groups.leader(program[statement.target].variable());
-    const auto value = statement.value == no_node ? std::nullopt : integer_value(program[statement.value]);
-    const bool differs = constants[group] != no_node && integer_value(program[constants[group]]) != value;
+    const auto value =
+        statement.value == no_node ? std::nullopt : integer_value(program[statement.value]);
+    const bool differs =
+        constants[group] != no_node && integer_value(program[constants[group]]) != value;
     if (!value || differs) varies[group] = 1;
     if (value) constants[group] = statement.value;
   });
@@ -52,7 +54,8 @@ inline bool is_trivial(const Program& program, const Definitions& definitions, c
   if (node.is(Code::cast) && types::holds_all(*node.type, program.type(node.operands[0]))) {
     return is_trivial(program, definitions, program[node.operands[0]]);
   }
-  return node.is(Code::constant) || (node.is(Code::variable) && definitions.is_fixed(node.variable()));
+  return node.is(Code::constant) ||
+         (node.is(Code::variable) && definitions.is_fixed(node.variable()));
 }
 
 /// A statement that stored to a replaced variable, or that depends on a constant, may be gone.
@@ -64,7 +67,8 @@ inline void drop_settled_statement(const Program& program, const Table& is_repla
     const Node& node = program[statement.value];
     if (node.is(Code::require) && integer_value(program[node.operands[0]]) == 1) return;
   }
-  const auto condition = statement.kind == Kind::branch ? integer_value(program[statement.value]) : std::nullopt;
+  const auto condition =
+      statement.kind == Kind::branch ? integer_value(program[statement.value]) : std::nullopt;
   if (!condition) return out.push_back(std::move(statement));
   for (Statement& inner : *condition != 0 ? statement.body : statement.otherwise) {
     out.push_back(std::move(inner));
@@ -96,13 +100,15 @@ inline void propagate(Program& program) {
     const VariableId variable = node.variable();
     NodeId value = rewriter.new_id(definitions.fixed_value(variable));
     if (value != no_node && !is_trivial(program, definitions, program[value])) value = no_node;
-    if (uniform[variable] != no_node) value = make_integer(program, *node.type, uniform_values[variable]);
+    if (uniform[variable] != no_node)
+      value = make_integer(program, *node.type, uniform_values[variable]);
     if (!program.variables[variable].name.empty()) value = no_node;
     if (id < first_target && value != no_node) return value;
 
     const NodeId kept = add_node(program, std::move(node));
     is_replaced.resize(program.nodes.size());
-    is_replaced[kept] = id >= first_target && uniform[variable] != no_node && value != no_node ? 1 : 0;
+    is_replaced[kept] =
+        id >= first_target && uniform[variable] != no_node && value != no_node ? 1 : 0;
     return kept;
   });
   is_replaced.resize(program.nodes.size());

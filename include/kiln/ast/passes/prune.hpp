@@ -7,8 +7,10 @@ namespace kiln::detail {
 
 /// The variable that a statement gives a value to, or null.
 inline const Node* variable_stored_by(const Program& program, const Statement& statement) {
-  const bool stores = statement.kind == Statement::Kind::declare || statement.kind == Statement::Kind::assign;
-  return stores && program[statement.target].is(Code::variable) ? &program[statement.target] : nullptr;
+  const bool stores =
+      statement.kind == Statement::Kind::declare || statement.kind == Statement::Kind::assign;
+  return stores && program[statement.target].is(Code::variable) ? &program[statement.target]
+                                                                : nullptr;
 }
 
 /// Whether the expression must run even if its value is not needed.
@@ -31,7 +33,8 @@ inline Table find_live_variables(const Program& program, const Table& effectful)
       for (const NodeId operand : operands_of(statement)) pending.push_back(operand);
     } else if (statement.value != no_node) {
       if (effectful[statement.value] != 0) pending.push_back(statement.value);
-      earlier.push_back(std::exchange(latest[target->variable()], static_cast<NodeId>(stored.size())));
+      earlier.push_back(
+          std::exchange(latest[target->variable()], static_cast<NodeId>(stored.size())));
       stored.push_back(statement.value);
     }
   });
@@ -42,7 +45,8 @@ inline Table find_live_variables(const Program& program, const Table& effectful)
     pending.pop_back();
     if (id == no_node || std::exchange(seen[id], 1) != 0) continue;
     for (const NodeId operand : program[id].operands) pending.push_back(operand);
-    if (!program[id].is(Code::variable) || std::exchange(live[program[id].variable()], 1) != 0) continue;
+    if (!program[id].is(Code::variable) || std::exchange(live[program[id].variable()], 1) != 0)
+      continue;
     for (NodeId k = latest[program[id].variable()]; k != no_node; k = earlier[k]) {
       pending.push_back(stored[k]);
     }

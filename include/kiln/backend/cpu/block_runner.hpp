@@ -20,8 +20,8 @@ struct CpuLaunch {
   void** arguments;
 };
 
-/// Threads that can wait for each other get a fiber each. Otherwise one fiber runs them all in turn,
-/// and starts afresh after a thread that exits early.
+/// Threads that can wait for each other get a fiber each. Otherwise one fiber runs them all in
+/// turn, and starts afresh after a thread that exits early.
 class BlockRunner {
  public:
   /// Does all that can fail, so that `run` cannot.
@@ -55,7 +55,8 @@ class BlockRunner {
   };
 
   static kiln_Thread::Axes axes(const Dim3& size) {
-    return {static_cast<unsigned>(size.x), static_cast<unsigned>(size.y), static_cast<unsigned>(size.z)};
+    return {static_cast<unsigned>(size.x), static_cast<unsigned>(size.y),
+            static_cast<unsigned>(size.z)};
   }
 
   static kiln_Thread::Axes position(Index index, const Dim3& size) {
@@ -65,15 +66,16 @@ class BlockRunner {
   void start(std::size_t slot, unsigned thread, unsigned following) {
     const Geometry& geometry = launch_->geometry;
     Fiber& fiber = fibers_[slot];
-    static_cast<kiln_Thread&>(fiber) = {.thread_idx = position(thread, geometry.block),
-                                        .block_idx = block_,
-                                        .block_dim = axes(geometry.block),
-                                        .grid_dim = axes(geometry.grid),
-                                        .following = following,
-                                        .dynamic_shared_bytes = static_cast<unsigned>(geometry.shared_bytes),
-                                        .dynamic_shared = shared_.bytes,
-                                        .barrier = barrier,
-                                        .exit = exit};
+    static_cast<kiln_Thread&>(fiber) = {
+        .thread_idx = position(thread, geometry.block),
+        .block_idx = block_,
+        .block_dim = axes(geometry.block),
+        .grid_dim = axes(geometry.grid),
+        .following = following,
+        .dynamic_shared_bytes = static_cast<unsigned>(geometry.shared_bytes),
+        .dynamic_shared = shared_.bytes,
+        .barrier = barrier,
+        .exit = exit};
     fiber.runner = this;
     fiber.state = Fiber::State::ready;
     fiber.context.prepare(stacks_.bottom(slot), stacks_.bytes_each(), enter, &fiber);
@@ -97,7 +99,8 @@ class BlockRunner {
   static void enter(void* erased) {
     auto* fiber = static_cast<Fiber*>(erased);
     const CpuLaunch& launch = *fiber->runner->launch_;
-    reinterpret_cast<void (*)(kiln_Thread*, void**)>(launch.kernel.function)(fiber, launch.arguments);
+    reinterpret_cast<void (*)(kiln_Thread*, void**)>(launch.kernel.function)(fiber,
+                                                                             launch.arguments);
     exit(fiber);
   }
 

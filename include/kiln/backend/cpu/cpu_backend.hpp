@@ -41,16 +41,21 @@ class CpuBackend final : public Backend {
       fail<CompileError>({"cannot load a compiled kernel: ", library.failure(),
                           ". If that folder does not allow programs, set TMPDIR to one that does"});
     }
-    const int max_threads = traits.max_threads > 0 ? std::min(traits.max_threads, info_.max_threads) : info_.max_threads;
-    LoadedKernel kernel{.traits = traits,
-                        .max_threads = max_threads,
-                        .preferred_threads = std::min(256, static_cast<int>(std::bit_floor(static_cast<unsigned>(max_threads)))),
-                        .static_shared_bytes = static_cast<Index>(traits.static_shared_bytes)};
-    library.bind<CompileError>(kernel.function, "kiln_entry", "check that KILN_CXX is a C++ compiler");
+    const int max_threads = traits.max_threads > 0 ? std::min(traits.max_threads, info_.max_threads)
+                                                   : info_.max_threads;
+    LoadedKernel kernel{
+        .traits = traits,
+        .max_threads = max_threads,
+        .preferred_threads =
+            std::min(256, static_cast<int>(std::bit_floor(static_cast<unsigned>(max_threads)))),
+        .static_shared_bytes = static_cast<Index>(traits.static_shared_bytes)};
+    library.bind<CompileError>(kernel.function, "kiln_entry",
+                               "check that KILN_CXX is a C++ compiler");
     return kernel;
   }
 
-  void launch(const LoadedKernel& kernel, const Geometry& geometry, void** arguments, NativeStream /*stream*/) override {
+  void launch(const LoadedKernel& kernel, const Geometry& geometry, void** arguments,
+              NativeStream /*stream*/) override {
     const std::lock_guard lock(mutex_);
     const CpuLaunch launch{kernel, geometry, arguments};
     const Index blocks = volume(geometry.grid);
@@ -62,7 +67,8 @@ class CpuBackend final : public Backend {
     std::atomic<Index> next{0};
     workers_.run(seats - 1, [&](int seat) {
       for (Index first = 0; (first = next.fetch_add(batch)) < blocks;) {
-        for (Index block = first; block < std::min(first + batch, blocks); ++block) runner(seat).run(block);
+        for (Index block = first; block < std::min(first + batch, blocks); ++block)
+          runner(seat).run(block);
       }
     });
   }
@@ -70,7 +76,9 @@ class CpuBackend final : public Backend {
   void* allocate(std::size_t bytes, NativeStream /*stream*/) override {
     constexpr std::size_t alignment = 256;  // As on a GPU.
     void* memory = nullptr;
-    return bytes <= page_bytes(_SC_PHYS_PAGES) && ::posix_memalign(&memory, alignment, bytes) == 0 ? memory : nullptr;
+    return bytes <= page_bytes(_SC_PHYS_PAGES) && ::posix_memalign(&memory, alignment, bytes) == 0
+               ? memory
+               : nullptr;
   }
 
   void free(void* memory, NativeStream /*stream*/) noexcept override {
@@ -85,12 +93,16 @@ class CpuBackend final : public Backend {
     std::memmove(to, from, bytes);
   }
 
-  void zero(void* memory, std::size_t bytes, NativeStream /*stream*/) override { std::memset(memory, 0, bytes); }
+  void zero(void* memory, std::size_t bytes, NativeStream /*stream*/) override {
+    std::memset(memory, 0, bytes);
+  }
 
   void synchronize() override { const std::lock_guard lock(mutex_); }
 
  private:
-  static std::size_t page_bytes(int count) { return static_cast<std::size_t>(::sysconf(count) * ::sysconf(_SC_PAGESIZE)); }
+  static std::size_t page_bytes(int count) {
+    return static_cast<std::size_t>(::sysconf(count) * ::sysconf(_SC_PAGESIZE));
+  }
 
   BlockRunner& runner(int seat) { return runners_[static_cast<std::size_t>(seat)]; }
 

@@ -30,7 +30,8 @@ class Stacks {
     void* memory = ::mmap(nullptr, count * spacing_, PROT_READ | PROT_WRITE,
                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
     if (memory == MAP_FAILED) {
-      fail<OutOfMemory>({"the CPU device cannot map stacks of ", spacing_, " bytes for ", count, " threads"});
+      fail<OutOfMemory>(
+          {"the CPU device cannot map stacks of ", spacing_, " bytes for ", count, " threads"});
     }
     memory_ = static_cast<std::byte*>(memory);
     size_ = count * spacing_;
@@ -53,7 +54,8 @@ class Stacks {
 #ifdef __x86_64__
 
 /// Sixty times as fast as `swapcontext`, which also saves the signal mask.
-[[gnu::naked, gnu::noinline]] inline void switch_stacks(void** /*save*/, void* /*load*/, void* /*argument*/) {
+[[gnu::naked, gnu::noinline]] inline void switch_stacks(void** /*save*/, void* /*load*/,
+                                                        void* /*argument*/) {
   asm("push %rbp; push %rbx; push %r12; push %r13; push %r14; push %r15\n"
       "mov %rsp, (%rdi); mov %rsi, %rsp\n"
       "pop %r15; pop %r14; pop %r13; pop %r12; pop %rbx; pop %rbp\n"
@@ -73,7 +75,9 @@ class Context {
     argument_ = argument;
   }
 
-  void switch_to(Context& next) { switch_stacks(&stack_pointer_, next.stack_pointer_, next.argument_); }
+  void switch_to(Context& next) {
+    switch_stacks(&stack_pointer_, next.stack_pointer_, next.argument_);
+  }
 
  private:
   void* stack_pointer_ = nullptr;

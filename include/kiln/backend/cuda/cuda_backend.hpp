@@ -43,15 +43,18 @@ class CudaBackend final : public Backend {
     create_pool(ordinal);
   }
 
-  Compiler compiler(const Modes& modes) override { return process_wide<Nvrtc>().compiler(info_.arch, modes); }
+  Compiler compiler(const Modes& modes) override {
+    return process_wide<Nvrtc>().compiler(info_.arch, modes);
+  }
 
   LoadedKernel load(const Binary& binary, const KernelTraits& traits) override {
     const ContextScope scope(driver_, context_);
     CUmodule module = nullptr;
-    if (const CUresult status = driver_.cuModuleLoadData(&module, binary.image.data()); status != CUDA_SUCCESS) {
+    if (const CUresult status = driver_.cuModuleLoadData(&module, binary.image.data());
+        status != CUDA_SUCCESS) {
       fail<DeviceError>({"the driver, for CUDA ", driver_.version(), ", cannot load what NVRTC ",
-                         process_wide<Nvrtc>().version(), " compiled for ", describe(info_.arch), ": ",
-                         driver_.describe(status)});
+                         process_wide<Nvrtc>().version(), " compiled for ", describe(info_.arch),
+                         ": ", driver_.describe(status)});
     }
     CUfunction function = nullptr;
     KILN_CUDA(driver_, cuModuleGetFunction, &function, module, traits.entry.c_str());
@@ -65,18 +68,21 @@ class CudaBackend final : public Backend {
                         .max_threads = attribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
                         .registers = attribute(CU_FUNC_ATTRIBUTE_NUM_REGS),
                         .static_shared_bytes = attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)};
-    KILN_CUDA(driver_, cuFuncSetAttribute, function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+    KILN_CUDA(driver_, cuFuncSetAttribute, function,
+              CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
               static_cast<int>(info_.max_shared_bytes - kernel.static_shared_bytes));
     kernel.preferred_threads = preferred_threads(function, kernel.max_threads);
     return kernel;
   }
 
-  void launch(const LoadedKernel& kernel, const Geometry& geometry, void** arguments, NativeStream stream) override {
+  void launch(const LoadedKernel& kernel, const Geometry& geometry, void** arguments,
+              NativeStream stream) override {
     const ContextScope scope(driver_, context_);
     const auto size = [](auto value) { return static_cast<unsigned>(value); };
     const auto& [grid, block, shared_bytes] = geometry;
-    KILN_CUDA(driver_, cuLaunchKernel, static_cast<CUfunction>(kernel.function), size(grid.x), size(grid.y), size(grid.z),
-              size(block.x), size(block.y), size(block.z), size(shared_bytes), handle(stream), arguments, nullptr);
+    KILN_CUDA(driver_, cuLaunchKernel, static_cast<CUfunction>(kernel.function), size(grid.x),
+              size(grid.y), size(grid.z), size(block.x), size(block.y), size(block.z),
+              size(shared_bytes), handle(stream), arguments, nullptr);
   }
 
   void* allocate(std::size_t bytes, NativeStream stream) override {
@@ -153,9 +159,11 @@ class CudaBackend final : public Backend {
                       attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)},
              .processors = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
              .max_threads = attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
-             .max_block = {attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X), attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y),
+             .max_block = {attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X),
+                           attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y),
                            attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z)},
-             .max_grid = {attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X), attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y),
+             .max_grid = {attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X),
+                          attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y),
                           attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z)},
              .max_shared_bytes = attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)};
   }
@@ -179,7 +187,8 @@ class CudaBackend final : public Backend {
     for (const int threads : {256, 128, 512, 64, 1024, 32}) {
       if (threads > limit) continue;
       int blocks = 0;
-      KILN_CUDA(driver_, cuOccupancyMaxActiveBlocksPerMultiprocessor, &blocks, function, threads, 0);
+      KILN_CUDA(driver_, cuOccupancyMaxActiveBlocksPerMultiprocessor, &blocks, function, threads,
+                0);
       if (blocks * threads <= most_resident) continue;
       best = threads;
       most_resident = blocks * threads;

@@ -42,7 +42,8 @@ class Driver {
 #define KILN_BIND(name) library_.bind<DeviceError>(name, KILN_SYMBOL_NAME(name), too_old);
     KILN_DRIVER_FUNCTIONS(KILN_BIND)
 #undef KILN_BIND
-    if (status != CUDA_SUCCESS) fail<DeviceError>({"the NVIDIA driver failed to start: ", describe(status), advice});
+    if (status != CUDA_SUCCESS)
+      fail<DeviceError>({"the NVIDIA driver failed to start: ", describe(status), advice});
     KILN_CUDA(*this, cuDeviceGetCount, &device_count_);
     KILN_CUDA(*this, cuDriverGetVersion, &version_);
   }
@@ -60,7 +61,8 @@ class Driver {
   std::string describe(CUresult status) const {
     const char* name = nullptr;
     const char* text = nullptr;
-    if (cuGetErrorName(status, &name) != CUDA_SUCCESS || cuGetErrorString(status, &text) != CUDA_SUCCESS) {
+    if (cuGetErrorName(status, &name) != CUDA_SUCCESS ||
+        cuGetErrorString(status, &text) != CUDA_SUCCESS) {
       return concat({"error ", static_cast<int>(status)});
     }
     return concat({text, " (", name, ")"});
@@ -72,11 +74,13 @@ class Driver {
 
  private:
   static constexpr const char* advice = ". Repair the driver, or set KILN_DEVICE=cpu";
-  static constexpr const char* too_old = "the NVIDIA driver is too old. Update it, or set KILN_DEVICE=cpu";
+  static constexpr const char* too_old =
+      "the NVIDIA driver is too old. Update it, or set KILN_DEVICE=cpu";
 
   [[noreturn, gnu::cold, gnu::noinline]] void report(CUresult status, const char* call) const {
-    const bool is_fault = status == CUDA_ERROR_ILLEGAL_ADDRESS || status == CUDA_ERROR_MISALIGNED_ADDRESS ||
-                          status == CUDA_ERROR_LAUNCH_FAILED || status == CUDA_ERROR_ILLEGAL_INSTRUCTION;
+    const bool is_fault =
+        status == CUDA_ERROR_ILLEGAL_ADDRESS || status == CUDA_ERROR_MISALIGNED_ADDRESS ||
+        status == CUDA_ERROR_LAUNCH_FAILED || status == CUDA_ERROR_ILLEGAL_INSTRUCTION;
     const char* hint = is_fault ? ". A kernel faulted, and this process cannot use the GPU again. "
                                   "Run with KILN_CHECKS=1 to find the line"
                                 : "";

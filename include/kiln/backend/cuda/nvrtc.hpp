@@ -34,7 +34,8 @@ inline SharedLibrary open_toolkit_library(const std::string& file) {
   const std::string_view configured;
 #endif
   const std::string_view standard = "/usr/local/cuda";
-  for (const std::string_view root : {settings::text("CUDA_HOME"), settings::text("CUDA_PATH"), configured, standard}) {
+  for (const std::string_view root :
+       {settings::text("CUDA_HOME"), settings::text("CUDA_PATH"), configured, standard}) {
     for (const char* folder : {"/lib64/", "/lib/"}) {
       if (!library && !root.empty()) library = SharedLibrary(concat({root, folder, file}));
     }
@@ -56,10 +57,13 @@ class Nvrtc {
     const std::string file = concat({"libnvrtc.so.", CUDA_VERSION / 1000});
     const SharedLibrary library = open_toolkit_library(file);
     if (!library) {
-      fail<CompileError>({"cannot load NVRTC (", file, "), which compiles kernels for the GPU. Install the CUDA Toolkit ",
-                          CUDA_VERSION / 1000, ", or its cuda-nvrtc package, and set CUDA_HOME if that is not in /usr/local/cuda"});
+      fail<CompileError>(
+          {"cannot load NVRTC (", file,
+           "), which compiles kernels for the GPU. Install the CUDA Toolkit ", CUDA_VERSION / 1000,
+           ", or its cuda-nvrtc package, and set CUDA_HOME if that is not in /usr/local/cuda"});
     }
-#define KILN_BIND(name) library.bind<CompileError>(name, #name, "NVRTC is too old. Install the CUDA Toolkit 12 or later");
+#define KILN_BIND(name) \
+  library.bind<CompileError>(name, #name, "NVRTC is too old. Install the CUDA Toolkit 12 or later");
     KILN_NVRTC_FUNCTIONS(KILN_BIND)
 #undef KILN_BIND
     check(nvrtcVersion(&major_, &minor_));
@@ -70,7 +74,8 @@ class Nvrtc {
 
     // NVRTC opens its builtins by bare name, and so misses them unless they are already loaded.
     const std::string path = SharedLibrary::path_of(library.find("nvrtcVersion"));
-    const SharedLibrary builtins(concat({path.substr(0, path.rfind('/') + 1), "libnvrtc-builtins.so.", version()}));
+    const SharedLibrary builtins(
+        concat({path.substr(0, path.rfind('/') + 1), "libnvrtc-builtins.so.", version()}));
     identity_ = concat({"NVRTC ", version(), " ", file_identity(path)});
   }
 
@@ -98,10 +103,13 @@ class Nvrtc {
   }
 
  private:
-  bool is_at_least(int major, int minor) const { return major_ > major || (major_ == major && minor_ >= minor); }
+  bool is_at_least(int major, int minor) const {
+    return major_ > major || (major_ == major && minor_ >= minor);
+  }
 
   void check(nvrtcResult status) const {
-    if (status != NVRTC_SUCCESS) fail<CompileError>({"NVRTC failed: ", nvrtcGetErrorString(status)});
+    if (status != NVRTC_SUCCESS)
+      fail<CompileError>({"NVRTC failed: ", nvrtcGetErrorString(status)});
   }
 
   void check_supported(Arch arch) const {
@@ -110,7 +118,8 @@ class Nvrtc {
       if (static_cast<int>(sm) == arch.sm) return;
       append_item(known, {sm});
     }
-    fail<CompileError>({"NVRTC ", version(), " cannot compile for ", describe(arch), ". It knows ", known});
+    fail<CompileError>(
+        {"NVRTC ", version(), " cannot compile for ", describe(arch), ". It knows ", known});
   }
 
   Binary compile(const std::vector<std::string>& flags, const std::string& source) const {
@@ -119,8 +128,10 @@ class Nvrtc {
       nvrtcProgram program = nullptr;
       ~Unit() { nvrtc.nvrtcDestroyProgram(&program); }
     } unit{*this};
-    check(nvrtcCreateProgram(&unit.program, source.c_str(), "/kiln/kernel.cu", 0, nullptr, nullptr));
-    const auto fetch = [&](decltype(nvrtcGetPTXSize) get_size, decltype(nvrtcGetPTX) get, bool is_text) {
+    check(
+        nvrtcCreateProgram(&unit.program, source.c_str(), "/kiln/kernel.cu", 0, nullptr, nullptr));
+    const auto fetch = [&](decltype(nvrtcGetPTXSize) get_size, decltype(nvrtcGetPTX) get,
+                           bool is_text) {
       std::size_t size = 0;
       check(get_size(unit.program, &size));
       std::string bytes(size, '\0');
@@ -131,15 +142,17 @@ class Nvrtc {
 
     std::vector<const char*> options(flags.size());
     for (std::size_t k = 0; k < flags.size(); ++k) options[k] = flags[k].c_str();
-    const nvrtcResult status = nvrtcCompileProgram(unit.program, static_cast<int>(options.size()), options.data());
+    const nvrtcResult status =
+        nvrtcCompileProgram(unit.program, static_cast<int>(options.size()), options.data());
     const std::string log = fetch(nvrtcGetProgramLogSize, nvrtcGetProgramLog, true);
     if (status != NVRTC_SUCCESS) {
-      fail<CompileError>({"NVRTC ", version(), " refused the kernel (", nvrtcGetErrorString(status), "):\n", log,
-                          "\nThe source was:\n", source});
+      fail<CompileError>({"NVRTC ", version(), " refused the kernel (", nvrtcGetErrorString(status),
+                          "):\n", log, "\nThe source was:\n", source});
     }
 
     // The kernel's own figures follow this line. Those of device functions may come before it.
-    const std::string_view report = std::string_view(log).substr(std::min(log.find("Compiling entry"), log.size()));
+    const std::string_view report =
+        std::string_view(log).substr(std::min(log.find("Compiling entry"), log.size()));
     return {fetch(nvrtcGetCUBINSize, nvrtcGetCUBIN, false),
             fetch(nvrtcGetPTXSize, nvrtcGetPTX, true),
             {.registers = figure_before(report, " registers"),

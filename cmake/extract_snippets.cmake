@@ -1,0 +1,37 @@
+# Turns the ```cpp blocks of PAGE into the program OUTPUT, so that the tests run the manual.
+#
+# A block that holds main() or starts with "// At global scope" is placed as it is. The others go
+# into one function, each in a scope inside the one before, so they see what earlier ones declared.
+file(READ "${PAGE}" rest)
+set(includes "#include <kiln/kiln.hpp>\n")
+set(globals "")
+set(statements "")
+set(closers "")
+while(TRUE)
+  string(FIND "${rest}" "```cpp\n" start)
+  if(start EQUAL -1)
+    break()
+  endif()
+  math(EXPR start "${start} + 7")
+  string(SUBSTRING "${rest}" ${start} -1 rest)
+  string(FIND "${rest}" "```" length)
+  string(SUBSTRING "${rest}" 0 ${length} block)
+
+  string(REGEX MATCHALL "#include [^\n]*\n" found "${block}")
+  string(REGEX REPLACE "#include [^\n]*\n" "" block "${block}")
+  string(APPEND includes ${found})
+  if(block MATCHES "int main\\(|^\n*// At global scope")
+    string(APPEND globals "${block}")
+  else()
+    string(APPEND statements "{\n${block}")
+    string(APPEND closers "}")
+  endif()
+endwhile()
+
+if(globals MATCHES "int main\\(")
+  set(function "void other_snippets")
+else()
+  set(function "int main")
+endif()
+file(WRITE "${OUTPUT}"
+     "${includes}using namespace kiln;\n${globals}\n${function}() {\n${statements}${closers}\n}\n")

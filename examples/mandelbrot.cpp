@@ -1,0 +1,80 @@
+// Draws the Mandelbrot set: mandelbrot [picture.ppm]
+#include <chrono>
+#include <cstdint>
+#include <cstdio>
+#include <fstream>
+#include <vector>
+
+#include <kiln/kiln.hpp>
+
+using namespace kiln;
+
+namespace {
+
+constexpr int width = 1536;
+constexpr int height = 1024;
+constexpr int most_steps = 256;
+
+/// How long the point takes to escape, with a fraction that smooths the colours. 0 if it stays.
+Var<float> escape_time(const Var<float>& real, const Var<float>& imaginary) {
+  Var<float> x = 0, y = 0, time = 0;
+  for (auto step : range(most_steps)) {
+    auto radius_squared = x * x + y * y;
+    if_(radius_squared > 256, [&] {
+      time = step + 3 - log2(log2(radius_squared));
+      break_();
+    });
+    auto next_x = x * x - y * y + real;
+    y = 2 * x * y + imaginary;
+    x = next_x;
+  }
+  return time;
+}
+
+void paint(Span<std::uint8_t, 3> picture) {
+  auto column = global_id(0), row = global_id(1);
+  return_if(row >= picture.extent(0) || column >= picture.extent(1));
+  auto time = escape_time(column * (3.3f / width) - 2.3f, row * (2.2f / height) - 1.1f);
+  // A plain C++ loop runs while the kernel is traced, so this one unrolls.
+  for (int channel = 0; channel < 3; ++channel) {
+    auto wave = cos(3.0f + 0.15f * time + 0.5f * static_cast<float>(channel));
+    picture(row, column, channel) = select(time > 0, 128 + 127 * wave, 0);
+  }
+}
+
+template <class Work>
+double milliseconds(Work work) {
+  const auto start = std::chrono::steady_clock::now();
+  work();
+  synchronize();
+  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start)
+      .count();
+}
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  const char* path = argc > 1 ? argv[1] : "mandelbrot.ppm";
+  auto picture = empty<std::uint8_t>(height, width, 3);
+  const auto mandelbrot = kernel(paint, {.name = "mandelbrot"});
+  const auto draw = [&] { mandelbrot(cover({width, height}), picture); };
+
+  std::printf("device:     %s\n", Device::current().name().c_str());
+  std::printf("first call: %.2f ms, with compiling or loading\n", milliseconds(draw));
+  std::printf("next call:  %.2f ms for %d x %d pixels\n", milliseconds(draw), width, height);
+
+  const std::vector<std::uint8_t> pixels = to_host(picture);
+  std::ofstream file(path, std::ios::binary);
+  file << "P6\n" << width << ' ' << height << "\n255\n";
+  file.write(reinterpret_cast<const char*>(pixels.data()),
+             static_cast<std::streamsize>(pixels.size()));
+  if (!file.flush()) throw std::runtime_error(std::string("cannot write ") + path);
+  std::printf("picture:    %s\n", path);
+
+  const bool is_inside_black = picture[height / 2][width * 2 / 3][2].item() == 0;
+  const bool is_corner_lit = picture[0][0][2].item() != 0;
+  return is_inside_black && is_corner_lit ? 0 : 1;
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "mandelbrot: %s\n", error.what());
+  return 1;
+}

@@ -1,0 +1,8 @@
+// The bodies of `kiln/lang`, compiled once for `kiln::compiled`.
+#include <kiln/lang/branch-inl.hpp>
+#include <kiln/lang/handle-inl.hpp>
+#include <kiln/lang/loop-inl.hpp>
+#include <kiln/lang/memory-inl.hpp>
+#include <kiln/lang/span_parts-inl.hpp>
+#include <kiln/lang/thread-inl.hpp>
+#include <kiln/lang/trace-inl.hpp>

@@ -1,0 +1,3 @@
+// The bodies of `kiln/launch`, compiled once for `kiln::compiled`.
+#include <kiln/launch/compiled_kernel-inl.hpp>
+#include <kiln/launch/traced_kernel-inl.hpp>

@@ -1,0 +1,4 @@
+// The bodies of `kiln/runtime`, compiled once for `kiln::compiled`.
+#include <kiln/runtime/buffer-inl.hpp>
+#include <kiln/runtime/cache_stats-inl.hpp>
+#include <kiln/runtime/device-inl.hpp>

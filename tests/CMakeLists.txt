@@ -1,0 +1,48 @@
+# Each <area>/<name>_test.cpp is a program of its own, and the test <area>/<name>.
+find_path(KILN_DOCTEST_INCLUDE doctest/doctest.h)
+if(NOT KILN_DOCTEST_INCLUDE)
+  message(FATAL_ERROR "kiln's tests need doctest. Install doctest-dev, or pass -DBUILD_TESTING=OFF.")
+endif()
+
+function(kiln_register_test name target)
+  add_test(NAME ${name} COMMAND ${target})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 600
+                       ENVIRONMENT "KILN_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache")
+endfunction()
+
+# Tests spend their time in the compiler, and optimising them would only add to it.
+add_compile_options(-O0)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(test_support STATIC ${support_sources})
+target_include_directories(test_support PUBLIC .)
+target_include_directories(test_support SYSTEM PUBLIC "${KILN_DOCTEST_INCLUDE}")
+target_link_libraries(test_support PUBLIC kiln::compiled)
+target_compile_definitions(test_support PUBLIC
+  DOCTEST_CONFIG_SUPER_FAST_ASSERTS
+  "KILN_TEST_CXX=\"${CMAKE_CXX_COMPILER}\""
+  "KILN_TEST_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\""
+  "KILN_TEST_LIBRARY=\"$<TARGET_FILE:kiln_compiled>\""
+  "KILN_TEST_BOOST_INCLUDE=\"${KILN_BOOST_INCLUDE}\""
+  "KILN_TEST_CUDA_INCLUDE=\"${KILN_CUDA_INCLUDE}\"")
+
+file(GLOB tests CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" */*_test.cpp)
+foreach(source IN LISTS tests)
+  string(REPLACE "_test.cpp" "" name "${source}")
+  string(REPLACE "/" "_" target "${name}_test")
+  add_executable(${target} "${source}")
+  target_link_libraries(${target} PRIVATE test_support)
+  kiln_register_test(${name} ${target})
+endforeach()
+
+file(GLOB pages CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/README.md" "${PROJECT_SOURCE_DIR}/docs/*.md")
+foreach(page IN LISTS pages)
+  cmake_path(GET page STEM name)
+  set(script "${PROJECT_SOURCE_DIR}/cmake/extract_snippets.cmake")
+  add_custom_command(OUTPUT docs_${name}.cpp DEPENDS "${page}" "${script}" VERBATIM
+                     COMMAND "${CMAKE_COMMAND}" "-DPAGE=${page}" -DOUTPUT=docs_${name}.cpp -P "${script}")
+  add_executable(docs_${name}_test docs_${name}.cpp)
+  target_compile_options(docs_${name}_test PRIVATE -Wno-unused)
+  target_link_libraries(docs_${name}_test PRIVATE kiln::compiled)
+  kiln_register_test(docs/${name} docs_${name}_test)
+endforeach()

@@ -1,0 +1,68 @@
+#include <cstdlib>
+
+#include "support/testing.hpp"
+
+namespace testing {
+namespace {
+
+using kiln::detail::SourceLocation;
+
+void compile_for_gpu(const kiln::CompiledKernel& compiled) {
+  if (compiled.cubin().empty()) throw kiln::CompileError("NVRTC made no cubin");
+}
+
+void set_cross_check(bool is_on) {
+  kiln::detail::process_wide<kiln::detail::LoadObserver>().notify =
+      is_on ? compile_for_gpu : nullptr;
+}
+
+[[maybe_unused]] const bool is_cross_check_set = (set_cross_check(true), true);
+
+bool is_gpu() {
+  kiln::set_warning_handler([](std::string_view /*no_gpu*/) {});
+  const bool result = kiln::Device::current().is_gpu();
+  kiln::set_warning_handler({});
+  return result;
+}
+
+void set_variable(const std::string& name, const std::optional<std::string>& value) {
+  value ? ::setenv(name.c_str(), value->c_str(), 1) : ::unsetenv(name.c_str());
+}
+
+}  // namespace
+
+doctest::skip needs_gpu() { return {!is_gpu()}; }
+doctest::skip needs_cpu() { return {is_gpu()}; }
+
+void check_contains(const std::string& text, Parts parts, SourceLocation where) {
+  for (const std::string_view part : parts) {
+    INFO(std::string(where.file), ":", where.line, ": wanted \"", std::string(part), "\" in:\n",
+         text);
+    CHECK(contains(text, part));
+  }
+}
+
+std::string here(int lines_below, SourceLocation where) {
+  const std::string path = where.file;
+  return path.substr(path.rfind('/') + 1) + ":" + std::to_string(where.line + lines_below);
+}
+
+ScopedVariable::ScopedVariable(std::string name, const std::optional<std::string>& value)
+    : name_(std::move(name)) {
+  if (const char* old = std::getenv(name_.c_str())) old_ = old;
+  set_variable(name_, value);
+}
+
+ScopedVariable::~ScopedVariable() { set_variable(name_, old_); }
+
+CaughtWarnings::CaughtWarnings() {
+  is_gpu();  // Its warning belongs to no test.
+  kiln::set_warning_handler([this](std::string_view warning) { all.emplace_back(warning); });
+}
+
+CaughtWarnings::~CaughtWarnings() { kiln::set_warning_handler({}); }
+
+WithoutCrossCheck::WithoutCrossCheck() { set_cross_check(false); }
+WithoutCrossCheck::~WithoutCrossCheck() { set_cross_check(true); }
+
+}  // namespace testing
