@@ -208,7 +208,7 @@ TEST_CASE("C++ control flow cannot leave a device block") {
     }
   };
   check_throws<TraceError>([&] { run({0}, catches); },
-                           {here(-4), "exception left this device block"});
+                           {here(-5), "exception left this device block"});
 }
 
 TEST_CASE("a block that only changes host variables earns a warning") {
