@@ -7,6 +7,7 @@
 #include <kiln/lang/atomic.hpp>
 #include <kiln/lang/math.hpp>
 #include <kiln/lang/memory.hpp>
+#include <kiln/lang/raise.hpp>
 #include <kiln/lang/thread.hpp>
 #include <kiln/launch/kernel.hpp>
 #include <kiln/runtime/cache_stats.hpp>

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <type_traits>
 
 #include <kiln/core/source_location.hpp>
 
@@ -16,8 +17,20 @@ struct Site {
 };
 
 template <class Exception>
+concept TakesMessage = std::is_constructible_v<Exception, const std::string&> ||
+    std::is_constructible_v<Exception, const char*>;
+
+template <class Exception>
 [[noreturn]] void raise_as(const std::string& message) {
-  throw Exception(message);
+  if constexpr (std::is_constructible_v<Exception, const std::string&>) {
+    throw Exception(message);
+  } else if constexpr (TakesMessage<Exception>) {
+    // Such a class may keep the pointer, so the text must outlive this call.
+    thread_local std::string kept;
+    throw Exception((kept = message).c_str());
+  } else {
+    throw Exception();
+  }
 }
 
 }  // namespace kiln::detail
