@@ -1,0 +1,52 @@
+// Times kiln beside a baseline. The two take turns, so that drift in the clocks affects both alike.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include <kiln/kiln.hpp>
+
+namespace harness {
+
+using Work = std::function<void()>;
+/// Does some work once, and returns the seconds that it took.
+using Sampler = std::function<double()>;
+
+/// At namespace scope, adds a group of benchmarks. `./dev bench NAME...` runs only those named.
+struct Group {
+  /// A group that needs a `request` runs only when it is named.
+  enum Needs { gpu, nothing, request };
+  Group(const char* name, void (*run)(), Needs needs = gpu);
+};
+
+/// The GPU's time for `work`, which goes to the default stream, between two events.
+Sampler on_device(Work work);
+
+/// The host's time for one call of `work`, in a batch of `calls`. The GPU is idle at the start.
+Sampler on_host(Work work, int calls = 1);
+
+struct Rival {
+  std::string name;
+  Sampler sampler;
+};
+
+/// Prints one row: both medians, and kiln's time as a multiple of the baseline's. If `amount` is
+/// given, also kiln's throughput, as `amount` in `unit` for each second.
+void compare(const std::string& title, const Sampler& kiln, const Rival& baseline, int rounds = 21,
+             double amount = 0, const char* unit = "GB/s");
+
+/// Ends the group with a failure unless `holds`.
+void require(bool holds, const std::string& what);
+void check(cudaError_t status);
+
+/// Uniform in [-1, 1).
+std::vector<float> random_floats(kiln::Index count);
+
+/// Requires that no two elements differ by more than `tolerance`.
+void require_close(const std::vector<float>& actual, const std::vector<float>& expected,
+                   float tolerance, const std::string& what);
+
+}  // namespace harness

@@ -1,0 +1,141 @@
+// What kiln adds on the host to a launch, a compile and a load.
+#include <cuda.h>
+#include <nvrtc.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+
+#include <kiln/backend/cuda/driver.hpp>
+#include <kiln/core/subprocess.hpp>
+
+#include "harness.hpp"
+
+using namespace kiln;
+using namespace harness;
+
+namespace {
+
+const detail::Driver& driver() { return detail::process_wide<detail::Driver>(); }
+
+/// Each `offset` gives a kernel that no cache has seen.
+auto make_saxpy(int offset) {
+  return kernel(
+      [=](Var<float> a, Span<const float> x, Span<float> y) {
+        auto i = global_id();
+        if_(i < y.size(), [&] { y[i] = a * x[i] + y[i] + offset; });
+      },
+      {.name = "saxpy"});
+}
+
+/// The same by hand, with the flags that make NVRTC fastest.
+std::string compile_by_hand(int offset) {
+  const std::string source =
+      "extern \"C\" __global__ void saxpy(float a, const float* __restrict__ x, float* "
+      "__restrict__ y, int n) {\n"
+      "  int i = blockIdx.x * blockDim.x + threadIdx.x;\n"
+      "  if (i < n) y[i] = a * x[i] + y[i] + " +
+      std::to_string(offset) + ";\n}\n";
+  const std::string arch = "-arch=" + detail::describe(Device::current().arch());
+  const std::array flags{arch.c_str(), "--minimal", "--no-cache"};
+  nvrtcProgram program = nullptr;
+  std::size_t size = 0;
+  require(nvrtcCreateProgram(&program, source.c_str(), "saxpy.cu", 0, nullptr, nullptr) ==
+                  NVRTC_SUCCESS &&
+              nvrtcCompileProgram(program, flags.size(), flags.data()) == NVRTC_SUCCESS &&
+              nvrtcGetCUBINSize(program, &size) == NVRTC_SUCCESS,
+          "NVRTC failed");
+  std::string cubin(size, '\0');
+  require(nvrtcGetCUBIN(program, cubin.data()) == NVRTC_SUCCESS, "NVRTC gave no cubin");
+  nvrtcDestroyProgram(&program);
+  return cubin;
+}
+
+CUfunction load_by_hand(const std::string& cubin) {
+  CUmodule module = nullptr;
+  CUfunction function = nullptr;
+  KILN_CUDA(driver(), cuModuleLoadData, &module, cubin.data());
+  KILN_CUDA(driver(), cuModuleGetFunction, &function, module, "saxpy");
+  return function;
+}
+
+struct Problem {
+  static constexpr int size = 1024;
+  const Array<float> x = to_device(random_floats(size));
+  Array<float> y = zeros<float>(size);
+  const detail::Driver& cuda = driver();
+
+  void launch(const Kernel<void(Var<float>, Span<const float>, Span<float>)>& saxpy) {
+    saxpy(cover(size), 2.0f, x, y);
+  }
+
+  void launch(CUfunction saxpy) {
+    float a = 2;
+    const float* from = x.data();
+    float* to = y.data();
+    int n = size;
+    std::array<void*, 4> arguments{&a, &from, &to, &n};
+    KILN_CUDA(cuda, cuLaunchKernel, saxpy, size / 256, 1, 1, 256, 1, 1, 0, nullptr,
+              arguments.data(), nullptr);
+  }
+};
+
+void time_launches(Problem& problem) {
+  const auto ours = make_saxpy(1);
+  CUfunction theirs = load_by_hand(compile_by_hand(1));
+  problem.launch(ours);
+  const std::vector<float> result = to_host(problem.y);
+  problem.y = zeros<float>(Problem::size);
+  problem.launch(theirs);
+  require_close(result, to_host(problem.y), 1e-6f, "saxpy");
+
+  constexpr int calls = 500;
+  compare("a launch", on_host([&] { problem.launch(ours); }, calls),
+          {"cuLaunchKernel", on_host([&] { problem.launch(theirs); }, calls)}, 201);
+}
+
+constexpr int rounds = 21;
+constexpr int first_stored = 1000;
+
+void time_first_calls(Problem& problem) {
+  int offset = 2;
+  compare("first call of a new kernel", on_host([&] { problem.launch(make_saxpy(++offset)); }),
+          {"NVRTC, load and launch",
+           on_host([&] { problem.launch(load_by_hand(compile_by_hand(++offset))); })},
+          rounds);
+}
+
+void time_disk_hits(Problem& problem, const detail::ScratchFolder& folder) {
+  const auto filled =
+      detail::run_program({std::filesystem::read_symlink("/proc/self/exe"), "fill-cache"});
+  require(filled.failure.empty(), filled.output);
+  const std::string path = folder.write("saxpy.cubin", compile_by_hand(1));
+  const auto hits = cache_stats().disk_hits;
+  int offset = first_stored;
+  compare("first call from the disk cache", on_host([&] { problem.launch(make_saxpy(offset++)); }),
+          {"read, load and launch",
+           on_host([&] { problem.launch(load_by_hand(*detail::read_file(path))); })},
+          rounds);
+  require(cache_stats().disk_hits == hits + rounds + 1,
+          "a kernel did not come from the disk cache");
+}
+
+const Group group("overhead", [] {
+  const detail::ScratchFolder cache;
+  ::setenv("KILN_CACHE_DIR", cache.path().c_str(), 1);
+  Problem problem;
+  time_launches(problem);
+  time_first_calls(problem);
+  time_disk_hits(problem, cache);
+  ::unsetenv("KILN_CACHE_DIR");
+});
+
+const Group filler(
+    "fill-cache",
+    [] {
+      for (int k = 0; k <= rounds; ++k)
+        make_saxpy(first_stored + k).compile(Device::current().arch());
+    },
+    Group::request);
+
+}  // namespace
