@@ -66,6 +66,9 @@ inline NodeId make_cast(Program& program, NodeId value, const Type& to) {
   const Node& node = program[value];
   const Type& from = *node.type;
   if (from == to) return value;
+  if (from.is_half_float && to.is_scalar() && to != types::f32) {
+    return make_cast(program, make_cast(program, value, types::f32), to);
+  }
   if (node.is(Code::constant) && to.is_arithmetic()) {
     if (to == types::f32) {
       return make_constant(program, to, std::bit_cast<std::uint32_t>(constant_as<float>(node)));
@@ -86,16 +89,16 @@ inline NodeId make_cast(Program& program, NodeId value, const Type& to) {
 
 inline NodeId make_operation(Program& program, const Operation& operation, const Type& type,
                              NodeIds operands, SourceLocation where = {}) {
-  const auto is_arithmetic = [&](NodeId id) { return program.type(id).is_arithmetic(); };
+  const auto is_scalar = [&](NodeId id) { return program.type(id).is_scalar(); };
   for (NodeId& operand : operands) {
     if (operation.conversion == Conversion::to_result) {
       operand = make_cast(program, operand, type);
-    } else if (operation.conversion == Conversion::promote && is_arithmetic(operand)) {
+    } else if (operation.conversion == Conversion::promote && is_scalar(operand)) {
       operand = make_cast(program, operand, types::promoted(program.type(operand)));
     }
   }
-  if (operation.conversion == Conversion::usual && is_arithmetic(operands[0]) &&
-      is_arithmetic(operands[1])) {
+  if (operation.conversion == Conversion::usual && is_scalar(operands[0]) &&
+      is_scalar(operands[1])) {
     const Type& common = types::common(program.type(operands[0]), program.type(operands[1]));
     for (NodeId& operand : operands) operand = make_cast(program, operand, common);
   }

@@ -40,12 +40,14 @@ struct Type {
   const Type* element = nullptr;  ///< Of a pointer or an array.
   std::span<const Field> fields{};
   const Snippet* definition = nullptr;
+  bool is_half_float = false;  ///< A library type that converts and promotes as a float does.
 
   constexpr bool is_bool() const { return kind == Kind::boolean; }
   constexpr bool is_signed() const { return kind == Kind::signed_integer; }
   constexpr bool is_integer() const { return is_signed() || kind == Kind::unsigned_integer; }
   constexpr bool is_float() const { return kind == Kind::floating; }
   constexpr bool is_arithmetic() const { return is_bool() || is_integer() || is_float(); }
+  constexpr bool is_scalar() const { return is_arithmetic() || is_half_float; }
   constexpr bool is_pointer() const { return kind == Kind::pointer; }
   constexpr bool is_array() const { return kind == Kind::array; }
   constexpr int bits() const { return static_cast<int>(size) * 8; }
@@ -81,7 +83,7 @@ constexpr const Type& integer(std::size_t size, bool is_signed) {
 
 /// C++'s integer promotion.
 constexpr const Type& promoted(const Type& type) {
-  return !type.is_float() && type.size < 4 ? i32 : type;
+  return (type.is_integer() || type.is_bool()) && type.size < 4 ? i32 : type;
 }
 
 /// C++'s usual arithmetic conversions.
@@ -89,6 +91,8 @@ constexpr const Type& common(const Type& left, const Type& right) {
   const Type& a = promoted(left);
   const Type& b = promoted(right);
   if (a.is_float() != b.is_float()) return a.is_float() ? a : b;
+  if (a.is_half_float != b.is_half_float) return a.is_half_float ? a : b;
+  if (a.is_half_float) return a == b ? a : f32;
   if (a.size != b.size) return a.size > b.size ? a : b;
   return a.is_signed() ? b : a;
 }

@@ -5,18 +5,25 @@
 #include <limits>
 #include <type_traits>
 
+#include <kiln/core/half.hpp>
+
 namespace kiln {
 namespace detail {
-
-template <class T>
-concept Arithmetic = std::is_arithmetic_v<T>;
-
-template <class T>
-concept Integer = std::integral<T> && !std::same_as<T, bool>;
 
 /// An argument of `select` with no kernel value in it.
 template <class T>
 concept PlainValue = std::is_trivially_copyable_v<T> && !std::is_invocable_v<T>;
+
+/// The order that a GPU's `min` and `max` use, in which -0 is below +0.
+template <Scalar T>
+constexpr bool is_below(T a, T b) {
+  if constexpr (Floating<T>) {
+    if (a == b)
+      return portable::has_sign(static_cast<double>(a)) &&
+             !portable::has_sign(static_cast<double>(b));
+  }
+  return a < b;
+}
 
 }  // namespace detail
 
@@ -24,7 +31,9 @@ concept PlainValue = std::is_trivially_copyable_v<T> && !std::is_invocable_v<T>;
 template <class To, detail::PlainValue From>
 requires std::is_trivially_copyable_v<To>
 constexpr To cast(From value) {
-  if constexpr (detail::Integer<To> && std::floating_point<From>) {
+  if constexpr (detail::Integer<To> && detail::HalfFloat<From>) {
+    return kiln::cast<To>(static_cast<float>(value));
+  } else if constexpr (detail::Integer<To> && std::floating_point<From>) {
     using Limits = std::numeric_limits<To>;
     if (value != value) return 0;
     if (value <= static_cast<From>(Limits::min())) return Limits::min();
@@ -33,7 +42,7 @@ constexpr To cast(From value) {
   return static_cast<To>(value);
 }
 
-template <detail::Arithmetic Condition, detail::PlainValue A, detail::PlainValue B>
+template <detail::Scalar Condition, detail::PlainValue A, detail::PlainValue B>
 constexpr std::common_type_t<A, B> select(Condition condition, A chosen, B otherwise) {
   using Result = std::common_type_t<A, B>;
   return condition ? static_cast<Result>(chosen) : static_cast<Result>(otherwise);
@@ -43,21 +52,21 @@ constexpr std::common_type_t<A, B> select(Condition condition, A chosen, B other
 
 /// The smaller value. A NaN is ignored.
 template <class T>
-requires detail::Arithmetic<T>
-constexpr T min(const T& a, const T& b) { return b < a || a != a ? b : a; }
+requires detail::Scalar<T>
+constexpr T min(const T& a, const T& b) { return detail::is_below(b, a) || a != a ? b : a; }
 
 /// The larger value. A NaN is ignored.
 template <class T>
-requires detail::Arithmetic<T>
-constexpr T max(const T& a, const T& b) { return a < b || a != a ? b : a; }
+requires detail::Scalar<T>
+constexpr T max(const T& a, const T& b) { return detail::is_below(a, b) || a != a ? b : a; }
 
-template <detail::Arithmetic A, detail::Arithmetic B>
+template <detail::Scalar A, detail::Scalar B>
 requires(!std::same_as<A, B>) constexpr std::common_type_t<A, B> min(A a, B b) {
   using Result = std::common_type_t<A, B>;
   return kiln::min(static_cast<Result>(a), static_cast<Result>(b));
 }
 
-template <detail::Arithmetic A, detail::Arithmetic B>
+template <detail::Scalar A, detail::Scalar B>
 requires(!std::same_as<A, B>) constexpr std::common_type_t<A, B> max(A a, B b) {
   using Result = std::common_type_t<A, B>;
   return kiln::max(static_cast<Result>(a), static_cast<Result>(b));

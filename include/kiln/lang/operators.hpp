@@ -159,8 +159,7 @@ template <KernelNumber X>
 auto operator~(X&& operand) {
   using T = element_t<X>;
   static_assert(!std::is_same_v<T, bool>, "kiln: ~ on a bool is always true. Use !");
-  static_assert(!std::is_floating_point_v<T>,
-                "kiln: ~ needs an integer. Use bit_cast or cast first");
+  static_assert(!Floating<T>, "kiln: ~ needs an integer. Use bit_cast or cast first");
   return make_expression<ops::bit_not, decltype(+std::declval<T>())>({}, std::forward<X>(operand));
 }
 

@@ -8,6 +8,7 @@
 
 #include <kiln/ast/operators.hpp>
 #include <kiln/lang/element.hpp>
+#include <kiln/lang/half.hpp>
 #include <kiln/lang/handle.hpp>
 
 namespace kiln {
@@ -134,9 +135,8 @@ class Subscript {
   template <AnyValue X>
   Subscript(X&& value, SourceLocation where = SourceLocation::current())
       : handle_(node_as<std::int64_t>(std::forward<X>(value), where)) {
-    static_assert(
-        std::is_convertible_v<element_t<X>, int> && !std::is_floating_point_v<element_t<X>>,
-        "kiln: an index must be an integer. Convert it with cast<int>(...)");
+    static_assert(std::is_convertible_v<element_t<X>, int> && !Floating<element_t<X>>,
+                  "kiln: an index must be an integer. Convert it with cast<int>(...)");
   }
 
   NodeId take() const { return handle_.take(); }

@@ -48,7 +48,7 @@ struct Binding<Var<T>> {
 
   template <class Host>
   static T pack(const Host& argument, const ArgumentPlace& place) {
-    if constexpr (std::is_floating_point_v<Host> && std::is_integral_v<T>) {
+    if constexpr (Floating<Host> && std::is_integral_v<T>) {
       static_assert(
           always_false<Host>,
           "kiln: a floating-point argument cannot go to an integer parameter. Round it first");

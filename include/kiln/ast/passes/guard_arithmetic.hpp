@@ -66,7 +66,7 @@ inline void guard_division(Program& program, Node& node, Interval divisor, const
   const bool is_integer = node.type->is_integer();
   const Node& operand = program[node.operands[1]];
   const bool is_nonzero_constant = operand.is(Code::constant) && constant_as<double>(operand) != 0;
-  const bool is_checked = is_integer ? modes.checks : modes.debug && node.type->is_float();
+  const bool is_checked = is_integer ? modes.checks : modes.debug && node.type->is_scalar();
   if (is_checked && !is_nonzero_constant && divisor.low <= 0) {
     const char* message =
         is_integer ? "integer division by zero" : "floating-point division by zero";

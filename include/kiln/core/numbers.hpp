@@ -1,0 +1,34 @@
+// The kinds of number that kiln tells apart.
+#pragma once
+
+#include <concepts>
+#include <type_traits>
+
+namespace kiln {
+
+struct Half;
+struct BFloat16;
+
+namespace detail {
+
+template <class T>
+concept Arithmetic = std::is_arithmetic_v<T>;
+
+template <class T>
+concept Integer = std::integral<T> && !std::same_as<T, bool>;
+
+template <class T>
+concept HalfFloat = std::is_same_v<T, Half> || std::is_same_v<T, BFloat16>;
+
+template <class T>
+concept Floating = std::is_floating_point_v<T> || HalfFloat<T>;
+
+template <class T>
+concept Scalar = Arithmetic<T> || HalfFloat<T>;
+
+/// The built-in type that holds every value of `T`.
+template <class T>
+using Widened = std::conditional_t<HalfFloat<T>, float, T>;
+
+}  // namespace detail
+}  // namespace kiln

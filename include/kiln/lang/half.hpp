@@ -1,0 +1,136 @@
+// `Half` and `BFloat16` in kernels.
+#pragma once
+
+#include <bit>
+#include <cstdint>
+
+#include <kiln/core/half.hpp>
+#include <kiln/lang/element.hpp>
+
+namespace kiln::detail {
+
+// The tree converts mixed operands, and comparisons go through `operator float`. Instructions name
+// their rounding, so they are never fused, and both devices give the same bits.
+
+inline constexpr Snippet float_codes_snippet{"float_codes", "", portable::float_codes_source};
+
+inline constexpr Snippet float16_snippet{"float16",
+                                         "",
+                                         R"(
+template <int MantissaBits> struct kiln_Float16 {
+  using Self = kiln_Float16;
+  unsigned short bits;
+  kiln_Float16() = default;
+  template <class T> explicit kiln_Float16(T x) : bits(encode_float16<MantissaBits>(to_sticky_double(x))) {}
+  static Self from_bits(unsigned short bits) { Self x; x.bits = bits; return x; }
+  operator float() const { return decode_float16<MantissaBits>(bits); }
+  friend Self operator-(Self a) { return from_bits(a.bits ^ 0x8000); }
+  friend Self operator+(Self a, Self b) { return Self(float(a) + float(b)); }
+  friend Self operator-(Self a, Self b) { return Self(float(a) - float(b)); }
+  friend Self operator*(Self a, Self b) { return Self(float(a) * float(b)); }
+  friend Self operator/(Self a, Self b) { return Self(float(a) / float(b)); }
+};
+)",
+                                         {&float_codes_snippet}};
+
+inline constexpr Snippet half_snippet{"half",
+                                      R"(
+struct kiln_Half {
+  using Self = kiln_Half;
+  unsigned short bits;
+  kiln_Half() = default;
+  __device__ explicit kiln_Half(float x) { asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(x)); }
+  __device__ explicit kiln_Half(double x) { asm("cvt.rn.f16.f64 %0, %1;" : "=h"(bits) : "d"(x)); }
+  template <class T> __device__ explicit kiln_Half(T x) : Self(float(x)) {}
+  __device__ static Self from_bits(unsigned short bits) { Self x; x.bits = bits; return x; }
+  __device__ operator float() const { float x; asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(bits)); return x; }
+  __device__ friend Self operator-(Self a) { return from_bits(a.bits ^ 0x8000); }
+  __device__ friend Self operator+(Self a, Self b) { asm("add.rn.f16 %0, %0, %1;" : "+h"(a.bits) : "h"(b.bits)); return a; }
+  __device__ friend Self operator-(Self a, Self b) { asm("sub.rn.f16 %0, %0, %1;" : "+h"(a.bits) : "h"(b.bits)); return a; }
+  __device__ friend Self operator*(Self a, Self b) { asm("mul.rn.f16 %0, %0, %1;" : "+h"(a.bits) : "h"(b.bits)); return a; }
+  __device__ friend Self operator/(Self a, Self b) { return Self(float(a) / float(b)); }
+#if __CUDA_ARCH__ >= 800
+  __device__ friend Self min(Self a, Self b) { asm("min.f16 %0, %0, %1;" : "+h"(a.bits) : "h"(b.bits)); return a; }
+  __device__ friend Self max(Self a, Self b) { asm("max.f16 %0, %0, %1;" : "+h"(a.bits) : "h"(b.bits)); return a; }
+#else
+  __device__ friend Self min(Self a, Self b) { return Self(fminf(a, b)); }
+  __device__ friend Self max(Self a, Self b) { return Self(fmaxf(a, b)); }
+#endif
+};
+)",
+                                      "using kiln_Half = kiln_Float16<10>;\n",
+                                      {&float16_snippet}};
+
+// Of the two floats around a value, the odd one rounds to 16 bits as the value itself would.
+inline constexpr Snippet bfloat16_snippet{"bfloat16",
+                                          R"(
+struct kiln_BFloat16 {
+  using Self = kiln_BFloat16;
+  unsigned short bits;
+  kiln_BFloat16() = default;
+#if __CUDA_ARCH__ >= 800
+  __device__ explicit kiln_BFloat16(float x) { asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(x)); }
+  __device__ friend Self min(Self a, Self b) { asm("min.bf16 %0, %0, %1;" : "+h"(a.bits) : "h"(b.bits)); return a; }
+  __device__ friend Self max(Self a, Self b) { asm("max.bf16 %0, %0, %1;" : "+h"(a.bits) : "h"(b.bits)); return a; }
+#else
+  __device__ explicit kiln_BFloat16(float x)
+      : bits(x != x ? 0x7fff : (__float_as_uint(x) + 0x7fff + (__float_as_uint(x) >> 16 & 1)) >> 16) {}
+  __device__ friend Self min(Self a, Self b) { return Self(fminf(a, b)); }
+  __device__ friend Self max(Self a, Self b) { return Self(fmaxf(a, b)); }
+#endif
+  __device__ kiln_BFloat16(float below, float above) : Self(__float_as_uint(below) & 1 ? below : above) {}
+  __device__ explicit kiln_BFloat16(double x) : Self(__double2float_rd(x), __double2float_ru(x)) {}
+  __device__ explicit kiln_BFloat16(int x) : Self(__int2float_rd(x), __int2float_ru(x)) {}
+  __device__ explicit kiln_BFloat16(unsigned x) : Self(__uint2float_rd(x), __uint2float_ru(x)) {}
+  __device__ explicit kiln_BFloat16(long long x) : Self(__ll2float_rd(x), __ll2float_ru(x)) {}
+  __device__ explicit kiln_BFloat16(unsigned long long x) : Self(__ull2float_rd(x), __ull2float_ru(x)) {}
+  __device__ static Self from_bits(unsigned short bits) { Self x; x.bits = bits; return x; }
+  __device__ operator float() const { return __uint_as_float(unsigned(bits) << 16); }
+  __device__ friend Self operator-(Self a) { return from_bits(a.bits ^ 0x8000); }
+#if __CUDA_ARCH__ >= 900
+  __device__ friend Self operator+(Self a, Self b) { asm("add.rn.bf16 %0, %0, %1;" : "+h"(a.bits) : "h"(b.bits)); return a; }
+  __device__ friend Self operator-(Self a, Self b) { asm("sub.rn.bf16 %0, %0, %1;" : "+h"(a.bits) : "h"(b.bits)); return a; }
+  __device__ friend Self operator*(Self a, Self b) { asm("mul.rn.bf16 %0, %0, %1;" : "+h"(a.bits) : "h"(b.bits)); return a; }
+#else
+  __device__ friend Self operator+(Self a, Self b) { return Self(float(a) + float(b)); }
+  __device__ friend Self operator-(Self a, Self b) { return Self(float(a) - float(b)); }
+  __device__ friend Self operator*(Self a, Self b) { return Self(float(a) * float(b)); }
+#endif
+  __device__ friend Self operator/(Self a, Self b) { return Self(float(a) / float(b)); }
+};
+)",
+                                          "using kiln_BFloat16 = kiln_Float16<7>;\n",
+                                          {&float16_snippet}};
+
+namespace types {
+
+constexpr Type half_float(std::string_view name, const Snippet& definition) {
+  return {.kind = Type::Kind::library,
+          .name = name,
+          .size = 2,
+          .alignment = 2,
+          .definition = &definition,
+          .is_half_float = true};
+}
+
+inline constexpr Type f16 = half_float("kiln_Half", half_snippet);
+inline constexpr Type bf16 = half_float("kiln_BFloat16", bfloat16_snippet);
+
+}  // namespace types
+
+namespace ops {
+inline constexpr Operation from_bits{"from_bits", "$T::from_bits($0)"};
+}  // namespace ops
+
+template <HalfFloat T>
+struct Element<T> {
+  static constexpr bool is_number = true;
+  static constexpr const Type& type = std::is_same_v<T, Half> ? types::f16 : types::bf16;
+
+  static NodeId constant(T value) {
+    const NodeId bits = Element<int>::constant(std::bit_cast<std::uint16_t>(value));
+    return Trace::current().apply(ops::from_bits, type, {bits});
+  }
+};
+
+}  // namespace kiln::detail
