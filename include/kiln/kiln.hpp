@@ -8,7 +8,9 @@
 #include <kiln/lang/math.hpp>
 #include <kiln/lang/memory.hpp>
 #include <kiln/lang/raise.hpp>
+#include <kiln/lang/record.hpp>
 #include <kiln/lang/thread.hpp>
+#include <kiln/lang/vec.hpp>
 #include <kiln/launch/kernel.hpp>
 #include <kiln/runtime/cache_stats.hpp>
 #include <kiln/runtime/device.hpp>

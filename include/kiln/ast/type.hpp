@@ -37,8 +37,8 @@ struct Type {
   std::string_view name{};  ///< As CUDA C++ spells it. Pointers and arrays have none.
   std::size_t size = 0;
   std::size_t alignment = 1;
-  const Type* element = nullptr;  ///< Of a pointer or an array.
-  std::span<const Field> fields{};
+  const Type* element = nullptr;    ///< Of a pointer or an array.
+  std::span<const Field> fields{};  ///< Those of an array name its first elements.
   const Snippet* definition = nullptr;
   bool is_half_float = false;  ///< A library type that converts and promotes as a float does.
 
@@ -50,14 +50,31 @@ struct Type {
   constexpr bool is_scalar() const { return is_arithmetic() || is_half_float; }
   constexpr bool is_pointer() const { return kind == Kind::pointer; }
   constexpr bool is_array() const { return kind == Kind::array; }
+  constexpr bool is_record() const { return kind == Kind::record; }
+  constexpr std::size_t length() const { return size / element->size; }  ///< Of an array.
   constexpr int bits() const { return static_cast<int>(size) * 8; }
 
   /// By structure, since each shared library has its own copy of the constants.
   friend constexpr bool operator==(const Type& a, const Type& b) {
     if (a.kind != b.kind || a.size != b.size || a.name != b.name) return false;
+    if (a.alignment != b.alignment || a.fields.size() != b.fields.size()) return false;
     return a.element == nullptr || *a.element == *b.element;
   }
 };
+
+constexpr std::size_t round_up(std::size_t value, std::size_t multiple) {
+  return (value + multiple - 1) / multiple * multiple;
+}
+
+/// The least alignment that puts a field at its offset, when the one before it ends at `end`.
+/// 0 if none does.
+constexpr std::size_t alignment_for(const Field& field, std::size_t end, const Type& record) {
+  for (std::size_t alignment = field.type->alignment; alignment <= record.alignment;
+       alignment *= 2) {
+    if (round_up(end, alignment) == field.offset) return alignment;
+  }
+  return 0;
+}
 
 namespace types {
 

@@ -78,6 +78,10 @@ class ExpressionPrinter {
         out_ += literal(node);
         return;
       case Code::variable: out_ += names_.variable(node.variable()); return;
+      case Code::member:
+        print(node.operands[0], Precedence::postfix);
+        out_ += prelude_.selector(program_.type(node.operands[0]), node.payload);
+        return;
       default: return print_spelling(node);
     }
   }

@@ -42,7 +42,7 @@ class Expr : public Var<T> {
       : Var<T>(std::forward<X>(value), where) {}
 
   Expr& operator=(Expr value) & {
-    this->store(value);
+    this->take_value_of(value);
     return *this;
   }
 

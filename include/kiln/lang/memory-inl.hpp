@@ -3,12 +3,30 @@
 #include <kiln/lang/memory.hpp>
 
 namespace kiln::detail {
+namespace ops {
 
-KILN_API Shape declare_array(Variable::Role role, const Type& pointer,
-                             std::initializer_list<Index> extents, SourceLocation where) {
+inline constexpr Snippet dynamic_shared_bytes_snippet{"dynamic_shared_bytes", R"(
+__device__ inline unsigned kiln_shared_bytes() {
+  unsigned bytes;
+  asm("mov.u32 %0, %%dynamic_smem_size;" : "=r"(bytes));
+  return bytes;
+}
+)",
+                                                      R"(
+inline unsigned kiln_shared_bytes() { return kiln_self->dynamic_shared_bytes; }
+)"};
+inline constexpr Operation dynamic_shared_bytes{.name = "dynamic_shared_bytes",
+                                                .spelling = "kiln_shared_bytes()",
+                                                .needs = &dynamic_shared_bytes_snippet,
+                                                .code = Code::dynamic_shared_bytes};
+
+}  // namespace ops
+
+KILN_API Shape declare_array(Variable array, std::initializer_list<Index> extents,
+                             SourceLocation where) {
   Trace& trace = Trace::current(where);
   NodeIds extent_nodes;
-  Index bytes = static_cast<Index>(pointer.element->size);
+  Index bytes = static_cast<Index>(array.type->element->size);
   for (const Index extent : extents) {
     if (extent < 0 || __builtin_mul_overflow(bytes, extent, &bytes) || bytes > INT32_MAX) {
       fail<TraceError>(trace.where(),
@@ -17,12 +35,23 @@ KILN_API Shape declare_array(Variable::Role role, const Type& pointer,
     }
     extent_nodes.push_back(trace.integer(extent));
   }
-  const Variable array{.type = &pointer,
-                       .role = role,
-                       .count = static_cast<std::size_t>(element_count(extents)),
-                       .alignment = pointer.element->alignment};
-  return Shape::row_major(trace.declare(trace.now(), array, no_node, trace.where()),
+  constexpr Index local_limit = Index{512} * 1024;
+  if (array.role == Variable::Role::local_array && bytes > local_limit) {
+    fail<TraceError>(trace.where(), {"this local array takes ", bytes, " bytes, but a thread has ",
+                                     local_limit, " at most. Pass an Array as scratch space"});
+  }
+  array.count = static_cast<std::size_t>(element_count(extents));
+  return Shape::row_major(trace.declare(trace.now(), std::move(array), no_node, trace.where()),
                           std::move(extent_nodes));
+}
+
+KILN_API Shape declare_dynamic_array(Variable array, SourceLocation where) {
+  Trace& trace = Trace::current(where);
+  const NodeId length = trace.apply(ops::divide, types::u32,
+                                    {trace.apply(ops::dynamic_shared_bytes, types::u32, {}),
+                                     trace.constant(types::u32, array.type->element->size)});
+  return Shape::row_major(trace.declare(trace.now(), std::move(array), no_node, trace.where()),
+                          {trace.convert(length, types::i64)});
 }
 
 }  // namespace kiln::detail

@@ -64,6 +64,18 @@ Span<T, N> slice(const Span<T, N>& span, Start&& start, Stop&& stop, Step&& step
       shape_of(span).sliced(Axis, node_of(axis.first), node_of(axis.extent), node_of(pace)));
 }
 
+/// The same bytes as elements of type `U`. If their size differs, the last axis is rescaled, and
+/// bytes at its end that do not fill a `U` are left out.
+template <class U, class T, int N>
+auto as(const Span<T, N>& span, detail::SourceLocation where = detail::SourceLocation::current()) {
+  using namespace detail;
+  static_assert(N > 0 || sizeof(U) == sizeof(T),
+                "kiln: at rank 0, as<U> needs a type of the same size. Reshape to rank 1 first");
+  Trace::current(where);
+  return Span<std::conditional_t<std::is_const_v<T>, const U, U>, N>(
+      shape_of(span).reinterpreted(pointer_to<std::remove_const_t<U>>));
+}
+
 /// An array of rank `N` in a kernel. It is a value: copying or assigning it touches no elements.
 template <class T, int N>
 class Span {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <numeric>
 
 #include <kiln/ast/error_channel.hpp>
 #include <kiln/ast/passes/fold.hpp>
@@ -101,6 +102,54 @@ KILN_API Shape Shape::reshaped(NodeIds new_extents) const {
   }
   Shape result = row_major(data, std::move(new_extents));
   for (NodeId& stride : result.strides) stride = index_math(ops::multiply, {stride, spacing});
+  return result;
+}
+
+KILN_API Shape Shape::reinterpreted(const Type& pointer) const {
+  Trace& trace = Trace::current();
+  const Type& from = *trace.program().type(data).element;
+  const Type& to = *pointer.element;
+  const NodeId zero = trace.integer(0);
+  const NodeId one = trace.integer(1);
+  Shape result = *this;
+  result.data = trace.convert(data, pointer);
+
+  if (from.size != to.size) {
+    // In lowest terms, so that the usual cases need only a product or only a quotient.
+    const std::size_t unit = std::gcd(from.size, to.size);
+    const NodeId more = trace.constant(types::i64, from.size / unit);
+    const NodeId fewer = trace.constant(types::i64, to.size / unit);
+    const auto rescaled = [&](NodeId count) {
+      return index_math(ops::divide, {index_math(ops::multiply, {count, more}), fewer});
+    };
+    for (std::size_t axis = 0; axis < extents.size(); ++axis) {
+      const bool is_last = axis + 1 == extents.size();
+      const NodeId rest = index_math(ops::remainder, {strides[axis], fewer});
+      const NodeId fits = is_last ? index_test(ops::equal, strides[axis], one)
+                                  : index_test(ops::equal, to.size == unit ? zero : rest, zero);
+      require_shape<ShapeError>(
+          ops::require,
+          index_test(ops::logical_or, fits, index_test(ops::less_equal, extents[axis], one)),
+          is_last ? "as<U> cannot change the element size: the last stride is {}, not {}"
+                  : "as<U> cannot change the element size: a stride is {}, not a multiple of {}",
+          strides[axis], is_last ? one : fewer);
+      result.strides[axis] = is_last ? one : rescaled(strides[axis]);
+    }
+    result.extents.back() = rescaled(extents.back());
+  }
+
+  if (to.alignment > from.alignment) {
+    const NodeId alignment = trace.constant(types::i64, to.alignment);
+    const NodeId excess =
+        index_math(ops::bit_and, {trace.apply(ops::address_bits, types::i64, {data}),
+                                  trace.constant(types::i64, to.alignment - 1)});
+    require_shape<ShapeError>(
+        ops::require,
+        index_test(ops::logical_or, index_test(ops::equal, excess, zero),
+                   index_test(ops::equal, result.size(), zero)),
+        "as<U> got a span that starts {} bytes past a multiple of {}, which is the alignment of U",
+        excess, alignment);
+  }
   return result;
 }
 

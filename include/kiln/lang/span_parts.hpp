@@ -7,6 +7,16 @@
 
 namespace kiln::detail {
 
+namespace ops {
+
+/// A pointer as an integer. Unlike a cast, it tells passes that nothing is reached through it.
+inline constexpr Operation address_bits{.name = "address_bits",
+                                        .spelling = "(long long)$0",
+                                        .effects = effect::reads,
+                                        .precedence = Precedence::prefix};
+
+}  // namespace ops
+
 /// A pointer, extents and strides as nodes. It is only valid until the next assignment.
 struct Shape {
   NodeId data = no_node;
@@ -21,6 +31,8 @@ struct Shape {
   KILN_API Shape sliced(std::size_t axis, NodeId first, NodeId extent, NodeId step) const;
   KILN_API Shape transposed() const;
   KILN_API Shape reshaped(NodeIds new_extents) const;
+  /// The same bytes through another type of pointer.
+  KILN_API Shape reinterpreted(const Type& pointer) const;
 
   /// Elements in row-major order, with no gaps.
   KILN_API static Shape row_major(NodeId data, NodeIds extents);

@@ -5,47 +5,35 @@
 #include <string>
 #include <utility>
 
+#include <kiln/lang/fields.hpp>
 #include <kiln/lang/operators.hpp>
 
 namespace kiln {
-namespace detail {
-
-/// What `Var<T>` has beyond a plain value, such as fields. `whole` is the value's own handle.
-template <class T>
-struct Members {
-  explicit Members(const Handle& /*whole*/) {}
-};
-
-}  // namespace detail
 
 /// A variable of type `T` in a kernel. It copies, converts and computes as a `T` does.
 template <class T>
-class Var : public detail::Value, public detail::Operators<T>, public detail::Members<T> {
+class Var : public Methods<T>, public detail::Operators<T> {
   static_assert(detail::check_element<T>());
   static_assert(!std::is_const_v<T>, "kiln: write const Var<T>, not Var<const T>");
   using Where = detail::SourceLocation;
 
  public:
   using value_type = T;
+  using Methods<T>::Methods;
 
   /// Starts as `T{}`.
   Var(Where where = Where::current()) : Var(T{}, where) {}
 
   Var(const Var& other, Where where = Where::current())
-      : Var(detail::FromNode{detail::node_as<T>(other, where)}) {}
+      : Methods<T>(detail::FromNode{detail::node_as<T>(other, where)}) {}
 
   template <detail::ConvertsTo<T> X>
   explicit(detail::Truncates<X, T>) Var(X&& value, Where where = Where::current())
-      : Var(detail::FromNode{detail::node_as<T>(std::forward<X>(value), where)}) {}
-
-  explicit Var(detail::FromNode from) : Value(from.node), Members(own_handle()) {}
-  explicit Var(detail::FromPlace from)
-      : Value(detail::Handle::ElementTag{}, from.place), Members(own_handle()) {}
-  explicit Var(detail::FromField from) : Value(from.whole, from.field), Members(own_handle()) {}
+      : Methods<T>(detail::FromNode{detail::node_as<T>(std::forward<X>(value), where)}) {}
 
   /// By value, so that the right side is read before the left is evaluated, as in C++.
   Var& operator=(Var value) & {
-    store(value);
+    take_value_of(value);
     return *this;
   }
 
@@ -65,18 +53,10 @@ class Var : public detail::Value, public detail::Operators<T>, public detail::Me
   void operator&() const = delete;
 
  protected:
-  Var(const void* tree, detail::Handle::Lower lower, Where where)
-      : Value(tree, lower, where), Members(own_handle()) {}
-
-  void store(const Var& value) {
+  void take_value_of(const Var& value) {
     const detail::NodeId node = handle_of(value).take();
-    detail::Trace::current().assign(own_handle().place(), node);
+    detail::Trace::current().assign(handle_of(*this).place(), node);
   }
-
- private:
-  using Members = detail::Members<T>;
-
-  const detail::Handle& own_handle() const { return handle_of(static_cast<const Value&>(*this)); }
 };
 
 template <detail::AnyValue X>

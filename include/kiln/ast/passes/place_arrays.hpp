@@ -13,10 +13,6 @@ struct Footprint {
   std::size_t local = 0;
 };
 
-constexpr std::size_t round_up(std::size_t value, std::size_t multiple) {
-  return (value + multiple - 1) / multiple * multiple;
-}
-
 /// CUDA allows only 48 KiB of static shared memory. Past that, the arrays move to dynamic memory.
 inline Footprint place_arrays(Program& program) {
   constexpr std::size_t static_limit = 48 * 1024;
