@@ -87,12 +87,22 @@ inline NodeId make_cast(Program& program, NodeId value, const Type& to) {
   return add_node(program, {&ops::cast, &to, {value}, 0, node.where});
 }
 
+/// A cast's payload is 1 if C++, and not the user, made a `double` of a `float` operand.
+inline bool is_widened_float(const Node& node) { return node.is(Code::cast) && node.payload == 1; }
+
+inline NodeId convert_operand(Program& program, NodeId operand, const Type& to) {
+  const bool widens = program.type(operand) == types::f32 && to == types::f64;
+  const NodeId result = make_cast(program, operand, to);
+  if (widens && program[result].is(Code::cast)) program.nodes[result].payload = 1;
+  return result;
+}
+
 inline NodeId make_operation(Program& program, const Operation& operation, const Type& type,
                              NodeIds operands, SourceLocation where = {}) {
   const auto is_scalar = [&](NodeId id) { return program.type(id).is_scalar(); };
   for (NodeId& operand : operands) {
     if (operation.conversion == Conversion::to_result) {
-      operand = make_cast(program, operand, type);
+      operand = convert_operand(program, operand, type);
     } else if (operation.conversion == Conversion::promote && is_scalar(operand)) {
       operand = make_cast(program, operand, types::promoted(program.type(operand)));
     }
@@ -100,7 +110,7 @@ inline NodeId make_operation(Program& program, const Operation& operation, const
   if (operation.conversion == Conversion::usual && is_scalar(operands[0]) &&
       is_scalar(operands[1])) {
     const Type& common = types::common(program.type(operands[0]), program.type(operands[1]));
-    for (NodeId& operand : operands) operand = make_cast(program, operand, common);
+    for (NodeId& operand : operands) operand = convert_operand(program, operand, common);
   }
   return add_node(program, {&operation, &type, std::move(operands), 0, where});
 }

@@ -19,16 +19,21 @@ inline std::string short_name(const Type& type) {
   return concat({type.is_float() ? "f" : type.is_signed() ? "i" : "u", type.bits()});
 }
 
+inline std::string_view name_or_unnamed(const Function& function) {
+  return function.name.empty() ? std::string_view("<unnamed>") : function.name;
+}
+
 class TreeDumper {
  public:
-  TreeDumper(const Program& program, std::string& out) : program_(program), out_(out) {}
+  TreeDumper(const Program& program, std::string& out, bool shows_lines = false)
+      : program_(program), out_(out), shows_lines_(shows_lines) {}
 
   void dump(const Function& function, std::string_view kind) {
-    append(out_, {kind, " ", function.name.empty() ? "<unnamed>" : function.name, "\n"});
+    append(out_, {kind, " ", name_or_unnamed(function), "\n"});
     for (const Parameter& parameter : function.parameters) {
       out_ += parameter.is_view() ? "  view" : "  parameter";
       for (VariableId id = parameter.first; id < parameter.end(); ++id) {
-        append(out_, {" %", id, ":", short_name(*program_.variables[id].type)});
+        append(out_, {" ", variable(id), ":", short_name(*program_.variables[id].type)});
       }
       out_ += '\n';
     }
@@ -49,10 +54,16 @@ class TreeDumper {
   }
 
  private:
+  std::string variable(VariableId id) const {
+    const std::string& name = program_.variables[id].name;
+    return concat({"%", name, name.empty() ? "" : ".", id});
+  }
+
   void dump(const Block& block, std::size_t depth) {
     for (const Statement& statement : block) {
       out_.append(2 * depth, ' ');
       dump_head(statement);
+      if (shows_lines_) append(out_, {"  // ", statement.where});
       out_ += '\n';
       dump(statement.body, depth + 1);
       if (statement.otherwise.empty()) continue;
@@ -66,7 +77,7 @@ class TreeDumper {
     if (node.is(Code::constant)) {
       dump_constant(node);
     } else if (node.is(Code::variable)) {
-      append(out_, {"%", node.payload});
+      append(out_, {variable(node.variable())});
     } else {
       out_ += node.operation->name;
     }
@@ -82,18 +93,23 @@ class TreeDumper {
     if (node.type->is_signed()) return append(out_, {*integer_value(node)});
     if (!node.type->is_float()) return append(out_, {node.payload});
     std::array<char, 32> digits{};
+    char* const end = digits.data() + digits.size();
+    const double value = float_value(node);
     out_.append(digits.data(),
-                std::to_chars(digits.data(), digits.data() + digits.size(), float_value(node)).ptr);
+                *node.type == types::f32
+                    ? std::to_chars(digits.data(), end, static_cast<float>(value)).ptr
+                    : std::to_chars(digits.data(), end, value).ptr);
   }
 
   const Program& program_;
   std::string& out_;
+  bool shows_lines_;
 };
 
-inline std::string dump_tree(const Program& program) {
+inline std::string dump_tree(const Program& program, bool shows_lines = false) {
   std::string out;
   for (const Function& function : program.functions) {
-    TreeDumper(program, out).dump(function, out.empty() ? "kernel" : "function");
+    TreeDumper(program, out, shows_lines).dump(function, out.empty() ? "kernel" : "function");
   }
   return out;
 }

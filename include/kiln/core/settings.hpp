@@ -6,6 +6,7 @@
 #include <charconv>
 #include <cstdint>
 #include <cstdlib>
+#include <initializer_list>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -32,12 +33,70 @@ inline std::optional<std::uint64_t> whole_number(std::string_view digits) {
   return number;
 }
 
-inline std::optional<bool> flag(const char* name) {
-  const std::string_view value = text(name);
-  if (value.empty()) return std::nullopt;
+inline std::optional<bool> parse_flag(std::string_view value) {
   if (value == "1" || value == "true" || value == "on") return true;
   if (value == "0" || value == "false" || value == "off") return false;
-  reject(name, "1, true, on, 0, false or off");
+  return std::nullopt;
+}
+
+inline std::optional<bool> flag(const char* name) {
+  const std::optional<bool> value = parse_flag(text(name));
+  if (!value && !text(name).empty()) reject(name, "1, true, on, 0, false or off");
+  return value;
+}
+
+/// Reads a list such as "ast,ptx", and sets bit `k` if it has the `k`th of `words`.
+inline std::uint32_t word_set(const char* name, std::initializer_list<std::string_view> words,
+                              std::string_view alternatives = {}) {
+  std::uint32_t chosen = 0;
+  for (std::string_view rest = text(name); !rest.empty();) {
+    const std::string_view word = rest.substr(0, rest.find_first_of(", "));
+    rest.remove_prefix(std::min(word.size() + 1, rest.size()));
+    std::uint32_t bit = 1;
+    std::uint32_t matches = 0;
+    std::string known;
+    for (const std::string_view candidate : words) {
+      if (word == candidate || word == "all") matches |= bit;
+      append_item(known, {candidate});
+      bit <<= 1;
+    }
+    if (matches == 0 && !word.empty()) {
+      reject(name, concat({"a list of ", known, ", or all", alternatives}));
+    }
+    chosen |= matches;
+  }
+  return chosen;
+}
+
+enum DumpStage : std::uint32_t {
+  dump_capture = 1,
+  dump_ast = 2,
+  dump_cfg = 4,
+  dump_source = 8,
+  dump_ptx = 16
+};
+
+inline std::uint32_t dump_stages() {
+  if (parse_flag(text("KILN_DUMP")) == false) return 0;
+  return word_set("KILN_DUMP", {"capture", "ast", "cfg", "source", "ptx"});
+}
+
+enum LogTopic : std::uint32_t { log_compile = 1, log_launch = 2, log_driver = 4 };
+
+inline std::uint32_t log_topics() {
+  if (const auto is_on = parse_flag(text("KILN_LOG"))) return *is_on ? log_compile : LogTopic{};
+  return word_set("KILN_LOG", {"compile", "launch", "driver"}, ", or 1 for compile, or 0");
+}
+
+/// Which warnings about speed are given.
+enum class Hints { none, usual, all };
+
+inline Hints hints() {
+  const std::string_view value = text("KILN_HINTS");
+  if (value == "all") return Hints::all;
+  const std::optional<bool> is_on = value.empty() ? true : parse_flag(value);
+  if (!is_on) reject("KILN_HINTS", "all, 1, true, on, 0, false or off");
+  return *is_on ? Hints::usual : Hints::none;
 }
 
 struct DeviceChoice {

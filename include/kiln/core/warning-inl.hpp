@@ -36,6 +36,10 @@ KILN_API void warn(SourceLocation where, Pieces message) {
   warn_once(text, {text});
 }
 
+KILN_API void log_line(Pieces message) {
+  std::fprintf(stderr, "kiln: %s\n", concat(message).c_str());
+}
+
 }  // namespace detail
 
 KILN_API void set_warning_handler(std::function<void(std::string_view)> handler) {

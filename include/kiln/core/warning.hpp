@@ -19,6 +19,23 @@ KILN_API void warn_once(std::string_view topic, Pieces message);
 /// Warns about a place in the user's program, once for each place and message.
 KILN_API void warn(SourceLocation where, Pieces message);
 
+/// While one lives, this thread may compile a kernel many times over without a warning, as a tuner
+/// does.
+struct ExpectedCompiles {
+  ExpectedCompiles() { ++depth(); }
+  ExpectedCompiles(const ExpectedCompiles&) = delete;
+  ExpectedCompiles& operator=(const ExpectedCompiles&) = delete;
+  ~ExpectedCompiles() { --depth(); }
+
+  static int& depth() {
+    thread_local int count = 0;
+    return count;
+  }
+};
+
+/// Writes one line of what KILN_LOG asks for to standard error.
+KILN_API void log_line(Pieces message);
+
 }  // namespace detail
 }  // namespace kiln
 

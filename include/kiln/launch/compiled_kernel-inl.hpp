@@ -1,18 +1,12 @@
 #pragma once
 
-#include <kiln/ast/dump.hpp>
-#include <kiln/backend/cuda/nvrtc.hpp>
+#include <kiln/launch/build.hpp>
 #include <kiln/launch/compiled_kernel.hpp>
-#include <kiln/launch/lowered_kernel.hpp>
-#include <kiln/runtime/kernel_cache.hpp>
 
 namespace kiln {
 
 KILN_API const detail::Binary& CompiledKernel::binary() const {
-  using namespace detail;
-  if (binary_ != nullptr) return *binary_;
-  const Compiler compiler = process_wide<Nvrtc>().compiler(arch_, lowered_->modes);
-  return process_wide<KernelCache>().fetch(compiler, lowered_->printed.cuda).binary();
+  return binary_ != nullptr ? *binary_ : detail::Build::gpu_binary(*lowered_, arch_);
 }
 
 KILN_API std::string CompiledKernel::ast() const { return detail::dump_tree(lowered_->program); }

@@ -8,8 +8,9 @@
 namespace kiln::detail {
 
 struct LoweredKernel {
-  LoweredKernel(Program traced, Variant variant, const Modes& chosen)
+  LoweredKernel(Program traced, Variant wanted, const Modes& chosen)
       : program(std::move(traced)),
+        variant(wanted),
         modes(chosen),
         footprint(lower(program, variant, modes)),
         printed(print_program(program, modes)) {}
@@ -25,6 +26,7 @@ struct LoweredKernel {
   }
 
   Program program;
+  Variant variant;
   Modes modes;
   Footprint footprint;
   PrintedKernel printed;

@@ -40,9 +40,19 @@ inline Modes resolve_modes(const KernelOptions& options, bool is_gpu, SourceLoca
   modes.bounds = checks.value_or(modes.debug || !is_gpu);
   modes.optimize = options.optimize.value_or(!modes.debug);
   if (modes.debug && modes.lineinfo) {
-    warn(where, {"debug and lineinfo are mutually exclusive. Debug info has the lines too, so "
-                 "lineinfo is ignored"});
+    const char* conflict =
+        "debug and lineinfo are mutually exclusive. Debug info has the lines too, so lineinfo is "
+        "ignored";
+    if (options.debug || options.lineinfo) {
+      warn(where, {conflict});
+    } else {
+      warn_once(conflict, {"KILN_DEBUG and KILN_LINEINFO are both set, but ", conflict});
+    }
     modes.lineinfo = false;
+  }
+  if (modes.debug && modes.optimize) {
+    warn(where, {"this kernel has both debug and optimize, so a debugger will show its lines but "
+                 "not its variables. Leave .optimize unset to see them"});
   }
   return modes;
 }

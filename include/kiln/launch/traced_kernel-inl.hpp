@@ -4,6 +4,7 @@
 #include <utility>
 
 #include <kiln/lang/trace.hpp>
+#include <kiln/launch/build.hpp>
 #include <kiln/launch/limits.hpp>
 #include <kiln/launch/lowered_kernel.hpp>
 #include <kiln/launch/modes.hpp>
@@ -24,6 +25,7 @@ class TracedKernel {
     const Binary* binary;
     const LoadedKernel* loaded;
     kiln_ErrorChannel errors;
+    bool reports_launches = wants_launch_reports();
 
     CompiledKernel inspect() const {
       const DeviceInfo& info = device->backend.info();
@@ -51,6 +53,11 @@ class TracedKernel {
                                                  resolve_modes(options_, is_gpu, where()));
   }
 
+  Module& build(const LoweredKernel& lowered, const Compiler& compiler, Arch arch,
+                bool is_gpu) const {
+    return Build{label_, program_, lowered, arch, is_gpu}.run(compiler);
+  }
+
   SourceLocation where() const { return program_.kernel().where; }
 
  private:
@@ -73,8 +80,7 @@ class TracedKernel {
         own > info.max_shared_bytes) {
       refuse_shared_memory(caller, label_, own, 0, info);
     }
-    const std::string& source = info.is_gpu ? lowered->printed.cuda : lowered->printed.cpu;
-    Module& module = process_wide<KernelCache>().fetch(backend.compiler(lowered->modes), source);
+    Module& module = build(*lowered, backend.compiler(lowered->modes), info.arch, info.is_gpu);
     Prepared prepared{
         &device, variant, lowered, &module.binary(), &module.load(backend, lowered->traits()), {}};
     if (lowered->has(effect::raises)) {
@@ -110,6 +116,7 @@ KILN_API std::shared_ptr<TracedKernel> trace_kernel(const KernelOptions& options
   body();
   Program program = trace.finish();
   name_parameters(program, options.arg_names);
+  warn_of_double_literals(program);
   return std::make_shared<TracedKernel>(std::move(program), options);
 }
 
@@ -121,6 +128,9 @@ KILN_API void launch_kernel(TracedKernel& kernel, const Launch& launch, Argument
   const Geometry geometry = resolve_geometry(launch, *prepared.loaded,
                                              static_cast<Index>(lowered.footprint.reserved_shared),
                                              device.backend.info(), kernel.label());
+  if (prepared.reports_launches) {
+    report_launch(launch.origin.where, kernel.label(), geometry, device.backend.info());
+  }
 
   const std::vector<Slot>& slots = lowered.printed.slots;
   auto** const values =
@@ -137,8 +147,7 @@ KILN_API void launch_kernel(TracedKernel& kernel, const Launch& launch, Argument
 KILN_API CompiledKernel compile_kernel(TracedKernel& kernel, Arch arch) {
   const auto lowered = kernel.lower(Variant::fast, true);
   const Compiler compiler = process_wide<Nvrtc>().compiler(arch, lowered->modes);
-  return {lowered, arch,
-          &process_wide<KernelCache>().fetch(compiler, lowered->printed.cuda).binary()};
+  return {lowered, arch, &kernel.build(*lowered, compiler, arch, true).binary()};
 }
 
 KILN_API CompiledKernel compile_kernel(TracedKernel& kernel, ArgumentList arguments) {

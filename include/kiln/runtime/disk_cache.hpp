@@ -18,13 +18,20 @@ namespace kiln::detail {
 
 class DiskCache {
  public:
-  std::optional<Binary> load(std::string_view key) const {
+  /// If there is no usable entry, `miss` is told why.
+  std::optional<Binary> load(std::string_view key, const char** miss = nullptr) const {
+    const auto nothing = [&](const char* reason) {
+      if (miss != nullptr) *miss = reason;
+      return std::nullopt;
+    };
     const std::string folder = settings::cache_folder();
-    if (settings::cache_bytes() == 0 || !is_private(folder)) return std::nullopt;
+    if (settings::cache_bytes() == 0) return nothing("KILN_CACHE_BYTES is 0");
+    if (!is_private(folder)) return nothing("there is no usable cache folder yet");
     const File file = open_to_read(entry_path(folder, key));
-    const auto bytes = file ? file.read() : std::nullopt;
-    auto binary = bytes ? decode_entry(*bytes, key) : std::nullopt;
-    if (binary) mark_used(file);
+    if (!file) return nothing("it has no entry for this source, these options and this compiler");
+    auto binary = decode_entry(file.read().value_or(""), key);
+    if (!binary) return nothing("the entry on disk is damaged");
+    mark_used(file);
     return binary;
   }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <ctime>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -39,6 +40,20 @@ class Module {
   AppendList<Loaded> loaded_;
 };
 
+/// How a binary was come by.
+struct FetchReport {
+  enum class Origin { memory, disk, compiler } origin = Origin::memory;
+  const char* miss = "";  ///< Why the disk did not have it.
+  std::int64_t microseconds = 0;
+};
+
+/// One to a line.
+inline std::string flags_of(const Compiler& compiler) {
+  std::string lines;
+  for (const std::string& word : compiler.command) append(lines, {"\n", word});
+  return lines;
+}
+
 class KernelCache {
  public:
   struct Counts {
@@ -46,29 +61,39 @@ class KernelCache {
   };
 
   /// Different sources compile in parallel. Threads that want the same one wait for the first.
-  Module& fetch(const Compiler& compiler, const std::string& source) {
-    std::string key = compiler.identity;
-    for (const std::string& word : compiler.command) append(key, {"\n", word});
-    append(key, {"\n\n", source});
-
+  Module& fetch(const Compiler& compiler, const std::string& source,
+                FetchReport* report = nullptr) {
+    const std::string key = concat({compiler.identity, flags_of(compiler), "\n\n", source});
     Module& module = find(key);
     const std::lock_guard lock(module.mutex_);
+    const std::int64_t start = microseconds_now();
+    FetchReport found;
     if (!module.binary_.image.empty()) {
       ++counts_.memory_hits;
-    } else if (auto stored = disk_.load(key)) {
+    } else if (auto stored = disk_.load(key, &found.miss)) {
       module.binary_ = std::move(*stored);
+      found.origin = FetchReport::Origin::disk;
       ++counts_.disk_hits;
     } else {
       module.binary_ = compiler.run(compiler, source);
+      found.origin = FetchReport::Origin::compiler;
       ++counts_.compiles;
       disk_.store(key, module.binary_);
     }
+    found.microseconds = microseconds_now() - start;
+    if (report != nullptr) *report = found;
     return module;
   }
 
   const Counts& counts() const { return counts_; }
 
  private:
+  static std::int64_t microseconds_now() {
+    timespec now{};
+    ::clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1'000'000 + now.tv_nsec / 1000;
+  }
+
   Module& find(std::string_view key) {
     const std::lock_guard lock(mutex_);
     return modules_[key];

@@ -1,0 +1,145 @@
+// From a lowered kernel to its binary, with all that the user has asked to be told on the way.
+#pragma once
+
+#include <cstdio>
+#include <functional>
+#include <mutex>
+#include <string>
+
+#include <kiln/ast/flow_graph.hpp>
+#include <kiln/backend/cuda/nvrtc.hpp>
+#include <kiln/launch/hints.hpp>
+#include <kiln/launch/lowered_kernel.hpp>
+#include <kiln/runtime/kernel_cache.hpp>
+
+namespace kiln::detail {
+
+/// The first line in which two texts differ, as in "`a = 1;` became `a = 2;`".
+inline std::string first_difference(std::string_view before, std::string_view after) {
+  std::size_t at = 0;
+  while (at < before.size() && at < after.size() && before[at] == after[at]) ++at;
+  const auto line = [at](std::string_view text) {
+    constexpr std::size_t margin = 80;
+    const std::size_t start =
+        std::min(text.find_first_not_of(' ', text.substr(0, at).rfind('\n') + 1), at);
+    const std::size_t end = std::min(text.find('\n', at), text.size());
+    const std::size_t first = std::max(start, at - std::min(at, margin));
+    const std::size_t last = std::min(end, at + margin);
+    return concat(
+        {first > start ? "..." : "", text.substr(first, last - first), last < end ? "..." : ""});
+  };
+  return concat({"`", line(before), "` became `", line(after), "`"});
+}
+
+/// Remembers the last build under each topic, so that the next can say what changed.
+class BuildHistory {
+ public:
+  struct Change {
+    int builds = 0;          ///< Under this topic, with the new one.
+    std::string difference;  ///< Empty for the first.
+  };
+
+  Change add(std::string_view topic, std::string text) {
+    const std::lock_guard lock(mutex_);
+    Latest& latest = latest_[topic];
+    const bool differs = latest.builds > 0 && latest.text != text;
+    Change change{++latest.builds, differs ? first_difference(latest.text, text) : ""};
+    latest.text = std::move(text);
+    return change;
+  }
+
+ private:
+  struct Latest {
+    int builds = 0;
+    std::string text;
+  };
+
+  std::mutex mutex_;
+  StringMap<Latest> latest_;
+};
+
+/// One variant of a kernel on its way to one device.
+struct Build {
+  const std::string& label;
+  const Program& traced;
+  const LoweredKernel& lowered;
+  Arch arch;
+  bool is_gpu;
+
+  Module& run(const Compiler& compiler) const {
+    const std::uint32_t stages = settings::dump_stages();
+    const bool logs = (settings::log_topics() & settings::log_compile) != 0;
+    if ((stages & settings::dump_capture) != 0) dump("capture", dump_tree(traced, true));
+    if ((stages & settings::dump_ast) != 0) dump("ast", dump_tree(lowered.program));
+    if ((stages & settings::dump_cfg) != 0) dump("cfg", dump_flow_graph(lowered.program));
+    if ((stages & settings::dump_source) != 0) dump("source", lowered.printed.cuda);
+
+    FetchReport report;
+    Module& module = fetch(compiler, report);
+    if (logs) log(compiler, report);
+    if (report.origin != FetchReport::Origin::memory) watch_for_repeats(compiler);
+    if ((stages & settings::dump_ptx) != 0) {
+      dump("ptx", is_gpu ? module.binary().ptx : gpu_binary(lowered, arch).ptx);
+    }
+    return module;
+  }
+
+  static const Binary& gpu_binary(const LoweredKernel& lowered, Arch arch) {
+    const Compiler compiler = process_wide<Nvrtc>().compiler(arch, lowered.modes);
+    return process_wide<KernelCache>().fetch(compiler, lowered.printed.cuda).binary();
+  }
+
+ private:
+  SourceLocation where() const { return traced.kernel().where; }
+  const std::string& source() const { return is_gpu ? lowered.printed.cuda : lowered.printed.cpu; }
+
+  Module& fetch(const Compiler& compiler, FetchReport& report) const {
+    try {
+      return process_wide<KernelCache>().fetch(compiler, source(), &report);
+    } catch (const CompileError& error) {
+      fail<CompileError>(where(), {"cannot compile ", label, ": ", error.what()});
+    }
+  }
+
+  void dump(std::string_view stage, std::string_view text) const {
+    std::fputs(concat({"==== ", stage, " of ", label, " ====\n", text}).c_str(), stdout);
+    std::fflush(stdout);
+  }
+
+  void log(const Compiler& compiler, const FetchReport& report) const {
+    const std::string subject =
+        concat({label, " for ", is_gpu ? describe(arch) : "the CPU", " (",
+                lowered.variant == Variant::fast ? "fast" : "general", " variant)"});
+    if (report.origin == FetchReport::Origin::memory) {
+      return log_line({"found ", subject, " in the memory cache"});
+    }
+    const std::string time =
+        concat({report.microseconds / 1000, ".", report.microseconds % 1000 / 100, " ms"});
+    const auto change = process_wide<BuildHistory>().add(
+        concat({where(), subject}), concat({flags_of(compiler), "\n", source()}));
+    if (report.origin == FetchReport::Origin::disk) {
+      return log_line({"loaded ", subject, " from the disk cache in ", time});
+    }
+    log_line({"compiled ", subject, " in ", time, ". The cache missed: ", report.miss,
+              change.difference.empty() ? "" : ". Since its last build, ", change.difference});
+  }
+
+  /// Counts the builds that have the same place, options and operations, and so differ only in
+  /// their constants. A helper that makes many different kernels on one line is not blamed.
+  void watch_for_repeats(const Compiler& compiler) const {
+    constexpr int suspicious = 10;
+    if (ExpectedCompiles::depth() > 0 || !gives_hints(where())) return;
+    std::string shape = concat({where(), label, flags_of(compiler), lowered.modes.max_threads,
+                                static_cast<int>(lowered.variant)});
+    for (const Node& node : traced.nodes) append(shape, {node.operation->name, node.type->name});
+    const auto change =
+        process_wide<BuildHistory>().add(concat({std::hash<std::string_view>{}(shape)}), source());
+    if (change.builds != suspicious) return;
+    warn_once(concat({where(), " keeps compiling"}),
+              {where(), ": this kernel has been compiled ", suspicious,
+               " times, because it captures a host value that keeps changing (", change.difference,
+               "). Captured values are constants: pass it as an argument instead"});
+  }
+};
+
+}  // namespace kiln::detail
