@@ -10,9 +10,13 @@
 namespace kiln {
 namespace detail {
 
+/// True for views and array expressions, which have a `select` and a `cast` of their own.
+template <class T>
+inline constexpr bool has_elements = false;
+
 /// An argument of `select` with no kernel value in it.
 template <class T>
-concept PlainValue = std::is_trivially_copyable_v<T> && !std::is_invocable_v<T>;
+concept PlainValue = std::is_trivially_copyable_v<T> && !std::is_invocable_v<T> && !has_elements<T>;
 
 /// The order that a GPU's `min` and `max` use, in which -0 is below +0.
 template <Scalar T>

@@ -1,0 +1,7 @@
+// Whole-array expressions, and the algorithms that take them.
+#pragma once
+
+#include <kiln/algorithm/functions.hpp>
+#include <kiln/algorithm/fused.hpp>
+#include <kiln/algorithm/operators.hpp>
+#include <kiln/kiln.hpp>

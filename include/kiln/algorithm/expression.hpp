@@ -1,0 +1,154 @@
+// Array expressions as the host holds them: a tree of functions over views and scalars.
+#pragma once
+
+#include <algorithm>
+#include <boost/hana/basic_tuple.hpp>
+#include <boost/hana/unpack.hpp>
+#include <memory>
+#include <type_traits>
+#include <utility>
+
+#include <kiln/lang/var.hpp>
+#include <kiln/runtime/array.hpp>
+
+namespace kiln {
+namespace detail {
+
+/// A temporary array, such as `sum(x)` in `x / sum(x)`. It lives as long as its expression.
+template <class T, int N>
+struct KeptArray : View<const T, N> {
+  explicit KeptArray(std::shared_ptr<const Array<T, N>> array)
+      : View<const T, N>(view_of(*array)), owner(std::move(array)) {}
+
+  std::shared_ptr<const Array<T, N>> owner;
+};
+
+template <class F, class... Terms>
+struct ArrayExpression;
+
+template <class T, int N>
+inline constexpr bool has_elements<View<T, N>> = true;
+template <class F, class... Terms>
+inline constexpr bool has_elements<ArrayExpression<F, Terms...>> = true;
+
+template <class X>
+concept Composite = has_elements<Plain<X>> && !DeviceArray<Plain<X>>;
+
+/// An `Array`, a `View` or an expression. It has a `value_type` and a `rank`.
+template <class X>
+concept Elementwise = DeviceArray<Plain<X>> || Composite<X>;
+
+template <class X>
+concept ElementwiseOrScalar = HostValue<X> || Elementwise<X>;
+
+/// Operands of an operation that makes an array expression.
+template <class... Xs>
+concept ArrayOperands = (ElementwiseOrScalar<Xs> && ...) && (Elementwise<Xs> || ...);
+
+template <class X>
+inline constexpr int rank_of = 0;
+template <Elementwise X>
+inline constexpr int rank_of<X> = Plain<X>::rank;
+
+/// The leaves of an expression are its views and its scalars, from left to right.
+template <class X>
+inline constexpr std::size_t leaf_count = 1;
+template <class F, class... Terms>
+inline constexpr std::size_t leaf_count<ArrayExpression<F, Terms...>> = (leaf_count<Terms> + ...);
+
+/// Whether the type says all about the kernel, since no function in it captures anything.
+template <class X>
+inline constexpr bool is_stateless = true;
+template <class F, class... Terms>
+inline constexpr bool is_stateless<ArrayExpression<F, Terms...>> = std::is_empty_v<F> &&
+                                                                   (is_stateless<Terms> && ...);
+
+/// `function` applied to each element of `terms`, which broadcast as in NumPy.
+template <class F, class... Terms>
+struct ArrayExpression {
+  using value_type = element_t<std::invoke_result_t<const F&, Var<element_t<Terms>>...>>;
+  static constexpr int rank = std::max({rank_of<Terms>...});
+
+  [[no_unique_address]] F function;
+  boost::hana::basic_tuple<Terms...> terms;
+};
+
+/// What an expression keeps of an operand: a read-only view, a scalar, or another expression.
+template <ElementwiseOrScalar X>
+auto term_of(X&& operand) {
+  if constexpr (!DeviceArray<Plain<X>>) {
+    return Plain<X>(std::forward<X>(operand));
+  } else if constexpr (OwningArray<X> && !std::is_lvalue_reference_v<X>) {
+    return KeptArray(std::make_shared<const Plain<X>>(std::forward<X>(operand)));
+  } else {
+    return View<const element_t<X>, rank_of<X>>(view_of(operand));
+  }
+}
+
+template <class F, class... Xs>
+auto combine(F function, Xs&&... operands) {
+  using Terms = boost::hana::basic_tuple<decltype(term_of(std::declval<Xs>()))...>;
+  return ArrayExpression<F, decltype(term_of(std::declval<Xs>()))...>{
+      std::move(function), Terms{term_of(std::forward<Xs>(operands))...}};
+}
+
+/// Calls `visit` with a `View<const T, N>` or a scalar for each leaf.
+template <class X, class Visit>
+void for_each_leaf(const X& operand, const Visit& visit) {
+  if constexpr (Composite<X>) {
+    boost::hana::unpack(operand.terms,
+                        [&](const auto&... terms) { (for_each_leaf(terms, visit), ...); });
+  } else if constexpr (DeviceArray<X>) {
+    visit(View<const element_t<X>, X::rank>(view_of(operand)));
+  } else {
+    visit(operand);
+  }
+}
+
+/// Traces one element of an expression, given a node for the value of each of its leaves.
+template <class X>
+Var<element_t<X>> evaluate(const X& /*leaf*/, const NodeId* leaves) {
+  return Var<element_t<X>>(FromNode{*leaves});
+}
+
+template <class F, class... Terms>
+Var<element_t<ArrayExpression<F, Terms...>>> evaluate(
+    const ArrayExpression<F, Terms...>& expression, const NodeId* leaves) {
+  const auto defer = [&leaves]<class Term>(const Term& term) {
+    return [&term, first = std::exchange(leaves, leaves + leaf_count<Term>)] {
+      return evaluate(term, first);
+    };
+  };
+  const auto call = [&](const auto&... values) -> Var<element_t<decltype(expression)>> {
+    if constexpr (requires { typename F::IsLazy; }) {
+      return F::lazily(values...);
+    } else {
+      return expression.function(values()...);
+    }
+  };
+  return boost::hana::unpack(expression.terms, [&](const Terms&... terms) {
+    // Braces run from left to right, as the leaves do.
+    const boost::hana::basic_tuple<decltype(defer(terms))...> deferred{defer(terms)...};
+    return boost::hana::unpack(deferred, call);
+  });
+}
+
+}  // namespace detail
+
+/// The expression that applies `function` to the elements of arrays, expressions and scalars.
+template <class F, class... Xs>
+auto map(F function, Xs&&... operands) requires(sizeof...(Xs) > 0) {
+  using namespace detail;
+  static_assert((ElementwiseOrScalar<Xs> && ...),
+                "kiln: map takes Arrays, Views, array expressions and scalars. Copy host data "
+                "with to_device first");
+  static_assert(std::is_invocable_v<const F&, Var<element_t<Xs>>...>,
+                "kiln: the function of map must take one Var<T> or auto for each operand, by "
+                "value or by const reference, and cannot be mutable");
+  static_assert(AnyValue<std::invoke_result_t<const F&, Var<element_t<Xs>>...>>,
+                "kiln: the function of map must return one value. For several outputs, use "
+                "map_batched or parallel_for");
+  return combine(std::move(function), std::forward<Xs>(operands)...);
+}
+
+}  // namespace kiln

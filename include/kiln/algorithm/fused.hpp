@@ -1,0 +1,48 @@
+// Kernels that read an array expression. An algorithm on expressions needs only this:
+//
+//   const auto input = fuse(expression, where);  // A FusedView: extents, is_flat(), is_aligned().
+//   launch_fused({.name = "total"}, cover(n, {}, where), input.flat(),
+//                [](const auto& in, auto out) {  // A FusedSpan: in[i], in(i, j), load<4>(i).
+//                  for (auto i : grid_stride(in.size())) atomic_add(out(), in[i]);
+//                }, result);
+#pragma once
+
+#include <array>
+
+#include <kiln/algorithm/fused_span.hpp>
+#include <kiln/launch/call_sites.hpp>
+#include <kiln/launch/kernel.hpp>
+
+namespace kiln::detail {
+
+/// The `Count` arguments in `list`, and then the leaves of `input`.
+template <std::size_t Count, class E, int Rank>
+auto with_leaves(ArgumentList list, const FusedView<E, Rank>& input) {
+  std::array<const void*, Count + leaf_count<E>> all{};
+  auto next = std::copy_n(list, Count, all.begin());
+  for (const auto& leaf : input.leaves) *next++ = leaf.address();
+  return all;
+}
+
+/// Launches `body(FusedSpan, parameters...)`. It is traced once for each line in `launch.origin`,
+/// or at each call if `body` or a function in the expression captures anything. `options` must be
+/// the same each time.
+template <class E, int Rank, class Body, class... Args>
+void launch_fused(const KernelOptions& options, const Launch& launch,
+                  const FusedView<E, Rank>& input, const Body& body, Args&&... args) {
+  using Parameters = Signature<ParameterOf<Args>...>;
+  const SourceLocation where = launch.origin.where;
+  const auto kernel = trace_for < is_stateless<E> &&
+                      std::is_empty_v < Body >> (where, [&] {
+                        const auto with_input = [&](ParameterOf<Args>&... parameters) {
+                          body(FusedSpan<E, Rank>(input.expression), parameters...);
+                        };
+                        return Parameters::trace(with_input, options, where);
+                      });
+  const auto run = [&](ArgumentList list) {
+    launch_kernel(*kernel, launch, with_leaves<sizeof...(Args)>(list, input).data());
+  };
+  Parameters::bind(*kernel, where, run, args...);
+}
+
+}  // namespace kiln::detail

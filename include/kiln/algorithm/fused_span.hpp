@@ -1,0 +1,126 @@
+// An array expression as a kernel sees it.
+#pragma once
+
+#include <array>
+#include <utility>
+
+#include <kiln/algorithm/fused_view.hpp>
+#include <kiln/lang/span.hpp>
+
+namespace kiln::detail {
+
+/// Reads `count` elements along the last axis in whole words, and gives a variable for each.
+inline NodeIds read_lanes(const Shape& array, NodeIds indices, int count) {
+  Trace& trace = Trace::current();
+  const Type& pointer = trace.program().type(array.data);
+  const std::size_t size = pointer.element->size;
+  const std::size_t word = word_size(size, count);
+  const Variable storage{.type = &pointer,
+                         .role = Variable::Role::local_array,
+                         .count = static_cast<std::size_t>(count),
+                         .alignment = word == size ? pointer.element->alignment : word};
+  const Shape lanes = Shape::row_major(trace.declare(trace.now(), storage, no_node, trace.where()),
+                                       {trace.integer(count)});
+  const auto word_at = [&](NodeId element) {
+    return word == size ? element : make_word(trace.program(), element, word);
+  };
+  const NodeId first = indices.back();
+  for (int lane = 0; lane < count; lane += static_cast<int>(word / size)) {
+    indices.back() = trace.apply(ops::add, types::i64, {first, trace.integer(lane)});
+    const NodeId from = word_at(array.element(indices));
+    trace.assign(word_at(lanes.element({trace.integer(lane)})), from);
+  }
+  NodeIds values;
+  for (int lane = 0; lane < count; ++lane)
+    values.push_back(trace.perform(lanes.element({trace.integer(lane)})));
+  return values;
+}
+
+/// The parameters that a `FusedView` is bound to. Making one declares them.
+template <class E, int Rank>
+class FusedSpan {
+ public:
+  using value_type = element_t<E>;
+  static constexpr int rank = Rank;
+
+  explicit FusedSpan(const E& expression) : expression_(expression) {
+    auto next = leaves_.begin();
+    for_each_leaf(expression, [&]<class Leaf>(const Leaf& /*leaf*/) {
+      using T = element_t<Leaf>;
+      *next++ = Shape::from_parts(
+          HostValue<Leaf>
+              ? Trace::current().add_parameter(type_of<T>, Parameter::not_a_view)
+              : Trace::current().add_parameter(pointer_to<T>, rank_of<Leaf> == 0 ? 0 : Rank));
+    });
+  }
+
+  /// An expression with no array of rank 1 or more counts as one element.
+  Var<Index> extent(std::size_t axis) const {
+    for (const Shape& leaf : leaves_) {
+      if (!leaf.extents.empty()) return Var<Index>(FromNode{leaf.extents[axis]});
+    }
+    return 1;
+  }
+
+  Var<Index> size() const {
+    Var<Index> count = 1;
+    for (std::size_t axis = 0; axis != Rank; ++axis) count *= extent(axis);
+    return count;
+  }
+
+  /// The value at one index for each axis.
+  template <IntegerValue... Is>
+  requires(sizeof...(Is) == Rank) Var<value_type>
+  operator()(const Is&... indices) const { return at_nodes({node_as<Index>(indices)...}); }
+
+  /// The value that is `position` places from the start, in row-major order.
+  Var<value_type> operator[](Var<Index> position) const {
+    NodeIds indices(Rank);
+    for (std::size_t axis = Rank; axis-- > 1;) {
+      const Var<Index> index = position % extent(axis);
+      indices[axis] = node_of(index);
+      position /= extent(axis);
+    }
+    if (Rank > 0) indices[0] = node_of(position);
+    return at_nodes(indices);
+  }
+
+  /// `Width` values along the last axis, from these indices on, with accesses of up to 16 bytes.
+  /// `Width` is a power of two that divides the last index. It needs `FusedView::is_aligned`.
+  template <int Width, IntegerValue... Is>
+  requires(sizeof...(Is) == Rank &&
+           Rank > 0) std::array<Var<value_type>, Width> load(const Is&... indices)
+  const {
+    const NodeIds first{node_as<Index>(indices)...};
+    std::array<Values, Width> lanes{};
+    for (std::size_t k = 0; k < leaves_.size(); ++k) {
+      const NodeIds values = leaves_[k].extents.empty() ? NodeIds(Width, read(k, {}))
+                                                        : read_lanes(leaves_[k], first, Width);
+      for (std::size_t lane = 0; lane != Width; ++lane) lanes[lane][k] = values[lane];
+    }
+    return [&]<std::size_t... Lane>(std::index_sequence<Lane...>) {
+      return std::array<Var<value_type>, Width>{evaluate(expression_, lanes[Lane].data())...};
+    }
+    (std::make_index_sequence<Width>{});
+  }
+
+ private:
+  using Values = std::array<NodeId, leaf_count<E>>;
+
+  NodeId read(std::size_t k, const NodeIds& indices) const {
+    const Shape& leaf = leaves_[k];
+    if (!Trace::current().program().type(leaf.data).is_pointer()) return leaf.data;
+    return Trace::current().perform(leaf.element(leaf.extents.empty() ? NodeIds{} : indices));
+  }
+
+  Var<value_type> at_nodes(const NodeIds& indices) const {
+    Values values{};
+    for (std::size_t k = 0; k < values.size(); ++k) values[k] = read(k, indices);
+    return evaluate(expression_, values.data());
+  }
+
+  const E& expression_;
+  std::array<Shape, leaf_count<E>> leaves_;  ///< A host scalar is a `data` that is no pointer.
+};
+
+}  // namespace kiln::detail
