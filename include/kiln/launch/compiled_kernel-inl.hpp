@@ -1,5 +1,6 @@
 #pragma once
 
+#include <kiln/backend/cuda/cubin.hpp>
 #include <kiln/launch/build.hpp>
 #include <kiln/launch/compiled_kernel.hpp>
 
@@ -21,7 +22,18 @@ KILN_API std::vector<std::byte> CompiledKernel::cubin() const {
 KILN_API Resources CompiledKernel::resources() const {
   Resources resources = binary().resources;
   resources.shared_bytes += static_cast<int>(lowered_->footprint.reserved_shared);
+  resources.constant_bytes = static_cast<int>(detail::section_size(binary().image, ".nv.constant3"));
+  const int bound = lowered_->modes.max_threads;
+  resources.max_threads = std::min(detail::threads_that_fit(resources.registers), bound > 0 ? bound : INT32_MAX);
   return resources;
+}
+
+KILN_API std::string CompiledKernel::sass(Where where) const {
+  return detail::disassemble(binary().image, "--print-line-info-inline", where);
+}
+
+KILN_API std::string CompiledKernel::sass_graph(Where where) const {
+  return detail::disassemble(binary().image, "--output-control-flow-graph", where);
 }
 
 }  // namespace kiln

@@ -15,9 +15,10 @@ struct Binary;
 struct LoweredKernel;
 }  // namespace detail
 
-/// What `compile` returns. On the CPU device, the last three functions run NVRTC when they are
-/// called.
+/// What `compile` returns. On the CPU device, what only a GPU has is compiled when it is asked for.
 class CompiledKernel {
+  using Where = detail::SourceLocation;
+
  public:
   CompiledKernel(std::shared_ptr<const detail::LoweredKernel> lowered, Arch arch,
                  const detail::Binary* binary)
@@ -30,6 +31,10 @@ class CompiledKernel {
   KILN_API std::string ptx() const;
   KILN_API std::vector<std::byte> cubin() const;
   KILN_API Resources resources() const;
+  /// The GPU's own instructions, with their lines under `.lineinfo`. It needs nvdisasm.
+  KILN_API std::string sass(Where where = Where::current()) const;
+  /// Their flow graph, in Graphviz's language.
+  KILN_API std::string sass_graph(Where where = Where::current()) const;
 
  private:
   KILN_API const detail::Binary& binary() const;

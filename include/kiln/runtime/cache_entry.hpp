@@ -15,7 +15,7 @@ namespace kiln::detail {
 
 /// The key, the image and the PTX follow it, and then a CRC-32 of all that came before.
 struct EntryHeader {
-  static constexpr std::uint64_t current_format = 0x3130'6e6c'696b;  // "kiln01"
+  static constexpr std::uint64_t current_format = 0x3230'6e6c'696b;  // "kiln02"
 
   std::uint64_t format = current_format;
   std::uint64_t key_bytes = 0, image_bytes = 0, ptx_bytes = 0;

@@ -5,11 +5,13 @@
 #include <nvrtc.h>
 
 #include <algorithm>
+#include <array>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include <kiln/backend/compiler.hpp>
+#include <kiln/backend/cuda/odd_paths.hpp>
 #include <kiln/backend/shared_library.hpp>
 #include <kiln/core/files.hpp>
 #include <kiln/core/geometry.hpp>
@@ -20,22 +22,25 @@
   X(nvrtcVersion) X(nvrtcGetErrorString) X(nvrtcGetNumSupportedArchs) X(nvrtcGetSupportedArchs) \
   X(nvrtcCreateProgram) X(nvrtcDestroyProgram) X(nvrtcCompileProgram) \
   X(nvrtcGetProgramLogSize) X(nvrtcGetProgramLog) X(nvrtcGetPTXSize) X(nvrtcGetPTX) \
-  X(nvrtcGetCUBINSize) X(nvrtcGetCUBIN)
+  X(nvrtcGetCUBINSize) X(nvrtcGetCUBIN) X(nvrtcGetLTOIRSize) X(nvrtcGetLTOIR)
 // clang-format on
 
 namespace kiln::detail {
 
-/// Opens a library of the CUDA Toolkit: where the loader finds it, or where toolkits are installed.
-inline SharedLibrary open_toolkit_library(const std::string& file) {
-  SharedLibrary library(file);
+/// Where a CUDA Toolkit may be installed, best first. Some are empty.
+inline std::array<std::string_view, 4> toolkit_roots() {
 #ifdef KILN_TOOLKIT_ROOT
   const std::string_view configured = KILN_TOOLKIT_ROOT;
 #else
   const std::string_view configured;
 #endif
-  const std::string_view standard = "/usr/local/cuda";
-  for (const std::string_view root :
-       {settings::text("CUDA_HOME"), settings::text("CUDA_PATH"), configured, standard}) {
+  return {settings::text("CUDA_HOME"), settings::text("CUDA_PATH"), configured, "/usr/local/cuda"};
+}
+
+/// Opens a library of the CUDA Toolkit: where the loader finds it, or where toolkits are installed.
+inline SharedLibrary open_toolkit_library(const std::string& file) {
+  SharedLibrary library(file);
+  for (const std::string_view root : toolkit_roots()) {
     for (const char* folder : {"/lib64/", "/lib/"}) {
       if (!library && !root.empty()) library = SharedLibrary(concat({root, folder, file}));
     }
@@ -51,8 +56,69 @@ inline int figure_before(std::string_view log, std::string_view label) {
   return static_cast<int>(settings::whole_number(log.substr(start, end - start)).value_or(0));
 }
 
+/// From what `ptxas -v` prints.
+inline Resources read_resources(std::string_view log) {
+  // The kernel's own figures follow this line. Those of device functions may come before it.
+  log.remove_prefix(std::min(log.find("Compiling entry"), log.size()));
+  return {.registers = figure_before(log, " registers"),
+          .spill_bytes = figure_before(log, " bytes spill stores"),
+          .shared_bytes = figure_before(log, " bytes smem"),
+          .local_bytes = figure_before(log, " bytes stack frame")};
+}
+
 class Nvrtc {
  public:
+  /// One source, compiled. Which outputs it has depends on the flags.
+  class Unit {
+   public:
+    Unit(const Nvrtc& nvrtc, const std::vector<std::string>& flags, const std::string& source) : nvrtc_(nvrtc), program_{nvrtc} {
+      nvrtc.check(nvrtc.nvrtcCreateProgram(&program_.handle, source.c_str(), "/kiln/kernel.cu", 0, nullptr, nullptr));
+      std::vector<const char*> options(flags.size());
+      for (std::size_t k = 0; k < flags.size(); ++k) options[k] = flags[k].c_str();
+      status_ = nvrtc.nvrtcCompileProgram(program_.handle, static_cast<int>(options.size()), options.data());
+    }
+
+    /// Throws the log and `source`, if that is given, unless it compiled.
+    void require_success(std::string_view subject, std::string_view source = {}) const {
+      if (status_ == NVRTC_SUCCESS) return;
+      fail<CompileError>({"NVRTC ", nvrtc_.version(), " refused ", subject, " (",
+                          nvrtc_.nvrtcGetErrorString(status_), "):\n", log(),
+                          source.empty() ? "" : "\nThe source was:\n", source});
+    }
+
+    std::string log() const { return text(nvrtc_.nvrtcGetProgramLogSize, nvrtc_.nvrtcGetProgramLog); }
+    std::string ptx() const { return text(nvrtc_.nvrtcGetPTXSize, nvrtc_.nvrtcGetPTX); }
+    std::string cubin() const { return bytes(nvrtc_.nvrtcGetCUBINSize, nvrtc_.nvrtcGetCUBIN); }
+    std::string lto_ir() const { return bytes(nvrtc_.nvrtcGetLTOIRSize, nvrtc_.nvrtcGetLTOIR); }
+
+   private:
+    using GetSize = decltype(&::nvrtcGetPTXSize);
+    using Get = decltype(&::nvrtcGetPTX);
+
+    struct Handle {
+      const Nvrtc& nvrtc;
+      nvrtcProgram handle = nullptr;
+      ~Handle() { nvrtc.nvrtcDestroyProgram(&handle); }
+    };
+
+    std::string bytes(GetSize get_size, Get get) const {
+      std::size_t size = 0;
+      nvrtc_.check(get_size(program_.handle, &size));
+      std::string result(size, '\0');
+      if (size > 0) nvrtc_.check(get(program_.handle, result.data()));
+      return result;
+    }
+
+    std::string text(GetSize get_size, Get get) const {
+      std::string result = bytes(get_size, get);
+      return result.erase(result.find_last_not_of('\0') + 1);
+    }
+
+    const Nvrtc& nvrtc_;
+    Handle program_;
+    nvrtcResult status_{};
+  };
+
   Nvrtc() {
     const std::string file = concat({"libnvrtc.so.", CUDA_VERSION / 1000});
     const SharedLibrary library = open_toolkit_library(file);
@@ -83,9 +149,7 @@ class Nvrtc {
 
   Compiler compiler(Arch arch, const Modes& modes) const {
     check_supported(arch);
-    Compiler result{identity_, {}, [](const Compiler& self, const std::string& source) {
-                      return process_wide<Nvrtc>().compile(self.command, source);
-                    }};
+    Compiler result{identity_, {}, compile};
     const auto add = [&](bool is_wanted, Pieces flag) {
       if (is_wanted) result.command.push_back(concat(flag));
     };
@@ -102,11 +166,11 @@ class Nvrtc {
     return result;
   }
 
- private:
   bool is_at_least(int major, int minor) const {
     return major_ > major || (major_ == major && minor_ >= minor);
   }
 
+ private:
   void check(nvrtcResult status) const {
     if (status != NVRTC_SUCCESS)
       fail<CompileError>({"NVRTC failed: ", nvrtcGetErrorString(status)});
@@ -122,43 +186,13 @@ class Nvrtc {
         {"NVRTC ", version(), " cannot compile for ", describe(arch), ". It knows ", known});
   }
 
-  Binary compile(const std::vector<std::string>& flags, const std::string& source) const {
-    struct Unit {
-      const Nvrtc& nvrtc;
-      nvrtcProgram program = nullptr;
-      ~Unit() { nvrtc.nvrtcDestroyProgram(&program); }
-    } unit{*this};
-    check(
-        nvrtcCreateProgram(&unit.program, source.c_str(), "/kiln/kernel.cu", 0, nullptr, nullptr));
-    const auto fetch = [&](decltype(nvrtcGetPTXSize) get_size, decltype(nvrtcGetPTX) get,
-                           bool is_text) {
-      std::size_t size = 0;
-      check(get_size(unit.program, &size));
-      std::string bytes(size, '\0');
-      check(get(unit.program, bytes.data()));
-      if (is_text && size > 0) bytes.pop_back();
-      return bytes;
-    };
-
-    std::vector<const char*> options(flags.size());
-    for (std::size_t k = 0; k < flags.size(); ++k) options[k] = flags[k].c_str();
-    const nvrtcResult status =
-        nvrtcCompileProgram(unit.program, static_cast<int>(options.size()), options.data());
-    const std::string log = fetch(nvrtcGetProgramLogSize, nvrtcGetProgramLog, true);
-    if (status != NVRTC_SUCCESS) {
-      fail<CompileError>({"NVRTC ", version(), " refused the kernel (", nvrtcGetErrorString(status),
-                          "):\n", log, "\nThe source was:\n", source});
-    }
-
-    // The kernel's own figures follow this line. Those of device functions may come before it.
-    const std::string_view report =
-        std::string_view(log).substr(std::min(log.find("Compiling entry"), log.size()));
-    return {fetch(nvrtcGetCUBINSize, nvrtcGetCUBIN, false),
-            fetch(nvrtcGetPTXSize, nvrtcGetPTX, true),
-            {.registers = figure_before(report, " registers"),
-             .spill_bytes = figure_before(report, " bytes spill stores"),
-             .shared_bytes = figure_before(report, " bytes smem"),
-             .local_bytes = figure_before(report, " bytes stack frame")}};
+  static Binary compile(const Compiler& self, const std::string& source) {
+    OddPaths paths;
+    const Unit unit(process_wide<Nvrtc>(), self.command, paths.mask(source));
+    unit.require_success("the kernel", source);
+    Binary binary{unit.cubin(), unit.ptx(), read_resources(unit.log())};
+    paths.restore(binary.image);
+    return binary;
   }
 
 #define KILN_DECLARE(name) decltype(&::name) name = nullptr;

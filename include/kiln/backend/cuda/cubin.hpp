@@ -1,0 +1,57 @@
+// What can be read from a cubin, with no GPU.
+#pragma once
+
+#include <elf.h>
+
+#include <algorithm>
+#include <cstring>
+#include <string>
+#include <string_view>
+
+#include <kiln/backend/cuda/nvrtc.hpp>
+#include <kiln/core/subprocess.hpp>
+
+namespace kiln::detail {
+
+/// The bytes of a section, or 0 if there is none of that name.
+inline std::size_t section_size(const std::string& cubin, std::string_view name) {
+  Elf64_Ehdr file;
+  std::memcpy(&file, cubin.data(), sizeof file);
+  const auto section = [&](std::size_t index) {
+    Elf64_Shdr header;
+    std::memcpy(&header, &cubin[file.e_shoff + index * file.e_shentsize], sizeof header);
+    return header;
+  };
+  const char* names = &cubin[section(file.e_shstrndx).sh_offset];
+  for (std::size_t index = 0; index < file.e_shnum; ++index) {
+    if (names + section(index).sh_name == name) return section(index).sh_size;
+  }
+  return 0;
+}
+
+/// On every architecture that NVRTC knows, a multiprocessor has four files of 16384 registers, and
+/// a warp takes them from one file, 256 at a time.
+constexpr int threads_that_fit(int registers) {
+  const int per_warp = (std::max(registers, 1) * 32 + 255) / 256 * 256;
+  return std::min(16384 / per_warp * 4 * 32, 1024);
+}
+
+/// Runs nvdisasm, from PATH or from the toolkit.
+inline std::string disassemble(const std::string& cubin, const char* flag, SourceLocation where) {
+  std::string program = find_program("nvdisasm");
+  for (const std::string_view root : toolkit_roots()) {
+    if (program.empty() && !root.empty()) program = find_program(concat({root, "/bin/nvdisasm"}));
+  }
+  if (program.empty()) {
+    fail<CompileError>(where, {"SASS needs nvdisasm, which is neither on PATH nor in the CUDA "
+                               "Toolkit's bin folder. Install the toolkit's cuda-nvdisasm package"});
+  }
+  const ScratchFolder scratch;
+  ProgramResult result = run_program({program, "--print-code", flag, scratch.write("kernel.cubin", cubin)});
+  if (!result.failure.empty()) {
+    fail<CompileError>(where, {program, " ", result.failure, ":\n", result.output});
+  }
+  return std::move(result.output);
+}
+
+}  // namespace kiln::detail

@@ -1,0 +1,63 @@
+// ptxas refuses a quote in the name of a source file, and garbles backslashes and all but ASCII.
+// So NVRTC gets stand-ins of the same length, and the true names are put back in the cubin.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <kiln/core/string_map.hpp>
+
+namespace kiln::detail {
+
+class OddPaths {
+ public:
+  /// Gives each byte that a #line directive escapes, as `\ooo`, a stand-in.
+  std::string mask(std::string source) {
+    constexpr std::size_t npos = std::string::npos;
+    for (std::size_t at = 0; (at = source.find("#line ", at)) != npos; ++at) {
+      const std::size_t start = source.find_first_of("\"\n", at) + 1;
+      const std::size_t end = source.find_first_of("\"\n", start);
+      if (start == 0 || end == npos || source[start - 1] != '"') continue;
+      std::string path = source.substr(start, end - start);
+      std::string masked = path;
+      for (std::size_t k = 0; (k = masked.find('\\', k)) != npos && k + 3 < masked.size(); ++k) {
+        const int byte = (path[k + 1] & 7) << 6 | (path[k + 2] & 7) << 3 | (path[k + 3] & 7);
+        path.replace(k, 4, 1, static_cast<char>(byte));
+        masked.replace(k, 4, 1, '?');
+      }
+      if (masked == path) continue;
+      source.replace(start, end - start, masked);
+      if (seen_.insert(masked)) note(masked, path);
+    }
+    return source;
+  }
+
+  void restore(std::string& cubin) const {
+    for (std::size_t k = 0; k < names_.size(); k += 2) {
+      const std::string_view masked(names_[k].c_str(), names_[k].size() + 1);
+      for (std::size_t at = 0; (at = cubin.find(masked, at)) != std::string::npos; ++at) {
+        cubin.replace(at, names_[k].size(), names_[k + 1]);
+      }
+    }
+  }
+
+ private:
+  /// A cubin holds a path whole, or as its folder and its file.
+  void note(const std::string& masked, const std::string& path) {
+    const auto add = [&](std::size_t start, std::size_t count) {
+      constexpr std::size_t too_short = 4;  // It could match machine code by chance.
+      if (path.substr(start, count).size() <= too_short) return;
+      names_.push_back(masked.substr(start, count));
+      names_.push_back(path.substr(start, count));
+    };
+    add(0, std::string::npos);
+    add(0, path.rfind('/'));
+    add(path.rfind('/') + 1, std::string::npos);
+  }
+
+  StringSet seen_;
+  std::vector<std::string> names_;  ///< Each stand-in, and then what it stands for.
+};
+
+}  // namespace kiln::detail
