@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include <kiln/ast/walk.hpp>
@@ -21,20 +22,18 @@ constexpr bool is_word(char letter) {
 
 /// Whether a compiler, or the prelude, may have its own meaning for `name`.
 inline bool is_reserved(std::string_view name) {
+  // clang-format off
   constexpr std::string_view words =
-      " alignas alignof and and_eq asm auto bitand bitor bool break case catch char char8_t "
-      "char16_t"
-      " char32_t class co_await co_return co_yield compl concept const const_cast consteval "
-      "constexpr"
-      " constinit continue decltype default delete do double dynamic_cast else enum explicit export"
-      " extern false float for friend goto if inline int long mutable namespace new noexcept not"
-      " not_eq nullptr operator or or_eq private protected public register reinterpret_cast "
-      "requires"
-      " restrict return short signed sizeof static static_assert static_cast struct switch template"
-      " this thread_local throw true try typedef typeid typename typeof union unsigned using "
-      "virtual"
-      " void volatile wchar_t while xor xor_eq linux unix threadIdx blockIdx blockDim gridDim "
-      "warpSize ";
+      " alignas alignof and and_eq asm auto bitand bitor bool break case catch char char8_t"
+      " char16_t char32_t class co_await co_return co_yield compl concept const const_cast"
+      " consteval constexpr constinit continue decltype default delete do double dynamic_cast else"
+      " enum explicit export extern false float for friend goto if inline int long mutable"
+      " namespace new noexcept not not_eq nullptr operator or or_eq private protected public"
+      " register reinterpret_cast requires restrict return short signed sizeof static"
+      " static_assert static_cast struct switch template this thread_local throw true try typedef"
+      " typeid typename typeof union unsigned using virtual void volatile wchar_t while xor xor_eq"
+      " linux unix threadIdx blockIdx blockDim gridDim warpSize ";
+  // clang-format on
   const bool looks_like_macro = name.size() > 3 && std::none_of(name.begin(), name.end(), is_lower);
   return looks_like_macro || name.starts_with("kiln_") || name.starts_with("cuda") ||
          words.find(concat({" ", name, " "})) != std::string_view::npos;
@@ -52,23 +51,24 @@ inline std::string identifier(std::string_view text) {
   return name;
 }
 
-/// Hands out names that differ from each other.
+/// Hands out names that differ from all that are in use.
 class NameScope {
  public:
   /// Keeps every identifier in `code` from being hidden by a variable.
   void reserve_words(std::string_view code) {
     for (auto first = code.begin(); first != code.end();) {
       const auto last = std::find_if_not(first, code.end(), is_word);
-      if (last != first) taken_.insert({first, last});
+      if (last != first) is_taken_[{first, last}] = 1;
       first = std::find_if(last, code.end(), is_word);
     }
   }
 
   std::string unique(const std::string& wanted) {
     std::string name = wanted;
-    while (!taken_.insert(name)) {
+    while (std::exchange(is_taken_[name], 1) != 0) {
       name = concat({wanted, wanted.ends_with('_') ? "" : "_", ++repeats_[wanted] + 1});
     }
+    handed_out_.push_back(name);
     return name;
   }
 
@@ -77,9 +77,16 @@ class NameScope {
     return unique(concat({prefix, numbers_[prefix]++}));
   }
 
+  /// Names that are handed out during `inside` are free again afterwards.
+  void nest(Callback<void()> inside) {
+    const std::size_t outer = handed_out_.size();
+    inside();
+    for (; handed_out_.size() > outer; handed_out_.pop_back()) is_taken_[handed_out_.back()] = 0;
+  }
+
  private:
-  StringSet taken_;
-  StringMap<int> repeats_, numbers_;
+  StringMap<int> is_taken_, repeats_, numbers_;
+  std::vector<std::string> handed_out_;
 };
 
 /// The name of every variable and function of a program.
@@ -98,16 +105,15 @@ class Names {
       const std::string stem = function.name.empty() ? "" : identifier(function.name);
       const bool is_joined = stem.empty() || stem.ends_with('_');
       functions_.push_back(scope_.unique(concat({stem, is_joined ? "" : "_", kind})));
-      for (const Parameter& parameter : function.parameters) {
-        name_parameter(program, parameter, is_kernel && views_as_structs);
-      }
     }
-    for_each_statement(program, [&](const Statement& statement) {
-      if (statement.kind != Statement::Kind::declare && statement.kind != Statement::Kind::count)
-        return;
-      const VariableId id = program[statement.target].variable();
-      variables_[id] = fresh(program.variables[id]);
-    });
+    for (const Function& function : program.functions) {
+      scope_.nest([&] {
+        for (const Parameter& parameter : function.parameters) {
+          name_parameter(program, parameter, &function == &program.kernel() && views_as_structs);
+        }
+        name_locals(program, function.body);
+      });
+    }
   }
 
   const std::string& variable(VariableId id) const { return variables_[id]; }
@@ -127,6 +133,22 @@ class Names {
         code.replace(at, 2, " ");
       scope_.reserve_words(code);
     });
+  }
+
+  /// Blocks that are side by side can use the same names, but an inner one hides none.
+  void name_locals(const Program& program, const Block& block) {
+    for (const Statement& statement : block) {
+      const auto name_target = [&] {
+        const VariableId id = program[statement.target].variable();
+        variables_[id] = fresh(program.variables[id]);
+      };
+      if (statement.kind == Statement::Kind::declare) name_target();
+      scope_.nest([&] {
+        if (statement.kind == Statement::Kind::count) name_target();
+        name_locals(program, statement.body);
+      });
+      scope_.nest([&] { name_locals(program, statement.otherwise); });
+    }
   }
 
   std::string fresh(const Variable& variable) {

@@ -5,6 +5,7 @@
 #include <string>
 
 #include <kiln/codegen/expressions.hpp>
+#include <kiln/codegen/line_directive.hpp>
 
 namespace kiln::detail {
 
@@ -18,17 +19,6 @@ inline std::string variable_type(const Variable& variable, Prelude& prelude) {
   const bool is_const = variable.is_read_only && !variable.type->element->is_pointer();
   return concat({is_const ? "const " : "", prelude.type_name(*variable.type),
                  variable.is_restrict ? " __restrict__" : ""});
-}
-
-/// ptxas cannot take a quote, and it garbles backslashes and all that C++ must escape.
-inline std::string line_directive(SourceLocation where) {
-  std::string path = where.file;
-  for (char& letter : path) {
-    if (letter == '"' || letter == '\\' || static_cast<unsigned char>(letter) < ' ' ||
-        letter == '\x7f')
-      letter = '_';
-  }
-  return concat({"#line ", std::max(where.line, 1), " \"", path, "\"\n"});
 }
 
 class StatementPrinter {

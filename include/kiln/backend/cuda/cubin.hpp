@@ -43,11 +43,13 @@ inline std::string disassemble(const std::string& cubin, const char* flag, Sourc
     if (program.empty() && !root.empty()) program = find_program(concat({root, "/bin/nvdisasm"}));
   }
   if (program.empty()) {
-    fail<CompileError>(where, {"SASS needs nvdisasm, which is neither on PATH nor in the CUDA "
-                               "Toolkit's bin folder. Install the toolkit's cuda-nvdisasm package"});
+    fail<CompileError>(where,
+                       {"SASS needs nvdisasm, which is neither on PATH nor in the CUDA "
+                        "Toolkit's bin folder. Install the toolkit's cuda-nvdisasm package"});
   }
   const ScratchFolder scratch;
-  ProgramResult result = run_program({program, "--print-code", flag, scratch.write("kernel.cubin", cubin)});
+  ProgramResult result =
+      run_program({program, "--print-code", flag, scratch.write("kernel.cubin", cubin)});
   if (!result.failure.empty()) {
     fail<CompileError>(where, {program, " ", result.failure, ":\n", result.output});
   }

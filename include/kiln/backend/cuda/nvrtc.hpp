@@ -71,11 +71,14 @@ class Nvrtc {
   /// One source, compiled. Which outputs it has depends on the flags.
   class Unit {
    public:
-    Unit(const Nvrtc& nvrtc, const std::vector<std::string>& flags, const std::string& source) : nvrtc_(nvrtc), program_{nvrtc} {
-      nvrtc.check(nvrtc.nvrtcCreateProgram(&program_.handle, source.c_str(), "/kiln/kernel.cu", 0, nullptr, nullptr));
+    Unit(const Nvrtc& nvrtc, const std::vector<std::string>& flags, const std::string& source)
+        : nvrtc_(nvrtc), program_{nvrtc} {
+      nvrtc.check(nvrtc.nvrtcCreateProgram(&program_.handle, source.c_str(), "/kiln/kernel.cu", 0,
+                                           nullptr, nullptr));
       std::vector<const char*> options(flags.size());
       for (std::size_t k = 0; k < flags.size(); ++k) options[k] = flags[k].c_str();
-      status_ = nvrtc.nvrtcCompileProgram(program_.handle, static_cast<int>(options.size()), options.data());
+      status_ = nvrtc.nvrtcCompileProgram(program_.handle, static_cast<int>(options.size()),
+                                          options.data());
     }
 
     /// Throws the log and `source`, if that is given, unless it compiled.
@@ -86,7 +89,9 @@ class Nvrtc {
                           source.empty() ? "" : "\nThe source was:\n", source});
     }
 
-    std::string log() const { return text(nvrtc_.nvrtcGetProgramLogSize, nvrtc_.nvrtcGetProgramLog); }
+    std::string log() const {
+      return text(nvrtc_.nvrtcGetProgramLogSize, nvrtc_.nvrtcGetProgramLog);
+    }
     std::string ptx() const { return text(nvrtc_.nvrtcGetPTXSize, nvrtc_.nvrtcGetPTX); }
     std::string cubin() const { return bytes(nvrtc_.nvrtcGetCUBINSize, nvrtc_.nvrtcGetCUBIN); }
     std::string lto_ir() const { return bytes(nvrtc_.nvrtcGetLTOIRSize, nvrtc_.nvrtcGetLTOIR); }
