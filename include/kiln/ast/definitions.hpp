@@ -21,6 +21,12 @@ class Definitions {
     });
     for_each_node(program, [&](NodeId, const Node& node) {
       if (node.is(Code::address)) note(node.operands[0], pointed_to);
+      if (!node.is(Code::call)) return;
+      for_each_argument(program, node, [&](NodeId argument, VariableId parameter) {
+        if (!program.variables[parameter].is_reference) return;
+        note(argument, pointed_to);
+        changes_[parameter] |= pointed_to;
+      });
     });
   }
 

@@ -74,6 +74,7 @@ class Intervals {
       case Code::constant: return {constant_as<double>(node), constant_as<double>(node)};
       case Code::variable: return of_variable(id);
       case Code::thread_position: return of_thread_position(node);
+      case Code::global_position: return {node.payload < 3 ? 0.0 : 1.0, 0x1p41};
       case Code::cast: return operand(0);
       case Code::add: return operand(0) + operand(1);
       case Code::subtract: return operand(0) - operand(1);
@@ -108,7 +109,7 @@ class Intervals {
     return all;
   }
 
-  /// The payload holds the least value in its upper half and the greatest in its lower half.
+  /// See `ops::position_bounds`.
   static Interval of_thread_position(const Node& node) {
     return {static_cast<double>(node.payload >> 32),
             static_cast<double>(node.payload & 0xffffffff)};

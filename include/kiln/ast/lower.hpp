@@ -5,6 +5,7 @@
 #include <kiln/ast/passes/inline_temporaries.hpp>
 #include <kiln/ast/passes/lower_elements.hpp>
 #include <kiln/ast/passes/lower_loops.hpp>
+#include <kiln/ast/passes/narrow.hpp>
 #include <kiln/ast/passes/place_arrays.hpp>
 #include <kiln/ast/passes/propagate.hpp>
 #include <kiln/ast/passes/prune.hpp>
@@ -19,6 +20,7 @@ inline Footprint lower(Program& program, Variant variant, const Modes& modes) {
   const bool is_fast = variant == Variant::fast && !modes.debug;
   if (is_fast) assume_compact_views(program);
   propagate(program);
+  if (!modes.debug) narrow(program);
   lower_elements(program, modes.bounds, is_fast);
   guard_arithmetic(program, modes);
   lower_loops(program);
@@ -26,6 +28,8 @@ inline Footprint lower(Program& program, Variant variant, const Modes& modes) {
   prune(program);
   inline_temporaries(program);
   qualify_pointers(program, is_fast);
+  const bool raises = (effects_of(program) & effect::raises) != 0;
+  for (Function& function : program.functions) function.takes_errors = raises;
   return place_arrays(program);
 }
 

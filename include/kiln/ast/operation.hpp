@@ -80,6 +80,7 @@ enum class Code : std::uint8_t {
   min,
   max,
   thread_position,
+  global_position,
   dynamic_shared_bytes,
   require,
   check

@@ -79,11 +79,13 @@ class Pointers {
   }
 
   void follow_arguments(const Node& call) {
-    const NodeId* argument = call.operands.data();
-    for (const Parameter& parameter : program_.functions[call.payload].parameters) {
-      if (program_.type(*argument).is_pointer()) groups_.join(parameter.first, origins_[*argument]);
-      argument += parameter.end() - parameter.first;
-    }
+    for_each_argument(program_, call, [&](NodeId argument, VariableId parameter) {
+      if (program_.type(argument).is_pointer()) groups_.join(parameter, origins_[argument]);
+      if (program_.variables[parameter].is_reference && !program_[argument].is(Code::variable)) {
+        facts_[owner(argument)] |= written;
+        if (program_.type(argument).is_pointer()) escape(argument);
+      }
+    });
   }
 
   /// One with effects uses the memory on the spot. One without keeps the pointer in its value.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -50,6 +51,7 @@ struct Variable {
   bool is_extent = false;     ///< Never negative.
   bool is_read_only = false;  ///< A pointer that nothing writes through.
   bool is_restrict = false;
+  bool is_reference = false;  ///< A parameter that a device function changes for its caller.
 
   bool is_array() const { return role >= Role::shared_array; }
 };
@@ -103,6 +105,7 @@ struct Function {
   std::vector<Parameter> parameters{};
   const Type* result = &types::nothing;
   std::string_view attributes{};  ///< Such as `__noinline__`.
+  bool takes_errors = false;      ///< Whether it gets the error channel as a last, hidden argument.
   SourceLocation where{};
   Block body{};
 };
@@ -112,6 +115,7 @@ struct Program {
   std::vector<Variable> variables;
   std::vector<Function> functions;  ///< The kernel, then the device functions that it calls.
   std::vector<Site> sites;
+  std::shared_ptr<void> custom_operations;  ///< Owns those that were made while tracing.
 
   const Node& operator[](NodeId id) const { return nodes[id]; }
   const Type& type(NodeId id) const { return *nodes[id].type; }

@@ -135,4 +135,13 @@ inline const Node& whole_of(const Program& program, NodeId place) {
   return program[place];
 }
 
+/// Visits each operand of a call, with the variable of the callee that receives it.
+inline void for_each_argument(const Program& program, const Node& call,
+                              Callback<void(NodeId, VariableId)> visit) {
+  const NodeId* argument = call.operands.data();
+  for (const Parameter& parameter : program.functions[call.payload].parameters) {
+    for (VariableId id = parameter.first; id < parameter.end(); ++id) visit(*argument++, id);
+  }
+}
+
 }  // namespace kiln::detail

@@ -82,8 +82,17 @@ class ExpressionPrinter {
         print(node.operands[0], Precedence::postfix);
         out_ += prelude_.selector(program_.type(node.operands[0]), node.payload);
         return;
+      case Code::call: return print_call(node);
       default: return print_spelling(node);
     }
+  }
+
+  void print_call(const Node& call) {
+    append(out_, {names_.function(call.payload), "("});
+    print_list(call.operands);
+    if (program_.functions[call.payload].takes_errors)
+      out_ += call.operands.empty() ? "kiln_errors" : ", kiln_errors";
+    out_ += ')';
   }
 
   void print_spelling(const Node& node) {

@@ -35,6 +35,9 @@ template <class T> struct kiln_View<T, 0> {
 };
 )"};
 
+inline constexpr Snippet inlining_snippet{"inlining", "",
+                                          "#define __noinline__ __attribute__((noinline))\n"};
+
 class ProgramPrinter {
  public:
   ProgramPrinter(const Program& program, const Modes& modes)
@@ -51,6 +54,7 @@ class ProgramPrinter {
 
   PrintedKernel print() && {
     result_.entry = names_.function(0);
+    print_functions();
     print_kernel();
     result_.cuda = concat({prelude_.cuda(), code_});
     result_.cpu = concat({cpu_thread_source, cpu_shim, prelude_.cpu(), code_, cpu_entry()});
@@ -58,11 +62,40 @@ class ProgramPrinter {
   }
 
  private:
+  void print_functions() {
+    // With several, any may call any other.
+    for (std::size_t k = 1; program_.functions.size() > 2 && k < program_.functions.size(); ++k) {
+      append(code_, {function_head(k), ";\n", k + 1 == program_.functions.size() ? "\n" : ""});
+    }
+    for (std::size_t k = 1; k < program_.functions.size(); ++k) {
+      statements_.start_line(program_.functions[k].where);
+      append(code_, {function_head(k), " "});
+      statements_.print_block(program_.functions[k].body);
+      code_ += "\n\n";
+    }
+  }
+
+  std::string function_head(std::size_t index) {
+    const Function& function = program_.functions[index];
+    std::string list;
+    for (const Parameter& parameter : function.parameters) {
+      for (VariableId id = parameter.first; id < parameter.end(); ++id) {
+        const Variable& variable = program_.variables[id];
+        append_item(list, {variable_type(variable, prelude_), variable.is_reference ? "& " : " ",
+                           names_.variable(id)});
+      }
+    }
+    if (!function.attributes.empty()) prelude_.require(&inlining_snippet);
+    if (function.takes_errors) append_item(list, {"const kiln_ErrorChannel& kiln_errors"});
+    return concat({"static __device__ ", function.attributes, prelude_.type_name(*function.result),
+                   " ", names_.function(index), "(", list, ")"});
+  }
+
   void print_kernel() {
     const Function& kernel = program_.kernel();
     for (std::uint32_t k = 0; k < kernel.parameters.size(); ++k)
       add_parameter(k, kernel.parameters[k]);
-    if ((result_.effects & effect::raises) != 0) declare("kiln_ErrorChannel", "kiln_errors");
+    if (kernel.takes_errors) declare("kiln_ErrorChannel", "kiln_errors");
 
     statements_.start_line(kernel.where);
     append(code_, {"extern \"C\" __global__ void ", launch_bounds(), result_.entry, "(",

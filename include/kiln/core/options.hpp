@@ -26,7 +26,7 @@ struct KernelOptions {
 namespace detail {
 
 enum class Variant {
-  fast,    ///< Inner strides are 1, offsets fit 32 bits, and written views overlap no others.
+  fast,  ///< Inner strides are 1, ids and offsets fit 32 bits, and written views overlap no others.
   general  ///< Any views.
 };
 

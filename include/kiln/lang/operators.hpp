@@ -11,7 +11,8 @@
   X(+, add) X(-, subtract) X(*, multiply) X(/, divide) X(%, remainder) \
   X(&, bit_and) X(|, bit_or) X(^, bit_xor) X(<<, shift_left) X(>>, shift_right)
 #define KILN_COMPARISON_OPERATORS(X) \
-  X(<, less) X(<=, less_equal) X(>, greater) X(>=, greater_equal) X(==, equal) X(!=, not_equal)
+  X(<, less) X(<=, less_equal) X(>, greater) X(>=, greater_equal)
+#define KILN_EQUALITY_OPERATORS(X) X(==, equal) X(!=, not_equal)
 // clang-format on
 
 namespace kiln::detail {
@@ -27,6 +28,7 @@ namespace rules {
   };
 KILN_ARITHMETIC_OPERATORS(KILN_DEFINE_RULE)
 KILN_COMPARISON_OPERATORS(KILN_DEFINE_RULE)
+KILN_EQUALITY_OPERATORS(KILN_DEFINE_RULE)
 #undef KILN_DEFINE_RULE
 
 }  // namespace rules
@@ -139,6 +141,17 @@ struct Operators<T> {
 KILN_ARITHMETIC_OPERATORS(KILN_DEFINE_BINARY)
 KILN_COMPARISON_OPERATORS(KILN_DEFINE_BINARY)
 #undef KILN_DEFINE_BINARY
+
+// C++20 also tries these with their operands swapped, so both sides must match equally well.
+#define KILN_DEFINE_EQUALITY(symbol, name)                              \
+  template <NumberValue Left, NumberValue Right>                        \
+  requires KernelOperands<Left, Right>                                  \
+  auto operator symbol(Left&& left, Right&& right) {                    \
+    return make_binary<rules::name, element_t<Left>, element_t<Right>>( \
+        std::forward<Left>(left), std::forward<Right>(right));          \
+  }
+KILN_EQUALITY_OPERATORS(KILN_DEFINE_EQUALITY)
+#undef KILN_DEFINE_EQUALITY
 
 template <class X>
 concept KernelNumber = KernelValue<X> && Number<element_t<X>>;

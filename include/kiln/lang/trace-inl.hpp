@@ -53,7 +53,9 @@ KILN_API Trace& Trace::current(SourceLocation where) {
 
 KILN_API Program Trace::finish() {
   if (!deferred_error_.empty()) fail<TraceError>({deferred_error_});
-  program_.kernel().body = collect(0);
+  for (std::size_t k = 0; k < function_scopes_.size(); ++k)
+    program_.functions[k].body = collect(function_scopes_[k]);
+  if (finish_check_ != nullptr) finish_check_(program_);
   return std::move(program_);
 }
 
@@ -144,7 +146,7 @@ KILN_API NodeId Trace::declare(Point point, Variable variable, NodeId value, Sou
 
 KILN_API NodeIds Trace::add_parameter(const Type& type, int rank) {
   const Parameter parameter{static_cast<VariableId>(program_.variables.size()), rank};
-  program_.kernel().parameters.push_back(parameter);
+  program_.functions[function()].parameters.push_back(parameter);
   NodeIds parts;
   for (VariableId id = parameter.first; id < parameter.end(); ++id) {
     const bool is_first = id == parameter.first;
@@ -155,9 +157,20 @@ KILN_API NodeIds Trace::add_parameter(const Type& type, int rank) {
   return parts;
 }
 
+KILN_API void Trace::name_parameters(std::uint32_t function,
+                                     const std::vector<std::string>& names) {
+  const Function& named = program_.functions[function];
+  if (names.size() > named.parameters.size()) {
+    fail<TraceError>(named.where, {".arg_names has ", names.size(), " names, but there are ",
+                                   named.parameters.size(), " parameters"});
+  }
+  for (std::size_t k = 0; k < names.size(); ++k)
+    program_.variables[named.parameters[k].first].name = names[k];
+}
+
 KILN_API void Trace::open_scope(bool is_in_loop) {
   const auto first = static_cast<Mark>(entries_.size());
-  scopes_.push_back({first, first, scope_, true, is_in_loop});
+  scopes_.push_back({first, first, scope_, scopes_.empty() ? 0 : function(), true, is_in_loop});
   scope_ = static_cast<std::uint32_t>(scopes_.size() - 1);
   entries_.push_back({.block = scope_});
   ++epoch_;
@@ -167,6 +180,13 @@ KILN_API void Trace::enter(Mark statement, Arm arm) {
   const Statement::Kind kind = entries_[statement].statement.kind;
   open_scope(kind != Statement::Kind::branch || is_in_loop());
   entries_[statement].arms[static_cast<int>(arm)] = scope_;
+}
+
+KILN_API void Trace::enter_function(Function function) {
+  open_scope(false);
+  scopes_[scope_].function = static_cast<std::uint32_t>(program_.functions.size());
+  function_scopes_.push_back(scope_);
+  program_.functions.push_back(std::move(function));
 }
 
 KILN_API void Trace::leave() {
@@ -217,7 +237,14 @@ KILN_API void Trace::check_visible(Point point, SourceLocation origin) const {
     fail<TraceError>(where_, {"this uses a value from another kernel, made at ", origin,
                               ". Pass it as an argument instead"});
   }
-  if (!scopes_[entries_[point.anchor].block].is_open) {
+  const Scope& home = scopes_[entries_[point.anchor].block];
+  if (home.function != function()) {
+    fail<TraceError>(
+        where_, {"a device function shares only its arguments and its result with its caller, but "
+                 "this uses a value that was made at ",
+                 origin, ". Pass it as an argument"});
+  }
+  if (!home.is_open) {
     fail<TraceError>(where_, {"this uses a value outside the branch or loop that made it, at ",
                               origin, ". Declare a Var before that block and assign to it inside"});
   }
@@ -239,6 +266,13 @@ KILN_API void Trace::defer_error(SourceLocation where, Pieces message) {
 
 KILN_API void Trace::keep(void* object, void (*destroy)(void*)) {
   owned_.push_back({object, destroy});
+}
+
+KILN_API void*& Trace::state_slot(const void* identity) {
+  for (StateSlot& slot : states_) {
+    if (slot.identity == identity) return slot.state;
+  }
+  return states_.emplace_back(StateSlot{identity, nullptr}).state;
 }
 
 KILN_API ScopedArm::ScopedArm(Trace& trace, Trace::Mark statement, Trace::Arm arm)

@@ -61,6 +61,8 @@ class Trace {
   /// Adds a parameter of the function that is being traced, and returns its variables.
   KILN_API NodeIds add_parameter(const Type& type, int rank);
 
+  KILN_API void name_parameters(std::uint32_t function, const std::vector<std::string>& names);
+
   // Blocks.
   KILN_API void enter(Mark statement, Arm arm);
   KILN_API void leave();
@@ -71,6 +73,23 @@ class Trace {
   /// Records `statement` in the place of `mark`.
   KILN_API Mark record_at(Mark mark, Statement statement);
   KILN_API bool is_in_loop() const;
+
+  // Device functions.
+  /// Starts a function, whose body cannot see the values of the one that calls it.
+  KILN_API void enter_function(Function function);
+  /// The number of the function that is being traced. The kernel is 0.
+  std::uint32_t function() const { return scopes_[scope_].function; }
+  /// `check` sees the whole program before `finish` gives it up.
+  void on_finish(void (*check)(Program&)) { finish_check_ = check; }
+
+  /// This trace's one `State`, for a part of the language that must remember something.
+  template <class State>
+  State& state() {
+    static constexpr char identity = 0;
+    void*& found = state_slot(&identity);
+    if (found == nullptr) found = &own(new State);
+    return *static_cast<State*>(found);
+  }
 
   // Points.
   KILN_API Point now() const;
@@ -107,8 +126,14 @@ class Trace {
     Mark first = none;
     Mark last = none;
     std::uint32_t outer = none;
+    std::uint32_t function = 0;
     bool is_open = true;
     bool is_in_loop = false;
+  };
+
+  struct StateSlot {
+    const void* identity;
+    void* state;
   };
 
   struct Owned {
@@ -117,6 +142,7 @@ class Trace {
   };
 
   KILN_API void keep(void* object, void (*destroy)(void*));
+  KILN_API void*& state_slot(const void* identity);
   KILN_API Mark insert_after(Mark anchor, Entry entry);
   KILN_API void open_scope(bool is_in_loop);
   KILN_API Block collect(std::uint32_t scope);
@@ -125,6 +151,9 @@ class Trace {
   std::vector<Entry> entries_;
   std::vector<Scope> scopes_;
   std::vector<Owned> owned_;
+  std::vector<StateSlot> states_;
+  std::vector<std::uint32_t> function_scopes_{0};
+  void (*finish_check_)(Program&) = nullptr;
   std::string deferred_error_;
   SourceLocation where_;
   const char* last_user_file_ = nullptr;
@@ -140,6 +169,8 @@ class Trace {
 class ScopedArm {
  public:
   KILN_API ScopedArm(Trace& trace, Trace::Mark statement, Trace::Arm arm);
+  /// For a block that has just been entered.
+  explicit ScopedArm(Trace& trace) : trace_(&trace), where_(trace.where()) {}
   /// As `Trace::enter_with`.
   KILN_API ScopedArm(Trace& trace, Trace::Mark statement, Trace::Arm arm, Trace::Mark mark);
   ScopedArm(const ScopedArm&) = delete;

@@ -42,10 +42,10 @@ class TracedKernel {
 
   const std::string& label() const { return label_; }
 
-  const Prepared& prepare(DeviceState& device, ArgumentList arguments, SourceLocation caller) {
-    const Variant variant = chooser_.choose(arguments);
+  const Prepared& prepare(DeviceState& device, const Launch& launch, ArgumentList arguments) {
+    const Variant variant = chooser_.choose(launch, arguments);
     const Prepared* prepared = find(device, variant);
-    return prepared != nullptr ? *prepared : load(device, variant, caller);
+    return prepared != nullptr ? *prepared : load(device, variant, launch.origin.where);
   }
 
   std::shared_ptr<const LoweredKernel> lower(Variant variant, bool is_gpu) const {
@@ -99,23 +99,13 @@ class TracedKernel {
   AppendList<Prepared> prepared_;
 };
 
-inline void name_parameters(Program& program, const std::vector<std::string>& names) {
-  const Function& kernel = program.kernel();
-  if (names.size() > kernel.parameters.size()) {
-    fail<TraceError>(kernel.where, {".arg_names has ", names.size(), " names, but the kernel has ",
-                                    kernel.parameters.size(), " parameters"});
-  }
-  for (std::size_t k = 0; k < names.size(); ++k)
-    program.variables[kernel.parameters[k].first].name = names[k];
-}
-
 KILN_API std::shared_ptr<TracedKernel> trace_kernel(const KernelOptions& options,
                                                     SourceLocation where, Callback<void()> body) {
   check_options(options, where);
   Trace trace(options.name, where);
   body();
+  trace.name_parameters(0, options.arg_names);
   Program program = trace.finish();
-  name_parameters(program, options.arg_names);
   warn_of_double_literals(program);
   return std::make_shared<TracedKernel>(std::move(program), options);
 }
@@ -123,7 +113,7 @@ KILN_API std::shared_ptr<TracedKernel> trace_kernel(const KernelOptions& options
 KILN_API void launch_kernel(TracedKernel& kernel, const Launch& launch, ArgumentList arguments) {
   if (!has_threads(launch, kernel.label())) return;
   DeviceState& device = current_device();
-  const TracedKernel::Prepared& prepared = kernel.prepare(device, arguments, launch.origin.where);
+  const TracedKernel::Prepared& prepared = kernel.prepare(device, launch, arguments);
   const LoweredKernel& lowered = *prepared.lowered;
   const Geometry geometry = resolve_geometry(launch, *prepared.loaded,
                                              static_cast<Index>(lowered.footprint.reserved_shared),
@@ -151,7 +141,7 @@ KILN_API CompiledKernel compile_kernel(TracedKernel& kernel, Arch arch) {
 }
 
 KILN_API CompiledKernel compile_kernel(TracedKernel& kernel, ArgumentList arguments) {
-  return kernel.prepare(current_device(), arguments, kernel.where()).inspect();
+  return kernel.prepare(current_device(), {.origin = {kernel.where()}}, arguments).inspect();
 }
 
 KILN_API const std::string& label_of(const TracedKernel& kernel) { return kernel.label(); }

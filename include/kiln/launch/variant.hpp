@@ -6,14 +6,31 @@
 #include <vector>
 
 #include <kiln/ast/pointers.hpp>
+#include <kiln/ast/positions.hpp>
 #include <kiln/core/layout.hpp>
 #include <kiln/core/options.hpp>
+#include <kiln/launch/launch.hpp>
 
 namespace kiln::detail {
+
+/// Whether the launch's global ids suit the fast variant, whatever block is chosen for it.
+inline bool has_narrow_ids(const Launch& launch) {
+  constexpr Index widest_block = 1024;
+  const auto fits = [&](Index grid, Index block) {
+    if (grid > ops::most_narrow_threads || block > widest_block) return false;
+    return (launch.origin.counts_threads ? grid + widest_block : grid * block) <=
+           ops::most_narrow_threads;
+  };
+  return fits(launch.grid.x, launch.block.x) && fits(launch.grid.y, launch.block.y) &&
+         fits(launch.grid.z, launch.block.z);
+}
 
 class VariantChooser {
  public:
   explicit VariantChooser(const Program& program) {
+    for_each_node(program, [&](NodeId, const Node& node) {
+      uses_global_ids_ |= node.is(Code::global_position);
+    });
     Pointers pointers(program);
     const auto& parameters = program.kernel().parameters;
     for (std::uint32_t k = 0; k < parameters.size(); ++k) {
@@ -25,7 +42,8 @@ class VariantChooser {
     }
   }
 
-  Variant choose(const void* const* arguments) const {
+  Variant choose(const Launch& launch, const void* const* arguments) const {
+    if (uses_global_ids_ && !has_narrow_ids(launch)) return Variant::general;
     auto* const bytes = static_cast<Bytes*>(__builtin_alloca(views_.size() * sizeof(Bytes)));
     for (std::size_t k = 0; k < views_.size(); ++k) {
       if (!measure(views_[k], arguments[views_[k].argument], bytes[k])) return Variant::general;
@@ -66,6 +84,7 @@ class VariantChooser {
   }
 
   std::vector<ViewUse> views_;
+  bool uses_global_ids_ = false;
 };
 
 }  // namespace kiln::detail

@@ -29,7 +29,8 @@ inline Table find_live_variables(const Program& program, const Table& effectful)
   Table latest(program.variables.size(), no_node), earlier;
   for_each_statement(program, [&](const Statement& statement) {
     const Node* target = variable_stored_by(program, statement);
-    if (target == nullptr || !program.variables[target->variable()].name.empty()) {
+    const Variable* variable = target != nullptr ? &program.variables[target->variable()] : nullptr;
+    if (variable == nullptr || !variable->name.empty() || variable->is_reference) {
       for (const NodeId operand : operands_of(statement)) pending.push_back(operand);
     } else if (statement.value != no_node) {
       if (effectful[statement.value] != 0) pending.push_back(statement.value);

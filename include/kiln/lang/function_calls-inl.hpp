@@ -1,0 +1,166 @@
+#pragma once
+
+#include <kiln/ast/definitions.hpp>
+#include <kiln/lang/function_calls.hpp>
+
+namespace kiln::detail {
+
+/// What a trace remembers of its device functions. Entry `k` is for function `k + 1`.
+struct TracedFunctions {
+  struct Entry {
+    std::shared_ptr<const FunctionIdentity> identity;  ///< Held, so that its address stays its own.
+    const void* signature;
+    NodeIds results{};  ///< Parameters, if the function returns more than one part.
+    bool is_finished = false;
+  };
+
+  static Entry& of(Trace& trace, std::uint32_t function) {
+    return trace.state<TracedFunctions>().entries[function - 1];
+  }
+
+  std::vector<Entry> entries;
+};
+
+/// A parameter that the function changes was a reference, since a copy would be a new variable.
+inline void mark_references(Program& program) {
+  for (bool is_settled = false; !std::exchange(is_settled, true);) {
+    const Definitions definitions(program);
+    for (VariableId id = 0; id < program.variables.size(); ++id) {
+      Variable& variable = program.variables[id];
+      if (variable.role != Variable::Role::parameter || variable.is_reference ||
+          definitions.is_fixed(id))
+        continue;
+      variable.is_reference = true;
+      variable.is_extent = is_settled = false;
+    }
+  }
+}
+
+inline void check_base_case(const Program& program, std::size_t index) {
+  bool may_have_left = false;
+  const auto note = [&](const Statement& inner) {
+    may_have_left |= inner.kind == Statement::Kind::leave;
+  };
+  for (const Statement& statement : program.functions[index].body) {
+    const Node* value = statement.value == no_node ? nullptr : &program[statement.value];
+    if (!may_have_left && value != nullptr && value->is(Code::call) && value->payload == index) {
+      fail<TraceError>(
+          statement.where,
+          {"this device function calls itself with no way to stop. Put the call in an if_, or "
+           "return_ before it. A call in an arm of select runs in any case"});
+    }
+    note(statement);
+    for_each_statement(statement.body, note);
+    for_each_statement(statement.otherwise, note);
+  }
+}
+
+inline void finish_functions(Program& program) {
+  for (std::size_t k = 1; k < program.functions.size(); ++k) {
+    const Function& function = program.functions[k];
+    check_base_case(program, k);
+    for_each_statement(function.body, [&](const Statement& statement) {
+      if (statement.kind == Statement::Kind::leave && statement.value == no_node &&
+          *function.result != types::nothing) {
+        fail<TraceError>(statement.where,
+                         {"this device function returns a value. Write return_(value)"});
+      }
+    });
+  }
+  mark_references(program);
+}
+
+KILN_API std::uint32_t find_function(const std::shared_ptr<const FunctionIdentity>& identity,
+                                     const void* signature, Callback<void()> trace_body) {
+  Trace& trace = Trace::current();
+  const FunctionOptions& options = identity->options;
+  auto& entries = trace.state<TracedFunctions>().entries;
+  for (std::uint32_t k = 0; k < entries.size(); ++k) {
+    if (entries[k].identity != identity || entries[k].signature != signature) continue;
+    if (!entries[k].is_finished && options.inlining == Inlining::always) {
+      fail<TraceError>(
+          trace.where(),
+          {"a recursive device function cannot always be inlined. Remove Inlining::always"});
+    }
+    return k + 1;
+  }
+
+  constexpr std::string_view attributes[] = {"", "__forceinline__ ", "__noinline__ "};
+  entries.push_back({identity, signature});
+  Trace::current(identity->where);
+  trace.on_finish(finish_functions);
+  trace.enter_function({.name = options.name,
+                        .attributes = attributes[static_cast<int>(options.inlining)],
+                        .where = identity->where});
+  const std::uint32_t function = trace.function();
+  ScopedArm body(trace);
+  trace_body();
+  body.close();
+
+  TracedFunctions::of(trace, function).is_finished = true;
+  trace.name_parameters(function, options.arg_names);
+  return function;
+}
+
+KILN_API void set_result(const Type& type) {
+  Trace& trace = Trace::current();
+  trace.program().functions[trace.function()].result = &type;
+}
+
+KILN_API void set_results(Callback<void()> declare) {
+  Trace& trace = Trace::current();
+  Program& program = trace.program();
+  const std::size_t arguments = program.functions[trace.function()].parameters.size();
+  declare();
+  const auto& parameters = program.functions[trace.function()].parameters;
+  for (std::size_t k = arguments; k < parameters.size(); ++k) {
+    for (VariableId id = parameters[k].first; id < parameters[k].end(); ++id) {
+      const NodeId part = add_node(program, {&ops::variable, program.variables[id].type, {}, id});
+      TracedFunctions::of(trace, trace.function()).results.push_back(part);
+    }
+  }
+}
+
+KILN_API void record_return(const NodeIds& values, SourceLocation where) {
+  Trace& trace = Trace::current(where);
+  if (trace.function() == 0) {
+    fail<TraceError>(
+        trace.where(),
+        {"a kernel returns nothing. return_(value) belongs in a device_function: in a plain "
+         "helper it would leave the whole kernel"});
+  }
+  const Program& program = trace.program();
+  const Type& single = *program.functions[trace.function()].result;
+  const NodeIds results = TracedFunctions::of(trace, trace.function()).results;
+  bool matches = values.size() == (single == types::nothing ? results.size() : 1);
+  for (std::size_t k = 0; matches && k < values.size(); ++k) {
+    const Type& wanted = results.empty() ? single : program.type(results[k]);
+    matches = program.type(values[k]) == wanted ||
+              (wanted.is_scalar() && program.type(values[k]).is_scalar());
+  }
+  if (!matches) {
+    fail<TraceError>(
+        trace.where(),
+        {"this return_ does not match what the device function's lambda returns. End the lambda "
+         "with a C++ return of the same type"});
+  }
+  for (std::size_t k = 0; k < results.size(); ++k) trace.assign(results[k], values[k]);
+  trace.record({.kind = Statement::Kind::leave,
+                .value = single == types::nothing ? no_node : trace.convert(values[0], single)});
+}
+
+KILN_API NodeIds record_call(std::uint32_t function, NodeIds arguments, SourceLocation where) {
+  Trace& trace = Trace::current(where);
+  NodeIds results = TracedFunctions::of(trace, function).results;
+  for (NodeId& result : results) {
+    result = trace.declare(trace.now(), {&trace.program().type(result), Variable::Role::temporary},
+                           no_node, trace.where());
+    arguments.push_back(result);
+  }
+  const Type& type = *trace.program().functions[function].result;
+  const NodeId value = trace.perform(trace.apply(ops::call, type, std::move(arguments), function));
+  if (value != no_node) results.push_back(value);
+  return results;
+}
+
+}  // namespace kiln::detail

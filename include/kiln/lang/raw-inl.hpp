@@ -1,0 +1,110 @@
+#pragma once
+
+#include <functional>
+#include <string_view>
+
+#include <kiln/core/quoted.hpp>
+#include <kiln/lang/custom_operation.hpp>
+#include <kiln/lang/raw.hpp>
+
+namespace kiln::detail {
+namespace ops {
+
+inline constexpr Operation pure_raw{.name = "raw"};
+inline constexpr Operation raw{.name = "raw",
+                               .effects = effect::reads | effect::writes | effect::communicates};
+
+}  // namespace ops
+
+/// C++ text as the body of a function whose parameters are `operand0` and so on.
+inline std::string raw_body(std::string_view code, std::size_t operands, bool has_result) {
+  std::string body;
+  for (std::size_t at = 0; at < code.size(); ++at) {
+    std::size_t index = 0;
+    const char* digits = code.data() + at + 1;
+    const char* end =
+        code[at] == '$' ? std::from_chars(digits, code.data() + code.size(), index).ptr : digits;
+    if (end == digits) {
+      body += code[at];
+      continue;
+    }
+    if (index >= operands) {
+      fail<TraceError>(Trace::current().where(), {"this code uses $", index, ", but it is given ",
+                                                  operands, " operands, counted from $0"});
+    }
+    append(body, {"operand", index});
+    at += static_cast<std::size_t>(end - digits);
+  }
+  const bool is_expression = has_result && code.find(';') == std::string_view::npos;
+  return concat({is_expression ? "  return " : "  ", body, "\n  ;\n"});
+}
+
+/// The register class for a value, and the C++ type that stands for it in an `asm` statement.
+inline std::pair<const char*, const char*> ptx_register(const Type& type) {
+  if (type == types::f32) return {"f", "float"};
+  if (type == types::f64) return {"d", "double"};
+  if (type.size == 8) return {"l", "unsigned long long"};
+  if (type.size == 4 || type.size == 1) return {"r", "unsigned"};
+  if (type.size == 2) return {"h", "unsigned short"};
+  fail<TraceError>(Trace::current().where(),
+                   {"inline_ptx has no register for a value of ", type.size,
+                    " bytes. Pass its parts, or use inline_cuda"});
+}
+
+inline std::string ptx_body(const RawCode& raw, const Type& result, const NodeIds& operands) {
+  const auto convert = [](const Type& type, std::string_view to, Pieces value) {
+    return concat(
+        {type.is_arithmetic() ? "static_cast<" : "kiln_bit_cast<", to, ">(", concat(value), ")"});
+  };
+  std::string inputs;
+  for (std::size_t k = 0; k < operands.size(); ++k) {
+    const Type& type = Trace::current().program().type(operands[k]);
+    const auto [constraint, carrier] = ptx_register(type);
+    append_item(inputs, {"\"", constraint, "\"(", convert(type, carrier, {"operand", k}), ")"});
+  }
+  const auto statement = [&](Pieces output) {
+    return concat({raw.pure ? "  asm(" : "  asm volatile(", quoted(raw.code), " : ", concat(output),
+                   " : ", inputs, raw.pure ? ");\n" : " : \"memory\");\n"});
+  };
+  if (result == types::nothing) return statement({});
+  const auto [constraint, carrier] = ptx_register(result);
+  return concat({"  ", carrier, " result;\n", statement({"\"=", constraint, "\"(result)"}),
+                 "  return ", convert(result, "Result", {"result"}), ";\n"});
+}
+
+KILN_API NodeId record_raw(RawLanguage language, const RawCode& raw, const Type& result,
+                           NodeIds operands) {
+  Trace& trace = Trace::current();
+  const bool has_result = result != types::nothing;
+  const bool is_ptx = language == RawLanguage::ptx;
+  const std::string cuda =
+      is_ptx ? ptx_body(raw, result, operands) : raw_body(raw.code, operands.size(), has_result);
+  const std::string refusal =
+      concat({trace.where(), ": this ", is_ptx ? "inline_ptx" : "inline_cuda",
+              " needs a GPU. To run it on the CPU device, give it a .cpu body"});
+  const std::string cpu = raw.cpu ? raw_body(*raw.cpu, operands.size(), has_result)
+                                  : concat({"#error ", quoted(refusal), "\n"});
+
+  std::string types = "class Result";
+  std::string parameters;
+  for (std::size_t k = 0; k < operands.size(); ++k) {
+    append_item(types, {"class T", k});
+    append_item(parameters, {"T", k, " operand", k});
+  }
+  // The same text is the same function, however often it is traced.
+  const std::size_t number =
+      std::hash<std::string>{}(concat({parameters, cuda, raw.cpu.value_or("")}));
+  const std::string name = concat({"kiln_raw_", number});
+  const std::string head = concat({"template <", types, "> __device__ __forceinline__ Result ",
+                                   name, "(", parameters, ") {\n"});
+
+  Operation base = raw.pure && has_result ? ops::pure_raw : ops::raw;
+  if (is_ptx) base.needs = &ops::bit_cast_snippet;
+  const Operation& operation = add_custom_operation(
+      base,
+      {concat({name, "<$T>($*)"}), name, concat({head, cuda, "}\n"}), concat({head, cpu, "}\n"})});
+  const NodeId call = trace.apply(operation, result, std::move(operands));
+  return operation.effects == 0 ? call : trace.perform(call);
+}
+
+}  // namespace kiln::detail

@@ -1,0 +1,73 @@
+// The way out of the language: CUDA C++ or PTX, with typed operands.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <type_traits>
+#include <utility>
+
+#include <kiln/lang/span.hpp>
+
+namespace kiln {
+
+/// The text for `inline_cuda` or `inline_ptx`. In C++ text, `$0`, `$1`, ... are the operands.
+struct RawCode {
+  std::string code{};
+  /// C++ for the CPU device: an expression, or statements that `return`. Without it, running the
+  /// kernel there is a `CompileError`.
+  std::optional<std::string> cpu{};
+  /// Promises that the result depends on the operands alone and that nothing else happens.
+  bool pure = false;
+  detail::SourceLocation where = detail::SourceLocation::current();
+};
+
+namespace detail {
+
+enum class RawLanguage { cuda, ptx };
+
+KILN_API NodeId record_raw(RawLanguage language, const RawCode& raw, const Type& result,
+                           NodeIds operands);
+
+template <class X>
+NodeId raw_operand(X&& operand) {
+  if constexpr (AnyValue<X>) {
+    return node_of(std::forward<X>(operand));
+  } else {
+    static_assert(
+        requires { shape_of(operand); },
+        "kiln: raw code takes kernel values, host scalars, and spans, which arrive as pointers");
+    return shape_of(operand).data;
+  }
+}
+
+template <class T, class... Args>
+auto raw_call(RawLanguage language, const RawCode& raw, Args&&... args) {
+  Trace::current(raw.where);
+  if constexpr (std::is_void_v<T>) {
+    record_raw(language, raw, types::nothing, {raw_operand(std::forward<Args>(args))...});
+  } else {
+    return Var<T>(FromNode{
+        record_raw(language, raw, type_of<T>, {raw_operand(std::forward<Args>(args))...})});
+  }
+}
+
+}  // namespace detail
+
+/// CUDA C++ that gives a `T`: an expression, or statements that `return`.
+template <class T = void, class... Args>
+auto inline_cuda(const RawCode& raw, Args&&... args) {
+  return detail::raw_call<T>(detail::RawLanguage::cuda, raw, std::forward<Args>(args)...);
+}
+
+/// PTX, in which `%0` is the result if there is one, and the operands follow. Their types choose
+/// their registers.
+template <class T = void, class... Args>
+auto inline_ptx(const RawCode& raw, Args&&... args) {
+  return detail::raw_call<T>(detail::RawLanguage::ptx, raw, std::forward<Args>(args)...);
+}
+
+}  // namespace kiln
+
+#ifndef KILN_COMPILED
+#include <kiln/lang/raw-inl.hpp>
+#endif
