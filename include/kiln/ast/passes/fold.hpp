@@ -66,7 +66,7 @@ inline NodeId fold_address(Program& program, Node& node) {
   }
   if (!first.is(Code::address) || !program[first.operands[0]].is(Code::index)) return no_node;
   const NodeIds inner = program[first.operands[0]].operands;
-  const Type& type = types::common(program.type(inner[1]), program.type(node.operands[1]));
+  const Type& type = program.type(inner[1]);  // Narrow only if all offsets from `p` are small.
   Node sum{&ops::add,
            &type,
            {make_cast(program, inner[1], type), make_cast(program, node.operands[1], type)}};
