@@ -43,7 +43,7 @@ auto select(C&& condition, A&& chosen, B&& otherwise) {
                          std::forward<A>(chosen), std::forward<B>(otherwise));
 }
 
-#define KILN_LIFT(name)                                                                \
+#define KILN_LIFT(name, count)                                                         \
   namespace detail::elementwise {                                                      \
   struct name##_of {                                                                   \
     template <class... Xs>                                                             \
@@ -58,15 +58,7 @@ auto select(C&& condition, A&& chosen, B&& otherwise) {
     return detail::combine(detail::elementwise::name##_of{}, std::forward<Xs>(xs)...); \
   }
 
-KILN_UNARY_MATH(KILN_LIFT)
-KILN_BINARY_MATH(KILN_LIFT)
-KILN_FLOAT_TESTS(KILN_LIFT)
-KILN_LIFT(fma)
-KILN_LIFT(abs)
-KILN_LIFT(min)
-KILN_LIFT(max)
-KILN_LIFT(minimum)
-KILN_LIFT(maximum)
+KILN_ELEMENTWISE_MATH(KILN_LIFT)
 #undef KILN_LIFT
 
 // These outrank <algorithm>'s for const operands.

@@ -79,6 +79,7 @@ enum class Code : std::uint8_t {
   select,
   min,
   max,
+  rounded_divide,
   thread_position,
   global_position,
   dynamic_shared_bytes,

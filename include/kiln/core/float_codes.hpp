@@ -39,6 +39,15 @@ KILN_SHARE_WITH_KERNELS(float_codes_source,
     return double(x);
   }
 
+  // The same for `a * b + c`, where the product is exact.
+  constexpr double sticky_fma(double a, double b, double c) {
+    const double product = a * b, sum = product + c, part = sum - product;
+    const double lost = (product - (sum - part)) + (c - part);
+    if (lost == 0 || is_nan(lost)) return sum;
+    const auto bits = __builtin_bit_cast(long long, sum) - (has_sign(lost) != has_sign(sum));
+    return __builtin_bit_cast(double, bits | 1);
+  }
+
   template <int MantissaBits> constexpr unsigned short encode_float16(double x) {
     constexpr unsigned infinity = 0x7fffu >> MantissaBits << MantissaBits;
     if (is_nan(x)) return 0x7fff;

@@ -16,8 +16,7 @@ namespace detail {
 /// Whether a value of `From` would lose its fraction in a `To`. Such a conversion is explicit, or
 /// else `flag ? int_var : 1.5f` would quietly be an int.
 template <class From, class To>
-concept Truncates =
-    HostValue<From> && std::is_floating_point_v<Plain<From>> && std::is_integral_v<To>;
+concept Truncates = HostValue<From> && Floating<Plain<From>> && std::is_integral_v<To>;
 
 template <class From, class To>
 concept ConvertsTo = AnyValue<From> &&

@@ -29,6 +29,7 @@ template <int MantissaBits> struct kiln_Float16 {
   friend Self operator-(Self a, Self b) { return Self(float(a) - float(b)); }
   friend Self operator*(Self a, Self b) { return Self(float(a) * float(b)); }
   friend Self operator/(Self a, Self b) { return Self(float(a) / float(b)); }
+  friend Self fma(Self a, Self b, Self c) { return Self(sticky_fma(a, b, c)); }
 };
 )",
                                          {&float_codes_snippet}};
@@ -49,6 +50,7 @@ struct kiln_Half {
   __device__ friend Self operator-(Self a, Self b) { asm("sub.rn.f16 %0, %0, %1;" : "+h"(a.bits) : "h"(b.bits)); return a; }
   __device__ friend Self operator*(Self a, Self b) { asm("mul.rn.f16 %0, %0, %1;" : "+h"(a.bits) : "h"(b.bits)); return a; }
   __device__ friend Self operator/(Self a, Self b) { return Self(float(a) / float(b)); }
+  __device__ friend Self fma(Self a, Self b, Self c) { asm("fma.rn.f16 %0, %0, %1, %2;" : "+h"(a.bits) : "h"(b.bits), "h"(c.bits)); return a; }
 #if __CUDA_ARCH__ >= 800
   __device__ friend Self min(Self a, Self b) { asm("min.f16 %0, %0, %1;" : "+h"(a.bits) : "h"(b.bits)); return a; }
   __device__ friend Self max(Self a, Self b) { asm("max.f16 %0, %0, %1;" : "+h"(a.bits) : "h"(b.bits)); return a; }
@@ -70,11 +72,13 @@ struct kiln_BFloat16 {
   kiln_BFloat16() = default;
 #if __CUDA_ARCH__ >= 800
   __device__ explicit kiln_BFloat16(float x) { asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(x)); }
+  __device__ friend Self fma(Self a, Self b, Self c) { asm("fma.rn.bf16 %0, %0, %1, %2;" : "+h"(a.bits) : "h"(b.bits), "h"(c.bits)); return a; }
   __device__ friend Self min(Self a, Self b) { asm("min.bf16 %0, %0, %1;" : "+h"(a.bits) : "h"(b.bits)); return a; }
   __device__ friend Self max(Self a, Self b) { asm("max.bf16 %0, %0, %1;" : "+h"(a.bits) : "h"(b.bits)); return a; }
 #else
   __device__ explicit kiln_BFloat16(float x)
       : bits(x != x ? 0x7fff : (__float_as_uint(x) + 0x7fff + (__float_as_uint(x) >> 16 & 1)) >> 16) {}
+  __device__ friend Self fma(Self a, Self b, Self c) { return Self(__fmaf_rd(a, b, c), __fmaf_ru(a, b, c)); }
   __device__ friend Self min(Self a, Self b) { return Self(fminf(a, b)); }
   __device__ friend Self max(Self a, Self b) { return Self(fmaxf(a, b)); }
 #endif

@@ -88,8 +88,7 @@ template <detail::AnyValue Start, detail::AnyValue Stop, detail::AnyValue Step =
 auto range(Start&& start, Stop&& stop, Step&& step = 1,
            detail::SourceLocation where = detail::SourceLocation::current()) {
   using namespace detail;
-  static_assert(!std::is_floating_point_v<decltype(element_t<Start>{} + element_t<Stop>{} +
-                                                   element_t<Step>{})>,
+  static_assert(!Floating<decltype(element_t<Start>{} + element_t<Stop>{} + element_t<Step>{})>,
                 "kiln: range counts in integers. Count steps and scale the counter, or use while_");
   using T = decltype(element_t<Start>{} + element_t<Stop>{});
   const NodeId first = node_as<T>(std::forward<Start>(start), where);

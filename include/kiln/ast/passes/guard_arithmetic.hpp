@@ -66,7 +66,9 @@ inline void guard_division(Program& program, Node& node, Interval divisor, const
   const bool is_integer = node.type->is_integer();
   const Node& operand = program[node.operands[1]];
   const bool is_nonzero_constant = operand.is(Code::constant) && constant_as<double>(operand) != 0;
-  const bool is_checked = is_integer ? modes.checks : modes.debug && node.type->is_scalar();
+  const bool is_approximate = modes.fast_math && *node.type == types::f32;
+  const bool is_checked =
+      is_integer ? modes.checks : modes.debug && node.type->is_scalar() && !is_approximate;
   if (is_checked && !is_nonzero_constant && divisor.low <= 0) {
     const char* message =
         is_integer ? "integer division by zero" : "floating-point division by zero";
@@ -74,7 +76,7 @@ inline void guard_division(Program& program, Node& node, Interval divisor, const
     node.operands[1] = make_operation(program, ops::checked_divisor, *node.type,
                                       {node.operands[1], site}, node.where);
   }
-  if (is_integer && divisor.low <= 0 && divisor.high >= -1) {
+  if (is_integer && !node.is(Code::rounded_divide) && divisor.low <= 0 && divisor.high >= -1) {
     node.operation = node.is(Code::divide) ? &ops::quotient : &ops::rest;
   }
 }
@@ -94,7 +96,7 @@ inline void guard_arithmetic(Program& program, const Modes& modes) {
     if (program[id].operands.size() == 2) right_operands[id] = program[id].operands[1];
   }
   Rewriter(program).run([&](NodeId id, Node& node) {
-    if (node.is(Code::divide) || node.is(Code::remainder)) {
+    if (node.is(Code::divide) || node.is(Code::remainder) || node.is(Code::rounded_divide)) {
       guard_division(program, node, intervals[right_operands[id]], modes);
     } else if (node.is(Code::shift_left) || node.is(Code::shift_right)) {
       guard_shift(program, node, intervals[right_operands[id]]);

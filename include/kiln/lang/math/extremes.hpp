@@ -1,0 +1,112 @@
+// The least and the greatest of values, and values that are kept within bounds.
+#pragma once
+
+#include <cstdlib>
+#include <type_traits>
+#include <utility>
+
+#include <kiln/lang/branch.hpp>
+#include <kiln/lang/math/real.hpp>
+
+namespace kiln {
+namespace detail {
+
+// clang-format off
+KILN_DEFINE_PORTABLE(minimum, &ops::min_max_snippet, T, (T a, T b), { return a != a ? a : b != b ? b : T(min(a, b)); })
+KILN_DEFINE_PORTABLE(maximum, &ops::min_max_snippet, T, (T a, T b), { return a != a ? a : b != b ? b : T(max(a, b)); })
+KILN_DEFINE_PORTABLE(clamp, nullptr, T, (T x, T low, T high), { return x < low ? low : high < x ? high : x; })
+KILN_DEFINE_INTRINSIC(saturate, nullptr, T, (T x),
+    "{ if constexpr (sizeof(T) == 4) return __saturatef(x); else return x > 1 ? 1 : x > 0 ? x : 0; }",
+    { return x > 1 ? 1 : x > 0 ? x : 0; })
+KILN_DEFINE_PORTABLE(abs, nullptr, T, (T x), { return x < 0 ? T(0ull - (unsigned long long)x) : x; })
+// clang-format on
+
+/// Narrow integers are compared as ints, since CUDA has no overloads for them.
+template <class T, class X, class Y>
+NodeId extreme(const Operation& operation, X&& x, Y&& y, SourceLocation where) {
+  const NodeId a = node_as<T>(std::forward<X>(x), where);
+  const NodeId b = node_as<T>(std::forward<Y>(y));
+  const NodeId result = lower_operation(operation, types::promoted(type_of<T>), {a, b}, where);
+  return Trace::current().convert(result, type_of<T>);
+}
+
+/// A function whose result is one of its operands, in their common type.
+template <const Operation& Op, class Host, class... Xs>
+constexpr auto call_choice(Host host, SourceLocation where, Xs&&... operands) {
+  using T = std::common_type_t<element_t<Xs>...>;
+  return call_as<Op, T>(host, where, converted<T>(std::forward<Xs>(operands), where)...);
+}
+
+}  // namespace detail
+
+// `min` and `max` ignore a NaN. The forms with const operands are spelt as in <algorithm>, but
+// constrained, so they win under `using namespace std`.
+#define KILN_DEFINE_EXTREME(name)                                                               \
+  template <detail::NumberValue X, detail::NumberValue Y>                                       \
+  requires detail::KernelOperands<X, Y>                                                         \
+  auto name(X&& x, Y&& y, KILN_WHERE) {                                                         \
+    using T = std::common_type_t<element_t<X>, element_t<Y>>;                                   \
+    static_assert(std::totally_ordered<T>, "kiln: " #name " needs a type that has <");          \
+    return Var<T>(detail::FromNode{                                                             \
+        detail::extreme<T>(detail::ops::name, std::forward<X>(x), std::forward<Y>(y), where)}); \
+  }                                                                                             \
+  template <class X>                                                                            \
+  requires detail::KernelNumber<X> Var<element_t<X>> name(const X& x, const X& y) {             \
+    return name(x, y, detail::SourceLocation{});                                                \
+  }                                                                                             \
+  template <class X, class Y, class... Rest>                                                    \
+  requires(sizeof...(Rest) > 0 && detail::Scalars<X, Y, Rest...>) constexpr auto name(          \
+      X&& x, Y&& y, Rest&&... rest) {                                                           \
+    if constexpr (detail::KernelOperands<X, Y>) {                                               \
+      return name(name(std::forward<X>(x), std::forward<Y>(y), detail::SourceLocation{}),       \
+                  std::forward<Rest>(rest)...);                                                 \
+    } else {                                                                                    \
+      return name(name(x, y), std::forward<Rest>(rest)...);                                     \
+    }                                                                                           \
+  }                                                                                             \
+  template <class X, class Z>                                                                   \
+  requires detail::Scalars<X, Z>                                                                \
+  constexpr auto name(const X& x, const X& y, Z z) { return name(name(x, y), z); }
+KILN_DEFINE_EXTREME(min)
+KILN_DEFINE_EXTREME(max)
+#undef KILN_DEFINE_EXTREME
+
+/// The smaller value, or NaN if either is one.
+KILN_DEFINE_MATH_2(minimum, Scalars, detail::portable::kiln_minimum,
+                   detail::call_choice<detail::math::minimum>)
+
+/// The larger value, or NaN if either is one.
+KILN_DEFINE_MATH_2(maximum, Scalars, detail::portable::kiln_maximum,
+                   detail::call_choice<detail::math::maximum>)
+
+/// `clamp(x, low, high)`, as in <algorithm>: a NaN stays one.
+KILN_DEFINE_MATH_3(clamp, Scalars, detail::portable::kiln_clamp,
+                   detail::call_choice<detail::math::clamp>)
+
+template <class X>
+requires detail::Scalars<X>
+constexpr auto clamp(const X& x, const X& low, const X& high) {
+  return clamp(x, low, high, detail::SourceLocation{});
+}
+
+/// Clamps to 0 and 1. A NaN gives 0.
+KILN_DEFINE_MATH_1(saturate, Scalars, detail::portable::kiln_saturate,
+                   detail::call_real<detail::math::saturate>)
+
+using std::abs;
+
+template <detail::Scalars X>
+requires detail::ScalarsBeyondStd<X> || std::is_unsigned_v<detail::Plain<X>>
+constexpr auto abs(X&& x, KILN_WHERE) {
+  using T = decltype(+element_t<X>{});
+  if constexpr (detail::Floating<T>) {
+    return fabs(std::forward<X>(x), where);
+  } else if constexpr (detail::HostValue<X>) {
+    return +x;
+  } else {
+    return detail::call_as<detail::math::abs, T>(KILN_ON_HOST(detail::portable::kiln_abs), where,
+                                                 std::forward<X>(x));
+  }
+}
+
+}  // namespace kiln

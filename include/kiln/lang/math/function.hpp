@@ -1,0 +1,126 @@
+// How a math function is defined for the host and for both devices.
+//
+// Each is one node of the tree, with its steps in the prelude. So it reads an operand once, and in
+// an arm of `select` only if that arm is chosen.
+#pragma once
+
+#include <type_traits>
+#include <utility>
+
+#include <kiln/lang/var.hpp>
+
+/// Defines the template `portable::kiln_name` over `T`, which the CPU device shares with the host,
+/// and `math::name`, the operation that calls it. On a GPU its body is the text `cuda`.
+#define KILN_DEFINE_INTRINSIC(name, needs, Result, parameters, cuda, ...)                       \
+  namespace portable {                                                                          \
+  template <class T>                                                                            \
+  constexpr Result kiln_##name parameters __VA_ARGS__                                           \
+  }                                                                                             \
+  namespace math {                                                                              \
+  inline constexpr Snippet name##_snippet{                                                      \
+      #name,                                                                                    \
+      "template <class T> __device__ inline " #Result " kiln_" #name #parameters " " cuda "\n", \
+      "template <class T> inline " #Result " kiln_" #name #parameters " " #__VA_ARGS__ "\n",    \
+      {needs}};                                                                                 \
+  inline constexpr Operation name{#name, "kiln_" #name "($*)", Conversion::none, 0,             \
+                                  &name##_snippet};                                             \
+  }
+
+/// The same, with one body for all three.
+#define KILN_DEFINE_PORTABLE(name, needs, Result, parameters, ...) \
+  KILN_DEFINE_INTRINSIC(name, needs, Result, parameters, #__VA_ARGS__, __VA_ARGS__)
+
+/// A host function, or a set of them, as an argument.
+#define KILN_ON_HOST(function) [](auto... values) { return function(values...); }
+
+#define KILN_WHERE detail::SourceLocation where = detail::SourceLocation::current()
+
+/// Each defines the public function `name` of so many operands, which must satisfy `Accepts`. It
+/// calls what follows with `host`, the user's line and the operands.
+#define KILN_DEFINE_MATH_1(name, Accepts, host, ...)                   \
+  template <class X>                                                   \
+  requires detail::Accepts<X>                                          \
+  constexpr auto name(X&& x, KILN_WHERE) {                             \
+    return __VA_ARGS__(KILN_ON_HOST(host), where, std::forward<X>(x)); \
+  }
+#define KILN_DEFINE_MATH_2(name, Accepts, host, ...)                                       \
+  template <class X, class Y>                                                              \
+  requires detail::Accepts<X, Y>                                                           \
+  constexpr auto name(X&& x, Y&& y, KILN_WHERE) {                                          \
+    return __VA_ARGS__(KILN_ON_HOST(host), where, std::forward<X>(x), std::forward<Y>(y)); \
+  }
+#define KILN_DEFINE_MATH_3(name, Accepts, host, ...)                                      \
+  template <class X, class Y, class Z>                                                    \
+  requires detail::Accepts<X, Y, Z>                                                       \
+  constexpr auto name(X&& x, Y&& y, Z&& z, KILN_WHERE) {                                  \
+    return __VA_ARGS__(KILN_ON_HOST(host), where, std::forward<X>(x), std::forward<Y>(y), \
+                       std::forward<Z>(z));                                               \
+  }
+#define KILN_DEFINE_MATH_4(name, Accepts, host, ...)                                      \
+  template <class X, class Y, class Z, class W>                                           \
+  requires detail::Accepts<X, Y, Z, W>                                                    \
+  constexpr auto name(X&& x, Y&& y, Z&& z, W&& w, KILN_WHERE) {                           \
+    return __VA_ARGS__(KILN_ON_HOST(host), where, std::forward<X>(x), std::forward<Y>(y), \
+                       std::forward<Z>(z), std::forward<W>(w));                           \
+  }
+
+namespace kiln::detail {
+
+/// Integers and floats, on the host or in the kernel.
+template <class... Xs>
+concept Scalars = ((AnyValue<Xs> && Scalar<element_t<Xs>>)&&...);
+
+/// Those that the standard library's function of the same name does not take.
+template <class... Xs>
+concept ScalarsBeyondStd = Scalars<Xs...> &&((KernelValue<Xs> || HalfFloat<Plain<Xs>>) || ...);
+
+/// The type that <cmath> gives for these operands: an integer counts as a `double`.
+template <class... Xs>
+using Real =
+    std::common_type_t<std::conditional_t<Floating<element_t<Xs>>, element_t<Xs>, double>...>;
+
+/// `cast`, for either side, without a step where the type is right already.
+template <class T, class X>
+constexpr decltype(auto) converted(X&& value, SourceLocation where) {
+  if constexpr (!KernelValue<X>) {
+    return kiln::cast<T>(value);
+  } else if constexpr (std::is_same_v<element_t<X>, T>) {
+    return std::forward<X>(value);
+  } else {
+    return kiln::cast<T>(std::forward<X>(value), where);
+  }
+}
+
+/// `Op` on operands that have the types it takes, or `host` if none is a kernel value. A 16-bit
+/// float is computed as a `float`, and then rounded.
+template <const Operation& Op, class Result, class Host, class... Xs>
+constexpr auto call(Host host, SourceLocation where, Xs&&... operands) {
+  if constexpr (!(KernelValue<Xs> || ...)) {
+    return static_cast<Result>(host(operands...));
+  } else if constexpr (HalfFloat<Result>) {
+    return kiln::cast<Result>(make_expression<Op, float>(where, std::forward<Xs>(operands)...),
+                              where);
+  } else {
+    return make_expression<Op, Result>(where, std::forward<Xs>(operands)...);
+  }
+}
+
+/// The same, after all operands are converted to `T`.
+template <const Operation& Op, class T, class Result = T, class Host, class... Xs>
+constexpr auto call_as(Host host, SourceLocation where, Xs&&... operands) {
+  return call<Op, Result>(host, where, converted<Widened<T>>(std::forward<Xs>(operands), where)...);
+}
+
+/// A function from floats to a float, by <cmath>'s rules.
+template <const Operation& Op, class Host, class... Xs>
+constexpr auto call_real(Host host, SourceLocation where, Xs&&... operands) {
+  return call_as<Op, Real<Xs...>>(host, where, std::forward<Xs>(operands)...);
+}
+
+/// A function from floats to a `Result`.
+template <const Operation& Op, class Result, class Host, class... Xs>
+constexpr auto call_real_to(Host host, SourceLocation where, Xs&&... operands) {
+  return call_as<Op, Real<Xs...>, Result>(host, where, std::forward<Xs>(operands)...);
+}
+
+}  // namespace kiln::detail
