@@ -16,6 +16,9 @@ namespace detail {
 /// `float`, which has enough bits that rounding a second time changes nothing.
 template <class Self, int MantissaBits>
 class Float16 {
+  template <class T>
+  using Common = std::common_type_t<Self, T>;
+
  public:
   Float16() = default;
 
@@ -33,19 +36,17 @@ class Float16 {
     return x;
   }
 
-#define KILN_DEFINE_BINARY(symbol, Result)                   \
-  template <Scalar T>                                        \
-  friend constexpr auto operator symbol(Self a, T b) {       \
-    using Common = std::common_type_t<Self, T>;              \
-    return Result(widen<Common>(a) symbol widen<Common>(b)); \
-  }                                                          \
-  template <Arithmetic T>                                    \
-  friend constexpr auto operator symbol(T a, Self b) {       \
-    return static_cast<std::common_type_t<Self, T>>(a)       \
-        symbol static_cast<std::common_type_t<Self, T>>(b);  \
+#define KILN_DEFINE_BINARY(symbol, Result)                 \
+  template <Scalar T>                                      \
+  friend constexpr Result operator symbol(Self a, T b) {   \
+    return widen<Common<T>>(a) symbol widen<Common<T>>(b); \
+  }                                                        \
+  template <Arithmetic T>                                  \
+  friend constexpr Result operator symbol(T a, Self b) {   \
+    return widen<Common<T>>(a) symbol widen<Common<T>>(b); \
   }
 #define KILN_DEFINE_ARITHMETIC(symbol)                      \
-  KILN_DEFINE_BINARY(symbol, Common)                        \
+  KILN_DEFINE_BINARY(symbol, Common<T>)                     \
   template <Scalar T>                                       \
   friend constexpr Self& operator symbol##=(Self& a, T b) { \
     return a = a symbol b;                                  \
@@ -65,9 +66,9 @@ class Float16 {
 
  private:
   // clang-format on
-  template <class Common, class T>
-  static constexpr Widened<Common> widen(T value) {
-    return static_cast<Widened<Common>>(static_cast<Common>(value));
+  template <class To, class T>
+  static constexpr Widened<To> widen(T value) {
+    return static_cast<Widened<To>>(static_cast<To>(value));
   }
 
   std::uint16_t bits_;
