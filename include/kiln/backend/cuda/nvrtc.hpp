@@ -159,7 +159,8 @@ class Nvrtc {
       if (is_wanted) result.command.push_back(concat(flag));
     };
     add(true, {"--gpu-architecture=", describe(arch)});
-    add(true, {"--ptxas-options=-v", modes.optimize ? "" : ",-O0"});
+    add(true, {"--ptxas-options=-v"});
+    add(!modes.optimize, {"--ptxas-options=-O0"});
     add(is_at_least(12, 4), {"--minimal"});
     add(is_at_least(12, 9), {"--no-cache"});  // Its own cache would start the driver.
     add(modes.debug, {"--device-debug"});
