@@ -1,7 +1,9 @@
 // The bodies of `kiln/lang`, compiled once for `kiln::compiled`.
 #include <kiln/lang/branch-inl.hpp>
+#include <kiln/lang/constant-inl.hpp>
 #include <kiln/lang/function_calls-inl.hpp>
 #include <kiln/lang/handle-inl.hpp>
+#include <kiln/lang/heap-inl.hpp>
 #include <kiln/lang/loop-inl.hpp>
 #include <kiln/lang/memory-inl.hpp>
 #include <kiln/lang/print-inl.hpp>

@@ -5,7 +5,9 @@
 #include <kiln/array/transfer.hpp>
 #include <kiln/core/warning.hpp>
 #include <kiln/lang/atomic.hpp>
+#include <kiln/lang/constant.hpp>
 #include <kiln/lang/device_function.hpp>
+#include <kiln/lang/heap.hpp>
 #include <kiln/lang/math.hpp>
 #include <kiln/lang/memory.hpp>
 #include <kiln/lang/print.hpp>
@@ -16,6 +18,7 @@
 #include <kiln/lang/switch.hpp>
 #include <kiln/lang/thread.hpp>
 #include <kiln/lang/vec.hpp>
+#include <kiln/launch/captured_array.hpp>
 #include <kiln/launch/kernel.hpp>
 #include <kiln/runtime/cache_stats.hpp>
 #include <kiln/runtime/device.hpp>

@@ -30,6 +30,8 @@ class Pointers {
   /// Whether the kernel writes through a pointer that is no view and no array of its own.
   bool writes_unknown_memory() { return has(unknown_, written); }
 
+  bool reads_unknown_memory() { return has(unknown_, accessed); }
+
   /// Whether offsets from this pointer or array fit 32 bits, given whether those in views do.
   bool has_small_offsets(NodeId base, bool views_are_small) {
     if (program_.type(base).is_array()) return true;
@@ -39,7 +41,13 @@ class Pointers {
   }
 
  private:
-  enum Fact : std::uint32_t { written = 1, in_view = 2, reinterpreted = 4, untracked = 8 };
+  enum Fact : std::uint32_t {
+    written = 1,
+    in_view = 2,
+    reinterpreted = 4,
+    untracked = 8,
+    accessed = 16
+  };
 
   bool has(VariableId id, std::uint32_t facts) { return (facts_[groups_.leader(id)] & facts) != 0; }
 
@@ -73,7 +81,9 @@ class Pointers {
       }
     } else if (node.is(Code::call)) {
       follow_arguments(node);
-    } else if (!node.is(Code::element) && !node.is(Code::index)) {
+    } else if (node.is(Code::element) || node.is(Code::index)) {
+      if (!is_part(program_, node)) facts_[origins_[node.operands[0]]] |= accessed;
+    } else {
       follow_intrinsic(node);
     }
   }

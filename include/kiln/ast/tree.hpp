@@ -39,7 +39,9 @@ struct Variable {
     counter,
     shared_array,  ///< An array's `type` is a pointer to its elements.
     local_array,
-    dynamic_array  ///< Lies `offset` bytes into the shared memory that a launch asks for.
+    dynamic_array,   ///< Lies `offset` bytes into the shared memory that a launch asks for.
+    constant_array,  ///< Its declaration has its contents as a value.
+    global_array     ///< The same, where constant memory is full.
   };
 
   const Type* type = nullptr;

@@ -158,6 +158,8 @@ class Names {
       case Variable::Role::counter: return scope_.numbered("i");
       case Variable::Role::shared_array:
       case Variable::Role::dynamic_array: return scope_.numbered("shared");
+      case Variable::Role::constant_array:
+      case Variable::Role::global_array: return scope_.numbered("table");
       case Variable::Role::local_array: return scope_.numbered("local");
       default: return scope_.numbered("v");
     }

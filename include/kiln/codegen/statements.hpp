@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <string>
 
+#include <kiln/ast/passes/place_arrays.hpp>
 #include <kiln/codegen/expressions.hpp>
 #include <kiln/codegen/line_directive.hpp>
 
@@ -13,6 +14,10 @@ namespace kiln::detail {
 inline constexpr Snippet dynamic_shared_snippet{
     "dynamic_shared", "extern __shared__ __align__(128) unsigned char kiln_shared[];\n",
     "#define kiln_shared (kiln_self->dynamic_shared)\n"};
+inline constexpr Snippet overaligned_shared_snippet{
+    "dynamic_shared", "extern __shared__ __align__(1024) unsigned char kiln_shared[];\n",
+    dynamic_shared_snippet.cpu};
+inline constexpr Snippet constant_snippet{"constant", "", "#define __constant__ const\n"};
 
 /// The type of a variable or a parameter, with its qualifiers.
 inline std::string variable_type(const Variable& variable, Prelude& prelude) {
@@ -88,22 +93,33 @@ class StatementPrinter {
       const std::string type = prelude_.type_name(*variable.type);
       const std::string start =
           variable.offset == 0 ? "kiln_shared" : concat({"(kiln_shared + ", variable.offset, ")"});
-      prelude_.require(&dynamic_shared_snippet);
+      prelude_.require(variable.alignment > usual_dynamic_alignment ? &overaligned_shared_snippet
+                                                                    : &dynamic_shared_snippet);
       return append(out_, {type, " ", names_.variable(id), " = (", type, ")", start});
     }
     if (variable.is_array()) {
       const Type& element = *variable.type->element;
       if (variable.alignment > element.alignment)
         append(out_, {"alignas(", variable.alignment, ") "});
-      append(out_, {variable.role == Variable::Role::shared_array ? "__shared__ " : "",
-                    prelude_.type_name(element), " ", names_.variable(id), "[",
-                    std::max<std::size_t>(variable.count, 1), "]"});
-      return;
+      append(out_, {storage_of(variable), prelude_.type_name(element), " ", names_.variable(id),
+                    "[", std::max<std::size_t>(variable.count, 1), "]"});
+    } else {
+      append(out_, {variable_type(variable, prelude_), " ", names_.variable(id)});
     }
-    append(out_, {variable_type(variable, prelude_), " ", names_.variable(id)});
     if (statement.value == no_node) return;
     out_ += " = ";
     expressions_.print_converted(statement.value);
+  }
+
+  const char* storage_of(const Variable& array) {
+    switch (array.role) {
+      case Variable::Role::shared_array: return "__shared__ ";
+      case Variable::Role::global_array: return "static __device__ const ";
+      case Variable::Role::constant_array:
+        prelude_.require(&constant_snippet);
+        return "static __constant__ ";
+      default: return "";
+    }
   }
 
   bool is_same_place(NodeId a, NodeId b) const {

@@ -112,8 +112,8 @@ NodeId arm_node(X&& arm) {
   } else if constexpr (HostValue<X>) {
     return node_as<T>(arm);
   } else {
-    return Trace::current().convert(handle_of(arm).take_as_arm(!std::is_lvalue_reference_v<X>),
-                                    type_of<T>);
+    return convert_node<T, element_t<X>>(
+        handle_of(arm).take_as_arm(!std::is_lvalue_reference_v<X>));
   }
 }
 

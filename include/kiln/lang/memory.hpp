@@ -30,7 +30,7 @@ Variable array_of(Variable::Role role) {
 
 /// A new, uninitialised array that the threads of a block share.
 template <class T, std::size_t Alignment = alignof(T), class... Rest>
-Span<T, 1 + sizeof...(Rest)> shared(detail::HostIndex first, const Rest&... rest) {
+Span<T, 1 + sizeof...(Rest)> shared(detail::HostIndex first, Rest... rest) {
   using namespace detail;
   return Span<T, 1 + sizeof...(Rest)>(
       declare_array(array_of<T, Alignment>(Variable::Role::shared_array),
@@ -39,7 +39,7 @@ Span<T, 1 + sizeof...(Rest)> shared(detail::HostIndex first, const Rest&... rest
 
 /// A new, uninitialised array for each thread.
 template <class T, std::size_t Alignment = alignof(T), class... Rest>
-Span<T, 1 + sizeof...(Rest)> local(detail::HostIndex first, const Rest&... rest) {
+Span<T, 1 + sizeof...(Rest)> local(detail::HostIndex first, Rest... rest) {
   using namespace detail;
   return Span<T, 1 + sizeof...(Rest)>(
       declare_array(array_of<T, Alignment>(Variable::Role::local_array),

@@ -7,12 +7,10 @@
 #include <kiln/core/slice.hpp>
 #include <kiln/lang/loop.hpp>
 #include <kiln/lang/math.hpp>
-#include <kiln/lang/span_parts.hpp>
+#include <kiln/lang/pointer.hpp>
+#include <kiln/lang/span_algorithms.hpp>
 
 namespace kiln {
-
-template <class T, int N = 1>
-class Span;
 
 namespace detail {
 
@@ -30,6 +28,13 @@ struct SpanAccess {
 template <class T, int N>
 Shape shape_of(const Span<T, N>& span) {
   return SpanAccess::parts(span).shape();
+}
+
+template <std::size_t N>
+NodeIds nodes_of(const Subscript (&numbers)[N]) {
+  NodeIds nodes;
+  for (const Subscript& number : numbers) nodes.push_back(number.take());
+  return nodes;
 }
 
 template <SliceBound X>
@@ -78,7 +83,7 @@ auto as(const Span<T, N>& span, detail::SourceLocation where = detail::SourceLoc
 
 /// An array of rank `N` in a kernel. It is a value: copying or assigning it touches no elements.
 template <class T, int N>
-class Span {
+class Span : public detail::SpanAlgorithms<T, N> {
   static_assert(detail::check_element<T>());
   static_assert(N >= 0, "kiln: the rank of a Span cannot be negative");
   using Where = detail::SourceLocation;
@@ -117,6 +122,12 @@ class Span {
   Var<Index> size(Where where = Where::current()) const {
     detail::Trace::current(where);
     return number(parts_.shape().size());
+  }
+
+  /// The address of the first element.
+  Var<T*> data(Where where = Where::current()) const {
+    detail::Trace::current(where);
+    return Var<T*>(detail::FromNode{parts_.shape().data});
   }
 
   Var<Index> extent(const Subscript& axis) const {
@@ -170,5 +181,19 @@ class Span {
 
   detail::SpanParts parts_;
 };
+
+/// Wraps the elements at a pointer, which lie in row-major order.
+template <class T, std::size_t N>
+Span<T, N> span_of(const Var<T*>& data, const detail::Subscript (&extents)[N]) {
+  return Span<T, N>(detail::Shape::row_major(node_of(data), detail::nodes_of(extents)));
+}
+
+/// The same for any strides, which count elements.
+template <class T, std::size_t N>
+Span<T, N> span_of(const Var<T*>& data, const detail::Subscript (&extents)[N],
+                   const detail::Subscript (&strides)[N]) {
+  return Span<T, N>(
+      detail::Shape{node_of(data), detail::nodes_of(extents), detail::nodes_of(strides)});
+}
 
 }  // namespace kiln

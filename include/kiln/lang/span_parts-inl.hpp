@@ -47,6 +47,13 @@ KILN_API NodeId Shape::element(const NodeIds& indices) const {
   return trace.apply(ops::element, *trace.program().type(data).element, std::move(operands));
 }
 
+KILN_API NodeId Shape::first_element() const {
+  const NodeId zero = Trace::current().integer(0);
+  require_shape<ShapeError>(ops::require, index_test(ops::greater, size(), zero),
+                            "an empty span has no least or greatest element", zero, zero);
+  return unbounded(data).element({zero});
+}
+
 KILN_API NodeId Shape::size() const { return product(extents); }
 
 KILN_API Shape Shape::row(NodeId index) const {
@@ -105,6 +112,22 @@ KILN_API Shape Shape::reshaped(NodeIds new_extents) const {
   return result;
 }
 
+KILN_API Shape Shape::broadcast(const NodeIds& new_extents) const {
+  const NodeId zero = Trace::current().integer(0);
+  const NodeId one = Trace::current().integer(1);
+  Shape result{data, new_extents, NodeIds(new_extents.size() - extents.size(), zero)};
+  for (std::size_t axis = 0; axis < extents.size(); ++axis) {
+    const NodeId wanted = new_extents[result.strides.size()];
+    const NodeId repeats = index_test(ops::equal, extents[axis], one);
+    require_shape<ShapeError>(
+        ops::require,
+        index_test(ops::logical_or, repeats, index_test(ops::equal, extents[axis], wanted)),
+        "cannot copy an axis of extent {} to one of extent {}", extents[axis], wanted);
+    result.strides.push_back(index_math(ops::select, {repeats, zero, strides[axis]}));
+  }
+  return result;
+}
+
 KILN_API Shape Shape::reinterpreted(const Type& pointer) const {
   Trace& trace = Trace::current();
   const Type& from = *trace.program().type(data).element;
@@ -159,6 +182,11 @@ KILN_API Shape Shape::row_major(NodeId data, NodeIds extents) {
     strides.push_back(product({axis + 1, extents.end()}));
   }
   return {data, std::move(extents), std::move(strides)};
+}
+
+KILN_API Shape Shape::unbounded(NodeId data) {
+  Trace& trace = Trace::current();
+  return {data, {trace.integer(ops::unknown_extent)}, {trace.integer(1)}};
 }
 
 KILN_API Shape Shape::from_parts(const NodeIds& parts) {

@@ -25,17 +25,23 @@ struct Shape {
 
   /// The element, or with fewer indices the first element of a sub-array.
   KILN_API NodeId element(const NodeIds& indices) const;
+  /// Raises a `ShapeError` if there is none.
+  KILN_API NodeId first_element() const;
   KILN_API NodeId size() const;
 
   KILN_API Shape row(NodeId index) const;
   KILN_API Shape sliced(std::size_t axis, NodeId first, NodeId extent, NodeId step) const;
   KILN_API Shape transposed() const;
   KILN_API Shape reshaped(NodeIds new_extents) const;
+  /// Repeats the elements along new leading axes and along those of extent 1.
+  KILN_API Shape broadcast(const NodeIds& new_extents) const;
   /// The same bytes through another type of pointer.
   KILN_API Shape reinterpreted(const Type& pointer) const;
 
   /// Elements in row-major order, with no gaps.
   KILN_API static Shape row_major(NodeId data, NodeIds extents);
+  /// All memory on both sides of a pointer.
+  KILN_API static Shape unbounded(NodeId data);
   /// From a pointer, extents and strides in one list.
   KILN_API static Shape from_parts(const NodeIds& parts);
 };

@@ -106,11 +106,21 @@ NodeId node_of(X&& operand) {
   }
 }
 
-/// The same, converted to `T`.
+/// The tree's types know no units, so a `To` that has one converts by itself.
+template <class To, class From>
+NodeId convert_node(NodeId value) {
+  if constexpr (requires { Element<To>::template convert_from<From>(value); }) {
+    return Element<To>::template convert_from<From>(value);
+  } else {
+    return Trace::current().convert(value, type_of<To>);
+  }
+}
+
+/// The node for an operand, converted to `T`.
 template <class T, AnyValue X>
 NodeId node_as(X&& operand, SourceLocation where = {}) {
-  Trace& trace = Trace::current(where);
-  return trace.convert(node_of(std::forward<X>(operand)), type_of<T>);
+  Trace::current(where);
+  return convert_node<T, element_t<X>>(node_of(std::forward<X>(operand)));
 }
 
 /// An operand whose value is taken where it is written. Operators cannot have default arguments,

@@ -25,9 +25,10 @@ struct ArgumentPlace {
 ///  - `pack(argument, place)`, which checks a host argument and gives the bytes to launch with.
 template <class P>
 struct Binding {
-  static_assert(
-      always_false<P>,
-      "kiln: a kernel's parameters must be Var<T>, Span<T, N> or auto. Write Var<float> for float");
+  static_assert(always_false<P>,
+                "kiln: a kernel's parameters must be Var<T>, Span<T, N>, tuples or vectors of "
+                "those, or auto. "
+                "Write Var<float> for float");
 };
 
 template <class T, class Host>

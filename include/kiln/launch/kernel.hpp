@@ -1,15 +1,13 @@
 // `kernel`: from a lambda to something that can be launched.
 #pragma once
 
-#include <boost/hana/basic_tuple.hpp>
-#include <boost/hana/unpack.hpp>
 #include <memory>
 #include <mutex>
 #include <type_traits>
 #include <utility>
 
 #include <kiln/core/append_list.hpp>
-#include <kiln/launch/arguments.hpp>
+#include <kiln/launch/deduction.hpp>
 
 namespace kiln {
 
@@ -17,63 +15,6 @@ template <class Signature>
 class Kernel;
 
 namespace detail {
-
-/// The work that depends on the types of a kernel's parameters.
-template <class... Params>
-struct Signature {
-  template <class F>
-  static std::shared_ptr<TracedKernel> trace(F& body, const KernelOptions& options,
-                                             SourceLocation where) {
-    return trace_kernel(options, where, [&] {
-      if constexpr (!std::is_invocable_v<F&, Params&...>) {
-        static_assert(always_false<F>,
-                      "kiln: these arguments do not suit the kernel's lambda. Check their number, "
-                      "and the element type and the rank of each array");
-      } else {
-        static_assert(std::is_void_v<std::invoke_result_t<F&, Params&...>>,
-                      "kiln: a kernel returns nothing. Write its result to a Span");
-        boost::hana::basic_tuple<Params...> parameters{Binding<Params>::declare()...};
-        boost::hana::unpack(parameters, body);
-      }
-    });
-  }
-
-  /// Calls `use` with the arguments as a launch wants them.
-  template <class Use, class... Args>
-  static auto bind(const TracedKernel& kernel, SourceLocation where, Use use, Args&... args) {
-    if constexpr (sizeof...(Args) != sizeof...(Params)) {
-      static_assert(
-          always_false<Use>,
-          "kiln: wrong number of arguments. Give one for each parameter of the kernel's lambda");
-      return use(nullptr);
-    } else {
-      const auto with_addresses = [&](const auto&... packed) {
-        const std::array<const void*, sizeof...(Args)> addresses{&packed...};
-        return use(addresses.data());
-      };
-      return [&]<std::size_t... K>(std::index_sequence<K...>) {
-        return with_addresses(Binding<Params>::pack(args, {kernel, where, K})...);
-      }
-      (std::index_sequence_for<Args...>{});
-    }
-  }
-
-  template <class... Args>
-  static void launch(TracedKernel& kernel, const Launch& launch, Args&... args) {
-    bind(
-        kernel, launch.origin.where,
-        [&](ArgumentList list) { launch_kernel(kernel, launch, list); }, args...);
-  }
-
-  template <class... Args>
-  static CompiledKernel compile(TracedKernel& kernel, Args&... args) {
-    return bind(
-        kernel, {}, [&](ArgumentList list) { return compile_kernel(kernel, list); }, args...);
-  }
-
-  /// Its address stands for the signature.
-  static constexpr char identity = 0;
-};
 
 template <class... Args>
 concept LaunchArguments = (!std::is_same_v<Plain<Args>, Arch> && ...);
@@ -87,20 +28,23 @@ class GenericKernel {
 
   template <class... Args>
   void operator()(const Launch& launch, Args&&... args) const {
-    Signature<ParameterOf<Args>...>::launch(*traced<ParameterOf<Args>...>(), launch, args...);
+    using Deduced = SignatureFor<F, Args...>;
+    Deduced::launch(traced<Deduced>(), launch, args...);
   }
 
   /// Compiles for arguments of these host types. It needs no GPU.
   template <class... Args>
   CompiledKernel compile(Arch arch) const {
-    return compile_kernel(*traced<ParameterOf<Args>...>(), arch);
+    using Deduced = SignatureFor<F, Args...>;
+    return Deduced::compile_for(traced<Deduced>(), arch);
   }
 
   /// Loads what a launch with these arguments would run.
   template <class... Args>
   requires LaunchArguments<Args...> CompiledKernel compile(Args&&... args)
   const {
-    return Signature<ParameterOf<Args>...>::compile(*traced<ParameterOf<Args>...>(), args...);
+    using Deduced = SignatureFor<F, Args...>;
+    return Deduced::compile(traced<Deduced>(), args...);
   }
 
  private:
@@ -109,7 +53,7 @@ class GenericKernel {
 
   struct Instance {
     const void* signature;
-    std::shared_ptr<TracedKernel> kernel;
+    std::shared_ptr<void> kernel;  ///< That signature's `Traced`.
   };
 
   struct State {
@@ -123,14 +67,19 @@ class GenericKernel {
     AppendList<Instance> instances;
   };
 
-  template <class... Params>
-  const std::shared_ptr<TracedKernel>& traced() const {
-    const void* signature = &Signature<Params...>::identity;
+  template <class Signature>
+  typename Signature::Traced& traced() const {
+    return *static_cast<typename Signature::Traced*>(instance<Signature>().get());
+  }
+
+  template <class Signature>
+  const std::shared_ptr<void>& instance() const {
+    const void* signature = &Signature::identity;
     if (const Instance* found = find(signature)) return found->kernel;
     const std::lock_guard lock(state_->mutex);
     if (const Instance* found = find(signature)) return found->kernel;
     return state_->instances
-        .add({signature, Signature<Params...>::trace(state_->body, state_->options, state_->where)})
+        .add({signature, Signature::trace(state_->body, state_->options, state_->where)})
         .kernel;
   }
 
@@ -163,11 +112,12 @@ using SignatureOf = std::remove_pointer_t<decltype(detail::signature_of(std::dec
 template <class... Params>
 class Kernel<void(Params...)> {
   using Signature = detail::Signature<detail::Plain<Params>...>;
+  using Traced = typename Signature::Traced;
 
  public:
   Kernel() = default;
 
-  /// Traces `body` now.
+  /// Traces `body` now, unless that needs the length of a `std::vector`.
   template <class F>
   requires(!std::is_same_v<F, Kernel>) explicit Kernel(
       F body, const KernelOptions& options = {},
@@ -177,7 +127,7 @@ class Kernel<void(Params...)> {
   /// Fixes the types of a kernel with `auto` parameters.
   template <class F>
   Kernel(const detail::GenericKernel<F>& generic)
-      : traced_(generic.template traced<detail::Plain<Params>...>()) {}
+      : traced_(std::static_pointer_cast<Traced>(generic.template instance<Signature>())) {}
 
   explicit operator bool() const { return traced_ != nullptr; }
 
@@ -191,7 +141,7 @@ class Kernel<void(Params...)> {
   template <class... Args>
   CompiledKernel compile(Arch arch,
                          detail::SourceLocation where = detail::SourceLocation::current()) const {
-    return compile_kernel(traced(where), arch);
+    return Signature::compile_for(traced(where), arch);
   }
 
   /// Loads what a launch with these arguments would run.
@@ -200,14 +150,14 @@ class Kernel<void(Params...)> {
   const { return Signature::compile(traced({}), args...); }
 
  private:
-  detail::TracedKernel& traced(detail::SourceLocation where) const {
+  Traced& traced(detail::SourceLocation where) const {
     if (!traced_)
       detail::fail<LaunchError>(where,
                                 {"this Kernel is empty. Assign it what kernel(...) returns first"});
     return *traced_;
   }
 
-  std::shared_ptr<detail::TracedKernel> traced_;
+  std::shared_ptr<Traced> traced_;
 };
 
 /// Makes a kernel of a lambda. One whose parameters have types is traced now. One with `auto`

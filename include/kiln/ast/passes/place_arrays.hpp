@@ -1,6 +1,8 @@
 // Decides where a kernel's own arrays live.
 #pragma once
 
+#include <algorithm>
+
 #include <kiln/ast/walk.hpp>
 
 namespace kiln::detail {
@@ -8,47 +10,95 @@ namespace kiln::detail {
 /// The bytes that a kernel's own arrays take.
 struct Footprint {
   std::size_t static_shared = 0;
-  std::size_t reserved_shared =
-      0;  ///< Dynamic bytes that come before those that the user asks for.
+  /// Dynamic bytes that come before those that the user asks for.
+  std::size_t reserved_shared = 0;
   std::size_t local = 0;
 };
 
-/// CUDA allows only 48 KiB of static shared memory. Past that, the arrays move to dynamic memory.
-inline Footprint place_arrays(Program& program) {
-  constexpr std::size_t static_limit = 48 * 1024;
-  constexpr std::size_t dynamic_alignment = 128;
-  Footprint footprint;
-  Table shared_arrays, dynamic_arrays;
-  for_each_statement(program, [&](const Statement& statement) {
-    if (statement.kind != Statement::Kind::declare) return;
-    const VariableId id = program[statement.target].variable();
-    Variable& array = program.variables[id];
-    if (!array.is_array()) return;
-    const std::size_t bytes = array.count * array.type->element->size;
-    if (array.role == Variable::Role::local_array) footprint.local += bytes;
-    if (array.role == Variable::Role::dynamic_array) dynamic_arrays.push_back(id);
-    if (array.role == Variable::Role::shared_array) {
-      array.offset = round_up(footprint.static_shared, array.alignment);
-      footprint.static_shared = array.offset + bytes;
-      shared_arrays.push_back(id);
+/// Dynamic shared memory has one of these two alignments.
+inline constexpr std::size_t usual_dynamic_alignment = 128;
+inline constexpr std::size_t greatest_alignment = 1024;
+
+/// The greatest alignment that `as<U>` asks of any pointer. Arrays get it, so that they can be
+/// viewed so.
+inline std::size_t viewed_alignment(const Program& program) {
+  std::size_t alignment = 1;
+  for_each_node(program, [&](NodeId, const Node& node) {
+    if (node.is(Code::cast) && node.type->is_pointer() &&
+        program.type(node.operands[0]).is_pointer()) {
+      alignment = std::max(alignment, node.type->element->alignment);
     }
   });
-  if (footprint.static_shared <= static_limit) return footprint;
+  return alignment;
+}
 
-  footprint.reserved_shared =
-      round_up(std::exchange(footprint.static_shared, 0), dynamic_alignment);
-  for (const VariableId id : shared_arrays)
-    program.variables[id].role = Variable::Role::dynamic_array;
-  for (const VariableId id : dynamic_arrays)
-    program.variables[id].offset = footprint.reserved_shared;
+/// Keeps `dynamic_shared` from counting the bytes that the kernel's own arrays take.
+inline void hide_reserved_bytes(Program& program, std::size_t reserved) {
   Rewriter(program).run([&](NodeId, Node& node) {
     const bool is_size = node.is(Code::dynamic_shared_bytes);
     const NodeId id = add_node(program, std::move(node));
     if (!is_size) return id;
     const Type& type = program.type(id);
     return make_operation(program, ops::subtract, type,
-                          {id, make_constant(program, type, footprint.reserved_shared)});
+                          {id, make_constant(program, type, reserved)});
   });
+}
+
+/// CUDA allows only 48 KiB of static shared memory. Past that, the arrays move to dynamic memory.
+/// Tables that do not fit in the 64 KiB of constant memory move to global memory.
+inline Footprint place_arrays(Program& program) {
+  using Role = Variable::Role;
+  constexpr std::size_t static_limit = 48 * 1024;
+  constexpr std::size_t constant_limit = 64 * 1024;
+  const std::size_t least_alignment = viewed_alignment(program);
+  Footprint footprint;
+  std::size_t constant_bytes = 0;
+  Table shared_arrays, dynamic_arrays;
+  for_each_statement(program, [&](const Statement& statement) {
+    if (statement.kind != Statement::Kind::declare) return;
+    const VariableId id = program[statement.target].variable();
+    Variable& array = program.variables[id];
+    if (!array.is_array()) {
+      if (array.type->is_array() || array.type->is_record()) footprint.local += array.type->size;
+      return;
+    }
+    const std::size_t bytes = array.count * array.type->element->size;
+    array.alignment = std::max(array.alignment, least_alignment);
+    if (array.role == Role::local_array) footprint.local += bytes;
+    if (array.role == Role::dynamic_array) dynamic_arrays.push_back(id);
+    if (array.role == Role::shared_array) {
+      array.offset = round_up(footprint.static_shared, array.alignment);
+      footprint.static_shared = array.offset + bytes;
+      shared_arrays.push_back(id);
+    }
+    if (array.role == Role::constant_array) {
+      const std::size_t end = round_up(constant_bytes, array.alignment) + bytes;
+      if (end > constant_limit)
+        array.role = Role::global_array;
+      else
+        constant_bytes = end;
+    }
+  });
+
+  if (footprint.static_shared > static_limit) {
+    for (const VariableId id : shared_arrays) dynamic_arrays.push_back(id);
+    footprint.reserved_shared = std::exchange(footprint.static_shared, 0);
+  }
+  if (dynamic_arrays.empty()) return footprint;
+
+  std::size_t alignment = usual_dynamic_alignment;
+  for (const VariableId id : dynamic_arrays) {
+    if (program.variables[id].alignment > alignment) alignment = greatest_alignment;
+  }
+  footprint.static_shared = round_up(footprint.static_shared, alignment);
+  footprint.reserved_shared = round_up(footprint.reserved_shared, alignment);
+  for (const VariableId id : dynamic_arrays) {
+    Variable& array = program.variables[id];
+    if (array.role == Role::dynamic_array) array.offset = footprint.reserved_shared;
+    array.role = Role::dynamic_array;
+    array.alignment = alignment;
+  }
+  if (footprint.reserved_shared != 0) hide_reserved_bytes(program, footprint.reserved_shared);
   return footprint;
 }
 

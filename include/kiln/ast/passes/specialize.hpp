@@ -46,9 +46,11 @@ inline void qualify_pointers(Program& program, bool views_are_disjoint) {
 
   // NVRTC would reuse a load from a restricted pointer across a barrier.
   const bool communicates = (effects_of(program) & (effect::communicates | effect::waits)) != 0;
+  // A raw pointer may point into a view.
+  const bool has_other_readers = communicates || pointers.reads_unknown_memory();
   for (const Parameter& parameter : program.kernel().parameters) {
     Variable& data = program.variables[parameter.first];
-    data.is_restrict = parameter.is_view() && (data.is_read_only || !communicates);
+    data.is_restrict = parameter.is_view() && (data.is_read_only || !has_other_readers);
   }
 }
 

@@ -1,0 +1,5 @@
+// `std::chrono` durations and time points in kernels.
+#pragma once
+
+#include <kiln/kiln.hpp>
+#include <kiln/lang/chrono.hpp>

@@ -1,0 +1,130 @@
+// Raw pointers as kernel values. Nothing checks what they reach.
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <memory>
+
+#include <kiln/lang/span_parts.hpp>
+#include <kiln/lang/var.hpp>
+
+namespace kiln {
+namespace detail {
+
+/// The tree has no `const`: a pass finds out which pointers are written through.
+template <class T>
+requires Storable<std::remove_const_t<T>>
+struct Element<T*> {
+  static constexpr bool is_number = false;
+  static constexpr const Type& type = pointer_to<std::remove_const_t<T>>;
+
+  static NodeId constant(T* address) {
+    const NodeId bits = Element<std::uintptr_t>::constant(std::bit_cast<std::uintptr_t>(address));
+    return Trace::current().convert(bits, type);
+  }
+};
+
+template <class T>
+class Members<T*> {
+  using Item = std::remove_const_t<T>;
+  using Reference = std::conditional_t<std::is_const_v<T>, const Var<Item>&, Var<Item>&>;
+
+ public:
+  explicit Members(const Handle& whole) : whole_(whole) {}
+
+  Reference operator[](const Subscript& index) const {
+    const Shape memory = Shape::unbounded(whole_.place(Variable::Role::temporary));
+    return refer_to<Item>(memory.element({index.take()}));
+  }
+  Reference operator*() const { return (*this)[0]; }
+  auto operator->() const { return std::addressof(**this); }
+
+ private:
+  const Handle& whole_;
+};
+
+template <class T, IntegerValue X>
+Var<T*> operator+(const Var<T*>& pointer, const X& offset) {
+  return Var<T*>(FromNode{Shape::unbounded(node_of(pointer)).row(node_as<Index>(offset)).data});
+}
+
+template <IntegerValue X, class T>
+Var<T*> operator+(const X& offset, const Var<T*>& pointer) {
+  return pointer + offset;
+}
+
+template <class T, IntegerValue X>
+Var<T*> operator-(const Var<T*>& pointer, const X& offset) {
+  return pointer + -Var<Index>(offset);
+}
+
+template <class T, IntegerValue X>
+Var<T*>& operator+=(Var<T*>& pointer, const X& offset) {
+  return pointer = pointer + offset;
+}
+
+template <class T, IntegerValue X>
+Var<T*>& operator-=(Var<T*>& pointer, const X& offset) {
+  return pointer = pointer - offset;
+}
+
+#define KILN_DEFINE_STEP(symbol, update)           \
+  template <class T>                               \
+  Var<T*>& operator symbol(Var<T*>& pointer) {     \
+    return pointer update 1;                       \
+  }                                                \
+  template <class T>                               \
+  Var<T*> operator symbol(Var<T*>& pointer, int) { \
+    Var<T*> old = pointer;                         \
+    symbol pointer;                                \
+    return old;                                    \
+  }
+KILN_DEFINE_STEP(++, +=)
+KILN_DEFINE_STEP(--, -=)
+#undef KILN_DEFINE_STEP
+
+template <class X>
+concept PointerValue = std::is_null_pointer_v<X> ||(AnyValue<X>&& std::is_pointer_v<element_t<X>>);
+
+/// Pointers that C++ can compare.
+template <class A, class B>
+concept PointerOperands = PointerValue<A> && PointerValue<B> &&
+    (KernelValue<A> || KernelValue<B>)&&requires(element_t<A> a, element_t<B> b) {
+  a == b;
+};
+
+template <PointerValue X>
+Var<Index> address_bits(const X& pointer) {
+  if constexpr (std::is_null_pointer_v<X>) {
+    return 0;
+  } else {
+    return Var<Index>(
+        FromNode{lower_operation(ops::address_bits, types::i64, {node_of(pointer)}, {})});
+  }
+}
+
+template <class A, class B>
+requires PointerOperands<A, B> Var<Index>
+operator-(const A& a, const B& b) {
+  return (address_bits(a) - address_bits(b)) / Index{sizeof(std::remove_pointer_t<element_t<A>>)};
+}
+
+#define KILN_DEFINE_COMPARISON(symbol, name) \
+  template <class A, class B>                \
+  requires PointerOperands<A, B> Var<bool>   \
+  operator symbol(const A& a, const B& b) { return address_bits(a) symbol address_bits(b); }
+KILN_COMPARISON_OPERATORS(KILN_DEFINE_COMPARISON)
+#undef KILN_DEFINE_COMPARISON
+
+}  // namespace detail
+
+template <class T>
+struct Fields<T*> : detail::Stored<T*> {
+  using detail::Stored<T*>::Stored;
+
+  template <std::same_as<std::nullptr_t> Null>
+  Fields(Null /*null*/)
+      : detail::Stored<T*>(detail::FromNode{detail::Element<T*>::constant(nullptr)}) {}
+};
+
+}  // namespace kiln

@@ -1,0 +1,201 @@
+// The work that depends on the types of a kernel's parameters.
+#pragma once
+
+#include <boost/hana/basic_tuple.hpp>
+#include <boost/hana/unpack.hpp>
+#include <memory>
+#include <mutex>
+#include <type_traits>
+#include <utility>
+
+#include <kiln/core/append_list.hpp>
+#include <kiln/launch/compound_arguments.hpp>
+
+namespace kiln::detail {
+
+/// A kernel with `std::vector` parameters. It is traced once for each list of their lengths.
+class KernelFamily {
+ public:
+  virtual ~KernelFamily() = default;
+
+  TracedKernel& member(const Lengths& lengths) {
+    if (TracedKernel* found = find(lengths)) return *found;
+    const std::lock_guard lock(mutex_);
+    if (TracedKernel* found = find(lengths)) return *found;
+    return *members_.add({lengths, trace(lengths)}).kernel;
+  }
+
+ private:
+  struct Member {
+    Lengths lengths;
+    std::shared_ptr<TracedKernel> kernel;
+  };
+
+  virtual std::shared_ptr<TracedKernel> trace(const Lengths& lengths) = 0;
+
+  TracedKernel* find(const Lengths& lengths) const {
+    for (const Member& member : members_) {
+      if (member.lengths == lengths) return member.kernel.get();
+    }
+    return nullptr;
+  }
+
+  std::recursive_mutex mutex_;
+  AppendList<Member> members_;
+};
+
+/// Gives the parameters from `first` on, which are the parts of one argument, that argument's name.
+inline void name_parts(std::size_t first, const std::string& name, bool is_compound) {
+  Program& program = Trace::current().program();
+  for (std::size_t k = first; !name.empty() && k < program.kernel().parameters.size(); ++k) {
+    program.variables[program.kernel().parameters[k].first].name =
+        is_compound ? concat({name, "_", k - first}) : name;
+  }
+}
+
+template <class... Params>
+class Signature {
+  static constexpr bool has_parts = (Compound<Params> || ...);
+  static constexpr bool has_lengths = (HasLengths<Params> || ...);
+
+ public:
+  using Traced = std::conditional_t<has_lengths, KernelFamily, TracedKernel>;
+
+  /// Its address stands for the signature.
+  static constexpr char identity = 0;
+
+  template <class F>
+  static std::shared_ptr<Traced> trace(F& body, const KernelOptions& options,
+                                       SourceLocation where) {
+    if constexpr (has_lengths) {
+      return std::make_shared<Family<F>>(body, options, where);
+    } else if constexpr (has_parts) {
+      return trace_parts(body, options, where, nullptr);
+    } else {
+      return trace_kernel(options, where, [&] {
+        boost::hana::basic_tuple<Params...> parameters{Binding<Params>::declare()...};
+        call(body, parameters);
+      });
+    }
+  }
+
+  template <class... Args>
+  static void launch(Traced& traced, const Launch& launch, Args&... args) {
+    TracedKernel& kernel = kernel_for(traced, args...);
+    const auto run = [&](ArgumentList list) { launch_kernel(kernel, launch, list); };
+    bind(kernel, launch.origin.where, run, args...);
+  }
+
+  template <class... Args>
+  static CompiledKernel compile(Traced& traced, Args&... args) {
+    TracedKernel& kernel = kernel_for(traced, args...);
+    const auto load = [&](ArgumentList list) { return compile_kernel(kernel, list); };
+    return bind(kernel, {}, load, args...);
+  }
+
+  static CompiledKernel compile_for(Traced& traced, Arch arch) {
+    static_assert(!has_lengths,
+                  "kiln: this kernel depends on the length of a std::vector. Give compile the "
+                  "arguments themselves");
+    if constexpr (!has_lengths) return compile_kernel(traced, arch);
+  }
+
+  /// Calls `use` with the arguments as a launch wants them.
+  template <class Use, class... Args>
+  static auto bind(const TracedKernel& kernel, SourceLocation where, Use use, Args&... args) {
+    if constexpr (sizeof...(Args) != sizeof...(Params)) {
+      static_assert(
+          always_false<Use>,
+          "kiln: wrong number of arguments. Give one for each parameter of the kernel's lambda");
+      return use(nullptr);
+    } else {
+      return [&]<std::size_t... K>(std::index_sequence<K...>) {
+        return with_addresses(use, Binding<Params>::pack(args, {kernel, where, K})...);
+      }
+      (std::index_sequence_for<Args...>{});
+    }
+  }
+
+ private:
+  template <class F>
+  class Family final : public KernelFamily {
+   public:
+    Family(const F& body, KernelOptions options, SourceLocation where)
+        : body_(body), options_(std::move(options)), where_(where) {}
+
+   private:
+    std::shared_ptr<TracedKernel> trace(const Lengths& lengths) override {
+      return trace_parts(body_, options_, where_, lengths.data());
+    }
+
+    std::decay_t<F> body_;
+    KernelOptions options_;
+    SourceLocation where_;
+  };
+
+  template <class F>
+  static void call(F& body, boost::hana::basic_tuple<Params...>& parameters) {
+    if constexpr (!std::is_invocable_v<F&, Params&...>) {
+      static_assert(always_false<F>,
+                    "kiln: these arguments do not suit the kernel's lambda. Check their number, "
+                    "and the element type and the rank of each array");
+    } else {
+      static_assert(std::is_void_v<std::invoke_result_t<F&, Params&...>>,
+                    "kiln: a kernel returns nothing. Write its result to a Span");
+      boost::hana::unpack(parameters, body);
+    }
+  }
+
+  /// `.arg_names` has one name for each argument, however many parameters that becomes.
+  template <class F>
+  static std::shared_ptr<TracedKernel> trace_parts(F& body, KernelOptions options,
+                                                   SourceLocation where,
+                                                   const std::size_t* lengths) {
+    const std::vector<std::string> names = std::exchange(options.arg_names, {});
+    if (names.size() > sizeof...(Params)) {
+      fail<TraceError>(where, {".arg_names has ", names.size(), " names, but there are ",
+                               sizeof...(Params), " parameters"});
+    }
+    std::size_t argument = 0;
+    const auto declare = [&]<class P>(std::type_identity<P>) {
+      const std::size_t first = Trace::current().program().kernel().parameters.size();
+      P parameter = declare_parameter<P>(lengths);
+      if (argument < names.size()) name_parts(first, names[argument++], Compound<P>);
+      return parameter;
+    };
+    return trace_kernel(options, where, [&] {
+      boost::hana::basic_tuple<Params...> parameters{declare(std::type_identity<Params>{})...};
+      call(body, parameters);
+    });
+  }
+
+  template <class... Args>
+  static TracedKernel& kernel_for(Traced& traced, [[maybe_unused]] const Args&... args) {
+    if constexpr (has_lengths) {
+      Lengths lengths;
+      if constexpr (sizeof...(Args) == sizeof...(Params))
+        (measure_argument<Params>(args, lengths), ...);
+      return traced.member(lengths);
+    } else {
+      return traced;
+    }
+  }
+
+  template <class Use, class... Bytes>
+  static auto with_addresses(Use& use, const Bytes&... packed) {
+    if constexpr (has_parts) {
+      std::size_t count = 0;
+      (for_each_address(packed, [&](const void* /*address*/) { ++count; }), ...);
+      auto** const addresses =
+          static_cast<const void**>(__builtin_alloca((count + 1) * sizeof(void*)));
+      const void** next = addresses;
+      (for_each_address(packed, [&](const void* address) { *next++ = address; }), ...);
+      return use(addresses);
+    } else {
+      const std::array<const void*, sizeof...(Bytes)> addresses{&packed...};
+      return use(addresses.data());
+    }
+  }
+};
+
+}  // namespace kiln::detail
