@@ -20,5 +20,6 @@
 #include <kiln/lang/vec.hpp>
 #include <kiln/launch/captured_array.hpp>
 #include <kiln/launch/kernel.hpp>
+#include <kiln/launch/parallel_for.hpp>
 #include <kiln/runtime/cache_stats.hpp>
 #include <kiln/runtime/device.hpp>

@@ -9,6 +9,18 @@
 
 namespace kiln::detail {
 
+/// The indices of the element that is `position` places from the start, in row-major order.
+inline NodeIds unravel(const Var<Index>& position, const NodeIds& extents) {
+  Trace& trace = Trace::current();
+  NodeIds indices(extents.size(), node_of(position));
+  for (std::size_t axis = extents.size(); axis-- > 1;) {
+    const NodeIds operands{indices[axis], extents[axis]};
+    indices[axis - 1] = trace.perform(trace.apply(ops::divide, types::i64, operands));
+    indices[axis] = trace.perform(trace.apply(ops::remainder, types::i64, operands));
+  }
+  return indices;
+}
+
 /// Reads `count` elements along the last axis in whole words, and gives a variable for each.
 inline NodeIds read_lanes(const Shape& array, NodeIds indices, int count) {
   Trace& trace = Trace::current();
@@ -74,15 +86,10 @@ class FusedSpan {
   operator()(const Is&... indices) const { return at_nodes({node_as<Index>(indices)...}); }
 
   /// The value that is `position` places from the start, in row-major order.
-  Var<value_type> operator[](Var<Index> position) const {
-    NodeIds indices(Rank);
-    for (std::size_t axis = Rank; axis-- > 1;) {
-      const Var<Index> index = position % extent(axis);
-      indices[axis] = node_of(index);
-      position /= extent(axis);
-    }
-    if (Rank > 0) indices[0] = node_of(position);
-    return at_nodes(indices);
+  Var<value_type> operator[](const Var<Index>& position) const {
+    NodeIds extents;
+    for (std::size_t axis = 0; axis != Rank; ++axis) extents.push_back(node_of(extent(axis)));
+    return at_nodes(unravel(position, extents));
   }
 
   /// `Width` values along the last axis, from these indices on, with accesses of up to 16 bytes.

@@ -3,9 +3,10 @@
 
 #include <cstdint>
 
-#include <kiln/ast/operators.hpp>
+#include <kiln/ast/build.hpp>
 
-namespace kiln::detail::ops {
+namespace kiln::detail {
+namespace ops {
 
 /// The payload of a `thread_position`: the least and the greatest value that it can have.
 constexpr std::uint64_t position_bounds(std::uint64_t least, std::uint64_t greatest) {
@@ -47,4 +48,20 @@ inline constexpr std::int64_t most_narrow_threads = (std::int64_t{1} << 30) - 1;
 #undef KILN_BUILTIN
 #undef KILN_EACH_AXIS
 
-}  // namespace kiln::detail::ops
+}  // namespace ops
+
+/// In the order of `builtin_positions`.
+enum class Builtin { thread_idx, block_idx, block_dim, grid_dim };
+
+inline NodeId make_position(Program& program, Builtin builtin, int axis, SourceLocation where) {
+  const bool is_size = builtin == Builtin::block_dim || builtin == Builtin::grid_dim;
+  const bool is_in_block = builtin == Builtin::thread_idx || builtin == Builtin::block_dim;
+  const std::uint64_t limit = is_in_block ? 1024 : axis == 0 ? INT32_MAX : 65535;
+  const std::uint64_t bounds =
+      is_size ? ops::position_bounds(1, limit) : ops::position_bounds(0, limit - 1);
+  return add_node(
+      program,
+      {&ops::builtin_positions[static_cast<int>(builtin)][axis], &types::i32, {}, bounds, where});
+}
+
+}  // namespace kiln::detail

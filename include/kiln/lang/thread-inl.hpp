@@ -16,19 +16,11 @@ inline constexpr Operation syncthreads{.name = "syncthreads",
 
 }  // namespace ops
 
-inline NodeId position_node(Builtin builtin, int axis) {
-  const bool is_size = builtin == Builtin::block_dim || builtin == Builtin::grid_dim;
-  const bool is_in_block = builtin == Builtin::thread_idx || builtin == Builtin::block_dim;
-  const std::uint64_t limit = is_in_block ? 1024 : axis == 0 ? INT32_MAX : 65535;
-  const std::uint64_t bounds =
-      is_size ? ops::position_bounds(1, limit) : ops::position_bounds(0, limit - 1);
-  return Trace::current().apply(ops::builtin_positions[static_cast<int>(builtin)][axis], types::i32,
-                                {}, bounds);
-}
-
 KILN_API Position position(Builtin builtin, SourceLocation where) {
-  Trace::current(where);
-  const auto along = [&](int axis) { return Var<int>(FromNode{position_node(builtin, axis)}); };
+  Trace& trace = Trace::current(where);
+  const auto along = [&](int axis) {
+    return Var<int>(FromNode{make_position(trace.program(), builtin, axis, trace.where())});
+  };
   return {along(0), along(1), along(2)};
 }
 

@@ -1,6 +1,7 @@
 // Where a thread is in its grid, and the barrier of its block.
 #pragma once
 
+#include <kiln/ast/positions.hpp>
 #include <kiln/core/geometry.hpp>
 #include <kiln/lang/loop.hpp>
 
@@ -11,8 +12,6 @@ namespace detail {
 struct Position {
   Var<int> x, y, z;
 };
-
-enum class Builtin { thread_idx, block_idx, block_dim, grid_dim };
 
 KILN_API Position position(Builtin builtin, SourceLocation where);
 

@@ -41,6 +41,8 @@ class TracedKernel {
                                      : concat({"kernel \"", options_.name, "\""})) {}
 
   const std::string& label() const { return label_; }
+  const Program& program() const { return program_; }
+  const KernelOptions& options() const { return options_; }
 
   const Prepared& prepare(DeviceState& device, const Launch& launch, ArgumentList arguments) {
     const Variant variant = chooser_.choose(launch, arguments);

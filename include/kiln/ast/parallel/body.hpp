@@ -1,0 +1,210 @@
+// What the body of a `parallel_for` allows. It is a kernel whose last parameters are its indices.
+#pragma once
+
+#include <kiln/ast/passes/propagate.hpp>
+#include <kiln/ast/passes/prune.hpp>
+#include <kiln/ast/pointers.hpp>
+#include <kiln/ast/words.hpp>
+
+namespace kiln::detail {
+
+/// A view can be *staged* if each iteration touches only the element at its own indices. A thread
+/// then loads the elements of all its iterations before the first, and stores them after the last.
+class ParallelBody {
+ public:
+  enum Use : std::uint32_t { loaded = 1, stored = 2, direct = 4 };
+
+  ParallelBody(Program traced, std::size_t axes)
+      : program(std::move(traced)), rank(axes), uses(program.kernel().parameters.size()) {
+    propagate(program);
+    prune(program);
+    is_light = weight(program.kernel().body) <= heaviest && program.nodes.size() <= 8 * heaviest;
+    if (is_light) find_staged_views();
+    for (std::uint32_t k = 0; k < uses.size(); ++k) {
+      if (is_staged(k)) staged.push_back(k);
+    }
+    needs_disjoint_views = !writes_only_last();
+    lanes = staged.empty() || streams_directly() ? 1 : widest_lanes();
+  }
+
+  const Parameter& parameter(std::size_t k) const { return program.kernel().parameters[k]; }
+  VariableId index(std::size_t axis) const { return parameter(uses.size() - rank + axis).first; }
+  const Type& pointer(std::size_t view) const {
+    return *program.variables[parameter(view).first].type;
+  }
+
+  /// The parameter that `node` is a staged element of, or `no_node`.
+  std::uint32_t staged_view(const Node& node) const {
+    const std::uint32_t view = view_at_own_indices(node);
+    return view != no_node && is_staged(view) ? view : no_node;
+  }
+
+  Program program;
+  std::size_t rank;
+  Table uses;             ///< A set of `Use` for each parameter.
+  Table staged;           ///< The numbers of the parameters that can be staged.
+  bool is_light = false;  ///< Short and straight enough that a thread should run several.
+  bool needs_disjoint_views = false;  ///< Staging reorders the accesses of one iteration.
+  int lanes = 1;                      ///< Neighbouring iterations that fill a word.
+
+ private:
+  using Kind = Statement::Kind;
+  static constexpr std::uint64_t heaviest = 256;
+
+  bool is_staged(std::size_t k) const { return uses[k] != 0 && (uses[k] & direct) == 0; }
+
+  bool names(NodeId id, VariableId variable) const {
+    return program[id].is(Code::variable) && program[id].variable() == variable;
+  }
+
+  static bool may_leave(const Statement& statement) {
+    bool result = statement.kind == Kind::leave;
+    const auto note = [&](const Statement& inner) { result |= inner.kind == Kind::leave; };
+    for_each_statement(statement.body, note);
+    for_each_statement(statement.otherwise, note);
+    return result;
+  }
+
+  /// The statements that one iteration runs, or more than `heaviest` if that is not known.
+  std::uint64_t weight(const Block& block) const {
+    std::uint64_t total = 0;
+    for (const Statement& statement : block) {
+      total += 1 + trips(statement) * (weight(statement.body) + weight(statement.otherwise));
+      const bool declares_array =
+          statement.kind == Kind::declare &&
+          program.variables[program[statement.target].variable()].is_array();
+      if (declares_array || total > heaviest) return heaviest + 1;
+    }
+    return total;
+  }
+
+  std::uint64_t trips(const Statement& statement) const {
+    if (statement.kind == Kind::branch) return 1;
+    if (statement.kind != Kind::count || may_leave(statement)) return heaviest;
+    const Node& start = program[statement.value];
+    const Node& stop = program[statement.stop];
+    if (!start.is(Code::constant) || !stop.is(Code::constant)) return heaviest;
+    return std::min({stop.payload - start.payload, start.payload - stop.payload, heaviest});
+  }
+
+  /// The parameter whose pointer `id` is, or `no_node`.
+  std::uint32_t view_named(NodeId id) const {
+    if (id == no_node || !program[id].is(Code::variable)) return no_node;
+    for (std::uint32_t k = 0; k < uses.size(); ++k) {
+      if (parameter(k).is_view() && parameter(k).first == program[id].variable()) return k;
+    }
+    return no_node;
+  }
+
+  /// A view of lower rank, such as `bias[j]`, takes the last indices.
+  std::uint32_t view_at_own_indices(const Node& node) const {
+    const std::uint32_t k = node.is(Code::element) ? view_named(node.operands[0]) : no_node;
+    if (k == no_node) return no_node;
+    const Parameter& view = parameter(k);
+    if (view.axes() == 0 || view.axes() > rank || node.operands.size() != 1 + 3 * view.axes())
+      return no_node;
+    for (unsigned axis = 0; axis < view.axes(); ++axis) {
+      const NodeId* part = &node.operands[1 + 3 * axis];
+      if (!names(part[0], index(rank - view.axes() + axis)) || !names(part[1], view.extent(axis)) ||
+          !names(part[2], view.stride(axis)))
+        return no_node;
+    }
+    return k;
+  }
+
+  void note(std::uint32_t view, Use use) {
+    if (view != no_node) uses[view] |= use;
+  }
+
+  void find_staged_views() {
+    Pointers pointers(program);
+    if (pointers.writes_unknown_memory()) return;
+    Table reads = count_uses(program);
+    for_each_statement(program, [&](const Statement& statement) {
+      note(view_named(statement.value), direct);
+      if (statement.kind != Kind::assign) return;
+      note(view_named(statement.target), direct);
+      note(view_at_own_indices(whole_of(program, statement.target)), stored);
+      --reads[statement.target];
+    });
+    for_each_node(program, [&](NodeId id, const Node& node) {
+      if (const std::uint32_t view = view_at_own_indices(node); view != no_node) {
+        if (reads[id] != 0) note(view, loaded);
+        return;
+      }
+      for (const NodeId operand : node.operands) {
+        note(view_named(operand), direct);
+        const std::uint32_t view = view_at_own_indices(whole_of(program, operand));
+        if (view == no_node) continue;
+        const bool may_change =
+            node.is(Code::call) && pointers.may_be_written(parameter(view).first);
+        if (node.is(Code::address) || may_change) note(view, direct);
+      }
+    });
+
+    // A store cannot wait if a fence or an atomic may publish it.
+    const bool communicates = (effects_of(program) & effect::communicates) != 0;
+    for (std::uint32_t k = 0; k < uses.size(); ++k) {
+      if (!is_staged(k)) continue;
+      const bool can_wait =
+          !communicates && parameter(k).axes() == rank && always_stores(program.kernel().body, k);
+      if (pointer(k).element->size > widest_word || ((uses[k] & stored) != 0 && !can_wait))
+        note(k, direct);
+    }
+  }
+
+  bool always_stores(const Block& block, std::uint32_t view) const {
+    for (const Statement& statement : block) {
+      if (statement.kind == Kind::assign && view_at_own_indices(program[statement.target]) == view)
+        return true;
+      if (statement.kind == Kind::branch && always_stores(statement.body, view) &&
+          always_stores(statement.otherwise, view))
+        return true;
+      if (may_leave(statement)) return false;
+    }
+    return false;
+  }
+
+  /// Whether all reads come before the one write, so that overlap cannot change what they see.
+  bool writes_only_last() const {
+    const Block& body = program.kernel().body;
+    bool result = (effects_of(program) & effect::writes) == 0;
+    for_each_statement(body, [&](const Statement& statement) {
+      result &= statement.kind != Kind::assign || &statement == &body.back() ||
+                whole_of(program, statement.target).is(Code::variable);
+    });
+    return result;
+  }
+
+  /// Whether neighbouring iterations touch neighbouring elements that are not staged. Those are
+  /// best left to neighbouring threads. An index that was read from memory does not count.
+  bool streams_directly() const {
+    const Definitions definitions(program);
+    Table follows_index(program.nodes.size());
+    bool result = false;
+    for_each_node(program, [&](NodeId id, const Node& node) {
+      if (node.is(Code::variable)) {
+        const NodeId value = definitions.fixed_value(node.variable());
+        follows_index[id] = node.variable() == index(rank - 1) ||
+                            !definitions.is_fixed(node.variable()) ||
+                            (value < id && follows_index[value] != 0);
+      } else if (!node.is(Code::element)) {
+        for (const NodeId operand : node.operands) follows_index[id] |= follows_index[operand];
+      } else if (node.operands.size() > 1 && staged_view(node) == no_node) {
+        result |= follows_index[node.operands[node.operands.size() - 3]] != 0;
+      }
+    });
+    return result;
+  }
+
+  int widest_lanes() const {
+    std::size_t largest = 1;
+    for (const std::uint32_t view : staged) {
+      if (!std::has_single_bit(pointer(view).element->size)) return 1;
+      largest = std::max(largest, pointer(view).element->size);
+    }
+    return static_cast<int>(widest_word / largest);
+  }
+};
+
+}  // namespace kiln::detail

@@ -1,0 +1,254 @@
+// Turns the body of a `parallel_for` into a kernel that shares the iterations among its threads.
+#pragma once
+
+#include <kiln/ast/parallel/body.hpp>
+#include <kiln/ast/positions.hpp>
+
+namespace kiln::detail {
+
+/// Each thread runs `repeats` groups of `lanes` iterations. The last axis lies along x.
+struct Schedule {
+  static constexpr int block = 256;
+
+  int lanes = 1;  ///< Neighbours along the last axis.
+  int repeats = 1;
+  /// Along the last axis repeats are a block apart, so that a warp's accesses stay together. Along
+  /// another they are neighbours, so that a stencil finds its rows in the cache.
+  std::size_t repeat_axis = 0;
+  bool stages = false;
+  bool is_wide = false;  ///< Indices take 64 bits, and start at an origin that each launch gives.
+
+  int iterations() const { return lanes * repeats; }
+  bool operator==(const Schedule&) const = default;
+};
+
+/// In the kernel, the body's index parameters hold the extents. The origin follows them.
+class Scheduler {
+ public:
+  Scheduler(const ParallelBody& body, const Schedule& schedule)
+      : body_(body),
+        schedule_(schedule),
+        program_(body.program),
+        type_(schedule.is_wide ? types::i64 : types::i32),
+        stages_(body.uses.size(), no_node) {}
+
+  Program run() && {
+    Block kernel;
+    for (std::size_t axis = 0; axis < body_.rank; ++axis) {
+      firsts_.push_back(declare(kernel, first_index(axis)));
+    }
+    const NodeId last = make_integer(program_, types::i32, schedule_.iterations() - 1);
+    Statement branch{.kind = Kind::branch, .value = is_in_range(last), .where = where()};
+    if (schedule_.iterations() == 1) {
+      branch.body = iteration(last, false);
+    } else {
+      branch.body = whole_share();
+      branch.otherwise.push_back(partial_share());
+    }
+    kernel.push_back(std::move(branch));
+    program_.kernel().body = std::move(kernel);
+    return std::move(program_);
+  }
+
+ private:
+  using Kind = Statement::Kind;
+
+  SourceLocation where() const { return program_.kernel().where; }
+  bool is_last(std::size_t axis) const { return axis + 1 == body_.rank; }
+
+  NodeId number(Index value) { return make_integer(program_, types::i32, value); }
+  NodeId name(VariableId id) {
+    return add_node(program_, {&ops::variable, program_.variables[id].type, {}, id});
+  }
+  NodeId apply(const Operation& operation, NodeId a, NodeId b) {
+    return make_operation(program_, operation, types::common(program_.type(a), program_.type(b)),
+                          {a, b}, where());
+  }
+
+  NodeId declare(Block& block, NodeId value) {
+    const NodeId variable = make_variable(program_, {&program_.type(value)});
+    block.push_back({.kind = Kind::declare, .target = variable, .value = value, .where = where()});
+    return variable;
+  }
+
+  NodeId first_index(std::size_t axis) {
+    const auto position = [&](Builtin builtin) {
+      const auto along = static_cast<int>(body_.rank - 1 - axis);
+      return make_cast(program_, make_position(program_, builtin, along, where()), type_);
+    };
+    const int repeats = axis == schedule_.repeat_axis ? schedule_.repeats : 1;
+    const NodeId threads = is_last(axis) && repeats > 1 ? number(Schedule::block * repeats)
+                                                        : position(Builtin::block_dim);
+    const NodeId thread =
+        apply(ops::add, apply(ops::multiply, position(Builtin::block_idx), threads),
+              position(Builtin::thread_idx));
+    const NodeId first =
+        apply(ops::multiply, thread, number(is_last(axis) ? schedule_.lanes : repeats));
+    if (!schedule_.is_wide) return first;
+    const NodeId origin = make_variable(program_, {&types::i64, Variable::Role::parameter});
+    program_.kernel().parameters.push_back({program_[origin].variable()});
+    return apply(ops::add, origin, first);
+  }
+
+  /// The index of this thread's iteration number `k`.
+  NodeId index(std::size_t axis, NodeId k) {
+    const NodeId lanes = number(schedule_.lanes);
+    NodeId result = firsts_[axis];
+    if (axis == schedule_.repeat_axis && schedule_.repeats > 1) {
+      const NodeId step = number(is_last(axis) ? Schedule::block * schedule_.lanes : 1);
+      result = apply(ops::add, result, apply(ops::multiply, apply(ops::divide, k, lanes), step));
+    }
+    if (is_last(axis) && schedule_.lanes > 1) {
+      result = apply(ops::add, result, schedule_.repeats > 1 ? apply(ops::remainder, k, lanes) : k);
+    }
+    return result;
+  }
+
+  NodeId is_in_range(NodeId k) {
+    NodeId result = make_constant(program_, types::boolean, 1);
+    for (std::size_t axis = 0; axis < body_.rank; ++axis) {
+      const NodeId extent = make_cast(program_, name(body_.index(axis)), type_);
+      const NodeId fits =
+          make_operation(program_, ops::less, types::boolean, {index(axis, k), extent});
+      result = make_operation(program_, ops::logical_and, types::boolean, {result, fits});
+    }
+    return result;
+  }
+
+  Statement loop(int unroll) {
+    const NodeId start = number(0);
+    const NodeId stop = number(schedule_.iterations());
+    const NodeId counter = make_variable(program_, {&types::i32, Variable::Role::counter});
+    return {Kind::count, counter, start, stop, number(1), unroll, false, where()};
+  }
+
+  /// For a thread whose iterations are all in range.
+  Block whole_share() {
+    Block block;
+    if (schedule_.stages) transfer(block, ParallelBody::loaded);
+    Statement each = loop(Statement::fully);
+    each.body = iteration(each.target, schedule_.stages);
+    block.push_back(std::move(each));
+    if (schedule_.stages) transfer(block, ParallelBody::stored);
+    return block;
+  }
+
+  /// For a thread at an edge.
+  Statement partial_share() {
+    Statement each = loop(1);
+    each.body.push_back(
+        {.kind = Kind::branch, .value = is_in_range(each.target), .where = where()});
+    each.body.back().body = iteration(each.target, false);
+    return each;
+  }
+
+  /// Moves the staged views that have this use between memory and the thread's arrays.
+  void transfer(Block& block, ParallelBody::Use use) {
+    for (const std::uint32_t view : body_.staged) {
+      if (stages_[view] == no_node) declare_stage(block, view);
+      if ((body_.uses[view] & use) == 0) continue;
+      for (int k = 0; k < schedule_.iterations(); k += schedule_.lanes) {
+        NodeId to = word(staged_element(view, number(k)));
+        NodeId from = word(element(view, number(k)));
+        if (use == ParallelBody::stored) std::swap(to, from);
+        block.push_back({.kind = Kind::assign, .target = to, .value = from, .where = where()});
+      }
+    }
+  }
+
+  void declare_stage(Block& block, std::uint32_t view) {
+    const Type& pointer = body_.pointer(view);
+    const std::size_t alignment =
+        schedule_.lanes > 1 ? word_size(pointer.element->size, schedule_.lanes) : 1;
+    stages_[view] =
+        make_variable(program_, {.type = &pointer,
+                                 .role = Variable::Role::local_array,
+                                 .count = static_cast<std::size_t>(schedule_.iterations()),
+                                 .alignment = std::max(alignment, pointer.element->alignment)});
+    block.push_back({.kind = Kind::declare, .target = stages_[view], .where = where()});
+  }
+
+  NodeId word(NodeId place) {
+    if (schedule_.lanes == 1) return place;
+    return make_word(program_, place, word_size(program_.type(place).size, schedule_.lanes));
+  }
+
+  NodeId staged_element(std::uint32_t view, NodeId k) {
+    return make_operation(program_, ops::index, *body_.pointer(view).element, {stages_[view], k});
+  }
+
+  /// The launch has checked the bounds.
+  NodeId element(std::uint32_t view, NodeId k) {
+    const Parameter& parameter = body_.parameter(view);
+    NodeIds operands{name(parameter.first)};
+    for (unsigned axis = 0; axis < parameter.axes(); ++axis) {
+      const NodeId at = index(body_.rank - parameter.axes() + axis, k);
+      operands.push_back(make_cast(program_, at, types::i64));
+      operands.push_back(make_integer(program_, types::i64, ops::unknown_extent));
+      operands.push_back(name(parameter.stride(axis)));
+    }
+    return make_operation(program_, ops::element, *body_.pointer(view).element, std::move(operands),
+                          where());
+  }
+
+  /// A copy of the body, with variables of its own.
+  Block iteration(NodeId k, bool is_staged) {
+    copies_.assign(body_.program.nodes.size(), no_node);
+    variables_.assign(body_.program.variables.size(), no_node);
+    lane_ = is_staged ? k : no_node;
+    Block block;
+    for (std::size_t axis = 0; axis < body_.rank; ++axis) {
+      variables_[body_.index(axis)] =
+          declare(block, make_cast(program_, index(axis, k), types::i64));
+    }
+    copy(body_.program.kernel().body, block);
+    return block;
+  }
+
+  void copy(const Block& block, Block& out) {
+    for (const Statement& old : block) {
+      Statement statement{old.kind,       no_node,    copy(old.value), copy(old.stop),
+                          copy(old.step), old.unroll, old.counts_down, old.where};
+      if (old.kind == Kind::declare || old.kind == Kind::count) {
+        const VariableId id = body_.program[old.target].variable();
+        variables_[id] = make_variable(program_, body_.program.variables[id]);
+      }
+      statement.target = copy(old.target);
+      // A body that leaves from inside a loop is not light, so this continues the right one.
+      if (old.kind == Kind::leave && schedule_.iterations() > 1)
+        statement.kind = Kind::continue_loop;
+      copy(old.body, statement.body);
+      copy(old.otherwise, statement.otherwise);
+      out.push_back(std::move(statement));
+    }
+  }
+
+  NodeId copy(NodeId id) {
+    if (id == no_node) return no_node;
+    const Node& old = body_.program[id];
+    if (old.is(Code::variable)) {
+      return variables_[old.variable()] != no_node ? variables_[old.variable()] : id;
+    }
+    if (copies_[id] != no_node) return copies_[id];
+    if (const std::uint32_t view = lane_ != no_node ? body_.staged_view(old) : no_node;
+        view != no_node) {
+      return copies_[id] = staged_element(view, lane_);
+    }
+    Node node = old;
+    for (NodeId& operand : node.operands) operand = copy(operand);
+    return copies_[id] = add_node(program_, std::move(node));
+  }
+
+  const ParallelBody& body_;
+  const Schedule& schedule_;
+  Program program_;
+  const Type& type_;  ///< Of the indices.
+  NodeIds firsts_;    ///< For each axis, the index of the thread's first iteration.
+  NodeIds stages_;    ///< For each staged parameter, the thread's array.
+
+  // The copy that is being made.
+  NodeIds copies_, variables_;
+  NodeId lane_ = no_node;
+};
+
+}  // namespace kiln::detail
