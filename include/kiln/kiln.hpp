@@ -5,6 +5,8 @@
 #include <kiln/array/transfer.hpp>
 #include <kiln/core/warning.hpp>
 #include <kiln/lang/atomic.hpp>
+#include <kiln/lang/cache_hint.hpp>
+#include <kiln/lang/collective.hpp>
 #include <kiln/lang/constant.hpp>
 #include <kiln/lang/device_function.hpp>
 #include <kiln/lang/heap.hpp>

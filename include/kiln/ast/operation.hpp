@@ -18,6 +18,7 @@ inline constexpr Effects writes = 2;        ///< It changes memory, or has some 
 inline constexpr Effects communicates = 4;  ///< Other threads' writes may show after it.
 inline constexpr Effects waits = 8;         ///< It waits for other threads of its block.
 inline constexpr Effects raises = 16;       ///< It may report an error and end its thread.
+inline constexpr Effects cooperates = 32;   ///< It waits for the whole grid.
 inline constexpr Effects stays = writes | communicates | waits;  ///< Never moved or removed.
 }  // namespace effect
 
@@ -83,6 +84,11 @@ enum class Code : std::uint8_t {
   thread_position,
   global_position,
   dynamic_shared_bytes,
+  access,  ///< An atomic operation, or a hinted load or store. The payload is an `Access`.
+  fence,
+  barrier,
+  warp_barrier,
+  grid_barrier,
   require,
   check
 };

@@ -26,6 +26,7 @@ struct DeviceInfo {
 struct KernelTraits {
   std::string entry;
   bool threads_wait = false;  ///< Whether a thread can wait for another of its block.
+  bool checks_waits = false;  ///< Whether all threads must meet at the same barriers.
   int max_threads = 0;        ///< From the launch bounds, or 0.
   std::size_t static_shared_bytes = 0;
   std::size_t local_bytes = 0;

@@ -20,11 +20,12 @@ static thread_local kiln_Thread* kiln_self;
 #define __shared__ static thread_local
 #define memcpy __builtin_memcpy
 
-inline int kiln_barrier(int predicate) {
+inline kiln_Thread* kiln_wait(kiln_Thread::Wait reason, unsigned long long offer = 0, unsigned lanes = 0) {
   kiln_Thread* self = kiln_self;
-  const int count = self->barrier(self, predicate);
-  kiln_self = self;
-  return count;
+  self->offer = offer;
+  self->lanes = lanes;
+  self->wait(self, reason);
+  return kiln_self = self;
 }
 
 inline bool kiln_next_thread(kiln_Thread* self) {

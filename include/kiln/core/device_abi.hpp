@@ -37,8 +37,53 @@ KILN_SHARE_WITH_KERNELS(
       unsigned following;
       unsigned dynamic_shared_bytes;
       unsigned char* dynamic_shared;
-      int (*barrier)(kiln_Thread * self, int predicate);
+
+      // Why a thread lets the others run. From `active_mask` on, it waits for lanes of its warp.
+      enum Wait {
+        ready,
+        exited,
+        spin,
+        barrier,
+        grid_sync,
+        active_mask,
+        syncwarp,
+        vote,
+        shuffle,
+        match
+      };
+
+      // A thread sets these and calls `wait`. Then `lanes` are those that came, and `offers` what
+      // each lane offered. At a barrier, `votes` counts the offers that were not 0.
+      unsigned lanes;
+      unsigned long long offer;
+      const unsigned long long* offers;
+      int votes;
+      void (*wait)(kiln_Thread * self, Wait reason);
       void (*exit)(kiln_Thread * self);
+
+      // A deadlock or a race, and the two threads that show it. The second may have no `action`.
+      struct Finding {
+        const char* problem;
+        const char* advice;
+        struct Witness {
+          const char* action;
+          int site;
+          Axes block, thread;
+        } witnesses[2];
+      };
+      void (*report)(kiln_Thread * self, const Finding& finding);
+      const void* errors;   // The kernel's `kiln_ErrorChannel`.
+      int site;             // Of the latest operation that may wait.
+      bool has_progressed;  // It has changed something that a waiting loop may depend on.
+      bool has_finished;    // It ran to the kernel's end. Only the sanitizer sets this.
+
+      // For the sanitizer. `heap` heads a list of `malloc` blocks that is freed after the launch.
+      const void *stack, *stack_end;
+      void** heap;
     });
+
+/// A record with this site holds the address of a `kiln_Thread::Finding` from `new`, as its first
+/// value.
+inline constexpr int finding_site = -1;
 
 }  // namespace kiln::detail

@@ -37,6 +37,7 @@ struct Modes {
   bool checks = false;
   bool bounds = false;  ///< Implied by `checks`, and the CPU device's default.
   bool sanitize = false;
+  bool on_cpu = false;
   bool optimize = true;
   bool fast_math = false;
   bool fma = true;

@@ -5,16 +5,6 @@
 
 namespace kiln {
 namespace detail {
-namespace ops {
-
-inline constexpr Snippet syncthreads_snippet{"syncthreads", "",
-                                             "inline void __syncthreads() { kiln_barrier(0); }\n"};
-inline constexpr Operation syncthreads{.name = "syncthreads",
-                                       .spelling = "__syncthreads()",
-                                       .effects = effect::communicates | effect::waits,
-                                       .needs = &syncthreads_snippet};
-
-}  // namespace ops
 
 KILN_API Position position(Builtin builtin, SourceLocation where) {
   Trace& trace = Trace::current(where);
@@ -43,10 +33,6 @@ KILN_API Var<Index> global_id(int axis, detail::SourceLocation where) {
 
 KILN_API Var<Index> global_size(int axis, detail::SourceLocation where) {
   return detail::global_position(true, axis, where);
-}
-
-KILN_API void syncthreads(detail::SourceLocation where) {
-  detail::perform(detail::ops::syncthreads, {}, where);
 }
 
 }  // namespace kiln

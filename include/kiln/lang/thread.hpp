@@ -1,9 +1,10 @@
-// Where a thread is in its grid, and the barrier of its block.
+// Where a thread is in its grid.
 #pragma once
 
 #include <kiln/ast/positions.hpp>
 #include <kiln/core/geometry.hpp>
 #include <kiln/lang/loop.hpp>
+#include <kiln/lang/sync.hpp>
 
 namespace kiln {
 namespace detail {
@@ -54,9 +55,6 @@ auto grid_stride(Count&& count, detail::SourceLocation where = detail::SourceLoc
   return range(global_id(0, where), cast<Index>(std::forward<Count>(count)), global_size(0, where),
                where);
 }
-
-/// Waits for the other threads of the block. What they wrote before it can be read after it.
-KILN_API void syncthreads(detail::SourceLocation where = detail::SourceLocation::current());
 
 }  // namespace kiln
 

@@ -20,6 +20,7 @@ struct LoweredKernel {
   KernelTraits traits() const {
     return {.entry = printed.entry,
             .threads_wait = has(effect::waits),
+            .checks_waits = modes.sanitize,
             .max_threads = modes.max_threads,
             .static_shared_bytes = footprint.static_shared,
             .local_bytes = footprint.local};

@@ -38,6 +38,7 @@ inline Modes resolve_modes(const KernelOptions& options, bool is_gpu, SourceLoca
               .max_registers = options.max_registers};
   modes.checks = checks.value_or(modes.debug);
   modes.bounds = checks.value_or(modes.debug || !is_gpu);
+  modes.on_cpu = !is_gpu;
   modes.optimize = options.optimize.value_or(!modes.debug);
   if (modes.debug && modes.lineinfo) {
     const char* conflict =

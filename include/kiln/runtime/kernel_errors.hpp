@@ -39,8 +39,24 @@ class SiteTables {
   StringMap<SiteTable> tables_;
 };
 
+[[noreturn]] inline void throw_finding(const SiteTable& table, const kiln_Thread::Finding* owned) {
+  const kiln_Thread::Finding finding = *owned;
+  delete owned;
+  const auto line = [&](int site) { return table.sites[static_cast<std::size_t>(site)].where; };
+  std::string threads;
+  for (const auto& [action, site, block, thread] : finding.witnesses) {
+    if (action == nullptr) continue;
+    append(threads, {"  ", line(site), ": block (", block.x, ", ", block.y, ", ", block.z,
+                     "), thread (", thread.x, ", ", thread.y, ", ", thread.z, ") ", action, "\n"});
+  }
+  fail<RaceError>(line(finding.witnesses[0].site),
+                  {finding.problem, ", in ", table.kernel, "\n", threads, finding.advice});
+}
+
 inline void throw_recorded(const kiln_ErrorRecord& record) {
   const auto& table = *static_cast<const SiteTable*>(record.sites);
+  if (record.site == finding_site)
+    throw_finding(table, std::bit_cast<const kiln_Thread::Finding*>(record.values[0]));
   const Site& site = table.sites[static_cast<std::size_t>(record.site)];
   std::string message = site.message;
   for (const long long value : record.values) {

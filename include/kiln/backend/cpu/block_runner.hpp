@@ -1,31 +1,22 @@
 // Runs the threads of one block on one thread of the host.
 #pragma once
 
-#include <cstdint>
+#include <bit>
 #include <memory>
 #include <vector>
 
-#include <kiln/backend/backend.hpp>
+#include <kiln/backend/cpu/cpu_launch.hpp>
 #include <kiln/backend/cpu/fiber.hpp>
-#include <kiln/core/device_abi.hpp>
+#include <kiln/backend/cpu/findings.hpp>
 
 namespace kiln::detail {
-
-/// The shared memory that a block of the CPU device may have. It is an H100's.
-inline constexpr Index cpu_shared_bytes = Index{227} * 1024;
-
-struct CpuLaunch {
-  const LoadedKernel& kernel;
-  const Geometry& geometry;
-  void** arguments;
-};
 
 /// Threads that can wait for each other get a fiber each. Otherwise one fiber runs them all in
 /// turn, and starts afresh after a thread that exits early.
 class BlockRunner {
  public:
-  /// Does all that can fail, so that `run` cannot.
-  void prepare(const CpuLaunch& launch) {
+  /// Does all that can fail, so that `run_blocks` cannot.
+  void prepare(CpuLaunch& launch) {
     constexpr std::size_t base_stack_bytes = std::size_t{256} * 1024;
     launch_ = &launch;
     threads_ = static_cast<unsigned>(volume(launch.geometry.block));
@@ -33,21 +24,40 @@ class BlockRunner {
     stacks_.reserve(fibers_.size(), base_stack_bytes + 2 * launch.kernel.traits.local_bytes);
   }
 
-  void run(Index block) {
-    block_ = position(block, launch_->geometry.grid);
-    if (launch_->kernel.traits.threads_wait) return run_together();
-    for (unsigned next = 0; next < threads_; next = threads_ - fibers_[0].following) {
-      start(0, next, threads_ - next - 1);
-      scheduler_.switch_to(fibers_[0].context);
+  /// Runs the launch's blocks until none is left. `seats` runners share them.
+  void run_blocks(int seats) {
+    const Index blocks = launch_->blocks;
+    const bool threads_wait = launch_->kernel.traits.threads_wait;
+    const Index batch = threads_wait ? 1 : std::clamp<Index>(blocks / (Index{64} * seats), 1, 64);
+    for (Index first = 0; (first = launch_->take_blocks(batch)) < blocks;) {
+      for (Index block = first; block < std::min(first + batch, blocks); ++block) {
+        block_ = position(block, launch_->geometry.grid);
+        threads_wait ? run_together() : run_in_turn();
+      }
     }
   }
 
+  /// The body of a thread that a `CpuLaunch` adds.
+  static void* serve(void* erased) {
+    CpuLaunch& launch = *static_cast<CpuLaunch*>(erased);
+    try {
+      const std::unique_ptr<BlockRunner[]> runner(new BlockRunner[1]);
+      runner[0].prepare(launch);
+      runner[0].run_blocks(1);
+    } catch (const std::exception&) {
+      launch.abandon(true);
+    }
+    launch.retire();
+    return nullptr;
+  }
+
  private:
+  using Wait = kiln_Thread::Wait;
+
   struct Fiber : kiln_Thread {
-    enum class State : std::uint8_t { ready, at_barrier, exited };
     BlockRunner* runner;
     Context context;
-    State state;
+    Wait state;
   };
 
   struct alignas(1024) SharedMemory {
@@ -66,34 +76,185 @@ class BlockRunner {
   void start(std::size_t slot, unsigned thread, unsigned following) {
     const Geometry& geometry = launch_->geometry;
     Fiber& fiber = fibers_[slot];
-    static_cast<kiln_Thread&>(fiber) = {
-        .thread_idx = position(thread, geometry.block),
-        .block_idx = block_,
-        .block_dim = axes(geometry.block),
-        .grid_dim = axes(geometry.grid),
-        .following = following,
-        .dynamic_shared_bytes = static_cast<unsigned>(geometry.shared_bytes),
-        .dynamic_shared = shared_.bytes,
-        .barrier = barrier,
-        .exit = exit};
+    fiber = {};
+    fiber.thread_idx = position(thread, geometry.block);
+    fiber.block_idx = block_;
+    fiber.block_dim = axes(geometry.block);
+    fiber.grid_dim = axes(geometry.grid);
+    fiber.following = following;
+    fiber.dynamic_shared_bytes = static_cast<unsigned>(geometry.shared_bytes);
+    fiber.dynamic_shared = shared_.bytes;
+    fiber.offers = offers_;
+    fiber.wait = wait;
+    fiber.exit = exit;
+    fiber.report = report;
+    fiber.stack = stacks_.bottom(slot);
+    fiber.stack_end = stacks_.bottom(slot + 1);
+    fiber.heap = &launch_->heap;
     fiber.runner = this;
-    fiber.state = Fiber::State::ready;
     fiber.context.prepare(stacks_.bottom(slot), stacks_.bytes_each(), enter, &fiber);
   }
 
-  /// Each round runs every thread to its next barrier. Those that have exited count as arrived.
-  void run_together() {
-    for (unsigned thread = 0; thread < threads_; ++thread) start(thread, thread, 0);
-    for (bool is_running = true; is_running;) {
-      is_running = false;
-      for (Fiber& fiber : fibers_) {
-        if (fiber.state == Fiber::State::exited) continue;
-        fiber.state = Fiber::State::ready;
-        scheduler_.switch_to(fiber.context);
-        is_running |= fiber.state != Fiber::State::exited;
-      }
-      votes_ = std::exchange(pending_votes_, 0);
+  void run_in_turn() {
+    for (unsigned next = 0; next < threads_; next = threads_ - fibers_[0].following) {
+      start(0, next, threads_ - next - 1);
+      scheduler_.switch_to(fibers_[0].context);
     }
+  }
+
+  /// Each round runs every warp until all its lanes wait for something outside it.
+  void run_together() {
+    launch_->count_resident(1);
+    for (unsigned thread = 0; thread < threads_; ++thread) start(thread, thread, 0);
+    is_stopped_ = false;
+    census_ = 0;
+    do {
+      spinner_ = nullptr;
+      for (unsigned first = 0; first < threads_ && !is_stopped_; first += 32) {
+        run_warp(&fibers_[first], std::min(threads_ - first, 32U));
+      }
+    } while (!is_stopped_ && (spinner_ != nullptr ? keep_spinning() : pass_barrier()));
+    launch_->count_resident(-1);
+  }
+
+  /// Lanes meet only once none can run, so each has read the last offers before they are replaced.
+  void run_warp(Fiber* warp, unsigned size) {
+    for (bool is_first = true; is_first || meet_lanes(warp, size); is_first = false) {
+      for (Fiber* lane = warp; lane != warp + size && !is_stopped_; ++lane) {
+        if (lane->state != Wait::ready && !(is_first && lane->state == Wait::spin)) continue;
+        scheduler_.switch_to(lane->context);
+        if (lane->state == Wait::spin) spinner_ = lane;
+      }
+      if (is_stopped_) return;
+    }
+  }
+
+  /// Completes each warp operation that all its lanes have reached. Returns whether there was one.
+  bool meet_lanes(Fiber* warp, unsigned size) {
+    unsigned live = 0, waiting = 0;
+    for (unsigned lane = 0; lane < size; ++lane) {
+      if (warp[lane].state != Wait::exited) live |= 1U << lane;
+      if (warp[lane].state > Wait::active_mask) waiting |= 1U << lane;
+    }
+    bool has_met = false;
+    while (waiting != 0) {
+      const Fiber& first = warp[std::countr_zero(waiting)];
+      const unsigned group = lanes_beside(first, warp, size);
+      waiting &= ~group;
+      if ((first.lanes & live & ~group) != 0) continue;
+      if (launch_->kernel.traits.checks_waits && !check_lanes(warp, size, group)) return false;
+      release(warp, group);
+      has_met = true;
+    }
+    if (has_met) return true;
+
+    // As on a GPU, lanes that are further back in the code go first, and may catch the others up.
+    const Fiber* earliest = nullptr;
+    for (const Fiber* lane = warp; lane != warp + size; ++lane) {
+      if (lane->state == Wait::active_mask && (earliest == nullptr || lane->site < earliest->site))
+        earliest = lane;
+    }
+    if (earliest != nullptr) release(warp, lanes_beside(*earliest, warp, size));
+    return earliest != nullptr;
+  }
+
+  /// The lanes that wait at the same operation as `one`.
+  static unsigned lanes_beside(const Fiber& one, const Fiber* warp, unsigned size) {
+    unsigned group = 0;
+    for (unsigned lane = 0; lane < size; ++lane) {
+      const Fiber& other = warp[lane];
+      const bool is_same =
+          one.state == Wait::active_mask ? other.site == one.site : other.lanes == one.lanes;
+      if (other.state == one.state && is_same) group |= 1U << lane;
+    }
+    return group;
+  }
+
+  void release(Fiber* warp, unsigned group) {
+    for (unsigned rest = group; rest != 0; rest &= rest - 1) {
+      const int lane = std::countr_zero(rest);
+      offers_[lane] = warp[lane].offer;
+      warp[lane].lanes = group;
+      warp[lane].state = Wait::ready;
+    }
+  }
+
+  bool check_lanes(const Fiber* warp, unsigned size, unsigned group) {
+    const Fiber& first = warp[std::countr_zero(group)];
+    for (unsigned lane = 0; lane < size; ++lane) {
+      const bool is_named = (first.lanes >> lane & 1U) != 0;
+      if (!is_named && (group >> lane & 1U) != 0) return stop(findings::outside_mask, warp[lane]);
+      if (is_named && warp[lane].has_finished)
+        return stop(findings::missed_warp_operation, first, &warp[lane]);
+    }
+    return true;
+  }
+
+  /// No thread can run. Returns whether they now can. Those that have exited count as arrived.
+  bool pass_barrier() {
+    const Fiber* first = nullptr;
+    int votes = 0;
+    for (const Fiber& fiber : fibers_) {
+      if (fiber.state > Wait::active_mask)
+        return stop(findings::deadlock, fiber, awaited_by(fiber));
+      if (first == nullptr && fiber.state != Wait::exited) first = &fiber;
+    }
+    if (first == nullptr) return false;
+    for (const Fiber& fiber : fibers_) {
+      const bool has_exited = fiber.state == Wait::exited;
+      if (!has_exited && fiber.state != first->state)
+        return stop(findings::deadlock, *first, &fiber);
+      if (launch_->kernel.traits.checks_waits &&
+          (has_exited ? fiber.has_finished : fiber.site != first->site)) {
+        return stop(findings::missed_barrier, *first, &fiber);
+      }
+      if (!has_exited && fiber.offer != 0) ++votes;
+    }
+    if (first->state == Wait::grid_sync && !launch_->wait_for_grid()) return false;
+    for (Fiber& fiber : fibers_) {
+      fiber.votes = votes;
+      if (fiber.state != Wait::exited) fiber.state = Wait::ready;
+    }
+    return true;
+  }
+
+  /// A lane that `waiter` names in its mask, and that waits for something else.
+  const Fiber* awaited_by(const Fiber& waiter) const {
+    const auto first = static_cast<unsigned>(&waiter - fibers_.data()) / 32 * 32;
+    const unsigned size = std::min(threads_ - first, 32U);
+    const unsigned missing = waiter.lanes & ~lanes_beside(waiter, &fibers_[first], size);
+    for (unsigned lane = 0; lane < size; ++lane) {
+      const Fiber& other = fibers_[first + lane];
+      if ((missing >> lane & 1U) != 0 && other.state != Wait::exited) return &other;
+    }
+    return nullptr;
+  }
+
+  bool keep_spinning() {
+    if (launch_->has_failed) return false;
+    bool has_progressed = false;
+    const Fiber* other = nullptr;
+    for (Fiber& fiber : fibers_) {
+      has_progressed |= std::exchange(fiber.has_progressed, false);
+      if (fiber.state > Wait::spin && other == nullptr) other = &fiber;
+    }
+    return !launch_->note_spinning(has_progressed, census_) ||
+           stop(findings::endless_wait, *spinner_, other);
+  }
+
+  /// Reports what is wrong with one or two threads, and ends the launch. Returns false.
+  bool stop(const findings::Problem& problem, const Fiber& first, const Fiber* second = nullptr) {
+    kiln_Thread::Finding finding{
+        problem.text, problem.advice, {findings::witness(first, first.state)}};
+    if (second != nullptr) finding.witnesses[1] = findings::witness(*second, second->state);
+    return stop(first, finding);
+  }
+
+  bool stop(const kiln_Thread& thread, const kiln_Thread::Finding& finding) {
+    findings::publish(thread, finding);
+    launch_->abandon();
+    is_stopped_ = true;
+    return false;
   }
 
   static void enter(void* erased) {
@@ -101,34 +262,37 @@ class BlockRunner {
     const CpuLaunch& launch = *fiber->runner->launch_;
     reinterpret_cast<void (*)(kiln_Thread*, void**)>(launch.kernel.function)(fiber,
                                                                              launch.arguments);
-    exit(fiber);
+    wait(fiber, Wait::exited);
   }
 
-  static void suspend(kiln_Thread* thread, Fiber::State state) {
+  static void wait(kiln_Thread* thread, Wait reason) {
     auto* fiber = static_cast<Fiber*>(thread);
-    fiber->state = state;
+    fiber->state = reason;
     fiber->context.switch_to(fiber->runner->scheduler_);
   }
 
-  static void exit(kiln_Thread* thread) { suspend(thread, Fiber::State::exited); }
+  /// For a thread that has raised.
+  static void exit(kiln_Thread* thread) {
+    static_cast<Fiber*>(thread)->runner->launch_->has_failed = true;
+    wait(thread, Wait::exited);
+  }
 
-  /// Returns how many threads gave a true predicate.
-  static int barrier(kiln_Thread* thread, int predicate) {
-    BlockRunner& runner = *static_cast<Fiber*>(thread)->runner;
-    runner.pending_votes_ += predicate != 0 ? 1 : 0;
-    suspend(thread, Fiber::State::at_barrier);
-    return runner.votes_;
+  static void report(kiln_Thread* thread, const kiln_Thread::Finding& finding) {
+    static_cast<Fiber*>(thread)->runner->stop(*thread, finding);
+    wait(thread, Wait::exited);
   }
 
   SharedMemory shared_;
-  const CpuLaunch* launch_ = nullptr;
+  CpuLaunch* launch_ = nullptr;
   unsigned threads_ = 0;
   kiln_Thread::Axes block_{};
   std::vector<Fiber> fibers_;
   Stacks stacks_;
   Context scheduler_;
-  int pending_votes_ = 0;
-  int votes_ = 0;
+  unsigned long long offers_[32] = {};
+  const Fiber* spinner_ = nullptr;  ///< One that has spun in this round.
+  Index census_ = 0;
+  bool is_stopped_ = false;
 };
 
 }  // namespace kiln::detail

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <atomic>
 #include <cstdlib>
 #include <cstring>
 #include <memory>
@@ -57,20 +56,13 @@ class CpuBackend final : public Backend {
   void launch(const LoadedKernel& kernel, const Geometry& geometry, void** arguments,
               NativeStream /*stream*/) override {
     const std::lock_guard lock(mutex_);
-    const CpuLaunch launch{kernel, geometry, arguments};
-    const Index blocks = volume(geometry.grid);
-    const auto seats = static_cast<int>(std::min<Index>(blocks, info_.processors));
+    CpuLaunch launch(kernel, geometry, arguments, BlockRunner::serve);
+    // One thread makes the sanitizer's reports repeatable.
+    const Index cores = kernel.traits.checks_waits ? 1 : info_.processors;
+    const auto seats = static_cast<int>(std::min(launch.blocks, cores));
     for (int seat = 0; seat < seats; ++seat) runner(seat).prepare(launch);
-
-    // Blocks start in order, so one that waits for an earlier one never waits in vain.
-    const Index batch = std::clamp<Index>(blocks / (Index{64} * seats), 1, 64);
-    std::atomic<Index> next{0};
-    workers_.run(seats - 1, [&](int seat) {
-      for (Index first = 0; (first = next.fetch_add(batch)) < blocks;) {
-        for (Index block = first; block < std::min(first + batch, blocks); ++block)
-          runner(seat).run(block);
-      }
-    });
+    workers_.run(seats - 1, [&](int seat) { runner(seat).run_blocks(seats); });
+    launch.finish();
   }
 
   void* allocate(std::size_t bytes, NativeStream /*stream*/) override {

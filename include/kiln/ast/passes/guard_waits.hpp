@@ -1,0 +1,197 @@
+// Keeps threads that wait for each other from waiting for ever.
+#pragma once
+
+#include <kiln/ast/error_channel.hpp>
+#include <kiln/ast/threads.hpp>
+#include <kiln/ast/walk.hpp>
+
+namespace kiln::detail {
+namespace ops {
+
+inline constexpr Snippet watch_snippet{"watch",
+                                       R"(
+__device__ inline void kiln_watch(const kiln_ErrorChannel&) {}
+__device__ inline void kiln_at(int) {}
+__device__ inline void kiln_spin(unsigned&, int, bool) {}
+template <class T> __device__ inline T kiln_changing(const T&, T to) { return to; }
+)",
+                                       R"(
+inline void kiln_watch(const kiln_ErrorChannel& errors) { kiln_self->errors = &errors; }
+inline void kiln_at(int site) { kiln_self->site = site; }
+inline void kiln_spin(unsigned& trips, int site, bool progresses) {
+  if (trips++ == 0 || progresses) kiln_self->has_progressed = true;
+  if (trips % 13 == 0) kiln_at(site), kiln_wait(kiln_Thread::spin);
+}
+template <class T> inline T kiln_changing(const T& from, T to) {
+  if (__builtin_memcmp(&from, &to, sizeof to) != 0) kiln_self->has_progressed = true;
+  return to;
+}
+)",
+                                       {&error_channel_snippet}};
+
+// The first trips cost no load, and an error that an earlier kernel left ends no short wait.
+inline constexpr Snippet poll_snippet{"poll",
+                                      R"(
+__device__ inline void kiln_poll(unsigned& trips, const kiln_ErrorChannel& errors) {
+  if (++trips % 4096 == 0 && *(const volatile unsigned*)errors.claim != 0) kiln_exit();
+}
+)",
+                                      {},
+                                      {&error_channel_snippet, &exit_snippet}};
+
+constexpr Operation hook(std::string_view name, std::string_view spelling, const Snippet& needs,
+                         Effects effects = effect::writes) {
+  return {.name = name, .spelling = spelling, .effects = effects, .needs = &needs};
+}
+
+// clang-format off
+inline constexpr Operation watch      = hook("watch",      "kiln_watch(kiln_errors)",        watch_snippet, effect::raises);
+inline constexpr Operation at_site    = hook("at_site",    "(kiln_at($0), $1)",              watch_snippet);
+inline constexpr Operation spin       = hook("spin",       "kiln_spin($*)",                  watch_snippet, effect::waits);
+inline constexpr Operation changing   = hook("changing",   "kiln_changing<$T>($*)",          watch_snippet);
+inline constexpr Operation poll       = hook("poll",       "kiln_poll($0, kiln_errors)",     poll_snippet,  effect::raises);
+inline constexpr Operation join_grid  = hook("join_grid",  "kiln_join_grid(kiln_counts)",    grid_snippet);
+inline constexpr Operation watch_grid = hook("join_grid",  "kiln_join_grid(kiln_counts, kiln_errors.claim)", grid_snippet, effect::raises);
+inline constexpr Operation leave_grid = hook("leave_grid", "kiln_leave_grid()",              grid_snippet);
+// clang-format on
+
+}  // namespace ops
+
+inline Statement make_hook(Program& program, const Operation& hook, NodeIds operands,
+                           SourceLocation where) {
+  const NodeId call = add_node(program, {&hook, &types::nothing, std::move(operands), 0, where});
+  return {.value = call, .where = where};
+}
+
+/// A site that only names a line.
+inline NodeId make_landmark(Program& program, SourceLocation where) {
+  return make_site(program, {where, {}});
+}
+
+inline void insert_at(Block& block, std::size_t index, Statement statement) {
+  block.push_back(std::move(statement));
+  for (std::size_t k = block.size() - 1; k > index; --k) std::swap(block[k], block[k - 1]);
+}
+
+inline void hook_start(Program& program, const Operation& hook) {
+  insert_at(program.kernel().body, 0, make_hook(program, hook, {}, program.kernel().where));
+}
+
+/// Calls `on_return` before each `return_` of the kernel, and `on_end` after its last statement.
+inline void hook_exits(Program& program, const Operation& on_return, const Operation& on_end) {
+  Block& body = program.kernel().body;
+  for_each_block(body, [&](Block& block) {
+    for (std::size_t k = block.size(); k-- > 0;) {
+      if (block[k].kind != Statement::Kind::leave) continue;
+      insert_at(block, k, make_hook(program, on_return, {}, block[k].where));
+    }
+  });
+  body.push_back(make_hook(program, on_end, {}, body.back().where));
+}
+
+/// Finds the loops that may be waiting for another thread's write: those that poll memory, and that
+/// have no end but the one that they choose.
+class SpinLoops {
+ public:
+  SpinLoops(Program& program, bool on_cpu)
+      : program_(program), on_cpu_(on_cpu), facts_(program.nodes.size()) {
+    std::uint32_t anywhere = 0;
+    for_each_node(program, [&](NodeId id, const Node& node) {
+      if ((node.operation->effects & ops::waiting) == effect::communicates)
+        anywhere = facts_[id] = polls;
+    });
+    for_each_node(program, [&](NodeId id, const Node& node) {
+      if (node.is(Code::call)) facts_[id] |= anywhere | has_unseen_progress;
+      for (const NodeId operand : node.operands) facts_[id] |= facts_[operand];
+    });
+  }
+
+  void guard() {
+    for (Function& function : program_.functions) guard(function.body);
+  }
+
+ private:
+  enum Fact : std::uint32_t { polls = 1, jumps = 2, has_unseen_progress = 4 };
+  using Kind = Statement::Kind;
+
+  std::uint32_t guard(Block& block) {
+    std::uint32_t all = 0;
+    for (std::size_t k = block.size(); k-- > 0;) {
+      Statement& statement = block[k];
+      std::uint32_t facts = guard(statement.body) | guard(statement.otherwise);
+      if (statement.value != no_node) facts |= facts_[statement.value];
+      if (statement.kind == Kind::break_loop || statement.kind == Kind::leave) facts |= jumps;
+      all |= facts;
+      // A counted loop ends by itself, but it may be a wait with a time limit.
+      const bool is_counted = on_cpu_ && statement.kind == Kind::count && (facts & jumps) != 0;
+      if ((facts & polls) == 0 || (statement.kind != Kind::loop && !is_counted)) continue;
+      insert_at(block, k, guard_loop(statement, is_counted || (facts & has_unseen_progress) != 0));
+    }
+    return all;
+  }
+
+  /// Returns the declaration of the loop's count of trips.
+  Statement guard_loop(Statement& loop, bool progresses) {
+    const NodeId trips = make_variable(program_, {&types::u32});
+    NodeIds operands{trips};
+    if (on_cpu_) {
+      operands.push_back(make_landmark(program_, loop.where));
+      operands.push_back(make_constant(program_, types::boolean, progresses ? 1 : 0));
+      if (!progresses) note_changes(loop.body);
+    }
+    insert_at(
+        loop.body, 0,
+        make_hook(program_, on_cpu_ ? ops::spin : ops::poll, std::move(operands), loop.where));
+    return {Kind::declare, trips,     make_integer(program_, types::u32, 0), no_node, no_node, 0,
+            false,         loop.where};
+  }
+
+  /// A loop whose trips change nothing can only be ended by another thread.
+  void note_changes(Block& body) {
+    for_each_block(body, [&](Block& block) {
+      for (Statement& statement : block) {
+        if (statement.kind != Kind::assign || program_[statement.value].operation == &ops::changing)
+          continue;
+        statement.value = add_node(program_, {&ops::changing,
+                                              &program_.type(statement.target),
+                                              {statement.target, statement.value},
+                                              0,
+                                              statement.where});
+      }
+    });
+  }
+
+  Program& program_;
+  bool on_cpu_;
+  Table facts_;
+};
+
+/// Tells the CPU device where each thread waits, for the report of a deadlock.
+inline void locate_waits(Program& program) {
+  Rewriter(program).run([&](NodeId, Node& node) {
+    const bool waits = (node.operation->effects & ops::waiting) == ops::waiting;
+    const NodeId id = add_node(program, std::move(node));
+    if (!waits) return id;
+    const SourceLocation where = program[id].where;
+    const NodeId site = make_landmark(program, where);
+    return add_node(program, {&ops::at_site, &program.type(id), {site, id}, 0, where});
+  });
+}
+
+/// On the CPU device, a loop that waits lets other threads run. On a GPU, it ends once a thread has
+/// raised, since that may be the one that it waits for.
+inline void guard_waits(Program& program, bool on_cpu) {
+  const Effects effects = effects_of(program);
+  if ((effects & ops::waiting) == 0) return;
+  const bool raises = (effects & effect::raises) != 0;
+  if (on_cpu || raises) SpinLoops(program, on_cpu).guard();
+  if ((effects & effect::cooperates) != 0) {
+    hook_start(program, raises ? ops::watch_grid : ops::join_grid);
+    hook_exits(program, ops::leave_grid, ops::leave_grid);
+  }
+  if (!on_cpu || (effects_of(program) & effect::waits) == 0) return;
+  locate_waits(program);
+  hook_start(program, ops::watch);
+}
+
+}  // namespace kiln::detail

@@ -1,0 +1,99 @@
+// What passes know of the operations by which threads work together.
+#pragma once
+
+#include <cstdint>
+
+#include <kiln/ast/operation.hpp>
+
+namespace kiln {
+
+/// The threads for which an atomic operation is atomic, and which it orders memory for.
+enum class MemoryScope : std::uint8_t { block, device, system };
+
+namespace detail {
+
+/// The payload of a `Code::access` node, whose first operand is an address.
+struct Access {
+  enum class Kind : std::uint8_t {
+    read,
+    write,
+    atomic_load,
+    atomic_store,
+    atomic_swap,
+    atomic_update
+  };
+
+  Kind kind = Kind::read;
+  MemoryScope scope = MemoryScope::device;
+
+  std::uint64_t payload() const {
+    return static_cast<std::uint64_t>(kind) | static_cast<std::uint64_t>(scope) << 8U;
+  }
+  static Access of(std::uint64_t payload) {
+    return {static_cast<Kind>(payload & 0xffU), static_cast<MemoryScope>(payload >> 8U)};
+  }
+};
+
+namespace ops {
+
+inline constexpr Effects waiting = effect::communicates | effect::waits;
+
+inline constexpr Snippet rank_snippet{"rank", R"(
+__device__ inline int kiln_thread_rank() { return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x; }
+__device__ inline int kiln_block_threads() { return blockDim.x * blockDim.y * blockDim.z; }
+)"};
+
+// The launch gives the grid one zeroed word, with three counts that barriers use in turn. A block
+// adds itself to the count of this barrier, and takes itself out of that of the next. A block whose
+// threads have all returned stays in all three. A thread that raises does not leave in good order,
+// so after a long wait the others look at the claim word.
+inline constexpr Snippet grid_snippet{"grid",
+                                      R"(
+__shared__ struct { unsigned long long* counts; const volatile unsigned* claim; unsigned threads, passed; } kiln_grid;
+__device__ inline unsigned long long kiln_grid_count(unsigned barrier) { return 1ull << 20 * (barrier % 3); }
+__device__ inline void kiln_join_grid(unsigned long long* counts, const unsigned* claim = nullptr) {
+  if (kiln_thread_rank() == 0) kiln_grid = {counts, claim, (unsigned)kiln_block_threads(), 0};
+  __syncthreads();
+}
+__device__ inline void kiln_leave_grid() {
+  __threadfence_block();
+  if (atomicSub(&kiln_grid.threads, 1) != 1) return;
+  const unsigned next = *(volatile unsigned*)&kiln_grid.passed;
+  __threadfence();
+  atomicAdd(kiln_grid.counts, kiln_grid_count(next) + (next < 2) * kiln_grid_count(next + 1) + (next < 1) * kiln_grid_count(2));
+}
+__device__ inline void kiln_grid_sync() {
+  const unsigned barrier = kiln_grid.passed;
+  const bool is_first = kiln_thread_rank() == 0, has_first = __syncthreads_or(is_first);
+  bool has_failed = false;
+  if (has_first ? is_first : atomicCAS(&kiln_grid.passed, barrier, barrier + 1) == barrier) {
+    if (has_first) kiln_grid.passed = barrier + 1;
+    const unsigned long long one = kiln_grid_count(barrier), all = one * gridDim.x * gridDim.y * gridDim.z;
+    unsigned long long* const word = kiln_grid.counts;
+    unsigned long long counts = one - (barrier >= 2) * kiln_grid_count(barrier + 1);
+    asm volatile("red.release.gpu.global.add.u64 [%0], %1;" :: "l"(word), "l"(counts) : "memory");
+    for (unsigned trips = 1; !has_failed; ++trips) {
+      asm volatile("ld.acquire.gpu.global.u64 %0, [%1];" : "=l"(counts) : "l"(word) : "memory");
+      if ((counts & one * 0xfffff) == all) break;
+      has_failed = trips % 4096 == 0 && kiln_grid.claim != nullptr && *kiln_grid.claim != 0;
+    }
+  }
+  if (__syncthreads_or(has_failed)) asm volatile("exit;");
+}
+)",
+                                      R"(
+inline void kiln_join_grid(unsigned long long*, const unsigned* = nullptr) {}
+inline void kiln_leave_grid() {}
+inline void kiln_grid_sync() { kiln_wait(kiln_Thread::grid_sync); }
+)",
+                                      {&rank_snippet}};
+
+inline constexpr Operation grid_sync{.name = "grid_sync",
+                                     .spelling = "kiln_grid_sync()",
+                                     .effects = waiting | effect::cooperates,
+                                     .needs = &grid_snippet,
+                                     .code = Code::grid_barrier};
+
+}  // namespace ops
+}  // namespace detail
+}  // namespace kiln

@@ -1,0 +1,56 @@
+// What the CPU device says when threads cannot meet.
+#pragma once
+
+#include <bit>
+
+#include <kiln/core/device_abi.hpp>
+
+namespace kiln::detail::findings {
+
+struct Problem {
+  const char* text;
+  const char* advice;
+};
+
+inline constexpr Problem deadlock{
+    "deadlock: threads wait for each other at different operations",
+    "A barrier needs every thread of its block, and a warp operation every lane of its .mask. Move "
+    "it out of the branch, or give it a .mask from ballot"};
+inline constexpr Problem endless_wait{
+    "deadlock: this loop waits for a write, and no thread that can run will make it",
+    "Check that the writer is not behind a barrier or this same wait, and that all blocks that "
+    "wait for each other fit the device at once"};
+inline constexpr Problem missed_barrier{
+    "not all threads of the block reach this barrier",
+    "Move the barrier out of the branch or the uneven loop, or end the other threads with return_"};
+inline constexpr Problem missed_warp_operation{
+    "not all lanes of the mask reach this warp operation",
+    "Move it out of the branch, give it a .mask from ballot, or end the other lanes with return_"};
+inline constexpr Problem outside_mask{"a lane calls this warp operation but is not in its mask",
+                                      "Only the lanes of a .mask may call the operation"};
+
+inline kiln_Thread::Finding::Witness witness(const kiln_Thread& thread, kiln_Thread::Wait state) {
+  // In the order of `Wait`.
+  constexpr const char* actions[] = {"runs",
+                                     "reached the end of the kernel",
+                                     "polls memory in a loop",
+                                     "waits at a block barrier",
+                                     "waits at grid_sync",
+                                     "waits at active_mask",
+                                     "waits at syncwarp",
+                                     "waits at a vote",
+                                     "waits at a shuffle",
+                                     "waits at a match"};
+  return {actions[state], thread.site, thread.block_idx, thread.thread_idx};
+}
+
+/// Sends a finding down the thread's error channel, unless an error is there already.
+inline void publish(const kiln_Thread& thread, const kiln_Thread::Finding& finding) {
+  const auto& errors = *static_cast<const kiln_ErrorChannel*>(thread.errors);
+  if (!__sync_bool_compare_and_swap(errors.claim, 0U, 1U)) return;
+  errors.record->site = finding_site;
+  errors.record->values[0] = std::bit_cast<long long>(new kiln_Thread::Finding(finding));
+  __atomic_store_n(&errors.record->sites, errors.sites, __ATOMIC_RELEASE);
+}
+
+}  // namespace kiln::detail::findings
