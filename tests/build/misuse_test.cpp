@@ -1,0 +1,61 @@
+// Misuse fails to compile, and the first error is short and says what to do.
+#include "support/programs.hpp"
+#include "support/testing.hpp"
+
+using namespace testing;
+
+namespace {
+
+void check_refused(const std::string& statements, std::string_view advice) {
+  CAPTURE(statements);
+  const std::string error = first_error(statements);
+  check_contains(error, {advice});
+  CHECK(error.size() < 400);
+}
+
+std::string in_kernel(const std::string& body) {
+  return "kernel([](Span<const float> x, Span<float> y, Var<int> n) { " + body + " });";
+}
+
+std::string launched_with(const std::string& arguments) {
+  return "auto v = zeros<float>(4); kernel([](Var<int>, Span<float>) {})({1, 1}, " + arguments +
+         ");";
+}
+
+}  // namespace
+
+TEST_CASE("the frames of these tests compile") {
+  CHECK(first_error(in_kernel("y[n] = x[n];") + launched_with("1, v")).empty());
+}
+
+TEST_CASE("host control flow cannot test a kernel value") {
+  check_refused(in_kernel("if (x[0] > 0) y[0] = 1;"), "to 'bool'");
+  check_refused(in_kernel("while_(n > 0, [&] { --n; });"), "must be a lambda");
+  check_refused(in_kernel("if_(n > 0, [&] { return n; });"), "must return nothing");
+  check_refused(in_kernel("bool flag = true; y[0] = flag ? n : 1.5f;"), "different types");
+}
+
+TEST_CASE("a const span cannot be written") {
+  check_refused(in_kernel("x[0] = 1;"), "not Span<const T>");
+  check_refused(in_kernel("x[0] += y[0];"), "not Span<const T>");
+}
+
+TEST_CASE("operators refuse what C++ would, and what it gets wrong") {
+  check_refused(in_kernel("y[0] = x[0] % 2;"), "use fmod");
+  check_refused(in_kernel("y[0] = ~(n > 0);"), "Use !");
+  check_refused(in_kernel("y[x[0]] = 1;"), "index must be an integer");
+  check_refused(in_kernel("y(0, 1) = 1;"), "one index for each axis");
+}
+
+TEST_CASE("element and parameter types are checked") {
+  check_refused(in_kernel("shared<std::string>(10);"), "cannot hold this element type");
+  check_refused("kernel([](float) {});", "Write Var<float>");
+}
+
+TEST_CASE("arguments are checked against parameters") {
+  check_refused(launched_with("1"), "wrong number of arguments");
+  check_refused(launched_with("1.5, v"), "integer parameter");
+  check_refused(launched_with("1, zeros<double>(4)"), "element type");
+  check_refused(launched_with("1, zeros<float>(2, 2)"), "rank");
+  check_refused(launched_with("1, std::vector<float>(4)"), "to_device");
+}

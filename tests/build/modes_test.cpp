@@ -1,0 +1,45 @@
+// Programs build with plain compiler commands, under g++ and clang.
+#include <kiln/core/subprocess.hpp>
+
+#include "support/programs.hpp"
+#include "support/testing.hpp"
+
+using namespace testing;
+
+namespace {
+
+const std::string root = KILN_TEST_SOURCE_DIR;
+
+bool has_clang() { return !kiln::detail::find_program("clang++").empty(); }
+
+/// Checks that the command says nothing, and that the program that it builds succeeds.
+void check_builds_and_runs(Words command, const Words& variables = {}) {
+  const TemporaryFolder folder;
+  command.insert(command.end(), {"-Wall", "-Wextra", "-o", folder.path() + "/program"});
+  const Outcome build = run_command(command);
+  INFO(build.output);
+  CHECK(build.output.empty());
+  REQUIRE(build.succeeded);
+  const Outcome program = run_command({folder.path() + "/program"}, variables);
+  INFO(program.output);
+  CHECK(program.succeeded);
+}
+
+}  // namespace
+
+TEST_CASE("the headers alone build a program, with no link flags and no warnings") {
+  Words command = compile_command();
+  command.push_back(root + "/examples/saxpy.cpp");
+  check_builds_and_runs(command);
+}
+
+TEST_CASE("clang traces as g++ does, and compiles for the CPU device" *
+          doctest::skip(!has_clang())) {
+  Words command = compile_command();
+  command[0] = "clang++";
+  command.insert(command.end(),
+                 {"-DKILN_COMPILED", "-Wno-unused-variable", "-I", root + "/tests",
+                  root + "/tests/lang/capture_test.cpp", root + "/tests/lang/control_flow_test.cpp",
+                  KILN_TEST_SUPPORT_LIBRARY, KILN_TEST_LIBRARY});
+  check_builds_and_runs(command, {"KILN_CXX=clang++"});
+}
