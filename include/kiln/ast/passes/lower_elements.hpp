@@ -62,6 +62,7 @@ inline void lower_elements(Program& program, bool checks_bounds, bool views_are_
     for (std::size_t axis = 0; 1 + 3 * axis < node.operands.size(); ++axis) {
       const NodeId index =
           checks_bounds ? check_index(program, node, axis) : node.operands[1 + 3 * axis];
+      if (integer_value(program[index]) == 0) continue;
       const NodeId stride = node.operands[3 + 3 * axis];
       const NodeId term =
           make_operation(program, ops::multiply, type,
