@@ -14,11 +14,22 @@
 
 namespace kiln::detail {
 
+/// Keeps the extents and the strides of named spans from being folded away.
+inline void keep_named_spans(Program& program) {
+  for (std::size_t id = 0; id < program.variables.size(); ++id) {
+    const Variable& data = program.variables[id];
+    for (int part = 1; part <= 2 * data.span_rank; ++part) {
+      program.variables[id + static_cast<std::size_t>(part)].name = data.name;
+    }
+  }
+}
+
 /// Makes a traced program ready to print.
 inline Footprint lower(Program& program, Variant variant, const Modes& modes) {
   // A debugger shows views as the host has them.
   const bool is_fast = variant == Variant::fast && !modes.debug;
   if (is_fast) assume_compact_views(program);
+  if (modes.debug) keep_named_spans(program);
   propagate(program);
   if (!modes.debug) narrow(program);
   lower_elements(program, modes.bounds, is_fast);

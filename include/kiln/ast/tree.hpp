@@ -54,6 +54,7 @@ struct Variable {
   bool is_read_only = false;  ///< A pointer that nothing writes through.
   bool is_restrict = false;
   bool is_reference = false;  ///< A parameter that a device function changes for its caller.
+  int span_rank = -1;  ///< Of a span that the user named, whose other parts are the next variables.
 
   bool is_array() const { return role >= Role::shared_array; }
 };
@@ -112,12 +113,15 @@ struct Function {
   Block body{};
 };
 
+class Linkage;
+
 struct Program {
   std::vector<Node> nodes;
   std::vector<Variable> variables;
   std::vector<Function> functions;  ///< The kernel, then the device functions that it calls.
   std::vector<Site> sites;
   std::shared_ptr<void> custom_operations;  ///< Owns those that were made while tracing.
+  std::shared_ptr<Linkage> linkage;         ///< Null unless it calls external functions.
 
   const Node& operator[](NodeId id) const { return nodes[id]; }
   const Type& type(NodeId id) const { return *nodes[id].type; }

@@ -1,6 +1,7 @@
 // Text in, machine code out.
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -19,6 +20,7 @@ struct Compiler {
   std::string identity;
   std::vector<std::string> command;
   Binary (*run)(const Compiler& self, const std::string& source) = nullptr;
+  std::shared_ptr<const void> context{};  ///< For `run`. It adds nothing to the key.
 };
 
 }  // namespace kiln::detail

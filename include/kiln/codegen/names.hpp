@@ -92,8 +92,10 @@ class NameScope {
 /// The name of every variable and function of a program.
 class Names {
  public:
-  /// With `views_as_structs`, the parts of a kernel's views are fields of one parameter.
-  Names(const Program& program, bool views_as_structs) : variables_(program.variables.size()) {
+  /// With `views_as_structs`, the parts of a kernel's view or a named span are fields of one
+  /// variable.
+  Names(const Program& program, bool views_as_structs)
+      : variables_(program.variables.size()), views_as_structs_(views_as_structs) {
     const bool has_names =
         std::any_of(program.variables.begin(), program.variables.end(),
                     [](const Variable& variable) { return !variable.name.empty(); });
@@ -119,6 +121,12 @@ class Names {
   const std::string& variable(VariableId id) const { return variables_[id]; }
   const std::string& function(std::size_t index) const { return functions_[index]; }
 
+  /// The view that the variable is a field of, or nothing.
+  std::string_view view_of(VariableId id) const {
+    const std::size_t dot = variables_[id].find('.');
+    return std::string_view(variables_[id]).substr(0, dot == std::string::npos ? 0 : dot);
+  }
+
  private:
   void reserve_spellings(const Program& program) {
     for_each_node(program, [&](NodeId, const Node& node) {
@@ -140,7 +148,9 @@ class Names {
     for (const Statement& statement : block) {
       const auto name_target = [&] {
         const VariableId id = program[statement.target].variable();
-        variables_[id] = fresh(program.variables[id]);
+        const int rank =
+            views_as_structs_ ? program.variables[id].span_rank : Parameter::not_a_view;
+        if (variables_[id].empty()) name_parameter(program, {id, rank}, true);
       };
       if (statement.kind == Statement::Kind::declare) name_target();
       scope_.nest([&] {
@@ -182,6 +192,7 @@ class Names {
   NameScope scope_;
   std::vector<std::string> variables_;
   std::vector<std::string> functions_;
+  bool views_as_structs_;
 };
 
 }  // namespace kiln::detail

@@ -7,6 +7,7 @@
 #include <kiln/codegen/cpu_shim.hpp>
 #include <kiln/codegen/statements.hpp>
 #include <kiln/core/device_abi.hpp>
+#include <kiln/core/linkage.hpp>
 #include <kiln/core/options.hpp>
 
 namespace kiln::detail {
@@ -24,16 +25,6 @@ struct PrintedKernel {
   std::vector<Slot> slots;  ///< A kernel that can raise takes its error channel after these.
   Effects effects = 0;
 };
-
-inline constexpr Snippet view_snippet{"view", R"(
-template <class T, int N> struct kiln_View {
-  T* data;
-  long long shape[N], strides[N];
-};
-template <class T> struct kiln_View<T, 0> {
-  T* data;
-};
-)"};
 
 inline constexpr Snippet inlining_snippet{"inlining", "",
                                           "#define __noinline__ __attribute__((noinline))\n"};
@@ -61,8 +52,19 @@ class ProgramPrinter {
     return std::move(result_);
   }
 
+  /// The device functions, and then what `wrap` makes of the name of the first.
+  std::string print_without_kernel(Callback<std::string(Prelude&, const std::string&)> wrap) && {
+    print_functions();
+    code_ += wrap(prelude_, names_.function(1));
+    return concat({prelude_.cuda(), code_});
+  }
+
  private:
   void print_functions() {
+    if (program_.linkage) {
+      code_ += program_.linkage->declarations(
+          [&](const Type& type) { return prelude_.type_name(type); });
+    }
     // With several, any may call any other.
     for (std::size_t k = 1; program_.functions.size() > 2 && k < program_.functions.size(); ++k) {
       append(code_, {function_head(k), ";\n", k + 1 == program_.functions.size() ? "\n" : ""});
@@ -114,11 +116,9 @@ class ProgramPrinter {
   /// read from the low half of those.
   void add_parameter(std::uint32_t argument, const Parameter& parameter) {
     if (parameter.is_view() && modes_.debug) {
-      const std::string& data = names_.variable(parameter.first);
       const Type& element = *program_.variables[parameter.first].type->element;
-      prelude_.require(&view_snippet);
-      declare(concat({"kiln_View<", prelude_.type_name(element), ", ", parameter.rank, ">"}),
-              data.substr(0, data.find('.')));
+      declare(view_type(element, false, parameter.rank, prelude_),
+              std::string(names_.view_of(parameter.first)));
       return result_.slots.push_back({argument, 0});
     }
     for (VariableId id = parameter.first; id < parameter.end(); ++id) {

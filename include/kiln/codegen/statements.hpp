@@ -19,6 +19,23 @@ inline constexpr Snippet overaligned_shared_snippet{
     dynamic_shared_snippet.cpu};
 inline constexpr Snippet constant_snippet{"constant", "", "#define __constant__ const\n"};
 
+inline constexpr Snippet view_snippet{"view", R"(
+template <class T, int N> struct kiln_View {
+  T* data;
+  long long shape[N], strides[N];
+};
+template <class T> struct kiln_View<T, 0> {
+  T* data;
+};
+)"};
+
+/// How a debugger sees a view.
+inline std::string view_type(const Type& element, bool is_const, int rank, Prelude& prelude) {
+  prelude.require(&view_snippet);
+  return concat(
+      {"kiln_View<", prelude.type_name(element), is_const ? " const, " : ", ", rank, ">"});
+}
+
 /// The type of a variable or a parameter, with its qualifiers.
 inline std::string variable_type(const Variable& variable, Prelude& prelude) {
   const bool is_const = variable.is_read_only && !variable.type->element->is_pointer();
@@ -97,7 +114,14 @@ class StatementPrinter {
                                                                     : &dynamic_shared_snippet);
       return append(out_, {type, " ", names_.variable(id), " = (", type, ")", start});
     }
-    if (variable.is_array()) {
+    if (const std::string_view view = names_.view_of(id); !view.empty()) {
+      if (variable.span_rank >= 0) {
+        append(out_, {view_type(*variable.type->element, variable.is_read_only, variable.span_rank,
+                                prelude_),
+                      " ", view, "; "});
+      }
+      out_ += names_.variable(id);
+    } else if (variable.is_array()) {
       const Type& element = *variable.type->element;
       if (variable.alignment > element.alignment)
         append(out_, {"alignas(", variable.alignment, ") "});

@@ -81,6 +81,15 @@ auto as(const Span<T, N>& span, detail::SourceLocation where = detail::SourceLoc
       shape_of(span).reinterpreted(pointer_to<std::remove_const_t<U>>));
 }
 
+/// A copy of `span` that has this name in the debugger. A new array of rank 1 takes the name
+/// itself.
+template <class T, int N>
+Span<T, N> named(std::string name, Span<T, N> span,
+                 detail::SourceLocation where = detail::SourceLocation::current()) {
+  detail::Trace::current(where);
+  return {detail::SpanAccess::parts(span).shape(true), std::move(name)};
+}
+
 /// An array of rank `N` in a kernel. It is a value: copying or assigning it touches no elements.
 template <class T, int N>
 class Span : public detail::SpanAlgorithms<T, N> {
@@ -96,6 +105,7 @@ class Span : public detail::SpanAlgorithms<T, N> {
   static constexpr int rank = N;
 
   explicit Span(const detail::Shape& shape) : parts_(shape) {}
+  Span(const detail::Shape& shape, std::string name) : parts_(shape, std::move(name)) {}
 
   template <class U>
   requires(std::is_same_v<const U, T> && !std::is_const_v<U>) Span(const Span<U, N>& other)

@@ -201,6 +201,28 @@ KILN_API SpanParts::SpanParts(const Shape& shape) {
   for (const NodeId stride : shape.strides) parts_.emplace_back(stride);
 }
 
+KILN_API SpanParts::SpanParts(const Shape& shape, std::string name) {
+  Program& program = Trace::current().program();
+  if (const Node& data = program[shape.data]; data.is(Code::variable)) {
+    Variable& array = program.variables[data.variable()];
+    const bool is_new =
+        array.is_array() && array.role != Variable::Role::dynamic_array && array.name.empty();
+    if (is_new) array.name = shape.extents.size() == 1 ? std::exchange(name, {}) : name + "_data";
+  }
+  const auto first = program.variables.size();
+  const auto add = [&](NodeId part) {
+    const Handle& handle = parts_.emplace_back(part);
+    if (!name.empty()) handle.place();
+  };
+  parts_.reserve(1 + 2 * shape.extents.size());
+  add(shape.data);
+  for (const NodeId extent : shape.extents) add(extent);
+  for (const NodeId stride : shape.strides) add(stride);
+  if (name.empty()) return;
+  program.variables[first].name = std::move(name);
+  program.variables[first].span_rank = static_cast<int>(rank());
+}
+
 KILN_API SpanParts& SpanParts::operator=(const SpanParts& other) {
   if (this == &other) return *this;
   for (std::size_t k = 0; k < parts_.size(); ++k) {

@@ -1,6 +1,7 @@
 // What a `Span` is made of, and the operations on it that need no types.
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include <kiln/lang/value.hpp>
@@ -50,6 +51,8 @@ struct Shape {
 class SpanParts {
  public:
   KILN_API explicit SpanParts(const Shape& shape);
+  /// Declares the parts now, under a name that the debugger shows.
+  KILN_API SpanParts(const Shape& shape, std::string name);
   SpanParts(const SpanParts&) = default;
   KILN_API SpanParts& operator=(const SpanParts& other);
 

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <atomic>
-#include <string_view>
 #include <utility>
 
 #include <kiln/ast/walk.hpp>
+#include <kiln/core/library_files.hpp>
 #include <kiln/lang/trace.hpp>
 
 namespace kiln::detail {
@@ -12,13 +12,6 @@ namespace kiln::detail {
 struct TraceSerials {
   std::atomic<std::uint32_t> last{0};
 };
-
-/// Whether a file is one of kiln's headers, or one of the C++ library's.
-inline bool is_library_file(std::string_view file) {
-  constexpr std::string_view self = __FILE__;
-  constexpr std::string_view root = self.substr(0, self.rfind("lang/"));
-  return file.starts_with(root) || file.find("/include/c++/") != std::string_view::npos;
-}
 
 KILN_API Trace*& Trace::active() {
   thread_local Trace* trace = nullptr;
@@ -44,7 +37,7 @@ KILN_API Trace& Trace::current(SourceLocation where) {
                              "Move this into the lambda that is given to kernel()"});
   }
   if (where.file != nullptr &&
-      (where.file == trace->last_user_file_ || !is_library_file(where.file))) {
+      (where.file == trace->last_user_file_ || is_users_file(where.file))) {
     trace->last_user_file_ = where.file;
     trace->where_ = where;
   }

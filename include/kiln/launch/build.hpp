@@ -66,7 +66,8 @@ struct Build {
   Arch arch;
   bool is_gpu;
 
-  Module& run(const Compiler& compiler) const {
+  Module& run(const Compiler& plain) const {
+    const Compiler compiler = lowered.compiler(plain, is_gpu);
     const std::uint32_t stages = settings::dump_stages();
     const bool logs = (settings::log_topics() & settings::log_compile) != 0;
     if ((stages & settings::dump_capture) != 0) dump("capture", dump_tree(traced, true));
@@ -85,7 +86,8 @@ struct Build {
   }
 
   static const Binary& gpu_binary(const LoweredKernel& lowered, Arch arch) {
-    const Compiler compiler = process_wide<Nvrtc>().compiler(arch, lowered.modes);
+    const Compiler compiler =
+        lowered.compiler(process_wide<Nvrtc>().compiler(arch, lowered.modes), true);
     return process_wide<KernelCache>().fetch(compiler, lowered.printed.cuda).binary();
   }
 
@@ -128,7 +130,7 @@ struct Build {
   /// their constants. A helper that makes many different kernels on one line is not blamed.
   void watch_for_repeats(const Compiler& compiler) const {
     constexpr int suspicious = 10;
-    if (ExpectedCompiles::depth() > 0 || !gives_hints(where())) return;
+    if (ExpectedCompiles::depth() > 0 || traced.linkage || !gives_hints(where())) return;
     std::string shape = concat({where(), label, flags_of(compiler), lowered.modes.max_threads,
                                 static_cast<int>(lowered.variant)});
     for (const Node& node : traced.nodes) append(shape, {node.operation->name, node.type->name});

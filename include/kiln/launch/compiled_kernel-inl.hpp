@@ -19,6 +19,12 @@ KILN_API std::vector<std::byte> CompiledKernel::cubin() const {
   return {bytes.begin(), bytes.end()};
 }
 
+KILN_API std::vector<std::byte> CompiledKernel::lto_ir() const {
+  const std::string code = detail::compile_to_lto_ir(source(), arch_, lowered_->modes);
+  const auto bytes = std::as_bytes(std::span(code));
+  return {bytes.begin(), bytes.end()};
+}
+
 KILN_API Resources CompiledKernel::resources() const {
   Resources resources = binary().resources;
   resources.shared_bytes += static_cast<int>(lowered_->footprint.reserved_shared);

@@ -30,6 +30,8 @@ class CompiledKernel {
   KILN_API std::string source() const;
   KILN_API std::string ptx() const;
   KILN_API std::vector<std::byte> cubin() const;
+  /// For a link-time optimiser. It holds no linked code.
+  KILN_API std::vector<std::byte> lto_ir() const;
   KILN_API Resources resources() const;
   /// The GPU's own instructions, with their lines under `.lineinfo`. It needs nvdisasm.
   KILN_API std::string sass(Where where = Where::current()) const;

@@ -17,6 +17,11 @@ struct LoweredKernel {
 
   bool has(Effects effects) const { return (printed.effects & effects) != 0; }
 
+  /// `plain` would compile the source alone.
+  Compiler compiler(const Compiler& plain, bool is_gpu) const {
+    return program.linkage ? program.linkage->extend(plain, modes, is_gpu) : plain;
+  }
+
   KernelTraits traits() const {
     return {.entry = printed.entry,
             .threads_wait = has(effect::waits),

@@ -37,6 +37,15 @@ inline std::array<std::string_view, 4> toolkit_roots() {
   return {settings::text("CUDA_HOME"), settings::text("CUDA_PATH"), configured, "/usr/local/cuda"};
 }
 
+/// The folder of the toolkit's headers, or nothing.
+inline std::string toolkit_include_folder() {
+  for (const std::string_view root : toolkit_roots()) {
+    std::string folder = concat({root, "/include"});
+    if (!root.empty() && ::access(concat({folder, "/cuda.h"}).c_str(), R_OK) == 0) return folder;
+  }
+  return {};
+}
+
 /// Opens a library of the CUDA Toolkit: where the loader finds it, or where toolkits are installed.
 inline SharedLibrary open_toolkit_library(const std::string& file) {
   SharedLibrary library(file);
@@ -208,5 +217,14 @@ class Nvrtc {
   std::vector<unsigned> archs_;
   std::string identity_;
 };
+
+inline std::string compile_to_lto_ir(const std::string& source, Arch arch, const Modes& modes) {
+  const Nvrtc& nvrtc = process_wide<Nvrtc>();
+  std::vector<std::string> flags = nvrtc.compiler(arch, modes).command;
+  flags.insert(flags.end(), {"--relocatable-device-code=true", "--dlink-time-opt"});
+  const Nvrtc::Unit unit(nvrtc, flags, OddPaths().mask(source));
+  unit.require_success("to make LTO-IR", source);
+  return unit.lto_ir();
+}
 
 }  // namespace kiln::detail
