@@ -23,8 +23,12 @@ struct ByteCount {
 
 /// What a `Launch` holds for kiln's own use.
 struct LaunchOrigin {
+  /// As a member's default, g++ gives this default argument the user's line, but not a plain call.
+  LaunchOrigin(SourceLocation place = SourceLocation::current(), bool grid_counts_threads = false)
+      : where(place), counts_threads(grid_counts_threads) {}
+
   SourceLocation where;
-  bool counts_threads = false;  ///< `grid` counts threads, and the block is still to be chosen.
+  bool counts_threads;  ///< `grid` counts threads, and the block is still to be chosen.
 };
 
 constexpr Index blocks_for(Index threads, Index block) {
@@ -44,7 +48,7 @@ struct Launch {
   Dim3 block{};                      ///< Threads in each.
   detail::ByteCount shared_bytes{};  ///< For `dynamic_shared`.
   StreamRef stream{};
-  detail::LaunchOrigin origin{detail::SourceLocation::current()};
+  detail::LaunchOrigin origin{};
 };
 
 struct CoverOptions {
