@@ -137,6 +137,17 @@ TEST_SUITE("records") {
     CHECK((out == std::vector<V3>{{10, 20, 3}, {5, 4, 6}, {1, 2, 1}, {1, 2, 1}, {7, 7, 7}, {}, {15, 24, 9}}));
   }
 
+  TEST_CASE("come apart in structured bindings") {
+    const auto out = run<V3>({{1, 2, 3}, {}}, [](Span<V3> p) {
+      const auto [old_x, old_y, old_z] = p[0];
+      auto& [x, y, z] = p[0];
+      auto [low, high] = Var<Vec<float, 2>>{y, z};
+      x = low + high;
+      p[1] = {old_z, old_y, old_x};
+    });
+    CHECK((out == std::vector<V3>{{5, 2, 3}, {3, 2, 1}}));
+  }
+
   TEST_CASE("take methods, constructors and operators, and pass through device functions") {
     const auto doubled = device_function([](Var<V3> v) { return v + v; });
     const auto out = run<V3>({{1, 2, 3}, {}, {}}, [&](Span<V3> p) {
@@ -169,7 +180,7 @@ TEST_SUITE("records") {
   }
 
   TEST_CASE("fill arrays, and have the indices of their array members checked") {
-    CHECK((full(V3{1, 2, 3}, 2)[1].item() == V3{1, 2, 3}));
+    CHECK((to_host(full(V3{1, 2, 3}, 2))[1] == V3{1, 2, 3}));
     const auto overrun = [](Span<Body> b) { b[0].grid[1][global_id() + 3] = 1; };
     check_throws<BoundsError>([&] { run<Body>({{}}, overrun, {1, 1}, {.checks = true}); }, {here(-1), "index 3", "extent 3"});
   }

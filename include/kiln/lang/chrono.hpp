@@ -126,6 +126,7 @@ concept TimeOperands = KernelOperands<A, B> &&(TimeValue<A> || TimeValue<B>)&&re
   requires TimeOperands<rules::name, Var<T>, B> Var<T> \
   &operator symbol##=(Var<T>& a, const B& b) { return a = a symbol b; }
 KILN_COMPARISON_OPERATORS(KILN_DEFINE_OPERATOR)
+KILN_EQUALITY_OPERATORS(KILN_DEFINE_OPERATOR)
 KILN_DEFINE_WITH_UPDATE(+, add)
 KILN_DEFINE_WITH_UPDATE(-, subtract)
 KILN_DEFINE_WITH_UPDATE(*, multiply)

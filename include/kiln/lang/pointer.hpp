@@ -114,6 +114,7 @@ operator-(const A& a, const B& b) {
   requires PointerOperands<A, B> Var<bool>   \
   operator symbol(const A& a, const B& b) { return address_bits(a) symbol address_bits(b); }
 KILN_COMPARISON_OPERATORS(KILN_DEFINE_COMPARISON)
+KILN_EQUALITY_OPERATORS(KILN_DEFINE_COMPARISON)
 #undef KILN_DEFINE_COMPARISON
 
 }  // namespace detail

@@ -111,6 +111,16 @@ struct RecordValue<T, boost::hana::basic_tuple<F...>> : Stored<T> {
       : Stored<T>(FromNode{assemble(type_of<T>, {handle_of(parts).take()...}, where)}) {}
 };
 
+/// For structured bindings.
+template <std::size_t K, KernelValue X>
+requires Record<element_t<X>>
+auto& get(X&& record) {
+  using Part = std::tuple_element_t<K, std::remove_reference_t<X>>;
+  using Form = element_t<Part>;
+  const NodeId whole = handle_of(record).place();
+  return static_cast<Part&>(refer_to<Form>(Trace::current().apply(ops::member, type_of<Form>, {whole}, K)));
+}
+
 /// Takes a leading 0, after which a macro can put a comma before each field.
 template <class... F>
 constexpr auto list_fields(int /*start*/, F... field) {
@@ -128,8 +138,17 @@ struct kiln::Fields<T> : detail::RecordValue<T> {
   using detail::RecordValue<T>::RecordValue;
 };
 
-// The specialisations below have their bodies in kiln::detail, whose names would hide the user's.
-// So they are partial ones, which know the struct as the template parameter `kiln_T`.
+template <kiln::detail::Record T>
+struct std::tuple_size<kiln::Var<T>> : std::integral_constant<std::size_t, kiln::detail::Element<T>::fields.size()> {};
+
+template <std::size_t K, kiln::detail::Record T>
+struct std::tuple_element<K, kiln::Var<T>> {
+  using Field = std::remove_cvref_t<decltype(boost::hana::at_c<K>(kiln::detail::Reflection<T>::fields))>;
+  using type = kiln::Var<typename Field::Form>;
+};
+
+// In the bodies of these specialisations, kiln's names or a field's could hide that of the struct.
+// So they are partial ones, which know it as the template parameter `kiln_T`.
 // clang-format off
 #define KILN_REFLECT_FIELD(field) , ::kiln::detail::Reflected{&kiln_T::field, #field, offsetof(kiln_T, field)}
 #define KILN_EMPTY_FIELD(field) {},

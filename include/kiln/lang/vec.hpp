@@ -153,3 +153,9 @@ struct Fields<Vec<T, N>> : detail::Stored<Vec<T, N>> {
 };
 
 }  // namespace kiln
+
+template <class T, int N>
+struct std::tuple_size<kiln::Var<kiln::Vec<T, N>>> : std::integral_constant<std::size_t, N> {};
+
+template <std::size_t K, class T, int N>
+struct std::tuple_element<K, kiln::Var<kiln::Vec<T, N>>> : std::type_identity<kiln::Var<T>> {};
