@@ -296,7 +296,11 @@ TEST_SUITE("dynamic shared memory") {
       count({1, 1, bytes}, out);
       CHECK(to_host(out)[0] == 4 + bytes);
     }
-    check_throws<LaunchError>([&] { count({1, 1, 1 << 20}, out); }, {here(), "1048576", "allows 0 to"});
+    check_throws<LaunchError>(
+        [&] {
+          count({1, 1, 1 << 20}, out);
+        },
+        {here(), "1048576", "allows 0 to"});
   }
 
   TEST_CASE("has its bounds checked") {

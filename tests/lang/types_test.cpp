@@ -128,13 +128,15 @@ TEST_SUITE("records") {
       p[2] = copy;
       p[1] = {p[1].y, p[1].x, p[1].z};
       p[3] = select(i > 0, copy, V3{7, 7, 7});
-      p[4] = select(i < 0, [&] { return p[i + 100]; }, V3{7, 7, 7});
+      p[4] = select(
+          i < 0, [&] { return p[i + 100]; }, V3{7, 7, 7});
       Var<V3> total;
       for (auto k : range(2)) total = total + p[k];
       p[5] = total;
       std::swap(p[5], p[6]);
     });
-    CHECK((out == std::vector<V3>{{10, 20, 3}, {5, 4, 6}, {1, 2, 1}, {1, 2, 1}, {7, 7, 7}, {}, {15, 24, 9}}));
+    CHECK((out == std::vector<V3>{
+                      {10, 20, 3}, {5, 4, 6}, {1, 2, 1}, {1, 2, 1}, {7, 7, 7}, {}, {15, 24, 9}}));
   }
 
   TEST_CASE("come apart in structured bindings") {
@@ -160,7 +162,8 @@ TEST_SUITE("records") {
 
   TEST_CASE("keep the host's padding, by value and in arrays") {
     const Padded value{1, 2.5, true};
-    const auto read = kernel([](Var<char> first, Var<Padded> p, Span<const Padded> many, Span<double> out) {
+    const auto read = kernel([](Var<char> first, Var<Padded> p, Span<const Padded> many,
+                                Span<double> out) {
       const Var<std::array<double, 7>> seen{first, p.a, p.b, p.c, many[1].a, many[1].b, many[1].c};
       for (auto k : range(seen.size())) out[k] = seen[k];
     });
@@ -173,7 +176,9 @@ TEST_SUITE("records") {
   TEST_CASE("may use any name for themselves and their fields") {
     CHECK(results(3, [](auto put) {
             auto v = named("host", Value{1, 2, 3, 4, 5, 6, 7, 8, 9, 10});
-            put(v.threadIdx + v.max + v.main + v.store + v.lower + v.V3 + v.CUDA_VERSION + v.kiln_errors, v._x * 10 + v.x);
+            put(v.threadIdx + v.max + v.main + v.store + v.lower + v.V3 + v.CUDA_VERSION +
+                    v.kiln_errors,
+                v._x * 10 + v.x);
             const auto mixed = named("other_float3", other::float3{Half(3), {4, 5}});
             put(mixed.half + mixed.pair.y);
           }) == Ints{42, 67, 8});
@@ -182,13 +187,19 @@ TEST_SUITE("records") {
   TEST_CASE("fill arrays, and have the indices of their array members checked") {
     CHECK((to_host(full(V3{1, 2, 3}, 2))[1] == V3{1, 2, 3}));
     const auto overrun = [](Span<Body> b) { b[0].grid[1][global_id() + 3] = 1; };
-    check_throws<BoundsError>([&] { run<Body>({{}}, overrun, {1, 1}, {.checks = true}); }, {here(-1), "index 3", "extent 3"});
+    check_throws<BoundsError>(
+        [&] {
+          run<Body>({{}}, overrun, {1, 1}, {.checks = true});
+        },
+        {here(-1), "index 3", "extent 3"});
   }
 
   TEST_CASE("are refused if kernels would see another layout") {
     const auto error_for = [](const char* globals) { return first_error("", globals); };
-    check_contains(error_for("struct [[gnu::packed]] S { char a; int b; }; KILN_STRUCT(S, a, b);"), {"packed"});
-    check_contains(error_for("struct S { char a, b; int c; }; KILN_STRUCT(S, a, c);"), {"list every field"});
+    check_contains(error_for("struct [[gnu::packed]] S { char a; int b; }; KILN_STRUCT(S, a, b);"),
+                   {"packed"});
+    check_contains(error_for("struct S { char a, b; int c; }; KILN_STRUCT(S, a, c);"),
+                   {"list every field"});
     check_contains(error_for("struct S { int a, b; }; KILN_STRUCT(S, b, a);"), {"in the order"});
   }
 }
@@ -196,7 +207,8 @@ TEST_SUITE("records") {
 TEST_SUITE("vectors") {
   TEST_CASE("have CUDA's sizes and alignments") {
     static_assert(sizeof(Vec<float, 3>) == 12 && alignof(Vec<float, 3>) == 4);
-    static_assert(alignof(Vec<short, 2>) == 4 && alignof(Float4) == 16 && alignof(Vec<double, 4>) == 16);
+    static_assert(alignof(Vec<short, 2>) == 4 && alignof(Float4) == 16 &&
+                  alignof(Vec<double, 4>) == 16);
     CHECK((Float4{Vec<int, 2>{1, 2}, 3, 4.0} * 2 - Float4(1) == Float4{1, 3, 5, 7}));
   }
 
@@ -212,10 +224,14 @@ TEST_SUITE("vectors") {
       v[4] = Var<Float4>(Var<Vec<int, 4>>{pair, pair} % 4 << 1);
       v[0] = {v[0].w, v[0].z, v[0].y, v[0].x};
     });
-    CHECK((out == std::vector<Float4>{{4, 3, 2, 1}, {2, 4, 7, 1}, {5.5, 11.5, 19.5, 9.5}, {0, 1, 3, -8}, {0, 6, 0, 6}, {}}));
+    CHECK(
+        (out ==
+         std::vector<Float4>{
+             {4, 3, 2, 1}, {2, 4, 7, 1}, {5.5, 11.5, 19.5, 9.5}, {0, 1, 3, -8}, {0, 6, 0, 6}, {}}));
   }
 
-  TEST_CASE_TEMPLATE("load and store sixteen bytes at once", V, Float4, Vec<Half, 8>, Vec<std::uint8_t, 16>) {
+  TEST_CASE_TEMPLATE("load and store sixteen bytes at once", V, Float4, Vec<Half, 8>,
+                     Vec<std::uint8_t, 16>) {
     const auto add = kernel([](Span<const V> x, Span<V> y) { y[global_id()] += x[global_id()]; });
     const std::string ptx = add.compile(Arch{90}).ptx();
     const auto count = [&](std::string_view part) {
@@ -256,7 +272,8 @@ TEST_CASE("character arrays take constant strings") {
 
   using Wide = std::array<char32_t, 2>;
   CHECK((run<Wide>({{}}, [](Span<Wide> out) { out[0] = U"\u00e9"; })[0] == Wide{0xe9, 0}));
-  check_throws<TraceError>([] { kernel([](Span<Name> out) { out[0] = "longer"; }); }, {here(), "6 characters", "array of 4"});
+  check_throws<TraceError>([] { kernel([](Span<Name> out) { out[0] = "longer"; }); },
+                           {here(), "6 characters", "array of 4"});
 }
 
 TEST_CASE("enums compare, convert and pass") {
@@ -352,10 +369,13 @@ TEST_CASE("durations and time points compute as <chrono> does") {
   using namespace std::chrono;
   const auto compute = [](auto put, auto when, auto wait) {
     put((when + wait).time_since_epoch().count(), (when - sys_days{days{-3}}).count());
-    put((wait + 2min).count(), (3 * wait / 2).count(), wait / 7ms, (wait % 1s).count(), (-wait).count());
-    put(wait < 2s, wait == 1500ms, when > sys_days{}, (wait * 0.5).count());
-    put(duration_cast<seconds>(-wait).count(), floor<seconds>(-wait).count(), ceil<seconds>(wait).count());
-    put(floor<days>(when).time_since_epoch().count(), time_point_cast<hours>(when).time_since_epoch().count());
+    put((wait + 2min).count(), (3 * wait / 2).count(), wait / 7ms, (wait % 1s).count(),
+        (-wait).count());
+    put(wait<2s, wait == 1500ms, when> sys_days{}, (wait * 0.5).count());
+    put(duration_cast<seconds>(-wait).count(), floor<seconds>(-wait).count(),
+        ceil<seconds>(wait).count());
+    put(floor<days>(when).time_since_epoch().count(),
+        time_point_cast<hours>(when).time_since_epoch().count());
     put(select(wait > 1s, 3s, wait).count(), cast<microseconds>(wait).count());
     wait += 1s;
     when -= duration_cast<seconds>(wait);
@@ -363,11 +383,13 @@ TEST_CASE("durations and time points compute as <chrono> does") {
   };
   const sys_seconds when{-90000s};
   std::vector<Index> expected;
-  compute([&](auto... values) { (expected.push_back(static_cast<Index>(values)), ...); }, when, 1500ms);
+  compute([&](auto... values) { (expected.push_back(static_cast<Index>(values)), ...); }, when,
+          1500ms);
 
   auto out = zeros<Index>(expected.size());
   auto waits = to_device({1500ms});
-  kernel([&](Var<sys_seconds> start, Span<milliseconds> wait, Span<Index> to, Var<milliseconds> extra) {
+  kernel([&](Var<sys_seconds> start, Span<milliseconds> wait, Span<Index> to,
+             Var<milliseconds> extra) {
     int next = 0;
     compute([&](const auto&... values) { ((to[next++] = values), ...); }, start, wait[0]);
     wait[0] = Var<seconds>(extra.count());

@@ -55,7 +55,11 @@ TEST_CASE("the parts of a typed tuple are converted, checked and named") {
   add({1, 1}, std::forward_as_tuple(out, std::pair{1, 2L}), 3);
   CHECK(out[0].item() == 6);
   check_contains(add.compile(Arch{90}).source(), {"job_0[0] = job_1 + job_2 + more"});
-  check_throws<LaunchError>([&] { add({1, 1}, std::tuple{view_of(out), std::array{1, 40000}}, 3); }, {"argument 1", "40000"});
+  check_throws<LaunchError>(
+      [&] {
+        add({1, 1}, std::tuple{view_of(out), std::array{1, 40000}}, 3);
+      },
+      {"argument 1", "40000"});
 }
 
 TEST_CASE("a vector of views is traced once for each length") {
@@ -81,13 +85,15 @@ TEST_CASE("a vector of views is traced once for each length") {
 
 TEST_CASE("auto takes vectors of arrays, at any depth") {
   std::vector<std::vector<Array<int>>> groups(2);
-  for (const int group : {0, 1, 1}) groups.at(static_cast<std::size_t>(group)).push_back(zeros<int>(1));
+  for (const int group : {0, 1, 1})
+    groups.at(static_cast<std::size_t>(group)).push_back(zeros<int>(1));
   kernel([](auto first, auto all) {
     for (auto& group : all) {
       for (auto& array : group) array[0] = first++;
     }
   })({1, 1}, 5, groups);
-  CHECK(Ints{groups[0][0][0].item(), groups[1][0][0].item(), groups[1][1][0].item()} == Ints{5, 6, 7});
+  CHECK(Ints{groups[0][0][0].item(), groups[1][0][0].item(), groups[1][1][0].item()} ==
+        Ints{5, 6, 7});
   check_contains(first_error("kernel([](auto) {})({1, 1}, std::vector<float>{1});"), {"to_device"});
 }
 
@@ -102,7 +108,8 @@ TEST_CASE("a captured array is held by pointer") {
   copy(table[1], to_device({7, 8}));
   read({1, 2});
   CHECK(to_host(out) == Ints{1, 7});
-  check_contains(first_error("auto x = zeros<int>(1); kernel([&] { x[global_id()]; });"), {"span_of"});
+  check_contains(first_error("auto x = zeros<int>(1); kernel([&] { x[global_id()]; });"),
+                 {"span_of"});
 }
 
 TEST_CASE("a typed parameter beside auto ones is checked on the host") {
@@ -117,7 +124,8 @@ TEST_CASE("a typed parameter beside auto ones is checked on the host") {
   CHECK(out[0].item() == 4);
   CHECK(traces == 1);
   check_throws<LaunchError>([&] { store({1, 1}, 40000, out); }, {"argument 1", "40000", "32767"});
-  check_contains(first_error("kernel([](auto, Var<int>) {})({1, 1}, 1, 2.5f);"), {"floating-point argument"});
+  check_contains(first_error("kernel([](auto, Var<int>) {})({1, 1}, 1, 2.5f);"),
+                 {"floating-point argument"});
 }
 
 TEST_CASE("among overloads, the exact type wins, and then the one that loses nothing") {
@@ -128,11 +136,14 @@ TEST_CASE("among overloads, the exact type wins, and then the one that loses not
     which({1, 1}, out, value);
     return out[0].item();
   };
-  CHECK(Ints{chosen_for(1), chosen_for(1.0), chosen_for(short{1}), chosen_for(1.0f)} == Ints{1, 2, 1, 2});
+  CHECK(Ints{chosen_for(1), chosen_for(1.0), chosen_for(short{1}), chosen_for(1.0f)} ==
+        Ints{1, 2, 1, 2});
 }
 
 TEST_CASE("arguments may take up to CUDA's limit") {
-  const auto last = kernel([](auto blob, Span<int> out) { out[0] = blob.bytes[blob.bytes.size() - 1 - out[0]]; }, {.name = "last"});
+  const auto last =
+      kernel([](auto blob, Span<int> out) { out[0] = blob.bytes[blob.bytes.size() - 1 - out[0]]; },
+             {.name = "last"});
   auto out = zeros<int>(1);
   Large large{};
   large.bytes.back() = 9;

@@ -118,7 +118,8 @@ auto& get(X&& record) {
   using Part = std::tuple_element_t<K, std::remove_reference_t<X>>;
   using Form = element_t<Part>;
   const NodeId whole = handle_of(record).place();
-  return static_cast<Part&>(refer_to<Form>(Trace::current().apply(ops::member, type_of<Form>, {whole}, K)));
+  return static_cast<Part&>(
+      refer_to<Form>(Trace::current().apply(ops::member, type_of<Form>, {whole}, K)));
 }
 
 /// Takes a leading 0, after which a macro can put a comma before each field.
@@ -139,11 +140,13 @@ struct kiln::Fields<T> : detail::RecordValue<T> {
 };
 
 template <kiln::detail::Record T>
-struct std::tuple_size<kiln::Var<T>> : std::integral_constant<std::size_t, kiln::detail::Element<T>::fields.size()> {};
+struct std::tuple_size<kiln::Var<T>>
+    : std::integral_constant<std::size_t, kiln::detail::Element<T>::fields.size()> {};
 
 template <std::size_t K, kiln::detail::Record T>
 struct std::tuple_element<K, kiln::Var<T>> {
-  using Field = std::remove_cvref_t<decltype(boost::hana::at_c<K>(kiln::detail::Reflection<T>::fields))>;
+  using Field =
+      std::remove_cvref_t<decltype(boost::hana::at_c<K>(kiln::detail::Reflection<T>::fields))>;
   using type = kiln::Var<typename Field::Form>;
 };
 
