@@ -104,15 +104,14 @@ TEST_SUITE("static shared arrays") {
   }
 
   TEST_CASE("of doubles are aligned") {
-    const auto out = run(std::vector<double>(48),
-                         [](Span<double> sums) {
-                           const auto rows = shared<double>(4, 2);
-                           const auto more = shared<double>(7);
-                           rows.fill(2);
-                           more.fill(3);
-                           sums[global_id()] = rows[thread_idx().x].sum() + more[0];
-                         },
-                         {48, 1});
+    const auto body = [](Span<double> sums) {
+      const auto rows = shared<double>(4, 2);
+      const auto more = shared<double>(7);
+      rows.fill(2);
+      more.fill(3);
+      sums[global_id()] = rows[thread_idx().x].sum() + more[0];
+    };
+    const auto out = run(std::vector<double>(48), body, {48, 1});
     CHECK(out == std::vector<double>(48, 7));
   }
 
@@ -133,15 +132,14 @@ TEST_SUITE("static shared arrays") {
   }
 
   TEST_CASE("hold structs that the kernel builds") {
-    const auto out = run(std::vector<Point2>(64),
-                         [](Span<Point2> points) {
-                           const auto staged = shared<Point2>(64);
-                           const auto i = thread_idx().x;
-                           staged[i] = Var<Point2>{i, 2 * i};
-                           syncthreads();
-                           points[i] = staged[63 - i];
-                         },
-                         {1, 64});
+    const auto body = [](Span<Point2> points) {
+      const auto staged = shared<Point2>(64);
+      const auto i = thread_idx().x;
+      staged[i] = Var<Point2>{i, 2 * i};
+      syncthreads();
+      points[i] = staged[63 - i];
+    };
+    const auto out = run(std::vector<Point2>(64), body, {1, 64});
     for (int expected = 63; const Point2& point : out) {
       CHECK(point.x == expected);
       CHECK(point.y == 2 * expected--);
@@ -173,20 +171,19 @@ TEST_SUITE("static shared arrays") {
   }
 
   TEST_CASE("may pass 48 KiB, and leave dynamic memory its own bytes") {
-    const auto out = run(Ints(4),
-                         [](Span<int> sums) {
-                           const auto large = shared<int>(100, 200);
-                           const auto small = shared<short>(3);
-                           const auto dynamic = dynamic_shared<int>();
-                           large.fill(1);
-                           small.fill(2);
-                           dynamic.fill(3);
-                           sums[0] = large.sum();
-                           sums[1] = small.sum();
-                           sums[2] = dynamic.sum();
-                           sums[3] = dynamic.size();
-                         },
-                         {1, 1, 40});
+    const auto body = [](Span<int> sums) {
+      const auto large = shared<int>(100, 200);
+      const auto small = shared<short>(3);
+      const auto dynamic = dynamic_shared<int>();
+      large.fill(1);
+      small.fill(2);
+      dynamic.fill(3);
+      sums[0] = large.sum();
+      sums[1] = small.sum();
+      sums[2] = dynamic.sum();
+      sums[3] = dynamic.size();
+    };
+    const auto out = run(Ints(4), body, {1, 1, 40});
     CHECK(out == Ints{20000, 6, 30, 10});
   }
 
@@ -263,22 +260,21 @@ TEST_SUITE("dynamic shared memory") {
   }
 
   TEST_CASE("is the same bytes for every type, apart from static arrays") {
-    const auto out = run(Ints(5),
-                         [](Span<int> seen) {
-                           const auto first = dynamic_shared<int>().slice(0, 1);
-                           const auto second = dynamic_shared<int>().slice(1, 2);
-                           const auto fixed = shared<int>(1);
-                           first[0] = 7;
-                           second[0] = 8;
-                           fixed[0] = 9;
-                           seen[0] = first[0];
-                           seen[1] = second[0];
-                           seen[2] = fixed[0];
-                           dynamic_shared<float>()[0] = 3.14f;
-                           seen[3] = first[0];
-                           seen[4] = dynamic_shared<double>().size();
-                         },
-                         {1, 1, 12});
+    const auto body = [](Span<int> seen) {
+      const auto first = dynamic_shared<int>().slice(0, 1);
+      const auto second = dynamic_shared<int>().slice(1, 2);
+      const auto fixed = shared<int>(1);
+      first[0] = 7;
+      second[0] = 8;
+      fixed[0] = 9;
+      seen[0] = first[0];
+      seen[1] = second[0];
+      seen[2] = fixed[0];
+      dynamic_shared<float>()[0] = 3.14f;
+      seen[3] = first[0];
+      seen[4] = dynamic_shared<double>().size();
+    };
+    const auto out = run(Ints(5), body, {1, 1, 12});
     CHECK(out == Ints{7, 8, 9, 1078523331, 1});
   }
 
@@ -300,7 +296,7 @@ TEST_SUITE("dynamic shared memory") {
         [&] {
           count({1, 1, 1 << 20}, out);
         },
-        {here(), "1048576", "allows 0 to"});
+        {here(-2), "1048576", "allows 0 to"});
   }
 
   TEST_CASE("has its bounds checked") {
@@ -314,17 +310,16 @@ TEST_SUITE("dynamic shared memory") {
 }
 
 TEST_CASE("each thread has its own local array") {
-  const auto out = run(Ints(3),
-                       [](Span<int> sums) {
-                         const auto points = local<Point2>(2, 3);
-                         points.fill({thread_idx().x, 10});
-                         syncthreads();
-                         sums[global_id()] = points(1, global_id()).x + points(0, 0).y;
-                       },
-                       {1, 3});
+  const auto body = [](Span<int> sums) {
+    const auto points = local<Point2>(2, 3);
+    points.fill({thread_idx().x, 10});
+    syncthreads();
+    sums[global_id()] = points(1, global_id()).x + points(0, 0).y;
+  };
+  const auto out = run(Ints(3), body, {1, 3});
   CHECK(out == Ints{10, 11, 12});
   check_throws<TraceError>([] { kernel([] { local<float>(1 << 20); }); },
-                           {here(), "4194304 bytes"});
+                           {here(-1), "4194304 bytes"});
 }
 
 TEST_SUITE("constant arrays") {
@@ -365,18 +360,17 @@ TEST_SUITE("constant arrays") {
 
 TEST_SUITE("heap arrays") {
   TEST_CASE("are sized by each thread, and freed on every way out") {
-    const auto out = run(Ints(4),
-                         [](Span<int> sums) {
-                           const auto i = global_id();
-                           // Were these kept, they would fill a GPU's heap many times over.
-                           for (auto trip : range(200)) {
-                             const auto scratch = heap_array<int>(i, 1 << 15);
-                             slice<1>(scratch, 0, 2).fill(1);
-                             if_(trip % 2 == 0, [] { continue_(); });
-                             sums[i] += slice<1>(scratch, 0, 2).sum();
-                           }
-                         },
-                         {1, 4});
+    const auto body = [](Span<int> sums) {
+      const auto i = global_id();
+      // Were these kept, they would fill a GPU's heap many times over.
+      for (auto trip : range(200)) {
+        const auto scratch = heap_array<int>(i, 1 << 15);
+        slice<1>(scratch, 0, 2).fill(1);
+        if_(trip % 2 == 0, [] { continue_(); });
+        sums[i] += slice<1>(scratch, 0, 2).sum();
+      }
+    };
+    const auto out = run(Ints(4), body, {1, 4});
     CHECK(out == Ints{0, 200, 400, 600});
   }
 
@@ -387,7 +381,7 @@ TEST_SUITE("heap arrays") {
       synchronize();
     };
     check_throws<OutOfMemory>([&] { run_with(Index{1} << 61); },
-                              {here(-5), "2305843009213693952 elements of 8 bytes"});
+                              {here(-6), "2305843009213693952 elements of 8 bytes"});
     check_throws<ShapeError>([&] { run_with(-1); }, {"extent of -1"});
   }
 }
@@ -407,7 +401,7 @@ TEST_SUITE("a span") {
     CHECK(to_host(out) == std::vector<double>{INT32_MAX + 5.0, 2.0 * INT32_MAX, -3, INT32_MAX, 5, 1,
                                               0, 1, 16, 4, 7, 10, 3.5, 2, 5, 1, 1, 0});
     check_throws<ShapeError>([] { run({1}, [](Span<int> x) { x[0] = x.slice(1, none).max(); }); },
-                             {here(), "empty span"});
+                             {here(-1), "empty span"});
   }
 
   TEST_CASE("is assigned a value, or another span that broadcasts") {
@@ -422,7 +416,7 @@ TEST_SUITE("a span") {
         [&] {
           run({1, 2, 3}, mismatch);
         },
-        {here(-1), "extent 2 to one of extent 3"});
+        {here(-5), "extent 2 to one of extent 3"});
   }
 
   TEST_CASE("is viewed as another type") {

@@ -191,7 +191,7 @@ TEST_SUITE("records") {
         [&] {
           run<Body>({{}}, overrun, {1, 1}, {.checks = true});
         },
-        {here(-1), "index 3", "extent 3"});
+        {here(-5), "index 3", "extent 3"});
   }
 
   TEST_CASE("are refused if kernels would see another layout") {
@@ -273,7 +273,7 @@ TEST_CASE("character arrays take constant strings") {
   using Wide = std::array<char32_t, 2>;
   CHECK((run<Wide>({{}}, [](Span<Wide> out) { out[0] = U"\u00e9"; })[0] == Wide{0xe9, 0}));
   check_throws<TraceError>([] { kernel([](Span<Name> out) { out[0] = "longer"; }); },
-                           {here(), "6 characters", "array of 4"});
+                           {here(-1), "6 characters", "array of 4"});
 }
 
 TEST_CASE("enums compare, convert and pass") {
