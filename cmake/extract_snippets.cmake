@@ -2,6 +2,7 @@
 #
 # A block that holds main() or starts with "// At global scope" is placed as it is. The others go
 # into one function, each in a scope inside the one before, so they see what earlier ones declared.
+cmake_minimum_required(VERSION 3.24)
 file(READ "${PAGE}" rest)
 set(includes "#include <kiln/kiln.hpp>\n")
 set(globals "")
