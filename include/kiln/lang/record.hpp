@@ -152,26 +152,34 @@ struct std::tuple_element<K, kiln::Var<T>> {
 
 // In the bodies of these specialisations, kiln's names or a field's could hide that of the struct.
 // So they are partial ones, which know it as the template parameter `kiln_T`.
+// `offsetof` is sound for any struct without virtual bases, but warns of those that inherit fields.
 // clang-format off
-#define KILN_REFLECT_FIELD(field) , ::kiln::detail::Reflected{&kiln_T::field, #field, offsetof(kiln_T, field)}
+#define KILN_REFLECT_FIELD(field) \
+  , ::kiln::detail::Reflected{&kiln_T::field, #field, offsetof(kiln_T, field)}
 #define KILN_EMPTY_FIELD(field) {},
-#define KILN_BIND_FIELD(field) , field(::kiln::detail::Element<kiln_T>::field_at(kiln_whole, offsetof(kiln_T, field)))
-#define KILN_DECLARE_FIELD(field) ::kiln::Var<::kiln::detail::ValueFormOf<decltype(kiln_T::field)>> field;
+#define KILN_BIND_FIELD(field) \
+  , field(::kiln::detail::Element<kiln_T>::field_at(kiln_whole, offsetof(kiln_T, field)))
+#define KILN_DECLARE_FIELD(field) \
+  ::kiln::Var<::kiln::detail::ValueFormOf<decltype(kiln_T::field)>> field;
 
 /// Lets kernels hold the struct `T`. Write it at global scope, and list all fields in their order.
-#define KILN_STRUCT(T, ...)                                                                       \
-  template <::std::same_as<T> kiln_T>                                                             \
-  struct kiln::detail::Reflection<kiln_T> {                                                       \
-    static constexpr std::string_view name = #T;                                                  \
-    static constexpr auto fields = ::kiln::detail::list_fields(0 KILN_FOR_EACH(KILN_REFLECT_FIELD, __VA_ARGS__)); \
-    static constexpr bool has_more = std::is_aggregate_v<kiln_T> &&                               \
-        requires { kiln_T{KILN_FOR_EACH(KILN_EMPTY_FIELD, __VA_ARGS__) {}}; };                    \
-  };                                                                                              \
-  template <::std::same_as<T> kiln_T>                                                             \
-  struct kiln::detail::Members<kiln_T> : ::kiln::detail::BeforeFields {                                         \
-    explicit Members(const ::kiln::detail::Handle& kiln_whole)                                    \
-        : BeforeFields() KILN_FOR_EACH(KILN_BIND_FIELD, __VA_ARGS__) {}                           \
-    KILN_FOR_EACH(KILN_DECLARE_FIELD, __VA_ARGS__)                                                \
-  };                                                                                              \
+#define KILN_STRUCT(T, ...)                                                            \
+  _Pragma("GCC diagnostic push")                                                       \
+  _Pragma("GCC diagnostic ignored \"-Winvalid-offsetof\"")                             \
+  template <::std::same_as<T> kiln_T>                                                  \
+  struct kiln::detail::Reflection<kiln_T> {                                            \
+    static constexpr ::std::string_view name = #T;                                     \
+    static constexpr auto fields =                                                     \
+        ::kiln::detail::list_fields(0 KILN_FOR_EACH(KILN_REFLECT_FIELD, __VA_ARGS__)); \
+    static constexpr bool has_more = ::std::is_aggregate_v<kiln_T> &&                  \
+        requires { kiln_T{KILN_FOR_EACH(KILN_EMPTY_FIELD, __VA_ARGS__) {}}; };         \
+  };                                                                                   \
+  template <::std::same_as<T> kiln_T>                                                  \
+  struct kiln::detail::Members<kiln_T> : ::kiln::detail::BeforeFields {                \
+    explicit Members(const ::kiln::detail::Handle& kiln_whole)                         \
+        : BeforeFields() KILN_FOR_EACH(KILN_BIND_FIELD, __VA_ARGS__) {}                \
+    KILN_FOR_EACH(KILN_DECLARE_FIELD, __VA_ARGS__)                                     \
+  };                                                                                   \
+  _Pragma("GCC diagnostic pop")                                                        \
   static_assert(::kiln::detail::Storable<T>)
 // clang-format on
