@@ -2,6 +2,7 @@
 #pragma once
 
 #include <kiln/ast/passes/guard_arithmetic.hpp>
+#include <kiln/ast/passes/guard_waits.hpp>
 #include <kiln/ast/passes/inline_temporaries.hpp>
 #include <kiln/ast/passes/lower_elements.hpp>
 #include <kiln/ast/passes/lower_loops.hpp>
@@ -9,6 +10,7 @@
 #include <kiln/ast/passes/place_arrays.hpp>
 #include <kiln/ast/passes/propagate.hpp>
 #include <kiln/ast/passes/prune.hpp>
+#include <kiln/ast/passes/sanitize.hpp>
 #include <kiln/ast/passes/specialize.hpp>
 #include <kiln/core/options.hpp>
 
@@ -37,8 +39,10 @@ inline Footprint lower(Program& program, Variant variant, const Modes& modes) {
   lower_loops(program);
   propagate(program);
   prune(program);
-  inline_temporaries(program);
+  if (!modes.sanitize) inline_temporaries(program);
   qualify_pointers(program, is_fast);
+  if (modes.sanitize) sanitize(program);
+  guard_waits(program, modes.on_cpu);
   const bool raises = (effects_of(program) & effect::raises) != 0;
   for (Function& function : program.functions) function.takes_errors = raises;
   return place_arrays(program);

@@ -72,7 +72,8 @@ inline NodeId record_atomic(const Operation& operation, Access::Kind kind, NodeI
   const NodeId old =
       trace.perform(trace.apply(is_load && acquires ? ops::atomic_acquire : operation, type,
                                 std::move(operands), Access{kind, scope}.payload()));
-  if (acquires && !is_load && !is_store) record_fence(ops::order_fences, scope, where);
+  if (acquires && !is_load && !is_store)
+    record_fence(ops::order_fences, scope, where, Access::Kind::read);
   return old;
 }
 

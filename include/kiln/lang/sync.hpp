@@ -36,7 +36,7 @@ inline void __threadfence() { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
 inline void __threadfence_system() { __threadfence(); }
 )"};
 
-/// The payload is the scope.
+/// The payload is an `Access`: a `write` if the fence is there to publish, and else a `read`.
 constexpr Operation fence(std::string_view spelling, const Snippet& needs = fence_snippet) {
   return {"fence",    spelling, Conversion::none, effect::communicates, &needs, Precedence::postfix,
           Code::fence};
@@ -65,10 +65,11 @@ inline constexpr Operation breakpoint{.name = "breakpoint",
 }  // namespace ops
 
 /// `fences` has one operation for each scope.
-inline void record_fence(const Operation* fences, MemoryScope scope, SourceLocation where) {
+inline void record_fence(const Operation* fences, MemoryScope scope, SourceLocation where,
+                         Access::Kind orders = Access::Kind::write) {
   Trace& trace = Trace::current(where);
-  const auto index = static_cast<std::size_t>(scope);
-  trace.perform(trace.apply(fences[index], types::nothing, {}, index));
+  trace.perform(trace.apply(fences[static_cast<int>(scope)], types::nothing, {},
+                            Access{orders, scope}.payload()));
 }
 
 }  // namespace detail

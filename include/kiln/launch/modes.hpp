@@ -39,6 +39,18 @@ inline Modes resolve_modes(const KernelOptions& options, bool is_gpu, SourceLoca
   modes.checks = checks.value_or(modes.debug);
   modes.bounds = checks.value_or(modes.debug || !is_gpu);
   modes.on_cpu = !is_gpu;
+  modes.sanitize = chosen(options.sanitize, "KILN_SANITIZE").value_or(false);
+  if (modes.sanitize && is_gpu) {
+    const char* limit =
+        "the sanitizer runs only on the CPU device, so code for a GPU is not checked. Set "
+        "KILN_DEVICE=cpu, or run the program under compute-sanitizer";
+    if (options.sanitize) {
+      warn(where, {limit});
+    } else {
+      warn_once(limit, {"KILN_SANITIZE is set, but ", limit});
+    }
+    modes.sanitize = false;
+  }
   modes.optimize = options.optimize.value_or(!modes.debug);
   if (modes.debug && modes.lineinfo) {
     const char* conflict =

@@ -73,8 +73,9 @@ inline void insert_at(Block& block, std::size_t index, Statement statement) {
   for (std::size_t k = block.size() - 1; k > index; --k) std::swap(block[k], block[k - 1]);
 }
 
-inline void hook_start(Program& program, const Operation& hook) {
-  insert_at(program.kernel().body, 0, make_hook(program, hook, {}, program.kernel().where));
+inline void hook_start(Program& program, const Operation& hook, NodeIds operands = {}) {
+  insert_at(program.kernel().body, 0,
+            make_hook(program, hook, std::move(operands), program.kernel().where));
 }
 
 /// Calls `on_return` before each `return_` of the kernel, and `on_end` after its last statement.
@@ -86,7 +87,8 @@ inline void hook_exits(Program& program, const Operation& on_return, const Opera
       insert_at(block, k, make_hook(program, on_return, {}, block[k].where));
     }
   });
-  body.push_back(make_hook(program, on_end, {}, body.back().where));
+  body.push_back(
+      make_hook(program, on_end, {}, body.empty() ? program.kernel().where : body.back().where));
 }
 
 /// Finds the loops that may be waiting for another thread's write: those that poll memory, and that
