@@ -27,6 +27,8 @@ struct KernelTraits {
   std::string entry;
   bool threads_wait = false;  ///< Whether a thread can wait for another of its block.
   bool checks_waits = false;  ///< Whether all threads must meet at the same barriers.
+  bool cooperates = false;    ///< Whether its blocks wait for each other at `grid_sync`.
+  std::size_t arguments = 0;  ///< How many a launch gives it.
   int max_threads = 0;        ///< From the launch bounds, or 0.
   std::size_t static_shared_bytes = 0;
   std::size_t local_bytes = 0;
@@ -65,6 +67,8 @@ class Backend {
   virtual LoadedKernel load(const Binary& binary, const KernelTraits& traits) = 0;
   virtual void launch(const LoadedKernel& kernel, const Geometry& geometry, void** arguments,
                       NativeStream stream) = 0;
+  /// How many blocks of this size the whole device can run at once.
+  virtual Index resident_blocks(const LoadedKernel& kernel, Index threads, Index shared_bytes) = 0;
 
   /// Returns null when the device is out of memory.
   virtual void* allocate(std::size_t bytes, NativeStream stream) = 0;

@@ -98,6 +98,10 @@ class ProgramPrinter {
     for (std::uint32_t k = 0; k < kernel.parameters.size(); ++k)
       add_parameter(k, kernel.parameters[k]);
     if (kernel.takes_errors) declare("kiln_ErrorChannel", "kiln_errors");
+    if ((result_.effects & effect::cooperates) != 0) {
+      append_item(parameters_, {"unsigned long long* kiln_counts"});
+      append_item(arguments_, {"nullptr"});  // The CPU device does its own counting.
+    }
 
     statements_.start_line(kernel.where);
     append(code_, {"extern \"C\" __global__ void ", launch_bounds(), result_.entry, "(",

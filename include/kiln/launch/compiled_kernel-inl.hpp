@@ -3,6 +3,7 @@
 #include <kiln/backend/cuda/cubin.hpp>
 #include <kiln/launch/build.hpp>
 #include <kiln/launch/compiled_kernel.hpp>
+#include <kiln/launch/limits.hpp>
 
 namespace kiln {
 
@@ -42,6 +43,22 @@ KILN_API std::string CompiledKernel::sass(Where where) const {
 
 KILN_API std::string CompiledKernel::sass_graph(Where where) const {
   return detail::disassemble(binary().image, "--output-control-flow-graph", where);
+}
+
+KILN_API Index CompiledKernel::max_cooperative_blocks(const Dim3& block, Index shared_bytes,
+                                                      Where where) const {
+  using namespace detail;
+  if (backend_ == nullptr) {
+    fail<LaunchError>(where, {"max_cooperative_blocks depends on the device, but this kernel was "
+                              "compiled for an Arch. Use compile(args...)"});
+  }
+  const Launch launch{.grid = 1, .block = block, .shared_bytes = shared_bytes, .origin = {where}};
+  if (!has_threads(launch, "this kernel")) return 0;
+  const Geometry geometry =
+      resolve_geometry(launch, *loaded_, static_cast<Index>(lowered_->footprint.reserved_shared),
+                       backend_->info(), "this kernel");
+  return backend_->resident_blocks(*loaded_, volume(block),
+                                   static_cast<Index>(geometry.shared_bytes));
 }
 
 }  // namespace kiln

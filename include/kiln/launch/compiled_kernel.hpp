@@ -11,7 +11,9 @@
 
 namespace kiln {
 namespace detail {
+class Backend;
 struct Binary;
+struct LoadedKernel;
 struct LoweredKernel;
 }  // namespace detail
 
@@ -21,8 +23,13 @@ class CompiledKernel {
 
  public:
   CompiledKernel(std::shared_ptr<const detail::LoweredKernel> lowered, Arch arch,
-                 const detail::Binary* binary)
-      : lowered_(std::move(lowered)), arch_(arch), binary_(binary) {}
+                 const detail::Binary* binary, detail::Backend* backend = nullptr,
+                 const detail::LoadedKernel* loaded = nullptr)
+      : lowered_(std::move(lowered)),
+        arch_(arch),
+        binary_(binary),
+        backend_(backend),
+        loaded_(loaded) {}
 
   /// The typed tree that was printed.
   KILN_API std::string ast() const;
@@ -37,6 +44,9 @@ class CompiledKernel {
   KILN_API std::string sass(Where where = Where::current()) const;
   /// Their flow graph, in Graphviz's language.
   KILN_API std::string sass_graph(Where where = Where::current()) const;
+  /// The largest grid of such blocks that a kernel with `grid_sync` can launch on its device.
+  KILN_API Index max_cooperative_blocks(const Dim3& block, Index shared_bytes = 0,
+                                        Where where = Where::current()) const;
 
  private:
   KILN_API const detail::Binary& binary() const;
@@ -44,6 +54,8 @@ class CompiledKernel {
   std::shared_ptr<const detail::LoweredKernel> lowered_;
   Arch arch_;
   const detail::Binary* binary_;
+  detail::Backend* backend_;  ///< Null unless the kernel is loaded on a device.
+  const detail::LoadedKernel* loaded_;
 };
 
 }  // namespace kiln

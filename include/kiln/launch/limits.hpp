@@ -86,6 +86,23 @@ inline bool has_threads(const Launch& launch, const std::string& kernel) {
   __builtin_unreachable();
 }
 
+/// Blocks that wait for each other must all run at once.
+[[gnu::noinline]] inline void check_cooperative(SourceLocation where, const std::string& name,
+                                                const Geometry& geometry,
+                                                const LoadedKernel& kernel, Backend& backend) {
+  const Index threads = volume(geometry.block);
+  const Index most =
+      backend.resident_blocks(kernel, threads, static_cast<Index>(geometry.shared_bytes));
+  if (volume(geometry.grid) <= most) return;
+  fail<LaunchError>(
+      where, {"cannot launch ", name, " with ", volume(geometry.grid), " blocks of ", threads,
+              " threads: it calls grid_sync, so its launch is cooperative and all blocks must run "
+              "at once, and ",
+              backend.info().name, " holds at most ", most,
+              ". Launch compile(args...).max_cooperative_blocks(", threads,
+              ") blocks, and loop with grid_stride"});
+}
+
 /// `reserved` is the dynamic shared memory that the kernel's own arrays take.
 inline Geometry resolve_geometry(const Launch& launch, const LoadedKernel& kernel, Index reserved,
                                  const DeviceInfo& device, const std::string& name) {

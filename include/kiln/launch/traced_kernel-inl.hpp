@@ -30,7 +30,7 @@ class TracedKernel {
 
     CompiledKernel inspect() const {
       const DeviceInfo& info = device->backend.info();
-      return {lowered, info.arch, info.is_gpu ? binary : nullptr};
+      return {lowered, info.arch, info.is_gpu ? binary : nullptr, &device->backend, loaded};
     }
   };
 
@@ -122,6 +122,9 @@ KILN_API void launch_kernel(TracedKernel& kernel, const Launch& launch, Argument
   const Geometry geometry = resolve_geometry(launch, *prepared.loaded,
                                              static_cast<Index>(lowered.footprint.reserved_shared),
                                              device.backend.info(), kernel.label());
+  if (prepared.loaded->traits.cooperates)
+    check_cooperative(launch.origin.where, kernel.label(), geometry, *prepared.loaded,
+                      device.backend);
   if (prepared.reports_launches) {
     report_launch(launch.origin.where, kernel.label(), geometry, device.backend.info());
   }

@@ -50,8 +50,8 @@ inline constexpr Operation at_site    = hook("at_site",    "(kiln_at($0), $1)", 
 inline constexpr Operation spin       = hook("spin",       "kiln_spin($*)",                  watch_snippet, effect::waits);
 inline constexpr Operation changing   = hook("changing",   "kiln_changing<$T>($*)",          watch_snippet);
 inline constexpr Operation poll       = hook("poll",       "kiln_poll($0, kiln_errors)",     poll_snippet,  effect::raises);
-inline constexpr Operation join_grid  = hook("join_grid",  "kiln_join_grid(kiln_counts)",    grid_snippet);
-inline constexpr Operation watch_grid = hook("join_grid",  "kiln_join_grid(kiln_counts, kiln_errors.claim)", grid_snippet, effect::raises);
+inline constexpr Operation join_grid  = hook("join_grid",  "kiln_join_grid(kiln_counts)",    grid_snippet, effect::cooperates);
+inline constexpr Operation watch_grid = hook("join_grid",  "kiln_join_grid(kiln_counts, kiln_errors.claim)", grid_snippet, effect::raises | effect::cooperates);
 inline constexpr Operation leave_grid = hook("leave_grid", "kiln_leave_grid()",              grid_snippet);
 // clang-format on
 

@@ -48,7 +48,9 @@ inline void hide_reserved_bytes(Program& program, std::size_t reserved) {
 /// Tables that do not fit in the 64 KiB of constant memory move to global memory.
 inline Footprint place_arrays(Program& program) {
   using Role = Variable::Role;
-  constexpr std::size_t static_limit = 48 * 1024;
+  const std::size_t for_grid_sync =
+      (effects_of(program) & effect::cooperates) != 0 ? greatest_alignment : 0;
+  const std::size_t static_limit = 48 * 1024 - for_grid_sync;
   constexpr std::size_t constant_limit = 64 * 1024;
   const std::size_t least_alignment = viewed_alignment(program);
   Footprint footprint;

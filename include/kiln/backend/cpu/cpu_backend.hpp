@@ -65,6 +65,10 @@ class CpuBackend final : public Backend {
     launch.finish();
   }
 
+  Index resident_blocks(const LoadedKernel& kernel, Index threads, Index shared_bytes) override {
+    return cpu_resident_blocks(threads, kernel.static_shared_bytes + shared_bytes);
+  }
+
   void* allocate(std::size_t bytes, NativeStream /*stream*/) override {
     constexpr std::size_t alignment = 256;  // As on a GPU.
     void* memory = nullptr;

@@ -78,11 +78,20 @@ class CudaBackend final : public Backend {
   void launch(const LoadedKernel& kernel, const Geometry& geometry, void** arguments,
               NativeStream stream) override {
     const ContextScope scope(driver_, context_);
-    const auto size = [](auto value) { return static_cast<unsigned>(value); };
+    if (kernel.traits.cooperates) return launch_cooperative(kernel, geometry, arguments, stream);
     const auto& [grid, block, shared_bytes] = geometry;
     KILN_CUDA(driver_, cuLaunchKernel, static_cast<CUfunction>(kernel.function), size(grid.x),
               size(grid.y), size(grid.z), size(block.x), size(block.y), size(block.z),
               size(shared_bytes), handle(stream), arguments, nullptr);
+  }
+
+  Index resident_blocks(const LoadedKernel& kernel, Index threads, Index shared_bytes) override {
+    const ContextScope scope(driver_, context_);
+    int blocks = 0;
+    KILN_CUDA(driver_, cuOccupancyMaxActiveBlocksPerMultiprocessor, &blocks,
+              static_cast<CUfunction>(kernel.function), static_cast<int>(threads),
+              static_cast<std::size_t>(shared_bytes));
+    return Index{blocks} * info_.processors;
   }
 
   void* allocate(std::size_t bytes, NativeStream stream) override {
@@ -147,6 +156,28 @@ class CudaBackend final : public Backend {
     int value = 0;
     KILN_CUDA(driver_, cuDeviceGetAttribute, &value, which, device_);
     return value;
+  }
+
+  static unsigned size(std::integral auto value) { return static_cast<unsigned>(value); }
+
+  /// The kernel's last argument is the word that `grid_sync` counts in. Each launch has its own, so
+  /// none can spoil another's, and in a capture that word belongs to the graph.
+  [[gnu::noinline]] void launch_cooperative(const LoadedKernel& kernel, const Geometry& geometry,
+                                            void** arguments, NativeStream stream) {
+    void* counts = allocate(sizeof(std::uint64_t), stream);
+    if (counts == nullptr)
+      fail<OutOfMemory>({"no device memory is left for grid_sync to count in"});
+    const std::size_t given = kernel.traits.arguments;
+    auto** const all = static_cast<void**>(__builtin_alloca((given + 1) * sizeof(void*)));
+    std::memcpy(all, arguments, given * sizeof(void*));
+    all[given] = &counts;
+    zero(counts, sizeof(std::uint64_t), stream);
+    const auto& [grid, block, shared_bytes] = geometry;
+    const CUresult status = driver_.cuLaunchCooperativeKernel(
+        static_cast<CUfunction>(kernel.function), size(grid.x), size(grid.y), size(grid.z),
+        size(block.x), size(block.y), size(block.z), size(shared_bytes), handle(stream), all);
+    free(counts, stream);
+    driver_.check(status, "cuLaunchCooperativeKernel");
   }
 
   void read_info(int ordinal) {
