@@ -2,6 +2,7 @@
 #pragma once
 
 #include <concepts>
+#include <cstdint>
 #include <type_traits>
 
 namespace kiln {
@@ -29,6 +30,16 @@ concept Scalar = Arithmetic<T> || HalfFloat<T>;
 /// The built-in type that holds every value of `T`.
 template <class T>
 using Widened = std::conditional_t<HalfFloat<T>, float, T>;
+
+/// As in NumPy, integers are summed in 64 bits and averaged as doubles.
+template <class T>
+using SumOf = std::conditional_t<
+    std::is_integral_v<T>,
+    std::conditional_t<Integer<T> && std::is_unsigned_v<T>, std::uint64_t, std::int64_t>,
+    Widened<T>>;
+
+template <class T>
+using MeanOf = std::conditional_t<std::is_integral_v<T>, double, Widened<T>>;
 
 }  // namespace detail
 }  // namespace kiln

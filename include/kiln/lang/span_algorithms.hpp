@@ -53,12 +53,8 @@ template <class T, int N>
 class SpanAlgorithms {
   using Item = std::remove_const_t<T>;
   using Where = SourceLocation;
-  /// As in NumPy, integers are summed in 64 bits and averaged as doubles.
-  using Total = std::conditional_t<
-      std::is_integral_v<Item>,
-      std::conditional_t<Integer<Item> && std::is_unsigned_v<Item>, std::uint64_t, Index>,
-      Widened<Item>>;
-  using Average = std::conditional_t<std::is_integral_v<Item>, double, Total>;
+  using Total = SumOf<Item>;
+  using Average = MeanOf<Item>;
 
  public:
   /// Stores `value` in every element.
