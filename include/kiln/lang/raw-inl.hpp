@@ -103,7 +103,7 @@ KILN_API NodeId record_raw(RawLanguage language, const RawCode& raw, const Type&
   const CustomOperation custom{concat({name, "<$T>($*)"}), name, concat({head, cuda, "}\n"}),
                                concat({head, cpu, "}\n"})};
   const NodeId call = trace.apply(add_custom_operation(base, custom), result, std::move(operands));
-  return operation.effects == 0 ? call : trace.perform(call);
+  return base.effects == 0 ? call : trace.perform(call);
 }
 
 }  // namespace kiln::detail
