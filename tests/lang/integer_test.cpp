@@ -3,6 +3,8 @@
 #include <climits>
 #include <cstdint>
 
+#include <kiln/math.hpp>
+
 #include "support/numbers.hpp"
 #include "support/programs.hpp"
 

@@ -2,6 +2,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include <kiln/math.hpp>
+
 #include "support/numbers.hpp"
 #include "support/programs.hpp"
 
@@ -237,4 +239,14 @@ TEST_CASE("fast_math makes the plain functions approximate") {
 TEST_CASE("a fast form refuses to narrow a double") {
   check_contains(first_error("kernel([](Span<double> a) { a[0] = fast::exp(a[0]); });"),
                  {"float, Half, BFloat16 and integers", "cast<float>(x)"});
+}
+
+TEST_CASE("norm takes any number of values, and does not overflow") {
+  const auto got = run<float>({3e30f, 4e30f, 12e30f, 0, 0}, [](auto a) {
+    a[3] = norm(a.slice(0, 3)) / 1e30f;
+    a[4] = rnorm(a.slice(0, 2)) * 1e30f;
+  });
+  CHECK(got[3] == doctest::Approx(13));
+  CHECK(got[4] == doctest::Approx(0.2));
+  CHECK(vector{norm(array{3, 4}), rnorm(vector{3.0, 4.0})} == vector{5.0, 0.2});
 }

@@ -43,12 +43,13 @@ auto select(C&& condition, A&& chosen, B&& otherwise) {
                          std::forward<A>(chosen), std::forward<B>(otherwise));
 }
 
+// The call is unqualified, so that it finds the overloads of headers that come later.
 #define KILN_LIFT(name, count)                                                         \
   namespace detail::elementwise {                                                      \
   struct name##_of {                                                                   \
     template <class... Xs>                                                             \
     auto operator()(Xs&&... xs) const {                                                \
-      return kiln::name(std::forward<Xs>(xs)...);                                      \
+      return name(std::forward<Xs>(xs)...);                                            \
     }                                                                                  \
   };                                                                                   \
   }                                                                                    \

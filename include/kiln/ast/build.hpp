@@ -66,7 +66,7 @@ inline NodeId make_cast(Program& program, NodeId value, const Type& to) {
   const Node& node = program[value];
   const Type& from = *node.type;
   if (from == to) return value;
-  if (from.is_half_float && to.is_scalar() && to != types::f32) {
+  if (from.is_narrow_float && to != types::f32) {
     return make_cast(program, make_cast(program, value, types::f32), to);
   }
   if (node.is(Code::constant) && to.is_arithmetic()) {

@@ -40,14 +40,15 @@ struct Type {
   const Type* element = nullptr;    ///< Of a pointer or an array.
   std::span<const Field> fields{};  ///< Those of an array name its first elements.
   const Snippet* definition = nullptr;
-  bool is_half_float = false;  ///< A library type that converts and promotes as a float does.
+  bool is_narrow_float = false;  ///< A library type whose conversions go through `float`.
 
   constexpr bool is_bool() const { return kind == Kind::boolean; }
   constexpr bool is_signed() const { return kind == Kind::signed_integer; }
   constexpr bool is_integer() const { return is_signed() || kind == Kind::unsigned_integer; }
   constexpr bool is_float() const { return kind == Kind::floating; }
   constexpr bool is_arithmetic() const { return is_bool() || is_integer() || is_float(); }
-  constexpr bool is_scalar() const { return is_arithmetic() || is_half_float; }
+  constexpr bool is_half_float() const { return is_narrow_float && size == 2; }
+  constexpr bool is_scalar() const { return is_arithmetic() || is_half_float(); }
   constexpr bool is_pointer() const { return kind == Kind::pointer; }
   constexpr bool is_array() const { return kind == Kind::array; }
   constexpr bool is_record() const { return kind == Kind::record; }
@@ -108,8 +109,8 @@ constexpr const Type& common(const Type& left, const Type& right) {
   const Type& a = promoted(left);
   const Type& b = promoted(right);
   if (a.is_float() != b.is_float()) return a.is_float() ? a : b;
-  if (a.is_half_float != b.is_half_float) return a.is_half_float ? a : b;
-  if (a.is_half_float) return a == b ? a : f32;
+  if (a.is_half_float() != b.is_half_float()) return a.is_half_float() ? a : b;
+  if (a.is_half_float()) return a == b ? a : f32;
   if (a.size != b.size) return a.size > b.size ? a : b;
   return a.is_signed() ? b : a;
 }

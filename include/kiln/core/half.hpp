@@ -10,7 +10,9 @@
 #include <kiln/core/numbers.hpp>
 
 namespace kiln {
-namespace detail {
+
+// A namespace of their own keeps the operators of kernel values, such as &&, away from these.
+namespace detail::halves {
 
 /// A 16-bit float, which converts and promotes as the built-in ones do. Operators compute in
 /// `float`, which has enough bits that rounding a second time changes nothing.
@@ -103,24 +105,25 @@ struct Float16Limits : std::numeric_limits<float> {
   }
 };
 
-}  // namespace detail
+}  // namespace detail::halves
 
 /// IEEE 754's 16-bit float: 11 significant bits, and values up to 65504.
-struct Half : detail::Float16<Half, 10> {
+struct Half : detail::halves::Float16<Half, 10> {
   using Float16::Float16;
 };
 
 /// The upper half of a `float`: 8 significant bits, and the same range.
-struct BFloat16 : detail::Float16<BFloat16, 7> {
+struct BFloat16 : detail::halves::Float16<BFloat16, 7> {
   using Float16::Float16;
 };
 
 }  // namespace kiln
 
 template <>
-struct std::numeric_limits<kiln::Half> : kiln::detail::Float16Limits<kiln::Half, 10> {};
+struct std::numeric_limits<kiln::Half> : kiln::detail::halves::Float16Limits<kiln::Half, 10> {};
 template <>
-struct std::numeric_limits<kiln::BFloat16> : kiln::detail::Float16Limits<kiln::BFloat16, 7> {};
+struct std::numeric_limits<kiln::BFloat16>
+    : kiln::detail::halves::Float16Limits<kiln::BFloat16, 7> {};
 
 /// An integer gives way to a 16-bit float, and that to any other float.
 template <kiln::detail::HalfFloat A, kiln::detail::Scalar B>

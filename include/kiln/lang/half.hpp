@@ -108,17 +108,17 @@ struct kiln_BFloat16 {
 
 namespace types {
 
-constexpr Type half_float(std::string_view name, const Snippet& definition) {
+constexpr Type narrow_float(std::string_view name, std::size_t size, const Snippet& definition) {
   return {.kind = Type::Kind::library,
           .name = name,
-          .size = 2,
-          .alignment = 2,
+          .size = size,
+          .alignment = size,
           .definition = &definition,
-          .is_half_float = true};
+          .is_narrow_float = true};
 }
 
-inline constexpr Type f16 = half_float("kiln_Half", half_snippet);
-inline constexpr Type bf16 = half_float("kiln_BFloat16", bfloat16_snippet);
+inline constexpr Type f16 = narrow_float("kiln_Half", 2, half_snippet);
+inline constexpr Type bf16 = narrow_float("kiln_BFloat16", 2, bfloat16_snippet);
 
 }  // namespace types
 

@@ -7,7 +7,6 @@
 #include <kiln/lang/math/fast.hpp>
 #include <kiln/lang/math/parts.hpp>
 #include <kiln/lang/math/real.hpp>
-#include <kiln/lang/math/rounded.hpp>
 #include <kiln/lang/math/scaling.hpp>
 
 // clang-format off

@@ -45,8 +45,12 @@ constexpr auto check_operator() {
   }
 }
 
+/// A type whose operators take more in a kernel than on the host specialises this.
 template <class Rule, class A, class B>
-using ResultOf = typename decltype(check_operator<Rule, A, B>())::type;
+struct OperatorResult : decltype(check_operator<Rule, A, B>()) {};
+
+template <class Rule, class A, class B>
+using ResultOf = typename OperatorResult<Rule, A, B>::type;
 
 /// `A` and `B` are the element types of the operands.
 template <class Rule, class A, class B, class Left, class Right>
@@ -74,7 +78,7 @@ struct Target {
 template <class Rule, class B, class A>
 Var<A>& update(Var<A>& target, NodeId operand) {
   using Result = ResultOf<Rule, A, B>;
-  static_assert(std::is_convertible_v<Result, A>,
+  static_assert(std::is_constructible_v<A, Result>,
                 "kiln: the result does not convert back to the "
                 "type on the left. Write a = cast<T>(a + b)");
   Trace& trace = Trace::current();

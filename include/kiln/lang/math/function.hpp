@@ -18,7 +18,7 @@
   }                                                                                             \
   namespace math {                                                                              \
   inline constexpr Snippet name##_snippet{                                                      \
-      #name,                                                                                    \
+      "math_" #name,                                                                            \
       "template <class T> __device__ inline " #Result " kiln_" #name #parameters " " cuda "\n", \
       "template <class T> inline " #Result " kiln_" #name #parameters " " #__VA_ARGS__ "\n",    \
       {needs}};                                                                                 \

@@ -1,0 +1,141 @@
+// The functions of complex numbers, as source for both devices. Branch cuts, signed zeros and
+// infinities follow Annex G of the C standard. The inverse functions are W. Kahan's formulas.
+#pragma once
+
+#include <kiln/lang/complex/type.hpp>
+
+namespace kiln::detail::math {
+
+inline constexpr Snippet complex_parts{"complex_parts",
+                                       R"(
+template <class T> __device__ inline T kiln_cabs(kiln_Complex<T> z) { return hypot(z.real, z.imag); }
+template <class T> __device__ inline T kiln_carg(kiln_Complex<T> z) { return atan2(z.imag, z.real); }
+template <class T> __device__ inline T kiln_cnorm(kiln_Complex<T> z) { return z.real * z.real + z.imag * z.imag; }
+template <class T> __device__ inline bool kiln_cisnan(kiln_Complex<T> z) { return isnan(z.real) || isnan(z.imag); }
+template <class T> __device__ inline bool kiln_cisinf(kiln_Complex<T> z) { return isinf(z.real) || isinf(z.imag); }
+template <class T> __device__ inline bool kiln_cisfinite(kiln_Complex<T> z) { return isfinite(z.real) && isfinite(z.imag); }
+template <class T> __device__ inline kiln_Complex<T> kiln_cconj(kiln_Complex<T> z) { return {z.real, -z.imag}; }
+template <class T> __device__ inline kiln_Complex<T> kiln_cproj(kiln_Complex<T> z) {
+  return kiln_cisinf(z) ? kiln_Complex<T>(kiln_cabs(z), copysign(T(0), z.imag)) : z;
+}
+template <class T> __device__ inline kiln_Complex<T> kiln_polar(T length, T angle) {
+  if (angle == 0) return {length, angle * copysign(T(1), length)};
+  return {length * cos(angle), length * sin(angle)};
+}
+)",
+                                       {},
+                                       {&complex_snippet}};
+
+// `kiln_cscale` is a power of four that keeps a number's length clear of overflow and underflow.
+inline constexpr Snippet complex_powers{"complex_powers",
+                                        R"(
+template <class T> __device__ inline T kiln_cscale(kiln_Complex<T> z) {
+  const T size = fabs(z.real) + fabs(z.imag);
+  return size > T(1e30) ? T(0.0625) : size < T(1e-30) ? T(1ull << 60) : T(1);
+}
+template <class T> __device__ inline kiln_Complex<T> kiln_csqrt(kiln_Complex<T> z) {
+  const T x = z.real, y = z.imag, scale = kiln_cscale(z);
+  if (isinf(y)) return {fabs(y), y};
+  if (isinf(x)) return {x > 0 ? x : fabs(y * 0), x > 0 ? y * 0 : copysign(x, y)};
+  if (x == 0 && y == 0) return {0, y};
+  const T root = sqrt((fabs(x) * scale + kiln_cabs(z * scale)) / 2) / sqrt(scale);
+  return {x >= 0 ? root : fabs(y) / (2 * root), x >= 0 ? y / (2 * root) : copysign(root, y)};
+}
+template <class T> __device__ inline kiln_Complex<T> kiln_clog(kiln_Complex<T> z) {
+  const T scale = kiln_cscale(z), length = kiln_cabs(z * scale), x = fabs(z.real), y = fabs(z.imag);
+  const T large = x < y ? y : x, small = x < y ? x : y;
+  const bool is_near_one = length > T(0.7) && length < T(1.5) && scale == 1;
+  return {is_near_one ? log1p((large - 1) * (large + 1) + small * small) / 2 : log(length) - log(scale), kiln_carg(z)};
+}
+template <class T> __device__ inline kiln_Complex<T> kiln_clog10(kiln_Complex<T> z) { return kiln_clog(z) / T(2.302585092994045684); }
+template <class T> __device__ inline kiln_Complex<T> kiln_clog(kiln_Complex<T> z, kiln_Complex<T> base) { return kiln_clog(z) / kiln_clog(base); }
+template <class T> __device__ inline kiln_Complex<T> kiln_cexp(kiln_Complex<T> z) {
+  const T x = z.real, y = z.imag;
+  if (isinf(x) && !isfinite(y)) return {x < 0 ? 0 : x, x < 0 ? copysign(T(0), y) : y - y};
+  if (x > 80 && y != 0) return kiln_polar(exp(x / 2), y) * exp(x / 2);
+  return kiln_polar(exp(x), y);
+}
+template <class T> __device__ inline kiln_Complex<T> kiln_cpow(kiln_Complex<T> z, kiln_Complex<T> w) {
+  if (w == 0) return {1, 0};
+  if (z == 0 && w.real > 0) return {0, 0};
+  return kiln_cexp(w * kiln_clog(z));
+}
+)",
+                                        {},
+                                        {&complex_parts}};
+
+// The first two multiply without overflow on the way, and a factor of zero wins over all else.
+inline constexpr Snippet complex_waves{"complex_waves",
+                                       R"(
+template <class T> __device__ inline T kiln_cosh_times(T x, T factor) {
+  if (factor == 0) return factor;
+  return fabs(x) > 80 ? exp(fabs(x) / 2) * factor / 2 * exp(fabs(x) / 2) : cosh(x) * factor;
+}
+template <class T> __device__ inline T kiln_sinh_times(T x, T factor) {
+  if (x == 0) return x * copysign(T(1), factor);
+  return factor == 0 || fabs(x) > 80 ? copysign(T(1), x) * kiln_cosh_times(x, factor) : sinh(x) * factor;
+}
+template <class T> __device__ inline kiln_Complex<T> kiln_csinh(kiln_Complex<T> z) {
+  if (isinf(z.real) && !isfinite(z.imag)) return {z.real, z.imag - z.imag};
+  return {kiln_sinh_times(z.real, cos(z.imag)), kiln_cosh_times(z.real, sin(z.imag))};
+}
+template <class T> __device__ inline kiln_Complex<T> kiln_ccosh(kiln_Complex<T> z) {
+  if (isinf(z.real) && !isfinite(z.imag)) return {fabs(z.real), z.imag - z.imag};
+  return {kiln_cosh_times(z.real, cos(z.imag)), kiln_sinh_times(z.real, sin(z.imag))};
+}
+template <class T> __device__ inline kiln_Complex<T> kiln_ctanh(kiln_Complex<T> z) {
+  const T x = z.real, y = z.imag;
+  if (y == 0) return {tanh(x), y};
+  if (!isfinite(y)) return {isinf(x) || x == 0 ? tanh(x) : y - y, isinf(x) ? copysign(T(0), y) : y - y};
+  if (fabs(x) > 20) return {tanh(x), 4 * sin(y) * cos(y) * exp(-2 * fabs(x))};
+  const T t = tan(y), s = sinh(x), secant2 = 1 + t * t;
+  return kiln_Complex<T>(secant2 * sqrt(1 + s * s) * s, t) / (1 + secant2 * s * s);
+}
+template <class T> __device__ inline kiln_Complex<T> kiln_times_i(kiln_Complex<T> z) { return {-z.imag, z.real}; }
+template <class T> __device__ inline kiln_Complex<T> kiln_csin(kiln_Complex<T> z) { return -kiln_times_i(kiln_csinh(kiln_times_i(z))); }
+template <class T> __device__ inline kiln_Complex<T> kiln_ccos(kiln_Complex<T> z) { return kiln_ccosh(kiln_times_i(z)); }
+template <class T> __device__ inline kiln_Complex<T> kiln_ctan(kiln_Complex<T> z) { return -kiln_times_i(kiln_ctanh(kiln_times_i(z))); }
+)",
+                                       {},
+                                       {&complex_parts}};
+
+// Far from zero, the first term of each series is right to the last bit.
+inline constexpr Snippet complex_inverses{"complex_inverses",
+                                          R"(
+template <class T> __device__ inline bool kiln_is_far(kiln_Complex<T> z) { return fabs(z.real) > T(1e17) || fabs(z.imag) > T(1e17); }
+template <class T> __device__ inline T kiln_log_twice(kiln_Complex<T> z) { return kiln_clog(z).real + T(0.693147180559945309); }
+template <class T> __device__ inline kiln_Complex<T> kiln_cacos(kiln_Complex<T> z) {
+  if (kiln_is_far(z)) return {atan2(fabs(z.imag), z.real), -copysign(kiln_log_twice(z), z.imag)};
+  if (z.real == 0 && isnan(z.imag)) return {acos(z.real), z.imag};
+  const auto a = kiln_csqrt(1 - z), b = kiln_csqrt(1 + z);
+  return {2 * atan2(a.real, b.real), asinh(b.real * a.imag - b.imag * a.real)};
+}
+template <class T> __device__ inline kiln_Complex<T> kiln_cacosh(kiln_Complex<T> z) {
+  const auto w = kiln_cacos(z);
+  return {fabs(w.imag), copysign(w.real, z.imag)};
+}
+template <class T> __device__ inline kiln_Complex<T> kiln_casinh(kiln_Complex<T> z) {
+  if (kiln_is_far(z)) return {copysign(kiln_log_twice(z), z.real), atan2(z.imag, fabs(z.real))};
+  if (isnan(z.real) && z.imag == 0) return z;
+  const auto a = kiln_csqrt(1 - kiln_times_i(z)), b = kiln_csqrt(1 + kiln_times_i(z));
+  return {asinh(a.real * b.imag - b.real * a.imag), atan2(z.imag, a.real * b.real - a.imag * b.imag)};
+}
+template <class T> __device__ inline kiln_Complex<T> kiln_catanh(kiln_Complex<T> z) {
+  const T x = fabs(z.real), y = z.imag;
+  if (kiln_is_far(z)) {
+    const T half = kiln_cabs(z / 2);
+    const bool is_unknown = isnan(y) || (isnan(x) && !isinf(y));
+    return {copysign(isinf(half) ? 0 : x / 4 / half / half, z.real), is_unknown ? x + y : copysign(acos(T(0)), y)};
+  }
+  if (x == 0) return {z.real, atan(y)};
+  const T to_pole = hypot(1 - x, y);
+  const T size = to_pole < T(0.25) ? (log(hypot(1 + x, y)) - log(to_pole)) / 2 : log1p(4 * x / ((1 - x) * (1 - x) + y * y)) / 4;
+  return {copysign(size, z.real), atan2(2 * y, (1 - x) * (1 + x) - y * y) / 2};
+}
+template <class T> __device__ inline kiln_Complex<T> kiln_casin(kiln_Complex<T> z) { return -kiln_times_i(kiln_casinh(kiln_times_i(z))); }
+template <class T> __device__ inline kiln_Complex<T> kiln_catan(kiln_Complex<T> z) { return -kiln_times_i(kiln_catanh(kiln_times_i(z))); }
+)",
+                                          {},
+                                          {&complex_powers, &complex_waves}};
+
+}  // namespace kiln::detail::math

@@ -1,0 +1,118 @@
+// xoroshiro128+, with the seeding and the distributions of numba-cuda, so that results carry over.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include <kiln/array/transfer.hpp>
+#include <kiln/random/generator.hpp>
+
+namespace kiln {
+
+struct Xoroshiro128p {
+  std::uint64_t s0, s1;
+
+  friend bool operator==(const Xoroshiro128p&, const Xoroshiro128p&) = default;
+};
+
+}  // namespace kiln
+
+KILN_STRUCT(kiln::Xoroshiro128p, s0, s1);
+
+namespace kiln {
+
+/// The next 64 bits.
+template <detail::ValueOf<Xoroshiro128p> G>
+detail::Like<std::uint64_t, G> random_bits(G& generator) {
+  detail::check_draw<G>();
+  const auto rotated = [](const auto& x, int by) { return x << by | x >> (64 - by); };
+  const detail::Like<std::uint64_t, G> s0 = generator.s0, s1 = generator.s1, mixed = s0 ^ s1;
+  generator.s0 = rotated(s0, 55) ^ mixed ^ mixed << 14;
+  generator.s1 = rotated(mixed, 36);
+  return s0 + s1;
+}
+
+/// From 0 up to 1. A `float` is the rounded `double`, so it can be 1.
+template <class T = float, detail::ValueOf<Xoroshiro128p> G>
+detail::Like<T, G> random_uniform(G& generator) {
+  detail::check_draw<G, T>();
+  return cast<T>(random_bits(generator) >> 11) * T(0x1p-53);
+}
+
+/// With mean 0 and deviation 1, from two `float` draws.
+template <class T = float, detail::ValueOf<Xoroshiro128p> G>
+detail::Like<T, G> random_normal(G& generator) {
+  detail::check_draw<G, T>();
+  const auto first = random_uniform<float>(generator);
+  const auto second = random_uniform<float>(generator);
+  return detail::box_muller<T>(log(first), second);
+}
+
+namespace detail {
+
+/// A step is linear in the state's bits, and so is any number of steps. Entry `k` is what those
+/// steps make of the state that has only bit `k` set.
+using Leap = std::array<Xoroshiro128p, 128>;
+
+/// Calls `term(k)` for each bit in order, and joins by xor those for which `chosen` has a 1.
+inline Xoroshiro128p sum_by_bits(Xoroshiro128p chosen, const auto& term) {
+  Xoroshiro128p sum{};
+  for (unsigned k = 0; k < 128; ++k) {
+    const Xoroshiro128p next = term(k);
+    const std::uint64_t mask = 0 - ((k < 64 ? chosen.s0 : chosen.s1) >> k % 64 & 1);
+    sum = {sum.s0 ^ (next.s0 & mask), sum.s1 ^ (next.s1 & mask)};
+  }
+  return sum;
+}
+
+/// The state 2^64 draws later.
+inline Xoroshiro128p jumped(Xoroshiro128p state) {
+  return sum_by_bits({0xbeac0467eba5facb, 0xd86b048b86aa9922}, [&](unsigned /*k*/) {
+    const Xoroshiro128p before = state;
+    random_bits(state);
+    return before;
+  });
+}
+
+/// The state `count` jumps later, by repeated squaring.
+inline Xoroshiro128p jumped(Xoroshiro128p state, std::uint64_t count) {
+  if (count < 1024) {
+    for (; count > 0; --count) state = jumped(state);
+    return state;
+  }
+  Leap leap;
+  for (unsigned k = 0; k < 64; ++k) {
+    leap[k] = jumped({std::uint64_t{1} << k, 0});
+    leap[64 + k] = jumped({0, std::uint64_t{1} << k});
+  }
+  for (; count > 0; count /= 2) {
+    const auto image = [before = leap](unsigned k) { return before[k]; };
+    if (count % 2 == 1) state = sum_by_bits(state, image);
+    for (Xoroshiro128p& entry : leap) entry = sum_by_bits(entry, image);
+  }
+  return state;
+}
+
+}  // namespace detail
+
+/// A generator on the host. Subsequences of one seed are 2^64 draws apart.
+inline Xoroshiro128p xoroshiro128p(std::uint64_t seed, std::uint64_t subsequence = 0) {
+  std::uint64_t z = seed + 0x9e3779b97f4a7c15;  // One step of SplitMix64.
+  z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9;
+  z = (z ^ z >> 27) * 0x94d049bb133111eb;
+  z ^= z >> 31;
+  return detail::jumped({z, z}, subsequence);
+}
+
+/// One generator for each of `count` threads, on consecutive subsequences.
+inline Array<Xoroshiro128p> xoroshiro128p_states(detail::HostIndex count, std::uint64_t seed,
+                                                 std::uint64_t first_subsequence = 0) {
+  auto array = empty<Xoroshiro128p>(count);
+  std::vector<Xoroshiro128p> states(static_cast<std::size_t>(count.value),
+                                    xoroshiro128p(seed, first_subsequence));
+  for (std::size_t k = 1; k < states.size(); ++k) states[k] = detail::jumped(states[k - 1]);
+  return detail::upload(std::move(array), states, count.where);
+}
+
+}  // namespace kiln
