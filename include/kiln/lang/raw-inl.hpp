@@ -100,9 +100,10 @@ KILN_API NodeId record_raw(RawLanguage language, const RawCode& raw, const Type&
 
   Operation base = raw.pure && has_result ? ops::pure_raw : ops::raw;
   if (is_ptx) base.needs = &ops::bit_cast_snippet;
-  const CustomOperation custom{concat({name, "<$T>($*)"}), name, concat({head, cuda, "}\n"}),
-                               concat({head, cpu, "}\n"})};
-  const NodeId call = trace.apply(add_custom_operation(base, custom), result, std::move(operands));
+  CustomOperation custom{concat({name, "<$T>($*)"}), name, concat({head, cuda, "}\n"}),
+                         concat({head, cpu, "}\n"})};
+  const Operation* operation = &add_custom_operation(base, std::move(custom));
+  const NodeId call = trace.apply(*operation, result, std::move(operands));
   return base.effects == 0 ? call : trace.perform(call);
 }
 
