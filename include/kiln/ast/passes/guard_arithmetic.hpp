@@ -10,14 +10,18 @@
 namespace kiln::detail {
 namespace ops {
 
+// These divide in any case. NVRTC's time grows exponentially with divisions that sit in branches on
+// the same divisors.
 inline constexpr Snippet quotient_snippet{"quotient", R"(
 template <class T> __device__ inline T kiln_divide(T a, T b) {
-  return b == 0 ? 0 : T(-1) < 0 && b == T(-1) ? T(0ull - a) : a / b;
+  const bool negates = (T(-1) < 0) & (b == T(-1));
+  const T quotient = a / ((b == 0) | negates ? T(1) : b);
+  return b == 0 ? T(0) : negates ? T(0ull - a) : quotient;
 }
 )"};
 inline constexpr Snippet rest_snippet{"rest", R"(
 template <class T> __device__ inline T kiln_remainder(T a, T b) {
-  return b == 0 || (T(-1) < 0 && b == T(-1)) ? 0 : a % b;
+  return a % ((b == 0) | ((T(-1) < 0) & (b == T(-1))) ? T(1) : b);
 }
 )"};
 inline constexpr Operation quotient{
