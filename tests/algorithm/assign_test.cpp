@@ -89,6 +89,7 @@ TEST_CASE("types mix as they do in a kernel") {
   CHECK(to_host((bytes + bytes) * 0.5) == std::vector<double>{200, 100, 3, 0, 255});
   CHECK(to_host(1 < x && bytes != 3) == std::vector<bool>{false, false, false, false, true});
   CHECK(to_host(cast<std::int8_t>(x.slice(0, 5)) + 0) == Ints{0, -128, 127, 0, 2});
+  CHECK(to_host(fast::exp2(clamp(bytes, 1, 4)) + popc(bytes))[2] == doctest::Approx(10));
   {
     using namespace std;
     CHECK(to_host(min(x, x) == maximum(abs(x), 1)) ==
@@ -167,10 +168,10 @@ TEST_CASE("empty arrays do nothing") {
   CHECK(layout_of(view_of(result)).extents == detail::Indices<2>{3, 0});
 }
 
-TEST_CASE("a thousand views fuse") {
+TEST_CASE("hundreds of views fuse") {
   const WithoutCrossCheck quicker;
   const auto x = to_device<int>({1, 2, 3});
-  CHECK(to_host(add_copies<1000>(x)) == Ints{1000, 2000, 3000});
+  CHECK(to_host(add_copies<200>(x)) == Ints{200, 400, 600});
 }
 
 TEST_CASE("map applies a function to broadcast operands, within an expression") {

@@ -160,6 +160,29 @@ TEST_CASE("a body may gather, read neighbours, use atomics and guard a shorter a
   CHECK(total.item() == 1199);
 }
 
+TEST_CASE("a stencil treats its boundary as its branches say") {
+  constexpr int rows = 45, columns = 37;
+  const auto in = to_device(count_up(rows * columns), rows, columns);
+  auto out = full(-1, rows, columns);
+  parallel_for(
+      {rows, columns},
+      [](auto i, auto j, auto from, auto to, auto stop) {
+        return_if(i >= stop);
+        const auto is_inside = i > 0 && j < from.extent(1) - 1;
+        if_(j == 0, [&] {
+          to(i, j) = -2;
+        }).else_if_(is_inside && j > 0, [&] {
+            to(i, j) = from(i - 1, j) + from(i, j + 1);
+          }).else_([&] { to(i, j) = -3; });
+      },
+      in, out, 42);
+  CHECK(to_host(out) == tabulate(rows * columns, [](int k) {
+          if (k / columns >= 42) return -1;
+          if (k % columns == 0) return -2;
+          return k < columns || k % columns == columns - 1 ? -3 : 2 * k - columns + 1;
+        }));
+}
+
 TEST_CASE("an index past an array is reported with its line") {
   const ScopedVariable checks("KILN_CHECKS", "1");
   auto x = zeros<int>(1024);
@@ -218,11 +241,27 @@ TEST_CASE("typed parameters convert and check their arguments") {
                             {here(-1), "argument 1", "300"});
 }
 
+TEST_CASE("a vector of views is an argument") {
+  const auto x = to_device<int>({1, 2});
+  auto y = zeros<int>(2);
+  for (const std::size_t count : {2u, 3u}) {
+    parallel_for(
+        2,
+        [](auto i, auto all, Var<int> k, auto out) {
+          for (const auto& each : all) out[i] += k * each[i];
+        },
+        std::vector(count, view_of(x)), 10L, y);
+  }
+  CHECK(to_host(y) == Ints{50, 100});
+}
+
 TEST_CASE("what makes iterations depend on each other is refused") {
   const auto waits = [](auto) { syncthreads(); };
   check_throws<TraceError>([&] { parallel_for(4, waits); }, {here(-1), "syncthreads", "kernel()"});
   const auto shares = [](auto i) { shared<int>(4)[i] = 1; };
   check_throws<TraceError>([&] { parallel_for(0, shares); }, {here(-1), "shared memory"});
+  const auto shuffles = [](auto i) { shfl(i, 0); };
+  check_throws<TraceError>([&] { parallel_for(4, shuffles); }, {here(-1), "shfl"});
   const auto idle = [](auto, auto) {};
   check_throws<LaunchError>([&] { parallel_for({3, -1}, idle); }, {here(), "{3, -1}", "0 or more"});
   check_contains(first_error("parallel_for({2, 2}, [](auto i) {});"),

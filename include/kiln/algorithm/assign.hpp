@@ -69,7 +69,9 @@ void assign_axes(const LeafArgument<N>& output, const FusedView<E, N>& input,
         if constexpr (loop_rank == K) {
           to(indices...) = kiln::cast<T>(from(indices...));
         } else {
-          ((element_at(to, indices) = kiln::cast<T>(from[indices])), ...);
+          const Shape shape = shape_of(to);
+          const NodeIds each = unravel(indices..., shape.extents);
+          refer_to<T>(shape.element(each)) = kiln::cast<T>(from.at(each));
         }
       });
     };

@@ -43,24 +43,42 @@ auto select(C&& condition, A&& chosen, B&& otherwise) {
                          std::forward<A>(chosen), std::forward<B>(otherwise));
 }
 
-// The call is unqualified, so that it finds the overloads of headers that come later.
-#define KILN_LIFT(name, count)                                                         \
-  namespace detail::elementwise {                                                      \
-  struct name##_of {                                                                   \
-    template <class... Xs>                                                             \
-    auto operator()(Xs&&... xs) const {                                                \
-      return name(std::forward<Xs>(xs)...);                                            \
-    }                                                                                  \
-  };                                                                                   \
-  }                                                                                    \
-  template <class... Xs>                                                               \
-  requires detail::ArrayOperands<Xs...>                                                \
-  auto name(Xs&&... xs) {                                                              \
-    return detail::combine(detail::elementwise::name##_of{}, std::forward<Xs>(xs)...); \
+#define KILN_FUNCTOR(name, ...)             \
+  struct name {                             \
+    template <class... Xs>                  \
+    auto operator()(Xs&&... xs) const {     \
+      __VA_ARGS__(std::forward<Xs>(xs)...); \
+    }                                       \
+  };
+#define KILN_OVERLOAD(name, functor)                                                 \
+  template <class... Xs>                                                             \
+  requires detail::ArrayOperands<Xs...>                                              \
+  auto name(Xs&&... xs) {                                                            \
+    return detail::combine(detail::elementwise::functor{}, std::forward<Xs>(xs)...); \
+  }
+
+// The call is not qualified, so that it finds overloads that come later, such as the complex ones.
+#define KILN_LIFT(name, count)                           \
+  namespace detail::elementwise {                        \
+  KILN_FUNCTOR(name##_of, using kiln::name; return name) \
+  }                                                      \
+  KILN_OVERLOAD(name, name##_of)
+#define KILN_LIFT_FAST(name, ...)              \
+  namespace detail::elementwise {              \
+  KILN_FUNCTOR(fast_##name, return fast::name) \
+  }                                            \
+  namespace fast {                             \
+  KILN_OVERLOAD(name, fast_##name)             \
   }
 
 KILN_ELEMENTWISE_MATH(KILN_LIFT)
+KILN_FAST_MATH(KILN_LIFT_FAST)
+KILN_FAST_INSTRUCTIONS(KILN_LIFT_FAST)
+KILN_LIFT_FAST(divide, 2)
+#undef KILN_LIFT_FAST
 #undef KILN_LIFT
+#undef KILN_OVERLOAD
+#undef KILN_FUNCTOR
 
 // These outrank <algorithm>'s for const operands.
 template <class X>

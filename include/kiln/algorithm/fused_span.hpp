@@ -56,13 +56,12 @@ class FusedSpan {
   static constexpr int rank = Rank;
 
   explicit FusedSpan(const E& expression) : expression_(expression) {
-    auto next = leaves_.begin();
+    std::size_t k = 0;
     for_each_leaf(expression, [&]<class Leaf>(const Leaf& /*leaf*/) {
-      using T = element_t<Leaf>;
-      *next++ = Shape::from_parts(
-          HostValue<Leaf>
-              ? Trace::current().add_parameter(type_of<T>, Parameter::not_a_view)
-              : Trace::current().add_parameter(pointer_to<T>, rank_of<Leaf> == 0 ? 0 : Rank));
+      is_in_memory_[k] = !HostValue<Leaf>;
+      const Type& type = HostValue<Leaf> ? type_of<element_t<Leaf>> : pointer_to<element_t<Leaf>>;
+      const int axes = HostValue<Leaf> ? Parameter::not_a_view : rank_of<Leaf> == 0 ? 0 : Rank;
+      leaves_[k++] = Shape::from_parts(Trace::current().add_parameter(type, axes));
     });
   }
 
@@ -80,16 +79,23 @@ class FusedSpan {
     return count;
   }
 
+  /// The value at indices that are nodes.
+  Var<value_type> at(const NodeIds& indices) const {
+    Values values{};
+    for (std::size_t k = 0; k < values.size(); ++k) values[k] = read(k, indices);
+    return evaluate(expression_, values.data());
+  }
+
   /// The value at one index for each axis.
   template <IntegerValue... Is>
   requires(sizeof...(Is) == Rank) Var<value_type>
-  operator()(const Is&... indices) const { return at_nodes({node_as<Index>(indices)...}); }
+  operator()(const Is&... indices) const { return at({node_as<Index>(indices)...}); }
 
   /// The value that is `position` places from the start, in row-major order.
   Var<value_type> operator[](const Var<Index>& position) const {
     NodeIds extents;
     for (std::size_t axis = 0; axis != Rank; ++axis) extents.push_back(node_of(extent(axis)));
-    return at_nodes(unravel(position, extents));
+    return at(unravel(position, extents));
   }
 
   /// `Width` values along the last axis, from these indices on, with accesses of up to 16 bytes.
@@ -116,18 +122,13 @@ class FusedSpan {
 
   NodeId read(std::size_t k, const NodeIds& indices) const {
     const Shape& leaf = leaves_[k];
-    if (!Trace::current().program().type(leaf.data).is_pointer()) return leaf.data;
+    if (!is_in_memory_[k]) return leaf.data;
     return Trace::current().perform(leaf.element(leaf.extents.empty() ? NodeIds{} : indices));
   }
 
-  Var<value_type> at_nodes(const NodeIds& indices) const {
-    Values values{};
-    for (std::size_t k = 0; k < values.size(); ++k) values[k] = read(k, indices);
-    return evaluate(expression_, values.data());
-  }
-
   const E& expression_;
-  std::array<Shape, leaf_count<E>> leaves_;  ///< A host scalar is a `data` that is no pointer.
+  std::array<Shape, leaf_count<E>> leaves_;
+  std::array<bool, leaf_count<E>> is_in_memory_{};  ///< If not, `data` is the value itself.
 };
 
 }  // namespace kiln::detail

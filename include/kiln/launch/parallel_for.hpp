@@ -32,22 +32,28 @@ constexpr bool takes_indices() {
   }
 }
 
-/// The parameters after the indices: those that `F` names, or else those that suit the arguments.
-template <int Rank, class Function>
-struct AfterIndices : AfterIndices<0, Function> {};
-template <class... Params>
-struct AfterIndices<0, void(Params...)> : std::type_identity<Signature<Params...>> {};
+template <int Rank, class Whole>
+struct AfterIndices : std::type_identity<Whole> {};
 template <int Rank, class First, class... Rest>
-requires(Rank > 0) struct AfterIndices<Rank, void(First, Rest...)>
-    : AfterIndices<Rank - 1, void(Rest...)> {
+requires(Rank > 0) struct AfterIndices<Rank, Signature<First, Rest...>>
+    : AfterIndices<Rank - 1, Signature<Rest...>> {
 };
 
+template <class... Params>
+Signature<Params...> signature_with(void (*)(Params...));
+
+/// The parameters after the indices: those that `F` names, or else those that suit the arguments.
 template <int Rank, class F, class... Args>
 auto loop_signature() {
   if constexpr (requires { typename SignatureOf<F>; }) {
-    return typename AfterIndices<Rank, SignatureOf<F>>::type{};
+    using Whole = decltype(signature_with(std::declval<SignatureOf<F>*>()));
+    return typename AfterIndices<Rank, Whole>::type{};
   } else {
-    return Signature<ParameterOf<Args>...>{};
+    return []<std::size_t... Axis>(std::index_sequence<Axis...>) {
+      using Whole = SignatureFor<F, decltype(Index{Axis})..., Args...>;
+      return typename AfterIndices<Rank, Whole>::type{};
+    }
+    (std::make_index_sequence<Rank>{});
   }
 }
 
@@ -68,9 +74,11 @@ void run_parallel(Signature<Params...> /*parameters*/, const std::array<Index, R
           body(indices..., parameters...);
         });
       };
-      return make_loop(Signature<Params...>::trace(call, {}, where), Rank);
+      const auto traced = Signature<Params...>::trace(call, {}, where);
+      return make_loop({traced, &Signature<Params...>::kernel_for(*traced, args...)}, Rank);
     };
-    const auto loop = trace_for<has_no_captures<F>>(where, trace, function_address(body));
+    constexpr bool is_reusable = has_no_captures<F> && !(HasLengths<Params> || ...);
+    const auto loop = trace_for<is_reusable>(where, trace, function_address(body));
     const auto run = [&](ArgumentList list) { run_loop(*loop, extents, list, where); };
     Signature<Params...>::bind(body_of(*loop), where, run, args...);
   }

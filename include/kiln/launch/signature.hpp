@@ -100,6 +100,18 @@ class Signature {
     if constexpr (!has_lengths) return compile_kernel(traced, arch);
   }
 
+  template <class... Args>
+  static TracedKernel& kernel_for(Traced& traced, [[maybe_unused]] const Args&... args) {
+    if constexpr (has_lengths) {
+      Lengths lengths;
+      if constexpr (sizeof...(Args) == sizeof...(Params))
+        (measure_argument<Params>(args, lengths), ...);
+      return traced.member(lengths);
+    } else {
+      return traced;
+    }
+  }
+
   /// Calls `use` with the arguments as a launch wants them.
   template <class Use, class... Args>
   static auto bind(const TracedKernel& kernel, SourceLocation where, Use use, Args&... args) {
@@ -167,18 +179,6 @@ class Signature {
       boost::hana::basic_tuple<Params...> parameters{declare(std::type_identity<Params>{})...};
       call(body, parameters);
     });
-  }
-
-  template <class... Args>
-  static TracedKernel& kernel_for(Traced& traced, [[maybe_unused]] const Args&... args) {
-    if constexpr (has_lengths) {
-      Lengths lengths;
-      if constexpr (sizeof...(Args) == sizeof...(Params))
-        (measure_argument<Params>(args, lengths), ...);
-      return traced.member(lengths);
-    } else {
-      return traced;
-    }
   }
 
   template <class Use, class... Bytes>

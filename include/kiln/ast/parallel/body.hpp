@@ -19,11 +19,11 @@ class ParallelBody {
     propagate(program);
     prune(program);
     is_light = weight(program.kernel().body) <= heaviest && program.nodes.size() <= 8 * heaviest;
+    needs_disjoint_views = !writes_only_last();
     if (is_light) find_staged_views();
     for (std::uint32_t k = 0; k < uses.size(); ++k) {
       if (is_staged(k)) staged.push_back(k);
     }
-    needs_disjoint_views = !writes_only_last();
     lanes = staged.empty() || streams_directly() ? 1 : widest_lanes();
   }
 
@@ -142,12 +142,13 @@ class ParallelBody {
       }
     });
 
-    // A store cannot wait if a fence or an atomic may publish it.
-    const bool communicates = (effects_of(program) & effect::communicates) != 0;
+    // A store cannot wait if a fence or an atomic may publish it, or a raw pointer may read it.
+    const bool is_watched = (effects_of(program) & effect::communicates) != 0 ||
+                            (pointers.reads_unknown_memory() && needs_disjoint_views);
     for (std::uint32_t k = 0; k < uses.size(); ++k) {
       if (!is_staged(k)) continue;
       const bool can_wait =
-          !communicates && parameter(k).axes() == rank && always_stores(program.kernel().body, k);
+          !is_watched && parameter(k).axes() == rank && always_stores(program.kernel().body, k);
       if (pointer(k).element->size > widest_word || ((uses[k] & stored) != 0 && !can_wait))
         note(k, direct);
     }

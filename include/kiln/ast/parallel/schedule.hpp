@@ -2,6 +2,7 @@
 #pragma once
 
 #include <kiln/ast/parallel/body.hpp>
+#include <kiln/ast/parallel/guards.hpp>
 #include <kiln/ast/positions.hpp>
 
 namespace kiln::detail {
@@ -28,6 +29,7 @@ class Scheduler {
   Scheduler(const ParallelBody& body, const Schedule& schedule)
       : body_(body),
         schedule_(schedule),
+        guards_(body.program),
         program_(body.program),
         type_(schedule.is_wide ? types::i64 : types::i32),
         stages_(body.uses.size(), no_node) {}
@@ -42,6 +44,8 @@ class Scheduler {
     if (schedule_.iterations() == 1) {
       branch.body = iteration(last, false);
     } else {
+      for (NodeId id = 0; id < guards_.usual.size(); ++id)
+        branch.value = add_guard(branch.value, id);
       branch.body = whole_share();
       branch.otherwise.push_back(partial_share());
     }
@@ -115,6 +119,37 @@ class Scheduler {
     return result;
   }
 
+  /// Neighbouring iterations keep their branches: a wrong guess would cost them their words.
+  Guards::Outcome usual(NodeId id) const {
+    return schedule_.lanes == 1 ? Guards::Outcome{guards_.usual[id]} : Guards::unknown;
+  }
+
+  /// `condition`, and that the node `id`, if it is a guard, goes its usual way in each iteration.
+  NodeId add_guard(NodeId condition, NodeId id) {
+    for (int k = 0; usual(id) != Guards::unknown && k < schedule_.iterations(); ++k) {
+      NodeId test = expand(id, number(k));
+      if (usual(id) == Guards::fails)
+        test = make_operation(program_, ops::logical_not, types::boolean, {test});
+      condition = make_operation(program_, ops::logical_and, types::boolean, {condition, test});
+    }
+    return condition;
+  }
+
+  /// A part of a guard in iteration `k`, with no variables of the body.
+  NodeId expand(NodeId id, NodeId k) {
+    Node node = body_.program[id];
+    if (node.is(Code::variable)) {
+      for (std::size_t axis = 0; axis < body_.rank; ++axis) {
+        if (node.variable() == body_.index(axis))
+          return make_cast(program_, index(axis, k), types::i64);
+      }
+      const NodeId value = guards_.definitions.fixed_value(node.variable());
+      return value == no_node ? id : expand(value, k);
+    }
+    for (NodeId& operand : node.operands) operand = expand(operand, k);
+    return add_node(program_, std::move(node));
+  }
+
   Statement loop(int unroll) {
     const NodeId start = number(0);
     const NodeId stop = number(schedule_.iterations());
@@ -122,12 +157,12 @@ class Scheduler {
     return {Kind::count, counter, start, stop, number(1), unroll, false, where()};
   }
 
-  /// For a thread whose iterations are all in range.
+  /// For a thread whose iterations are all in range, and all go the usual way.
   Block whole_share() {
     Block block;
     if (schedule_.stages) transfer(block, ParallelBody::loaded);
     Statement each = loop(Statement::fully);
-    each.body = iteration(each.target, schedule_.stages);
+    each.body = iteration(each.target, true);
     block.push_back(std::move(each));
     if (schedule_.stages) transfer(block, ParallelBody::stored);
     return block;
@@ -192,10 +227,14 @@ class Scheduler {
   }
 
   /// A copy of the body, with variables of its own.
-  Block iteration(NodeId k, bool is_staged) {
+  Block iteration(NodeId k, bool is_whole_share) {
     copies_.assign(body_.program.nodes.size(), no_node);
     variables_.assign(body_.program.variables.size(), no_node);
-    lane_ = is_staged ? k : no_node;
+    lane_ = is_whole_share && schedule_.stages ? k : no_node;
+    for (NodeId id = 0; is_whole_share && id < copies_.size(); ++id) {
+      if (usual(id) != Guards::unknown)
+        copies_[id] = make_constant(program_, types::boolean, usual(id) == Guards::holds ? 1 : 0);
+    }
     Block block;
     for (std::size_t axis = 0; axis < body_.rank; ++axis) {
       variables_[body_.index(axis)] =
@@ -225,11 +264,11 @@ class Scheduler {
 
   NodeId copy(NodeId id) {
     if (id == no_node) return no_node;
+    if (copies_[id] != no_node) return copies_[id];
     const Node& old = body_.program[id];
     if (old.is(Code::variable)) {
       return variables_[old.variable()] != no_node ? variables_[old.variable()] : id;
     }
-    if (copies_[id] != no_node) return copies_[id];
     if (const std::uint32_t view = lane_ != no_node ? body_.staged_view(old) : no_node;
         view != no_node) {
       return copies_[id] = staged_element(view, lane_);
@@ -241,6 +280,7 @@ class Scheduler {
 
   const ParallelBody& body_;
   const Schedule& schedule_;
+  Guards guards_;
   Program program_;
   const Type& type_;  ///< Of the indices.
   NodeIds firsts_;    ///< For each axis, the index of the thread's first iteration.

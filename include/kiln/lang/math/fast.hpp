@@ -88,5 +88,3 @@ auto sincos(X&& x, KILN_WHERE) {
 
 }  // namespace fast
 }  // namespace kiln
-
-#undef KILN_FAST_INSTRUCTIONS

@@ -1,0 +1,76 @@
+// The branches that keep a body off its boundary, as in `if (i > 0 && i < n - 1)`.
+#pragma once
+
+#include <kiln/ast/definitions.hpp>
+
+namespace kiln::detail {
+
+/// A guard depends only on sums of indices and arguments, so whole regions go the same way. A
+/// thread tests the guards of all its iterations first. It can then run them with no branches
+/// between them, which lets the compiler share their loads and issue them together.
+class Guards {
+ public:
+  enum Outcome : std::uint32_t { unknown, holds, fails };
+
+  explicit Guards(const Program& program)
+      : definitions(program), usual(program.nodes.size()), sizes_(program.nodes.size()) {
+    for_each_node(program,
+                  [&](NodeId id, const Node& node) { sizes_[id] = size_of(program, id, node); });
+    find(program, program.kernel().body);
+  }
+
+  Definitions definitions;
+  Table usual;  ///< An `Outcome` for each node.
+
+ private:
+  static constexpr std::uint32_t too_large = 64;
+
+  /// With variables replaced by their values. `too_large` stands for all that is no guard, too.
+  std::uint32_t size_of(const Program& program, NodeId id, const Node& node) const {
+    if (!node.type->is_integer() && !node.type->is_bool()) return too_large;
+    if (node.is(Code::variable)) {
+      const bool is_argument = program.variables[node.variable()].role == Variable::Role::parameter;
+      if (is_argument && definitions.is_fixed(node.variable())) return 1;
+      const NodeId value = definitions.fixed_value(node.variable());
+      return value < id ? sizes_[value] : too_large;
+    }
+    const Code code = node.operation->code;
+    const bool is_test = code >= Code::less && code <= Code::logical_not;
+    const bool is_sum =
+        code == Code::constant || code == Code::cast || code == Code::add || code == Code::subtract;
+    std::uint32_t size = is_test || is_sum ? 1 : too_large;
+    for (const NodeId operand : node.operands) size += sizes_[operand];
+    return std::min(size, too_large);
+  }
+
+  /// Whether it holds only on lines, as `i == 0 || j == 0` does.
+  static bool is_rare(const Program& program, const Node& node) {
+    const auto operand = [&](std::size_t k) { return is_rare(program, program[node.operands[k]]); };
+    if (node.is(Code::logical_or)) return operand(0) && operand(1);
+    if (node.is(Code::logical_and)) return operand(0) || operand(1);
+    return node.is(Code::equal);
+  }
+
+  /// A wrong guess costs only the gain, so a branch that has no clear usual arm is left alone.
+  void find(const Program& program, const Block& block) {
+    for (const Statement& branch : block) {
+      if (branch.kind != Statement::Kind::branch || sizes_[branch.value] == too_large) continue;
+      const Node& test = program[branch.value];
+      if (is_rare(program, test) || (branch.otherwise.empty() && ends_iteration(branch.body))) {
+        usual[branch.value] = fails;
+        find(program, branch.otherwise);
+      } else if (branch.otherwise.empty() || test.is(Code::logical_and)) {
+        usual[branch.value] = holds;
+        find(program, branch.body);
+      }
+    }
+  }
+
+  static bool ends_iteration(const Block& block) {
+    return !block.empty() && block.back().kind == Statement::Kind::leave;
+  }
+
+  Table sizes_;
+};
+
+}  // namespace kiln::detail
