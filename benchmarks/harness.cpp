@@ -57,13 +57,14 @@ bool run_group(const std::string& name) {
 
 Group::Group(const char* name, void (*run)(), Needs needs) { groups()[name] = {run, needs}; }
 
-Sampler on_device(Work work) {
-  return [work = std::move(work)] {
+Sampler on_device(Work work, Work before) {
+  if (!before) before = work;
+  return [work = std::move(work), before = std::move(before)] {
     cudaEvent_t start = nullptr;
     cudaEvent_t stop = nullptr;
     check(cudaEventCreate(&start));
     check(cudaEventCreate(&stop));
-    work();  // Keeps the GPU busy while the timed work is queued, so that no launch cost is timed.
+    before();
     check(cudaEventRecord(start));
     work();
     check(cudaEventRecord(stop));

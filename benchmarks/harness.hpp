@@ -23,7 +23,8 @@ struct Group {
 };
 
 /// The GPU's time for `work`, which goes to the default stream, between two events.
-Sampler on_device(Work work);
+/// `before`, which by default is the same work, keeps the GPU busy while that is queued.
+Sampler on_device(Work work, Work before = {});
 
 /// The host's time for one call of `work`, in a batch of `calls`. The GPU is idle at the start.
 Sampler on_host(Work work, int calls = 1);

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include <kiln/algorithm.hpp>
 #include <kiln/backend/cuda/driver.hpp>
 #include <kiln/core/subprocess.hpp>
 
@@ -90,8 +91,14 @@ void time_launches(Problem& problem) {
   require_close(result, to_host(problem.y), 1e-6f, "saxpy");
 
   constexpr int calls = 500;
-  compare("a launch", on_host([&] { problem.launch(ours); }, calls),
-          {"cuLaunchKernel", on_host([&] { problem.launch(theirs); }, calls)}, 201);
+  const auto time = [&](const char* title, const Work& work) {
+    compare(title, on_host(work, calls),
+            {"cuLaunchKernel", on_host([&] { problem.launch(theirs); }, calls)}, 201);
+  };
+  const auto saxpy = [](auto i, auto a, auto x, auto y) { y[i] = a * x[i] + y[i]; };
+  time("a launch", [&] { problem.launch(ours); });
+  time("a parallel_for", [&] { parallel_for(Problem::size, saxpy, 2.0f, problem.x, problem.y); });
+  time("an assign", [&] { assign(problem.y, 2.0f * problem.x + problem.y); });
 }
 
 constexpr int rounds = 21;
