@@ -67,11 +67,16 @@ inline NodeId record_atomic(const Operation& operation, Access::Kind kind, NodeI
     operands.push_back(trace.constant(types::i32, static_cast<unsigned>(scope)));
   const Type& type = is_store ? types::nothing : *trace.program().type(operands[0]).element;
 
+  const bool is_builtin = operation.name == ops::atomic_add.name && scope == MemoryScope::device &&
+                          type.is_arithmetic() && type != types::i64;
+  const Operation& chosen = is_builtin            ? ops::builtin_atomic_add
+                            : is_load && acquires ? ops::atomic_acquire
+                                                  : operation;
+
   if (releases || is_total)
     record_fence(is_total ? ops::threadfences : ops::order_fences, scope, where);
   const NodeId old =
-      trace.perform(trace.apply(is_load && acquires ? ops::atomic_acquire : operation, type,
-                                std::move(operands), Access{kind, scope}.payload()));
+      trace.perform(trace.apply(chosen, type, std::move(operands), Access{kind, scope}.payload()));
   if (acquires && !is_load && !is_store)
     record_fence(ops::order_fences, scope, where, Access::Kind::read);
   return old;

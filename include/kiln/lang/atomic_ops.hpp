@@ -179,4 +179,18 @@ KILN_ATOMIC_UPDATES(KILN_DEFINE_UPDATE)
 #undef KILN_LOOP
 #undef KILN_HEAD
 
+// The commonest atomic prints as CUDA spells it, with no prelude, for the types that CUDA has it
+// for.
+inline constexpr Snippet builtin_add_snippet{"atomicAdd", "", R"(
+template <class T> inline T atomicAdd(T* p, T v) {
+  T old = *(volatile T*)p, sum;
+  do sum = old + v;
+  while (!__atomic_compare_exchange(p, &old, &sum, true, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST));
+  if (v != 0) kiln_self->has_progressed = true;
+  return old;
+}
+)"};
+inline constexpr Operation builtin_atomic_add =
+    atomic("atomic_add", "atomicAdd($*)", builtin_add_snippet);
+
 }  // namespace kiln::detail::ops
