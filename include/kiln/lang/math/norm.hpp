@@ -18,9 +18,11 @@ auto norm(const Span<T>& values, KILN_WHERE) {
 }
 
 template <class Values>
-requires detail::Scalar<element_t<Values>> && requires(const Values& values) { std::span(values); }
+requires detail::Scalar<typename Values::value_type> && requires(const Values& values) {
+  std::span(values);
+}
 auto norm(const Values& values) {
-  using Result = detail::Real<Values>;
+  using Result = detail::Real<typename Values::value_type>;
   detail::Widened<Result> length = 0;
   for (const auto value : values) length = hypot(length, value);
   return static_cast<Result>(length);
