@@ -60,7 +60,7 @@ std::vector<T> through_shared_memory(const std::vector<T>& values) {
 
 template <class T, int N>
 Var<int> misalignment(const Span<T, N>& span, int alignment) {
-  return bit_cast<std::uintptr_t>(span.data()) % alignment;
+  return (as<char>(span).data() - Var<char*>(nullptr)) % alignment;
 }
 
 }  // namespace
@@ -324,7 +324,7 @@ TEST_CASE("each thread has its own local array") {
 
 TEST_SUITE("constant arrays") {
   TEST_CASE("copy ranges of any rank and element type") {
-    std::vector<double> line{0.5, NAN, -INFINITY};
+    std::vector<double> line{0.5, std::nan(""), -HUGE_VAL};
     const int grid[2][3] = {{1, 2, 3}, {4, 5, 6}};
     const std::vector<std::vector<std::array<short, 1>>> cube{{{1}, {2}, {3}}, {{4}, {5}, {6}}};
     const auto read = kernel([&](Span<double> out, Var<int> one) {
