@@ -2,3 +2,6 @@
 #include <kiln/runtime/buffer-inl.hpp>
 #include <kiln/runtime/cache_stats-inl.hpp>
 #include <kiln/runtime/device-inl.hpp>
+#include <kiln/runtime/graph-inl.hpp>
+#include <kiln/runtime/residence-inl.hpp>
+#include <kiln/runtime/stream-inl.hpp>

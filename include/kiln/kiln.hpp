@@ -25,3 +25,5 @@
 #include <kiln/launch/parallel_for.hpp>
 #include <kiln/runtime/cache_stats.hpp>
 #include <kiln/runtime/device.hpp>
+#include <kiln/runtime/graph.hpp>
+#include <kiln/runtime/view_functions.hpp>

@@ -90,6 +90,7 @@ void assign_axes(const LeafArgument<N>& output, const FusedView<E, N>& input,
 template <class T, int N, class E>
 void assign_view(const View<T, N>& view, const E& expression, SourceLocation where) {
   require_distinct_elements(layout_of(view), where);
+  require_reachable(residence_of(view), where);
   FusedView<E, N> from = fuse(expression, layout_of(view).extents, where);
   if (view.size() == 0) return;
   LeafArgument<N> to{view.data(), layout_of(view), sizeof(T), LeafKind::array};

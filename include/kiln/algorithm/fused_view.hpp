@@ -82,6 +82,7 @@ auto fuse(const E& expression, const std::array<Index, Rank>& extents, SourceLoc
   FusedView<E, Rank> result{expression, extents, {}};
   auto next = result.leaves.begin();
   for_each_leaf(expression, [&]<class Leaf>(const Leaf& leaf) {
+    if constexpr (!HostValue<Leaf>) require_reachable(residence_of(view_of(leaf)), where);
     if constexpr (HostValue<Leaf>) {
       *next = {&leaf, {extents}, sizeof leaf, LeafKind::host_scalar};
     } else if constexpr (Leaf::rank == 0) {

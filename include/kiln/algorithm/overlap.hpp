@@ -25,38 +25,6 @@ auto axes_by_stride(const Layout<N>& layout) {
   return axes;
 }
 
-/// Whether steps along `axes`, each forwards or backwards within its extent, can cover `distance`.
-/// Unless `has_moved`, standing still does not count.
-inline bool can_travel(LayoutRef layout, std::span<const std::size_t> axes, Index distance,
-                       bool has_moved) {
-  if (axes.empty()) return has_moved && distance == 0;
-  const auto rest = axes.subspan(1);
-  const Index most = layout.extents[axes[0]] - 1;
-  const Index stride = std::abs(layout.strides[axes[0]]);
-  if (stride == 0) return can_travel(layout, rest, distance, has_moved || most > 0);
-  Index slack = 0;
-  for (const std::size_t axis : rest)
-    slack += (layout.extents[axis] - 1) * std::abs(layout.strides[axis]);
-  const Index first = std::max((distance - slack) / stride, has_moved ? -most : 0);
-  const Index last = std::min((distance + slack) / stride, most);
-  for (Index steps = first; steps <= last; ++steps) {
-    if (can_travel(layout, rest, distance - steps * stride, has_moved || steps != 0)) return true;
-  }
-  return false;
-}
-
-/// Refuses an output in which two indices name one element.
-template <int N>
-void require_distinct_elements(const Layout<N>& layout, SourceLocation where) {
-  if (even_spacing(layout).value_or(0) != 0 || element_count(layout.extents) == 0) return;
-  if (!can_travel(layout, axes_by_stride(layout), 0, false)) return;
-  fail<ShapeError>(
-      where,
-      {"cannot write to a view of shape ", describe(layout.extents), " with strides ",
-       describe(layout.strides),
-       ", because it overlaps itself. Write to the array that it was made from, or to a copy"});
-}
-
 /// Whether the bytes from the first element to the last of two arrays, neither empty, meet.
 template <int N, int M>
 bool may_share_memory(const LeafArgument<N>& a, const LeafArgument<M>& b) {

@@ -1,47 +1,14 @@
-// Copies between views of any layout, and fills.
+// Copies between views of any layout and in any memory, and fills.
 #pragma once
 
-#include <array>
+#include <cstring>
+#include <memory>
 #include <utility>
 
-#include <kiln/lang/thread.hpp>
-#include <kiln/launch/kernel.hpp>
+#include <kiln/array/strided.hpp>
 
 namespace kiln {
 namespace detail {
-
-/// The element that is `position` places from the start, in row-major order.
-template <class T, int N>
-decltype(auto) element_at(const Span<T, N>& span, const Var<Index>& position) {
-  if constexpr (N == 0) {
-    return span();
-  } else if constexpr (N == 1) {
-    return span[position];
-  } else {
-    const Var<Index> row_size = span[0].size();
-    return element_at(span[position / row_size], position % row_size);
-  }
-}
-
-template <class T, int N>
-struct CopyKernel {
-  Kernel<void(Span<T, N>, Span<const T, N>)> run{[](Span<T, N> to, Span<const T, N> from) {
-                                                   for (auto i : grid_stride(to.size()))
-                                                     element_at(to, i) = element_at(from, i);
-                                                 },
-                                                 {.name = "copy", .debug = false, .checks = false}};
-};
-
-template <class T>
-struct FillKernel {
-  Kernel<void(Span<T>, Var<T>)> run{[](Span<T> to, Var<T> value) {
-                                      for (auto i : grid_stride(to.size())) to[i] = value;
-                                    },
-                                    {.name = "fill", .debug = false, .checks = false}};
-};
-
-/// One thread for each element, up to a number that fills any device.
-inline Launch cover_elements(Index count) { return cover(std::min(count, Index{1} << 24)); }
 
 template <class T, int N>
 bool may_overlap(const View<T, N>& a, const View<const T, N>& b) {
@@ -51,28 +18,106 @@ bool may_overlap(const View<T, N>& a, const View<const T, N>& b) {
          b.data() + of_b.lowest <= a.data() + of_a.highest;
 }
 
+/// The view of an array that is about to be written.
+template <DeviceArray X>
+auto destination(X& array, SourceLocation where) {
+  const auto view = view_of(array);
+  static_assert(!std::is_const_v<std::remove_pointer_t<decltype(view.data())>>,
+                "kiln: cannot write to a const array. In copy(to, from), the first is written");
+  require_distinct_elements(layout_of(view), where);
+  return view;
+}
+
+/// Pageable memory in row-major order.
+template <class T, std::size_t N>
+View<T, N> host_view(T* data, const std::array<Index, N>& extents) {
+  Layout<N> layout{extents};
+  set_row_major(extents, layout.strides);
+  return {data, layout, {Residence::Kind::pageable}};
+}
+
+template <class T, int N>
+void copy_on_host(const View<T, N>& to, const View<const T, N>& from) {
+  if constexpr (N == 0) {
+    std::memcpy(to.data(), from.data(), sizeof(T));
+  } else if constexpr (N == 1) {
+    const auto [step, source_step] = std::pair(to.strides()[0], from.strides()[0]);
+    for (Index k = 0; k < to.extents()[0]; ++k)
+      std::memcpy(to.data() + k * step, from.data() + k * source_step, sizeof(T));
+  } else {
+    for (Index k = 0; k < to.extents()[0]; ++k) copy_on_host<T, N - 1>(to[k], from[k]);
+  }
+}
+
+/// Copies where one device cannot reach both sides. A side with gaps is staged where it lives.
+template <class T, int N>
+void copy_across(const View<T, N>& to, const View<const T, N>& from, SourceLocation where) {
+  const auto is_pageable = [](const auto& view) {
+    return residence_of(view).kind == Residence::Kind::pageable;
+  };
+  const auto on_host = [&](auto use) {
+    const auto bytes = std::make_unique<std::byte[]>(to.size_bytes());
+    use(host_view(reinterpret_cast<T*>(bytes.get()), to.extents()));
+  };
+  if (to.size() == 0) {
+    if (is_pageable(to)) synchronize(where);
+  } else if (!from.is_contiguous() && is_pageable(from)) {
+    on_host([&](const View<T, N>& staged) {
+      copy_on_host<T, N>(staged, from);
+      copy_across<T, N>(to, staged, where);
+    });
+  } else if (!to.is_contiguous() && is_pageable(to)) {
+    on_host([&](const View<T, N>& staged) {
+      copy_across<T, N>(staged, from, where);
+      copy_on_host<T, N>(to, staged);
+    });
+  } else if (!from.is_contiguous()) {
+    if (is_pageable(to)) synchronize(where);
+    const HomeScope scope(residence_of(from));
+    Array<T, N> staged(from.extents(), where);
+    copy_on_device<T, N>(staged, from);
+    copy_across<T, N>(to, staged, where);
+  } else if (const HomeScope scope(residence_of(to)); !to.is_contiguous()) {
+    Array<T, N> staged(to.extents(), where);
+    copy_across<T, N>(staged, from, where);
+    copy_on_device<T, N>(to, staged);
+    if (residence_of(to).is_on_host() && is_on_default_stream()) drain_current_stream();
+  } else {
+    transfer_bytes(to.data(), residence_of(to), from.data(), residence_of(from), to.size_bytes(),
+                   where);
+  }
+}
+
 template <class T, int N>
 void copy_views(const View<T, N>& to, const View<const T, N>& from, SourceLocation where) {
-  if (layout_of(to).extents != layout_of(from).extents) {
-    fail<ShapeError>(where, {"cannot copy an array of shape ", describe(layout_of(from).extents),
-                             " to one of shape ", describe(layout_of(to).extents),
-                             ". The shapes must be equal"});
+  if (to.extents() != from.extents()) {
+    fail<ShapeError>(
+        where, {"cannot copy an array of shape ", describe(from.extents()), " to one of shape ",
+                describe(to.extents()), ". The shapes must be equal"});
   }
-  if (to.size() == 0) return;
+  if (to.size() == 0 || (to.data() == from.data() && to.strides() == from.strides())) return;
+  const HomeScope scope(residence_of(to));
+  if (!is_reachable(residence_of(to), {}) || !is_reachable(residence_of(from), {}))
+    return copy_across(to, from, where);
+
+  // With no stream named, a copy from or to the host has finished when it returns.
+  const bool is_download = residence_of(to).is_on_host() && is_on_default_stream();
+  const bool is_upload = residence_of(from).is_on_host() && is_on_default_stream();
+  if (is_download) synchronize(where);
   if (may_overlap(to, from)) {
-    Array<T, N> staged(layout_of(from).extents, where);
-    copy_views<T, N>(staged, from, where);
-    copy_views<T, N>(to, staged, where);
-  } else if (is_row_major(layout_of(to)) && is_row_major(layout_of(from))) {
-    copy_bytes(to.data(), from.data(), static_cast<std::size_t>(to.size()) * sizeof(T));
+    Array<T, N> staged(from.extents(), where);
+    copy_on_device<T, N>(staged, from);
+    copy_on_device<T, N>(to, staged);
   } else {
-    process_wide<CopyKernel<T, N>>().run(cover_elements(to.size()), to, from);
+    copy_on_device(to, from);
   }
+  if (is_download || is_upload) drain_current_stream();
 }
 
 }  // namespace detail
 
-/// Copies between arrays of one shape and element type. They may have any strides, and may overlap.
+/// Copies between arrays of one shape and element type. They may have any strides, may overlap, and
+/// may be on the host or on any device.
 template <detail::DeviceArray To, detail::DeviceArray From>
 void copy(To&& to, const From& from,
           detail::SourceLocation where = detail::SourceLocation::current()) {
@@ -80,24 +125,43 @@ void copy(To&& to, const From& from,
   constexpr int rank = detail::Plain<To>::rank;
   static_assert(std::is_same_v<T, element_t<From>> && rank == From::rank,
                 "kiln: copy needs one element type and one rank on both sides");
-  static_assert(std::is_same_v<detail::ViewOf<To>, View<T, rank>>,
-                "kiln: copy(to, from) cannot write to a const array");
-  detail::copy_views<T, rank>(view_of(to), view_of(from), where);
+  detail::copy_views<T, rank>(detail::destination(to, where), view_of(from), where);
+}
+
+/// Sets every element to `value`.
+template <detail::DeviceArray To>
+void fill(To&& to, const element_t<To>& value,
+          detail::SourceLocation where = detail::SourceLocation::current()) {
+  using namespace detail;
+  using T = element_t<To>;
+  const auto view = destination(to, where);
+  if (view.size() == 0) return;
+  constexpr int rank = std::max(Plain<To>::rank, 1);
+  Layout<rank> layout{{1}, {1}};
+  std::copy(view.extents().begin(), view.extents().end(), layout.extents.begin());
+  std::copy(view.strides().begin(), view.strides().end(), layout.strides.begin());
+  Indices<rank> unread{};
+  LayoutPair pair{layout.extents, layout.strides, unread};
+  simplify(pair);
+
+  const HomeScope scope(residence_of(view));
+  process_wide<FillKernel<T, rank>>().run(
+      cover_elements(view.size(), where),
+      View<T, rank>(view.data() + pair.to_offset, layout, residence_of(view)), value);
 }
 
 /// A new array with `value` in every element.
 template <detail::Storable T, class... Rest>
 Array<T, 1 + sizeof...(Rest)> full(const T& value, detail::HostIndex first, const Rest&... rest) {
   auto array = kiln::empty<T>(first, rest...);
-  detail::process_wide<detail::FillKernel<T>>().run(detail::cover_elements(array.size()),
-                                                    array.reshape(array.size()), value);
+  kiln::fill(array.reshape(array.size()), value, first.where);
   return array;
 }
 
 template <detail::Storable T>
-Array<T, 0> full(const T& value) {
-  auto array = kiln::empty<T>();
-  detail::copy_bytes(array.data(), &value, sizeof value);
+Array<T, 0> full(const T& value, detail::SourceLocation where = detail::SourceLocation::current()) {
+  auto array = kiln::empty<T>(where);
+  detail::upload_bytes(array.data(), &value, sizeof value, where);
   return array;
 }
 

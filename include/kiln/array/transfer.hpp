@@ -34,26 +34,45 @@ Array<T, N> upload(Array<T, N> array, const Range& range, SourceLocation where) 
   }
   const auto count = static_cast<std::size_t>(array.size());
   if constexpr (std::contiguous_iterator<decltype(std::begin(range))>) {
-    copy_bytes(array.data(), std::to_address(std::begin(range)), count * sizeof(T));
+    upload_bytes(array.data(), std::to_address(std::begin(range)), count * sizeof(T), where);
   } else {
     const auto staged = std::make_unique<T[]>(count);
     std::copy_n(std::begin(range), count, staged.get());
-    copy_bytes(array.data(), staged.get(), count * sizeof(T));
+    upload_bytes(array.data(), staged.get(), count * sizeof(T), where);
   }
   return array;
 }
 
-template <class T>
-std::vector<T> download(const T* data, Index size) {
+/// A vector of `size` elements, which `read(T*)` writes.
+template <class T, class Read>
+std::vector<T> read_vector(Index size, Read read) {
   const auto count = static_cast<std::size_t>(size);
   if constexpr (std::is_same_v<T, bool>) {
-    const auto bytes = download(reinterpret_cast<const unsigned char*>(data), size);
-    return {bytes.begin(), bytes.end()};
+    const auto flags = std::make_unique<bool[]>(count);
+    read(flags.get());
+    return std::vector<bool>(flags.get(), flags.get() + count);
   } else {
     std::vector<T> result(count);
-    download_bytes(result.data(), data, count * sizeof(T));
+    read(result.data());
     return result;
   }
+}
+
+template <class Range>
+concept ContiguousRange = HostRange<Range> && !DeviceArray<Range> &&
+                          std::contiguous_iterator<decltype(std::begin(std::declval<Range&>()))>;
+
+/// A host range as a view of the same shape as `other`.
+template <ContiguousRange Range, class T, int N>
+auto view_like(Range& range, const View<T, N>& other, SourceLocation where) {
+  static_assert(std::is_same_v<RangeElement<Range>, std::remove_const_t<T>>,
+                "kiln: copy needs one element type on both sides");
+  if (length_of(range) != other.size()) {
+    fail<ShapeError>(where,
+                     {"cannot copy between shape ", describe(other.extents()), ", which holds ",
+                      other.size(), " elements, and a range of ", length_of(range)});
+  }
+  return host_view(std::to_address(std::begin(range)), other.extents());
 }
 
 }  // namespace detail
@@ -81,18 +100,48 @@ auto to_device(const Range& range, detail::HostIndex first, const Rest&... rest)
 
 /// Waits for all of kiln's work, and gives the elements in row-major order.
 template <class T, int N>
-std::vector<T> to_host(const Array<T, N>& array) {
-  return detail::download(array.data(), array.size());
+std::vector<T> to_host(const Array<T, N>& array,
+                       detail::SourceLocation where = detail::SourceLocation::current()) {
+  return detail::read_vector<T>(array.size(), [&](T* host) {
+    detail::download_bytes(host, array.data(), array.size_bytes(), residence_of(view_of(array)),
+                           where);
+  });
 }
 
 template <class T, int N>
-std::vector<std::remove_const_t<T>> to_host(
-    const View<T, N>& view, detail::SourceLocation where = detail::SourceLocation::current()) {
-  if (detail::is_row_major(layout_of(view))) return detail::download(view.data(), view.size());
-  Array<std::remove_const_t<T>, N> gathered(layout_of(view).extents, where);
-  synchronize();
-  kiln::copy(gathered, view, where);
-  return to_host(gathered);
+auto to_host(const View<T, N>& view,
+             detail::SourceLocation where = detail::SourceLocation::current()) {
+  using Plain = std::remove_const_t<T>;
+  return detail::read_vector<Plain>(view.size(), [&](Plain* host) {
+    detail::copy_across<Plain, N>(detail::host_view(host, view.extents()), view, where);
+  });
+}
+
+/// Fills an array, in row-major order, from a host range that can be reused once this returns.
+template <detail::DeviceArray To, detail::ContiguousRange Range>
+void copy(To&& to, const Range& from,
+          detail::SourceLocation where = detail::SourceLocation::current()) {
+  const auto view = detail::destination(to, where);
+  detail::copy_across<element_t<To>, detail::Plain<To>::rank>(
+      view, detail::view_like(from, view, where), where);
+}
+
+/// Waits for all of kiln's work, and fills a host range in row-major order.
+template <detail::ContiguousRange Range, detail::DeviceArray From>
+void copy(Range&& to, const From& from,
+          detail::SourceLocation where = detail::SourceLocation::current()) {
+  const auto view = detail::view_like(to, view_of(from), where);
+  detail::copy_across<element_t<From>, From::rank>(detail::destination(view, where), view_of(from),
+                                                   where);
+}
+
+/// Any of the copies, on `stream`.
+template <class To, class From>
+requires detail::DeviceArray<To> || detail::DeviceArray<From>
+void copy(To&& to, const From& from, const StreamRef& stream,
+          detail::SourceLocation where = detail::SourceLocation::current()) {
+  const StreamScope scope(stream);
+  kiln::copy(to, from, where);
 }
 
 }  // namespace kiln

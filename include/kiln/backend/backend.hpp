@@ -20,6 +20,7 @@ struct DeviceInfo {
   Dim3 max_block;
   Dim3 max_grid;
   Index max_shared_bytes = 0;
+  std::size_t total_bytes = 0;
 };
 
 /// What a device must know about a kernel, beyond its code.
@@ -77,7 +78,7 @@ class Backend {
   virtual void* allocate_mapped(std::size_t bytes) = 0;
   virtual std::size_t free_bytes() = 0;
 
-  /// Either side may be on the host. Pageable host memory can be reused once this returns.
+  /// Either side may be on the host. A copy from or to pageable memory has used it on return.
   virtual void copy(void* to, const void* from, std::size_t bytes, NativeStream stream) = 0;
   virtual void zero(void* memory, std::size_t bytes, NativeStream stream) = 0;
 

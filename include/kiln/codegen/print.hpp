@@ -21,8 +21,9 @@ struct Slot {
 struct PrintedKernel {
   std::string entry;
   std::string cuda;
-  std::string cpu;          ///< The same functions, behind the CPU device's prelude.
-  std::vector<Slot> slots;  ///< A kernel that can raise takes its error channel after these.
+  std::string cpu;                 ///< The same functions, behind the CPU device's prelude.
+  std::vector<Slot> slots;         ///< A kernel that can raise takes its error channel after these.
+  std::vector<std::size_t> sizes;  ///< The bytes of each printed parameter, that one included.
   Effects effects = 0;
 };
 
@@ -97,7 +98,7 @@ class ProgramPrinter {
     const Function& kernel = program_.kernel();
     for (std::uint32_t k = 0; k < kernel.parameters.size(); ++k)
       add_parameter(k, kernel.parameters[k]);
-    if (kernel.takes_errors) declare("kiln_ErrorChannel", "kiln_errors");
+    if (kernel.takes_errors) declare("kiln_ErrorChannel", "kiln_errors", sizeof(kiln_ErrorChannel));
     if ((result_.effects & effect::cooperates) != 0) {
       append_item(parameters_, {"unsigned long long* kiln_counts"});
       append_item(arguments_, {"nullptr"});  // The CPU device does its own counting.
@@ -122,17 +123,20 @@ class ProgramPrinter {
     if (parameter.is_view() && modes_.debug) {
       const Type& element = *program_.variables[parameter.first].type->element;
       declare(view_type(element, false, parameter.rank, prelude_),
-              std::string(names_.view_of(parameter.first)));
+              std::string(names_.view_of(parameter.first)),
+              std::size_t{8} * (parameter.end() - parameter.first));
       return result_.slots.push_back({argument, 0});
     }
     for (VariableId id = parameter.first; id < parameter.end(); ++id) {
       if (is_used_[id] == 0) continue;
-      declare(variable_type(program_.variables[id], prelude_), names_.variable(id));
+      declare(variable_type(program_.variables[id], prelude_), names_.variable(id),
+              program_.variables[id].type->size);
       result_.slots.push_back({argument, 8 * (id - parameter.first)});
     }
   }
 
-  void declare(const std::string& type, const std::string& name) {
+  void declare(const std::string& type, const std::string& name, std::size_t size) {
+    result_.sizes.push_back(size);
     append_item(parameters_, {type, " ", name});
     append_item(arguments_, {"*(", type, "*)arguments[", parameter_count_++, "]"});
   }

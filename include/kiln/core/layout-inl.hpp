@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstdlib>
 
 #include <kiln/core/layout.hpp>
 
@@ -111,6 +112,113 @@ KILN_API void broadcast(LayoutRef from, std::span<const Index> extents, std::spa
     fail<ShapeError>(where, {"cannot broadcast ", describe(from.extents), " to ", describe(extents),
                              ": counted from the last axis, each extent must be equal or 1"});
   }
+}
+
+KILN_API void permute(LayoutRef from, std::span<const Index> axes, std::span<Index> extents,
+                      std::span<Index> strides, SourceLocation where) {
+  for (std::size_t k = 0; k < axes.size(); ++k) {
+    if (axes[k] < 0 || axes[k] >= std::ssize(axes) ||
+        std::count(axes.begin(), axes.end(), axes[k]) != 1) {
+      fail<ShapeError>(where, {"cannot permute ", describe(from.extents), " by ", describe(axes),
+                               ": give each axis from 0 to ", axes.size() - 1, " once"});
+    }
+    extents[k] = from.extents[static_cast<std::size_t>(axes[k])];
+    strides[k] = from.strides[static_cast<std::size_t>(axes[k])];
+  }
+}
+
+KILN_API void resize_elements(std::span<Index> extents, std::span<Index> strides, Index old_size,
+                              Index new_size, SourceLocation where) {
+  const auto refuse = [&](const char* reason) {
+    fail<ShapeError>(where, {"cannot view shape ", describe(extents), " with strides ",
+                             describe(strides), " and elements of ", old_size,
+                             " bytes as elements of ", new_size, " bytes: ", reason});
+  };
+  const bool is_empty = element_count(extents) == 0;
+  const std::size_t last = extents.size() - 1;
+  if (!is_empty && extents[last] != 1 && strides[last] != 1)
+    refuse("the last axis must have a stride of 1. Copy it to a new array first");
+  if (extents[last] * old_size % new_size != 0)
+    refuse("the last axis must hold a whole number of them");
+  for (std::size_t axis = 0; axis < last; ++axis) {
+    if (!is_empty && extents[axis] != 1 && strides[axis] * old_size % new_size != 0)
+      refuse("rows must be a whole number of them apart");
+  }
+  for (Index& stride : strides) stride = stride * old_size / new_size;
+  extents[last] = extents[last] * old_size / new_size;
+  strides[last] = 1;
+}
+
+/// Whether steps along the axes in the mask `axes` can add up to `distance`. Unless `has_moved`,
+/// at least one must be taken. The longest stride goes first, which leaves the others little
+/// choice.
+inline bool can_travel(LayoutRef layout, std::uint64_t axes, Index distance, bool has_moved) {
+  if (axes == 0) return has_moved && distance == 0;
+  std::size_t longest = 0;
+  Index stride = -1;
+  Index range = 0;
+  for (std::size_t axis = 0; axis < layout.extents.size(); ++axis) {
+    if ((axes >> axis & 1) == 0) continue;
+    const Index length = std::abs(layout.strides[axis]);
+    range += (layout.extents[axis] - 1) * length;
+    if (length > stride) longest = axis, stride = length;
+  }
+  const Index most = layout.extents[longest] - 1;
+  range -= most * stride;
+  const Index last = std::min(most, (distance + range) / stride);
+  for (Index steps = std::max(has_moved ? -most : 0, (distance - range) / stride); steps <= last;
+       ++steps) {
+    if (can_travel(layout, axes & ~(std::uint64_t{1} << longest), distance - steps * stride,
+                   has_moved || steps != 0))
+      return true;
+  }
+  return false;
+}
+
+inline bool overlaps_itself(LayoutRef layout) {
+  if (element_count(layout.extents) == 0) return false;
+  std::uint64_t axes = 0;
+  for (std::size_t axis = 0; axis < layout.extents.size(); ++axis) {
+    if (layout.extents[axis] == 1) continue;
+    if (layout.strides[axis] == 0) return true;
+    axes |= std::uint64_t{1} << axis;
+  }
+  return can_travel(layout, axes, 0, false);
+}
+
+KILN_API void require_distinct_elements(LayoutRef layout, SourceLocation where) {
+  if (!overlaps_itself(layout)) return;
+  fail<ShapeError>(
+      where,
+      {"cannot write to a view of shape ", describe(layout.extents), " with strides ",
+       describe(layout.strides),
+       ", because it overlaps itself. Write to the array that it was made from, or to a copy"});
+}
+
+KILN_API void simplify(LayoutPair& pair) {
+  const auto [extents, to, from] = std::array{pair.extents, pair.to_strides, pair.from_strides};
+  for (std::size_t axis = 0; axis < extents.size(); ++axis) {
+    if (to[axis] >= 0) continue;
+    pair.to_offset += (extents[axis] - 1) * std::exchange(to[axis], -to[axis]);
+    pair.from_offset += (extents[axis] - 1) * std::exchange(from[axis], -from[axis]);
+  }
+  const auto sort_axes = [&pair] {
+    const auto key = [&](std::size_t axis) {
+      return pair.extents[axis] == 1 ? INT64_MAX : pair.to_strides[axis];
+    };
+    for (std::size_t axis = 1; axis < pair.extents.size(); ++axis) {
+      for (std::size_t k = axis; k > 0 && key(k - 1) < key(k); --k) pair.swap_axes(k - 1, k);
+    }
+  };
+  sort_axes();
+  for (std::size_t inner = 1; inner < extents.size(); ++inner) {
+    const std::size_t outer = inner - 1;
+    if (to[outer] == to[inner] * extents[inner] && from[outer] == from[inner] * extents[inner])
+      extents[inner] *= std::exchange(extents[outer], 1);
+  }
+  sort_axes();
+  for (std::size_t axis = 0; axis < extents.size() && extents[axis] == 1; ++axis)
+    to[axis] = from[axis] = 1;
 }
 
 }  // namespace kiln::detail

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <span>
 #include <string>
+#include <utility>
 
 #include <kiln/core/error.hpp>
 #include <kiln/core/geometry.hpp>
@@ -69,6 +70,31 @@ KILN_API void reshape(LayoutRef from, std::span<Index> extents, std::span<Index>
 /// Sets the strides that repeat `from` to fill `extents`, by NumPy's rules.
 KILN_API void broadcast(LayoutRef from, std::span<const Index> extents, std::span<Index> strides,
                         SourceLocation where);
+
+/// Sets the extents and strides whose axis k is axis `axes[k]` of `from`.
+KILN_API void permute(LayoutRef from, std::span<const Index> axes, std::span<Index> extents,
+                      std::span<Index> strides, SourceLocation where);
+
+/// Changes a layout in place, to count the same bytes in elements of another size.
+KILN_API void resize_elements(std::span<Index> extents, std::span<Index> strides, Index old_size,
+                              Index new_size, SourceLocation where);
+
+/// Refuses an output in which two indices name one element.
+KILN_API void require_distinct_elements(LayoutRef layout, SourceLocation where);
+
+/// Two layouts of one shape, and where the first element of each is.
+struct LayoutPair {
+  std::span<Index> extents, to_strides, from_strides;
+  Index to_offset = 0, from_offset = 0;
+
+  void swap_axes(std::size_t a, std::size_t b) const {
+    for (const auto list : {extents, to_strides, from_strides}) std::swap(list[a], list[b]);
+  }
+};
+
+/// Rewrites the pair to visit the same elements in the order of the destination's addresses, with
+/// as few axes as can be. The axes that are left over come first, with an extent of 1.
+KILN_API void simplify(LayoutPair& pair);
 
 }  // namespace kiln::detail
 

@@ -18,7 +18,14 @@ struct ArgumentPlace {
   const TracedKernel& kernel;
   SourceLocation where;
   std::size_t index;
+  const StreamRef* stream = nullptr;  ///< Null if no launch will follow.
 };
+
+[[noreturn, gnu::cold, gnu::noinline]] inline void refuse_argument(const Residence& memory,
+                                                                   const ArgumentPlace& place) {
+  fail<LaunchError>(place.where, {"argument ", place.index + 1, " of ", label_of(place.kernel),
+                                  explain_unreachable(memory, *place.stream)});
+}
 
 /// Specialised for each kind of parameter, with:
 ///  - `declare()`, which adds it to the current trace;
@@ -77,7 +84,7 @@ struct Binding<Span<T, N>> {
   }
 
   template <class Host>
-  static Words pack(Host& argument, const ArgumentPlace& /*place*/) {
+  static Words pack(Host& argument, const ArgumentPlace& place) {
     Words words{};
     if constexpr (!DeviceArray<Host>) {
       static_assert(
@@ -94,6 +101,8 @@ struct Binding<Span<T, N>> {
       static_assert(always_false<Host>, "kiln: a const array needs a Span<const T> parameter");
     } else {
       const View<T, N> view = view_of(argument);
+      if (place.stream != nullptr && !admit(residence_of(view), *place.stream))
+        refuse_argument(residence_of(view), place);
       words[0] = std::bit_cast<Index>(view.data());
       for (std::size_t axis = 0; axis != N; ++axis) {
         words[1 + axis] = layout_of(view).extents[axis];

@@ -11,8 +11,8 @@
 #include <kiln/launch/parameter_space.hpp>
 #include <kiln/launch/traced_kernel.hpp>
 #include <kiln/launch/variant.hpp>
-#include <kiln/runtime/device_state.hpp>
 #include <kiln/runtime/kernel_cache.hpp>
+#include <kiln/runtime/waiting.hpp>
 
 namespace kiln::detail {
 
@@ -25,7 +25,7 @@ class TracedKernel {
     std::shared_ptr<const LoweredKernel> lowered;
     const Binary* binary;
     const LoadedKernel* loaded;
-    kiln_ErrorChannel errors;
+    const SiteTable* sites;  ///< Null if it cannot raise.
     bool reports_launches = wants_launch_reports();
 
     CompiledKernel inspect() const {
@@ -88,8 +88,7 @@ class TracedKernel {
     Prepared prepared{
         &device, variant, lowered, &module.binary(), &module.load(backend, lowered->traits()), {}};
     if (lowered->has(effect::raises)) {
-      prepared.errors =
-          device.errors.argument(process_wide<SiteTables>().keep(label_, lowered->program.sites));
+      prepared.sites = process_wide<SiteTables>().keep(label_, lowered->program.sites);
     }
     if (const auto notify = process_wide<LoadObserver>().notify) notify(prepared.inspect());
     return prepared_.add(std::move(prepared));
@@ -116,7 +115,8 @@ KILN_API std::shared_ptr<TracedKernel> trace_kernel(const KernelOptions& options
 
 KILN_API void launch_kernel(TracedKernel& kernel, const Launch& launch, ArgumentList arguments) {
   if (!has_threads(launch, kernel.label())) return;
-  DeviceState& device = current_device();
+  StreamState& stream = resolve(launch.stream);
+  DeviceState& device = stream.device;
   const TracedKernel::Prepared& prepared = kernel.prepare(device, launch, arguments);
   const LoweredKernel& lowered = *prepared.lowered;
   const Geometry geometry = resolve_geometry(launch, *prepared.loaded,
@@ -135,10 +135,15 @@ KILN_API void launch_kernel(TracedKernel& kernel, const Launch& launch, Argument
   for (std::size_t k = 0; k < slots.size(); ++k) {
     values[k] = static_cast<const std::byte*>(arguments[slots[k].argument]) + slots[k].offset;
   }
-  values[slots.size()] = &prepared.errors;
-  device.backend.launch(*prepared.loaded, geometry, const_cast<void**>(values),
-                        launch.stream.native());
-  if (lowered.modes.debug) device.wait();
+  const kiln_ErrorChannel errors =
+      prepared.sites != nullptr ? error_argument(stream, prepared.sites) : kiln_ErrorChannel{};
+  values[slots.size()] = &errors;
+  auto** const addresses = const_cast<void**>(values);
+  if (stream.recorder != nullptr)
+    return stream.recorder->launch(*prepared.loaded, geometry, addresses, lowered.printed.sizes);
+  device.backend.launch(*prepared.loaded, geometry, addresses, stream.native);
+  note_work(stream);
+  if (lowered.modes.debug) wait_if_running(stream);
 }
 
 KILN_API CompiledKernel compile_kernel(TracedKernel& kernel, Arch arch) {

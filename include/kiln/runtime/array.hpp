@@ -10,10 +10,15 @@
 #define KILN_VIEW_OPERATION(head, name, parameters, arguments)                        \
   head auto name parameters& { return view_.name arguments; }                         \
   head auto name parameters const& { return View<const T, N>(view_).name arguments; } \
-  head void name parameters const&& =                                                 \
-      delete; /* Name the Array first: a view of a temporary would dangle. */
+  head detail::name_the_Array_first_or_this_view_will_dangle name parameters const&& = delete;
 
 namespace kiln {
+namespace detail {
+
+/// A deleted function cannot have a message, but compilers print its signature.
+struct name_the_Array_first_or_this_view_will_dangle {};
+
+}  // namespace detail
 
 /// An array of rank `N` in row-major order. It moves, but does not copy.
 template <class T, int N = 1>
@@ -33,10 +38,12 @@ class Array {
 
   /// Uninitialised. Users call `empty`.
   Array(const detail::Indices<N>& extents, detail::SourceLocation where)
-      : buffer_(detail::byte_count(extents, sizeof(T), where), where) {
+      : Array(extents, detail::Buffer(detail::byte_count(extents, sizeof(T), where), where)) {}
+
+  Array(const detail::Indices<N>& extents, detail::Buffer buffer) : buffer_(std::move(buffer)) {
     detail::Layout<N> layout{extents};
     detail::set_row_major(extents, layout.strides);
-    view_ = {static_cast<T*>(buffer_.data()), layout};
+    view_ = {static_cast<T*>(buffer_.data()), layout, buffer_.residence()};
   }
 
   Array(Array&& other) noexcept
@@ -49,6 +56,9 @@ class Array {
 
   operator View<T, N>() & { return view_; }
   operator View<const T, N>() const& { return view_; }
+  template <class Fix = detail::name_the_Array_first_or_this_view_will_dangle>
+  operator View<T, N>() const&& = delete;
+  template <class Fix = detail::name_the_Array_first_or_this_view_will_dangle>
   operator View<const T, N>() const&& = delete;
 
   T* data() { return view_.data(); }
@@ -56,9 +66,19 @@ class Array {
   Index size() const { return view_.size(); }
   Index extent(HostIndex axis) const { return view_.extent(axis); }
   Index stride(HostIndex axis) const { return view_.stride(axis); }
-  T item() const { return view_.item(); }
+  const detail::Indices<N>& extents() const { return view_.extents(); }
+  const detail::Indices<N>& strides() const { return view_.strides(); }
+  std::size_t size_bytes() const { return view_.size_bytes(); }
+  bool is_contiguous() const { return true; }
+  T item(detail::SourceLocation where = detail::SourceLocation::current()) const {
+    return view_.item(where);
+  }
 
   KILN_VIEW_OPERATION(, operator[], (HostIndex index), (index))
+  KILN_VIEW_OPERATION(template <class... Rest>, operator(), (HostIndex first, const Rest&... rest),
+                      (first, rest...))
+  KILN_VIEW_OPERATION(template <class... Rest>, permute, (HostIndex first, const Rest&... rest),
+                      (first, rest...))
   KILN_VIEW_OPERATION(, slice, (HostBound start, HostBound stop, Index step = 1),
                       (start, stop, step))
   KILN_VIEW_OPERATION(, transpose, (), ())
@@ -85,8 +105,7 @@ View<const T, N> view_of(const Array<T, N>& array) {
 }
 
 template <class T, int N>
-void view_of(const Array<T, N>&& array) =
-    delete;  // Name the Array first: a view of a temporary would dangle.
+detail::name_the_Array_first_or_this_view_will_dangle view_of(const Array<T, N>&& array) = delete;
 
 namespace detail {
 
@@ -107,9 +126,15 @@ concept OwningArray =
 }  // namespace detail
 
 template <int Axis, detail::OwningArray X>
-auto slice(X&& array, detail::HostBound start, detail::HostBound stop, Index step = 1) {
-  return slice<Axis>(view_of(std::forward<X>(array)), start, stop, step);
+auto slice(X& array, detail::HostBound start, detail::HostBound stop, Index step = 1) {
+  return slice<Axis>(view_of(array), start, stop, step);
 }
+
+template <int Axis, class T, int N>
+detail::name_the_Array_first_or_this_view_will_dangle slice(const Array<T, N>&& array,
+                                                            detail::HostBound start,
+                                                            detail::HostBound stop,
+                                                            Index step = 1) = delete;
 
 /// A new array whose elements are not initialised.
 template <class T, class... Rest>
@@ -119,15 +144,15 @@ Array<T, 1 + sizeof...(Rest)> empty(detail::HostIndex first, const Rest&... rest
 
 /// The same at rank 0, which is one element.
 template <class T>
-Array<T, 0> empty() {
-  return {{}, {}};
+Array<T, 0> empty(detail::SourceLocation where = detail::SourceLocation::current()) {
+  return {{}, where};
 }
 
 namespace detail {
 
 template <class T, int N>
 Array<T, N> zeroed(Array<T, N> array) {
-  zero_bytes(array.data(), static_cast<std::size_t>(array.size()) * sizeof(T));
+  zero_bytes(array.data(), array.size_bytes());
   return array;
 }
 
@@ -139,8 +164,8 @@ Array<T, 1 + sizeof...(Rest)> zeros(detail::HostIndex first, const Rest&... rest
 }
 
 template <class T>
-Array<T, 0> zeros() {
-  return detail::zeroed(kiln::empty<T>());
+Array<T, 0> zeros(detail::SourceLocation where = detail::SourceLocation::current()) {
+  return detail::zeroed(kiln::empty<T>(where));
 }
 
 }  // namespace kiln

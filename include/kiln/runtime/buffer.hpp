@@ -1,4 +1,4 @@
-// Device memory as bytes.
+// Memory as bytes.
 #pragma once
 
 #include <cstddef>
@@ -6,37 +6,77 @@
 
 #include <kiln/core/source_location.hpp>
 #include <kiln/runtime/device.hpp>
+#include <kiln/runtime/residence.hpp>
+#include <kiln/runtime/stream.hpp>
 
 namespace kiln::detail {
 
-/// Owns memory on the current device. It is freed after the work that is already queued.
+struct Allocation;
+
+/// Owns memory. It is freed after the work that is already queued, on every stream.
 class Buffer {
  public:
   Buffer() = default;
+  /// Allocates on the current stream.
   KILN_API Buffer(std::size_t bytes, SourceLocation where);
-  Buffer(Buffer&& other) noexcept
-      : device_(other.device_), data_(std::exchange(other.data_, nullptr)) {}
+  KILN_API Buffer(Allocation* block, Residence::Kind kind);
+  Buffer(Buffer&& other) noexcept { swap(other); }
   Buffer& operator=(Buffer other) noexcept {
-    std::swap(device_, other.device_);
-    std::swap(data_, other.data_);
+    swap(other);
     return *this;
   }
   KILN_API ~Buffer();
 
   void* data() const { return data_; }
+  const Residence& residence() const { return residence_; }
 
  private:
-  DeviceState* device_ = nullptr;
+  void swap(Buffer& other) noexcept {
+    std::swap(block_, other.block_);
+    std::swap(data_, other.data_);
+    std::swap(residence_, other.residence_);
+  }
+
+  Allocation* block_ = nullptr;
   void* data_ = nullptr;
+  Residence residence_;
 };
+
+// These work on the current stream.
 
 KILN_API void zero_bytes(void* memory, std::size_t bytes);
 
-/// Queues a copy from the host or the device. Host memory can be reused once this returns.
+/// Queues a copy between places that the device can reach.
 KILN_API void copy_bytes(void* to, const void* from, std::size_t bytes);
 
-/// Waits for all work, and then copies to the host.
-KILN_API void download_bytes(void* to, const void* from, std::size_t bytes);
+/// Queues a copy from host memory, which can be reused once this returns. A graph keeps the bytes.
+KILN_API void upload_bytes(void* to, const void* from, std::size_t bytes,
+                           SourceLocation where = {});
+
+/// Waits for all work, and then copies to the host. `owner` says where `from` is.
+KILN_API void download_bytes(void* to, const void* from, std::size_t bytes,
+                             const Residence& owner = {}, SourceLocation where = {});
+
+/// Copies when one side is pageable or is on another device. Unless `to` is pageable, the current
+/// device can reach it.
+KILN_API void transfer_bytes(void* to, const Residence& to_owner, const void* from,
+                             const Residence& from_owner, std::size_t bytes, SourceLocation where);
+
+/// While it lives, the current device is one that can reach the memory, unless that is pageable.
+class HomeScope {
+ public:
+  KILN_API explicit HomeScope(const Residence& memory);
+  HomeScope(const HomeScope&) = delete;
+  HomeScope& operator=(const HomeScope&) = delete;
+  KILN_API ~HomeScope();
+
+ private:
+  StreamState* outer_;
+};
+
+KILN_API bool is_on_default_stream();
+/// Waits for kiln's work on the current stream, and leaves its errors for a later wait.
+KILN_API void drain_current_stream();
 
 }  // namespace kiln::detail
 

@@ -1,15 +1,146 @@
 #pragma once
 
 #include <kiln/runtime/device.hpp>
-#include <kiln/runtime/device_state.hpp>
+#include <kiln/runtime/stream_set.hpp>
+#include <kiln/runtime/waiting.hpp>
 
 namespace kiln {
+namespace detail {
+
+inline CudaBackend& require_gpu(DeviceState& device, const char* feature, SourceLocation where) {
+  CudaBackend* gpu = CudaBackend::of(device.backend);
+  if (gpu == nullptr)
+    fail<DeviceError>(where, {feature, " needs a GPU, and this is the CPU device"});
+  return *gpu;
+}
+
+}  // namespace detail
 
 KILN_API Device Device::current() { return Device(detail::current_device()); }
+KILN_API Device Device::cpu() { return Device(detail::devices().open(detail::cpu_ordinal)); }
+
+KILN_API Device Device::gpu(int ordinal, Where where) {
+  if (const std::string lack = detail::devices().lacks_gpu(ordinal); !lack.empty())
+    detail::fail<DeviceError>(where, {"there is no cuda:", ordinal, ": ", lack});
+  return Device(detail::devices().open(ordinal));
+}
+
+KILN_API std::vector<Device> Device::all() {
+  const int gpus = detail::devices().driver().device_count();
+  std::vector<Device> devices(static_cast<std::size_t>(gpus) + 1, cpu());
+  for (int k = 0; k < gpus; ++k) devices[static_cast<std::size_t>(k)] = gpu(k);
+  return devices;
+}
+
+KILN_API int Device::gpu_count() noexcept {
+  try {
+    return detail::devices().driver().device_count();
+  } catch (const Error&) {
+    return 0;
+  }
+}
+
+KILN_API std::string Device::summary() {
+  using namespace detail;
+  try {
+    const Driver& driver = devices().driver();
+    if (driver.device_count() == 0) return concat({"no GPU: ", driver.absence(), "\n"});
+    std::string text = concat({"driver for CUDA ", driver.version(), "\n"});
+    for (int ordinal = 0; ordinal < driver.device_count(); ++ordinal) {
+      const DeviceInfo gpu = read_device_info(driver, ordinal);
+      append(text, {"cuda:", ordinal, ": ", gpu.name, ", ", describe(gpu.arch), ", ",
+                    gpu.processors, " multiprocessors, ", gpu.total_bytes >> 20, " MiB\n"});
+    }
+    return text;
+  } catch (const Error& error) {
+    return concat({"no GPU: ", error.what(), "\n"});
+  }
+}
+
 KILN_API bool Device::is_gpu() const { return state_->backend.info().is_gpu; }
+KILN_API int Device::ordinal() const { return detail::ordinal_of(*state_); }
 KILN_API const std::string& Device::name() const { return state_->backend.info().name; }
 KILN_API Arch Device::arch() const { return state_->backend.info().arch; }
+KILN_API int Device::processors() const { return state_->backend.info().processors; }
 
-KILN_API void synchronize() { detail::current_device().wait(); }
+KILN_API MemoryInfo Device::memory() const {
+  return {state_->backend.free_bytes(), state_->backend.info().total_bytes};
+}
+
+KILN_API std::string Device::uuid(Where where) const {
+  using namespace detail;
+  const CudaBackend& gpu = require_gpu(*state_, "uuid()", where);
+  CUuuid id{};
+  KILN_CALL_ON(gpu, cuDeviceGetUuid, &id, gpu.device());
+  std::string text = "GPU";
+  for (int k = 0; k < 16; ++k) {
+    if (k == 0 || k == 4 || k == 6 || k == 8 || k == 10) text += '-';
+    for (const int shift : {4, 0}) text += "0123456789abcdef"[id.bytes[k] >> shift & 15];
+  }
+  return text;
+}
+
+KILN_API int Device::attribute(int which, Where where) const {
+  using namespace detail;
+  const CudaBackend& gpu = require_gpu(*state_, "attribute()", where);
+  int value = 0;
+  if (gpu.driver().cuDeviceGetAttribute(&value, static_cast<CUdevice_attribute>(which),
+                                        gpu.device()) != CUDA_SUCCESS) {
+    fail<DeviceError>(where, {"the driver knows no attribute ", which, " of ", name()});
+  }
+  return value;
+}
+
+KILN_API void Device::select() const {
+  detail::devices();               // Throws in a forked child and in a callback.
+  detail::StreamSet::of(*state_);  // Its stream must be kept in order with those of other devices.
+  detail::thread_state().stream = &state_->default_stream;
+}
+
+KILN_API void Device::synchronize(Where where) const {
+  detail::devices();
+  if (detail::StreamState* stream = detail::thread_state().stream)
+    detail::check_can_wait(*stream, where);
+  state_->keeper().drain(nullptr);
+  detail::finish_wait(*state_, nullptr);
+}
+
+KILN_API bool Device::enable_peer_access(const Device& owner) const {
+  using namespace detail;
+  if (*this == owner) return true;
+  const CudaBackend* gpu = CudaBackend::of(state_->backend);
+  const CudaBackend* other = CudaBackend::of(owner.state_->backend);
+  if (gpu == nullptr || other == nullptr || owner.ordinal() >= 64) return false;
+  int is_possible = 0;
+  KILN_CALL_ON(*gpu, cuDeviceCanAccessPeer, &is_possible, gpu->device(), other->device());
+  if (is_possible == 0) return false;
+  const CUresult status = KILN_TRY_ON(*gpu, cuCtxEnablePeerAccess, other->context(), 0);
+  if (status != CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED)
+    gpu->driver().check(status, "cuCtxEnablePeerAccess");
+  CUmemAccessDesc access{};
+  access.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
+  access.location.id = ordinal();
+  access.flags = CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
+  KILN_CALL_ON(*other, cuMemPoolSetAccess, other->pool(), &access, 1);
+  state_->peers |= std::uint64_t{1} << owner.ordinal();
+  return true;
+}
+
+KILN_API void Device::trim_memory(Where where) const {
+  using namespace detail;
+  synchronize(where);
+  free_retired(*state_, nullptr);
+  state_->keeper().drain(nullptr);
+  if (const CudaBackend* gpu = CudaBackend::of(state_->backend))
+    KILN_CALL_ON(*gpu, cuMemPoolTrimTo, gpu->pool(), 0);
+}
+
+KILN_API DeviceScope::DeviceScope(const Device& device) : outer_(detail::thread_state().stream) {
+  device.select();
+}
+
+KILN_API DeviceScope::~DeviceScope() { detail::thread_state().stream = outer_; }
+
+KILN_API void synchronize(detail::SourceLocation where) { detail::wait_for_all(where); }
 
 }  // namespace kiln

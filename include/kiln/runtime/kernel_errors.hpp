@@ -6,11 +6,11 @@
 #include <string>
 #include <vector>
 
-#include <kiln/backend/backend.hpp>
 #include <kiln/core/device_abi.hpp>
 #include <kiln/core/error.hpp>
 #include <kiln/core/site.hpp>
 #include <kiln/core/string_map.hpp>
+#include <kiln/runtime/device_state.hpp>
 
 namespace kiln::detail {
 
@@ -70,46 +70,51 @@ inline void throw_recorded(const kiln_ErrorRecord& record) {
                      place(record.block), ", thread ", place(record.thread)}));
 }
 
-/// Holds the first error of the kernels that have run since the last one was thrown.
-class ErrorChannel {
- public:
-  explicit ErrorChannel(Backend& backend) : backend_(backend) {}
-
-  /// The hidden argument for a kernel with these sites.
-  kiln_ErrorChannel argument(const SiteTable* sites) {
-    const std::lock_guard lock(mutex_);
-    if (record_ == nullptr) {
-      claim_ = static_cast<unsigned*>(backend_.allocate(sizeof *claim_, nullptr));
-      if (claim_ == nullptr)
-        fail<OutOfMemory>({"no device memory is left to report kernels' errors in"});
-      release_claim();
-      record_ = static_cast<kiln_ErrorRecord*>(backend_.allocate_mapped(sizeof *record_));
-    }
-    return {claim_, record_, sites};
+[[gnu::noinline]] inline ErrorChannel& open_channel(StreamState& stream) {
+  DeviceState& device = stream.device;
+  const std::lock_guard lock(device.errors_mutex);
+  if (ErrorChannel* open = stream.errors) return *open;
+  for (ErrorChannel* channel : device.channels) {
+    if (channel->stream == &stream && channel->is_vacant.exchange(false))
+      return *(stream.errors = channel);
   }
+  unsigned* claim = nullptr;
+  void* record = nullptr;
+  device.keeper().outside_capture(stream, [&](NativeStream native) {
+    claim = static_cast<unsigned*>(device.backend.allocate(sizeof *claim, native));
+    if (claim == nullptr)
+      fail<OutOfMemory>({"no device memory is left to report kernels' errors in"});
+    device.backend.zero(claim, sizeof *claim, native);
+    record = device.backend.allocate_mapped(sizeof(kiln_ErrorRecord));
+  });
+  return *(stream.errors = device.channels.add(
+               new ErrorChannel{claim, static_cast<kiln_ErrorRecord*>(record), &stream}));
+}
 
-  /// Throws the error that is waiting, if one is. Call it after waiting for the device.
-  void deliver() {
-    std::unique_lock lock(mutex_);
-    if (record_ == nullptr || __atomic_load_n(&record_->sites, __ATOMIC_ACQUIRE) == nullptr) return;
-    const kiln_ErrorRecord record = *record_;
-    record_->sites = nullptr;
-    release_claim();
+/// The hidden argument for a kernel with these sites.
+inline kiln_ErrorChannel error_argument(StreamState& stream, const SiteTable* sites) {
+  const ErrorChannel* channel = stream.errors.load(std::memory_order_acquire);
+  if (channel == nullptr) channel = &open_channel(stream);
+  return {channel->claim, channel->record, sites};
+}
+
+/// Throws an error that is waiting on one stream, or given null on any. Call it after a wait.
+inline void deliver_errors(DeviceState& device, StreamState* stream) {
+  for (ErrorChannel* channel : device.channels) {
+    if (!channel->has_error() || (stream != nullptr && channel->stream != stream)) continue;
+    // Threads of the kernel that failed must not claim it again.
+    device.keeper().drain(channel->stream);
+    std::unique_lock lock(device.errors_mutex);
+    if (!channel->has_error()) continue;
+    const kiln_ErrorRecord record = *channel->record;
+    channel->record->sites = nullptr;
+    device.keeper().run_now([&](NativeStream native) {
+      device.backend.zero(channel->claim, sizeof(unsigned), native);
+    });
     lock.unlock();
     throw_recorded(record);
   }
-
- private:
-  void release_claim() {
-    backend_.synchronize();  // Threads of the kernel that failed must not claim it again.
-    backend_.zero(claim_, sizeof *claim_, nullptr);
-    backend_.synchronize();
-  }
-
-  Backend& backend_;
-  std::mutex mutex_;
-  unsigned* claim_ = nullptr;
-  kiln_ErrorRecord* record_ = nullptr;
-};
+  device.keeper().rethrow(stream);
+}
 
 }  // namespace kiln::detail

@@ -50,6 +50,19 @@ inline std::size_t checked_axis(HostIndex axis, int rank) {
   return static_cast<std::size_t>(axis.value);
 }
 
+inline Index checked_offset(LayoutRef layout, std::span<const Index> indices,
+                            SourceLocation where) {
+  Index offset = 0;
+  for (std::size_t axis = 0; axis < indices.size(); ++axis) {
+    if (indices[axis] < 0 || indices[axis] >= layout.extents[axis]) {
+      fail<ShapeError>(where, {"index ", indices[axis], " is out of bounds for axis ", axis, " of ",
+                               describe(layout.extents)});
+    }
+    offset += indices[axis] * layout.strides[axis];
+  }
+  return offset;
+}
+
 }  // namespace detail
 
 template <class T, int N = 1>
@@ -63,7 +76,7 @@ View<T, N> slice(const View<T, N>& view, detail::HostBound start, detail::HostBo
   detail::Layout<N> layout = layout_of(view);
   const Index offset =
       detail::slice_in_place(layout.extents[Axis], layout.strides[Axis], start, stop, step);
-  return {view.data() + offset, layout};
+  return {view.data() + offset, layout, residence_of(view)};
 }
 
 /// An array of rank `N` in device memory that something else owns. Strides count elements.
@@ -77,30 +90,42 @@ class View {
   static constexpr int rank = N;
 
   View() = default;
-  View(T* data, const detail::Layout<N>& layout) : data_(data), layout_(layout) {}
+  /// Users call `view_of`.
+  View(T* data, const detail::Layout<N>& layout, const detail::Residence& residence = {})
+      : data_(data), layout_(layout), residence_(residence) {}
 
   template <class U>
   requires(std::is_same_v<const U, T> && !std::is_const_v<U>) View(const View<U, N>& other)
-      : View(other.data(), layout_of(other)) {}
+      : View(other.data(), layout_of(other), residence_of(other)) {}
 
   /// The device's address of the first element.
   T* data() const { return data_; }
   Index size() const { return detail::element_count(layout_.extents); }
   Index extent(HostIndex axis) const { return layout_.extents[detail::checked_axis(axis, N)]; }
   Index stride(HostIndex axis) const { return layout_.strides[detail::checked_axis(axis, N)]; }
+  const detail::Indices<N>& extents() const { return layout_.extents; }
+  const detail::Indices<N>& strides() const { return layout_.strides; }
+  std::size_t size_bytes() const { return static_cast<std::size_t>(size()) * sizeof(T); }
+  /// Whether the elements lie in row-major order with no gaps.
+  bool is_contiguous() const { return detail::is_row_major(layout_); }
 
   /// A row, or at rank 1 a view of one element.
   auto operator[](HostIndex index) const {
     static_assert(N > 0, "kiln: a View of rank 0 takes no index. Write v.item()");
-    if (index.value < 0 || index.value >= extent(0)) {
-      detail::fail<ShapeError>(index.where,
-                               {"index ", index.value, " is out of bounds for the first axis of ",
-                                detail::describe(layout_.extents)});
-    }
-    detail::Layout<N - 1> rest;
-    std::copy(layout_.extents.begin() + 1, layout_.extents.end(), rest.extents.begin());
-    std::copy(layout_.strides.begin() + 1, layout_.strides.end(), rest.strides.begin());
-    return View<T, N - 1>(data_ + index.value * stride(0), rest);
+    if constexpr (N > 0) return (*this)(index);
+  }
+
+  /// Fixes the leading axes. With an index for each axis, it is a view of one element.
+  template <class... Rest>
+  auto operator()(HostIndex first, const Rest&... rest) const {
+    constexpr int count = 1 + sizeof...(Rest);
+    static_assert(count <= N, "kiln: there are more indices here than the array has axes");
+    const detail::Indices<count> indices{first.value, HostIndex(rest).value...};
+    detail::Layout<std::max(N - count, 0)> inner;
+    std::copy(layout_.extents.begin() + count, layout_.extents.end(), inner.extents.begin());
+    std::copy(layout_.strides.begin() + count, layout_.strides.end(), inner.strides.begin());
+    return View<T, std::max(N - count, 0)>(
+        data_ + detail::checked_offset(layout_, indices, first.where), inner, residence_);
   }
 
   /// Slices the first axis, by NumPy's rules.
@@ -116,12 +141,22 @@ class View {
     return result;
   }
 
+  /// The same elements with the axes in this order: the new axis 0 is the old axis `first`.
+  template <class... Rest>
+  View permute(HostIndex first, const Rest&... rest) const {
+    static_assert(1 + sizeof...(Rest) == N, "kiln: permute needs one number for each axis");
+    const detail::Indices<1 + sizeof...(Rest)> axes{first.value, HostIndex(rest).value...};
+    View result = *this;
+    detail::permute(layout_, axes, result.layout_.extents, result.layout_.strides, first.where);
+    return result;
+  }
+
   /// The same elements in another shape. One extent may be -1. Throws if that would need a copy.
   template <class... Rest>
   View<T, 1 + sizeof...(Rest)> reshape(HostIndex first, const Rest&... rest) const {
     detail::Layout<1 + sizeof...(Rest)> layout{{first.value, HostIndex(rest).value...}};
     detail::reshape(layout_, layout.extents, layout.strides, first.where);
-    return {data_, layout};
+    return {data_, layout, residence_};
   }
 
   /// Repeats the elements along new leading axes and along those of extent 1.
@@ -129,22 +164,24 @@ class View {
   View<T, 1 + sizeof...(Rest)> broadcast_to(HostIndex first, const Rest&... rest) const {
     detail::Layout<1 + sizeof...(Rest)> layout{{first.value, HostIndex(rest).value...}};
     detail::broadcast(layout_, layout.extents, layout.strides, first.where);
-    return {data_, layout};
+    return {data_, layout, residence_};
   }
 
   /// Waits for all of kiln's work, and gives the one element.
-  value_type item() const {
+  value_type item(detail::SourceLocation where = detail::SourceLocation::current()) const {
     static_assert(N == 0, "kiln: item() is for rank 0. Index down to one element, or use to_host");
     value_type value{};
-    detail::download_bytes(&value, data_, sizeof value);
+    detail::download_bytes(&value, data_, sizeof value, residence_, where);
     return value;
   }
 
  private:
   friend const detail::Layout<N>& layout_of(const View& view) { return view.layout_; }
+  friend const detail::Residence& residence_of(const View& view) { return view.residence_; }
 
   T* data_ = nullptr;
   detail::Layout<N> layout_{};
+  detail::Residence residence_;
 };
 
 template <class T, int N>
@@ -152,7 +189,16 @@ View<T, N> view_of(const View<T, N>& view) {
   return view;
 }
 
-/// Wraps device memory that kiln does not own.
+namespace detail {
+
+template <class T, int N>
+View<T, N> foreign_view(T* data, const Layout<N>& layout, SourceLocation where) {
+  return {data, layout, byte_count(layout.extents, 1, where) != 0 ? locate(data) : Residence{}};
+}
+
+}  // namespace detail
+
+/// Wraps memory that kiln does not own, on a device or on the host.
 template <class T, std::size_t N>
 View<T, N> view_of(T* data, const detail::HostIndex (&extents)[N],
                    const detail::HostIndex (&strides)[N]) {
@@ -161,16 +207,16 @@ View<T, N> view_of(T* data, const detail::HostIndex (&extents)[N],
     layout.extents[axis] = extents[axis].value;
     layout.strides[axis] = strides[axis].value;
   }
-  detail::byte_count(layout.extents, 1, extents[0].where);
-  return {data, layout};
+  return detail::foreign_view(data, layout, extents[0].where);
 }
 
 /// The same, for elements in row-major order.
 template <class T, std::size_t N>
 View<T, N> view_of(T* data, const detail::HostIndex (&extents)[N]) {
-  detail::Layout<N> layout = layout_of(view_of(data, extents, extents));
+  detail::Layout<N> layout;
+  for (std::size_t axis = 0; axis < N; ++axis) layout.extents[axis] = extents[axis].value;
   detail::set_row_major(layout.extents, layout.strides);
-  return {data, layout};
+  return detail::foreign_view(data, layout, extents[0].where);
 }
 
 }  // namespace kiln

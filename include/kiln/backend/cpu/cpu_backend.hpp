@@ -27,7 +27,8 @@ class CpuBackend final : public Backend {
              .max_threads = 1024,
              .max_block = {1024, 1024, 64},
              .max_grid = {INT32_MAX, 65535, 65535},
-             .max_shared_bytes = cpu_shared_bytes};
+             .max_shared_bytes = cpu_shared_bytes,
+             .total_bytes = page_bytes(_SC_PHYS_PAGES)};
     runners_.reset(new BlockRunner[static_cast<std::size_t>(cores)]);
   }
 
@@ -72,9 +73,7 @@ class CpuBackend final : public Backend {
   void* allocate(std::size_t bytes, NativeStream /*stream*/) override {
     constexpr std::size_t alignment = 256;  // As on a GPU.
     void* memory = nullptr;
-    return bytes <= page_bytes(_SC_PHYS_PAGES) && ::posix_memalign(&memory, alignment, bytes) == 0
-               ? memory
-               : nullptr;
+    return ::posix_memalign(&memory, alignment, bytes) == 0 ? memory : nullptr;
   }
 
   void free(void* memory, NativeStream /*stream*/) noexcept override {

@@ -10,6 +10,13 @@
 #include <kiln/backend/cuda/driver.hpp>
 #include <kiln/backend/cuda/nvrtc.hpp>
 
+/// Gives the status of a driver call that is not in the table, made in the context of `gpu`.
+#define KILN_TRY_ON(gpu, function, ...) ((gpu).enter(), KILN_DRIVER_ENTRY(function)(__VA_ARGS__))
+
+/// The same, but throws a `DeviceError` if it fails.
+#define KILN_CALL_ON(gpu, function, ...) \
+  (gpu).driver().check(((gpu).enter(), KILN_DRIVER_ENTRY(function)(__VA_ARGS__)), #function)
+
 namespace kiln::detail {
 
 /// Makes a context current for a few calls. A thread that had none keeps it, and one that had
@@ -34,14 +41,73 @@ class ContextScope {
   CUcontext callers_ = nullptr;
 };
 
+/// Lets this thread make calls that a capture, on whatever stream, would otherwise forbid.
+class RelaxedCapture {
+ public:
+  explicit RelaxedCapture(const Driver& driver) : driver_(driver) {
+    KILN_CUDA(driver, cuThreadExchangeStreamCaptureMode, &mode_);
+  }
+  RelaxedCapture(const RelaxedCapture&) = delete;
+  RelaxedCapture& operator=(const RelaxedCapture&) = delete;
+  ~RelaxedCapture() { driver_.cuThreadExchangeStreamCaptureMode(&mode_); }
+
+ private:
+  const Driver& driver_;
+  CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
+};
+
+/// It needs no context.
+inline DeviceInfo read_device_info(const Driver& driver, int ordinal) {
+  CUdevice device = 0;
+  KILN_CUDA(driver, cuDeviceGet, &device, ordinal);
+  const auto attribute = [&](CUdevice_attribute which) {
+    int value = 0;
+    KILN_CUDA(driver, cuDeviceGetAttribute, &value, which, device);
+    return value;
+  };
+  std::array<char, 256> name{};
+  KILN_CUDA(driver, cuDeviceGetName, name.data(), static_cast<int>(name.size()), device);
+  DeviceInfo info{
+      .name = name.data(),
+      .is_gpu = true,
+      .ordinal = ordinal,
+      .arch = {10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+               attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)},
+      .processors = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
+      .max_threads = attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
+      .max_block = {attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X),
+                    attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y),
+                    attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z)},
+      .max_grid = {attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X),
+                   attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y),
+                   attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z)},
+      .max_shared_bytes = attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)};
+  KILN_CUDA(driver, cuDeviceTotalMem, &info.total_bytes, device);
+  return info;
+}
+
 class CudaBackend final : public Backend {
  public:
   CudaBackend(const Driver& driver, int ordinal) : driver_(driver) {
     KILN_CUDA(driver_, cuDeviceGet, &device_, ordinal);
     KILN_CUDA(driver_, cuDevicePrimaryCtxRetain, &context_, device_);
-    read_info(ordinal);
+    info_ = read_device_info(driver, ordinal);
     create_pool(ordinal);
   }
+
+  /// Null for the CPU device.
+  static CudaBackend* of(Backend& backend) {
+    return backend.info().is_gpu ? static_cast<CudaBackend*>(&backend) : nullptr;
+  }
+
+  const Driver& driver() const { return driver_; }
+  CUdevice device() const { return device_; }
+  CUcontext context() const { return context_; }
+  CUmemoryPool pool() const { return pool_; }
+  ContextScope enter() const { return {driver_, context_}; }
+
+  static CUstream handle(NativeStream stream) { return static_cast<CUstream>(stream); }
+  static CUdeviceptr address(const void* memory) { return std::bit_cast<CUdeviceptr>(memory); }
 
   Compiler compiler(const Modes& modes) override {
     return process_wide<Nvrtc>().compiler(info_.arch, modes);
@@ -49,6 +115,7 @@ class CudaBackend final : public Backend {
 
   LoadedKernel load(const Binary& binary, const KernelTraits& traits) override {
     const ContextScope scope(driver_, context_);
+    const RelaxedCapture relaxed(driver_);
     CUmodule module = nullptr;
     if (const CUresult status = driver_.cuModuleLoadData(&module, binary.image.data());
         status != CUDA_SUCCESS) {
@@ -96,11 +163,11 @@ class CudaBackend final : public Backend {
 
   void* allocate(std::size_t bytes, NativeStream stream) override {
     const ContextScope scope(driver_, context_);
+    const RelaxedCapture relaxed(driver_);
     CUdeviceptr memory = 0;
     CUresult status = driver_.cuMemAllocFromPoolAsync(&memory, bytes, pool_, handle(stream));
     if (status == CUDA_ERROR_OUT_OF_MEMORY) {
-      // Frees that are still queued may make room.
-      KILN_CUDA(driver_, cuCtxSynchronize);
+      // What the pool keeps may be in pieces that are too small.
       KILN_CUDA(driver_, cuMemPoolTrimTo, pool_, 0);
       status = driver_.cuMemAllocFromPoolAsync(&memory, bytes, pool_, handle(stream));
     }
@@ -112,6 +179,7 @@ class CudaBackend final : public Backend {
   void free(void* memory, NativeStream stream) noexcept override {
     try {
       const ContextScope scope(driver_, context_);
+      const RelaxedCapture relaxed(driver_);
       KILN_CUDA(driver_, cuMemFreeAsync, address(memory), handle(stream));
     } catch (const DeviceError&) {
       // The driver has shut down or faulted, and the memory has gone with it.
@@ -120,6 +188,7 @@ class CudaBackend final : public Backend {
 
   void* allocate_mapped(std::size_t bytes) override {
     const ContextScope scope(driver_, context_);
+    const RelaxedCapture relaxed(driver_);
     void* memory = nullptr;
     KILN_CUDA(driver_, cuMemHostAlloc, &memory, bytes, CU_MEMHOSTALLOC_DEVICEMAP);
     return std::memset(memory, 0, bytes);
@@ -149,15 +218,6 @@ class CudaBackend final : public Backend {
   }
 
  private:
-  static CUstream handle(NativeStream stream) { return static_cast<CUstream>(stream); }
-  static CUdeviceptr address(const void* memory) { return std::bit_cast<CUdeviceptr>(memory); }
-
-  int attribute(CUdevice_attribute which) const {
-    int value = 0;
-    KILN_CUDA(driver_, cuDeviceGetAttribute, &value, which, device_);
-    return value;
-  }
-
   static unsigned size(std::integral auto value) { return static_cast<unsigned>(value); }
 
   /// The kernel's last argument is the word that `grid_sync` counts in. Each launch has its own, so
@@ -180,28 +240,10 @@ class CudaBackend final : public Backend {
     driver_.check(status, "cuLaunchCooperativeKernel");
   }
 
-  void read_info(int ordinal) {
-    std::array<char, 256> name{};
-    KILN_CUDA(driver_, cuDeviceGetName, name.data(), static_cast<int>(name.size()), device_);
-    info_ = {.name = name.data(),
-             .is_gpu = true,
-             .ordinal = ordinal,
-             .arch = {10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
-                      attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)},
-             .processors = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
-             .max_threads = attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
-             .max_block = {attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X),
-                           attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y),
-                           attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z)},
-             .max_grid = {attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X),
-                          attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y),
-                          attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z)},
-             .max_shared_bytes = attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)};
-  }
-
   /// kiln has its own pool, so that it can keep freed memory without changing the device's.
   void create_pool(int ordinal) {
     const ContextScope scope(driver_, context_);
+    const RelaxedCapture relaxed(driver_);
     CUmemPoolProps properties{};
     properties.allocType = CU_MEM_ALLOCATION_TYPE_PINNED;
     properties.location.type = CU_MEM_LOCATION_TYPE_DEVICE;

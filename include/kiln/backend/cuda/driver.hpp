@@ -12,14 +12,24 @@
   X(cuGetErrorName) X(cuGetErrorString) X(cuDriverGetVersion) \
   X(cuDeviceGetCount) X(cuDeviceGet) X(cuDeviceGetName) X(cuDeviceGetAttribute) \
   X(cuDevicePrimaryCtxRetain) X(cuCtxGetCurrent) X(cuCtxSetCurrent) X(cuCtxSynchronize) \
+  X(cuCtxGetDevice) X(cuDeviceTotalMem) X(cuThreadExchangeStreamCaptureMode) \
   X(cuModuleLoadData) X(cuModuleGetFunction) X(cuFuncGetAttribute) X(cuFuncSetAttribute) \
   X(cuOccupancyMaxActiveBlocksPerMultiprocessor) X(cuLaunchKernel) X(cuLaunchCooperativeKernel) \
   X(cuMemPoolCreate) X(cuMemPoolSetAttribute) X(cuMemPoolTrimTo) X(cuMemAllocFromPoolAsync) \
-  X(cuMemFreeAsync) X(cuMemHostAlloc) X(cuMemGetInfo) X(cuMemcpyAsync) X(cuMemsetD8Async)
+  X(cuMemFreeAsync) X(cuMemHostAlloc) X(cuMemGetInfo) X(cuMemcpyAsync) X(cuMemsetD8Async) \
+  X(cuPointerGetAttributes)
 // clang-format on
 
 /// Calls the driver, and throws a `DeviceError` that names the call if it fails.
 #define KILN_CUDA(driver, function, ...) (driver).check((driver).function(__VA_ARGS__), #function)
+
+/// An entry point that is not in the table. Only a program that uses it looks it up.
+#define KILN_DRIVER_ENTRY(function)                                                      \
+  ([] {                                                                                  \
+    static const auto entry =                                                            \
+        process_wide<Driver>().entry<decltype(&::function)>(KILN_SYMBOL_NAME(function)); \
+    return entry;                                                                        \
+  }())
 
 namespace kiln::detail {
 
@@ -53,6 +63,19 @@ class Driver {
   const char* absence() const { return absence_; }
   /// The newest CUDA that it supports, as in "13.0".
   std::string version() const { return concat({version_ / 1000, ".", version_ % 1000 / 10}); }
+
+  template <class Pointer>
+  Pointer entry(const char* symbol) const {
+    Pointer function = nullptr;
+    library_.bind<DeviceError>(function, symbol, too_old);
+    return function;
+  }
+
+  /// The GPU of the context that is current on this thread, or 0.
+  int current_ordinal() const {
+    CUdevice device = 0;
+    return cuCtxGetDevice(&device) == CUDA_SUCCESS ? device : 0;
+  }
 
   void check(CUresult status, const char* call) const {
     if (status != CUDA_SUCCESS) report(status, call);

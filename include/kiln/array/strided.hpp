@@ -1,0 +1,177 @@
+// The kernels behind `copy` and `fill`.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include <kiln/lang/memory.hpp>
+#include <kiln/lang/thread.hpp>
+#include <kiln/launch/kernel.hpp>
+
+namespace kiln::detail {
+
+/// Calls `body` with the part of each span that is `position` places from the start, in row-major
+/// order. The parts keep the last `Rank` axes, and at rank 0 they are elements.
+template <int Rank, class Body, class T, int N, class... Others>
+void visit_part(const Var<Index>& position, Body body, const Span<T, N>& first,
+                const Others&... others) {
+  if constexpr (N == Rank) {
+    body(first, others...);
+  } else if constexpr (N == Rank + 1) {
+    body(first[position], others[position]...);
+  } else {
+    Var<Index> parts_in_row = first.extent(1);
+    for (int axis = 2; axis < N - Rank; ++axis) parts_in_row *= first.extent(axis);
+    const Var<Index> row = position / parts_in_row;
+    visit_part<Rank>(position - row * parts_in_row, body, first[row], others[row]...);
+  }
+}
+
+inline KernelOptions builtin_options(const char* name) {
+  return {.name = name, .debug = false, .checks = false};
+}
+
+/// One thread for each element, up to a number that fills any device.
+inline Launch cover_elements(Index count, SourceLocation where = SourceLocation::current()) {
+  return cover(std::min(count, Index{1} << 24), {}, where);
+}
+
+template <class T, int N>
+struct FillKernel {
+  static void body(Span<T, N> to, Var<T> value) {
+    for (auto i : grid_stride(to.size()))
+      visit_part<0>(
+          i, [&](Var<T>& element) { element = value; }, to);
+  }
+
+  Kernel<void(Span<T, N>, Var<T>)> run{body, builtin_options("fill")};
+};
+
+template <class T, int N>
+struct CopyKernel {
+  static void body(Span<T, N> to, Span<const T, N> from) {
+    for (auto i : grid_stride(to.size()))
+      visit_part<0>(
+          i, [](Var<T>& target, const Var<T>& source) { target = source; }, to, from);
+  }
+
+  Kernel<void(Span<T, N>, Span<const T, N>)> run{body, builtin_options("copy")};
+};
+
+/// Swaps the last two axes through shared memory, so that both reads and writes go along rows.
+template <class T, int N>
+struct TransposeKernel {
+  static constexpr int side = 64;
+  static constexpr int lanes = 32;
+  static constexpr int warps = 8;
+
+  static void move_tile(const Span<T, 2>& to, const Span<const T, 2>& from, const Var<Index>& top,
+                        const Var<Index>& left) {
+    const auto tile = shared<T>(side, side + 1);  // The padding spreads a column over the banks.
+    const Var<int> x = thread_idx().x;
+    const Var<int> y = thread_idx().y;
+    // Reads past an edge are clamped. With no branch between them, they are all in flight at once.
+    for (auto i : range(0, side, warps).unroll()) {
+      for (int j = 0; j < side; j += lanes) {
+        tile(y + i, x + j) =
+            from(min(left + (y + i), from.extent(0) - 1), min(top + (x + j), from.extent(1) - 1));
+      }
+    }
+    syncthreads();
+    for (auto i : range(0, side, warps).unroll()) {
+      for (int j = 0; j < side; j += lanes) {
+        if_(top + (y + i) < to.extent(0) && left + (x + j) < to.extent(1),
+            [&] { to(top + (y + i), left + (x + j)) = tile(x + j, y + i); });
+      }
+    }
+  }
+
+  static void body(Span<T, N> to, Span<const T, N> from, Var<int> down, Var<int> across) {
+    const Var<int> row = block_idx().x / across;
+    const Var<Index> top = cast<Index>(row % down) * side;
+    const Var<Index> left = cast<Index>(block_idx().x % across) * side;
+    visit_part<2>(
+        cast<Index>(row / down),
+        [&](const auto& target, const auto& source) { move_tile(target, source, top, left); }, to,
+        from);
+  }
+
+  Kernel<void(Span<T, N>, Span<const T, N>, Var<int>, Var<int>)> run{body,
+                                                                     builtin_options("transpose")};
+};
+
+/// Runs the tiled kernel if the rows of `from` lie along another axis than those of `to`.
+template <class T, int N>
+bool try_transpose(T* to, const T* from, Layout<N> target, Layout<N> source) {
+  using Tiled = TransposeKernel<T, N>;
+  constexpr Index shortest_side = 8;
+  constexpr std::size_t last = N - 1;
+  const auto is_row = [](const Layout<N>& layout, std::size_t axis) {
+    return std::abs(layout.strides[axis]) == 1 && layout.extents[axis] >= shortest_side;
+  };
+  std::size_t axis = 0;
+  while (axis < last && !is_row(source, axis)) ++axis;
+  if (axis == last || !is_row(target, last) || is_row(source, last)) return false;
+
+  LayoutPair{target.extents, target.strides, source.strides}.swap_axes(axis, last - 1);
+  source.extents = target.extents;
+  std::swap(source.extents[last - 1], source.extents[last]);
+  std::swap(source.strides[last - 1], source.strides[last]);
+  const Index down = blocks_for(target.extents[last - 1], Tiled::side);
+  const Index across = blocks_for(target.extents[last], Tiled::side);
+  const Index tiles = element_count(std::span(target.extents).first(last - 1)) * down * across;
+  if (tiles > INT32_MAX) return false;
+  process_wide<Tiled>().run({tiles, {Tiled::lanes, Tiled::warps}}, View<T, N>(to, target),
+                            View<const T, N>(from, source), down, across);
+  return true;
+}
+
+/// Copies by the fastest means that the layouts allow. The two do not overlap.
+template <class T, int N>
+void copy_strided(T* to, const T* from, Layout<N> target, Layout<N> source) {
+  LayoutPair pair{target.extents, target.strides, source.strides};
+  simplify(pair);
+  source.extents = target.extents;
+  to += pair.to_offset;
+  from += pair.from_offset;
+  const Index count = element_count(target.extents);
+  if (is_row_major(target) && is_row_major(source))
+    return copy_bytes(to, from, static_cast<std::size_t>(count) * sizeof(T));
+  if constexpr (N >= 2) {
+    if (try_transpose(to, from, target, source)) return;
+  }
+  process_wide<CopyKernel<T, N>>().run(cover_elements(count), View<T, N>(to, target),
+                                       View<const T, N>(from, source));
+}
+
+/// The widest integer that a `T` is made of. Moving those, a few kernels serve every type.
+template <class T>
+using WordOf = std::conditional_t<alignof(T) >= 4,
+                                  std::conditional_t<alignof(T) >= 8, std::uint64_t, std::uint32_t>,
+                                  std::conditional_t<alignof(T) >= 2, std::uint16_t, std::uint8_t>>;
+
+/// A `T` of several words gets one more axis. So does rank 0, which then needs no code of its own.
+template <class T, int N>
+auto layout_in_words(const Layout<N>& layout) {
+  constexpr Index words = sizeof(T) / sizeof(WordOf<T>);
+  Layout<(words > 1 || N == 0 ? N + 1 : N)> result;
+  result.extents.back() = words;
+  result.strides.back() = 1;
+  for (std::size_t axis = 0; axis != N; ++axis) {
+    result.extents[axis] = layout.extents[axis];
+    result.strides[axis] = layout.strides[axis] * words;
+  }
+  return result;
+}
+
+/// The current device can reach both views, which do not overlap and are not empty.
+template <class T, int N>
+void copy_on_device(const View<T, N>& to, const View<const T, N>& from) {
+  admit(residence_of(to), {});
+  admit(residence_of(from), {});
+  copy_strided(reinterpret_cast<WordOf<T>*>(to.data()),
+               reinterpret_cast<const WordOf<T>*>(from.data()), layout_in_words<T>(layout_of(to)),
+               layout_in_words<T>(layout_of(from)));
+}
+
+}  // namespace kiln::detail

@@ -1,0 +1,168 @@
+// The devices of this process, each opened at first use, and the one that each thread is on.
+#pragma once
+
+#include <pthread.h>
+
+#include <atomic>
+#include <mutex>
+
+#include <kiln/backend/cpu/cpu_backend.hpp>
+#include <kiln/backend/cuda/cuda_backend.hpp>
+#include <kiln/core/settings.hpp>
+#include <kiln/core/warning.hpp>
+#include <kiln/runtime/device_state.hpp>
+#include <kiln/runtime/stream_ref.hpp>
+
+namespace kiln::detail {
+
+inline constexpr int cpu_ordinal = -1;
+
+inline int ordinal_of(const DeviceState& device) {
+  const DeviceInfo& info = device.backend.info();
+  return info.is_gpu ? info.ordinal : cpu_ordinal;
+}
+
+/// As `KILN_DEVICE` spells it.
+inline std::string label_of(const DeviceState& device) {
+  return device.backend.info().is_gpu ? concat({"cuda:", ordinal_of(device)}) : "cpu";
+}
+
+struct ThreadState {
+  StreamState* stream = nullptr;  ///< Null stands for the default stream of the default device.
+  bool is_in_callback = false;
+};
+
+inline namespace KILN_ABI {
+
+KILN_EXPORT inline ThreadState& thread_state() {
+  static thread_local ThreadState state;
+  return state;
+}
+
+}  // namespace KILN_ABI
+
+class Devices {
+ public:
+  const AppendList<DeviceState*>& opened() const { return opened_; }
+  bool is_forked() const { return is_forked_; }
+
+  DeviceState& preferred() {
+    DeviceState* device = preferred_.load(std::memory_order_acquire);
+    return device != nullptr ? *device : choose_preferred();
+  }
+
+  const Driver& driver() {
+    watch_for_fork();
+    return process_wide<Driver>();
+  }
+
+  /// The ordinal is that of a GPU that exists, or `cpu_ordinal`.
+  DeviceState& open(int ordinal) {
+    watch_for_fork();
+    const std::lock_guard lock(mutex_);
+    for (DeviceState* device : opened_) {
+      if (ordinal_of(*device) == ordinal) return *device;
+    }
+    if (ordinal == cpu_ordinal) return *opened_.add(new DeviceState(new CpuBackend));
+    return *opened_.add(new DeviceState(new CudaBackend(driver(), ordinal)));
+  }
+
+  /// Why there is no such GPU, or nothing if there is.
+  std::string lacks_gpu(int ordinal) {
+    const int count = driver().device_count();
+    if (ordinal >= 0 && ordinal < count) return {};
+    if (count == 0) return driver().absence();
+    return count == 1 ? "the only GPU is cuda:0"
+                      : concat({"the GPUs are cuda:0 to cuda:", count - 1});
+  }
+
+ private:
+  void watch_for_fork() {
+    if (!is_watching_.exchange(true))
+      ::pthread_atfork(nullptr, nullptr, [] { process_wide<Devices>().is_forked_ = true; });
+  }
+
+  [[gnu::noinline]] DeviceState& choose_preferred() {
+    DeviceState* chosen = &open(preferred_ordinal());
+    DeviceState* earlier = nullptr;
+    return preferred_.compare_exchange_strong(earlier, chosen) ? *chosen : *earlier;
+  }
+
+  int preferred_ordinal() {
+    using Kind = settings::DeviceChoice::Kind;
+    const settings::DeviceChoice choice = settings::device();
+    if (choice.kind == Kind::cpu) return cpu_ordinal;
+    const std::string lack = lacks_gpu(choice.ordinal);
+    if (lack.empty())
+      return choice.kind == Kind::best ? driver().current_ordinal() : choice.ordinal;
+    if (choice.kind == Kind::cuda) {
+      fail<DeviceError>({"KILN_DEVICE is \"", settings::text("KILN_DEVICE"), "\", but ", lack,
+                         ". Unset it, or set it to cpu"});
+    }
+    warn_once("no GPU", {lack,
+                         ", so kernels run on the CPU. Set KILN_DEVICE=cpu to choose that "
+                         "without this warning"});
+    return cpu_ordinal;
+  }
+
+  std::mutex mutex_;
+  AppendList<DeviceState*> opened_;
+  std::atomic<DeviceState*> preferred_{nullptr};
+  std::atomic<bool> is_watching_{false};
+  bool is_forked_ = false;
+};
+
+/// Whether this thread may give work to a device.
+inline bool can_use_devices() {
+  return !process_wide<Devices>().is_forked() && !thread_state().is_in_callback;
+}
+
+[[noreturn, gnu::cold, gnu::noinline]] inline void refuse_devices() {
+  fail<DeviceError>(
+      {thread_state().is_in_callback
+           ? "a stream's callback cannot use a device. Hand the work to another thread"
+           : "this process is a fork of one that had used a device, so it cannot use one. Call "
+             "fork before kiln's first use, or start the child with exec or posix_spawn"});
+}
+
+inline Devices& devices() {
+  if (!can_use_devices()) refuse_devices();
+  return process_wide<Devices>();
+}
+
+/// For destructors. After a fork, a fault or the driver's exit, there is nothing left to release.
+inline void release_quietly(Callback<void()> release) noexcept {
+  try {
+    if (can_use_devices()) release();
+  } catch (const DeviceError&) {
+    return;
+  }
+}
+
+inline StreamState& current_stream() {
+  Devices& all = devices();
+  StreamState* selected = thread_state().stream;
+  return selected != nullptr ? *selected : all.preferred().default_stream;
+}
+
+inline DeviceState& current_device() { return current_stream().device; }
+
+struct StreamAccess {
+  static StreamRef refer_to(StreamState& state) { return {state.native, &state}; }
+
+  static StreamState& resolve(const StreamRef& stream) {
+    if (stream.find_ != nullptr) return stream.find_(stream.native_);
+    StreamState& state = stream.state_ != nullptr ? (devices(), *stream.state_) : current_stream();
+    if (state.kind.load(std::memory_order_relaxed) == StreamState::Kind::closed) {
+      fail<DeviceError>(
+          {"this Stream has been destroyed. It must outlive each StreamRef and "
+           "StreamScope that names it"});
+    }
+    return state;
+  }
+};
+
+/// The stream that work goes to, when it is given `stream`.
+inline StreamState& resolve(const StreamRef& stream) { return StreamAccess::resolve(stream); }
+
+}  // namespace kiln::detail

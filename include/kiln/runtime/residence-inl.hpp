@@ -1,0 +1,82 @@
+#pragma once
+
+#include <array>
+
+#include <kiln/runtime/devices.hpp>
+#include <kiln/runtime/residence.hpp>
+
+namespace kiln::detail {
+
+/// Null until a GPU is open. Until then, kiln takes all foreign memory for the host's.
+inline const CudaBackend* any_gpu() {
+  for (DeviceState* device : devices().opened()) {
+    if (const CudaBackend* gpu = CudaBackend::of(device->backend)) return gpu;
+  }
+  return nullptr;
+}
+
+KILN_API Residence locate(const void* memory) {
+  using Kind = Residence::Kind;
+  if (memory == nullptr || !can_use_devices()) return {};
+  const CudaBackend* gpu = CudaBackend::of(current_device().backend);
+  if (gpu == nullptr) gpu = any_gpu();
+  if (gpu == nullptr) return {Kind::pageable};
+
+  unsigned type = 0;
+  unsigned is_managed = 0;
+  int ordinal = 0;
+  std::array questions{CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
+                       CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
+  std::array<void*, 3> answers{&type, &is_managed, &ordinal};
+  const ContextScope scope = gpu->enter();
+  KILN_CUDA(gpu->driver(), cuPointerGetAttributes, questions.size(), questions.data(),
+            answers.data(), CudaBackend::address(memory));
+  if (is_managed != 0) return {Kind::managed};
+  if (type == CU_MEMORYTYPE_DEVICE) return {Kind::device, &devices().open(ordinal).default_stream};
+  return {type == CU_MEMORYTYPE_HOST ? Kind::pinned : Kind::pageable};
+}
+
+inline bool can_reach(const DeviceState& device, const Residence& memory) {
+  using Kind = Residence::Kind;
+  const bool is_gpu = device.backend.info().is_gpu;
+  if (memory.home == nullptr) return !is_gpu || memory.kind != Kind::pageable;
+  const int owner = ordinal_of(memory.home->device);
+  if (owner == ordinal_of(device)) return true;
+  if (owner == cpu_ordinal) return false;
+  return memory.kind != Kind::device || (owner < 64 && (device.peers >> owner & 1) != 0);
+}
+
+KILN_API bool is_reachable(const Residence& memory, const StreamRef& stream) {
+  return can_reach(resolve(stream).device, memory);
+}
+
+inline void follow_home(const Residence& memory, StreamState& stream) {
+  StreamState* const home = memory.home;
+  if (home == nullptr || home == &stream) return;
+  // At least one of the two devices has a `StreamSet`, and either will do.
+  (stream.device.stream_set != nullptr ? stream : *home).device.keeper().order(stream, *home);
+}
+
+KILN_API bool admit(const Residence& memory, const StreamRef& stream) {
+  StreamState& state = resolve(stream);
+  if (memory.home == &state) return true;
+  follow_home(memory, state);
+  return can_reach(state.device, memory);
+}
+
+KILN_API std::string explain_unreachable(const Residence& memory, const StreamRef& stream) {
+  const std::string runs = concat({", but the launch is on ", label_of(resolve(stream).device)});
+  if (memory.home == nullptr) {
+    return concat({" is in pageable host memory", runs,
+                   ". Copy it with to_device, wrap it with in_out, or pin it"});
+  }
+  return concat({" is in the memory of ", label_of(memory.home->device), runs,
+                 ". Copy it to an array of this device, or launch in a DeviceScope of that one"});
+}
+
+KILN_API void require_reachable(const Residence& memory, SourceLocation where) {
+  if (!admit(memory, {}))
+    fail<LaunchError>(where, {"an array here", explain_unreachable(memory, {})});
+}
+
+}  // namespace kiln::detail

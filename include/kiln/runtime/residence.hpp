@@ -1,0 +1,44 @@
+// Where a view's memory is, and so which devices can use it.
+#pragma once
+
+#include <string>
+
+#include <kiln/runtime/stream_ref.hpp>
+
+namespace kiln::detail {
+
+struct Residence {
+  enum class Kind {
+    unknown,  ///< Nothing is checked.
+    device,
+    pinned,
+    managed,
+    pageable
+  };
+
+  Kind kind = Kind::unknown;
+  StreamState* home = nullptr;  ///< The stream that made it. Memory on a device always has one.
+
+  bool is_on_host() const { return kind == Kind::pinned || kind == Kind::pageable; }
+};
+
+/// Asks the driver about memory that kiln did not allocate.
+KILN_API Residence locate(const void* memory);
+
+/// Whether kernels on the stream's device can use the memory.
+KILN_API bool is_reachable(const Residence& memory, const StreamRef& stream);
+
+/// Puts the stream's later work after the work so far on the memory's home. Returns `is_reachable`.
+KILN_API bool admit(const Residence& memory, const StreamRef& stream);
+
+/// The end of a sentence about memory that is not reachable, and the fix.
+KILN_API std::string explain_unreachable(const Residence& memory, const StreamRef& stream);
+
+/// Admits the memory to the current stream, or throws a `LaunchError`.
+KILN_API void require_reachable(const Residence& memory, SourceLocation where);
+
+}  // namespace kiln::detail
+
+#ifndef KILN_COMPILED
+#include <kiln/runtime/residence-inl.hpp>
+#endif

@@ -1,0 +1,175 @@
+#pragma once
+
+#include <exception>
+
+#include <kiln/runtime/stream.hpp>
+#include <kiln/runtime/stream_set.hpp>
+#include <kiln/runtime/waiting.hpp>
+
+namespace kiln {
+namespace detail {
+
+KILN_API StreamState& find_stream(void* native) {
+  return StreamSet::of(current_device()).find(native);
+}
+
+inline const Queues& queues_of(StreamState& stream) {
+  devices();  // Throws in a forked child and in a callback.
+  return StreamSet::of(stream.device).queues();
+}
+
+inline void run_host_call(void* erased) {
+  HostCall& call = *static_cast<HostCall*>(erased);
+  thread_state().is_in_callback = true;
+  try {
+    call.task->run();
+  } catch (...) {
+    StreamState& stream = *call.stream;
+    StreamSet::of(stream.device).keep_failure(stream);
+  }
+  thread_state().is_in_callback = false;
+}
+
+inline void run_host_call_once(void* erased) {
+  run_host_call(erased);
+  thread_state().is_in_callback = true;  // It may own arrays.
+  delete static_cast<HostCall*>(erased);
+  thread_state().is_in_callback = false;
+}
+
+}  // namespace detail
+
+KILN_API StreamRef StreamRef::per_thread() { return StreamRef(CU_STREAM_PER_THREAD); }
+
+KILN_API StreamRef StreamRef::current() {
+  return detail::StreamAccess::refer_to(detail::current_stream());
+}
+
+KILN_API Device StreamRef::device() const { return Device(detail::resolve(*this).device); }
+
+KILN_API void StreamRef::synchronize(detail::SourceLocation where) const {
+  detail::StreamState& stream = detail::resolve(*this);
+  detail::check_can_wait(stream, where);
+  detail::queues_of(stream).wait_for_stream(stream.native);
+  detail::finish_wait(stream.device, &stream);
+}
+
+KILN_API bool StreamRef::is_done(detail::SourceLocation where) const {
+  detail::StreamState& stream = detail::resolve(*this);
+  detail::check_can_wait(stream, where);
+  return detail::queues_of(stream).is_stream_done(stream.native);
+}
+
+KILN_API void StreamRef::wait(const Event& event) const {
+  using namespace detail;
+  if (event.native_ == nullptr) return;
+  StreamState& stream = resolve(*this);
+  StreamState& origin = *event.stream_;
+  if (stream.device.backend.info().is_gpu && origin.device.backend.info().is_gpu) {
+    queues_of(stream).follow(stream.native, event.native_);
+  } else {
+    queues_of(origin).wait_for_event(event.native_);
+  }
+  if (event.is_captured_) StreamSet::of(stream.device).join_capture(stream, origin);
+  note_work(stream);
+}
+
+KILN_API void StreamRef::adopt_task(detail::HostTask* task) const {
+  using namespace detail;
+  std::unique_ptr<HostCall> call(new HostCall{std::unique_ptr<HostTask>(task), nullptr});
+  StreamState& stream = resolve(*this);
+  StreamSet& set = StreamSet::of(stream.device);
+  call->stream = &stream;
+  HostCall* const address = call.get();
+  if (Capture* capture = set.capture_on(stream)) {
+    set.keep_call(*capture, std::move(call));
+    if (stream.recorder != nullptr) {
+      capture->steps.emplace_back([address] { run_host_call(address); });
+    } else {
+      set.queues().call(stream.native, run_host_call, address);
+    }
+  } else {
+    set.queues().call(stream.native, run_host_call_once, address);
+    static_cast<void>(call.release());  // NOLINT(bugprone-unused-return-value): it deletes itself.
+  }
+  note_work(stream);
+}
+
+KILN_API Stream::Stream(const StreamOptions& options) {
+  state_ = &detail::StreamSet::of(detail::current_device()).open(options.priority);
+  native_ = state_->native;
+}
+
+KILN_API Stream::~Stream() {
+  if (state_ != nullptr)
+    detail::release_quietly([&] { detail::StreamSet::of(state_->device).close(*state_); });
+}
+
+KILN_API StreamScope::StreamScope(const StreamRef& stream, const StreamScopeOptions& options,
+                                  detail::SourceLocation where)
+    : where_(where) {
+  detail::StreamState& state = detail::resolve(stream);
+  outer_ = std::exchange(detail::thread_state().stream, &state);
+  if (!options.synchronize) return;
+  awaited_ = &state;
+  exceptions_ = std::uncaught_exceptions();
+}
+
+KILN_API StreamScope::~StreamScope() noexcept(false) {
+  using namespace detail;
+  thread_state().stream = outer_;
+  if (awaited_ == nullptr) return;
+  if (std::uncaught_exceptions() == exceptions_) {
+    StreamAccess::refer_to(*awaited_).synchronize(where_);
+  } else {
+    release_quietly([&] { awaited_->device.keeper().drain(awaited_); });
+  }
+}
+
+KILN_API Event::~Event() {
+  if (native_ != nullptr)
+    detail::release_quietly([&] { detail::queues_of(*stream_).destroy_event(native_); });
+}
+
+KILN_API void Event::record(const StreamRef& stream) {
+  using namespace detail;
+  StreamState& state = resolve(stream);
+  if (stream_ != nullptr && &stream_->device != &state.device) *this = Event({.timing = is_timed_});
+  if (native_ == nullptr) native_ = queues_of(state).create_event(is_timed_);
+  stream_ = &state;
+  is_captured_ = StreamSet::of(state.device).capture_on(state) != nullptr;
+  queues_of(state).record(native_, state.native);
+}
+
+KILN_API void Event::check_not_captured(detail::SourceLocation where) const {
+  if (is_captured_) {
+    detail::fail<DeviceError>(where, {"this Event was recorded in a capture, where it only orders "
+                                      "streams. Record it after launching the graph"});
+  }
+}
+
+KILN_API bool Event::is_done(detail::SourceLocation where) const {
+  check_not_captured(where);
+  return native_ == nullptr || detail::queues_of(*stream_).is_event_done(native_);
+}
+
+KILN_API void Event::synchronize(detail::SourceLocation where) const {
+  check_not_captured(where);
+  if (native_ == nullptr) return;
+  detail::queues_of(*stream_).wait_for_event(native_);
+  detail::finish_wait(stream_->device, stream_);
+}
+
+KILN_API double Event::seconds_since(const Event& start, detail::SourceLocation where) const {
+  const auto refuse = [&](const char* reason) {
+    detail::fail<Error>(where, {"cannot give the time between these events: ", reason});
+  };
+  if (native_ == nullptr || start.native_ == nullptr) refuse("call record() on both first");
+  if (!is_timed_ || !start.is_timed_) refuse("one was made with .timing = false");
+  if (&stream_->device != &start.stream_->device) refuse("they were recorded on two devices");
+  start.synchronize(where);
+  synchronize(where);
+  return detail::queues_of(*stream_).seconds_between(start.native_, native_);
+}
+
+}  // namespace kiln

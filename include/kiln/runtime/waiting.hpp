@@ -1,0 +1,38 @@
+// Waits on the host, which are where the errors of kernels surface.
+#pragma once
+
+#include <kiln/runtime/kernel_errors.hpp>
+#include <kiln/runtime/pool.hpp>
+
+namespace kiln::detail {
+
+inline void check_can_wait(StreamState& stream, SourceLocation where) {
+  if (stream.device.keeper().is_capturing(stream)) {
+    fail<DeviceError>(where,
+                      {"cannot wait for the device while a graph is being captured: its work "
+                       "has not run. Read the results after launching the graph"});
+  }
+}
+
+/// Follows a wait for one stream of the device, or given null for all. Throws the first error
+/// there.
+inline void finish_wait(DeviceState& device, StreamState* stream) {
+  if (device.has_overdue) free_retired(device, nullptr);
+  deliver_errors(device, stream);
+}
+
+inline void wait_for_all(SourceLocation where) {
+  check_can_wait(current_stream(), where);
+  for (DeviceState* device : devices().opened()) device->keeper().drain(nullptr);
+  for (DeviceState* device : devices().opened()) finish_wait(*device, nullptr);
+}
+
+/// Waits for kiln's work on a stream, unless that is only being captured.
+inline void wait_if_running(StreamState& stream) {
+  StreamKeeper& keeper = stream.device.keeper();
+  if (keeper.is_capturing(stream)) return;
+  keeper.drain(&stream);
+  finish_wait(stream.device, &stream);
+}
+
+}  // namespace kiln::detail

@@ -1,0 +1,325 @@
+#include <algorithm>
+#include <atomic>
+#include <stdexcept>
+#include <thread>
+
+#include "support/testing.hpp"
+
+using namespace kiln;
+using namespace testing;
+
+namespace {
+
+const auto add = kernel([](Span<int> x, Var<int> amount) {
+  for (auto i : grid_stride(x.size())) x[i] += amount;
+});
+
+const auto fail_if_positive = kernel(
+    [](Span<const int> x) { if_(x[0] > 0, [] { throw_<std::domain_error>("it is positive"); }); });
+
+/// On a GPU, it takes many milliseconds to write `value`.
+void fill_slowly(View<int> x, int value, const StreamRef& stream) {
+  static const auto slow = kernel([](Span<int> to, Var<int> wanted, Var<int> rounds) {
+    Var<unsigned> noise = 1;
+    for (auto i : range(rounds)) noise = (noise * noise + cast<unsigned>(i)) | 1U;
+    for (auto i : grid_stride(to.size()))
+      to[i] = select(noise == 2U * cast<unsigned>(rounds), 0, wanted);
+  });
+  slow({.grid = 1, .block = 32, .stream = stream}, x, value,
+       Device::current().is_gpu() ? 4'000'000 : 1);
+}
+
+/// Holds a GPU's stream until it is destroyed.
+class Gate {
+ public:
+  explicit Gate(const StreamRef& stream) : stream_(stream) {
+    stream.then([this] { is_open_.wait(false); });
+  }
+  ~Gate() {
+    is_open_ = true;
+    is_open_.notify_all();
+    stream_.synchronize();
+  }
+
+ private:
+  StreamRef stream_;
+  std::atomic<bool> is_open_{false};
+};
+
+}  // namespace
+
+TEST_CASE("a download waits for every stream") {
+  auto x = zeros<int>(64);
+  const Stream stream;
+  fill_slowly(x, 7, stream);
+  CHECK(to_host(x) == Ints(64, 7));
+  fill_slowly(x, 8, stream);
+  CHECK(to_host(x.slice(none, none, -2)) == Ints(32, 8));
+  fill_slowly(x, 9, stream);
+  CHECK(x[63].item() == 9);
+}
+
+TEST_CASE("work on an array follows the stream that made it") {
+  auto x = zeros<int>(64);
+  const Stream stream;
+  add({.grid = 1, .block = 32, .stream = stream}, x, 1);
+  fill_slowly(x, 7, {});
+  add({.grid = 1, .block = 32, .stream = stream}, x, 1);
+  CHECK(to_host(x) == Ints(64, 8));
+}
+
+TEST_CASE("memory is not reused while another stream has work on it") {
+  const Stream a, b;
+  const StreamScope scope(a);
+  for (const bool is_b_closed : {false, true}) {
+    {
+      auto t = empty<int>(4096);
+      is_b_closed ? fill_slowly(t, 1, Stream()) : fill_slowly(t, 1, b);
+    }
+    const auto u = full(2, 4096);
+    CHECK(to_host(u) == Ints(4096, 2));
+  }
+}
+
+TEST_CASE("memory that its stream is still using is safe to use on another") {
+  const Stream a, b;
+  const StreamScope scope(a);
+  {
+    auto t = empty<int>(4096);
+    fill_slowly(t, 1, a);
+  }
+  auto u = empty<int>(4096);
+  {
+    const StreamScope inner(b);
+    fill(u, 2);
+  }
+  CHECK(to_host(u) == Ints(4096, 2));
+}
+
+TEST_CASE("temporaries on one stream do not hold up another" * needs_gpu()) {
+  const Stream held, free;
+  auto x = zeros<int>(8);
+  add(cover(8), x, 1);
+  const Gate gate(held);
+  const StreamScope scope(free);
+  for (const int size : {100, 200, 100}) {
+    auto temporary = zeros<int>(size);
+    add(cover(8), x, 1);
+  }
+  free.synchronize();
+  CHECK(free.is_done());
+  CHECK(!held.is_done());
+}
+
+TEST_CASE("scopes nest, and belong to their thread") {
+  const Stream outer, inner({.priority = -1});
+  CHECK(StreamRef::current().native() == nullptr);
+  {
+    const StreamScope first(outer);
+    {
+      const StreamScope second(inner);
+      CHECK(StreamRef::current().native() == inner.native());
+      std::thread([] { CHECK(StreamRef::current().native() == nullptr); }).join();
+    }
+    CHECK(StreamRef::current().native() == outer.native());
+  }
+  CHECK(StreamRef::current().native() == nullptr);
+  CHECK(outer.device() == Device::current());
+}
+
+TEST_CASE("a stream that has been destroyed is refused") {
+  const StreamRef dangling = Stream();
+  check_throws<DeviceError>([&] { dangling.synchronize(); }, {"this Stream has been destroyed"});
+}
+
+TEST_CASE("each stream has its own errors") {
+  const auto one = full(1, 1);
+  const Stream bad, good;
+  fail_if_positive({.grid = 4, .block = 64, .stream = bad}, one);
+  good.synchronize();
+  check_throws<std::domain_error>([&] { bad.synchronize(); }, {"it is positive"});
+  bad.synchronize();
+
+  fail_if_positive({.grid = 1, .block = 1, .stream = bad}, one);
+  fail_if_positive({.grid = 1, .block = 1, .stream = Stream()}, one);
+  CHECK_THROWS_AS(synchronize(), std::domain_error);
+  CHECK_THROWS_AS(synchronize(), std::domain_error);
+  synchronize();
+
+  check_throws<std::domain_error>(
+      [&] {
+        const StreamScope scope(good, {.synchronize = true});
+        fail_if_positive({1, 1}, one);
+      },
+      {"it is positive"});
+}
+
+TEST_CASE("events order streams and measure time") {
+  auto x = zeros<int>(64);
+  const Stream a, b;
+  Event start, stop, untimed({.timing = false});
+  CHECK(start.is_done());
+  check_throws<Error>([&] { stop.seconds_since(start); }, {here(), "call record() on both"});
+  start.record(a);
+  fill_slowly(x, 7, a);
+  stop.record(a);
+  b.wait(stop);
+  add({.grid = 1, .block = 32, .stream = b}, x, 1);
+  CHECK(stop.seconds_since(start) > 0);
+  CHECK(stop.is_done());
+  CHECK(to_host(x) == Ints(64, 8));
+  untimed.record(a);
+  check_throws<Error>([&] { untimed.seconds_since(start); }, {".timing = false"});
+
+  fail_if_positive({.grid = 1, .block = 1, .stream = a}, x);
+  untimed.record(a);
+  CHECK_THROWS_AS(untimed.synchronize(), std::domain_error);
+}
+
+TEST_CASE("callbacks run in order, and their exceptions reach the next wait") {
+  const Stream stream;
+  Ints calls;
+  for (int k = 0; k < 3; ++k)
+    stream.then([&calls, owned = std::make_unique<int>(k)] { calls.push_back(*owned); });
+  stream.then([kept = zeros<int>(4)] {});
+  stream.synchronize();
+  CHECK(calls == Ints{0, 1, 2});
+
+  stream.then([] { throw std::length_error("from the callback"); });
+  check_throws<std::length_error>([&] { stream.synchronize(); }, {"from the callback"});
+  stream.then([] { synchronize(); });
+  check_throws<DeviceError>([] { synchronize(); }, {"callback cannot use a device"});
+  synchronize();
+}
+
+TEST_CASE("ten threads each use their own default stream") {
+  const int rounds = Device::current().is_gpu() ? 4096 : 16;
+  const StreamRef per_thread = StreamRef::per_thread();
+  std::vector<Ints> results(10);
+  std::vector<std::thread> threads;
+  for (std::size_t k = 0; k < results.size(); ++k) {
+    threads.emplace_back([&, k] {
+      const StreamScope scope(per_thread);
+      auto x = zeros<int>(1000);
+      for (int round = 0; round < rounds; ++round) add(cover(1000), x, k);
+      results[k] = to_host(x);
+    });
+  }
+  for (std::thread& thread : threads) thread.join();
+  for (std::size_t k = 0; k < results.size(); ++k)
+    CHECK(results[k] == Ints(1000, rounds * static_cast<int>(k)));
+}
+
+TEST_CASE("a graph runs when it is launched, and compiles what it needs") {
+  auto x = zeros<int>(100);
+  const Stream stream, other;
+  const auto twice_plus_one =
+      kernel([](auto v) { v[global_id()] = 2 * v[global_id()] + 1; }, {.debug = true});
+  int calls = 0;
+  const Graph graph = Graph::capture(stream, [&] {
+    twice_plus_one({1, 100}, x);
+    add(cover(100, {.stream = stream}), x, 10);
+    stream.then([&] { ++calls; });
+  });
+  CHECK(to_host(x) == Ints(100, 0));
+  graph.launch();
+  graph.launch();
+  stream.synchronize();
+  CHECK(calls == 2);
+  CHECK(to_host(x) == Ints(100, 33));
+
+  fill_slowly(x, 1, {});
+  graph.launch(other);
+  CHECK(to_host(x) == Ints(100, 13));
+
+  Graph::capture(StreamRef::legacy(), [&] { add(cover(100), x, 1); }).launch();
+  Graph::capture(stream, [] {}).launch();
+  CHECK(to_host(x) == Ints(100, 14));
+  check_throws<LaunchError>([] { Graph().launch(); }, {here(), "this Graph is empty"});
+}
+
+TEST_CASE("a graph keeps its temporaries and its uploads") {
+  auto old = to_device({5, 6, 7, 8});
+  Array<int> result, from_old;
+  const Graph graph = Graph::capture(Stream(), [&] {
+    auto temporary = to_device(Ints{1, 2, 3, 4});
+    add(cover(4), temporary, 10);
+    copy(temporary, temporary.slice(none, none, -1));
+    result = zeros<int>(4);
+    copy(result, temporary);
+    from_old = empty<int>(4);
+    copy(from_old, old);
+    old = {};
+  });
+  for (int round = 0; round < 3; ++round) {
+    std::vector<Array<int>> bystanders(8);
+    for (auto& array : bystanders) array = full(-1, 4);
+    graph.launch();
+    CHECK(to_host(result) == Ints{14, 13, 12, 11});
+    CHECK(to_host(from_old) == Ints{5, 6, 7, 8});
+    for (const auto& array : bystanders) CHECK(to_host(array) == Ints(4, -1));
+  }
+}
+
+TEST_CASE("a capture can branch to another stream") {
+  auto x = zeros<int>(2, 8);
+  const Stream stream, branch;
+  Event event;
+  const Graph graph = Graph::capture(stream, [&] {
+    event.record();
+    branch.wait(event);
+    add(cover(8, {.stream = branch}), x[0], 1);
+    add(cover(8), x[1], 2);
+    event.record(branch);
+    stream.wait(event);
+  });
+  check_throws<DeviceError>([&] { event.synchronize(); }, {"recorded in a capture"});
+  CHECK(x(0, 0).item() == 0);
+  graph.launch();
+  graph.launch();
+  CHECK(to_host(slice<1>(x, 0, 1)) == Ints{2, 4});
+}
+
+TEST_CASE("a graph's errors arrive on the stream that it runs on") {
+  auto x = zeros<int>(1);
+  const Stream stream, other;
+  const Graph graph = Graph::capture(stream, [&] { fail_if_positive({2, 32}, x); });
+  graph.launch();
+  stream.synchronize();
+  fill(x, 1);
+  for (const Stream* target : {&stream, &other, &stream}) {
+    graph.launch(*target);
+    check_throws<std::domain_error>([&] { target->synchronize(); }, {"it is positive"});
+    synchronize();
+  }
+}
+
+TEST_CASE("a capture that fails leaves the stream usable") {
+  auto x = zeros<int>(4);
+  const Stream stream;
+  const auto capture = [&](auto body) { Graph::capture(stream, body).launch(); };
+  const auto add_and_read = [&] {
+    add(cover(4), x, 1);
+    stream.then([] {});
+    to_host(x);
+  };
+  check_throws<DeviceError>([&] { capture(add_and_read); }, {here(-2), "being captured"});
+  check_throws<DeviceError>([&] { capture([&] { stream.synchronize(); }); }, {"being captured"});
+  check_throws<DeviceError>([&] { capture([&] { capture([] {}); }); }, {"captures do not nest"});
+  capture([&] { add(cover(4), x, 3); });
+  CHECK(to_host(x) == Ints(4, 3));
+}
+
+TEST_CASE("other threads carry on during a capture") {
+  auto x = zeros<int>(4);
+  const Stream stream;
+  const Graph graph = Graph::capture(stream, [&] {
+    add(cover(4), x, 1);
+    std::thread([] {
+      for (const int size : {10, 20}) CHECK(to_host(full(3, size)) == Ints(std::size_t(size), 3));
+    }).join();
+    add(cover(4), x, 1);
+  });
+  graph.launch();
+  CHECK(to_host(x) == Ints(4, 2));
+}
