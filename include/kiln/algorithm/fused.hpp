@@ -42,7 +42,7 @@ void launch_fused(const KernelOptions& options, const Launch& launch,
   const auto run = [&](ArgumentList list) {
     launch_kernel(*kernel, launch, with_leaves<sizeof...(Args)>(list, input).data());
   };
-  Parameters::bind(*kernel, where, run, args...);
+  Parameters::bind(*kernel, launch, run, args...);
 }
 
 }  // namespace kiln::detail

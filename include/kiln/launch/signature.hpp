@@ -53,6 +53,18 @@ inline void name_parts(std::size_t first, const std::string& name, bool is_compo
   }
 }
 
+/// The line and the stream of the launch that arguments are for. By default, none will follow.
+struct LaunchSite {
+  LaunchSite() = default;
+  LaunchSite(const Launch& launch) : where(launch.origin.where), stream(&launch.stream) {}
+  /// On the current stream.
+  LaunchSite(SourceLocation place) : where(place), stream(&current) {}
+
+  static constexpr StreamRef current{};
+  SourceLocation where;
+  const StreamRef* stream = nullptr;
+};
+
 template <class... Params>
 class Signature {
   static constexpr bool has_parts = (Compound<Params> || ...);
@@ -83,7 +95,7 @@ class Signature {
   static void launch(Traced& traced, const Launch& launch, Args&... args) {
     TracedKernel& kernel = kernel_for(traced, args...);
     const auto run = [&](ArgumentList list) { launch_kernel(kernel, launch, list); };
-    bind(kernel, launch.origin.where, run, args...);
+    bind(kernel, launch, run, args...);
   }
 
   template <class... Args>
@@ -114,7 +126,7 @@ class Signature {
 
   /// Calls `use` with the arguments as a launch wants them.
   template <class Use, class... Args>
-  static auto bind(const TracedKernel& kernel, SourceLocation where, Use use, Args&... args) {
+  static auto bind(const TracedKernel& kernel, const LaunchSite& site, Use use, Args&... args) {
     if constexpr (sizeof...(Args) != sizeof...(Params)) {
       static_assert(
           always_false<Use>,
@@ -122,7 +134,7 @@ class Signature {
       return use(nullptr);
     } else {
       return [&]<std::size_t... K>(std::index_sequence<K...>) {
-        return with_addresses(use, Binding<Params>::pack(args, {kernel, where, K})...);
+        return with_addresses(use, Binding<Params>::pack(args, {kernel, site.where, K, site.stream})...);
       }
       (std::index_sequence_for<Args...>{});
     }
