@@ -27,12 +27,12 @@ namespace kiln::detail::ops {
 
 inline constexpr Snippet bits_snippet{"bits",
                                       R"(
-template <int Bytes> struct kiln_Word;
-template <> struct kiln_Word<1> { using Type = unsigned char; };
-template <> struct kiln_Word<2> { using Type = unsigned short; };
-template <> struct kiln_Word<4> { using Type = unsigned; };
-template <> struct kiln_Word<8> { using Type = unsigned long long; };
-template <class T> using kiln_Bits = typename kiln_Word<sizeof(T)>::Type;
+template <int Bytes> struct kiln_Unsigned;
+template <> struct kiln_Unsigned<1> { using Type = unsigned char; };
+template <> struct kiln_Unsigned<2> { using Type = unsigned short; };
+template <> struct kiln_Unsigned<4> { using Type = unsigned; };
+template <> struct kiln_Unsigned<8> { using Type = unsigned long long; };
+template <class T> using kiln_Bits = typename kiln_Unsigned<sizeof(T)>::Type;
 template <class T> __device__ inline kiln_Bits<T> kiln_bits(T value) { return kiln_bit_cast<kiln_Bits<T>>(value); }
 )",
                                       {},
@@ -106,7 +106,7 @@ inline constexpr Snippet load_snippet{"atomic_load",
   if constexpr (sizeof(T) == 4) kiln_scoped_asm(load, ".b32 %0, [%1];", "=r"(word) : "l"(p)) \
   if constexpr (sizeof(T) == 8) kiln_scoped_asm(load, ".b64 %0, [%1];", "=l"(word) : "l"(p)) }
 template <bool Acquires = false, class T> __device__ inline T kiln_atomic_load(const T* p, int scope = 1) {
-  typename kiln_Word<sizeof(T) == 1 ? 2 : sizeof(T)>::Type word;
+  typename kiln_Unsigned<sizeof(T) == 1 ? 2 : sizeof(T)>::Type word;
   if constexpr (Acquires) kiln_load_as("ld.acquire") else kiln_load_as("ld.relaxed")
   return kiln_bit_cast<T, kiln_Bits<T>>(word);
 }
@@ -121,7 +121,7 @@ template <bool = false, class T> inline T kiln_atomic_load(const T* p, int = 1) 
 inline constexpr Snippet store_snippet{"atomic_store",
                                        R"(
 template <class T> __device__ inline void kiln_atomic_store(T* p, T v, int scope = 1) {
-  const typename kiln_Word<sizeof(T) == 1 ? 2 : sizeof(T)>::Type word = kiln_bits(v);
+  const typename kiln_Unsigned<sizeof(T) == 1 ? 2 : sizeof(T)>::Type word = kiln_bits(v);
   if constexpr (sizeof(T) == 1) kiln_scoped_asm("st.relaxed", ".u8 [%0], %1;", : "l"(p), "h"(word))
   if constexpr (sizeof(T) == 2) kiln_scoped_asm("st.relaxed", ".b16 [%0], %1;", : "l"(p), "h"(word))
   if constexpr (sizeof(T) == 4) kiln_scoped_asm("st.relaxed", ".b32 [%0], %1;", : "l"(p), "r"(word))
