@@ -4,6 +4,7 @@
 #include <new>
 #include <stdexcept>
 
+#include "support/lines.hpp"
 #include "support/programs.hpp"
 #include "support/testing.hpp"
 
@@ -25,15 +26,21 @@ struct Odd {
 }  // namespace
 
 TEST_CASE("a throw arrives as its own type, in optimised and debug kernels") {
-  for (const KernelOptions& options : {KernelOptions{.name = "guarded"}, KernelOptions{.name = "guarded", .debug = true}}) {
-    const std::string line = here(2);
-    const auto guarded = kernel([](Var<bool> is_bad) {
-      if_(is_bad, [] { throw_<std::domain_error>("100% \"bad\" {}\n"); });
-    }, options);
+  for (const KernelOptions& options :
+       {KernelOptions{.name = "guarded"}, KernelOptions{.name = "guarded", .debug = true}}) {
+    const auto guarded = kernel(
+        [](Var<bool> is_bad) {
+          if_(is_bad, [] { throw_<std::domain_error>("100% \"bad\" {}\n"); });
+        },
+        options);
     guarded({1, 1}, false);
     CHECK_NOTHROW(synchronize());
-    check_throws<std::domain_error>([&] { guarded({1, 1}, true), synchronize(); },
-        {line, "100% \"bad\" {}\n", "kernel \"guarded\"", "block (0, 0, 0)"});
+    check_throws<std::domain_error>(
+        [&] {
+          guarded({1, 1}, true), synchronize();
+        },
+        {place_of("throw_<std::domain_error>"), "100% \"bad\" {}\n", "kernel \"guarded\"",
+         "block (0, 0, 0)"});
   }
 }
 
@@ -59,12 +66,16 @@ TEST_CASE("a message for a class that cannot hold one does not compile") {
 
 TEST_CASE("an error is thrown once, by the next call that waits") {
   auto x = zeros<int>(16);
-  const auto fifth = kernel([](Span<int> a) {
-    if_(thread_idx().x == 5 && thread_idx().y == 1 && block_idx().z == 2, [] { throw_<std::runtime_error>("five"); });
-    if_(thread_idx().y == 1 && block_idx().z == 2, [&] { a[thread_idx().x] = 1; });
-  }, unchecked);
+  const auto fifth = kernel(
+      [](Span<int> a) {
+        if_(thread_idx().x == 5 && thread_idx().y == 1 && block_idx().z == 2,
+            [] { throw_<std::runtime_error>("five"); });
+        if_(thread_idx().y == 1 && block_idx().z == 2, [&] { a[thread_idx().x] = 1; });
+      },
+      unchecked);
   CHECK_NOTHROW(fifth({{1, 1, 3}, {8, 2}}, x));
-  check_throws<std::runtime_error>([&] { to_host(x); }, {"five", "block (0, 0, 2), thread (5, 1, 0)"});
+  check_throws<std::runtime_error>([&] { to_host(x); },
+                                   {"five", "block (0, 0, 2), thread (5, 1, 0)"});
   CHECK(to_host(x.slice(0, 8)) == Ints{1, 1, 1, 1, 1, 0, 1, 1});
 }
 
@@ -82,16 +93,21 @@ TEST_CASE("a debug launch throws by itself") {
 }
 
 TEST_CASE("a throw leaves device functions, however deep") {
-  const std::string line = here(2);
-  const auto inner = device_function([](Var<int> n) {
-    if_(n < 0, [] { throw_<std::invalid_argument>("Device Function Error"); });
-    return n + 1;
-  }, {.inlining = Inlining::never});
+  const auto inner = device_function(
+      [](Var<int> n) {
+        if_(n < 0, [] { throw_<std::invalid_argument>("Device Function Error"); });
+        return n + 1;
+      },
+      {.inlining = Inlining::never});
   const auto outer = device_function([&](Var<int> n) { return 2 * inner(n); });
   for (const KernelOptions& options : {unchecked, debugged}) {
     const auto body = [&](auto a) { a[0] = outer(a[0]); };
     CHECK(run({3}, body, {1, 1}, options) == Ints{8});
-    check_throws<std::invalid_argument>([&] { run({-1}, body, {1, 1}, options); }, {line, "Device Function Error"});
+    check_throws<std::invalid_argument>(
+        [&] {
+          run({-1}, body, {1, 1}, options);
+        },
+        {place_of("throw_<std::invalid"), "Device Function Error"});
   }
 }
 
@@ -116,31 +132,38 @@ TEST_CASE("a million failing threads give one error, all from one thread") {
   } catch (const BoundsError& error) {
     text = error.what();
   }
-  const auto number_after = [&](const std::string& label) { return std::stol(text.substr(text.rfind(label) + label.size())); };
+  const auto number_after = [&](const std::string& label) {
+    return std::stol(text.substr(text.rfind(label) + label.size()));
+  };
   CHECK(number_after("extent ") == 3);
   CHECK(number_after("index ") == 256 * number_after("block (") + number_after("thread (") + 7);
   CHECK(to_host(x) == Ints{0, 0, 0});
 }
 
 TEST_CASE("every axis of every kind of array is checked") {
-  const auto probe = kernel([](Span<int, 2> m, Var<int> kind, Var<int> i, Var<int> j) {
-    const auto when = [&](int which, const auto& array) { if_(kind == which, [&] { array(i, j) = 1; }); };
-    when(0, m);
-    when(1, shared<int>(2, 3));
-    when(2, local<int>(2, 3));
-    when(3, slice<1>(shared<int>(4, 9).slice(1, 3), 0, none, 3));
-    when(4, local<int>(3, 2).transpose());
-    when(5, dynamic_shared<int>().reshape(2, 3));
-    if_(kind == 6, [&] { m[i][j] = 1; });
-    if_(kind == 7, [&] { atomic_add(m(i, j), 1); });
-    if_(kind == 8, [&] { m(0, 0) = m(i, j); });
-  }, checked);
+  const auto probe = kernel(
+      [](Span<int, 2> m, Var<int> kind, Var<int> i, Var<int> j) {
+        const auto when = [&](int which, const auto& array) {
+          if_(kind == which, [&] { array(i, j) = 1; });
+        };
+        when(0, m);
+        when(1, shared<int>(2, 3));
+        when(2, local<int>(2, 3));
+        when(3, slice<1>(shared<int>(4, 9).slice(1, 3), 0, none, 3));
+        when(4, local<int>(3, 2).transpose());
+        when(5, dynamic_shared<int>().reshape(2, 3));
+        if_(kind == 6, [&] { m[i][j] = 1; });
+        if_(kind == 7, [&] { atomic_add(m(i, j), 1); });
+        if_(kind == 8, [&] { m(0, 0) = m(i, j); });
+      },
+      checked);
   auto m = zeros<int>(2, 3);
   for (int kind = 0; kind <= 8; ++kind) {
     CAPTURE(kind);
     const auto at = [&](int i, int j) { probe({1, 1, 24}, m, kind, i, j), synchronize(); };
     CHECK_NOTHROW(at(1, 2));
-    check_throws<BoundsError>([&] { at(2, 0); }, {"errors_test.cpp:", "index 2 ", "axis 0", "extent 2"});
+    check_throws<BoundsError>([&] { at(2, 0); },
+                              {"errors_test.cpp:", "index 2 ", "axis 0", "extent 2"});
     check_throws<BoundsError>([&] { at(0, 3); }, {"index 3 ", "extent 3"});
     check_throws<BoundsError>([&] { at(1, -1); }, {"index -1 ", "extent 3"});
   }
@@ -152,18 +175,25 @@ TEST_CASE("checks are part of what the cache remembers") {
   kernel(body, unchecked)({1, 1}, buffer.slice(0, 4));
   CHECK(to_host(buffer)[0] == 4);
   kernel(body, checked)({1, 1}, buffer.slice(0, 4));
-  check_throws<BoundsError>([] { synchronize(); }, {here(-4), "index 4", "extent 4"});
+  check_throws<BoundsError>([] { synchronize(); },
+                            {place_of("a[0] = a[4]"), "index 4", "extent 4"});
 }
 
 TEST_CASE("an axis that is chosen at run time is checked, or else clamped") {
-  const auto body = [](auto a) { if_(thread_idx().x == 2, [&] { a[0] = cast<int>(a.extent(-thread_idx().x)); }); };
+  const auto body = [](auto a) {
+    if_(thread_idx().x == 2, [&] { a[0] = cast<int>(a.extent(-thread_idx().x)); });
+  };
   CHECK(run({0, 1}, body, {1, 3}, unchecked) == Ints{2, 1});
-  check_throws<BoundsError>([&] { run({0, 1}, body, {1, 3}, debugged); }, {"axis -2 is out of range", "thread (2, 0, 0)"});
-  check_throws<TraceError>([] { run({0}, [](auto a) { a.extent(1); }); }, {here(), "has no axis 1"});
+  check_throws<BoundsError>(
+      [&] {
+        run({0, 1}, body, {1, 3}, debugged);
+      },
+      {"axis -2 is out of range", "thread (2, 0, 0)"});
+  check_throws<TraceError>([] { run({0}, [](auto a) { a.extent(1); }); },
+                           {place_of("a.extent(1)"), "has no axis 1"});
 }
 
 TEST_CASE("assert_ acts only under checks") {
-  const std::string line = here(2);
   const auto body = [](Span<int> a) {
     assert_(a[0] > 0 && a[1] > 0, "both must be positive");
     assert_(a[0] != 7);
@@ -171,17 +201,26 @@ TEST_CASE("assert_ acts only under checks") {
   };
   CHECK(run({1, 1}, body, {1, 1}, checked) == Ints{9, 1});
   CHECK(run({1, 0}, body, {1, 1}, unchecked) == Ints{9, 0});
-  check_throws<AssertionError>([&] { run({1, 0}, body, {1, 1}, checked); }, {line, "assertion failed: both must be positive"});
-  check_throws<AssertionError>([&] { run({7, 1}, body, {1, 1}, debugged); }, {"assertion failed, in"});
+  check_throws<AssertionError>(
+      [&] {
+        run({1, 0}, body, {1, 1}, checked);
+      },
+      {place_of("assert_(a[0] > 0"), "assertion failed: both must be positive"});
+  check_throws<AssertionError>(
+      [&] {
+        run({7, 1}, body, {1, 1}, debugged);
+      },
+      {"assertion failed, in"});
 
   const auto plain = [](Span<int> a) { a[0] = 9; };
-  CHECK(kernel(body, unchecked).compile(Arch{90}).source() == kernel(plain, unchecked).compile(Arch{90}).source());
+  CHECK(kernel(body, unchecked).compile(Arch{90}).source() ==
+        kernel(plain, unchecked).compile(Arch{90}).source());
 }
 
 TEST_CASE("an option wins over the environment") {
   const auto body = [](auto a) { assert_(a[0] == 1); };
   const ScopedVariable checks("KILN_CHECKS", "1");
-  check_throws<AssertionError>([&] { run({0}, body); }, {here(-2)});
+  check_throws<AssertionError>([&] { run({0}, body); }, {place_of("assert_(a[0] == 1")});
   CHECK(run({0}, body, {1, 1}, unchecked) == Ints{0});
 }
 
@@ -191,8 +230,16 @@ TEST_CASE("integer division by zero is an error under checks") {
     a[0] %= a[2];
   };
   CHECK(run({17, 2, 5}, body, {1, 1}, checked) == Ints{3, 2, 5});
-  check_throws<DivisionError>([&] { run({1, 0, 1}, body, {1, 1}, checked); }, {here(-4), "integer division by zero"});
-  check_throws<DivisionError>([&] { run({1, 1, 0}, body, {1, 1}, checked); }, {here(-4)});
+  check_throws<DivisionError>(
+      [&] {
+        run({1, 0, 1}, body, {1, 1}, checked);
+      },
+      {place_of("a[0] / a[1]"), "integer division by zero"});
+  check_throws<DivisionError>(
+      [&] {
+        run({1, 1, 0}, body, {1, 1}, checked);
+      },
+      {place_of("%= a[2]")});
   CHECK_NOTHROW(run({1, 0, 0}, body, {1, 1}, unchecked));
 }
 
@@ -204,7 +251,11 @@ TEST_CASE("float division by zero goes on, except under debug") {
   auto x = zeros<double>(1);
   auto y = full(1.0, 1);
   auto stopped = zeros<double>(2);
-  check_throws<DivisionError>([&] { kernel(body, debugged)({1, 1}, stopped, x, y); }, {here(-6), "division by zero"});
+  check_throws<DivisionError>(
+      [&] {
+        kernel(body, debugged)({1, 1}, stopped, x, y);
+      },
+      {place_of("y[0] / x[0]"), "division by zero"});
   CHECK(to_host(stopped) == std::vector<double>{0, 0});
 
   auto r = zeros<double>(2);

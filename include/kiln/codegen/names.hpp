@@ -121,6 +121,8 @@ class Names {
   const std::string& variable(VariableId id) const { return variables_[id]; }
   const std::string& function(std::size_t index) const { return functions_[index]; }
 
+  bool is_for_debugger() const { return views_as_structs_; }
+
   /// The view that the variable is a field of, or nothing.
   std::string_view view_of(VariableId id) const {
     const std::size_t dot = variables_[id].find('.');

@@ -125,8 +125,13 @@ class StatementPrinter {
       const Type& element = *variable.type->element;
       if (variable.alignment > element.alignment)
         append(out_, {"alignas(", variable.alignment, ") "});
-      append(out_, {storage_of(variable), prelude_.type_name(element), " ", names_.variable(id),
-                    "[", std::max<std::size_t>(variable.count, 1), "]"});
+      // NVRTC's debug info leaves out shared arrays, but not references to them.
+      const bool is_aliased =
+          names_.is_for_debugger() && variable.role == Variable::Role::shared_array;
+      const std::string name = concat({is_aliased ? "kiln_storage_" : "", names_.variable(id)});
+      append(out_, {storage_of(variable), prelude_.type_name(element), " ", name, "[",
+                    std::max<std::size_t>(variable.count, 1), "]"});
+      if (is_aliased) append(out_, {"; auto& ", names_.variable(id), " = ", name});
     } else {
       append(out_, {variable_type(variable, prelude_), " ", names_.variable(id)});
     }

@@ -15,4 +15,10 @@ struct SourceLocation {
   }
 };
 
+/// As a member `where{}` of an aggregate, gives the place of the user's braces. There, g++ would
+/// give a plain `current()` the place of the member.
+struct BracesLocation : SourceLocation {
+  constexpr BracesLocation(SourceLocation where = current()) : SourceLocation(where) {}
+};
+
 }  // namespace kiln::detail

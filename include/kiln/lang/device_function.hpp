@@ -7,6 +7,7 @@
 #include <type_traits>
 #include <utility>
 
+#include <kiln/lang/call_site.hpp>
 #include <kiln/lang/function_calls.hpp>
 #include <kiln/lang/function_parts.hpp>
 
@@ -57,7 +58,7 @@ template <Passable Result>
 struct Returned<Result> : std::type_identity<Passed<Result>> {};
 
 template <class F>
-class DeviceFunction {
+class DeviceFunction : public KnowsCallSite<DeviceFunction<F>> {
   /// Whether the lambda's first parameter is the function itself.
   template <class... Params>
   static constexpr bool takes_self = !std::is_invocable_v<const F&, Params...>;
@@ -87,8 +88,11 @@ class DeviceFunction {
       : state_(std::make_shared<State>(FunctionIdentity{std::move(options), where},
                                        std::move(body))) {}
 
+ private:
+  friend KnowsCallSite<DeviceFunction>;
+
   template <class... Args>
-  auto operator()(Args&&... args) const -> typename Returned<ResultOf<Args...>>::type {
+  auto call(Args&&... args) const -> typename Returned<ResultOf<Args...>>::type {
     using Result = ResultOf<Args...>;
     const SourceLocation where = Trace::current().where();
     NodeIds arguments;
@@ -104,7 +108,6 @@ class DeviceFunction {
     }
   }
 
- private:
   struct State : FunctionIdentity {
     State(FunctionIdentity identity, F lambda)
         : FunctionIdentity(std::move(identity)), body(std::move(lambda)) {}

@@ -18,7 +18,7 @@ struct RawCode {
   std::optional<std::string> cpu{};
   /// Promises that the result depends on the operands alone and that nothing else happens.
   bool pure = false;
-  detail::SourceLocation where = detail::SourceLocation::current();
+  detail::BracesLocation where{};
 };
 
 namespace detail {
