@@ -12,8 +12,15 @@ namespace kiln {
 namespace detail {
 
 // clang-format off
-KILN_DEFINE_PORTABLE(minimum, &ops::min_max_snippet, T, (T a, T b), { return a != a ? a : b != b ? b : T(min(a, b)); })
-KILN_DEFINE_PORTABLE(maximum, &ops::min_max_snippet, T, (T a, T b), { return a != a ? a : b != b ? b : T(max(a, b)); })
+#define KILN_DEFINE_STRICT(name, lax) \
+  KILN_DEFINE_INTRINSIC(name, &ops::min_max_snippet, T, (T a, T b), \
+      "{\n#if __CUDA_ARCH__ >= 800\n" \
+      "  if constexpr (sizeof a == 4 && T(0.5) != 0) { asm(\"" #lax ".NaN.f32 %0, %0, %1;\" : \"+f\"(a) : \"f\"(b)); return a; } else\n" \
+      "#endif\n  return a != a ? a : b != b ? b : T(" #lax "(a, b));\n}", \
+      { return a != a ? a : b != b ? b : T(lax(a, b)); })
+KILN_DEFINE_STRICT(minimum, min)
+KILN_DEFINE_STRICT(maximum, max)
+#undef KILN_DEFINE_STRICT
 KILN_DEFINE_PORTABLE(clamp, nullptr, T, (T x, T low, T high), { return x < low ? low : high < x ? high : x; })
 KILN_DEFINE_INTRINSIC(saturate, nullptr, T, (T x),
     "{ if constexpr (sizeof(T) == 4) return __saturatef(x); else return x > 1 ? 1 : x > 0 ? x : 0; }",
