@@ -271,6 +271,7 @@ TEST_CASE("correct: the last block sums what the others published") {
       });
       syncthreads();
       return_if(!is_last[0]);
+      if_(thread_idx().x == 1, [&] { out[0] = 0; });
       for (auto block : range(6)) atomic_add(out[1], out[2 + 40 * block + thread_idx().x]);
     });
     CHECK(x[1] == 240);

@@ -93,10 +93,15 @@ template <class T> void point(T* address, int site, int kind, int scope) {
   if (kind >= atomic_store) release(address, scope);
 }
 
-inline void acquire(int scope) {
+inline void acquire(int scope, bool is_used) {
   const Lock lock;
   Thread& self = me();
   const void* const address = self.pointed_at;
+  if (is_used) {
+    if (self.observed == nullptr || self.observed->address != (Address)address)
+      self.observed = &(*make<Release>() = {{self.observed}, nullptr, nullptr, 0, any_block, 0, (Address)address});
+    self.observed->time = launch().clock++;
+  }
   if (!launch().has_releases) return;
   Release** const near = find<Release*>((Address)address, self.block, false);
   Release** const far = scope != 0 ? find<Release*>((Address)address, any_block, false) : nullptr;

@@ -91,8 +91,9 @@ struct Horizon {
   }
 };
 
-// A release, which has a horizon, or the union of two others. `time` and `block` bound a search.
-struct Release { Release *earlier[2], *next; const Horizon* horizon; unsigned time, block, search; };
+// A release, which has a horizon; or an atomic read of an address, which comes after the atomic
+// writes to it; or the union of two others. `time` and `block` bound a search.
+struct Release { Release *earlier[2], *next; const Horizon* horizon; unsigned time, block, search; Address address; };
 
 inline Release* join(Release* a, Release* b) {
   if (b == nullptr || a == b || (a != nullptr && a->earlier[1] == b)) return a;
@@ -100,11 +101,12 @@ inline Release* join(Release* a, Release* b) {
   return &(*make<Release>() = {{a, b}, nullptr, nullptr, a->time > b->time ? a->time : b->time, a->block == b->block ? a->block : any_block});
 }
 
-// What a thread has acquired, and what its next atomic write hands to its block and to the device.
+// What a thread has acquired and observed, and what its next atomic write hands to its block and to
+// the device.
 struct Knowledge {
-  Release *acquired, *for_block, *for_device;
+  Release *acquired, *observed, *for_block, *for_device;
   void add(const Knowledge& other) {
-    *this = {join(acquired, other.acquired), join(for_block, other.for_block), join(for_device, other.for_device)};
+    *this = {join(acquired, other.acquired), join(observed, other.observed), join(for_block, other.for_block), join(for_device, other.for_device)};
   }
 };
 
@@ -132,8 +134,7 @@ inline bool follows_nearby(const Thread& self, const Stamp& stamp) {
   return stamp.time <= launch().grid_time || (stamp.block == self.block && stamp.thread == self.thread) || self.covers(stamp);
 }
 
-inline bool follows(Thread& self, const Stamp& stamp) {
-  if (follows_nearby(self, stamp) || (self.last_found != nullptr && self.last_found->covers(stamp))) return true;
+template <class F> const Release* search(Release* root, const Stamp& stamp, F matches) {
   const unsigned search = ++launch().searches;
   Release* pending = nullptr;
   const auto visit = [&](Release* release) {
@@ -143,14 +144,22 @@ inline bool follows(Thread& self, const Stamp& stamp) {
     release->next = pending;
     pending = release;
   };
-  for (visit(self.acquired); pending != nullptr;) {
+  for (visit(root); pending != nullptr;) {
     const Release* release = pending;
+    if (matches(*release)) return release;
     pending = release->next;
-    if (release->horizon != nullptr && release->horizon->covers(stamp)) return self.last_found = release->horizon, true;
     visit(release->earlier[0]);
     visit(release->earlier[1]);
   }
-  return false;
+  return nullptr;
+}
+
+inline bool follows(Thread& self, const Stamp& stamp, Address address) {
+  if (follows_nearby(self, stamp) || (self.last_found != nullptr && self.last_found->covers(stamp))) return true;
+  if (stamp.kind >= atomic_store && search(self.observed, stamp, [=](const Release& read) { return read.address == address; })) return true;
+  const Release* found = search(self.acquired, stamp, [&](const Release& release) { return release.horizon != nullptr && release.horizon->covers(stamp); });
+  if (found != nullptr) self.last_found = found->horizon;
+  return found != nullptr;
 }
 }
 )",

@@ -35,10 +35,11 @@ inline kiln_Thread::Finding::Witness witness(const Stamp& stamp, bool is_past) {
   return {(is_past ? past : now)[stamp.kind], (int)stamp.site, place(stamp.block, gridDim), place(stamp.thread, blockDim)};
 }
 
-inline void check_pair(Thread& self, const Stamp& now, const Stamp& past, bool is_shared) {
+inline void check_pair(Thread& self, const Stamp& now, const Stamp& past, Address address, bool is_shared) {
+  if (past.time == 0) return;
   const bool are_atomic = now.kind >= atomic_load && past.kind >= atomic_load;
   if (are_atomic && (now.block == past.block || !(now.is_block_scoped || past.is_block_scoped))) return;
-  if (follows(self, past)) return;
+  if (follows(self, past, address)) return;
   const bool both_write = now.kind != read && now.kind != atomic_load && past.kind != read && past.kind != atomic_load;
   const char* advice =
       are_atomic ? "An atomic operation with MemoryScope::block is not atomic for other blocks: leave .scope out"
@@ -69,9 +70,9 @@ __attribute__((noinline)) inline void access(Address first, unsigned size, int s
     if (in_shared && oldest.block != self.block) cell = {};
     is_written |= cell.written.time != 0 || cell.updates[0].time != 0;
 
-    check_pair(self, now, cell.written, in_shared);
-    for (const Stamp& past : cell.updates) check_pair(self, now, past, in_shared);
-    for (const Stamp& past : cell.reads) if (!only_reads) check_pair(self, now, past, in_shared);
+    check_pair(self, now, cell.written, first, in_shared);
+    for (const Stamp& past : cell.updates) check_pair(self, now, past, first, in_shared);
+    for (const Stamp& past : cell.reads) if (!only_reads) check_pair(self, now, past, first, in_shared);
     Stamp* kept = only_reads ? cell.reads : cell.updates;
     if (kind == write) cell = {now};
     else kept[follows_nearby(self, kept[0]) ? 0 : 1] = now;

@@ -19,7 +19,7 @@ inline constexpr Operation finish = call("kiln_check(finish())");
 inline constexpr Operation share = call("kiln_check(share($*))");
 inline constexpr Operation forget = call("kiln_check(forget($0.data, $1))");
 inline constexpr Operation fence = call("kiln_check(fence($0))");
-inline constexpr Operation acquire = call("kiln_check(acquire($0))");
+inline constexpr Operation acquire = call("kiln_check(acquire($*))");
 inline constexpr Operation arrive = call("kiln_check(arrive())");
 inline constexpr Operation pass_block = call("kiln_check(pass_block())");
 inline constexpr Operation pass_warp = call("kiln_check(pass_warp())");
@@ -112,7 +112,7 @@ class Sanitizer {
 
     if (code == Code::access && access.kind >= Access::Kind::atomic_load &&
         access.kind != Access::Kind::atomic_store)
-      call(ops::checker::acquire, {number(access.scope)});
+      call(ops::checker::acquire, {number(access.scope), number(declared != no_node)});
     if (code == Code::fence && access.kind == Access::Kind::write)
       call(ops::checker::fence, {number(access.scope)});
     if (code == Code::barrier) call(ops::checker::pass_block);

@@ -83,8 +83,8 @@ class CpuLaunch {
       last_turnover_ = time;
     }
     if (has_progressed) quiet_censuses_ = 0;
-    if (has_progressed || std::exchange(census, census_) == census_) return false;
-    if (++idle_ + at_grid_sync_ < resident_) return false;
+    if (!has_progressed && std::exchange(census, census_) != census_) ++idle_;
+    if (has_progressed || idle_ + at_grid_sync_ < resident_) return false;
     ++census_;
     idle_ = 0;
     if (quiet_censuses_++ == 0) quiet_since_ = time;
