@@ -27,8 +27,8 @@ std::int64_t kernels_loaded() {
 }
 
 /// The sum of `Count` copies of `x`, as a balanced tree.
-template <int Count>
-auto add_copies(View<const int> x) {
+template <int Count, int N>
+auto add_copies(View<const int, N> x) {
   if constexpr (Count == 1) {
     return x;
   } else {
@@ -168,10 +168,14 @@ TEST_CASE("empty arrays do nothing") {
   CHECK(layout_of(view_of(result)).extents == detail::Indices<2>{3, 0});
 }
 
-TEST_CASE("hundreds of views fuse") {
+TEST_CASE("hundreds of views fuse, and too many give the limit") {
   const WithoutCrossCheck quicker;
   const auto x = to_device<int>({1, 2, 3});
-  CHECK(to_host(add_copies<200>(x)) == Ints{200, 400, 600});
+  CHECK(to_host(add_copies<200>(view_of(x))) == Ints{200, 400, 600});
+
+  const auto cube = zeros<int>(2, 2, 2);
+  const auto huge = add_copies<1100>(cube.transpose());
+  check_throws<LaunchError>([&] { eval(huge); }, {here(), "32764"});
 }
 
 TEST_CASE("map applies a function to broadcast operands, within an expression") {

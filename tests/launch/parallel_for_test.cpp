@@ -1,8 +1,6 @@
 #include <cstdint>
 #include <numeric>
 
-#include <kiln/launch/parallel_for.hpp>
-
 #include "support/programs.hpp"
 #include "support/testing.hpp"
 
@@ -189,6 +187,15 @@ TEST_CASE("an index past an array is reported with its line") {
   parallel_for(
       1028, [](auto i, auto a) { a[i] = 1; }, x);
   check_throws<BoundsError>([] { synchronize(); }, {here(-1), "extent 1024"});
+}
+
+TEST_CASE("the sanitizer sees iterations that depend on each other" * needs_cpu()) {
+  const ScopedVariable sanitize("KILN_SANITIZE", "1");
+  auto x = zeros<int>(4);
+  auto y = zeros<int>(4);
+  const auto gather = [](auto i, auto a, auto b) { b[0] = a[i]; };
+  parallel_for(4, gather, x, y);
+  check_throws<RaceError>([] { synchronize(); }, {here(-2)});
 }
 
 TEST_CASE("aligned arrays move 16 bytes at a time, and loads come before stores") {

@@ -31,7 +31,12 @@ class ParallelLoop {
   using Extents = std::span<const Index>;
 
   ParallelLoop(std::shared_ptr<TracedKernel> traced, std::size_t rank)
-      : traced_(std::move(traced)), body_(traced_->program(), rank), chooser_(body_.program) {}
+      : traced_(std::move(traced)), body_(traced_->program(), rank), chooser_(body_.program) {
+    const Modes modes =
+        resolve_modes(traced_->options(), current_device().backend.info().is_gpu, traced_->where());
+    // A debugger shows threads, and the sanitizer finds only races between them.
+    may_repeat_ = body_.is_light && !modes.debug && !modes.sanitize;
+  }
 
   const TracedKernel& traced() const { return *traced_; }
 
@@ -102,7 +107,7 @@ class ParallelLoop {
     constexpr int iterations = 4;
     constexpr Index long_axis = 32;
     Schedule schedule;
-    if (!body_.is_light) return schedule;
+    if (!may_repeat_) return schedule;
 
     bool is_aligned = true;
     schedule.stages = !body_.staged.empty() && (!body_.needs_disjoint_views ||
@@ -145,6 +150,7 @@ class ParallelLoop {
   std::shared_ptr<TracedKernel> traced_;
   ParallelBody body_;
   VariantChooser chooser_;
+  bool may_repeat_ = false;
   std::mutex mutex_;
   AppendList<Scheduled> kernels_;
 };

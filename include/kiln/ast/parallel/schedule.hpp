@@ -250,9 +250,10 @@ class Scheduler {
                           copy(old.step), old.unroll, old.counts_down, old.where};
       if (old.kind == Kind::declare || old.kind == Kind::count) {
         const VariableId id = body_.program[old.target].variable();
-        variables_[id] = make_variable(program_, body_.program.variables[id]);
+        statement.target = variables_[id] = make_variable(program_, body_.program.variables[id]);
+      } else {
+        statement.target = copy(old.target);
       }
-      statement.target = copy(old.target);
       // A body that leaves from inside a loop is not light, so this continues the right one.
       if (old.kind == Kind::leave && schedule_.iterations() > 1)
         statement.kind = Kind::continue_loop;
