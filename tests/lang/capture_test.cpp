@@ -218,3 +218,13 @@ TEST_CASE("a block that only changes host variables earns a warning") {
   REQUIRE(warnings.all.size() == 1);
   check_contains(warnings.all[0], {here(-2), "Host variables change once"});
 }
+
+TEST_CASE("a local constant needs no capture") {
+  constexpr int tile = 2;
+  CHECK(run({0, 0, 0, 0}, [](Span<int> a) {
+          Var<int> sum = tile;
+          for (auto i : range(tile)) sum += (i + tile) * tile + (tile == i) + tile * i;
+          a.reshape(tile, tile)(1, tile - 1) = sum;
+          a[tile] = a.slice(tile, none).size() != tile;
+        }) == Ints{0, 0, 0, 14});
+}

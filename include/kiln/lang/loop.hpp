@@ -85,21 +85,21 @@ KILN_API void trace_while(Callback<NodeId()> condition, Callback<void()> body,
 
 /// A device loop from `start` up or down to `stop`, which is excluded: `for (auto i : range(...))`.
 template <detail::AnyValue Start, detail::AnyValue Stop, detail::AnyValue Step = int>
-auto range(Start&& start, Stop&& stop, Step&& step = 1,
+auto range(Start start, Stop stop, Step step = 1,
            detail::SourceLocation where = detail::SourceLocation::current()) {
   using namespace detail;
   static_assert(!Floating<decltype(element_t<Start>{} + element_t<Stop>{} + element_t<Step>{})>,
                 "kiln: range counts in integers. Count steps and scale the counter, or use while_");
   using T = decltype(element_t<Start>{} + element_t<Stop>{});
-  const NodeId first = node_as<T>(std::forward<Start>(start), where);
-  const NodeId last = node_as<T>(std::forward<Stop>(stop));
-  return Range<T>(first, last, node_as<std::int64_t>(std::forward<Step>(step)));
+  const NodeId first = node_as<T>(std::move(start), where);
+  const NodeId last = node_as<T>(std::move(stop));
+  return Range<T>(first, last, node_as<std::int64_t>(std::move(step)));
 }
 
 /// A device loop from 0 to `stop - 1`.
 template <detail::AnyValue Stop>
-auto range(Stop&& stop, detail::SourceLocation where = detail::SourceLocation::current()) {
-  return range(0, std::forward<Stop>(stop), 1, where);
+auto range(Stop stop, detail::SourceLocation where = detail::SourceLocation::current()) {
+  return range(0, std::move(stop), 1, where);
 }
 
 /// A device loop that runs `body` for as long as the lambda `condition` returns true.

@@ -87,6 +87,14 @@ Var<A>& update(Var<A>& target, NodeId operand) {
   return target;
 }
 
+template <class X>
+concept KernelNumber = KernelValue<X> && Number<element_t<X>>;
+
+template <class X>
+concept UnnamedNumber = KernelNumber<X> && Unnamed<X>;
+
+// Host operands are taken by value throughout, so that a lambda need not capture a constant.
+
 /// Operators that take an `Operand<T>` must be found through `T`, so they are friends of a base of
 /// `Var<T>`. The ones for unnamed expressions, below, match better and keep the operand's tree.
 template <class T>
@@ -95,7 +103,11 @@ struct Operators {};
 template <Number T>
 struct Operators<T> {
 #define KILN_DEFINE_BINARY(symbol, name)                                                    \
-  template <NumberValue Right>                                                              \
+  template <Number Right>                                                                   \
+  friend auto operator symbol(const Operand<T>& left, Right right) {                        \
+    return make_binary<rules::name, T, Right>(left, right);                                 \
+  }                                                                                         \
+  template <KernelNumber Right>                                                             \
   friend auto operator symbol(const Operand<T>& left, Right&& right) {                      \
     return make_binary<rules::name, T, element_t<Right>>(left, std::forward<Right>(right)); \
   }                                                                                         \
@@ -135,30 +147,29 @@ struct Operators<T> {
   }
 };
 
-#define KILN_DEFINE_BINARY(symbol, name)                                               \
-  template <NumberValue Left, NumberValue Right>                                       \
-  requires(Unnamed<Left> || (HostValue<Left> && Unnamed<Right>)) auto operator symbol( \
-      Left&& left, Right&& right) {                                                    \
-    return make_binary<rules::name, element_t<Left>, element_t<Right>>(                \
-        std::forward<Left>(left), std::forward<Right>(right));                         \
+#define KILN_DEFINE_FREE(symbol, name, Kind)                                                   \
+  template <Kind Left, KernelNumber Right>                                                     \
+  auto operator symbol(Left&& left, Right&& right) {                                           \
+    return make_binary<rules::name, element_t<Left>, element_t<Right>>(                        \
+        std::forward<Left>(left), std::forward<Right>(right));                                 \
+  }                                                                                            \
+  template <Kind Left, Number Right>                                                           \
+  auto operator symbol(Left&& left, Right right) {                                             \
+    return make_binary<rules::name, element_t<Left>, Right>(std::forward<Left>(left), right);  \
+  }                                                                                            \
+  template <Number Left, Kind Right>                                                           \
+  auto operator symbol(Left left, Right&& right) {                                             \
+    return make_binary<rules::name, Left, element_t<Right>>(left, std::forward<Right>(right)); \
   }
+#define KILN_DEFINE_BINARY(symbol, name) KILN_DEFINE_FREE(symbol, name, UnnamedNumber)
 KILN_ARITHMETIC_OPERATORS(KILN_DEFINE_BINARY)
 KILN_COMPARISON_OPERATORS(KILN_DEFINE_BINARY)
 #undef KILN_DEFINE_BINARY
 
 // C++20 also tries these with their operands swapped, so both sides must match equally well.
-#define KILN_DEFINE_EQUALITY(symbol, name)                              \
-  template <NumberValue Left, NumberValue Right>                        \
-  requires KernelOperands<Left, Right>                                  \
-  auto operator symbol(Left&& left, Right&& right) {                    \
-    return make_binary<rules::name, element_t<Left>, element_t<Right>>( \
-        std::forward<Left>(left), std::forward<Right>(right));          \
-  }
-KILN_EQUALITY_OPERATORS(KILN_DEFINE_EQUALITY)
-#undef KILN_DEFINE_EQUALITY
-
-template <class X>
-concept KernelNumber = KernelValue<X> && Number<element_t<X>>;
+KILN_DEFINE_FREE(==, equal, KernelNumber)
+KILN_DEFINE_FREE(!=, not_equal, KernelNumber)
+#undef KILN_DEFINE_FREE
 
 template <KernelNumber X>
 auto operator+(X&& operand) {

@@ -117,10 +117,10 @@ class Span : public detail::SpanAlgorithms<T, N> {
 
   /// An element, given one index for each axis.
   template <detail::AnyValue... Rest>
-  reference operator()(const Subscript& first, Rest&&... rest) const {
+  reference operator()(const Subscript& first, Rest... rest) const {
     static_assert(1 + sizeof...(Rest) == N,
                   "kiln: give one index for each axis of the Span. For a row, write m[i]");
-    return element({first.take(), Subscript(std::forward<Rest>(rest)).take()...}, parts_.shape());
+    return element({first.take(), Subscript(std::move(rest)).take()...}, parts_.shape());
   }
 
   reference operator()(Where where = Where::current()) const {
@@ -153,7 +153,7 @@ class Span : public detail::SpanAlgorithms<T, N> {
 
   /// Slices the first axis.
   template <detail::SliceBound Start, detail::SliceBound Stop, detail::IntegerValue Step = int>
-  Span slice(Start&& start, Stop&& stop, Step&& step = 1, Where where = Where::current()) const {
+  Span slice(Start start, Stop stop, Step step = 1, Where where = Where::current()) const {
     return kiln::slice<0>(*this, std::forward<Start>(start), std::forward<Stop>(stop),
                           std::forward<Step>(step), where);
   }
@@ -166,8 +166,8 @@ class Span : public detail::SpanAlgorithms<T, N> {
 
   /// The same elements in another shape. They must be evenly spaced. One extent may be -1.
   template <detail::AnyValue... Rest>
-  Span<T, 1 + sizeof...(Rest)> reshape(const Subscript& first, Rest&&... rest) const {
-    detail::NodeIds extents{first.take(), Subscript(std::forward<Rest>(rest)).take()...};
+  Span<T, 1 + sizeof...(Rest)> reshape(const Subscript& first, Rest... rest) const {
+    detail::NodeIds extents{first.take(), Subscript(std::move(rest)).take()...};
     return Span<T, 1 + sizeof...(Rest)>(parts_.shape().reshaped(std::move(extents)));
   }
 

@@ -30,7 +30,7 @@ class Switch {
                  SourceLocation where = SourceLocation::current()) && {
     const Condition matches(Var<bool>(FromNode{test(labels, where)}), where);
     if (last_) {
-      last_ = std::move(*last_).else_if_(matches, body);
+      last_ = Branch(*last_).else_if_(matches, body);
     } else {
       last_ = if_(matches, body);
     }

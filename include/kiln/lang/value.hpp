@@ -142,8 +142,13 @@ class Operand {
 /// Like `Operand`, for any integer, on the host or in the kernel.
 class Subscript {
  public:
+  template <std::integral X>
+  Subscript(X value, SourceLocation where = SourceLocation::current())
+      : handle_(node_as<std::int64_t>(value, where)) {}
+
   template <AnyValue X>
-  Subscript(X&& value, SourceLocation where = SourceLocation::current())
+  requires(!std::integral<Plain<X>>)
+      Subscript(X&& value, SourceLocation where = SourceLocation::current())
       : handle_(node_as<std::int64_t>(std::forward<X>(value), where)) {
     static_assert(std::is_convertible_v<element_t<X>, int> && !Floating<element_t<X>>,
                   "kiln: an index must be an integer. Convert it with cast<int>(...)");
