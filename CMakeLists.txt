@@ -8,6 +8,9 @@ add_library(kiln::kiln ALIAS kiln)
 target_compile_features(kiln INTERFACE cxx_std_20)
 target_include_directories(kiln INTERFACE "${PROJECT_SOURCE_DIR}/include")
 target_include_directories(kiln SYSTEM INTERFACE "${KILN_BOOST_INCLUDE}" "${KILN_CUDA_INCLUDE}")
+if(EXISTS "${KILN_CUDA_INCLUDE}/cccl")  # Where CUDA 13 keeps mdspan and Thrust.
+  target_include_directories(kiln SYSTEM INTERFACE "${KILN_CUDA_INCLUDE}/cccl")
+endif()
 target_compile_definitions(kiln INTERFACE "KILN_TOOLKIT_ROOT=\"${KILN_CUDA_ROOT}\"")
 target_link_libraries(kiln INTERFACE Threads::Threads ${CMAKE_DL_LIBS})
 

@@ -47,3 +47,8 @@ foreach(page IN LISTS pages)
   target_link_libraries(docs_${name}_test PRIVATE kiln::compiled)
   kiln_register_test(docs/${name} docs_${name}_test)
 endforeach()
+
+# It fills a GPU's memory, which would starve the tests beside it.
+if(EXISTS /dev/nvidiactl)
+  set_tests_properties(runtime/memory PROPERTIES RUN_SERIAL ON)
+endif()

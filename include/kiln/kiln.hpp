@@ -2,6 +2,7 @@
 #pragma once
 
 #include <kiln/array/copy.hpp>
+#include <kiln/array/host_arguments.hpp>
 #include <kiln/array/transfer.hpp>
 #include <kiln/core/warning.hpp>
 #include <kiln/lang/atomic.hpp>
@@ -23,7 +24,10 @@
 #include <kiln/launch/captured_array.hpp>
 #include <kiln/launch/kernel.hpp>
 #include <kiln/launch/parallel_for.hpp>
+#include <kiln/launch/per_shape.hpp>
 #include <kiln/runtime/cache_stats.hpp>
 #include <kiln/runtime/device.hpp>
 #include <kiln/runtime/graph.hpp>
+#include <kiln/runtime/ipc.hpp>
+#include <kiln/runtime/memory.hpp>
 #include <kiln/runtime/view_functions.hpp>

@@ -48,6 +48,13 @@ KILN_API bool is_row_major(LayoutRef layout) {
   return true;
 }
 
+KILN_API void require_row_major(LayoutRef layout, const char* user, SourceLocation where) {
+  if (is_row_major(layout)) return;
+  fail<ShapeError>(where,
+                   {user, " needs a contiguous array, but shape ", describe(layout.extents),
+                    " has strides ", describe(layout.strides), ". Copy it to a new array first"});
+}
+
 /// Gives an extent of -1 the value that makes `count` elements. Returns whether they are `count`.
 inline bool infer_extent(std::span<Index> extents, Index count) {
   Index known = 1;

@@ -5,16 +5,6 @@
 #include <kiln/runtime/waiting.hpp>
 
 namespace kiln {
-namespace detail {
-
-inline CudaBackend& require_gpu(DeviceState& device, const char* feature, SourceLocation where) {
-  CudaBackend* gpu = CudaBackend::of(device.backend);
-  if (gpu == nullptr)
-    fail<DeviceError>(where, {feature, " needs a GPU, and this is the CPU device"});
-  return *gpu;
-}
-
-}  // namespace detail
 
 KILN_API Device Device::current() { return Device(detail::current_device()); }
 KILN_API Device Device::cpu() { return Device(detail::devices().open(detail::cpu_ordinal)); }

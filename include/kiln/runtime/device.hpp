@@ -70,7 +70,6 @@ class Device {
 
  private:
   friend class StreamRef;
-  friend class DeferFrees;
 
   explicit Device(detail::DeviceState& state) : state_(&state) {}
 

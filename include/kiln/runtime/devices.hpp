@@ -27,6 +27,13 @@ inline std::string label_of(const DeviceState& device) {
   return device.backend.info().is_gpu ? concat({"cuda:", ordinal_of(device)}) : "cpu";
 }
 
+inline CudaBackend& require_gpu(DeviceState& device, const char* feature, SourceLocation where) {
+  CudaBackend* gpu = CudaBackend::of(device.backend);
+  if (gpu == nullptr)
+    fail<DeviceError>(where, {feature, " needs a GPU, and this is the CPU device"});
+  return *gpu;
+}
+
 struct ThreadState {
   StreamState* stream = nullptr;  ///< Null stands for the default stream of the default device.
   bool is_in_callback = false;

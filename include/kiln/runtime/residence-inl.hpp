@@ -68,7 +68,7 @@ KILN_API std::string explain_unreachable(const Residence& memory, const StreamRe
   const std::string runs = concat({", but the launch is on ", label_of(resolve(stream).device)});
   if (memory.home == nullptr) {
     return concat({" is in pageable host memory", runs,
-                   ". Copy it with to_device, wrap it with in_out, or pin it"});
+                   ". Copy it with to_device, wrap it with copy_in_out, or pin it"});
   }
   return concat({" is in the memory of ", label_of(memory.home->device), runs,
                  ". Copy it to an array of this device, or launch in a DeviceScope of that one"});

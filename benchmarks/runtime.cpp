@@ -1,0 +1,160 @@
+// What kiln adds to allocations, copies, graphs and launches on streams.
+#include <cuda.h>
+
+#include <kiln/backend/cuda/driver.hpp>
+
+#include "harness.hpp"
+
+using namespace kiln;
+using namespace harness;
+using kiln::detail::Driver;
+using kiln::detail::process_wide;
+
+#define CUDA(function, ...) \
+  process_wide<Driver>().check(KILN_DRIVER_ENTRY(function)(__VA_ARGS__), #function)
+
+namespace {
+
+CUdeviceptr address(const void* memory) { return reinterpret_cast<CUdeviceptr>(memory); }
+
+const auto increment = kernel([](Span<int> x) { x[thread_idx().x] += 1; }, {.name = "increment"});
+
+/// The same code, loaded by hand.
+class BareIncrement {
+ public:
+  explicit BareIncrement(Array<int>& x) : data_(x.data()) {
+    CUmodule module = nullptr;
+    CUDA(cuModuleLoadData, &module, increment.compile(x).cubin().data());
+    CUDA(cuModuleGetFunction, &function_, module, "increment");
+  }
+
+  void operator()(CUstream stream) {
+    void* argument = &data_;
+    CUDA(cuLaunchKernel, function_, 1, 1, 1, 32, 1, 1, 0, stream, &argument, nullptr);
+  }
+
+ private:
+  int* data_;
+  CUfunction function_ = nullptr;
+};
+
+void allocate() {
+  CUmemoryPool pool = nullptr;
+  cuuint64_t keep_all = UINT64_MAX;
+  CUDA(cuDeviceGetDefaultMemPool, &pool, Device::current().ordinal());
+  CUDA(cuMemPoolSetAttribute, pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &keep_all);
+  const auto measure = [](const std::string& title, std::size_t sizes) {
+    std::size_t turn = 0;
+    const auto bytes = [&] { return (1 + turn++ % sizes) << 20; };
+    const auto bare = [&, stream = StreamRef::current().native()] {
+      CUdeviceptr memory = 0;
+      CUDA(cuMemAllocAsync, &memory, bytes(), stream);
+      CUDA(cuMemFreeAsync, memory, stream);
+    };
+    compare(title, on_host([&] { empty<char>(bytes()); }, 500),
+            {"cuMemAllocAsync", on_host(bare, 500)});
+  };
+  measure("allocate and free 1 MiB", 1);
+  measure("allocate and free 1 to 50 MiB in turn", 50);
+  const Stream stream;
+  const StreamScope scope(stream);
+  measure("allocate and free 1 MiB, on a Stream", 1);
+  measure("allocate and free in turn, on a Stream", 50);
+}
+
+void copy_pinned() {
+  const Stream stream;
+  for (const Index bytes : {Index{4} << 10, Index{64} << 20}) {
+    auto host = zeros<char>(Memory::pinned, bytes);
+    auto device = zeros<char>(bytes);
+    const auto measure = [&](const char* way, Array<char>& to, const Array<char>& from) {
+      const auto ours = [&] {
+        copy(to, from, stream);
+        stream.synchronize();
+      };
+      const auto bare = [&] {
+        CUDA(cuMemcpyAsync, address(to.data()), address(from.data()), to.size_bytes(),
+             stream.native());
+        CUDA(cuStreamSynchronize, stream.native());
+      };
+      const int calls = bytes < 1 << 20 ? 200 : 2;
+      compare(std::string("pinned ") + way + ", " + std::to_string(bytes >> 10) + " KiB",
+              on_host(ours, calls), {"cuMemcpyAsync", on_host(bare, calls)}, 21,
+              static_cast<double>(bytes) / 1e9);
+    };
+    measure("upload", device, host);
+    measure("download", host, device);
+  }
+}
+
+void replay_graph() {
+  auto x = zeros<int>(32);
+  BareIncrement bare(x);
+  const Stream stream;
+  for (const int kernels : {1, 100}) {
+    const Graph graph = Graph::capture(stream, [&] {
+      for (int k = 0; k < kernels; ++k) increment({1, 32}, x);
+    });
+    CUgraph recorded = nullptr;
+    CUgraphExec runnable = nullptr;
+    CUDA(cuStreamBeginCapture, stream.native(), CU_STREAM_CAPTURE_MODE_GLOBAL);
+    for (int k = 0; k < kernels; ++k) bare(stream.native());
+    CUDA(cuStreamEndCapture, stream.native(), &recorded);
+    CUDA(cuGraphInstantiate, &runnable, recorded, 0);
+    const auto ours = [&] {
+      graph.launch();
+      stream.synchronize();
+    };
+    const auto theirs = [&] {
+      CUDA(cuGraphLaunch, runnable, stream.native());
+      CUDA(cuStreamSynchronize, stream.native());
+    };
+    compare("replay a graph of " + std::to_string(kernels) + " and wait", on_host(ours, 50),
+            {"cuGraphLaunch", on_host(theirs, 50)});
+    CUDA(cuGraphExecDestroy, runnable);
+    CUDA(cuGraphDestroy, recorded);
+  }
+}
+
+void launch_on_streams() {
+  auto x = zeros<int>(32);
+  BareIncrement bare(x);
+  const auto measure = [&](const char* title, const StreamRef& stream) {
+    compare(title, on_host([&] { increment({.grid = 1, .block = 32, .stream = stream}, x); }, 500),
+            {"cuLaunchKernel", on_host([&] { bare(stream.native()); }, 500)}, 51);
+  };
+  measure("launch on the default stream", {});
+  measure("launch on a Stream", Stream());
+  CUstream foreign = nullptr;
+  CUDA(cuStreamCreate, &foreign, CU_STREAM_NON_BLOCKING);
+  measure("launch on a foreign stream", StreamRef(foreign));
+  CUDA(cuStreamDestroy, foreign);
+}
+
+void copy_strided() {
+  constexpr Index side = 8192;
+  const std::vector<float> values = random_floats(side * side);
+  const auto from = to_device(values, side, side);
+  auto to = empty_like(from);
+  const Rival memcpy{"memcpy", on_device([&] {
+                       CUDA(cuMemcpyAsync, address(to.data()), address(from.data()),
+                            to.size_bytes(), nullptr);
+                     })};
+  const double gigabytes = 2e-9 * static_cast<double>(to.size_bytes());
+  compare("reversing copy, 8192^2 f32", on_device([&] { copy(to, from.slice(none, none, -1)); }),
+          memcpy, 21, gigabytes);
+  compare("transposing copy, 8192^2 f32", on_device([&] { copy(to, from.transpose()); }), memcpy,
+          21, gigabytes);
+  copy(to, from.transpose());
+  require(to_host(to.transpose()) == values, "the transposing copy is wrong");
+}
+
+const Group runtime("runtime", [] {
+  allocate();
+  launch_on_streams();
+  copy_pinned();
+  replay_graph();
+  copy_strided();
+});
+
+}  // namespace

@@ -1,0 +1,61 @@
+// One stream and two allocators: the CUDA runtime, cuBLAS and kiln take turns on the same memory.
+#include <cublas_v2.h>
+#include <cuda_runtime_api.h>
+
+#include <cstdio>
+#include <stdexcept>
+#include <vector>
+
+#include <kiln/kiln.hpp>
+
+using namespace kiln;
+
+/// Both libraries give 0 for success.
+void check(int status) {
+  if (status != 0) throw std::runtime_error("CUDA failed with status " + std::to_string(status));
+}
+
+int main() {
+  if (!Device::current().is_gpu()) {
+    std::puts("Skipped: cuBLAS needs a GPU.");
+    return 77;
+  }
+  constexpr int n = 256;
+
+  // The application's own stream, memory and handle.
+  cudaStream_t stream = nullptr;
+  void* memory = nullptr;
+  cublasHandle_t cublas = nullptr;
+  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+  check(cudaMalloc(&memory, sizeof(float) * n * n));
+  check(cublasCreate(&cublas));
+  check(cublasSetStream(cublas, stream));
+
+  const auto lower_ones = kernel([](Span<float, 2> m) {
+    const auto row = global_id(1), column = global_id(0);
+    if_(row < m.extent(0) && column < m.extent(1),
+        [&] { m(row, column) = select(column <= row, 1.0f, 0.0f); });
+  });
+
+  std::vector<float> result(n);
+  {
+    const StreamScope scope{StreamRef(stream)};
+    const auto matrix = view_of(static_cast<float*>(memory), {n, n});
+    lower_ones(cover({n, n}), matrix);
+    const auto x = full(2.0f, n);
+    auto y = empty<float>(n);
+
+    // cuBLAS is column-major, so it sees the transpose of a row-major matrix.
+    const float one = 1, zero = 0;
+    check(cublasSgemv(cublas, CUBLAS_OP_T, n, n, &one, matrix.data(), n, x.data(), 1, &zero,
+                      y.data(), 1));
+    check(cudaMemcpyAsync(result.data(), y.data(), y.size_bytes(), cudaMemcpyDeviceToHost, stream));
+    check(cudaStreamSynchronize(stream));
+  }
+
+  check(cublasDestroy(cublas));
+  check(cudaFree(memory));
+  check(cudaStreamDestroy(stream));
+  std::printf("running sums of 2: %g %g ... %g\n", result[0], result[1], result[n - 1]);
+  return result[0] == 2 && result[n - 1] == 2 * n ? 0 : 1;
+}

@@ -1,0 +1,149 @@
+// Arrays from and to DLPack, which PyTorch, JAX, CuPy and NumPy speak. It needs DLPack 0.6 or
+// later.
+#pragma once
+
+#if __has_include(<dlpack/dlpack.h>)
+#include <dlpack/dlpack.h>
+#elif __has_include(<ATen/dlpack.h>)
+#include <ATen/dlpack.h>
+#else
+#error "kiln: <kiln/interop/dlpack.hpp> needs dlpack.h. Install libdlpack-dev, or add its folder"
+#endif
+
+#include <cstdint>
+#include <memory>
+
+#include <kiln/core/half.hpp>
+#include <kiln/runtime/memory.hpp>
+
+namespace kiln {
+namespace detail {
+
+template <class T>
+constexpr DLDataType dlpack_type() {
+  constexpr std::uint8_t boolean = 6;  // kDLBool, from DLPack 0.8.
+  const auto of = [](int code) {
+    return DLDataType{static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * sizeof(T)), 1};
+  };
+  if constexpr (std::is_same_v<T, bool>) {
+    return of(boolean);
+  } else if constexpr (std::is_integral_v<T>) {
+    return of(std::is_signed_v<T> ? kDLInt : kDLUInt);
+  } else if constexpr (std::is_floating_point_v<T> || std::is_same_v<T, Half>) {
+    return of(kDLFloat);
+  } else if constexpr (std::is_same_v<T, BFloat16>) {
+    return of(kDLBfloat);
+  } else if constexpr (requires(T z) { z.real() + z.imag(); }) {
+    return of(kDLComplex);
+  } else {
+    static_assert(always_false<T>,
+                  "kiln: DLPack has no name for this element type. View it as numbers with as<U>");
+    return {};
+  }
+}
+
+/// As in "float32".
+inline std::string describe(DLDataType type) {
+  constexpr std::array names{"int", "uint", "float", "handle", "bfloat", "complex", "bool"};
+  return concat(
+      {type.code < names.size() ? names[type.code] : concat({"code ", type.code, ", bits "}),
+       type.bits, type.lanes == 1 ? "" : concat({"x", type.lanes})});
+}
+
+inline DLDevice dlpack_device(const Residence& memory) {
+  const Device owner = device_of(memory);
+  if (!owner.is_gpu() || memory.kind == Residence::Kind::pageable) return {kDLCPU, 0};
+  if (memory.kind == Residence::Kind::pinned) return {kDLCUDAHost, 0};
+  if (memory.kind == Residence::Kind::managed) return {kDLCUDAManaged, 0};
+  return {kDLCUDA, owner.ordinal()};
+}
+
+/// `Owner` is an `Array` or a `View`.
+template <class Owner>
+DLManagedTensor* export_tensor(Owner owner) {
+  struct Export {
+    Owner owner;
+    Layout<Owner::rank> layout{};
+    DLManagedTensor managed{};
+  };
+  auto made = std::make_unique<Export>(Export{std::move(owner)});
+  const auto view = view_of(made->owner);
+  made->layout = layout_of(view);
+  DLTensor& tensor = made->managed.dl_tensor;
+  tensor.data = view.size() != 0 ? const_cast<typename Owner::value_type*>(view.data()) : nullptr;
+  tensor.device = dlpack_device(residence_of(view));
+  tensor.ndim = Owner::rank;
+  tensor.dtype = dlpack_type<typename Owner::value_type>();
+  tensor.shape = made->layout.extents.data();
+  tensor.strides = made->layout.strides.data();
+  made->managed.manager_ctx = made.get();
+  made->managed.deleter = [](DLManagedTensor* self) {
+    delete static_cast<Export*>(self->manager_ctx);
+  };
+  return &made.release()->managed;
+}
+
+}  // namespace detail
+
+/// Hands the array over: the tensor's deleter frees it. It does not wait for kiln's work.
+template <class T, int N>
+[[nodiscard]] DLManagedTensor* to_dlpack(Array<T, N>&& array) {
+  return detail::export_tensor(std::move(array));
+}
+
+/// Lends the elements: the tensor's deleter frees only the tensor.
+template <detail::DeviceArray X>
+[[nodiscard]] DLManagedTensor* to_dlpack(const X& array) {
+  return detail::export_tensor(view_of(array));
+}
+
+/// A view of a tensor, whose element type and rank must be `T` and `N`.
+template <class T, int N = 1>
+View<T, N> view_of(const DLTensor& tensor,
+                   detail::SourceLocation where = detail::SourceLocation::current()) {
+  using namespace detail;
+  constexpr DLDataType wanted = dlpack_type<std::remove_const_t<T>>();
+  const DLDataType given = tensor.dtype;
+  if (tensor.ndim != N || given.code != wanted.code || given.bits != wanted.bits ||
+      given.lanes != 1) {
+    fail<ShapeError>(where, {"this tensor holds ", describe(given), " at rank ", tensor.ndim,
+                             ", but the view is for ", describe(wanted), " at rank ", N});
+  }
+  const DLDeviceType place = tensor.device.device_type;
+  if (place != kDLCPU && place != kDLCUDA && place != kDLCUDAHost && place != kDLCUDAManaged) {
+    fail<DeviceError>(where, {"this tensor is on DLPack's device type ", static_cast<int>(place),
+                              ", but kiln takes only host and CUDA memory"});
+  }
+  if (place == kDLCUDA) Device::gpu(tensor.device.device_id, where);  // Opens it, or says why not.
+
+  Layout<N> layout;
+  std::copy_n(tensor.shape, N, layout.extents.begin());
+  set_row_major(layout.extents, layout.strides);
+  if (tensor.strides != nullptr) std::copy_n(tensor.strides, N, layout.strides.begin());
+  void* const first = static_cast<std::byte*>(tensor.data) + tensor.byte_offset;
+  return foreign_view(static_cast<T*>(first), layout, where);
+}
+
+/// Takes a `DLManagedTensor` or a `DLManagedTensorVersioned`, and calls its deleter after kiln's
+/// work on it. If this throws, the tensor is still the caller's.
+template <class T, int N = 1, class Managed>
+[[nodiscard]] ForeignArray<T, N> from_dlpack(
+    Managed* managed, detail::SourceLocation where = detail::SourceLocation::current()) {
+  using detail::fail;
+  if (managed == nullptr) fail<Error>(where, {"from_dlpack needs a tensor, but this one is null"});
+  if constexpr (requires { managed->version; }) {
+    constexpr std::uint64_t read_only = 1;
+    if (managed->version.major != 1)
+      fail<Error>(where, {"this tensor is DLPack ", managed->version.major, ", but kiln reads 1"});
+    if (!std::is_const_v<T> && (managed->flags & read_only) != 0)
+      fail<Error>(where, {"this tensor is read-only. Write from_dlpack<const T, N>"});
+  }
+  const View<T, N> view = view_of<T, N>(managed->dl_tensor, where);
+  const auto release = [](void* erased) {
+    auto* const self = static_cast<Managed*>(erased);
+    if (self->deleter != nullptr) self->deleter(self);
+  };
+  return {view, detail::hold_until_idle(release, managed)};
+}
+
+}  // namespace kiln
