@@ -204,7 +204,7 @@ TEST_CASE("map_batched broadcasts the outer axes, and allocates the outputs that
   const auto matrices = to_device(count_up(8), 2, 1, 2, 2);
   auto vectors = to_device(Ints{1, 0, 0, 1, 1, 1}, 3, 2);
   const auto [out, totals] = map_batched(layout, product, matrices, vectors, 1);
-  static_assert(out.rank == 3 && totals.rank == 2);
+  static_assert(decltype(out)::rank == 3 && decltype(totals)::rank == 2);
   CHECK(to_host(out) == Ints{0, 2, 1, 3, 1, 5, 4, 6, 5, 7, 9, 13});
   CHECK(to_host(totals) == Ints{2, 4, 6, 10, 12, 22});
 

@@ -49,7 +49,7 @@ TEST_CASE("each iteration runs once, at any size, offset and stride") {
   for (const int count : {0, 1, 3, 4, 5, 255, 1023, 1024, 1025, 2051}) {
     for (const auto& [start, step] : {std::pair{0, 1}, {1, 1}, {4, 1}, {2, 3}, {room - 1, -2}}) {
       CAPTURE(count);
-      CAPTURE(start);
+
       auto y = full(5, room);
       axpy(count, 3, x.slice(start, none, step), y.slice(start, none, step));
       Ints expected(room, 5);
@@ -62,7 +62,6 @@ TEST_CASE("each iteration runs once, at any size, offset and stride") {
 TEST_CASE("two and three dimensions visit each index once, whatever the shape") {
   for (const auto& [planes, rows, columns] :
        {std::array{1, 1, 1}, {2, 37, 68}, {3, 5, 1027}, {70, 2, 3}, {1, 131, 33}}) {
-    CAPTURE(columns);
     auto cube = zeros<int>(planes, rows, columns);
     parallel_for(
         {planes, rows, columns},
