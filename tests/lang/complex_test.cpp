@@ -50,7 +50,8 @@ TEST_CASE_TEMPLATE("each part of a function's result is close to the host's", T,
 TEST_CASE_TEMPLATE("arithmetic and powers are close to the host's", T, float, double) {
   // clang-format off
   check_against_host<T>({-2.5, -1, 0.25, 0.75, 3}, [](const auto& x, const auto& y, auto emit) {
-    const auto z = join(x, y), w = z * complex<T>(0.5, -0.25) + T(1);
+    const auto z = join(x, y);
+    const auto w = z * complex<T>(0.5, -0.25) + T(1);
     const auto sum = [](const auto& value) { return real(value) + 3 * imag(value); };
     EXACT(sum(z + w)); EXACT(sum(z - w)); EXACT(sum(z * w)); EXACT(sum(x - z * y)); EXACT(sum(z - x));
     ROUGHLY(8, sum(z / w)); ROUGHLY(8, sum(x / z)); ROUGHLY(8, sum(z / y));

@@ -20,13 +20,16 @@
 namespace testing {
 
 /// How many steps of `T` lie between two values, counted at `scale` or above. Any two NaNs are
-/// equal, and zeros of different signs are half a step apart.
+/// equal, zeros of different signs are half a step apart, and infinity is one step past the range.
 template <class T>
 double ulps_between(double got, double wanted, double scale = 0) {
   using Limits = std::numeric_limits<T>;
   if (std::isnan(got) && std::isnan(wanted)) return 0;
   if (got == wanted) return std::signbit(got) == std::signbit(wanted) ? 0 : 0.5;
-  if (!std::isfinite(got) || !std::isfinite(wanted)) return INFINITY;
+  if (std::isnan(got) || std::isnan(wanted)) return INFINITY;
+  const double largest = Limits::max();
+  if (std::isinf(got)) return 1 + ulps_between<T>(std::copysign(largest, got), wanted, scale);
+  if (std::isinf(wanted)) return 1 + ulps_between<T>(got, std::copysign(largest, wanted), scale);
   const double size = std::max({std::fabs(wanted), scale, static_cast<double>(Limits::min())});
   return std::fabs(got - wanted) / std::ldexp(1.0, std::ilogb(size) + 1 - Limits::digits);
 }

@@ -31,6 +31,7 @@ class Float16 {
             portable::to_sticky_double(static_cast<Widened<T>>(value)))) {}
 
   constexpr operator float() const { return portable::decode_float16<MantissaBits>(bits_); }
+  constexpr explicit operator bool() const { return (bits_ & 0x7fff) != 0; }
 
   friend constexpr Self operator+(Self x) { return x; }
   friend constexpr Self operator-(Self x) {
