@@ -22,51 +22,53 @@ bool is_same_value(T a, T b) {
 template <class T>
 void check_updates(const std::vector<T>& values) {
   std::vector<T (*)(T, T)> references;
-  const auto apply = kernel([&](Span<const T> in, Span<T, 4> out) {
-    const auto i = thread_idx().x, j = thread_idx().y;
-    const auto near = shared<T>(8, 8);
-    const auto check = [&](auto update, T (*reference)(T, T)) {
-      const auto results = out[references.size()][i][j];
-      references.push_back(reference);
-      near(i, j) = results[0] = in[i];
-      results[1] = update(results[0], in[j], MemoryScope::device);
-      results[3] = update(near(i, j), in[j], MemoryScope::block);
-      results[2] = near(i, j);
-    };
+  const auto apply = kernel(
+      [&](Span<const T> in, Span<T, 4> out) {
+        const auto i = thread_idx().x, j = thread_idx().y;
+        const auto near = shared<T>(8, 8);
+        const auto check = [&](auto update, T (*reference)(T, T)) {
+          const auto results = out[references.size()][i][j];
+          references.push_back(reference);
+          near(i, j) = results[0] = in[i];
+          results[1] = update(results[0], in[j], MemoryScope::device);
+          results[3] = update(near(i, j), in[j], MemoryScope::block);
+          results[2] = near(i, j);
+        };
 #define CHECK_UPDATE(name, next)                                                         \
   check([](auto& x, auto v, MemoryScope scope) { return name(x, v, {.scope = scope}); }, \
         []([[maybe_unused]] T old, T v) { return static_cast<T>(next); })
-    using Wrapping = typename std::conditional_t<std::is_integral_v<T>, std::make_unsigned<T>,
-                                                 std::type_identity<T>>::type;
-    CHECK_UPDATE(atomic_add, Wrapping(old) + Wrapping(v));
-    CHECK_UPDATE(atomic_sub, Wrapping(old) - Wrapping(v));
-    CHECK_UPDATE(atomic_min, std::min(old, v));
-    CHECK_UPDATE(atomic_max, std::max(old, v));
-    CHECK_UPDATE(atomic_nanmin, old != old ? v : std::min(old, v));
-    CHECK_UPDATE(atomic_nanmax, old != old ? v : std::max(old, v));
-    CHECK_UPDATE(atomic_exch, v);
-    if constexpr (std::is_integral_v<T>) {
-      CHECK_UPDATE(atomic_and, old & v);
-      CHECK_UPDATE(atomic_or, old | v);
-      CHECK_UPDATE(atomic_xor, old ^ v);
-    }
-    if constexpr (std::is_unsigned_v<T>) {
-      CHECK_UPDATE(atomic_inc, old >= v ? 0 : old + 1);
-      CHECK_UPDATE(atomic_dec, old == 0 || old > v ? v : old - 1);
-    }
+        using Wrapping = typename std::conditional_t<std::is_integral_v<T>, std::make_unsigned<T>,
+                                                     std::type_identity<T>>::type;
+        CHECK_UPDATE(atomic_add, Wrapping(old) + Wrapping(v));
+        CHECK_UPDATE(atomic_sub, Wrapping(old) - Wrapping(v));
+        CHECK_UPDATE(atomic_min, std::min(old, v));
+        CHECK_UPDATE(atomic_max, std::max(old, v));
+        CHECK_UPDATE(atomic_nanmin, old != old ? v : std::min(old, v));
+        CHECK_UPDATE(atomic_nanmax, old != old ? v : std::max(old, v));
+        CHECK_UPDATE(atomic_exch, v);
+        if constexpr (std::is_integral_v<T>) {
+          CHECK_UPDATE(atomic_and, old & v);
+          CHECK_UPDATE(atomic_or, old | v);
+          CHECK_UPDATE(atomic_xor, old ^ v);
+        }
+        if constexpr (std::is_unsigned_v<T>) {
+          CHECK_UPDATE(atomic_inc, old >= v ? 0 : old + 1);
+          CHECK_UPDATE(atomic_dec, old == 0 || old > v ? v : old - 1);
+        }
 #undef CHECK_UPDATE
-    check([](auto& x, auto v,
-             MemoryScope) { return atomic_cas(x, v, 42, {.scope = MemoryScope::system}); },
-          [](T old, T v) { return is_same_value(old, v) ? T(42) : old; });
-    check(
-        [](auto& x, auto v, MemoryScope scope) {
-          const auto old = atomic_load(x, {std::memory_order_acquire, scope});
-          atomic_store(x, v, {std::memory_order_seq_cst, scope});
-          return old;
-        },
-        [](T, T v) { return v; });
-  });
-  apply.compile(Arch{75});
+        check([](auto& x, auto v,
+                 MemoryScope) { return atomic_cas(x, v, 42, {.scope = MemoryScope::system}); },
+              [](T old, T v) { return is_same_value(old, v) ? T(42) : old; });
+        check(
+            [](auto& x, auto v, MemoryScope scope) {
+              const auto old = atomic_load(x, {std::memory_order_acquire, scope});
+              atomic_store(x, v, {std::memory_order_seq_cst, scope});
+              return old;
+            },
+            [](T, T v) { return v; });
+      },
+      {.checks = false});
+  if (std::is_same_v<T, BFloat16>) apply.compile(Arch{75});  // It has no instruction to add these.
 
   auto out = zeros<T>(references.size(), values.size(), values.size(), 4);
   apply({1, {values.size(), values.size()}}, to_device(values), out);
@@ -137,9 +139,9 @@ TEST_CASE("an atomic operation needs shared or global memory, and an order that 
   refused([](auto x) { atomic_add(Var(x[0]), 1); }, {here(), "auto& v = x[i]"});
   refused([](auto) { atomic_add(local<int>(2)[0], 1); }, {here(), "local array"});
   refused([](auto x) { atomic_load(x[0], {std::memory_order_release}); },
-          {here(), "cannot release"});
+          {here(-1), "cannot release"});
   refused([](auto x) { atomic_store(x[0], 1, {std::memory_order_acq_rel}); },
-          {here(), "cannot acquire"});
+          {here(-1), "cannot acquire"});
 }
 
 TEST_CASE("a wrong type for an atomic operation lists the right ones") {

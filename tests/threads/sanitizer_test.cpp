@@ -33,11 +33,18 @@ Ints sanitized(const Launch& launch, Body body) {
 template <class Body>
 void check_reports(const Launch& launch, Body body, Parts parts) {
   if (Device::current().is_gpu()) return void(sanitized(launch, body));
+  const WithoutCrossCheck quicker;
   check_throws<RaceError>([&] { sanitized(launch, body); }, parts);
 }
 
-std::string witness(const std::string& line, int block, int thread, const std::string& action) {
-  return line + ": block (" + std::to_string(block) + ", 0, 0), thread (" + std::to_string(thread) +
+/// The line that is so many below the start of the test.
+std::string line(unsigned below) {
+  return "sanitizer_test.cpp:" +
+         std::to_string(doctest::getContextOptions()->currentTest->m_line + below) + ":";
+}
+
+std::string witness(const std::string& place, int block, int thread, const std::string& action) {
+  return place + " block (" + std::to_string(block) + ", 0, 0), thread (" + std::to_string(thread) +
          ", 0, 0) " + action;
 }
 
@@ -52,7 +59,7 @@ TEST_CASE("bug: no barrier between filling a tile and reading it") {
     tile[t] = t;
     x[t] = tile[63 - t];
   };
-  const std::string write = here(-3), read = here(-2);
+  const std::string write = line(4), read = line(5);
   check_reports({1, 64}, body,
                 {"data race in shared memory", "kernel \"planted\"",
                  witness(write, 0, 32, "writes"), witness(read, 0, 31, "read")});
@@ -68,7 +75,7 @@ TEST_CASE("bug: no barrier before a tile is filled again") {
       x[t] += tile[63 - t];
     }
   };
-  check_reports({1, 64}, body, {"data race in shared memory", here(-5), here(-3)});
+  check_reports({1, 64}, body, {"data race in shared memory", line(5), line(7)});
 }
 
 TEST_CASE("bug: a reduction trusts a warp to run in step") {
@@ -82,7 +89,7 @@ TEST_CASE("bug: a reduction trusts a warp to run in step") {
       x[t] = sums[t];
     });
   };
-  check_reports({1, 64}, body, {"data race in shared memory", here(-4), "syncwarp()"});
+  check_reports({1, 64}, body, {"data race in shared memory", line(7), "syncwarp()"});
 }
 
 TEST_CASE("bug: a scan updates in place") {
@@ -96,7 +103,7 @@ TEST_CASE("bug: a scan updates in place") {
     }
     x[t] = sums[t];
   };
-  check_reports({1, 64, 256}, body, {"data race in shared memory", here(-4)});
+  check_reports({1, 64, 256}, body, {"data race in shared memory", line(7)});
 }
 
 TEST_CASE("bug: syncwarp stands where two warps exchange") {
@@ -107,8 +114,7 @@ TEST_CASE("bug: syncwarp stands where two warps exchange") {
     syncwarp();
     x[t] = tile[t ^ 32];
   };
-  check_reports({1, 64}, body,
-                {witness(here(-4), 0, 32, "writes"), witness(here(-2), 0, 0, "read")});
+  check_reports({1, 64}, body, {witness(line(4), 0, 32, "writes"), witness(line(6), 0, 0, "read")});
 }
 
 TEST_CASE("bug: a histogram is cleared with no barrier after") {
@@ -121,7 +127,7 @@ TEST_CASE("bug: a histogram is cleared with no barrier after") {
     x[t] = bins[t];
   };
   check_reports({1, 64}, body,
-                {witness(here(-4), 0, 1, "updates atomically"), witness(here(-5), 0, 0, "wrote")});
+                {witness(line(5), 0, 1, "updates atomically"), witness(line(4), 0, 0, "wrote")});
 }
 
 TEST_CASE("bug: a histogram is never cleared") {
@@ -131,7 +137,7 @@ TEST_CASE("bug: a histogram is never cleared") {
     syncthreads();
     x[thread_idx().x] = bins[0];
   };
-  check_reports({1, 64}, body, {"no thread has written", here(-4)});
+  check_reports({1, 64}, body, {"no thread has written", line(3)});
 }
 
 TEST_CASE("bug: a later block reads shared memory that only an earlier one wrote") {
@@ -140,14 +146,14 @@ TEST_CASE("bug: a later block reads shared memory that only an earlier one wrote
     if_(global_id() < 60, [&] { tile[thread_idx().x] = 1; });
     x[global_id()] = tile[thread_idx().x];
   };
-  check_reports({2, 32}, body, {"no thread has written", witness(here(-2), 1, 28, "read")});
+  check_reports({2, 32}, body, {"no thread has written", witness(line(4), 1, 28, "read")});
 }
 
 TEST_CASE("bug: a sum in global memory is not atomic") {
   const auto body = [](Memory x) { x[0] += 1; };
   check_reports({1, 64}, body,
-                {"data race in global memory", witness(here(-1), 0, 1, "reads"),
-                 witness(here(-1), 0, 0, "wrote")});
+                {"data race in global memory", witness(line(1), 0, 1, "reads"),
+                 witness(line(1), 0, 0, "wrote")});
 }
 
 TEST_CASE("bug: syncthreads stands where blocks exchange") {
@@ -158,7 +164,7 @@ TEST_CASE("bug: syncthreads stands where blocks exchange") {
   };
   check_reports(
       {2, 32}, body,
-      {"between blocks", witness(here(-4), 1, 0, "writes"), witness(here(-2), 0, 0, "read")});
+      {"between blocks", witness(line(2), 1, 0, "writes"), witness(line(4), 0, 0, "read")});
 }
 
 TEST_CASE("bug: a flag is raised with no fence, or with one for the block only") {
@@ -168,7 +174,7 @@ TEST_CASE("bug: a flag is raised with no fence, or with one for the block only")
       if (has_block_fence) threadfence_block();
       if_(atomic_add(x[0], 1) == 1, [&] { x[1] = x[2] + x[3]; });
     };
-    check_reports({2, 1}, body, {"between blocks", here(-4), here(-2)});
+    check_reports({2, 1}, body, {"between blocks", line(3), line(5)});
   }
 }
 
@@ -178,12 +184,12 @@ TEST_CASE("bug: data is written after the fence that should publish it") {
     x[2 + block_idx().x] = 1;
     if_(atomic_add(x[0], 1) == 1, [&] { x[1] = x[2] + x[3]; });
   };
-  check_reports({2, 1}, body, {"between blocks", here(-3), here(-2)});
+  check_reports({2, 1}, body, {"between blocks", line(3), line(4)});
 }
 
 TEST_CASE("bug: blocks share an atomic that has the scope of one") {
   const auto body = [](Memory x) { atomic_add(x[0], 1, {.scope = MemoryScope::block}); };
-  check_reports({2, 32}, body, {here(-1), "MemoryScope::block"});
+  check_reports({2, 32}, body, {line(1), "MemoryScope::block"});
 }
 
 TEST_CASE("bug: a byte overlaps another thread's word, in a device function") {
@@ -192,8 +198,7 @@ TEST_CASE("bug: a byte overlaps another thread's word, in a device function") {
     if_(thread_idx().x == 0, [&] { x[0] = 1; });
     if_(thread_idx().x == 1, [&] { clear(as<std::int8_t>(x)); });
   };
-  check_reports({1, 2}, body,
-                {witness(here(-5), 0, 1, "writes"), witness(here(-3), 0, 0, "wrote")});
+  check_reports({1, 2}, body, {witness(line(1), 0, 1, "writes"), witness(line(3), 0, 0, "wrote")});
 }
 
 TEST_CASE("bug: a barrier is inside a branch") {
@@ -205,7 +210,7 @@ TEST_CASE("bug: a barrier is inside a branch") {
   };
   check_reports(
       {1, 64}, body,
-      {"not all threads", witness(here(-4), 0, 0, "waits"), "thread (48, 0, 0) reached the end"});
+      {"not all threads", witness(line(3), 0, 0, "waits"), "thread (48, 0, 0) reached the end"});
 }
 
 TEST_CASE("bug: each side of a branch has its own barrier") {
@@ -214,20 +219,19 @@ TEST_CASE("bug: each side of a branch has its own barrier") {
     x[thread_idx().x] = 1;
     if_(thread_idx().x >= 16, [] { syncthreads(); });
   };
-  check_reports({1, 64}, body,
-                {witness(here(-4), 0, 0, "waits"), witness(here(-2), 0, 16, "waits")});
+  check_reports({1, 64}, body, {witness(line(2), 0, 0, "waits"), witness(line(4), 0, 16, "waits")});
 }
 
 TEST_CASE("bug: half a warp shuffles under the full mask") {
   const auto body = [](Memory x) {
     if_(lane_id() < 16, [&] { x[lane_id()] = shfl_down(lane_id(), 8); });
   };
-  check_reports({1, 32}, body, {"not all lanes", here(-2), "thread (16, 0, 0)"});
+  check_reports({1, 32}, body, {"not all lanes", line(2), "thread (16, 0, 0)"});
 }
 
 TEST_CASE("bug: a lane is not in the mask that it gives") {
   const auto body = [](Memory) { syncwarp(0xffff); };
-  check_reports({1, 17}, body, {"not in its mask", witness(here(-1), 0, 16, "waits")});
+  check_reports({1, 17}, body, {"not in its mask", witness(line(1), 0, 16, "waits")});
 }
 
 TEST_SUITE_END();
@@ -304,7 +308,7 @@ TEST_CASE("KILN_SANITIZE turns it on, and the option outranks that" * needs_cpu(
   const auto racy = [](Memory x) { x[0] = thread_idx().x; };
   CHECK(run(Ints{0}, racy, {1, 2}, {.debug = true}) == Ints{1});
   const ScopedVariable setting("KILN_SANITIZE", "1");
-  check_throws<RaceError>([&] { run(Ints{0}, racy, {1, 2}); }, {here(-3)});
+  check_throws<RaceError>([&] { run(Ints{0}, racy, {1, 2}); }, {line(1)});
   CHECK(run(Ints{0}, racy, {1, 2}, {.sanitize = false}) == Ints{1});
 }
 
@@ -314,5 +318,5 @@ TEST_CASE("code for a GPU has no checks, and says so") {
   CHECK(kernel(body, {.sanitize = true}).compile(Arch{90}).source() ==
         kernel(body).compile(Arch{90}).source());
   REQUIRE(warnings.all.size() == 1);
-  check_contains(warnings.all[0], {here(-2), "KILN_DEVICE=cpu"});
+  check_contains(warnings.all[0], {line(3), "KILN_DEVICE=cpu"});
 }

@@ -89,6 +89,24 @@ TEST_CASE("grid_sync orders all blocks, launch after launch") {
   CHECK(is_rotated(x, 34));
 }
 
+TEST_CASE("grid_sync works on several streams at once, and in a graph") {
+  auto x = numbered(300), y = numbered(500);
+  rotate({3, 128}, x, 0);
+  synchronize();
+  Stream first, second;
+  for (int launch = 0; launch < 4; ++launch) {
+    rotate({.grid = 3, .block = 128, .stream = first}, x, 20);
+    rotate({.grid = 8, .block = 64, .stream = second}, y, 10);
+  }
+  const Graph graph = Graph::capture(first, [&] {
+    rotate({.grid = 3, .block = 128, .stream = first}, x, 2);
+    rotate({.grid = 5, .block = 64, .stream = first}, x, 4);
+  });
+  for (int launch = 0; launch < 3; ++launch) graph.launch();
+  CHECK(is_rotated(x, 98));
+  CHECK(is_rotated(y, 40));
+}
+
 TEST_CASE("threads and blocks that have returned count as arrived at grid_sync") {
   // Thread k of the grid stays for k / 6 barriers.
   const Ints seen = run(Ints(12),
@@ -113,15 +131,11 @@ TEST_CASE("the largest cooperative grid runs, and a larger one is refused") {
   rotate({most, 256}, x, 2);
   CHECK(is_rotated(x, 2));
   const std::string asked = std::to_string(most + 1), limit = "at most " + std::to_string(most);
-  check_throws<LaunchError>(
-      [&] {
-        rotate({most + 1, 256}, x, 2);
-      },
-      {here(), "grid_sync", asked, limit});
-  check_throws<LaunchError>([&] { rotate(cover(1 << 24), x, 2); },
-                            {here(), "max_cooperative_blocks"});
-  check_throws<LaunchError>([&] { rotate.compile(Arch{90}).max_cooperative_blocks(256); },
-                            {here(), "compile(args...)"});
+  const auto one_more = [&] { rotate({most + 1, 256}, x, 2); };
+  check_throws<LaunchError>(one_more, {here(-1), "grid_sync", asked, limit});
+  check_throws<LaunchError>([&] { rotate(cover(1 << 24), x, 2); }, {here(), "max_cooperative"});
+  const auto without_device = [&] { rotate.compile(Arch{90}).max_cooperative_blocks(256); };
+  check_throws<LaunchError>(without_device, {here(-1), "compile(args...)"});
 }
 
 TEST_CASE("grid_sync leaves room for 48 KiB of shared arrays") {
@@ -156,7 +170,7 @@ TEST_CASE("a thread that raises hangs no barrier, grid_sync or lock") {
     grid_sync();
   });
   check([](auto x, auto fail) {
-    while_([&] { return atomic_exch(x[0], 1) != 0; }, [] { nanosleep(20); });
+    while_([&] { return atomic_exch(x[0], 1) != 0; }, [] {});
     fail();
     atomic_exch(x[0], 0);
   });
@@ -209,7 +223,7 @@ TEST_CASE("a deadlock throws, with the lines and threads that wait" * needs_cpu(
   });
   const std::string warp = here(-3) + ": block (0, 0, 0), thread (0, 0, 0) waits at syncwarp";
   const std::string block =
-      here(-3) + ": block (0, 0, 0), thread (8, 0, 0) waits at a block barrier";
+      here(-4) + ": block (0, 0, 0), thread (8, 0, 0) waits at a block barrier";
   mixed({1, 32});
   check_throws<RaceError>([] { synchronize(); }, {"deadlock", warp, block});
 

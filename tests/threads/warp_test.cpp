@@ -219,7 +219,7 @@ TEST_CASE("a sum gives every thread the same bits") {
 
 TEST_CASE("a bad width or mask is refused with its line") {
   check_throws<TraceError>([] { kernel([] { shfl(1, 0, {.width = 12}); }); },
-                           {here(), ".width is 12"});
+                           {here(-1), ".width is 12"});
   check_throws<TraceError>([] { kernel([] { syncwarp(0); }); }, {here(), ".mask is 0"});
 }
 
