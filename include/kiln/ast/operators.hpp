@@ -34,6 +34,10 @@ inline constexpr Operation member{.name = "member", .code = Code::member};
 /// A record or an array, from its parts in order.
 inline constexpr Operation construct{.name = "construct", .spelling = "$T{$*}"};
 
+/// Recorded as `cast`, for a conversion that the user did not write.
+inline constexpr Operation implicit_cast{
+    .name = "cast", .conversion = Conversion::to_result, .code = Code::cast};
+
 // clang-format off
 inline constexpr Operation cast        = prefix("cast",    "($T)$0", Code::cast);
 inline constexpr Operation address     = prefix("address", "&$0",    Code::address);

@@ -33,6 +33,7 @@ struct KernelTraits {
   int max_threads = 0;        ///< From the launch bounds, or 0.
   std::size_t static_shared_bytes = 0;
   std::size_t local_bytes = 0;
+  std::optional<int> shared_carveout{};
 };
 
 /// A kernel that is ready to launch on one device. It is never unloaded.
@@ -43,6 +44,7 @@ struct LoadedKernel {
   int preferred_threads = 0;  ///< A power of two that fills the device.
   int registers = 0;
   Index static_shared_bytes = 0;
+  void* module = nullptr;  ///< The `CUmodule`, or the shared library.
 };
 
 /// A launch that is within the device's limits.

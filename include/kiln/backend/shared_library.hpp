@@ -22,6 +22,7 @@ class SharedLibrary {
   }
 
   explicit operator bool() const { return handle_ != nullptr; }
+  void* handle() const { return handle_; }
   const std::string& failure() const { return failure_; }
 
   /// Null if the library has no such symbol.

@@ -113,8 +113,11 @@ class ProgramPrinter {
 
   std::string launch_bounds() const {
     if (modes_.max_threads == 0) return {};
-    return concat({"__launch_bounds__(", modes_.max_threads,
-                   modes_.min_blocks > 0 ? concat({", ", modes_.min_blocks}) : "", ") "});
+    std::string bounds = concat({modes_.max_threads});
+    if (modes_.min_blocks > 0 || modes_.max_cluster_blocks > 0)
+      append_item(bounds, {modes_.min_blocks});
+    if (modes_.max_cluster_blocks > 0) append_item(bounds, {modes_.max_cluster_blocks});
+    return concat({"__launch_bounds__(", bounds, ") "});
   }
 
   /// A view's argument is its pointer, extents and strides, in eight bytes each. A narrowed one is

@@ -8,6 +8,7 @@
 
 namespace kiln::detail {
 
+class Backend;
 struct Compiler;
 struct LoadedKernel;
 struct Type;
@@ -25,7 +26,7 @@ class Linkage {
   /// A compiler that does what `plain` does, and then links.
   virtual Compiler extend(const Compiler& plain, const Modes& modes, bool is_gpu) const = 0;
   /// Called before the kernel's first launch on a device.
-  virtual void on_load(const LoadedKernel& kernel, bool is_gpu) const = 0;
+  virtual void on_load(const LoadedKernel& kernel, Backend& backend) const = 0;
 };
 
 }  // namespace kiln::detail

@@ -21,6 +21,8 @@ struct KernelOptions {
   int max_threads = 0;                   ///< The largest block that will be launched.
   int min_blocks = 0;                    ///< Blocks that should fit one multiprocessor.
   int max_registers = 0;                 ///< For each thread.
+  int max_cluster_blocks = 0;  ///< The third launch bound: the largest cluster, from sm_90 on.
+  std::optional<int> shared_carveout{};  ///< Percent of the L1 cache to prefer as shared memory.
 };
 
 namespace detail {
@@ -44,6 +46,8 @@ struct Modes {
   int max_threads = 0;
   int min_blocks = 0;
   int max_registers = 0;
+  int max_cluster_blocks = 0;
+  std::optional<int> shared_carveout{};
 };
 
 }  // namespace detail

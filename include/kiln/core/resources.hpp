@@ -12,4 +12,12 @@ struct Resources {
   int max_threads = 0;     ///< The largest block that its registers and its options allow.
 };
 
+/// How many blocks of one size a GPU can hold at once.
+struct Occupancy {
+  int threads = 0;               ///< In each block.
+  int blocks_per_processor = 0;  ///< 0 if such a block cannot be launched.
+  int blocks_per_device = 0;  ///< The smallest grid that fills it, and the largest for `grid_sync`.
+  double fraction = 0;        ///< Of the warps that it has room for.
+};
+
 }  // namespace kiln

@@ -133,4 +133,11 @@ inline std::uint64_t cache_bytes() {
   reject("KILN_CACHE_BYTES", "a whole number of bytes, or 0 to keep nothing on disk");
 }
 
+/// A mistake is reported even where this kernel would not have read the variable.
+inline void check_all() {
+  device();
+  cache_bytes();
+  hints();
+}
+
 }  // namespace kiln::detail::settings

@@ -79,7 +79,10 @@ KILN_API NodeId Trace::convert(NodeId value, const Type& type) {
 
 KILN_API NodeId Trace::apply(const Operation& operation, const Type& type, NodeIds operands,
                              std::uint64_t payload) {
-  if (operation.code == Code::cast) return convert(operands[0], type);
+  if (operation.code == Code::cast) {
+    const bool is_implicit = operation.conversion == Conversion::to_result;
+    return is_implicit ? convert_operand(program_, operands[0], type) : convert(operands[0], type);
+  }
   const NodeId id = make_operation(program_, operation, type, std::move(operands), where_);
   program_.nodes[id].payload = payload;
   return id;

@@ -80,15 +80,15 @@ struct Build {
     if (logs) log(compiler, report);
     if (report.origin != FetchReport::Origin::memory) watch_for_repeats(compiler);
     if ((stages & settings::dump_ptx) != 0) {
-      dump("ptx", is_gpu ? module.binary().ptx : gpu_binary(lowered, arch).ptx);
+      dump("ptx", (is_gpu ? module : gpu_module(lowered, arch)).binary().ptx);
     }
     return module;
   }
 
-  static const Binary& gpu_binary(const LoweredKernel& lowered, Arch arch) {
+  static Module& gpu_module(const LoweredKernel& lowered, Arch arch) {
     const Compiler compiler =
         lowered.compiler(process_wide<Nvrtc>().compiler(arch, lowered.modes), true);
-    return process_wide<KernelCache>().fetch(compiler, lowered.printed.cuda).binary();
+    return process_wide<KernelCache>().fetch(compiler, lowered.printed.cuda);
   }
 
  private:

@@ -4,11 +4,13 @@
 #include <kiln/launch/build.hpp>
 #include <kiln/launch/compiled_kernel.hpp>
 #include <kiln/launch/limits.hpp>
+#include <kiln/launch/occupancy.hpp>
+#include <kiln/runtime/devices.hpp>
 
 namespace kiln {
 
 KILN_API const detail::Binary& CompiledKernel::binary() const {
-  return binary_ != nullptr ? *binary_ : detail::Build::gpu_binary(*lowered_, arch_);
+  return binary_ != nullptr ? *binary_ : detail::Build::gpu_module(*lowered_, arch_).binary();
 }
 
 KILN_API std::string CompiledKernel::ast() const { return detail::dump_tree(lowered_->program); }
@@ -59,6 +61,35 @@ KILN_API Index CompiledKernel::max_cooperative_blocks(const Dim3& block, Index s
                        backend_->info(), "this kernel");
   return backend_->resident_blocks(*loaded_, volume(block),
                                    static_cast<Index>(geometry.shared_bytes));
+}
+
+KILN_API detail::OccupancyCalculator CompiledKernel::calculator(int threads, Index shared_bytes,
+                                                                Where where) const {
+  using namespace detail;
+  CudaBackend* gpu = CudaBackend::of(current_device().backend);
+  if (gpu == nullptr) {
+    fail<DeviceError>(where, {"occupancy needs a GPU, and this is the CPU device. resources() "
+                              "gives the figures that it follows from"});
+  }
+  if (gpu->info().arch.sm != arch_.sm) {
+    fail<DeviceError>(
+        where, {"this kernel was compiled for ", describe(arch_), ", but ", gpu->info().name,
+                " is ", describe(gpu->info().arch), ". Compile it for Device::current().arch()"});
+  }
+  if (threads < 1 || shared_bytes < 0) {
+    fail<LaunchError>(where, {"a block cannot have ", threads, " threads and ", shared_bytes,
+                              " bytes of dynamic shared memory"});
+  }
+  return {*gpu, Build::gpu_module(*lowered_, arch_).load(*gpu, lowered_->traits()),
+          static_cast<Index>(lowered_->footprint.reserved_shared)};
+}
+
+KILN_API Occupancy CompiledKernel::occupancy(int threads, Index shared_bytes, Where where) const {
+  return calculator(threads, shared_bytes, where).at(threads, shared_bytes);
+}
+
+KILN_API Occupancy CompiledKernel::best_occupancy(Index shared_bytes, Where where) const {
+  return calculator(1, shared_bytes, where).best(shared_bytes);
 }
 
 }  // namespace kiln

@@ -15,6 +15,7 @@ class Backend;
 struct Binary;
 struct LoadedKernel;
 struct LoweredKernel;
+class OccupancyCalculator;
 }  // namespace detail
 
 /// What `compile` returns. On the CPU device, what only a GPU has is compiled when it is asked for.
@@ -48,7 +49,15 @@ class CompiledKernel {
   KILN_API Index max_cooperative_blocks(const Dim3& block, Index shared_bytes = 0,
                                         Where where = Where::current()) const;
 
+  /// On the current GPU, for blocks of this size with this much dynamic shared memory.
+  KILN_API Occupancy occupancy(int threads, Index shared_bytes = 0,
+                               Where where = Where::current()) const;
+  /// The same, for the size of block that keeps the most threads resident.
+  KILN_API Occupancy best_occupancy(Index shared_bytes = 0, Where where = Where::current()) const;
+
  private:
+  KILN_API detail::OccupancyCalculator calculator(int threads, Index shared_bytes,
+                                                  Where where) const;
   KILN_API const detail::Binary& binary() const;
 
   std::shared_ptr<const detail::LoweredKernel> lowered_;

@@ -77,10 +77,12 @@ inline bool wants_launch_reports() {
 }
 
 [[gnu::cold, gnu::noinline]] inline void report_launch(SourceLocation where,
+                                                       SourceLocation definition,
                                                        const std::string& kernel,
                                                        const Geometry& geometry,
                                                        const DeviceInfo& device) {
-  warn_of_small_grid(where, kernel, volume(geometry.grid), device);
+  if (is_users_file(definition.file))
+    warn_of_small_grid(where, kernel, volume(geometry.grid), device);
   if ((settings::log_topics() & settings::log_launch) == 0) return;
   log_line({where, ": launching ", kernel, " with a grid of ", describe(geometry.grid),
             ", a block of ", describe(geometry.block), " and ", geometry.shared_bytes,

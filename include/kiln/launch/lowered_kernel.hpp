@@ -30,7 +30,8 @@ struct LoweredKernel {
             .arguments = printed.slots.size() + (program.kernel().takes_errors ? 1 : 0),
             .max_threads = modes.max_threads,
             .static_shared_bytes = footprint.static_shared,
-            .local_bytes = footprint.local};
+            .local_bytes = footprint.local,
+            .shared_carveout = modes.shared_carveout};
   }
 
   Program program;

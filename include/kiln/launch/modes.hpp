@@ -17,13 +17,20 @@ inline void check_options(const KernelOptions& options, SourceLocation where) {
   check("max_threads", options.max_threads, 1024);
   check("min_blocks", options.min_blocks, 32);
   check("max_registers", options.max_registers, 255);
-  if (options.min_blocks > 0 && options.max_threads == 0) {
+  check("max_cluster_blocks", options.max_cluster_blocks, 16);
+  if ((options.min_blocks > 0 || options.max_cluster_blocks > 0) && options.max_threads == 0) {
     fail<TraceError>(where,
-                     {"the option .min_blocks needs .max_threads, the size of those blocks"});
+                     {"the option .", options.min_blocks > 0 ? "min_blocks" : "max_cluster_blocks",
+                      " needs .max_threads, the size of those blocks"});
+  }
+  if (const int percent = options.shared_carveout.value_or(0); percent < 0 || percent > 100) {
+    fail<TraceError>(where, {"the option .shared_carveout is ", percent,
+                             ", but it takes a percentage from 0 to 100"});
   }
 }
 
 inline Modes resolve_modes(const KernelOptions& options, bool is_gpu, SourceLocation where) {
+  settings::check_all();
   const auto chosen = [](std::optional<bool> option, const char* variable) {
     const std::optional<bool> setting = settings::flag(variable);
     return option ? option : setting;
@@ -35,7 +42,9 @@ inline Modes resolve_modes(const KernelOptions& options, bool is_gpu, SourceLoca
               .fma = options.fma,
               .max_threads = options.max_threads,
               .min_blocks = options.min_blocks,
-              .max_registers = options.max_registers};
+              .max_registers = options.max_registers,
+              .max_cluster_blocks = options.max_cluster_blocks,
+              .shared_carveout = options.shared_carveout};
   modes.checks = checks.value_or(modes.debug);
   modes.bounds = checks.value_or(modes.debug || !is_gpu);
   modes.on_cpu = !is_gpu;

@@ -90,6 +90,7 @@ class TracedKernel {
     if (lowered->has(effect::raises)) {
       prepared.sites = process_wide<SiteTables>().keep(label_, lowered->program.sites);
     }
+    if (program_.linkage) program_.linkage->on_load(*prepared.loaded, backend);
     if (const auto notify = process_wide<LoadObserver>().notify) notify(prepared.inspect());
     return prepared_.add(std::move(prepared));
   }
@@ -126,7 +127,8 @@ KILN_API void launch_kernel(TracedKernel& kernel, const Launch& launch, Argument
     check_cooperative(launch.origin.where, kernel.label(), geometry, *prepared.loaded,
                       device.backend);
   if (prepared.reports_launches) {
-    report_launch(launch.origin.where, kernel.label(), geometry, device.backend.info());
+    report_launch(launch.origin.where, kernel.where(), kernel.label(), geometry,
+                  device.backend.info());
   }
 
   const std::vector<Slot>& slots = lowered.printed.slots;

@@ -49,6 +49,7 @@ class CpuBackend final : public Backend {
         .preferred_threads =
             std::min(256, static_cast<int>(std::bit_floor(static_cast<unsigned>(max_threads)))),
         .static_shared_bytes = static_cast<Index>(traits.static_shared_bytes)};
+    kernel.module = library.handle();
     library.bind<CompileError>(kernel.function, "kiln_entry",
                                "check that KILN_CXX is a C++ compiler");
     return kernel;

@@ -36,12 +36,17 @@ constexpr int threads_that_fit(int registers) {
   return std::min(16384 / per_warp * 4 * 32, 1024);
 }
 
-/// Runs nvdisasm, from PATH or from the toolkit.
-inline std::string disassemble(const std::string& cubin, const char* flag, SourceLocation where) {
-  std::string program = find_program("nvdisasm");
+/// A program from PATH or from the toolkit, or nothing.
+inline std::string find_toolkit_program(std::string_view name) {
+  std::string path = find_program(name);
   for (const std::string_view root : toolkit_roots()) {
-    if (program.empty() && !root.empty()) program = find_program(concat({root, "/bin/nvdisasm"}));
+    if (path.empty() && !root.empty()) path = find_program(concat({root, "/bin/", name}));
   }
+  return path;
+}
+
+inline std::string disassemble(const std::string& cubin, const char* flag, SourceLocation where) {
+  const std::string program = find_toolkit_program("nvdisasm");
   if (program.empty()) {
     fail<CompileError>(where,
                        {"SASS needs nvdisasm, which is neither on PATH nor in the CUDA "

@@ -138,6 +138,11 @@ class CudaBackend final : public Backend {
     KILN_CUDA(driver_, cuFuncSetAttribute, function,
               CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
               static_cast<int>(info_.max_shared_bytes - kernel.static_shared_bytes));
+    if (traits.shared_carveout) {
+      KILN_CUDA(driver_, cuFuncSetAttribute, function,
+                CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, *traits.shared_carveout);
+    }
+    kernel.module = module;
     kernel.preferred_threads = preferred_threads(function, kernel.max_threads);
     return kernel;
   }

@@ -6,6 +6,8 @@
 #include <string>
 
 #include <kiln/backend/shared_library.hpp>
+#include <kiln/core/settings.hpp>
+#include <kiln/core/warning.hpp>
 
 // clang-format off
 #define KILN_DRIVER_FUNCTIONS(X) \
@@ -78,6 +80,7 @@ class Driver {
   }
 
   void check(CUresult status, const char* call) const {
+    if (logs_calls_) log(status, call);
     if (status != CUDA_SUCCESS) report(status, call);
   }
 
@@ -100,6 +103,10 @@ class Driver {
   static constexpr const char* too_old =
       "the NVIDIA driver is too old. Update it, or set KILN_DEVICE=cpu";
 
+  [[gnu::cold, gnu::noinline]] void log(CUresult status, const char* call) const {
+    log_line({call, ": ", describe(status)});
+  }
+
   [[noreturn, gnu::cold, gnu::noinline]] void report(CUresult status, const char* call) const {
     const bool is_fault =
         status == CUDA_ERROR_ILLEGAL_ADDRESS || status == CUDA_ERROR_MISALIGNED_ADDRESS ||
@@ -112,6 +119,7 @@ class Driver {
 
   SharedLibrary library_;
   const char* absence_ = "the NVIDIA driver finds no GPU";
+  bool logs_calls_ = (settings::log_topics() & settings::log_driver) != 0;
   int device_count_ = 0;
   int version_ = 0;
 };

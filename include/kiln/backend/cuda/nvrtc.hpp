@@ -178,6 +178,8 @@ class Nvrtc {
     add(modes.fast_math, {"--use_fast_math"});
     add(!modes.fma, {"--fmad=false"});
     add(modes.max_registers > 0, {"--maxrregcount=", modes.max_registers});
+    // It is set on the loaded kernel, so kernels that differ in it must not share one.
+    add(modes.shared_carveout.has_value(), {"-DKILN_CARVEOUT=", modes.shared_carveout.value_or(0)});
     return result;
   }
 

@@ -24,7 +24,7 @@ class OddPaths {
       for (std::size_t k = 0; (k = masked.find('\\', k)) != npos && k + 3 < masked.size(); ++k) {
         const int byte = (path[k + 1] & 7) << 6 | (path[k + 2] & 7) << 3 | (path[k + 3] & 7);
         path.replace(k, 4, 1, static_cast<char>(byte));
-        masked.replace(k, 4, 1, '?');
+        masked.replace(k, 4, 1, '~');
       }
       if (masked == path) continue;
       source.replace(start, end - start, masked);

@@ -87,7 +87,7 @@ constexpr decltype(auto) converted(X&& value, SourceLocation where) {
   } else if constexpr (std::is_same_v<element_t<X>, T>) {
     return std::forward<X>(value);
   } else {
-    return kiln::cast<T>(std::forward<X>(value), where);
+    return make_expression<ops::implicit_cast, T>(where, std::forward<X>(value));
   }
 }
 

@@ -1,0 +1,43 @@
+// Tells a profiler which part of a program to look at.
+#pragma once
+
+#include <kiln/kiln.hpp>
+#include <kiln/runtime/devices.hpp>
+
+namespace kiln {
+
+/// Turns a profiler on for the current device while it lives, as `ncu --profile-from-start off`
+/// expects. With no profiler, and on the CPU device, it does nothing.
+class [[nodiscard]] ProfilerScope {
+ public:
+  ProfilerScope() : gpu_(detail::CudaBackend::of(detail::current_device().backend)) {
+    if (gpu_ == nullptr) return;
+    stop_ = gpu_->driver().entry<Switch>("cuProfilerStop");
+    flip(gpu_->driver().entry<Switch>("cuProfilerStart"), "cuProfilerStart");
+  }
+
+  ProfilerScope(const ProfilerScope&) = delete;
+  ProfilerScope& operator=(const ProfilerScope&) = delete;
+
+  ~ProfilerScope() {
+    try {
+      if (gpu_ != nullptr) flip(stop_, "cuProfilerStop");
+    } catch (const DeviceError& error) {
+      detail::warn_once("profiler", {error.what()});
+    }
+  }
+
+ private:
+  /// Their header, cudaProfiler.h, is a package of its own.
+  using Switch = CUresult (*)();
+
+  void flip(Switch call, const char* name) const {
+    const detail::ContextScope scope = gpu_->enter();
+    gpu_->driver().check(call(), name);
+  }
+
+  detail::CudaBackend* gpu_;
+  Switch stop_ = nullptr;
+};
+
+}  // namespace kiln
