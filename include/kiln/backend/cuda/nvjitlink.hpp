@@ -1,0 +1,119 @@
+// Pieces of device code to one cubin, by nvJitLink. Like NVRTC, it needs no GPU.
+#pragma once
+
+#include <nvJitLink.h>
+
+#include <string>
+#include <vector>
+
+#include <kiln/backend/cuda/nvrtc.hpp>
+
+// clang-format off
+#define KILN_NVJITLINK_FUNCTIONS(X) \
+  X(nvJitLinkCreate) X(nvJitLinkDestroy) X(nvJitLinkAddData) X(nvJitLinkComplete) \
+  X(nvJitLinkGetLinkedCubinSize) X(nvJitLinkGetLinkedCubin) \
+  X(nvJitLinkGetLinkedPtxSize) X(nvJitLinkGetLinkedPtx) \
+  X(nvJitLinkGetErrorLogSize) X(nvJitLinkGetErrorLog) \
+  X(nvJitLinkGetInfoLogSize) X(nvJitLinkGetInfoLog)
+// clang-format on
+
+namespace kiln::detail {
+
+struct NvJitLink {
+  NvJitLink() {
+    constexpr int major = CUDA_VERSION / 1000;
+    const std::string file = concat({"libnvJitLink.so.", major});
+    const SharedLibrary library = open_toolkit_library(file);
+    if (!library) {
+      fail<CompileError>(
+          {"cannot load nvJitLink (", file, "), which links device code. Install the CUDA Toolkit ",
+           major,
+           ", or its libnvjitlink package, and set CUDA_HOME if that is not in /usr/local/cuda"});
+    }
+#define KILN_BIND(name)                                                           \
+  library.bind<CompileError>(name, concat({"__" #name "_", major, "_0"}).c_str(), \
+                             "install the nvJitLink of your CUDA Toolkit");
+    KILN_NVJITLINK_FUNCTIONS(KILN_BIND)
+#undef KILN_BIND
+    identity = file_identity(SharedLibrary::path_of(reinterpret_cast<void*>(nvJitLinkCreate)));
+  }
+
+#define KILN_DECLARE(name) decltype(&::name) name = nullptr;
+  KILN_NVJITLINK_FUNCTIONS(KILN_DECLARE)
+#undef KILN_DECLARE
+  std::string identity;
+};
+
+/// One run of the linker.
+class DeviceLink {
+ public:
+  explicit DeviceLink(const std::vector<std::string>& flags) {
+    std::vector<const char*> options(flags.size());
+    for (std::size_t k = 0; k < flags.size(); ++k) options[k] = flags[k].c_str();
+    check(api_.nvJitLinkCreate(&session_.handle, static_cast<std::uint32_t>(options.size()),
+                               options.data()),
+          {"refused its options"});
+  }
+
+  /// `name` is for messages.
+  void add(nvJitLinkInputType type, const std::string& bytes, const std::string& name) {
+    const std::size_t size = bytes.size() + (type == NVJITLINK_INPUT_PTX ? 1 : 0);
+    check(api_.nvJitLinkAddData(session_.handle, type, bytes.c_str(), size, name.c_str()),
+          {"refused ", name});
+  }
+
+  void complete(std::string_view advice) {
+    check(api_.nvJitLinkComplete(session_.handle), {"cannot link it. ", advice});
+  }
+
+  std::string cubin() const {
+    return fetch(api_.nvJitLinkGetLinkedCubinSize, api_.nvJitLinkGetLinkedCubin);
+  }
+  std::string ptx() const {
+    return text(api_.nvJitLinkGetLinkedPtxSize, api_.nvJitLinkGetLinkedPtx);
+  }
+  std::string report() const {
+    return text(api_.nvJitLinkGetInfoLogSize, api_.nvJitLinkGetInfoLog);
+  }
+
+ private:
+  using GetSize = decltype(&::nvJitLinkGetInfoLogSize);
+
+  struct Session {
+    const NvJitLink& api;
+    nvJitLinkHandle handle = nullptr;
+    ~Session() {
+      if (handle != nullptr) api.nvJitLinkDestroy(&handle);
+    }
+  };
+
+  template <class Get>
+  std::string fetch(GetSize get_size, Get get) const {
+    std::size_t size = 0;
+    if (session_.handle == nullptr || get_size(session_.handle, &size) != NVJITLINK_SUCCESS ||
+        size == 0)
+      return {};
+    std::string bytes(size, '\0');
+    if (get(session_.handle, bytes.data()) != NVJITLINK_SUCCESS)
+      fail<CompileError>({"nvJitLink has lost its output"});
+    return bytes;
+  }
+
+  std::string text(GetSize get_size, decltype(&::nvJitLinkGetInfoLog) get) const {
+    std::string result = fetch(get_size, get);
+    return result.erase(result.find_last_not_of('\0') + 1);
+  }
+
+  /// Some errors show only in the log.
+  void check(nvJitLinkResult status, Pieces what) const {
+    const std::string log = text(api_.nvJitLinkGetErrorLogSize, api_.nvJitLinkGetErrorLog);
+    if (status == NVJITLINK_SUCCESS && log.find("error ") == std::string::npos) return;
+    fail<CompileError>({"nvJitLink ", concat(what), ":\n",
+                        log.empty() ? concat({"status ", static_cast<int>(status)}) : log});
+  }
+
+  const NvJitLink& api_ = process_wide<NvJitLink>();
+  Session session_{api_};
+};
+
+}  // namespace kiln::detail

@@ -1,0 +1,176 @@
+// `external_function`: a device function that is defined in linked code.
+#pragma once
+
+#include <string>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include <kiln/lang/call_site.hpp>
+#include <kiln/lang/custom_operation.hpp>
+#include <kiln/lang/raise.hpp>
+#include <kiln/lang/span.hpp>
+#include <kiln/link/linked_code.hpp>
+
+namespace kiln {
+
+struct ExternalOptions {
+  /// The function returns an `int` that is 0 for success, and stores its result through a first
+  /// parameter, as those written for Numba do. Any other status is an `Error` from the kernel.
+  bool returns_status = false;
+};
+
+namespace detail {
+
+// Nothing is known of what it does.
+inline constexpr Operation external_call{.name = "external_call",
+                                         .effects = effect::reads | effect::stays};
+
+/// A pointer or a reference is passed as an address, and all else by value.
+template <class P>
+constexpr const Type& passed_type() {
+  using Target = std::remove_cv_t<std::remove_pointer_t<std::remove_reference_t<P>>>;
+  if constexpr (std::is_void_v<P>) {
+    return types::nothing;
+  } else if constexpr (!Storable<Target>) {
+    static_assert(always_false<P>,
+                  "kiln: an external function takes and returns types that kernels can hold, and "
+                  "takes pointers and references to them");
+    return types::nothing;
+  } else if constexpr (std::is_pointer_v<P> || std::is_reference_v<P>) {
+    return pointer_to<Target>;
+  } else {
+    return type_of<Target>;
+  }
+}
+
+template <class T, int N>
+NodeId pointer_to_elements(const Span<T, N>& span) {
+  if constexpr (N > 0) {
+    Var<Index> packed = 1;
+    for (int axis = N - 1; axis >= 0; --axis) {
+      if_(span.stride(axis) != packed && span.extent(axis) > 1 && span.size() > 0, [] {
+        throw_<ShapeError>(
+            "this span has gaps or is out of order, so it cannot be passed as a pointer");
+      });
+      if (axis > 0) packed *= span.extent(axis);
+    }
+  }
+  return shape_of(span).data;
+}
+
+template <class P, class X>
+NodeId external_argument(X&& argument) {
+  using Target = std::remove_pointer_t<std::remove_reference_t<P>>;
+  using T = std::remove_cv_t<Target>;
+  if constexpr (std::is_pointer_v<P>) {
+    constexpr bool suits = requires { Span<Target, Plain<X>::rank>(argument); };
+    static_assert(suits,
+                  "kiln: a pointer parameter takes a Span of its type. To pass one variable or "
+                  "element, declare the parameter as a reference");
+    if constexpr (suits) return pointer_to_elements(argument);
+  } else if constexpr (std::is_reference_v<P> && !std::is_const_v<Target>) {
+    static_assert(std::is_convertible_v<X, Var<T>&>,
+                  "kiln: a reference parameter takes a variable or an element of its own type that "
+                  "can be written");
+    return Trace::current().apply(ops::address, pointer_to<T>, {node_of(argument)});
+  } else {
+    static_assert(ConvertsTo<X, T>,
+                  "kiln: this argument does not convert to the external function's parameter");
+    const NodeId value =
+        Handle(node_as<T>(std::forward<X>(argument))).place(Variable::Role::temporary);
+    return std::is_reference_v<P> ? Trace::current().apply(ops::address, pointer_to<T>, {value})
+                                  : value;
+  }
+  return no_node;
+}
+
+inline NodeId record_external_call(const Prototype& prototype, const std::vector<Linkable>& code,
+                                   NodeIds arguments) {
+  Trace& trace = Trace::current();
+  LinkedCode::of(trace.program()).add(prototype, code);
+  const Operation& call =
+      add_custom_operation(external_call, {concat({"::", prototype.name, "($*)"})});
+  return trace.perform(trace.apply(call, *prototype.types[0], std::move(arguments)));
+}
+
+/// The same for a function that returns a status.
+inline NodeId record_checked_call(const Prototype& prototype, const std::vector<Linkable>& code,
+                                  NodeIds arguments) {
+  Trace& trace = Trace::current();
+  const Type& pointer = *prototype.types[1];
+  const NodeId result = trace.declare(trace.now(), {pointer.element}, no_node, trace.where());
+  arguments.insert(arguments.begin(), trace.apply(ops::address, pointer, {result}));
+  const NodeId status = record_external_call(prototype, code, std::move(arguments));
+  const NodeId zero = trace.constant(types::i32, 0);
+  const NodeId site =
+      trace.site(concat({"the external function ", prototype.name, " returned status {}"}), true,
+                 raise_as<Error>);
+  trace.perform(
+      trace.apply(ops::require, types::nothing,
+                  {trace.apply(ops::equal, types::boolean, {status, zero}), site, status, zero}));
+  return result;
+}
+
+}  // namespace detail
+
+template <class Signature>
+class ExternalFunction;
+
+/// Call it in a kernel or in a device function. A `T*` takes a span, and a `T&` takes a variable or
+/// an element.
+template <class Result, class... Params>
+class ExternalFunction<Result(Params...)>
+    : public detail::KnowsCallSite<ExternalFunction<Result(Params...)>> {
+  static_assert(
+      !std::is_pointer_v<Result> && !std::is_reference_v<Result>,
+      "kiln: an external function returns a value. Return an index in place of a pointer");
+
+ public:
+  ExternalFunction(std::string name, std::vector<Linkable> code, ExternalOptions options,
+                   detail::SourceLocation where)
+      : prototype_{std::move(name),
+                   {&detail::passed_type<Result>(), &detail::passed_type<Params>()...},
+                   where},
+        code_(std::move(code)),
+        options_(options) {
+    detail::check_symbol(prototype_.name, where);
+    if (!options.returns_status) return;
+    // Even a function with no result takes a pointer for it.
+    using Stored = std::conditional_t<std::is_void_v<Result>, std::int64_t, Result>;
+    prototype_.types[0] = &detail::pointer_to<Stored>;
+    prototype_.types.insert(prototype_.types.begin(), &detail::types::i32);
+  }
+
+ private:
+  friend detail::KnowsCallSite<ExternalFunction>;
+
+  template <class... Args>
+  auto call(Args&&... args) const {
+    using namespace detail;
+    NodeIds arguments;
+    if constexpr (sizeof...(Args) != sizeof...(Params)) {
+      static_assert(always_false<Args...>,
+                    "kiln: give one argument for each parameter of the external function");
+    } else {
+      arguments = {external_argument<Params>(std::forward<Args>(args))...};
+    }
+    const auto record = options_.returns_status ? record_checked_call : record_external_call;
+    [[maybe_unused]] const NodeId result = record(prototype_, code_, std::move(arguments));
+    if constexpr (!std::is_void_v<Result>) return Var<Result>(FromNode{result});
+  }
+
+  detail::Prototype prototype_;
+  std::vector<Linkable> code_;
+  ExternalOptions options_;
+};
+
+/// Declares the function with this symbol. A kernel that calls it links `code`, each piece once.
+template <class Signature>
+ExternalFunction<Signature> external_function(
+    std::string name, std::vector<Linkable> code, ExternalOptions options = {},
+    detail::SourceLocation where = detail::SourceLocation::current()) {
+  return {std::move(name), std::move(code), options, where};
+}
+
+}  // namespace kiln
