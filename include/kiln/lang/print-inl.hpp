@@ -93,7 +93,7 @@ KILN_API void PrintCall::record() {
   }
   advance();
   std::string spelling = "printf(";
-  for (const char letter : quoted(format_)) spelling.append(letter == '$' ? 2 : 1, letter);
+  for (const char letter : detail::quoted(format_)) spelling.append(letter == '$' ? 2 : 1, letter);
   spelling += values_.empty() ? ")" : ", $*)";
   trace.perform(trace.apply(add_custom_operation(ops::print, {spelling}), types::nothing, values_));
 }

@@ -63,8 +63,8 @@ inline std::string ptx_body(const RawCode& raw, const Type& result, const NodeId
     append_item(inputs, {"\"", constraint, "\"(", convert(type, carrier, {"operand", k}), ")"});
   }
   const auto statement = [&](Pieces output) {
-    return concat({raw.pure ? "  asm(" : "  asm volatile(", quoted(raw.code), " : ", concat(output),
-                   " : ", inputs, raw.pure ? ");\n" : " : \"memory\");\n"});
+    return concat({raw.pure ? "  asm(" : "  asm volatile(", detail::quoted(raw.code), " : ",
+                   concat(output), " : ", inputs, raw.pure ? ");\n" : " : \"memory\");\n"});
   };
   if (result == types::nothing) return statement({});
   const auto [constraint, carrier] = ptx_register(result);
@@ -83,7 +83,7 @@ KILN_API NodeId record_raw(RawLanguage language, const RawCode& raw, const Type&
       concat({trace.where(), ": this ", is_ptx ? "inline_ptx" : "inline_cuda",
               " needs a GPU. To run it on the CPU device, give it a .cpu body"});
   const std::string cpu = raw.cpu ? raw_body(*raw.cpu, operands.size(), has_result)
-                                  : concat({"#error ", quoted(refusal), "\n"});
+                                  : concat({"#error ", detail::quoted(refusal), "\n"});
 
   std::string types = "class Result";
   std::string parameters;
