@@ -173,7 +173,7 @@ TEST_CASE("a program can fork, and can exit with work in flight") {
     Array<int> x;
     Graph graph;
     const auto add = kernel([](Span<int> v) { for (auto i : grid_stride(v.size())) v[i] += 1; });
-    struct Late { ~Late() { if (is_parent) add({1, 1}, x); } bool is_parent = false; } late;
+    struct Late { ~Late() { if (is_parent) synchronize(); } bool is_parent = false; } late;
 
     int in_child(int (*body)()) {
       int status = -1;
@@ -236,6 +236,7 @@ TEST_CASE("two header-only libraries that hide their symbols work together") {
   const std::string host = build("host", R"(
     #include <dlfcn.h>
     #include <cstdio>
+    #include <initializer_list>
     int main(int, char** paths) {
       void* libraries[] = {dlopen(paths[1], RTLD_NOW | RTLD_LOCAL), dlopen(paths[2], RTLD_NOW | RTLD_LOCAL)};
       void* array = ((void* (*)())dlsym(libraries[0], "make"))();
@@ -246,4 +247,43 @@ TEST_CASE("two header-only libraries that hide their symbols work together") {
   const Outcome outcome = run_command({host, first, second});
   CHECK(outcome.succeeded);
   check_contains(outcome.output, {"[1][2][-1][4]"});
+}
+
+TEST_CASE("a launch on a driver that refuses the code" * doctest::skip()) {
+  const auto nothing = kernel([] { syncthreads(); });
+  const std::string nvrtc = "NVRTC " + std::to_string(CUDA_VERSION / 1000) + ".";
+  check_throws<DeviceError>([&] { nothing({1, 1}); }, {"for CUDA 11.4", nvrtc, "sm_86"});
+}
+
+TEST_CASE("queries of a driver that is broken" * doctest::skip()) {
+  CHECK(Device::gpu_count() == 0);
+  check_contains(Device::summary(), {"no GPU", "failed to start"});
+  check_throws<DeviceError>([] { Device::current(); }, {"failed to start", "KILN_DEVICE=cpu"});
+}
+
+TEST_CASE("a driver that is old or broken is reported with the facts") {
+  // Every call succeeds and does nothing, except for these.
+  std::string source = R"(
+    #include <stdlib.h>
+    int cuInit() { return getenv("IS_BROKEN") ? 999 : 0; }
+    int cuGetErrorName() { return 1; }
+    int cuDriverGetVersion(int* version) { return *version = 11040, 0; }
+    int cuDeviceGetCount(int* count) { return *count = 1, 0; }
+    int cuDeviceGetAttribute(int* value, int which) { return *value = which == 75 ? 8 : which == 76 ? 6 : 1024, 0; }
+    int cuModuleLoadData() { return 209; }
+  )";
+#define ADD_STUB(name) \
+  if (!contains(source, #name "(")) source += "int " KILN_SYMBOL_NAME(name) "() { return 0; }\n";
+  KILN_DRIVER_FUNCTIONS(ADD_STUB)
+  const TemporaryFolder folder;
+  const Outcome built = run_command({compile_command()[0], "-xc", "-shared", "-fPIC",
+                                     folder.write("driver.c", source), "-o", folder.path() + "/libcuda.so.1"});
+  REQUIRE_MESSAGE(built.succeeded, built.output);
+
+  const char* others = std::getenv("LD_LIBRARY_PATH");
+  const std::string path = "LD_LIBRARY_PATH=" + folder.path() + ":" + (others != nullptr ? others : "");
+  const Outcome old = run_in_child("a launch on a driver that refuses the code", {path, "KILN_DEVICE="});
+  CHECK_MESSAGE(old.succeeded, old.output);
+  const Outcome broken = run_in_child("queries of a driver that is broken", {path, "KILN_DEVICE=", "IS_BROKEN=1"});
+  CHECK_MESSAGE(broken.succeeded, broken.output);
 }

@@ -146,10 +146,18 @@ inline void release_quietly(Callback<void()> release) noexcept {
   }
 }
 
+inline StreamState& require_open(StreamState& stream) {
+  if (stream.kind.load(std::memory_order_relaxed) == StreamState::Kind::closed) {
+    fail<DeviceError>({"this Stream has been destroyed. It must outlive each StreamRef and "
+                       "StreamScope that names it"});
+  }
+  return stream;
+}
+
 inline StreamState& current_stream() {
   Devices& all = devices();
   StreamState* selected = thread_state().stream;
-  return selected != nullptr ? *selected : all.preferred().default_stream;
+  return selected != nullptr ? require_open(*selected) : all.preferred().default_stream;
 }
 
 inline DeviceState& current_device() { return current_stream().device; }
@@ -159,13 +167,9 @@ struct StreamAccess {
 
   static StreamState& resolve(const StreamRef& stream) {
     if (stream.find_ != nullptr) return stream.find_(stream.native_);
-    StreamState& state = stream.state_ != nullptr ? (devices(), *stream.state_) : current_stream();
-    if (state.kind.load(std::memory_order_relaxed) == StreamState::Kind::closed) {
-      fail<DeviceError>(
-          {"this Stream has been destroyed. It must outlive each StreamRef and "
-           "StreamScope that names it"});
-    }
-    return state;
+    if (stream.state_ == nullptr) return current_stream();
+    devices();  // Throws in a forked child and in a callback.
+    return require_open(*stream.state_);
   }
 };
 

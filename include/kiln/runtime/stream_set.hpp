@@ -1,8 +1,4 @@
-// The streams of one device: the order between them, and the captures on them.
-//
-// Each stream has a mark, an event that is recorded after its work when another stream must wait
-// for that. A handle that kiln has borrowed may be dead by then, so such a stream is marked every
-// time.
+// The order between a device's streams, and the captures on them.
 #pragma once
 
 #include <sched.h>
@@ -11,15 +7,11 @@
 #include <mutex>
 #include <vector>
 
-#include <kiln/backend/queues.hpp>
-#include <kiln/runtime/capture.hpp>
+#include <kiln/runtime/stream_list.hpp>
 
 namespace kiln::detail {
 
-class StreamSet final : public StreamKeeper {
-  using Kind = StreamState::Kind;
-  using Lock = std::lock_guard<std::mutex>;
-
+class StreamSet final : public StreamList {
  public:
   static StreamSet& of(DeviceState& device) {
     if (StreamSet* set = device.stream_set.load(std::memory_order_acquire)) return *set;
@@ -29,35 +21,6 @@ class StreamSet final : public StreamKeeper {
       device.active_keeper = device.stream_set.load();
     }
     return *device.stream_set;
-  }
-
-  const Queues& queues() const { return queues_; }
-
-  StreamState& open(int priority) {
-    const auto relaxed = queues_.relax();
-    const NativeStream native = queues_.create_stream(priority);
-    const Lock lock(mutex_);
-    return add(native, Kind::owned);
-  }
-
-  void close(StreamState& stream) {
-    const auto relaxed = queues_.relax();
-    const Lock lock(mutex_);
-    mark_now(stream);
-    stream.kind = Kind::closed;
-    ++stream.generation;
-    attach(stream, nullptr);
-    queues_.destroy_stream(stream.native);
-  }
-
-  StreamState& find(NativeStream native) {
-    if (native == nullptr || native == CU_STREAM_LEGACY) return device_.default_stream;
-    if (native == CU_STREAM_PER_THREAD) return this_threads();
-    if (StreamState* known = search(native)) return *known;
-    const auto relaxed = queues_.relax();
-    const Lock lock(mutex_);
-    StreamState* known = search(native);
-    return known != nullptr ? *known : add(native, Kind::foreign);
   }
 
   void order(StreamState& later, StreamState& earlier) override {
@@ -99,15 +62,9 @@ class StreamSet final : public StreamKeeper {
     const auto relaxed = queues_.relax();
     for (DeviceState* device : devices().opened()) {
       const bool may_use = device == &device_ || (has_visitors_ && device->backend.info().is_gpu);
-      if (may_use && !of(*device).lead(queues_, reclaimer_.native, in_use)) return nullptr;
+      if (may_use && !of(*device).lead(queues_, reclaimer_, in_use)) return nullptr;
     }
     return &reclaimer_;
-  }
-
-  void run_now(Callback<void(NativeStream)> work) override {
-    const auto relaxed = queues_.relax();
-    work(errands_);
-    queues_.wait_for_stream(errands_);
   }
 
   bool is_capturing(StreamState& stream) override {
@@ -137,24 +94,6 @@ class StreamSet final : public StreamKeeper {
       }
     }
     collect_finished();
-  }
-
-  void rethrow(StreamState* only) override {
-    if (failures_ == 0) return;
-    const Lock lock(failure_mutex_);
-    for (StreamState* stream : streams_) {
-      if (!stream->failure || (only != nullptr && stream != only)) continue;
-      --failures_;
-      std::rethrow_exception(std::exchange(stream->failure, nullptr));
-    }
-  }
-
-  /// Keeps the exception that is being handled, if it is the stream's first.
-  void keep_failure(StreamState& stream) {
-    const Lock lock(failure_mutex_);
-    if (stream.failure) return;
-    stream.failure = std::current_exception();
-    ++failures_;
   }
 
   Capture& begin_capture(StreamState& stream) {
@@ -232,12 +171,6 @@ class StreamSet final : public StreamKeeper {
     });
   }
 
-  /// Brings the stream's mark up to date, unless a capture forbids that.
-  bool try_mark(StreamState& stream) {
-    const Lock lock(mutex_);
-    return is_marked(stream) || mark_now(stream);
-  }
-
  private:
   /// Adds one to a counter while it lives.
   class Count {
@@ -251,108 +184,13 @@ class StreamSet final : public StreamKeeper {
     std::atomic<int>& counter_;
   };
 
-  explicit StreamSet(DeviceState& device)
-      : StreamKeeper(device.backend), device_(device), queues_(device.backend) {
-    const auto relaxed = queues_.relax();
-    errands_ = queues_.create_stream();
-    reclaimer_.native = queues_.create_stream();
-    device.default_stream.mark = queues_.create_event(false);
-    streams_.add(&device.default_stream);
-  }
-
-  StreamState* search(NativeStream native) const {
-    for (StreamState* stream : streams_) {
-      if (stream->kind != Kind::closed && stream->native == native) return stream;
-    }
-    return nullptr;
-  }
-
-  /// Reuses the state of a stream that is gone, once its work is done and its errors are thrown.
-  StreamState& add(NativeStream native, Kind kind) {
-    const auto is_spare = [&](const StreamState* stream) {
-      return stream->kind == Kind::closed && queues_.is_event_done(stream->mark) &&
-             !has_error(*stream);
-    };
-    StreamState* stream = nullptr;
-    for (StreamState* old : streams_) {
-      if (stream == nullptr && is_spare(old)) stream = old;
-    }
-    if (stream == nullptr) {
-      stream = new StreamState{.device = device_, .kind = Kind::closed};
-      stream->mark = queues_.create_event(false);
-      streams_.add(stream);
-    }
-    for (const StreamState::Lead& lead : stream->leads) *lead.followed = 0;
-    stream->native = native;
-    stream->kind = kind;
-    return *stream;
-  }
-
-  bool has_error(const StreamState& stream) {
-    for (const ErrorChannel* channel : device_.channels) {
-      if (channel->stream == &stream && channel->has_error()) return true;
-    }
-    const Lock lock(failure_mutex_);
-    return stream.failure != nullptr;
-  }
-
-  StreamState& this_threads() {
-    struct Streams {
-      ~Streams() {
-        for (StreamState* stream : all) stream->kind = Kind::closed;
-      }
-      std::vector<StreamState*> all;
-    };
-    static thread_local Streams mine;
-    for (StreamState* stream : mine.all) {
-      if (&stream->device == &device_) return *stream;
-    }
-    const auto relaxed = queues_.relax();
-    const Lock lock(mutex_);
-    return *mine.all.emplace_back(&add(CU_STREAM_PER_THREAD, Kind::per_thread));
-  }
-
-  /// How much of the work of `earlier` the stream `later` has waited for.
-  std::atomic<std::uint64_t>& followed(StreamState& later, const StreamState& earlier) {
-    for (const StreamState::Lead& lead : later.leads) {
-      if (lead.stream == &earlier) return *lead.followed;
-    }
-    const Lock lock(mutex_);
-    return *later.leads.add({&earlier, new std::atomic<std::uint64_t>(0)}).followed;
-  }
-
-  /// Work that one of kiln's captures took has not run, and the mark was set just before it.
-  static bool is_marked(const StreamState& stream) {
-    const Capture* capture = stream.capture;
-    return stream.kind > Kind::owned || stream.marked == stream.queued ||
-           (capture != nullptr && capture->is_own);
-  }
-
-  bool mark_now(StreamState& stream) {
-    if (stream.capture != nullptr && stream.capture.load()->is_own) return false;
-    if (queues_.is_barred(stream.native)) return false;
-    stream.marked = stream.queued;
-    queues_.record(stream.mark, stream.native);
-    return true;
-  }
+  explicit StreamSet(DeviceState& device) : StreamList(device) {}
 
   /// A wait for the whole device takes in other libraries' work, but it would spoil a capture.
   bool try_drain_device() {
     const Count waiting(device_waits_);
     if (own_captures_ > 0) return false;
     backend_.synchronize();
-    return true;
-  }
-
-  /// Makes a stream wait for all of these, unless a capture forbids that.
-  bool lead(const Queues& queues, NativeStream follower, const StreamState* in_use) {
-    const Lock lock(mutex_);
-    for (StreamState* stream : streams_) {
-      // Other libraries may have added work to a stream whose handle is good.
-      const bool has_handle = stream == in_use || stream->kind <= Kind::owned;
-      if (!(has_handle && mark_now(*stream)) && !is_marked(*stream)) return false;
-      queues.follow(follower, stream->mark);
-    }
     return true;
   }
 
@@ -371,24 +209,9 @@ class StreamSet final : public StreamKeeper {
     capture.is_watched = true;
   }
 
-  void attach(StreamState& stream, Capture* capture) {
-    stream.capture = capture;
-    if (!backend_.info().is_gpu) stream.recorder = capture;
-  }
-
-  DeviceState& device_;
-  Queues queues_;
-  NativeStream errands_ = nullptr;  ///< For `run_now`.
-  StreamState reclaimer_{device_};  ///< For `after_all`, so that no stream of the user's waits.
   std::atomic<bool> has_visitors_{false};  ///< Another device has used this one's memory.
-
-  std::mutex mutex_;
-  AppendList<StreamState*> streams_;
   std::vector<Capture*> captures_;
   std::atomic<int> finished_{0}, own_captures_{0}, device_waits_{0};
-
-  std::mutex failure_mutex_;  ///< Callbacks take it, so it is never held across a driver call.
-  std::atomic<int> failures_{0};
 };
 
 }  // namespace kiln::detail
