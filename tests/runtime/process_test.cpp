@@ -276,14 +276,18 @@ TEST_CASE("a driver that is old or broken is reported with the facts") {
   if (!contains(source, #name "(")) source += "int " KILN_SYMBOL_NAME(name) "() { return 0; }\n";
   KILN_DRIVER_FUNCTIONS(ADD_STUB)
   const TemporaryFolder folder;
-  const Outcome built = run_command({compile_command()[0], "-xc", "-shared", "-fPIC",
-                                     folder.write("driver.c", source), "-o", folder.path() + "/libcuda.so.1"});
+  const Outcome built =
+      run_command({compile_command()[0], "-xc", "-shared", "-fPIC",
+                   folder.write("driver.c", source), "-o", folder.path() + "/libcuda.so.1"});
   REQUIRE_MESSAGE(built.succeeded, built.output);
 
   const char* others = std::getenv("LD_LIBRARY_PATH");
-  const std::string path = "LD_LIBRARY_PATH=" + folder.path() + ":" + (others != nullptr ? others : "");
-  const Outcome old = run_in_child("a launch on a driver that refuses the code", {path, "KILN_DEVICE="});
+  const std::string path =
+      "LD_LIBRARY_PATH=" + folder.path() + ":" + (others != nullptr ? others : "");
+  const Outcome old =
+      run_in_child("a launch on a driver that refuses the code", {path, "KILN_DEVICE="});
   CHECK_MESSAGE(old.succeeded, old.output);
-  const Outcome broken = run_in_child("queries of a driver that is broken", {path, "KILN_DEVICE=", "IS_BROKEN=1"});
+  const Outcome broken =
+      run_in_child("queries of a driver that is broken", {path, "KILN_DEVICE=", "IS_BROKEN=1"});
   CHECK_MESSAGE(broken.succeeded, broken.output);
 }

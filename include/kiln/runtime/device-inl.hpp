@@ -89,10 +89,12 @@ KILN_API void Device::select() const {
 
 KILN_API void Device::synchronize(Where where) const {
   detail::devices();
-  if (detail::StreamState* stream = detail::thread_state().stream)
-    detail::check_can_wait(*stream, where);
-  state_->keeper().drain(nullptr);
-  detail::finish_wait(*state_, nullptr);
+  detail::unless_exiting([&] {
+    if (detail::StreamState* stream = detail::thread_state().stream)
+      detail::check_can_wait(*stream, where);
+    state_->keeper().drain(nullptr);
+    detail::finish_wait(*state_, nullptr);
+  });
 }
 
 KILN_API bool Device::enable_peer_access(const Device& owner) const {

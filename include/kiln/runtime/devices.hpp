@@ -148,8 +148,9 @@ inline void release_quietly(Callback<void()> release) noexcept {
 
 inline StreamState& require_open(StreamState& stream) {
   if (stream.kind.load(std::memory_order_relaxed) == StreamState::Kind::closed) {
-    fail<DeviceError>({"this Stream has been destroyed. It must outlive each StreamRef and "
-                       "StreamScope that names it"});
+    fail<DeviceError>(
+        {"this Stream has been destroyed. It must outlive each StreamRef and "
+         "StreamScope that names it"});
   }
   return stream;
 }

@@ -49,9 +49,11 @@ KILN_API Device StreamRef::device() const { return Device(detail::resolve(*this)
 
 KILN_API void StreamRef::synchronize(detail::SourceLocation where) const {
   detail::StreamState& stream = detail::resolve(*this);
-  detail::check_can_wait(stream, where);
-  detail::queues_of(stream).wait_for_stream(stream.native);
-  detail::finish_wait(stream.device, &stream);
+  detail::unless_exiting([&] {
+    detail::check_can_wait(stream, where);
+    detail::queues_of(stream).wait_for_stream(stream.native);
+    detail::finish_wait(stream.device, &stream);
+  });
 }
 
 KILN_API bool StreamRef::is_done(detail::SourceLocation where) const {
@@ -156,8 +158,10 @@ KILN_API bool Event::is_done(detail::SourceLocation where) const {
 KILN_API void Event::synchronize(detail::SourceLocation where) const {
   check_not_captured(where);
   if (native_ == nullptr) return;
-  detail::queues_of(*stream_).wait_for_event(native_);
-  detail::finish_wait(stream_->device, stream_);
+  detail::unless_exiting([&] {
+    detail::queues_of(*stream_).wait_for_event(native_);
+    detail::finish_wait(stream_->device, stream_);
+  });
 }
 
 KILN_API double Event::seconds_since(const Event& start, detail::SourceLocation where) const {

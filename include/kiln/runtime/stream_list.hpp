@@ -108,7 +108,9 @@ class StreamList : public StreamKeeper {
       const bool has_handle = stream == in_use || stream->kind <= Kind::owned;
       if (!(has_handle && mark_now(*stream)) && !is_marked(*stream)) return false;
       const bool is_own = &follower.device == &device_;
-      if (is_own && std::exchange(stream->reclaimed, stream->marked) == stream->marked && !has_handle) continue;
+      if (is_own && std::exchange(stream->reclaimed, stream->marked) == stream->marked &&
+          !has_handle)
+        continue;
       queues.follow(follower.native, stream->mark);
     }
     return true;

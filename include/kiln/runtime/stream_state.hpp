@@ -55,7 +55,7 @@ struct StreamState {
   // `StreamSet` keeps the rest.
   void* mark = nullptr;
   std::uint64_t marked = 0;        ///< `queued`, when the mark was last recorded.
-  std::uint64_t reclaimed = 0;  ///< `marked`, when frees last waited for the mark.
+  std::uint64_t reclaimed = 0;     ///< `marked`, when frees last waited for the mark.
   std::atomic<int> generation{0};  ///< Counts the streams that this state has outlived.
   std::atomic<Capture*> capture{nullptr};
   std::exception_ptr failure{};  ///< From a callback.

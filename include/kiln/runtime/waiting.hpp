@@ -6,6 +6,15 @@
 
 namespace kiln::detail {
 
+/// A global's destructor may wait after the driver has shut down. Nothing is left to wait for then.
+inline void unless_exiting(Callback<void()> wait) {
+  try {
+    wait();
+  } catch (const DriverGone&) {
+    return;
+  }
+}
+
 inline void check_can_wait(StreamState& stream, SourceLocation where) {
   if (stream.device.keeper().is_capturing(stream)) {
     fail<DeviceError>(where,
@@ -22,9 +31,11 @@ inline void finish_wait(DeviceState& device, StreamState* stream) {
 }
 
 inline void wait_for_all(SourceLocation where) {
-  check_can_wait(current_stream(), where);
-  for (DeviceState* device : devices().opened()) device->keeper().drain(nullptr);
-  for (DeviceState* device : devices().opened()) finish_wait(*device, nullptr);
+  unless_exiting([&] {
+    check_can_wait(current_stream(), where);
+    for (DeviceState* device : devices().opened()) device->keeper().drain(nullptr);
+    for (DeviceState* device : devices().opened()) finish_wait(*device, nullptr);
+  });
 }
 
 /// Waits for kiln's work on a stream, unless that is only being captured.

@@ -170,15 +170,17 @@ class CudaBackend final : public Backend {
     const ContextScope scope(driver_, context_);
     const RelaxedCapture relaxed(driver_);
     CUdeviceptr memory = 0;
-    CUresult status = driver_.cuMemAllocFromPoolAsync(&memory, bytes, pool_, handle(stream));
-    if (status == CUDA_ERROR_OUT_OF_MEMORY) {
-      // What the pool keeps may be in pieces that are too small.
+    for (int attempt = 0; attempt < 2; ++attempt) {
+      const CUresult status =
+          driver_.cuMemAllocFromPoolAsync(&memory, bytes, pool_, handle(stream));
+      if (status != CUDA_ERROR_OUT_OF_MEMORY) {
+        driver_.check(status, "cuMemAllocFromPoolAsync");
+        return std::bit_cast<void*>(memory);
+      }
+      // What the pool keeps may be in pieces that are too small, and others may need it.
       KILN_CUDA(driver_, cuMemPoolTrimTo, pool_, 0);
-      status = driver_.cuMemAllocFromPoolAsync(&memory, bytes, pool_, handle(stream));
     }
-    if (status == CUDA_ERROR_OUT_OF_MEMORY) return nullptr;
-    driver_.check(status, "cuMemAllocFromPoolAsync");
-    return std::bit_cast<void*>(memory);
+    return nullptr;
   }
 
   void free(void* memory, NativeStream stream) noexcept override {

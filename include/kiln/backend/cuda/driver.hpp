@@ -35,6 +35,11 @@
 
 namespace kiln::detail {
 
+/// The program is exiting, and the driver has gone first.
+struct KILN_EXPORT DriverGone : DeviceError {
+  using DeviceError::DeviceError;
+};
+
 class Driver {
  public:
   /// A machine with no driver or no GPU has no devices. A driver that is broken throws.
@@ -108,6 +113,11 @@ class Driver {
   }
 
   [[noreturn, gnu::cold, gnu::noinline]] void report(CUresult status, const char* call) const {
+    if (status == CUDA_ERROR_DEINITIALIZED) {
+      fail<DriverGone>(
+          {"the program is exiting, and the NVIDIA driver has shut down. Use the GPU "
+           "before main returns, not in the destructor of a global"});
+    }
     const bool is_fault =
         status == CUDA_ERROR_ILLEGAL_ADDRESS || status == CUDA_ERROR_MISALIGNED_ADDRESS ||
         status == CUDA_ERROR_LAUNCH_FAILED || status == CUDA_ERROR_ILLEGAL_INSTRUCTION;
