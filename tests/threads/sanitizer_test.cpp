@@ -20,7 +20,7 @@ KILN_STRUCT(Padded, tag, value);
 
 namespace {
 
-using Memory = Span<int>;
+using Cells = Span<int>;
 
 /// Gives the kernel 256 zeros.
 template <class Body>
@@ -53,7 +53,7 @@ std::string witness(const std::string& place, int block, int thread, const std::
 TEST_SUITE_BEGIN("planted bugs" * needs_cpu());
 
 TEST_CASE("bug: no barrier between filling a tile and reading it") {
-  const auto body = [](Memory x) {
+  const auto body = [](Cells x) {
     const auto t = thread_idx().x;
     const auto tile = shared<int>(64);
     tile[t] = t;
@@ -66,7 +66,7 @@ TEST_CASE("bug: no barrier between filling a tile and reading it") {
 }
 
 TEST_CASE("bug: no barrier before a tile is filled again") {
-  const auto body = [](Memory x) {
+  const auto body = [](Cells x) {
     const auto t = thread_idx().x;
     const auto tile = shared<int>(64);
     for (auto trip : range(4)) {
@@ -79,7 +79,7 @@ TEST_CASE("bug: no barrier before a tile is filled again") {
 }
 
 TEST_CASE("bug: a reduction trusts a warp to run in step") {
-  const auto body = [](Memory x) {
+  const auto body = [](Cells x) {
     const auto t = thread_idx().x;
     const auto sums = shared<int>(64);
     sums[t] = t;
@@ -93,7 +93,7 @@ TEST_CASE("bug: a reduction trusts a warp to run in step") {
 }
 
 TEST_CASE("bug: a scan updates in place") {
-  const auto body = [](Memory x) {
+  const auto body = [](Cells x) {
     const auto t = thread_idx().x;
     const auto sums = dynamic_shared<int>();
     sums[t] = 1;
@@ -107,7 +107,7 @@ TEST_CASE("bug: a scan updates in place") {
 }
 
 TEST_CASE("bug: syncwarp stands where two warps exchange") {
-  const auto body = [](Memory x) {
+  const auto body = [](Cells x) {
     const auto t = thread_idx().x;
     const auto tile = shared<int>(64);
     tile[t] = t;
@@ -118,7 +118,7 @@ TEST_CASE("bug: syncwarp stands where two warps exchange") {
 }
 
 TEST_CASE("bug: a histogram is cleared with no barrier after") {
-  const auto body = [](Memory x) {
+  const auto body = [](Cells x) {
     const auto t = thread_idx().x;
     const auto bins = shared<int>(64);
     bins[t] = 0;
@@ -131,7 +131,7 @@ TEST_CASE("bug: a histogram is cleared with no barrier after") {
 }
 
 TEST_CASE("bug: a histogram is never cleared") {
-  const auto body = [](Memory x) {
+  const auto body = [](Cells x) {
     const auto bins = shared<int>(64);
     atomic_add(bins[thread_idx().x % 8], 1);
     syncthreads();
@@ -141,7 +141,7 @@ TEST_CASE("bug: a histogram is never cleared") {
 }
 
 TEST_CASE("bug: a later block reads shared memory that only an earlier one wrote") {
-  const auto body = [](Memory x) {
+  const auto body = [](Cells x) {
     const auto tile = shared<int>(32);
     if_(global_id() < 60, [&] { tile[thread_idx().x] = 1; });
     x[global_id()] = tile[thread_idx().x];
@@ -150,14 +150,14 @@ TEST_CASE("bug: a later block reads shared memory that only an earlier one wrote
 }
 
 TEST_CASE("bug: a sum in global memory is not atomic") {
-  const auto body = [](Memory x) { x[0] += 1; };
+  const auto body = [](Cells x) { x[0] += 1; };
   check_reports({1, 64}, body,
                 {"data race in global memory", witness(line(1), 0, 1, "reads"),
                  witness(line(1), 0, 0, "wrote")});
 }
 
 TEST_CASE("bug: syncthreads stands where blocks exchange") {
-  const auto body = [](Memory x) {
+  const auto body = [](Cells x) {
     x[global_id()] = 1;
     syncthreads();
     x[128 + global_id()] = x[global_id() ^ 32];
@@ -169,7 +169,7 @@ TEST_CASE("bug: syncthreads stands where blocks exchange") {
 
 TEST_CASE("bug: a flag is raised with no fence, or with one for the block only") {
   for (const bool has_block_fence : {false, true}) {
-    const auto body = [&](Memory x) {
+    const auto body = [&](Cells x) {
       x[2 + block_idx().x] = 1;
       if (has_block_fence) threadfence_block();
       if_(atomic_add(x[0], 1) == 1, [&] { x[1] = x[2] + x[3]; });
@@ -179,7 +179,7 @@ TEST_CASE("bug: a flag is raised with no fence, or with one for the block only")
 }
 
 TEST_CASE("bug: data is written after the fence that should publish it") {
-  const auto body = [](Memory x) {
+  const auto body = [](Cells x) {
     threadfence();
     x[2 + block_idx().x] = 1;
     if_(atomic_add(x[0], 1) == 1, [&] { x[1] = x[2] + x[3]; });
@@ -188,13 +188,13 @@ TEST_CASE("bug: data is written after the fence that should publish it") {
 }
 
 TEST_CASE("bug: blocks share an atomic that has the scope of one") {
-  const auto body = [](Memory x) { atomic_add(x[0], 1, {.scope = MemoryScope::block}); };
+  const auto body = [](Cells x) { atomic_add(x[0], 1, {.scope = MemoryScope::block}); };
   check_reports({2, 32}, body, {line(1), "MemoryScope::block"});
 }
 
 TEST_CASE("bug: a byte overlaps another thread's word, in a device function") {
   const auto clear = device_function([](Span<std::int8_t> bytes) { bytes[3] = 0; });
-  const auto body = [&](Memory x) {
+  const auto body = [&](Cells x) {
     if_(thread_idx().x == 0, [&] { x[0] = 1; });
     if_(thread_idx().x == 1, [&] { clear(as<std::int8_t>(x)); });
   };
@@ -202,7 +202,7 @@ TEST_CASE("bug: a byte overlaps another thread's word, in a device function") {
 }
 
 TEST_CASE("bug: a barrier is inside a branch") {
-  const auto body = [](Memory x) {
+  const auto body = [](Cells x) {
     if_(thread_idx().x < 48, [&] {
       syncthreads();
       x[thread_idx().x] = 1;
@@ -214,7 +214,7 @@ TEST_CASE("bug: a barrier is inside a branch") {
 }
 
 TEST_CASE("bug: each side of a branch has its own barrier") {
-  const auto body = [](Memory x) {
+  const auto body = [](Cells x) {
     if_(thread_idx().x < 16, [] { syncthreads(); });
     x[thread_idx().x] = 1;
     if_(thread_idx().x >= 16, [] { syncthreads(); });
@@ -223,14 +223,14 @@ TEST_CASE("bug: each side of a branch has its own barrier") {
 }
 
 TEST_CASE("bug: half a warp shuffles under the full mask") {
-  const auto body = [](Memory x) {
+  const auto body = [](Cells x) {
     if_(lane_id() < 16, [&] { x[lane_id()] = shfl_down(lane_id(), 8); });
   };
   check_reports({1, 32}, body, {"not all lanes", line(2), "thread (16, 0, 0)"});
 }
 
 TEST_CASE("bug: a lane is not in the mask that it gives") {
-  const auto body = [](Memory) { syncwarp(0xffff); };
+  const auto body = [](Cells) { syncwarp(0xffff); };
   check_reports({1, 17}, body, {"not in its mask", witness(line(1), 0, 16, "waits")});
 }
 
@@ -238,7 +238,7 @@ TEST_SUITE_END();
 
 TEST_CASE("correct: barriers, syncwarp, early returns, neighbouring bytes and padded structs") {
   const CaughtWarnings ignored;
-  const Ints x = sanitized({3, 64}, [](Memory out) {
+  const Ints x = sanitized({3, 64}, [](Cells out) {
     const auto t = thread_idx().x;
     return_if(t >= 60);
     const auto tile = shared<Padded>(64);
@@ -263,7 +263,7 @@ TEST_CASE("correct: barriers, syncwarp, early returns, neighbouring bytes and pa
 TEST_CASE("correct: the last block sums what the others published") {
   const CaughtWarnings ignored;
   for (const bool all_fence : {false, true}) {
-    const Ints x = sanitized({6, 40}, [&](Memory out) {
+    const Ints x = sanitized({6, 40}, [&](Cells out) {
       const auto is_last = shared<bool>(1);
       out[2 + global_id()] = 1;
       if (all_fence) threadfence();
@@ -284,7 +284,7 @@ TEST_CASE("correct: the last block sums what the others published") {
 
 TEST_CASE("correct: locks, a chain of releases, and grid_sync") {
   const CaughtWarnings ignored;
-  const Ints x = sanitized({4, 33}, [](Memory out) {
+  const Ints x = sanitized({4, 33}, [](Cells out) {
     while_([&] { return atomic_cas(out[0], 0, 1) != 0; }, [] { nanosleep(20); });
     threadfence();
     out[1] += 1;
@@ -305,7 +305,7 @@ TEST_CASE("correct: locks, a chain of releases, and grid_sync") {
 }
 
 TEST_CASE("KILN_SANITIZE turns it on, and the option outranks that" * needs_cpu()) {
-  const auto racy = [](Memory x) { x[0] = thread_idx().x; };
+  const auto racy = [](Cells x) { x[0] = thread_idx().x; };
   CHECK(run(Ints{0}, racy, {1, 2}, {.debug = true}) == Ints{1});
   const ScopedVariable setting("KILN_SANITIZE", "1");
   check_throws<RaceError>([&] { run(Ints{0}, racy, {1, 2}); }, {line(1)});
@@ -314,7 +314,7 @@ TEST_CASE("KILN_SANITIZE turns it on, and the option outranks that" * needs_cpu(
 
 TEST_CASE("code for a GPU has no checks, and says so") {
   const CaughtWarnings warnings;
-  const auto body = [](Memory x) { x[0] = 1; };
+  const auto body = [](Cells x) { x[0] = 1; };
   CHECK(kernel(body, {.sanitize = true}).compile(Arch{90}).source() ==
         kernel(body).compile(Arch{90}).source());
   REQUIRE(warnings.all.size() == 1);

@@ -75,16 +75,16 @@ class WarpCollective {
 
   Var<T> scan(Var<T> value) const {
     if (width_ == 1) return value;
-    if_(present_ == all_lanes, [&] { scan_all(value); }).else_([&] { scan_present(value); });
+    if_(present_ == all_lanes, [&] {
+      for (int step = 1; step < width_; step *= 2) scan_step(value, step);
+    }).else_([&] { scan_present(value); });
     return value;
   }
 
-  /// For when no lane that is there has one below it that is not.
-  void scan_all(Var<T>& value) const {
-    for (int step = 1; step < width_; step *= 2) {
-      const Var<T> below = shfl_up(value, step, {.width = width_}, where_);
-      if_((lane_ & (width_ - 1)) >= step, [&] { value = combine(below, value); });
-    }
+  /// One step of a scan, for when no lane that is there has one below it that is not.
+  void scan_step(Var<T>& value, int step) const {
+    const Var<T> below = shfl_up(value, step, {.width = width_}, where_);
+    if_((lane_ & (width_ - 1)) >= step, [&] { value = combine(below, value); });
   }
 
   template <class U>
@@ -178,7 +178,10 @@ class BlockCollective {
     present_ = all_lanes >> (warp_size - 1 - last);
     if_(index_ == 0, [&] {
       Var<T> value = totals_[kiln::min(warp.lane(), last)];
-      warp.scan_all(value);
+      for (const int step : {1, 2, 4}) warp.scan_step(value, step);
+      if_(last >= 8, [&] {
+        for (const int step : {8, 16}) warp.scan_step(value, step);
+      });
       scanned_[warp.lane()] = value;
     });
   }
