@@ -43,7 +43,7 @@ concept ElementwiseOrScalar = HostValue<X> || Elementwise<X>;
 
 /// Operands of an operation that makes an array expression.
 template <class... Xs>
-concept ArrayOperands = (ElementwiseOrScalar<Xs> && ...) && (Elementwise<Xs> || ...);
+concept ArrayOperands = (Elementwise<Xs> || ...) && (ElementwiseOrScalar<Xs> && ...);
 
 template <class X>
 inline constexpr int rank_of = 0;

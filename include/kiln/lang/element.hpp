@@ -62,6 +62,19 @@ inline constexpr Type pointer_to{.kind = Type::Kind::pointer,
                                  .alignment = alignof(void*),
                                  .element = &type_of<T>};
 
+/// The tree has no `const`: a pass finds out which pointers are written through.
+template <class T>
+requires Storable<std::remove_const_t<T>>
+struct Element<T*> {
+  static constexpr bool is_number = false;
+  static constexpr const Type& type = pointer_to<std::remove_const_t<T>>;
+
+  static NodeId constant(T* address) {
+    const NodeId bits = Element<std::uintptr_t>::constant(std::bit_cast<std::uintptr_t>(address));
+    return Trace::current().convert(bits, type);
+  }
+};
+
 /// Gives the first error, and so the clearest, for a type that kernels cannot hold.
 template <class T>
 constexpr bool check_element() {

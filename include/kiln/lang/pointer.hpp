@@ -11,19 +11,6 @@
 namespace kiln {
 namespace detail {
 
-/// The tree has no `const`: a pass finds out which pointers are written through.
-template <class T>
-requires Storable<std::remove_const_t<T>>
-struct Element<T*> {
-  static constexpr bool is_number = false;
-  static constexpr const Type& type = pointer_to<std::remove_const_t<T>>;
-
-  static NodeId constant(T* address) {
-    const NodeId bits = Element<std::uintptr_t>::constant(std::bit_cast<std::uintptr_t>(address));
-    return Trace::current().convert(bits, type);
-  }
-};
-
 template <class T>
 class Members<T*> {
   using Item = std::remove_const_t<T>;
