@@ -57,16 +57,16 @@ LeafArgument<K> last_axes(const LeafArgument<N>& leaf) {
   return result;
 }
 
-/// Runs the loop over the last `K` axes. More than three are walked with one index.
-template <class T, int K, class E, int N>
-void assign_axes(const LeafArgument<N>& output, const FusedView<E, N>& input,
-                 SourceLocation where) {
-  constexpr int loop_rank = K <= 3 ? K : 1;
+/// Runs the loop. More than three axes are walked with one index.
+template <class T, class E, int N>
+void run_assignment(const LeafArgument<N>& output, const FusedView<E, N>& input,
+                    SourceLocation where) {
+  constexpr int loop_rank = N <= 3 ? N : 1;
   const auto loop = trace_for<is_stateless<E>>(where, [&] {
-    const auto body = [&](Span<T, K>& to) {
-      const FusedSpan<E, K> from(input.expression);
+    const auto body = [&](Span<T, N>& to) {
+      const FusedSpan<E, N> from(input.expression);
       with_indices<loop_rank>([&](const auto&... indices) {
-        if constexpr (loop_rank == K) {
+        if constexpr (loop_rank == N) {
           to(indices...) = kiln::cast<T>(from(indices...));
         } else {
           const Shape shape = shape_of(to);
@@ -75,16 +75,26 @@ void assign_axes(const LeafArgument<N>& output, const FusedView<E, N>& input,
         }
       });
     };
-    return make_loop(Signature<Span<T, K>>::trace(body, {.name = "assign"}, where), loop_rank);
+    return make_loop(Signature<Span<T, N>>::trace(body, {.name = "assign"}, where), loop_rank);
   });
+  const void* const first = output.address();
+  const Index size = input.size();
+  run_loop(*loop, {loop_rank == N ? output.layout.extents.data() : &size, loop_rank},
+           with_leaves<1>(&first, input).data(), where);
+}
 
-  const LeafArgument<K> to = last_axes<K>(output);
-  FusedView<E, K> from{input.expression, to.layout.extents, {}};
-  std::transform(input.leaves.begin(), input.leaves.end(), from.leaves.begin(), last_axes<K, N>);
-  const void* const first = to.address();
-  const Index size = from.size();
-  run_loop(*loop, {loop_rank == K ? from.extents.data() : &size, loop_rank},
-           with_leaves<1>(&first, from).data(), where);
+/// The same over the last `K` axes.
+template <class T, int K, class E, int N>
+void assign_axes(const LeafArgument<N>& output, const FusedView<E, N>& input,
+                 SourceLocation where) {
+  if constexpr (K == N) {
+    run_assignment<T>(output, input, where);
+  } else {
+    const LeafArgument<K> to = last_axes<K>(output);
+    FusedView<E, K> from{input.expression, to.layout.extents, {}};
+    std::transform(input.leaves.begin(), input.leaves.end(), from.leaves.begin(), last_axes<K, N>);
+    run_assignment<T>(to, from, where);
+  }
 }
 
 template <class T, int N, class E>

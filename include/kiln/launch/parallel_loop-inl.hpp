@@ -120,7 +120,7 @@ class ParallelLoop {
         schedule.stages &= layout.extents[axis] >= extents.last(axes)[axis];
       const std::size_t size = body_.pointer(view).element->size;
       is_aligned &= has_aligned_rows(std::bit_cast<const void*>(words[0]), layout, size,
-                                     word_size(size, body_.lanes));
+                                     size * static_cast<std::size_t>(body_.lanes));
     }
     if (schedule.stages && is_aligned) schedule.lanes = body_.lanes;
     schedule.repeats = std::max(iterations / schedule.lanes, 1);
