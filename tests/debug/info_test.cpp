@@ -355,6 +355,12 @@ TEST_CASE("gdb stops at the user's line on the CPU device" * needs_program("gdb"
   check_session("gdb", "cpu");
 }
 
+TEST_CASE("gdb can still read a kernel's library after it is loaded" * needs_program("gdb")) {
+  const std::string output = debug_with("gdb", {"KILN_DEBUG=1", "KILN_DEVICE=cpu"}, {"backtrace"});
+  check_contains(output, {"in kiln_entry"});
+  CHECK(!contains(output, "No such file"));
+}
+
 TEST_CASE("gdb's printer shows the elements of views" * needs_program("gdb")) {
   check_contains(
       debug_with("gdb", {"KILN_DEBUG=1", "KILN_DEVICE=cpu"},

@@ -34,6 +34,7 @@ struct KernelTraits {
   std::size_t static_shared_bytes = 0;
   std::size_t local_bytes = 0;
   std::optional<int> shared_carveout{};
+  bool has_debug_info = false;
 };
 
 /// A kernel that is ready to launch on one device. It is never unloaded.

@@ -31,7 +31,8 @@ struct LoweredKernel {
             .max_threads = modes.max_threads,
             .static_shared_bytes = footprint.static_shared,
             .local_bytes = footprint.local,
-            .shared_carveout = modes.shared_carveout};
+            .shared_carveout = modes.shared_carveout,
+            .has_debug_info = modes.debug};
   }
 
   Program program;

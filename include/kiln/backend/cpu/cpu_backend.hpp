@@ -1,6 +1,7 @@
 // The host's cores as a device. Work is done by the time that its call returns.
 #pragma once
 
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -36,7 +37,8 @@ class CpuBackend final : public Backend {
 
   LoadedKernel load(const Binary& binary, const KernelTraits& traits) override {
     const ScratchFolder scratch;
-    const SharedLibrary library(scratch.write("kernel.so", binary.image));
+    SharedLibrary library = traits.has_debug_info ? load_for_debugger(binary) : SharedLibrary();
+    if (!library) library = SharedLibrary(scratch.write("kernel.so", binary.image));
     if (!library) {
       fail<CompileError>({"cannot load a compiled kernel: ", library.failure(),
                           ". If that folder does not allow programs, set TMPDIR to one that does"});
@@ -96,6 +98,16 @@ class CpuBackend final : public Backend {
   void synchronize() override { const std::lock_guard lock(mutex_); }
 
  private:
+  /// gdb reads a library long after it is loaded, so this one is a file for as long as the process
+  /// lives. That takes a descriptor, and so is not done once they grow scarce.
+  static SharedLibrary load_for_debugger(const Binary& binary) {
+    constexpr int scarce = 512;
+    const File file(::memfd_create("kiln kernel", MFD_CLOEXEC));
+    if (!file || file.descriptor() >= scarce || !file.write(binary.image)) return {};
+    const int kept = ::fcntl(file.descriptor(), F_DUPFD_CLOEXEC, 0);
+    return SharedLibrary(concat({"/proc/", ::getpid(), "/fd/", kept}));
+  }
+
   static std::size_t page_bytes(int count) {
     return static_cast<std::size_t>(::sysconf(count) * ::sysconf(_SC_PAGESIZE));
   }
