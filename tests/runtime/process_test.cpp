@@ -258,7 +258,7 @@ TEST_CASE("a launch on a driver that refuses the code" * doctest::skip()) {
 TEST_CASE("queries of a driver that is broken" * doctest::skip()) {
   CHECK(Device::gpu_count() == 0);
   check_contains(Device::summary(), {"no GPU", "failed to start"});
-  check_throws<DeviceError>([] { Device::current(); }, {"failed to start", "KILN_DEVICE=cpu"});
+  check_throws<DeviceError>([] { Device::gpu(); }, {"failed to start", "KILN_DEVICE=cpu"});
 }
 
 TEST_CASE("a driver that is old or broken is reported with the facts") {
@@ -288,6 +288,6 @@ TEST_CASE("a driver that is old or broken is reported with the facts") {
       run_in_child("a launch on a driver that refuses the code", {path, "KILN_DEVICE="});
   CHECK_MESSAGE(old.succeeded, old.output);
   const Outcome broken =
-      run_in_child("queries of a driver that is broken", {path, "KILN_DEVICE=", "IS_BROKEN=1"});
+      run_in_child("queries of a driver that is broken", {path, "KILN_DEVICE=cpu", "IS_BROKEN=1"});
   CHECK_MESSAGE(broken.succeeded, broken.output);
 }
