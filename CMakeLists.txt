@@ -15,6 +15,12 @@ target_compile_definitions(kiln INTERFACE "KILN_TOOLKIT_ROOT=\"${KILN_CUDA_ROOT}
 target_link_libraries(kiln INTERFACE Threads::Threads ${CMAKE_DL_LIBS})
 
 file(GLOB kiln_sources CONFIGURE_DEPENDS src/*.cpp)
+if(KILN_JSON_INCLUDE)
+  target_include_directories(kiln SYSTEM INTERFACE "$<BUILD_INTERFACE:${KILN_JSON_INCLUDE}>")
+else()
+  message(STATUS "kiln: <kiln/bench.hpp> and the kiln tool need nlohmann-json, which was not found")
+  list(FILTER kiln_sources EXCLUDE REGEX "/bench[^/]*$")
+endif()
 add_library(kiln_compiled STATIC EXCLUDE_FROM_ALL ${kiln_sources})
 add_library(kiln::compiled ALIAS kiln_compiled)
 set_target_properties(kiln_compiled PROPERTIES POSITION_INDEPENDENT_CODE ON)

@@ -18,3 +18,6 @@ if(NOT KILN_CUDA_INCLUDE)
   message(FATAL_ERROR "kiln needs cuda.h and nvrtc.h. Install the CUDA Toolkit, or set CUDAToolkit_ROOT.")
 endif()
 cmake_path(GET KILN_CUDA_INCLUDE PARENT_PATH KILN_CUDA_ROOT)
+
+# Only <kiln/bench.hpp> and the kiln tool need this.
+find_path(KILN_JSON_INCLUDE nlohmann/json.hpp HINTS ${nlohmann_json_ROOT} PATH_SUFFIXES include)

@@ -9,9 +9,16 @@ add_compile_options(-Wall -Wextra -Wconversion $<$<BOOL:${KILN_WERROR}>:-Werror>
 get_directory_property(kiln_warnings COMPILE_OPTIONS)
 target_compile_options(kiln_compiled PRIVATE ${kiln_warnings})
 
+file(GLOB tool_sources CONFIGURE_DEPENDS src/tool/*.cpp)
+add_executable(kiln_tool ${tool_sources})
+set_target_properties(kiln_tool PROPERTIES OUTPUT_NAME kiln UNITY_BUILD ON)
+target_link_libraries(kiln_tool PRIVATE kiln::compiled)
+
 if(BUILD_TESTING)
   enable_testing()
   add_subdirectory(tests)
+  add_dependencies(bench_report_test kiln_tool)
+  target_compile_definitions(bench_report_test PRIVATE "KILN_TEST_TOOL=\"$<TARGET_FILE:kiln_tool>\"")
 endif()
 add_subdirectory(examples)
 add_subdirectory(benchmarks EXCLUDE_FROM_ALL)

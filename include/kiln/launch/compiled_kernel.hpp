@@ -58,6 +58,10 @@ class CompiledKernel {
  private:
   KILN_API detail::OccupancyCalculator calculator(int threads, Index shared_bytes,
                                                   Where where) const;
+  friend const detail::LoweredKernel& lowered_of(const CompiledKernel& kernel) {
+    return *kernel.lowered_;
+  }
+
   KILN_API const detail::Binary& binary() const;
 
   std::shared_ptr<const detail::LoweredKernel> lowered_;

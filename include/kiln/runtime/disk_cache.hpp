@@ -18,6 +18,8 @@ namespace kiln::detail {
 
 class DiskCache {
  public:
+  static constexpr std::string_view extension = ".kiln";
+
   /// If there is no usable entry, `miss` is told why.
   std::optional<Binary> load(std::string_view key, const char** miss = nullptr) const {
     const auto nothing = [&](const char* reason) {
@@ -58,7 +60,6 @@ class DiskCache {
   }
 
  private:
-  static constexpr std::string_view extension = ".kiln";
   static constexpr std::string_view partial_mark = ".partial-";
 
   static std::string entry_path(const std::string& folder, std::string_view key) {

@@ -1,0 +1,98 @@
+// What a benchmark found, as plain data.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <kiln/core/error.hpp>
+#include <kiln/core/geometry.hpp>
+
+namespace kiln::bench {
+namespace detail {
+using namespace kiln::detail;
+}
+
+/// What is timed.
+enum class Mode {
+  cold,   ///< The device's time for one call, after L2 has been flushed.
+  hot,    ///< The device's time for each of a batch of calls, which share what is in L2.
+  host,   ///< The host's time for each of a batch of calls, without waiting for the device.
+  manual  ///< The seconds that the callable returns.
+};
+
+/// A figure that is not known, as on the CPU device, is 0.
+struct Hardware {
+  std::string device{};
+  bool is_gpu = false;
+  std::string arch{};
+  std::string driver{};  ///< The newest CUDA that it supports.
+  int processors = 0;
+  Index memory_bytes = 0;
+  Index l2_bytes = 0;
+  double clock_hz = 0;
+  double peak_bandwidth = 0;   ///< Bytes a second, from the memory's clock and width.
+  double peak_operations = 0;  ///< `float` operations a second. A fused multiply-add is two.
+
+  friend bool operator==(const Hardware&, const Hardware&) = default;
+};
+
+/// The place of a measurement on one axis.
+struct Parameter {
+  std::string name;
+  std::string value;
+
+  friend bool operator==(const Parameter&, const Parameter&) = default;
+};
+
+using Parameters = std::vector<Parameter>;
+
+enum class Verdict { tie, faster, slower };
+
+/// A variant's time as a multiple of its baseline's.
+struct Ratio {
+  std::string baseline{};
+  double value = 1;
+  double low = 1, high = 1;  ///< The 99% confidence interval.
+  Verdict verdict = Verdict::tie;
+};
+
+/// Times are in seconds, for one call.
+struct Measurement {
+  std::string name{};
+  Parameters parameters{};
+  Mode mode = Mode::cold;
+  bool is_wall_clock = false;  ///< Whether the host's clock timed it, and not the GPU's events.
+
+  double median = 0;
+  double lower_quartile = 0, upper_quartile = 0;
+  double fastest = 0;
+  int samples = 0;
+  int throttled = 0;  ///< Further samples, which were dropped because the GPU's clock had fallen.
+  int batch = 1;      ///< Calls in each sample.
+  double clock_hz = 0;
+
+  double first_call = 0;  ///< With compiling and loading. It is in no other figure.
+  int compiles = 0;       ///< The kernels that were compiled for the first call.
+
+  double bytes = 0, operations = 0, working_set = 0;
+  std::optional<Ratio> ratio{};  ///< From `compare`, for every variant but the first.
+  std::vector<std::string> notes{};
+  Hardware hardware{};
+
+  /// The distance between the quartiles, as a share of the median.
+  double noise() const { return over(upper_quartile - lower_quartile, median); }
+  double bytes_per_second() const { return over(bytes, median); }
+  double operations_per_second() const { return over(operations, median); }
+  double share_of_peak_bandwidth() const {
+    return over(bytes_per_second(), hardware.peak_bandwidth);
+  }
+  double share_of_peak_operations() const {
+    return over(operations_per_second(), hardware.peak_operations);
+  }
+
+ private:
+  static double over(double amount, double whole) { return whole > 0 ? amount / whole : 0; }
+};
+
+}  // namespace kiln::bench

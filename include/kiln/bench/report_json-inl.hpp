@@ -1,0 +1,120 @@
+#pragma once
+
+#include <kiln/bench/json_file.hpp>
+#include <kiln/bench/report.hpp>
+
+namespace kiln::bench {
+namespace detail {
+
+inline constexpr JsonFormat report_format{"kiln-benchmarks", 1};
+
+/// The plain fields and their keys, for both reading and writing.
+template <class Record, class Visit>
+void for_each_field(Record& record, const Visit& visit) {
+  if constexpr (std::is_same_v<const Record, const Hardware>) {
+    visit("device", record.device);
+    visit("is_gpu", record.is_gpu);
+    visit("arch", record.arch);
+    visit("driver", record.driver);
+    visit("processors", record.processors);
+    visit("memory_bytes", record.memory_bytes);
+    visit("l2_bytes", record.l2_bytes);
+    visit("clock_hz", record.clock_hz);
+    visit("peak_bandwidth", record.peak_bandwidth);
+    visit("peak_operations", record.peak_operations);
+  } else {
+    visit("is_wall_clock", record.is_wall_clock);
+    visit("median", record.median);
+    visit("lower_quartile", record.lower_quartile);
+    visit("upper_quartile", record.upper_quartile);
+    visit("fastest", record.fastest);
+    visit("samples", record.samples);
+    visit("throttled", record.throttled);
+    visit("batch", record.batch);
+    visit("clock_hz", record.clock_hz);
+    visit("first_call", record.first_call);
+    visit("compiles", record.compiles);
+    visit("bytes", record.bytes);
+    visit("operations", record.operations);
+    visit("working_set", record.working_set);
+  }
+}
+
+template <class Record>
+Json with_fields(const Record& record, Json object = Json::object()) {
+  for_each_field(record, [&](const char* key, const auto& value) { object[key] = value; });
+  return object;
+}
+
+template <class Record>
+void read_fields(const JsonPlace& place, Record& record) {
+  for_each_field(record, [&](const char* key, auto& value) { place[key].read(value); });
+}
+
+inline Json json_of(const Measurement& result, const Hardware& usual) {
+  Json object = with_fields(result, {{"name", result.name},
+                                     {"parameters", json_of(result.parameters)},
+                                     {"mode", name_of(result.mode)}});
+  if (const auto& ratio = result.ratio) {
+    object["ratio"] = {{"baseline", ratio->baseline},
+                       {"value", ratio->value},
+                       {"low", ratio->low},
+                       {"high", ratio->high},  // Infinity is written as null.
+                       {"verdict", name_of(ratio->verdict)}};
+  }
+  if (!result.notes.empty()) object["notes"] = result.notes;
+  if (result.hardware != usual) object["hardware"] = with_fields(result.hardware);
+  return object;
+}
+
+inline Ratio read_ratio(const JsonPlace& place) {
+  Ratio ratio{.high = std::numeric_limits<double>::infinity()};
+  place["baseline"].read(ratio.baseline);
+  place["value"].read(ratio.value);
+  place["low"].read(ratio.low);
+  if (place.has("high")) place["high"].read(ratio.high);
+  place["verdict"].read(ratio.verdict, verdict_names);
+  return ratio;
+}
+
+inline Measurement read_measurement(const JsonPlace& place, const JsonPlace& root) {
+  Measurement result;
+  place["name"].read(result.name);
+  place["parameters"].read(result.parameters);
+  place["mode"].read(result.mode, mode_names);
+  read_fields(place, result);
+  if (place.has("ratio")) result.ratio = read_ratio(place["ratio"]);
+  if (place.has("notes")) {
+    for (const JsonPlace& note : place["notes"].items()) note.read(result.notes.emplace_back());
+  }
+  read_fields((place.has("hardware") ? place : root)["hardware"], result.hardware);
+  return result;
+}
+
+KILN_API std::string valid_utf8(const std::string& text) {
+  return Json::parse(text_of(Json(text))).get<std::string>();
+}
+
+}  // namespace detail
+
+KILN_API std::string Report::json() const {
+  using namespace detail;
+  const Hardware usual = results.empty() ? Hardware{} : results.front().hardware;
+  Json root = report_format.start();
+  root["hardware"] = with_fields(usual);
+  root["results"] = Json::array();
+  for (const Measurement& result : results) root["results"].push_back(json_of(result, usual));
+  return text_of(root) + "\n";
+}
+
+KILN_API Report Report::load(const std::string& path) {
+  using namespace detail;
+  Report report;
+  report_format.read(path, [&](const JsonPlace& root) {
+    for (const JsonPlace& place : root["results"].items())
+      report.results.push_back(read_measurement(place, root));
+  });
+  return report;
+}
+
+}  // namespace kiln::bench

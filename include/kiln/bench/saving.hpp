@@ -1,0 +1,53 @@
+// Writes results, so that a failure never costs the file that was there.
+#pragma once
+
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+#include <memory>
+#include <string>
+
+#include <kiln/bench/measurement.hpp>
+#include <kiln/core/files.hpp>
+
+namespace kiln::bench::detail {
+
+[[noreturn]] inline void fail_to_write(const std::string& path, int cause) {
+  fail<Error>({"cannot write \"", path, "\": ", std::strerror(cause)});
+}
+
+/// Throws if `path` cannot be written, or if it holds something and `remedy` is not empty.
+inline void check_writable(const std::string& path, std::string_view remedy) {
+  struct stat status {};
+  if (::stat(path.c_str(), &status) != 0) {
+    const std::string folder = path.substr(0, path.rfind('/') + 1) + ".";
+    if (path.empty() || ::access(folder.c_str(), W_OK) != 0) fail_to_write(path, errno);
+    return;
+  }
+  if (S_ISDIR(status.st_mode)) fail_to_write(path, EISDIR);
+  if (::access(path.c_str(), W_OK) != 0) fail_to_write(path, errno);
+  if (S_ISREG(status.st_mode) && status.st_size > 0 && !remedy.empty())
+    fail<Error>({"\"", path, "\" already exists. Choose another name, or ", remedy});
+}
+
+/// The file appears whole, by a rename. A link is followed, and a pipe or a terminal is written to.
+inline void write_whole(const std::string& path, std::string_view text) {
+  struct stat status {};
+  const bool exists = ::stat(path.c_str(), &status) == 0;
+  if (exists && (!S_ISREG(status.st_mode) || path.starts_with("/dev/std"))) {
+    const File stream(::open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
+    if (!stream || !stream.write(text)) fail_to_write(path, errno);
+    return;
+  }
+  const std::unique_ptr<char, void (*)(void*)> resolved(::realpath(path.c_str(), nullptr), ::free);
+  const std::string target = resolved ? resolved.get() : path;
+  const std::string partial = concat({target, ".partial-", ::gettid()});
+  const File file(::open(partial.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC,
+                         exists ? status.st_mode & 0777 : 0666));
+  if (file && file.write(text) && ::rename(partial.c_str(), target.c_str()) == 0) return;
+  const int cause = errno;
+  if (file) ::unlink(partial.c_str());
+  fail_to_write(path, cause);
+}
+
+}  // namespace kiln::bench::detail

@@ -1,0 +1,55 @@
+// Text in aligned columns.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include <kiln/bench/wording.hpp>
+
+namespace kiln::bench::detail {
+
+class Table {
+ public:
+  enum Side { left, right };
+
+  struct Column {
+    std::string heading;
+    Side side = left;
+  };
+
+  explicit Table(std::vector<Column> columns) : columns_(std::move(columns)), rows_(1) {
+    for (const Column& column : columns_) rows_.front().push_back(column.heading);
+  }
+
+  void add(std::vector<std::string> cells) {
+    for (std::string& cell : cells) cell = printable(std::move(cell));
+    rows_.push_back(std::move(cells));
+  }
+
+  /// A column that has only its heading is left out.
+  std::string text() const {
+    std::vector<std::string> lines(rows_.size());
+    for (std::size_t column = 0; column < columns_.size(); ++column) {
+      std::size_t width = 0;
+      for (std::size_t row = 1; row < rows_.size(); ++row)
+        width = std::max(width, width_of(rows_[row][column]));
+      if (width == 0) continue;
+      width = std::max(width, width_of(columns_[column].heading));
+      for (std::size_t row = 0; row < rows_.size(); ++row) {
+        const std::string& cell = rows_[row][column];
+        const std::string gap(width - width_of(cell), ' ');
+        lines[row] += (columns_[column].side == left ? cell + gap : gap + cell) + "  ";
+      }
+    }
+    std::string text;
+    for (std::string& line : lines)
+      append(text, {line.erase(line.find_last_not_of(' ') + 1), "\n"});
+    return text;
+  }
+
+ private:
+  std::vector<Column> columns_;
+  std::vector<std::vector<std::string>> rows_;
+};
+
+}  // namespace kiln::bench::detail

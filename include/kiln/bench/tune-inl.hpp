@@ -1,0 +1,263 @@
+#pragma once
+
+#include <kiln/bench/field.hpp>
+#include <kiln/bench/progress.hpp>
+#include <kiln/bench/table.hpp>
+#include <kiln/bench/tune.hpp>
+#include <kiln/bench/tuning_file.hpp>
+
+namespace kiln::bench {
+namespace detail {
+
+/// Whether so few samples already show that a candidate will not beat the time `best`.
+inline bool is_hopeless(const Distribution& times, double best, double precision) {
+  constexpr int first_look = 3;
+  constexpr double clearly_slower = 1.25;
+  return (times.size() >= first_look && times.quantile(0) > clearly_slower * best) ||
+         times.median_interval().low > (1 + 4 * precision) * best;
+}
+
+class Tuner {
+  using Status = Trial::Status;
+
+ public:
+  Tuner(std::vector<Trial>& trials, const Options& options, SourceLocation where)
+      : trials_(trials),
+        options_(options),
+        where_(where),
+        field_(works_of(trials), options, where) {}
+
+  void run() {
+    recall();
+    choose_reference();
+    {
+      Progress progress(options_.name, trials_.size());
+      for (std::size_t k = 0; k < trials_.size(); ++k) {
+        progress.begin_step(parameters_text(trials_[k].parameters));
+        if (!trials_[k].is_stored) check(k);
+      }
+    }
+    // Only times are stored, so a winner from an earlier run still has to be right today.
+    for (auto best = fastest(); best && !field_.entrants[*best].has_run; best = fastest())
+      check(*best);
+    race();
+    store();
+    doubt_reference();
+  }
+
+ private:
+  static std::vector<const Work*> works_of(const std::vector<Trial>& trials) {
+    std::vector<const Work*> works(trials.size());
+    std::ranges::transform(trials, works.begin(), [](const Trial& trial) { return &trial.work; });
+    return works;
+  }
+
+  bool is_sound(std::size_t k) const { return trials_[k].status <= Status::dropped; }
+
+  /// Of those that have a time.
+  std::optional<std::size_t> fastest() const {
+    std::optional<std::size_t> best;
+    for (std::size_t k = 0; k < trials_.size(); ++k) {
+      const bool is_timed = is_sound(k) && trials_[k].samples > 0;
+      if (is_timed && (!best || trials_[k].median < trials_[*best].median)) best = k;
+    }
+    return best;
+  }
+
+  /// Empty for work that kiln cannot see into.
+  std::string key_of(std::size_t k) const {
+    const Entrant& entrant = field_.entrants[k];
+    if (!entrant.is_bound() || entrant.failure) return "";
+    return digest(
+        concat({hardware_.device, "\n", hardware_.processors, "\n", options_.name, "\n",
+                name_of(options_.mode), options_.batch, "\n", entrant.inspection.identity}));
+  }
+
+  std::string default_path() const {
+    if (tuning_folder().empty() || settings::cache_bytes() == 0) return "";
+    return concat(
+        {tuning_folder(), "/", digest(hardware_.device + "\n" + options_.name), tuning_extension});
+  }
+
+  void give_up_file(const Error& error) {
+    warn(where_, {error.what(),
+                  ". The file is left as it is, and this tuning is not kept. Repair "
+                  "or delete it, or set .file to another"});
+    path_.clear();
+  }
+
+  void recall() {
+    path_ = options_.file.value_or(default_path());
+    std::vector<StoredTrial> stored;
+    try {
+      if (!path_.empty()) stored = read_tuning_file(path_);
+    } catch (const Error& error) {
+      give_up_file(error);
+    }
+    for (std::size_t k = 0; k < trials_.size(); ++k) {
+      Trial& trial = trials_[k];
+      if (const std::string& reason = parts_of(trial.work).skipped; !reason.empty())
+        turn_away(k, Status::skipped, reason);
+      const auto found = std::ranges::find(stored, key_of(k), &StoredTrial::key);
+      if (found == stored.end() || found->key.empty() || found->samples == 0) continue;
+      trial.status = found->is_dropped ? Status::dropped : Status::measured;
+      trial.median = found->median;
+      trial.samples = found->samples;
+      trial.is_stored = true;
+    }
+  }
+
+  void turn_away(std::size_t k, Status status, std::string reason) {
+    trials_[k] = {trials_[k].parameters, trials_[k].work, status, std::move(reason)};
+  }
+
+  /// An error of one candidate ends only that one, unless the device is lost with it.
+  void attempt(std::size_t k, Callback<void()> action) {
+    try {
+      action();
+    } catch (const DeviceError& error) {
+      fail<DeviceError>(where_, {"the candidate ", parameters_text(trials_[k].parameters),
+                                 " failed: ", error.what()});
+    } catch (const std::exception& error) {
+      const bool has_not_run = field_.entrants[k].failure != nullptr ||
+                               dynamic_cast<const LaunchError*>(&error) != nullptr ||
+                               dynamic_cast<const CompileError*>(&error) != nullptr ||
+                               dynamic_cast<const TraceError*>(&error) != nullptr ||
+                               dynamic_cast<const OutOfMemory*>(&error) != nullptr;
+      turn_away(k, has_not_run ? Status::skipped : Status::wrong, error.what());
+    }
+  }
+
+  /// Without the user's own, the first that runs. One that passed before comes ahead of new ones.
+  void choose_reference() {
+    bool has_reference = options_.reference.has_value();
+    if (has_reference) field_.take_as_reference(field_.entrants.back());
+    for (const bool wants_stored : {true, false}) {
+      for (std::size_t k = 0; k < trials_.size() && !has_reference; ++k) {
+        if (!is_sound(k) || trials_[k].is_stored != wants_stored) continue;
+        attempt(k, [&] { field_.take_as_reference(field_.entrants[k]); });
+        has_reference = is_sound(k);
+      }
+    }
+    if (has_reference && !field_.referee.checks_anything()) warn(where_, {unchecked_note});
+  }
+
+  void check(std::size_t k) {
+    if (!is_sound(k) || field_.entrants[k].has_run) return;
+    attempt(k, [&] {
+      std::string fault = field_.check(field_.entrants[k]);
+      if (!fault.empty()) turn_away(k, Status::wrong, std::move(fault));
+    });
+  }
+
+  /// The new candidates take turns, and each leaves once it cannot win.
+  void race() {
+    std::vector<Entrant*> running;
+    for (std::size_t k = 0; k < trials_.size(); ++k) {
+      if (is_sound(k) && !trials_[k].is_stored) running.push_back(&field_.entrants[k]);
+    }
+    const auto trial_of = [&](const Entrant* entrant) -> Trial& {
+      return trials_[static_cast<std::size_t>(entrant - field_.entrants.data())];
+    };
+    const auto are_settled = [&] {
+      return std::ranges::all_of(running, [&](const Entrant* entrant) {
+        return steady(entrant->samples).is_settled(options_.precision);
+      });
+    };
+    const auto must_leave = [&](const Entrant* entrant) {
+      const double best = trials_[*fastest()].median;
+      if (!is_hopeless(steady(entrant->samples), best, options_.precision)) return false;
+      trial_of(entrant).status = Status::dropped;
+      return true;
+    };
+
+    // Few stay for long, so a large field needs no more time than a small one.
+    constexpr std::size_t finalists = 4;
+    StoppingRule rule(options_.min_samples, options_.max_seconds * static_cast<double>(std::min(
+                                                                       running.size(), finalists)));
+    const Stopwatch watch;
+    for (int rounds = 1, next_look = 1; !running.empty(); ++rounds) {
+      field_.sample_round(running);
+      const bool is_done = rule.is_done(rounds, watch.seconds(), are_settled);
+      if (rounds < next_look && !is_done) continue;
+      next_look = rounds + rounds / 4;
+      for (const Entrant* entrant : running) {
+        const Distribution times = steady(entrant->samples);
+        trial_of(entrant).median = times.median();
+        trial_of(entrant).samples = times.size();
+      }
+      if (is_done) break;
+      std::erase_if(running, must_leave);
+    }
+    synchronize(where_);
+  }
+
+  void store() {
+    std::vector<StoredTrial> added;
+    for (std::size_t k = 0; k < trials_.size(); ++k) {
+      const Trial& trial = trials_[k];
+      if (!is_sound(k) || trial.is_stored || key_of(k).empty()) continue;
+      added.push_back({key_of(k), options_.name, hardware_.device, trial.parameters, trial.median,
+                       trial.samples, trial.status == Status::dropped});
+    }
+    try {
+      if (!path_.empty() && !added.empty()) extend_tuning_file(path_, added);
+    } catch (const Error& error) {
+      give_up_file(error);
+    }
+  }
+
+  void doubt_reference() const {
+    const auto wrong = std::ranges::count(trials_, Status::wrong, &Trial::status);
+    const auto skipped = std::ranges::count(trials_, Status::skipped, &Trial::status);
+    if (options_.reference || !fastest() || 2 * wrong <= std::ssize(trials_) - skipped) return;
+    warn(where_, {"most candidates disagree with the first, which may be the one that is wrong. "
+                  "Give tune a .reference"});
+  }
+
+  std::vector<Trial>& trials_;
+  const Options& options_;
+  SourceLocation where_;
+  Field field_;
+  Hardware hardware_ = hardware();
+  std::string path_;
+};
+
+inline std::string first_line(const std::string& text) { return text.substr(0, text.find('\n')); }
+
+KILN_API Tuning tune_trials(std::vector<Trial> trials, const Options& options,
+                            SourceLocation where) {
+  Tuner(trials, options, where).run();
+  std::ranges::stable_sort(trials, {}, [](const Trial& trial) {
+    return std::pair(std::max(trial.status, Trial::Status::dropped), trial.median);
+  });
+  Tuning tuning{options.name, std::move(trials)};
+  if (tuning.best().status > Trial::Status::dropped)
+    fail<Error>(where, {"no candidate is left to choose from:\n", tuning.table()});
+  return tuning;
+}
+
+}  // namespace detail
+
+KILN_API std::string Tuning::table() const {
+  using detail::Table;
+  constexpr std::array statuses{"measured", "dropped early", "skipped: ", "wrong: "};
+  Table table({{detail::printable(name.empty() ? "candidate" : name)},
+               {"median", Table::right},
+               {"of best", Table::right},
+               {"samples", Table::right},
+               {"outcome"}});
+  for (const Trial& trial : trials) {
+    const bool is_timed = trial.samples > 0;
+    table.add(
+        {detail::parameters_text(trial.parameters), is_timed ? detail::time_text(trial.median) : "",
+         is_timed && best().median > 0 ? detail::fixed(trial.median / best().median, 3) + "x" : "",
+         is_timed ? detail::digits(trial.samples) : "",
+         detail::concat({statuses[static_cast<std::size_t>(trial.status)],
+                         detail::first_line(trial.reason),
+                         trial.is_stored ? ", in an earlier run" : ""})});
+  }
+  return table.text();
+}
+
+}  // namespace kiln::bench

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <sys/file.h>
+
+#include <boost/crc.hpp>
+#include <cstdint>
+
+#include <kiln/bench/json_file.hpp>
+#include <kiln/bench/saving.hpp>
+#include <kiln/bench/tuning_file.hpp>
+
+namespace kiln::bench::detail {
+
+inline constexpr JsonFormat tuning_format{"kiln-tuning", 1};
+
+template <class Trial, class Visit>
+void for_each_trial_field(Trial& trial, const Visit& visit) {
+  visit("key", trial.key);
+  visit("name", trial.name);
+  visit("device", trial.device);
+  visit("median", trial.median);
+  visit("samples", trial.samples);
+  visit("is_dropped", trial.is_dropped);
+}
+
+KILN_API std::string digest(std::string_view text) {
+  constexpr std::uint64_t ones = ~std::uint64_t{0};
+  boost::crc_optimal<64, 0x42f0'e1eb'a9ea'3693, ones, ones, true, true> crc;  // CRC-64/XZ
+  crc.process_bytes(text.data(), text.size());
+  return digits(static_cast<std::uint64_t>(crc.checksum()), 16);
+}
+
+KILN_API std::vector<StoredTrial> read_tuning_file(const std::string& path) {
+  std::vector<StoredTrial> trials;
+  if (::access(path.c_str(), F_OK) != 0) return trials;
+  tuning_format.read(path, [&](const JsonPlace& root) {
+    for (const JsonPlace& place : root["trials"].items()) {
+      StoredTrial& trial = trials.emplace_back();
+      for_each_trial_field(trial, [&](const char* key, auto& value) { place[key].read(value); });
+      place["parameters"].read(trial.parameters);
+    }
+  });
+  return trials;
+}
+
+KILN_API void extend_tuning_file(const std::string& path, const std::vector<StoredTrial>& added) {
+  const std::size_t slash = path.rfind('/');
+  const std::string folder = slash == std::string::npos ? "." : path.substr(0, slash + 1);
+  if (!make_folders(folder)) fail_to_write(path, errno);
+  // Other processes may be adding theirs. Where folders cannot be locked, the last one wins.
+  const File lock = open_to_read(folder);
+  ::flock(lock.descriptor(), LOCK_EX);
+
+  std::vector<StoredTrial> trials = read_tuning_file(path);
+  check_writable(path, "");
+  for (const StoredTrial& trial : added) {
+    std::erase_if(trials, [&](const StoredTrial& old) { return old.key == trial.key; });
+    trials.push_back(trial);
+  }
+  Json root = tuning_format.start();
+  root["trials"] = Json::array();
+  for (const StoredTrial& trial : trials) {
+    Json& object = root["trials"].emplace_back();
+    for_each_trial_field(trial, [&](const char* key, const auto& value) { object[key] = value; });
+    object["parameters"] = json_of(trial.parameters);
+  }
+  write_whole(path, text_of(root) + "\n");
+}
+
+}  // namespace kiln::bench::detail

@@ -1,0 +1,44 @@
+// The times that `tune` has measured, kept between runs.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include <kiln/bench/measurement.hpp>
+#include <kiln/core/settings.hpp>
+
+namespace kiln::bench::detail {
+
+struct StoredTrial {
+  std::string
+      key{};  ///< A digest of the source, the compiler, the launch, the problem and the device.
+  std::string name{};
+  std::string device{};
+  Parameters parameters{};
+  double median = 0;
+  int samples = 0;
+  bool is_dropped = false;
+};
+
+inline constexpr std::string_view tuning_extension = ".json";
+
+/// Empty when there is no cache.
+inline std::string tuning_folder() {
+  const std::string cache = settings::cache_folder();
+  return cache.empty() ? "" : cache + "/tuning";
+}
+
+/// The same on every machine and in every version, since files hold it.
+KILN_API std::string digest(std::string_view text);
+
+/// A file that does not exist has no trials. One that cannot be read throws.
+KILN_API std::vector<StoredTrial> read_tuning_file(const std::string& path);
+
+/// Adds to what the file holds now. If that cannot be read, throws and leaves it as it is.
+KILN_API void extend_tuning_file(const std::string& path, const std::vector<StoredTrial>& added);
+
+}  // namespace kiln::bench::detail
+
+#ifndef KILN_COMPILED
+#include <kiln/bench/tuning_file-inl.hpp>
+#endif

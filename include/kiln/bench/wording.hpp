@@ -1,0 +1,118 @@
+// Figures and names as people read them, whatever the locale.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <kiln/bench/measurement.hpp>
+
+namespace kiln::bench::detail {
+
+/// Takes what `std::to_chars` does. Alone, a number gets the fewest digits that read back as it.
+template <class Number, class... Format>
+std::string digits(Number value, Format... format) {
+  std::array<char, 400> text{};
+  return {text.data(), std::to_chars(text.begin(), text.end(), value, format...).ptr};
+}
+
+/// Nothing, unless all of the text is one finite number.
+template <class Number = double>
+std::optional<Number> number_in(std::string_view text) {
+  Number value{};
+  const char* end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, value);
+  if (error != std::errc() || stop != end || !std::isfinite(value)) return std::nullopt;
+  return value;
+}
+
+inline std::string fixed(double value, int decimals) {
+  return digits(value, std::chars_format::fixed, decimals);
+}
+
+inline std::string percent(double share) { return fixed(100 * share, 1) + "%"; }
+
+/// With four significant digits, in the largest unit that leaves a whole part.
+inline std::string scaled(double value, std::initializer_list<std::string_view> units,
+                          double step = 1000) {
+  const std::string_view* unit = units.begin();
+  for (; value >= step - 0.05 && unit + 1 != units.end(); ++unit) value /= step;
+  return concat({fixed(value, value >= 99.995 ? 1 : value >= 9.9995 ? 2 : 3), " ", *unit});
+}
+
+inline std::string time_text(double seconds) {
+  return scaled(seconds * 1e9, {"ns", "us", "ms", "s"});
+}
+
+inline std::string size_text(double bytes) {
+  return scaled(bytes, {"B", "KiB", "MiB", "GiB", "TiB"}, 1024);
+}
+
+inline std::string bandwidth_text(double rate) {
+  return scaled(rate, {"B/s", "kB/s", "MB/s", "GB/s", "TB/s"});
+}
+
+inline std::string operations_text(double rate) {
+  return scaled(rate, {"op/s", "kop/s", "Mop/s", "Gop/s", "Top/s", "Pop/s"});
+}
+
+inline constexpr std::array<std::string_view, 4> mode_names{"cold", "hot", "host", "manual"};
+inline constexpr std::array<std::string_view, 3> verdict_names{"tie", "faster", "slower"};
+
+inline std::string_view name_of(Mode mode) { return mode_names[static_cast<std::size_t>(mode)]; }
+inline std::string_view name_of(Verdict verdict) {
+  return verdict_names[static_cast<std::size_t>(verdict)];
+}
+
+/// The parameter that `compare` adds.
+inline constexpr std::string_view variant_axis = "variant";
+
+inline const Parameter* find_parameter(const Parameters& parameters, std::string_view name) {
+  const auto found = std::ranges::find(parameters, name, &Parameter::name);
+  return found != parameters.end() ? &*found : nullptr;
+}
+
+/// As in "tile=32 rows=8 padded", where the last is a variant.
+inline std::string parameters_text(const Parameters& parameters, std::string_view omitted = {}) {
+  std::string text;
+  for (const auto& [name, value] : parameters) {
+    if (name == omitted) continue;
+    append(text, {text.empty() ? "" : " ", name == variant_axis ? "" : name + "=", value});
+  }
+  return text;
+}
+
+inline std::string joined(std::string_view first, std::string_view second) {
+  return concat({first, first.empty() || second.empty() ? "" : " ", second});
+}
+
+inline std::string full_name(const Measurement& result) {
+  return joined(result.name, parameters_text(result.parameters));
+}
+
+/// Users' text on one line, without the control characters that a terminal would obey.
+inline std::string printable(std::string text) {
+  std::ranges::replace_if(
+      text, [](unsigned char letter) { return letter < ' ' || letter == 0x7f; }, ' ');
+  return text;
+}
+
+/// Counts the characters of UTF-8.
+inline std::size_t width_of(std::string_view text) {
+  return static_cast<std::size_t>(
+      std::ranges::count_if(text, [](unsigned char byte) { return (byte & 0xc0) != 0x80; }));
+}
+
+/// Adds a value that is not there yet, and returns its place.
+inline std::size_t add_once(std::vector<std::string>& values, const std::string& value) {
+  const auto place = static_cast<std::size_t>(std::ranges::find(values, value) - values.begin());
+  if (place == values.size()) values.push_back(value);
+  return place;
+}
+
+}  // namespace kiln::bench::detail

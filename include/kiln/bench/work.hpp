@@ -1,0 +1,165 @@
+// `Work`: something to time. `bind` makes one that kiln can see into.
+#pragma once
+
+#include <functional>
+#include <limits>
+#include <memory>
+#include <string>
+#include <tuple>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include <kiln/array/copy.hpp>
+#include <kiln/bench/measurement.hpp>
+
+namespace kiln::bench {
+namespace detail {
+
+/// An `Array` or a `View` that work writes, with its type erased.
+struct Output {
+  template <DeviceArray X>
+  Output(X&& array) {
+    using T = element_t<X>;
+    constexpr int rank = Plain<X>::rank;
+    static_assert(std::is_same_v<ViewOf<X>, View<T, rank>>,
+                  "kiln: an output is restored between runs, so it cannot be const");
+    const View<T, rank> view = view_of(std::forward<X>(array));
+    const Layout<rank>& layout = layout_of(view);
+    data = view.data();
+    type = &type_of<T>;
+    extents.assign(layout.extents.begin(), layout.extents.end());
+    strides.assign(layout.strides.begin(), layout.strides.end());
+    transfer = [view](void* packed, Direction direction) {
+      Layout<rank> dense = layout_of(view);
+      set_row_major(dense.extents, dense.strides);
+      const View<T, rank> copy(static_cast<T*>(packed), dense);
+      direction == pack ? kiln::copy(copy, view) : kiln::copy(view, copy);
+    };
+  }
+
+  std::size_t bytes() const {
+    return static_cast<std::size_t>(element_count(extents)) * type->size;
+  }
+  bool is_same(const Output& other) const {
+    return data == other.data && extents == other.extents && strides == other.strides &&
+           *type == *other.type;
+  }
+
+  enum Direction { pack, unpack };
+
+  void* data;
+  const Type* type;
+  std::vector<Index> extents, strides;
+  /// Copies to or from device memory that holds the elements in row-major order.
+  std::function<void(void* packed, Direction)> transfer;
+};
+
+using Outputs = std::vector<Output>;
+
+/// What compiling a launch tells of it.
+struct Inspection {
+  std::string identity;  ///< All that settles its speed on one device, but the arrays' contents.
+  Outputs written;
+};
+
+/// `arrays` has an item for each argument, with those of its arrays that are not const.
+KILN_API void inspect_launch(const CompiledKernel& compiled, const Launch& launch,
+                             const std::vector<Outputs>& arrays, Inspection& inspection);
+
+struct WorkParts {
+  std::function<double()> run;  ///< Gives the callable's own result if that is a time, or NaN.
+  std::function<void(Inspection&)> inspect{};  ///< Compiles. Any thread may call it. May be empty.
+  std::string skipped{};
+};
+
+template <class F>
+double call_for_seconds(F& callable) {
+  if constexpr (std::is_floating_point_v<std::invoke_result_t<F&>>) {
+    return static_cast<double>(callable());
+  } else {
+    static_cast<void>(callable());
+    return std::numeric_limits<double>::quiet_NaN();
+  }
+}
+
+template <class X>
+concept ListOfArguments = requires(X& list) {
+  typename X::allocator_type;
+  list.begin();
+};
+
+/// An argument as `bind` keeps it.
+template <class X>
+auto kept(X&& argument) {
+  if constexpr (DeviceArray<X>) {
+    return view_of(std::forward<X>(argument));
+  } else {
+    return Plain<X>(std::forward<X>(argument));
+  }
+}
+
+/// Adds all of an argument that bears on speed to `identity`. Addresses change from run to run.
+template <class X>
+void survey(const X& argument, std::string& identity, Outputs& arrays) {
+  if constexpr (DeviceArray<X>) {
+    constexpr std::uintptr_t cache_line = 128;
+    append(identity, {describe(layout_of(argument).extents), describe(layout_of(argument).strides),
+                      reinterpret_cast<std::uintptr_t>(argument.data()) % cache_line});
+    if constexpr (std::is_same_v<X, View<element_t<X>, X::rank>>) arrays.emplace_back(argument);
+  } else if constexpr (ListOfArguments<X>) {
+    for (const auto& item : argument) survey(item, identity, arrays);
+  } else if constexpr (requires { std::tuple_size<X>::value; }) {
+    std::apply([&](const auto&... items) { (survey(items, identity, arrays), ...); }, argument);
+  } else if constexpr (std::is_trivially_copyable_v<X> && !std::is_pointer_v<X>) {
+    identity.append(reinterpret_cast<const char*>(&argument), sizeof argument);
+  }
+  identity += ';';
+}
+
+}  // namespace detail
+
+/// Any callable that takes no arguments, or what `bind` or `skip` returns.
+class Work {
+ public:
+  template <class F>
+  requires(!std::is_same_v<F, Work> && std::is_invocable_v<F&>) Work(F callable)
+      : parts_{[shared = std::make_shared<F>(std::move(callable))] {
+          return detail::call_for_seconds(*shared);
+        }} {}
+  explicit Work(detail::WorkParts parts) : parts_(std::move(parts)) {}
+
+  void operator()() const { parts_.run(); }
+
+  /// This work and then `next`, as one.
+  KILN_API Work then(const Work& next) const;
+
+ private:
+  friend const detail::WorkParts& parts_of(const Work& work) { return work.parts_; }
+
+  detail::WorkParts parts_;
+};
+
+/// The launch `kernel(launch, args...)`, for later. From it kiln learns what to compile, what is
+/// written, and whether it has been measured before. Its arrays must outlive it.
+template <class AnyKernel, class... Args>
+Work bind(AnyKernel kernel, const Launch& launch, Args&&... args) {
+  return [&](auto... kept) {
+    const auto inspect = [=](detail::Inspection& inspection) {
+      std::vector<detail::Outputs> arrays;
+      (detail::survey(kept, inspection.identity, arrays.emplace_back()), ...);
+      detail::inspect_launch(kernel.compile(kept...), launch, arrays, inspection);
+    };
+    const auto run = [=] { kernel(launch, kept...); };
+    return Work(detail::WorkParts{[run] { return detail::call_for_seconds(run); }, inspect});
+  }(detail::kept(std::forward<Args>(args))...);
+}
+
+/// For `tune`: a combination of values that makes no sense.
+KILN_API Work skip(std::string reason);
+
+}  // namespace kiln::bench
+
+#ifndef KILN_COMPILED
+#include <kiln/bench/work-inl.hpp>
+#endif
