@@ -24,3 +24,9 @@ target_compile_definitions(benchmarks PRIVATE
   "KILN_BENCH_CXX=\"${CMAKE_CXX_COMPILER}\"" "KILN_BENCH_NVCC=\"${KILN_NVCC}\""
   "KILN_BENCH_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\"" "KILN_BENCH_LIBRARY=\"$<TARGET_FILE:kiln_compiled>\""
   "KILN_BENCH_CUDA_INCLUDE=\"${KILN_CUDA_INCLUDE}\"")
+
+find_library(KILN_CUBLAS cublas HINTS "${KILN_CUDA_ROOT}" PATH_SUFFIXES lib64 lib)
+if(KILN_CUBLAS AND EXISTS "${KILN_CUDA_INCLUDE}/cublas_v2.h")
+  target_link_libraries(benchmarks PRIVATE "${KILN_CUBLAS}")
+  target_compile_definitions(benchmarks PRIVATE KILN_BENCH_CUBLAS)
+endif()

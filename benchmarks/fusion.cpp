@@ -1,10 +1,7 @@
 // parallel_for, array expressions and the softmax example, beside nvcc, CuPy and Triton.
 #include <cmath>
-#include <cstdio>
-#include <sstream>
 
 #include <kiln/algorithm.hpp>
-#include <kiln/core/subprocess.hpp>
 
 #include "../examples/softmax.hpp"
 #include "baselines/plain.hpp"
@@ -16,30 +13,6 @@ using namespace harness;
 namespace {
 
 constexpr std::array counts{1 << 12, 1 << 20, 1 << 24, 100'000'007, 1 << 28};
-
-/// Small sizes take less time than a launch, so the GPU sleeps while the work is queued.
-Sampler queued(Work work) {
-  return on_device(std::move(work), [] { parallel_for(1, [](auto) { nanosleep(200'000); }); });
-}
-
-/// One rival for each size, from baselines/peers.py. None if that cannot run.
-std::vector<Rival> python_rivals(const std::string& name, const std::string& module,
-                                 const std::vector<std::string>& sizes) {
-  std::vector<std::string> command{detail::find_program("python3"), "-B",
-                                   KILN_BENCH_SOURCE_DIR "/benchmarks/baselines/peers.py", module};
-  command.insert(command.end(), sizes.begin(), sizes.end());
-  const auto result = command[0].empty() ? detail::ProgramResult{"", "ModuleNotFoundError"}
-                                         : detail::run_program(command);
-  if (result.output.find("ModuleNotFoundError") != std::string::npos) {
-    std::printf("  skipped: it needs python3 with %s\n", name.c_str());
-    return {};
-  }
-  std::vector<Rival> rivals;
-  std::istringstream lines(result.output);
-  for (double seconds = 0; lines >> seconds;) rivals.push_back({name, [=] { return seconds; }});
-  require(result.failure.empty() && rivals.size() == sizes.size(), result.output);
-  return rivals;
-}
 
 /// Checks that `ours` and `theirs` make the same of a copy of `start`, and then times them.
 template <class Ours, class Theirs>
@@ -57,8 +30,7 @@ void race(const std::string& title, View<const float> start, Ours ours, Theirs t
       },
       out, expected, differences);
   require(differences.item() == 0, title + " differs from its baseline");
-  compare(title, queued([&] { ours(out); }), {"nvcc", queued([&] { theirs(out); })}, 21,
-          1e-9 * bytes);
+  compare_on_device(title, [&] { ours(out); }, {"nvcc", [&] { theirs(out); }}, {.bytes = bytes});
 }
 
 void race_saxpy() {
@@ -97,17 +69,18 @@ void race_stencil() {
 }
 
 void race_cupy() {
-  std::vector<std::string> sizes;
-  for (const int n : counts) sizes.push_back(std::to_string(n));
-  const std::vector<Rival> rivals = python_rivals("CuPy", "cupy", sizes);
+  std::vector<std::string> cases;
+  for (const int n : counts) cases.push_back("expression:" + std::to_string(n));
+  const std::vector<Peer> rivals = run_peer("CuPy", cases);
   if (rivals.empty()) return;
   const auto xs = to_device(random_floats(counts.back()));
   const auto ys = eval(xs.slice(none, none, -1));
   for (std::size_t k = 0; k < counts.size(); ++k) {
     const auto x = xs.slice(0, counts[k]), y = ys.slice(0, counts[k]);
     auto z = full(NAN, counts[k]);
-    compare("2x + y sin y, " + sizes[k], queued([&] { assign(z, 2 * x + y * sin(y)); }), rivals[k],
-            21, 12e-9 * counts[k]);
+    compare_with_peer("2x + y sin y, " + std::to_string(counts[k]),
+                      [&] { assign(z, 2 * x + y * sin(y)); }, rivals[k],
+                      {.bytes = 12.0 * counts[k]});
     for (const int i : {0, counts[k] / 3, counts[k] - 1}) {
       const float b = y[i].item();
       require_close({z[i].item()}, {2 * x[i].item() + b * std::sin(b)}, 1e-5f, "2x + y sin y");
@@ -118,16 +91,17 @@ void race_cupy() {
 void race_triton() {
   constexpr std::array<std::array<int, 2>, 5> shapes{
       {{4, 1024}, {1024, 1024}, {4096, 4096}, {20011, 781}, {16384, 4096}}};
-  std::vector<std::string> sizes;
-  for (const auto& [rows, columns] : shapes) sizes.push_back(detail::concat({rows, "x", columns}));
-  const std::vector<Rival> rivals = python_rivals("Triton", "triton", sizes);
+  std::vector<std::string> cases;
+  for (const auto& [rows, columns] : shapes)
+    cases.push_back(detail::concat({"softmax:", rows, "x", columns}));
+  const std::vector<Peer> rivals = run_peer("Triton", cases);
   for (std::size_t k = 0; k < rivals.size(); ++k) {
     const int rows = shapes[k][0], columns = shapes[k][1];
     const auto in = to_device(random_floats(rows * columns), rows, columns);
     auto out = full(NAN, rows, columns);
     const example::Softmax softmax(columns);
-    compare("softmax, " + sizes[k], queued([&] { softmax(out, in); }), rivals[k], 21,
-            8e-9 * rows * columns);
+    compare_with_peer(detail::concat({"softmax, ", rows, "x", columns}), [&] { softmax(out, in); },
+                      rivals[k], {.bytes = 8.0 * rows * columns});
 
     std::vector<float> expected = to_host(in[rows - 1]);
     float total = 0;

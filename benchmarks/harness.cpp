@@ -2,14 +2,21 @@
 #include <chrono>
 #include <cmath>
 #include <cstdio>
+#include <cstdlib>
+#include <iterator>
 #include <map>
 #include <random>
+#include <sstream>
 #include <stdexcept>
+
+#include <kiln/core/subprocess.hpp>
 
 #include "harness.hpp"
 
 namespace harness {
 namespace {
+
+namespace bench = kiln::bench;
 
 struct Entry {
   void (*run)();
@@ -21,41 +28,93 @@ std::map<std::string, Entry>& groups() {
   return all;
 }
 
-double median(std::vector<double> samples) {
-  std::sort(samples.begin(), samples.end());
-  return samples[samples.size() / 2];
+/// Of the group that is running.
+bench::Report rows;
+
+/// Each benchmark checks its own outputs.
+bench::Report compare_as(bench::Mode mode, const std::string& title, const bench::Work& kiln,
+                         const bench::Variant& baseline, bench::Options options) {
+  options.name = title;
+  options.mode = mode;
+  bench::Report report = bench::compare({baseline, {"kiln", kiln}}, options);
+  std::erase(report.results.back().notes, bench::detail::unchecked_note);
+  return report;
 }
 
-void print_time(double seconds) {
-  if (seconds < 1e-3) {
-    std::printf("%9.3f us", seconds * 1e6);
-  } else if (seconds < 1) {
-    std::printf("%9.3f ms", seconds * 1e3);
+bench::Report run_group(const std::string& name, const Entry& group) {
+  rows = {};
+  if (group.needs == Group::gpu && !kiln::Device::current().is_gpu()) {
+    std::printf("%s is skipped: it needs a GPU\n", name.c_str());
   } else {
-    std::printf("%9.3f s ", seconds);
+    group.run();
   }
-}
-
-bool run_group(const std::string& name) {
-  std::printf("\n%s\n", name.c_str());
-  try {
-    const auto found = groups().find(name);
-    require(found != groups().end(), "there is no such group");
-    if (found->second.needs == Group::gpu && !kiln::Device::current().is_gpu()) {
-      std::printf("  skipped: it needs a GPU\n");
-    } else {
-      found->second.run();
-    }
-    return true;
-  } catch (const std::exception& error) {
-    std::printf("  FAILED: %s\n", error.what());
-    return false;
-  }
+  return rows;
 }
 
 }  // namespace
 
 Group::Group(const char* name, void (*run)(), Needs needs) { groups()[name] = {run, needs}; }
+
+void compare_on_device(const std::string& title, const bench::Work& kiln,
+                       const bench::Variant& baseline, bench::Options options) {
+  options.max_seconds = std::min(options.max_seconds, 0.1);
+  rows.add(compare_as(bench::Mode::hot, title, kiln, baseline, std::move(options)));
+}
+
+void compare_on_host(const std::string& title, const bench::Work& kiln,
+                     const bench::Variant& baseline, bench::Options options) {
+  rows.add(compare_as(bench::Mode::host, title, kiln, baseline, std::move(options)));
+}
+
+std::vector<Peer> run_peer(const std::string& name, const std::vector<std::string>& cases) {
+  std::vector<std::string> command{kiln::detail::find_program("python3"), "-B",
+                                   KILN_BENCH_SOURCE_DIR "/benchmarks/baselines/peers.py", name};
+  command.insert(command.end(), cases.begin(), cases.end());
+  const auto result = kiln::detail::run_program(command);
+  if (command[0].empty() || result.output.find("ModuleNotFoundError") != std::string::npos) {
+    std::printf("%s is skipped: it needs python3 with that and CuPy\n", name.c_str());
+    return {};
+  }
+  std::vector<Peer> peers;
+  std::istringstream lines(result.output);
+  for (std::string line, word; std::getline(lines, line);) {
+    std::istringstream words(line);
+    if (words >> word && word == "seconds")
+      peers.push_back({name, {std::istream_iterator<double>(words), {}}});
+  }
+  require(result.failure.empty() && peers.size() == cases.size(), result.output);
+  return peers;
+}
+
+void compare_with_peer(const std::string& title, const bench::Work& kiln, const Peer& peer,
+                       bench::Options options) {
+  const bench::Mode mode = options.mode == bench::Mode::host ? options.mode : bench::Mode::hot;
+  const int batch = std::max(std::exchange(options.batch, 0), 1);
+  const auto ours = [&] {
+    return bench::measure(kiln, {.mode = mode, .batch = batch, .max_seconds = 0, .min_samples = 1})
+        .median;
+  };
+  const auto theirs = [&, next = std::size_t{0}]() mutable {
+    return peer.seconds[next++ % peer.seconds.size()];
+  };
+  options.max_seconds = 0;
+  options.min_samples = static_cast<int>(peer.seconds.size());
+  bench::Report report = compare_as(bench::Mode::manual, title, ours, {peer.name, theirs}, options);
+  for (bench::Measurement& result : report.results) {
+    result.mode = mode;
+    result.is_wall_clock = mode == bench::Mode::host;
+    result.batch = batch;
+    result.first_call = 0;
+  }
+  report.results.front().notes = {"It ran just before kiln, in a process of its own."};
+  rows.add(report);
+}
+
+FreshCache::FreshCache() : outer_(kiln::detail::settings::text("KILN_CACHE_DIR")) {
+  ::setenv("KILN_CACHE_DIR", folder.path().c_str(), 1);
+}
+
+FreshCache::~FreshCache() { ::setenv("KILN_CACHE_DIR", outer_.c_str(), 1); }
 
 Sampler on_device(Work work, Work before) {
   if (!before) before = work;
@@ -88,21 +147,12 @@ Sampler on_host(Work work, int calls) {
 
 void compare(const std::string& title, const Sampler& kiln, const Rival& baseline, int rounds,
              double amount, const char* unit) {
-  kiln();
-  baseline.sampler();
-  std::vector<double> ours, theirs;
-  for (int round = 0; round < rounds; ++round) {
-    if (round % 2 == 1) theirs.push_back(baseline.sampler());
-    ours.push_back(kiln());
-    if (round % 2 == 0) theirs.push_back(baseline.sampler());
-  }
-  std::printf("  %-40s", title.c_str());
-  print_time(median(ours));
-  print_time(median(theirs));
-  std::printf("  %6.3fx the time of %s", median(ours) / median(theirs), baseline.name.c_str());
-  if (amount > 0) std::printf(" (%.4g %s)", amount / median(ours), unit);
-  std::printf("\n");
-  std::fflush(stdout);
+  const bool is_bytes = unit == std::string_view("GB/s");
+  rows.add(compare_as(bench::Mode::manual, title, kiln, {baseline.name, baseline.sampler},
+                      {.bytes = is_bytes ? 1e9 * amount : 0,
+                       .operations = is_bytes ? 0 : amount * (unit[0] == 'T' ? 1e12 : 1e9),
+                       .max_seconds = 0,
+                       .min_samples = rounds}));
 }
 
 void require(bool holds, const std::string& what) {
@@ -130,14 +180,12 @@ void require_close(const std::vector<float>& actual, const std::vector<float>& e
 }  // namespace harness
 
 int main(int argc, char** argv) {
-  std::vector<std::string> names(argv + 1, argv + argc);
-  if (names.empty()) {
-    for (const auto& [name, entry] : harness::groups()) {
-      if (entry.needs != harness::Group::request) names.push_back(name);
-    }
+  std::vector<kiln::bench::Benchmark> benchmarks;
+  for (const auto& group : harness::groups()) {
+    const bool is_named = std::find(argv, argv + argc, group.first) != argv + argc;
+    if (group.second.needs == harness::Group::request && !is_named) continue;
+    benchmarks.push_back(
+        {group.first, [&] { return harness::run_group(group.first, group.second); }});
   }
-  std::printf("%s. Medians of kiln and of the baseline.\n", kiln::Device::current().name().c_str());
-  bool succeeded = true;
-  for (const std::string& name : names) succeeded &= harness::run_group(name);
-  return succeeded ? 0 : 1;
+  return kiln::bench::main(argc, argv, benchmarks);
 }

@@ -1,4 +1,4 @@
-// Times kiln beside a baseline. The two take turns, so that drift in the clocks affects both alike.
+// What the benchmarks add to <kiln/bench.hpp>: groups, the peers that run in Python, and test data.
 #pragma once
 
 #include <cuda_runtime_api.h>
@@ -7,7 +7,8 @@
 #include <string>
 #include <vector>
 
-#include <kiln/kiln.hpp>
+#include <kiln/bench.hpp>
+#include <kiln/core/files.hpp>
 
 namespace harness {
 
@@ -20,6 +21,40 @@ struct Group {
   /// A group that needs a `request` runs only when it is named.
   enum Needs { gpu, nothing, request };
   Group(const char* name, void (*run)(), Needs needs = gpu);
+};
+
+/// Each adds two rows to the table: the baseline, and kiln with its ratio to that. The GPU's time
+/// is taken hot, and the host's is for queueing the work.
+void compare_on_device(const std::string& title, const kiln::bench::Work& kiln,
+                       const kiln::bench::Variant& baseline, kiln::bench::Options options = {});
+void compare_on_host(const std::string& title, const kiln::bench::Work& kiln,
+                     const kiln::bench::Variant& baseline, kiln::bench::Options options = {});
+
+/// The samples of one case of baselines/peers.py.
+struct Peer {
+  std::string name;
+  std::vector<double> seconds;
+};
+
+/// A `Peer` for each case, or none if `name`, which is CuPy, numba-cuda or Triton, is not
+/// installed.
+std::vector<Peer> run_peer(const std::string& name, const std::vector<std::string>& cases);
+
+/// Times kiln as the peer was timed: one call on the GPU, or in `Mode::host` a batch.
+void compare_with_peer(const std::string& title, const kiln::bench::Work& kiln, const Peer& peer,
+                       kiln::bench::Options options = {});
+
+/// While it lives, kernels and tunings are kept in an empty folder.
+class FreshCache {
+ public:
+  FreshCache();
+  FreshCache(const FreshCache&) = delete;
+  ~FreshCache();
+
+  const kiln::detail::ScratchFolder folder;
+
+ private:
+  std::string outer_;
 };
 
 /// The GPU's time for `work`, which goes to the default stream, between two events.

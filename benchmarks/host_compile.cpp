@@ -29,11 +29,11 @@ int main() {
 }
 )";
 
-Sampler command(const std::vector<std::string>& words) {
-  return on_host([words] {
+Work command(const std::vector<std::string>& words) {
+  return [words] {
     const auto result = kiln::detail::run_program(words);
     require(result.failure.empty(), result.output);
-  });
+  };
 }
 
 const Group group(
@@ -42,8 +42,9 @@ const Group group(
       const kiln::detail::ScratchFolder scratch;
       const std::string root = KILN_BENCH_SOURCE_DIR;
       const std::string program = scratch.path("saxpy");
-      const Rival nvcc{"nvcc", command({KILN_BENCH_NVCC, "-std=c++20", "-O2", "-arch=sm_90",
-                                        scratch.write("saxpy.cu", cuda_saxpy), "-o", program})};
+      const kiln::bench::Variant nvcc{
+          "nvcc", command({KILN_BENCH_NVCC, "-std=c++20", "-O2", "-arch=sm_90",
+                           scratch.write("saxpy.cu", cuda_saxpy), "-o", program})};
       std::vector<std::string> words{KILN_BENCH_CXX,
                                      "-std=c++20",
                                      "-O2",
@@ -54,9 +55,11 @@ const Group group(
                                      root + "/examples/saxpy.cpp",
                                      "-o",
                                      program};
-      compare("saxpy with kiln::kiln", command(words), nvcc, 1);
+      compare_on_host("building saxpy with kiln::kiln", command(words), nvcc,
+                      {.batch = 1, .max_seconds = 0, .min_samples = 1});
       words.insert(words.end(), {"-DKILN_COMPILED", KILN_BENCH_LIBRARY});
-      compare("saxpy with kiln::compiled", command(words), nvcc, 3);
+      compare_on_host("building saxpy with kiln::compiled", command(words), nvcc,
+                      {.batch = 1, .max_seconds = 0, .min_samples = 3});
     },
     Group::nothing);
 

@@ -1,4 +1,8 @@
-// The same kernels, written in kiln and in CUDA C++.
+// The same kernels, written in kiln, in CUDA C++ and in numba-cuda.
+#ifdef KILN_BENCH_CUBLAS
+#include <cublas_v2.h>
+#endif
+
 #include "baselines/plain.hpp"
 #include "harness.hpp"
 
@@ -48,71 +52,86 @@ void matmul(Matrix c, ConstMatrix a, ConstMatrix b) {
   c(row, column) = sum;
 }
 
-/// Checks that both write the same into a copy of `start`, and then times them on one array.
-template <int N, class Ours, class Theirs>
-void race(const std::string& title, const Array<float, N>& start, Ours ours, Theirs theirs,
-          double amount, const char* unit) {
-  Array<float, N> out(layout_of(view_of(start)).extents, {});
-  copy(out, start);
-  theirs(out);
-  const std::vector<float> expected = to_host(out);
-  copy(out, start);
-  ours(out);
-  require_close(to_host(out), expected, 1e-4f, title);
-  compare(title, on_device([&] { ours(out); }), {"nvcc", on_device([&] { theirs(out); })}, 21,
-          amount, unit);
+/// Checks that both write the same into `out`, and times them. Then the same for kiln and the peer.
+template <int N>
+void race(const std::string& title, Array<float, N>& out, const Work& ours, const Work& theirs,
+          const Peer* peer, const bench::Options& options) {
+  bench::compare({{"nvcc", theirs}, {"kiln", ours}},
+                 {.max_seconds = 0, .min_samples = 1, .outputs = {out}, .tolerance = 1e-5});
+  compare_on_device(title, ours, {"nvcc", theirs}, options);
+  if (peer != nullptr) compare_with_peer(title, ours, *peer, options);
 }
 
-void race_saxpy() {
+void race_saxpy(const Peer* peer) {
   constexpr int n = 1 << 28;
   const auto x = to_device(random_floats(n));
-  auto start = to_device(random_floats(n));
+  auto y = to_device(random_floats(n));
   const auto fast = kernel(saxpy);
   const auto checked = kernel(saxpy, {.checks = true});
+  const Work ours = [&] { fast(cover(n), 0.5f, x, y); };
+  const bench::Options work{.bytes = 12.0 * n, .operations = 2.0 * n};
   race(
-      "saxpy, 2^28", start, [&](auto& y) { fast(cover(n), 0.5f, x, y); },
-      [&](auto& y) { plain::saxpy(0.5f, x.data(), y.data(), n); }, 12e-9 * n, "GB/s");
-  compare("saxpy with .checks", on_device([&] { checked(cover(n), 0.5f, x, start); }),
-          {"saxpy without", on_device([&] { fast(cover(n), 0.5f, x, start); })});
+      "saxpy, 2^28", y, ours, [&] { plain::saxpy(0.5f, x.data(), y.data(), n); }, peer, work);
+  compare_on_device(
+      "saxpy with .checks", [&] { checked(cover(n), 0.5f, x, y); }, {"without", ours}, work);
 }
 
-void race_images() {
+void race_images(const Peer* stencil_peer, const Peer* transpose_peer) {
   constexpr int n = 8192;
   const auto in = to_device(random_floats(n * n), n, n);
+  auto out = zeros<float>(n, n);
   const auto blur = kernel(stencil);
   const auto flip = kernel(transpose);
   race(
-      "5-point stencil, 8192^2", in,
-      [&](auto& out) {
+      "5-point stencil, 8192^2", out,
+      [&] {
         blur(cover({n, n}), out, in);
       },
-      [&](auto& out) { plain::stencil(out.data(), in.data(), n); }, 8e-9 * n * n, "GB/s");
+      [&] { plain::stencil(out.data(), in.data(), n); }, stencil_peer,
+      {.bytes = 8.0 * n * n, .operations = 5.0 * n * n});
   race(
-      "tiled transpose, 8192^2", in,
-      [&](auto& out) {
+      "tiled transpose, 8192^2", out,
+      [&] {
         flip({{n / tile, n / tile}, {tile, tile_rows}}, out, in);
       },
-      [&](auto& out) { plain::transpose(out.data(), in.data(), n); }, 8e-9 * n * n, "GB/s");
+      [&] { plain::transpose(out.data(), in.data(), n); }, transpose_peer, {.bytes = 8.0 * n * n});
 }
 
-void race_matmul() {
+void race_matmul(const Peer* peer) {
   constexpr int n = 4096;
   const auto a = to_device(random_floats(n * n), n, n);
   const auto b = to_device(random_floats(n * n), n, n);
+  auto c = zeros<float>(n, n);
   const auto multiply = kernel(matmul);
+  const Work ours = [&] { multiply({{n / tile, n / tile}, {tile, tile}}, c, a, b); };
+  const bench::Options work{.bytes = 12.0 * n * n, .operations = 2.0 * n * n * n};
   race(
-      "tiled matmul, 4096^3", a,
-      [&](auto& c) {
-        multiply({{n / tile, n / tile}, {tile, tile}}, c, a, b);
-      },
-      [&](auto& c) { plain::matmul(c.data(), a.data(), b.data(), n); }, 2e-12 * n * n * n,
-      "TFLOP/s");
+      "tiled matmul, 4096^3", c, ours, [&] { plain::matmul(c.data(), a.data(), b.data(), n); },
+      peer, work);
+
+#ifdef KILN_BENCH_CUBLAS
+  cublasHandle_t handle = nullptr;
+  require(cublasCreate(&handle) == CUBLAS_STATUS_SUCCESS, "cuBLAS did not start");
+  const std::unique_ptr<cublasContext, decltype(&cublasDestroy)> owner(handle, cublasDestroy);
+  const Work sgemm = [&] {
+    const float one = 1, zero = 0;
+    require(cublasSgemm(handle, CUBLAS_OP_N, CUBLAS_OP_N, n, n, n, &one, b.data(), n, a.data(), n,
+                        &zero, c.data(), n) == CUBLAS_STATUS_SUCCESS,
+            "cuBLAS failed");
+  };
+  bench::compare({{"cuBLAS", sgemm}, {"kiln", ours}},
+                 {.max_seconds = 0, .min_samples = 1, .outputs = {c}});
+  compare_on_device("tiled matmul, 4096^3", ours, {"cuBLAS", sgemm}, work);
+#endif
 }
 
 const Group group("kernels", [] {
-  race_saxpy();
-  race_images();
-  race_matmul();
+  const std::vector<Peer> numba =
+      run_peer("numba-cuda", {"saxpy:268435456", "stencil:8192", "transpose:8192", "matmul:4096"});
+  const auto peer = [&](std::size_t k) { return numba.empty() ? nullptr : &numba[k]; };
+  race_saxpy(peer(0));
+  race_images(peer(1), peer(2));
+  race_matmul(peer(3));
 });
 
 }  // namespace

@@ -2,9 +2,7 @@
 #include <cuda.h>
 #include <nvrtc.h>
 
-#include <cstdlib>
 #include <filesystem>
-#include <fstream>
 
 #include <kiln/algorithm.hpp>
 #include <kiln/backend/cuda/driver.hpp>
@@ -90,26 +88,31 @@ void time_launches(Problem& problem) {
   problem.launch(theirs);
   require_close(result, to_host(problem.y), 1e-6f, "saxpy");
 
-  constexpr int calls = 500;
+  const bench::Options batches{.mode = bench::Mode::host, .batch = 500, .min_samples = 201};
   const auto time = [&](const char* title, const Work& work) {
-    compare(title, on_host(work, calls),
-            {"cuLaunchKernel", on_host([&] { problem.launch(theirs); }, calls)}, 201);
+    compare_on_host(title, work, {"cuLaunchKernel", [&] { problem.launch(theirs); }}, batches);
   };
   const auto saxpy = [](auto i, auto a, auto x, auto y) { y[i] = a * x[i] + y[i]; };
   time("a launch", [&] { problem.launch(ours); });
+  for (const char* name : {"CuPy", "Triton", "numba-cuda"}) {
+    for (const Peer& peer : run_peer(name, {"launch:1024"}))
+      compare_with_peer(
+          "a launch", [&] { problem.launch(ours); }, peer, batches);
+  }
   time("a parallel_for", [&] { parallel_for(Problem::size, saxpy, 2.0f, problem.x, problem.y); });
   time("an assign", [&] { assign(problem.y, 2.0f * problem.x + problem.y); });
 }
 
 constexpr int rounds = 21;
 constexpr int first_stored = 1000;
+const bench::Options single_calls{.batch = 1, .max_seconds = 0, .min_samples = rounds};
 
 void time_first_calls(Problem& problem) {
   int offset = 2;
-  compare("first call of a new kernel", on_host([&] { problem.launch(make_saxpy(++offset)); }),
-          {"NVRTC, load and launch",
-           on_host([&] { problem.launch(load_by_hand(compile_by_hand(++offset))); })},
-          rounds);
+  compare_on_host(
+      "first call of a new kernel", [&] { problem.launch(make_saxpy(++offset)); },
+      {"NVRTC by hand", [&] { problem.launch(load_by_hand(compile_by_hand(++offset))); }},
+      single_calls);
 }
 
 void time_disk_hits(Problem& problem, const detail::ScratchFolder& folder) {
@@ -119,22 +122,20 @@ void time_disk_hits(Problem& problem, const detail::ScratchFolder& folder) {
   const std::string path = folder.write("saxpy.cubin", compile_by_hand(1));
   const auto hits = cache_stats().disk_hits;
   int offset = first_stored;
-  compare("first call from the disk cache", on_host([&] { problem.launch(make_saxpy(offset++)); }),
-          {"read, load and launch",
-           on_host([&] { problem.launch(load_by_hand(*detail::read_file(path))); })},
-          rounds);
+  compare_on_host(
+      "first call from the disk cache", [&] { problem.launch(make_saxpy(offset++)); },
+      {"cubin by hand", [&] { problem.launch(load_by_hand(*detail::read_file(path))); }},
+      single_calls);
   require(cache_stats().disk_hits == hits + rounds + 1,
           "a kernel did not come from the disk cache");
 }
 
 const Group group("overhead", [] {
-  const detail::ScratchFolder cache;
-  ::setenv("KILN_CACHE_DIR", cache.path().c_str(), 1);
+  const FreshCache cache;
   Problem problem;
   time_launches(problem);
   time_first_calls(problem);
-  time_disk_hits(problem, cache);
-  ::unsetenv("KILN_CACHE_DIR");
+  time_disk_hits(problem, cache.folder);
 });
 
 const Group filler(

@@ -1,47 +1,51 @@
-"""Times a CuPy or a Triton kernel, and prints the median in seconds for each size.
+"""Times kernels of CuPy, numba-cuda or Triton, and prints a line of samples for each case.
 
-usage: peers.py cupy COUNT...
-       peers.py triton ROWSxCOLUMNS...
+usage: peers.py PEER CASE:SIZE...     as in: peers.py Triton softmax:4096x4096 launch:1024
+
+Each case is a function of the peer's module here. It checks its result, and returns one or more
+ways to do the work, of which the fastest is reported.
 """
+import importlib
 import statistics
 import sys
+import time
 
 import cupy
 
+ROUNDS = 21
+LAUNCHES = 500
+
 # Keeps the GPU busy while the timed work is queued, so that Python's time is not counted.
-pause = cupy.RawKernel('extern "C" __global__ void pause() { __nanosleep(200000); }', "pause")
+pause = cupy.RawKernel('extern "C" __global__ void pause() { __nanosleep(400000); }', "pause")
 
 
-def median_seconds(work, rounds=21):
+def on_device(work):
+    start, stop = cupy.cuda.Event(), cupy.cuda.Event()
     work()
-    samples = []
-    for _ in range(rounds):
-        start, stop = cupy.cuda.Event(), cupy.cuda.Event()
-        pause((1,), (1,), ())
-        start.record()
+    pause((1,), (1,), ())
+    start.record()
+    work()
+    stop.record()
+    stop.synchronize()
+    return cupy.cuda.get_elapsed_time(start, stop) / 1000
+
+
+def on_host(work):
+    cupy.cuda.Device().synchronize()
+    start = time.perf_counter()
+    for _ in range(LAUNCHES):
         work()
-        stop.record()
-        stop.synchronize()
-        samples.append(cupy.cuda.get_elapsed_time(start, stop) / 1000)
-    return statistics.median(samples)
+    return (time.perf_counter() - start) / LAUNCHES
 
 
-def time_cupy(sizes):
-    fused = cupy.ElementwiseKernel("float32 x, float32 y", "float32 z", "z = 2 * x + y * sin(y)")
-    for count in map(int, sizes):
-        x, y, z = (cupy.random.uniform(-1, 1, count, dtype="float32") for _ in range(3))
-        print(median_seconds(lambda: fused(x, y, z)))
+def main(peer, *cases):
+    module = importlib.import_module("with_" + peer.lower().replace("-", "_"))
+    for case in cases:
+        name, size = case.split(":")
+        sample = on_host if name == "launch" else on_device
+        ways = getattr(module, name)(*map(int, size.split("x")))
+        runs = [[sample(work) for _ in range(ROUNDS)] for work in ways]
+        print("seconds", *min(runs, key=statistics.median), flush=True)
 
 
-def time_triton(sizes):
-    import torch
-    from softmax_triton import softmax
-
-    for size in sizes:
-        x = torch.rand(*map(int, size.split("x")), device="cuda") * 2 - 1
-        y = torch.empty_like(x)
-        print(min(median_seconds(lambda: softmax(y, x, warps)) for warps in (4, 8, 16)))
-        torch.testing.assert_close(y, torch.softmax(x, 1))
-
-
-{"cupy": time_cupy, "triton": time_triton}[sys.argv[1]](sys.argv[2:])
+main(*sys.argv[1:])
