@@ -27,13 +27,37 @@ target_compile_definitions(test_support PUBLIC
   "KILN_TEST_BOOST_INCLUDE=\"${KILN_BOOST_INCLUDE}\""
   "KILN_TEST_CUDA_INCLUDE=\"${KILN_CUDA_INCLUDE}\"")
 
+# g++ parses <kiln/kiln.hpp> once for all tests. CMake's own precompiled headers would make it a
+# system header, and so hide its warnings.
+set(precompiled "${CMAKE_CURRENT_BINARY_DIR}/precompiled")
+target_compile_definitions(test_support PUBLIC "KILN_TEST_PRECOMPILED=\"${precompiled}\"")
+add_library(precompiled_kiln INTERFACE)
+target_link_libraries(precompiled_kiln INTERFACE kiln::compiled)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  file(MAKE_DIRECTORY "${precompiled}/kiln")
+  add_custom_command(OUTPUT precompiled/kiln/kiln.hpp.gch DEPFILE precompiled/kiln.d VERBATIM
+    COMMAND "${CMAKE_CXX_COMPILER}" -std=c++20 -DNDEBUG -DKILN_COMPILED -Wall -Wextra -Wconversion
+            "-I${PROJECT_SOURCE_DIR}/include" "-I${KILN_BOOST_INCLUDE}" -MD -MF precompiled/kiln.d
+            -xc++-header "${PROJECT_SOURCE_DIR}/include/kiln/kiln.hpp" -o precompiled/kiln/kiln.hpp.gch)
+  add_custom_target(precompile DEPENDS precompiled/kiln/kiln.hpp.gch)
+  add_dependencies(precompiled_kiln precompile)
+  target_compile_options(precompiled_kiln INTERFACE "-iquote${precompiled}" "SHELL:-include kiln/kiln.hpp")
+endif()
+
+function(kiln_add_test_program name target source)
+  add_executable(${target} "${source}")
+  target_link_libraries(${target} PRIVATE precompiled_kiln ${ARGN})
+  if(TARGET precompile)
+    set_source_files_properties("${source}" PROPERTIES OBJECT_DEPENDS "${precompiled}/kiln/kiln.hpp.gch")
+  endif()
+  kiln_register_test(${name} ${target})
+endfunction()
+
 file(GLOB tests CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" */*_test.cpp)
 foreach(source IN LISTS tests)
   string(REPLACE "_test.cpp" "" name "${source}")
   string(REPLACE "/" "_" target "${name}_test")
-  add_executable(${target} "${source}")
-  target_link_libraries(${target} PRIVATE test_support)
-  kiln_register_test(${name} ${target})
+  kiln_add_test_program(${name} ${target} "${source}" test_support)
 endforeach()
 
 file(GLOB pages CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/README.md" "${PROJECT_SOURCE_DIR}/docs/*.md")
@@ -42,10 +66,8 @@ foreach(page IN LISTS pages)
   set(script "${PROJECT_SOURCE_DIR}/cmake/extract_snippets.cmake")
   add_custom_command(OUTPUT docs_${name}.cpp DEPENDS "${page}" "${script}" VERBATIM
                      COMMAND "${CMAKE_COMMAND}" "-DPAGE=${page}" -DOUTPUT=docs_${name}.cpp -P "${script}")
-  add_executable(docs_${name}_test docs_${name}.cpp)
+  kiln_add_test_program(docs/${name} docs_${name}_test docs_${name}.cpp)
   target_compile_options(docs_${name}_test PRIVATE -Wno-unused)
-  target_link_libraries(docs_${name}_test PRIVATE kiln::compiled)
-  kiln_register_test(docs/${name} docs_${name}_test)
 endforeach()
 
 # It fills a GPU's memory, which would starve the tests beside it.

@@ -70,11 +70,12 @@ std::string build_program(const TemporaryFolder& folder, const std::string& sour
 
 std::string first_error(const std::string& statements, const std::string& globals) {
   const TemporaryFolder folder;
-  const std::string source = "#include <kiln/kiln.hpp>\nusing namespace kiln;\n" + globals +
+  const std::string source = "#include \"kiln/kiln.hpp\"\nusing namespace kiln;\n" + globals +
                              "\nvoid misuse() {\n" + statements + "\n}\n";
   Words command = compile_command();
-  command.insert(command.end(), {"-DKILN_COMPILED", "-fsyntax-only", "-Wfatal-errors",
-                                 folder.write("misuse.cpp", source)});
+  command.insert(command.end(),
+                 {"-DKILN_COMPILED", "-DNDEBUG", "-iquote", KILN_TEST_PRECOMPILED, "-fsyntax-only",
+                  "-Wfatal-errors", folder.write("misuse.cpp", source)});
   const Outcome outcome = run_command(command, {"LC_ALL=C"});
   if (outcome.succeeded) return "";
   const std::size_t start = std::min(outcome.output.find("error: "), outcome.output.size());
