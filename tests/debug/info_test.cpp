@@ -196,6 +196,8 @@ TEST_CASE("parameters have their names and their true types" * needs_program("re
   CHECK(function["decl_line"] == std::to_string(line_of("kernel([](Var<float>")));
   CHECK(dwarf.type_of(function) == "void");
 
+  const std::string matrix =
+      "{data at 0: signed 32*, shape at 8: signed 64[2], strides at 24: signed 64[2]} of 40";
   Words parameters;
   for (const auto& parameter : dwarf.inside(function, "formal_parameter")) {
     parameters.push_back(parameter["name"] + ": " + dwarf.type_of(parameter));
@@ -210,8 +212,7 @@ TEST_CASE("parameters have their names and their true types" * needs_program("re
           "m: {real at 0: float 64, imag at 8: float 64} of 16",
           "n: {id at 0: signed 32, mass at 4: float 32} of 8",
           "o: {data at 0: float 32*, shape at 8: signed 64[1], strides at 16: signed 64[1]} of 24",
-          "p: {data at 0: signed 32*, shape at 8: signed 64[2], strides at 24: signed 64[2]} of "
-          "40"});
+          "p: " + matrix});
 }
 
 TEST_CASE("named values, arrays and spans are described" * needs_program("readelf")) {

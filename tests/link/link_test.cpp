@@ -181,7 +181,7 @@ TEST_CASE("all that nvcc makes can be linked, from a file and from memory" *
   const std::string source = folder.write("triple.cu", triple_source);
   const std::string sm = std::to_string(Device::current().arch().sm);
   const auto make = [&](const std::string& name, Words command) {
-    const std::string path = folder.path() + "/" + name;
+    std::string path = folder.path() + "/" + name;
     command.insert(command.begin(), {nvcc(), "-rdc=true", "-o", path});
     const Outcome outcome = run_command(command);
     REQUIRE_MESSAGE(outcome.succeeded, outcome.output);
