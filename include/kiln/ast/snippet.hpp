@@ -2,17 +2,26 @@
 #pragma once
 
 #include <array>
-#include <optional>
 #include <string_view>
 
 namespace kiln::detail {
 
+/// A `string_view` that is cheap to compile. That of g++ 12 measures a constant by interpreting a
+/// loop over its letters, which for all snippets takes a tenth of the time to parse kiln.
+struct SourceText : std::string_view {
+  constexpr SourceText() = default;
+  constexpr SourceText(std::string_view text) : std::string_view(text) {}
+  constexpr SourceText(const char* text) : std::string_view(text, __builtin_strlen(text)) {}
+};
+
 /// Definitions that an operation or a type needs. A kernel's source holds only those that it uses.
 struct Snippet {
-  std::string_view name;                  ///< Unique among snippets.
-  std::string_view cuda{};                ///< Empty if CUDA has it built in.
-  std::optional<std::string_view> cpu{};  ///< For the host compiler, if it can't take `cuda`.
+  SourceText name;    ///< Unique among snippets.
+  SourceText cuda{};  ///< Empty if CUDA has it built in.
+  SourceText cpu{};   ///< For the host compiler. Left out, as opposed to "", it is `cuda`.
   std::array<const Snippet*, 4> needs{};
+
+  constexpr std::string_view for_cpu() const { return cpu.data() != nullptr ? cpu : cuda; }
 };
 
 }  // namespace kiln::detail

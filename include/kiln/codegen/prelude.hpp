@@ -28,7 +28,7 @@ class Prelude {
     if (snippet == nullptr || !included_.insert(snippet->name)) return;
     for (const Snippet* needed : snippet->needs) require(needed);
     add(cuda_, snippet->cuda);
-    add(cpu_, snippet->cpu.value_or(snippet->cuda));
+    add(cpu_, snippet->for_cpu());
   }
 
   /// The type as it stands before a name.

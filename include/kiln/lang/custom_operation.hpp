@@ -43,7 +43,7 @@ inline const Operation& add_custom_operation(const Operation& base, CustomOperat
   first->operation = base;
   first->operation.spelling = first->spelling;
   if (!first->snippet_name.empty()) {
-    first->snippet = {first->snippet_name, first->cuda, first->cpu, {base.needs}};
+    first->snippet = {{first->snippet_name}, {first->cuda}, {first->cpu}, {base.needs}};
     first->operation.needs = &first->snippet;
   }
   return first->operation;
