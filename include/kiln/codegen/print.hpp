@@ -145,14 +145,12 @@ class ProgramPrinter {
   }
 
   std::string cpu_entry() const {
-    return concat(
-        {"#line 1 \"kiln_entry\"\n"
-         "extern \"C\" __attribute__((visibility(\"default\"))) void kiln_entry(kiln_Thread* self, "
-         "void** arguments) {\n"
-         "  kiln_self = self;\n  do ",
-         result_.entry, "(", arguments_,
-         ");\n"
-         "  while (kiln_next_thread(self));\n}\n"});
+    constexpr std::string_view head = R"(#line 1 "kiln_entry"
+extern "C" __attribute__((visibility("default"))) void kiln_entry(kiln_Thread* self, void** arguments) {
+  kiln_self = self;
+)";
+    return concat({head, "  do ", result_.entry, "(", arguments_,
+                   ");\n  while (kiln_next_thread(self));\n}\n"});
   }
 
   const Program& program_;
