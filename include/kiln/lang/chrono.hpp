@@ -44,7 +44,7 @@ template <Time T>
 struct Element<T> {
   using Rep = typename T::rep;
   static constexpr bool is_number = false;
-  static constexpr const Type& type = type_of<Rep>;
+  static constexpr auto& type = type_of<Rep>;
 
   static NodeId constant(T value) { return Element<Rep>::constant(TimeTraits<T>::count(value)); }
 

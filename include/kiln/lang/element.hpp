@@ -31,11 +31,11 @@ inline constexpr const Type& type_of = Element<std::remove_cv_t<T>>::type;
 template <class T>
 requires(Arithmetic<T> && sizeof(T) <= 8) struct Element<T> {
   static constexpr bool is_number = true;
-  static constexpr const Type& type = std::is_same_v<T, bool>    ? types::boolean
-                                      : std::is_same_v<T, float> ? types::f32
-                                      : std::is_same_v<T, double>
-                                          ? types::f64
-                                          : types::integer(sizeof(T), std::is_signed_v<T>);
+  static constexpr auto& type = std::is_same_v<T, bool>    ? types::boolean
+                                : std::is_same_v<T, float> ? types::f32
+                                : std::is_same_v<T, double>
+                                    ? types::f64
+                                    : types::integer(sizeof(T), std::is_signed_v<T>);
 
   static NodeId constant(T value) {
     if constexpr (std::is_floating_point_v<T>) {
@@ -67,7 +67,7 @@ template <class T>
 requires Storable<std::remove_const_t<T>>
 struct Element<T*> {
   static constexpr bool is_number = false;
-  static constexpr const Type& type = pointer_to<std::remove_const_t<T>>;
+  static constexpr auto& type = pointer_to<std::remove_const_t<T>>;
 
   static NodeId constant(T* address) {
     const NodeId bits = Element<std::uintptr_t>::constant(std::bit_cast<std::uintptr_t>(address));

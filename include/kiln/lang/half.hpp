@@ -129,7 +129,7 @@ inline constexpr Operation from_bits{"from_bits", "$T::from_bits($0)"};
 template <HalfFloat T>
 struct Element<T> {
   static constexpr bool is_number = true;
-  static constexpr const Type& type = std::is_same_v<T, Half> ? types::f16 : types::bf16;
+  static constexpr auto& type = std::is_same_v<T, Half> ? types::f16 : types::bf16;
 
   static NodeId constant(T value) {
     const NodeId bits = Element<int>::constant(std::bit_cast<std::uint16_t>(value));

@@ -42,6 +42,9 @@ requires(Rank > 0) struct AfterIndices<Rank, Signature<First, Rest...>>
 template <class... Params>
 Signature<Params...> signature_with(void (*)(Params...));
 
+template <std::size_t Axis>
+using IndexFor = std::conditional_t<true, Index, std::index_sequence<Axis>>;
+
 /// The parameters after the indices: those that `F` names, or else those that suit the arguments.
 template <int Rank, class F, class... Args>
 auto loop_signature() {
@@ -50,7 +53,7 @@ auto loop_signature() {
     return typename AfterIndices<Rank, Whole>::type{};
   } else {
     return []<std::size_t... Axis>(std::index_sequence<Axis...>) {
-      using Whole = SignatureFor<F, decltype(Index{Axis})..., Args...>;
+      using Whole = SignatureFor<F, IndexFor<Axis>..., Args...>;
       return typename AfterIndices<Rank, Whole>::type{};
     }
     (std::make_index_sequence<Rank>{});

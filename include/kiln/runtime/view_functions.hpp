@@ -45,7 +45,8 @@ auto squeeze(X&& array, detail::SourceLocation where = detail::SourceLocation::c
   detail::Layout<rank> layout = layout_of(view);
   for (auto* list : {&layout.extents, &layout.strides})
     std::rotate(list->begin(), list->begin() + Axis, list->begin() + Axis + 1);
-  return decltype(view)(view.data(), layout, residence_of(view))[0];
+  const decltype(view) rotated(view.data(), layout, residence_of(view));
+  return rotated[0];
 }
 
 /// Adds an axis whose extent is 1.

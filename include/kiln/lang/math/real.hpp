@@ -99,9 +99,12 @@ constexpr To kiln_bit_cast(From from) {
   return std::bit_cast<To>(from);
 }
 
-// The C library's extensions have no overloads.
-#define KILN_OVERLOAD(name, count)                    \
-  inline float name(float x) { return ::name##f(x); } \
+// The C library's extensions have no overloads. These are templates, to give way to nvcc's.
+#define KILN_OVERLOAD(name, count) \
+  template <std::same_as<float> T> \
+  float name(T x) {                \
+    return ::name##f(x);           \
+  }                                \
   using ::name;
 KILN_C_LIBRARY_MATH(KILN_OVERLOAD)
 #undef KILN_OVERLOAD
