@@ -236,6 +236,15 @@ TEST_CASE("bug: a lane is not in the mask that it gives") {
 
 TEST_SUITE_END();
 
+// This one would hang a GPU.
+TEST_CASE("bug: a flag is polled with plain reads" * needs_cpu()) {
+  const auto body = [](Cells x) {
+    if_(block_idx().x == 1, [&] { x[0] = 1; });
+    while_([&] { return x[0] == 0; }, [] {});
+  };
+  check_reports({2, 1}, body, {witness(line(2), 1, 0, "writes"), witness(line(3), 0, 0, "read")});
+}
+
 TEST_CASE("correct: barriers, syncwarp, early returns, neighbouring bytes and padded structs") {
   const CaughtWarnings ignored;
   const Ints x = sanitized({3, 64}, [](Cells out) {
@@ -244,7 +253,9 @@ TEST_CASE("correct: barriers, syncwarp, early returns, neighbouring bytes and pa
     const auto tile = shared<Padded>(64);
     const auto bytes = shared<std::int8_t>(64);
     const auto own = local<int>(2);
-    own[t % 2] = t;
+    const auto scratch = heap_array<int>(2);
+    scratch[0] = t;
+    own[t % 2] = scratch[0];
     tile[t].tag = bytes[t] = 1;
     tile[t].value = own[t % 2];
     syncwarp();

@@ -42,7 +42,7 @@ inline Footprint lower(Program& program, Variant variant, const Modes& modes) {
   if (!modes.sanitize) inline_temporaries(program);
   qualify_pointers(program, is_fast);
   if (modes.sanitize) sanitize(program);
-  guard_waits(program, modes.on_cpu);
+  guard_waits(program, modes);
   const bool raises = (effects_of(program) & effect::raises) != 0;
   for (Function& function : program.functions) function.takes_errors = raises;
   return place_arrays(program);

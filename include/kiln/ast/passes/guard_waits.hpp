@@ -4,6 +4,7 @@
 #include <kiln/ast/error_channel.hpp>
 #include <kiln/ast/threads.hpp>
 #include <kiln/ast/walk.hpp>
+#include <kiln/core/options.hpp>
 
 namespace kiln::detail {
 namespace ops {
@@ -95,15 +96,19 @@ inline void hook_exits(Program& program, const Operation& on_return, const Opera
 /// have no end but the one that they choose.
 class SpinLoops {
  public:
-  SpinLoops(Program& program, bool on_cpu)
-      : program_(program), on_cpu_(on_cpu), facts_(program.nodes.size()) {
+  SpinLoops(Program& program, const Modes& modes)
+      : program_(program), on_cpu_(modes.on_cpu), facts_(program.nodes.size()) {
     std::uint32_t anywhere = 0;
     for_each_node(program, [&](NodeId id, const Node& node) {
-      if ((node.operation->effects & ops::waiting) == effect::communicates)
+      const Effects effects = node.operation->effects;
+      // A wait with plain reads is a race, which the sanitizer sees only if the writer gets to run.
+      if ((effects & ops::waiting) == effect::communicates ||
+          (modes.sanitize && node.is(Code::index)))
         anywhere = facts_[id] = polls;
     });
     for_each_node(program, [&](NodeId id, const Node& node) {
       if (node.is(Code::call)) facts_[id] |= anywhere | has_unseen_progress;
+      if (acts_unseen(node)) facts_[id] |= has_unseen_progress;
       for (const NodeId operand : node.operands) facts_[id] |= facts_[operand];
     });
   }
@@ -115,6 +120,14 @@ class SpinLoops {
  private:
   enum Fact : std::uint32_t { polls = 1, jumps = 2, has_unseen_progress = 4 };
   using Kind = Statement::Kind;
+
+  /// Whether it may change something other than by an assignment or an atomic, as inline code can.
+  static bool acts_unseen(const Node& node) {
+    if (node.is(Code::access)) return Access::of(node.payload).kind == Access::Kind::write;
+    const std::string_view name = node.operation->name;
+    return node.is(Code::other) && (node.operation->effects & effect::writes) != 0 &&
+           name != "nanosleep" && name != "sanitize";
+  }
 
   std::uint32_t guard(Block& block) {
     std::uint32_t all = 0;
@@ -182,11 +195,12 @@ inline void locate_waits(Program& program) {
 
 /// On the CPU device, a loop that waits lets other threads run. On a GPU, it ends once a thread has
 /// raised, since that may be the one that it waits for.
-inline void guard_waits(Program& program, bool on_cpu) {
+inline void guard_waits(Program& program, const Modes& modes) {
+  const bool on_cpu = modes.on_cpu;
   const Effects effects = effects_of(program);
-  if ((effects & ops::waiting) == 0) return;
+  if ((effects & ops::waiting) == 0 && !modes.sanitize) return;
   const bool raises = (effects & effect::raises) != 0;
-  if (on_cpu || raises) SpinLoops(program, on_cpu).guard();
+  if (on_cpu || raises) SpinLoops(program, modes).guard();
   if ((effects & effect::cooperates) != 0) {
     hook_start(program, raises ? ops::watch_grid : ops::join_grid);
     hook_exits(program, ops::leave_grid, ops::leave_grid);
