@@ -51,8 +51,8 @@ void allocate() {
       CUDA(cuMemAllocAsync, &memory, bytes(), stream);
       CUDA(cuMemFreeAsync, memory, stream);
     };
-    compare(title, on_host([&] { empty<char>(bytes()); }, 500),
-            {"cuMemAllocAsync", on_host(bare, 500)});
+    compare_on_host(title, [&] { empty<char>(bytes()); }, {"cuMemAllocAsync", bare},
+                    {.batch = 500});
   };
   measure("allocate and free 1 MiB", 1);
   measure("allocate and free 1 to 50 MiB in turn", 50);
@@ -78,9 +78,8 @@ void copy_pinned() {
         CUDA(cuStreamSynchronize, stream.native());
       };
       const int calls = bytes < 1 << 20 ? 200 : 2;
-      compare(std::string("pinned ") + way + ", " + std::to_string(bytes >> 10) + " KiB",
-              on_host(ours, calls), {"cuMemcpyAsync", on_host(bare, calls)}, 21,
-              static_cast<double>(bytes) / 1e9);
+      compare_on_host(std::string("pinned ") + way + ", " + std::to_string(bytes >> 10) + " KiB",
+                      ours, {"cuMemcpyAsync", bare}, {.bytes = bytes, .batch = calls});
     };
     measure("upload", device, host);
     measure("download", host, device);
@@ -109,8 +108,8 @@ void replay_graph() {
       CUDA(cuGraphLaunch, runnable, stream.native());
       CUDA(cuStreamSynchronize, stream.native());
     };
-    compare("replay a graph of " + std::to_string(kernels) + " and wait", on_host(ours, 50),
-            {"cuGraphLaunch", on_host(theirs, 50)});
+    compare_on_host("replay a graph of " + std::to_string(kernels) + " and wait", ours,
+                    {"cuGraphLaunch", theirs}, {.batch = 50});
     CUDA(cuGraphExecDestroy, runnable);
     CUDA(cuGraphDestroy, recorded);
   }
@@ -120,8 +119,9 @@ void launch_on_streams() {
   auto x = zeros<int>(32);
   BareIncrement bare(x);
   const auto measure = [&](const char* title, const StreamRef& stream) {
-    compare(title, on_host([&] { increment({.grid = 1, .block = 32, .stream = stream}, x); }, 500),
-            {"cuLaunchKernel", on_host([&] { bare(stream.native()); }, 500)}, 51);
+    compare_on_host(title, [&] { increment({.grid = 1, .block = 32, .stream = stream}, x); },
+                    {"cuLaunchKernel", [&] { bare(stream.native()); }},
+                    {.batch = 500, .min_samples = 51});
   };
   measure("launch on the default stream", {});
   measure("launch on a Stream", Stream());
@@ -136,15 +136,16 @@ void copy_strided() {
   const std::vector<float> values = random_floats(side * side);
   const auto from = to_device(values, side, side);
   auto to = empty_like(from);
-  const Rival memcpy{"memcpy", on_device([&] {
-                       CUDA(cuMemcpyAsync, address(to.data()), address(from.data()),
-                            to.size_bytes(), nullptr);
-                     })};
-  const double gigabytes = 2e-9 * static_cast<double>(to.size_bytes());
-  compare("reversing copy, 8192^2 f32", on_device([&] { copy(to, from.slice(none, none, -1)); }),
-          memcpy, 21, gigabytes);
-  compare("transposing copy, 8192^2 f32", on_device([&] { copy(to, from.transpose()); }), memcpy,
-          21, gigabytes);
+  const Work memcpy = [&] {
+    CUDA(cuMemcpyAsync, address(to.data()), address(from.data()), to.size_bytes(), nullptr);
+  };
+  const bench::Options moved{.bytes = 2 * to.size_bytes()};
+  compare_on_device(
+      "reversing copy, 8192^2 f32", [&] { copy(to, from.slice(none, none, -1)); },
+      {"memcpy", memcpy}, moved);
+  compare_on_device(
+      "transposing copy, 8192^2 f32", [&] { copy(to, from.transpose()); }, {"memcpy", memcpy},
+      moved);
   copy(to, from.transpose());
   require(to_host(to.transpose()) == values, "the transposing copy is wrong");
 }

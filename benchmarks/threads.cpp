@@ -21,7 +21,7 @@ void race(const std::string& title, const Kernel<void(Span<float>, Span<const fl
   copy(out, zeros<float>(n));
   run_ours();
   require_close(to_host(out), expected, 1e-4f, title);
-  compare(title, on_device(run_ours), {"CUB", on_device(run_theirs)});
+  compare_on_device(title, run_ours, {"CUB", run_theirs});
 }
 
 void rotate(Span<float> x, Var<int> steps) {
@@ -54,8 +54,8 @@ void run() {
     run_ours();
     run_theirs();
     require_close(to_host(x), to_host(y), 0, "grid_sync");
-    compare(std::to_string(steps) + " calls of grid_sync", on_device(run_ours),
-            {"cooperative groups", on_device(run_theirs)});
+    compare_on_device(std::to_string(steps) + " calls of grid_sync", run_ours,
+                      {"cooperative groups", run_theirs});
   }
 }
 

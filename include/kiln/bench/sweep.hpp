@@ -28,7 +28,7 @@ Report sweep(const std::string& name, const detail::Space<Axes...>& space, Run r
         report.results.push_back(std::move(result));
       }
     } else {
-      static_assert(detail::always_false<Run>,
+      static_assert(detail::always_false<Run, decltype(values)...>,
                     "kiln: the function of a sweep takes one value for each axis, in their order, "
                     "and returns what measure or compare does");
     }

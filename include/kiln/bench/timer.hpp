@@ -143,7 +143,7 @@ class Timer {
     double seconds = wanted_seconds;
     for (int trial = 0; trial < 2; ++trial) {
       const double taken = take(contender, prepare).seconds;
-      seconds = std::min(seconds, std::max(taken, contender.host_seconds / 4));
+      seconds = std::min(seconds, std::max(taken, contender.host_seconds / 2));
     }
     contender.batch = static_cast<int>(std::clamp(wanted_seconds / seconds, 1.0, most_calls));
   }

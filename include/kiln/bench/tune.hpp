@@ -78,7 +78,7 @@ Tuning tune(const detail::Space<Axes...>& space, Make make, const Options& optio
         trials.push_back({point, skip(error.what())});
       }
     } else {
-      static_assert(detail::always_false<Make>,
+      static_assert(detail::always_false<Make, decltype(values)...>,
                     "kiln: the function of tune takes one value for each axis, in their order, and "
                     "returns bench::bind(kernel, launch, arguments...) or a callable");
     }
