@@ -1,0 +1,154 @@
+// `histogram`: how many samples fall in each bin.
+#pragma once
+
+#include <kiln/algorithm/lines.hpp>
+
+namespace kiln {
+namespace detail {
+namespace histogram_tuning {
+
+inline constexpr int threads = 512;
+inline constexpr int blocks_per_processor = 2;
+inline constexpr int words = 4;             ///< That a thread has in flight.
+inline constexpr int counters = 12 * 1024;  ///< That a block may keep in shared memory.
+
+}  // namespace histogram_tuning
+
+/// `Binning::each_bin(sample, visit)` gives the unsigned bins that a sample counts in. Those past
+/// the last are dropped.
+template <class Binning, int Width>
+struct CountInBins {
+  /// Counts in global memory.
+  template <class Input, class Count>
+  void operator()(const Input& input, Span<Count> counts, Var<bool> has_words) const {
+    each_bin(input, has_words, [&]<class Bin>(const Var<Bin>& bin) {
+      if_(bin < kiln::cast<std::uint64_t>(counts.size()), [&] { atomic_add(counts[bin], 1); });
+    });
+  }
+
+  /// Counts in shared memory first. Lanes have their own copies of a bin, as far as those go, and
+  /// so their own banks. One more bin takes what is dropped, which is cheaper than a branch.
+  template <class Input, class Count>
+  void operator()(const Input& input, Span<Count> counts, Var<bool> has_words,
+                  Var<int> copies) const {
+    const auto counters = dynamic_shared<unsigned>();
+    const Var<int> bins = kiln::cast<int>(counts.size());
+    for (const auto k : range(thread_idx().x, bins * copies + copies, histogram_tuning::threads))
+      counters[k] = 0;
+    syncthreads();
+    const Var<int> own = thread_idx().x & (copies - 1);
+    each_bin(input, has_words, [&]<class Bin>(const Var<Bin>& bin) {
+      atomic_add(counters[kiln::cast<int>(kiln::min(bin, kiln::cast<Bin>(bins))) * copies + own],
+                 1);
+    });
+    syncthreads();
+    for (const auto bin : range(thread_idx().x, bins, histogram_tuning::threads)) {
+      Var<unsigned> total = 0;
+      for (const auto k : range(copies)) total += counters[bin * copies + (k ^ own)];
+      if_(total != 0, [&] { atomic_add(counts[bin], total); });
+    }
+  }
+
+  static constexpr int tile() {
+    return histogram_tuning::threads * histogram_tuning::words * Width;
+  }
+
+  template <class Input>
+  static void each_bin(const Input& input, const Var<bool>& has_words, const auto& visit) {
+    const Line<Input, Input::rank> line(input, 0);
+    const Index step = tile();
+    for (const auto start : range(block_idx().x * step, line.size(), grid_dim().x * step)) {
+      Share<Width>::striped(start, histogram_tuning::words)
+          .for_each(line, has_words, [&](const auto& sample, const Var<Index>& /*position*/) {
+            Binning::each_bin(sample, visit);
+          });
+    }
+  }
+};
+
+/// Adds to `counts`.
+template <class Binning, class Count, class E, int N>
+void count_in_bins(const View<Count>& counts, const FusedView<E, N>& samples,
+                   SourceLocation where) {
+  namespace tuning = histogram_tuning;
+  constexpr int width = word_width(widest_leaf<E>);
+  using Body = CountInBins<Binning, width>;
+  constexpr Index most_in_block = INT32_MAX;  // So that no shared counter overflows.
+  const Index resident = Index{Device::current().processors()} * tuning::blocks_per_processor;
+  const Index blocks = std::min(blocks_for(samples.size(), Body::tile()),
+                                std::max(resident, blocks_for(samples.size(), most_in_block)));
+  const auto launch = [&](Index shared_bytes, auto... copies) {
+    launch_fused(
+        {.name = "histogram",
+         .max_threads = tuning::threads,
+         .min_blocks = tuning::blocks_per_processor},
+        {.grid = blocks, .block = tuning::threads, .shared_bytes = shared_bytes, .origin = {where}},
+        samples, Body{}, counts, lines_of<N>(samples).has_words(width), copies...);
+  };
+  const Index room = std::min<Index>(tuning::counters / (counts.size() + 1), warp_size);
+  const auto copies = static_cast<int>(std::bit_floor(static_cast<unsigned>(room)));
+  if (copies == 0) return launch(0);
+  launch((counts.size() + 1) * copies * Index{sizeof(unsigned)}, copies);
+}
+
+/// An integer is its own bin. A negative one wraps to far past the last.
+struct BinOfInteger {
+  template <class T>
+  static void each_bin(const Var<T>& sample, const auto& visit) {
+    using Bin = std::conditional_t<sizeof(T) <= 2, unsigned, std::uint64_t>;
+    visit(Var<Bin>(kiln::cast<Bin>(sample)));
+  }
+};
+
+struct BinInRange {
+  Var<Index> operator()(const auto& sample, Var<double> low, Var<double> high,
+                        Var<Index> bins) const {
+    const Var<double> x = kiln::cast<double>(sample);
+    // Dividing last keeps a sample that lies on an edge out of the bin below it.
+    const Var<double> scaled = (x - low) * kiln::cast<double>(bins) / (high - low);
+    return kiln::select(x >= low && x < high, kiln::min(kiln::cast<Index>(scaled), bins - 1), -1);
+  }
+};
+
+template <class Count, int N, class E>
+void count_integers(const View<Count, N>& counts, const E& samples, SourceLocation where) {
+  static_assert(N == 1 && Integer<Count> && sizeof(Count) >= 4,
+                "kiln: histogram counts in an array of rank 1, of 32- or 64-bit integers");
+  const auto input = fuse(samples, where);
+  if (counts.size() == 0) return;
+  if (!is_row_major(layout_of(counts)) || disturbs(counts, input, false)) {
+    Array<Count> staged({counts.size()}, where);
+    count_integers(view_of(staged), samples, where);
+    return kiln::copy(counts, staged, where);
+  }
+  zero_bytes(counts.data(), static_cast<std::size_t>(counts.size()) * sizeof(Count));
+  with_fewest_axes(
+      input, [&](const auto& elements) { count_in_bins<BinOfInteger>(counts, elements, where); });
+}
+
+}  // namespace detail
+
+/// Sets `counts[k]` to the number of samples that equal `k`. Other samples are left out.
+template <detail::DeviceArray Counts, detail::Elementwise Samples>
+void histogram(Counts&& counts, const Samples& samples,
+               detail::SourceLocation where = detail::SourceLocation::current()) {
+  static_assert(std::is_integral_v<element_t<Samples>>,
+                "kiln: only integers are their own bins. Give the range that the bins share: "
+                "histogram(counts, samples, low, high)");
+  detail::count_integers(detail::writable_view(counts, where), samples, where);
+}
+
+/// The same for bins of equal width, from `low` to before `high`. NaNs are left out too.
+template <detail::DeviceArray Counts, detail::Elementwise Samples>
+void histogram(Counts&& counts, const Samples& samples, double low, double high,
+               detail::SourceLocation where = detail::SourceLocation::current()) {
+  using namespace detail;
+  if (!(low < high) || !std::isfinite(high - low)) {
+    fail<ShapeError>(where,
+                     {"cannot make bins from ", std::to_string(low), " to ", std::to_string(high),
+                      ". The range must be finite, and low must be less than high"});
+  }
+  kiln::histogram(counts, combine(BinInRange{}, samples, low, high, counts.size()), where);
+}
+
+}  // namespace kiln

@@ -1,0 +1,130 @@
+// Reductions. Each takes an array or an expression, and gives a new array without waiting for it.
+// `sum(x)` reduces all elements to rank 0, and `sum<Axis>(x)` takes that axis away.
+#pragma once
+
+#include <kiln/algorithm/functions.hpp>
+#include <kiln/algorithm/operators.hpp>
+#include <kiln/algorithm/reduce_lines.hpp>
+
+namespace kiln {
+namespace detail {
+
+template <int Axis, class Reducer, class E, class... Extras>
+auto reduce_with(const Reducer& reducer, const E& expression, SourceLocation where,
+                 const Extras&... extras) {
+  static_assert(check_axis<Axis, E>());
+  constexpr int rank = rank_of<E>;
+  constexpr int kept = Axis == all_axes ? 0 : rank - 1;
+  const auto input = fuse(expression, where);
+  Indices<kept> extents{};
+  if constexpr (kept > 0)
+    std::copy_n(with_axis_last<Axis>(input).extents.begin(), kept, extents.begin());
+  Array<typename Reducer::Result, kept> result(extents, where);
+  const auto results = result.reshape(result.size());
+
+  if constexpr (kept > 0) {
+    reduce_lines<1>(reducer, with_axis_last<Axis>(input), results, where, extras...);
+  } else {
+    with_fewest_axes(input, [&]<int N>(const FusedView<E, N>& elements) {
+      reduce_lines<N>(reducer, elements, results, where, extras...);
+    });
+  }
+  return result;
+}
+
+/// How many elements go into each result.
+template <int Axis, class E>
+Index reduced_length(const E& expression, SourceLocation where) {
+  const auto extents = extents_of(where, expression);
+  return Axis == all_axes ? element_count(extents) : extents[Axis == all_axes ? 0 : Axis];
+}
+
+/// For a reduction that has no result for no elements.
+template <int Axis, class Reducer, class E>
+auto reduce_some(const Reducer& reducer, const E& expression, SourceLocation where) {
+  if (reduced_length<Axis>(expression, where) == 0) {
+    fail<ShapeError>(
+        where, {Reducer::name, " needs at least one element, but ",
+                Axis == all_axes ? std::string() : concat({"axis ", Axis, " of "}), "the shape ",
+                describe(extents_of(where, expression)),
+                " has none. Check the size first, or use reduce with an initial value"});
+  }
+  return reduce_with<Axis>(reducer, expression, where);
+}
+
+/// Numbers meet in their common type, so that `reduce(floats, 0, op)` truncates nothing.
+template <class T, class Init>
+using FoldOf = typename std::conditional_t<Scalar<T> && Scalar<Init>, std::common_type<T, Init>,
+                                           std::conditional<Scalar<Init>, T, Init>>::type;
+
+struct WideProduct {
+  template <class A, class B>
+  auto operator()(const Var<A>& a, const Var<B>& b) const {
+    using Product = SumOf<std::common_type_t<A, B>>;
+    return kiln::cast<Product>(a) * kiln::cast<Product>(b);
+  }
+};
+
+}  // namespace detail
+
+#define KILN_DEFINE_REDUCTION(name, how, ...)                                                 \
+  template <int Axis = detail::all_axes, detail::Elementwise E>                               \
+  [[nodiscard]] auto name(E&& values,                                                         \
+                          detail::SourceLocation where = detail::SourceLocation::current()) { \
+    using namespace detail::reducers;                                                         \
+    return detail::how<Axis>(__VA_ARGS__{}, values, where);                                   \
+  }
+
+/// Integers are summed in 64 bits, and 16-bit floats as `float`. The sum of nothing is 0.
+KILN_DEFINE_REDUCTION(sum, reduce_with, Sum<detail::SumOf<element_t<E>>>)
+/// How many elements are not zero.
+KILN_DEFINE_REDUCTION(count, reduce_with, Count)
+KILN_DEFINE_REDUCTION(any, reduce_with, Truth<false>)
+KILN_DEFINE_REDUCTION(all, reduce_with, Truth<true>)
+
+// `min` and `max` ignore NaNs, and `minimum` and `maximum` propagate them.
+KILN_DEFINE_REDUCTION(min, reduce_some, Extreme<element_t<E>, Seek::least, true>)
+KILN_DEFINE_REDUCTION(max, reduce_some, Extreme<element_t<E>, Seek::greatest, true>)
+KILN_DEFINE_REDUCTION(minimum, reduce_some, Extreme<element_t<E>, Seek::least, false>)
+KILN_DEFINE_REDUCTION(maximum, reduce_some, Extreme<element_t<E>, Seek::greatest, false>)
+
+// The first position of what `min` or `max` gives: along the axis, or else in row-major order.
+KILN_DEFINE_REDUCTION(argmin, reduce_some, PositionOfExtreme<element_t<E>, Seek::least>)
+KILN_DEFINE_REDUCTION(argmax, reduce_some, PositionOfExtreme<element_t<E>, Seek::greatest>)
+
+#undef KILN_DEFINE_REDUCTION
+
+/// Integers give a `double`. The mean of nothing is NaN.
+template <int Axis = detail::all_axes, detail::Elementwise E>
+[[nodiscard]] auto mean(const E& values,
+                        detail::SourceLocation where = detail::SourceLocation::current()) {
+  using namespace detail;
+  return reduce_with<Axis>(reducers::Mean<MeanOf<element_t<E>>>{}, values, where,
+                           reduced_length<Axis>(values, where));
+}
+
+/// The sum of `a * b`. The products are as wide as the sum.
+template <int Axis = detail::all_axes, detail::Elementwise A, detail::Elementwise B>
+[[nodiscard]] auto dot(const A& a, const B& b,
+                       detail::SourceLocation where = detail::SourceLocation::current()) {
+  return kiln::sum<Axis>(detail::combine(detail::WideProduct{}, a, b), where);
+}
+
+/// Combines `init` and then the elements, in their order. `op` must be associative.
+template <int Axis = detail::all_axes, detail::Elementwise E, detail::HostValue Init, class Op>
+[[nodiscard]] auto reduce(const E& values, const Init& init, Op op,
+                          detail::SourceLocation where = detail::SourceLocation::current()) {
+  using T = detail::FoldOf<element_t<E>, Init>;
+  return detail::reduce_with<Axis>(detail::reducers::Fold<T, Op>{{std::move(op)}}, values, where,
+                                   static_cast<T>(init));
+}
+
+/// The same with no initial value, so there must be at least one element.
+template <int Axis = detail::all_axes, detail::Elementwise E, class Op>
+[[nodiscard]] auto reduce(const E& values, Op op,
+                          detail::SourceLocation where = detail::SourceLocation::current()) {
+  return detail::reduce_some<Axis>(detail::reducers::Fold<element_t<E>, Op>{{std::move(op)}},
+                                   values, where);
+}
+
+}  // namespace kiln

@@ -1,0 +1,86 @@
+// Running totals. `inclusive_scan(to, from)` runs through all elements in row-major order, and
+// `inclusive_scan<Axis>(to, from)` along that axis.
+#pragma once
+
+#include <kiln/algorithm/scan_lines.hpp>
+
+namespace kiln {
+namespace detail {
+
+template <int Axis, class Out, int N, class E, class Op, class... Init>
+void scan_into(const View<Out, N>& to, const E& from, const Op& op, SourceLocation where,
+               const Init&... init) {
+  static_assert(check_axis<Axis, E>());
+  static_assert(N == rank_of<E>, "kiln: a scan needs one rank on both sides. Reshape one of them");
+  using T = Widened<Out>;
+  const auto input = fuse(from, where);
+  if (input.extents != layout_of(to).extents) {
+    fail<ShapeError>(where, {"cannot scan the shape ", describe(input.extents), " into the shape ",
+                             describe(layout_of(to).extents), ". The shapes must be equal"});
+  }
+  if (to.size() == 0) return;
+  if (disturbs(to, input, true)) {
+    Array<Out, N> staged(input.extents, where);
+    scan_into<Axis>(view_of(staged), from, op, where, init...);
+    return kiln::copy(to, staged, where);
+  }
+
+  const reducers::Combine<T, Op> combine{op};
+  if constexpr (Axis != all_axes && N > 1) {
+    scan_lines<1, T>(View<Out, N>(to.data(), with_axis_last<Axis>(layout_of(to))),
+                     with_axis_last<Axis>(input), combine, where, static_cast<T>(init)...);
+  } else if (const auto spacing = even_spacing(layout_of(to)); spacing && input.is_flat()) {
+    scan_lines<1, T>(View<Out>(to.data(), {{to.size()}, {*spacing}}), input.flat(), combine, where,
+                     static_cast<T>(init)...);
+  } else if constexpr (N > 1) {
+    scan_lines<N, T>(to, input, combine, where, static_cast<T>(init)...);
+  }
+}
+
+}  // namespace detail
+
+/// Each element of `to` becomes the total of `from` up to and including that place, in the type of
+/// `to`. `op` must be associative. The two sides may overlap.
+template <int Axis = detail::all_axes, detail::DeviceArray To, detail::Elementwise From,
+          class Op = std::plus<>>
+void inclusive_scan(To&& to, const From& from, Op op = {},
+                    detail::SourceLocation where = detail::SourceLocation::current()) {
+  detail::scan_into<Axis>(detail::writable_view(to, where), from, op, where);
+}
+
+/// Each element of `to` becomes the total of `init` and of `from` before that place.
+template <int Axis = detail::all_axes, detail::DeviceArray To, detail::Elementwise From,
+          class Init = element_t<To>, class Op = std::plus<>>
+void exclusive_scan(To&& to, const From& from, const Init& init = {}, Op op = {},
+                    detail::SourceLocation where = detail::SourceLocation::current()) {
+  detail::scan_into<Axis>(detail::writable_view(to, where), from, op, where, init);
+}
+
+// An `op` from namespace std brings <numeric>'s scans into the call, and they take any two
+// arguments of one type. These forms outrank them.
+
+template <int Axis = detail::all_axes, class T, int N, class Op>
+void inclusive_scan(Array<T, N>& to, const Array<T, N>& from, Op op,
+                    detail::SourceLocation where = detail::SourceLocation::current()) {
+  detail::scan_into<Axis>(detail::writable_view(to, where), from, op, where);
+}
+
+template <int Axis = detail::all_axes, class T, int N, class Init, class Op>
+void exclusive_scan(Array<T, N>& to, const Array<T, N>& from, const Init& init, Op op,
+                    detail::SourceLocation where = detail::SourceLocation::current()) {
+  detail::scan_into<Axis>(detail::writable_view(to, where), from, op, where, init);
+}
+
+template <int Axis = detail::all_axes, class T, int N, class Op>
+void inclusive_scan(View<T, N> to, View<T, N> from, Op op,
+                    detail::SourceLocation where = detail::SourceLocation::current()) {
+  detail::scan_into<Axis>(detail::writable_view(to, where), from, op, where);
+}
+
+template <int Axis = detail::all_axes, class T, int N, class Init, class Op>
+void exclusive_scan(View<T, N> to, View<T, N> from, const Init& init, Op op,
+                    detail::SourceLocation where = detail::SourceLocation::current()) {
+  detail::scan_into<Axis>(detail::writable_view(to, where), from, op, where, init);
+}
+
+}  // namespace kiln

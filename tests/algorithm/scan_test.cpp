@@ -1,0 +1,130 @@
+// Scans, and copy_if, which is built on one.
+#include <algorithm>
+#include <functional>
+#include <numeric>
+
+#include "algorithm/samples.hpp"
+
+using namespace kiln;
+using namespace testing;
+
+namespace {
+
+template <class T>
+std::vector<T> running_totals(std::vector<T> values) {
+  std::partial_sum(values.begin(), values.end(), values.begin());
+  return values;
+}
+
+}  // namespace
+
+TEST_CASE("a scan is right at every size and alignment, and writes nothing else") {
+  for (const Index size : {Index{0}, Index{1}, Index{1025}, Index{8192}, large_or(600'001)}) {
+    const Ints values = random_ints(size);
+    const auto x = to_device(values);
+    for (const Index start : {4, 1}) {
+      auto y = full(7, start + size + 1);
+      inclusive_scan(y.slice(start, -1), x, std::plus<>{});
+      CHECK(to_host(y.slice(start, -1)) == running_totals(values));
+      CHECK(y[start - 1].item() == 7);
+      CHECK(y[start + size].item() == 7);
+    }
+  }
+}
+
+TEST_CASE("a scan may overlap its input") {
+  const Ints values = random_ints(20'000);
+  auto x = to_device(values);
+  inclusive_scan(x, x, std::plus<>{});
+  CHECK(to_host(x) == running_totals(values));
+  x = to_device(values);
+  inclusive_scan(x.slice(none, none, -1), x.slice(0, none), std::plus<>{});
+  CHECK(to_host(x.slice(none, none, -1)) == running_totals(values));
+}
+
+TEST_CASE("an exclusive scan keeps the order of the elements, and starts with its initial value") {
+  for (const Index size : {Index{1}, Index{100}, large_or(280'001)}) {
+    auto functions = random_functions(size);
+    auto x = to_device(functions);
+    exclusive_scan(x, x, Affine{3, 5}, compose);
+    Affine total{3, 5};
+    for (Affine& function : functions) function = std::exchange(total, compose(total, function));
+    CHECK(to_host(x) == functions);
+  }
+}
+
+TEST_CASE("a scan of floats is accurate, and the same each time") {
+  const auto values = random_floats(large_or(300'007));
+  const auto x = to_device(values);
+  auto y = empty<float>(x.size());
+  inclusive_scan(y, x);
+  const auto first = to_host(y);
+  CHECK(first.back() ==
+        doctest::Approx(std::accumulate(values.begin(), values.end(), 0.0)).epsilon(1e-6));
+  for (int run = 0; run < 4; ++run) {
+    inclusive_scan(y, x);
+    CHECK(to_host(y) == first);
+  }
+}
+
+TEST_CASE("a scan runs along an axis, or through all of them, in the type of its output") {
+  for (const auto& [rows, columns] : {std::pair{3, 0}, {5, 7}, {3, 9000}}) {
+    const Ints values = random_ints(rows * columns);
+    const auto m = to_device(values, rows, columns);
+    const auto step = static_cast<std::size_t>(columns);
+    Ints across(values.size()), down(values.size());
+    for (std::size_t k = 0; k < values.size(); ++k) {
+      if (k % step != 0) across[k] = across[k - 1] + (values[k - 1] > 0 ? 1 : 0);
+      if (k >= step) down[k] = down[k - step] + (values[k - step] > 0 ? 1 : 0);
+    }
+    auto out = empty<int>(rows, columns);
+    exclusive_scan<1>(out, m > 0);
+    CHECK(to_host(out) == across);
+    exclusive_scan<0>(out, m > 0);
+    CHECK(to_host(out) == down);
+  }
+  const auto m = to_device(Ints{1, 2, 3, 4, 5, 6}, 2, 3);
+  auto out = empty<int>(3, 2);
+  inclusive_scan(out, m.transpose());
+  CHECK(to_host(out) == Ints{1, 5, 7, 12, 15, 21});
+}
+
+TEST_CASE("a scan refuses another shape, and an output that overlaps itself") {
+  auto x = zeros<int>(4), y = zeros<int>(1);
+  check_throws<ShapeError>([&] { inclusive_scan(y, x); }, {here(), "{4} into the shape {1}"});
+  check_throws<ShapeError>([&] { inclusive_scan(y.broadcast_to(4), x); },
+                           {here(-1), "overlaps itself"});
+}
+
+TEST_CASE("copy_if keeps what passes, in order, and leaves the rest of its output") {
+  const auto is_even = [](auto value) { return value % 2 == 0; };
+  for (const Index size : {Index{0}, Index{5}, Index{4096}, large_or(140'001)}) {
+    const Ints values = random_ints(size);
+    Ints expected = values;
+    const Index kept =
+        std::copy_if(values.begin(), values.end(), expected.begin(), is_even) - expected.begin();
+    auto x = to_device(values);
+    CHECK(copy_if(x, x, is_even).item() == kept);
+    CHECK(to_host(x) == expected);
+  }
+}
+
+TEST_CASE("copy_if takes flags, and reports an output that is too small") {
+  const auto x = to_device(Ints{1, 2, 3, 4}), flags = to_device(Ints{1, 0, 5, 1});
+  auto out = zeros<int>(3);
+  CHECK(copy_if(out, x * 10, flags).item() == 3);
+  CHECK(to_host(out) == Ints{10, 30, 40});
+  check_throws<ShapeError>([&] { copy_if(out.slice(0, 2), x * 2, flags).item(); },
+                           {here(-1), "more elements"});
+  CHECK(to_host(out) == Ints{2, 6, 40});
+}
+
+TEST_CASE("scans and copy_if count past 32 bits" * needs_gpu()) {
+  auto x = full(std::uint8_t{1}, huge);
+  inclusive_scan(x, x);
+  CHECK(x[huge - 1].item() == huge % 256);
+  auto kept = empty<std::uint8_t>(huge);
+  const Index total = copy_if(kept, x, x != 0).item();
+  CHECK(total == huge - huge / 256);
+  CHECK(kept[total - 1].item() == huge % 256);
+}

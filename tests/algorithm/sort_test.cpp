@@ -1,0 +1,167 @@
+// The radix sort, and the histograms that it starts with.
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <limits>
+#include <numeric>
+
+#include "algorithm/samples.hpp"
+
+using namespace kiln;
+using namespace testing;
+
+namespace {
+
+/// Any bits, so floats include NaNs of both signs.
+template <class T>
+std::vector<T> random_keys(Index size) {
+  return random_vector(size, [](std::uint64_t bits) {
+    return std::bit_cast<T>(static_cast<typename detail::Radix<T>::Stored>(bits));
+  });
+}
+
+/// Checks the order, the stability, and that every key keeps its bits.
+template <class T>
+void check_sorts_pairs(const std::vector<T>& keys) {
+  std::vector<unsigned> order(keys.size());
+  std::iota(order.begin(), order.end(), 0U);
+  auto device_keys = to_device(keys);
+  auto values = to_device(order);
+  sort(device_keys, values);
+
+  std::stable_sort(order.begin(), order.end(), [&](unsigned a, unsigned b) {
+    return keys[a] < keys[b] || (keys[a] == keys[a] && keys[b] != keys[b]);
+  });
+  CHECK(to_host(values) == order);
+  const std::vector<T> sorted = to_host(device_keys);
+  CHECK(std::equal(sorted.begin(), sorted.end(), order.begin(), [&](const T& key, unsigned from) {
+    return std::memcmp(&key, &keys[from], sizeof key) == 0;
+  }));
+}
+
+}  // namespace
+
+TEST_CASE("keys are sorted at every size, and nothing else is written") {
+  for (const Index size : {Index{0}, Index{1}, Index{2}, Index{1000}, large_or(20'011) / 2 * 2}) {
+    Ints keys = random_keys<int>(size + 2);
+    auto x = to_device(keys);
+    sort(x.slice(1, -1));
+    std::sort(keys.begin() + 1, keys.end() - 1);
+    CHECK(to_host(x) == keys);
+  }
+}
+
+TEST_CASE("floats sort stably, with equal zeros and with NaNs last") {
+  using Limits = std::numeric_limits<float>;
+  auto keys = random_keys<float>(20'000);
+  for (const float special : {0.0f, -0.0f, 0.0f, Limits::infinity(), -Limits::infinity(),
+                              Limits::denorm_min(), -Limits::denorm_min()}) {
+    keys.push_back(special);
+  }
+  check_sorts_pairs(keys);
+  check_sorts_pairs(random_keys<Half>(3000));
+}
+
+TEST_CASE("pairs sort stably, with keys of one byte and of eight") {
+  check_sorts_pairs(random_keys<std::int8_t>(large_or(30'000) / 2));
+  check_sorts_pairs(random_keys<std::uint64_t>(500));
+}
+
+TEST_CASE("every other type of key sorts" * needs_gpu()) {
+  enum class Level : std::int16_t {};
+  check_sorts_pairs(random_keys<double>(300'007));
+  check_sorts_pairs(random_keys<std::int64_t>(300'007));
+  check_sorts_pairs(random_keys<BFloat16>(100'003));
+  check_sorts_pairs(random_keys<Level>(100'003));
+  check_sorts_pairs(std::vector<unsigned>(300'007, ~0U));
+}
+
+TEST_CASE("one column of a matrix sorts another") {
+  auto m = to_device(Ints{3, 30, 1, 10, 2, 20}, 3, 2);
+  sort(m.transpose()[0], m.transpose()[1]);
+  CHECK(to_host(m) == Ints{1, 10, 2, 20, 3, 30});
+  check_throws<ShapeError>([&] { sort(m[0], m.transpose()[1]); }, {here(), "2 keys with 3 values"});
+}
+
+TEST_CASE("a histogram of integers leaves out those that are no bin") {
+  const Ints samples = random_ints(large_or(50'001));
+  const auto x = to_device(samples);
+  // Each lane has its own counters, then lanes share them, and then they are in global memory.
+  for (const int bins : {0, 1, 256, 1000, 20'000}) {
+    Ints expected(static_cast<std::size_t>(bins));
+    for (const int sample : samples) {
+      if (sample >= 0 && sample < bins) ++expected[static_cast<std::size_t>(sample)];
+    }
+    auto counts = full(9, bins);
+    histogram(counts, x);
+    CHECK(to_host(counts) == expected);
+    histogram(counts, x.slice(0, 0));
+    CHECK(to_host(counts) == Ints(expected.size()));
+  }
+}
+
+TEST_CASE("the bins of a range hold their lower edges") {
+  const auto x = to_device<float>({-1, -1.01f, 0, -1e-6f, 1.99f, 2, NAN, INFINITY, 1});
+  auto counts = zeros<Index>(3);
+  histogram(counts.slice(none, none, -1), x, -1, 2);
+  CHECK(to_host(counts) == std::vector<Index>{2, 1, 2});
+  check_throws<ShapeError>([&] { histogram(counts, x, 2, 2); },
+                           {here(-1), "from 2", "less than high"});
+}
+
+TEST_CASE("sorts and histograms count past 32 bits" * needs_gpu()) {
+  auto x = full(std::uint8_t{5}, huge);
+  assign(x[3], 6);
+  assign(x[huge - 3], 4);
+  auto counts = empty<Index>(7);
+  histogram(counts, x);
+  CHECK(to_host(counts) == std::vector<Index>{0, 0, 0, 0, 1, huge - 2, 1});
+  sort(x);
+  CHECK(to_host(x.slice(0, 2)) == std::vector<std::uint8_t>{4, 5});
+  CHECK(to_host(x.slice(-2, none)) == std::vector<std::uint8_t>{5, 6});
+  CHECK(count(x == 5).item() == huge - 2);
+}
+
+TEST_CASE("algorithms are captured in graphs, which run on two streams at once") {
+  struct Job {
+    Stream stream;
+    Array<int> keys, totals, counts;
+    Array<Index, 0> total;
+    Graph graph;
+  };
+  const Index size = large_or(10'000);
+  Job jobs[2];
+  for (Job& job : jobs) {
+    job.keys = empty<int>(size);
+    job.totals = empty<int>(size);
+    job.counts = empty<int>(10);
+    job.graph = Graph::capture(job.stream, [&] {
+      sort(job.keys);
+      histogram(job.counts, job.keys);
+      inclusive_scan(job.totals, job.keys);
+      job.total = sum(job.keys);
+    });
+  }
+  // The second round finds the scratch memory as the first one left it.
+  for (const Index round : {1, 3}) {
+    Ints inputs[2];
+    for (const int k : {0, 1}) {
+      inputs[k] = random_ints(size + round + k);
+      inputs[k].resize(static_cast<std::size_t>(size));
+      for (int& key : inputs[k]) key %= 10;
+      const auto fresh = to_device(inputs[k]);
+      copy(jobs[k].keys, fresh);
+    }
+    synchronize();
+    for (const Job& job : jobs) job.graph.launch();
+    for (const int k : {0, 1}) {
+      Ints& expected = inputs[k];
+      std::sort(expected.begin(), expected.end());
+      CHECK(to_host(jobs[k].keys) == expected);
+      CHECK(jobs[k].counts[7].item() == std::count(expected.begin(), expected.end(), 7));
+      std::partial_sum(expected.begin(), expected.end(), expected.begin());
+      CHECK(to_host(jobs[k].totals) == expected);
+      CHECK(jobs[k].total.item() == expected.back());
+    }
+  }
+}
