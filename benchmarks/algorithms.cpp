@@ -1,0 +1,127 @@
+// kiln's algorithms beside CUB's. kiln's times include getting and clearing its scratch memory.
+#include <cstdint>
+#include <cstring>
+#include <random>
+
+#include <kiln/algorithm.hpp>
+
+#include "baselines/cub.hpp"
+#include "harness.hpp"
+
+using namespace kiln;
+using namespace harness;
+
+namespace {
+
+constexpr int largest = 1 << 28;
+constexpr int odd_size = 100'000'007;
+
+template <class T>
+Array<T> random_bits(int count) {
+  std::mt19937_64 engine(std::random_device{}());
+  std::vector<std::uint64_t> words(static_cast<std::size_t>(count) * sizeof(T) / 8);
+  for (std::uint64_t& word : words) word = engine();
+  std::vector<T> values(static_cast<std::size_t>(count));
+  std::memcpy(values.data(), words.data(), values.size() * sizeof(T));
+  return to_device(values);
+}
+
+std::string title(const std::string& name, int size) {
+  const auto bits = static_cast<unsigned>(size);
+  return name + ", " +
+         (std::has_single_bit(bits) ? "2^" + std::to_string(std::countr_zero(bits))
+                                    : std::to_string(size));
+}
+
+template <class A, class B>
+void require_equal(const A& ours, const B& theirs, const std::string& what) {
+  require(all(ours == theirs).item(), what + " differs from its baseline");
+}
+
+void race(const std::string& name, int size, const Work& ours, const Work& theirs,
+          double bytes_each) {
+  compare(title(name, size), on_device(ours), {"CUB", on_device(theirs)}, 21,
+          1e-9 * bytes_each * size);
+}
+
+void race_floats() {
+  const auto values = to_device(random_floats(largest));
+  auto ours = empty<float>(largest), theirs = empty<float>(largest);
+  for (const int n : {1 << 12, 1 << 20, 1 << 24, odd_size, largest}) {
+    const auto x = values.slice(0, n);
+    Array<float, 0> total;
+    race(
+        "sum of f32", n, [&] { total = sum(x); },
+        [&] { with_cub::sum(theirs.data(), x.data(), n); }, 4);
+    require_close({total.item()}, {theirs[0].item()}, 0.1f, "sum");
+  }
+  race(
+      "inclusive_scan of f32", largest, [&] { inclusive_scan(ours, values); },
+      [&] { with_cub::inclusive_sum(theirs.data(), values.data(), largest); }, 8);
+  require(maximum(abs(ours - theirs)).item() < 1, "the scan of f32 differs from its baseline");
+}
+
+void race_scans(const Array<unsigned>& values) {
+  for (const int n : {1 << 12, 1 << 20, 1 << 24, odd_size, largest}) {
+    const auto x = values.slice(0, n);
+    auto ours = empty<unsigned>(n), theirs = empty<unsigned>(n);
+    race(
+        "inclusive_scan of u32", n, [&] { inclusive_scan(ours, x); },
+        [&] { with_cub::inclusive_sum(theirs.data(), x.data(), n); }, 8);
+    require_equal(ours, theirs, "the scan");
+  }
+}
+
+void race_histograms() {
+  const auto samples = random_bits<std::uint8_t>(largest);
+  auto ours = empty<unsigned>(256), theirs = empty<unsigned>(256);
+  for (const int n : {1 << 12, 1 << 20, 1 << 24, odd_size, largest}) {
+    const auto x = samples.slice(0, n);
+    race(
+        "histogram of u8", n, [&] { histogram(ours, x); },
+        [&] { with_cub::histogram(theirs.data(), x.data(), n); }, 1);
+    require_equal(ours, theirs, "the histogram");
+  }
+}
+
+/// kiln sorts in place, so each sort follows a copy of the unsorted data. Its time is taken off.
+Sampler after_refill(const Work& refill, const Work& work) {
+  const Sampler both = on_device([=] {
+    refill();
+    work();
+  });
+  return [both, alone = on_device(refill)] { return both() - alone(); };
+}
+
+void race_sorts(const Array<unsigned>& bits) {
+  for (const int n : {1 << 12, 1 << 20, 1 << 24, odd_size, 1 << 26}) {
+    const auto unsorted = bits.slice(0, n);
+    auto ours = empty<unsigned>(n), theirs = empty<unsigned>(n);
+    const Work refill = [&] { copy(ours, unsorted); };
+    compare(title("sort of u32", n), after_refill(refill, [&] { sort(ours); }),
+            {"CUB", on_device([&] { with_cub::sort(theirs.data(), unsorted.data(), n); })}, 21,
+            1e-9 * n, "G keys/s");
+    require_equal(ours, theirs, "the sort");
+  }
+
+  constexpr int n = 1 << 26;
+  const auto unsorted = bits.slice(0, 2 * n).reshape(2, n);
+  auto ours = empty<unsigned>(2, n), theirs = empty<unsigned>(2, n);
+  const Work baseline = [&] {
+    with_cub::sort(theirs[0].data(), theirs[1].data(), unsorted[0].data(), unsorted[1].data(), n);
+  };
+  compare(title("sort of u32 pairs", n),
+          after_refill([&] { copy(ours, unsorted); }, [&] { sort(ours[0], ours[1]); }),
+          {"CUB", on_device(baseline)}, 21, 1e-9 * n, "G pairs/s");
+  require_equal(ours, theirs, "the sort of pairs");
+}
+
+const Group group("algorithms", [] {
+  race_floats();
+  const auto bits = random_bits<unsigned>(largest);
+  race_scans(bits);
+  race_histograms();
+  race_sorts(bits);
+});
+
+}  // namespace
