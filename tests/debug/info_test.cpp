@@ -345,10 +345,9 @@ TEST_CASE("launches the inspected kernel" * doctest::skip()) {
   auto m = to_device(Ints{1, 2, 3, 4, 5, 6}, 2, 3);
   const bool faults = std::getenv("TEST_FAULTS") != nullptr;
   const auto launch = kernel(inspected, {.name = "inspected", .arg_names = {"p", "z", "m"}});
-  // The last element of this view is the first of the array, and the one that is stored to is
-  // before it.
+  const int row_stride = faults ? 1 << 24 : 3;
   launch({1, 1}, Particle{40, 2.5f}, std::complex<float>{1, 2},
-         faults ? view_of(m.data() - 5, {2, 3}) : view_of(m));
+         view_of(m.data(), {2, 3}, {row_stride, 1}));
   CHECK(to_host(m)[3] == 51);
 }
 
@@ -375,7 +374,7 @@ TEST_CASE("cuda-gdb stops at the user's line" * doctest::skip(lacks_gpu_tool("cu
 
 TEST_CASE("compute-sanitizer names the user's line" *
           doctest::skip(lacks_gpu_tool("compute-sanitizer"))) {
-  check_contains(
-      run_under({"compute-sanitizer"}, {"KILN_LINEINFO=1", "TEST_FAULTS=1"}),
-      {"Invalid __global__ write", "info_test.cpp:" + std::to_string(line_of_the_store)});
+  check_contains(run_under({"compute-sanitizer"}), {"SUCCESS!", "ERROR SUMMARY: 0 errors"});
+  check_contains(run_under({"compute-sanitizer"}, {"KILN_LINEINFO=1", "TEST_FAULTS=1"}),
+                 {"Invalid __global__ read", place_of("p.id + row[2]")});
 }

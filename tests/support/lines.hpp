@@ -16,7 +16,7 @@ inline int line_of(const std::string& code,
   std::string text;
   int found = 0;
   for (int line = 1; line <= where.line && std::getline(file, text); ++line) {
-    if (contains(text, code) && !contains(text, "_of(\"" + code)) found = line;
+    if (contains(text.substr(0, text.find("_of(\"")), code)) found = line;
   }
   if (found == 0) throw std::runtime_error("no line above holds " + code);
   return found;

@@ -89,9 +89,9 @@ inline NodeId record_external_call(const Prototype& prototype, const std::vector
                                    NodeIds arguments) {
   Trace& trace = Trace::current();
   LinkedCode::of(trace.program()).add(prototype, code);
-  const Operation& call =
-      add_custom_operation(external_call, {concat({"::", prototype.name, "($*)"})});
-  return trace.perform(trace.apply(call, *prototype.types[0], std::move(arguments)));
+  const CustomOperation call{concat({"::", prototype.name, "($*)"})};
+  return trace.perform(trace.apply(add_custom_operation(external_call, call), *prototype.types[0],
+                                   std::move(arguments)));
 }
 
 /// The same for a function that returns a status.
