@@ -149,6 +149,13 @@ TEST_CASE("strided and overlapping views take the general variant") {
   CHECK(to_host(values.slice(0, 2)) == Ints{2, 2});
 }
 
+TEST_CASE("the general variant has the same global ids") {
+  auto ids = zeros<Index>(4);
+  const auto store = kernel([](Span<Index> to) { to[global_id()] = global_id(); });
+  store({2, 2}, ids.slice(none, none, -1));
+  CHECK(to_host(ids) == std::vector<Index>{3, 2, 1, 0});
+}
+
 TEST_CASE("a warm launch allocates nothing") {
   const auto generic = kernel([](auto from, auto to) { add_one(from, to); });
   const auto from = zeros<int>(64);

@@ -158,14 +158,14 @@ class StatementPrinter {
 
   void print_assignment(const Statement& statement) {
     const Node& value = program_[statement.value];
+    const std::string_view spelling = value.operation->spelling;
     const Precedence binding = value.operation->precedence;
     const bool has_compound_form =
-        binding >= Precedence::bit_or && binding <= Precedence::multiplicative &&
+        spelling.starts_with("$0 ") && spelling.ends_with(" $1") && binding >= Precedence::bit_or &&
         binding != Precedence::equality && binding != Precedence::relational;
     expressions_.print(statement.target);
     if (has_compound_form && value.type->is_arithmetic() &&
         is_same_place(statement.target, value.operands[0])) {
-      const std::string_view spelling = value.operation->spelling;  // As in "$0 + $1".
       append(out_, {spelling.substr(2, spelling.size() - 5), "= "});
       expressions_.print_beside(value.operands[1], *value.type);
     } else {

@@ -33,7 +33,7 @@ struct CustomOperations {
 };
 
 /// Gives the current program an operation that is `base` with the text of `custom`.
-inline const Operation& add_custom_operation(const Operation& base, CustomOperation custom) {
+inline const Operation* add_custom_operation(const Operation& base, CustomOperation custom) {
   std::shared_ptr<void>& owner = Trace::current().program().custom_operations;
   if (!owner) owner = std::make_shared<CustomOperations>();
   CustomOperation*& first = static_cast<CustomOperations*>(owner.get())->first;
@@ -46,7 +46,7 @@ inline const Operation& add_custom_operation(const Operation& base, CustomOperat
     first->snippet = {{first->snippet_name}, {first->cuda}, {first->cpu}, {base.needs}};
     first->operation.needs = &first->snippet;
   }
-  return first->operation;
+  return &first->operation;
 }
 
 }  // namespace kiln::detail

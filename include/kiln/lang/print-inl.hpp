@@ -95,7 +95,8 @@ KILN_API void PrintCall::record() {
   std::string spelling = "printf(";
   for (const char letter : detail::quoted(format_)) spelling.append(letter == '$' ? 2 : 1, letter);
   spelling += values_.empty() ? ")" : ", $*)";
-  trace.perform(trace.apply(add_custom_operation(ops::print, {spelling}), types::nothing, values_));
+  trace.perform(
+      trace.apply(*add_custom_operation(ops::print, {spelling}), types::nothing, values_));
 }
 
 }  // namespace kiln::detail

@@ -102,7 +102,7 @@ KILN_API NodeId record_raw(RawLanguage language, const RawCode& raw, const Type&
   if (is_ptx) base.needs = &ops::bit_cast_snippet;
   CustomOperation custom{concat({name, "<$T>($*)"}), name, concat({head, cuda, "}\n"}),
                          concat({head, cpu, "}\n"})};
-  const Operation* operation = &add_custom_operation(base, std::move(custom));
+  const Operation* operation = add_custom_operation(base, std::move(custom));
   const NodeId call = trace.apply(*operation, result, std::move(operands));
   return base.effects == 0 ? call : trace.perform(call);
 }

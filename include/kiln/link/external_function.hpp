@@ -90,7 +90,7 @@ inline NodeId record_external_call(const Prototype& prototype, const std::vector
   Trace& trace = Trace::current();
   LinkedCode::of(trace.program()).add(prototype, code);
   const CustomOperation call{concat({"::", prototype.name, "($*)"})};
-  return trace.perform(trace.apply(add_custom_operation(external_call, call), *prototype.types[0],
+  return trace.perform(trace.apply(*add_custom_operation(external_call, call), *prototype.types[0],
                                    std::move(arguments)));
 }
 

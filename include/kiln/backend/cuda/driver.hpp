@@ -80,8 +80,12 @@ class Driver {
 
   /// The GPU of the context that is current on this thread, or 0.
   int current_ordinal() const {
+    CUcontext context = nullptr;
     CUdevice device = 0;
-    return cuCtxGetDevice(&device) == CUDA_SUCCESS ? device : 0;
+    KILN_CUDA(*this, cuCtxGetCurrent, &context);
+    // With no context the call would fail, which compute-sanitizer counts as an error.
+    if (context != nullptr) KILN_CUDA(*this, cuCtxGetDevice, &device);
+    return device;
   }
 
   void check(CUresult status, const char* call) const {
