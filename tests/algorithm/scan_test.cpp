@@ -68,7 +68,7 @@ TEST_CASE("a scan of floats is accurate, and the same each time") {
 }
 
 TEST_CASE("a scan runs along an axis, or through all of them, in the type of its output") {
-  for (const auto& [rows, columns] : {std::pair{3, 0}, {5, 7}, {3, 9000}}) {
+  for (const auto& [rows, columns] : {std::pair{3, 0}, {5, 7}, {40, 300}, {3, 13000}}) {
     const Ints values = random_ints(rows * columns);
     const auto m = to_device(values, rows, columns);
     const auto step = static_cast<std::size_t>(columns);

@@ -1,6 +1,11 @@
 // `histogram`: how many samples fall in each bin.
 #pragma once
 
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <string>
+
 #include <kiln/algorithm/lines.hpp>
 
 namespace kiln {
@@ -110,6 +115,11 @@ struct BinInRange {
   }
 };
 
+inline std::string shortest_text(double number) {
+  std::array<char, 32> text{};
+  return {text.data(), std::to_chars(text.begin(), text.end(), number).ptr};
+}
+
 template <class Count, int N, class E>
 void count_integers(const View<Count, N>& counts, const E& samples, SourceLocation where) {
   static_assert(N == 1 && Integer<Count> && sizeof(Count) >= 4,
@@ -145,7 +155,7 @@ void histogram(Counts&& counts, const Samples& samples, double low, double high,
   using namespace detail;
   if (!(low < high) || !std::isfinite(high - low)) {
     fail<ShapeError>(where,
-                     {"cannot make bins from ", std::to_string(low), " to ", std::to_string(high),
+                     {"cannot make bins from ", shortest_text(low), " to ", shortest_text(high),
                       ". The range must be finite, and low must be less than high"});
   }
   kiln::histogram(counts, combine(BinInRange{}, samples, low, high, counts.size()), where);

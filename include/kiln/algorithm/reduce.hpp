@@ -36,7 +36,7 @@ auto reduce_with(const Reducer& reducer, const E& expression, SourceLocation whe
 template <int Axis, class E>
 Index reduced_length(const E& expression, SourceLocation where) {
   const auto extents = extents_of(where, expression);
-  return Axis == all_axes ? element_count(extents) : extents[Axis == all_axes ? 0 : Axis];
+  return Axis == all_axes ? element_count(extents) : extents[std::size_t{std::max(Axis, 0)}];
 }
 
 /// For a reduction that has no result for no elements.

@@ -11,30 +11,28 @@ namespace scan_tuning {
 inline constexpr int threads = 256;
 inline constexpr int min_blocks = 3;
 inline constexpr int thread_bytes = 192;   ///< Of values that a thread keeps in registers.
-inline constexpr int serial_length = 64;   ///< What one thread scans faster than a warp.
+inline constexpr int serial_length = 16;   ///< What one thread scans faster than a warp.
 inline constexpr int serial_lines = 8192;  ///< Enough to fill a device with a thread for each.
 
 }  // namespace scan_tuning
 
-/// A block for each tile of each line. `T` is the type that `Op` works in.
-template <class T, class Op, int Inner, int Width>
+/// A block for each tile of each line. `T` is the type that `Op` works in. A thread takes `Words`
+/// runs of `Width` elements.
+template <class T, class Op, int Inner, int Width, int Words>
 struct ScanByBlocks {
-  static constexpr int words() {
-    constexpr int word_bytes = Width * std::max<int>(sizeof(T), sizeof(int));
-    return std::max(scan_tuning::thread_bytes / word_bytes, 1);
-  }
-
   template <class Input, class Out, class... Init>
   void operator()(const Input& input, const Span<Out, Input::rank>& output,
                   const Span<std::uint64_t, 2>& mail, Var<int> tiles, Var<bool> has_words,
                   const Init&... init) const {
     constexpr bool is_exclusive = sizeof...(Init) != 0;
-    const Var<int> number = Input::rank == Inner ? Var<int>(0) : Var<int>(block_idx().x / tiles);
-    const Var<int> tile = block_idx().x - number * tiles;
+    // Lines vary fastest, so that interleaved ones meet in the cache.
+    const Var<int> lines = Input::rank == Inner ? Var<int>(1) : Var<int>(mail.extent(0));
+    const Var<int> number = block_idx().x % lines;
+    const Var<int> tile = block_idx().x / lines;
     const Line<Input, Inner> line(input, number);
     const LookBack<T, Op> look_back(op, mail[number], tile, tiles);
-    const auto share = Share<Width>::striped(
-        kiln::cast<Index>(tile) * (block_dim().x * (words() * Width)), words());
+    const auto share =
+        Share<Width>::striped(kiln::cast<Index>(tile) * (block_dim().x * (Words * Width)), Words);
     const Var<bool> is_whole = has_words && share.lies_within(line.size());
 
     const Span<T, 2> values = load(line, share, is_whole);
@@ -54,16 +52,16 @@ struct ScanByBlocks {
   }
 
   static void for_each_place(const auto& visit) {
-    for (const auto word : range(words()).unroll()) {
+    for (const auto word : range(Words).unroll()) {
       for (const auto k : range(Width).unroll()) visit(word, k);
     }
   }
 
   /// Places past the end of the line repeat its last element, since `op` need have no identity.
   static Span<T, 2> load(const auto& line, const Share<Width>& share, const Var<bool>& is_whole) {
-    const auto values = local<T>(words(), Width);
+    const auto values = local<T>(Words, Width);
     if_(is_whole, [&] {
-      for (const auto word : range(words()).unroll()) {
+      for (const auto word : range(Words).unroll()) {
         const auto loaded = line.template load<Width>(share.position(word));
         for (std::size_t k = 0; k < Width; ++k) values(word, k) = kiln::cast<T>(loaded[k]);
       }
@@ -79,7 +77,7 @@ struct ScanByBlocks {
   static void store(const auto& line, const Share<Width>& share, const Var<bool>& is_whole,
                     const Span<T, 2>& values, const Span<Out, N>& output) {
     if_(is_whole, [&] {
-      for (const auto word : range(words()).unroll()) {
+      for (const auto word : range(Words).unroll()) {
         line.template store<Width>(output, share.position(word),
                                    [&](int k) { return kiln::cast<Out>(values(word, k)); });
       }
@@ -97,7 +95,7 @@ struct ScanByBlocks {
   Var<T> scan_warp(const Span<T, 2>& values, bool is_exclusive) const {
     const Var<int> lane = thread_idx().x % warp_size;
     Var<T> total;
-    for (const auto word : range(words()).unroll()) {
+    for (const auto word : range(Words).unroll()) {
       const Span<T> own = values[word];
       for (int k = 1; k < Width; ++k) own[k] = op(own[k - 1], own[k]);
       Var<T> scanned = scan_lanes(own[Width - 1], op);
@@ -151,34 +149,46 @@ struct ScanByThreads {
   [[no_unique_address]] Op op;
 };
 
+template <int Inner, class T, int Width, int Words, class Op, class Out, class E, int N,
+          class... Init>
+void scan_by_blocks(const char* name, const View<Out, N>& output, const FusedView<E, N>& input,
+                    const Op& op, SourceLocation where, const Init&... init) {
+  namespace tuning = scan_tuning;
+  const auto lines = lines_of<Inner>(input);
+  const Index shares = blocks_for(lines.length(), Index{Words} * Width);
+  const int threads = whole_warps(shares, tuning::threads);
+  const Index tiles = blocks_for(shares, threads);
+  auto mail = LookBack<T, Op>::allocate(lines.count(), tiles, where);
+  const bool has_words =
+      lines.has_words(Width) && has_aligned_rows(output.data(), layout_of(output), sizeof(Out),
+                                                 word_size(sizeof(Out), Width));
+  launch_fused({.name = name, .max_threads = tuning::threads, .min_blocks = tuning::min_blocks},
+               {.grid = lines.count() * tiles, .block = threads, .origin = {where}}, input,
+               ScanByBlocks<T, Op, Inner, Width, Words>{op}, output, mail, static_cast<int>(tiles),
+               has_words, init...);
+}
+
 /// Scans each line, which is the last `Inner` axes of `input`, into the same line of `output`.
 template <int Inner, class T, class Op, class Out, class E, int N, class... Init>
 void scan_lines(const View<Out, N>& output, const FusedView<E, N>& input, const Op& op,
                 SourceLocation where, const Init&... init) {
   namespace tuning = scan_tuning;
+  constexpr std::size_t value_bytes = std::max(sizeof(T), sizeof(int));  // In registers.
+  constexpr int width = word_width(std::max(widest_leaf<E>, value_bytes));
+  constexpr int words = std::max(tuning::thread_bytes / (width * static_cast<int>(value_bytes)), 1);
   const char* const name = sizeof...(Init) == 0 ? "inclusive_scan" : "exclusive_scan";
-  const auto lines = lines_of<Inner>(input);
-  const Index count = lines.count();
   if constexpr (Inner < N) {
+    const auto lines = lines_of<Inner>(input);
+    const Index count = lines.count();
     if (lines.length() <= tuning::serial_length ||
         (count >= tuning::serial_lines && lines.are_interleaved())) {
       return launch_fused({.name = name}, cover(count, {}, where), input, ScanByThreads<T, Op>{op},
                           output, count, init...);
     }
+    if (lines.length() <= Index{tuning::threads} * width)
+      return scan_by_blocks<Inner, T, width, 1>(name, output, input, op, where, init...);
   }
-
-  constexpr int width = word_width(std::max({widest_leaf<E>, sizeof(T), sizeof(int)}));
-  using Body = ScanByBlocks<T, Op, Inner, width>;
-  const Index shares = blocks_for(lines.length(), Body::words() * width);
-  const int threads = whole_warps(shares, tuning::threads);
-  const Index tiles = blocks_for(shares, threads);
-  auto mail = LookBack<T, Op>::allocate(count, tiles, where);
-  const bool has_words =
-      lines.has_words(width) && has_aligned_rows(output.data(), layout_of(output), sizeof(Out),
-                                                 word_size(sizeof(Out), width));
-  launch_fused({.name = name, .max_threads = tuning::threads, .min_blocks = tuning::min_blocks},
-               {.grid = count * tiles, .block = threads, .origin = {where}}, input, Body{op},
-               output, mail, static_cast<int>(tiles), has_words, init...);
+  scan_by_blocks<Inner, T, width, words>(name, output, input, op, where, init...);
 }
 
 }  // namespace kiln::detail
