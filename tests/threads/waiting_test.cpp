@@ -196,8 +196,8 @@ TEST_CASE("a bounds error before barriers arrives once, and the next launch work
 }
 
 TEST_CASE("the error paths of a division do not split a warp") {
-  std::vector<double> start;
-  for (int i = 0; i < 32; ++i) start.push_back(1 / (i + 0.01));
+  std::vector<double> start(32);
+  for (unsigned i = 0; i < 32; ++i) start[i] = 1 / (i + 0.01);
   auto x = to_device(start), y = to_device(start);
   kernel(
       [](Span<double> a, Span<double> b) {

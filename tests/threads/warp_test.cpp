@@ -33,6 +33,7 @@ std::vector<std::vector<T>> rows(int threads, Body body) {
     body([&](auto value) { table(row++, thread) = value; }, thread);
   })({1, threads}, out);
   std::vector<std::vector<T>> result;
+  result.reserve(32);
   for (int row = 0; row < 32; ++row) result.push_back(to_host(out.slice(row, row + 1)));
   return result;
 }
@@ -40,6 +41,7 @@ std::vector<std::vector<T>> rows(int threads, Body body) {
 template <class T = unsigned, class F>
 std::vector<T> each(int threads, F value) {
   std::vector<T> result;
+  result.reserve(static_cast<std::size_t>(threads));
   for (int thread = 0; thread < threads; ++thread) result.push_back(static_cast<T>(value(thread)));
   return result;
 }

@@ -96,9 +96,8 @@ inline bool has_threads(const Launch& launch, const std::string& kernel) {
   if (volume(geometry.grid) <= most) return;
   fail<LaunchError>(
       where, {"cannot launch ", name, " with ", volume(geometry.grid), " blocks of ", threads,
-              " threads: it calls grid_sync, so its launch is cooperative and all blocks must run "
-              "at once, and ",
-              backend.info().name, " holds at most ", most,
+              " threads: it calls grid_sync, so its launch is cooperative. ",
+              "All blocks must run at once, and ", backend.info().name, " holds at most ", most,
               ". Launch compile(args...).max_cooperative_blocks(", threads,
               ") blocks, and loop with grid_stride"});
 }
