@@ -40,8 +40,7 @@ void require_equal(const A& ours, const B& theirs, const std::string& what) {
 
 void race(const std::string& name, int size, const Work& ours, const Work& theirs,
           double bytes_each) {
-  compare(title(name, size), on_device(ours), {"CUB", on_device(theirs)}, 21,
-          1e-9 * bytes_each * size);
+  compare_on_device(title(name, size), ours, {"CUB", theirs}, {.bytes = bytes_each * size});
 }
 
 void race_floats() {
@@ -84,23 +83,22 @@ void race_histograms() {
   }
 }
 
-/// kiln sorts in place, so each sort follows a copy of the unsorted data. Its time is taken off.
-Sampler after_refill(const Work& refill, const Work& work) {
-  const Sampler both = on_device([=] {
-    refill();
-    work();
-  });
-  return [both, alone = on_device(refill)] { return both() - alone(); };
+/// kiln sorts in place, so `refill` puts the unsorted data back before each sample.
+void race_sort(const std::string& name, int size, const Work& refill, const Work& ours,
+               const Work& theirs) {
+  compare_on_device(title(name, size), ours, {"CUB", theirs},
+                    {.operations = size, .setup = refill});
+  refill();
+  ours();
 }
 
 void race_sorts(const Array<unsigned>& bits) {
   for (const int n : {1 << 12, 1 << 20, 1 << 24, odd_size, 1 << 26}) {
     const auto unsorted = bits.slice(0, n);
     auto ours = empty<unsigned>(n), theirs = empty<unsigned>(n);
-    const Work refill = [&] { copy(ours, unsorted); };
-    compare(title("sort of u32", n), after_refill(refill, [&] { sort(ours); }),
-            {"CUB", on_device([&] { with_cub::sort(theirs.data(), unsorted.data(), n); })}, 21,
-            1e-9 * n, "G keys/s");
+    race_sort(
+        "sort of u32", n, [&] { copy(ours, unsorted); }, [&] { sort(ours); },
+        [&] { with_cub::sort(theirs.data(), unsorted.data(), n); });
     require_equal(ours, theirs, "the sort");
   }
 
@@ -110,9 +108,9 @@ void race_sorts(const Array<unsigned>& bits) {
   const Work baseline = [&] {
     with_cub::sort(theirs[0].data(), theirs[1].data(), unsorted[0].data(), unsorted[1].data(), n);
   };
-  compare(title("sort of u32 pairs", n),
-          after_refill([&] { copy(ours, unsorted); }, [&] { sort(ours[0], ours[1]); }),
-          {"CUB", on_device(baseline)}, 21, 1e-9 * n, "G pairs/s");
+  race_sort(
+      "sort of u32 pairs", n, [&] { copy(ours, unsorted); }, [&] { sort(ours[0], ours[1]); },
+      baseline);
   require_equal(ours, theirs, "the sort of pairs");
 }
 

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
@@ -54,6 +53,8 @@ bench::Report run_group(const std::string& name, const Entry& group) {
 }  // namespace
 
 Group::Group(const char* name, void (*run)(), Needs needs) { groups()[name] = {run, needs}; }
+
+void add_to_table(const bench::Report& report) { rows.add(report); }
 
 void compare_on_device(const std::string& title, const bench::Work& kiln,
                        const bench::Variant& baseline, bench::Options options) {
@@ -115,45 +116,6 @@ FreshCache::FreshCache() : outer_(kiln::detail::settings::text("KILN_CACHE_DIR")
 }
 
 FreshCache::~FreshCache() { ::setenv("KILN_CACHE_DIR", outer_.c_str(), 1); }
-
-Sampler on_device(Work work, Work before) {
-  if (!before) before = work;
-  return [work = std::move(work), before = std::move(before)] {
-    cudaEvent_t start = nullptr;
-    cudaEvent_t stop = nullptr;
-    check(cudaEventCreate(&start));
-    check(cudaEventCreate(&stop));
-    before();
-    check(cudaEventRecord(start));
-    work();
-    check(cudaEventRecord(stop));
-    check(cudaEventSynchronize(stop));
-    float milliseconds = 0;
-    check(cudaEventElapsedTime(&milliseconds, start, stop));
-    check(cudaEventDestroy(start));
-    check(cudaEventDestroy(stop));
-    return milliseconds * 1e-3;
-  };
-}
-
-Sampler on_host(Work work, int calls) {
-  return [work = std::move(work), calls] {
-    kiln::synchronize();
-    const auto start = std::chrono::steady_clock::now();
-    for (int call = 0; call < calls; ++call) work();
-    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() / calls;
-  };
-}
-
-void compare(const std::string& title, const Sampler& kiln, const Rival& baseline, int rounds,
-             double amount, const char* unit) {
-  const bool is_bytes = unit == std::string_view("GB/s");
-  rows.add(compare_as(bench::Mode::manual, title, kiln, {baseline.name, baseline.sampler},
-                      {.bytes = is_bytes ? 1e9 * amount : 0,
-                       .operations = is_bytes ? 0 : amount * (unit[0] == 'T' ? 1e12 : 1e9),
-                       .max_seconds = 0,
-                       .min_samples = rounds}));
-}
 
 void require(bool holds, const std::string& what) {
   if (!holds) throw std::runtime_error(what);

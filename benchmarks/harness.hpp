@@ -13,8 +13,6 @@
 namespace harness {
 
 using Work = std::function<void()>;
-/// Does some work once, and returns the seconds that it took.
-using Sampler = std::function<double()>;
 
 /// At namespace scope, adds a group of benchmarks. `./dev bench NAME...` runs only those named.
 struct Group {
@@ -22,6 +20,8 @@ struct Group {
   enum Needs { gpu, nothing, request };
   Group(const char* name, void (*run)(), Needs needs = gpu);
 };
+
+void add_to_table(const kiln::bench::Report& report);
 
 /// Each adds two rows to the table: the baseline, and kiln with its ratio to that. The GPU's time
 /// is taken hot, and the host's is for queueing the work.
@@ -56,23 +56,6 @@ class FreshCache {
  private:
   std::string outer_;
 };
-
-/// The GPU's time for `work`, which goes to the default stream, between two events.
-/// `before`, which by default is the same work, keeps the GPU busy while that is queued.
-Sampler on_device(Work work, Work before = {});
-
-/// The host's time for one call of `work`, in a batch of `calls`. The GPU is idle at the start.
-Sampler on_host(Work work, int calls = 1);
-
-struct Rival {
-  std::string name;
-  Sampler sampler;
-};
-
-/// Prints one row: both medians, and kiln's time as a multiple of the baseline's. If `amount` is
-/// given, also kiln's throughput, as `amount` in `unit` for each second.
-void compare(const std::string& title, const Sampler& kiln, const Rival& baseline, int rounds = 21,
-             double amount = 0, const char* unit = "GB/s");
 
 /// Ends the group with a failure unless `holds`.
 void require(bool holds, const std::string& what);

@@ -1,38 +1,33 @@
-// The bandwidth of a copy, by its size and by the bytes that each thread moves, with L2 cold and
-// hot.
-#include <numeric>
-#include <stdexcept>
-#include <vector>
-
+// The bandwidth of a copy by its size, with L2 cold and hot: the driver's, and kernels in which
+// each thread moves 4 and 16 bytes.
 #include <kiln/bench.hpp>
 
 using namespace kiln;
 
 template <class Chunk>
-bench::Report copy_as(Index bytes, bench::Mode mode) {
+bench::Work copy_in_chunks(View<int> target, View<const int> source) {
   static const auto move = kernel([](Span<int> to, Span<const int> from) {
     auto i = global_id();
     auto chunks = as<Chunk>(to);
     if_(i < chunks.size(), [&] { chunks[i] = as<const Chunk>(from)[i]; });
   });
-  std::vector<int> values(static_cast<std::size_t>(bytes) / sizeof(int));
-  std::iota(values.begin(), values.end(), 1);
-  const auto from = to_device(values);
-  auto to = zeros<int>(from.size());
-  bench::Report report =
-      bench::measure(bench::bind(move, cover(bytes / Index{sizeof(Chunk)}), to, from),
-                     {.bytes = 2 * bytes, .mode = mode, .max_seconds = 0.02});
-  if (to_host(to) != values) throw std::runtime_error("the copy is wrong");
-  return report;
+  constexpr Index ints_in_chunk = sizeof(Chunk) / 4;
+  return bench::bind(move, cover(target.size() / ints_in_chunk), target, source);
 }
 
 bench::Report bandwidth() {
   const int largest = Device::current().is_gpu() ? 28 : 16;
   const auto space = bench::axis("L2", {bench::Mode::cold, bench::Mode::hot}) *
-                     bench::types<int, Vec<int, 4>>("chunk") *
                      bench::axis("bytes", bench::powers_of_two(14, largest, 2));
-  return bench::sweep("copy", space, [](bench::Mode mode, auto chunk, Index bytes) {
-    return copy_as<typename decltype(chunk)::type>(bytes, mode);
+  return bench::sweep("copy", space, [](bench::Mode mode, Index bytes) {
+    auto from = empty<int>(bytes / 4), to = zeros<int>(bytes / 4);
+    parallel_for(
+        from.size(), [](auto i, auto x) { x[i] = cast<int>(i); }, from);
+    // This throws unless each kernel leaves what the driver does.
+    return bench::compare({{"driver", [&] { copy(to, from); }},
+                           {"int", copy_in_chunks<int>(to, from)},
+                           {"Vec<int, 4>", copy_in_chunks<Vec<int, 4>>(to, from)}},
+                          {.bytes = 2 * bytes, .mode = mode, .max_seconds = 0.01});
   });
 }
 

@@ -1,5 +1,7 @@
 // Shared memory has 32 banks. Lanes that read different words of one bank have to take turns.
+#include <numeric>
 #include <stdexcept>
+#include <vector>
 
 #include <kiln/bench.hpp>
 
@@ -23,8 +25,9 @@ bench::Report conflicts() {
   const int blocks = device.is_gpu() ? 8 * device.processors() : 1;
   const int steps = device.is_gpu() ? 2000 : 20;
   auto ends = empty<int>(blocks * threads);
-  const auto strides = bench::axis("stride", {0, 1, 2, 3, 4, 8, 16, 17, 32, 33});
-  return bench::sweep("shared loads", strides, [&](int stride) {
+  std::vector<int> strides(34);
+  std::iota(strides.begin(), strides.end(), 0);
+  return bench::sweep("shared loads", bench::axis("stride", strides), [&](int stride) {
     bench::Measurement result = bench::measure(
         [&] {
           walk({blocks, threads}, ends, stride, steps);

@@ -34,9 +34,9 @@ struct Options {
   std::function<void()> setup{};  ///< Runs before each sample, and is not timed.
   StreamRef stream{};             ///< Where the work goes. It is current during the calls.
 
-  double precision = 0.005;   ///< Sampling stops once the median is known to this share of itself,
-  double max_seconds = 0.25;  ///< or after this long for each variant,
-  int min_samples = 10;       ///< but never before this many.
+  double precision = 0.005;  ///< Sampling stops once the median is known to this share of itself,
+  double max_seconds = 0.2;  ///< or after this long for each variant,
+  int min_samples = 10;      ///< but never before this many.
 
   /// What `compare` and `tune` check and restore. Work from `bind` needs none.
   detail::Outputs outputs{};
