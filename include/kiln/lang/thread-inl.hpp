@@ -22,7 +22,7 @@ inline Var<Index> global_position(bool is_size, int axis, SourceLocation where) 
   }
   const int row = is_size ? 1 : 0;
   return Var<Index>(FromNode{trace.apply(ops::global_positions[row][axis], types::i64, {},
-                                         static_cast<std::uint64_t>(3 * row + axis))});
+                                         static_cast<unsigned>(3 * row + axis))});
 }
 
 }  // namespace detail
