@@ -153,7 +153,8 @@ using WordOf = std::conditional_t<alignof(T) >= 4,
 /// A `T` of several words gets one more axis. So does rank 0, which then needs no code of its own.
 template <class T, int N>
 auto layout_in_words(const Layout<N>& layout) {
-  constexpr Index words = sizeof(T) / sizeof(WordOf<T>);
+  constexpr Index word_size = sizeof(WordOf<T>);
+  constexpr Index words = Index{sizeof(T)} / word_size;
   Layout<(words > 1 || N == 0 ? N + 1 : N)> result;
   result.extents.back() = words;
   result.strides.back() = 1;
