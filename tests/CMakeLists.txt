@@ -34,11 +34,11 @@ target_compile_definitions(test_support PUBLIC "KILN_TEST_PRECOMPILED=\"${precom
 add_library(precompiled_kiln INTERFACE)
 target_link_libraries(precompiled_kiln INTERFACE kiln::compiled)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-  file(MAKE_DIRECTORY "${precompiled}/kiln")
+  file(CONFIGURE OUTPUT "${precompiled}/kiln/all.hpp" CONTENT "#include <kiln/kiln.hpp>\n")
   add_custom_command(OUTPUT precompiled/kiln/kiln.hpp.gch DEPFILE precompiled/kiln.d VERBATIM
     COMMAND "${CMAKE_CXX_COMPILER}" -std=c++20 -DNDEBUG -DKILN_COMPILED -Wall -Wextra -Wconversion
             "-I${PROJECT_SOURCE_DIR}/include" "-I${KILN_BOOST_INCLUDE}" -MD -MF precompiled/kiln.d
-            -xc++-header "${PROJECT_SOURCE_DIR}/include/kiln/kiln.hpp" -o precompiled/kiln/kiln.hpp.gch)
+            -xc++-header precompiled/kiln/all.hpp -o precompiled/kiln/kiln.hpp.gch)
   add_custom_target(precompile DEPENDS precompiled/kiln/kiln.hpp.gch)
   add_dependencies(precompiled_kiln precompile)
   target_compile_options(precompiled_kiln INTERFACE "-iquote${precompiled}" "SHELL:-include kiln/kiln.hpp")

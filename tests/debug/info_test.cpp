@@ -364,7 +364,7 @@ TEST_CASE("gdb can still read a kernel's library after it is loaded" * needs_pro
 TEST_CASE("gdb's printer shows the elements of views" * needs_program("gdb")) {
   check_contains(
       debug_with("gdb", {"KILN_DEBUG=1", "KILN_DEVICE=cpu"},
-                 {"source " KILN_TEST_SOURCE_DIR "/tools/kiln-gdb.py", "print m", "print row"}),
+                 {"source " KILN_TEST_SOURCE_DIR "/src/tool/kiln-gdb.py", "print m", "print row"}),
       {"$1 = int[2][3] = {{1, 2, 3}, {4, 5, 6}}", "$2 = int[3] = {4, 5, 6}"});
 }
 
