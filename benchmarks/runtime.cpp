@@ -2,6 +2,7 @@
 #include <cuda.h>
 
 #include <kiln/backend/cuda/driver.hpp>
+#include <kiln/launch/lowered_kernel.hpp>
 
 #include "harness.hpp"
 
@@ -17,15 +18,17 @@ namespace {
 
 CUdeviceptr address(const void* memory) { return reinterpret_cast<CUdeviceptr>(memory); }
 
-const auto increment = kernel([](Span<int> x) { x[thread_idx().x] += 1; }, {.name = "increment"});
+const auto increment = kernel([](Span<int> x) { x[thread_idx().x] += 1; },
+                              {.name = "increment", .debug = false, .checks = false});
 
 /// The same code, loaded by hand.
 class BareIncrement {
  public:
   explicit BareIncrement(Array<int>& x) : data_(x.data()) {
     CUmodule module = nullptr;
-    CUDA(cuModuleLoadData, &module, increment.compile(x).cubin().data());
-    CUDA(cuModuleGetFunction, &function_, module, "increment");
+    const CompiledKernel compiled = increment.compile(x);
+    CUDA(cuModuleLoadData, &module, compiled.cubin().data());
+    CUDA(cuModuleGetFunction, &function_, module, lowered_of(compiled).printed.entry.c_str());
   }
 
   void operator()(CUstream stream) {

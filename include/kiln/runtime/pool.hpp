@@ -104,7 +104,8 @@ inline Allocation* make_block(StreamState& stream, Callback<Allocation*(NativeSt
     if (!is_capturing) free_retired(device, &stream);
     if (!is_capturing && attempt > 0) keeper.drain(nullptr);
     // Memory that the graph owned would be valid only while the graph runs.
-    keeper.outside_capture(stream, [&](NativeStream native) { block = make(native); });
+    const auto attempt_on = [&](NativeStream native) { block = make(native); };
+    is_capturing ? keeper.run_now(attempt_on) : attempt_on(stream.native);
   }
   return block != nullptr ? settle_block(block, stream) : nullptr;
 }
