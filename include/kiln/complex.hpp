@@ -19,11 +19,15 @@ auto part_view(const View<T, N>& view) {
 }  // namespace detail
 
 template <detail::DeviceArray X>
-requires detail::Complex<element_t<X>>
-auto real(X&& array) { return detail::part_view<0>(view_of(std::forward<X>(array))); }
+  requires detail::Complex<element_t<X>>
+auto real(X&& array) {
+  return detail::part_view<0>(view_of(std::forward<X>(array)));
+}
 
 template <detail::DeviceArray X>
-requires detail::Complex<element_t<X>>
-auto imag(X&& array) { return detail::part_view<1>(view_of(std::forward<X>(array))); }
+  requires detail::Complex<element_t<X>>
+auto imag(X&& array) {
+  return detail::part_view<1>(view_of(std::forward<X>(array)));
+}
 
 }  // namespace kiln

@@ -35,12 +35,9 @@ TEST_CASE("a throw arrives as its own type, in optimised and debug kernels") {
         options);
     guarded({1, 1}, false);
     CHECK_NOTHROW(synchronize());
-    check_throws<std::domain_error>(
-        [&] {
-          guarded({1, 1}, true), synchronize();
-        },
-        {place_of("throw_<std::domain_error>"), "100% \"bad\" {}\n", "kernel \"guarded\"",
-         "block (0, 0, 0)"});
+    check_throws<std::domain_error>([&] { guarded({1, 1}, true), synchronize(); },
+                                    {place_of("throw_<std::domain_error>"), "100% \"bad\" {}\n",
+                                     "kernel \"guarded\"", "block (0, 0, 0)"});
   }
 }
 
@@ -103,11 +100,8 @@ TEST_CASE("a throw leaves device functions, however deep") {
   for (const KernelOptions& options : {unchecked, debugged}) {
     const auto body = [&](auto a) { a[0] = outer(a[0]); };
     CHECK(run({3}, body, {1, 1}, options) == Ints{8});
-    check_throws<std::invalid_argument>(
-        [&] {
-          run({-1}, body, {1, 1}, options);
-        },
-        {place_of("throw_<std::invalid"), "Device Function Error"});
+    check_throws<std::invalid_argument>([&] { run({-1}, body, {1, 1}, options); },
+                                        {place_of("throw_<std::invalid"), "Device Function Error"});
   }
 }
 
@@ -184,11 +178,8 @@ TEST_CASE("an axis that is chosen at run time is checked, or else clamped") {
     if_(thread_idx().x == 2, [&] { a[0] = cast<int>(a.extent(-thread_idx().x)); });
   };
   CHECK(run({0, 1}, body, {1, 3}, unchecked) == Ints{2, 1});
-  check_throws<BoundsError>(
-      [&] {
-        run({0, 1}, body, {1, 3}, debugged);
-      },
-      {"axis -2 is out of range", "thread (2, 0, 0)"});
+  check_throws<BoundsError>([&] { run({0, 1}, body, {1, 3}, debugged); },
+                            {"axis -2 is out of range", "thread (2, 0, 0)"});
   check_throws<TraceError>([] { run({0}, [](auto a) { a.extent(1); }); },
                            {place_of("a.extent(1)"), "has no axis 1"});
 }
@@ -202,15 +193,10 @@ TEST_CASE("assert_ acts only under checks") {
   CHECK(run({1, 1}, body, {1, 1}, checked) == Ints{9, 1});
   CHECK(run({1, 0}, body, {1, 1}, unchecked) == Ints{9, 0});
   check_throws<AssertionError>(
-      [&] {
-        run({1, 0}, body, {1, 1}, checked);
-      },
+      [&] { run({1, 0}, body, {1, 1}, checked); },
       {place_of("assert_(a[0] > 0"), "assertion failed: both must be positive"});
-  check_throws<AssertionError>(
-      [&] {
-        run({7, 1}, body, {1, 1}, debugged);
-      },
-      {"assertion failed, in"});
+  check_throws<AssertionError>([&] { run({7, 1}, body, {1, 1}, debugged); },
+                               {"assertion failed, in"});
 
   const auto plain = [](Span<int> a) { a[0] = 9; };
   CHECK(kernel(body, unchecked).compile(Arch{90}).source() ==
@@ -230,16 +216,10 @@ TEST_CASE("integer division by zero is an error under checks") {
     a[0] %= a[2];
   };
   CHECK(run({17, 2, 5}, body, {1, 1}, checked) == Ints{3, 2, 5});
-  check_throws<DivisionError>(
-      [&] {
-        run({1, 0, 1}, body, {1, 1}, checked);
-      },
-      {place_of("a[0] / a[1]"), "integer division by zero"});
-  check_throws<DivisionError>(
-      [&] {
-        run({1, 1, 0}, body, {1, 1}, checked);
-      },
-      {place_of("%= a[2]")});
+  check_throws<DivisionError>([&] { run({1, 0, 1}, body, {1, 1}, checked); },
+                              {place_of("a[0] / a[1]"), "integer division by zero"});
+  check_throws<DivisionError>([&] { run({1, 1, 0}, body, {1, 1}, checked); },
+                              {place_of("%= a[2]")});
   CHECK_NOTHROW(run({1, 0, 0}, body, {1, 1}, unchecked));
 }
 
@@ -251,11 +231,8 @@ TEST_CASE("float division by zero goes on, except under debug") {
   auto x = zeros<double>(1);
   auto y = full(1.0, 1);
   auto stopped = zeros<double>(2);
-  check_throws<DivisionError>(
-      [&] {
-        kernel(body, debugged)({1, 1}, stopped, x, y);
-      },
-      {place_of("y[0] / x[0]"), "division by zero"});
+  check_throws<DivisionError>([&] { kernel(body, debugged)({1, 1}, stopped, x, y); },
+                              {place_of("y[0] / x[0]"), "division by zero"});
   CHECK(to_host(stopped) == std::vector<double>{0, 0});
 
   auto r = zeros<double>(2);

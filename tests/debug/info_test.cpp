@@ -277,11 +277,8 @@ TEST_CASE("odd paths compile, and reach messages and line tables unchanged") {
   const TemporaryFolder cache("my \"new\" dir\\é");
   const ScopedVariable cache_folder("KILN_CACHE_DIR", cache.path());
   for (const KernelOptions& options : {KernelOptions{.lineinfo = true, .checks = true}, debugged}) {
-    const auto poke = kernel(
-        [&](Span<int> a, Var<int> i) {
-          a[{i, where}] = Var<int>(4, where);
-        },
-        options, where);
+    const auto poke = kernel([&](Span<int> a, Var<int> i) { a[{i, where}] = Var<int>(4, where); },
+                             options, where);
     auto x = zeros<int>(1);
     poke({1, 1}, x, 0);
     CHECK(to_host(x) == Ints{4});

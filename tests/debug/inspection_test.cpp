@@ -142,10 +142,7 @@ TEST_CASE("the log can show launches") {
   const ScopedVariable log("KILN_LOG", "launch");
   const auto idle = kernel([] {}, {.name = "idle"});
   check_contains(
-      written_to(stderr,
-                 [&] {
-                   idle({{2, 3}, 32, 16});
-                 }),
+      written_to(stderr, [&] { idle({{2, 3}, 32, 16}); }),
       {place_of("idle({{2, 3}"),
        "launching kernel \"idle\" with a grid of {2, 3, 1}, a block of 32 and 16 bytes"});
 }
@@ -263,9 +260,7 @@ TEST_CASE("a compile error has the user's line, the log and the source") {
                              {place_of("kernel([] {"), "kernel \"broken\"", "NVRTC",
                               "\"no_such_thing\" is undefined", "__global__ void broken_kernel"});
   check_throws<CompileError>(
-      [&] {
-        broken({1, 1});
-      },
+      [&] { broken({1, 1}); },
       {place_of("kernel([] {"), "error", "no_such_thing", "__global__ void broken_kernel"});
 }
 

@@ -180,11 +180,8 @@ TEST_CASE("a value cannot be destroyed in a deeper block") {
     std::optional<Var<int>> held(0);
     for (auto k : range(2)) held.emplace(a[k] = *held);
   };
-  check_throws<TraceError>(
-      [&] {
-        run({0, 0}, body);
-      },
-      {"destroyed inside a device branch or loop"});
+  check_throws<TraceError>([&] { run({0, 0}, body); },
+                           {"destroyed inside a device branch or loop"});
 }
 
 TEST_CASE("a value cannot be made outside a kernel") {

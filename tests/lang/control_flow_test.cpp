@@ -82,9 +82,7 @@ TEST_CASE("select reads only the arm that it chooses") {
     auto matrix = a.reshape(2, 2);
     a[1] = select(i < a.size(), a[a[i]] * 2, helper());
     a[2] = select(i >= a.size(), helper(), matrix[i][0] + 1);
-    a[3] = select(
-               i < a.size(), [&] { return ++a[0]; }, [&] { return a[0] - 1.5; }) *
-           2;
+    a[3] = select(i < a.size(), [&] { return ++a[0]; }, [&] { return a[0] - 1.5; }) * 2;
   };
   CHECK(run({0, 0, 0, 0}, body, {1, 1}, {.checks = true}) == Ints{0, 3, 3, -3});
 }

@@ -17,13 +17,9 @@ using std::vector;
 namespace {
 
 template <class T>
-concept HasRemainder = requires(T x) {
-  x % 2;
-};
+concept HasRemainder = requires(T x) { x % 2; };
 template <class T>
-concept HasSum = requires(T x) {
-  x + x;
-};
+concept HasSum = requires(T x) { x + x; };
 
 static_assert(std::is_trivial_v<Half> && sizeof(Half) == 2 && alignof(BFloat16) == 2);
 static_assert(std::is_same_v<decltype(Half{} + 1), Half> &&

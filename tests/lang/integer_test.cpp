@@ -57,11 +57,8 @@ TEST_CASE("checks report a rounded division by zero at its line") {
   const std::string line = here(1);
   const auto body = [](auto a) { a[0] = floor_div(a[0], a[1]); };
   CHECK(run({7, 0}, body, {1, 1}, {.checks = false}) == Ints{0, 0});
-  check_throws<DivisionError>(
-      [&] {
-        run({7, 0}, body, {1, 1}, {.checks = true});
-      },
-      {line, "integer division by zero"});
+  check_throws<DivisionError>([&] { run({7, 0}, body, {1, 1}, {.checks = true}); },
+                              {line, "integer division by zero"});
 }
 
 TEST_CASE("an intrinsic lists the types that it takes") {

@@ -229,11 +229,8 @@ TEST_CASE("fast_math makes the plain functions approximate") {
 
   const auto divide = [](auto a) { a[0] = 1 / a[0]; };
   CHECK(run<float>({0}, divide, {1, 1}, {.debug = true, .fast_math = true})[0] == INFINITY);
-  check_throws<DivisionError>(
-      [&] {
-        run<float>({0}, divide, {1, 1}, {.debug = true});
-      },
-      {"floating-point division by zero"});
+  check_throws<DivisionError>([&] { run<float>({0}, divide, {1, 1}, {.debug = true}); },
+                              {"floating-point division by zero"});
 }
 
 TEST_CASE("a fast form refuses to narrow a double") {

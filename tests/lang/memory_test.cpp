@@ -229,12 +229,10 @@ TEST_SUITE("dynamic shared memory") {
             write(d.slice(1, none, -1), {1, 2});
             write(d.slice(3, 1, -1), {3, 4});
           }) == Ints{2, 1, 4, 3});
-    CHECK(with_dynamic_shared(6, [](auto d) {
-            write(d.slice(none, none, 2), {1, 2, 3});
-          }) == Ints{1, 99, 2, 99, 3, 99});
-    CHECK(with_dynamic_shared(6, [](auto d) {
-            write(d.slice(-1, none, -2), {1, 2, 3});
-          }) == Ints{99, 3, 99, 2, 99, 1});
+    CHECK(with_dynamic_shared(6, [](auto d) { write(d.slice(none, none, 2), {1, 2, 3}); }) ==
+          Ints{1, 99, 2, 99, 3, 99});
+    CHECK(with_dynamic_shared(6, [](auto d) { write(d.slice(-1, none, -2), {1, 2, 3}); }) ==
+          Ints{99, 3, 99, 2, 99, 1});
   }
 
   TEST_CASE("takes slice bounds from an argument") {
@@ -292,20 +290,14 @@ TEST_SUITE("dynamic shared memory") {
       count({1, 1, bytes}, out);
       CHECK(to_host(out)[0] == 4 + bytes);
     }
-    check_throws<LaunchError>(
-        [&] {
-          count({1, 1, 1 << 20}, out);
-        },
-        {here(-2), "1048576", "allows 0 to"});
+    check_throws<LaunchError>([&] { count({1, 1, 1 << 20}, out); },
+                              {here(-2), "1048576", "allows 0 to"});
   }
 
   TEST_CASE("has its bounds checked") {
     const auto overrun = [](Span<int> out) { out[0] = dynamic_shared<int>()[2]; };
-    check_throws<BoundsError>(
-        [&] {
-          run({0}, overrun, {1, 1, 8}, {.checks = true});
-        },
-        {"index 2", "extent 2"});
+    check_throws<BoundsError>([&] { run({0}, overrun, {1, 1, 8}, {.checks = true}); },
+                              {"index 2", "extent 2"});
   }
 }
 
@@ -412,11 +404,8 @@ TEST_SUITE("a span") {
             m[0].fill(m(0, 0) + 10);
           }) == Ints{11, 11, 11, 3, 2, 1, 3, 2, 1, 2, 2, 2});
     const auto mismatch = [](Span<int> x) { x.copy_from(x.slice(1, none)); };
-    check_throws<ShapeError>(
-        [&] {
-          run({1, 2, 3}, mismatch);
-        },
-        {here(-5), "extent 2 to one of extent 3"});
+    check_throws<ShapeError>([&] { run({1, 2, 3}, mismatch); },
+                             {here(-5), "extent 2 to one of extent 3"});
   }
 
   TEST_CASE("is viewed as another type") {

@@ -128,8 +128,7 @@ TEST_SUITE("records") {
       p[2] = copy;
       p[1] = {p[1].y, p[1].x, p[1].z};
       p[3] = select(i > 0, copy, V3{7, 7, 7});
-      p[4] = select(
-          i < 0, [&] { return p[i + 100]; }, V3{7, 7, 7});
+      p[4] = select(i < 0, [&] { return p[i + 100]; }, V3{7, 7, 7});
       Var<V3> total;
       for (auto k : range(2)) total = total + p[k];
       p[5] = total;
@@ -187,11 +186,8 @@ TEST_SUITE("records") {
   TEST_CASE("fill arrays, and have the indices of their array members checked") {
     CHECK((to_host(full(V3{1, 2, 3}, 2))[1] == V3{1, 2, 3}));
     const auto overrun = [](Span<Body> b) { b[0].grid[1][global_id() + 3] = 1; };
-    check_throws<BoundsError>(
-        [&] {
-          run<Body>({{}}, overrun, {1, 1}, {.checks = true});
-        },
-        {here(-5), "index 3", "extent 3"});
+    check_throws<BoundsError>([&] { run<Body>({{}}, overrun, {1, 1}, {.checks = true}); },
+                              {here(-5), "index 3", "extent 3"});
   }
 
   TEST_CASE("are refused if kernels would see another layout") {
@@ -371,7 +367,7 @@ TEST_CASE("durations and time points compute as <chrono> does") {
     put((when + wait).time_since_epoch().count(), (when - sys_days{days{-3}}).count());
     put((wait + 2min).count(), (3 * wait / 2).count(), wait / 7ms, (wait % 1s).count(),
         (-wait).count());
-    put(wait<2s, wait == 1500ms, when> sys_days{}, (wait * 0.5).count());
+    put(wait < 2s, wait == 1500ms, when > sys_days{}, (wait * 0.5).count());
     put(duration_cast<seconds>(-wait).count(), floor<seconds>(-wait).count(),
         ceil<seconds>(wait).count());
     put(floor<days>(when).time_since_epoch().count(),

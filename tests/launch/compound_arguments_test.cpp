@@ -55,11 +55,8 @@ TEST_CASE("the parts of a typed tuple are converted, checked and named") {
   add({1, 1}, std::forward_as_tuple(out, std::pair{1, 2L}), 3);
   CHECK(out[0].item() == 6);
   check_contains(add.compile(Arch{90}).source(), {"job_0[0] = job_1 + job_2 + more"});
-  check_throws<LaunchError>(
-      [&] {
-        add({1, 1}, std::tuple{view_of(out), std::array{1, 40000}}, 3);
-      },
-      {"argument 1", "40000"});
+  check_throws<LaunchError>([&] { add({1, 1}, std::tuple{view_of(out), std::array{1, 40000}}, 3); },
+                            {"argument 1", "40000"});
 }
 
 TEST_CASE("a vector of views is traced once for each length") {

@@ -63,11 +63,8 @@ TEST_CASE("an integer argument must fit its parameter") {
   auto out = zeros<int>(1);
   store({1, 1}, out, std::size_t{255});
   CHECK(to_host(out) == Ints{255});
-  check_throws<LaunchError>(
-      [&] {
-        store({1, 1}, out, -1);
-      },
-      {"argument 2 of kernel \"store\" is -1", "0 to 255"});
+  check_throws<LaunchError>([&] { store({1, 1}, out, -1); },
+                            {"argument 2 of kernel \"store\" is -1", "0 to 255"});
 }
 
 TEST_CASE("cover gives at least that many threads, in whole warps") {

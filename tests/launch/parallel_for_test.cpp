@@ -183,8 +183,7 @@ TEST_CASE("a stencil treats its boundary as its branches say") {
 TEST_CASE("an index past an array is reported with its line") {
   const ScopedVariable checks("KILN_CHECKS", "1");
   auto x = zeros<int>(1024);
-  parallel_for(
-      1028, [](auto i, auto a) { a[i] = 1; }, x);
+  parallel_for(1028, [](auto i, auto a) { a[i] = 1; }, x);
   check_throws<BoundsError>([] { synchronize(); }, {here(-1), "extent 1024"});
 }
 
@@ -219,8 +218,7 @@ TEST_CASE("a lambda that captures is never stale, and compiles once for each val
   const WithoutCrossCheck counting;
   auto x = zeros<int>(1);
   const auto store = [&](int k) {
-    parallel_for(
-        1, [k](auto i, auto a) { a[i] = k; }, x);
+    parallel_for(1, [k](auto i, auto a) { a[i] = k; }, x);
     return to_host(x)[0];
   };
   CHECK(Ints{store(4), store(8)} == Ints{4, 8});

@@ -88,11 +88,8 @@ TEST_CASE("values, structs, spans and references cross the boundary") {
           a[5] = cast<int>(pair.weight) * 10 + pair.count;
           fill(a.slice(6, none), 9);
         }) == Ints{1, 2, 3, 103, 16, 58, 0, 9});
-  check_throws<ShapeError>(
-      [&] {
-        run({1, 2, 3}, [&](auto a) { fill(a.slice(0, 3, 2), 9); });
-      },
-      {place_of("fill(a.slice(0, 3"), "cannot be passed as a pointer"});
+  check_throws<ShapeError>([&] { run({1, 2, 3}, [&](auto a) { fill(a.slice(0, 3, 2), 9); }); },
+                           {place_of("fill(a.slice(0, 3"), "cannot be passed as a pointer"});
 }
 
 TEST_CASE("linked code sees its thread, and can use barriers, shared memory and atomics") {
@@ -164,9 +161,8 @@ TEST_CASE("files are read as editors save them") {
   CHECK(triple_of_five(path, {.lineinfo = true}) == 15);
 
   std::string ptx = "\xEF\xBB\xBF";
-  for (const char letter : export_function<int(int)>(
-                               "triple", [](auto x) { return 3 * x; }, Arch{80})
-                               .ptx) {
+  for (const char letter :
+       export_function<int(int)>("triple", [](auto x) { return 3 * x; }, Arch{80}).ptx) {
     ptx += letter == '\n' ? "\r\n" : std::string(1, letter);
   }
   check_links(folder.write("triple.ptx", ptx));
@@ -209,8 +205,8 @@ TEST_CASE("all that nvcc makes can be linked, from a file and from memory" *
 }
 
 TEST_CASE("an exported function can be linked in each of its forms") {
-  const ExportedFunction exported = export_function<int(int)>(
-      "triple", [](auto x) { return 3 * x; }, Device::current().arch());
+  const ExportedFunction exported =
+      export_function<int(int)>("triple", [](auto x) { return 3 * x; }, Device::current().arch());
   check_contains(exported.ptx, {".visible .func  (.param .b32 func_retval0) triple("});
   CHECK(!contains(exported.ptx, ".entry"));
   CHECK(triple_of_five(cuda(exported.source)) == 15);
@@ -227,12 +223,8 @@ TEST_CASE("an exported function can be linked in each of its forms") {
                                                    sm_90)
                                                    .source)});
   CHECK(run({1, 2, 10}, [&](auto a) { add_up(a, 2, a[2]); }) == Ints{1, 2, 13});
-  check_throws<TraceError>(
-      [] {
-        export_function<void()>(
-            "f", [] { throw_<Error>("no"); }, sm_90);
-      },
-      {place_of("export_function<void()>"), "can raise an error"});
+  check_throws<TraceError>([] { export_function<void()>("f", [] { throw_<Error>("no"); }, sm_90); },
+                           {place_of("export_function<void()>"), "can raise an error"});
 }
 
 TEST_CASE("a bad input is an error that names it") {

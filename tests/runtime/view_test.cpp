@@ -49,9 +49,7 @@ std::array<Index, sizeof...(Extents)> shape(Extents... extents) {
 }
 
 template <class X>
-concept Sliceable = requires(X array) {
-  std::forward<X>(array).slice(0, 1);
-};
+concept Sliceable = requires(X array) { std::forward<X>(array).slice(0, 1); };
 
 }  // namespace
 
@@ -212,11 +210,8 @@ TEST_CASE("copy refuses other shapes, and a destination that overlaps itself") {
   const auto b = zeros<int>(3, 2);
   check_throws<ShapeError>([&] { copy(a.reshape(2, 6), b); }, {here(), "{3, 2}", "{2, 6}"});
   check_throws<ShapeError>([&] { copy(a[0].broadcast_to(3, 2), b); }, {here(), "overlaps itself"});
-  check_throws<ShapeError>(
-      [&] {
-        fill(view_of(a.data(), {3, 2}, {2, 4}), 0);
-      },
-      {"overlaps itself"});
+  check_throws<ShapeError>([&] { fill(view_of(a.data(), {3, 2}, {2, 4}), 0); },
+                           {"overlaps itself"});
   CHECK(to_host(a) == Ints(12, 1));
   copy(view_of(a.data(), {3, 2}, {2, 3}), b);  // Interleaved, but distinct.
   CHECK(to_host(a.slice(0, 8)) == Ints{0, 1, 0, 0, 0, 0, 1, 0});

@@ -40,8 +40,7 @@ template <class T, int N>
 struct FillKernel {
   static void body(Span<T, N> to, Var<T> value) {
     for (auto i : grid_stride(to.size()))
-      visit_part<0>(
-          i, [&](Var<T>& element) { element = value; }, to);
+      visit_part<0>(i, [&](Var<T>& element) { element = value; }, to);
   }
 
   Kernel<void(Span<T, N>, Var<T>)> run{body, builtin_options("fill")};
@@ -51,8 +50,7 @@ template <class T, int N>
 struct CopyKernel {
   static void body(Span<T, N> to, Span<const T, N> from) {
     for (auto i : grid_stride(to.size()))
-      visit_part<0>(
-          i, [](Var<T>& target, const Var<T>& source) { target = source; }, to, from);
+      visit_part<0>(i, [](Var<T>& target, const Var<T>& source) { target = source; }, to, from);
   }
 
   Kernel<void(Span<T, N>, Span<const T, N>)> run{body, builtin_options("copy")};

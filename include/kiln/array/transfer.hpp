@@ -13,9 +13,7 @@ namespace kiln {
 namespace detail {
 
 template <class Range>
-concept HostRange = requires(const Range& range) {
-  std::begin(range) != std::end(range);
-};
+concept HostRange = requires(const Range& range) { std::begin(range) != std::end(range); };
 
 template <HostRange Range>
 using RangeElement = std::iter_value_t<decltype(std::begin(std::declval<const Range&>()))>;
@@ -137,7 +135,7 @@ void copy(Range&& to, const From& from,
 
 /// Any of the copies, on `stream`.
 template <class To, class From>
-requires detail::DeviceArray<To> || detail::DeviceArray<From>
+  requires detail::DeviceArray<To> || detail::DeviceArray<From>
 void copy(To&& to, const From& from, const StreamRef& stream,
           detail::SourceLocation where = detail::SourceLocation::current()) {
   const StreamScope scope(stream);

@@ -13,8 +13,7 @@ constexpr std::uint64_t position_bounds(std::uint64_t least, std::uint64_t great
   return least << 32 | greatest;
 }
 
-#define KILN_EACH_AXIS(X, ...) \
-  { X(x, __VA_ARGS__), X(y, __VA_ARGS__), X(z, __VA_ARGS__) }
+#define KILN_EACH_AXIS(X, ...) {X(x, __VA_ARGS__), X(y, __VA_ARGS__), X(z, __VA_ARGS__)}
 #define KILN_BUILTIN(axis, name) \
   prefix(#name "." #axis, "(int)" #name "." #axis, Code::thread_position)
 #define KILN_ID(axis, open, close, precedence, code)                                               \

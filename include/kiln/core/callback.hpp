@@ -13,7 +13,8 @@ template <class Result, class... Args>
 class Callback<Result(Args...)> {
  public:
   template <class F>
-  requires(!std::is_same_v<F, Callback>) Callback(const F& callable)
+    requires(!std::is_same_v<F, Callback>)
+  Callback(const F& callable)
       : callable_(&callable), call_([](const void* erased, Args... args) -> Result {
           return (*static_cast<const F*>(erased))(static_cast<Args&&>(args)...);
         }) {}

@@ -58,8 +58,8 @@ KILN_SHARE_WITH_KERNELS(
       unsigned long long offer;
       const unsigned long long* offers;
       int votes;
-      void (*wait)(kiln_Thread * self, Wait reason);
-      void (*exit)(kiln_Thread * self);
+      void (*wait)(kiln_Thread* self, Wait reason);
+      void (*exit)(kiln_Thread* self);
 
       // A deadlock or a race, and the two threads that show it. The second may have no `action`.
       struct Finding {
@@ -71,7 +71,7 @@ KILN_SHARE_WITH_KERNELS(
           Axes block, thread;
         } witnesses[2];
       };
-      void (*report)(kiln_Thread * self, const Finding& finding);
+      void (*report)(kiln_Thread* self, const Finding& finding);
       const void* errors;   // The kernel's `kiln_ErrorChannel`.
       int site;             // Of the latest operation that may wait.
       bool has_progressed;  // It has changed something that a waiting loop may depend on.

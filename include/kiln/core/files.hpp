@@ -35,7 +35,7 @@ class File {
   int descriptor() const { return descriptor_; }
 
   std::optional<std::string> read() const {
-    struct stat status {};
+    struct stat status{};
     if (::fstat(descriptor_, &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
     std::string bytes(static_cast<std::size_t>(status.st_size), '\0');
     for (std::size_t done = 0; done < bytes.size();) {
@@ -81,7 +81,7 @@ inline void for_each_file(const std::string& folder,
   if (listing.stream == nullptr) return;
   while (const dirent* entry = ::readdir(listing.stream)) {
     const std::string path = concat({folder, "/", static_cast<const char*>(entry->d_name)});
-    struct stat status {};
+    struct stat status{};
     if (::lstat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode)) visit(path, status);
   }
 }
@@ -97,7 +97,7 @@ inline bool make_folders(const std::string& path) {
 
 /// Changes whenever the program or library at `path` is replaced.
 inline std::string file_identity(const std::string& path) {
-  struct stat status {};
+  struct stat status{};
   ::stat(path.c_str(), &status);
   return concat({path, " ", status.st_size, " ", status.st_mtime});
 }

@@ -48,11 +48,11 @@ class Float16 {
   friend constexpr Result operator symbol(T a, Self b) {   \
     return widen<Common<T>>(a) symbol widen<Common<T>>(b); \
   }
-#define KILN_DEFINE_ARITHMETIC(symbol)                      \
-  KILN_DEFINE_BINARY(symbol, Common<T>)                     \
-  template <Scalar T>                                       \
-  friend constexpr Self& operator symbol##=(Self& a, T b) { \
-    return a = a symbol b;                                  \
+#define KILN_DEFINE_ARITHMETIC(symbol)                       \
+  KILN_DEFINE_BINARY(symbol, Common<T>)                      \
+  template <Scalar T>                                        \
+  friend constexpr Self& operator symbol##=(Self & a, T b) { \
+    return a = a symbol b;                                   \
   }
   // clang-format off
   KILN_DEFINE_ARITHMETIC(+) KILN_DEFINE_ARITHMETIC(-)
@@ -128,11 +128,10 @@ struct std::numeric_limits<kiln::BFloat16>
 
 /// An integer gives way to a 16-bit float, and that to any other float.
 template <kiln::detail::HalfFloat A, kiln::detail::Scalar B>
-requires std::is_same_v<B, std::remove_cv_t<B>>
+  requires std::is_same_v<B, std::remove_cv_t<B>>
 struct std::common_type<A, B>
     : std::conditional<std::is_integral_v<B> || std::is_same_v<A, B>, A, kiln::detail::Widened<B>> {
 };
 template <kiln::detail::Arithmetic A, kiln::detail::HalfFloat B>
-requires std::is_same_v<A, std::remove_cv_t<A>>
-struct std::common_type<A, B> : std::common_type<B, A> {
-};
+  requires std::is_same_v<A, std::remove_cv_t<A>>
+struct std::common_type<A, B> : std::common_type<B, A> {};

@@ -12,9 +12,8 @@ namespace kiln::detail {
 struct HostIndex {
   /// An `enum class` is left for other overloads.
   template <class X>
-  requires(!std::is_enum_v<X> || std::is_convertible_v<X, Index>)
-      HostIndex(X number, SourceLocation place = SourceLocation::current())
-      : where(place) {
+    requires(!std::is_enum_v<X> || std::is_convertible_v<X, Index>)
+  HostIndex(X number, SourceLocation place = SourceLocation::current()) : where(place) {
     if constexpr (std::is_convertible_v<X, Index> && !std::is_floating_point_v<X>) {
       value = static_cast<Index>(number);
     } else {

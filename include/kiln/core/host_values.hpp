@@ -33,7 +33,7 @@ constexpr bool is_below(T a, T b) {
 
 /// Converts as `static_cast` does, except that float to integer saturates and NaN gives 0.
 template <class To, detail::PlainValue From>
-requires std::is_trivially_copyable_v<To>
+  requires std::is_trivially_copyable_v<To>
 constexpr To cast(From value) {
   if constexpr (detail::Integer<To> && detail::HalfFloat<From>) {
     return kiln::cast<To>(static_cast<float>(value));
@@ -56,22 +56,28 @@ constexpr std::common_type_t<A, B> select(Condition condition, A chosen, B other
 
 /// The smaller value. A NaN is ignored.
 template <class T>
-requires detail::Scalar<T>
-constexpr T min(const T& a, const T& b) { return detail::is_below(b, a) || a != a ? b : a; }
+  requires detail::Scalar<T>
+constexpr T min(const T& a, const T& b) {
+  return detail::is_below(b, a) || a != a ? b : a;
+}
 
 /// The larger value. A NaN is ignored.
 template <class T>
-requires detail::Scalar<T>
-constexpr T max(const T& a, const T& b) { return detail::is_below(a, b) || a != a ? b : a; }
+  requires detail::Scalar<T>
+constexpr T max(const T& a, const T& b) {
+  return detail::is_below(a, b) || a != a ? b : a;
+}
 
 template <detail::Scalar A, detail::Scalar B>
-requires(!std::same_as<A, B>) constexpr std::common_type_t<A, B> min(A a, B b) {
+  requires(!std::same_as<A, B>)
+constexpr std::common_type_t<A, B> min(A a, B b) {
   using Result = std::common_type_t<A, B>;
   return kiln::min(static_cast<Result>(a), static_cast<Result>(b));
 }
 
 template <detail::Scalar A, detail::Scalar B>
-requires(!std::same_as<A, B>) constexpr std::common_type_t<A, B> max(A a, B b) {
+  requires(!std::same_as<A, B>)
+constexpr std::common_type_t<A, B> max(A a, B b) {
   using Result = std::common_type_t<A, B>;
   return kiln::max(static_cast<Result>(a), static_cast<Result>(b));
 }

@@ -18,7 +18,7 @@ struct Site {
 
 template <class Exception>
 concept TakesMessage = std::is_constructible_v<Exception, const std::string&> ||
-    std::is_constructible_v<Exception, const char*>;
+                       std::is_constructible_v<Exception, const char*>;
 
 template <class Exception>
 [[noreturn]] void raise_as(const std::string& message) {

@@ -78,7 +78,7 @@ struct alignas(detail::vec_alignment<T, N>) Vec : detail::Lanes<T, N> {
 
   /// From any mix of scalars and shorter vectors.
   template <class... Parts>
-  requires detail::FillsVec<T, N, Parts...>
+    requires detail::FillsVec<T, N, Parts...>
   constexpr explicit(sizeof...(Parts) == 1) Vec(const Parts&... parts) : detail::Lanes<T, N>{} {
     int next = 0;
     (append(parts, next), ...);
@@ -86,7 +86,8 @@ struct alignas(detail::vec_alignment<T, N>) Vec : detail::Lanes<T, N> {
 
   /// The same value in every lane.
   template <detail::ScalarFor<T> S>
-  requires(N > 1) constexpr explicit Vec(const S& value) : detail::Lanes<T, N>{} {
+    requires(N > 1)
+  constexpr explicit Vec(const S& value) : detail::Lanes<T, N>{} {
     for (int k = 0; k < N; ++k) (*this)[k] = static_cast<T>(value);
   }
 
@@ -127,7 +128,7 @@ struct alignas(detail::vec_alignment<T, N>) Vec : detail::Lanes<T, N> {
     return Vec(a) symbol b;                                              \
   }                                                                      \
   template <class Other>                                                 \
-  friend constexpr Vec& operator symbol##=(Vec& a, const Other& b) {     \
+  friend constexpr Vec& operator symbol##=(Vec & a, const Other & b) {   \
     return a = a symbol b;                                               \
   }
   KILN_VEC_OPERATORS(KILN_DEFINE_OPERATOR)

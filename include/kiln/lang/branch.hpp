@@ -131,9 +131,9 @@ detail::Branch if_(const detail::Condition& condition, F&& body) {
 
 /// `condition ? chosen : otherwise`. An arm is a value, or a lambda that returns one.
 template <detail::NumberValue C, detail::Arm A, detail::Arm B>
-requires(!detail::HostValue<C> || !detail::HostValue<A> || !detail::HostValue<B>) auto select(
-    C&& condition, A&& chosen, B&& otherwise,
-    detail::SourceLocation where = detail::SourceLocation::current()) {
+  requires(!detail::HostValue<C> || !detail::HostValue<A> || !detail::HostValue<B>)
+auto select(C&& condition, A&& chosen, B&& otherwise,
+            detail::SourceLocation where = detail::SourceLocation::current()) {
   using namespace detail;
   using ResultA = typename ArmResult<A>::type;
   using ResultB = typename ArmResult<B>::type;

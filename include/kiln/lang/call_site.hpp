@@ -50,7 +50,8 @@ class KnowsCallSite {
   }
 
   template <class... Args>
-  requires(sizeof...(Args) > 6) auto operator()(Args&&... args) const {
+    requires(sizeof...(Args) > 6)
+  auto operator()(Args&&... args) const {
     return at<Args...>({}, args...);
   }
 

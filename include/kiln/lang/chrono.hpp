@@ -30,9 +30,7 @@ template <class T>
 using DurationOf = typename TimeTraits<T>::Duration;
 
 template <class T>
-concept Time = requires {
-  typename DurationOf<T>;
-};
+concept Time = requires { typename DurationOf<T>; };
 
 template <class X>
 concept TimeValue = AnyValue<X> && Time<element_t<X>>;
@@ -106,14 +104,13 @@ auto common_unit() {
 }
 
 template <class Rule, class A, class B>
-concept TimeOperands = KernelOperands<A, B> &&(TimeValue<A> || TimeValue<B>)&&requires {
-  typename Rule::template Result<element_t<A>, element_t<B>>;
-};
+concept TimeOperands = KernelOperands<A, B> && (TimeValue<A> || TimeValue<B>) &&
+                       requires { typename Rule::template Result<element_t<A>, element_t<B>>; };
 
 // Each operator exists where <chrono> has it, and gives the same type.
 #define KILN_DEFINE_OPERATOR(symbol, name)                                          \
   template <class A, class B>                                                       \
-  requires TimeOperands<rules::name, A, B>                                          \
+    requires TimeOperands<rules::name, A, B>                                        \
   auto operator symbol(const A& a, const B& b) {                                    \
     using Unit = decltype(common_unit<element_t<A>, element_t<B>>());               \
     using Result = ResultOf<rules::name, element_t<A>, element_t<B>>;               \
@@ -123,8 +120,10 @@ concept TimeOperands = KernelOperands<A, B> &&(TimeValue<A> || TimeValue<B>)&&re
 #define KILN_DEFINE_WITH_UPDATE(symbol, name)          \
   KILN_DEFINE_OPERATOR(symbol, name)                   \
   template <Time T, class B>                           \
-  requires TimeOperands<rules::name, Var<T>, B> Var<T> \
-  &operator symbol##=(Var<T>& a, const B& b) { return a = a symbol b; }
+    requires TimeOperands<rules::name, Var<T>, B>      \
+  Var<T>& operator symbol##=(Var<T>& a, const B & b) { \
+    return a = a symbol b;                             \
+  }
 KILN_COMPARISON_OPERATORS(KILN_DEFINE_OPERATOR)
 KILN_EQUALITY_OPERATORS(KILN_DEFINE_OPERATOR)
 KILN_DEFINE_WITH_UPDATE(+, add)
@@ -156,8 +155,8 @@ struct Fields<T> : detail::Stored<T> {
 
   /// Converts where <chrono> does: implicitly if nothing is lost, and explicitly from a count.
   template <detail::AnyValue X>
-  requires(!std::is_same_v<element_t<X>, T> && std::is_constructible_v<T, element_t<X>>) explicit(
-      !std::is_convertible_v<element_t<X>, T>)
+    requires(!std::is_same_v<element_t<X>, T> && std::is_constructible_v<T, element_t<X>>)
+  explicit(!std::is_convertible_v<element_t<X>, T>)
       Fields(const X& value, detail::SourceLocation where = detail::SourceLocation::current())
       : detail::Stored<T>(detail::FromNode{detail::node_as<T>(value, where)}) {}
 };

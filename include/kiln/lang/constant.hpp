@@ -38,7 +38,7 @@ struct Nesting {
 };
 
 template <class Range>
-requires requires(const Range& range) { std::begin(range) != std::end(range); }
+  requires requires(const Range& range) { std::begin(range) != std::end(range); }
 struct Nesting<Range> {
   using Inner = Nesting<std::iter_value_t<decltype(std::begin(std::declval<const Range&>()))>>;
   using Item = typename Inner::Item;
@@ -63,9 +63,9 @@ void HostTable::add(const Range& range, std::size_t axis) {
 /// A read-only copy of a host range, as it is while the kernel is traced. Ranges of ranges give a
 /// higher rank.
 template <class Range>
-requires(detail::Nesting<Range>::rank >
-         0) auto constant(const Range& range,
-                          detail::SourceLocation where = detail::SourceLocation::current()) {
+  requires(detail::Nesting<Range>::rank > 0)
+auto constant(const Range& range,
+              detail::SourceLocation where = detail::SourceLocation::current()) {
   using namespace detail;
   using T = typename Nesting<Range>::Item;
   static_assert(check_element<T>());

@@ -18,9 +18,7 @@ template <class T>
 struct Element {};
 
 template <class T>
-concept Storable = requires {
-  Element<T>::type;
-};
+concept Storable = requires { Element<T>::type; };
 
 template <class T>
 concept Number = Element<T>::is_number;
@@ -29,7 +27,8 @@ template <class T>
 inline constexpr const Type& type_of = Element<std::remove_cv_t<T>>::type;
 
 template <class T>
-requires(Arithmetic<T> && sizeof(T) <= 8) struct Element<T> {
+  requires(Arithmetic<T> && sizeof(T) <= 8)
+struct Element<T> {
   static constexpr bool is_number = true;
   static constexpr auto& type = std::is_same_v<T, bool>    ? types::boolean
                                 : std::is_same_v<T, float> ? types::f32
@@ -48,7 +47,7 @@ requires(Arithmetic<T> && sizeof(T) <= 8) struct Element<T> {
 };
 
 template <class T>
-requires std::is_enum_v<T>
+  requires std::is_enum_v<T>
 struct Element<T> : Element<std::underlying_type_t<T>> {
   static NodeId constant(T value) {
     using Underlying = std::underlying_type_t<T>;
@@ -64,7 +63,7 @@ inline constexpr Type pointer_to{.kind = Type::Kind::pointer,
 
 /// The tree has no `const`: a pass finds out which pointers are written through.
 template <class T>
-requires Storable<std::remove_const_t<T>>
+  requires Storable<std::remove_const_t<T>>
 struct Element<T*> {
   static constexpr bool is_number = false;
   static constexpr auto& type = pointer_to<std::remove_const_t<T>>;

@@ -19,9 +19,10 @@ template <class From, class To>
 concept Truncates = HostValue<From> && Floating<Plain<From>> && std::is_integral_v<To>;
 
 template <class From, class To>
-concept ConvertsTo = AnyValue<From> &&
+concept ConvertsTo =
+    AnyValue<From> &&
     (std::is_same_v<element_t<From>, To> ||
-     ((Number<To> || std::is_pointer_v<To>)&&std::is_convertible_v<element_t<From>, To>));
+     ((Number<To> || std::is_pointer_v<To>) && std::is_convertible_v<element_t<From>, To>));
 
 /// A `Var` that holds its value as a typed tree until something needs a node or a variable. Since
 /// it can be named with `auto`, it does all that a `Var` does.

@@ -12,7 +12,8 @@ namespace kiln {
 namespace detail {
 
 template <Storable T, std::size_t N>
-requires(N > 0) struct Element<std::array<T, N>> : ArrayElement<std::array<T, N>, T, N> {
+  requires(N > 0)
+struct Element<std::array<T, N>> : ArrayElement<std::array<T, N>, T, N> {
   static constexpr Type type{.kind = Type::Kind::array,
                              .size = sizeof(T) * N,
                              .alignment = alignof(T),
@@ -25,8 +26,9 @@ struct Members<std::array<T, N>> : Items<T, N> {
 };
 
 template <class T>
-concept Character = std::is_same_v<T, char> || std::is_same_v<T, wchar_t> ||
-    std::is_same_v<T, char8_t> || std::is_same_v<T, char16_t> || std::is_same_v<T, char32_t>;
+concept Character =
+    std::is_same_v<T, char> || std::is_same_v<T, wchar_t> || std::is_same_v<T, char8_t> ||
+    std::is_same_v<T, char16_t> || std::is_same_v<T, char32_t>;
 
 template <class Text, class T>
 concept StringOf = Character<T> && std::is_convertible_v<const Text&, std::basic_string_view<T>>;

@@ -17,9 +17,7 @@ template <class X>
 struct Parts {};
 
 template <class X>
-concept Passable = requires {
-  typename Parts<Plain<X>>::type;
-};
+concept Passable = requires { typename Parts<Plain<X>>::type; };
 
 template <Passable X>
 using Passed = typename Parts<Plain<X>>::type;
@@ -80,22 +78,19 @@ struct TupleParts {
 };
 
 template <Passable... Xs>
-requires(!AnyValue<std::tuple<Xs...>>) struct Parts<std::tuple<Xs...>>
-    : TupleParts<std::tuple<Passed<Xs>...>, Plain<Xs>...> {
-};
+  requires(!AnyValue<std::tuple<Xs...>>)
+struct Parts<std::tuple<Xs...>> : TupleParts<std::tuple<Passed<Xs>...>, Plain<Xs>...> {};
 
 template <Passable A, Passable B>
-requires(!AnyValue<std::pair<A, B>>) struct Parts<std::pair<A, B>>
-    : TupleParts<std::pair<Passed<A>, Passed<B>>, Plain<A>, Plain<B>> {
-};
+  requires(!AnyValue<std::pair<A, B>>)
+struct Parts<std::pair<A, B>> : TupleParts<std::pair<Passed<A>, Passed<B>>, Plain<A>, Plain<B>> {};
 
 template <class X, std::size_t... K>
 auto array_parts(std::index_sequence<K...>)
     -> TupleParts<std::array<Passed<X>, sizeof...(K)>, std::enable_if_t<K == K, X>...>;
 
 template <Passable X, std::size_t N>
-requires(!AnyValue<std::array<X, N>>) struct Parts<std::array<X, N>>
-    : decltype(array_parts<X>(std::make_index_sequence<N>{})) {
-};
+  requires(!AnyValue<std::array<X, N>>)
+struct Parts<std::array<X, N>> : decltype(array_parts<X>(std::make_index_sequence<N>{})) {};
 
 }  // namespace kiln::detail

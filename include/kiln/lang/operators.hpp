@@ -63,8 +63,8 @@ auto make_binary(Left&& left, Right&& right) {
 template <class T>
 struct Target {
   template <KernelValue X>
-  requires std::is_same_v<element_t<X>, T> Target(X& target,
-                                                  SourceLocation where = SourceLocation::current())
+    requires std::is_same_v<element_t<X>, T>
+  Target(X& target, SourceLocation where = SourceLocation::current())
       : variable(const_cast<Plain<X>&>(target)) {
     static_assert(!std::is_const_v<X>,
                   "kiln: this value is read-only. To write to an array, take it as Span<T>, not "
@@ -121,8 +121,8 @@ struct Operators<T> {
 
 #define KILN_DEFINE_UPDATE(symbol, name)                                   \
   template <KernelValue Left>                                              \
-  requires Number<element_t<Left>>                                         \
-  friend auto& operator symbol##=(Left& left, const Operand<T>& right) {   \
+    requires Number<element_t<Left>>                                       \
+  friend auto& operator symbol##=(Left & left, const Operand<T>& right) {  \
     const Target<element_t<Left>> target(left);                            \
     return update<rules::name, T>(target.variable, right.handle().take()); \
   }                                                                        \

@@ -71,14 +71,14 @@ KILN_DEFINE_STEP(--, -=)
 #undef KILN_DEFINE_STEP
 
 template <class X>
-concept PointerValue = std::is_null_pointer_v<X> ||(AnyValue<X>&& std::is_pointer_v<element_t<X>>);
+concept PointerValue =
+    std::is_null_pointer_v<X> || (AnyValue<X> && std::is_pointer_v<element_t<X>>);
 
 /// Pointers that C++ can compare.
 template <class A, class B>
-concept PointerOperands = PointerValue<A> && PointerValue<B> &&
-    (KernelValue<A> || KernelValue<B>)&&requires(element_t<A> a, element_t<B> b) {
-  a == b;
-};
+concept PointerOperands =
+    PointerValue<A> && PointerValue<B> && (KernelValue<A> || KernelValue<B>) &&
+    requires(element_t<A> a, element_t<B> b) { a == b; };
 
 template <PointerValue X>
 Var<Index> address_bits(const X& pointer) {
@@ -91,15 +91,17 @@ Var<Index> address_bits(const X& pointer) {
 }
 
 template <class A, class B>
-requires PointerOperands<A, B> Var<Index>
-operator-(const A& a, const B& b) {
+  requires PointerOperands<A, B>
+Var<Index> operator-(const A& a, const B& b) {
   return (address_bits(a) - address_bits(b)) / Index{sizeof(std::remove_pointer_t<element_t<A>>)};
 }
 
-#define KILN_DEFINE_COMPARISON(symbol, name) \
-  template <class A, class B>                \
-  requires PointerOperands<A, B> Var<bool>   \
-  operator symbol(const A& a, const B& b) { return address_bits(a) symbol address_bits(b); }
+#define KILN_DEFINE_COMPARISON(symbol, name)            \
+  template <class A, class B>                           \
+    requires PointerOperands<A, B>                      \
+  Var<bool> operator symbol(const A & a, const B & b) { \
+    return address_bits(a) symbol address_bits(b);      \
+  }
 KILN_COMPARISON_OPERATORS(KILN_DEFINE_COMPARISON)
 KILN_EQUALITY_OPERATORS(KILN_DEFINE_COMPARISON)
 #undef KILN_DEFINE_COMPARISON

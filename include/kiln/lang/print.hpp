@@ -15,8 +15,8 @@ namespace kiln {
 namespace detail {
 
 template <class X>
-concept PrintedAsGroup = std::is_same_v<X, Position> ||
-    (!KernelValue<X> && requires { std::tuple_size<X>::value; });
+concept PrintedAsGroup =
+    std::is_same_v<X, Position> || (!KernelValue<X> && requires { std::tuple_size<X>::value; });
 
 template <class X>
 consteval FormatKind format_kind() {

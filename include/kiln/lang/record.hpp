@@ -19,7 +19,7 @@ struct Reflected {
                 "kiln: kernels cannot hold the type of this field. If it is a struct, register it "
                 "with KILN_STRUCT first");
 
-  Member Owner::*member;
+  Member Owner::* member;
   std::string_view name;
   std::size_t offset;
 };
@@ -33,9 +33,7 @@ template <class T>
 struct Reflection {};
 
 template <class T>
-concept Record = requires {
-  Reflection<T>::name;
-};
+concept Record = requires { Reflection<T>::name; };
 
 constexpr bool are_in_order(std::span<const Field> fields) {
   for (std::size_t k = 1; k < fields.size(); ++k) {
@@ -113,7 +111,7 @@ struct RecordValue<T, boost::hana::basic_tuple<F...>> : Stored<T> {
 
 /// For structured bindings.
 template <std::size_t K, KernelValue X>
-requires Record<element_t<X>>
+  requires Record<element_t<X>>
 auto& get(X&& record) {
   using Part = std::tuple_element_t<K, std::remove_reference_t<X>>;
   using Form = element_t<Part>;

@@ -13,8 +13,7 @@ namespace detail {
 template <class S>
 concept Sequence = requires(const S& sequence) {
   { sequence.extent(0) } -> KernelValue;
-  requires S::rank >
-  0;
+  requires S::rank > 0;
 };
 
 template <Sequence S>

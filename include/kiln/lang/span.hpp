@@ -108,8 +108,8 @@ class Span : public detail::SpanAlgorithms<T, N> {
   Span(const detail::Shape& shape, std::string name) : parts_(shape, std::move(name)) {}
 
   template <class U>
-  requires(std::is_same_v<const U, T> && !std::is_const_v<U>) Span(const Span<U, N>& other)
-      : parts_(detail::SpanAccess::parts(other)) {}
+    requires(std::is_same_v<const U, T> && !std::is_const_v<U>)
+  Span(const Span<U, N>& other) : parts_(detail::SpanAccess::parts(other)) {}
 
   /// An element, or at a higher rank a row.
   decltype(auto) operator[](const Subscript& index) const& { return at(index, false); }

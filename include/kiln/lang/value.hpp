@@ -35,7 +35,8 @@ struct ElementOf {
 };
 
 template <class X>
-requires(!Storable<X> && requires { typename X::value_type; }) struct ElementOf<X> {
+  requires(!Storable<X> && requires { typename X::value_type; })
+struct ElementOf<X> {
   using type = typename X::value_type;
 };
 
@@ -90,9 +91,8 @@ struct Tree {
 
 /// An expression that has no name, and so can become a child of the next one.
 template <class X>
-concept Unnamed = KernelValue<X> && !std::is_lvalue_reference_v<X> && requires {
-  typename Plain<X>::tree_type;
-};
+concept Unnamed =
+    KernelValue<X> && !std::is_lvalue_reference_v<X> && requires { typename Plain<X>::tree_type; };
 
 /// The node for the value that an operand has now.
 template <AnyValue X>
@@ -129,8 +129,8 @@ template <class T>
 class Operand {
  public:
   template <KernelValue X>
-  requires std::is_same_v<element_t<X>, T> Operand(X&& value,
-                                                   SourceLocation where = SourceLocation::current())
+    requires std::is_same_v<element_t<X>, T>
+  Operand(X&& value, SourceLocation where = SourceLocation::current())
       : handle_(node_as<T>(std::forward<X>(value), where)) {}
 
   const Handle& handle() const { return handle_; }
@@ -147,8 +147,8 @@ class Subscript {
       : handle_(node_as<std::int64_t>(value, where)) {}
 
   template <AnyValue X>
-  requires(!std::integral<Plain<X>>)
-      Subscript(X&& value, SourceLocation where = SourceLocation::current())
+    requires(!std::integral<Plain<X>>)
+  Subscript(X&& value, SourceLocation where = SourceLocation::current())
       : handle_(node_as<std::int64_t>(std::forward<X>(value), where)) {
     static_assert(std::is_convertible_v<element_t<X>, int> && !Floating<element_t<X>>,
                   "kiln: an index must be an integer. Convert it with cast<int>(...)");

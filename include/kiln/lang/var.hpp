@@ -28,13 +28,13 @@ class Var : public Methods<T>, public detail::Operators<T> {
       : Methods<T>(detail::FromNode{detail::node_as<T>(other, where)}) {}
 
   template <detail::ConvertsTo<T> X>
-  requires detail::Arithmetic<X>
+    requires detail::Arithmetic<X>
   explicit(detail::Truncates<X, T>) Var(X value, Where where = Where::current())
       : Methods<T>(detail::FromNode{detail::node_as<T>(value, where)}) {}
 
   template <detail::ConvertsTo<T> X>
-  requires(!detail::Arithmetic<detail::Plain<X>>) explicit(detail::Truncates<X, T>)
-      Var(X&& value, Where where = Where::current())
+    requires(!detail::Arithmetic<detail::Plain<X>>)
+  explicit(detail::Truncates<X, T>) Var(X&& value, Where where = Where::current())
       : Methods<T>(detail::FromNode{detail::node_as<T>(std::forward<X>(value), where)}) {}
 
   /// By value, so that the right side is read before the left is evaluated, as in C++.

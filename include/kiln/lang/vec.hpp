@@ -51,13 +51,13 @@ template <class X>
 concept VecValue = AnyValue<X> && VecTraits<element_t<X>>::is_vec;
 
 template <class X, class V>
-concept OperandOfVec = std::is_same_v<element_t<X>, V> || ScalarFor < element_t<X>,
-typename VecTraits<V>::Lane > ;
+concept OperandOfVec =
+    std::is_same_v<element_t<X>, V> || ScalarFor<element_t<X>, typename VecTraits<V>::Lane>;
 
 /// Two vectors of one type, or a vector and a scalar.
 template <class A, class B>
-concept VecOperands = KernelOperands<A, B> &&((VecValue<A> && OperandOfVec<B, element_t<A>>) ||
-                                              (VecValue<B> && OperandOfVec<A, element_t<B>>));
+concept VecOperands = KernelOperands<A, B> && ((VecValue<A> && OperandOfVec<B, element_t<A>>) ||
+                                               (VecValue<B> && OperandOfVec<A, element_t<B>>));
 
 /// Reads an operand once, as a whole, and appends its lanes. A scalar stands for `repeats` lanes.
 template <class T, class X>
@@ -92,28 +92,28 @@ Var<V> lanewise(Compute compute, Operands&&... operands) {
 
 #define KILN_DEFINE_OPERATOR(symbol)                                                               \
   template <class A, class B>                                                                      \
-  requires VecOperands<A, B>                                                                       \
+    requires VecOperands<A, B>                                                                     \
   auto operator symbol(A&& a, B&& b) {                                                             \
     return lanewise<element_t<std::conditional_t<VecValue<A>, A, B>>>(                             \
         [](auto lane) { return lane(0) symbol lane(1); }, std::forward<A>(a), std::forward<B>(b)); \
   }                                                                                                \
   template <class T, int N, OperandOfVec<Vec<T, N>> B>                                             \
-  Var<Vec<T, N>>& operator symbol##=(Var<Vec<T, N>>& a, B&& b) {                                   \
+  Var<Vec<T, N>>& operator symbol##=(Var<Vec<T, N>>& a, B && b) {                                  \
     return a = a symbol std::forward<B>(b);                                                        \
   }
 KILN_VEC_OPERATORS(KILN_DEFINE_OPERATOR)
 #undef KILN_DEFINE_OPERATOR
 
 template <VecValue A>
-requires KernelValue<A>
+  requires KernelValue<A>
 auto operator-(A&& a) {
   return lanewise<element_t<A>>([](auto lane) { return -lane(0); }, std::forward<A>(a));
 }
 
 /// Whether all lanes are equal.
 template <VecValue A, VecValue B>
-requires VecOperands<A, B> Var<bool>
-operator==(const A& a, const B& b) {
+  requires VecOperands<A, B>
+Var<bool> operator==(const A& a, const B& b) {
   const Var<element_t<A>> left = a, right = b;
   Var<bool> are_equal = left[0] == right[0];
   for (int k = 1; k < left.size(); ++k) are_equal = are_equal && left[k] == right[k];
@@ -121,8 +121,10 @@ operator==(const A& a, const B& b) {
 }
 
 template <VecValue A, VecValue B>
-requires VecOperands<A, B> Var<bool>
-operator!=(const A& a, const B& b) { return !(a == b); }
+  requires VecOperands<A, B>
+Var<bool> operator!=(const A& a, const B& b) {
+  return !(a == b);
+}
 
 }  // namespace detail
 
@@ -133,15 +135,15 @@ struct Fields<Vec<T, N>> : detail::Stored<Vec<T, N>> {
 
   /// From any mix of scalars and shorter vectors, or from a vector of another type.
   template <detail::AnyValue... Parts>
-  requires(detail::FillsVec<T, N, element_t<Parts>...> &&
-           !(std::is_same_v<element_t<Parts>, Vec<T, N>> && ...)) explicit(sizeof...(Parts) == 1)
-      Fields(Parts&&... parts)
+    requires(detail::FillsVec<T, N, element_t<Parts>...> &&
+             !(std::is_same_v<element_t<Parts>, Vec<T, N>> && ...))
+  explicit(sizeof...(Parts) == 1) Fields(Parts&&... parts)
       : Stored(join(1, std::forward<Parts>(parts)...)) {}
 
   /// The same value in every lane.
   template <detail::AnyValue S>
-  requires(N > 1 && detail::ScalarFor<element_t<S>, T>) explicit Fields(S&& value)
-      : Stored(join(N, std::forward<S>(value))) {}
+    requires(N > 1 && detail::ScalarFor<element_t<S>, T>)
+  explicit Fields(S&& value) : Stored(join(N, std::forward<S>(value))) {}
 
  private:
   template <class... Parts>

@@ -25,7 +25,8 @@ class LaneMask {
   template <std::integral X>
   LaneMask(X bits) : bits_(static_cast<unsigned>(bits)) {}
   template <IntegerValue X>
-  requires KernelValue<X> LaneMask(X&& bits, SourceLocation where = SourceLocation::current())
+    requires KernelValue<X>
+  LaneMask(X&& bits, SourceLocation where = SourceLocation::current())
       : handle_(std::in_place, node_as<unsigned>(std::forward<X>(bits), where)) {}
 
   NodeId node(SourceLocation where) const {

@@ -16,9 +16,7 @@ using Lengths = std::vector<std::size_t>;
 /// A parameter whose `Binding` has parts. Its `declare` takes the lengths that are still unread,
 /// and it also has `has_lengths` and `measure(argument, lengths)`.
 template <class P>
-concept Compound = requires {
-  Binding<P>::has_lengths;
-};
+concept Compound = requires { Binding<P>::has_lengths; };
 
 template <class P>
 concept HasLengths = Compound<P> && Binding<P>::has_lengths;
@@ -152,18 +150,20 @@ struct CompoundParameter<Whole, std::pair<A, B>> {
 
 /// An array of values is one `Var`, so that a kernel can index it as it runs.
 template <class Whole, class Part, std::size_t N>
-requires(!Storable<std::array<Part, N>>) struct CompoundParameter<Whole, std::array<Part, N>> {
+  requires(!Storable<std::array<Part, N>>)
+struct CompoundParameter<Whole, std::array<Part, N>> {
   using type = std::array<PartParameter<Whole, Part>, N>;
 };
 
 /// A vector of values is most likely data that should have gone through `to_device`.
 template <class Whole, class Part>
-requires(!Storable<Part>) struct CompoundParameter<Whole, std::vector<Part>> {
+  requires(!Storable<Part>)
+struct CompoundParameter<Whole, std::vector<Part>> {
   using type = std::vector<PartParameter<Whole, Part>>;
 };
 
 template <class Host>
-requires requires { typename CompoundParameter<Host>::type; }
+  requires requires { typename CompoundParameter<Host>::type; }
 struct ParameterFor<Host> : CompoundParameter<Host> {};
 
 }  // namespace kiln::detail

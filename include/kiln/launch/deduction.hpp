@@ -31,9 +31,7 @@ struct Probe<F, TypeList<Before...>, TypeList<After...>> {
 };
 
 template <class From, class To>
-concept LosesNothing = requires(From from) {
-  To{from};
-};
+concept LosesNothing = requires(From from) { To{from}; };
 
 template <class T, bool Suits>
 struct Candidate : std::bool_constant<Suits> {
@@ -61,7 +59,8 @@ template <class Probe, class P>
 struct TypedParameter : std::type_identity<P> {};
 
 template <class Probe, Scalar T>
-requires(!Probe::template takes<T>) struct TypedParameter<Probe, Var<T>> {
+  requires(!Probe::template takes<T>)
+struct TypedParameter<Probe, Var<T>> {
   using type =
       Var<typename decltype(best_type<Probe, T, bool, char, signed char, unsigned char, short,
                                       unsigned short, int, unsigned, long, unsigned long, long long,

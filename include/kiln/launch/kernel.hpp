@@ -41,8 +41,8 @@ class GenericKernel {
 
   /// Loads what a launch with these arguments would run.
   template <class... Args>
-  requires LaunchArguments<Args...> CompiledKernel compile(Args&&... args)
-  const {
+    requires LaunchArguments<Args...>
+  CompiledKernel compile(Args&&... args) const {
     using Deduced = SignatureFor<F, Args...>;
     return Deduced::compile(traced<Deduced>(), args...);
   }
@@ -119,9 +119,9 @@ class Kernel<void(Params...)> {
 
   /// Traces `body` now, unless that needs the length of a `std::vector`.
   template <class F>
-  requires(!std::is_same_v<F, Kernel>) explicit Kernel(
-      F body, const KernelOptions& options = {},
-      detail::SourceLocation where = detail::SourceLocation::current())
+    requires(!std::is_same_v<F, Kernel>)
+  explicit Kernel(F body, const KernelOptions& options = {},
+                  detail::SourceLocation where = detail::SourceLocation::current())
       : traced_(Signature::trace(body, options, where)) {}
 
   /// Fixes the types of a kernel with `auto` parameters.
@@ -146,8 +146,10 @@ class Kernel<void(Params...)> {
 
   /// Loads what a launch with these arguments would run.
   template <class... Args>
-  requires detail::LaunchArguments<Args...> CompiledKernel compile(Args&&... args)
-  const { return Signature::compile(traced({}), args...); }
+    requires detail::LaunchArguments<Args...>
+  CompiledKernel compile(Args&&... args) const {
+    return Signature::compile(traced({}), args...);
+  }
 
  private:
   Traced& traced(detail::SourceLocation where) const {

@@ -35,8 +35,8 @@ constexpr bool takes_indices() {
 template <int Rank, class Whole>
 struct AfterIndices : std::type_identity<Whole> {};
 template <int Rank, class First, class... Rest>
-requires(Rank > 0) struct AfterIndices<Rank, Signature<First, Rest...>>
-    : AfterIndices<Rank - 1, Signature<Rest...>> {
+  requires(Rank > 0)
+struct AfterIndices<Rank, Signature<First, Rest...>> : AfterIndices<Rank - 1, Signature<Rest...>> {
 };
 
 template <class... Params>
@@ -55,8 +55,7 @@ auto loop_signature() {
     return []<std::size_t... Axis>(std::index_sequence<Axis...>) {
       using Whole = SignatureFor<F, IndexFor<Axis>..., Args...>;
       return typename AfterIndices<Rank, Whole>::type{};
-    }
-    (std::make_index_sequence<Rank>{});
+    }(std::make_index_sequence<Rank>{});
   }
 }
 
@@ -100,8 +99,8 @@ void parallel_for(detail::HostIndex count, F body, Args&&... args) {
 /// The same over `{rows, columns}` or `{planes, rows, columns}`, with one index for each. The last
 /// index should be the one that walks through memory.
 template <std::size_t Rank, class F, class... Args>
-requires(Rank > 1) void parallel_for(const detail::HostIndex (&extents)[Rank], F body,
-                                     Args&&... args) {
+  requires(Rank > 1)
+void parallel_for(const detail::HostIndex (&extents)[Rank], F body, Args&&... args) {
   static_assert(Rank <= 3,
                 "kiln: parallel_for takes 1 to 3 extents. Merge some, or loop in the body");
   detail::Indices<Rank> sizes{};

@@ -134,9 +134,9 @@ class Signature {
       return use(nullptr);
     } else {
       return [&]<std::size_t... K>(std::index_sequence<K...>) {
-        return with_addresses(use, Binding<Params>::pack(args, {kernel, site.where, K, site.stream})...);
-      }
-      (std::index_sequence_for<Args...>{});
+        return with_addresses(use,
+                              Binding<Params>::pack(args, {kernel, site.where, K, site.stream})...);
+      }(std::index_sequence_for<Args...>{});
     }
   }
 

@@ -117,9 +117,8 @@ class Linkable {
  public:
   /// Reads a file now. Its extension gives its kind.
   template <class Path>
-  requires std::is_convertible_v<const Path&, std::string> Linkable(const Path& path,
-                                                                    LinkOptions options = {},
-                                                                    Where where = Where::current())
+    requires std::is_convertible_v<const Path&, std::string>
+  Linkable(const Path& path, LinkOptions options = {}, Where where = Where::current())
       : input_(read(path, std::move(options), where)) {}
 
   static Linkable from_memory(CodeKind kind, std::string_view code, LinkOptions options = {},

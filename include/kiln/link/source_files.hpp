@@ -96,7 +96,7 @@ class SourceFiles {
     for (const std::string& folder : folders) {
       const std::string path = concat({folder, folder.empty() ? "" : "/", name});
       const File file = open_to_read(path);
-      struct stat status {};
+      struct stat status{};
       if (!file || ::fstat(file.descriptor(), &status) != 0 || !S_ISREG(status.st_mode)) continue;
       int& number = numbers[concat({status.st_dev, " ", status.st_ino})];
       if (number == 0) {

@@ -111,9 +111,7 @@ namespace detail {
 
 /// An `Array` or a `View`, or a reference to one.
 template <class X>
-concept DeviceArray = requires(X& array) {
-  kiln::view_of(array);
-};
+concept DeviceArray = requires(X& array) { kiln::view_of(array); };
 
 template <DeviceArray X>
 using ViewOf = decltype(kiln::view_of(std::declval<X&>()));

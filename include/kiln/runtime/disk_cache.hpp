@@ -74,7 +74,7 @@ class DiskCache {
 
   /// The cache holds code that gets run, so a folder that strangers can write to is not used.
   static bool is_private(const std::string& folder) {
-    struct stat status {};
+    struct stat status{};
     if (::stat(folder.c_str(), &status) != 0) return false;
     const bool is_trusted_owner = status.st_uid == ::geteuid() || status.st_uid == 0;
     const bool is_open_to_group = (status.st_mode & S_IWGRP) != 0 && status.st_gid != ::getegid();

@@ -30,8 +30,7 @@ class Graph {
       const StreamRef& stream, F&& body,
       detail::SourceLocation where = detail::SourceLocation::current()) {
     static_assert(std::is_invocable_v<F&>, "kiln: the body of Graph::capture takes no arguments");
-    return record(
-        stream, [&] { body(); }, where);
+    return record(stream, [&] { body(); }, where);
   }
 
   /// Queues the work on the stream that it was captured from, or if that is gone on the current

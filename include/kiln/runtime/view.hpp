@@ -95,8 +95,8 @@ class View {
       : data_(data), layout_(layout), residence_(residence) {}
 
   template <class U>
-  requires(std::is_same_v<const U, T> && !std::is_const_v<U>) View(const View<U, N>& other)
-      : View(other.data(), layout_of(other), residence_of(other)) {}
+    requires(std::is_same_v<const U, T> && !std::is_const_v<U>)
+  View(const View<U, N>& other) : View(other.data(), layout_of(other), residence_of(other)) {}
 
   /// The device's address of the first element.
   T* data() const { return data_; }

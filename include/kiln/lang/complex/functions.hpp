@@ -45,8 +45,8 @@ concept KernelComplex = KernelValue<X> && ComplexValue<X>;
 
 /// Two numbers, of which one or both are complex.
 template <class X, class Y>
-concept ComplexPair = (ComplexValue<X> && (ComplexValue<Y> || Scalars<Y>)) ||
-                      (Scalars<X> && ComplexValue<Y>);
+concept ComplexPair =
+    (ComplexValue<X> && (ComplexValue<Y> || Scalars<Y>)) || (Scalars<X> && ComplexValue<Y>);
 
 }  // namespace detail
 
@@ -93,7 +93,7 @@ auto imag(X&& z, KILN_WHERE) {
 // As in <complex>, these also take a real number.
 #define KILN_FUNCTION(name)                                                                   \
   template <detail::KernelValue X>                                                            \
-  requires detail::Scalars<X>                                                                 \
+    requires detail::Scalars<X>                                                               \
   auto name(X&& x, KILN_WHERE) {                                                              \
     return name(cast<detail::CommonComplex<element_t<X>>>(std::forward<X>(x), where), where); \
   }
@@ -114,7 +114,7 @@ auto powi(X&& z, N&& n, KILN_WHERE) {
 }
 
 template <class X, class Y>
-requires detail::KernelOperands<X, Y> && detail::ComplexPair<X, Y>
+  requires detail::KernelOperands<X, Y> && detail::ComplexPair<X, Y>
 auto pow(X&& z, Y&& w, KILN_WHERE) {
   using namespace detail;
   if constexpr (IntegerValue<Y>) {
@@ -127,7 +127,7 @@ auto pow(X&& z, Y&& w, KILN_WHERE) {
 
 /// The logarithm of `z` to a base.
 template <class X, class Y>
-requires detail::ComplexPair<X, Y>
+  requires detail::ComplexPair<X, Y>
 auto log(X&& z, Y&& base, KILN_WHERE) {
   using namespace detail;
   return call_as<math::complex_log, CommonComplex<element_t<X>, element_t<Y>>>(
@@ -137,7 +137,7 @@ auto log(X&& z, Y&& base, KILN_WHERE) {
 
 /// The number that has this length and this angle.
 template <detail::Scalars X, detail::Scalars Y>
-requires detail::KernelOperands<X, Y>
+  requires detail::KernelOperands<X, Y>
 auto polar(X&& length, Y&& angle, KILN_WHERE) {
   using namespace detail;
   using T = CommonComplex<element_t<X>, element_t<Y>>;
@@ -147,7 +147,7 @@ auto polar(X&& length, Y&& angle, KILN_WHERE) {
 
 /// This outranks <complex>'s for const operands.
 template <class X>
-requires detail::KernelValue<X>
+  requires detail::KernelValue<X>
 auto polar(const X& length, const X& angle = X(0)) {
   return polar(length, angle, detail::SourceLocation{});
 }

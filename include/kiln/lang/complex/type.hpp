@@ -82,7 +82,7 @@ inline constexpr Operation complex{"complex", "$T($*)"};
 }  // namespace ops
 
 template <class T>
-requires Complex<std::complex<T>>
+  requires Complex<std::complex<T>>
 struct Element<std::complex<T>> {
   static constexpr bool is_number = true;
   static constexpr std::array<Field, 2> fields{
@@ -102,8 +102,8 @@ struct Element<std::complex<T>> {
 
 /// Unlike the host's, these operators mix precisions and take integers.
 template <class Rule, class A, class B>
-requires(Complex<A> || Complex<B>) &&
-    (Scalar<PartLike<A>> && Scalar<PartLike<B>>)struct OperatorResult<Rule, A, B> {
+  requires(Complex<A> || Complex<B>) && (Scalar<PartLike<A>> && Scalar<PartLike<B>>)
+struct OperatorResult<Rule, A, B> {
   using Common = CommonComplex<A, B>;
   static_assert(
       requires { typename Rule::template Result<Common, Common>; },
@@ -129,7 +129,7 @@ Span<PartLike<T>, N> part_span(const Span<T, N>& span, SourceLocation where) {
 }  // namespace detail
 
 template <class T>
-requires detail::Complex<std::complex<T>>
+  requires detail::Complex<std::complex<T>>
 struct Fields<std::complex<T>> : detail::Stored<std::complex<T>> {
   using Stored = detail::Stored<std::complex<T>>;
   using Stored::Stored;
@@ -158,11 +158,15 @@ struct Fields<std::complex<T>> : detail::Stored<std::complex<T>> {
 
 /// The real parts of an array, as a view that can be written to.
 template <class T, int N>
-requires detail::Complex<std::remove_const_t<T>>
-auto real(const Span<T, N>& span, KILN_WHERE) { return detail::part_span<0>(span, where); }
+  requires detail::Complex<std::remove_const_t<T>>
+auto real(const Span<T, N>& span, KILN_WHERE) {
+  return detail::part_span<0>(span, where);
+}
 
 template <class T, int N>
-requires detail::Complex<std::remove_const_t<T>>
-auto imag(const Span<T, N>& span, KILN_WHERE) { return detail::part_span<1>(span, where); }
+  requires detail::Complex<std::remove_const_t<T>>
+auto imag(const Span<T, N>& span, KILN_WHERE) {
+  return detail::part_span<1>(span, where);
+}
 
 }  // namespace kiln

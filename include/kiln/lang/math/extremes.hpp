@@ -50,7 +50,7 @@ constexpr auto call_choice(Host host, SourceLocation where, Xs&&... operands) {
 // constrained, so they win under `using namespace std`.
 #define KILN_DEFINE_EXTREME(name)                                                               \
   template <detail::NumberValue X, detail::NumberValue Y>                                       \
-  requires detail::KernelOperands<X, Y>                                                         \
+    requires detail::KernelOperands<X, Y>                                                       \
   auto name(X&& x, Y&& y, KILN_WHERE) {                                                         \
     using T = std::common_type_t<element_t<X>, element_t<Y>>;                                   \
     static_assert(std::totally_ordered<T>, "kiln: " #name " needs a type that has <");          \
@@ -58,12 +58,13 @@ constexpr auto call_choice(Host host, SourceLocation where, Xs&&... operands) {
         detail::extreme<T>(detail::ops::name, std::forward<X>(x), std::forward<Y>(y), where)}); \
   }                                                                                             \
   template <class X>                                                                            \
-  requires detail::KernelNumber<X> Var<element_t<X>> name(const X& x, const X& y) {             \
+    requires detail::KernelNumber<X>                                                            \
+  Var<element_t<X>> name(const X& x, const X& y) {                                              \
     return name(x, y, detail::SourceLocation{});                                                \
   }                                                                                             \
   template <class X, class Y, class... Rest>                                                    \
-  requires(sizeof...(Rest) > 0 && detail::Scalars<X, Y, Rest...>) constexpr auto name(          \
-      X&& x, Y&& y, Rest&&... rest) {                                                           \
+    requires(sizeof...(Rest) > 0 && detail::Scalars<X, Y, Rest...>)                             \
+  constexpr auto name(X&& x, Y&& y, Rest&&... rest) {                                           \
     if constexpr (detail::KernelOperands<X, Y>) {                                               \
       return name(name(std::forward<X>(x), std::forward<Y>(y), detail::SourceLocation{}),       \
                   std::forward<Rest>(rest)...);                                                 \
@@ -72,8 +73,10 @@ constexpr auto call_choice(Host host, SourceLocation where, Xs&&... operands) {
     }                                                                                           \
   }                                                                                             \
   template <class X, class Z>                                                                   \
-  requires detail::Scalars<X, Z>                                                                \
-  constexpr auto name(const X& x, const X& y, Z z) { return name(name(x, y), z); }
+    requires detail::Scalars<X, Z>                                                              \
+  constexpr auto name(const X& x, const X& y, Z z) {                                            \
+    return name(name(x, y), z);                                                                 \
+  }
 KILN_DEFINE_EXTREME(min)
 KILN_DEFINE_EXTREME(max)
 #undef KILN_DEFINE_EXTREME
@@ -91,7 +94,7 @@ KILN_DEFINE_MATH_3(clamp, Scalars, detail::portable::kiln_clamp,
                    detail::call_choice<detail::math::clamp>)
 
 template <class X>
-requires detail::Scalars<X>
+  requires detail::Scalars<X>
 constexpr auto clamp(const X& x, const X& low, const X& high) {
   return clamp(x, low, high, detail::SourceLocation{});
 }
@@ -103,7 +106,7 @@ KILN_DEFINE_MATH_1(saturate, Scalars, detail::portable::kiln_saturate,
 using std::abs;
 
 template <detail::Scalars X>
-requires detail::ScalarsBeyondStd<X> || std::is_unsigned_v<detail::Plain<X>>
+  requires detail::ScalarsBeyondStd<X> || std::is_unsigned_v<detail::Plain<X>>
 constexpr auto abs(X&& x, KILN_WHERE) {
   using T = decltype(+element_t<X>{});
   if constexpr (detail::Floating<T>) {

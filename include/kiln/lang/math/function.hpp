@@ -39,26 +39,26 @@
 /// calls what follows with `host`, the user's line and the operands.
 #define KILN_DEFINE_MATH_1(name, Accepts, host, ...)                   \
   template <class X>                                                   \
-  requires detail::Accepts<X>                                          \
+    requires detail::Accepts<X>                                        \
   constexpr auto name(X&& x, KILN_WHERE) {                             \
     return __VA_ARGS__(KILN_ON_HOST(host), where, std::forward<X>(x)); \
   }
 #define KILN_DEFINE_MATH_2(name, Accepts, host, ...)                                       \
   template <class X, class Y>                                                              \
-  requires detail::Accepts<X, Y>                                                           \
+    requires detail::Accepts<X, Y>                                                         \
   constexpr auto name(X&& x, Y&& y, KILN_WHERE) {                                          \
     return __VA_ARGS__(KILN_ON_HOST(host), where, std::forward<X>(x), std::forward<Y>(y)); \
   }
 #define KILN_DEFINE_MATH_3(name, Accepts, host, ...)                                      \
   template <class X, class Y, class Z>                                                    \
-  requires detail::Accepts<X, Y, Z>                                                       \
+    requires detail::Accepts<X, Y, Z>                                                     \
   constexpr auto name(X&& x, Y&& y, Z&& z, KILN_WHERE) {                                  \
     return __VA_ARGS__(KILN_ON_HOST(host), where, std::forward<X>(x), std::forward<Y>(y), \
                        std::forward<Z>(z));                                               \
   }
 #define KILN_DEFINE_MATH_4(name, Accepts, host, ...)                                      \
   template <class X, class Y, class Z, class W>                                           \
-  requires detail::Accepts<X, Y, Z, W>                                                    \
+    requires detail::Accepts<X, Y, Z, W>                                                  \
   constexpr auto name(X&& x, Y&& y, Z&& z, W&& w, KILN_WHERE) {                           \
     return __VA_ARGS__(KILN_ON_HOST(host), where, std::forward<X>(x), std::forward<Y>(y), \
                        std::forward<Z>(z), std::forward<W>(w));                           \
@@ -68,11 +68,11 @@ namespace kiln::detail {
 
 /// Integers and floats, on the host or in the kernel.
 template <class... Xs>
-concept Scalars = ((AnyValue<Xs> && Scalar<element_t<Xs>>)&&...);
+concept Scalars = ((AnyValue<Xs> && Scalar<element_t<Xs>>) && ...);
 
 /// Those that the standard library's function of the same name does not take.
 template <class... Xs>
-concept ScalarsBeyondStd = Scalars<Xs...> &&((KernelValue<Xs> || HalfFloat<Plain<Xs>>) || ...);
+concept ScalarsBeyondStd = Scalars<Xs...> && ((KernelValue<Xs> || HalfFloat<Plain<Xs>>) || ...);
 
 /// The type that <cmath> gives for these operands: an integer counts as a `double`.
 template <class... Xs>

@@ -9,7 +9,7 @@ namespace kiln {
 
 /// The square root of the sum of squares, with no overflow on the way. One thread does all of it.
 template <class T>
-requires detail::Scalar<std::remove_const_t<T>>
+  requires detail::Scalar<std::remove_const_t<T>>
 auto norm(const Span<T>& values, KILN_WHERE) {
   using Result = detail::Real<T>;
   Var<detail::Widened<Result>> length(where);
@@ -18,9 +18,8 @@ auto norm(const Span<T>& values, KILN_WHERE) {
 }
 
 template <class Values>
-requires detail::Scalar<typename Values::value_type> && requires(const Values& values) {
-  std::span(values);
-}
+  requires detail::Scalar<typename Values::value_type> &&
+           requires(const Values& values) { std::span(values); }
 auto norm(const Values& values) {
   using Result = detail::Real<typename Values::value_type>;
   detail::Widened<Result> length = 0;
@@ -30,7 +29,9 @@ auto norm(const Values& values) {
 
 /// One over that.
 template <class Values>
-requires requires(const Values& values) { kiln::norm(values); }
-auto rnorm(const Values& values) { return 1 / kiln::norm(values); }
+  requires requires(const Values& values) { kiln::norm(values); }
+auto rnorm(const Values& values) {
+  return 1 / kiln::norm(values);
+}
 
 }  // namespace kiln

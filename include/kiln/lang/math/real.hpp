@@ -171,7 +171,7 @@ KILN_DEFINE_MATH_2(fmax, ScalarsBeyondStd, kiln::max, detail::call_real<detail::
 KILN_DEFINE_MATH_3(hypot, ScalarsBeyondStd, std::hypot, detail::call_real<detail::math::norm3d>)
 
 template <class X, class Y, class Z>
-requires detail::ScalarsBeyondStd<X, Y, Z>
+  requires detail::ScalarsBeyondStd<X, Y, Z>
 constexpr auto fma(X&& x, Y&& y, Z&& z, KILN_WHERE) {
   return detail::call_exact<detail::math::fma, detail::math::half_fma>(
       KILN_ON_HOST(std::fma), KILN_ON_HOST(detail::portable::sticky_fma), where, std::forward<X>(x),
@@ -179,7 +179,7 @@ constexpr auto fma(X&& x, Y&& y, Z&& z, KILN_WHERE) {
 }
 
 template <class X, class Y>
-requires detail::ScalarsBeyondStd<X, Y>
+  requires detail::ScalarsBeyondStd<X, Y>
 constexpr auto nextafter(X&& x, Y&& toward, KILN_WHERE) {
   return detail::call_exact<detail::math::nextafter, detail::math::next_half>(
       KILN_ON_HOST(std::nextafter), KILN_ON_HOST(detail::portable::kiln_next_half), where,
