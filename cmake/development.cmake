@@ -11,7 +11,7 @@ target_compile_options(kiln_compiled PRIVATE ${kiln_warnings})
 
 file(GLOB tool_sources CONFIGURE_DEPENDS src/tool/*.cpp)
 add_executable(kiln_tool ${tool_sources})
-set_target_properties(kiln_tool PROPERTIES OUTPUT_NAME kiln UNITY_BUILD ON)
+set_target_properties(kiln_tool PROPERTIES OUTPUT_NAME kiln)
 target_link_libraries(kiln_tool PRIVATE kiln::compiled)
 
 if(BUILD_TESTING)

@@ -3,7 +3,7 @@
 
 #include <kiln/backend/cpu/host_compiler.hpp>
 #include <kiln/backend/cuda/nvrtc.hpp>
-#include <kiln/bench/measure.hpp>
+#include <kiln/bench/hardware.hpp>
 #include <kiln/bench/wording.hpp>
 #include <kiln/kiln.hpp>
 #include <kiln/runtime/devices.hpp>

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include <kiln/bench/wording.hpp>
+#include <kiln/core/numbers.hpp>
 
 namespace kiln::bench {
 namespace detail {

@@ -2,56 +2,13 @@
 #pragma once
 
 #include <functional>
-#include <optional>
-#include <string>
 #include <type_traits>
 
-#include <kiln/bench/work.hpp>
-#include <kiln/runtime/stream.hpp>
+#include <kiln/bench/hardware.hpp>
+#include <kiln/bench/options.hpp>
 
 namespace kiln::bench {
 namespace detail {
-
-/// Any number, which braces would otherwise refuse to narrow.
-struct Amount {
-  template <Arithmetic X = int>
-  Amount(X number = 0) : value(static_cast<double>(number)) {}
-  operator double() const { return value; }
-
-  double value;
-};
-
-}  // namespace detail
-
-/// For `measure`, `compare` and `tune`.
-struct Options {
-  std::string name{};
-  detail::Amount bytes{};        ///< Read and written by one call.
-  detail::Amount operations{};   ///< Done by one call.
-  detail::Amount working_set{};  ///< The bytes of memory that it touches, if that is not `bytes`.
-  Mode mode = Mode::cold;
-  int batch = 0;                  ///< Calls in a sample, unless cold. 0 lets kiln choose.
-  std::function<void()> setup{};  ///< Runs before each sample, and is not timed.
-  StreamRef stream{};             ///< Where the work goes. It is current during the calls.
-
-  double precision = 0.005;  ///< Sampling stops once the median is known to this share of itself,
-  double max_seconds = 0.2;  ///< or after this long for each variant,
-  int min_samples = 10;      ///< but never before this many.
-
-  /// What `compare` and `tune` check and restore. Work from `bind` needs none.
-  detail::Outputs outputs{};
-  /// The relative error allowed in floating-point outputs. The default suits their type.
-  std::optional<double> tolerance{};
-  std::optional<Work> reference{};  ///< Gives the right outputs. By default the first variant does.
-  /// Where `tune` keeps its results. By default that is in the cache folder, and "" keeps none.
-  std::optional<std::string> file{};
-};
-
-namespace detail {
-
-inline constexpr const char* unchecked_note =
-    "Nothing checked that the variants agree: no output is known that the reference changes. Name "
-    "the arrays that it writes in .outputs.";
 
 KILN_API Measurement measure_work(const Work& work, const Options& options, SourceLocation where);
 
@@ -72,9 +29,6 @@ Measurement measure(F&& work, const Options& options = {},
     return {};
   }
 }
-
-/// The current device.
-KILN_API Hardware hardware();
 
 }  // namespace kiln::bench
 

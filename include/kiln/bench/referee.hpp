@@ -9,7 +9,7 @@
 #include <kiln/array/transfer.hpp>
 #include <kiln/bench/agreement.hpp>
 #include <kiln/bench/instruments.hpp>
-#include <kiln/bench/measure.hpp>
+#include <kiln/bench/options.hpp>
 
 namespace kiln::bench::detail {
 

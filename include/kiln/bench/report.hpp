@@ -62,12 +62,6 @@ class Report {
   std::vector<Measurement> results;
 };
 
-namespace detail {
-
-/// The text, with each byte that is not part of a UTF-8 character replaced.
-KILN_API std::string valid_utf8(const std::string& text);
-
-}  // namespace detail
 }  // namespace kiln::bench
 
 #ifndef KILN_COMPILED

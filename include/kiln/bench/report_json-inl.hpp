@@ -91,10 +91,6 @@ inline Measurement read_measurement(const JsonPlace& place, const JsonPlace& roo
   return result;
 }
 
-KILN_API std::string valid_utf8(const std::string& text) {
-  return Json::parse(text_of(Json(text))).get<std::string>();
-}
-
 }  // namespace detail
 
 KILN_API std::string Report::json() const {

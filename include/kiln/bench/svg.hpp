@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include <kiln/bench/report.hpp>
+#include <kiln/bench/json_file.hpp>
 #include <kiln/bench/wording.hpp>
 
 namespace kiln::bench::detail {
@@ -58,9 +58,8 @@ class Svg {
     const std::string across = fixed(width, 0), down = fixed(height, 0);
     return concat({"<svg xmlns='http://www.w3.org/2000/svg' width='", across, "' height='", down,
                    "' viewBox='0 0 ", across, " ", down,
-                   "' font-family='sans-serif' font-size='12'>\n"
-                   "<rect width='100%' height='100%' fill='white'/>\n",
-                   body_, "</svg>\n"});
+                   "' font-family='sans-serif' font-size='12'>\n",
+                   "<rect width='100%' height='100%' fill='white'/>\n", body_, "</svg>\n"});
   }
 
  private:
@@ -68,8 +67,10 @@ class Svg {
                                       "#e69f00", "#56b4e9", "#000000"};
 
   static std::string escaped(const std::string& text) {
+    // XML allows only UTF-8. The JSON writer replaces every byte that is not.
+    const std::string valid = Json::parse(text_of(Json(text))).get<std::string>();
     std::string safe;
-    for (const char letter : printable(valid_utf8(text))) {
+    for (const char letter : printable(valid)) {
       safe += letter == '<'   ? "&lt;"
               : letter == '>' ? "&gt;"
               : letter == '&' ? "&amp;"

@@ -7,8 +7,9 @@
 #include <optional>
 #include <utility>
 
+#include <kiln/bench/hardware.hpp>
 #include <kiln/bench/instruments.hpp>
-#include <kiln/bench/measure.hpp>
+#include <kiln/bench/options.hpp>
 #include <kiln/bench/statistics.hpp>
 #include <kiln/bench/wording.hpp>
 #include <kiln/runtime/cache_stats.hpp>
