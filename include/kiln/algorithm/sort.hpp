@@ -19,24 +19,15 @@ struct SortShape {
   static constexpr int tile() { return items() * sort_tuning::threads; }
 };
 
-/// Calls `visit` with those places of a tile that are this thread's and are below `size`.
-template <class Shape>
-void for_each_sorted(const Var<int>& size, const auto& visit) {
-  const Var<int> thread = thread_idx().x;
-  if_(size == Shape::tile(), [&] {
-    for (const auto k : range(Shape::items()).unroll()) visit(thread + k * sort_tuning::threads);
-  }).else_([&] {
-    for (const auto place : range(thread, size, sort_tuning::threads).unroll(1)) visit(place);
-  });
-}
-
 /// One block does all passes, in place.
 template <class Key, class... Values>
 struct SortOneTile {
   using Shape = SortShape<Key, Values...>;
 
   void operator()(const auto& from, Span<Key> keys, Span<Values>... values) const {
-    run(from, keys, values..., TileOf<Key>(Shape::items()), TileOf<Values>(Shape::items())...);
+    const Var<int> used = ceil_div(kiln::cast<int>(keys.size()), sort_tuning::threads);
+    run(from, keys, values..., TileOf<Key>(Shape::items(), used),
+        TileOf<Values>(Shape::items(), used)...);
   }
 
   static void run(const auto& from, const Span<Key>& keys, const Span<Values>&... values,
@@ -49,10 +40,10 @@ struct SortOneTile {
       ranks.count([](const Var<int>& /*length*/) {});
       ranks.move(value_tiles...);
       syncthreads();
-      key_tile.load(key_tile.sorted, 0, Shape::tile());
-      (value_tiles.load(value_tiles.sorted, 0, Shape::tile()), ...);
+      key_tile.load(key_tile.sorted, 0, key_tile.capacity());
+      (value_tiles.load(value_tiles.sorted, 0, key_tile.capacity()), ...);
     }
-    for_each_sorted<Shape>(size, [&](const Var<int>& place) {
+    key_tile.for_each_place(size, [&](const Var<int>& place) {
       keys[place] = key_tile.sorted[place];
       ((values[place] = value_tiles.sorted[place]), ...);
     });
@@ -114,8 +105,9 @@ struct SortByDigit {
 
   void operator()(const auto& from, Var<int> pass, Span<Word, 2> counts, Span<Word, 2> mail,
                   Span<Key> to, Span<Values>... values_to, Span<Values>... values) const {
-    run(from, pass, counts[pass], mail, to, values_to..., values..., TileOf<Key>(Shape::items()),
-        TileOf<Values>(Shape::items())...);
+    run(from, pass, counts[pass], mail, to, values_to..., values...,
+        TileOf<Key>(Shape::items(), Shape::items()),
+        TileOf<Values>(Shape::items(), Shape::items())...);
   }
 
   static void run(const auto& from, const Var<int>& pass, const Span<Word>& counts,
@@ -140,7 +132,7 @@ struct SortByDigit {
     shifts[thread] = look_back.find_start(run.length, earlier) - run.start;
     syncthreads();
 
-    for_each_sorted<Shape>(size, [&](const Var<int>& place) {
+    key_tile.for_each_place(size, [&](const Var<int>& place) {
       const Var<Key> key = key_tile.sorted[place];
       const Var<Word> target = shifts[Radix<Key>::digit(key, pass)] + place;
       to[target] = key;

@@ -77,27 +77,50 @@ struct Radix {
 /// A tile of keys or of values: in the threads' registers, and then sorted in shared memory.
 template <class T>
 struct TileOf {
-  explicit TileOf(int count)
-      : items(count), own(local<T>(count)), sorted(shared<T>(count * sort_tuning::threads)) {}
+  /// A thread has room for `room` items, and uses `used` of them.
+  TileOf(int room, const Var<int>& used)
+      : own(local<T>(room)),
+        sorted(shared<T>(room * sort_tuning::threads)),
+        room_(room),
+        used_(used) {}
+
+  Var<int> capacity() const { return used_ * sort_tuning::threads; }
+
+  /// The loop is unrolled, so that `own` stays in registers.
+  void for_each_item(const auto& visit) const {
+    for (const auto k : range(room_).unroll()) if_(k < used_, [&] { visit(k); });
+  }
 
   /// Each team takes a consecutive run, in which its lanes take turns. Places from `size` on get
   /// `padding`.
   void load(const auto& from, const Var<Index>& start, const Var<int>& size,
             const T& padding = {}) const {
     const Var<int> thread = thread_idx().x;
-    const Var<int> first = (thread & -team_size) * items + (thread & (team_size - 1));
-    if_(size == items * sort_tuning::threads, [&] {
-      for (const auto k : range(items).unroll()) own[k] = from[start + (first + k * team_size)];
-    }).else_([&] {
-      for (const auto k : range(items).unroll()) {
+    const Var<int> first = (thread & -team_size) * used_ + (thread & (team_size - 1));
+    const auto read = [&](const Var<int>& k) { own[k] = from[start + (first + k * team_size)]; };
+    if_(size == capacity(), [&] { for_each_item(read); }).else_([&] {
+      for_each_item([&](const Var<int>& k) {
         own[k] = padding;
-        if_(first + k * team_size < size, [&] { own[k] = from[start + (first + k * team_size)]; });
-      }
+        if_(first + k * team_size < size, [&] { read(k); });
+      });
     });
   }
 
-  int items;
+  /// Calls `visit` with those places of `sorted` that are this thread's and are below `size`.
+  void for_each_place(const Var<int>& size, const auto& visit) const {
+    const Var<int> thread = thread_idx().x;
+    if_(size == capacity(), [&] {
+      for_each_item([&](const Var<int>& k) { visit(thread + k * sort_tuning::threads); });
+    }).else_([&] {
+      for (const auto place : range(thread, size, sort_tuning::threads).unroll(1)) visit(place);
+    });
+  }
+
   Span<T> own, sorted;
+
+ private:
+  int room_;
+  Var<int> used_;
 };
 
 /// Finds where each key of a tile goes. All threads call `count`, and then `move`.
@@ -121,19 +144,18 @@ class DigitRanks {
   Run count(const auto& announce) const {
     for (const auto team : range(teams).unroll()) words_(team, thread_) = 0;
     syncthreads();
-    for (const auto k : range(keys_.items).unroll()) atomic_add(own_words_[digit(k)], 1);
+    keys_.for_each_item([&](const Var<int>& k) { atomic_add(own_words_[digit(k)], 1); });
     syncthreads();
 
     Run run;
-    const auto lengths = local<int>(teams);
-    for (const auto team : range(teams).unroll())
-      run.length += lengths[team] = words_(team, thread_);
+    for (const auto team : range(teams).unroll()) run.length += words_(team, thread_);
     announce(run.length);
     run.start = total_of_smaller_digits(run.length);
     Var<int> next = run.start;
     for (const auto team : range(teams).unroll()) {
+      const Var<int> length = words_(team, thread_);  // Read again, since registers are short.
       words_(team, thread_) = next << team_size;
-      next += lengths[team];
+      next += length;
     }
     syncthreads();
     return run;
@@ -143,7 +165,7 @@ class DigitRanks {
   void move(const auto&... values) const {
     constexpr int all_of_team = (1 << team_size) - 1;
     const Var<int> own_bit = 1 << thread_ % team_size;
-    for (const auto k : range(keys_.items).unroll()) {
+    keys_.for_each_item([&](const Var<int>& k) {
       // Lanes with one digit meet in its word. That takes far fewer instructions than a ballot for
       // each bit, and `match_any` is slow when values differ.
       Var<int>& word = own_words_[digit(k)];
@@ -157,7 +179,7 @@ class DigitRanks {
       syncwarp();
       keys_.sorted[place] = keys_.own[k];
       ((values.sorted[place] = values.own[k]), ...);
-    }
+    });
   }
 
   /// As `block_exclusive_scan`, with one barrier, since all threads are there.
