@@ -44,8 +44,7 @@ void race_saxpy() {
         "parallel_for saxpy, " + title, start, [&](auto& y) { parallel_for(n, saxpy, 0.5f, x, y); },
         plain, 12.0 * n);
     if (n < counts.back()) return;
-    race(
-        "y += a * x, " + title, start, [&](auto& y) { y += 0.5f * x; }, plain, 12.0 * n);
+    race("y += a * x, " + title, start, [&](auto& y) { y += 0.5f * x; }, plain, 12.0 * n);
   };
   for (const int n : counts) run(std::to_string(n), n, 0);
   run("unaligned", counts.back(), 1);
@@ -61,9 +60,7 @@ void race_stencil() {
     const auto in = to_device(random_floats(n * n), n, n);
     race(
         "parallel_for stencil, " + std::to_string(n) + "^2", in.reshape(-1),
-        [&](auto& out) {
-          parallel_for({n, n}, stencil, out.reshape(n, n), in);
-        },
+        [&](auto& out) { parallel_for({n, n}, stencil, out.reshape(n, n), in); },
         [&](auto& out) { plain::stencil(out.data(), in.data(), n); }, 8.0 * n * n);
   }
 }

@@ -70,8 +70,7 @@ void race_saxpy(const Peer* peer) {
   const auto checked = kernel(saxpy, {.checks = true});
   const Work ours = [&] { fast(cover(n), 0.5f, x, y); };
   const bench::Options work{.bytes = 12.0 * n, .operations = 2.0 * n};
-  race(
-      "saxpy, 2^28", y, ours, [&] { plain::saxpy(0.5f, x.data(), y.data(), n); }, peer, work);
+  race("saxpy, 2^28", y, ours, [&] { plain::saxpy(0.5f, x.data(), y.data(), n); }, peer, work);
   compare_on_device(
       "saxpy with .checks", [&] { checked(cover(n), 0.5f, x, y); }, {"without", ours}, work);
 }
@@ -83,17 +82,12 @@ void race_images(const Peer* stencil_peer, const Peer* transpose_peer) {
   const auto blur = kernel(stencil);
   const auto flip = kernel(transpose);
   race(
-      "5-point stencil, 8192^2", out,
-      [&] {
-        blur(cover({n, n}), out, in);
-      },
+      "5-point stencil, 8192^2", out, [&] { blur(cover({n, n}), out, in); },
       [&] { plain::stencil(out.data(), in.data(), n); }, stencil_peer,
       {.bytes = 8.0 * n * n, .operations = 5.0 * n * n});
   race(
       "tiled transpose, 8192^2", out,
-      [&] {
-        flip({{n / tile, n / tile}, {tile, tile_rows}}, out, in);
-      },
+      [&] { flip({{n / tile, n / tile}, {tile, tile_rows}}, out, in); },
       [&] { plain::transpose(out.data(), in.data(), n); }, transpose_peer, {.bytes = 8.0 * n * n});
 }
 

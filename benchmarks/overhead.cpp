@@ -96,8 +96,7 @@ void time_launches(Problem& problem) {
   time("a launch", [&] { problem.launch(ours); });
   for (const char* name : {"CuPy", "Triton", "numba-cuda"}) {
     for (const Peer& peer : run_peer(name, {"launch:1024"}))
-      compare_with_peer(
-          "a launch", [&] { problem.launch(ours); }, peer, batches);
+      compare_with_peer("a launch", [&] { problem.launch(ours); }, peer, batches);
   }
   time("a parallel_for", [&] { parallel_for(Problem::size, saxpy, 2.0f, problem.x, problem.y); });
   time("an assign", [&] { assign(problem.y, 2.0f * problem.x + problem.y); });

@@ -47,9 +47,7 @@ void time_known_spins() {
     const double empty = bench::measure([&] { nothing({1, 1}); }, {.mode = mode}).median;
     for (const int nanoseconds : {5'000, 100'000, 5'000'000}) {
       const bench::Measurement result = bench::measure(
-          [&] {
-            spin({1, 1}, nanoseconds);
-          },
+          [&] { spin({1, 1}, nanoseconds); },
           {.name = "a spin of " + std::to_string(nanoseconds / 1000) + " us", .mode = mode});
       add_to_table(result);
       const double found = result.median - empty;

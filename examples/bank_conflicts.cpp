@@ -29,9 +29,7 @@ bench::Report conflicts() {
   std::iota(strides.begin(), strides.end(), 0);
   return bench::sweep("shared loads", bench::axis("stride", strides), [&](int stride) {
     bench::Measurement result = bench::measure(
-        [&] {
-          walk({blocks, threads}, ends, stride, steps);
-        },
+        [&] { walk({blocks, threads}, ends, stride, steps); },
         {.operations = ends.size() * steps, .mode = bench::Mode::hot, .max_seconds = 0.02});
     if (ends[31].item() != (31 * stride + steps) % words)
       throw std::runtime_error("the walk is wrong");

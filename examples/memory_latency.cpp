@@ -42,11 +42,8 @@ bench::Report latency() {
     auto place = zeros<int>();
     chase({1, 1}, ring, place, bytes / line_bytes);  // A whole lap fills the caches.
     if (place.item() != 0) throw std::runtime_error("the lap did not end where it began");
-    return bench::measure(
-        [&] {
-          chase({1, 1}, ring, place, steps);
-        },
-        {.operations = steps, .mode = bench::Mode::hot, .max_seconds = 0.05});
+    return bench::measure([&] { chase({1, 1}, ring, place, steps); },
+                          {.operations = steps, .mode = bench::Mode::hot, .max_seconds = 0.05});
   });
 
   std::printf("%12s %12s\n", "bytes", "ns a load");

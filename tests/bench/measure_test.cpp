@@ -158,9 +158,7 @@ TEST_CASE("compare checks what bound kernels write, and puts it back") {
                                      {.max_seconds = 0});
   CHECK(report[1].notes.empty());
   check_throws<bench::MismatchError>(
-      [&] {
-        bench::compare({{"one", adding(1)}, {"two", adding(2)}});
-      },
+      [&] { bench::compare({{"one", adding(1)}, {"two", adding(2)}}); },
       {"\"two\" disagrees with \"one\"", "output 1, element (2) is 7, not 6"});
   CHECK(to_host(y) == Ints{1, 2, 3, 4, 5, 6});
 }
@@ -281,10 +279,7 @@ TEST_CASE("tune says why a candidate cannot run, and keeps times on disk") {
     }
   }
   SUBCASE("with none left, the error lists the reasons") {
-    check_throws<Error>(
-        [&] {
-          tune({7, 2048});
-        },
-        {"no candidate is left", "skipped: odd", "2048 threads"});
+    check_throws<Error>([&] { tune({7, 2048}); },
+                        {"no candidate is left", "skipped: odd", "2048 threads"});
   }
 }

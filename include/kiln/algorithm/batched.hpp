@@ -55,8 +55,9 @@ class Batch {
   explicit Batch(const CoreShapes::Text& layout, const Args&... args)
       : shapes_(layout, parameters), where_(layout.where) {
     extents_.fill(1);
-    [&]<std::size_t... K>(std::index_sequence<K...>) { (match<K>(args), ...); }
-    (std::index_sequence_for<Args...>{});
+    [&]<std::size_t... K>(std::index_sequence<K...>) {
+      (match<K>(args), ...);
+    }(std::index_sequence_for<Args...>{});
   }
 
   template <std::size_t K>

@@ -60,8 +60,8 @@ inline constexpr std::size_t leaf_count<ArrayExpression<F, Terms...>> = (leaf_co
 template <class X>
 inline constexpr bool is_stateless = true;
 template <class F, class... Terms>
-inline constexpr bool is_stateless<ArrayExpression<F, Terms...>> = std::is_empty_v<F> &&
-                                                                   (is_stateless<Terms> && ...);
+inline constexpr bool is_stateless<ArrayExpression<F, Terms...>> =
+    std::is_empty_v<F> && (is_stateless<Terms> && ...);
 
 /// `function` applied to each element of `terms`, which broadcast as in NumPy.
 template <class F, class... Terms>
@@ -137,7 +137,9 @@ Var<element_t<ArrayExpression<F, Terms...>>> evaluate(
 
 /// The expression that applies `function` to the elements of arrays, expressions and scalars.
 template <class F, class... Xs>
-auto map(F function, Xs&&... operands) requires(sizeof...(Xs) > 0) {
+auto map(F function, Xs&&... operands)
+  requires(sizeof...(Xs) > 0)
+{
   using namespace detail;
   static_assert((ElementwiseOrScalar<Xs> && ...),
                 "kiln: map takes Arrays, Views, array expressions and scalars. Copy host data "

@@ -37,7 +37,7 @@ auto cast(X&& x) {
 
 /// For each element, evaluates only the arm that is chosen.
 template <class C, class A, class B>
-requires detail::ArrayOperands<C, A, B>
+  requires detail::ArrayOperands<C, A, B>
 auto select(C&& condition, A&& chosen, B&& otherwise) {
   return detail::combine(detail::elementwise::Select{}, std::forward<C>(condition),
                          std::forward<A>(chosen), std::forward<B>(otherwise));
@@ -52,7 +52,7 @@ auto select(C&& condition, A&& chosen, B&& otherwise) {
   };
 #define KILN_OVERLOAD(name, functor)                                                 \
   template <class... Xs>                                                             \
-  requires detail::ArrayOperands<Xs...>                                              \
+    requires detail::ArrayOperands<Xs...>                                            \
   auto name(Xs&&... xs) {                                                            \
     return detail::combine(detail::elementwise::functor{}, std::forward<Xs>(xs)...); \
   }
@@ -82,11 +82,15 @@ KILN_LIFT_FAST(divide, 2)
 
 // These outrank <algorithm>'s for const operands.
 template <class X>
-requires detail::Elementwise<X>
-auto min(const X& a, const X& b) { return detail::combine(detail::elementwise::min_of{}, a, b); }
+  requires detail::Elementwise<X>
+auto min(const X& a, const X& b) {
+  return detail::combine(detail::elementwise::min_of{}, a, b);
+}
 
 template <class X>
-requires detail::Elementwise<X>
-auto max(const X& a, const X& b) { return detail::combine(detail::elementwise::max_of{}, a, b); }
+  requires detail::Elementwise<X>
+auto max(const X& a, const X& b) {
+  return detail::combine(detail::elementwise::max_of{}, a, b);
+}
 
 }  // namespace kiln

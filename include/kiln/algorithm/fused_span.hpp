@@ -88,8 +88,10 @@ class FusedSpan {
 
   /// The value at one index for each axis.
   template <IntegerValue... Is>
-  requires(sizeof...(Is) == Rank) Var<value_type>
-  operator()(const Is&... indices) const { return at({node_as<Index>(indices)...}); }
+    requires(sizeof...(Is) == Rank)
+  Var<value_type> operator()(const Is&... indices) const {
+    return at({node_as<Index>(indices)...});
+  }
 
   /// The value that is `position` places from the start, in row-major order.
   Var<value_type> operator[](const Var<Index>& position) const {
@@ -101,9 +103,8 @@ class FusedSpan {
   /// `Width` values along the last axis, from these indices on, with accesses of up to 16 bytes.
   /// `Width` is a power of two that divides the last index. It needs `FusedView::is_aligned`.
   template <int Width, IntegerValue... Is>
-  requires(sizeof...(Is) == Rank &&
-           Rank > 0) std::array<Var<value_type>, Width> load(const Is&... indices)
-  const {
+    requires(sizeof...(Is) == Rank && Rank > 0)
+  std::array<Var<value_type>, Width> load(const Is&... indices) const {
     const NodeIds first{node_as<Index>(indices)...};
     std::array<Values, Width> lanes{};
     for (std::size_t k = 0; k < leaves_.size(); ++k) {
@@ -113,8 +114,7 @@ class FusedSpan {
     }
     return [&]<std::size_t... Lane>(std::index_sequence<Lane...>) {
       return std::array<Var<value_type>, Width>{evaluate(expression_, lanes[Lane].data())...};
-    }
-    (std::make_index_sequence<Width>{});
+    }(std::make_index_sequence<Width>{});
   }
 
  private:

@@ -65,7 +65,7 @@ class JsonPlace {
   }
 
   template <class Number>
-  requires std::is_arithmetic_v<Number>
+    requires std::is_arithmetic_v<Number>
   void read(Number& number) const {
     const double value = value_.is_number() ? value_.get<double>() : -1;
     expect(value >= 0, "a number from 0 up");

@@ -12,7 +12,7 @@ using Results = std::vector<Measurement>;
 struct Quantity {
   const char* title;
   const char* unit;
-  double Measurement::*amount;  ///< Null for the time itself.
+  double Measurement::* amount;  ///< Null for the time itself.
   bool is_rate;
 
   bool is_known(const Measurement& result) const {

@@ -18,7 +18,7 @@ namespace kiln::bench::detail {
 
 /// Throws if `path` cannot be written, or if it holds something and `remedy` is not empty.
 inline void check_writable(const std::string& path, std::string_view remedy) {
-  struct stat status {};
+  struct stat status{};
   if (::stat(path.c_str(), &status) != 0) {
     const std::string folder = path.substr(0, path.rfind('/') + 1) + ".";
     if (path.empty() || ::access(folder.c_str(), W_OK) != 0) fail_to_write(path, errno);
@@ -32,7 +32,7 @@ inline void check_writable(const std::string& path, std::string_view remedy) {
 
 /// The file appears whole, by a rename. A link is followed, and a pipe or a terminal is written to.
 inline void write_whole(const std::string& path, std::string_view text) {
-  struct stat status {};
+  struct stat status{};
   const bool exists = ::stat(path.c_str(), &status) == 0;
   if (exists && (!S_ISREG(status.st_mode) || path.starts_with("/dev/std"))) {
     const File stream(::open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));

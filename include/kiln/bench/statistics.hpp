@@ -75,7 +75,7 @@ inline double throttle_limit(const Samples& samples) {
 }
 
 /// One figure of the samples that were not throttled.
-inline Distribution steady(const Samples& samples, double Sample::*figure = &Sample::seconds) {
+inline Distribution steady(const Samples& samples, double Sample::* figure = &Sample::seconds) {
   const double limit = throttle_limit(samples);
   std::vector<double> values;
   for (const Sample& sample : samples) {

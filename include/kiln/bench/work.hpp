@@ -123,7 +123,8 @@ void survey(const X& argument, std::string& identity, Outputs& arrays) {
 class Work {
  public:
   template <class F>
-  requires(!std::is_same_v<F, Work> && std::is_invocable_v<F&>) Work(F callable)
+    requires(!std::is_same_v<F, Work> && std::is_invocable_v<F&>)
+  Work(F callable)
       : parts_{[shared = std::make_shared<F>(std::move(callable))] {
           return detail::call_for_seconds(*shared);
         }} {}

@@ -83,8 +83,7 @@ class SpanAlgorithms {
   auto sum(Where where = Where::current()) const { return total<Total>(where); }
 
   auto prod(Where where = Where::current()) const {
-    return reduce(
-        Total(1), [](auto& a, auto& b) { return a * b; }, where);
+    return reduce(Total(1), [](auto& a, auto& b) { return a * b; }, where);
   }
 
   auto mean(Where where = Where::current()) const {
@@ -101,12 +100,11 @@ class SpanAlgorithms {
   auto stddev(Where where = Where::current()) const { return sqrt(var(where)); }
 
   // `min` and `max` ignore NaNs, and `minimum` and `maximum` propagate them.
-#define KILN_DEFINE_EXTREME(name)                                         \
-  Var<Item> name(Where where = Where::current()) const {                  \
-    Trace::current(where);                                                \
-    const Var<Item> first(FromNode{shape_of(self()).first_element()});    \
-    return reduce(                                                        \
-        first, [](auto& a, auto& b) { return kiln::name(a, b); }, where); \
+#define KILN_DEFINE_EXTREME(name)                                                   \
+  Var<Item> name(Where where = Where::current()) const {                            \
+    Trace::current(where);                                                          \
+    const Var<Item> first(FromNode{shape_of(self()).first_element()});              \
+    return reduce(first, [](auto& a, auto& b) { return kiln::name(a, b); }, where); \
   }
   KILN_DEFINE_EXTREME(min)
   KILN_DEFINE_EXTREME(max)
@@ -115,8 +113,7 @@ class SpanAlgorithms {
 #undef KILN_DEFINE_EXTREME
 
   Var<Index> count_nonzero(Where where = Where::current()) const {
-    return reduce(
-        Index{0}, [](auto& a, auto& b) { return a + cast<bool>(b); }, where);
+    return reduce(Index{0}, [](auto& a, auto& b) { return a + cast<bool>(b); }, where);
   }
 
   Var<bool> any(Where where = Where::current()) const { return count_nonzero(where) != 0; }
@@ -128,13 +125,11 @@ class SpanAlgorithms {
   auto nansum(Where where = Where::current()) const { return total_of_numbers<Total>(where); }
 
   auto nanprod(Where where = Where::current()) const {
-    return reduce(
-        Total(1), [](auto& a, auto& b) { return select(b == b, a * b, a); }, where);
+    return reduce(Total(1), [](auto& a, auto& b) { return select(b == b, a * b, a); }, where);
   }
 
   auto nanmean(Where where = Where::current()) const {
-    const auto count = reduce(
-        Index{0}, [](auto& a, auto& b) { return a + (b == b); }, where);
+    const auto count = reduce(Index{0}, [](auto& a, auto& b) { return a + (b == b); }, where);
     return total_of_numbers<Average>(where) / cast<Average>(count);
   }
 
@@ -143,14 +138,12 @@ class SpanAlgorithms {
 
   template <class Sum>
   Var<Sum> total(Where where) const {
-    return reduce(
-        Sum{}, [](auto& a, auto& b) { return a + b; }, where);
+    return reduce(Sum{}, [](auto& a, auto& b) { return a + b; }, where);
   }
 
   template <class Sum>
   Var<Sum> total_of_numbers(Where where) const {
-    return reduce(
-        Sum{}, [](auto& a, auto& b) { return select(b == b, a + b, a); }, where);
+    return reduce(Sum{}, [](auto& a, auto& b) { return select(b == b, a + b, a); }, where);
   }
 };
 
