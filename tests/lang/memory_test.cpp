@@ -291,7 +291,7 @@ TEST_SUITE("dynamic shared memory") {
       CHECK(to_host(out)[0] == 4 + bytes);
     }
     check_throws<LaunchError>([&] { count({1, 1, 1 << 20}, out); },
-                              {here(-2), "1048576", "allows 0 to"});
+                              {here(-1), "1048576", "allows 0 to"});
   }
 
   TEST_CASE("has its bounds checked") {
@@ -405,7 +405,7 @@ TEST_SUITE("a span") {
           }) == Ints{11, 11, 11, 3, 2, 1, 3, 2, 1, 2, 2, 2});
     const auto mismatch = [](Span<int> x) { x.copy_from(x.slice(1, none)); };
     check_throws<ShapeError>([&] { run({1, 2, 3}, mismatch); },
-                             {here(-5), "extent 2 to one of extent 3"});
+                             {here(-2), "extent 2 to one of extent 3"});
   }
 
   TEST_CASE("is viewed as another type") {

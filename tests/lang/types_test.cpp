@@ -187,7 +187,7 @@ TEST_SUITE("records") {
     CHECK((to_host(full(V3{1, 2, 3}, 2))[1] == V3{1, 2, 3}));
     const auto overrun = [](Span<Body> b) { b[0].grid[1][global_id() + 3] = 1; };
     check_throws<BoundsError>([&] { run<Body>({{}}, overrun, {1, 1}, {.checks = true}); },
-                              {here(-5), "index 3", "extent 3"});
+                              {here(-2), "index 3", "extent 3"});
   }
 
   TEST_CASE("are refused if kernels would see another layout") {
