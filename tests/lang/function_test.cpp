@@ -10,7 +10,7 @@ using namespace testing;
 
 TEST_CASE("a device function returns early, and only from itself") {
   const auto find = device_function([](Span<const int> items, Var<int> wanted) -> Var<int> {
-    for (auto [i, item] : enumerate(items)) if_(item == wanted, [&] { return_(i); });
+    for (auto i : range(items.size())) if_(items[i] == wanted, [&] { return_(i); });
     return -1;
   });
   CHECK(run({5, 7, 9, 0, 0}, [&](auto a) {
