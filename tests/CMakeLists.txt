@@ -21,6 +21,7 @@ target_link_libraries(test_support PUBLIC kiln::compiled)
 target_compile_definitions(test_support PUBLIC
   DOCTEST_CONFIG_SUPER_FAST_ASSERTS
   "KILN_TEST_CXX=\"${CMAKE_CXX_COMPILER}\""
+  "KILN_TEST_CXX_FLAGS=\"${CMAKE_CXX_FLAGS}\""
   "KILN_TEST_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\""
   "KILN_TEST_LIBRARY=\"$<TARGET_FILE:kiln_compiled>\""
   "KILN_TEST_SUPPORT_LIBRARY=\"$<TARGET_FILE:test_support>\""
@@ -35,8 +36,9 @@ add_library(precompiled_kiln INTERFACE)
 target_link_libraries(precompiled_kiln INTERFACE kiln::compiled)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   file(CONFIGURE OUTPUT "${precompiled}/kiln/all.hpp" CONTENT "#include <kiln/kiln.hpp>\n")
+  separate_arguments(flags UNIX_COMMAND "${CMAKE_CXX_FLAGS}")
   add_custom_command(OUTPUT precompiled/kiln/kiln.hpp.gch DEPFILE precompiled/kiln.d VERBATIM
-    COMMAND "${CMAKE_CXX_COMPILER}" -std=c++20 -DNDEBUG -DKILN_COMPILED -Wall -Wextra -Wconversion
+    COMMAND "${CMAKE_CXX_COMPILER}" ${flags} -std=c++20 -DNDEBUG -DKILN_COMPILED -Wall -Wextra -Wconversion
             "-I${PROJECT_SOURCE_DIR}/include" "-I${KILN_BOOST_INCLUDE}" -MD -MF precompiled/kiln.d
             -xc++-header precompiled/kiln/all.hpp -o precompiled/kiln/kiln.hpp.gch)
   add_custom_target(precompile DEPENDS precompiled/kiln/kiln.hpp.gch)

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
+#include <sstream>
 #include <stdexcept>
 
 #include <kiln/core/subprocess.hpp>
@@ -52,8 +53,12 @@ Outcome run_in_child(const std::string& name, const Words& variables) {
 }
 
 Words compile_command() {
-  return {KILN_TEST_CXX, "-std=c++20", std::string("-I") + KILN_TEST_SOURCE_DIR + "/include",
-          std::string("-I") + KILN_TEST_BOOST_INCLUDE, std::string("-I") + KILN_TEST_CUDA_INCLUDE};
+  Words command{KILN_TEST_CXX, "-std=c++20", std::string("-I") + KILN_TEST_SOURCE_DIR + "/include",
+                std::string("-I") + KILN_TEST_BOOST_INCLUDE,
+                std::string("-I") + KILN_TEST_CUDA_INCLUDE};
+  std::istringstream flags(KILN_TEST_CXX_FLAGS);  // A sanitized library needs a sanitized program.
+  for (std::string flag; flags >> flag;) command.push_back(flag);
+  return command;
 }
 
 std::string build_program(const TemporaryFolder& folder, const std::string& source,
