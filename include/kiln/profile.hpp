@@ -28,8 +28,8 @@ class [[nodiscard]] ProfilerScope {
   }
 
  private:
-  /// Their header, cudaProfiler.h, is a package of its own.
-  using Switch = CUresult (*)();
+  /// Their header, cudaProfiler.h, is a package of its own. They have the type of this call.
+  using Switch = KILN_POINTER_TO(cuCtxSynchronize);
 
   void flip(Switch call, const char* name) const {
     const detail::ContextScope scope = gpu_->enter();
@@ -37,7 +37,7 @@ class [[nodiscard]] ProfilerScope {
   }
 
   detail::CudaBackend* gpu_;
-  Switch stop_ = nullptr;
+  Switch stop_{};
 };
 
 }  // namespace kiln

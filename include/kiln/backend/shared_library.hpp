@@ -3,6 +3,7 @@
 
 #include <dlfcn.h>
 
+#include <bit>
 #include <string>
 
 #include <kiln/core/error.hpp>
@@ -31,7 +32,7 @@ class SharedLibrary {
   /// Sets `function`, or throws `Exception` with `advice`.
   template <class Exception, class Pointer>
   void bind(Pointer& function, const char* symbol, const char* advice) const {
-    function = reinterpret_cast<Pointer>(require<Exception>(symbol, advice));
+    function = std::bit_cast<Pointer>(require<Exception>(symbol, advice));
   }
 
   /// The file that holds a loaded symbol.

@@ -7,19 +7,20 @@
 namespace kiln::bench {
 
 KILN_API Hardware hardware() {
+  using namespace detail;
   const Device device = Device::current();
   Hardware found{
       .device = device.name(),
       .is_gpu = device.is_gpu(),
       .processors = device.processors(),
-      .memory_bytes = static_cast<Index>(detail::current_device().backend.info().total_bytes)};
+      .memory_bytes = static_cast<Index>(current_device().backend.info().total_bytes)};
   if (!found.is_gpu) return found;
 
   const int sm = device.arch().sm;
   const int float_lanes = sm == 60 || (sm >= 70 && sm <= 80) ? 64 : 128;
   const double memory_hz = 1e3 * device.attribute(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE);
-  found.arch = detail::describe(device.arch());
-  found.driver = detail::devices().driver().version();
+  found.arch = describe(device.arch());
+  found.driver = devices().driver().version();
   found.l2_bytes = device.attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE);
   found.clock_hz = 1e3 * device.attribute(CU_DEVICE_ATTRIBUTE_CLOCK_RATE);
   found.peak_bandwidth =

@@ -5,9 +5,11 @@
 
 #ifdef __cpp_lib_mdspan
 #include <mdspan>
-#else
+#elif __has_include(<cuda/std/mdspan>)
 #include <cuda/std/array>
 #include <cuda/std/mdspan>
+#else
+#error "kiln: <kiln/interop/mdspan.hpp> needs C++23's <mdspan>, or CCCL on the include path"
 #endif
 
 #include <kiln/runtime/array.hpp>

@@ -64,25 +64,25 @@ class KernelCache {
   Module& fetch(const Compiler& compiler, const std::string& source,
                 FetchReport* report = nullptr) {
     const std::string key = concat({compiler.identity, flags_of(compiler), "\n\n", source});
-    Module& module = find(key);
-    const std::lock_guard lock(module.mutex_);
+    Module& entry = find(key);
+    const std::lock_guard lock(entry.mutex_);
     const std::int64_t start = microseconds_now();
     FetchReport found;
-    if (!module.binary_.image.empty()) {
+    if (!entry.binary_.image.empty()) {
       ++counts_.memory_hits;
     } else if (auto stored = disk_.load(key, &found.miss)) {
-      module.binary_ = std::move(*stored);
+      entry.binary_ = std::move(*stored);
       found.origin = FetchReport::Origin::disk;
       ++counts_.disk_hits;
     } else {
-      module.binary_ = compiler.run(compiler, source);
+      entry.binary_ = compiler.run(compiler, source);
       found.origin = FetchReport::Origin::compiler;
       ++counts_.compiles;
-      disk_.store(key, module.binary_);
+      disk_.store(key, entry.binary_);
     }
     found.microseconds = microseconds_now() - start;
     if (report != nullptr) *report = found;
-    return module;
+    return entry;
   }
 
   const Counts& counts() const { return counts_; }

@@ -1,10 +1,9 @@
 // The CUDA driver, loaded at first use. The entry points take their types and versions from cuda.h.
 #pragma once
 
-#include <cuda.h>
-
 #include <string>
 
+#include <kiln/backend/cuda/toolkit.hpp>
 #include <kiln/backend/shared_library.hpp>
 #include <kiln/core/settings.hpp>
 #include <kiln/core/warning.hpp>
@@ -26,11 +25,11 @@
 #define KILN_CUDA(driver, function, ...) (driver).check((driver).function(__VA_ARGS__), #function)
 
 /// An entry point that is not in the table. Only a program that uses it looks it up.
-#define KILN_DRIVER_ENTRY(function)                                                      \
-  ([] {                                                                                  \
-    static const auto entry =                                                            \
-        process_wide<Driver>().entry<decltype(&::function)>(KILN_SYMBOL_NAME(function)); \
-    return entry;                                                                        \
+#define KILN_DRIVER_ENTRY(function)                                                          \
+  ([] {                                                                                      \
+    static const auto entry =                                                                \
+        process_wide<Driver>().entry<KILN_POINTER_TO(function)>(KILN_SYMBOL_NAME(function)); \
+    return entry;                                                                            \
   }())
 
 namespace kiln::detail {
@@ -43,7 +42,12 @@ struct KILN_EXPORT DriverGone : DeviceError {
 class Driver {
  public:
   /// A machine with no driver or no GPU has no devices. A driver that is broken throws.
-  Driver() : library_("libcuda.so.1") {
+  Driver() {
+    if (!has_toolkit) {
+      absence_ = no_toolkit;
+      return;
+    }
+    library_ = SharedLibrary("libcuda.so.1");
     if (!library_) {
       if (!library_.failure().starts_with("libcuda.so.1: cannot open")) {
         fail<DeviceError>({"the NVIDIA driver cannot be loaded: ", library_.failure(), advice});
@@ -51,7 +55,7 @@ class Driver {
       absence_ = "no NVIDIA driver is installed";
       return;
     }
-    decltype(&::cuInit) init = nullptr;
+    KILN_POINTER_TO(cuInit) init{};
     library_.bind<DeviceError>(init, "cuInit", too_old);
     const CUresult status = init(0);
     if (status == CUDA_ERROR_NO_DEVICE || status == CUDA_ERROR_STUB_LIBRARY) return;
@@ -73,7 +77,7 @@ class Driver {
 
   template <class Pointer>
   Pointer entry(const char* symbol) const {
-    Pointer function = nullptr;
+    Pointer function{};
     library_.bind<DeviceError>(function, symbol, too_old);
     return function;
   }
@@ -103,7 +107,7 @@ class Driver {
     return concat({text, " (", name, ")"});
   }
 
-#define KILN_DECLARE(name) decltype(&::name) name = nullptr;
+#define KILN_DECLARE(name) KILN_POINTER_TO(name) name {};
   KILN_DRIVER_FUNCTIONS(KILN_DECLARE)
 #undef KILN_DECLARE
 

@@ -1,12 +1,19 @@
 // Pieces of device code to one cubin, by nvJitLink. Like NVRTC, it needs no GPU.
 #pragma once
 
-#include <nvJitLink.h>
-
+#include <bit>
 #include <string>
 #include <vector>
 
 #include <kiln/backend/cuda/nvrtc.hpp>
+
+#if KILN_HAS_TOOLKIT && __has_include(<nvJitLink.h>)
+#include <nvJitLink.h>
+#elif KILN_HAS_TOOLKIT && __has_include("/usr/local/cuda/include/nvJitLink.h")
+#include "/usr/local/cuda/include/nvJitLink.h"
+#elif KILN_HAS_TOOLKIT
+#error "kiln: <kiln/link.hpp> needs nvJitLink.h. Install the toolkit's libnvjitlink-dev package"
+#endif
 
 // clang-format off
 #define KILN_NVJITLINK_FUNCTIONS(X) \
@@ -21,7 +28,8 @@ namespace kiln::detail {
 
 struct NvJitLink {
   NvJitLink() {
-    constexpr int major = CUDA_VERSION / 1000;
+    if (!has_toolkit) refuse_without_toolkit();
+    constexpr int major = toolkit_major;
     const std::string file = concat({"libnvJitLink.so.", major});
     const SharedLibrary library = open_toolkit_library(file);
     if (!library) {
@@ -35,10 +43,10 @@ struct NvJitLink {
                              "install the nvJitLink of your CUDA Toolkit");
     KILN_NVJITLINK_FUNCTIONS(KILN_BIND)
 #undef KILN_BIND
-    identity = file_identity(SharedLibrary::path_of(reinterpret_cast<void*>(nvJitLinkCreate)));
+    identity = file_identity(SharedLibrary::path_of(std::bit_cast<void*>(nvJitLinkCreate)));
   }
 
-#define KILN_DECLARE(name) decltype(&::name) name = nullptr;
+#define KILN_DECLARE(name) KILN_POINTER_TO(name) name {};
   KILN_NVJITLINK_FUNCTIONS(KILN_DECLARE)
 #undef KILN_DECLARE
   std::string identity;
@@ -77,7 +85,7 @@ class DeviceLink {
   }
 
  private:
-  using GetSize = decltype(&::nvJitLinkGetInfoLogSize);
+  using GetSize = KILN_POINTER_TO(nvJitLinkGetInfoLogSize);
 
   struct Session {
     const NvJitLink& api;
@@ -99,7 +107,7 @@ class DeviceLink {
     return bytes;
   }
 
-  std::string text(GetSize get_size, decltype(&::nvJitLinkGetInfoLog) get) const {
+  std::string text(GetSize get_size, KILN_POINTER_TO(nvJitLinkGetInfoLog) get) const {
     std::string result = fetch(get_size, get);
     return result.erase(result.find_last_not_of('\0') + 1);
   }

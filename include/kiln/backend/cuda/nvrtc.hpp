@@ -1,9 +1,6 @@
 // CUDA C++ to a cubin, by NVRTC. It needs neither a GPU nor a driver.
 #pragma once
 
-#include <cuda.h>
-#include <nvrtc.h>
-
 #include <algorithm>
 #include <array>
 #include <string>
@@ -12,6 +9,7 @@
 
 #include <kiln/backend/compiler.hpp>
 #include <kiln/backend/cuda/odd_paths.hpp>
+#include <kiln/backend/cuda/toolkit.hpp>
 #include <kiln/backend/shared_library.hpp>
 #include <kiln/core/files.hpp>
 #include <kiln/core/geometry.hpp>
@@ -106,8 +104,8 @@ class Nvrtc {
     std::string lto_ir() const { return bytes(nvrtc_.nvrtcGetLTOIRSize, nvrtc_.nvrtcGetLTOIR); }
 
    private:
-    using GetSize = decltype(&::nvrtcGetPTXSize);
-    using Get = decltype(&::nvrtcGetPTX);
+    using GetSize = KILN_POINTER_TO(nvrtcGetPTXSize);
+    using Get = KILN_POINTER_TO(nvrtcGetPTX);
 
     struct Handle {
       const Nvrtc& nvrtc;
@@ -134,12 +132,13 @@ class Nvrtc {
   };
 
   Nvrtc() {
-    const std::string file = concat({"libnvrtc.so.", CUDA_VERSION / 1000});
+    if (!has_toolkit) refuse_without_toolkit();
+    const std::string file = concat({"libnvrtc.so.", toolkit_major});
     const SharedLibrary library = open_toolkit_library(file);
     if (!library) {
       fail<CompileError>(
           {"cannot load NVRTC (", file,
-           "), which compiles kernels for the GPU. Install the CUDA Toolkit ", CUDA_VERSION / 1000,
+           "), which compiles kernels for the GPU. Install the CUDA Toolkit ", toolkit_major,
            ", or its cuda-nvrtc package, and set CUDA_HOME if that is not in /usr/local/cuda"});
     }
 #define KILN_BIND(name) \
@@ -212,7 +211,7 @@ class Nvrtc {
     return binary;
   }
 
-#define KILN_DECLARE(name) decltype(&::name) name = nullptr;
+#define KILN_DECLARE(name) KILN_POINTER_TO(name) name {};
   KILN_NVRTC_FUNCTIONS(KILN_DECLARE)
 #undef KILN_DECLARE
   int major_ = 0, minor_ = 0;
