@@ -31,6 +31,7 @@ target_compile_definitions(test_support PUBLIC
 # g++ parses <kiln/kiln.hpp> once for all tests. CMake's own precompiled headers would make it a
 # system header, and so hide its warnings.
 set(precompiled "${CMAKE_CURRENT_BINARY_DIR}/precompiled")
+set(precompiled "${precompiled}" PARENT_SCOPE)  # The examples use it too.
 target_compile_definitions(test_support PUBLIC "KILN_TEST_PRECOMPILED=\"${precompiled}\"")
 add_library(precompiled_kiln INTERFACE)
 target_link_libraries(precompiled_kiln INTERFACE kiln::compiled)
@@ -38,12 +39,14 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   file(CONFIGURE OUTPUT "${precompiled}/kiln/all.hpp" CONTENT "#include <kiln/kiln.hpp>\n")
   separate_arguments(flags UNIX_COMMAND "${CMAKE_CXX_FLAGS}")
   add_custom_command(OUTPUT precompiled/kiln/kiln.hpp.gch DEPFILE precompiled/kiln.d VERBATIM
-    COMMAND "${CMAKE_CXX_COMPILER}" ${flags} -std=c++20 -DNDEBUG -DKILN_COMPILED -Wall -Wextra -Wconversion
+    COMMAND "${CMAKE_CXX_COMPILER}" ${flags} -std=c++20 -DKILN_COMPILED -Wall -Wextra -Wconversion
             "-I${PROJECT_SOURCE_DIR}/include" "-I${KILN_BOOST_INCLUDE}" -MD -MF precompiled/kiln.d
             -xc++-header precompiled/kiln/all.hpp -o precompiled/kiln/kiln.hpp.gch)
   add_custom_target(precompile DEPENDS precompiled/kiln/kiln.hpp.gch)
   add_dependencies(precompiled_kiln precompile)
-  target_compile_options(precompiled_kiln INTERFACE "-iquote${precompiled}" "SHELL:-include kiln/kiln.hpp")
+  # g++ would quietly parse the headers again if the macros differed.
+  target_compile_options(precompiled_kiln INTERFACE "-iquote${precompiled}" "SHELL:-include kiln/kiln.hpp"
+                         -UNDEBUG -Winvalid-pch -Wno-error=invalid-pch)
 endif()
 
 function(kiln_add_test_program name target source)

@@ -79,7 +79,7 @@ std::string first_error(const std::string& statements, const std::string& global
                              "\nvoid misuse() {\n" + statements + "\n}\n";
   Words command = compile_command();
   command.insert(command.end(),
-                 {"-DKILN_COMPILED", "-DNDEBUG", "-iquote", KILN_TEST_PRECOMPILED, "-fsyntax-only",
+                 {"-DKILN_COMPILED", "-iquote", KILN_TEST_PRECOMPILED, "-fsyntax-only",
                   "-Wfatal-errors", folder.write("misuse.cpp", source)});
   const Outcome outcome = run_command(command, {"LC_ALL=C"});
   if (outcome.succeeded) return "";
