@@ -1,11 +1,11 @@
-// Draws the Mandelbrot set: mandelbrot [picture.ppm]
-#include <chrono>
+// Draws the Mandelbrot set.
 #include <cstdint>
 #include <cstdio>
-#include <fstream>
-#include <vector>
+#include <string>
 
 #include <kiln/kiln.hpp>
+
+#include "support.hpp"
 
 using namespace kiln;
 
@@ -42,39 +42,24 @@ void paint(Span<std::uint8_t, 3> picture) {
   }
 }
 
-template <class Work>
-double milliseconds(Work work) {
-  const auto start = std::chrono::steady_clock::now();
-  work();
-  synchronize();
-  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start)
-      .count();
-}
-
 }  // namespace
 
 int main(int argc, char** argv) try {
-  const char* path = argc > 1 ? argv[1] : "mandelbrot.ppm";
+  std::string path = "mandelbrot.ppm";
+  example::parse_options(argc, argv, {{"--picture", path, "the file to write"}});
+
   auto picture = empty<std::uint8_t>(height, width, 3);
   const auto mandelbrot = kernel(paint, {.name = "mandelbrot"});
   const auto draw = [&] { mandelbrot(cover({width, height}), picture); };
 
   std::printf("device:     %s\n", Device::current().name().c_str());
-  std::printf("first call: %.2f ms, with compiling or loading\n", milliseconds(draw));
-  std::printf("next call:  %.2f ms for %d x %d pixels\n", milliseconds(draw), width, height);
+  std::printf("first call: %.2f ms, with compiling or loading\n", example::milliseconds(draw));
+  std::printf("next call:  %.2f ms for %d x %d pixels\n", example::milliseconds(draw), width,
+              height);
 
-  const std::vector<std::uint8_t> pixels = to_host(picture);
-  std::ofstream file(path, std::ios::binary);
-  file << "P6\n" << width << ' ' << height << "\n255\n";
-  file.write(reinterpret_cast<const char*>(pixels.data()),
-             static_cast<std::streamsize>(pixels.size()));
-  if (!file.flush()) throw std::runtime_error(std::string("cannot write ") + path);
-  std::printf("picture:    %s\n", path);
-
-  const bool is_inside_black = picture[height / 2][width * 2 / 3][2].item() == 0;
-  const bool is_corner_lit = picture[0][0][2].item() != 0;
-  return is_inside_black && is_corner_lit ? 0 : 1;
+  example::check(picture(height / 2, width * 2 / 3, 2).item() == 0, "the set is not black");
+  example::check(picture(0, 0, 2).item() != 0, "the corner is black");
+  example::write_picture(path, picture);
 } catch (const std::exception& error) {
-  std::fprintf(stderr, "mandelbrot: %s\n", error.what());
-  return 1;
+  return example::report(error);
 }

@@ -1,0 +1,3 @@
+#pragma once
+
+__device__ inline float add(float a, float b) { return a + b; }

@@ -1,0 +1,3 @@
+#pragma once
+
+__device__ inline float multiply(float a, float b) { return a * b; }
