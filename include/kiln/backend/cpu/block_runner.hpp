@@ -257,7 +257,7 @@ class BlockRunner {
     return false;
   }
 
-  static void enter(void* erased) {
+  KILN_UNSANITIZED static void enter(void* erased) {
     auto* fiber = static_cast<Fiber*>(erased);
     const CpuLaunch& launch = *fiber->runner->launch_;
     reinterpret_cast<void (*)(kiln_Thread*, void**)>(launch.kernel.function)(fiber,
@@ -265,19 +265,19 @@ class BlockRunner {
     wait(fiber, Wait::exited);
   }
 
-  static void wait(kiln_Thread* thread, Wait reason) {
+  KILN_UNSANITIZED static void wait(kiln_Thread* thread, Wait reason) {
     auto* fiber = static_cast<Fiber*>(thread);
     fiber->state = reason;
     fiber->context.switch_to(fiber->runner->scheduler_);
   }
 
   /// For a thread that has raised.
-  static void exit(kiln_Thread* thread) {
+  KILN_UNSANITIZED static void exit(kiln_Thread* thread) {
     static_cast<Fiber*>(thread)->runner->launch_->has_failed = true;
     wait(thread, Wait::exited);
   }
 
-  static void report(kiln_Thread* thread, const kiln_Thread::Finding& finding) {
+  KILN_UNSANITIZED static void report(kiln_Thread* thread, const kiln_Thread::Finding& finding) {
     static_cast<Fiber*>(thread)->runner->stop(*thread, finding);
     wait(thread, Wait::exited);
   }

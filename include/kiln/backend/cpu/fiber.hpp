@@ -11,6 +11,16 @@
 
 #include <kiln/core/error.hpp>
 
+/// Marks a function that is on a fiber's stack when the fiber is left, perhaps for good. Its frame
+/// would stay in AddressSanitizer's map and on ThreadSanitizer's stack of calls. Without it, a
+/// sanitizer sees a block as one call of a library, and needs no state for each fiber.
+#if __has_attribute(disable_sanitizer_instrumentation)
+#define KILN_UNSANITIZED \
+  __attribute__((disable_sanitizer_instrumentation, no_sanitize("address", "undefined")))
+#else
+#define KILN_UNSANITIZED __attribute__((no_sanitize("address", "thread", "undefined")))
+#endif
+
 namespace kiln::detail {
 
 /// The stacks of one block's threads, in one mapping: a guard page for each would use up the
@@ -53,9 +63,11 @@ class Stacks {
 
 #ifdef __x86_64__
 
-/// Sixty times as fast as `swapcontext`, which also saves the signal mask.
-[[gnu::naked, gnu::noinline]] inline void switch_stacks(void** /*save*/, void* /*load*/,
-                                                        void* /*argument*/) {
+/// Sixty times as fast as `swapcontext`, which also saves the signal mask. The other attributes
+/// keep the program's own flags from adding code to it.
+__attribute__((naked, noinline, no_instrument_function, no_profile_instrument_function,
+               no_stack_protector)) KILN_UNSANITIZED inline void
+switch_stacks(void** /*save*/, void* /*load*/, void* /*argument*/) {
   asm("push %rbp; push %rbx; push %r12; push %r13; push %r14; push %r15\n"
       "mov %rsp, (%rdi); mov %rsi, %rsp\n"
       "pop %r15; pop %r14; pop %r13; pop %r12; pop %rbx; pop %rbp\n"
@@ -75,7 +87,7 @@ class Context {
     argument_ = argument;
   }
 
-  void switch_to(Context& next) {
+  KILN_UNSANITIZED void switch_to(Context& next) {
     switch_stacks(&stack_pointer_, next.stack_pointer_, next.argument_);
   }
 
@@ -94,7 +106,7 @@ class Context {
     ::makecontext(&context_, reinterpret_cast<void (*)()>(start), 1, argument);
   }
 
-  void switch_to(Context& next) { ::swapcontext(&context_, &next.context_); }
+  KILN_UNSANITIZED void switch_to(Context& next) { ::swapcontext(&context_, &next.context_); }
 
  private:
   ucontext_t context_{};
