@@ -22,7 +22,7 @@ class [[nodiscard]] ProfilerScope {
   ~ProfilerScope() {
     try {
       if (gpu_ != nullptr) flip(stop_, "cuProfilerStop");
-    } catch (const DeviceError& error) {
+    } catch (const Error& error) {
       detail::warn_once("profiler", {error.what()});
     }
   }

@@ -152,6 +152,7 @@ class Queues {
       KILN_CALL_ON(*gpu_, cuGraphDestroy, graph);
     }
     if (is_wanted && status != CUDA_SUCCESS) {
+      if (status == CUDA_ERROR_OUT_OF_MEMORY) gpu_->driver().check(status, "cuGraphInstantiate");
       fail<DeviceError>(where, {"cannot capture this graph: ", gpu_->driver().describe(status),
                                 ". Do not wait for the device in a capture, and make its stream "
                                 "wait for each stream that branches from it"});

@@ -141,7 +141,7 @@ inline Devices& devices() {
 inline void release_quietly(Callback<void()> release) noexcept {
   try {
     if (can_use_devices()) release();
-  } catch (const DeviceError&) {
+  } catch (const Error&) {
     return;
   }
 }

@@ -10,6 +10,7 @@
 #include <kiln/core/error.hpp>
 #include <kiln/core/site.hpp>
 #include <kiln/core/string_map.hpp>
+#include <kiln/core/undo.hpp>
 #include <kiln/runtime/device_state.hpp>
 
 namespace kiln::detail {
@@ -84,6 +85,7 @@ inline void throw_recorded(const kiln_ErrorRecord& record) {
     claim = static_cast<unsigned*>(device.backend.allocate(sizeof *claim, native));
     if (claim == nullptr)
       fail<OutOfMemory>({"no device memory is left to report kernels' errors in"});
+    const Undo unused([&] { device.backend.free(claim, native); });
     device.backend.zero(claim, sizeof *claim, native);
     record = device.backend.allocate_mapped(sizeof(kiln_ErrorRecord));
   });

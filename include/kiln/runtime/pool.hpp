@@ -8,6 +8,7 @@
 #include <mutex>
 #include <utility>
 
+#include <kiln/core/undo.hpp>
 #include <kiln/runtime/devices.hpp>
 
 namespace kiln::detail {
@@ -28,14 +29,17 @@ inline void free_retired(DeviceState& device, StreamState* in_use) {
 
   StreamState* after_all = nullptr;
   bool has_asked = false;
+  const Undo retire_again([&] {
+    while (rest != nullptr) push_retired(device, std::exchange(rest, rest->next));
+  });
   while (rest != nullptr) {
-    std::unique_ptr<Allocation> block(std::exchange(rest, rest->next));
     StreamState* stream = in_use;
-    if (!block->is_private || block->home != in_use) {
+    if (!rest->is_private || rest->home != in_use) {
       if (!std::exchange(has_asked, true))
         after_all = device.keeper().after_all(device.default_stream, in_use);
       stream = after_all;
     }
+    std::unique_ptr<Allocation> block(std::exchange(rest, rest->next));
     if (stream != nullptr) {
       block->give_back(device.backend, stream->native);
     } else {

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include <kiln/backend/queues.hpp>
+#include <kiln/core/undo.hpp>
 #include <kiln/runtime/capture.hpp>
 
 namespace kiln::detail {
@@ -22,6 +23,7 @@ class StreamList : public StreamKeeper {
   StreamState& open(int priority) {
     const auto relaxed = queues_.relax();
     const NativeStream native = queues_.create_stream(priority);
+    const Undo unmake([&] { queues_.destroy_stream(native); });
     const Lock lock(mutex_);
     if (StreamState* dead = search(native)) dead->kind = Kind::closed;  // It was a foreign stream.
     return add(native, Kind::owned);
@@ -86,7 +88,9 @@ class StreamList : public StreamKeeper {
       : StreamKeeper(device.backend), device_(device), queues_(device.backend) {
     const auto relaxed = queues_.relax();
     errands_ = queues_.create_stream();
+    const Undo unmake_errands([&] { queues_.destroy_stream(errands_); });
     reclaimer_.native = queues_.create_stream();
+    const Undo unmake_reclaimer([&] { queues_.destroy_stream(reclaimer_.native); });
     device.default_stream.mark = queues_.create_event(false);
     streams_.add(&device.default_stream);
   }
@@ -146,8 +150,8 @@ class StreamList : public StreamKeeper {
       if (stream == nullptr && is_spare(old)) stream = old;
     }
     if (stream == nullptr) {
-      stream = new StreamState{.device = device_, .kind = Kind::closed};
-      stream->mark = queues_.create_event(false);
+      const NativeEvent mark = queues_.create_event(false);
+      stream = new StreamState{.device = device_, .kind = Kind::closed, .mark = mark};
       streams_.add(stream);
     }
     for (const StreamState::Lead& lead : stream->leads) *lead.followed = 0;

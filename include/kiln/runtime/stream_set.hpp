@@ -99,13 +99,10 @@ class StreamSet final : public StreamList {
   Capture& begin_capture(StreamState& stream) {
     ++own_captures_;
     while (device_waits_ > 0) ::sched_yield();
-    try {
-      try_mark(stream);
-      queues_.begin_capture(stream.native);
-    } catch (...) {
-      --own_captures_;
-      throw;
-    }
+    const Undo uncount([&] { --own_captures_; });
+    try_mark(stream);
+    queues_.begin_capture(stream.native);
+    const Undo discard([&] { queues_.end_capture(stream.native, false, {}); });
     const Queues::CaptureInfo info = queues_.capture_info(stream.native);
     const Lock lock(mutex_);
     Capture& capture = new_capture(info, true);

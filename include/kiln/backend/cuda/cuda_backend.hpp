@@ -9,6 +9,7 @@
 #include <kiln/backend/backend.hpp>
 #include <kiln/backend/cuda/driver.hpp>
 #include <kiln/backend/cuda/nvrtc.hpp>
+#include <kiln/core/undo.hpp>
 
 /// Gives the status of a driver call that is not in the table, made in the context of `gpu`.
 #define KILN_TRY_ON(gpu, function, ...) ((gpu).enter(), KILN_DRIVER_ENTRY(function)(__VA_ARGS__))
@@ -89,9 +90,9 @@ inline DeviceInfo read_device_info(const Driver& driver, int ordinal) {
 class CudaBackend final : public Backend {
  public:
   CudaBackend(const Driver& driver, int ordinal) : driver_(driver) {
+    info_ = read_device_info(driver, ordinal);
     KILN_CUDA(driver_, cuDeviceGet, &device_, ordinal);
     KILN_CUDA(driver_, cuDevicePrimaryCtxRetain, &context_, device_);
-    info_ = read_device_info(driver, ordinal);
     create_pool(ordinal);
   }
 
@@ -116,13 +117,8 @@ class CudaBackend final : public Backend {
   LoadedKernel load(const Binary& binary, const KernelTraits& traits) override {
     const ContextScope scope(driver_, context_);
     const RelaxedCapture relaxed(driver_);
-    CUmodule module = nullptr;
-    if (const CUresult status = driver_.cuModuleLoadData(&module, binary.image.data());
-        status != CUDA_SUCCESS) {
-      fail<DeviceError>({"the driver, for CUDA ", driver_.version(), ", cannot load what NVRTC ",
-                         process_wide<Nvrtc>().version(), " compiled for ", describe(info_.arch),
-                         ": ", driver_.describe(status)});
-    }
+    CUmodule module = load_module(binary);
+    const Undo unload([&] { driver_.cuModuleUnload(module); });
     CUfunction function = nullptr;
     KILN_CUDA(driver_, cuModuleGetFunction, &function, module, traits.entry.c_str());
     const auto attribute = [&](CUfunction_attribute which) {
@@ -188,7 +184,7 @@ class CudaBackend final : public Backend {
       const ContextScope scope(driver_, context_);
       const RelaxedCapture relaxed(driver_);
       KILN_CUDA(driver_, cuMemFreeAsync, address(memory), handle(stream));
-    } catch (const DeviceError&) {
+    } catch (const Error&) {
       // The driver has shut down or faulted, and the memory has gone with it.
     }
   }
@@ -227,6 +223,22 @@ class CudaBackend final : public Backend {
  private:
   static unsigned size(std::integral auto value) { return static_cast<unsigned>(value); }
 
+  CUmodule load_module(const Binary& binary) const {
+    CUmodule module = nullptr;
+    const CUresult status = driver_.cuModuleLoadData(&module, binary.image.data());
+    const bool is_refused = status == CUDA_ERROR_INVALID_IMAGE ||
+                            status == CUDA_ERROR_NO_BINARY_FOR_GPU ||
+                            (status != CUDA_SUCCESS && !driver_.suits_toolkit());
+    if (is_refused) {
+      fail<DeviceError>({"the driver, for CUDA ", driver_.version(), ", cannot load what NVRTC ",
+                         process_wide<Nvrtc>().version(), " compiled for ", describe(info_.arch),
+                         ": ", driver_.describe(status), driver_.suits_toolkit() ? "" : ", since ",
+                         driver_.suits_toolkit() ? "" : Driver::too_old});
+    }
+    driver_.check(status, "cuModuleLoadData");
+    return module;
+  }
+
   /// The kernel's last argument is the word that `grid_sync` counts in. Each launch has its own, so
   /// none can spoil another's, and in a capture that word belongs to the graph.
   [[gnu::noinline]] void launch_cooperative(const LoadedKernel& kernel, const Geometry& geometry,
@@ -238,13 +250,13 @@ class CudaBackend final : public Backend {
     auto** const all = static_cast<void**>(__builtin_alloca((given + 1) * sizeof(void*)));
     std::memcpy(all, arguments, given * sizeof(void*));
     all[given] = &counts;
+    const Undo unused([&] { free(counts, stream); });
     zero(counts, sizeof(std::uint64_t), stream);
     const auto& [grid, block, shared_bytes] = geometry;
-    const CUresult status = driver_.cuLaunchCooperativeKernel(
-        static_cast<CUfunction>(kernel.function), size(grid.x), size(grid.y), size(grid.z),
-        size(block.x), size(block.y), size(block.z), size(shared_bytes), handle(stream), all);
+    KILN_CUDA(driver_, cuLaunchCooperativeKernel, static_cast<CUfunction>(kernel.function),
+              size(grid.x), size(grid.y), size(grid.z), size(block.x), size(block.y), size(block.z),
+              size(shared_bytes), handle(stream), all);
     free(counts, stream);
-    driver_.check(status, "cuLaunchCooperativeKernel");
   }
 
   /// kiln has its own pool, so that it can keep freed memory without changing the device's.
@@ -256,6 +268,7 @@ class CudaBackend final : public Backend {
     properties.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
     properties.location.id = ordinal;
     KILN_CUDA(driver_, cuMemPoolCreate, &pool_, &properties);
+    const Undo unmake([&] { KILN_DRIVER_ENTRY(cuMemPoolDestroy)(pool_); });
     cuuint64_t keep_all = UINT64_MAX;
     KILN_CUDA(driver_, cuMemPoolSetAttribute, pool_, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &keep_all);
   }

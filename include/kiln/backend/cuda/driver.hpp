@@ -14,7 +14,8 @@
   X(cuDeviceGetCount) X(cuDeviceGet) X(cuDeviceGetName) X(cuDeviceGetAttribute) \
   X(cuDevicePrimaryCtxRetain) X(cuCtxGetCurrent) X(cuCtxSetCurrent) X(cuCtxSynchronize) \
   X(cuCtxGetDevice) X(cuDeviceTotalMem) X(cuThreadExchangeStreamCaptureMode) \
-  X(cuModuleLoadData) X(cuModuleGetFunction) X(cuFuncGetAttribute) X(cuFuncSetAttribute) \
+  X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) \
+  X(cuFuncGetAttribute) X(cuFuncSetAttribute) \
   X(cuOccupancyMaxActiveBlocksPerMultiprocessor) X(cuLaunchKernel) X(cuLaunchCooperativeKernel) \
   X(cuMemPoolCreate) X(cuMemPoolSetAttribute) X(cuMemPoolTrimTo) X(cuMemAllocFromPoolAsync) \
   X(cuMemFreeAsync) X(cuMemHostAlloc) X(cuMemGetInfo) X(cuMemcpyAsync) X(cuMemsetD8Async) \
@@ -49,7 +50,8 @@ class Driver {
     }
     library_ = SharedLibrary("libcuda.so.1");
     if (!library_) {
-      if (!library_.failure().starts_with("libcuda.so.1: cannot open")) {
+      // The cause is in the user's language. But a library that was found is named by its path.
+      if (!library_.failure().starts_with("libcuda.so.1: ")) {
         fail<DeviceError>({"the NVIDIA driver cannot be loaded: ", library_.failure(), advice});
       }
       absence_ = "no NVIDIA driver is installed";
@@ -63,8 +65,7 @@ class Driver {
 #define KILN_BIND(name) library_.bind<DeviceError>(name, KILN_SYMBOL_NAME(name), too_old);
     KILN_DRIVER_FUNCTIONS(KILN_BIND)
 #undef KILN_BIND
-    if (status != CUDA_SUCCESS)
-      fail<DeviceError>({"the NVIDIA driver failed to start: ", describe(status), advice});
+    if (status != CUDA_SUCCESS) refuse_start(status);
     KILN_CUDA(*this, cuDeviceGetCount, &device_count_);
     KILN_CUDA(*this, cuDriverGetVersion, &version_);
   }
@@ -74,6 +75,8 @@ class Driver {
   const char* absence() const { return absence_; }
   /// The newest CUDA that it supports, as in "13.0".
   std::string version() const { return concat({version_ / 1000, ".", version_ % 1000 / 10}); }
+  /// Whether it can load what this toolkit compiles.
+  bool suits_toolkit() const { return version_ / 1000 >= toolkit_major; }
 
   template <class Pointer>
   Pointer entry(const char* symbol) const {
@@ -111,10 +114,19 @@ class Driver {
   KILN_DRIVER_FUNCTIONS(KILN_DECLARE)
 #undef KILN_DECLARE
 
- private:
-  static constexpr const char* advice = ". Repair the driver, or set KILN_DEVICE=cpu";
   static constexpr const char* too_old =
       "the NVIDIA driver is too old. Update it, or set KILN_DEVICE=cpu";
+
+ private:
+  static constexpr const char* advice = ". Repair the driver, or set KILN_DEVICE=cpu";
+
+  [[noreturn, gnu::cold]] void refuse_start(CUresult status) const {
+    const bool is_sanitized = ::dlsym(RTLD_DEFAULT, "__asan_init") != nullptr;
+    fail<DeviceError>({"the NVIDIA driver failed to start: ", describe(status),
+                       is_sanitized && status == CUDA_ERROR_OUT_OF_MEMORY
+                           ? ". Under AddressSanitizer it needs ASAN_OPTIONS=protect_shadow_gap=0"
+                           : advice});
+  }
 
   [[gnu::cold, gnu::noinline]] void log(CUresult status, const char* call) const {
     log_line({call, ": ", describe(status)});
@@ -125,6 +137,10 @@ class Driver {
       fail<DriverGone>(
           {"the program is exiting, and the NVIDIA driver has shut down. Use the GPU "
            "before main returns, not in the destructor of a global"});
+    }
+    if (status == CUDA_ERROR_OUT_OF_MEMORY) {
+      fail<OutOfMemory>({call, " failed: ", describe(status),
+                         ". Destroy some arrays, and call Device::current().trim_memory()"});
     }
     const bool is_fault =
         status == CUDA_ERROR_ILLEGAL_ADDRESS || status == CUDA_ERROR_MISALIGNED_ADDRESS ||
