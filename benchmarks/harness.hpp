@@ -8,7 +8,7 @@
 #include <vector>
 
 #include <kiln/bench.hpp>
-#include <kiln/core/files.hpp>
+#include <kiln/core/scratch_folder.hpp>
 
 namespace harness {
 

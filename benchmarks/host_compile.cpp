@@ -1,4 +1,5 @@
 // How long the host compiler takes over the saxpy example, beside nvcc on the same program.
+#include <kiln/core/scratch_folder.hpp>
 #include <kiln/core/subprocess.hpp>
 
 #include "harness.hpp"

@@ -58,13 +58,10 @@ std::string word_after(std::string_view text, std::string_view mark) {
 /// What it holds, and the device that it is for.
 std::pair<std::string, std::string> describe_kernel(const std::string& path) {
   const std::string bytes = read_file(path).value_or("");
-  EntryHeader header;
-  if (bytes.size() < sizeof header) return {"(damaged)", ""};
-  std::memcpy(static_cast<void*>(&header), bytes.data(), sizeof header);
-  const std::string key = bytes.substr(sizeof header, header.key_bytes);
-  if (!decode_entry(bytes, key)) return {"(damaged, or from another version)", ""};
-  const std::string arch = word_after(key, "--gpu-architecture=");
-  return {word_after(key, "extern \"C\" __global__ void "), arch.empty() ? "CPU" : arch};
+  const auto entry = decode_entry(bytes);
+  if (!entry) return {"(damaged, or from another version)", ""};
+  const std::string arch = word_after(entry->key, "--gpu-architecture=");
+  return {word_after(entry->key, "extern \"C\" __global__ void "), arch.empty() ? "CPU" : arch};
 }
 
 std::pair<std::string, std::string> describe_tuning(const std::string& path) {
@@ -108,10 +105,13 @@ int cache(const CommandLine& line) {
   const std::string folder = settings::cache_folder();
   if (folder.empty()) fail<Error>({"there is no cache, since HOME is not set. Set KILN_CACHE_DIR"});
   const std::vector<Stored> kernels = files_in(folder, DiskCache::extension);
-  const std::vector<Stored> tunings = files_in(tuning_folder(), tuning_extension);
+  const std::vector<Stored> tunings = files_in(tuning_folder(folder), tuning_extension);
 
   if (action == "clear") {
     remove_all(kernels, "kernel");
+    for_each_path(folder, [](const std::string& path) {
+      if (DiskCache::is_partial(path)) ::unlink(path.c_str());
+    });
     if (line.has("tuning")) {
       remove_all(tunings, "tuning file");
     } else if (!tunings.empty()) {

@@ -220,7 +220,7 @@ TEST_CASE("kiln info runs a kernel, which kiln cache then lists and clears") {
   folder.write("1.kiln", "damaged");
   const std::string tuning = folder.path() + "/tuning/a.json";
   bench::detail::extend_tuning_file(tuning, {{.name = "transpose"}});
-  check_contains(tool({"cache", "list"}, cache).output, {"fill", "(damaged)", "transpose"});
+  check_contains(tool({"cache", "list"}, cache).output, {"fill", "(damaged, ", "transpose"});
   check_contains(tool({"cache", "size"}, cache).output, {"2 kernels", "1 tuning file"});
   check_contains(tool({"cache", "clear"}, cache).output,
                  {"Removed 2 kernels", "Kept 1 tuning file"});

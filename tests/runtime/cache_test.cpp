@@ -2,6 +2,7 @@
 
 #include <csignal>
 #include <filesystem>
+#include <random>
 #include <thread>
 
 #include <kiln/runtime/kernel_cache.hpp>
@@ -112,19 +113,41 @@ TEST_CASE("a swapped entry is rebuilt and repaired") {
   check_contains(counts_in_child(1), {"disk_hits=1"});
 }
 
-TEST_CASE("no cut or changed entry is read") {
+TEST_CASE("no cut, changed or lengthened entry is read") {
   const std::string whole = detail::encode_entry("key", sample);
-  REQUIRE(detail::decode_entry(whole, "key")->image == sample.image);
-  CHECK_FALSE(detail::decode_entry(whole, "ke"));
-  CHECK_FALSE(detail::decode_entry(whole + "x", "key"));
+  const auto entry = detail::decode_entry(whole);
+  REQUIRE(entry);
+  CHECK(entry->key == "key");
+  CHECK(entry->binary.image == sample.image);
+  CHECK(entry->binary.ptx == sample.ptx);
+  CHECK_FALSE(detail::decode_entry(whole + "x"));
   int accepted = 0;
   for (std::size_t at = 0; at < whole.size(); ++at) {
     std::string flipped = whole;
     flipped[at] ^= 4;
-    accepted +=
-        detail::decode_entry(whole.substr(0, at), "key") || detail::decode_entry(flipped, "key")
-            ? 1
-            : 0;
+    accepted += detail::decode_entry(whole.substr(0, at)) || detail::decode_entry(flipped) ? 1 : 0;
+  }
+  CHECK(accepted == 0);
+}
+
+TEST_CASE("an entry whose sizes are wrong is not read, even with the right checksum") {
+  std::mt19937_64 random(1);
+  const std::string whole = detail::encode_entry("key", sample);
+  int accepted = 0;
+  for (int round = 0; round < 1000; ++round) {
+    detail::EntryHeader header;
+    std::memcpy(&header, whole.data(), sizeof header);
+    // In odd rounds the sum of the sizes wraps round to what it was.
+    const std::uint64_t change =
+        round % 2 == 0 ? random() >> random() % 64 | 1 : random() | 1ULL << 62;
+    const std::array sizes{&header.key_bytes, &header.image_bytes, &header.ptx_bytes};
+    const std::size_t changed = random() % 3;
+    *sizes[changed] += change;
+    if (round % 2 == 1) *sizes[(changed + 1) % 3] -= change;
+    std::string forged = whole.substr(0, whole.size() - sizeof(std::uint32_t));
+    forged.replace(0, sizeof header, detail::bytes_of(header));
+    forged += detail::bytes_of(detail::checksum(forged));
+    accepted += detail::decode_entry(forged) ? 1 : 0;
   }
   CHECK(accepted == 0);
 }
@@ -141,7 +164,7 @@ TEST_CASE("the least recently used entries go first, and other files stay") {
   const ScopedVariable limit("KILN_CACHE_BYTES", "3500");
   const std::string notes = cache.folder.write("notes.txt", std::string(9000, 'n'));
   const std::string abandoned = cache.folder.write("1.kiln.partial-abcdef", "cut");
-  fs::last_write_time(abandoned, fs::last_write_time(abandoned) - std::chrono::hours(1));
+  fs::last_write_time(abandoned, fs::last_write_time(abandoned) - std::chrono::hours(2));
   detail::DiskCache disk;
   for (const char* key : {"a", "b", "c"}) disk.store(key, sample);
   CHECK(disk.load("a"));

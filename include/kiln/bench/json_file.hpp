@@ -69,6 +69,8 @@ class JsonPlace {
   void read(Number& number) const {
     const double value = value_.is_number() ? value_.get<double>() : -1;
     expect(value >= 0, "a number from 0 up");
+    // Rates and scales that are worked out from these cannot overflow.
+    expect(value == 0 || (value >= 1e-30 && value <= 1e30), "0, or from 1e-30 to 1e30");
     if constexpr (std::is_integral_v<Number>) {
       expect(value == std::floor(value) &&
                  value < static_cast<double>(std::numeric_limits<Number>::max()),
@@ -137,6 +139,13 @@ struct JsonFormat {
   }
 
  private:
+  /// Copying a value takes a frame of the stack for each level.
+  static bool refuse_deep_nesting(int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
+    constexpr int deepest = 100;
+    if (depth > deepest) fail<Error>({"its values nest more than ", deepest, " deep"});
+    return true;
+  }
+
   static Json parse(const std::string& path) {
     const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rbe"),
                                                                std::fclose);
@@ -146,7 +155,7 @@ struct JsonFormat {
     if (first == 0xff || first == 0xfe) fail<Error>({"it is not UTF-8. Save it as that"});
     std::ungetc(first, file.get());
     try {
-      return Json::parse(file.get());
+      return Json::parse(file.get(), refuse_deep_nesting);
     } catch (const Json::exception& error) {
       const std::string_view cause = error.what();  // It starts with the library's code for it.
       fail<Error>({std::feof(file.get()) ? "it is cut short (" : "it is not JSON (",

@@ -16,7 +16,8 @@ struct Quantity {
   bool is_rate;
 
   bool is_known(const Measurement& result) const {
-    return amount == nullptr || (result.*amount > 0 && result.lower_quartile > 0);
+    const double least = std::min({result.lower_quartile, result.median, result.upper_quartile});
+    return amount == nullptr || (result.*amount > 0 && least > 0);
   }
 
   Spread of(const Measurement& result) const {

@@ -40,14 +40,8 @@ inline void write_whole(const std::string& path, std::string_view text) {
     return;
   }
   const std::unique_ptr<char, void (*)(void*)> resolved(::realpath(path.c_str(), nullptr), ::free);
-  const std::string target = resolved ? resolved.get() : path;
-  const std::string partial = concat({target, ".partial-", ::gettid()});
-  const File file(::open(partial.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC,
-                         exists ? status.st_mode & 0777 : 0666));
-  if (file && file.write(text) && ::rename(partial.c_str(), target.c_str()) == 0) return;
-  const int cause = errno;
-  if (file) ::unlink(partial.c_str());
-  fail_to_write(path, cause);
+  if (!replace_file(resolved ? resolved.get() : path, text, exists ? status.st_mode & 0777 : 0666))
+    fail_to_write(path, errno);
 }
 
 }  // namespace kiln::bench::detail

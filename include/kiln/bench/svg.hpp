@@ -138,7 +138,7 @@ class Scale {
 inline std::string tick_text(double value, std::string_view unit, bool is_binary = false) {
   constexpr std::array prefixes{"p", "n", "u", "m", "", "k", "M", "G", "T", "P"};
   constexpr std::array binary_prefixes{"", "Ki", "Mi", "Gi", "Ti", "Pi"};
-  if (value == 0) return "0";
+  if (value == 0 || !std::isfinite(value)) return digits(std::abs(value));
   const double step = is_binary ? 1024 : 1000;
   const double power = std::clamp(std::floor(std::log(std::abs(value)) / std::log(step) + 1e-9),
                                   unit == "s" ? -4.0 : 0.0, unit == "s" ? 0.0 : 5.0);

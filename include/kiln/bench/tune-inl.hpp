@@ -5,6 +5,7 @@
 #include <kiln/bench/table.hpp>
 #include <kiln/bench/tune.hpp>
 #include <kiln/bench/tuning_file.hpp>
+#include <kiln/runtime/cache_folder.hpp>
 
 namespace kiln::bench {
 namespace detail {
@@ -74,9 +75,10 @@ class Tuner {
   }
 
   std::string default_path() const {
-    if (tuning_folder().empty() || settings::cache_bytes() == 0) return "";
-    return concat(
-        {tuning_folder(), "/", digest(hardware_.device + "\n" + options_.name), tuning_extension});
+    const std::string cache = open_cache_folder();
+    if (cache.empty()) return "";
+    return concat({tuning_folder(cache), "/", digest(hardware_.device + "\n" + options_.name),
+                   tuning_extension});
   }
 
   void give_up_file(const Error& error) {
@@ -87,7 +89,7 @@ class Tuner {
   }
 
   void recall() {
-    path_ = options_.file.value_or(default_path());
+    path_ = options_.file ? *options_.file : default_path();
     std::vector<StoredTrial> stored;
     try {
       if (!path_.empty()) stored = read_tuning_file(path_);

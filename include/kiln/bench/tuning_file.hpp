@@ -5,13 +5,12 @@
 #include <vector>
 
 #include <kiln/bench/measurement.hpp>
-#include <kiln/core/settings.hpp>
 
 namespace kiln::bench::detail {
 
 struct StoredTrial {
-  std::string
-      key{};  ///< A digest of the source, the compiler, the launch, the problem and the device.
+  /// A digest of the source, the compiler, the launch, the problem and the device.
+  std::string key{};
   std::string name{};
   std::string device{};
   Parameters parameters{};
@@ -22,11 +21,7 @@ struct StoredTrial {
 
 inline constexpr std::string_view tuning_extension = ".json";
 
-/// Empty when there is no cache.
-inline std::string tuning_folder() {
-  const std::string cache = settings::cache_folder();
-  return cache.empty() ? "" : cache + "/tuning";
-}
+inline std::string tuning_folder(const std::string& cache) { return cache + "/tuning"; }
 
 /// The same on every machine and in every version, since files hold it.
 KILN_API std::string digest(std::string_view text);

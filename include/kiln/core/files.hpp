@@ -4,18 +4,19 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <array>
 #include <cerrno>
-#include <cstring>
+#include <cstdio>
+#include <ctime>
 #include <optional>
 #include <string>
 #include <string_view>
 
 #include <kiln/core/callback.hpp>
-#include <kiln/core/settings.hpp>
+#include <kiln/core/text.hpp>
 
 namespace kiln::detail {
 
@@ -34,12 +35,21 @@ class File {
   explicit operator bool() const { return descriptor_ >= 0; }
   int descriptor() const { return descriptor_; }
 
+  /// All zeros if the file is not open.
+  struct stat status() const {
+    struct stat found{};
+    ::fstat(descriptor_, &found);
+    return found;
+  }
+
+  /// All of a regular file.
   std::optional<std::string> read() const {
-    struct stat status{};
-    if (::fstat(descriptor_, &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
-    std::string bytes(static_cast<std::size_t>(status.st_size), '\0');
+    const struct stat found = status();
+    if (!S_ISREG(found.st_mode)) return std::nullopt;
+    std::string bytes(static_cast<std::size_t>(found.st_size), '\0');
     for (std::size_t done = 0; done < bytes.size();) {
-      const ssize_t count = ::read(descriptor_, &bytes[done], bytes.size() - done);
+      const ssize_t count =
+          ::pread(descriptor_, &bytes[done], bytes.size() - done, static_cast<off_t>(done));
       if (count <= 0) return std::nullopt;
       done += static_cast<std::size_t>(count);
     }
@@ -47,15 +57,27 @@ class File {
   }
 
   bool write(std::string_view bytes) const {
+    if (would_pass_limit(bytes.size())) {
+      errno = EFBIG;
+      return false;
+    }
     while (!bytes.empty()) {
       const ssize_t count = ::write(descriptor_, bytes.data(), bytes.size());
-      if (count < 0) return false;
-      bytes.remove_prefix(static_cast<std::size_t>(count));
+      if (count < 0 && errno != EINTR) return false;
+      if (count > 0) bytes.remove_prefix(static_cast<std::size_t>(count));
     }
     return true;
   }
 
  private:
+  /// A write past `ulimit -f` would end the process with SIGXFSZ.
+  bool would_pass_limit(std::size_t added) const {
+    const struct stat found = status();
+    rlimit limit{};
+    return S_ISREG(found.st_mode) && ::getrlimit(RLIMIT_FSIZE, &limit) == 0 &&
+           static_cast<std::size_t>(found.st_size) + added > limit.rlim_cur;
+  }
+
   int descriptor_;
 };
 
@@ -69,9 +91,31 @@ inline std::optional<std::string> read_file(const std::string& path) {
   return file ? file.read() : std::nullopt;
 }
 
-/// Calls `visit` with the path and the status of each regular file.
-inline void for_each_file(const std::string& folder,
-                          Callback<void(const std::string&, const struct stat&)> visit) {
+/// In the name of a file that `replace_file` has not finished.
+inline constexpr std::string_view partial_mark = ".partial-";
+
+/// The file appears whole, by a rename. After a failure, `errno` has the cause.
+inline bool replace_file(const std::string& path, std::string_view bytes, mode_t permissions) {
+  timespec now{};
+  ::clock_gettime(CLOCK_REALTIME, &now);
+  const std::string partial = concat({path, partial_mark, ::gettid(), "-", now.tv_nsec});
+  const File file(::open(partial.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, permissions));
+  if (!file) return false;
+  if (file.write(bytes) && ::rename(partial.c_str(), path.c_str()) == 0) return true;
+  const int cause = errno;
+  ::unlink(partial.c_str());
+  errno = cause;
+  return false;
+}
+
+/// Whether a temporary file or folder is so old that the process that made it must have died.
+inline bool is_abandoned(const struct stat& status) {
+  constexpr std::time_t an_hour = 3600;
+  return status.st_mtime < std::time(nullptr) - an_hour;
+}
+
+/// Calls `visit` with the path of each thing in the folder.
+inline void for_each_path(const std::string& folder, Callback<void(const std::string&)> visit) {
   struct Listing {
     DIR* stream;
     ~Listing() {
@@ -80,10 +124,18 @@ inline void for_each_file(const std::string& folder,
   } const listing{::opendir(folder.c_str())};
   if (listing.stream == nullptr) return;
   while (const dirent* entry = ::readdir(listing.stream)) {
-    const std::string path = concat({folder, "/", static_cast<const char*>(entry->d_name)});
+    const std::string_view name = static_cast<const char*>(entry->d_name);
+    if (name != "." && name != "..") visit(concat({folder, "/", name}));
+  }
+}
+
+/// Calls `visit` with the path and the status of each regular file.
+inline void for_each_file(const std::string& folder,
+                          Callback<void(const std::string&, const struct stat&)> visit) {
+  for_each_path(folder, [&](const std::string& path) {
     struct stat status{};
     if (::lstat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode)) visit(path, status);
-  }
+  });
 }
 
 /// Makes `path` and its parents, for the owner alone.
@@ -101,41 +153,5 @@ inline std::string file_identity(const std::string& path) {
   ::stat(path.c_str(), &status);
   return concat({path, " ", status.st_size, " ", status.st_mtime});
 }
-
-/// A private folder that is removed with the files in it.
-class ScratchFolder {
- public:
-  ScratchFolder() {
-    const std::string_view chosen = settings::text("TMPDIR");
-    path_ = concat({chosen.empty() ? "/tmp" : chosen, "/kiln-XXXXXX"});
-    if (::mkdtemp(path_.data()) == nullptr) fail_to_write(path_);
-  }
-  ScratchFolder(const ScratchFolder&) = delete;
-  ScratchFolder& operator=(const ScratchFolder&) = delete;
-  ~ScratchFolder() {
-    for_each_file(path_,
-                  [](const std::string& file, const struct stat&) { ::unlink(file.c_str()); });
-    ::rmdir(path_.c_str());
-  }
-
-  const std::string& path() const { return path_; }
-  std::string path(std::string_view name) const { return concat({path_, "/", name}); }
-
-  /// Returns the new file's path.
-  std::string write(std::string_view name, std::string_view bytes) const {
-    std::string target = path(name);
-    const File file(::open(target.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
-    if (!file || !file.write(bytes)) fail_to_write(target);
-    return target;
-  }
-
- private:
-  [[noreturn]] static void fail_to_write(const std::string& path) {
-    fail<CompileError>({"cannot write ", path, ": ", std::strerror(errno),
-                        ". Set TMPDIR to a writable folder with free space"});
-  }
-
-  std::string path_;
-};
 
 }  // namespace kiln::detail

@@ -2,19 +2,26 @@
 #pragma once
 
 #include <spawn.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <cstring>
 #include <string>
 #include <vector>
 
 #include <kiln/core/files.hpp>
+#include <kiln/core/settings.hpp>
 
 namespace kiln::detail {
 
 /// The path at which `name` would be run, or nothing.
 inline std::string find_program(std::string_view name) {
-  const auto runs = [](const std::string& path) { return ::access(path.c_str(), X_OK) == 0; };
+  const auto runs = [](const std::string& path) {
+    struct stat status{};
+    return ::stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) &&
+           ::access(path.c_str(), X_OK) == 0;
+  };
   if (name.find('/') != std::string_view::npos) {
     return runs(std::string(name)) ? std::string(name) : std::string();
   }
@@ -28,34 +35,40 @@ inline std::string find_program(std::string_view name) {
 }
 
 struct ProgramResult {
-  std::string failure;  ///< How it ended. Empty after success.
-  std::string output;   ///< Standard output and standard error together.
+  std::string failure;      ///< How it ended. Empty after success.
+  std::string output;       ///< Standard output and standard error together.
+  bool has_exited = false;  ///< If not, it crashed or never started.
 };
 
 /// Runs `arguments[0]`, which is a path, and waits for it.
 inline ProgramResult run_program(std::vector<std::string> arguments) {
-  const ScratchFolder scratch;
-  const std::string log = scratch.write("log", "");
+  const auto not_started = [](int cause) {
+    return ProgramResult{concat({"could not be started: ", std::strerror(cause)}), {}};
+  };
+  // A file on disk would lose the news of a full disk, and a daemon could hold a pipe open.
+  const File log(::memfd_create("kiln log", MFD_CLOEXEC));
+  if (!log) return not_started(errno);
   std::vector<char*> argv(arguments.size() + 1);
   for (std::size_t k = 0; k < arguments.size(); ++k) argv[k] = arguments[k].data();
 
   posix_spawn_file_actions_t actions;
   ::posix_spawn_file_actions_init(&actions);
+  ::posix_spawn_file_actions_adddup2(&actions, log.descriptor(), STDOUT_FILENO);
+  ::posix_spawn_file_actions_adddup2(&actions, log.descriptor(), STDERR_FILENO);
   ::posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  ::posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log.c_str(), O_WRONLY, 0);
-  ::posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
   pid_t child = 0;
   const int error = ::posix_spawn(&child, argv[0], &actions, nullptr, argv.data(), environ);
   ::posix_spawn_file_actions_destroy(&actions);
-  if (error != 0) return {concat({"could not be started: ", std::strerror(error)}), {}};
+  if (error != 0) return not_started(error);
 
   // If the program ignores SIGCHLD there is no status, and the caller goes by the child's output.
   int status = 0;
   while (::waitpid(child, &status, 0) < 0 && errno == EINTR) {
   }
-  ProgramResult result{{}, read_file(log).value_or("")};
+  ProgramResult result{{}, log.read().value_or(""), WIFEXITED(status)};
   if (WIFSIGNALED(status)) {
-    result.failure = concat({"was killed by signal ", WTERMSIG(status)});
+    result.failure = concat(
+        {"was killed by signal ", WTERMSIG(status), " (", ::strsignal(WTERMSIG(status)), ")"});
   } else if (WEXITSTATUS(status) != 0) {
     result.failure = concat({"exited with status ", WEXITSTATUS(status)});
   }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include <kiln/core/device_abi.hpp>
+#include <kiln/core/scratch_folder.hpp>
 #include <kiln/core/subprocess.hpp>
 #include <kiln/link/job.hpp>
 

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include <kiln/core/scratch_folder.hpp>
 #include <kiln/core/string_map.hpp>
 #include <kiln/link/linkable.hpp>
 

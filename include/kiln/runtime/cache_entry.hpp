@@ -43,8 +43,13 @@ inline std::string encode_entry(std::string_view key, const Binary& binary) {
   return bytes += bytes_of(sum);
 }
 
-/// Nothing, if the bytes are damaged or belong to another key.
-inline std::optional<Binary> decode_entry(std::string_view bytes, std::string_view key) {
+struct CacheEntry {
+  std::string_view key;  ///< Part of the bytes that were decoded.
+  Binary binary;
+};
+
+/// Nothing, if the bytes are damaged or come from another version.
+inline std::optional<CacheEntry> decode_entry(std::string_view bytes) {
   EntryHeader header;
   if (bytes.size() < sizeof header + sizeof(std::uint32_t)) return std::nullopt;
   std::memcpy(&header, bytes.data(), sizeof header);
@@ -54,12 +59,13 @@ inline std::optional<Binary> decode_entry(std::string_view bytes, std::string_vi
     return std::nullopt;
 
   body.remove_prefix(sizeof header);
-  if (header.key_bytes != key.size() || !body.starts_with(key)) return std::nullopt;
-  body.remove_prefix(key.size());
-  if (header.image_bytes > body.size() || header.ptx_bytes != body.size() - header.image_bytes)
+  const std::string_view key = body.substr(0, header.key_bytes);
+  const std::string_view image = body.substr(key.size(), header.image_bytes);
+  const std::string_view ptx = body.substr(key.size() + image.size());
+  if (key.size() != header.key_bytes || image.size() != header.image_bytes ||
+      ptx.size() != header.ptx_bytes)
     return std::nullopt;
-  return Binary{std::string(body.substr(0, header.image_bytes)),
-                std::string(body.substr(header.image_bytes)), header.resources};
+  return CacheEntry{key, {std::string(image), std::string(ptx), header.resources}};
 }
 
 }  // namespace kiln::detail

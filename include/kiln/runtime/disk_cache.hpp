@@ -1,18 +1,17 @@
 // Binaries on disk, one to a file. Processes share the folder without locks: an entry appears
-// whole, by a rename, and a reader checks all of it. A failure here never fails a launch.
+// whole, and a reader checks all of it. A failure here never fails a launch.
 #pragma once
 
 #include <algorithm>
-#include <cstdio>
+#include <array>
 #include <ctime>
 #include <functional>
 #include <mutex>
 #include <string>
 #include <vector>
 
-#include <kiln/core/files.hpp>
-#include <kiln/core/warning.hpp>
 #include <kiln/runtime/cache_entry.hpp>
+#include <kiln/runtime/cache_folder.hpp>
 
 namespace kiln::detail {
 
@@ -26,69 +25,70 @@ class DiskCache {
       if (miss != nullptr) *miss = reason;
       return std::nullopt;
     };
-    const std::string folder = settings::cache_folder();
-    if (settings::cache_bytes() == 0) return nothing("KILN_CACHE_BYTES is 0");
-    if (!is_private(folder)) return nothing("there is no usable cache folder yet");
-    const File file = open_to_read(entry_path(folder, key));
+    const std::uint64_t limit = settings::cache_bytes();
+    const std::string folder = open_cache_folder();
+    if (folder.empty())
+      return nothing(limit == 0 ? "KILN_CACHE_BYTES is 0" : "its folder cannot be used");
+    const std::string path = entry_path(folder, key);
+    const File file = open_to_read(path);
     if (!file) return nothing("it has no entry for this source, these options and this compiler");
-    auto binary = decode_entry(file.read().value_or(""), key);
-    if (!binary) return nothing("the entry on disk is damaged");
-    mark_used(file);
-    return binary;
+    // The path may lead elsewhere by now, so the open file is judged too.
+    const struct stat status = file.status();
+    if (reason_to_distrust(status) != nullptr) return nothing("others can write to the entry");
+    const bool fits = static_cast<std::uint64_t>(status.st_size) <= limit;
+    const std::string bytes = fits ? file.read().value_or("") : "";
+    auto entry = decode_entry(bytes);
+    if (!entry || entry->key != key) return nothing("the entry on disk is damaged");
+    mark_used(path);
+    return std::move(entry->binary);
   }
 
   void store(std::string_view key, const Binary& binary) {
-    const std::string folder = settings::cache_folder();
     const std::uint64_t limit = settings::cache_bytes();
     const std::string bytes = encode_entry(key, binary);
-    if (bytes.size() > limit) return;
-    if (folder.empty()) return warn_unusable(folder, "HOME is not set");
-    if (!make_folders(folder)) return warn_unusable(folder, std::strerror(errno));
-    if (!is_private(folder)) return;
-
+    const std::string folder = open_cache_folder();
+    if (folder.empty() || bytes.size() > limit) return;
     const std::string path = entry_path(folder, key);
-    std::string partial = concat({path, partial_mark, "XXXXXX"});
-    const File file(::mkostemp(partial.data(), O_CLOEXEC));
-    const bool is_written = file && file.write(bytes);
-    if (is_written) mark_used(file);
-    if (!is_written || ::rename(partial.c_str(), path.c_str()) != 0) {
-      const int cause = errno;
-      if (file) ::unlink(partial.c_str());
-      return warn_unusable(folder, std::strerror(cause));
-    }
+    if (!write_unnamed(folder, path, bytes) && !replace_file(path, bytes, permissions))
+      return warn_of_cache(folder, std::strerror(errno));
+    mark_used(path);
     make_room(folder, limit, bytes.size());
   }
 
+  /// Whether a file is an entry that its writer has not finished.
+  static bool is_partial(std::string_view path) {
+    return path.find(concat({extension, partial_mark}), path.rfind('/') + 1) != path.npos;
+  }
+
  private:
-  static constexpr std::string_view partial_mark = ".partial-";
+  static constexpr mode_t permissions = 0600;
 
   static std::string entry_path(const std::string& folder, std::string_view key) {
     return concat({folder, "/", std::hash<std::string_view>{}(key), extension});
   }
 
-  static void warn_unusable(const std::string& folder, std::string_view cause) {
-    warn_once(concat({"cache ", folder}),
-              {"cannot keep compiled kernels in \"", folder, "\": ", cause,
-               ". Each run will compile them again. Set KILN_CACHE_DIR to a folder of your own"});
-  }
-
-  /// The cache holds code that gets run, so a folder that strangers can write to is not used.
-  static bool is_private(const std::string& folder) {
-    struct stat status{};
-    if (::stat(folder.c_str(), &status) != 0) return false;
-    const bool is_trusted_owner = status.st_uid == ::geteuid() || status.st_uid == 0;
-    const bool is_open_to_group = (status.st_mode & S_IWGRP) != 0 && status.st_gid != ::getegid();
-    if (is_trusted_owner && !is_open_to_group && (status.st_mode & S_IWOTH) == 0) return true;
-    warn_unusable(folder, "other users can write to it");
-    return false;
+  /// The file gets its name once it is whole, so a writer that is killed leaves nothing. Some file
+  /// systems, such as NFS, cannot do that.
+  static bool write_unnamed(const std::string& folder, const std::string& path,
+                            std::string_view bytes) {
+    const File file(::open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, permissions));
+    if (!file || !file.write(bytes)) return false;
+    const std::string unnamed = concat({"/proc/self/fd/", file.descriptor()});
+    const auto link = [&] {
+      return ::linkat(AT_FDCWD, unnamed.c_str(), AT_FDCWD, path.c_str(), AT_SYMLINK_FOLLOW) == 0;
+    };
+    if (link()) return true;
+    // The old entry may be damaged. One that appears after it has gone is as new as this one.
+    if (errno != EEXIST || (::unlink(path.c_str()) != 0 && errno != ENOENT)) return false;
+    return link() || errno == EEXIST;
   }
 
   /// The time of last use is the file's mtime. The kernel's own clock for it is too coarse.
-  static void mark_used(const File& file) {
+  static void mark_used(const std::string& path) {
     std::array<timespec, 2> times{};
     ::clock_gettime(CLOCK_REALTIME, times.data());
     times[1] = times[0];
-    ::futimens(file.descriptor(), times.data());
+    ::utimensat(AT_FDCWD, path.c_str(), times.data(), AT_SYMLINK_NOFOLLOW);
   }
 
   /// Listing a large folder costs more than a compile, so it is done only once this process has
@@ -111,7 +111,6 @@ class DiskCache {
       std::uint64_t bytes;
       std::size_t path;
     };
-    constexpr std::time_t abandoned_after = 600;  // Seconds, by a writer that was killed.
     std::vector<std::string> paths;
     std::vector<Listed> entries;
     std::uint64_t total = 0;
@@ -121,8 +120,7 @@ class DiskCache {
                            static_cast<std::uint64_t>(status.st_size), paths.size()});
         paths.push_back(path);
         total += entries.back().bytes;
-      } else if (path.find(concat({extension, partial_mark}), folder.size()) != std::string::npos &&
-                 std::time(nullptr) - status.st_mtime > abandoned_after) {
+      } else if (is_partial(path) && is_abandoned(status)) {
         ::unlink(path.c_str());
       }
     });

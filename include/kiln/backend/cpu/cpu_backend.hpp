@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstdlib>
 #include <cstring>
 #include <memory>
@@ -36,13 +37,8 @@ class CpuBackend final : public Backend {
   Compiler compiler(const Modes& modes) override { return host_compiler(modes); }
 
   LoadedKernel load(const Binary& binary, const KernelTraits& traits) override {
-    const ScratchFolder scratch;
     SharedLibrary library = traits.has_debug_info ? load_for_debugger(binary) : SharedLibrary();
-    if (!library) library = SharedLibrary(scratch.write("kernel.so", binary.image));
-    if (!library) {
-      fail<CompileError>({"cannot load a compiled kernel: ", library.failure(),
-                          ". If that folder does not allow programs, set TMPDIR to one that does"});
-    }
+    if (!library) library = load_from_scratch(binary);
     const int max_threads = traits.max_threads > 0 ? std::min(traits.max_threads, info_.max_threads)
                                                    : info_.max_threads;
     LoadedKernel kernel{
@@ -98,6 +94,16 @@ class CpuBackend final : public Backend {
   void synchronize() override { const std::lock_guard lock(mutex_); }
 
  private:
+  /// Given a path that it has seen before, the loader returns the old library. The folder's random
+  /// name would repeat in one run in a thousand that loads ten thousand kernels.
+  SharedLibrary load_from_scratch(const Binary& binary) {
+    const ScratchFolder scratch;
+    SharedLibrary library(scratch.write(concat({"kernel-", ++libraries_, ".so"}), binary.image));
+    if (library) return library;
+    fail<CompileError>({"cannot load a compiled kernel: ", library.failure(),
+                        ". If that folder does not allow programs, set TMPDIR to one that does"});
+  }
+
   /// gdb reads a library long after it is loaded, so this one is a file for as long as the process
   /// lives. That takes a descriptor, and so is not done once they grow scarce.
   static SharedLibrary load_for_debugger(const Binary& binary) {
@@ -115,6 +121,7 @@ class CpuBackend final : public Backend {
   BlockRunner& runner(int seat) { return runners_[static_cast<std::size_t>(seat)]; }
 
   std::mutex mutex_;  ///< Held during a launch.
+  std::atomic<Index> libraries_{0};
   Workers workers_;
   std::unique_ptr<BlockRunner[]> runners_;
 };

@@ -1,10 +1,14 @@
 // Printed source to a shared object, by the machine's own C++ compiler.
 #pragma once
 
+#include <elf.h>
+
+#include <cstring>
 #include <string>
 
 #include <kiln/backend/compiler.hpp>
 #include <kiln/core/options.hpp>
+#include <kiln/core/scratch_folder.hpp>
 #include <kiln/core/subprocess.hpp>
 
 namespace kiln::detail {
@@ -27,22 +31,36 @@ inline std::string find_host_compiler() {
        "or set KILN_CXX to a compiler"});
 }
 
+/// Loading a library that is cut short would crash. Linkers put its table of sections last.
+inline bool is_whole_library(std::string_view image) {
+  Elf64_Ehdr header;
+  if (image.size() < sizeof header || !image.starts_with(ELFMAG)) return false;
+  std::memcpy(&header, image.data(), sizeof header);
+  return header.e_shoff + std::size_t{header.e_shnum} * header.e_shentsize <= image.size();
+}
+
 inline Binary run_host_compiler(const Compiler& compiler, const std::string& source) {
   const ScratchFolder scratch;
   const std::string object = scratch.path("kernel.so");
   std::vector<std::string> command = compiler.command;
+  // The linker's two flags leave a kernel with two of the process's 65,530 mappings, not five.
   for (const std::string& word :
-       {scratch.write("kernel.cpp", source), std::string("-o"), object, std::string("-lm")}) {
+       {scratch.write("kernel.cpp", source), std::string("-o"), object, std::string("-lm"),
+        std::string("-Wl,-z,noseparate-code,-z,norelro")}) {
     command.push_back(word);
   }
   const ProgramResult result = run_program(std::move(command));
-  auto image = result.failure.empty() ? read_file(object) : std::nullopt;
-  if (!image) {
-    fail<CompileError>({compiler.command.front(), " ",
-                        result.failure.empty() ? "wrote no output" : result.failure, ":\n",
-                        result.output, "\nThe source was:\n", source});
+  std::string image = read_file(object).value_or("");
+  if (result.failure.empty() && is_whole_library(image)) return {std::move(image), {}, {}};
+
+  const std::string& name = compiler.command.front();
+  if (result.has_exited && !result.failure.empty()) {
+    fail<CompileError>(
+        {name, " ", result.failure, ":\n", result.output, "\nThe source was:\n", source});
   }
-  return {std::move(*image), {}, {}};
+  fail<CompileError>({name, " ", result.failure.empty() ? "wrote no whole library" : result.failure,
+                      ". Repair it, or set KILN_CXX to another C++ compiler",
+                      result.output.empty() ? "" : ". It said:\n", result.output});
 }
 
 inline bool host_has_fma() {

@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include <kiln/backend/cuda/nvrtc.hpp>
+#include <kiln/core/scratch_folder.hpp>
 #include <kiln/core/subprocess.hpp>
 
 namespace kiln::detail {

@@ -14,6 +14,7 @@
 #include <kiln/core/files.hpp>
 #include <kiln/core/geometry.hpp>
 #include <kiln/core/options.hpp>
+#include <kiln/core/settings.hpp>
 
 // clang-format off
 #define KILN_NVRTC_FUNCTIONS(X) \
