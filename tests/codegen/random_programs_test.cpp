@@ -2,121 +2,102 @@
 // printer. KILN_TEST_SEEDS="first count" chooses others than the usual few.
 #include <cstdio>
 #include <cstdlib>
+#include <typeinfo>
 
-#include "support/random_program.hpp"
-#include "support/testing.hpp"
+#include "codegen/random/device.hpp"
+#include "codegen/random/generator.hpp"
+#include "codegen/random/listing.hpp"
+#include "codegen/random/shrink.hpp"
 
-using namespace kiln;
-using namespace testing;
+using namespace random_programs;
 
 namespace {
 
-struct Traced {
-  template <class T>
-  using Value = Var<T>;
-  using Array = Span<int>;
-
-  static Var<Index> thread() { return global_id(); }
-
-  static void branch(auto first, auto on_first, auto second, auto on_second, auto otherwise) {
-    if_(first(), on_first).else_if_(second(), on_second).else_(otherwise);
-  }
-
-  static void count(const Var<int>& start, const Var<int>& stop, int step, auto body) {
-    for (auto i : range(start, stop, step)) body(i);
-  }
-
-  static void loop(auto condition, auto body) { while_(condition, body); }
-
-  static void jump_if(const Var<bool>& condition, bool breaks) {
-    if_(condition, [=] { breaks ? break_() : continue_(); });
-  }
+/// What went wrong, if anything. A program shrinks for as long as its `kind` stays the same.
+struct Verdict {
+  std::string kind{}, details{};
 };
 
-struct Plain {
-  template <class T>
-  using Value = T;
-
-  struct Array {
-    struct Rows {
-      Array operator[](int row) const { return {data + row * 4 * stride, stride}; }
-      int* data;
-      Index stride;
-    };
-
-    int& operator[](Index at) const { return data[at * stride]; }
-    static Index size() { return random_program_elements; }
-    Array slice(None /*start*/, None /*stop*/, int /*backward*/) const {
-      return {&(*this)[size() - 1], -stride};
-    }
-    Rows reshape(int /*two*/, int /*four*/) const { return {data, stride}; }
-
-    int* data;
-    Index stride;
-  };
-
-  struct Jump {
-    bool breaks;
-  };
-
-  static Index thread() { return 0; }
-
-  static void branch(auto first, auto on_first, auto second, auto on_second, auto otherwise) {
-    first() ? on_first() : second() ? on_second() : otherwise();
-  }
-
-  /// Returns whether the loop goes on.
-  static bool trip(auto body) {
-    try {
-      body();
-      return true;
-    } catch (const Jump& jump) {
-      return !jump.breaks;
+Verdict compare(const Program& program, const Outcome& wanted, const Outcome& got) {
+  constexpr std::array errors{"no error", "BoundsError", "DivisionError"};
+  if (got.raised != wanted.raised)
+    return {errors[std::size_t(got.raised)],
+            std::string("wanted ") + errors[std::size_t(wanted.raised)]};
+  for (std::size_t buffer = 0; buffer < got.buffers.size(); ++buffer) {
+    for (std::size_t k = 0; k < got.buffers[buffer].size(); ++k) {
+      if (got.buffers[buffer][k] == wanted.buffers[buffer][k]) continue;
+      return {"a wrong value", "element " + std::to_string(k) + " of the buffer of " +
+                                   text_of(program.arguments[buffer].type) + " is " +
+                                   text_of(got.buffers[buffer][k].value) + ", not " +
+                                   text_of(wanted.buffers[buffer][k].value)};
     }
   }
+  return {};
+}
 
-  static void count(int start, int stop, int step, auto body) {
-    for (int i = start; (step > 0 ? i < stop : i > stop) && trip([&] { body(i); });) i += step;
+Verdict judge(const Program& program) {
+  try {
+    return compare(program, Reference(program).outcome(), run_on_device(program));
+  } catch (const std::exception& error) {
+    return {typeid(error).name(), error.what()};
   }
+}
 
-  static void loop(auto condition, auto body) {
-    while (condition() && trip(body)) {
-    }
-  }
+std::string shrunk_listing(const Program& program, const std::string& kind) {
+  const testing::WithoutCrossCheck quicker;
+  const Program small =
+      shrink(program, [&](const Program& each) { return judge(each).kind == kind; });
+  return text_of(small) + "\n" + judge(small).details;
+}
 
-  static void jump_if(bool condition, bool breaks) {
-    if (condition) throw Jump{breaks};
-  }
-};
-
-bool agrees(Seed seed, int statements) {
-  constexpr int size = random_program_elements;
-  Ints expected(2 * size);
-  for (std::size_t k = 0; k < expected.size(); ++k) expected[k] = seed[1000 + k].below(2001) - 1000;
-  auto memory = to_device(expected);
-
-  // Views that overlap take the general variant.
-  const int second = seed[2000].below(2) == 0 ? size : 3;
-  RandomProgram<Plain>({expected.data(), 1}, {expected.data() + second, 1}).run(seed, statements);
-  const auto body = [&](Span<int> a, Span<int> b) {
-    RandomProgram<Traced>(a, b).run(seed, statements);
-  };
-  kernel(body, {.checks = seed[2001].below(2) == 0, .fma = false})(
-      {1, 1}, memory.slice(0, size), memory.slice(second, second + size));
-  return to_host(memory) == expected;
+int count_nodes(const Node& node, Kind kind) {
+  int count = node.kind == kind ? 1 : 0;
+  for (const Node& part : node.parts) count += count_nodes(part, kind);
+  return count;
 }
 
 }  // namespace
 
 TEST_CASE("random programs agree with plain C++") {
-  constexpr int statements = 6;
-  unsigned first = 0, count = 16;
-  if (const char* chosen = std::getenv("KILN_TEST_SEEDS"))
+  unsigned first = 0, count = 24;
+  std::optional<testing::WithoutCrossCheck> long_run;
+  if (const char* chosen = std::getenv("KILN_TEST_SEEDS")) {
     REQUIRE(std::sscanf(chosen, "%u %u", &first, &count) == 2);
-  for (unsigned seed = first; seed < first + count; ++seed) {
-    int shortest = statements + 1;
-    while (shortest > 0 && !agrees(Seed(0)[seed], shortest - 1)) --shortest;
-    INFO("seed ", seed, " fails with its first ", shortest, " statements");
-    CHECK(shortest > statements);
+    long_run.emplace();
   }
+  const testing::CaughtWarnings empty_blocks_and_hints;
+  for (unsigned seed = first; seed < first + count; ++seed) {
+    CAPTURE(seed);
+    const Program program = make_program(seed);
+    const Verdict verdict = judge(program);
+    CHECK_MESSAGE(verdict.kind.empty(), verdict.kind, ": ", verdict.details);
+    if (!verdict.kind.empty())
+      MESSAGE("it shrinks to this ", shrunk_listing(program, verdict.kind));
+    if (long_run && (seed + 1 - first) % 10 == 0) {
+      std::printf("ran seeds %u to %u\n", first, seed);
+      std::fflush(stdout);
+    }
+  }
+}
+
+TEST_CASE("the generator makes every kind of node") {
+  std::vector<Program> programs;
+  for (std::uint64_t seed = 0; seed < 60; ++seed) programs.push_back(make_program(seed));
+  for (int kind = 0; kind <= static_cast<int>(Kind::barrier); ++kind) {
+    CAPTURE(kind);
+    CHECK(std::any_of(programs.begin(), programs.end(), [&](const Program& program) {
+      return count_nodes(program.body, static_cast<Kind>(kind)) > 0;
+    }));
+  }
+}
+
+TEST_CASE("a failing program shrinks to what makes it fail") {
+  const auto has_barrier = [](const Program& program) {
+    return count_nodes(program.body, Kind::barrier) > 0;
+  };
+  std::uint64_t seed = 0;
+  while (!has_barrier(make_program(seed))) ++seed;
+  const std::string listing = text_of(shrink(make_program(seed), has_barrier).body);
+  CHECK(testing::contains(listing, "syncthreads();"));
+  CHECK(std::count(listing.begin(), listing.end(), ';') == 1);
 }
