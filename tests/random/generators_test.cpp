@@ -49,7 +49,11 @@ TEST_CASE("xoroshiro128+ is seeded and jumps as numba-cuda's is") {
         vector<Xoroshiro128p>{{0x910a2dec89025cc1, 0x910a2dec89025cc1},
                               {0x73c19a5348fc9098, 0x6c96c932f21d71ee}});
   CHECK(xoroshiro128p(42).s1 == 0xbdd732262feb6e95);
-  CHECK(to_host(xoroshiro128p_states(3000, 7, 5)).back() == xoroshiro128p(7, 3004));
+  const auto many = to_host(xoroshiro128p_states(4100, 7, 5));
+  vector<Xoroshiro128p> one_by_one{xoroshiro128p(7, 5)};
+  while (one_by_one.size() < many.size()) one_by_one.push_back(detail::jumped(one_by_one.back()));
+  CHECK(many == one_by_one);
+  CHECK(many.back() == xoroshiro128p(7, 4104));
   CHECK(to_host(xoroshiro128p_states(2, 7, 1ULL << 63)).back() ==
         xoroshiro128p(7, (1ULL << 63) + 1));
   CHECK(xoroshiro128p_states(0, 1).size() == 0);
@@ -129,6 +133,8 @@ TEST_CASE("a Philox generator gives cuRAND's bits, from any offset") {
         }) == wanted);
   auto on_host = philox(seed, subsequence, offset);
   for (const uint32_t bits : wanted) CHECK(random_bits(on_host) == bits);
+  on_host.offset = offset + 1;  // Back into another block of four.
+  CHECK(random_bits(on_host) == wanted[1]);
 }
 
 TEST_CASE_TEMPLATE("Philox's distributions have their moments", T, float, double) {

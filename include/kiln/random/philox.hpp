@@ -11,14 +11,14 @@ namespace kiln {
 /// A place in the numbers of one seed. `philox` makes one.
 struct Philox {
   std::uint64_t seed, subsequence;
-  std::uint64_t offset;  ///< Draws of 32 bits so far.
-  bool has_block;
-  Vec<std::uint32_t, 4> block;  ///< The four draws around `offset`.
+  std::uint64_t offset;         ///< Draws of 32 bits so far. Add to it to skip some.
+  std::uint64_t block_last;     ///< The offset of the last draw in `block`, or 0 if there is none.
+  Vec<std::uint32_t, 4> block;  ///< Four draws that were made together.
 };
 
 }  // namespace kiln
 
-KILN_STRUCT(kiln::Philox, seed, subsequence, offset, has_block, block);
+KILN_STRUCT(kiln::Philox, seed, subsequence, offset, block_last, block);
 
 namespace kiln {
 
@@ -69,9 +69,10 @@ detail::Like<std::uint32_t, G> random_bits(G& generator) {
   };
 
   const auto lane = low(generator.offset) % 4;
-  const Words block = select(generator.has_block && lane != 0, generator.block, next_block);
+  const auto block_last = generator.offset | 3;
+  const Words block = select(generator.block_last == block_last, generator.block, next_block);
   generator.block = block;
-  generator.has_block = true;
+  generator.block_last = block_last;
   generator.offset += 1;
   return select(lane < 2, select(lane == 0, block.x, block.y), select(lane == 2, block.z, block.w));
 }

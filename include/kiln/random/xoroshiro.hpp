@@ -1,11 +1,13 @@
 // xoroshiro128+, with the seeding and the distributions of numba-cuda, so that results carry over.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <vector>
 
 #include <kiln/array/transfer.hpp>
+#include <kiln/launch/parallel_for.hpp>
 #include <kiln/random/generator.hpp>
 
 namespace kiln {
@@ -75,23 +77,65 @@ inline Xoroshiro128p jumped(Xoroshiro128p state) {
   });
 }
 
-/// The state `count` jumps later, by repeated squaring.
-inline Xoroshiro128p jumped(Xoroshiro128p state, std::uint64_t count) {
-  if (count < 1024) {
-    for (; count > 0; --count) state = jumped(state);
-    return state;
-  }
+inline Leap one_jump() {
   Leap leap;
   for (unsigned k = 0; k < 64; ++k) {
     leap[k] = jumped({std::uint64_t{1} << k, 0});
     leap[64 + k] = jumped({0, std::uint64_t{1} << k});
   }
-  for (; count > 0; count /= 2) {
-    const auto image = [before = leap](unsigned k) { return before[k]; };
-    if (count % 2 == 1) state = sum_by_bits(state, image);
-    for (Xoroshiro128p& entry : leap) entry = sum_by_bits(entry, image);
+  return leap;
+}
+
+inline Xoroshiro128p after(const Leap& leap, Xoroshiro128p state) {
+  return sum_by_bits(state, [&](unsigned k) { return leap[k]; });
+}
+
+inline Leap twice(const Leap& leap) {
+  Leap result;
+  for (std::size_t k = 0; k < leap.size(); ++k) result[k] = after(leap, leap[k]);
+  return result;
+}
+
+/// Up to this power of two, jumping again and again is quicker than making leaps.
+inline constexpr int few_jumps = 1024;
+
+/// The state `count` jumps later.
+inline Xoroshiro128p jumped(Xoroshiro128p state, std::uint64_t count) {
+  if (count < few_jumps) {
+    for (; count > 0; --count) state = jumped(state);
+    return state;
+  }
+  for (Leap leap = one_jump(); count > 0; count /= 2, leap = twice(leap)) {
+    if (count % 2 == 1) state = after(leap, state);
   }
   return state;
+}
+
+/// Fills `states` with `first` and its jumps. The host makes a few, and each launch doubles them.
+template <class State>
+void fill_with_jumps(const View<State>& states, const State& first, SourceLocation where) {
+  std::vector<State> few(static_cast<std::size_t>(std::min<Index>(states.size(), few_jumps)),
+                         first);
+  for (std::size_t k = 1; k < few.size(); ++k) few[k] = jumped(few[k - 1]);
+  kiln::copy(states.slice(0, few_jumps), few, where);
+  if (states.size() <= few_jumps) return;
+
+  const auto leap_once = [](auto i, auto to, auto from, auto leap) {
+    const Var<State> state = from[i];
+    Var<State> sum;
+    for (const auto k : range(leap.size())) {
+      const auto mask = 0 - (kiln::select(k < 64, state.s0, state.s1) >> k % 64 & 1);
+      sum = {sum.s0 ^ (leap[k].s0 & mask), sum.s1 ^ (leap[k].s1 & mask)};
+    }
+    to[i] = sum;
+  };
+  Leap leap = one_jump();
+  for (Index done = 1; done < states.size(); done *= 2, leap = twice(leap)) {
+    if (done < few_jumps) continue;
+    const View<State> next = states.slice(done, 2 * done);
+    kiln::parallel_for(HostIndex(next.size(), where), leap_once, next, states.slice(0, done),
+                       kiln::to_device(leap, where));
+  }
 }
 
 }  // namespace detail
@@ -106,13 +150,14 @@ inline Xoroshiro128p xoroshiro128p(std::uint64_t seed, std::uint64_t subsequence
 }
 
 /// One generator for each of `count` threads, on consecutive subsequences.
-inline Array<Xoroshiro128p> xoroshiro128p_states(detail::HostIndex count, std::uint64_t seed,
-                                                 std::uint64_t first_subsequence = 0) {
-  auto array = empty<Xoroshiro128p>(count);
-  std::vector<Xoroshiro128p> states(static_cast<std::size_t>(count.value),
-                                    xoroshiro128p(seed, first_subsequence));
-  for (std::size_t k = 1; k < states.size(); ++k) states[k] = detail::jumped(states[k - 1]);
-  return detail::upload(std::move(array), states, count.where);
+template <std::integral Seed>
+Array<Xoroshiro128p> xoroshiro128p_states(detail::HostIndex count, Seed seed,
+                                          std::uint64_t first_subsequence = 0) {
+  auto states = empty<Xoroshiro128p>(count);
+  detail::fill_with_jumps(view_of(states),
+                          xoroshiro128p(static_cast<std::uint64_t>(seed), first_subsequence),
+                          count.where);
+  return states;
 }
 
 }  // namespace kiln
