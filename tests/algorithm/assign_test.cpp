@@ -234,8 +234,16 @@ TEST_CASE("map_batched checks its layout against the function and the arguments"
   refuses("(n),(n)->(2)", "the function has 2 parameters");
   refuses("(n)(2)", "needs \"->\" at character 4");
   refuses("(n,)->(2)", "needs a name");
+  refuses("(n)->(2n)", "needs a name or an extent at character 7");
   check_throws<ShapeError>([&] { map_batched("(n)->(2)", ends, x, pair); },
                            {here(-1), "overlaps itself"});
+}
+
+TEST_CASE("map_batched refuses an output that the device cannot use" * needs_gpu()) {
+  Ints on_host(2);
+  const auto out = view_of(on_host.data(), {2});
+  const auto set = [](Var<int> value, Span<int, 0> to) { to() = value; };
+  check_throws<LaunchError>([&] { map_batched("()->()", set, 1, out); }, {"pageable host memory"});
 }
 
 TEST_CASE("misuse does not compile") {

@@ -21,10 +21,10 @@ TEST_CASE("a kernel reads an expression by position, by indices and in whole wor
   CHECK(input.is_aligned(8));
 
   auto out = zeros<int>(10);
-  const auto read = [](const auto& in, Span<int> to) {
-    const auto lanes = in.template load<8>(1, 0);
+  const auto read = []<class Input>(const Input& in, Span<int> to) {
+    const auto lanes = detail::Line<Input, 1>(in, 1).template load<8>(0);
     for (std::size_t k = 0; k < 8; ++k) to[k] = lanes[k];
-    to[8] = in[in.size() - 2];
+    to[8] = in[14];
     to[9] = in(0, 3);
   };
   detail::launch_fused({}, {1, 1}, input, read, out);

@@ -107,6 +107,7 @@ TEST_CASE("the bins of a range hold their lower edges") {
   CHECK(to_host(counts) == std::vector<Index>{2, 1, 2});
   check_throws<ShapeError>([&] { histogram(counts, x, 2, 2); },
                            {here(-1), "from 2 to 2.", "less than high"});
+  check_throws<ShapeError>([&] { histogram(counts, x, 0, 1e308); }, {here(), "must be finite"});
 }
 
 TEST_CASE("sorts and histograms count past 32 bits" * needs_gpu()) {

@@ -1,6 +1,8 @@
 // `assign`, `eval`, and `+=` and its kin: an expression evaluated by one kernel.
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <utility>
 
 #include <kiln/algorithm/functions.hpp>
@@ -99,18 +101,15 @@ void assign_axes(const LeafArgument<N>& output, const FusedView<E, N>& input,
 
 template <class T, int N, class E>
 void assign_view(const View<T, N>& view, const E& expression, SourceLocation where) {
-  require_distinct_elements(layout_of(view), where);
-  require_reachable(residence_of(view), where);
   FusedView<E, N> from = fuse(expression, layout_of(view).extents, where);
   if (view.size() == 0) return;
-  LeafArgument<N> to{view.data(), layout_of(view), sizeof(T), LeafKind::array};
-  for (const LeafArgument<N>& leaf : from.leaves) {
-    if (are_same_elements(to, leaf) || !may_share_memory(to, leaf)) continue;
+  if (disturbs(view, from, true)) {
     Array<T, N> staged(layout_of(view).extents, where);
     assign_view(view_of(staged), expression, where);
     return assign_view(view, view_of(std::as_const(staged)), where);
   }
 
+  LeafArgument<N> to = leaf_of(view);
   if constexpr (N > 1) {
     const int axes = merge_axes(to, from.leaves);
     if constexpr (N > 3) {
@@ -142,7 +141,7 @@ void assign(To&& to, const From& from,
                   "kiln: the expression has more axes than the array that it is assigned to. "
                   "Reshape one of them");
   } else {
-    assign_view(view_of(to), from, where);
+    assign_view(writable_view(to, where), from, where);
   }
 }
 

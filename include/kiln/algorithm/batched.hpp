@@ -73,9 +73,9 @@ class Batch {
   template <class F, class... Args>
   void run(F& function, Args&... args) const {
     const auto meets_output = [&](const auto& input) {
-      return ((Core<Params>::is_output && overlap(input, args)) || ...);
+      return ((Core<Params>::is_output && overwrites(args, input)) || ...);
     };
-    launch(function, widen<Params>(args, meets_output)...);
+    launch(function, prepare<Params>(args, meets_output)...);
   }
 
  private:
@@ -101,24 +101,21 @@ class Batch {
   }
 
   template <class A, class B>
-  bool overlap(const A& a, const B& b) const {
-    if constexpr (DeviceArray<B>) {
-      return a.size() != 0 && b.size() != 0 &&
-             may_share_memory(fuse(a, where_).leaves[0], fuse(b, where_).leaves[0]);
-    }
+  bool overwrites(const A& output, const B& input) const {
+    if constexpr (DeviceArray<A>) return disturbs(view_of(output), fuse(input, where_), false);
     return false;
   }
 
   /// A view with all the outer axes. An input that an output may overwrite is copied first.
   template <class P, class X>
-  auto widen(X& argument, const auto& meets_output) const {
+  auto prepare(X& argument, const auto& meets_output) const {
     if constexpr (!DeviceArray<X>) {
       return argument;
     } else {
       using T = std::conditional_t<Core<P>::is_output, element_t<X>, const element_t<X>>;
       static_assert(std::is_convertible_v<ViewOf<X>, View<T, X::rank>>,
                     "kiln: an output of map_batched cannot be a const array");
-      Widened<T, Outer + Core<P>::rank, X::rank> result;
+      Prepared<T, Outer + Core<P>::rank, X::rank> result;
       View<T, X::rank> view = view_of(argument);
       if constexpr (!Core<P>::is_output) {
         if (meets_output(view)) view = view_of(result.copy = kiln::eval(view, where_));
@@ -128,23 +125,23 @@ class Batch {
       std::copy_n(layout_of(view).extents.end() - Core<P>::rank, Core<P>::rank, core);
       broadcast(layout_of(view), layout.extents, layout.strides, where_);
       if (Core<P>::is_output) require_distinct_elements(layout, where_);
-      result.view = {view.data(), layout};
+      result.view = {view.data(), layout, residence_of(view)};
       return result;
     }
   }
 
   template <class T, int N, int Given>
-  struct Widened {
+  struct Prepared {
     View<T, N> view;
     Array<std::remove_const_t<T>, Given> copy;
   };
 
   template <class X>
-  static auto argument_of(const X& widened) {
+  static auto argument_of(const X& prepared) {
     if constexpr (HostValue<X>) {
-      return widened;
+      return prepared;
     } else {
-      return widened.view;
+      return prepared.view;
     }
   }
 
@@ -154,7 +151,7 @@ class Batch {
       std::conditional_t<HostValue<X>, P, ParameterOf<decltype(argument_of(std::declval<X>()))>>;
 
   template <class F, class... Xs>
-  void launch(F& function, const Xs&... widened) const {
+  void launch(F& function, const Xs&... prepared) const {
     using Parameters = Signature<ParameterFor<Params, Xs>...>;
     const auto trace = [&] {
       const auto body = [&](ParameterFor<Params, Xs>&... all) {
@@ -171,7 +168,7 @@ class Batch {
     const auto run = [&](ArgumentList list) { run_loop(*loop, {&count, 1}, list, where_); };
     [&](auto... args) {
       Parameters::bind(body_of(*loop), where_, run, args...);
-    }(argument_of(widened)...);
+    }(argument_of(prepared)...);
   }
 
   /// The last parameter is an output, and so a span.
@@ -190,6 +187,8 @@ template <class... Params, class F, class... Args, std::size_t... Given, std::si
 auto run_batched(void (* /*signature*/)(Params...), std::index_sequence<Given...> /*given*/,
                  std::index_sequence<Omitted...> /*omitted*/, const CoreShapes::Text& layout,
                  F& function, Args&... args) {
+  static_assert((Core<Params>::is_output || ...),
+                "kiln: the function of map_batched needs an output, which is a Span<T, N>");
   constexpr std::array<int, sizeof...(Params)> ranks{Core<Params>::rank...};
   const Batch<std::max({0, (rank_of<Args> - ranks[Given])...}), Params...> batch(layout, args...);
   std::tuple outputs{batch.template allocate<sizeof...(Args) + Omitted>()...};

@@ -135,9 +135,13 @@ class CoreShapes {
     const std::string_view name(rest_.begin(),
                                 std::find_if_not(rest_.begin(), rest_.end(), is_letter));
     if (name.empty()) refuse_syntax("a name");
-    rest_.remove_prefix(name.size());
     Index extent = unknown;
-    std::from_chars(name.data(), name.data() + name.size(), extent);
+    if (std::isdigit(name.front()) != 0) {
+      const auto [end, error] = std::from_chars(name.data(), name.data() + name.size(), extent);
+      if (error != std::errc() || end != name.data() + name.size())
+        refuse_syntax("a name or an extent");
+    }
+    rest_.remove_prefix(name.size());
     axes_.push_back({operands_, name, extent});
   }
 

@@ -1,10 +1,5 @@
-// Kernels that read an array expression. An algorithm on expressions needs only this:
-//
-//   const auto input = fuse(expression, where);  // A FusedView: extents, is_flat(), is_aligned().
-//   launch_fused({.name = "total"}, cover(n, {}, where), input.flat(),
-//                [](const auto& in, auto out) {  // A FusedSpan: in[i], in(i, j), load<4>(i).
-//                  for (auto i : grid_stride(in.size())) atomic_add(out(), in[i]);
-//                }, result);
+// Launching kernels that read an array expression. `fuse` makes a `FusedView` of it on the host,
+// and the kernel's body gets a `FusedSpan`.
 #pragma once
 
 #include <array>
@@ -32,13 +27,14 @@ void launch_fused(const KernelOptions& options, const Launch& launch,
                   const FusedView<E, Rank>& input, const Body& body, Args&&... args) {
   using Parameters = Signature<ParameterOf<Args>...>;
   const SourceLocation where = launch.origin.where;
-  const auto kernel = trace_for < is_stateless<E> &&
-                      std::is_empty_v < Body >> (where, [&] {
-                        const auto with_input = [&](ParameterOf<Args>&... parameters) {
-                          body(FusedSpan<E, Rank>(input.expression), parameters...);
-                        };
-                        return Parameters::trace(with_input, options, where);
-                      });
+  const auto trace = [&] {
+    const auto with_input = [&](ParameterOf<Args>&... parameters) {
+      body(FusedSpan<E, Rank>(input.expression), parameters...);
+    };
+    return Parameters::trace(with_input, options, where);
+  };
+  constexpr bool is_reusable = is_stateless<E> && std::is_empty_v<Body>;
+  const auto kernel = trace_for<is_reusable>(where, trace);
   const auto run = [&](ArgumentList list) {
     launch_kernel(*kernel, launch, with_leaves<sizeof...(Args)>(list, input).data());
   };

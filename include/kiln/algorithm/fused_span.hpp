@@ -15,14 +15,32 @@ inline NodeIds unravel(const Var<Index>& position, const NodeIds& extents) {
   NodeIds indices(extents.size(), node_of(position));
   for (std::size_t axis = extents.size(); axis-- > 1;) {
     const NodeIds operands{indices[axis], extents[axis]};
-    indices[axis - 1] = trace.perform(trace.apply(ops::divide, types::i64, operands));
     indices[axis] = trace.perform(trace.apply(ops::remainder, types::i64, operands));
+    indices[axis - 1] = trace.perform(trace.apply(ops::divide, types::i64, operands));
   }
   return indices;
 }
 
+/// Calls `use(word of array, word of lanes)` for the whole words that hold `count` elements: those
+/// of `array` from `indices` on along its last axis, and the first of `lanes`.
+void for_each_word(const Shape& array, NodeIds indices, const Shape& lanes, int count,
+                   const auto& use) {
+  Trace& trace = Trace::current();
+  const std::size_t size = trace.program().type(array.data).element->size;
+  const std::size_t word = word_size(size, count);
+  const auto word_at = [&](NodeId element) {
+    return word == size ? element : make_word(trace.program(), element, word);
+  };
+  const NodeId first = indices.back();
+  for (int lane = 0; lane < count; lane += static_cast<int>(word / size)) {
+    indices.back() = trace.apply(ops::add, types::i64, {first, trace.integer(lane)});
+    const NodeId in_array = word_at(array.element(indices));
+    use(in_array, word_at(lanes.element({trace.integer(lane)})));
+  }
+}
+
 /// Reads `count` elements along the last axis in whole words, and gives a variable for each.
-inline NodeIds read_lanes(const Shape& array, NodeIds indices, int count) {
+inline NodeIds read_lanes(const Shape& array, const NodeIds& indices, int count) {
   Trace& trace = Trace::current();
   const Type& pointer = trace.program().type(array.data);
   const std::size_t size = pointer.element->size;
@@ -33,15 +51,8 @@ inline NodeIds read_lanes(const Shape& array, NodeIds indices, int count) {
                          .alignment = word == size ? pointer.element->alignment : word};
   const Shape lanes = Shape::row_major(trace.declare(trace.now(), storage, no_node, trace.where()),
                                        {trace.integer(count)});
-  const auto word_at = [&](NodeId element) {
-    return word == size ? element : make_word(trace.program(), element, word);
-  };
-  const NodeId first = indices.back();
-  for (int lane = 0; lane < count; lane += static_cast<int>(word / size)) {
-    indices.back() = trace.apply(ops::add, types::i64, {first, trace.integer(lane)});
-    const NodeId from = word_at(array.element(indices));
-    trace.assign(word_at(lanes.element({trace.integer(lane)})), from);
-  }
+  for_each_word(array, indices, lanes, count,
+                [&](NodeId from, NodeId to) { trace.assign(to, from); });
   NodeIds values;
   for (int lane = 0; lane < count; ++lane)
     values.push_back(trace.perform(lanes.element({trace.integer(lane)})));
@@ -73,10 +84,11 @@ class FusedSpan {
     return 1;
   }
 
-  Var<Index> size() const {
-    Var<Index> count = 1;
-    for (std::size_t axis = 0; axis != Rank; ++axis) count *= extent(axis);
-    return count;
+  /// Of the axes from `first` to before `end`.
+  NodeIds extents(std::size_t first = 0, std::size_t end = Rank) const {
+    NodeIds nodes;
+    for (std::size_t axis = first; axis != end; ++axis) nodes.push_back(node_of(extent(axis)));
+    return nodes;
   }
 
   /// The value at indices that are nodes.
@@ -95,17 +107,14 @@ class FusedSpan {
 
   /// The value that is `position` places from the start, in row-major order.
   Var<value_type> operator[](const Var<Index>& position) const {
-    NodeIds extents;
-    for (std::size_t axis = 0; axis != Rank; ++axis) extents.push_back(node_of(extent(axis)));
-    return at(unravel(position, extents));
+    return at(unravel(position, extents()));
   }
 
-  /// `Width` values along the last axis, from these indices on, with accesses of up to 16 bytes.
-  /// `Width` is a power of two that divides the last index. It needs `FusedView::is_aligned`.
-  template <int Width, IntegerValue... Is>
-    requires(sizeof...(Is) == Rank && Rank > 0)
-  std::array<Var<value_type>, Width> load(const Is&... indices) const {
-    const NodeIds first{node_as<Index>(indices)...};
+  /// `Width` values along the last axis, from the indices `first` on, with accesses of up to 16
+  /// bytes. `Width` is a power of two that divides the last index. It needs
+  /// `FusedView::is_aligned`.
+  template <int Width>
+  std::array<Var<value_type>, Width> load(const NodeIds& first) const {
     std::array<Values, Width> lanes{};
     for (std::size_t k = 0; k < leaves_.size(); ++k) {
       const NodeIds values = leaves_[k].extents.empty() ? NodeIds(Width, read(k, {}))

@@ -153,10 +153,11 @@ template <detail::DeviceArray Counts, detail::Elementwise Samples>
 void histogram(Counts&& counts, const Samples& samples, double low, double high,
                detail::SourceLocation where = detail::SourceLocation::current()) {
   using namespace detail;
-  if (!(low < high) || !std::isfinite(high - low)) {
-    fail<ShapeError>(where,
-                     {"cannot make bins from ", shortest_text(low), " to ", shortest_text(high),
-                      ". The range must be finite, and low must be less than high"});
+  if (!(low < high) || !std::isfinite((high - low) * static_cast<double>(counts.size()))) {
+    fail<ShapeError>(
+        where,
+        {"cannot make bins of the range from ", shortest_text(low), " to ", shortest_text(high),
+         ". Its width times the bins must be finite, and low must be less than high"});
   }
   kiln::histogram(counts, combine(BinInRange{}, samples, low, high, counts.size()), where);
 }

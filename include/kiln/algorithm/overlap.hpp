@@ -1,28 +1,24 @@
-// When elements share memory.
+// The outputs of algorithms, and when they share memory with the inputs.
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <bit>
-#include <cstdlib>
-#include <numeric>
-#include <span>
 
 #include <kiln/algorithm/fused_view.hpp>
+#include <kiln/array/copy.hpp>
 
 namespace kiln::detail {
 
-/// The axes from the longest stride to the shortest. Equal ones keep their order.
-template <int N>
-auto axes_by_stride(const Layout<N>& layout) {
-  std::array<std::size_t, N> axes{};
-  std::iota(axes.begin(), axes.end(), 0);
-  const auto is_outer = [&](std::size_t a, std::size_t b) {
-    return std::abs(layout.strides[a]) > std::abs(layout.strides[b]);
-  };
-  for (auto next = axes.begin(); next != axes.end(); ++next)
-    std::rotate(std::upper_bound(axes.begin(), next, *next, is_outer), next, next + 1);
-  return axes;
+/// The view of an algorithm's output.
+template <DeviceArray To>
+auto writable_view(To& to, SourceLocation where) {
+  require_reachable(residence_of(view_of(to)), where);
+  return destination(to, where);
+}
+
+template <class T, int N>
+LeafArgument<N> leaf_of(const View<T, N>& view) {
+  return {view.data(), layout_of(view), sizeof(T), LeafKind::array};
 }
 
 /// Whether the bytes from the first element to the last of two arrays, neither empty, meet.
@@ -46,6 +42,19 @@ bool are_same_elements(const LeafArgument<N>& a, const LeafArgument<N>& b) {
       return false;
   }
   return a.data == b.data && a.element_size == b.element_size;
+}
+
+/// Whether writing `to` could change what another index of `input` reads.
+template <class T, int N, class E, int M>
+bool disturbs(const View<T, N>& to, const FusedView<E, M>& input, bool may_be_in_place) {
+  if (to.size() == 0 || input.size() == 0) return false;
+  const LeafArgument<N> output = leaf_of(to);
+  return std::any_of(input.leaves.begin(), input.leaves.end(), [&](const LeafArgument<M>& leaf) {
+    if constexpr (N == M) {
+      if (may_be_in_place && are_same_elements(output, leaf)) return false;
+    }
+    return may_share_memory(output, leaf);
+  });
 }
 
 }  // namespace kiln::detail

@@ -78,12 +78,6 @@ struct ReduceByThreads {
   [[no_unique_address]] Reducer reducer;
 };
 
-/// The threads of a block that has work for `wanted` of them.
-inline int whole_warps(Index wanted, int most) {
-  return static_cast<int>(
-      std::clamp<Index>(blocks_for(wanted, warp_size) * warp_size, warp_size, most));
-}
-
 /// Reduces each line, which is the last `Inner` axes of `input`, to one element of `results`.
 template <int Inner, bool MayCut = true, class Reducer, class E, int N, class... Extras>
 void reduce_lines(const Reducer& reducer, const FusedView<E, N>& input,

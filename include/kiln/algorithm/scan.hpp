@@ -2,6 +2,9 @@
 // `inclusive_scan<Axis>(to, from)` along that axis.
 #pragma once
 
+#include <functional>
+
+#include <kiln/algorithm/reducers.hpp>
 #include <kiln/algorithm/scan_lines.hpp>
 
 namespace kiln {

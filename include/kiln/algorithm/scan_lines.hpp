@@ -2,8 +2,8 @@
 // given an `init`.
 #pragma once
 
+#include <kiln/algorithm/lines.hpp>
 #include <kiln/algorithm/look_back.hpp>
-#include <kiln/algorithm/reduce_lines.hpp>
 
 namespace kiln::detail {
 namespace scan_tuning {

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
+#include <numeric>
 #include <optional>
 #include <span>
 
@@ -38,6 +40,19 @@ inline std::optional<Index> even_spacing(LayoutRef layout) {
     inner *= layout.extents[axis];
   }
   return spacing;
+}
+
+/// The axes from the longest stride to the shortest. Equal ones keep their order.
+template <int N>
+auto axes_by_stride(const Layout<N>& layout) {
+  std::array<std::size_t, N> axes{};
+  std::iota(axes.begin(), axes.end(), 0);
+  const auto is_outer = [&](std::size_t a, std::size_t b) {
+    return std::abs(layout.strides[a]) > std::abs(layout.strides[b]);
+  };
+  for (auto next = axes.begin(); next != axes.end(); ++next)  // std::stable_sort would allocate.
+    std::rotate(std::upper_bound(axes.begin(), next, *next, is_outer), next, next + 1);
+  return axes;
 }
 
 }  // namespace kiln::detail
