@@ -40,6 +40,11 @@ TEST_CASE("a const span cannot be written") {
   check_refused(in_kernel("x[0] += y[0];"), "not Span<const T>");
 }
 
+TEST_CASE("assigning to a slice is refused, since it would write nothing") {
+  check_refused(in_kernel("y.slice(0, 2) = y;"), "m[i].copy_from(span)");
+  check_refused("auto m = zeros<int>(2, 2); m[0] = m[1];", "copy(m[i], from)");
+}
+
 TEST_CASE("operators refuse what C++ would, and what it gets wrong") {
   check_refused(in_kernel("y[0] = x[0] % 2;"), "use fmod");
   check_refused(in_kernel("y[0] = ~(n > 0);"), "Use !");

@@ -143,6 +143,20 @@ TEST_CASE("one generic function serves the host, a variable and an expression") 
         }) == Ints{horner(4), horner(5)});
 }
 
+template <class T>
+T mantissa_bits(T x) {
+  auto bits = cast<T>(0);
+  bits += bit_cast<T>(bit_cast<unsigned>(x) & 0x7fffffU);
+  return bits + cast<T>(0.9);
+}
+
+TEST_CASE("a generic function can cast to its own type") {
+  CHECK(run({0x800005, 0}, [](auto a) {
+          a[1] = mantissa_bits(a[0] + 1);
+          a[0] = mantissa_bits(a[0]);
+        }) == Ints{mantissa_bits(0x800005), 6});
+}
+
 TEST_CASE("numeric_limits sees through kernel values") {
   CHECK(run({0, 0}, [](auto a) {
           auto sum = a[0] + a[1];

@@ -131,6 +131,23 @@ TEST_CASE("a range counts in either direction and never wraps") {
                            {here(-1), "step of this range is 0"});
 }
 
+TEST_CASE("a negative bound beside an unsigned one is refused") {
+  const auto body = [](auto a) { range(cast<unsigned>(a[0]), -1, -1); };
+  check_throws<TraceError>([&] { run({3}, body); }, {here(-1), "is -1", "unsigned"});
+}
+
+TEST_CASE("select guards rows, fields and pointers") {
+  const auto body = [](Span<int> a) {
+    const auto m = a.reshape(2, 2);
+    const auto pairs = as<Vec<int, 2>>(a);
+    const auto is_inside = a[1] < 2;
+    a[0] = select(is_inside, m[a[1]][0] + m[0][a[1]], 1) + select(!is_inside, 2, pairs[a[1]].y) +
+           select(is_inside, m.transpose()[a[1]][1], 4) + select(is_inside, *(a.data() + a[1]), 8) +
+           select(is_inside, Var<Vec<int, 2>>(pairs[a[1]]), Vec<int, 2>{16, 0}).x;
+  };
+  CHECK(run({0, 1 << 30, 0, 0}, body, {1, 1}, {.checks = true})[0] == 31);
+}
+
 TEST_CASE("a range reads its bounds once and yields a copy") {
   CHECK(run({3, 0}, [](auto a) {
           for (auto i : range(a[0])) {

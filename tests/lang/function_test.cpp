@@ -68,6 +68,22 @@ TEST_CASE("a reference parameter changes the caller's value, and a copy does not
         }) == Ints{1, 18, 9});
 }
 
+TEST_CASE("a const reference parameter shows a change to its argument, and a copy does not") {
+  const auto through_span = device_function([](Span<int> a, const Var<int>& seen, Var<int> copy) {
+    a[0] += 1;
+    return 10 * seen + copy;
+  });
+  const auto through_alias = device_function([](Var<int>& changed, const Var<int>& seen) {
+    changed += 1;
+    return seen;
+  });
+  CHECK(run({5, 0, 0}, [&](auto a) {
+          a[1] = through_span(a, a[0], a[0]);
+          Var<int> value = 2;
+          a[2] = through_alias(value, value);
+        }) == Ints{6, 65, 3});
+}
+
 TEST_CASE("a device function takes and returns tuples and spans") {
   const auto divide = device_function([](std::pair<Var<int>, Var<int>> operands) {
     if_(operands.second == 0, [&] { return_(std::tuple(-1, -1)); });

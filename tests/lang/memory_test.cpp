@@ -93,6 +93,20 @@ TEST_SUITE("static shared arrays") {
           }) == Ints{2, 6, 24, 0});
   }
 
+  TEST_CASE("of rank 0 are one element, as local ones are") {
+    const auto body = [](Span<int> x) {
+      const auto total = shared<int>();
+      const auto own = local<int>();
+      own() = x[thread_idx().x];
+      if_(thread_idx().x == 0, [&] { total() = 0; });
+      syncthreads();
+      atomic_add(total(), own());
+      syncthreads();
+      x[thread_idx().x] = 10 * total() + own();
+    };
+    CHECK(run({1, 2, 3}, body, {1, 3}) == Ints{61, 62, 63});
+  }
+
   TEST_CASE("hold halves") {
     const auto out = run<Half>({Half(0), Half(0)}, [](Span<Half> sizes) {
       const auto halves = shared<Half>(2);

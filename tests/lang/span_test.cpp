@@ -86,6 +86,8 @@ TEST_CASE("a reshape that cannot work is an error") {
   const auto wrong_size = [](auto a) { a.reshape(2, 2)(0, 0) = 1; };
   check_throws<ShapeError>([&] { run(counting(6), wrong_size); },
                            {here(-2), "reshape 6 elements", "holds 4"});
+  const auto is_negative = [](auto a) { a.reshape(-1, -1)(0, 0) = 1; };
+  check_throws<ShapeError>([&] { run(counting(6), is_negative); }, {here(-1), "extent of -1"});
   const auto has_gaps = [](auto a) { a.reshape(2, 3).transpose().reshape(6)[0] = 1; };
   check_throws<ShapeError>([&] { run(counting(6), has_gaps); }, {here(-1), "with gaps"});
 }
@@ -93,4 +95,24 @@ TEST_CASE("a reshape that cannot work is an error") {
 TEST_CASE("a host axis outside the rank is a trace error") {
   const auto body = [](auto a) { a[0] = a.extent(1); };
   check_throws<TraceError>([&] { run({0}, body); }, {here(-1), "rank 1 has no axis 1"});
+}
+
+TEST_CASE("a reshape ignores the strides of axes that have one element, or none") {
+  const auto body = [](Span<int> a) {
+    const auto column = slice<1>(a.reshape(3, 2), 1, 2).reshape(-1);
+    column[2] = a.reshape(1, 6).transpose().reshape(2, 3)(1, 0) + 10 * column[0];
+    a[0] = 7 + a.slice(0, 0).reshape(3, 0).transpose().reshape(-1, 0).size();
+  };
+  CHECK(run(counting(6), body, {1, 1}, {.checks = true}) == Ints{7, 1, 2, 3, 4, 13});
+}
+
+TEST_CASE("select chooses between spans") {
+  const auto body = [](Span<int> a) {
+    const auto t = thread_idx().x;
+    const Span<const int> fixed = a.slice(2, none);
+    const auto chosen = select(t == 0, fixed, fixed.slice(none, 0, -1));
+    static_assert(std::is_same_v<decltype(select(true, a, fixed)), Span<const int>>);
+    select(t == 0, a, a.slice(1, 2))[0] = 10 * chosen.size() + chosen[0];
+  };
+  CHECK(run(counting(5), body, {1, 2}) == Ints{32, 24, 2, 3, 4});
 }

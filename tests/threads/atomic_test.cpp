@@ -138,6 +138,9 @@ TEST_CASE("an atomic operation needs shared or global memory, and an order that 
   };
   refused([](auto x) { atomic_add(Var(x[0]), 1); }, {here(), "auto& v = x[i]"});
   refused([](auto) { atomic_add(local<int>(2)[0], 1); }, {here(), "local array"});
+  const auto bump = device_function([](Span<int> cells) { atomic_or(cells[0], 1); });
+  refused([&](auto x) { bump(select(x[0] > 0, x, local<int>(2, 2)[1].slice(1, 2))); },
+          {here(-2), "local array"});
   refused([](auto x) { atomic_load(x[0], {std::memory_order_release}); },
           {here(-1), "cannot release"});
   refused([](auto x) { atomic_store(x[0], 1, {std::memory_order_acq_rel}); },

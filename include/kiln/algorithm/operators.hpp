@@ -5,7 +5,7 @@
 #include <utility>
 
 #include <kiln/algorithm/expression.hpp>
-#include <kiln/lang/branch.hpp>
+#include <kiln/lang/select.hpp>
 
 // The second operand of && and || is evaluated only where C++ would evaluate it.
 #define KILN_LOGICAL_OPERATORS(X) X(&&, logical_and) X(||, logical_or)

@@ -8,11 +8,14 @@
 
 namespace kiln {
 
-/// The type of `none`.
-struct None {};
+namespace detail {
+
+struct Omitted {};
+
+}  // namespace detail
 
 /// An omitted bound of a slice.
-inline constexpr None none{};
+inline constexpr detail::Omitted none{};
 
 namespace detail {
 
@@ -26,14 +29,14 @@ struct SlicedAxis {
 template <class Number, class Bound>
 Number resolve_bound(const Bound& bound, const Number& omitted, const Number& extent,
                      const Number& low, const Number& high) {
-  if constexpr (std::is_same_v<Bound, None>) {
+  if constexpr (std::is_same_v<Bound, Omitted>) {
     return omitted;
   } else {
     return select(bound < 0, max(min(bound, 0) + extent, low), min(bound, high));
   }
 }
 
-/// `Start` and `Stop` are `Number` or `None`. `step` is not zero.
+/// `Start` and `Stop` are `Number` or `Omitted`. `step` is not zero.
 template <class Number, class Start, class Stop>
 SlicedAxis<Number> slice_axis(const Number& extent, const Start& start, const Stop& stop,
                               const Number& step) {

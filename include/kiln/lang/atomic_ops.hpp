@@ -5,22 +5,23 @@
 #include <kiln/lang/sync.hpp>
 
 // One row for each operation that combines an element, `old`, with a value `v`: its name, the types
-// that it takes, what it stores, the types `T` for which a GPU has it, and CUDA's call for those.
-// The others loop on compare-and-swap.
+// that it takes, what it stores, the types `T` for which a GPU has it, CUDA's call for those, the
+// snippet that the call needs, and any other fields of its `Atomic`. Other types loop on
+// compare-and-swap.
 // clang-format off
 #define KILN_ATOMIC_UPDATES(X) \
-  X(add,    NUMBERS,  "old + v",                          "true",               "kiln_add(p, v, scope)") \
-  X(sub,    NUMBERS,  "old - v",                          "true",               "kiln_add(p, T(-v), scope)") \
-  X(min,    NUMBERS,  "v < old ? v : old",                "kiln_is_integer<T>", "kiln_scoped(atomicMin, p, v)") \
-  X(max,    NUMBERS,  "old < v ? v : old",                "kiln_is_integer<T>", "kiln_scoped(atomicMax, p, v)") \
-  X(nanmin, NUMBERS,  "v < old || old != old ? v : old",  "kiln_is_integer<T>", "kiln_scoped(atomicMin, p, v)") \
-  X(nanmax, NUMBERS,  "old < v || old != old ? v : old",  "kiln_is_integer<T>", "kiln_scoped(atomicMax, p, v)") \
-  X(and,    INTEGERS, "old & v",                          "true",               "kiln_scoped(atomicAnd, (kiln_Bits<T>*)p, v)") \
-  X(or,     INTEGERS, "old | v",                          "true",               "kiln_scoped(atomicOr, (kiln_Bits<T>*)p, v)") \
-  X(xor,    INTEGERS, "old ^ v",                          "true",               "kiln_scoped(atomicXor, (kiln_Bits<T>*)p, v)") \
-  X(inc,    UNSIGNED, "old >= v ? 0 : old + 1",           "sizeof(T) == 4",     "kiln_scoped(atomicInc, p, v)") \
-  X(dec,    UNSIGNED, "old == 0 || old > v ? v : old - 1", "sizeof(T) == 4",    "kiln_scoped(atomicDec, p, v)") \
-  X(exch,   WORDS,    "v",                                "sizeof(T) >= 4",     "kiln_bit_cast<T>(kiln_scoped(atomicExch, (kiln_Bits<T>*)p, kiln_bits(v)))")
+  X(add,    NUMBERS,  "old + v",                          "true",               "kiln_add(p, v, scope)", add_snippet, .builtin = &builtin_add) \
+  X(sub,    NUMBERS,  "old - v",                          "true",               "kiln_add(p, T(-v), scope)", add_snippet) \
+  X(min,    NUMBERS,  "v < old ? v : old",                "kiln_is_integer<T>", "kiln_scoped(atomicMin, p, v)", update_snippet) \
+  X(max,    NUMBERS,  "old < v ? v : old",                "kiln_is_integer<T>", "kiln_scoped(atomicMax, p, v)", update_snippet) \
+  X(nanmin, NUMBERS,  "v < old || old != old ? v : old",  "kiln_is_integer<T>", "kiln_scoped(atomicMin, p, v)", update_snippet) \
+  X(nanmax, NUMBERS,  "old < v || old != old ? v : old",  "kiln_is_integer<T>", "kiln_scoped(atomicMax, p, v)", update_snippet) \
+  X(and,    INTEGERS, "old & v",                          "true",               "kiln_scoped(atomicAnd, (kiln_Bits<T>*)p, v)", update_snippet) \
+  X(or,     INTEGERS, "old | v",                          "true",               "kiln_scoped(atomicOr, (kiln_Bits<T>*)p, v)", update_snippet) \
+  X(xor,    INTEGERS, "old ^ v",                          "true",               "kiln_scoped(atomicXor, (kiln_Bits<T>*)p, v)", update_snippet) \
+  X(inc,    UNSIGNED, "old >= v ? 0 : old + 1",           "sizeof(T) == 4",     "kiln_scoped(atomicInc, p, v)", update_snippet) \
+  X(dec,    UNSIGNED, "old == 0 || old > v ? v : old - 1", "sizeof(T) == 4",    "kiln_scoped(atomicDec, p, v)", update_snippet) \
+  X(exch,   WORDS,    "v",                                "sizeof(T) >= 4",     "kiln_bit_cast<T>(kiln_scoped(atomicExch, (kiln_Bits<T>*)p, kiln_bits(v)))", update_snippet, .kind = Access::Kind::atomic_swap)
 // clang-format on
 
 namespace kiln::detail::ops {
@@ -157,28 +158,6 @@ constexpr Operation atomic(std::string_view name, std::string_view spelling, con
           .code = Code::access};
 }
 
-// clang-format off
-inline constexpr Operation atomic_cas     = atomic("atomic_cas",     "kiln_atomic_cas($*)",        cas_snippet);
-inline constexpr Operation atomic_load    = atomic("atomic_load",    "kiln_atomic_load($*)",       load_snippet);
-inline constexpr Operation atomic_acquire = atomic("atomic_acquire", "kiln_atomic_load<true>($*)", load_snippet);
-inline constexpr Operation atomic_store   = atomic("atomic_store",   "kiln_atomic_store($*)",      store_snippet);
-
-#define KILN_HEAD(name) "template <class T> __device__ inline T kiln_atomic_" name "(T* p, T v, int scope = 1) {\n  "
-#define KILN_LOOP(next) "return kiln_update(p, scope, [=](T old) { return T(" next "); });\n}\n"
-#define KILN_DEFINE_UPDATE(name, types, next, is_native, native)                           \
-  inline constexpr Snippet atomic_##name##_snippet{                                        \
-      "atomic_" #name,                                                                     \
-      KILN_HEAD(#name) "if constexpr (" is_native ") return " native ";\n  else " KILN_LOOP(next), \
-      KILN_HEAD(#name) KILN_LOOP(next),                                                    \
-      {std::string_view(native).starts_with("kiln_add") ? &add_snippet : &update_snippet}}; \
-  inline constexpr Operation atomic_##name =                                               \
-      atomic("atomic_" #name, "kiln_atomic_" #name "($*)", atomic_##name##_snippet);
-// clang-format on
-KILN_ATOMIC_UPDATES(KILN_DEFINE_UPDATE)
-#undef KILN_DEFINE_UPDATE
-#undef KILN_LOOP
-#undef KILN_HEAD
-
 // The commonest atomic prints as CUDA spells it, with no prelude, for the types that CUDA has it
 // for.
 inline constexpr Snippet builtin_add_snippet{"atomicAdd", "", R"(
@@ -190,7 +169,42 @@ template <class T> inline T atomicAdd(T* p, T v) {
   return old;
 }
 )"};
-inline constexpr Operation builtin_atomic_add =
-    atomic("atomic_add", "atomicAdd($*)", builtin_add_snippet);
+inline constexpr Operation builtin_add = atomic("atomic_add", "atomicAdd($*)", builtin_add_snippet);
+
+inline constexpr Operation acquiring_load =
+    atomic("atomic_acquire", "kiln_atomic_load<true>($*)", load_snippet);
+
+/// An atomic operation, and the cheaper forms that it has in some cases.
+struct Atomic {
+  Operation general;
+  Access::Kind kind = Access::Kind::atomic_update;
+  const Operation* builtin = nullptr;    ///< At the device's scope, for the types that CUDA has.
+  const Operation* acquiring = nullptr;  ///< Acquires by itself, with no fence after it.
+};
+
+inline constexpr Atomic atomic_cas{atomic("atomic_cas", "kiln_atomic_cas($*)", cas_snippet)};
+inline constexpr Atomic atomic_load{
+    .general = atomic("atomic_load", "kiln_atomic_load($*)", load_snippet),
+    .kind = Access::Kind::atomic_load,
+    .acquiring = &acquiring_load};
+inline constexpr Atomic atomic_store{atomic("atomic_store", "kiln_atomic_store($*)", store_snippet),
+                                     Access::Kind::atomic_store};
+
+// clang-format off
+#define KILN_HEAD(name) "template <class T> __device__ inline T kiln_atomic_" name "(T* p, T v, int scope = 1) {\n  "
+#define KILN_LOOP(next) "return kiln_update(p, scope, [=](T old) { return T(" next "); });\n}\n"
+#define KILN_DEFINE_UPDATE(name, types, next, is_native, native, needs, ...) \
+  inline constexpr Snippet atomic_##name##_snippet{ \
+      "atomic_" #name, \
+      KILN_HEAD(#name) "if constexpr (" is_native ") return " native ";\n  else " KILN_LOOP(next), \
+      KILN_HEAD(#name) KILN_LOOP(next), \
+      {&needs}}; \
+  inline constexpr Atomic atomic_##name{ \
+      .general = atomic("atomic_" #name, "kiln_atomic_" #name "($*)", atomic_##name##_snippet), __VA_ARGS__};
+// clang-format on
+KILN_ATOMIC_UPDATES(KILN_DEFINE_UPDATE)
+#undef KILN_DEFINE_UPDATE
+#undef KILN_LOOP
+#undef KILN_HEAD
 
 }  // namespace kiln::detail::ops

@@ -87,20 +87,6 @@ KILN_API NodeId Guard::join(const Operation& operation, NodeId right) const {
   return result;
 }
 
-KILN_API NodeId select_by_branch(NodeId condition, const Type& type, Callback<NodeId()> chosen,
-                                 Callback<NodeId()> otherwise) {
-  Trace& trace = Trace::current();
-  const NodeId result =
-      trace.declare(trace.now(), {&type, Variable::Role::temporary}, no_node, trace.where());
-  const Trace::Mark branch = trace.record({.kind = Statement::Kind::branch, .value = condition});
-  for (const Trace::Arm side : {Trace::Arm::body, Trace::Arm::otherwise}) {
-    ScopedArm arm(trace, branch, side);
-    trace.assign(result, side == Trace::Arm::body ? chosen() : otherwise());
-    arm.close();
-  }
-  return result;
-}
-
 }  // namespace detail
 
 KILN_API void return_(detail::SourceLocation where) {

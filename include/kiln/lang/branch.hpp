@@ -1,4 +1,4 @@
-// Choices: `if_`, `&&`, `||` and `select`. Each runs only the side that C++ would.
+// Branches: `if_`, `&&`, `||` and `return_`. Each runs only the side that C++ would.
 #pragma once
 
 #include <type_traits>
@@ -22,6 +22,11 @@ class Condition {
  private:
   Handle handle_;
 };
+
+/// A lambda that gives a value. A span can be called too, but is none.
+template <class F>
+concept ValueLambda =
+    !requires { Plain<F>::rank; } && std::is_invocable_v<F&> && AnyValue<std::invoke_result_t<F&>>;
 
 /// Refuses a body of the wrong form, with one error.
 template <class F>
@@ -94,73 +99,12 @@ Var<bool> operator||(const Guard& left, Right&& right) {
   return Var<bool>(FromNode{left.join(ops::logical_or, node_as<bool>(std::forward<Right>(right)))});
 }
 
-template <class X>
-concept LambdaArm = std::is_invocable_v<X&> && AnyValue<std::invoke_result_t<X&>>;
-
-template <class X>
-concept Arm = AnyValue<X> || LambdaArm<X>;
-
-template <class X>
-struct ArmResult : std::type_identity<X> {};
-template <LambdaArm X>
-struct ArmResult<X> : std::invoke_result<X&> {};
-
-template <class T, class X>
-NodeId arm_node(X&& arm) {
-  if constexpr (LambdaArm<X>) {
-    return node_as<T>(arm());
-  } else if constexpr (HostValue<X>) {
-    return node_as<T>(arm);
-  } else {
-    return convert_node<T, element_t<X>>(
-        handle_of(arm).take_as_arm(!std::is_lvalue_reference_v<X>));
-  }
-}
-
-/// A `select` whose arms may record statements.
-KILN_API NodeId select_by_branch(NodeId condition, const Type& type, Callback<NodeId()> chosen,
-                                 Callback<NodeId()> otherwise);
-
 }  // namespace detail
 
 /// Runs `body` in the threads for which `condition` holds.
 template <class F>
 detail::Branch if_(const detail::Condition& condition, F&& body) {
   return {condition, detail::checked_body(body), std::is_empty_v<detail::Plain<F>>};
-}
-
-/// `condition ? chosen : otherwise`. An arm is a value, or a lambda that returns one.
-template <detail::NumberValue C, detail::Arm A, detail::Arm B>
-  requires(!detail::HostValue<C> || !detail::HostValue<A> || !detail::HostValue<B>)
-auto select(C&& condition, A&& chosen, B&& otherwise,
-            detail::SourceLocation where = detail::SourceLocation::current()) {
-  using namespace detail;
-  using ResultA = typename ArmResult<A>::type;
-  using ResultB = typename ArmResult<B>::type;
-  using T = std::common_type_t<element_t<ResultA>, element_t<ResultB>>;
-  if constexpr (HostValue<C> && HostValue<ResultA> && HostValue<ResultB>) {
-    const auto value_of = [](auto& arm) -> T {
-      if constexpr (LambdaArm<decltype(arm)>)
-        return static_cast<T>(arm());
-      else
-        return static_cast<T>(arm);
-    };
-    return condition ? value_of(chosen) : value_of(otherwise);
-  } else {
-    const NodeId test = node_as<bool>(std::forward<C>(condition), where);
-    if constexpr (LambdaArm<A> || LambdaArm<B>) {
-      // An arm that is a value is taken first, while it is still fresh.
-      const NodeId a = LambdaArm<A> ? no_node : arm_node<T>(std::forward<A>(chosen));
-      const NodeId b = LambdaArm<B> ? no_node : arm_node<T>(std::forward<B>(otherwise));
-      return Var<T>(FromNode{select_by_branch(
-          test, type_of<T>, [&] { return LambdaArm<A> ? arm_node<T>(chosen) : a; },
-          [&] { return LambdaArm<B> ? arm_node<T>(otherwise) : b; })});
-    } else {
-      const NodeId a = arm_node<T>(std::forward<A>(chosen));
-      const NodeId b = arm_node<T>(std::forward<B>(otherwise));
-      return Var<T>(FromNode{lower_operation(ops::select, type_of<T>, {test, a, b}, where)});
-    }
-  }
 }
 
 /// Ends this thread.

@@ -14,9 +14,9 @@ class KnowsCallSite {
   using Where = SourceLocation;
 
  public:
-  template <class... None>
+  template <class... Nothing>
   auto operator()(Where where = Where::current()) const {
-    return at<None...>(where);
+    return at<Nothing...>(where);
   }
 
   template <class A>

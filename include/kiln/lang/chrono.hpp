@@ -4,7 +4,7 @@
 #include <chrono>
 #include <ratio>
 
-#include <kiln/lang/branch.hpp>
+#include <kiln/lang/select.hpp>
 
 namespace kiln {
 namespace detail {

@@ -17,15 +17,6 @@ namespace kiln {
 namespace detail {
 namespace ops {
 
-inline constexpr Snippet highest_bit_snippet{
-    "highest_bit",
-    "__device__ inline int kiln_highest_bit(unsigned bits) { return 31 - __clz(bits); }\n",
-    "inline int kiln_highest_bit(unsigned bits) { return bits == 0 ? -1 : 31 - "
-    "__builtin_clz(bits); }\n"};
-
-/// -1 if there is none.
-inline constexpr Operation highest_bit{
-    .name = "highest_bit", .spelling = "kiln_highest_bit($0)", .needs = &highest_bit_snippet};
 inline constexpr Operation thread_rank{
     .name = "thread_rank", .spelling = "kiln_thread_rank()", .needs = &rank_snippet};
 inline constexpr Operation block_threads{
@@ -33,9 +24,10 @@ inline constexpr Operation block_threads{
 
 }  // namespace ops
 
+/// The number of the highest lane in a mask, or -1 if it has none.
 template <class X>
-auto highest_bit(X&& bits) {
-  return make_expression<ops::highest_bit, int>({}, std::forward<X>(bits));
+auto last_of_mask(X&& mask) {
+  return warp_size - 1 - kiln::clz(std::forward<X>(mask));
 }
 
 /// `Dependent<int, T>` is `Var<int>`, but code that uses it is compiled only with its template.
@@ -93,8 +85,8 @@ class WarpCollective {
   }
 
   /// -1 in the first lane of a group.
-  Int previous_lane() const { return highest_bit(group_ & lanemask_lt()); }
-  Int last_lane() const { return highest_bit(group_); }
+  Int previous_lane() const { return last_of_mask(group_ & lanemask_lt()); }
+  Int last_lane() const { return last_of_mask(group_); }
   const Int& lane() const { return lane_; }
 
  private:
@@ -157,7 +149,7 @@ class BlockCollective {
     syncthreads(where_);
   }
 
-  Var<T> total() const { return scanned_[highest_bit(present_)]; }
+  Var<T> total() const { return scanned_[last_of_mask(present_)]; }
 
   /// Puts the total of the earlier warps, if there are any, in front of `value`.
   void prepend_earlier(Var<T>& value) const {
@@ -172,7 +164,7 @@ class BlockCollective {
   const WarpCollective<T, Op> warp;
 
  private:
-  Int previous(const Int& index) const { return highest_bit(present_ & ~(all_lanes << index)); }
+  Int previous(const Int& index) const { return last_of_mask(present_ & ~(all_lanes << index)); }
 
   void scan_all(const Int& last) {
     present_ = all_lanes >> (warp_size - 1 - last);
@@ -193,7 +185,7 @@ class BlockCollective {
     if_(is_last, [&] { atomic_or(warps[0], 1U << index_); });
     syncthreads(where_);
     present_ = warps[0];
-    if_(is_last && index_ == highest_bit(present_), [&] {
+    if_(is_last && index_ == last_of_mask(present_), [&] {
       for (const auto k : range(index_ + 1).unroll(1)) {
         if_(present_ >> k & 1U, [&] {
           scanned_[k] = totals_[k];

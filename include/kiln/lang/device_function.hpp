@@ -88,6 +88,10 @@ class DeviceFunction : public KnowsCallSite<DeviceFunction<F>> {
       : state_(std::make_shared<State>(FunctionIdentity{std::move(options), where},
                                        std::move(body))) {}
 
+  // There is no move, which would leave an empty one behind.
+  DeviceFunction(const DeviceFunction&) = default;
+  DeviceFunction& operator=(const DeviceFunction&) = default;
+
  private:
   friend KnowsCallSite<DeviceFunction>;
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <kiln/ast/definitions.hpp>
+#include <kiln/ast/references.hpp>
 #include <kiln/lang/function_calls.hpp>
 
 namespace kiln::detail {
@@ -20,21 +20,6 @@ struct TracedFunctions {
 
   std::vector<Entry> entries;
 };
-
-/// A parameter that the function changes was a reference, since a copy would be a new variable.
-inline void mark_references(Program& program) {
-  for (bool is_settled = false; !std::exchange(is_settled, true);) {
-    const Definitions definitions(program);
-    for (VariableId id = 0; id < program.variables.size(); ++id) {
-      Variable& variable = program.variables[id];
-      if (variable.role != Variable::Role::parameter || variable.is_reference ||
-          definitions.is_fixed(id))
-        continue;
-      variable.is_reference = true;
-      variable.is_extent = is_settled = false;
-    }
-  }
-}
 
 inline void check_base_case(const Program& program, std::size_t index) {
   bool may_have_left = false;

@@ -78,6 +78,17 @@ class Range {
   Bounds bounds_;
 };
 
+/// C++ would turn a negative bound into a huge one, and the loop would quietly do nothing.
+template <class T, class Bound>
+void check_sign(const Bound& bound, SourceLocation where) {
+  if constexpr (std::is_unsigned_v<T> && std::is_signed_v<Bound>) {
+    if (bound >= 0) return;
+    fail<TraceError>(Trace::current(where).where(),
+                     {"one bound of this range is ", +bound,
+                      ", but the other is unsigned. Convert that one with cast<Index>(...)"});
+  }
+}
+
 KILN_API void trace_while(Callback<NodeId()> condition, Callback<void()> body,
                           SourceLocation where);
 
@@ -91,6 +102,8 @@ auto range(Start start, Stop stop, Step step = 1,
   static_assert(!Floating<decltype(element_t<Start>{} + element_t<Stop>{} + element_t<Step>{})>,
                 "kiln: range counts in integers. Count steps and scale the counter, or use while_");
   using T = decltype(element_t<Start>{} + element_t<Stop>{});
+  check_sign<T>(start, where);
+  check_sign<T>(stop, where);
   const NodeId first = node_as<T>(std::move(start), where);
   const NodeId last = node_as<T>(std::move(stop));
   return Range<T>(first, last, node_as<std::int64_t>(std::move(step)));
@@ -106,7 +119,7 @@ auto range(Stop stop, detail::SourceLocation where = detail::SourceLocation::cur
 template <class C, class F>
 void while_(C&& condition, F&& body,
             detail::SourceLocation where = detail::SourceLocation::current()) {
-  if constexpr (!detail::LambdaArm<C>) {
+  if constexpr (!detail::ValueLambda<C>) {
     static_assert(detail::always_false<C>,
                   "kiln: the condition of while_ must be a lambda, so that each trip evaluates it "
                   "again: while_([&] { return i < n; }, [&] { ... })");

@@ -37,6 +37,13 @@ Span<T, 1 + sizeof...(Rest)> shared(detail::HostIndex first, Rest... rest) {
                     {first.value, HostIndex(rest).value...}, first.where));
 }
 
+/// The same at rank 0, which is one element.
+template <class T, std::size_t Alignment = alignof(T)>
+Span<T, 0> shared(detail::SourceLocation where = detail::SourceLocation::current()) {
+  using namespace detail;
+  return Span<T, 0>(declare_array(array_of<T, Alignment>(Variable::Role::shared_array), {}, where));
+}
+
 /// A new, uninitialised array for each thread.
 template <class T, std::size_t Alignment = alignof(T), class... Rest>
 Span<T, 1 + sizeof...(Rest)> local(detail::HostIndex first, Rest... rest) {
@@ -44,6 +51,12 @@ Span<T, 1 + sizeof...(Rest)> local(detail::HostIndex first, Rest... rest) {
   return Span<T, 1 + sizeof...(Rest)>(
       declare_array(array_of<T, Alignment>(Variable::Role::local_array),
                     {first.value, HostIndex(rest).value...}, first.where));
+}
+
+template <class T, std::size_t Alignment = alignof(T)>
+Span<T, 0> local(detail::SourceLocation where = detail::SourceLocation::current()) {
+  using namespace detail;
+  return Span<T, 0>(declare_array(array_of<T, Alignment>(Variable::Role::local_array), {}, where));
 }
 
 /// As many elements as fit in the launch's `.shared_bytes`. Every call views the same bytes.

@@ -66,9 +66,7 @@ struct Target {
     requires std::is_same_v<element_t<X>, T>
   Target(X& target, SourceLocation where = SourceLocation::current())
       : variable(const_cast<Plain<X>&>(target)) {
-    static_assert(!std::is_const_v<X>,
-                  "kiln: this value is read-only. To write to an array, take it as Span<T>, not "
-                  "Span<const T>");
+    static_assert(check_writable<X>());
     Trace::current(where);
   }
 

@@ -75,6 +75,8 @@ struct Zipped {
   }
 };
 
+// A range-based `for` finds these two through the base of `Span`.
+
 template <Sequence S>
 SequenceCursor<S> begin(const S& sequence, SourceLocation where = SourceLocation::current()) {
   return {sequence, where};
@@ -86,10 +88,6 @@ LoopCursor::End end(const S& /*sequence*/) {
 }
 
 }  // namespace detail
-
-// A range-based `for` finds these through its `Span`.
-using detail::begin;
-using detail::end;
 
 /// `for (auto [i, x] : enumerate(span))`, in which `x` refers to the element.
 template <detail::Sequence S>

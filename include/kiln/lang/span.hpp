@@ -15,7 +15,7 @@ namespace kiln {
 namespace detail {
 
 template <class X>
-concept SliceBound = IntegerValue<X> || std::is_same_v<Plain<X>, None>;
+concept SliceBound = IntegerValue<X> || std::is_same_v<Plain<X>, Omitted>;
 
 /// Lets kiln's free functions see inside a span.
 struct SpanAccess {
@@ -81,6 +81,17 @@ auto as(const Span<T, N>& span, detail::SourceLocation where = detail::SourceLoc
       shape_of(span).reinterpreted(pointer_to<std::remove_const_t<U>>));
 }
 
+/// One of two spans. It is read-only if either is.
+template <detail::NumberValue C, class T, class U, int N>
+  requires std::is_same_v<const T, const U>
+auto select(C&& condition, const Span<T, N>& chosen, const Span<U, N>& otherwise,
+            detail::SourceLocation where = detail::SourceLocation::current()) {
+  const detail::Condition is_chosen(std::forward<C>(condition), where);
+  Span<std::conditional_t<std::is_const_v<T>, T, U>, N> result = otherwise;
+  if_(is_chosen, [&] { result = chosen; });
+  return result;
+}
+
 /// A copy of `span` that has this name in the debugger. A new array of rank 1 takes the name
 /// itself.
 template <class T, int N>
@@ -110,6 +121,16 @@ class Span : public detail::SpanAlgorithms<T, N> {
   template <class U>
     requires(std::is_same_v<const U, T> && !std::is_const_v<U>)
   Span(const Span<U, N>& other) : parts_(detail::SpanAccess::parts(other)) {}
+
+  Span(const Span&) = default;
+  Span& operator=(const Span&) & = default;
+
+  template <class X>
+  void operator=(const X& /*source*/) const&& {
+    static_assert(detail::always_false<X>,
+                  "kiln: assigning to a row or a slice would write no elements. Write "
+                  "m[i].copy_from(span) or m[i].fill(value)");
+  }
 
   /// An element, or at a higher rank a row.
   decltype(auto) operator[](const Subscript& index) const& { return at(index, false); }

@@ -7,6 +7,7 @@
 
 #include <kiln/lang/loop.hpp>
 #include <kiln/lang/math.hpp>
+#include <kiln/lang/select.hpp>
 #include <kiln/lang/span_parts.hpp>
 
 namespace kiln {
@@ -15,38 +16,6 @@ template <class T, int N = 1>
 class Span;
 
 namespace detail {
-
-/// Traces `visit` once, inside device loops over all elements in row-major order.
-template <class T, int N, class Visit>
-void for_each_element(const Span<T, N>& span, Visit visit) {
-  if constexpr (N == 0) {
-    visit(span());
-  } else {
-    for (auto i : range(span.extent(0))) {
-      if constexpr (N == 1) {
-        visit(span[i]);
-      } else {
-        for_each_element(span[i], visit);
-      }
-    }
-  }
-}
-
-/// `from` has been broadcast to the shape of `to`.
-template <class T, class U, int N>
-void copy_elements(const Span<T, N>& to, const Span<U, N>& from) {
-  if constexpr (N == 0) {
-    to() = from();
-  } else {
-    for (auto i : range(to.extent(0))) {
-      if constexpr (N == 1) {
-        to[i] = from[i];
-      } else {
-        copy_elements(to[i], from[i]);
-      }
-    }
-  }
-}
 
 /// These are members, and not free functions, because programs have their own `sum` and `count`.
 template <class T, int N>
@@ -60,7 +29,7 @@ class SpanAlgorithms {
   /// Stores `value` in every element.
   void fill(const Var<Item>& value, Where where = Where::current()) const {
     const Var<Item> kept(value, where);
-    for_each_element(self(), [&](auto& element) { element = kept; });
+    for_each([&](auto& element) { element = kept; }, self());
   }
 
   /// Copies in row-major order. `from` broadcasts to this shape, by NumPy's rules.
@@ -68,7 +37,8 @@ class SpanAlgorithms {
   void copy_from(const Span<U, M>& from, Where where = Where::current()) const {
     static_assert(M <= N, "kiln: copy_from cannot copy from a Span of a higher rank");
     Trace::current(where);
-    copy_elements(self(), Span<U, N>(shape_of(from).broadcast(shape_of(self()).extents)));
+    const Span<U, N> repeated(shape_of(from).broadcast(shape_of(self()).extents));
+    for_each([](auto& element, auto& source) { element = source; }, self(), repeated);
   }
 
   /// `result = combine(result, element)` for each element in turn.
@@ -76,7 +46,7 @@ class SpanAlgorithms {
   Var<element_t<Init>> reduce(const Init& init, Combine combine,
                               Where where = Where::current()) const {
     Var<element_t<Init>> result(init, where);
-    for_each_element(self(), [&](const Var<Item> element) { result = combine(result, element); });
+    for_each([&](const Var<Item> element) { result = combine(result, element); }, self());
     return result;
   }
 
@@ -135,6 +105,22 @@ class SpanAlgorithms {
 
  private:
   const Span<T, N>& self() const { return static_cast<const Span<T, N>&>(*this); }
+
+  /// Traces `visit` once, inside device loops over all elements of spans that have one shape.
+  template <class Visit, int Rank, class... Others>
+  static void for_each(const Visit& visit, const Span<T, Rank>& first, const Others&... others) {
+    if constexpr (Rank == 0) {
+      visit(first(), others()...);
+    } else {
+      for (auto i : range(first.extent(0))) {
+        if constexpr (Rank == 1) {
+          visit(first[i], others[i]...);
+        } else {
+          for_each(visit, first[i], others[i]...);
+        }
+      }
+    }
+  }
 
   template <class Sum>
   Var<Sum> total(Where where) const {

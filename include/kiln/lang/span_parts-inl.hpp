@@ -81,32 +81,57 @@ KILN_API Shape Shape::transposed() const {
   return result;
 }
 
-KILN_API Shape Shape::reshaped(NodeIds new_extents) const {
+/// Replaces a constant -1 with the extent that makes `count` elements.
+inline void settle_extents(NodeIds& extents, NodeId count) {
+  Trace& trace = Trace::current();
+  const NodeId zero = trace.integer(0);
+  const NodeId one = trace.integer(1);
+  NodeId* inferred = nullptr;
+  for (NodeId& extent : extents) {
+    if (inferred == nullptr && integer_value(trace.program()[extent]) == -1) {
+      inferred = &extent;
+      extent = one;
+    }
+    require_shape<ShapeError>(ops::require, index_test(ops::greater_equal, extent, zero),
+                              "cannot reshape to an extent of {}. Only one may be a constant -1",
+                              extent, zero);
+  }
+  if (inferred != nullptr)
+    *inferred = index_math(ops::divide, {count, index_math(ops::max, {product(extents), one})});
+  require_shape<ShapeError>(ops::require, index_test(ops::equal, count, product(extents)),
+                            "cannot reshape {} elements to a shape that holds {}", count,
+                            product(extents));
+}
+
+/// The distance between neighbours in row-major order. Raises unless all have the same.
+inline NodeId even_spacing(const Shape& shape) {
   Trace& trace = Trace::current();
   const NodeId one = trace.integer(1);
-  const NodeId count = size();
-  for (NodeId& extent : new_extents) {
-    if (integer_value(trace.program()[extent]) != -1) continue;
-    extent = one;
-    extent = index_math(ops::divide, {count, product(new_extents)});
-    break;
-  }
-  const NodeId new_count = product(new_extents);
-  require_shape<ShapeError>(ops::require, index_test(ops::equal, count, new_count),
-                            "cannot reshape {} elements to a shape that holds {}", count,
-                            new_count);
+  const auto is_single = [&](std::size_t axis) {
+    return index_test(ops::equal, shape.extents[axis], one);
+  };
+  // The stride of an axis of extent 1 means nothing.
+  NodeId spacing = shape.strides.empty() ? one : shape.strides.front();
+  for (std::size_t axis = 1; axis < shape.extents.size(); ++axis)
+    spacing = index_math(ops::select, {is_single(axis), spacing, shape.strides[axis]});
 
-  const NodeId spacing = strides.empty() ? one : strides.back();
-  const Shape even = row_major(data, extents);
-  for (std::size_t axis = 0; axis + 1 < extents.size(); ++axis) {
-    const NodeId wanted = index_math(ops::multiply, {even.strides[axis], spacing});
-    const NodeId is_even =
-        index_test(ops::logical_or, index_test(ops::equal, strides[axis], wanted),
-                   index_test(ops::less_equal, extents[axis], one));
-    require_shape<ShapeError>(ops::require, is_even,
+  const Shape dense = Shape::row_major(shape.data, shape.extents);
+  const NodeId is_empty = index_test(ops::equal, shape.size(), trace.integer(0));
+  for (std::size_t axis = 0; axis + 1 < shape.extents.size(); ++axis) {
+    const NodeId wanted = index_math(ops::multiply, {dense.strides[axis], spacing});
+    const NodeId is_even = index_test(ops::equal, shape.strides[axis], wanted);
+    require_shape<ShapeError>(ops::require,
+                              index_test(ops::logical_or, is_even,
+                                         index_test(ops::logical_or, is_single(axis), is_empty)),
                               "cannot reshape a span with gaps: a stride is {} where {} is needed",
-                              strides[axis], wanted);
+                              shape.strides[axis], wanted);
   }
+  return spacing;
+}
+
+KILN_API Shape Shape::reshaped(NodeIds new_extents) const {
+  settle_extents(new_extents, size());
+  const NodeId spacing = even_spacing(*this);
   Shape result = row_major(data, std::move(new_extents));
   for (NodeId& stride : result.strides) stride = index_math(ops::multiply, {stride, spacing});
   return result;

@@ -48,8 +48,15 @@ KILN_API Program Trace::finish() {
   if (!deferred_error_.empty()) fail<TraceError>({deferred_error_});
   for (std::size_t k = 0; k < function_scopes_.size(); ++k)
     program_.functions[k].body = collect(function_scopes_[k]);
-  if (finish_check_ != nullptr) finish_check_(program_);
+  for (const auto check : finish_checks_) check(program_);
   return std::move(program_);
+}
+
+KILN_API void Trace::on_finish(void (*check)(Program&)) {
+  for (const auto known : finish_checks_) {
+    if (known == check) return;
+  }
+  finish_checks_.push_back(check);
 }
 
 KILN_API Block Trace::collect(std::uint32_t scope) {

@@ -79,8 +79,8 @@ class Trace {
   KILN_API void enter_function(Function function);
   /// The number of the function that is being traced. The kernel is 0.
   std::uint32_t function() const { return scopes_[scope_].function; }
-  /// `check` sees the whole program before `finish` gives it up.
-  void on_finish(void (*check)(Program&)) { finish_check_ = check; }
+  /// `check` sees the whole program once, before `finish` gives it up.
+  KILN_API void on_finish(void (*check)(Program&));
 
   /// This trace's one `State`, for a part of the language that must remember something.
   template <class State>
@@ -153,7 +153,7 @@ class Trace {
   std::vector<Owned> owned_;
   std::vector<StateSlot> states_;
   std::vector<std::uint32_t> function_scopes_{0};
-  void (*finish_check_)(Program&) = nullptr;
+  std::vector<void (*)(Program&)> finish_checks_;
   std::string deferred_error_;
   SourceLocation where_;
   const char* last_user_file_ = nullptr;

@@ -67,6 +67,14 @@ concept IntegerValue = AnyValue<X> && std::is_integral_v<element_t<X>>;
 template <class... Xs>
 concept KernelOperands = (AnyValue<Xs> && ...) && (KernelValue<Xs> || ...);
 
+template <class Target>
+constexpr bool check_writable() {
+  static_assert(
+      !std::is_const_v<std::remove_reference_t<Target>>,
+      "kiln: this value is read-only. To write to an array, take it as Span<T>, not Span<const T>");
+  return true;
+}
+
 /// An operand that is already in the program: a constant, a variable, an element.
 struct Leaf {
   NodeId node = no_node;

@@ -49,9 +49,7 @@ class Var : public Methods<T>, public detail::Operators<T> {
   }
 
   const Var& operator=(Var /*value*/) const& {
-    static_assert(detail::always_false<T>,
-                  "kiln: this value is read-only. To write to an array, take it as Span<T>, not "
-                  "Span<const T>");
+    static_assert(detail::check_writable<const Var>());
     return *this;
   }
 
@@ -107,14 +105,21 @@ auto cast(X&& value, detail::SourceLocation where = detail::SourceLocation::curr
   return detail::make_expression<detail::ops::cast, element_t<To>>(where, std::forward<X>(value));
 }
 
+/// In a generic function, `cast<T>(2)` gives a kernel value if `T` is one.
+template <detail::KernelValue To, detail::HostValue X>
+Var<element_t<To>> cast(X value, detail::SourceLocation where = detail::SourceLocation::current()) {
+  return {kiln::cast<element_t<To>>(value), where};
+}
+
 using std::bit_cast;
 
 /// The same bits as another type of the same size.
 template <class To, detail::KernelValue X>
 auto bit_cast(X&& value, detail::SourceLocation where = detail::SourceLocation::current()) {
-  static_assert(sizeof(To) == sizeof(element_t<X>),
+  static_assert(sizeof(element_t<To>) == sizeof(element_t<X>),
                 "kiln: bit_cast needs two types of the same size. To keep the value, use cast");
-  return detail::make_expression<detail::ops::bit_cast, To>(where, std::forward<X>(value));
+  return detail::make_expression<detail::ops::bit_cast, element_t<To>>(where,
+                                                                       std::forward<X>(value));
 }
 
 }  // namespace kiln

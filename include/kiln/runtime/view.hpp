@@ -16,7 +16,7 @@ namespace detail {
 
 /// A bound of a slice, with the caller's line.
 struct HostBound {
-  HostBound(None /*omitted*/, SourceLocation place = SourceLocation::current()) : where(place) {}
+  HostBound(Omitted /*none*/, SourceLocation place = SourceLocation::current()) : where(place) {}
   template <std::integral X>
   HostBound(X bound, SourceLocation place = SourceLocation::current())
       : value(static_cast<Index>(bound)), where(place) {}
@@ -97,6 +97,17 @@ class View {
   template <class U>
     requires(std::is_same_v<const U, T> && !std::is_const_v<U>)
   View(const View<U, N>& other) : View(other.data(), layout_of(other), residence_of(other)) {}
+
+  View(const View&) = default;
+  View& operator=(const View&) & = default;
+
+  template <class X>
+  void operator=(const X& /*source*/) const&& {
+    static_assert(detail::always_false<X>,
+                  "kiln: assigning to a row or a slice would write no elements. Write "
+                  "copy(m[i], from) or fill(m[i], value). A kernel's lambda reaches a captured "
+                  "array through span_of(array)");
+  }
 
   /// The device's address of the first element.
   T* data() const { return data_; }

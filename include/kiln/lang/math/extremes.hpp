@@ -5,8 +5,8 @@
 #include <type_traits>
 #include <utility>
 
-#include <kiln/lang/branch.hpp>
 #include <kiln/lang/math/real.hpp>
+#include <kiln/lang/select.hpp>
 
 namespace kiln {
 namespace detail {
