@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include <kiln/ast/snippet.hpp>
+#include <kiln/core/geometry.hpp>
 
 namespace kiln::detail {
 
@@ -88,6 +89,7 @@ enum class Code : std::uint8_t {
   fence,
   barrier,
   warp_barrier,
+  warpgroup_barrier,
   grid_barrier,
   require,
   check
@@ -103,6 +105,7 @@ struct Operation {
   const Snippet* needs = nullptr;
   Precedence precedence = Precedence::postfix;
   Code code = Code::other;
+  Arch arch{};  ///< The oldest that has it. With a suffix, the only one.
 };
 
 }  // namespace kiln::detail

@@ -25,12 +25,15 @@ struct Access {
 
   Kind kind = Kind::read;
   MemoryScope scope = MemoryScope::device;
+  bool releases = false;  ///< By itself, with no fence before it.
 
   std::uint64_t payload() const {
-    return static_cast<std::uint64_t>(kind) | static_cast<std::uint64_t>(scope) << 8U;
+    return static_cast<std::uint64_t>(kind) | static_cast<std::uint64_t>(scope) << 8U |
+           static_cast<std::uint64_t>(releases) << 16U;
   }
   static Access of(std::uint64_t payload) {
-    return {static_cast<Kind>(payload & 0xffU), static_cast<MemoryScope>(payload >> 8U)};
+    return {static_cast<Kind>(payload & 0xffU), static_cast<MemoryScope>(payload >> 8U & 0xffU),
+            payload >> 16U != 0};
   }
 };
 

@@ -1,6 +1,7 @@
 // A kernel as plain data.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -95,6 +96,8 @@ struct Parameter {
 
   VariableId first = 0;
   int rank = not_a_view;
+  std::size_t argument = 0;  ///< The one that it is, or is a part of.
+  std::array<int, 2> box{};  ///< Of a tensor map: the rows and columns that one copy moves.
 
   bool is_view() const { return rank != not_a_view; }
   unsigned axes() const { return is_view() ? static_cast<unsigned>(rank) : 0; }
@@ -120,6 +123,7 @@ struct Program {
   std::vector<Variable> variables;
   std::vector<Function> functions;  ///< The kernel, then the device functions that it calls.
   std::vector<Site> sites;
+  Dim3 cluster;                             ///< The blocks in each.
   std::shared_ptr<void> custom_operations;  ///< Owns those that were made while tracing.
   std::shared_ptr<Linkage> linkage;         ///< Null unless it calls external functions.
 

@@ -40,7 +40,8 @@ struct Type {
   const Type* element = nullptr;    ///< Of a pointer or an array.
   std::span<const Field> fields{};  ///< Those of an array name its first elements.
   const Snippet* definition = nullptr;
-  bool is_narrow_float = false;  ///< A library type whose conversions go through `float`.
+  bool is_narrow_float = false;   ///< A library type whose conversions go through `float`.
+  bool is_grid_constant = false;  ///< As a parameter it is read in place, and has an address.
 
   constexpr bool is_bool() const { return kind == Kind::boolean; }
   constexpr bool is_signed() const { return kind == Kind::signed_integer; }

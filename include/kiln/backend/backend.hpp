@@ -35,6 +35,7 @@ struct KernelTraits {
   std::size_t local_bytes = 0;
   std::optional<int> shared_carveout{};
   bool has_debug_info = false;
+  Dim3 cluster{};
 };
 
 /// A kernel that is ready to launch on one device. It is never unloaded.

@@ -30,6 +30,9 @@ struct PrintedKernel {
 inline constexpr Snippet inlining_snippet{"inlining", "",
                                           "#define __noinline__ __attribute__((noinline))\n"};
 
+inline constexpr Snippet cluster_dims_snippet{"cluster_dims", "",
+                                              "#define __cluster_dims__(...)\n"};
+
 class ProgramPrinter {
  public:
   ProgramPrinter(const Program& program, const Modes& modes)
@@ -105,8 +108,8 @@ class ProgramPrinter {
     }
 
     statements_.start_line(kernel.where);
-    append(code_, {"extern \"C\" __global__ void ", launch_bounds(), result_.entry, "(",
-                   parameters_, ") "});
+    append(code_, {"extern \"C\" __global__ void ", launch_bounds(), cluster_dims(), result_.entry,
+                   "(", parameters_, ") "});
     statements_.print_block(kernel.body);
     code_ += '\n';
   }
@@ -118,6 +121,13 @@ class ProgramPrinter {
       append_item(bounds, {modes_.min_blocks});
     if (modes_.max_cluster_blocks > 0) append_item(bounds, {modes_.max_cluster_blocks});
     return concat({"__launch_bounds__(", bounds, ") "});
+  }
+
+  std::string cluster_dims() {
+    const Dim3& size = program_.cluster;
+    if (volume(size) == 1) return {};
+    prelude_.require(&cluster_dims_snippet);
+    return concat({"__cluster_dims__(", size.x, ", ", size.y, ", ", size.z, ") "});
   }
 
   /// A view's argument is its pointer, extents and strides, in eight bytes each. A narrowed one is
@@ -132,15 +142,17 @@ class ProgramPrinter {
     }
     for (VariableId id = parameter.first; id < parameter.end(); ++id) {
       if (is_used_[id] == 0) continue;
-      declare(variable_type(program_.variables[id], prelude_), names_.variable(id),
-              program_.variables[id].type->size);
+      const Variable& variable = program_.variables[id];
+      declare(variable_type(variable, prelude_), names_.variable(id), variable.type->size,
+              variable.type->is_grid_constant ? "const __grid_constant__ " : "");
       result_.slots.push_back({argument, 8 * (id - parameter.first)});
     }
   }
 
-  void declare(const std::string& type, const std::string& name, std::size_t size) {
+  void declare(const std::string& type, const std::string& name, std::size_t size,
+               std::string_view qualifiers = {}) {
     result_.sizes.push_back(size);
-    append_item(parameters_, {type, " ", name});
+    append_item(parameters_, {qualifiers, type, " ", name});
     append_item(arguments_, {"*(", type, "*)arguments[", parameter_count_++, "]"});
   }
 

@@ -37,13 +37,17 @@ KILN_SHARE_WITH_KERNELS(
       unsigned following;
       unsigned dynamic_shared_bytes;
       unsigned char* dynamic_shared;
+      int cluster_rank;
+      int cluster_stride;  // From `dynamic_shared` to that of the cluster's next block.
 
       // Why a thread lets the others run. From `active_mask` on, it waits for lanes of its warp.
       enum Wait {
         ready,
         exited,
         spin,
+        warpgroup_sync,
         barrier,
+        cluster_sync,
         grid_sync,
         active_mask,
         syncwarp,

@@ -1,6 +1,7 @@
 // Sizes of grids and blocks, and GPU architectures.
 #pragma once
 
+#include <algorithm>
 #include <compare>
 #include <concepts>
 #include <cstdint>
@@ -39,6 +40,12 @@ struct Arch {
 namespace detail {
 
 constexpr Index volume(const Dim3& size) { return size.x * size.y * size.z; }
+
+constexpr bool is_within(const Dim3& size, const Dim3& limit) {
+  return size.x <= limit.x && size.y <= limit.y && size.z <= limit.z;
+}
+
+constexpr Index least(const Dim3& size) { return std::min({size.x, size.y, size.z}); }
 
 inline std::string describe(const Dim3& size) {
   if (size.y == 1 && size.z == 1) return concat({size.x});

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include <kiln/core/geometry.hpp>
+
 namespace kiln {
 
 /// The second argument of `kernel`. A mode that is left unset follows the environment.
@@ -23,6 +25,7 @@ struct KernelOptions {
   int max_registers = 0;                 ///< For each thread.
   int max_cluster_blocks = 0;  ///< The third launch bound: the largest cluster, from sm_90 on.
   std::optional<int> shared_carveout{};  ///< Percent of the L1 cache to prefer as shared memory.
+  Dim3 cluster{};  ///< Blocks that run together and share their shared memory, from sm_90 on.
 };
 
 namespace detail {
@@ -48,6 +51,7 @@ struct Modes {
   int max_registers = 0;
   int max_cluster_blocks = 0;
   std::optional<int> shared_carveout{};
+  char arch_suffix = '\0';  ///< That the kernel's operations need, as the `a` of sm_90a.
 };
 
 }  // namespace detail

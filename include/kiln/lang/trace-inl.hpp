@@ -148,8 +148,10 @@ KILN_API NodeId Trace::declare(Point point, Variable variable, NodeId value, Sou
 }
 
 KILN_API NodeIds Trace::add_parameter(const Type& type, int rank) {
-  const Parameter parameter{static_cast<VariableId>(program_.variables.size()), rank};
-  program_.functions[function()].parameters.push_back(parameter);
+  std::vector<Parameter>& parameters = program_.functions[function()].parameters;
+  const Parameter parameter{static_cast<VariableId>(program_.variables.size()), rank,
+                            parameters.size()};
+  parameters.push_back(parameter);
   NodeIds parts;
   for (VariableId id = parameter.first; id < parameter.end(); ++id) {
     const bool is_first = id == parameter.first;

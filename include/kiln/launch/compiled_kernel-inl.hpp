@@ -54,7 +54,10 @@ KILN_API Index CompiledKernel::max_cooperative_blocks(const Dim3& block, Index s
     fail<LaunchError>(where, {"max_cooperative_blocks depends on the device, but this kernel was "
                               "compiled for an Arch. Use compile(args...)"});
   }
-  const Launch launch{.grid = 1, .block = block, .shared_bytes = shared_bytes, .origin = {where}};
+  const Launch launch{.grid = loaded_->traits.cluster,
+                      .block = block,
+                      .shared_bytes = shared_bytes,
+                      .origin = {where}};
   if (!has_threads(launch, "this kernel")) return 0;
   const Geometry geometry =
       resolve_geometry(launch, *loaded_, static_cast<Index>(lowered_->footprint.reserved_shared),

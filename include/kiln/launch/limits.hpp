@@ -24,12 +24,6 @@ inline Dim3 choose_block(const Dim3& work, Index threads, const DeviceInfo& devi
   return {threads / y / z, y, z};
 }
 
-constexpr bool is_within(const Dim3& size, const Dim3& limit) {
-  return size.x <= limit.x && size.y <= limit.y && size.z <= limit.z;
-}
-
-constexpr Index least(const Dim3& size) { return std::min({size.x, size.y, size.z}); }
-
 /// Checks what does not depend on the compiled kernel. Returns whether there are any threads.
 inline bool has_threads(const Launch& launch, const std::string& kernel) {
   const Index least_block = launch.origin.counts_threads ? 1 : least(launch.block);
@@ -102,6 +96,20 @@ inline bool has_threads(const Launch& launch, const std::string& kernel) {
               ") blocks, and loop with grid_stride"});
 }
 
+/// A grid is made of whole clusters. One that kiln chose grows to that.
+[[gnu::noinline]] inline void fit_clusters(const Launch& launch, const Dim3& cluster,
+                                           const std::string& name, Dim3& grid) {
+  const Dim3 clusters = blocks_for(grid, cluster);
+  const Dim3 whole{clusters.x * cluster.x, clusters.y * cluster.y, clusters.z * cluster.z};
+  if (whole != grid && !launch.origin.counts_threads) {
+    fail<LaunchError>(
+        launch.origin.where,
+        {"cannot launch ", name, " with a grid of ", describe(grid), " blocks: its .cluster is ",
+         describe(cluster), ", and a grid is made of whole clusters. Launch ", describe(whole)});
+  }
+  grid = whole;
+}
+
 /// `reserved` is the dynamic shared memory that the kernel's own arrays take.
 inline Geometry resolve_geometry(const Launch& launch, const LoadedKernel& kernel, Index reserved,
                                  const DeviceInfo& device, const std::string& name) {
@@ -110,6 +118,8 @@ inline Geometry resolve_geometry(const Launch& launch, const LoadedKernel& kerne
     geometry.block = choose_block(launch.grid, kernel.preferred_threads, device);
     geometry.grid = blocks_for(launch.grid, geometry.block);
   }
+  if (volume(kernel.traits.cluster) > 1)
+    fit_clusters(launch, kernel.traits.cluster, name, geometry.grid);
   if (!is_within(geometry.grid, device.max_grid) || !is_within(geometry.block, device.max_block) ||
       volume(geometry.block) > kernel.max_threads) {
     refuse_geometry(launch.origin.where, name, geometry, kernel, device);

@@ -1,6 +1,7 @@
 // One variant of a kernel, through the passes and the printer.
 #pragma once
 
+#include <kiln/ast/architecture.hpp>
 #include <kiln/ast/lower.hpp>
 #include <kiln/backend/backend.hpp>
 #include <kiln/codegen/print.hpp>
@@ -13,7 +14,9 @@ struct LoweredKernel {
         variant(wanted),
         modes(chosen),
         footprint(lower(program, variant, modes)),
-        printed(print_program(program, modes)) {}
+        printed(print_program(program, modes)) {
+    modes.arch_suffix = needed_suffix(program);
+  }
 
   bool has(Effects effects) const { return (printed.effects & effects) != 0; }
 
@@ -32,7 +35,8 @@ struct LoweredKernel {
             .static_shared_bytes = footprint.static_shared,
             .local_bytes = footprint.local,
             .shared_carveout = modes.shared_carveout,
-            .has_debug_info = modes.debug};
+            .has_debug_info = modes.debug,
+            .cluster = program.cluster};
   }
 
   Program program;

@@ -23,6 +23,17 @@ inline void check_options(const KernelOptions& options, SourceLocation where) {
                      {"the option .", options.min_blocks > 0 ? "min_blocks" : "max_cluster_blocks",
                       " needs .max_threads, the size of those blocks"});
   }
+  constexpr Index most_in_cluster = 8;
+  if (least(options.cluster) < 1 ||
+      !is_within(options.cluster, {most_in_cluster, most_in_cluster, most_in_cluster}) ||
+      volume(options.cluster) > most_in_cluster) {
+    fail<TraceError>(where, {"the option .cluster is ", describe(options.cluster),
+                             ", but a cluster has 1 to ", most_in_cluster, " blocks"});
+  }
+  if (volume(options.cluster) > 1 && options.max_cluster_blocks > 0) {
+    fail<TraceError>(where, {"the option .cluster fixes the size of a cluster, so leave out "
+                             ".max_cluster_blocks"});
+  }
   if (const int percent = options.shared_carveout.value_or(0); percent < 0 || percent > 100) {
     fail<TraceError>(where, {"the option .shared_carveout is ", percent,
                              ", but it takes a percentage from 0 to 100"});
@@ -58,6 +69,11 @@ inline Modes resolve_modes(const KernelOptions& options, bool is_gpu, SourceLoca
     } else {
       warn_once(limit, {"KILN_SANITIZE is set, but ", limit});
     }
+    modes.sanitize = false;
+  }
+  if (modes.sanitize && volume(options.cluster) > 1) {
+    warn(where, {"the sanitizer cannot follow the blocks of a cluster, so this kernel is not "
+                 "checked for races. Check it without .cluster, or under compute-sanitizer"});
     modes.sanitize = false;
   }
   modes.optimize = options.optimize.value_or(!modes.debug);

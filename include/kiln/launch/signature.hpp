@@ -44,12 +44,16 @@ class KernelFamily {
   AppendList<Member> members_;
 };
 
-/// Gives the parameters from `first` on, which are the parts of one argument, that argument's name.
-inline void name_parts(std::size_t first, const std::string& name, bool is_compound) {
+/// Makes the parameters from `first` on the parts of one argument, and gives them its name.
+inline void group_parts(std::size_t first, std::size_t argument,
+                        const std::vector<std::string>& names, bool is_compound) {
   Program& program = Trace::current().program();
-  for (std::size_t k = first; !name.empty() && k < program.kernel().parameters.size(); ++k) {
-    program.variables[program.kernel().parameters[k].first].name =
-        is_compound ? concat({name, "_", k - first}) : name;
+  for (std::size_t k = first; k < program.kernel().parameters.size(); ++k) {
+    Parameter& part = program.kernel().parameters[k];
+    part.argument = argument;
+    if (argument >= names.size() || names[argument].empty()) continue;
+    program.variables[part.first].name =
+        is_compound ? concat({names[argument], "_", k - first}) : names[argument];
   }
 }
 
@@ -184,7 +188,7 @@ class Signature {
     const auto declare = [&]<class P>(std::type_identity<P>) {
       const std::size_t first = Trace::current().program().kernel().parameters.size();
       P parameter = declare_parameter<P>(lengths);
-      if (argument < names.size()) name_parts(first, names[argument++], Compound<P>);
+      group_parts(first, argument++, names, Compound<P>);
       return parameter;
     };
     return trace_kernel(options, where, [&] {

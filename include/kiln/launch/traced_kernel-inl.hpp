@@ -79,6 +79,7 @@ class TracedKernel {
     Backend& backend = device.backend;
     const DeviceInfo& info = backend.info();
     const auto lowered = lower(variant, info.is_gpu);
+    check_architecture(lowered->program, info.arch, label_);
     if (const auto own = static_cast<Index>(lowered->footprint.reserved_shared);
         own > info.max_shared_bytes) {
       refuse_shared_memory(caller, label_, own, 0, info);
@@ -107,6 +108,7 @@ KILN_API std::shared_ptr<TracedKernel> trace_kernel(const KernelOptions& options
                                                     SourceLocation where, Callback<void()> body) {
   check_options(options, where);
   Trace trace(options.name, where);
+  trace.program().cluster = options.cluster;
   body();
   trace.name_parameters(0, options.arg_names);
   Program program = trace.finish();
@@ -150,6 +152,7 @@ KILN_API void launch_kernel(TracedKernel& kernel, const Launch& launch, Argument
 
 KILN_API CompiledKernel compile_kernel(TracedKernel& kernel, Arch arch) {
   const auto lowered = kernel.lower(Variant::fast, true);
+  check_architecture(lowered->program, arch, kernel.label());
   const Compiler compiler = process_wide<Nvrtc>().compiler(arch, lowered->modes);
   return {lowered, arch, &kernel.build(*lowered, compiler, arch, true).binary()};
 }

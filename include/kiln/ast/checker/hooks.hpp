@@ -148,6 +148,12 @@ inline void pass_warp() {
   }
 }
 
+// A warpgroup's barrier is a release that each of its threads then acquires.
+inline void join_warpgroup() {
+  fence(0);
+  release(me().pointed_at = block.threads + me().thread / 128 * 128, 0);
+}
+
 inline void pass_grid() {
   pass_block();
   const Lock lock;

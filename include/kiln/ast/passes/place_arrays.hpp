@@ -45,6 +45,7 @@ inline void hide_reserved_bytes(Program& program, std::size_t reserved) {
 }
 
 /// CUDA allows only 48 KiB of static shared memory. Past that, the arrays move to dynamic memory.
+/// So do those of a cluster, whose blocks the CPU device runs on one thread of the host.
 /// Tables that do not fit in the 64 KiB of constant memory move to global memory.
 inline Footprint place_arrays(Program& program) {
   using Role = Variable::Role;
@@ -82,7 +83,7 @@ inline Footprint place_arrays(Program& program) {
     }
   });
 
-  if (footprint.static_shared > static_limit) {
+  if (footprint.static_shared > static_limit || volume(program.cluster) > 1) {
     for (const VariableId id : shared_arrays) dynamic_arrays.push_back(id);
     footprint.reserved_shared = std::exchange(footprint.static_shared, 0);
   }

@@ -23,6 +23,7 @@ inline constexpr Operation acquire = call("kiln_check(acquire($*))");
 inline constexpr Operation arrive = call("kiln_check(arrive())");
 inline constexpr Operation pass_block = call("kiln_check(pass_block())");
 inline constexpr Operation pass_warp = call("kiln_check(pass_warp())");
+inline constexpr Operation join_warpgroup = call("kiln_check(join_warpgroup())");
 inline constexpr Operation pass_grid = call("kiln_check(pass_grid())");
 
 }  // namespace ops::checker
@@ -103,11 +104,13 @@ class Sanitizer {
     const NodeId address = code == Code::access ? program_[statement.value].operands[0] : no_node;
 
     if (code == Code::access) {
+      if (access.releases) call(ops::checker::fence, {number(access.scope)});
       call(ops::checker::point,
            {address, make_landmark(program_, where_), number(access.kind), number(access.scope)});
     }
     if (code == Code::barrier || code == Code::warp_barrier || code == Code::grid_barrier)
       call(ops::checker::arrive);
+    if (code == Code::warpgroup_barrier) call(ops::checker::join_warpgroup);
     out.push_back(std::move(statement));
 
     if (code == Code::access && access.kind >= Access::Kind::atomic_load &&
@@ -117,6 +120,8 @@ class Sanitizer {
       call(ops::checker::fence, {number(access.scope)});
     if (code == Code::barrier) call(ops::checker::pass_block);
     if (code == Code::warp_barrier) call(ops::checker::pass_warp);
+    if (code == Code::warpgroup_barrier)
+      call(ops::checker::acquire, {number(MemoryScope::block), number(false)});
     if (code == Code::grid_barrier) call(ops::checker::pass_grid);
     if (declared == no_node) return;
     if (program_.type(declared).name == "kiln_Allocation")

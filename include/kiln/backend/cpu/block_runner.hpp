@@ -1,13 +1,15 @@
-// Runs the threads of one block on one thread of the host.
+// Runs the threads of one block, or of one cluster, on one thread of the host.
 #pragma once
 
 #include <bit>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include <kiln/backend/cpu/cpu_launch.hpp>
 #include <kiln/backend/cpu/fiber.hpp>
 #include <kiln/backend/cpu/findings.hpp>
+#include <kiln/core/callback.hpp>
 
 namespace kiln::detail {
 
@@ -20,19 +22,23 @@ class BlockRunner {
     constexpr std::size_t base_stack_bytes = std::size_t{256} * 1024;
     launch_ = &launch;
     threads_ = static_cast<unsigned>(volume(launch.geometry.block));
-    fibers_.resize(launch.kernel.traits.threads_wait ? threads_ : 1);
-    stacks_.reserve(fibers_.size(), base_stack_bytes + 2 * launch.kernel.traits.local_bytes);
+    const KernelTraits& traits = launch.kernel.traits;
+    cluster_ = traits.threads_wait ? traits.cluster : Dim3{};
+    fibers_.resize(traits.threads_wait ? threads_ * blocks_together() : 1);
+    if (shared_.size() < blocks_together()) shared_.resize(blocks_together());
+    stacks_.reserve(fibers_.size(), base_stack_bytes + 2 * traits.local_bytes);
   }
 
   /// Runs the launch's blocks until none is left. `seats` runners share them.
   void run_blocks(int seats) {
     const Index blocks = launch_->blocks;
     const bool threads_wait = launch_->kernel.traits.threads_wait;
-    const Index batch = threads_wait ? 1 : std::clamp<Index>(blocks / (Index{64} * seats), 1, 64);
+    const Index batch =
+        threads_wait ? volume(cluster_) : std::clamp<Index>(blocks / (Index{64} * seats), 1, 64);
     for (Index first = 0; (first = launch_->take_blocks(batch)) < blocks;) {
-      for (Index block = first; block < std::min(first + batch, blocks); ++block) {
-        block_ = position(block, launch_->geometry.grid);
-        threads_wait ? run_together() : run_in_turn();
+      for (Index block = first; block < std::min(first + batch, blocks);
+           block += volume(cluster_)) {
+        threads_wait ? run_together(block) : run_in_turn(block);
       }
     }
   }
@@ -60,7 +66,10 @@ class BlockRunner {
     Wait state;
   };
 
+  using Group = std::span<Fiber>;
+
   struct alignas(1024) SharedMemory {
+    SharedMemory() {}  // NOLINT(modernize-use-equals-default): that would zero it.
     unsigned char bytes[cpu_shared_bytes];
   };
 
@@ -73,17 +82,31 @@ class BlockRunner {
     return axes({index % size.x, index / size.x % size.y, index / size.x / size.y});
   }
 
-  void start(std::size_t slot, unsigned thread, unsigned following) {
+  std::size_t blocks_together() const { return static_cast<std::size_t>(volume(cluster_)); }
+
+  /// Blocks are numbered cluster by cluster.
+  kiln_Thread::Axes block_position(Index block) const {
+    const Dim3 &grid = launch_->geometry.grid, &size = launch_->kernel.traits.cluster;
+    const auto outer =
+        position(block / volume(size), {grid.x / size.x, grid.y / size.y, grid.z / size.z});
+    const auto inner = position(block % volume(size), size);
+    return axes(
+        {outer.x * size.x + inner.x, outer.y * size.y + inner.y, outer.z * size.z + inner.z});
+  }
+
+  void start(std::size_t slot, Index block, unsigned thread, unsigned following) {
     const Geometry& geometry = launch_->geometry;
     Fiber& fiber = fibers_[slot];
     fiber = {};
     fiber.thread_idx = position(thread, geometry.block);
-    fiber.block_idx = block_;
+    fiber.block_idx = block_position(block);
     fiber.block_dim = axes(geometry.block);
     fiber.grid_dim = axes(geometry.grid);
     fiber.following = following;
     fiber.dynamic_shared_bytes = static_cast<unsigned>(geometry.shared_bytes);
-    fiber.dynamic_shared = shared_.bytes;
+    fiber.dynamic_shared = shared_[slot / threads_].bytes;
+    fiber.cluster_rank = static_cast<int>(block % volume(launch_->kernel.traits.cluster));
+    fiber.cluster_stride = sizeof(SharedMemory);
     fiber.offers = offers_;
     fiber.wait = wait;
     fiber.exit = exit;
@@ -95,26 +118,65 @@ class BlockRunner {
     fiber.context.prepare(stacks_.bottom(slot), stacks_.bytes_each(), enter, &fiber);
   }
 
-  void run_in_turn() {
+  void run_in_turn(Index block) {
     for (unsigned next = 0; next < threads_; next = threads_ - fibers_[0].following) {
-      start(0, next, threads_ - next - 1);
+      start(0, block, next, threads_ - next - 1);
       scheduler_.switch_to(fibers_[0].context);
     }
   }
 
   /// Each round runs every warp until all its lanes wait for something outside it.
-  void run_together() {
+  void run_together(Index first_block) {
     launch_->count_resident(1);
-    for (unsigned thread = 0; thread < threads_; ++thread) start(thread, thread, 0);
+    for (unsigned slot = 0; slot < fibers_.size(); ++slot)
+      start(slot, first_block + slot / threads_, slot % threads_, 0);
     is_stopped_ = false;
     census_ = 0;
     do {
       spinner_ = nullptr;
-      for (unsigned first = 0; first < threads_ && !is_stopped_; first += 32) {
-        run_warp(&fibers_[first], std::min(threads_ - first, 32U));
-      }
-    } while (!is_stopped_ && (spinner_ != nullptr ? keep_spinning() : pass_barrier()));
+      for_each_group(32, [&](Group warp) {
+        if (!is_stopped_) run_warp(warp.data(), static_cast<unsigned>(warp.size()));
+      });
+    } while (!is_stopped_ &&
+             (pass_inner_barriers() || (spinner_ != nullptr ? keep_spinning() : pass_barrier())));
     launch_->count_resident(-1);
+  }
+
+  /// Visits the fibers `size` at a time. No group spans two blocks.
+  void for_each_group(unsigned size, Callback<void(Group)> visit) {
+    for (std::size_t block = 0; block < fibers_.size(); block += threads_) {
+      for (unsigned first = 0; first < threads_; first += size)
+        visit({&fibers_[block + first], std::min(threads_ - first, size)});
+    }
+  }
+
+  /// Completes the barriers that need only some of the fibers. Returns whether there was one.
+  bool pass_inner_barriers() {
+    bool has_passed = false;
+    const auto pass = [&](unsigned size, Wait barrier) {
+      for_each_group(size, [&](Group group) {
+        bool has_waiter = false;
+        for (const Fiber& fiber : group) {
+          if (fiber.state != barrier && fiber.state != Wait::exited) return;
+          has_waiter |= fiber.state == barrier;
+        }
+        if (has_waiter) release_barrier(group);
+        has_passed |= has_waiter;
+      });
+    };
+    pass(128, Wait::warpgroup_sync);
+    if (blocks_together() > 1) pass(threads_, Wait::barrier);
+    return has_passed;
+  }
+
+  static void release_barrier(Group group) {
+    int votes = 0;
+    for (const Fiber& fiber : group)
+      votes += fiber.state != Wait::exited && fiber.offer != 0 ? 1 : 0;
+    for (Fiber& fiber : group) {
+      fiber.votes = votes;
+      if (fiber.state != Wait::exited) fiber.state = Wait::ready;
+    }
   }
 
   /// Lanes meet only once none can run, so each has read the last offers before they are replaced.
@@ -193,7 +255,6 @@ class BlockRunner {
   /// No thread can run. Returns whether they now can. Those that have exited count as arrived.
   bool pass_barrier() {
     const Fiber* first = nullptr;
-    int votes = 0;
     for (const Fiber& fiber : fibers_) {
       if (fiber.state > Wait::active_mask)
         return stop(findings::deadlock, fiber, awaited_by(fiber));
@@ -208,20 +269,17 @@ class BlockRunner {
           (has_exited ? fiber.has_finished : fiber.site != first->site)) {
         return stop(findings::missed_barrier, *first, &fiber);
       }
-      if (!has_exited && fiber.offer != 0) ++votes;
     }
     if (first->state == Wait::grid_sync && !launch_->wait_for_grid()) return false;
-    for (Fiber& fiber : fibers_) {
-      fiber.votes = votes;
-      if (fiber.state != Wait::exited) fiber.state = Wait::ready;
-    }
+    release_barrier(fibers_);
     return true;
   }
 
   /// A lane that `waiter` names in its mask, and that waits for something else.
   const Fiber* awaited_by(const Fiber& waiter) const {
-    const auto first = static_cast<unsigned>(&waiter - fibers_.data()) / 32 * 32;
-    const unsigned size = std::min(threads_ - first, 32U);
+    const auto slot = static_cast<unsigned>(&waiter - fibers_.data());
+    const unsigned first = slot - slot % threads_ % 32;
+    const unsigned size = std::min(threads_ - first % threads_, 32U);
     const unsigned missing = waiter.lanes & ~lanes_beside(waiter, &fibers_[first], size);
     for (unsigned lane = 0; lane < size; ++lane) {
       const Fiber& other = fibers_[first + lane];
@@ -282,10 +340,10 @@ class BlockRunner {
     wait(thread, Wait::exited);
   }
 
-  SharedMemory shared_;
+  std::vector<SharedMemory> shared_;  ///< For each block of a cluster.
   CpuLaunch* launch_ = nullptr;
   unsigned threads_ = 0;
-  kiln_Thread::Axes block_{};
+  Dim3 cluster_;  ///< The blocks that run at once.
   std::vector<Fiber> fibers_;
   Stacks stacks_;
   Context scheduler_;

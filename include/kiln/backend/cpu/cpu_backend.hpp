@@ -59,7 +59,8 @@ class CpuBackend final : public Backend {
     CpuLaunch launch(kernel, geometry, arguments, BlockRunner::serve);
     // One thread makes the sanitizer's reports repeatable.
     const Index cores = kernel.traits.checks_waits ? 1 : info_.processors;
-    const auto seats = static_cast<int>(std::min(launch.blocks, cores));
+    const auto seats =
+        static_cast<int>(std::min(launch.blocks / volume(kernel.traits.cluster), cores));
     for (int seat = 0; seat < seats; ++seat) runner(seat).prepare(launch);
     workers_.run(seats - 1, [&](int seat) { runner(seat).run_blocks(seats); });
     launch.finish();

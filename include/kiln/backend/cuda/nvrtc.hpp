@@ -163,6 +163,7 @@ class Nvrtc {
 
   Compiler compiler(Arch arch, const Modes& modes) const {
     check_supported(arch);
+    if (modes.arch_suffix != '\0') arch.suffix = modes.arch_suffix;
     Compiler result{identity_, {}, compile};
     const auto add = [&](bool is_wanted, Pieces flag) {
       if (is_wanted) result.command.push_back(concat(flag));

@@ -1,0 +1,44 @@
+// Which GPUs can run a program.
+#pragma once
+
+#include <kiln/ast/walk.hpp>
+#include <kiln/core/error.hpp>
+
+namespace kiln::detail {
+
+/// The suffix that some operation needs, as the `a` of sm_90a, or 0.
+inline char needed_suffix(const Program& program) {
+  char suffix = '\0';
+  for_each_node(program, [&](NodeId, const Node& node) {
+    if (node.operation->arch.suffix != '\0') suffix = node.operation->arch.suffix;
+  });
+  return suffix;
+}
+
+/// Throws if `target` lacks something that the program uses.
+inline void check_architecture(const Program& program, Arch target, const std::string& kernel) {
+  const auto require = [&](std::string_view feature, Arch needed, SourceLocation where) {
+    const bool is_only_one = needed.suffix != '\0';
+    if (is_only_one ? target.sm == needed.sm : target.sm >= needed.sm) return;
+    fail<CompileError>(where, {feature, " needs ", describe(needed), is_only_one ? "" : " or later",
+                               ", but ", kernel, " is compiled for ", describe(target),
+                               ". Choose between kernels by Device::current().arch()"});
+  };
+  // The most demanding operation is the one to name.
+  const Node* newest = nullptr;
+  for_each_node(program, [&](NodeId, const Node& node) {
+    if (node.operation->arch > (newest != nullptr ? newest->operation->arch : Arch{}))
+      newest = &node;
+  });
+  if (newest != nullptr) require(newest->operation->name, newest->operation->arch, newest->where);
+  if (volume(program.cluster) == 1) return;
+  require("the option .cluster", Arch{90}, program.kernel().where);
+  if ((effects_of(program) & effect::cooperates) != 0) {
+    fail<CompileError>(program.kernel().where,
+                       {kernel,
+                        " has a .cluster and calls grid_sync, which cannot be combined. "
+                        "Use cluster_sync, or split it into two kernels"});
+  }
+}
+
+}  // namespace kiln::detail
