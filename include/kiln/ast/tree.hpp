@@ -116,6 +116,7 @@ struct Function {
   Block body{};
 };
 
+class LaunchHook;
 class Linkage;
 
 struct Program {
@@ -123,9 +124,10 @@ struct Program {
   std::vector<Variable> variables;
   std::vector<Function> functions;  ///< The kernel, then the device functions that it calls.
   std::vector<Site> sites;
-  Dim3 cluster;                             ///< The blocks in each.
-  std::shared_ptr<void> custom_operations;  ///< Owns those that were made while tracing.
-  std::shared_ptr<Linkage> linkage;         ///< Null unless it calls external functions.
+  Dim3 cluster;                              ///< The blocks in each.
+  std::shared_ptr<void> custom_operations;   ///< Owns those that were made while tracing.
+  std::shared_ptr<Linkage> linkage;          ///< Null unless it calls external functions.
+  std::shared_ptr<LaunchHook> launch_hooks;  ///< The first of those that run before each launch.
 
   const Node& operator[](NodeId id) const { return nodes[id]; }
   const Type& type(NodeId id) const { return *nodes[id].type; }

@@ -6,6 +6,7 @@
 
 #include <type_traits>
 
+#include <kiln/launch/kernel_argument.hpp>
 #include <kiln/launch/signature.hpp>
 
 namespace kiln::detail {
@@ -82,6 +83,6 @@ struct Deduction<F, TypeList<Done...>, Next, Rest...>
 
 /// The `Signature` with which `F` takes these host arguments.
 template <class F, class... Args>
-using SignatureFor = typename Deduction<F, TypeList<>, ParameterOf<Args>...>::type;
+using SignatureFor = typename Deduction<F, TypeList<>, ParameterOf<Rewritten<Args>>...>::type;
 
 }  // namespace kiln::detail

@@ -8,6 +8,7 @@
 
 #include <kiln/core/append_list.hpp>
 #include <kiln/launch/deduction.hpp>
+#include <kiln/launch/recipe.hpp>
 
 namespace kiln {
 
@@ -24,12 +25,12 @@ template <class F>
 class GenericKernel {
  public:
   GenericKernel(F body, KernelOptions options, SourceLocation where)
-      : state_(std::make_shared<State>(std::move(body), std::move(options), where)) {}
+      : GenericKernel(Recipe{Recipe::own(std::move(body)), std::move(options), where}) {}
 
   template <class... Args>
   void operator()(const Launch& launch, Args&&... args) const {
     using Deduced = SignatureFor<F, Args...>;
-    Deduced::launch(traced<Deduced>(), launch, args...);
+    Deduced::launch(traced<Deduced>(), launch, detail::rewritten(args)...);
   }
 
   /// Compiles for arguments of these host types. It needs no GPU.
@@ -44,8 +45,11 @@ class GenericKernel {
     requires LaunchArguments<Args...>
   CompiledKernel compile(Args&&... args) const {
     using Deduced = SignatureFor<F, Args...>;
-    return Deduced::compile(traced<Deduced>(), args...);
+    return Deduced::compile(traced<Deduced>(), detail::rewritten(args)...);
   }
+
+  /// As `Kernel::recompile`. Each list of argument types is traced again at its next use.
+  void recompile() { *this = GenericKernel(state_->recipe); }
 
  private:
   template <class>
@@ -57,15 +61,14 @@ class GenericKernel {
   };
 
   struct State {
-    State(F lambda, KernelOptions chosen, SourceLocation place)
-        : body(std::move(lambda)), options(std::move(chosen)), where(place) {}
+    explicit State(Recipe given) : recipe(std::move(given)) {}
 
-    F body;
-    KernelOptions options;
-    SourceLocation where;
+    Recipe recipe;
     std::recursive_mutex mutex;  ///< The lambda may launch this kernel with other types.
     AppendList<Instance> instances;
   };
+
+  explicit GenericKernel(Recipe recipe) : state_(std::make_shared<State>(std::move(recipe))) {}
 
   template <class Signature>
   typename Signature::Traced& traced() const {
@@ -78,8 +81,7 @@ class GenericKernel {
     if (const Instance* found = find(signature)) return found->kernel;
     const std::lock_guard lock(state_->mutex);
     if (const Instance* found = find(signature)) return found->kernel;
-    return state_->instances
-        .add({signature, Signature::trace(state_->body, state_->options, state_->where)})
+    return state_->instances.add({signature, Recipe::trace_as<Signature, F>(state_->recipe)})
         .kernel;
   }
 
@@ -113,6 +115,7 @@ template <class... Params>
 class Kernel<void(Params...)> {
   using Signature = detail::Signature<detail::Plain<Params>...>;
   using Traced = typename Signature::Traced;
+  using Recipe = detail::Recipe;
 
  public:
   Kernel() = default;
@@ -122,19 +125,24 @@ class Kernel<void(Params...)> {
     requires(!std::is_same_v<F, Kernel>)
   explicit Kernel(F body, const KernelOptions& options = {},
                   detail::SourceLocation where = detail::SourceLocation::current())
-      : traced_(Signature::trace(body, options, where)) {}
+      : recipe_(
+            std::make_shared<const Recipe>(Recipe{Recipe::own(std::move(body)), options, where})),
+        trace_(Recipe::trace_as<Signature, F>),
+        traced_(trace_(*recipe_)) {}
 
   /// Fixes the types of a kernel with `auto` parameters.
   template <class F>
   Kernel(const detail::GenericKernel<F>& generic)
-      : traced_(std::static_pointer_cast<Traced>(generic.template instance<Signature>())) {}
+      : recipe_(generic.state_, &generic.state_->recipe),
+        trace_(Recipe::trace_as<Signature, F>),
+        traced_(generic.template instance<Signature>()) {}
 
   explicit operator bool() const { return traced_ != nullptr; }
 
   /// Queues the kernel, and compiles it first if that is needed.
   template <class... Args>
   void operator()(const Launch& launch, Args&&... args) const {
-    Signature::launch(traced(launch.origin.where), launch, args...);
+    Signature::launch(traced(launch.origin.where), launch, detail::rewritten(args)...);
   }
 
   /// Compiles the fast variant. It needs no GPU.
@@ -148,7 +156,14 @@ class Kernel<void(Params...)> {
   template <class... Args>
     requires detail::LaunchArguments<Args...>
   CompiledKernel compile(Args&&... args) const {
-    return Signature::compile(traced({}), args...);
+    return Signature::compile(traced({}), detail::rewritten(args)...);
+  }
+
+  /// Runs the lambda again, so that the host values that it reads now become its constants. Earlier
+  /// copies of this kernel keep their code, and so does this one if the lambda throws.
+  void recompile(detail::SourceLocation where = detail::SourceLocation::current()) {
+    traced(where);
+    traced_ = trace_(*recipe_);
   }
 
  private:
@@ -156,10 +171,12 @@ class Kernel<void(Params...)> {
     if (!traced_)
       detail::fail<LaunchError>(where,
                                 {"this Kernel is empty. Assign it what kernel(...) returns first"});
-    return *traced_;
+    return *static_cast<Traced*>(traced_.get());
   }
 
-  std::shared_ptr<Traced> traced_;
+  std::shared_ptr<const Recipe> recipe_;
+  std::shared_ptr<void> (*trace_)(const Recipe&) = nullptr;
+  std::shared_ptr<void> traced_;  ///< A `Traced`.
 };
 
 /// Makes a kernel of a lambda. One whose parameters have types is traced now. One with `auto`

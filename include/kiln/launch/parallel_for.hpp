@@ -61,7 +61,7 @@ auto loop_signature() {
 
 template <std::size_t Rank, class F, class... Params, class... Args>
 void run_parallel(Signature<Params...> /*parameters*/, const std::array<Index, Rank>& extents,
-                  SourceLocation where, F& body, Args&... args) {
+                  SourceLocation where, F& body, Args&&... args) {
   if constexpr (!takes_indices<Rank, F, Params...>()) {
     static_assert(always_false<F>,
                   "kiln: the lambda of parallel_for takes one index for each extent, and then one "
@@ -93,7 +93,7 @@ void run_parallel(Signature<Params...> /*parameters*/, const std::array<Index, R
 template <class F, class... Args>
 void parallel_for(detail::HostIndex count, F body, Args&&... args) {
   detail::run_parallel(detail::loop_signature<1, F, Args...>(), detail::Indices<1>{count.value},
-                       count.where, body, args...);
+                       count.where, body, detail::rewritten(args)...);
 }
 
 /// The same over `{rows, columns}` or `{planes, rows, columns}`, with one index for each. The last
@@ -106,7 +106,7 @@ void parallel_for(const detail::HostIndex (&extents)[Rank], F body, Args&&... ar
   detail::Indices<Rank> sizes{};
   for (std::size_t axis = 0; axis < Rank; ++axis) sizes[axis] = extents[axis].value;
   detail::run_parallel(detail::loop_signature<Rank, F, Args...>(), sizes, extents[0].where, body,
-                       args...);
+                       detail::rewritten(args)...);
 }
 
 }  // namespace kiln

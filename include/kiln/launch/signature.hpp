@@ -96,14 +96,14 @@ class Signature {
   }
 
   template <class... Args>
-  static void launch(Traced& traced, const Launch& launch, Args&... args) {
+  static void launch(Traced& traced, const Launch& launch, Args&&... args) {
     TracedKernel& kernel = kernel_for(traced, args...);
     const auto run = [&](ArgumentList list) { launch_kernel(kernel, launch, list); };
     bind(kernel, launch, run, args...);
   }
 
   template <class... Args>
-  static CompiledKernel compile(Traced& traced, Args&... args) {
+  static CompiledKernel compile(Traced& traced, Args&&... args) {
     TracedKernel& kernel = kernel_for(traced, args...);
     const auto load = [&](ArgumentList list) { return compile_kernel(kernel, list); };
     return bind(kernel, {}, load, args...);

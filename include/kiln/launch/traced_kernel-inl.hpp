@@ -5,6 +5,7 @@
 
 #include <kiln/lang/trace.hpp>
 #include <kiln/launch/build.hpp>
+#include <kiln/launch/launch_hook.hpp>
 #include <kiln/launch/limits.hpp>
 #include <kiln/launch/lowered_kernel.hpp>
 #include <kiln/launch/modes.hpp>
@@ -131,6 +132,15 @@ KILN_API void launch_kernel(TracedKernel& kernel, const Launch& launch, Argument
   if (prepared.reports_launches) {
     report_launch(launch.origin.where, kernel.where(), kernel.label(), geometry,
                   device.backend.info());
+  }
+  for (const LaunchHook* hook = kernel.program().launch_hooks.get(); hook != nullptr;
+       hook = hook->next.get()) {
+    hook->run({geometry.grid,
+               geometry.block,
+               launch.shared_bytes,
+               StreamAccess::refer_to(stream),
+               {launch.origin.where}},
+              kernel.label());
   }
 
   const std::vector<Slot>& slots = lowered.printed.slots;
