@@ -2,6 +2,7 @@
 #pragma once
 
 #include <kiln/array/copy.hpp>
+#include <kiln/array/fill.hpp>
 #include <kiln/array/host_arguments.hpp>
 #include <kiln/array/transfer.hpp>
 #include <kiln/core/warning.hpp>
@@ -23,6 +24,7 @@
 #include <kiln/lang/vec.hpp>
 #include <kiln/launch/captured_array.hpp>
 #include <kiln/launch/kernel.hpp>
+#include <kiln/launch/launch_hook.hpp>
 #include <kiln/launch/parallel_for.hpp>
 #include <kiln/launch/per_shape.hpp>
 #include <kiln/runtime/cache_stats.hpp>

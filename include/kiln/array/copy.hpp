@@ -1,4 +1,4 @@
-// Copies between views of any layout and in any memory, and fills.
+// Copies between views of any layout and in any memory.
 #pragma once
 
 #include <cstring>
@@ -18,22 +18,10 @@ bool may_overlap(const View<T, N>& a, const View<const T, N>& b) {
          b.data() + of_b.lowest <= a.data() + of_a.highest;
 }
 
-/// The view of an array that is about to be written.
-template <DeviceArray X>
-auto destination(X& array, SourceLocation where) {
-  const auto view = view_of(array);
-  static_assert(!std::is_const_v<std::remove_pointer_t<decltype(view.data())>>,
-                "kiln: cannot write to a const array. In copy(to, from), the first is written");
-  require_distinct_elements(layout_of(view), where);
-  return view;
-}
-
 /// Pageable memory in row-major order.
 template <class T, std::size_t N>
 View<T, N> host_view(T* data, const std::array<Index, N>& extents) {
-  Layout<N> layout{extents};
-  set_row_major(extents, layout.strides);
-  return {data, layout, {Residence::Kind::pageable}};
+  return {data, row_major<N>(extents), {Residence::Kind::pageable}};
 }
 
 template <class T, int N>
@@ -96,6 +84,7 @@ void copy_views(const View<T, N>& to, const View<const T, N>& from, SourceLocati
                 describe(to.extents()), ". The shapes must be equal"});
   }
   if (to.size() == 0 || (to.data() == from.data() && to.strides() == from.strides())) return;
+  const BoundScope bound(residence_of(to), residence_of(from));
   const HomeScope scope(residence_of(to));
   if (!is_reachable(residence_of(to), {}) || !is_reachable(residence_of(from), {}))
     return copy_across(to, from, where);
@@ -126,43 +115,6 @@ void copy(To&& to, const From& from,
   static_assert(std::is_same_v<T, element_t<From>> && rank == From::rank,
                 "kiln: copy needs one element type and one rank on both sides");
   detail::copy_views<T, rank>(detail::destination(to, where), view_of(from), where);
-}
-
-/// Sets every element to `value`.
-template <detail::DeviceArray To>
-void fill(To&& to, const element_t<To>& value,
-          detail::SourceLocation where = detail::SourceLocation::current()) {
-  using namespace detail;
-  using T = element_t<To>;
-  const auto view = destination(to, where);
-  if (view.size() == 0) return;
-  constexpr int rank = std::max(Plain<To>::rank, 1);
-  Layout<rank> layout{{1}, {1}};
-  std::copy(view.extents().begin(), view.extents().end(), layout.extents.begin());
-  std::copy(view.strides().begin(), view.strides().end(), layout.strides.begin());
-  Indices<rank> unread{};
-  LayoutPair pair{layout.extents, layout.strides, unread};
-  simplify(pair);
-
-  const HomeScope scope(residence_of(view));
-  process_wide<FillKernel<T, rank>>().run(
-      cover_elements(view.size(), where),
-      View<T, rank>(view.data() + pair.to_offset, layout, residence_of(view)), value);
-}
-
-/// A new array with `value` in every element.
-template <detail::Storable T, class... Rest>
-Array<T, 1 + sizeof...(Rest)> full(const T& value, detail::HostIndex first, const Rest&... rest) {
-  auto array = kiln::empty<T>(first, rest...);
-  kiln::fill(array.reshape(array.size()), value, first.where);
-  return array;
-}
-
-template <detail::Storable T>
-Array<T, 0> full(const T& value, detail::SourceLocation where = detail::SourceLocation::current()) {
-  auto array = kiln::empty<T>(where);
-  detail::upload_bytes(array.data(), &value, sizeof value, where);
-  return array;
 }
 
 }  // namespace kiln

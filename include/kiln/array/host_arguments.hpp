@@ -1,6 +1,7 @@
 // `copy_in`, `copy_out` and `copy_in_out`: host containers as the arguments of a launch.
 #pragma once
 
+#include <array>
 #include <exception>
 #include <span>
 
@@ -52,8 +53,7 @@ auto host_elements(X& host) {
   } else {
     static_assert(!HostRange<X> && !DeviceArray<X>,
                   "kiln: copy_in, copy_out and copy_in_out take a contiguous host range or one "
-                  "host object. An "
-                  "Array or a View needs no wrapper");
+                  "host object. An Array or a View needs no wrapper");
     return std::span<X>(&host, 1);
   }
 }

@@ -1,4 +1,4 @@
-// The kernels behind `copy` and `fill`.
+// The kernels behind `copy`, and what `fill` shares with them.
 #pragma once
 
 #include <algorithm>
@@ -27,6 +27,16 @@ void visit_part(const Var<Index>& position, Body body, const Span<T, N>& first,
   }
 }
 
+/// The view of an array that is about to be written.
+template <DeviceArray X>
+auto destination(X& array, SourceLocation where) {
+  const auto view = view_of(array);
+  static_assert(!std::is_const_v<typename decltype(view)::element_type>,
+                "kiln: cannot write to a const array. In copy(to, from), the first is written");
+  require_distinct_elements(layout_of(view), where);
+  return view;
+}
+
 inline KernelOptions builtin_options(const char* name) {
   return {.name = name, .debug = false, .checks = false};
 }
@@ -35,16 +45,6 @@ inline KernelOptions builtin_options(const char* name) {
 inline Launch cover_elements(Index count, SourceLocation where = SourceLocation::current()) {
   return cover(std::min(count, Index{1} << 24), {}, where);
 }
-
-template <class T, int N>
-struct FillKernel {
-  static void body(Span<T, N> to, Var<T> value) {
-    for (auto i : grid_stride(to.size()))
-      visit_part<0>(i, [&](Var<T>& element) { element = value; }, to);
-  }
-
-  Kernel<void(Span<T, N>, Var<T>)> run{body, builtin_options("fill")};
-};
 
 template <class T, int N>
 struct CopyKernel {

@@ -26,9 +26,8 @@ Index length_of(const Range& range) {
 template <class T, int N, class Range>
 Array<T, N> upload(Array<T, N> array, const Range& range, SourceLocation where) {
   if (length_of(range) != array.size()) {
-    fail<ShapeError>(
-        where, {"cannot fill shape ", describe(layout_of(view_of(array)).extents), ", which holds ",
-                array.size(), " elements, from a range of ", length_of(range)});
+    fail<ShapeError>(where, {"cannot fill shape ", describe(array.extents()), ", which holds ",
+                             array.size(), " elements, from a range of ", length_of(range)});
   }
   const auto count = static_cast<std::size_t>(array.size());
   if constexpr (std::contiguous_iterator<decltype(std::begin(range))>) {
@@ -120,6 +119,7 @@ template <detail::DeviceArray To, detail::ContiguousRange Range>
 void copy(To&& to, const Range& from,
           detail::SourceLocation where = detail::SourceLocation::current()) {
   const auto view = detail::destination(to, where);
+  const detail::BoundScope bound(residence_of(view));
   detail::copy_across<element_t<To>, detail::Plain<To>::rank>(
       view, detail::view_like(from, view, where), where);
 }

@@ -51,6 +51,13 @@ class Queues {
     KILN_CALL_ON(*gpu_, cuLaunchHostFunc, handle(stream), function, argument);
   }
 
+  /// The same, but `function` runs even after a fault, and is told of it. No graph can hold it.
+  void call_with_status(NativeStream stream, void (*function)(CUstream, CUresult, void*),
+                        void* argument) const {
+    if (gpu_ == nullptr) return function(nullptr, CUDA_SUCCESS, argument);
+    KILN_CALL_ON(*gpu_, cuStreamAddCallback, handle(stream), function, argument, 0);
+  }
+
   NativeEvent create_event(bool is_timed) const {
     if (gpu_ == nullptr) return new timespec{};
     CUevent event = nullptr;

@@ -12,6 +12,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 
 #include <kiln/core/half.hpp>
 #include <kiln/runtime/memory.hpp>
@@ -58,13 +59,18 @@ inline DLDevice dlpack_device(const Residence& memory) {
   return {kDLCUDA, owner.ordinal()};
 }
 
+template <class Managed>
+concept VersionedTensor = requires(Managed& managed) { managed.version; };
+
+inline constexpr std::uint64_t dlpack_read_only = 1;  // DLPACK_FLAG_BITMASK_READ_ONLY, from 1.0.
+
 /// `Owner` is an `Array` or a `View`.
-template <class Owner>
-DLManagedTensor* export_tensor(Owner owner) {
+template <class Managed, class Owner>
+Managed* export_tensor(Owner owner) {
   struct Export {
     Owner owner;
     Layout<Owner::rank> layout{};
-    DLManagedTensor managed{};
+    Managed managed{};
   };
   auto made = std::make_unique<Export>(Export{std::move(owner)});
   const auto view = view_of(made->owner);
@@ -76,25 +82,30 @@ DLManagedTensor* export_tensor(Owner owner) {
   tensor.dtype = dlpack_type<typename Owner::value_type>();
   tensor.shape = made->layout.extents.data();
   tensor.strides = made->layout.strides.data();
+  if constexpr (VersionedTensor<Managed>) {
+    made->managed.version = {1, 0};
+    if (std::is_const_v<typename decltype(view)::element_type>)
+      made->managed.flags = dlpack_read_only;
+  }
   made->managed.manager_ctx = made.get();
-  made->managed.deleter = [](DLManagedTensor* self) {
-    delete static_cast<Export*>(self->manager_ctx);
-  };
+  made->managed.deleter = [](Managed* self) { delete static_cast<Export*>(self->manager_ctx); };
   return &made.release()->managed;
 }
 
 }  // namespace detail
 
-/// Hands the array over: the tensor's deleter frees it. It does not wait for kiln's work.
-template <class T, int N>
-[[nodiscard]] DLManagedTensor* to_dlpack(Array<T, N>&& array) {
-  return detail::export_tensor(std::move(array));
+/// Hands the array over: the tensor's deleter frees it. It does not wait for kiln's work. `Managed`
+/// may be `DLManagedTensorVersioned`.
+template <class Managed = DLManagedTensor, class T, int N>
+[[nodiscard]] Managed* to_dlpack(Array<T, N>&& array) {
+  return detail::export_tensor<Managed>(std::move(array));
 }
 
-/// Lends the elements: the tensor's deleter frees only the tensor.
-template <detail::DeviceArray X>
-[[nodiscard]] DLManagedTensor* to_dlpack(const X& array) {
-  return detail::export_tensor(view_of(array));
+/// Lends the elements: the tensor's deleter frees only the tensor. A versioned tensor of const
+/// elements is read-only.
+template <class Managed = DLManagedTensor, detail::DeviceArray X>
+[[nodiscard]] Managed* to_dlpack(X&& array) {
+  return detail::export_tensor<Managed>(view_of(std::forward<X>(array)));
 }
 
 /// A view of a tensor, whose element type and rank must be `T` and `N`.
@@ -114,36 +125,42 @@ View<T, N> view_of(const DLTensor& tensor,
     fail<DeviceError>(where, {"this tensor is on DLPack's device type ", static_cast<int>(place),
                               ", but kiln takes only host and CUDA memory"});
   }
-  if (place == kDLCUDA) Device::gpu(tensor.device.device_id, where);  // Opens it, or says why not.
+  // Until a GPU is open, kiln takes all memory for the host's.
+  const DeviceScope scope(place == kDLCUDA ? Device::gpu(tensor.device.device_id, where)
+                                           : Device::current());
 
-  Layout<N> layout;
-  std::copy_n(tensor.shape, N, layout.extents.begin());
-  set_row_major(layout.extents, layout.strides);
+  Indices<N> extents{};
+  std::copy_n(tensor.shape, N, extents.begin());
+  Layout<N> layout = row_major<N>(extents);
   if (tensor.strides != nullptr) std::copy_n(tensor.strides, N, layout.strides.begin());
   void* const first = static_cast<std::byte*>(tensor.data) + tensor.byte_offset;
   return foreign_view(static_cast<T*>(first), layout, where);
 }
 
 /// Takes a `DLManagedTensor` or a `DLManagedTensorVersioned`, and calls its deleter after kiln's
-/// work on it. If this throws, the tensor is still the caller's.
+/// work on it. That starts after the work so far on `producer`, if that is given. If this throws,
+/// the tensor is still the caller's.
 template <class T, int N = 1, class Managed>
 [[nodiscard]] ForeignArray<T, N> from_dlpack(
-    Managed* managed, detail::SourceLocation where = detail::SourceLocation::current()) {
+    Managed* managed, const std::optional<StreamRef>& producer = {},
+    detail::SourceLocation where = detail::SourceLocation::current()) {
   using detail::fail;
   if (managed == nullptr) fail<Error>(where, {"from_dlpack needs a tensor, but this one is null"});
-  if constexpr (requires { managed->version; }) {
-    constexpr std::uint64_t read_only = 1;
+  if constexpr (detail::VersionedTensor<Managed>) {
     if (managed->version.major != 1)
       fail<Error>(where, {"this tensor is DLPack ", managed->version.major, ", but kiln reads 1"});
-    if (!std::is_const_v<T> && (managed->flags & read_only) != 0)
+    if (!std::is_const_v<T> && (managed->flags & detail::dlpack_read_only) != 0)
       fail<Error>(where, {"this tensor is read-only. Write from_dlpack<const T, N>"});
   }
-  const View<T, N> view = view_of<T, N>(managed->dl_tensor, where);
+  View<T, N> view = view_of<T, N>(managed->dl_tensor, where);
+  if (producer)
+    view = {view.data(), layout_of(view),
+            detail::rehome(residence_of(view), *producer, false, where)};
   const auto release = [](void* erased) {
     auto* const self = static_cast<Managed*>(erased);
     if (self->deleter != nullptr) self->deleter(self);
   };
-  return {view, detail::hold_until_idle(release, managed)};
+  return {view, detail::hold_until_idle(release, managed, residence_of(view))};
 }
 
 }  // namespace kiln

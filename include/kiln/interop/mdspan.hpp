@@ -48,8 +48,7 @@ auto to_mdspan(X&& array, detail::SourceLocation where = detail::SourceLocation:
   const auto view = view_of(std::forward<X>(array));
   constexpr std::size_t rank = decltype(view)::rank;
   using Extents = md::dextents<Index, rank>;
-  using Result =
-      md::mdspan<std::remove_pointer_t<decltype(view.data())>, Extents, md::layout_stride>;
+  using Result = md::mdspan<typename decltype(view)::element_type, Extents, md::layout_stride>;
 
   md::array<Index, rank> extents{}, strides{};
   for (std::size_t axis = 0; axis != rank; ++axis) {

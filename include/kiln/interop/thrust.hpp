@@ -16,15 +16,6 @@ concept ThrustVector = requires(Vector& vector) {
   requires std::is_pointer_v<decltype(vector.data().get())>;
 };
 
-}  // namespace detail
-
-/// A view of a `device_vector` or a `universal_vector`. It lasts until the vector reallocates.
-template <detail::ThrustVector Vector>
-auto view_of(Vector& vector, detail::SourceLocation where = detail::SourceLocation::current()) {
-  return view_of(vector.data().get(), {detail::HostIndex(vector.size(), where)});
-}
-
-/// A contiguous array as Thrust's algorithms take it.
 template <class T>
 struct ThrustRange {
   thrust::device_ptr<T> first, last;
@@ -33,13 +24,22 @@ struct ThrustRange {
   thrust::device_ptr<T> end() const { return last; }
 };
 
+}  // namespace detail
+
+/// A view of a `device_vector` or a `universal_vector`. It lasts until the vector reallocates.
+template <detail::ThrustVector Vector>
+auto view_of(Vector& vector, detail::SourceLocation where = detail::SourceLocation::current()) {
+  return view_of(vector.data().get(), {detail::HostIndex(vector.size(), where)});
+}
+
+/// A contiguous array as Thrust's algorithms take it, with `begin()` and `end()`.
 template <detail::DeviceArray X>
 auto to_thrust(X&& array, detail::SourceLocation where = detail::SourceLocation::current()) {
   const auto view = view_of(std::forward<X>(array));
-  using T = std::remove_pointer_t<decltype(view.data())>;
+  using T = typename decltype(view)::element_type;
   detail::require_row_major(layout_of(view), "to_thrust", where);
-  return ThrustRange<T>{thrust::device_ptr<T>(view.data()),
-                        thrust::device_ptr<T>(view.data() + view.size())};
+  return detail::ThrustRange<T>{thrust::device_ptr<T>(view.data()),
+                                thrust::device_ptr<T>(view.data() + view.size())};
 }
 
 }  // namespace kiln

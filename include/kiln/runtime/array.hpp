@@ -40,10 +40,9 @@ class Array {
   Array(const detail::Indices<N>& extents, detail::SourceLocation where)
       : Array(extents, detail::Buffer(detail::byte_count(extents, sizeof(T), where), where)) {}
 
-  Array(const detail::Indices<N>& extents, detail::Buffer buffer) : buffer_(std::move(buffer)) {
-    detail::Layout<N> layout{extents};
-    detail::set_row_major(extents, layout.strides);
-    view_ = {static_cast<T*>(buffer_.data()), layout, buffer_.residence()};
+  Array(const detail::Indices<N>& extents, detail::Buffer buffer)
+      : buffer_(std::move(buffer)),
+        view_(static_cast<T*>(buffer_.data()), detail::row_major<N>(extents), buffer_.residence()) {
   }
 
   Array(Array&& other) noexcept

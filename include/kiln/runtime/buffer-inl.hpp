@@ -54,8 +54,10 @@ KILN_API void download_bytes(void* to, const void* from, std::size_t bytes, cons
                              SourceLocation where) {
   wait_for_all(where);
   if (bytes == 0) return;
+  if (from == nullptr)
+    fail<Error>(where, {"this array has no memory: it was made with no shape, or moved from"});
   if (owner.is_on_host()) return void(std::memmove(to, from, bytes));
-  DeviceState& device = owner.home != nullptr ? owner.home->device : current_device();
+  DeviceState& device = owner_of(owner);
   device.keeper().run_now(
       [&](NativeStream native) { device.backend.copy(to, from, bytes, native); });
 }
@@ -71,7 +73,7 @@ KILN_API void transfer_bytes(void* to, const Residence& to_owner, const void* fr
   admit(to_owner, {});
   admit(from_owner, {});
   const CudaBackend* peer =
-      from_owner.home != nullptr ? CudaBackend::of(from_owner.home->device.backend) : nullptr;
+      from_owner.home != nullptr ? CudaBackend::of(owner_of(from_owner).backend) : nullptr;
   if (peer == nullptr) return upload_bytes(to, from, bytes, where);
   if (to_owner.kind != Kind::device) return copy_bytes(to, from, bytes);
   KILN_CALL_ON(*gpu, cuMemcpyPeerAsync, gpu->address(to), gpu->context(), gpu->address(from),
@@ -81,7 +83,7 @@ KILN_API void transfer_bytes(void* to, const Residence& to_owner, const void* fr
 
 KILN_API HomeScope::HomeScope(const Residence& memory) : outer_(thread_state().stream) {
   if (memory.home != nullptr && !is_reachable(memory, {}))
-    thread_state().stream = &memory.home->device.default_stream;
+    thread_state().stream = &owner_of(memory).default_stream;
 }
 
 KILN_API HomeScope::~HomeScope() { thread_state().stream = outer_; }

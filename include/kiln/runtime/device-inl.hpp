@@ -1,18 +1,22 @@
 #pragma once
 
 #include <kiln/runtime/device.hpp>
+#include <kiln/runtime/gpu_facts.hpp>
 #include <kiln/runtime/stream_set.hpp>
 #include <kiln/runtime/waiting.hpp>
 
 namespace kiln {
 
-KILN_API Device Device::current() { return Device(detail::current_device()); }
-KILN_API Device Device::cpu() { return Device(detail::devices().open(detail::cpu_ordinal)); }
+KILN_API Device Device::current() { return Device(detail::current_device().backend.info()); }
+
+KILN_API Device Device::cpu() {
+  return Device(detail::devices().open(detail::cpu_ordinal).backend.info());
+}
 
 KILN_API Device Device::gpu(int ordinal, Where where) {
   if (const std::string lack = detail::devices().lacks_gpu(ordinal); !lack.empty())
     detail::fail<DeviceError>(where, {"there is no cuda:", ordinal, ": ", lack});
-  return Device(detail::devices().open(ordinal));
+  return Device(detail::process_wide<detail::GpuInfos>().of(detail::devices().driver(), ordinal));
 }
 
 KILN_API std::vector<Device> Device::all() {
@@ -47,84 +51,86 @@ KILN_API std::string Device::summary() {
   }
 }
 
-KILN_API bool Device::is_gpu() const { return state_->backend.info().is_gpu; }
-KILN_API int Device::ordinal() const { return detail::ordinal_of(*state_); }
-KILN_API const std::string& Device::name() const { return state_->backend.info().name; }
-KILN_API Arch Device::arch() const { return state_->backend.info().arch; }
-KILN_API int Device::processors() const { return state_->backend.info().processors; }
+KILN_API detail::DeviceState& Device::state() const { return detail::devices().open(ordinal()); }
+
+KILN_API bool Device::is_gpu() const { return info_->is_gpu; }
+KILN_API int Device::ordinal() const { return detail::ordinal_of(*info_); }
+KILN_API const std::string& Device::name() const { return info_->name; }
+KILN_API Arch Device::arch() const { return info_->arch; }
+KILN_API int Device::processors() const { return info_->processors; }
 
 KILN_API MemoryInfo Device::memory() const {
-  return {state_->backend.free_bytes(), state_->backend.info().total_bytes};
+  detail::DeviceState& device = state();
+  std::unique_lock lock(device.memory_mutex);
+  const auto source = device.source;
+  lock.unlock();
+  return detail::memory_of(device.backend, source.get());
 }
 
 KILN_API std::string Device::uuid(Where where) const {
   using namespace detail;
-  const CudaBackend& gpu = require_gpu(*state_, "uuid()", where);
-  CUuuid id{};
-  KILN_CALL_ON(gpu, cuDeviceGetUuid, &id, gpu.device());
+  require_gpu(*info_, "uuid()", where);
+  const auto id = gpu_uuid(devices().driver(), ordinal());
   std::string text = "GPU";
-  for (int k = 0; k < 16; ++k) {
+  for (std::size_t k = 0; k < id.size(); ++k) {
     if (k == 0 || k == 4 || k == 6 || k == 8 || k == 10) text += '-';
-    for (const int shift : {4, 0}) text += "0123456789abcdef"[id.bytes[k] >> shift & 15];
+    for (const int shift : {4, 0}) text += "0123456789abcdef"[id[k] >> shift & 15];
   }
   return text;
 }
 
 KILN_API int Device::attribute(int which, Where where) const {
   using namespace detail;
-  const CudaBackend& gpu = require_gpu(*state_, "attribute()", where);
+  require_gpu(*info_, "attribute()", where);
+  const Driver& driver = devices().driver();
   int value = 0;
-  if (gpu.driver().cuDeviceGetAttribute(&value, static_cast<CUdevice_attribute>(which),
-                                        gpu.device()) != CUDA_SUCCESS) {
+  if (driver.cuDeviceGetAttribute(&value, static_cast<CUdevice_attribute>(which),
+                                  gpu_handle(driver, ordinal())) != CUDA_SUCCESS) {
     fail<DeviceError>(where, {"the driver knows no attribute ", which, " of ", name()});
   }
   return value;
 }
 
 KILN_API void Device::select() const {
-  detail::devices();               // Throws in a forked child and in a callback.
-  detail::StreamSet::of(*state_);  // Its stream must be kept in order with those of other devices.
-  detail::thread_state().stream = &state_->default_stream;
+  detail::DeviceState& device = state();
+  detail::StreamSet::of(device);  // Its stream must be kept in order with those of other devices.
+  detail::thread_state().stream = &device.default_stream;
 }
 
 KILN_API void Device::synchronize(Where where) const {
-  detail::devices();
+  detail::DeviceState& device = state();
   detail::unless_exiting([&] {
     if (detail::StreamState* stream = detail::thread_state().stream)
       detail::check_can_wait(*stream, where);
-    state_->keeper().drain(nullptr);
-    detail::finish_wait(*state_, nullptr);
+    device.keeper().drain(nullptr);
+    detail::finish_wait(device, nullptr);
   });
 }
 
 KILN_API bool Device::enable_peer_access(const Device& owner) const {
   using namespace detail;
   if (*this == owner) return true;
-  const CudaBackend* gpu = CudaBackend::of(state_->backend);
-  const CudaBackend* other = CudaBackend::of(owner.state_->backend);
-  if (gpu == nullptr || other == nullptr || owner.ordinal() >= 64) return false;
+  if (!is_gpu() || !owner.is_gpu() || peer_bit(owner.ordinal()) == 0) return false;
+  const CudaBackend& gpu = *CudaBackend::of(state().backend);
+  const CudaBackend& other = *CudaBackend::of(owner.state().backend);
   int is_possible = 0;
-  KILN_CALL_ON(*gpu, cuDeviceCanAccessPeer, &is_possible, gpu->device(), other->device());
+  KILN_CALL_ON(gpu, cuDeviceCanAccessPeer, &is_possible, gpu.device(), other.device());
   if (is_possible == 0) return false;
-  const CUresult status = KILN_TRY_ON(*gpu, cuCtxEnablePeerAccess, other->context(), 0);
+  const CUresult status = KILN_TRY_ON(gpu, cuCtxEnablePeerAccess, other.context(), 0);
   if (status != CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED)
-    gpu->driver().check(status, "cuCtxEnablePeerAccess");
+    gpu.driver().check(status, "cuCtxEnablePeerAccess");
   CUmemAccessDesc access{};
   access.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
   access.location.id = ordinal();
   access.flags = CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
-  KILN_CALL_ON(*other, cuMemPoolSetAccess, other->pool(), &access, 1);
-  state_->peers |= std::uint64_t{1} << owner.ordinal();
+  KILN_CALL_ON(other, cuMemPoolSetAccess, other.pool(), &access, 1);
+  state().peers |= peer_bit(owner.ordinal());
   return true;
 }
 
 KILN_API void Device::trim_memory(Where where) const {
-  using namespace detail;
   synchronize(where);
-  free_retired(*state_, nullptr);
-  state_->keeper().drain(nullptr);
-  if (const CudaBackend* gpu = CudaBackend::of(state_->backend))
-    KILN_CALL_ON(*gpu, cuMemPoolTrimTo, gpu->pool(), 0);
+  detail::reclaim_memory(state(), nullptr);
 }
 
 KILN_API DeviceScope::DeviceScope(const Device& device) : outer_(detail::thread_state().stream) {

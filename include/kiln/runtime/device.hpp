@@ -1,28 +1,25 @@
 // The devices that kernels run on.
 #pragma once
 
-#include <cstddef>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include <kiln/core/geometry.hpp>
+#include <kiln/runtime/memory_info.hpp>
 
 namespace kiln {
 namespace detail {
+struct DeviceInfo;
 struct DeviceState;
 struct StreamState;
 }  // namespace detail
 
 class Allocator;
+class HostAllocator;
 class StreamRef;
 
-struct MemoryInfo {
-  std::size_t free_bytes = 0;  ///< What kiln's pool keeps for reuse does not count as free.
-  std::size_t total_bytes = 0;
-};
-
-/// A GPU, or the host's cores.
+/// A GPU, or the host's cores. Naming and describing a GPU makes no context on it.
 class Device {
   using Where = detail::SourceLocation;
 
@@ -37,7 +34,7 @@ class Device {
 
   /// It never throws: with a driver that is missing or broken, it is 0.
   KILN_API static int gpu_count() noexcept;
-  /// A line for the driver and for each GPU, or the reason why there are none. It opens no device.
+  /// A line for the driver and for each GPU, or the reason why there are none.
   KILN_API static std::string summary();
 
   KILN_API bool is_gpu() const;
@@ -63,17 +60,27 @@ class Device {
   KILN_API bool enable_peer_access(const Device& owner) const;
   /// Waits for its work, and gives the memory that the pool keeps for reuse back to the driver.
   KILN_API void trim_memory(Where where = Where::current()) const;
+  /// Waits for its work, and lets go of all that kiln holds on it: memory, loaded kernels,
+  /// allocators, and its share in the context. Its arrays, streams and graphs must be gone, and no
+  /// other thread may be using it. Kernels stay good, and the next use starts afresh.
+  KILN_API void reset(Where where = Where::current()) const;
+
   /// Its later arrays come from `allocator`, or given null from kiln's pool again.
   KILN_API void set_allocator(std::shared_ptr<Allocator> allocator) const;
+  /// The same for its arrays in pinned, mapped and write-combined memory.
+  KILN_API void set_host_allocator(std::shared_ptr<HostAllocator> allocator) const;
 
-  friend bool operator==(const Device&, const Device&) = default;
+  friend bool operator==(const Device& a, const Device& b) { return a.ordinal() == b.ordinal(); }
 
  private:
   friend class StreamRef;
 
-  explicit Device(detail::DeviceState& state) : state_(&state) {}
+  explicit Device(const detail::DeviceInfo& info) : info_(&info) {}
 
-  detail::DeviceState* state_;
+  /// Opens the device if that is needed.
+  KILN_API detail::DeviceState& state() const;
+
+  const detail::DeviceInfo* info_;
 };
 
 /// Selects a device for this thread while it lives.
@@ -96,4 +103,5 @@ KILN_API void synchronize(detail::SourceLocation where = detail::SourceLocation:
 
 #ifndef KILN_COMPILED
 #include <kiln/runtime/device-inl.hpp>
+#include <kiln/runtime/reset-inl.hpp>
 #endif

@@ -7,39 +7,15 @@
 
 #include <kiln/core/append_list.hpp>
 #include <kiln/core/device_abi.hpp>
-#include <kiln/runtime/stream_state.hpp>
+#include <kiln/runtime/allocation.hpp>
+
+namespace kiln {
+class HostAllocator;
+}
 
 namespace kiln::detail {
 
 class StreamSet;
-
-/// One allocation. An array owns it, and so does each graph that may still use it.
-struct Allocation {
-  Allocation(void* memory, std::size_t size) : data(memory), bytes(size) {}
-  Allocation(const Allocation&) = delete;
-  Allocation& operator=(const Allocation&) = delete;
-  virtual ~Allocation() = default;
-
-  /// Gives the memory back, after the work on `stream`.
-  virtual void give_back(Backend& backend, NativeStream stream) { backend.free(data, stream); }
-
-  void* data;
-  std::size_t bytes;
-  StreamState* home = nullptr;  ///< Where it was allocated.
-  std::uint64_t switches = 0;   ///< The device's count at that time.
-  std::atomic<int> owners{1};
-  bool is_pooled = false;   ///< Nothing but a GPU's pool is waiting to have it back.
-  bool is_private = false;  ///< No stream but `home` had work while it lived.
-  Allocation* next = nullptr;
-};
-
-/// Stands in for the pool.
-class AllocationSource {
- public:
-  virtual ~AllocationSource() = default;
-  /// Null when there is no memory.
-  virtual Allocation* make(std::size_t bytes, NativeStream stream) = 0;
-};
 
 /// Holds the first error of a stream's or a graph's kernels, until it is thrown.
 struct ErrorChannel {
@@ -57,6 +33,7 @@ struct DeviceState {
   StreamKeeper& keeper() const { return *active_keeper.load(std::memory_order_acquire); }
 
   Backend& backend;
+  std::atomic<bool> is_closed{false};  ///< By `Device::reset`. The next use makes a new state.
   StreamState default_stream{*this};
   std::atomic<StreamKeeper*> active_keeper{new StreamKeeper(backend)};
   std::atomic<StreamSet*> stream_set{nullptr};  ///< The same object, once there is a second stream.
@@ -68,10 +45,12 @@ struct DeviceState {
   AppendList<ErrorChannel*> channels;
 
   std::mutex memory_mutex;
-  Allocation* retired = nullptr;         ///< Blocks with no owner, the newest first.
+  RetiredBlocks retired;
   std::atomic<bool> has_overdue{false};  ///< Some of them are not the pool's.
+  std::atomic<int> blocks{0};            ///< All that have not been given back, retired or not.
   std::atomic<int> deferrals{0};
   std::shared_ptr<AllocationSource> source;
+  std::shared_ptr<HostAllocator> host_allocator;
 };
 
 /// Follows each piece of work that kiln puts on a stream.
@@ -83,7 +62,7 @@ inline void note_work(StreamState& stream) {
     device.last_stream = &stream;
   }
   if (stream.kind.load(std::memory_order_relaxed) > StreamState::Kind::owned)
-    device.keeper().mark_borrowed(stream);
+    device.keeper().mark_foreign(stream);
 }
 
 }  // namespace kiln::detail

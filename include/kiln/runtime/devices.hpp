@@ -17,9 +17,12 @@ namespace kiln::detail {
 
 inline constexpr int cpu_ordinal = -1;
 
-inline int ordinal_of(const DeviceState& device) {
-  const DeviceInfo& info = device.backend.info();
-  return info.is_gpu ? info.ordinal : cpu_ordinal;
+inline int ordinal_of(const DeviceInfo& info) { return info.is_gpu ? info.ordinal : cpu_ordinal; }
+inline int ordinal_of(const DeviceState& device) { return ordinal_of(device.backend.info()); }
+
+/// A GPU's place in `DeviceState::peers`, or 0 if it has none.
+inline std::uint64_t peer_bit(int ordinal) {
+  return ordinal >= 0 && ordinal < 64 ? std::uint64_t{1} << ordinal : 0;
 }
 
 /// As `KILN_DEVICE` spells it.
@@ -27,11 +30,9 @@ inline std::string label_of(const DeviceState& device) {
   return device.backend.info().is_gpu ? concat({"cuda:", ordinal_of(device)}) : "cpu";
 }
 
-inline CudaBackend& require_gpu(DeviceState& device, const char* feature, SourceLocation where) {
-  CudaBackend* gpu = CudaBackend::of(device.backend);
-  if (gpu == nullptr)
+inline void require_gpu(const DeviceInfo& device, const char* feature, SourceLocation where) {
+  if (!device.is_gpu)
     fail<DeviceError>(where, {feature, " needs a GPU, and this is the CPU device"});
-  return *gpu;
 }
 
 struct ThreadState {
@@ -50,7 +51,21 @@ KILN_EXPORT inline ThreadState& thread_state() {
 
 class Devices {
  public:
-  const AppendList<DeviceState*>& opened() const { return opened_; }
+  /// Calls `visit` with each device that is open.
+  void for_each(Callback<void(DeviceState&)> visit) const {
+    for (DeviceState* device : opened_) {
+      if (!device->is_closed) visit(*device);
+    }
+  }
+
+  /// Null unless it is open.
+  DeviceState* find(int ordinal) const {
+    for (DeviceState* device : opened_) {
+      if (ordinal_of(*device) == ordinal) return device->is_closed ? nullptr : device;
+    }
+    return nullptr;
+  }
+
   bool is_forked() const { return is_forked_; }
 
   DeviceState& preferred() {
@@ -65,13 +80,16 @@ class Devices {
 
   /// The ordinal is that of a GPU that exists, or `cpu_ordinal`.
   DeviceState& open(int ordinal) {
+    if (DeviceState* device = find(ordinal)) return *device;
     watch_for_fork();
     const std::lock_guard lock(mutex_);
-    for (DeviceState* device : opened_) {
-      if (ordinal_of(*device) == ordinal) return *device;
-    }
-    if (ordinal == cpu_ordinal) return *opened_.add(new DeviceState(new CpuBackend));
-    return *opened_.add(new DeviceState(new CudaBackend(driver(), ordinal)));
+    if (DeviceState* device = find(ordinal)) return *device;
+    Backend* const backend = ordinal == cpu_ordinal
+                                 ? static_cast<Backend*>(&process_wide<CpuBackend>())
+                                 : new CudaBackend(driver(), ordinal);
+    DeviceState* const device = opened_.add(new DeviceState(backend));
+    if (preferred_ != nullptr && ordinal_of(*preferred_) == ordinal) preferred_ = device;
+    return *device;
   }
 
   /// Why there is no such GPU, or nothing if there is.
@@ -113,7 +131,7 @@ class Devices {
   }
 
   std::mutex mutex_;
-  AppendList<DeviceState*> opened_;
+  AppendList<DeviceState*> opened_;  ///< The newest first, with those that have been closed.
   std::atomic<DeviceState*> preferred_{nullptr};
   std::atomic<bool> is_watching_{false};
   bool is_forked_ = false;
@@ -146,19 +164,32 @@ inline void release_quietly(Callback<void()> release) noexcept {
   }
 }
 
-inline StreamState& require_open(StreamState& stream) {
-  if (stream.kind.load(std::memory_order_relaxed) == StreamState::Kind::closed) {
+/// The device's present state, given one that a reset may have closed.
+inline DeviceState& reopened(DeviceState& device) {
+  return device.is_closed ? devices().open(ordinal_of(device)) : device;
+}
+
+/// Only a default stream comes back, with its device.
+[[gnu::cold, gnu::noinline]] inline StreamState& reopened(StreamState& closed) {
+  if (&closed != &closed.device.default_stream) {
     fail<DeviceError>(
-        {"this Stream has been destroyed. It must outlive each StreamRef and "
-         "StreamScope that names it"});
+        {"this Stream has been destroyed. It must outlive each StreamRef, StreamScope and bound "
+         "view that names it"});
   }
+  StreamState& stream = reopened(closed.device).default_stream;
+  if (thread_state().stream == &closed) thread_state().stream = &stream;
   return stream;
+}
+
+inline StreamState& require_open(StreamState& stream) {
+  const bool is_closed = stream.kind.load(std::memory_order_relaxed) == StreamState::Kind::closed;
+  return is_closed ? reopened(stream) : stream;
 }
 
 inline StreamState& current_stream() {
   Devices& all = devices();
   StreamState* selected = thread_state().stream;
-  return selected != nullptr ? require_open(*selected) : all.preferred().default_stream;
+  return require_open(selected != nullptr ? *selected : all.preferred().default_stream);
 }
 
 inline DeviceState& current_device() { return current_stream().device; }

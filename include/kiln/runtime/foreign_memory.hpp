@@ -29,7 +29,7 @@ class WaitingAllocation final : public Allocation {
 inline Buffer hold(void* memory, std::size_t bytes, Residence::Kind kind,
                    std::function<void()> release) {
   StreamState& stream = current_stream();
-  return {settle_block(new WaitingAllocation(memory, bytes, std::move(release)), stream), kind};
+  return {adopt_block(new WaitingAllocation(memory, bytes, std::move(release)), stream), kind};
 }
 
 }  // namespace kiln::detail

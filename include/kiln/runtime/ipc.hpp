@@ -11,6 +11,7 @@ namespace detail {
 
 struct IpcAddress {
   std::array<char, 64> handle{};  ///< The driver's, for the whole allocation.
+  std::array<char, 16> gpu{};     ///< The UUID of the one that holds it.
   Index offset = 0;               ///< In bytes.
   std::int64_t process = 0;
 };
@@ -40,7 +41,7 @@ struct IpcHandle {
 template <detail::DeviceArray X>
 auto export_ipc(X&& array, detail::SourceLocation where = detail::SourceLocation::current()) {
   const auto view = view_of(std::forward<X>(array));
-  using T = std::remove_pointer_t<decltype(view.data())>;
+  using T = typename decltype(view)::element_type;
   constexpr int rank = decltype(view)::rank;
   IpcHandle<T, rank> handle{detail::ipc_signature<T, rank>, {}, layout_of(view)};
   if (view.size() != 0)
@@ -48,7 +49,8 @@ auto export_ipc(X&& array, detail::SourceLocation where = detail::SourceLocation
   return handle;
 }
 
-/// Maps the view that another process exported into the current device, while the result lives.
+/// Maps the view that another process exported, while the result lives. If the current device
+/// cannot map it, the result is on the GPU that holds it, and `copy` brings it over.
 template <class T, int N>
 [[nodiscard]] ForeignArray<T, N> open_ipc(
     const IpcHandle<T, N>& handle,
@@ -57,7 +59,8 @@ template <class T, int N>
     detail::fail<Error>(where, {"this IpcHandle is not what export_ipc gave for this element type "
                                 "and rank. Give both processes the same IpcHandle<T, N>"});
   }
-  if (detail::element_count(handle.layout.extents) == 0) return {{nullptr, handle.layout}, {}};
+  if (detail::byte_count(handle.layout.extents, sizeof(T), where) == 0)
+    return {{nullptr, handle.layout}, {}};
   detail::Buffer claim = detail::open_address(handle.address, where);
   void* const first = static_cast<std::byte*>(claim.data()) + handle.address.offset;
   const View<T, N> view(static_cast<T*>(first), handle.layout, claim.residence());

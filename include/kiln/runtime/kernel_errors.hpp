@@ -2,6 +2,7 @@
 #pragma once
 
 #include <bit>
+#include <memory>
 #include <mutex>
 #include <string>
 #include <vector>
@@ -40,9 +41,8 @@ class SiteTables {
   StringMap<SiteTable> tables_;
 };
 
-[[noreturn]] inline void throw_finding(const SiteTable& table, const kiln_Thread::Finding* owned) {
-  const kiln_Thread::Finding finding = *owned;
-  delete owned;
+[[noreturn]] inline void throw_finding(const SiteTable& table,
+                                       const kiln_Thread::Finding& finding) {
   const auto line = [&](int site) { return table.sites[static_cast<std::size_t>(site)].where; };
   std::string threads;
   for (const auto& [action, site, block, thread] : finding.witnesses) {
@@ -54,10 +54,15 @@ class SiteTables {
                   {finding.problem, ", in ", table.kernel, "\n", threads, finding.advice});
 }
 
+/// Null if a kernel raised the error itself.
+inline const kiln_Thread::Finding* finding_of(const kiln_ErrorRecord& record) {
+  if (record.site != finding_site) return nullptr;
+  return std::bit_cast<const kiln_Thread::Finding*>(record.values[0]);
+}
+
 inline void throw_recorded(const kiln_ErrorRecord& record) {
   const auto& table = *static_cast<const SiteTable*>(record.sites);
-  if (record.site == finding_site)
-    throw_finding(table, std::bit_cast<const kiln_Thread::Finding*>(record.values[0]));
+  if (const auto* finding = finding_of(record)) throw_finding(table, *finding);
   const Site& site = table.sites[static_cast<std::size_t>(record.site)];
   std::string message = site.message;
   for (const long long value : record.values) {
@@ -100,6 +105,18 @@ inline kiln_ErrorChannel error_argument(StreamState& stream, const SiteTable* si
   return {channel->claim, channel->record, sites};
 }
 
+/// For a callback of the stream. Throws the error that is waiting there, and leaves it waiting.
+inline void preview_error(const StreamState& stream) {
+  // A GPU's waits take no error before the callback has ended, and may hold the lock until then.
+  std::unique_lock lock(stream.device.errors_mutex, std::defer_lock);
+  if (!stream.device.backend.info().is_gpu) lock.lock();
+  for (const ErrorChannel* channel : stream.device.channels) {
+    if (channel->stream != &stream || !channel->has_error()) continue;
+    if (const kiln_ErrorRecord record = *channel->record; record.sites != nullptr)
+      throw_recorded(record);
+  }
+}
+
 /// Throws an error that is waiting on one stream, or given null on any. Call it after a wait.
 inline void deliver_errors(DeviceState& device, StreamState* stream) {
   for (ErrorChannel* channel : device.channels) {
@@ -114,6 +131,7 @@ inline void deliver_errors(DeviceState& device, StreamState* stream) {
       device.backend.zero(channel->claim, sizeof(unsigned), native);
     });
     lock.unlock();
+    const std::unique_ptr<const kiln_Thread::Finding> owned(finding_of(record));
     throw_recorded(record);
   }
   device.keeper().rethrow(stream);

@@ -1,56 +1,14 @@
 #pragma once
 
 #include <bit>
-#include <optional>
+#include <memory>
 
 #include <kiln/runtime/foreign_memory.hpp>
 #include <kiln/runtime/memory.hpp>
+#include <kiln/runtime/user_call.hpp>
 
 namespace kiln {
 namespace detail {
-
-class UserSource final : public AllocationSource {
- public:
-  UserSource(Backend& backend, std::shared_ptr<Allocator> allocator)
-      : backend_(backend), allocator_(std::move(allocator)) {}
-
-  Allocation* make(std::size_t bytes, NativeStream stream) override {
-    const Call call(backend_, stream);
-    void* memory = allocator_->allocate(bytes, call.stream);
-    return memory != nullptr ? new Made(memory, bytes, allocator_) : nullptr;
-  }
-
- private:
-  /// What `Allocator` is promised.
-  struct Call {
-    Call(Backend& backend, NativeStream native) {
-      const CudaBackend* gpu = CudaBackend::of(backend);
-      if (gpu == nullptr) return;
-      context.emplace(gpu->driver(), gpu->context());
-      relaxed.emplace(gpu->driver());
-      stream = CudaBackend::handle(native);
-    }
-
-    std::optional<ContextScope> context;
-    std::optional<RelaxedCapture> relaxed;
-    CUstream stream = nullptr;
-  };
-
-  struct Made final : Allocation {
-    Made(void* memory, std::size_t size, std::shared_ptr<Allocator> maker)
-        : Allocation(memory, size), allocator(std::move(maker)) {}
-
-    void give_back(Backend& backend, NativeStream stream) override {
-      if (!backend.info().is_gpu) backend.synchronize();  // Another thread may be in a kernel.
-      allocator->deallocate(data, bytes, Call(backend, stream).stream);
-    }
-
-    std::shared_ptr<Allocator> allocator;
-  };
-
-  Backend& backend_;
-  std::shared_ptr<Allocator> allocator_;
-};
 
 inline Residence::Kind kind_of(Memory memory) {
   if (memory == Memory::device || memory == Memory::shareable) return Residence::Kind::device;
@@ -89,31 +47,75 @@ inline Allocation* allocate_on_gpu(const CudaBackend& gpu, Memory memory, std::s
   if (memory == Memory::shareable
           ? !has_room(KILN_TRY_ON(gpu, cuMemAlloc, &data, bytes), "cuMemAlloc")
           : !has_room(KILN_TRY_ON(gpu, cuMemAllocManaged, &data, bytes, attach),
-                      "cuMemAllocManaged")) {
-    KILN_CALL_ON(gpu, cuMemPoolTrimTo, gpu.pool(), 0);  // It may make room for the next attempt.
+                      "cuMemAllocManaged"))
     return nullptr;
-  }
   return new WaitingAllocation(std::bit_cast<void*>(data), bytes,
                                [&gpu, data] { KILN_CALL_ON(gpu, cuMemFree, data); });
+}
+
+/// Pins pageable memory. Where the device then has another address for it, copies are fast but
+/// kernels cannot use it, so it counts as pageable still.
+inline Residence::Kind register_host(const CudaBackend& gpu, void* data, std::size_t bytes,
+                                     SourceLocation where) {
+  const RelaxedCapture relaxed(gpu.driver());
+  const CUresult status = KILN_TRY_ON(gpu, cuMemHostRegister, data, bytes,
+                                      CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP);
+  if (status != CUDA_SUCCESS) {
+    const std::string message =
+        concat({"cannot pin ", bytes, " bytes: ", gpu.driver().describe(status)});
+    if (status == CUDA_ERROR_OUT_OF_MEMORY) fail<OutOfMemory>(where, {message});
+    fail<DeviceError>(where, {message, ". The range must be writable, and not pinned already"});
+  }
+  CUdeviceptr mapped = 0;
+  const bool is_in_place =
+      KILN_TRY_ON(gpu, cuMemHostGetDevicePointer, &mapped, data, 0) == CUDA_SUCCESS &&
+      mapped == CudaBackend::address(data);
+  return is_in_place ? Residence::Kind::pinned : Residence::Kind::pageable;
+}
+
+/// Null if there is no memory. It may change `kind`, as `register_host` says.
+inline Allocation* allocate_from(const std::shared_ptr<HostAllocator>& allocator, Backend& backend,
+                                 Memory memory, std::size_t bytes, Residence::Kind& kind,
+                                 SourceLocation where) {
+  const UserCall call(backend);
+  void* const data = allocator->allocate(bytes, memory);
+  if (data == nullptr) return nullptr;
+  const CudaBackend* gpu = CudaBackend::of(backend);
+  const Undo unused([&] { allocator->deallocate(data, bytes, memory); });
+  const bool is_pageable = gpu != nullptr && locate(data).kind == Residence::Kind::pageable;
+  if (is_pageable) kind = register_host(*gpu, data, bytes, where);
+  return new WaitingAllocation(data, bytes, [=, &backend] {
+    const UserCall later_call(backend);
+    if (is_pageable) KILN_CALL_ON(*gpu, cuMemHostUnregister, data);
+    allocator->deallocate(data, bytes, memory);
+  });
 }
 
 KILN_API Buffer allocate_as(Memory memory, std::size_t bytes, SourceLocation where) {
   if (memory == Memory::device || bytes == 0) return {bytes, where};
   StreamState& stream = current_stream();
-  Backend& backend = stream.device.backend;
-  const CudaBackend* gpu = CudaBackend::of(backend);
-  const Residence::Kind kind = kind_of(memory);
-  Allocation* block = make_block(stream, [&](NativeStream native) -> Allocation* {
+  DeviceState& device = stream.device;
+  Backend& backend = device.backend;
+  Residence::Kind kind = kind_of(memory);
+  const bool is_on_host = kind == Residence::Kind::pinned;
+  std::unique_lock lock(device.memory_mutex);
+  const auto allocator = is_on_host ? device.host_allocator : nullptr;
+  lock.unlock();
+
+  const auto make = [&](NativeStream native) -> Allocation* {
+    if (allocator) return allocate_from(allocator, backend, memory, bytes, kind, where);
     if (bytes > most_bytes(backend.info(), kind)) return nullptr;
-    if (gpu != nullptr) return allocate_on_gpu(*gpu, memory, bytes);
+    if (const CudaBackend* gpu = CudaBackend::of(backend))
+      return allocate_on_gpu(*gpu, memory, bytes);
     void* data = backend.allocate(bytes, native);
     return data != nullptr ? new Allocation(data, bytes) : nullptr;
-  });
-  if (block != nullptr) return {block, kind};
-  if (kind != Residence::Kind::pinned) refuse_allocation(backend, bytes, where);
-  fail<OutOfMemory>(where,
-                    {"cannot allocate ", bytes, " bytes of pinned memory: the host has ",
-                     host_backend().free_bytes(), " free, of ", host_backend().info().total_bytes});
+  };
+  if (Allocation* block = make_block(stream, device.keeper().is_capturing(stream), make))
+    return {block, kind};
+  if (!is_on_host) refuse_allocation(backend.info().name, bytes, memory_of(backend), where);
+  refuse_allocation(allocator ? "the HostAllocator gave none, and the host"
+                              : "pinned memory is short, and the host",
+                    bytes, memory_of(host_backend()), where);
 }
 
 KILN_API Buffer pin_bytes(const void* memory, std::size_t bytes, SourceLocation where) {
@@ -121,33 +123,17 @@ KILN_API Buffer pin_bytes(const void* memory, std::size_t bytes, SourceLocation 
   void* const data = const_cast<void*>(memory);
   const CudaBackend* gpu = CudaBackend::of(current_device().backend);
   if (gpu == nullptr) return hold(data, bytes, Residence::Kind::pinned, [] {});
-
-  const RelaxedCapture relaxed(gpu->driver());
-  const CUresult status = KILN_TRY_ON(*gpu, cuMemHostRegister, data, bytes,
-                                      CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP);
-  if (status != CUDA_SUCCESS) {
-    const std::string message =
-        concat({"cannot pin ", bytes, " bytes: ", gpu->driver().describe(status)});
-    if (status == CUDA_ERROR_OUT_OF_MEMORY) fail<OutOfMemory>(where, {message});
-    fail<DeviceError>(where, {message, ". The range must be writable, and not pinned already"});
-  }
-  CUdeviceptr mapped = 0;
-  const bool is_in_place =
-      KILN_TRY_ON(*gpu, cuMemHostGetDevicePointer, &mapped, data, 0) == CUDA_SUCCESS &&
-      mapped == CudaBackend::address(data);
-  // Where the device has another address for it, copies are still fast, but kernels cannot use it.
-  return hold(data, bytes, is_in_place ? Residence::Kind::pinned : Residence::Kind::pageable,
+  return hold(data, bytes, register_host(*gpu, data, bytes, where),
               [gpu, data] { KILN_CALL_ON(*gpu, cuMemHostUnregister, data); });
 }
 
-KILN_API Buffer hold_until_idle(void (*release)(void*), void* argument) {
+KILN_API Buffer hold_until_idle(void (*release)(void*), void* argument, const Residence& memory) {
+  const HomeScope scope(memory);
   return hold(nullptr, 0, Residence::Kind::unknown, [=] { release(argument); });
 }
 
 KILN_API Device device_of(const Residence& memory) {
-  return memory.home != nullptr
-             ? StreamAccess::refer_to(memory.home->device.default_stream).device()
-             : Device::current();
+  return StreamAccess::refer_to(owner_of(memory).default_stream).device();
 }
 
 KILN_API void check_host_can_use(const Residence& memory, LayoutRef layout, SourceLocation where) {
@@ -160,14 +146,6 @@ KILN_API void check_host_can_use(const Residence& memory, LayoutRef layout, Sour
 }
 
 }  // namespace detail
-
-KILN_API void Device::set_allocator(std::shared_ptr<Allocator> allocator) const {
-  std::shared_ptr<detail::AllocationSource> source;
-  if (allocator)
-    source = std::make_shared<detail::UserSource>(state_->backend, std::move(allocator));
-  const std::lock_guard lock(state_->memory_mutex);
-  state_->source.swap(source);
-}
 
 KILN_API DeferFrees::DeferFrees() : device_(detail::current_device()) { ++device_.deferrals; }
 

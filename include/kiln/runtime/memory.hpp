@@ -1,4 +1,4 @@
-// Memory other than the pool's: on the host, managed, registered, or from the user's allocator.
+// Memory other than the pool's: on the host, managed, registered, or shareable.
 #pragma once
 
 #include <cstring>
@@ -6,31 +6,10 @@
 #include <memory>
 #include <span>
 
+#include <kiln/runtime/allocator.hpp>
 #include <kiln/runtime/array.hpp>
 
 namespace kiln {
-
-/// Where an array is. On the CPU device, all of them are ordinary memory.
-enum class Memory {
-  device,          ///< From the pool, or the allocator that replaces it.
-  pinned,          ///< On the host. Copies are fast, and can run beside kernels.
-  mapped,          ///< Pinned, for kernels to use in place.
-  write_combined,  ///< Mapped, faster for the device to read and slow for the host to read.
-  managed,         ///< It moves to whichever side uses it.
-  managed_host,    ///< Managed, and attached to the host at first.
-  shareable        ///< On the device, where `export_ipc` can offer it to other processes.
-};
-
-/// A source of device memory for `Device::set_allocator`. Any thread may call it, with the device's
-/// context current. Streams are null on the CPU device.
-class Allocator {
- public:
-  virtual ~Allocator() = default;
-  /// Memory that is aligned to 256 bytes and ready for the next work on `stream`, or null.
-  virtual void* allocate(std::size_t bytes, CUstream_st* stream) = 0;
-  /// The work on `stream` may still be using the memory. No other work of kiln's is.
-  virtual void deallocate(void* memory, std::size_t bytes, CUstream_st* stream) noexcept = 0;
-};
 
 /// While one lives, the current device frees nothing, so destroying an array never waits.
 class [[nodiscard]] DeferFrees {
@@ -57,13 +36,18 @@ class ForeignArray : public View<T, N> {
   detail::Buffer claim_;
 };
 
+template <class T, int N>
+detail::name_the_Array_first_or_this_view_will_dangle view_of(const ForeignArray<T, N>&& array) =
+    delete;
+
 namespace detail {
 
 KILN_API Buffer allocate_as(Memory memory, std::size_t bytes, SourceLocation where);
 KILN_API Buffer pin_bytes(const void* memory, std::size_t bytes, SourceLocation where);
 
-/// Calls `release(argument)` once the result is destroyed and the work before that has finished.
-KILN_API Buffer hold_until_idle(void (*release)(void*), void* argument);
+/// Calls `release(argument)` once the result is destroyed and the work before that has finished, on
+/// each device that may use the memory.
+KILN_API Buffer hold_until_idle(void (*release)(void*), void* argument, const Residence& memory);
 
 KILN_API Device device_of(const Residence& memory);
 KILN_API void check_host_can_use(const Residence& memory, LayoutRef layout, SourceLocation where);
@@ -71,6 +55,14 @@ KILN_API void check_host_can_use(const Residence& memory, LayoutRef layout, Sour
 template <class T, int N>
 Array<T, N> make_array(Memory memory, const Indices<N>& extents, SourceLocation where) {
   return {extents, allocate_as(memory, byte_count(extents, sizeof(T), where), where)};
+}
+
+/// The host clears what it can reach, so that `host_span` needs no wait.
+template <class T, int N>
+Array<T, N> zeroed_in_place(Array<T, N> array) {
+  if (residence_of(view_of(array)).kind == Residence::Kind::device) return zeroed(std::move(array));
+  if (array.size() != 0) std::memset(static_cast<void*>(array.data()), 0, array.size_bytes());
+  return array;
 }
 
 }  // namespace detail
@@ -84,11 +76,19 @@ Array<T, 1 + sizeof...(Rest)> empty(Memory memory, detail::HostIndex first, cons
 
 template <class T, class... Rest>
 Array<T, 1 + sizeof...(Rest)> zeros(Memory memory, detail::HostIndex first, const Rest&... rest) {
-  auto array = kiln::empty<T>(memory, first, rest...);
-  if (residence_of(view_of(array)).kind == detail::Residence::Kind::device)
-    return detail::zeroed(std::move(array));
-  if (array.size() != 0) std::memset(static_cast<void*>(array.data()), 0, array.size_bytes());
-  return array;
+  return detail::zeroed_in_place(kiln::empty<T>(memory, first, rest...));
+}
+
+// The same at rank 0.
+
+template <class T>
+Array<T, 0> empty(Memory memory, detail::SourceLocation where = detail::SourceLocation::current()) {
+  return detail::make_array<T, 0>(memory, {}, where);
+}
+
+template <class T>
+Array<T, 0> zeros(Memory memory, detail::SourceLocation where = detail::SourceLocation::current()) {
+  return detail::zeroed_in_place(kiln::empty<T>(memory, where));
 }
 
 /// A new array with the shape and the element type of another.

@@ -1,8 +1,8 @@
 // The life of a block of memory.
 //
-// Dropping a block makes no driver call: it joins the device's retired list. The next allocation of
-// that size on the same stream takes it from there. Any other allocation first frees the whole
-// list, in stream order, so that the driver's pool can use it.
+// Dropping a block makes no driver call: it joins the device's retired blocks, and an allocation of
+// that size on the same stream takes it from there. One that finds none goes to the driver's pool.
+// If the retired blocks have grown many or large, it first frees them all, in stream order.
 #pragma once
 
 #include <mutex>
@@ -15,7 +15,7 @@ namespace kiln::detail {
 
 inline void push_retired(DeviceState& device, Allocation* block) {
   const std::lock_guard lock(device.memory_mutex);
-  block->next = std::exchange(device.retired, block);
+  device.retired.add(block);
   if (!block->is_pooled) device.has_overdue = true;
 }
 
@@ -23,7 +23,7 @@ inline void push_retired(DeviceState& device, Allocation* block) {
 inline void free_retired(DeviceState& device, StreamState* in_use) {
   if (device.deferrals > 0) return;
   std::unique_lock lock(device.memory_mutex);
-  Allocation* rest = std::exchange(device.retired, nullptr);
+  Allocation* rest = device.retired.take_all();
   device.has_overdue = false;
   lock.unlock();
 
@@ -33,14 +33,12 @@ inline void free_retired(DeviceState& device, StreamState* in_use) {
     while (rest != nullptr) push_retired(device, std::exchange(rest, rest->next));
   });
   while (rest != nullptr) {
-    StreamState* stream = in_use;
-    if (!rest->is_private || rest->home != in_use) {
-      if (!std::exchange(has_asked, true))
-        after_all = device.keeper().after_all(device.default_stream, in_use);
-      stream = after_all;
-    }
+    const bool is_ordered = rest->is_private && rest->home == in_use;
+    if (!is_ordered && !std::exchange(has_asked, true))
+      after_all = device.keeper().after_all(device.default_stream, in_use);
     std::unique_ptr<Allocation> block(std::exchange(rest, rest->next));
-    if (stream != nullptr) {
+    if (const StreamState* stream = is_ordered ? in_use : after_all) {
+      --device.blocks;
       block->give_back(device.backend, stream->native);
     } else {
       push_retired(device, block.release());
@@ -48,9 +46,27 @@ inline void free_retired(DeviceState& device, StreamState* in_use) {
   }
 }
 
+/// Whether the retired blocks should go before the pool grows. The caller holds the lock.
+inline bool has_excess(const DeviceState& device) {
+  constexpr int most_blocks = 128;
+  constexpr std::size_t share_of_device = 32;
+  return device.has_overdue || device.retired.count() > most_blocks ||
+         device.retired.bytes() > device.backend.info().total_bytes / share_of_device;
+}
+
+/// Frees the retired blocks, waits for that, and gives the driver what the pool does not use.
+inline void reclaim_memory(DeviceState& device, StreamState* in_use) {
+  free_retired(device, in_use);
+  device.keeper().drain(nullptr);
+  if (const CudaBackend* gpu = CudaBackend::of(device.backend))
+    KILN_CUDA(gpu->driver(), cuMemPoolTrimTo, gpu->pool(), 0);
+}
+
 /// Gives up one owner's share.
 inline void drop_block(Allocation* block) noexcept {
-  if (block->owners.fetch_sub(1) != 1) return;
+  // A sole owner needs no atomic update, and a retired block counts its next owner already.
+  if (block->owners != 1 && block->owners.fetch_sub(1) != 1) return;
+  block->owners.store(1, std::memory_order_relaxed);
   DeviceState& device = block->home->device;
   push_retired(device, block);
   if (device.has_overdue) release_quietly([&] { free_retired(device, nullptr); });
@@ -73,21 +89,7 @@ inline void release_block(Allocation* block) noexcept {
   drop_block(block);
 }
 
-/// A retired block that only this stream can still be using. The caller holds the lock.
-inline Allocation* reuse_retired(StreamState& stream, std::size_t bytes) {
-  constexpr int longest_search = 16;
-  Allocation** link = &stream.device.retired;
-  for (int k = 0; *link != nullptr && k < longest_search; link = &(*link)->next, ++k) {
-    Allocation* block = *link;
-    if (!block->is_private || block->home != &stream || block->bytes != bytes) continue;
-    *link = block->next;
-    block->owners = 1;
-    return block;
-  }
-  return nullptr;
-}
-
-/// Makes a new block the stream's.
+/// Makes a block the stream's.
 inline Allocation* settle_block(Allocation* block, StreamState& stream) {
   note_work(stream);
   block->home = &stream;
@@ -97,41 +99,57 @@ inline Allocation* settle_block(Allocation* block, StreamState& stream) {
   return block;
 }
 
-/// Calls `make`, which gives null when memory is short. Then waits for the frees that are still
-/// queued, and calls it once more.
-inline Allocation* make_block(StreamState& stream, Callback<Allocation*(NativeStream)> make) {
-  DeviceState& device = stream.device;
-  StreamKeeper& keeper = device.keeper();
-  const bool is_capturing = keeper.is_capturing(stream);
-  Allocation* block = nullptr;
-  for (int attempt = 0; attempt < 2 && block == nullptr; ++attempt) {
-    if (!is_capturing) free_retired(device, &stream);
-    if (!is_capturing && attempt > 0) keeper.drain(nullptr);
-    // Memory that the graph owned would be valid only while the graph runs.
-    const auto attempt_on = [&](NativeStream native) { block = make(native); };
-    is_capturing ? keeper.run_now(attempt_on) : attempt_on(stream.native);
-  }
-  return block != nullptr ? settle_block(block, stream) : nullptr;
+/// The same for one that is new to the device.
+inline Allocation* adopt_block(Allocation* block, StreamState& stream) {
+  ++stream.device.blocks;
+  block->home = &stream;
+  const Undo unused([&] { drop_block(block); });
+  return settle_block(block, stream);
 }
 
-[[noreturn, gnu::cold]] inline void refuse_allocation(Backend& backend, std::size_t bytes,
+/// Calls `make`, which gives null when memory is short. Then reclaims what it can, and calls it
+/// once more.
+inline Allocation* make_block(StreamState& stream, bool is_capturing,
+                              Callback<Allocation*(NativeStream)> make) {
+  Allocation* block = nullptr;
+  if (is_capturing) {
+    // Memory that the graph owned would be valid only while the graph runs.
+    stream.device.keeper().run_now([&](NativeStream native) { block = make(native); });
+  } else if (block = make(stream.native); block == nullptr) {
+    reclaim_memory(stream.device, &stream);
+    block = make(stream.native);
+  }
+  return block != nullptr ? adopt_block(block, stream) : nullptr;
+}
+
+[[noreturn, gnu::cold]] inline void refuse_allocation(const std::string& owner, std::size_t bytes,
+                                                      const MemoryInfo& figures,
                                                       SourceLocation where) {
-  fail<OutOfMemory>(where, {"cannot allocate ", bytes, " bytes: ", backend.info().name, " has ",
-                            backend.free_bytes(), " free, of ", backend.info().total_bytes});
+  fail<OutOfMemory>(where, {"cannot allocate ", bytes, " bytes: ", owner, " has ",
+                            figures.free_bytes, " free, of ", figures.total_bytes});
+}
+
+/// `source` may be null.
+inline MemoryInfo memory_of(Backend& backend, AllocationSource* source = nullptr) {
+  MemoryInfo figures{backend.free_bytes(), backend.info().total_bytes};
+  if (source != nullptr) source->correct(figures);
+  return figures;
 }
 
 /// Device memory that is ready for the work that comes next on `stream`.
 inline Allocation* allocate_block(StreamState& stream, std::size_t bytes, SourceLocation where) {
   DeviceState& device = stream.device;
   Backend& backend = device.backend;
-  const bool may_reuse = stream.is_default() || !device.keeper().is_capturing(stream);
+  const bool is_capturing = !stream.is_default() && device.keeper().is_capturing(stream);
   std::unique_lock lock(device.memory_mutex);
   const std::shared_ptr<AllocationSource> source = device.source;
-  Allocation* block = may_reuse && !source ? reuse_retired(stream, bytes) : nullptr;
+  Allocation* block = is_capturing || source ? nullptr : device.retired.take(stream, bytes);
+  const bool should_free = block == nullptr && !is_capturing && has_excess(device);
   lock.unlock();
   if (block != nullptr) return settle_block(block, stream);
 
-  block = make_block(stream, [&](NativeStream native) -> Allocation* {
+  if (should_free) free_retired(device, &stream);
+  block = make_block(stream, is_capturing, [&](NativeStream native) -> Allocation* {
     if (source) return source->make(bytes, native);
     void* memory = bytes <= backend.info().total_bytes ? backend.allocate(bytes, native) : nullptr;
     if (memory == nullptr) return nullptr;
@@ -139,8 +157,9 @@ inline Allocation* allocate_block(StreamState& stream, std::size_t bytes, Source
     made->is_pooled = backend.info().is_gpu;
     return made;
   });
-  if (block == nullptr) refuse_allocation(backend, bytes, where);
-  return block;
+  if (block != nullptr) return block;
+  refuse_allocation(concat({source ? "the Allocator of " : "", backend.info().name}), bytes,
+                    memory_of(backend, source.get()), where);
 }
 
 }  // namespace kiln::detail

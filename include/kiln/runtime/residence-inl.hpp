@@ -9,10 +9,11 @@ namespace kiln::detail {
 
 /// Null until a GPU is open. Until then, kiln takes all foreign memory for the host's.
 inline const CudaBackend* any_gpu() {
-  for (DeviceState* device : devices().opened()) {
-    if (const CudaBackend* gpu = CudaBackend::of(device->backend)) return gpu;
-  }
-  return nullptr;
+  const CudaBackend* found = nullptr;
+  devices().for_each([&](DeviceState& device) {
+    if (found == nullptr) found = CudaBackend::of(device.backend);
+  });
+  return found;
 }
 
 KILN_API Residence locate(const void* memory) {
@@ -36,6 +37,10 @@ KILN_API Residence locate(const void* memory) {
   return {type == CU_MEMORYTYPE_HOST ? Kind::pinned : Kind::pageable};
 }
 
+KILN_API DeviceState& owner_of(const Residence& memory) {
+  return memory.home != nullptr ? reopened(memory.home->device) : current_device();
+}
+
 inline bool can_reach(const DeviceState& device, const Residence& memory) {
   using Kind = Residence::Kind;
   const bool is_gpu = device.backend.info().is_gpu;
@@ -43,7 +48,7 @@ inline bool can_reach(const DeviceState& device, const Residence& memory) {
   const int owner = ordinal_of(memory.home->device);
   if (owner == ordinal_of(device)) return true;
   if (owner == cpu_ordinal) return false;
-  return memory.kind != Kind::device || (owner < 64 && (device.peers >> owner & 1) != 0);
+  return memory.kind != Kind::device || (device.peers & peer_bit(owner)) != 0;
 }
 
 KILN_API bool is_reachable(const Residence& memory, const StreamRef& stream) {
@@ -52,7 +57,7 @@ KILN_API bool is_reachable(const Residence& memory, const StreamRef& stream) {
 
 inline void follow_home(const Residence& memory, StreamState& stream) {
   StreamState* const home = memory.home;
-  if (home == nullptr || home == &stream) return;
+  if (home == nullptr || home == &stream || home->device.is_closed) return;
   // At least one of the two devices has a `StreamSet`, and either will do.
   (stream.device.stream_set != nullptr ? stream : *home).device.keeper().order(stream, *home);
 }
@@ -64,6 +69,22 @@ KILN_API bool admit(const Residence& memory, const StreamRef& stream) {
   return can_reach(state.device, memory);
 }
 
+KILN_API Residence rehome(const Residence& memory, const StreamRef& stream, bool is_bound,
+                          SourceLocation where) {
+  StreamState& home = resolve(stream);
+  const bool is_elsewhere = memory.kind == Residence::Kind::device &&
+                            ordinal_of(memory.home->device) != ordinal_of(home.device);
+  if (is_elsewhere || !admit(memory, stream)) {
+    fail<DeviceError>(where, {"this array is in ",
+                              memory.home != nullptr ? label_of(memory.home->device) : "pageable",
+                              " memory, but the stream is on ", label_of(home.device),
+                              ". Give a stream of the device that holds the array"});
+  }
+  note_work(home);
+  // That handle means another stream on each thread.
+  return {memory.kind, &home, is_bound && home.kind != StreamState::Kind::per_thread};
+}
+
 KILN_API std::string explain_unreachable(const Residence& memory, const StreamRef& stream) {
   const std::string runs = concat({", but the launch is on ", label_of(resolve(stream).device)});
   if (memory.home == nullptr) {
@@ -72,6 +93,23 @@ KILN_API std::string explain_unreachable(const Residence& memory, const StreamRe
   }
   return concat({" is in the memory of ", label_of(memory.home->device), runs,
                  ". Copy it to an array of this device, or launch in a DeviceScope of that one"});
+}
+
+KILN_API BoundScope::BoundScope(const Residence& to, const Residence& from) {
+  const Residence& memory = to.is_bound ? to : from;
+  if (!memory.is_bound || !current_stream().is_default()) return;
+  StreamState& bound = require_open(*memory.home);
+  default_ = &current_stream();
+  follow_home({.home = default_}, bound);
+  outer_ = std::exchange(thread_state().stream, &bound);
+}
+
+KILN_API BoundScope::~BoundScope() {
+  if (default_ == nullptr) return;
+  StreamState& bound = *std::exchange(thread_state().stream, outer_);
+  release_quietly([&] {
+    if (!bound.device.keeper().is_capturing(bound)) follow_home({.home = &bound}, *default_);
+  });
 }
 
 KILN_API void require_reachable(const Residence& memory, SourceLocation where) {

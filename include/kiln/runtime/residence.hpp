@@ -7,6 +7,8 @@
 
 namespace kiln::detail {
 
+struct DeviceState;
+
 struct Residence {
   enum class Kind {
     unknown,  ///< Nothing is checked.
@@ -18,6 +20,7 @@ struct Residence {
 
   Kind kind = Kind::unknown;
   StreamState* home = nullptr;  ///< The stream that made it. Memory on a device always has one.
+  bool is_bound = false;        ///< Copies and fills that name no stream run on `home`.
 
   bool is_on_host() const { return kind == Kind::pinned || kind == Kind::pageable; }
 };
@@ -25,14 +28,35 @@ struct Residence {
 /// Asks the driver about memory that kiln did not allocate.
 KILN_API Residence locate(const void* memory);
 
+/// The device of its home, or else the current one.
+KILN_API DeviceState& owner_of(const Residence& memory);
+
 /// Whether kernels on the stream's device can use the memory.
 KILN_API bool is_reachable(const Residence& memory, const StreamRef& stream);
 
 /// Puts the stream's later work after the work so far on the memory's home. Returns `is_reachable`.
 KILN_API bool admit(const Residence& memory, const StreamRef& stream);
 
+/// The memory with `stream` as its home. The work so far there counts as kiln's, whoever queued it.
+KILN_API Residence rehome(const Residence& memory, const StreamRef& stream, bool is_bound,
+                          SourceLocation where);
+
 /// The end of a sentence about memory that is not reachable, and the fix.
 KILN_API std::string explain_unreachable(const Residence& memory, const StreamRef& stream);
+
+/// While it lives, the stream that a side of a copy is bound to stands in for the default stream.
+/// That one's earlier work comes before the copy, and its later work after.
+class BoundScope {
+ public:
+  KILN_API explicit BoundScope(const Residence& to, const Residence& from = {});
+  BoundScope(const BoundScope&) = delete;
+  BoundScope& operator=(const BoundScope&) = delete;
+  KILN_API ~BoundScope();
+
+ private:
+  StreamState* default_ = nullptr;  ///< Null if nothing stands in.
+  StreamState* outer_ = nullptr;
+};
 
 /// Admits the memory to the current stream, or throws a `LaunchError`.
 KILN_API void require_reachable(const Residence& memory, SourceLocation where);

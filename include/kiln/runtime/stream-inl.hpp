@@ -2,6 +2,7 @@
 
 #include <exception>
 
+#include <kiln/runtime/callbacks.hpp>
 #include <kiln/runtime/stream.hpp>
 #include <kiln/runtime/stream_set.hpp>
 #include <kiln/runtime/waiting.hpp>
@@ -18,25 +19,6 @@ inline const Queues& queues_of(StreamState& stream) {
   return StreamSet::of(stream.device).queues();
 }
 
-inline void run_host_call(void* erased) {
-  HostCall& call = *static_cast<HostCall*>(erased);
-  thread_state().is_in_callback = true;
-  try {
-    call.task->run();
-  } catch (...) {
-    StreamState& stream = *call.stream;
-    StreamSet::of(stream.device).keep_failure(stream);
-  }
-  thread_state().is_in_callback = false;
-}
-
-inline void run_host_call_once(void* erased) {
-  run_host_call(erased);
-  thread_state().is_in_callback = true;  // It may own arrays.
-  delete static_cast<HostCall*>(erased);
-  thread_state().is_in_callback = false;
-}
-
 }  // namespace detail
 
 KILN_API StreamRef StreamRef::per_thread() { return StreamRef(CU_STREAM_PER_THREAD); }
@@ -45,7 +27,9 @@ KILN_API StreamRef StreamRef::current() {
   return detail::StreamAccess::refer_to(detail::current_stream());
 }
 
-KILN_API Device StreamRef::device() const { return Device(detail::resolve(*this).device); }
+KILN_API Device StreamRef::device() const {
+  return Device(detail::resolve(*this).device.backend.info());
+}
 
 KILN_API void StreamRef::synchronize(detail::SourceLocation where) const {
   detail::StreamState& stream = detail::resolve(*this);
@@ -79,32 +63,27 @@ KILN_API void StreamRef::wait(const Event& event) const {
 KILN_API void StreamRef::adopt_task(detail::HostTask* task) const {
   using namespace detail;
   std::unique_ptr<HostCall> call(new HostCall{std::unique_ptr<HostTask>(task), nullptr});
-  StreamState& stream = resolve(*this);
-  StreamSet& set = StreamSet::of(stream.device);
-  call->stream = &stream;
-  HostCall* const address = call.get();
-  if (Capture* capture = set.capture_on(stream)) {
-    set.keep_call(*capture, std::move(call));
-    if (stream.recorder != nullptr) {
-      capture->steps.emplace_back([address] { run_host_call(address); });
-    } else {
-      set.queues().call(stream.native, run_host_call, address);
-    }
-  } else {
-    set.queues().call(stream.native, run_host_call_once, address);
-    static_cast<void>(call.release());  // NOLINT(bugprone-unused-return-value): it deletes itself.
-  }
-  note_work(stream);
+  queue_call(resolve(*this), std::move(call));
 }
 
-KILN_API Stream::Stream(const StreamOptions& options) {
+KILN_API Stream::Stream(const StreamOptions& options) : hold_(Hold::owned) {
   state_ = &detail::StreamSet::of(detail::current_device()).open(options.priority);
   native_ = state_->native;
 }
 
+KILN_API Stream Stream::borrow(void* native) {
+  detail::StreamState& state = detail::find_stream(native);
+  const bool is_foreign = detail::StreamSet::of(state.device).borrow(state);
+  return {is_foreign ? detail::StreamAccess::refer_to(state) : StreamRef(native),
+          is_foreign ? Hold::borrowed : Hold::none};
+}
+
 KILN_API Stream::~Stream() {
-  if (state_ != nullptr)
-    detail::release_quietly([&] { detail::StreamSet::of(state_->device).close(*state_); });
+  if (hold_ == Hold::none) return;
+  detail::release_quietly([&] {
+    detail::StreamSet& set = detail::StreamSet::of(state_->device);
+    hold_ == Hold::owned ? set.close(*state_) : set.end_borrow(*state_);
+  });
 }
 
 KILN_API StreamScope::StreamScope(const StreamRef& stream, const StreamScopeOptions& options,

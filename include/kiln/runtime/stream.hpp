@@ -27,11 +27,21 @@ class Stream : public StreamRef {
   }
   KILN_API ~Stream();
 
+  /// Another library's stream, which must outlive the result. For that promise, work on the stream
+  /// costs no more than on one of kiln's own.
+  [[nodiscard]] KILN_API static Stream borrow(void* native);
+
  private:
+  enum class Hold { none, owned, borrowed };
+
+  Stream(const StreamRef& stream, Hold hold) : StreamRef(stream), hold_(hold) {}
+
   void swap(Stream& other) noexcept {
-    std::swap(native_, other.native_);
-    std::swap(state_, other.state_);
+    std::swap(static_cast<StreamRef&>(*this), static_cast<StreamRef&>(other));
+    std::swap(hold_, other.hold_);
   }
+
+  Hold hold_ = Hold::none;
 };
 
 struct StreamScopeOptions {

@@ -1,8 +1,8 @@
 // The streams that kiln has used on one device.
 //
 // Each stream has a mark, an event that is recorded after its work when another stream must wait
-// for that. A handle that kiln has borrowed may be dead by then, so such a stream is marked every
-// time.
+// for that. A foreign handle may be dead by then, so such a stream is marked after each piece of
+// work, unless a `Stream` has borrowed it.
 #pragma once
 
 #include <exception>
@@ -40,6 +40,36 @@ class StreamList : public StreamKeeper {
     queues_.destroy_stream(stream.native);
   }
 
+  /// Treats a foreign stream as one whose handle stays good. Returns whether it is such a stream.
+  bool borrow(StreamState& stream) {
+    const Lock lock(mutex_);
+    if (stream.kind != Kind::foreign && stream.borrowers == 0) return false;
+    ++stream.borrowers;
+    stream.kind = Kind::owned;
+    return true;
+  }
+
+  void end_borrow(StreamState& stream) {
+    const auto relaxed = queues_.relax();
+    const Lock lock(mutex_);
+    if (--stream.borrowers > 0) return;
+    stream.kind = Kind::foreign;
+    mark_now(stream);
+  }
+
+  int count_owned() const {
+    int count = 0;
+    for (const StreamState* stream : streams_) count += stream->kind == Kind::owned ? 1 : 0;
+    return count;
+  }
+
+  /// Destroys kiln's own streams and events. No `Stream` is left.
+  void close_all() {
+    for (StreamState* stream : streams_) stream->kind = Kind::closed;
+    for (StreamState* stream : streams_) queues_.destroy_event(stream->mark);
+    for (NativeStream native : {errands_, reclaimer_.native}) queues_.destroy_stream(native);
+  }
+
   StreamState& find(NativeStream native) {
     if (native == nullptr || native == CU_STREAM_LEGACY) return device_.default_stream;
     if (native == CU_STREAM_PER_THREAD) return this_threads();
@@ -64,6 +94,12 @@ class StreamList : public StreamKeeper {
       --failures_;
       std::rethrow_exception(std::exchange(stream->failure, nullptr));
     }
+  }
+
+  /// What a callback has thrown on the stream, if no wait has thrown it again.
+  std::exception_ptr failure_of(const StreamState& stream) {
+    const Lock lock(failure_mutex_);
+    return stream.failure;
   }
 
   /// Keeps the exception that is being handled, if it is the stream's first.
@@ -164,14 +200,16 @@ class StreamList : public StreamKeeper {
     for (const ErrorChannel* channel : device_.channels) {
       if (channel->stream == &stream && channel->has_error()) return true;
     }
-    const Lock lock(failure_mutex_);
-    return stream.failure != nullptr;
+    return failure_of(stream) != nullptr;
   }
 
   StreamState& this_threads() {
     struct Streams {
       ~Streams() {
-        for (StreamState* stream : all) stream->kind = Kind::closed;
+        for (StreamState* stream : all) {
+          ++stream->generation;
+          stream->kind = Kind::closed;
+        }
       }
       std::vector<StreamState*> all;
     };

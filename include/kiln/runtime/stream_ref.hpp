@@ -1,6 +1,7 @@
 // `StreamRef`: names a queue of work on a device.
 #pragma once
 
+#include <exception>
 #include <type_traits>
 #include <utility>
 
@@ -25,8 +26,11 @@ KILN_API StreamState& find_stream(void* native);
 /// A callable that a stream owns.
 class HostTask {
  public:
+  explicit HostTask(bool takes_status) : wants_status(takes_status) {}
   virtual ~HostTask() = default;
-  virtual void run() = 0;
+  virtual void run(const std::exception_ptr& status) = 0;
+
+  const bool wants_status;
 };
 
 }  // namespace detail
@@ -58,25 +62,35 @@ class StreamRef {
 
   /// Calls `callback()` on the host, after the work before it and before the work after it. The
   /// callback must not use a device. What it throws is thrown again by the next wait.
+  ///
+  /// It may take a `std::exception_ptr`: the error that the stream's next wait will throw, or null.
+  /// Only such a callback runs after a hardware fault.
   template <class F>
   void then(F callback) const {
-    static_assert(std::is_invocable_v<F&>, "kiln: a stream's callback takes no arguments");
+    static_assert(std::is_invocable_v<F&> || std::is_invocable_v<F&, const std::exception_ptr&>,
+                  "kiln: a stream's callback takes no arguments, or one std::exception_ptr");
     struct Task final : detail::HostTask {
-      explicit Task(F&& given) : callable(std::move(given)) {}
-      void run() override { callable(); }
+      explicit Task(F&& given) : HostTask(!std::is_invocable_v<F&>), callable(std::move(given)) {}
+      void run([[maybe_unused]] const std::exception_ptr& status) override {
+        if constexpr (std::is_invocable_v<F&>) {
+          callable();
+        } else {
+          callable(status);
+        }
+      }
       F callable;
     };
     adopt_task(new Task(std::move(callback)));
   }
 
  protected:
-  StreamRef(void* native, detail::StreamState* state) : native_(native), state_(state) {}
-
   void* native_ = nullptr;
   detail::StreamState* state_ = nullptr;
 
  private:
   friend detail::StreamAccess;
+
+  StreamRef(void* native, detail::StreamState* state) : native_(native), state_(state) {}
 
   KILN_API void adopt_task(detail::HostTask* task) const;
 

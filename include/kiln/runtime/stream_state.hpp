@@ -1,4 +1,4 @@
-// What kiln knows about a stream, and the two things that only some programs need done with one.
+// What kiln knows about a stream, and the hooks for programs that have several or capture them.
 #pragma once
 
 #include <atomic>
@@ -33,10 +33,10 @@ class Recorder {
 struct StreamState {
   enum class Kind {
     legacy,      ///< The device's default stream.
-    owned,       ///< A `Stream`.
+    owned,       ///< A `Stream` has made it or borrowed it.
     foreign,     ///< Its owner may destroy it between any two of kiln's calls.
     per_thread,  ///< Its handle means another stream on every other thread.
-    closed       ///< A `Stream` that has been destroyed.
+    closed       ///< It has been destroyed, or its thread has ended.
   };
 
   /// How much of another stream's work this one has waited for.
@@ -56,6 +56,7 @@ struct StreamState {
   void* mark = nullptr;
   std::uint64_t marked = 0;        ///< `queued`, when the mark was last recorded.
   std::uint64_t reclaimed = 0;     ///< `marked`, when frees last waited for the mark.
+  int borrowers = 0;               ///< The `Stream` objects that vouch for a foreign handle.
   std::atomic<int> generation{0};  ///< Counts the streams that this state has outlived.
   std::atomic<Capture*> capture{nullptr};
   std::exception_ptr failure{};  ///< From a callback.
@@ -76,7 +77,7 @@ class StreamKeeper {
   /// Makes `later` wait for the work that kiln has queued on `earlier`.
   virtual void order(StreamState& /*later*/, StreamState& /*earlier*/) {}
   /// Follows each piece of work on a stream whose handle kiln cannot use later.
-  virtual void mark_borrowed(StreamState& /*stream*/) {}
+  virtual void mark_foreign(StreamState& /*stream*/) {}
   /// A stream that waits for all of kiln's work so far, or null if a capture forbids that.
   /// `in_use`, if not null, is a stream whose handle is known to be good.
   virtual StreamState* after_all(StreamState& default_stream, StreamState* /*in_use*/) {

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdint>
 #include <optional>
 #include <type_traits>
 
@@ -86,6 +87,7 @@ class View {
   using HostIndex = detail::HostIndex;
 
  public:
+  using element_type = T;
   using value_type = std::remove_const_t<T>;
   static constexpr int rank = N;
 
@@ -202,9 +204,28 @@ View<T, N> view_of(const View<T, N>& view) {
 
 namespace detail {
 
+template <int N>
+Layout<N> row_major(const Indices<N>& extents) {
+  Layout<N> layout{extents};
+  set_row_major(extents, layout.strides);
+  return layout;
+}
+
+/// On a GPU, reading an element that is out of line is a fault that lasts.
+inline void require_aligned(const void* first, std::size_t alignment, SourceLocation where) {
+  if (const auto past = reinterpret_cast<std::uintptr_t>(first) % alignment; past != 0) {
+    fail<ShapeError>(where, {"cannot view these elements as a type that is aligned to ", alignment,
+                             " bytes: the first is ", past, " bytes past such an address"});
+  }
+}
+
 template <class T, int N>
 View<T, N> foreign_view(T* data, const Layout<N>& layout, SourceLocation where) {
-  return {data, layout, byte_count(layout.extents, 1, where) != 0 ? locate(data) : Residence{}};
+  if (byte_count(layout.extents, sizeof(T), where) == 0) return {data, layout};
+  if (data == nullptr)
+    fail<ShapeError>(where, {"cannot view a null pointer as shape ", describe(layout.extents)});
+  require_aligned(data, alignof(T), where);
+  return {data, layout, locate(data)};
 }
 
 }  // namespace detail
@@ -224,10 +245,9 @@ View<T, N> view_of(T* data, const detail::HostIndex (&extents)[N],
 /// The same, for elements in row-major order.
 template <class T, std::size_t N>
 View<T, N> view_of(T* data, const detail::HostIndex (&extents)[N]) {
-  detail::Layout<N> layout;
-  for (std::size_t axis = 0; axis < N; ++axis) layout.extents[axis] = extents[axis].value;
-  detail::set_row_major(layout.extents, layout.strides);
-  return detail::foreign_view(data, layout, extents[0].where);
+  detail::Indices<N> shape{};
+  for (std::size_t axis = 0; axis < N; ++axis) shape[axis] = extents[axis].value;
+  return detail::foreign_view(data, detail::row_major<N>(shape), extents[0].where);
 }
 
 }  // namespace kiln

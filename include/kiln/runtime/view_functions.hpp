@@ -1,7 +1,6 @@
-// Views of an `Array` or a `View` that take a type or an axis as a template argument.
+// The free functions that make a view of an `Array` or a `View`.
 #pragma once
 
-#include <cstdint>
 #include <vector>
 
 #include <kiln/runtime/array.hpp>
@@ -12,7 +11,7 @@ namespace kiln {
 template <class U, detail::DeviceArray X>
 auto as(X&& array, detail::SourceLocation where = detail::SourceLocation::current()) {
   const auto view = view_of(std::forward<X>(array));
-  using T = std::remove_pointer_t<decltype(view.data())>;
+  using T = typename decltype(view)::element_type;
   using Result = std::conditional_t<std::is_const_v<T>, const U, U>;
   constexpr int rank = decltype(view)::rank;
   static_assert(std::is_trivially_copyable_v<U>, "kiln: as<U> needs a trivially copyable type");
@@ -22,12 +21,7 @@ auto as(X&& array, detail::SourceLocation where = detail::SourceLocation::curren
   detail::Layout<rank> layout = layout_of(view);
   if constexpr (sizeof(U) != sizeof(T))
     detail::resize_elements(layout.extents, layout.strides, sizeof(T), sizeof(U), where);
-  if (const auto past = reinterpret_cast<std::uintptr_t>(view.data()) % alignof(U);
-      past != 0 && view.size() != 0) {
-    detail::fail<ShapeError>(
-        where, {"cannot view these elements as a type that is aligned to ", alignof(U),
-                " bytes: the first is ", past, " bytes past such an address"});
-  }
+  if (view.size() != 0) detail::require_aligned(view.data(), alignof(U), where);
   return View<Result, rank>(reinterpret_cast<Result*>(view.data()), layout, residence_of(view));
 }
 
@@ -63,8 +57,19 @@ auto unsqueeze(X&& array) {
     layout.extents[place] = view.extent(axis);
     layout.strides[place] = view.stride(axis);
   }
-  return View<std::remove_pointer_t<decltype(view.data())>, rank + 1>(view.data(), layout,
-                                                                      residence_of(view));
+  return View<typename decltype(view)::element_type, rank + 1>(view.data(), layout,
+                                                               residence_of(view));
+}
+
+/// The same elements, with `stream` in the place of the one that made the array. So kiln's work on
+/// the result starts after the work that any library has queued there so far. Its copies and fills
+/// run there too, where they would have run on the default stream.
+template <detail::DeviceArray X>
+auto bound_to(X&& array, const StreamRef& stream,
+              detail::SourceLocation where = detail::SourceLocation::current()) {
+  const auto view = view_of(std::forward<X>(array));
+  return detail::ViewOf<X>(view.data(), layout_of(view),
+                           detail::rehome(residence_of(view), stream, true, where));
 }
 
 /// Cuts an axis into pieces of `length`. The last may be shorter.

@@ -33,8 +33,8 @@ inline void finish_wait(DeviceState& device, StreamState* stream) {
 inline void wait_for_all(SourceLocation where) {
   unless_exiting([&] {
     check_can_wait(current_stream(), where);
-    for (DeviceState* device : devices().opened()) device->keeper().drain(nullptr);
-    for (DeviceState* device : devices().opened()) finish_wait(*device, nullptr);
+    devices().for_each([](DeviceState& device) { device.keeper().drain(nullptr); });
+    devices().for_each([](DeviceState& device) { finish_wait(device, nullptr); });
   });
 }
 

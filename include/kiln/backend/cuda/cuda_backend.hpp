@@ -5,10 +5,12 @@
 #include <bit>
 #include <cstdint>
 #include <cstring>
+#include <mutex>
 
 #include <kiln/backend/backend.hpp>
 #include <kiln/backend/cuda/driver.hpp>
 #include <kiln/backend/cuda/nvrtc.hpp>
+#include <kiln/core/append_list.hpp>
 #include <kiln/core/undo.hpp>
 
 /// Gives the status of a driver call that is not in the table, made in the context of `gpu`.
@@ -105,7 +107,24 @@ class CudaBackend final : public Backend {
   CUdevice device() const { return device_; }
   CUcontext context() const { return context_; }
   CUmemoryPool pool() const { return pool_; }
-  ContextScope enter() const { return {driver_, context_}; }
+
+  ContextScope enter() const {
+    if (is_closed_) fail<DeviceError>({"this was made before its device was reset. Make it again"});
+    return {driver_, context_};
+  }
+
+  /// Gives back all that it has loaded and mapped, its pool, and its share in the primary context.
+  /// The driver destroys that context unless another library has a share too.
+  void close() {
+    synchronize();
+    for (void* module : modules_)
+      KILN_CALL_ON(*this, cuModuleUnload, static_cast<CUmodule>(module));
+    for (void* memory : mapped_) KILN_CALL_ON(*this, cuMemFreeHost, memory);
+    KILN_CALL_ON(*this, cuMemPoolDestroy, pool_);
+    is_closed_ = true;
+    driver_.check(KILN_DRIVER_ENTRY(cuDevicePrimaryCtxRelease)(device_),
+                  "cuDevicePrimaryCtxRelease");
+  }
 
   static CUstream handle(NativeStream stream) { return static_cast<CUstream>(stream); }
   static CUdeviceptr address(const void* memory) { return std::bit_cast<CUdeviceptr>(memory); }
@@ -140,6 +159,7 @@ class CudaBackend final : public Backend {
     }
     kernel.module = module;
     kernel.preferred_threads = preferred_threads(function, kernel.max_threads);
+    remember(modules_, module);
     return kernel;
   }
 
@@ -154,7 +174,7 @@ class CudaBackend final : public Backend {
   }
 
   Index resident_blocks(const LoadedKernel& kernel, Index threads, Index shared_bytes) override {
-    const ContextScope scope(driver_, context_);
+    const ContextScope scope = enter();
     int blocks = 0;
     KILN_CUDA(driver_, cuOccupancyMaxActiveBlocksPerMultiprocessor, &blocks,
               static_cast<CUfunction>(kernel.function), static_cast<int>(threads),
@@ -194,6 +214,7 @@ class CudaBackend final : public Backend {
     const RelaxedCapture relaxed(driver_);
     void* memory = nullptr;
     KILN_CUDA(driver_, cuMemHostAlloc, &memory, bytes, CU_MEMHOSTALLOC_DEVICEMAP);
+    remember(mapped_, memory);
     return std::memset(memory, 0, bytes);
   }
 
@@ -237,6 +258,11 @@ class CudaBackend final : public Backend {
     }
     driver_.check(status, "cuModuleLoadData");
     return module;
+  }
+
+  void remember(AppendList<void*>& list, void* resource) {
+    const std::lock_guard lock(mutex_);
+    list.add(resource);
   }
 
   /// The kernel's last argument is the word that `grid_sync` counts in. Each launch has its own, so
@@ -293,6 +319,9 @@ class CudaBackend final : public Backend {
   CUdevice device_ = 0;
   CUcontext context_ = nullptr;
   CUmemoryPool pool_ = nullptr;
+  bool is_closed_ = false;
+  std::mutex mutex_;
+  AppendList<void*> modules_, mapped_;  ///< For `close`.
 };
 
 }  // namespace kiln::detail
