@@ -18,6 +18,9 @@ struct ExternalOptions {
   /// The function returns an `int` that is 0 for success, and stores its result through a first
   /// parameter, as those written for Numba do. Any other status is an `Error` from the kernel.
   bool returns_status = false;
+  /// The function waits for the whole grid, with cooperative groups. A kernel that calls it is
+  /// launched as one that calls `grid_sync` is.
+  bool cooperative = false;
 };
 
 namespace detail {
@@ -25,6 +28,9 @@ namespace detail {
 // Nothing is known of what it does.
 inline constexpr Operation external_call{.name = "external_call",
                                          .effects = effect::reads | effect::stays};
+inline constexpr Operation cooperative_call{.name = "cooperative_call",
+                                            .effects = external_call.effects | effect::cooperates,
+                                            .code = Code::grid_barrier};
 
 /// A pointer or a reference is passed as an address, and all else by value.
 template <class P>
@@ -90,8 +96,9 @@ inline NodeId record_external_call(const Prototype& prototype, const std::vector
   Trace& trace = Trace::current();
   LinkedCode::of(trace.program()).add(prototype, code);
   const CustomOperation call{concat({"::", prototype.name, "($*)"})};
-  return trace.perform(trace.apply(*add_custom_operation(external_call, call), *prototype.types[0],
-                                   std::move(arguments)));
+  const Operation& kind = prototype.cooperates ? cooperative_call : external_call;
+  return trace.perform(
+      trace.apply(*add_custom_operation(kind, call), *prototype.types[0], std::move(arguments)));
 }
 
 /// The same for a function that returns a status.
@@ -131,9 +138,10 @@ class ExternalFunction<Result(Params...)>
                    detail::SourceLocation where)
       : prototype_{std::move(name),
                    {&detail::passed_type<Result>(), &detail::passed_type<Params>()...},
-                   where},
+                   where,
+                   options.cooperative},
         code_(std::move(code)),
-        options_(options) {
+        returns_status_(options.returns_status) {
     detail::check_symbol(prototype_.name, where);
     if (!options.returns_status) return;
     // Even a function with no result takes a pointer for it.
@@ -155,14 +163,14 @@ class ExternalFunction<Result(Params...)>
     } else {
       arguments = {external_argument<Params>(std::forward<Args>(args))...};
     }
-    const auto record = options_.returns_status ? record_checked_call : record_external_call;
+    const auto record = returns_status_ ? record_checked_call : record_external_call;
     [[maybe_unused]] const NodeId result = record(prototype_, code_, std::move(arguments));
     if constexpr (!std::is_void_v<Result>) return Var<Result>(FromNode{result});
   }
 
   detail::Prototype prototype_;
   std::vector<Linkable> code_;
-  ExternalOptions options_;
+  bool returns_status_;
 };
 
 /// Declares the function with this symbol. A kernel that calls it links `code`, each piece once.

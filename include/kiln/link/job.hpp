@@ -31,6 +31,7 @@ struct LinkJob {
   Modes modes;
   std::vector<JobInput> inputs;
   std::string checks;  ///< Follows each .cu input.
+  bool cooperates;     ///< Whether linked code may wait for the whole grid.
 };
 
 inline constexpr const char* link_advice =

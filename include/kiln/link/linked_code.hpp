@@ -1,9 +1,7 @@
 // What one kernel links, gathered while it is traced.
 #pragma once
 
-#include <cstdlib>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <vector>
 
@@ -11,48 +9,11 @@
 #include <kiln/lang/trace.hpp>
 #include <kiln/link/cpu_link.hpp>
 #include <kiln/link/gpu_link.hpp>
+#include <kiln/link/linkable.hpp>
+#include <kiln/link/module_callbacks.hpp>
 #include <kiln/link/prototype.hpp>
-#include <kiln/runtime/device.hpp>
 
 namespace kiln::detail {
-
-/// Runs the callbacks of inputs, once for each module.
-class ModuleCallbacks {
- public:
-  void load(const std::shared_ptr<const LinkInput>& input, const LoadedModule& module) {
-    // Held during the callback, so that no other thread launches before it has ended.
-    const std::lock_guard lock(mutex_);
-    for (const Entry& entry : entries_) {
-      if (entry.input == input && entry.module.native() == module.native()) return;
-    }
-    if (input->options.on_load) input->options.on_load(module);
-    if (entries_.empty()) std::atexit([] { process_wide<ModuleCallbacks>().unload(); });
-    entries_.push_back({input, module, Device::current()});
-  }
-
- private:
-  struct Entry {
-    std::shared_ptr<const LinkInput> input;
-    LoadedModule module;
-    Device device;
-  };
-
-  void unload() {
-    const std::lock_guard lock(mutex_);
-    for (std::size_t k = entries_.size(); k-- > 0;) {
-      const Entry entry = entries_[k];
-      try {
-        const DeviceScope scope(entry.device);
-        if (entry.input->options.on_unload) entry.input->options.on_unload(entry.module);
-      } catch (const std::exception& error) {
-        warn(entry.input->where, {"on_unload threw: ", error.what()});
-      }
-    }
-  }
-
-  std::recursive_mutex mutex_;  ///< A callback may launch another kernel that links code.
-  std::vector<Entry> entries_;
-};
 
 class LinkedCode final : public Linkage {
  public:
@@ -67,6 +28,7 @@ class LinkedCode final : public Linkage {
       if (std::find(inputs_.begin(), inputs_.end(), input) == inputs_.end())
         inputs_.push_back(input);
     }
+    cooperates_ |= prototype.cooperates;
     for (const Prototype& known : prototypes_) {
       if (known.name != prototype.name) continue;
       if (known.has_types_of(prototype)) return;
@@ -91,11 +53,12 @@ class LinkedCode final : public Linkage {
   }
 
   Compiler extend(const Compiler& plain, const Modes& modes, bool is_gpu) const override {
-    const auto job =
-        std::make_shared<LinkJob>(LinkJob{plain, modes, {}, signature_checks(prototypes_)});
-    Compiler result{concat({plain.identity, " linking ",
-                            is_gpu ? process_wide<NvJitLink>().identity : "", job->checks}),
-                    plain.command};
+    const auto job = std::make_shared<LinkJob>(
+        LinkJob{plain, modes, {}, signature_checks(prototypes_), cooperates_});
+    Compiler result{
+        concat({plain.identity, " linking ", is_gpu ? process_wide<NvJitLink>().identity : "",
+                job->checks, cooperates_ ? " in a cooperative launch" : ""}),
+        plain.command};
     StringSet contents;
     for (const auto& input : inputs_) {
       append(result.identity, {"\ncallbacks ", input->serial});
@@ -111,7 +74,7 @@ class LinkedCode final : public Linkage {
 
   void on_load(const LoadedKernel& kernel, Backend& backend) const override {
     for (const auto& input : inputs_) {
-      if (input->serial != 0) process_wide<ModuleCallbacks>().load(input, {kernel, backend});
+      if (input->serial != 0) process_wide<ModuleCallbacks>().load(input, kernel, backend);
     }
   }
 
@@ -137,6 +100,7 @@ class LinkedCode final : public Linkage {
 
   std::vector<Prototype> prototypes_;
   std::vector<std::shared_ptr<const LinkInput>> inputs_;
+  bool cooperates_ = false;
 };
 
 }  // namespace kiln::detail

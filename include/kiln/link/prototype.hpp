@@ -14,6 +14,7 @@ struct Prototype {
   std::string name;
   std::vector<const Type*> types;  ///< The result, and then the parameters.
   SourceLocation where;
+  bool cooperates = false;
 
   std::string declaration(Callback<std::string(const Type&)> type_name) const {
     std::string parameters;

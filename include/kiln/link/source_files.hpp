@@ -8,9 +8,10 @@
 #include <string_view>
 #include <vector>
 
+#include <kiln/codegen/line_directive.hpp>
 #include <kiln/core/scratch_folder.hpp>
 #include <kiln/core/string_map.hpp>
-#include <kiln/link/linkable.hpp>
+#include <kiln/link/input.hpp>
 
 namespace kiln::detail {
 

@@ -1,0 +1,109 @@
+// One piece of code to link: its kind, its options and its bytes.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include <kiln/core/files.hpp>
+#include <kiln/link/loaded_module.hpp>
+
+namespace kiln {
+
+enum class CodeKind { cu, ptx, cubin, fatbin, object, archive, lto_ir };
+
+struct LinkOptions {
+  std::vector<std::string> include_paths{};  ///< After the file's own folder.
+  std::vector<std::string> defines{};        ///< Each is "NAME" or "NAME=value".
+  /// Runs once for each module that holds this code, before any of its kernels.
+  std::function<void(const LoadedModule&)> on_load{};
+  /// Runs once for each of those modules, when the program exits or its device is reset.
+  std::function<void(const LoadedModule&)> on_unload{};
+};
+
+namespace detail {
+
+/// In the order of `CodeKind`.
+inline constexpr std::array<std::string_view, 7> code_extensions{".cu", ".ptx", ".cubin", ".fatbin",
+                                                                 ".o",  ".a",   ".ltoir"};
+
+inline std::string folder_of(const std::string& path) {
+  return path.substr(0, std::max<std::size_t>(path.rfind('/'), 1));
+}
+
+inline std::string without_byte_order_mark(std::string text) {
+  constexpr std::string_view mark = "\xEF\xBB\xBF";
+  if (text.starts_with(mark)) text.erase(0, mark.size());
+  return text;
+}
+
+inline CodeKind kind_of_file(const std::string& path, SourceLocation where) {
+  std::string lowered = path;
+  for (char& letter : lowered) {
+    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
+  }
+  std::string known;
+  for (std::size_t k = 0; k < code_extensions.size(); ++k) {
+    if (lowered.ends_with(code_extensions[k])) return static_cast<CodeKind>(k);
+    append_item(known, {code_extensions[k]});
+  }
+  fail<CompileError>(where, {"cannot link \"", path, "\": its name must end in one of ", known,
+                             ". For any other, read it and use Linkable::from_memory"});
+}
+
+/// Numbers the inputs that have callbacks.
+struct CallbackSerials {
+  std::atomic<int> last{0};
+};
+
+struct LinkInput {
+  LinkInput(CodeKind code_kind, std::string content, std::string file, LinkOptions chosen,
+            SourceLocation place)
+      : kind(code_kind),
+        bytes(std::move(content)),
+        path(std::move(file)),
+        options(std::move(chosen)),
+        where(place) {
+    if (kind == CodeKind::cu || kind == CodeKind::ptx) tidy_text();
+    if (bytes.empty()) fail<CompileError>(where, {"cannot link ", name(), ": it is empty"});
+    for (std::string& folder : options.include_paths) folder = absolute_path(folder);
+    if (options.on_load || options.on_unload) serial = ++process_wide<CallbackSerials>().last;
+  }
+
+  /// For messages.
+  std::string name() const {
+    if (!path.empty()) return concat({"\"", path, "\""});
+    return concat({"the ", code_extensions[static_cast<std::size_t>(kind)], " code from ", where});
+  }
+
+  /// Where `#include` looks, in order.
+  std::vector<std::string> include_folders() const {
+    std::vector<std::string> folders = options.include_paths;
+    if (!path.empty()) folders.insert(folders.begin(), folder_of(path));
+    return folders;
+  }
+
+  CodeKind kind;
+  std::string bytes;
+  std::string path;  ///< Absolute, or empty.
+  LinkOptions options;
+  SourceLocation where;
+  int serial = 0;  ///< Keeps apart the modules of inputs that differ only in their callbacks.
+
+ private:
+  void tidy_text() {
+    bytes = without_byte_order_mark(std::move(bytes));
+    bytes.erase(bytes.find_last_not_of('\0') + 1);
+    if (bytes.find('\0') != std::string::npos) {
+      fail<CompileError>(
+          where, {"cannot link ", name(),
+                  ": it holds zero bytes, so it is binary or UTF-16. Save it as UTF-8 text"});
+    }
+  }
+};
+
+}  // namespace detail
+}  // namespace kiln
