@@ -2,6 +2,7 @@
 #
 # A block that holds main() or starts with "// At global scope" is placed as it is. The others go
 # into one function, each in a scope inside the one before, so they see what earlier ones declared.
+# If the page has its own main(), they run before it.
 cmake_minimum_required(VERSION 3.24)
 file(READ "${PAGE}" rest)
 set(includes "#include <kiln/kiln.hpp>\n")
@@ -30,9 +31,8 @@ while(TRUE)
 endwhile()
 
 if(globals MATCHES "int main\\(")
-  set(function "void other_snippets")
+  set(run "const bool have_run = [] {\n${statements}${closers}\nreturn true;\n}();\n")
 else()
-  set(function "int main")
+  set(run "int main() {\n${statements}${closers}\n}\n")
 endif()
-file(WRITE "${OUTPUT}"
-     "${includes}using namespace kiln;\n${globals}\n${function}() {\n${statements}${closers}\n}\n")
+file(WRITE "${OUTPUT}" "${includes}using namespace kiln;\n${globals}\n${run}")
