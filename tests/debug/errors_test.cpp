@@ -117,6 +117,18 @@ TEST_CASE("threads that fail do not hold up a barrier") {
   CHECK(run(Ints(64), body, {1, 64}, checked) == Ints(64, 3));
 }
 
+TEST_CASE("checks that pass do not weaken a barrier") {
+  const auto body = [](Span<int> a) {
+    const auto slot = shared<int>(1);
+    const auto t = thread_idx().x;
+    if_(t == 0, [&] { slot[a[t]] = 42; });
+    syncthreads();
+    a[t] = slot[a[t]];
+  };
+  for (const KernelOptions& options : {checked, unchecked})
+    CHECK(run(Ints(64), body, {1, 64}, options) == Ints(64, 42));
+}
+
 TEST_CASE("a million failing threads give one error, all from one thread") {
   auto x = zeros<int>(3);
   kernel([](Span<int> a) { a[global_id() + 7] = 1; }, checked)({4096, 256}, x);

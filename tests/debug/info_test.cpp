@@ -138,6 +138,29 @@ TEST_CASE("each statement has its own line, in order") {
   CHECK(to_host(x) == Ints{5});
 }
 
+TEST_CASE("a kernel has the line of its call to kernel, however that is laid out") {
+  const auto line_of_entry = [](const auto& made) {
+    const std::string source = made.template compile<View<int>>(sm_90).source();
+    return std::stoi(source.substr(source.rfind("#line ", source.find("__global__")) + 6));
+  };
+  const int first = __LINE__;
+  // clang-format off
+  const auto spread = kernel(
+      // A comment stands between the call and its lambda.
+      [](Span<int> x) {
+        x[0] = 1;
+      },
+      lined);
+  const auto generic =
+      kernel([](auto x) {
+        x[0] = 1;
+      }, lined);
+  const auto by_name = kernel(store_one, lined);
+  // clang-format on
+  CHECK(Ints{line_of_entry(spread), line_of_entry(generic), line_of_entry(by_name)} ==
+        Ints{first + 2, first + 9, first + 12});
+}
+
 TEST_CASE("debug conflicts with lineinfo and with optimize, and says so once") {
   const CaughtWarnings warnings;
   for (int repeat = 0; repeat < 2; ++repeat) {

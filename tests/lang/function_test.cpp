@@ -31,6 +31,15 @@ TEST_CASE("a generic device function is printed once for each list of types") {
   CHECK_FALSE(contains(source, "twice_function_3"));
 }
 
+TEST_CASE("a kernel whose own text is the same is not stale when a helper changes") {
+  for (const int result : {1, 2}) {
+    const auto helper = device_function([=] { return result; }, {.name = "helper"});
+    const std::string code = std::to_string(10 * result);
+    CHECK(run({0}, [&](auto a) { a[0] = helper(); }) == Ints{result});
+    CHECK(run({0}, [&](auto a) { a[0] = inline_cuda<int>({code, code}); }) == Ints{10 * result});
+  }
+}
+
 TEST_CASE("a device function recurses") {
   const auto fibonacci = device_function([](auto& self, Var<int> n) -> Var<int> {
     if_(n < 2, [&] { return_(n); });
