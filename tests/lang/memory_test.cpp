@@ -1,4 +1,6 @@
 // Shared, local, constant and heap arrays, and what one thread can do with a span.
+#include <malloc.h>
+
 #include <cmath>
 #include <cstdint>
 #include <numeric>
@@ -378,6 +380,33 @@ TEST_SUITE("heap arrays") {
     };
     const auto out = run(Ints(4), body, {1, 4});
     CHECK(out == Ints{0, 200, 400, 600});
+  }
+
+  TEST_CASE("are freed when their thread raises") {
+    constexpr int bytes = 1 << 20;
+    const auto inner = device_function(
+        [](Span<char> outer, Var<int> i) {
+          const auto own = heap_array<char>(bytes);
+          own[i] = outer[0];
+          return own[i];
+        },
+        {.inlining = Inlining::never});
+    const auto fails = kernel(
+        [&](Var<int> i, Span<int> out) {
+          const auto outer = heap_array<char>(bytes);
+          outer[0] = 1;
+          out[0] = inner(outer, i);
+        },
+        {.checks = true});
+    auto out = zeros<int>(1);
+    fails({1, 1}, 0, out);
+    CHECK(to_host(out) == Ints{1});
+    // A leak would fill a GPU's heap, and show in the host's for the CPU device.
+    const auto host_bytes = [] { return ::mallinfo2().uordblks + ::mallinfo2().hblkhd; };
+    const std::size_t before = host_bytes();
+    for (int repeat = 0; repeat < 16; ++repeat)
+      check_throws<BoundsError>([&] { fails({1, 1}, -1, out), synchronize(); }, {"index -1"});
+    CHECK(host_bytes() < before + 8 * std::size_t{bytes});
   }
 
   TEST_CASE("report a size that cannot be had") {

@@ -11,13 +11,13 @@ inline constexpr Snippet error_channel_snippet{
     "error_channel", error_channel_source, {}, {&error_record_snippet}};
 
 // A thread that has exited no longer counts at its block's barriers, so nothing hangs.
-inline constexpr Snippet exit_snippet{"exit", R"(
+inline constexpr Snippet stop_snippet{"stop", R"(
 __device__ inline bool kiln_claim(unsigned* word) { return atomicCAS(word, 0u, 1u) == 0; }
 __device__ inline void kiln_publish(const void* volatile* to, const void* value) {
   __threadfence_system();
   *to = value;
 }
-__device__ inline void kiln_exit() {
+__device__ inline void kiln_stop() {
   asm volatile("exit;" ::: "memory");
   __builtin_unreachable();
 }
@@ -25,11 +25,24 @@ __device__ inline void kiln_exit() {
                                       R"(
 inline bool kiln_claim(unsigned* word) { return __sync_bool_compare_and_swap(word, 0u, 1u); }
 inline void kiln_publish(const void** to, const void* value) { __atomic_store_n(to, value, __ATOMIC_RELEASE); }
-inline void kiln_exit() {
+inline void kiln_stop() {
   kiln_self->exit(kiln_self);
   __builtin_unreachable();
 }
 )"};
+
+// No destructors run, so a kernel with heap arrays defines `kiln_unwind` ahead of this.
+inline constexpr Snippet exit_snippet{"exit",
+                                      R"(
+__device__ inline void kiln_exit(const kiln_ErrorChannel& errors) {
+#ifdef kiln_unwind
+  kiln_unwind(errors);
+#endif
+  kiln_stop();
+}
+)",
+                                      {},
+                                      {&error_channel_snippet, &stop_snippet}};
 
 inline constexpr Snippet require_snippet{"require",
                                          R"(
@@ -39,11 +52,11 @@ __device__ inline void kiln_require(bool holds, int site, long long a, long long
     *errors.record = {nullptr, site, {blockIdx.x, blockIdx.y, blockIdx.z}, {threadIdx.x, threadIdx.y, threadIdx.z}, {a, b}};
     kiln_publish(&errors.record->sites, errors.sites);
   }
-  kiln_exit();
+  kiln_exit(errors);
 }
 )",
                                          {},
-                                         {&error_channel_snippet, &exit_snippet}};
+                                         {&exit_snippet}};
 
 /// Takes a condition, the number of a site, and two values for the site's message.
 inline constexpr Operation require{.name = "require",

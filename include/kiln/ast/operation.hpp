@@ -85,6 +85,7 @@ enum class Code : std::uint8_t {
   thread_position,
   global_position,
   dynamic_shared_bytes,
+  allocate,
   access,  ///< An atomic operation, or a hinted load or store. The payload is an `Access`.
   fence,
   barrier,

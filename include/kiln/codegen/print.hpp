@@ -43,6 +43,7 @@ class ProgramPrinter {
         is_used_(program.variables.size(), modes.debug ? 1 : 0) {
     for_each_node(program, [&](NodeId, const Node& node) {
       if (node.is(Code::variable)) is_used_[node.variable()] = 1;
+      if (node.is(Code::allocate)) prelude_.require(node.operation->needs);  // Before `kiln_exit`.
       result_.effects |= node.operation->effects;
     });
   }

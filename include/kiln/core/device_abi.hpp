@@ -26,6 +26,7 @@ KILN_SHARE_WITH_KERNELS(
       unsigned* claim;
       kiln_ErrorRecord* record;
       const void* sites;
+      mutable const void* allocation = nullptr;  // This thread's latest heap array.
     });
 
 // What a thread of the CPU device knows. After this one, `following` more run on the same stack.

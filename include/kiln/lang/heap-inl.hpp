@@ -10,30 +10,40 @@ extern "C" void* malloc(unsigned long);
 extern "C" void free(void*);
 )"};
 
-// Its destructor frees the memory on every way out of the block. A double holds any size.
+// Its destructor frees the memory on every way out of the block, and `kiln_unwind` follows the
+// chain of them when the thread raises. A double holds any size.
 inline constexpr Snippet allocation_snippet{"allocation",
                                             R"(
 struct kiln_Allocation {
   void* data;
-  __device__ explicit kiln_Allocation(double bytes) : data(bytes < 1e14 ? malloc(bytes < 1 ? 1 : bytes) : nullptr) {}
+  const void* earlier;
+  const kiln_ErrorChannel& errors;
+  __device__ kiln_Allocation(double bytes, const kiln_ErrorChannel& channel)
+      : data(bytes < 1e14 ? malloc(bytes < 1 ? 1 : bytes) : nullptr), earlier(channel.allocation), errors(channel) {
+    errors.allocation = this;
+  }
   kiln_Allocation(const kiln_Allocation&) = delete;
-  __device__ ~kiln_Allocation() { free(data); }
+  __device__ ~kiln_Allocation() { free(data), errors.allocation = earlier; }
 };
+#define kiln_unwind(errors) while (errors.allocation != nullptr) ((const kiln_Allocation*)errors.allocation)->~kiln_Allocation()
 )",
                                             {},
-                                            {&malloc_snippet}};
+                                            {&malloc_snippet, &ops::error_channel_snippet}};
 
 namespace types {
 inline constexpr Type allocation{.kind = Type::Kind::library,
                                  .name = "kiln_Allocation",
-                                 .size = 8,
+                                 .size = 24,
                                  .alignment = 8,
                                  .definition = &allocation_snippet};
 }  // namespace types
 
 namespace ops {
-inline constexpr Operation allocate{
-    .name = "allocate", .spelling = "$T($0)", .effects = effect::writes};
+inline constexpr Operation allocate{.name = "allocate",
+                                    .spelling = "$T($0, kiln_errors)",
+                                    .effects = effect::writes | effect::raises,
+                                    .needs = &allocation_snippet,
+                                    .code = Code::allocate};
 inline constexpr Operation allocated = prefix("allocated", "($T)$0.data", Code::other);
 }  // namespace ops
 

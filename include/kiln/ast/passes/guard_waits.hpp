@@ -34,11 +34,11 @@ template <class T> inline T kiln_changing(const T& from, T to) {
 inline constexpr Snippet poll_snippet{"poll",
                                       R"(
 __device__ inline void kiln_poll(unsigned& trips, const kiln_ErrorChannel& errors) {
-  if (++trips % 4096 == 0 && *(const volatile unsigned*)errors.claim != 0) kiln_exit();
+  if (++trips % 4096 == 0 && *(const volatile unsigned*)errors.claim != 0) kiln_exit(errors);
 }
 )",
                                       {},
-                                      {&error_channel_snippet, &exit_snippet}};
+                                      {&exit_snippet}};
 
 constexpr Operation hook(std::string_view name, std::string_view spelling, const Snippet& needs,
                          Effects effects = effect::writes) {
