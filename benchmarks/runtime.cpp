@@ -46,23 +46,28 @@ void allocate() {
   cuuint64_t keep_all = UINT64_MAX;
   CUDA(cuDeviceGetDefaultMemPool, &pool, Device::current().ordinal());
   CUDA(cuMemPoolSetAttribute, pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &keep_all);
-  const auto measure = [](const std::string& title, std::size_t sizes) {
-    std::size_t turn = 0;
-    const auto bytes = [&] { return (1 + turn++ % sizes) << 20; };
+  const auto measure = [](const std::string& title, auto size_at) {
+    std::size_t ours = 0, theirs = 0;
     const auto bare = [&, stream = StreamRef::current().native()] {
       CUdeviceptr memory = 0;
-      CUDA(cuMemAllocAsync, &memory, bytes(), stream);
+      CUDA(cuMemAllocAsync, &memory, size_at(theirs++), stream);
       CUDA(cuMemFreeAsync, memory, stream);
     };
-    compare_on_host(title, [&] { empty<char>(bytes()); }, {"cuMemAllocAsync", bare},
-                    {.batch = 500});
+    compare_on_host("allocate and free " + title, [&] { empty<char>(size_at(ours++)); },
+                    {"cuMemAllocAsync", bare}, {.batch = 500});
   };
-  measure("allocate and free 1 MiB", 1);
-  measure("allocate and free 1 to 50 MiB in turn", 50);
+  const auto measure_all = [&](const std::string& place) {
+    measure("1 MiB" + place, [](std::size_t /*turn*/) { return std::size_t{1} << 20; });
+    measure("1 to 50 MiB in turn" + place, [](std::size_t turn) { return (1 + turn % 50) << 20; });
+    measure("new sizes of 1 to 50 MiB" + place,
+            [](std::size_t turn) { return ((1 + turn % 50) << 20) - turn % 100'003; });
+    measure("new sizes under 100 kB" + place,
+            [](std::size_t turn) { return 1 + turn * 977 % 100'003; });
+  };
+  measure_all("");
   const Stream stream;
   const StreamScope scope(stream);
-  measure("allocate and free 1 MiB, on a Stream", 1);
-  measure("allocate and free in turn, on a Stream", 50);
+  measure_all(", on a Stream");
 }
 
 void copy_pinned() {
@@ -131,6 +136,7 @@ void launch_on_streams() {
   CUstream foreign = nullptr;
   CUDA(cuStreamCreate, &foreign, CU_STREAM_NON_BLOCKING);
   measure("launch on a foreign stream", StreamRef(foreign));
+  measure("launch on a borrowed stream", Stream::borrow(foreign));
   CUDA(cuStreamDestroy, foreign);
 }
 

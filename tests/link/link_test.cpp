@@ -105,6 +105,34 @@ TEST_CASE("linked code sees its thread, and can use barriers, shared memory and 
             {1, 4}) == Ints{4, 3, 2, 1, 4});
 }
 
+TEST_CASE("linked code can wait for the whole grid") {
+  const Linkable code = cuda(R"(
+    #include <cooperative_groups.h>
+    extern "C" __device__ int wait_for_all() {
+      auto grid = cooperative_groups::this_grid();
+      grid.sync();
+      return int(grid.size() - 1 - grid.thread_rank());
+    })");
+  const auto mirror = [&](const ExternalOptions& options) {
+    const auto wait = external_function<int()>("wait_for_all", {code}, options);
+    return kernel([&](Span<int> x) {
+      x[global_id()] = cast<int>(global_id());
+      const Var<int> opposite = wait();
+      x[6 + global_id()] = x[opposite];
+    });
+  };
+  auto x = zeros<int>(12);
+  const auto cooperative = mirror({.cooperative = true});
+  cooperative({3, 2}, x);
+  CHECK(to_host(x.slice(6, none)) == Ints{5, 4, 3, 2, 1, 0});
+  check_throws<LaunchError>([&] { cooperative({1 << 20, 2}, x); }, {here(), "1048576"});
+  if (Device::current().is_gpu()) return;
+
+  const WithoutCrossCheck only_on_the_cpu;
+  mirror({})({3, 2}, x);
+  check_throws<RaceError>([] { synchronize(); }, {"not cooperative", ".cooperative = true"});
+}
+
 TEST_CASE("code is linked once, through any depth of calls and with either convention") {
   const TemporaryFolder folder;
   const std::string path = folder.write("triple.cu", triple_source);
@@ -311,7 +339,16 @@ TEST_CASE("sets a module up from several threads" * doctest::skip()) {
   for (std::thread& thread : threads) thread.join();
   CHECK(results == Ints(4, 15));
   CHECK(loads == 1);
-  CHECK(triple_of_five(scaled_by(4)) == 20);
+  Device::current().reset();
+  CHECK(triple_of_five(code) == 15);
+  CHECK(loads == 2);
+
+  // The set-up is no part of a graph that happens to load the kernel.
+  const auto quadruple = tripler(scaled_by(4));
+  auto x = to_device(Ints{5});
+  const Graph unused = Graph::capture(Stream(), [&] { quadruple({1, 1}, x); });
+  quadruple({.grid = 1, .block = 1, .stream = Stream()}, x);
+  CHECK(to_host(x) == Ints{20});
   CHECK(triple_of_five(code) == 15);
 }
 
@@ -319,5 +356,6 @@ TEST_CASE("callbacks run once for each module") {
   const Outcome outcome = run_in_child("sets a module up from several threads");
   INFO(outcome.output);
   CHECK(outcome.succeeded);
+  CHECK(outcome.output.find("unloaded 3") < outcome.output.find("unloaded 4"));  // At the reset.
   CHECK(outcome.output.ends_with("!\nunloaded 4\nunloaded 3\n"));
 }

@@ -82,6 +82,37 @@ TEST_CASE("an imported tensor is deleted once, with its last owner") {
   check_throws<DeviceError>([&] { auto other = from_dlpack<int>(&tensor); }, {"device type 10"});
   CHECK(deletions == 1);
 }
+
+TEST_CASE("an imported tensor follows its producer's stream") {
+  auto a = zeros<int>(1 << 20);
+  const Stream producer;
+  const auto count = kernel([](Span<int> x) {
+    for (auto i : grid_stride(x.size())) x[i] += 1;
+  });
+  count({.grid = 1, .block = 32, .stream = producer}, a);
+  const auto imported = from_dlpack<int>(to_dlpack(a), producer);
+  fill(imported.slice(-1, none), 5);
+  CHECK(to_host(a.slice(-2, none)) == Ints{1, 5});
+}
+
+#ifdef DLPACK_MAJOR_VERSION
+TEST_CASE("a versioned tensor says whether it may be written") {
+  auto a = to_device({1, 2});
+  DLManagedTensorVersioned* fixed = to_dlpack<DLManagedTensorVersioned>(std::as_const(a));
+  CHECK(fixed->version.major == DLPACK_MAJOR_VERSION);
+  CHECK(fixed->flags == DLPACK_FLAG_BITMASK_READ_ONLY);
+  check_throws<Error>([&] { auto x = from_dlpack<int>(fixed); }, {here(), "read-only"});
+  fixed->version.major = 2;
+  check_throws<Error>([&] { auto x = from_dlpack<const int>(fixed); }, {"DLPack 2"});
+  fixed->version.major = 1;
+  CHECK(to_host(from_dlpack<const int>(fixed)) == Ints{1, 2});
+
+  fill(from_dlpack<int>(to_dlpack<DLManagedTensorVersioned>(a)), 3);
+  CHECK(to_host(from_dlpack<int>(to_dlpack<DLManagedTensorVersioned>(std::move(a)))) == Ints{3, 3});
+}
+#else
+TEST_CASE("versioned tensors, which need DLPack 1.0" * doctest::skip()) {}
+#endif
 #else
 TEST_CASE("DLPack, whose header is not installed" * doctest::skip()) {}
 #endif

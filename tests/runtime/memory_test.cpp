@@ -21,17 +21,36 @@ Ints ints(const Range& range) {
 /// Hands out the pieces of one array, and keeps count.
 struct Arena final : Allocator {
   void* allocate(std::size_t bytes, CUstream_st* /*stream*/) override {
-    if (used + bytes > memory.size_bytes()) return nullptr;
+    if (used + bytes > pieces.size_bytes()) return nullptr;
     live += bytes;
-    return memory.data() + std::exchange(used, used + (bytes + 255) / 256 * 256);
+    return pieces.data() + std::exchange(used, used + (bytes + 255) / 256 * 256);
   }
   void deallocate(void* /*memory*/, std::size_t bytes, CUstream_st* /*stream*/) noexcept override {
     live -= bytes;
   }
+  std::optional<MemoryInfo> memory() override { return MemoryInfo{4096 - used, 4096}; }
 
-  Array<char> memory = empty<char>(4096);
+  Array<char> pieces = empty<char>(4096);
   std::size_t used = 0;
   std::size_t live = 0;
+};
+
+/// Gives pageable memory, a page at a time.
+struct Pages final : HostAllocator {
+  void* allocate(std::size_t bytes, Memory kind) override {
+    if (bytes > 4096) return nullptr;
+    live.push_back(static_cast<int>(kind));
+    return newest = std::aligned_alloc(4096, 4096);
+  }
+  void deallocate(void* memory, std::size_t /*bytes*/, Memory kind) noexcept override {
+    std::erase(live, static_cast<int>(kind));
+    last_seen = *static_cast<int*>(memory);
+    std::free(memory);
+  }
+
+  Ints live;
+  void* newest = nullptr;
+  int last_seen = 0;
 };
 
 }  // namespace
@@ -47,6 +66,7 @@ TEST_CASE("the host and kernels both use pinned, mapped and managed arrays") {
     CHECK(ints(host_span(x)) == Ints{1, 6, 1, 1});
     CHECK(to_host(x.transpose()) == Ints{1, 1, 6, 1});
     CHECK(empty<int>(memory, 0).size() == 0);
+    CHECK(zeros<int>(memory).item() == 0);
     check_throws<ShapeError>([&] { host_span(x.transpose()); }, {here(), "strides {1, 2}"});
   }
   const auto on_device = zeros<int>(4);
@@ -153,12 +173,14 @@ TEST_CASE("an allocator replaces the pool, and gets back all that it gave") {
   const auto arena = std::make_shared<Arena>();
   Device::current().set_allocator(arena);
   auto x = full(3, 10);
-  check_throws<OutOfMemory>([] { empty<char>(5000); }, {"5000 bytes"});
+  check_throws<OutOfMemory>([] { empty<char>(5000); },
+                            {"5000 bytes", "the Allocator", "3840 free, of 4096"});
+  CHECK(Device::current().memory().free_bytes == 3840);
   Graph graph = Graph::capture(Stream(), [] { zeros<char>(7); });
   Device::current().set_allocator(nullptr);
   const auto pooled = zeros<int>(10);
 
-  CHECK(static_cast<void*>(x.data()) == arena->memory.data());
+  CHECK(static_cast<void*>(x.data()) == arena->pieces.data());
   CHECK(to_host(x) == Ints(10, 3));
   CHECK(arena->live == 47);
   graph = {};
@@ -174,6 +196,40 @@ TEST_CASE("an allocator replaces the pool, and gets back all that it gave") {
   }
   CHECK(arena->live == 0);
   CHECK(arena.use_count() == 1);
+}
+
+TEST_CASE("a host allocator gives the arrays on the host, and no others") {
+  const auto pages = std::make_shared<Pages>();
+  Device::current().set_host_allocator(pages);
+  auto mapped = zeros<int>(Memory::mapped, 4);
+  const auto managed = zeros<int>(Memory::managed, 4);
+  check_throws<OutOfMemory>([] { empty<char>(Memory::pinned, 5000); }, {here(), "HostAllocator"});
+  Device::current().set_host_allocator(nullptr);
+  const auto drivers = zeros<int>(Memory::pinned, 4);
+  CHECK(pages->live == Ints{static_cast<int>(Memory::mapped)});
+  CHECK(pages->newest == mapped.data());
+
+  add(cover(4, {.stream = Stream()}), mapped, 7);
+  mapped = {};
+  CHECK(pages->last_seen == 7);
+  CHECK(pages->live.empty());
+  CHECK(pages.use_count() == 1);
+}
+
+TEST_CASE("the pool reuses each size, and keeps only a share of the device" * needs_gpu()) {
+  const Device device = Device::current();
+  device.trim_memory();
+  const auto addresses = [] {
+    std::vector<const void*> all;
+    for (int megabytes = 1; megabytes <= 10; ++megabytes)
+      all.push_back(empty<char>(megabytes << 20).data());
+    return all;
+  };
+  CHECK(addresses() == addresses());
+
+  const auto [before, total] = device.memory();
+  for (std::size_t k = 0; k < 100; ++k) empty<char>(total / 256 + k);
+  CHECK(device.memory().free_bytes + total / 16 > before);
 }
 
 TEST_CASE("a kernel can be made for each shape of launch") {
@@ -202,6 +258,18 @@ TEST_CASE("the importer of shared memory" * doctest::skip()) {
   add(cover(3), shared, 10);
 }
 
+TEST_CASE("an importer on a device that cannot map it" * doctest::skip()) {
+  IpcHandle<int> handle;
+  std::ifstream(std::getenv("HANDLE_FILE")).read(reinterpret_cast<char*>(&handle), sizeof handle);
+  Device::cpu().select();
+  const auto shared = open_ipc(handle);
+  check_throws<LaunchError>([&] { add(cover(3), shared, 1); }, {"memory of cuda:", "Copy it"});
+  auto local = empty_like(shared);
+  copy(local, shared);
+  add(cover(3), local, 100);
+  copy(shared, local);
+}
+
 TEST_CASE("another process can use a slice of a shareable array" * needs_gpu()) {
   auto x = empty<int>(Memory::shareable, 8);
   copy(x, Ints{0, 1, 2, 3, 4, 5, 6, 7});
@@ -212,6 +280,10 @@ TEST_CASE("another process can use a slice of a shareable array" * needs_gpu()) 
   const Outcome child = run_in_child("the importer of shared memory", {"HANDLE_FILE=" + file});
   CHECK_MESSAGE(child.succeeded, child.output);
   CHECK(to_host(x) == Ints{0, 1, 12, 3, 14, 5, 16, 7});
+  const Outcome staged =
+      run_in_child("an importer on a device that cannot map it", {"HANDLE_FILE=" + file});
+  CHECK_MESSAGE(staged.succeeded, staged.output);
+  CHECK(to_host(x) == Ints{0, 1, 112, 3, 114, 5, 116, 7});
 
   const auto pooled = zeros<int>(4);
   check_throws<DeviceError>([&] { export_ipc(pooled); }, {here(), "Memory::shareable"});

@@ -1,9 +1,12 @@
 // kiln among others: devices, other libraries' streams and contexts, fork, exit, shared libraries.
+#include <unistd.h>
+
 #include <filesystem>
 #include <thread>
 
 #include <kiln/backend/cuda/driver.hpp>
 
+#include "runtime/pool.hpp"
 #include "support/programs.hpp"
 #include "support/testing.hpp"
 
@@ -116,9 +119,104 @@ TEST_CASE("a foreign stream may be destroyed with kiln's work on it" * needs_gpu
     add({1, 32}, temporary, 1);
     CUDA(cuStreamDestroy, native);
   }
+  make_the_pool_free();
   const auto next = full(5, 1 << 20);
   CHECK(to_host(next) == Ints(1 << 20, 5));
   CHECK(to_host(x) == Ints(1 << 20, 1));
+}
+
+TEST_CASE("a borrowed stream keeps memory safe, during the loan and after it" * needs_gpu()) {
+  for (const bool ends_first : {false, true}) {
+    CUstream native = nullptr;
+    CUDA(cuStreamCreate, &native, CU_STREAM_NON_BLOCKING);
+    std::optional<Stream> borrowed = Stream::borrow(native);
+    auto x = zeros<int>(1 << 20);
+    add({.grid = 1, .block = 32, .stream = Stream::borrow(native)}, x, 1);
+    add({.grid = 1, .block = 32, .stream = *borrowed}, x, 1);
+    if (ends_first) {
+      borrowed.reset();
+      CUDA(cuStreamDestroy, native);
+    }
+    x = {};
+    make_the_pool_free();
+    const auto next = full(5, 1 << 20);
+    CHECK(to_host(next) == Ints(1 << 20, 5));
+    borrowed.reset();
+    if (!ends_first) CUDA(cuStreamDestroy, native);
+  }
+}
+
+TEST_CASE("an imported view follows another library's work on its stream" * needs_gpu()) {
+  auto x = zeros<int>(4);
+  add(cover(4), x, 0);
+  synchronize();
+  CUstream native = nullptr;
+  CUDA(cuStreamCreate, &native, CU_STREAM_NON_BLOCKING);
+  CUDA(cuLaunchHostFunc, native, [](void*) { ::usleep(20'000); }, nullptr);
+  CUDA(cuMemsetD32Async, reinterpret_cast<CUdeviceptr>(x.data()), 7, 4, native);
+  add(cover(4), bound_to(view_of(x.data(), {4}), StreamRef(native)), 1);
+  CHECK(to_host(x) == Ints(4, 8));
+  CUDA(cuStreamDestroy, native);
+
+  const DeviceScope scope(Device::cpu());
+  check_throws<DeviceError>([&] { bound_to(x, {}); }, {here(), "cuda:", "the stream is on cpu"});
+}
+
+TEST_CASE("resets a device" * doctest::skip()) {
+  const Device device = Device::all().front();
+  const auto has_context = [&] {
+    unsigned flags = 0;
+    int is_active = 0;
+    if (device.is_gpu()) CUDA(cuDevicePrimaryCtxGetState, device.ordinal(), &flags, &is_active);
+    return is_active != 0;
+  };
+  CHECK(!device.name().empty());
+  device.reset();
+  CHECK(!has_context());
+
+  const auto raise = kernel([] { throw_<std::domain_error>("raised"); });
+  const DeviceScope scope(device);
+  Event event;
+  for (int round = 0; round < 3; ++round) {
+    {
+      auto x = full(1, 3);
+      const Stream stream;
+      const auto pinned = zeros<int>(Memory::pinned, 1);
+      const Graph graph = Graph::capture(stream, [&] {
+        add(cover(3), x, 1);
+        stream.then([] {});
+      });
+      graph.launch();
+      event.record(stream);
+      check_throws<DeviceError>([&] { device.reset(); }, {here(), "2 arrays, 1 Stream, 1 graph"});
+      CHECK(to_host(x) == Ints(3, 2));
+      raise({.grid = 1, .block = 1, .stream = StreamRef::per_thread()});
+    }
+    CHECK_THROWS_AS(device.reset(), std::domain_error);
+    CHECK(has_context() == device.is_gpu());
+    device.reset();
+    CHECK(!has_context());
+    if (device.is_gpu()) check_throws<DeviceError>([&] { event.is_done(); }, {"was reset"});
+  }
+  CHECK(Device::current() == device);
+  if (!device.is_gpu()) return;
+
+  // Another library's share keeps the context, and its memory.
+  CUcontext context = nullptr;
+  CUdeviceptr theirs = 0;
+  CUDA(cuDevicePrimaryCtxRetain, &context, device.ordinal());
+  CUDA(cuMemAlloc, &theirs, 4 * sizeof(int));
+  const auto view = view_of(reinterpret_cast<int*>(theirs), {4});
+  fill(view, 5);
+  device.reset();
+  CHECK(has_context());
+  add(cover(4), view, 1);
+  CHECK(to_host(view) == Ints(4, 6));
+}
+
+TEST_CASE("a device can be reset once nothing uses it, and then starts afresh") {
+  const Outcome outcome = run_in_child("resets a device");
+  CHECK_MESSAGE(outcome.succeeded, outcome.output);
 }
 
 TEST_CASE("another library can capture kiln's work" * needs_gpu()) {

@@ -3,6 +3,7 @@
 #include <stdexcept>
 #include <thread>
 
+#include "runtime/pool.hpp"
 #include "support/testing.hpp"
 
 using namespace kiln;
@@ -76,6 +77,7 @@ TEST_CASE("memory is not reused while another stream has work on it") {
       auto t = empty<int>(4096);
       is_b_closed ? fill_slowly(t, 1, Stream()) : fill_slowly(t, 1, b);
     }
+    make_the_pool_free();
     const auto u = full(2, 4096);
     CHECK(to_host(u) == Ints(4096, 2));
   }
@@ -103,6 +105,7 @@ TEST_CASE("temporaries on one stream do not hold up another" * needs_gpu()) {
   const Gate gate(held);
   const StreamScope scope(free);
   for (const int size : {100, 200, 100}) {
+    make_the_pool_free();
     auto temporary = zeros<int>(size);
     add(cover(8), x, 1);
   }
@@ -190,6 +193,90 @@ TEST_CASE("callbacks run in order, and their exceptions reach the next wait") {
   stream.then([] { synchronize(); });
   check_throws<DeviceError>([] { synchronize(); }, {"callback cannot use a device"});
   synchronize();
+}
+
+TEST_CASE("a callback can learn of the errors before it, which the next wait still throws") {
+  const auto one = full(1, 1);
+  const Stream stream, other;
+  std::vector<std::string> seen;
+  const auto note = [&](const std::exception_ptr& status) {
+    try {
+      if (status) std::rethrow_exception(status);
+      seen.emplace_back("fine");
+    } catch (const std::exception& error) {
+      seen.emplace_back(error.what());
+    }
+  };
+  stream.then(note);
+  fail_if_positive({.grid = 1, .block = 1, .stream = stream}, one);
+  stream.then(note);
+  check_throws<std::domain_error>([&] { stream.synchronize(); }, {"it is positive"});
+
+  const Graph graph = Graph::capture(stream, [&] {
+    fail_if_positive({1, 1}, one);
+    stream.then(note);
+  });
+  graph.launch(other);
+  CHECK_THROWS_AS(other.synchronize(), std::domain_error);
+  stream.then(note);
+  stream.then([] { throw std::length_error("from the callback"); });
+  stream.then(note);
+  CHECK_THROWS_AS(stream.synchronize(), std::length_error);
+
+  REQUIRE(seen.size() == 5);
+  for (const auto& [k, text] : {std::pair{0U, "fine"},
+                                {1U, "it is positive"},
+                                {2U, "it is positive"},
+                                {3U, "fine"},
+                                {4U, "from the callback"}})
+    check_contains(seen[k], {text});
+}
+
+TEST_CASE("work on a bound view follows its stream, and its copies run there") {
+  auto x = zeros<int>(64);
+  auto y = zeros<int>(64);
+  const Stream stream;
+  fill_slowly(x, 7, stream);
+  const auto bound = bound_to(x, stream);
+  add({1, 32}, bound, 1);
+  copy(y, bound);  // After the default stream's earlier work, and before its later work.
+  add({1, 32}, y, 1);
+  CHECK(to_host(y) == Ints(64, 9));
+
+  // A capture takes only the work of its own stream.
+  const Graph graph = Graph::capture(stream, [&] {
+    const DeviceScope on_default_stream(Device::current());
+    fill(bound.slice(0, 1), 1);
+    copy(bound.slice(1, 2), Ints{2});
+    copy(bound.slice(2, 3), y.slice(0, 1));
+  });
+  CHECK(to_host(x.slice(0, 4)) == Ints{8, 8, 8, 8});
+  graph.launch();
+  CHECK(to_host(x.slice(0, 4)) == Ints{1, 2, 9, 8});
+
+  const auto orphan = bound_to(x, Stream());
+  check_throws<DeviceError>([&] { fill(orphan, 0); }, {"Stream has been destroyed", "bound view"});
+}
+
+TEST_CASE("a captured array follows the stream that made it") {
+  auto x = zeros<int>(64);
+  const auto bump = kernel([&] { span_of(x)[global_id()] += 1; });
+  const Stream stream;
+  bump({.grid = 1, .block = 64, .stream = stream});
+  stream.synchronize();
+  fill_slowly(x, 7, {});
+  bump({.grid = 1, .block = 64, .stream = stream});
+  CHECK(to_host(x) == Ints(64, 8));
+}
+
+TEST_CASE("borrowing a stream that kiln knows changes nothing") {
+  auto x = zeros<int>(4);
+  const Stream own;
+  for (const StreamRef& stream : {StreamRef(own), StreamRef::legacy(), StreamRef::per_thread()}) {
+    add(cover(4, {.stream = Stream::borrow(stream.native())}), x, 1);
+    stream.synchronize();
+  }
+  CHECK(to_host(x) == Ints(4, 3));
 }
 
 TEST_CASE("ten threads each use their own default stream") {

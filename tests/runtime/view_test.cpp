@@ -51,6 +51,9 @@ std::array<Index, sizeof...(Extents)> shape(Extents... extents) {
 template <class X>
 concept Sliceable = requires(X array) { std::forward<X>(array).slice(0, 1); };
 
+template <class X>
+concept Viewable = requires(X array) { view_of(std::forward<X>(array)); };
+
 }  // namespace
 
 TEST_CASE("slices follow NumPy") {
@@ -128,10 +131,21 @@ TEST_CASE("arrays may have rank 0 or no elements") {
   CHECK(to_host(to_device(Ints{})).empty());
 }
 
+TEST_CASE("memory that a kernel would fault on cannot be viewed") {
+  alignas(int) std::array<char, 8> bytes{};
+  int* const odd = reinterpret_cast<int*>(bytes.data() + 1);
+  int* const null = nullptr;
+  check_throws<ShapeError>([&] { view_of(odd, {1}); }, {here(), "aligned to 4", "1 bytes past"});
+  check_throws<ShapeError>([&] { view_of(null, {2, 3}); }, {here(), "null pointer", "{2, 3}"});
+  CHECK(view_of(null, {2, 0}).size() == 0);
+  check_throws<Error>([] { Array<int, 0>().item(); }, {here(), "no memory"});
+}
+
 TEST_CASE("a view of a temporary array does not compile") {
   static_assert(Sliceable<Array<int>&> && Sliceable<View<int>> && !Sliceable<Array<int>>);
   static_assert(!std::is_convertible_v<Array<int>, View<const int>>);
   static_assert(!std::is_convertible_v<Array<int>, View<int>>);
+  static_assert(Viewable<ForeignArray<int>&> && !Viewable<ForeignArray<int>>);
 #ifdef __clang__
   const char* fix = "deleted";  // It shows the signature only in a note.
 #else
