@@ -3,28 +3,31 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <vector>
 
 #include <kiln/ast/definitions.hpp>
 
 namespace kiln::detail {
 
-/// Doubles round above 2^53, so `fits` keeps a wide margin for 64-bit types.
 struct Interval {
-  double low = 0;
-  double high = 0;
+  /// Holds every 64-bit integer. Only what fits no type is ever rounded.
+  using Bound = long double;
+  static_assert(std::numeric_limits<Bound>::digits >= 64);
+
+  Bound low = 0;
+  Bound high = 0;
 
   static Interval of(const Type& type) {
     if (type.is_bool()) return {0, 1};
     if (!type.is_integer()) return {-HUGE_VAL, HUGE_VAL};
-    const double count = std::ldexp(1.0, type.bits());
-    return type.is_signed() ? Interval{-count / 2, count / 2 - 1} : Interval{0, count - 1};
+    const auto half = static_cast<Bound>(std::uint64_t{1} << (type.bits() - 1));
+    return type.is_signed() ? Interval{-half, half - 1} : Interval{0, 2 * half - 1};
   }
 
   bool fits(const Type& type) const {
     const Interval all = of(type);
-    const double share = type.size == 8 ? 0.5 : 1;
-    return type.is_integer() && low >= all.low * share && high <= all.high * share;
+    return type.is_integer() && low >= all.low && high <= all.high;
   }
 
   friend Interval operator+(Interval a, Interval b) { return {a.low + b.low, a.high + b.high}; }
@@ -63,6 +66,8 @@ class Intervals {
   Interval operator[](NodeId id) const { return intervals_[id]; }
 
  private:
+  using Bound = Interval::Bound;
+
   Interval derive(NodeId id) const {
     const Node& node = program_[id];
     const Interval unknown = Interval::of(*node.type);
@@ -71,7 +76,7 @@ class Intervals {
       if (!program_.type(child).is_arithmetic()) return unknown;
     }
     switch (node.operation->code) {
-      case Code::constant: return {constant_as<double>(node), constant_as<double>(node)};
+      case Code::constant: return {constant_as<Bound>(node), constant_as<Bound>(node)};
       case Code::variable: return of_variable(id);
       case Code::thread_position: return of_thread_position(node);
       case Code::global_position: return {node.payload < 3 ? 0.0 : 1.0, 0x1p41};
@@ -104,15 +109,14 @@ class Intervals {
       return intervals_[starts_[variable]] | intervals_[stops_[variable]];
     }
     const Interval all = Interval::of(program_.type(id));
-    constexpr double longest_axis = 0x1p60;
+    constexpr Bound longest_axis = 0x1p60;
     if (program_.variables[variable].is_extent) return {0, std::min(all.high, longest_axis)};
     return all;
   }
 
   /// See `ops::position_bounds`.
   static Interval of_thread_position(const Node& node) {
-    return {static_cast<double>(node.payload >> 32),
-            static_cast<double>(node.payload & 0xffffffff)};
+    return {static_cast<Bound>(node.payload >> 32), static_cast<Bound>(node.payload & 0xffffffff)};
   }
 
   const Program& program_;
