@@ -42,11 +42,15 @@ inline double float_value(const Node& constant) {
   return std::bit_cast<float>(static_cast<std::uint32_t>(constant.payload));
 }
 
+/// A node that names a variable.
+inline NodeId make_name(Program& program, VariableId id) {
+  return add_node(program, {&ops::variable, program.variables[id].type, {}, id});
+}
+
 /// Adds a variable, and returns a node that names it.
 inline NodeId make_variable(Program& program, Variable variable) {
-  const Type* type = variable.type;
   program.variables.push_back(std::move(variable));
-  return add_node(program, {&ops::variable, type, {}, program.variables.size() - 1});
+  return make_name(program, static_cast<VariableId>(program.variables.size() - 1));
 }
 
 /// Adds a site, and returns its number as a constant.

@@ -2,10 +2,10 @@
 #pragma once
 
 #include <array>
-#include <charconv>
 #include <string>
 
-#include <kiln/ast/build.hpp>
+#include <kiln/ast/text.hpp>
+#include <kiln/ast/walk.hpp>
 #include <kiln/core/text.hpp>
 
 namespace kiln::detail {
@@ -13,8 +13,7 @@ namespace kiln::detail {
 /// As in `f32` or `i64*`.
 inline std::string short_name(const Type& type) {
   if (type.is_pointer()) return concat({short_name(*type.element), "*"});
-  if (type.is_array())
-    return concat({short_name(*type.element), "[", type.size / type.element->size, "]"});
+  if (type.is_array()) return concat({short_name(*type.element), "[", type.length(), "]"});
   if (!type.is_integer() && !type.is_float()) return std::string(type.name);
   return concat({type.is_float() ? "f" : type.is_signed() ? "i" : "u", type.bits()});
 }
@@ -45,8 +44,7 @@ class TreeDumper {
     constexpr std::array names{"declare", "assign", "evaluate", "if",    "loop",
                                "count",   "break",  "continue", "return"};
     out_ += names[static_cast<std::size_t>(statement.kind)];
-    for (const NodeId operand :
-         {statement.target, statement.value, statement.stop, statement.step}) {
+    for (const NodeId operand : operands_of(statement)) {
       if (operand == no_node) continue;
       out_ += ' ';
       dump(program_[operand]);
@@ -61,13 +59,13 @@ class TreeDumper {
 
   void dump(const Block& block, std::size_t depth) {
     for (const Statement& statement : block) {
-      out_.append(2 * depth, ' ');
+      indent(out_, depth);
       dump_head(statement);
       if (shows_lines_) append(out_, {"  // ", statement.where});
       out_ += '\n';
       dump(statement.body, depth + 1);
       if (statement.otherwise.empty()) continue;
-      out_.append(2 * depth, ' ');
+      indent(out_, depth);
       out_ += "else\n";
       dump(statement.otherwise, depth + 1);
     }
@@ -77,7 +75,7 @@ class TreeDumper {
     if (node.is(Code::constant)) {
       dump_constant(node);
     } else if (node.is(Code::variable)) {
-      append(out_, {variable(node.variable())});
+      out_ += variable(node.variable());
     } else {
       out_ += node.operation->name;
     }
@@ -92,13 +90,7 @@ class TreeDumper {
   void dump_constant(const Node& node) {
     if (node.type->is_signed()) return append(out_, {*integer_value(node)});
     if (!node.type->is_float()) return append(out_, {node.payload});
-    std::array<char, 32> digits{};
-    char* const end = digits.data() + digits.size();
-    const double value = float_value(node);
-    out_.append(digits.data(),
-                *node.type == types::f32
-                    ? std::to_chars(digits.data(), end, static_cast<float>(value)).ptr
-                    : std::to_chars(digits.data(), end, value).ptr);
+    out_ += shortest_digits(node);
   }
 
   const Program& program_;

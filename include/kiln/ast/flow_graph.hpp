@@ -68,10 +68,12 @@ class FlowGraphDumper {
   /// loop, change no dominator.
   std::uint32_t start_block(const Table& predecessors) {
     const auto block = static_cast<std::uint32_t>(dominators_.size());
+    for (const std::uint32_t from : predecessors) connect(from, block);
+    // From the last to the first, no chain of dominators is climbed twice.
     std::uint32_t dominator = unreachable;
-    for (std::uint32_t from : predecessors) {
+    for (std::size_t k = predecessors.size(); k-- > 0;) {
+      std::uint32_t from = predecessors[k];
       if (from == unreachable) continue;
-      connect(from, block);
       if (dominator == unreachable) dominator = from;
       while (dominator != from) {
         std::uint32_t& later = dominator > from ? dominator : from;

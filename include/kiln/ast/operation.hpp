@@ -86,6 +86,7 @@ enum class Code : std::uint8_t {
   global_position,
   dynamic_shared_bytes,
   allocate,
+  inert,   ///< It must run, but it changes nothing that the kernel can see.
   access,  ///< An atomic operation, or a hinted load or store. The payload is an `Access`.
   fence,
   barrier,

@@ -1,7 +1,7 @@
 // What each pointer may point into. Pointers that ever exchange values share their facts.
 #pragma once
 
-#include <kiln/ast/definitions.hpp>
+#include <kiln/ast/partition.hpp>
 
 namespace kiln::detail {
 

@@ -4,9 +4,8 @@
 // that is taken by value is copied before anything else happens, and only the copy is used.
 #pragma once
 
-#include <utility>
-
 #include <kiln/ast/definitions.hpp>
+#include <kiln/ast/fact_graph.hpp>
 
 namespace kiln::detail {
 
@@ -47,26 +46,35 @@ inline Table find_late_reads(const Program& program) {
 /// Marks those that are changed, and those that could show a change to their argument.
 inline void mark_references(Program& program) {
   const Table is_read_late = find_late_reads(program);
-  for (bool is_settled = false; !std::exchange(is_settled, true);) {
-    const Definitions definitions(program);
-    const auto mark = [&](VariableId id) {
-      Variable& variable = program.variables[id];
-      if (variable.role != Variable::Role::parameter || variable.is_reference) return;
-      variable.is_reference = true;
-      variable.is_extent = is_settled = false;
-    };
-    for (VariableId id = 0; id < program.variables.size(); ++id) {
-      if (!definitions.is_fixed(id)) mark(id);
-    }
-    for_each_node(program, [&](NodeId, const Node& node) {
-      if (!node.is(Code::call)) return;
-      for_each_argument(program, node, [&](NodeId argument, VariableId parameter) {
-        if (is_read_late[parameter] == 0) return;
-        const Node& whole = whole_of(program, argument);
-        if (!whole.is(Code::variable) || definitions.is_pointed_to(whole.variable()))
-          mark(parameter);
-      });
+  const Definitions definitions(program);
+  const auto count = static_cast<VariableId>(program.variables.size());
+  // There are two facts about each variable: that it is a reference, and that one refers to it.
+  const auto referred = [count](VariableId id) { return count + id; };
+  FactGraph facts(2 * std::size_t{count});
+  for (VariableId id = 0; id < count; ++id) {
+    if (definitions.is_pointed_to(id)) facts.start(referred(id));
+    if (program.variables[id].role != Variable::Role::parameter) continue;
+    if (!definitions.is_fixed(id)) facts.start(id);
+    facts.link(referred(id), id);
+  }
+  for_each_node(program, [&](NodeId, const Node& node) {
+    if (!node.is(Code::call)) return;
+    for_each_argument(program, node, [&](NodeId argument, VariableId parameter) {
+      const Node& whole = whole_of(program, argument);
+      facts.link(parameter, referred(parameter));
+      if (whole.is(Code::variable)) {
+        facts.link(parameter, referred(whole.variable()));
+        if (is_read_late[parameter] != 0) facts.link(referred(whole.variable()), parameter);
+      } else if (is_read_late[parameter] != 0) {
+        facts.start(parameter);
+      }
     });
+  });
+  const Table is_reference = facts.spread();
+  for (VariableId id = 0; id < count; ++id) {
+    if (is_reference[id] == 0) continue;
+    program.variables[id].is_reference = true;
+    program.variables[id].is_extent = false;
   }
 }
 

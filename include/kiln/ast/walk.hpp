@@ -48,14 +48,31 @@ inline void for_each_statement(const Program& program, Callback<void(const State
   for (const Function& function : program.functions) for_each_statement(function.body, visit);
 }
 
-/// Rebuilds each block: `expand` moves into `out` whatever should stand for the statement.
+/// Rebuilds one block: `expand` moves into `out` whatever should stand for each statement.
+inline void rebuild(Block& block, Callback<void(Statement&, Block& out)> expand) {
+  Block out;
+  out.reserve(block.size());
+  for (Statement& statement : block) expand(statement, out);
+  block.swap(out);
+}
+
+/// Rebuilds every block, inner ones first.
 inline void replace_statements(Program& program, Callback<void(Statement&, Block& out)> expand) {
-  for_each_block(program, [&](Block& block) {
-    Block out;
-    out.reserve(block.size());
-    for (Statement& statement : block) expand(statement, out);
-    block.swap(out);
-  });
+  for_each_block(program, [&](Block& block) { rebuild(block, expand); });
+}
+
+inline void prepend(Block& block, Statement statement) {
+  block.push_back(std::move(statement));
+  for (std::size_t k = block.size() - 1; k > 0; --k) std::swap(block[k], block[k - 1]);
+}
+
+/// Whether the statement is a return, or holds one.
+inline bool may_leave(const Statement& statement) {
+  bool result = statement.kind == Statement::Kind::leave;
+  const auto note = [&](const Statement& inner) { result |= inner.kind == Statement::Kind::leave; };
+  for_each_statement(statement.body, note);
+  for_each_statement(statement.otherwise, note);
+  return result;
 }
 
 /// How often each node would be printed, counted up to `many`.

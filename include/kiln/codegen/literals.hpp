@@ -1,4 +1,4 @@
-// Constants and types as CUDA C++. Nothing here depends on the locale.
+// Constants as CUDA C++. Nothing here depends on the locale.
 #pragma once
 
 #include <array>
@@ -6,7 +6,7 @@
 #include <cmath>
 #include <string>
 
-#include <kiln/ast/build.hpp>
+#include <kiln/ast/text.hpp>
 #include <kiln/core/text.hpp>
 
 namespace kiln::detail {
@@ -24,18 +24,15 @@ inline bool needs_bits(const Node& constant) {
 /// The shortest text that reads back as the same bits.
 inline std::string float_literal(const Node& constant) {
   const bool is_single = constant.type->size == 4;
-  std::array<char, 32> buffer{};
-  char* const first = buffer.data();
-  char* const last = first + buffer.size();
   if (needs_bits(constant)) {
-    const std::string_view bits(first, std::to_chars(first, last, constant.payload, 16).ptr);
+    std::array<char, 16> buffer{};
+    char* const first = buffer.data();
+    const std::string_view bits(
+        first, std::to_chars(first, first + buffer.size(), constant.payload, 16).ptr);
     return is_single ? concat({"__uint_as_float(0x", bits, ")"})
                      : concat({"__longlong_as_double(0x", bits, ")"});
   }
-  const double value = float_value(constant);
-  const std::string_view digits(
-      first, is_single ? std::to_chars(first, last, static_cast<float>(value)).ptr
-                       : std::to_chars(first, last, value).ptr);
+  const std::string digits = shortest_digits(constant);
   const bool looks_whole = digits.find_first_of(".e") == std::string_view::npos;
   return concat({digits, looks_whole ? ".0" : "", is_single ? "f" : ""});
 }

@@ -4,7 +4,7 @@
 #include <string>
 
 #include <kiln/ast/type.hpp>
-#include <kiln/codegen/names.hpp>
+#include <kiln/codegen/identifiers.hpp>
 
 namespace kiln::detail {
 

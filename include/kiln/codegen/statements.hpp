@@ -72,7 +72,7 @@ class StatementPrinter {
   void start_line(SourceLocation where) {
     if (marks_lines_ && where.file != nullptr) out_ += line_directive(where);
     last_line_ = where;
-    out_.append(2 * depth_, ' ');
+    indent(out_, depth_);
   }
 
  private:
@@ -98,7 +98,7 @@ class StatementPrinter {
 
   void print_pragma(const Statement& statement) {
     if (statement.unroll == 0) return;
-    out_.append(2 * depth_, ' ');
+    indent(out_, depth_);
     append(out_,
            {"#pragma unroll", statement.unroll > 0 ? concat({" ", statement.unroll}) : "", "\n"});
   }

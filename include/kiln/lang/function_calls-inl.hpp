@@ -1,6 +1,7 @@
 #pragma once
 
 #include <kiln/ast/references.hpp>
+#include <kiln/core/string_map.hpp>
 #include <kiln/lang/function_calls.hpp>
 
 namespace kiln::detail {
@@ -9,7 +10,6 @@ namespace kiln::detail {
 struct TracedFunctions {
   struct Entry {
     std::shared_ptr<const FunctionIdentity> identity;  ///< Held, so that its address stays its own.
-    const void* signature;
     NodeIds results{};  ///< Parameters, if the function returns more than one part.
     bool is_finished = false;
   };
@@ -19,13 +19,11 @@ struct TracedFunctions {
   }
 
   std::vector<Entry> entries;
+  StringMap<int> numbers;  ///< By the addresses of the identity and the signature.
 };
 
 inline void check_base_case(const Program& program, std::size_t index) {
   bool may_have_left = false;
-  const auto note = [&](const Statement& inner) {
-    may_have_left |= inner.kind == Statement::Kind::leave;
-  };
   for (const Statement& statement : program.functions[index].body) {
     const Node* value = statement.value == no_node ? nullptr : &program[statement.value];
     if (!may_have_left && value != nullptr && value->is(Code::call) && value->payload == index) {
@@ -34,9 +32,7 @@ inline void check_base_case(const Program& program, std::size_t index) {
           {"this device function calls itself with no way to stop. Put the call in an if_, or "
            "return_ before it. A call in an arm of select runs in any case"});
     }
-    note(statement);
-    for_each_statement(statement.body, note);
-    for_each_statement(statement.otherwise, note);
+    may_have_left |= may_leave(statement);
   }
 }
 
@@ -59,25 +55,27 @@ KILN_API std::uint32_t find_function(const std::shared_ptr<const FunctionIdentit
                                      const void* signature, Callback<void()> trace_body) {
   Trace& trace = Trace::current();
   const FunctionOptions& options = identity->options;
-  auto& entries = trace.state<TracedFunctions>().entries;
-  for (std::uint32_t k = 0; k < entries.size(); ++k) {
-    if (entries[k].identity != identity || entries[k].signature != signature) continue;
-    if (!entries[k].is_finished && options.inlining == Inlining::always) {
+  TracedFunctions& known = trace.state<TracedFunctions>();
+  const auto address = [](const void* of) { return reinterpret_cast<std::uintptr_t>(of); };
+  int& number = known.numbers[concat({address(identity.get()), " ", address(signature)})];
+  if (const auto function = static_cast<std::uint32_t>(number); function != 0) {
+    if (!TracedFunctions::of(trace, function).is_finished && options.inlining == Inlining::always) {
       fail<TraceError>(
           trace.where(),
           {"a recursive device function cannot always be inlined. Remove Inlining::always"});
     }
-    return k + 1;
+    return function;
   }
 
   constexpr std::string_view attributes[] = {"", "__forceinline__ ", "__noinline__ "};
-  entries.push_back({identity, signature});
   Trace::current(identity->where);
   trace.on_finish(finish_functions);
   trace.enter_function({.name = options.name,
                         .attributes = attributes[static_cast<int>(options.inlining)],
                         .where = identity->where});
   const std::uint32_t function = trace.function();
+  known.entries.push_back({identity});
+  number = static_cast<int>(function);
   ScopedArm body(trace);
   trace_body();
   body.close();
@@ -100,8 +98,7 @@ KILN_API void set_results(Callback<void()> declare) {
   const auto& parameters = program.functions[trace.function()].parameters;
   for (std::size_t k = arguments; k < parameters.size(); ++k) {
     for (VariableId id = parameters[k].first; id < parameters[k].end(); ++id) {
-      const NodeId part = add_node(program, {&ops::variable, program.variables[id].type, {}, id});
-      TracedFunctions::of(trace, trace.function()).results.push_back(part);
+      TracedFunctions::of(trace, trace.function()).results.push_back(make_name(program, id));
     }
   }
 }

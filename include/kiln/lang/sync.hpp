@@ -51,7 +51,8 @@ inline constexpr Snippet nanosleep_snippet{"nanosleep", "",
 inline constexpr Operation nanosleep{.name = "nanosleep",
                                      .spelling = "__nanosleep($0)",
                                      .effects = effect::writes,
-                                     .needs = &nanosleep_snippet};
+                                     .needs = &nanosleep_snippet,
+                                     .code = Code::inert};
 
 inline constexpr Snippet breakpoint_snippet{"breakpoint", "", R"(
 extern "C" int raise(int);

@@ -57,7 +57,7 @@ inline std::string pattern_of(const Node& node) {
     case Kind::atomic_xor: return "atomic_xor(matrix<$T>($1, $2), $0)";
     case Kind::kept_during: return "[&] { auto early = $0; $1 return early; }()";
     case Kind::call:
-      return "device_function([](v$N, and the next two) { v$N ^= 1; $3 return $4; })($0, $1, $2)";
+      return "device_function([](v$N, and the next two) { $3 return $4; })($0, $1, $2)";
     case Kind::vector: return "vector<$T>";
     case Kind::row: return "matrix<$T>[$0]";
     case Kind::slice: return slices[node.parts.size() - 2];

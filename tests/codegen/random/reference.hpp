@@ -189,7 +189,6 @@ class Reference {
     refer(node.number, operand(node.parts[0], thread), thread);
     thread.declare(node.number + 1, value(node.parts[1], thread));
     thread[node.number + 2].span = span(node.parts[2], thread);
-    update(node, {node.parts[0], thread[node.number].place}, Op::bit_xor, {Type::i32, 1}, thread);
     run(node.parts[3], {&thread});
     if (std::exchange(thread.flow, Flow::runs) == Flow::left) return thread.result;
     return value(node.parts[4], thread);

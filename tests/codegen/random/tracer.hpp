@@ -177,7 +177,6 @@ class Tracer {
       bind(node.number, borrow(lent));
       bind(node.number + 1, borrow(given));
       bind(node.number + 2, borrow(items));
-      lent ^= 1;  // Only a parameter that is assigned to is a reference.
       run(node.parts[3]);
       return value_as<std::uint64_t>(node.parts[4]);
     };

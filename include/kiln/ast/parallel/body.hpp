@@ -57,14 +57,6 @@ class ParallelBody {
     return program[id].is(Code::variable) && program[id].variable() == variable;
   }
 
-  static bool may_leave(const Statement& statement) {
-    bool result = statement.kind == Kind::leave;
-    const auto note = [&](const Statement& inner) { result |= inner.kind == Kind::leave; };
-    for_each_statement(statement.body, note);
-    for_each_statement(statement.otherwise, note);
-    return result;
-  }
-
   /// The statements that one iteration runs, or more than `heaviest` if that is not known.
   std::uint64_t weight(const Block& block) const {
     std::uint64_t total = 0;

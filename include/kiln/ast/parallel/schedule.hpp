@@ -61,9 +61,7 @@ class Scheduler {
   bool is_last(std::size_t axis) const { return axis + 1 == body_.rank; }
 
   NodeId number(Index value) { return make_integer(program_, types::i32, value); }
-  NodeId name(VariableId id) {
-    return add_node(program_, {&ops::variable, program_.variables[id].type, {}, id});
-  }
+  NodeId name(VariableId id) { return make_name(program_, id); }
   NodeId apply(const Operation& operation, NodeId a, NodeId b) {
     return make_operation(program_, operation, types::common(program_.type(a), program_.type(b)),
                           {a, b}, where());

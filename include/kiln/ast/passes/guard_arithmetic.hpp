@@ -92,7 +92,6 @@ inline void guard_shift(Program& program, Node& node, Interval count) {
   node.operands[1] = make_operation(program, ops::bit_and, type, {node.operands[1], mask});
 }
 
-/// Also keeps or removes the checks that tracing recorded.
 inline void guard_arithmetic(Program& program, const Modes& modes) {
   const Intervals intervals(program);
   NodeIds right_operands(program.nodes.size());
@@ -107,9 +106,6 @@ inline void guard_arithmetic(Program& program, const Modes& modes) {
     } else if (node.is(Code::cast) && node.type->is_integer() &&
                program.type(node.operands[0]).is_float()) {
       node.operation = &ops::to_integer;
-    } else if (node.is(Code::check)) {
-      node.operation = &ops::require;
-      if (!modes.checks) node.operands[0] = make_constant(program, types::boolean, 1);
     }
     return add_node(program, std::move(node));
   });

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <kiln/ast/error_channel.hpp>
+#include <kiln/ast/hooks.hpp>
 #include <kiln/ast/threads.hpp>
-#include <kiln/ast/walk.hpp>
 #include <kiln/core/options.hpp>
 
 namespace kiln::detail {
@@ -40,11 +40,6 @@ __device__ inline void kiln_poll(unsigned& trips, const kiln_ErrorChannel& error
                                       {},
                                       {&exit_snippet}};
 
-constexpr Operation hook(std::string_view name, std::string_view spelling, const Snippet& needs,
-                         Effects effects = effect::writes) {
-  return {.name = name, .spelling = spelling, .effects = effects, .needs = &needs};
-}
-
 // clang-format off
 inline constexpr Operation watch      = hook("watch",      "kiln_watch(kiln_errors)",        watch_snippet, effect::raises);
 inline constexpr Operation at_site    = hook("at_site",    "(kiln_at($0), $1)",              watch_snippet);
@@ -57,40 +52,6 @@ inline constexpr Operation leave_grid = hook("leave_grid", "kiln_leave_grid()", 
 // clang-format on
 
 }  // namespace ops
-
-inline Statement make_hook(Program& program, const Operation& hook, NodeIds operands,
-                           SourceLocation where) {
-  const NodeId call = add_node(program, {&hook, &types::nothing, std::move(operands), 0, where});
-  return {.value = call, .where = where};
-}
-
-/// A site that only names a line.
-inline NodeId make_landmark(Program& program, SourceLocation where) {
-  return make_site(program, {where, {}});
-}
-
-inline void insert_at(Block& block, std::size_t index, Statement statement) {
-  block.push_back(std::move(statement));
-  for (std::size_t k = block.size() - 1; k > index; --k) std::swap(block[k], block[k - 1]);
-}
-
-inline void hook_start(Program& program, const Operation& hook, NodeIds operands = {}) {
-  insert_at(program.kernel().body, 0,
-            make_hook(program, hook, std::move(operands), program.kernel().where));
-}
-
-/// Calls `on_return` before each `return_` of the kernel, and `on_end` after its last statement.
-inline void hook_exits(Program& program, const Operation& on_return, const Operation& on_end) {
-  Block& body = program.kernel().body;
-  for_each_block(body, [&](Block& block) {
-    for (std::size_t k = block.size(); k-- > 0;) {
-      if (block[k].kind != Statement::Kind::leave) continue;
-      insert_at(block, k, make_hook(program, on_return, {}, block[k].where));
-    }
-  });
-  body.push_back(
-      make_hook(program, on_end, {}, body.empty() ? program.kernel().where : body.back().where));
-}
 
 /// Finds the loops that may be waiting for another thread's write: those that poll memory, and that
 /// have no end but the one that they choose.
@@ -124,24 +85,22 @@ class SpinLoops {
   /// Whether it may change something other than by an assignment or an atomic, as inline code can.
   static bool acts_unseen(const Node& node) {
     if (node.is(Code::access)) return Access::of(node.payload).kind == Access::Kind::write;
-    const std::string_view name = node.operation->name;
-    return node.is(Code::other) && (node.operation->effects & effect::writes) != 0 &&
-           name != "nanosleep" && name != "sanitize";
+    return node.is(Code::other) && (node.operation->effects & effect::writes) != 0;
   }
 
   std::uint32_t guard(Block& block) {
     std::uint32_t all = 0;
-    for (std::size_t k = block.size(); k-- > 0;) {
-      Statement& statement = block[k];
+    rebuild(block, [&](Statement& statement, Block& out) {
       std::uint32_t facts = guard(statement.body) | guard(statement.otherwise);
       if (statement.value != no_node) facts |= facts_[statement.value];
       if (statement.kind == Kind::break_loop || statement.kind == Kind::leave) facts |= jumps;
       all |= facts;
       // A counted loop ends by itself, but it may be a wait with a time limit.
       const bool is_counted = on_cpu_ && statement.kind == Kind::count && (facts & jumps) != 0;
-      if ((facts & polls) == 0 || (statement.kind != Kind::loop && !is_counted)) continue;
-      insert_at(block, k, guard_loop(statement, is_counted || (facts & has_unseen_progress) != 0));
-    }
+      if ((facts & polls) != 0 && (statement.kind == Kind::loop || is_counted))
+        out.push_back(guard_loop(statement, is_counted || (facts & has_unseen_progress) != 0));
+      out.push_back(std::move(statement));
+    });
     return all;
   }
 
@@ -154,11 +113,12 @@ class SpinLoops {
       operands.push_back(make_constant(program_, types::boolean, progresses ? 1 : 0));
       if (!progresses) note_changes(loop.body);
     }
-    insert_at(
-        loop.body, 0,
-        make_hook(program_, on_cpu_ ? ops::spin : ops::poll, std::move(operands), loop.where));
-    return {Kind::declare, trips,     make_integer(program_, types::u32, 0), no_node, no_node, 0,
-            false,         loop.where};
+    prepend(loop.body,
+            make_hook(program_, on_cpu_ ? ops::spin : ops::poll, std::move(operands), loop.where));
+    return {.kind = Kind::declare,
+            .target = trips,
+            .value = make_integer(program_, types::u32, 0),
+            .where = loop.where};
   }
 
   /// A loop whose trips change nothing can only be ended by another thread.

@@ -35,11 +35,10 @@ inline void count_trips(Program& program, Statement& loop, Block& out) {
       make_operation(program, ops::multiply, count, {trip, make_cast(program, loop.step, count)});
   const NodeId position = make_operation(program, ops::add, count, {loop.value, distance});
   program.variables[program[loop.target].variable()].role = Variable::Role::local;
-  loop.body.push_back({.kind = Statement::Kind::declare,
-                       .target = loop.target,
-                       .value = make_cast(program, position, type),
-                       .where = loop.where});
-  std::rotate(loop.body.begin(), loop.body.end() - 1, loop.body.end());
+  prepend(loop.body, {.kind = Statement::Kind::declare,
+                      .target = loop.target,
+                      .value = make_cast(program, position, type),
+                      .where = loop.where});
   loop.target = trip;
   loop.value = make_integer(program, count, 0);
   loop.stop = trips;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <kiln/ast/definitions.hpp>
+#include <kiln/ast/partition.hpp>
 #include <kiln/ast/passes/fold.hpp>
 
 namespace kiln::detail {
@@ -58,20 +59,27 @@ inline bool is_trivial(const Program& program, const Definitions& definitions, c
          (node.is(Code::variable) && definitions.is_fixed(node.variable()));
 }
 
-/// A statement that stored to a replaced variable, or that depends on a constant, may be gone.
-inline void drop_settled_statement(const Program& program, const Table& is_replaced,
-                                   Statement& statement, Block& out) {
+/// Moves into `out` what is left of a block without the stores to replaced variables, the checks
+/// that hold, and the arms that a constant rules out.
+inline void keep_unsettled(const Program& program, const Table& is_replaced, Block& block,
+                           Block& out) {
   using Kind = Statement::Kind;
-  if (statement.target != no_node && is_replaced[statement.target] != 0) return;
-  if (statement.kind == Kind::evaluate) {
-    const Node& node = program[statement.value];
-    if (node.is(Code::require) && integer_value(program[node.operands[0]]) == 1) return;
-  }
-  const auto condition =
-      statement.kind == Kind::branch ? integer_value(program[statement.value]) : std::nullopt;
-  if (!condition) return out.push_back(std::move(statement));
-  for (Statement& inner : *condition != 0 ? statement.body : statement.otherwise) {
-    out.push_back(std::move(inner));
+  for (Statement& statement : block) {
+    if (statement.target != no_node && is_replaced[statement.target] != 0) continue;
+    if (statement.kind == Kind::evaluate) {
+      const Node& node = program[statement.value];
+      if (node.is(Code::require) && integer_value(program[node.operands[0]]) == 1) continue;
+    }
+    if (statement.kind == Kind::branch && program[statement.value].is(Code::constant)) {
+      const bool holds = program[statement.value].payload != 0;
+      keep_unsettled(program, is_replaced, holds ? statement.body : statement.otherwise, out);
+      continue;
+    }
+    for (Block* inner : {&statement.body, &statement.otherwise}) {
+      Block all = std::exchange(*inner, {});
+      keep_unsettled(program, is_replaced, all, *inner);
+    }
+    out.push_back(std::move(statement));
   }
 }
 
@@ -112,9 +120,10 @@ inline void propagate(Program& program) {
     return kept;
   });
   is_replaced.resize(program.nodes.size());
-  replace_statements(program, [&](Statement& statement, Block& out) {
-    drop_settled_statement(program, is_replaced, statement, out);
-  });
+  for (Function& function : program.functions) {
+    Block all = std::exchange(function.body, {});
+    keep_unsettled(program, is_replaced, all, function.body);
+  }
 }
 
 }  // namespace kiln::detail

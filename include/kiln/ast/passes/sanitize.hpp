@@ -2,7 +2,7 @@
 #pragma once
 
 #include <kiln/ast/checker/hooks.hpp>
-#include <kiln/ast/passes/guard_waits.hpp>
+#include <kiln/ast/hooks.hpp>
 
 namespace kiln::detail {
 namespace ops::checker {

@@ -1,8 +1,8 @@
 // Gives the fast variant what a launch has proved about its views.
 #pragma once
 
-#include <kiln/ast/pointers.hpp>
 #include <kiln/ast/positions.hpp>
+#include <kiln/ast/walk.hpp>
 
 namespace kiln::detail {
 
@@ -32,26 +32,6 @@ inline void assume_compact_views(Program& program) {
     node.type = &types::i32;
     return make_cast(program, add_node(program, std::move(node)), types::i64);
   });
-}
-
-/// Marks pointers `const`, and views `__restrict__` where that is safe. `views_are_disjoint` says
-/// that no written view overlaps another view.
-inline void qualify_pointers(Program& program, bool views_are_disjoint) {
-  Pointers pointers(program);
-  for (VariableId id = 0; id < program.variables.size(); ++id) {
-    Variable& variable = program.variables[id];
-    variable.is_read_only = variable.type->is_pointer() && !pointers.may_be_written(id);
-  }
-  if (!views_are_disjoint || pointers.writes_unknown_memory()) return;
-
-  // NVRTC would reuse a load from a restricted pointer across a barrier.
-  const bool communicates = (effects_of(program) & (effect::communicates | effect::waits)) != 0;
-  // A raw pointer may point into a view.
-  const bool has_other_readers = communicates || pointers.reads_unknown_memory();
-  for (const Parameter& parameter : program.kernel().parameters) {
-    Variable& data = program.variables[parameter.first];
-    data.is_restrict = parameter.is_view() && (data.is_read_only || !has_other_readers);
-  }
 }
 
 }  // namespace kiln::detail
