@@ -175,7 +175,7 @@ TEST_CASE("hundreds of views fuse, and too many give the limit") {
 
   const auto cube = zeros<int>(2, 2, 2);
   const auto huge = add_copies<1100>(cube.transpose());
-  check_throws<LaunchError>([&] { eval(huge); }, {here(), "32764"});
+  check_throws<TraceError>([&] { eval(huge); }, {here(), "32764"});
 }
 
 TEST_CASE("map applies a function to broadcast operands, within an expression") {

@@ -146,5 +146,5 @@ TEST_CASE("arguments may take up to CUDA's limit") {
   large.bytes.back() = 9;
   last({1, 1}, large, out);
   CHECK(out[0].item() == 9);
-  check_throws<LaunchError>([&] { last({1, 1}, TooLarge{}, out); }, {"\"last\"", "400", "32764"});
+  check_throws<TraceError>([&] { last({1, 1}, TooLarge{}, out); }, {"\"last\"", "400", "32764"});
 }

@@ -8,8 +8,8 @@
 namespace kiln::detail {
 
 KILN_API Handle::Handle(NodeId value, SourceLocation where) : node_(value) {
-  const Trace& trace = Trace::current(where);
-  point_ = trace.now();
+  Trace& trace = Trace::current(where);
+  point_ = trace.note_made();
   where_ = trace.where();
 }
 

@@ -6,6 +6,7 @@
 #include <kiln/ast/walk.hpp>
 #include <kiln/core/library_files.hpp>
 #include <kiln/lang/trace.hpp>
+#include <kiln/lang/trace_limits-inl.hpp>
 
 namespace kiln::detail {
 
@@ -21,7 +22,7 @@ KILN_API Trace*& Trace::active() {
 KILN_API Trace::Trace(std::string name, SourceLocation where)
     : where_(where), outer_(active()), serial_(++process_wide<TraceSerials>().last) {
   program_.functions.push_back({.name = std::move(name), .where = where});
-  open_scope(false);
+  open_scope({});
   active() = this;
 }
 
@@ -46,8 +47,9 @@ KILN_API Trace& Trace::current(SourceLocation where) {
 
 KILN_API Program Trace::finish() {
   if (!deferred_error_.empty()) fail<TraceError>({deferred_error_});
+  limits_.check_arguments(program_);
   for (std::size_t k = 0; k < function_scopes_.size(); ++k)
-    program_.functions[k].body = collect(function_scopes_[k]);
+    program_.functions[k].body = collect(function_scopes_[k], 0);
   for (const auto check : finish_checks_) check(program_);
   return std::move(program_);
 }
@@ -59,14 +61,16 @@ KILN_API void Trace::on_finish(void (*check)(Program&)) {
   finish_checks_.push_back(check);
 }
 
-KILN_API Block Trace::collect(std::uint32_t scope) {
+KILN_API Block Trace::collect(std::uint32_t scope, std::uint32_t depth) {
   Block block;
   if (scope == none) return block;
   for (Mark at = scopes_[scope].first; at != none; at = entries_[at].next) {
     Entry& entry = entries_[at];
     if (entry.is_mark) continue;
-    entry.statement.body = collect(entry.arms[0]);
-    entry.statement.otherwise = collect(entry.arms[1]);
+    // `&&` and `else_if_` move blocks deeper after they have been traced.
+    limits_.check_block(depth, entry.statement.where);
+    entry.statement.body = collect(entry.arms[0], depth + 1);
+    entry.statement.otherwise = collect(entry.arms[1], depth + 1);
     block.push_back(std::move(entry.statement));
   }
   return block;
@@ -114,6 +118,7 @@ KILN_API Trace::Mark Trace::insert_after(Mark anchor, Entry entry) {
 }
 
 KILN_API Trace::Mark Trace::record(Statement statement) {
+  limits_.count_statement(program_, where_);
   ++epoch_;
   if (statement.where.file == nullptr) statement.where = where_;
   return insert_after(scopes_[scope_].last, {std::move(statement), false});
@@ -173,23 +178,30 @@ KILN_API void Trace::name_parameters(std::uint32_t function,
     program_.variables[named.parameters[k].first].name = names[k];
 }
 
-KILN_API void Trace::open_scope(bool is_in_loop) {
-  const auto first = static_cast<Mark>(entries_.size());
-  scopes_.push_back({first, first, scope_, scopes_.empty() ? 0 : function(), true, is_in_loop});
-  scope_ = static_cast<std::uint32_t>(scopes_.size() - 1);
+KILN_API void Trace::open_scope(Scope scope) {
+  scope.first = scope.last = static_cast<Mark>(entries_.size());
+  scope.outer = std::exchange(scope_, static_cast<std::uint32_t>(scopes_.size()));
+  scopes_.push_back(scope);
   entries_.push_back({.block = scope_});
   ++epoch_;
 }
 
 KILN_API void Trace::enter(Mark statement, Arm arm) {
-  const Statement::Kind kind = entries_[statement].statement.kind;
-  open_scope(kind != Statement::Kind::branch || is_in_loop());
+  const std::uint32_t depth = scopes_[entries_[statement].block].depth + 1;
+  limits_.check_block(depth, where_);
+  const bool is_loop = entries_[statement].statement.kind != Statement::Kind::branch;
+  open_scope({.function = function(),
+              .depth = depth,
+              .callers = scopes_[scope_].callers,
+              .is_in_loop = is_loop || is_in_loop()});
   entries_[statement].arms[static_cast<int>(arm)] = scope_;
 }
 
 KILN_API void Trace::enter_function(Function function) {
-  open_scope(false);
-  scopes_[scope_].function = static_cast<std::uint32_t>(program_.functions.size());
+  const std::uint32_t callers = scopes_[scope_].callers + 1;
+  limits_.check_function(callers, where_);
+  open_scope(
+      {.function = static_cast<std::uint32_t>(program_.functions.size()), .callers = callers});
   function_scopes_.push_back(scope_);
   program_.functions.push_back(std::move(function));
 }
@@ -213,6 +225,7 @@ KILN_API bool Trace::has_statements_after(Mark mark) const {
 }
 
 KILN_API Trace::Mark Trace::record_at(Mark mark, Statement statement) {
+  limits_.count_statement(program_, where_);
   ++epoch_;
   statement.where = where_;
   entries_[mark].statement = std::move(statement);
@@ -225,17 +238,22 @@ KILN_API void Trace::enter_with(Mark statement, Arm arm, Mark mark) {
     fail<TraceError>(where_, {"this continues an if_ from another block. Write else_ or else_if_ "
                               "straight after the if_"});
   }
-  const Mark last = std::exchange(scopes_[scope_].last, mark);
-  const Mark moved = std::exchange(entries_[mark].next, none);
   enter(statement, arm);
-  entries_[scopes_[scope_].first].next = moved;
-  scopes_[scope_].last = last;
+  Scope& inner = scopes_[scope_];
+  const Mark moved = std::exchange(entries_[mark].next, none);
+  entries_[inner.first].next = moved;
+  inner.last = std::exchange(scopes_[inner.outer].last, mark);
   for (Mark at = moved; at != none; at = entries_[at].next) entries_[at].block = scope_;
 }
 
 KILN_API bool Trace::is_in_loop() const { return scopes_[scope_].is_in_loop; }
 
 KILN_API Point Trace::now() const { return {serial_, scopes_[scope_].last, epoch_, writes_}; }
+
+KILN_API Point Trace::note_made() {
+  limits_.count_value(program_, where_);
+  return now();
+}
 
 KILN_API void Trace::check_visible(Point point, SourceLocation origin) const {
   if (point.trace != serial_) {
@@ -260,8 +278,8 @@ KILN_API void Trace::note_destroyed(Point point, SourceLocation origin) {
   const std::uint32_t home = entries_[point.anchor].block;
   if (home == scope_ || !scopes_[home].is_open) return;
   defer_error(where_, {"a value that was made at ", origin,
-                       " is destroyed inside a device branch or "
-                       "loop, which happens once, while tracing. Assign to the value instead of "
+                       " is destroyed inside a device branch or loop, which happens once, while "
+                       "tracing. Assign to the value instead of "
                        "replacing or resizing what holds it"});
 }
 

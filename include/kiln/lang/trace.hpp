@@ -7,6 +7,7 @@
 
 #include <kiln/ast/tree.hpp>
 #include <kiln/core/error.hpp>
+#include <kiln/lang/trace_limits.hpp>
 
 namespace kiln::detail {
 
@@ -93,6 +94,8 @@ class Trace {
 
   // Points.
   KILN_API Point now() const;
+  /// The point of a new value, which counts towards the limits.
+  KILN_API Point note_made();
   /// Whether an expression from `point` would have the same value here.
   bool is_fresh(Point point) const { return point.epoch == epoch_; }
   bool has_written_since(Point point) const { return point.writes != writes_; }
@@ -127,6 +130,8 @@ class Trace {
     Mark last = none;
     std::uint32_t outer = none;
     std::uint32_t function = 0;
+    std::uint32_t depth = 0;    ///< Of blocks, within its function.
+    std::uint32_t callers = 0;  ///< The functions whose tracing waits for this one.
     bool is_open = true;
     bool is_in_loop = false;
   };
@@ -144,10 +149,11 @@ class Trace {
   KILN_API void keep(void* object, void (*destroy)(void*));
   KILN_API void*& state_slot(const void* identity);
   KILN_API Mark insert_after(Mark anchor, Entry entry);
-  KILN_API void open_scope(bool is_in_loop);
-  KILN_API Block collect(std::uint32_t scope);
+  KILN_API void open_scope(Scope scope);
+  KILN_API Block collect(std::uint32_t scope, std::uint32_t depth);
 
   Program program_;
+  TraceLimits limits_;
   std::vector<Entry> entries_;
   std::vector<Scope> scopes_;
   std::vector<Owned> owned_;

@@ -9,7 +9,6 @@
 #include <kiln/launch/limits.hpp>
 #include <kiln/launch/lowered_kernel.hpp>
 #include <kiln/launch/modes.hpp>
-#include <kiln/launch/parameter_space.hpp>
 #include <kiln/launch/traced_kernel.hpp>
 #include <kiln/launch/variant.hpp>
 #include <kiln/runtime/kernel_cache.hpp>
@@ -85,7 +84,6 @@ class TracedKernel {
         own > info.max_shared_bytes) {
       refuse_shared_memory(caller, label_, own, 0, info);
     }
-    check_parameter_space(*lowered, label_, caller);
     Module& module = build(*lowered, backend.compiler(lowered->modes), info.arch, info.is_gpu);
     Prepared prepared{
         &device, variant, lowered, &module.binary(), &module.load(backend, lowered->traits()), {}};

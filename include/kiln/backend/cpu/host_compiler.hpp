@@ -84,6 +84,9 @@ inline Compiler host_compiler(const Modes& modes) {
                          : "-g0"}) {
     compiler.command.emplace_back(flag);
   }
+  // By default clang takes only 256 levels, and a kernel's blocks and expressions may have more.
+  if (path.find("clang", path.rfind('/') + 1) != std::string::npos)
+    compiler.command.emplace_back("-fbracket-depth=20000");
   if (host_has_fma()) compiler.command.emplace_back("-mfma");
   return compiler;
 }
