@@ -147,6 +147,11 @@ inline bool make_folders(const std::string& path) {
          (::mkdir(path.c_str(), 0700) == 0 || errno == EEXIST);
 }
 
+/// A path that no program takes for an option, or for a file of options.
+inline std::string as_operand(std::string_view path) {
+  return concat({path.starts_with('-') || path.starts_with('@') ? "./" : "", path});
+}
+
 /// Changes whenever the program or library at `path` is replaced.
 inline std::string file_identity(const std::string& path) {
   struct stat status{};

@@ -15,7 +15,8 @@ namespace kiln::detail {
 class ScratchFolder {
  public:
   ScratchFolder() {
-    const std::string parent = parent_folder();
+    const std::string_view chosen = settings::text("TMPDIR");
+    const std::string parent = as_operand(chosen.empty() ? "/tmp" : chosen);
     [[maybe_unused]] static const bool is_swept = (remove_abandoned(parent), true);
     path_ = concat({parent, stem, "XXXXXX"});
     if (::mkdtemp(path_.data()) == nullptr) fail_to_write(parent);
@@ -37,13 +38,6 @@ class ScratchFolder {
 
  private:
   static constexpr std::string_view stem = "/kiln-scratch-";
-
-  /// A compiler would take a path that starts with `-` or `@` for an option.
-  static std::string parent_folder() {
-    const std::string_view chosen = settings::text("TMPDIR");
-    if (chosen.empty()) return "/tmp";
-    return concat({chosen.starts_with('/') ? "" : "./", chosen});
-  }
 
   static void remove(const std::string& folder) {
     for_each_path(folder, [](const std::string& file) { ::unlink(file.c_str()); });

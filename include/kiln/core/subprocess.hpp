@@ -23,12 +23,12 @@ inline std::string find_program(std::string_view name) {
            ::access(path.c_str(), X_OK) == 0;
   };
   if (name.find('/') != std::string_view::npos) {
-    return runs(std::string(name)) ? std::string(name) : std::string();
+    return runs(std::string(name)) ? as_operand(name) : std::string();
   }
   for (std::string_view folders = settings::text("PATH"); !folders.empty();) {
     const std::size_t end = std::min(folders.find(':'), folders.size());
-    std::string path = concat({folders.substr(0, end), "/", name});
-    if (end > 0 && runs(path)) return path;
+    const std::string path = concat({folders.substr(0, end), "/", name});
+    if (end > 0 && runs(path)) return as_operand(path);
     folders.remove_prefix(std::min(end + 1, folders.size()));
   }
   return {};
@@ -40,8 +40,8 @@ struct ProgramResult {
   bool has_exited = false;  ///< If not, it crashed or never started.
 };
 
-/// Runs `arguments[0]`, which is a path, and waits for it.
-inline ProgramResult run_program(std::vector<std::string> arguments) {
+/// Runs `arguments[0]`, which is a path, and waits for it. `tmpdir`, if given, is its TMPDIR.
+inline ProgramResult run_program(std::vector<std::string> arguments, std::string_view tmpdir = {}) {
   const auto not_started = [](int cause) {
     return ProgramResult{concat({"could not be started: ", std::strerror(cause)}), {}};
   };
@@ -50,6 +50,14 @@ inline ProgramResult run_program(std::vector<std::string> arguments) {
   if (!log) return not_started(errno);
   std::vector<char*> argv(arguments.size() + 1);
   for (std::size_t k = 0; k < arguments.size(); ++k) argv[k] = arguments[k].data();
+  std::string own_tmpdir = concat({"TMPDIR=", tmpdir});
+  std::vector<char*> variables;
+  if (!tmpdir.empty()) variables.push_back(own_tmpdir.data());
+  for (char** variable = environ; variable != nullptr && *variable != nullptr; ++variable) {
+    if (tmpdir.empty() || !std::string_view(*variable).starts_with("TMPDIR="))
+      variables.push_back(*variable);
+  }
+  variables.push_back(nullptr);
 
   posix_spawn_file_actions_t actions;
   ::posix_spawn_file_actions_init(&actions);
@@ -57,7 +65,8 @@ inline ProgramResult run_program(std::vector<std::string> arguments) {
   ::posix_spawn_file_actions_adddup2(&actions, log.descriptor(), STDERR_FILENO);
   ::posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
   pid_t child = 0;
-  const int error = ::posix_spawn(&child, argv[0], &actions, nullptr, argv.data(), environ);
+  const int error =
+      ::posix_spawn(&child, argv[0], &actions, nullptr, argv.data(), variables.data());
   ::posix_spawn_file_actions_destroy(&actions);
   if (error != 0) return not_started(error);
 

@@ -49,7 +49,8 @@ inline Binary run_host_compiler(const Compiler& compiler, const std::string& sou
         std::string("-Wl,-z,noseparate-code,-z,norelro")}) {
     command.push_back(word);
   }
-  const ProgramResult result = run_program(std::move(command));
+  // A compiler that crashes leaves its own temporary files, so they go in the same folder.
+  const ProgramResult result = run_program(std::move(command), scratch.path());
   std::string image = read_file(object).value_or("");
   if (result.failure.empty() && is_whole_library(image)) return {std::move(image), {}, {}};
 
