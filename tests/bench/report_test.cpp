@@ -1,5 +1,6 @@
 // Tables, files and plots, through the library, `bench::main` and the `kiln` tool.
 #include <cmath>
+#include <random>
 
 #include <kiln/bench/main.hpp>
 #include <kiln/bench/tuning_file.hpp>
@@ -37,6 +38,46 @@ int run_main(Words arguments, const std::vector<bench::Benchmark>& benchmarks) {
   std::vector<char*> argv;
   for (std::string& argument : arguments) argv.push_back(argument.data());
   return bench::main(static_cast<int>(argv.size()), argv.data(), benchmarks);
+}
+
+/// `text` with one of its values or a few of its bytes changed.
+std::string damaged(std::string text, std::minstd_rand& random) {
+  constexpr std::array values{"0",     "-1",     "0.5",   "1e-30", "1e30",
+                              "1e308", "-1e308", "1e999", "null",  "true",
+                              "\"\"",  "[]",     "{}",    "[[1]]", "2147483648"};
+  const std::size_t at = random() % text.size();
+  const std::size_t value = text.find(": ", at);
+  switch (value == std::string::npos ? 0 : random() % 8) {
+    case 0: return text.substr(0, at);
+    case 1: return text.erase(at, random() % 40);
+    case 2: return text.replace(at, 1, 1, static_cast<char>(random()));
+    case 3: return text.insert(at, text.substr(random() % text.size(), 40));
+    default:
+      return text.replace(value + 2, text.find_first_of(",\n", value) - value - 2,
+                          values[random() % values.size()]);
+  }
+}
+
+/// Checks that each of many damaged copies of a sample is either refused by name, or used.
+void check_damaged_copies(const std::string& original,
+                          const std::function<void(const std::string&)>& use) {
+  const TemporaryFolder folder;
+  std::minstd_rand random(1);
+  int used = 0, refused = 0;
+  for (int round = 0; round < 500; ++round) {
+    const std::string text = damaged(contents(original), random);
+    CAPTURE(text);
+    const std::string path = folder.write("damaged.json", text);
+    try {
+      use(path);
+      ++used;
+    } catch (const Error& error) {
+      check_contains(error.what(), {"cannot read", path});
+      ++refused;
+    }
+  }
+  CHECK(used > 25);
+  CHECK(refused > 25);
 }
 
 }  // namespace
@@ -82,10 +123,39 @@ TEST_CASE("a file that cannot be read is named, with the cause") {
   refuses(replaced(good, "0.0004", "\"slow\""),
           "results[1].median is \"slow\", but it must be a number");
   refuses(replaced(good, "0.0004", "-1"), "results[1].median is -1");
+  refuses(replaced(good, "0.0004", "1e308"), "must be 0, or from 1e-30 to 1e30");
+  refuses("{\"a\": " + std::string(200'000, '[') + std::string(200'000, ']') + ", \"b\": 1}",
+          "nest more than 100 deep");
   refuses(replaced(good, "\"fastest\"", "\"least\""), "results[0].fastest is missing");
   refuses(replaced(good, "\"hot\"", "\"warm\""), "one of cold, hot, host, manual");
   check_throws<Error>([&] { Report::load(folder.path()); }, {folder.path(), "Is a directory"});
   check_throws<Error>([] { Report::load("absent.json"); }, {"absent.json", "No such file"});
+}
+
+TEST_CASE("a damaged file of benchmarks is refused, or can be shown and written again") {
+  const TemporaryFolder folder;
+  check_damaged_copies(sample, [&](const std::string& path) {
+    const Report report = Report::load(path);
+    CHECK(Report::load(folder.write("again.json", report.json())).json() == report.json());
+    for (const std::string& text :
+         {report.table(), report.csv(), report.plot(), report.roofline()}) {
+      CHECK_FALSE(contains(text, "nan"));
+      CHECK_FALSE(contains(text, "inf"));
+    }
+  });
+}
+
+TEST_CASE("a damaged tuning file is refused and left as it is, or else added to") {
+  check_damaged_copies(samples + "tuning-1.json", [](const std::string& path) {
+    const std::string before = contents(path);
+    try {
+      bench::detail::extend_tuning_file(path, {{.key = "new", .median = 2}});
+    } catch (const Error&) {
+      CHECK(contents(path) == before);
+      throw;
+    }
+    CHECK(bench::detail::read_tuning_file(path).back().median == 2);
+  });
 }
 
 TEST_CASE("the table is aligned, and says how each time was taken") {
@@ -218,6 +288,7 @@ TEST_CASE("kiln info runs a kernel, which kiln cache then lists and clears") {
 
   const std::string notes = folder.write("notes.txt", "mine");
   folder.write("1.kiln", "damaged");
+  folder.write("2.kiln.partial-1", "cut");
   const std::string tuning = folder.path() + "/tuning/a.json";
   bench::detail::extend_tuning_file(tuning, {{.name = "transpose"}});
   check_contains(tool({"cache", "list"}, cache).output, {"fill", "(damaged, ", "transpose"});
@@ -226,5 +297,5 @@ TEST_CASE("kiln info runs a kernel, which kiln cache then lists and clears") {
                  {"Removed 2 kernels", "Kept 1 tuning file"});
   check_contains(tool({"cache", "clear", "--tuning"}, cache).output,
                  {"Removed 0 kernels", "Removed 1 tuning"});
-  CHECK(contents(notes) == "mine");
+  CHECK(folder.files() == Words{notes, folder.path() + "/tuning"});
 }

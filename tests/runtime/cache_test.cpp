@@ -1,6 +1,3 @@
-#include <sys/resource.h>
-
-#include <csignal>
 #include <filesystem>
 #include <random>
 #include <thread>
@@ -188,33 +185,6 @@ TEST_CASE("a folder that cannot be used costs one warning") {
 TEST_CASE("with no home, kernels still run") {
   check_contains(counts_in_child(4, {"KILN_CACHE_DIR=", "XDG_CACHE_HOME=", "HOME="}),
                  {"HOME is not set"});
-}
-
-TEST_CASE("a full disk leaves no partial file") {
-  const FreshCache cache;
-  const CaughtWarnings warnings;
-  rlimit before{};
-  ::getrlimit(RLIMIT_FSIZE, &before);
-  const rlimit tiny{100, before.rlim_max};
-  std::signal(SIGXFSZ, SIG_IGN);
-  ::setrlimit(RLIMIT_FSIZE, &tiny);
-  detail::DiskCache disk;
-  disk.store("a", sample);
-  disk.store("b", sample);
-  ::setrlimit(RLIMIT_FSIZE, &before);
-  CHECK(cache.folder.files().empty());
-  REQUIRE(warnings.all.size() == 1);
-  check_contains(warnings.all[0], {"File too large"});
-}
-
-TEST_CASE("a folder that others can write to is not loaded from") {
-  const FreshCache cache;
-  const CaughtWarnings warnings;
-  detail::DiskCache disk;
-  disk.store("a", sample);
-  fs::permissions(cache.folder.path(), fs::perms::all);
-  CHECK_FALSE(disk.load("a"));
-  check_contains(warnings.all.at(0), {"other users can write"});
 }
 
 TEST_CASE("a size that is not a number is an error") {

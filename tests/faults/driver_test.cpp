@@ -1,0 +1,209 @@
+// The CUDA backend on a stand-in driver, which needs no GPU. Each run is a fork, so each is the
+// driver's first use.
+#include <dlfcn.h>
+
+#include <climits>
+#include <map>
+
+#include "faults/stand_in_driver.hpp"
+#include "support/forks.hpp"
+#include "support/programs.hpp"
+#include "support/testing.hpp"
+
+using namespace kiln;
+using namespace testing;
+
+namespace {
+
+const auto raising = kernel([](Span<int> x) { assert_(x[0] >= 0, "negative"); }, {.checks = true});
+const auto together = kernel([] { grid_sync(); });
+
+std::string build_driver(const TemporaryFolder& folder, const std::string& flag) {
+  std::string path = folder.path() + "/libcuda.so.1";
+  Words command = compile_command();
+  command.insert(command.end(), {KILN_TEST_SOURCE_DIR "/tests/faults/stand_in_driver.cpp", flag,
+                                 "-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", "-o", path});
+  const Outcome outcome = run_command(command);
+  REQUIRE_MESSAGE(outcome.succeeded, outcome.output);
+  return path;
+}
+
+/// The loader gives kiln this library when it asks for the driver by name.
+StandIn& load_driver(const std::string& path) {
+  ::setenv("KILN_DEVICE", "", 1);
+  void* library = ::dlopen(path.c_str(), RTLD_NOW);
+  REQUIRE(library != nullptr);
+  return *static_cast<StandIn*>(::dlsym(library, "stand_in"));
+}
+
+void with_driver(const std::function<void(StandIn&)>& body) {
+  static const TemporaryFolder folder;
+  static const std::string path = [] {
+    raising.compile(Arch{86});  // So that no fork has to.
+    together.compile(Arch{86});
+    return build_driver(folder, "-O0");
+  }();
+  check_in_fork([&] {
+    StandIn& driver = load_driver(path);
+    body(driver);
+    CHECK_MESSAGE(driver.misuses.empty(), driver.misuses, "after ", driver.failed_call, " failed");
+  });
+}
+
+void fail_from_now(StandIn& driver, const std::string& call, CUresult failure) {
+  driver.only_call = call;
+  driver.failure = failure;
+  driver.end_of_failures = LONG_MAX;
+}
+
+void use_the_gpu() {
+  const auto x = to_device(Ints{1, 2, 3});
+  auto y = zeros<int>(3);
+  raising({1, 1}, y);
+  together({1, 32});
+
+  const Stream stream;
+  Event start, stop;
+  start.record(stream);
+  copy(y, x, stream);
+  stream.then([] {});
+  stop.record(stream);
+  CHECK(stop.seconds_since(start) == doctest::Approx(1e-3));
+
+  const auto pinned = empty<int>(Memory::pinned, 3);
+  const auto managed = empty<int>(Memory::managed, 3);
+  Graph::capture(stream, [] { raising({1, 1}, zeros<int>(8)); }).launch();
+  CHECK(to_host(y) == Ints{1, 2, 3});
+}
+
+/// What the driver still holds after a run that has no faults.
+std::string objects_after_use(const StandIn& driver) {
+  use_the_gpu();
+  Device::current().trim_memory();
+  std::map<std::string, int> counts;
+  for (const auto& [address, object] : driver.objects) ++counts[object.kind];
+  std::string text;
+  for (const auto& [kind, count] : counts) text += kind + ":" + std::to_string(count) + " ";
+  return text;
+}
+
+/// Runs `body` for each call that `use_the_gpu` makes, with the driver set to fail it.
+void for_each_call(bool only_makers, const std::function<void(StandIn&)>& body) {
+  const TemporaryFolder folder;
+  with_driver([&](StandIn& driver) {
+    driver.only_makers = only_makers;
+    use_the_gpu();
+    folder.write("calls", std::to_string(driver.calls));
+  });
+  const long calls = std::stol(detail::read_file(folder.files().at(0)).value());
+  CHECK(calls > 20);
+  for (long call = 0; call < calls; ++call) {
+    with_driver([&](StandIn& driver) {
+      driver.only_makers = only_makers;
+      driver.first_failure = call;
+      driver.end_of_failures = call + 1;
+      body(driver);
+      CHECK_FALSE(driver.failed_call.empty());
+    });
+  }
+}
+
+/// A failure is not thrown if it comes in a destructor, or if a second attempt succeeds.
+template <class Exception>
+void check_survives_or_reports(const StandIn& driver) {
+  try {
+    use_the_gpu();
+  } catch (const Exception& error) {
+    INFO(driver.failed_call);
+    check_contains(error.what(), {"as planned"});
+  }
+}
+
+const std::string lasting_objects = "event:2 memory:2 module:2 pinned:2 pool:1 stream:2 ";
+
+}  // namespace
+
+TEST_CASE("the CUDA backend gives back all but what it keeps for the process") {
+  with_driver([](StandIn& driver) {
+    for (int round = 0; round < 3; ++round) CHECK(objects_after_use(driver) == lasting_objects);
+    CHECK(Device::current().name() == "Stand-in");
+    CHECK(driver.launches == 9);
+  });
+}
+
+TEST_CASE("any one call can fail, and the program can then go on") {
+  for_each_call(false, [](StandIn& driver) {
+    check_survives_or_reports<DeviceError>(driver);
+    use_the_gpu();
+  });
+}
+
+TEST_CASE("the GPU can be lost at any call") {
+  for_each_call(false, [](StandIn& driver) {
+    driver.end_of_failures = LONG_MAX;
+    check_survives_or_reports<DeviceError>(driver);
+    check_throws<DeviceError>(use_the_gpu, {"as planned"});
+  });
+}
+
+TEST_CASE("any call that makes something can run out of memory, and nothing leaks") {
+  for_each_call(true, [](StandIn& driver) {
+    driver.failure = CUDA_ERROR_OUT_OF_MEMORY;
+    check_survives_or_reports<OutOfMemory>(driver);
+    INFO(driver.failed_call);
+    CHECK(objects_after_use(driver) == lasting_objects);
+  });
+}
+
+TEST_CASE("a GPU that is full gives the figures, and works again once there is room") {
+  with_driver([](StandIn& driver) {
+    driver.capacity = 1000;
+    auto all = empty<char>(1000);
+    check_throws<OutOfMemory>([] { empty<char>(1); }, {here(), "Stand-in has 0 free, of 1000"});
+    check_throws<OutOfMemory>([] { together({1, 32}); }, {"grid_sync"});
+    all = {};
+    CHECK(objects_after_use(driver) == lasting_objects);
+  });
+}
+
+TEST_CASE("a driver that is too old for the code gives both versions and the fix") {
+  with_driver([](StandIn& driver) {
+    driver.version = 11040;
+    fail_from_now(driver, "cuModuleLoadData", CUDA_ERROR_INVALID_IMAGE);
+    const std::string nvrtc = "NVRTC " + std::to_string(CUDA_VERSION / 1000) + ".";
+    check_throws<DeviceError>([] { together({1, 32}); },
+                              {"for CUDA 11.4", nvrtc, "sm_86", "too old. Update it"});
+  });
+}
+
+TEST_CASE("a driver that lacks a function is too old, and the CPU device still works") {
+  const TemporaryFolder folder;
+  const std::string path = build_driver(folder, "-DSTAND_IN_LACKS_POOLS");
+  check_in_fork([&] {
+    load_driver(path);
+    check_throws<DeviceError>([] { zeros<int>(1); },
+                              {"cuMemPoolCreate is missing", "too old", "KILN_DEVICE=cpu"});
+    ::setenv("KILN_DEVICE", "cpu", 1);
+    CHECK(to_host(zeros<int>(1)) == Ints{0});
+  });
+}
+
+TEST_CASE("a driver that does not start is an error, except to those who only ask") {
+  with_driver([](StandIn& driver) {
+    fail_from_now(driver, "cuInit", CUDA_ERROR_UNKNOWN);
+    CHECK(Device::gpu_count() == 0);
+    check_contains(Device::summary(), {"no GPU", "failed to start"});
+    check_throws<DeviceError>([] { Device::current(); }, {"failed to start", "KILN_DEVICE=cpu"});
+  });
+}
+
+TEST_CASE("a driver with no GPU costs one warning") {
+  with_driver([](StandIn& driver) {
+    fail_from_now(driver, "cuInit", CUDA_ERROR_NO_DEVICE);
+    Words warnings;
+    set_warning_handler([&](std::string_view warning) { warnings.emplace_back(warning); });
+    CHECK(to_host(zeros<int>(1)) == Ints{0});
+    REQUIRE(warnings.size() == 1);
+    check_contains(warnings[0], {"finds no GPU", "run on the CPU"});
+  });
+}
