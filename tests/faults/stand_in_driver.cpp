@@ -260,6 +260,7 @@ CUresult cuStreamCreateWithPriority(CUstream* stream, unsigned, int) {
 }
 CUresult cuStreamDestroy(CUstream stream) {
   MAY_FAIL(plain);
+  if (stream == captured) captured = nullptr;
   return destroy(stream, "stream");
 }
 CUresult cuStreamSynchronize(CUstream stream) {
