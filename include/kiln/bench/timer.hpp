@@ -18,11 +18,17 @@ namespace kiln::bench::detail {
 
 class Stopwatch {
  public:
-  double seconds() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }
+  double seconds() const { return now() - start_; }
 
  private:
-  using Clock = std::chrono::steady_clock;
-  Clock::time_point start_ = Clock::now();
+  /// It uses none of chrono's operators. Here they would consult kiln's, and settle that times are
+  /// not kernel values before <kiln/chrono.hpp> says that they are.
+  static double now() {
+    const auto elapsed = std::chrono::steady_clock::now().time_since_epoch();
+    return std::chrono::duration<double>(elapsed).count();
+  }
+
+  double start_ = now();
 };
 
 /// Work that is being timed, and what has been learnt of it.
