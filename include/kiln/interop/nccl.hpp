@@ -1,0 +1,226 @@
+// Arrays between GPUs, through NCCL and on kiln's streams. It needs NCCL 2.13 or later.
+#pragma once
+
+#if !__has_include(<nccl.h>)
+#error "kiln: <kiln/interop/nccl.hpp> needs nccl.h. Install libnccl-dev, or add its folder"
+#endif
+#include <nccl.h>
+
+#include <exception>
+#include <optional>
+
+#include <kiln/core/half.hpp>
+#include <kiln/ranks/messages.hpp>
+#include <kiln/runtime/devices.hpp>
+
+namespace kiln::mpi {
+class Communicator;
+}  // namespace kiln::mpi
+
+namespace kiln::detail {
+
+inline void check_nccl(ncclResult_t status, const char* call, SourceLocation where) {
+  if (status == ncclSuccess) return;
+  const std::string_view reason = ncclGetLastError(nullptr);
+  const bool is_shared = reason.find("Duplicate GPU") != std::string_view::npos;
+  fail<DeviceError>(
+      where, {call, " failed: ", ncclGetErrorString(status), reason.empty() ? "" : ". ", reason,
+              is_shared ? ". Give each rank a GPU of its own, or use mpi::Communicator" : ""});
+}
+
+template <class T>
+constexpr ncclDataType_t nccl_type() {
+  if constexpr (std::is_same_v<T, Half>) {
+    return ncclFloat16;
+  } else if constexpr (std::is_same_v<T, BFloat16>) {
+    return ncclBfloat16;
+  } else if constexpr (std::is_floating_point_v<T>) {
+    return sizeof(T) == 4 ? ncclFloat32 : ncclFloat64;
+  } else {
+    static_assert(std::is_integral_v<T> && !std::is_same_v<T, bool> && sizeof(T) != 2,
+                  "kiln: NCCL reduces only floating-point numbers, and integers of 8, 32 or 64 "
+                  "bits. Convert the array, or view it as such numbers with as<U>");
+    if (sizeof(T) == 1) return std::is_signed_v<T> ? ncclInt8 : ncclUint8;
+    if (sizeof(T) == 4) return std::is_signed_v<T> ? ncclInt32 : ncclUint32;
+    return std::is_signed_v<T> ? ncclInt64 : ncclUint64;
+  }
+}
+
+}  // namespace kiln::detail
+
+namespace kiln::nccl {
+
+/// Passes arrays of any layout between GPUs. Each call queues its work on the current stream, which
+/// must be of the GPU that was current when this was made. One thread at a time may use it.
+class Communicator {
+  using Where = detail::SourceLocation;
+
+ public:
+  /// Joins `size` ranks. One of them gets `id` from `ncclGetUniqueId`, and gives it to the others.
+  Communicator(const ncclUniqueId& id, int rank, int size, Where where = Where::current())
+      : Communicator(where) {
+    join(id, rank, size, where);
+  }
+
+  /// Joins the ranks of `group`, all of which must call it.
+  template <std::same_as<mpi::Communicator> Group>
+  explicit Communicator(Group& group, Where where = Where::current()) : Communicator(where) {
+    ncclUniqueId id{};
+    if (group.rank() == 0) detail::check_nccl(ncclGetUniqueId(&id), "ncclGetUniqueId", where);
+    group.broadcast(view_of(reinterpret_cast<std::uint8_t*>(&id), {sizeof id}), 0, where);
+    join(id, group.rank(), group.size(), where);
+  }
+
+  Communicator(const Communicator&) = delete;
+  Communicator& operator=(const Communicator&) = delete;
+
+  /// Waits for its work, unless an exception is in flight: then the other ranks may never come.
+  ~Communicator() {
+    if (native_ == nullptr) return;
+    detail::release_quietly([&] {
+      const detail::ContextScope scope = enter();
+      if (std::uncaught_exceptions() > 0) return void(ncclCommAbort(native_));
+      device_.keeper().drain(nullptr);
+      ncclCommDestroy(native_);
+    });
+  }
+
+  int rank() const { return rank_; }
+  int size() const { return size_; }
+  ncclComm_t native() const { return native_; }
+
+  /// Combines the ranks' arrays element by element, and gives each rank the result.
+  template <detail::DeviceArray To, detail::DeviceArray From>
+  void all_reduce(To&& to, const From& from, ncclRedOp_t op = ncclSum,
+                  Where where = Where::current()) {
+    using namespace detail;
+    const auto result = destination(to, where);
+    const auto given = origin(from);
+    Array<std::byte> stage;
+    const auto wire = place_for(result, stage, where);
+    const bool is_direct =
+        given.extents() == result.extents() && can_use(given) && !may_share_bytes(given, wire);
+    if (!is_direct) kiln::copy(wire, given, where);
+    queue("ncclAllReduce", where, [&](cudaStream_t stream) {
+      return ncclAllReduce(is_direct ? given.data() : wire.data(), wire.data(),
+                           static_cast<std::size_t>(wire.size()), nccl_type<element_t<To>>(), op,
+                           native_, stream);
+    });
+    kiln::copy(result, wire, where);
+  }
+
+  /// The same, in place.
+  template <detail::DeviceArray X>
+  void all_reduce(X&& array, ncclRedOp_t op = ncclSum, Where where = Where::current()) {
+    all_reduce(array, array, op, where);
+  }
+
+  /// Gives every rank the elements that `root` has.
+  template <detail::DeviceArray X>
+  void broadcast(X&& array, int root, Where where = Where::current()) {
+    const bool is_root = detail::checked_rank(root, size_, where) == rank_;
+    const auto view = detail::destination(array, where);
+    Array<std::byte> stage;
+    const auto wire = place_for(view, stage, where);
+    if (is_root) kiln::copy(wire, view, where);
+    queue("ncclBroadcast", where, [&](cudaStream_t stream) {
+      return ncclBroadcast(wire.data(), wire.data(), wire.size_bytes(), ncclUint8, root, native_,
+                           stream);
+    });
+    if (!is_root) kiln::copy(view, wire, where);
+  }
+
+  /// The stream may wait until `to` receives. With no rank, it does nothing.
+  template <detail::DeviceArray X>
+  void send(const X& array, std::optional<int> to, Where where = Where::current()) {
+    const auto view = detail::origin(array);
+    exchange(view, to, decltype(view){}, std::nullopt, where);
+  }
+
+  /// The message must have the array's size. With no rank, it does nothing.
+  template <detail::DeviceArray X>
+  void receive(X&& array, std::optional<int> from, Where where = Where::current()) {
+    const auto view = detail::destination(array, where);
+    exchange(decltype(view){}, std::nullopt, view, from, where);
+  }
+
+  /// Both at once, so that a ring of ranks cannot deadlock. The arrays may overlap.
+  template <detail::DeviceArray Out, detail::DeviceArray In>
+  void send_receive(const Out& outgoing, std::optional<int> to, In&& incoming,
+                    std::optional<int> from, Where where = Where::current()) {
+    exchange(detail::origin(outgoing), to, detail::destination(incoming, where), from, where);
+  }
+
+ private:
+  explicit Communicator(Where where) { detail::require_gpu(device_.backend.info(), "NCCL", where); }
+
+  detail::ContextScope enter() const { return detail::CudaBackend::of(device_.backend)->enter(); }
+
+  void join(const ncclUniqueId& id, int rank, int size, Where where) {
+    rank_ = detail::checked_rank(rank, size, where);
+    size_ = size;
+    const detail::ContextScope scope = enter();
+    ncclComm_t joined = nullptr;
+    detail::check_nccl(ncclCommInitRank(&joined, size, id, rank), "ncclCommInitRank", where);
+    native_ = joined;
+  }
+
+  template <class Out, class In>
+  void exchange(Out out, std::optional<int> to, In in, std::optional<int> from, Where where) {
+    using namespace detail;
+    if (to) checked_rank(*to, size_, where);
+    if (from) checked_rank(*from, size_, where);
+    if (!to && !from) return;
+    if ((to == rank_) != (from == rank_) || (to == rank_ && out.size_bytes() != in.size_bytes())) {
+      fail<Error>(where, {"a message from rank ", rank_,
+                          " to itself needs both ends in one send_receive, with equal sizes"});
+    }
+    Array<std::byte> outgoing, incoming;
+    const Out sent = to ? place_for(out, outgoing, where, may_share_bytes(out, in)) : Out{};
+    const In received = from ? place_for(in, incoming, where) : In{};
+    if (to) kiln::copy(sent, out, where);
+    queue("sending or receiving", where, [&](cudaStream_t stream) {
+      ncclGroupStart();  // The group's end reports the errors of the calls in it.
+      if (to) ncclSend(sent.data(), sent.size_bytes(), ncclUint8, *to, native_, stream);
+      if (from) ncclRecv(received.data(), received.size_bytes(), ncclUint8, *from, native_, stream);
+      return ncclGroupEnd();
+    });
+    if (from) kiln::copy(in, received, where);
+  }
+
+  /// Whether NCCL can take the view as it is. If so, the current stream follows the array's own.
+  template <class T, int N>
+  bool can_use(const View<T, N>& view) const {
+    const detail::Residence& memory = residence_of(view);
+    return view.is_contiguous() && memory.kind == detail::Residence::Kind::device &&
+           &memory.home->device == &device_ && detail::admit(memory, {});
+  }
+
+  /// The view itself if NCCL can take it, and otherwise room for it in `stage`.
+  template <class T, int N>
+  View<T, N> place_for(const View<T, N>& view, Array<std::byte>& stage, Where where,
+                       bool must_stage = false) const {
+    using namespace detail;
+    if (&current_device() != &device_) {
+      fail<DeviceError>(where, {"this communicator is for ", label_of(device_), ", but ",
+                                label_of(current_device()), " is current. Use a DeviceScope"});
+    }
+    if (view.size() == 0 || (!must_stage && can_use(view))) return view;
+    stage = Array<std::byte>({static_cast<Index>(view.size_bytes())}, where);
+    return packed_like(view, stage);
+  }
+
+  void queue(const char* what, Where where, detail::Callback<ncclResult_t(cudaStream_t)> call) {
+    detail::StreamState& stream = detail::current_stream();
+    const detail::ContextScope scope = enter();
+    detail::check_nccl(call(static_cast<cudaStream_t>(stream.native)), what, where);
+    detail::note_work(stream);  // So that waits and frees count it.
+  }
+
+  detail::DeviceState& device_ = detail::current_device();
+  ncclComm_t native_ = nullptr;
+  int rank_ = 0;
+  int size_ = 0;
+};
+
+}  // namespace kiln::nccl

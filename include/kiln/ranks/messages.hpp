@@ -1,0 +1,47 @@
+// What the headers for MPI and for NCCL share.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include <kiln/array/copy.hpp>
+#include <kiln/runtime/memory.hpp>
+
+namespace kiln::detail {
+
+inline int checked_rank(int rank, int size, SourceLocation where) {
+  if (rank < 0 || rank >= size) {
+    fail<Error>(where, {"there is no rank ", rank, ". This communicator's are 0 to ", size - 1});
+  }
+  return rank;
+}
+
+/// The view of an array that is only read. Without const, it can stand where its staged copy does.
+template <DeviceArray X>
+auto origin(const X& array) {
+  const auto view = view_of(array);
+  using T = element_t<X>;
+  return View<T, X::rank>(const_cast<T*>(view.data()), layout_of(view), residence_of(view));
+}
+
+/// The start of `buffer`, as a contiguous array of the shape of `other`.
+template <class T, int N>
+View<T, N> packed_like(const View<T, N>& other, Array<std::byte>& buffer) {
+  Layout<N> layout{other.extents()};
+  set_row_major(layout.extents, layout.strides);
+  return {reinterpret_cast<T*>(buffer.data()), layout, residence_of(view_of(buffer))};
+}
+
+/// Whether two arrays, of any types, may have a byte in common.
+template <class A, int M, class B, int N>
+bool may_share_bytes(const View<A, M>& a, const View<B, N>& b) {
+  const auto bounds = [](const auto& view) {
+    const Reach offsets = reach(layout_of(view));
+    return std::pair(reinterpret_cast<std::uintptr_t>(view.data() + offsets.lowest),
+                     reinterpret_cast<std::uintptr_t>(view.data() + offsets.highest + 1));
+  };
+  return a.size() != 0 && b.size() != 0 && bounds(a).first < bounds(b).second &&
+         bounds(b).first < bounds(a).second;
+}
+
+}  // namespace kiln::detail
