@@ -1,14 +1,4 @@
 # Each <area>/<name>_test.cpp is a program of its own, and the test <area>/<name>.
-find_path(KILN_DOCTEST_INCLUDE doctest/doctest.h)
-if(NOT KILN_DOCTEST_INCLUDE)
-  message(FATAL_ERROR "kiln's tests need doctest. Install doctest-dev, or pass -DBUILD_TESTING=OFF.")
-endif()
-
-function(kiln_register_test name target)
-  add_test(NAME ${name} COMMAND ${target})
-  set_tests_properties(${name} PROPERTIES TIMEOUT 600
-                       ENVIRONMENT "KILN_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache")
-endfunction()
 
 # Tests spend their time in the compiler, and optimising them would only add to it.
 add_compile_options(-O0)
@@ -31,7 +21,6 @@ target_compile_definitions(test_support PUBLIC
 # g++ parses <kiln/kiln.hpp> once for all tests. CMake's own precompiled headers would make it a
 # system header, and so hide its warnings.
 set(precompiled "${CMAKE_CURRENT_BINARY_DIR}/precompiled")
-set(precompiled "${precompiled}" PARENT_SCOPE)  # The examples use it too.
 target_compile_definitions(test_support PUBLIC "KILN_TEST_PRECOMPILED=\"${precompiled}\"")
 add_library(precompiled_kiln INTERFACE)
 target_link_libraries(precompiled_kiln INTERFACE kiln::compiled)
@@ -49,20 +38,48 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
                          -UNDEBUG -Winvalid-pch -Wno-error=invalid-pch)
 endif()
 
-function(kiln_add_test_program name target source)
+function(kiln_build_test_program target source)
   add_executable(${target} "${source}")
   target_link_libraries(${target} PRIVATE precompiled_kiln ${ARGN})
   if(TARGET precompile)
-    set_source_files_properties("${source}" PROPERTIES OBJECT_DEPENDS "${precompiled}/kiln/kiln.hpp.gch")
+    set_source_files_properties("${source}" PROPERTIES
+      OBJECT_DEPENDS "${PROJECT_BINARY_DIR}/tests/precompiled/kiln/kiln.hpp.gch")
   endif()
-  kiln_register_test(${name} ${target})
 endfunction()
+
+# A program that links MPI runs as three ranks. One that lacks a library counts as skipped.
+function(kiln_add_test_program name target source)
+  foreach(library IN LISTS ARGN)
+    if(NOT TARGET ${library})
+      add_custom_target(${target})
+      kiln_skip_test(${name} "${library} was not found")
+      return()
+    endif()
+  endforeach()
+  kiln_build_test_program(${target} "${source}" ${ARGN})
+  if(MPI::MPI_CXX IN_LIST ARGN)
+    kiln_register_mpi_test(${name} 3 ${target})
+  else()
+    kiln_register_test(${name} ${target})
+  endif()
+endfunction()
+
+if(NOT KILN_CUDA_ROOT)
+  message(NOTICE "kiln: without the CUDA Toolkit, only the examples run as tests.")
+  set_target_properties(test_support PROPERTIES EXCLUDE_FROM_ALL ON)
+  return()
+endif()
+
+# What some tests link besides.
+set(ranks_mpi_test_needs MPI::MPI_CXX)
+set(ranks_nccl_test_needs nccl)
+set(docs_multi-gpu_test_needs MPI::MPI_CXX nccl)
 
 file(GLOB tests CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" */*_test.cpp)
 foreach(source IN LISTS tests)
   string(REPLACE "_test.cpp" "" name "${source}")
   string(REPLACE "/" "_" target "${name}_test")
-  kiln_add_test_program(${name} ${target} "${source}" test_support)
+  kiln_add_test_program(${name} ${target} "${source}" test_support ${${target}_needs})
 endforeach()
 
 file(GLOB pages CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/README.md" "${PROJECT_SOURCE_DIR}/docs/*.md")
@@ -71,9 +88,23 @@ foreach(page IN LISTS pages)
   set(script "${PROJECT_SOURCE_DIR}/cmake/extract_snippets.cmake")
   add_custom_command(OUTPUT docs_${name}.cpp DEPENDS "${page}" "${script}" VERBATIM
                      COMMAND "${CMAKE_COMMAND}" "-DPAGE=${page}" -DOUTPUT=docs_${name}.cpp -P "${script}")
-  kiln_add_test_program(docs/${name} docs_${name}_test docs_${name}.cpp)
-  target_compile_options(docs_${name}_test PRIVATE -Wno-unused)
+  kiln_add_test_program(docs/${name} docs_${name}_test docs_${name}.cpp ${docs_${name}_test_needs})
+  set_source_files_properties(docs_${name}.cpp PROPERTIES COMPILE_OPTIONS -Wno-unused)
 endforeach()
+
+add_dependencies(bench_report_test kiln_tool)
+target_compile_definitions(bench_report_test PRIVATE "KILN_TEST_TOOL=\"$<TARGET_FILE:kiln_tool>\"")
+
+add_dependencies(package_install_test kiln_tool)
+target_compile_definitions(package_install_test PRIVATE
+  "KILN_TEST_BUILD_DIR=\"${PROJECT_BINARY_DIR}\"" "KILN_TEST_CUDA_ROOT=\"${KILN_CUDA_ROOT}\""
+  "KILN_TEST_CMAKE=\"${CMAKE_COMMAND}\"" "KILN_TEST_CPACK=\"${CMAKE_CPACK_COMMAND}\""
+  "KILN_TEST_GENERATOR=\"${CMAKE_GENERATOR}\"" "KILN_TEST_LIBDIR=\"${CMAKE_INSTALL_LIBDIR}\"")
+
+set(mpi_include "$<$<BOOL:${MPI_CXX_FOUND}>:${MPI_CXX_HEADER_DIR}>")
+target_compile_definitions(package_headers_test PRIVATE "KILN_TEST_NVCC=\"${KILN_NVCC}\""
+  "KILN_TEST_MPI_INCLUDE=\"${mpi_include}\"" "KILN_TEST_NCCL_INCLUDE=\"${KILN_NCCL_INCLUDE}\""
+  "KILN_TEST_JSON_INCLUDE=\"${KILN_JSON_INCLUDE}\"")
 
 # It fills a GPU's memory, which would starve the tests beside it.
 if(EXISTS /dev/nvidiactl)

@@ -1,0 +1,26 @@
+if(NOT MPI_CXX_FOUND)
+  add_custom_target(mpi_heat COMMAND "${CMAKE_COMMAND}" -E echo "mpi_heat needs MPI. Install libopenmpi-dev."
+                    COMMAND "${CMAKE_COMMAND}" -E false)
+  if(BUILD_TESTING)
+    kiln_skip_test(examples/mpi_heat "MPI was not found")
+  endif()
+  return()
+endif()
+
+add_executable(mpi_heat mpi_heat.cpp)
+set_target_properties(mpi_heat PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/examples")
+target_compile_options(mpi_heat PRIVATE -O0)  # Its work is in kernels.
+target_link_libraries(mpi_heat PRIVATE kiln::compiled MPI::MPI_CXX)
+if(TARGET nccl)
+  target_link_libraries(mpi_heat PRIVATE nccl)
+  target_compile_definitions(mpi_heat PRIVATE WITH_NCCL)
+endif()
+
+if(BUILD_TESTING)
+  foreach(ranks 1 2 4)
+    kiln_register_mpi_test(examples/mpi_heat/${ranks} ${ranks} mpi_heat)
+  endforeach()
+  foreach(ranks 1 2)
+    kiln_register_mpi_test(examples/mpi_heat/nccl/${ranks} ${ranks} mpi_heat --nccl)
+  endforeach()
+endif()
