@@ -19,7 +19,7 @@ struct Verdict {
 };
 
 Verdict compare(const Program& program, const Outcome& wanted, const Outcome& got) {
-  constexpr std::array errors{"no error", "BoundsError", "DivisionError"};
+  constexpr std::array errors{"no error", "BoundsError", "DivisionError", "AssertionError"};
   if (got.raised != wanted.raised)
     return {errors[std::size_t(got.raised)],
             std::string("wanted ") + errors[std::size_t(wanted.raised)]};

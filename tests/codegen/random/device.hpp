@@ -123,6 +123,8 @@ inline Outcome run_on_device(const Program& program) {
     return {Raised::bounds_error};
   } catch (const kiln::DivisionError&) {
     return {Raised::division_error};
+  } catch (const kiln::AssertionError&) {
+    return {Raised::assertion_error};
   }
 }
 

@@ -1,8 +1,8 @@
 // From a seed to a program that has no undefined behaviour.
 #pragma once
 
+#include "codegen/random/body.hpp"
 #include "codegen/random/reference.hpp"
-#include "codegen/random/statements.hpp"
 
 namespace random_programs {
 
@@ -27,9 +27,9 @@ inline Program make_launch(Dice& dice) {
   Program program;
   program.form = dice.among(
       {Form::kernel, Form::kernel, Form::kernel, Form::kernel, Form::loop_1d, Form::loop_2d});
+  program.mode = dice.among({Mode::unchecked, Mode::checked});
   if (program.form == Form::kernel) {
-    program.mode = dice.one_in(12) ? dice.among({Mode::debug, Mode::sanitized})
-                                   : dice.among({Mode::unchecked, Mode::checked});
+    if (dice.one_in(12)) program.mode = dice.among({Mode::debug, Mode::sanitized});
     program.grid = {dice.between(1, 2), dice.one_in(4) ? 2 : 1};
     program.block = {dice.among({1, 3, 5, 35}), dice.one_in(4) ? 2 : 1};
     program.rows = program.grid[0] * program.grid[1] * program.block_threads();

@@ -67,13 +67,15 @@ inline std::string pattern_of(const Node& node) {
     case Kind::dynamic_shared: return "dynamic_shared<$T>()";
     case Kind::declare:
     case Kind::declare_span: return "auto v$N = $0;";
-    case Kind::declare_named: return "auto v$N = named(..., $0);";
+    case Kind::declare_named:
+    case Kind::declare_named_span: return "auto v$N = named(..., $0);";
     case Kind::refer: return "auto&& v$N = $0;";
     case Kind::assign:
     case Kind::assign_span: return "$1 = $0;";
     case Kind::update: return "$1 $O= $0;";
     case Kind::swap:
     case Kind::swap_spans: return "std::swap($0, $1);";
+    case Kind::assertion: return "assert_($0);";
     case Kind::branch: return branches[node.parts.size() - 2];
     case Kind::count: return "for (auto v$N : range($0, $1, $2)) $3";
     case Kind::loop: return "while_($0) $1";

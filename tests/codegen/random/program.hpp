@@ -21,7 +21,8 @@ enum class Kind {
   // Spans of rank 1.
   span_variable, vector, row, slice, every_other, local, shared, dynamic_shared,
   // Statements.
-  block, declare, declare_named, refer, declare_span, assign, update, swap, assign_span, swap_spans,
+  block, declare, declare_named, refer, declare_span, declare_named_span,
+  assign, update, swap, assign_span, swap_spans, assertion,
   branch, count, loop, break_loop, continue_loop, leave, barrier
 };
 
@@ -45,7 +46,7 @@ struct Node {
   int number = 0;  ///< The slot that it names or declares, its `Position`, or its length.
   Op op = Op::add;
   Exact value = 0;
-  bool may_raise = false;  ///< An element out of bounds, or a divisor of 0, is an error to expect.
+  bool may_raise = false;  ///< If its check fails, that is an error to expect, and no accident.
 
   bool is_value() const { return kind <= Kind::call; }
   bool is_span() const { return !is_value() && kind < Kind::block; }
@@ -108,7 +109,7 @@ struct Program {
   bool has_checks() const { return mode == Mode::checked || mode == Mode::debug; }
 };
 
-enum class Raised { nothing, bounds_error, division_error };
+enum class Raised { nothing, bounds_error, division_error, assertion_error };
 
 /// What a run leaves behind. After an error, the buffers are not compared.
 struct Outcome {

@@ -1,32 +1,25 @@
 // The right answer: runs a program in plain C++, with nothing of kiln.
 #pragma once
 
-#include <deque>
-#include <set>
-
-#include "codegen/random/memory.hpp"
+#include "codegen/random/evaluator.hpp"
 
 namespace random_programs {
 
-/// The nodes that did something undefined.
-using Culprits = std::set<const Node*>;
-
 /// The threads of a block run each statement together, so a barrier has nothing to wait for. That
 /// is as good as any other order, since a race is undefined. An iteration is a block of one thread.
-class Reference {
+class Reference final : Evaluator {
  public:
-  explicit Reference(const Program& program) : program_(program) {
-    for (const Argument& argument : program.arguments)
-      buffers_.emplace_back(argument.elements.begin(), argument.elements.end());
+  explicit Reference(const Program& subject) : Evaluator(subject) {
     const Index columns = program.form == Form::loop_2d ? program.columns : 1;
-    for (; block_ * program.block_threads() < program.rows * columns; ++block_) run_block(columns);
+    for (; block_rank * program.block_threads() < program.rows * columns; ++block_rank)
+      run_block(columns);
   }
 
-  const Culprits& culprits() const { return culprits_; }
+  const Culprits& culprits() const { return blamed; }
 
   Outcome outcome() const {
-    Outcome result{raised_};
-    for (const Cells& buffer : buffers_) {
+    Outcome result{raised};
+    for (const Cells& buffer : buffers) {
       result.buffers.emplace_back();
       for (const Cell& cell : buffer) result.buffers.back().push_back(cell.content());
     }
@@ -34,231 +27,20 @@ class Reference {
   }
 
  private:
-  enum class Flow { runs, broke, continued, left };
-
-  struct Name {
-    Cell own;
-    Cell* place = nullptr;
-    Line span;
-  };
-
-  struct Thread {
-    Index rank;
-    std::vector<Name> names;
-    Flow flow = Flow::runs;
-    Number result{};
-
-    Name& operator[](int slot) { return names[static_cast<std::size_t>(slot)]; }
-    void declare(int slot, Number value) {
-      (*this)[slot].place = &((*this)[slot].own = Cell(value));
-    }
-  };
-
-  using Threads = std::vector<Thread*>;
-
-  /// A place, which is read only when it is used, or else a value.
-  struct Operand {
-    const Node& node;
-    Cell* place;
-    Number value{node.type, 1};
-  };
-
   void run_block(Index columns) {
     std::deque<Thread> threads;
     Threads all;
-    for (Index rank = 0; rank < program_.block_threads(); ++rank) {
+    for (Index rank = 0; rank < program.block_threads(); ++rank) {
       Thread& thread =
-          threads.emplace_back(Thread{rank, std::vector<Name>(std::size_t(program_.slots))});
-      thread.declare(own_row, wrapped(block_ / columns, Type::i64));
-      thread.declare(own_column, wrapped(block_ % columns, Type::i64));
-      thread.declare(int_argument, program_.int_value);
-      thread.declare(wide_argument, program_.wide_value);
+          threads.emplace_back(Thread{rank, std::vector<Name>(std::size_t(program.slots))});
+      thread.declare(own_row, wrapped(block_rank / columns, Type::i64));
+      thread.declare(own_column, wrapped(block_rank % columns, Type::i64));
+      thread.declare(int_argument, program.int_value);
+      thread.declare(wide_argument, program.wide_value);
       all.push_back(&thread);
     }
-    run(program_.body, all);
-    arrays_.clear();
-  }
-
-  void blame(const Node& node) { culprits_.insert(&node); }
-
-  Number defined(const Node& node, Result result) {
-    if (!result) blame(node);
-    return result.value_or(Number{node.type, 1});
-  }
-
-  void raise(const Node& node, Raised error) {
-    if (node.may_raise) raised_ = error;
-    if (!node.may_raise) blame(node);
-  }
-
-  Visit visit(const Thread& thread) const {
-    return {block_ * program_.block_threads() + thread.rank, block_, phase_};
-  }
-
-  Number load(const Operand& from, Thread& thread) {
-    return from.place == nullptr ? from.value : defined(from.node, from.place->read(visit(thread)));
-  }
-
-  void store(const Operand& to, Number value, Thread& thread) {
-    if (to.place != nullptr && !to.place->write(convert(value, to.node.type), visit(thread)))
-      blame(to.node);
-  }
-
-  Number value(const Node& node, Thread& thread) { return load(operand(node, thread), thread); }
-  bool holds(const Node& node, Thread& thread) { return value(node, thread).value != 0; }
-  Index index(const Node& node, Thread& thread) {
-    return static_cast<Index>(value(node, thread).integer());
-  }
-
-  Operand operand(const Node& node, Thread& thread) {
-    if (node.kind > Kind::transposed_cell) return {node, nullptr, rvalue(node, thread)};
-    Cell* place = nullptr;
-    if (node.kind == Kind::variable) {
-      place = thread[node.number].place;
-    } else if (node.kind == Kind::element) {
-      const Index at = index(node.parts[0], thread);
-      place = span(node.parts[1], thread).at(at);
-    } else {
-      place = cell(node, node.parts[0], node.parts[1], thread);
-    }
-    if (place == nullptr) raise(node, Raised::bounds_error);
-    return {node, place};
-  }
-
-  Cell* cell(const Node& node, const Node& row, const Node& column, Thread& thread) {
-    const Line line = row_of(node, index(row, thread));
-    return line.at(index(column, thread));
-  }
-
-  Number arithmetic(const Node& node, Number a, Number b) {
-    const Type type = operand_type(node.op, a.type, b.type);
-    const bool is_checked = is_float(type) ? program_.mode == Mode::debug : program_.has_checks();
-    const bool divides = node.op == Op::divide || node.op == Op::remainder;
-    if (divides && is_checked && convert(b, type).value == 0) raise(node, Raised::division_error);
-    return defined(node, compute(node.op, a, b));
-  }
-
-  Number rvalue(const Node& node, Thread& thread) {
-    const auto part = [&](std::size_t k) { return value(node.parts[k], thread); };
-    switch (node.kind) {
-      case Kind::constant: return {node.type, node.value};
-      case Kind::position: return wrapped(position(node.number, thread), node.type);
-      case Kind::size: return wrapped(span(node.parts[0], thread).size, node.type);
-      case Kind::unary: return defined(node, compute(node.op, part(0)));
-      case Kind::convert: return convert(part(0), node.type);
-      case Kind::bits: return defined(node, bits_of(part(0)));
-      case Kind::both: return holds(node.parts[0], thread) ? part(1) : Number{node.type, 0};
-      case Kind::either: return holds(node.parts[0], thread) ? Number{node.type, 1} : part(1);
-      case Kind::select:
-      case Kind::select_lambdas: return part(holds(node.parts[0], thread) ? 1 : 2);
-      case Kind::binary: {
-        const Operand left = operand(node.parts[0], thread);
-        const Number right = part(1);
-        return arithmetic(node, load(left, thread), right);
-      }
-      case Kind::increment:
-        return update(node, operand(node.parts[0], thread), Op::add, {Type::i32, 1}, thread);
-      case Kind::atomic_xor: {
-        const Number bits = part(0);
-        const Operand place{node, cell(node, node.parts[1], node.parts[2], thread)};
-        if (place.place == nullptr) blame(node);
-        return update(node, place, Op::bit_xor, bits, thread);
-      }
-      case Kind::kept_during: {
-        const Number early = part(0);
-        run(node.parts[1], {&thread});
-        return early;
-      }
-      default: return call(node, thread);
-    }
-  }
-
-  /// Returns the old value.
-  Number update(const Node& node, const Operand& place, Op op, Number right, Thread& thread) {
-    const Number old = load(place, thread);
-    store(place, defined(node, compute(op, old, right)), thread);
-    return old;
-  }
-
-  void refer(int slot, const Operand& target, Thread& thread) {
-    thread.declare(slot, target.value);
-    if (target.place != nullptr) thread[slot].place = target.place;
-  }
-
-  Number call(const Node& node, Thread& thread) {
-    refer(node.number, operand(node.parts[0], thread), thread);
-    thread.declare(node.number + 1, value(node.parts[1], thread));
-    thread[node.number + 2].span = span(node.parts[2], thread);
-    run(node.parts[3], {&thread});
-    if (std::exchange(thread.flow, Flow::runs) == Flow::left) return thread.result;
-    return value(node.parts[4], thread);
-  }
-
-  Index position(int which, const Thread& thread) const {
-    const auto [width, height] = program_.block;
-    const Index x = thread.rank % width, y = thread.rank / width;
-    const Index blocks = program_.grid[0], across = block_ % blocks, down = block_ / blocks;
-    const std::array<Index, position_count> all{x,
-                                                y,
-                                                across,
-                                                down,
-                                                width,
-                                                height,
-                                                blocks,
-                                                across * width + x,
-                                                down * height + y,
-                                                blocks * width};
-    return all[static_cast<std::size_t>(which)];
-  }
-
-  std::size_t argument_of(Type type) const {
-    std::size_t k = 0;
-    while (program_.arguments[k].type != type) ++k;
-    return k;
-  }
-
-  Line row_of(const Node& node, Index row) {
-    const std::size_t k = argument_of(node.type);
-    const Argument& layout = program_.arguments[k];
-    if (row >= 0 && row < program_.rows)
-      return {&buffers_[k], layout.matrix_start + row * layout.row_stride, program_.columns,
-              layout.column_stride};
-    blame(node);
-    return {};
-  }
-
-  Line span(const Node& node, Thread& thread) {
-    std::vector<Index> numbers;
-    for (const Node& part : node.parts) {
-      if (part.is_value()) numbers.push_back(index(part, thread));
-    }
-    const auto bound = [&](std::size_t k) {
-      return k < numbers.size() ? std::optional(numbers[k]) : std::nullopt;
-    };
-    switch (node.kind) {
-      case Kind::span_variable: return thread[node.number].span;
-      case Kind::row: return row_of(node, numbers[0]);
-      case Kind::vector: {
-        const std::size_t k = argument_of(node.type);
-        return {&buffers_[k], program_.arguments[k].vector_start, program_.vector_size()};
-      }
-      case Kind::slice:
-      case Kind::every_other: {
-        const Line whole = span(node.parts.back(), thread);
-        const bool is_slice = node.kind == Kind::slice;
-        if (is_slice && numbers[0] != 0 && std::abs(numbers[0]) < 9)
-          return whole.slice(bound(1), bound(2), numbers[0]);
-        if (!is_slice && whole.size % 2 == 0 && numbers[0] >> 1 == 0)
-          return whole.slice(numbers[0], {}, 2);
-        blame(node);
-        return whole;
-      }
-      default:
-        // All threads reach a shared array together, and the first one makes it.
-        if (node.kind == Kind::local || thread.rank == 0)
-          arrays_.emplace_back(std::size_t(node.number));
-        return {&arrays_.back(), 0, node.number};
-    }
+    run(program.body, all);
+    arrays.clear();
   }
 
   static Threads running(Threads threads) {
@@ -266,7 +48,7 @@ class Reference {
     return threads;
   }
 
-  void run(const Node& node, const Threads& threads) {
+  void run(const Node& node, const Threads& threads) override {
     if (threads.empty()) return;
     switch (node.kind) {
       case Kind::block:
@@ -278,8 +60,8 @@ class Reference {
         return repeat(node, threads,
                       [&](Thread& thread, int /*trip*/) { return holds(node.parts[0], thread); });
       case Kind::barrier:
-        if (std::ssize(threads) != program_.block_threads()) blame(node);
-        ++phase_;
+        if (std::ssize(threads) != program.block_threads()) blame(node);
+        ++phase;
         return;
       default:
         for (Thread* thread : threads) run_alone(node, *thread);
@@ -298,7 +80,7 @@ class Reference {
   }
 
   void run_count(const Node& node, const Threads& threads) {
-    std::vector<std::array<Wide, 3>> bounds(std::size_t(program_.block_threads()));
+    std::vector<std::array<Wide, 3>> bounds(std::size_t(program.block_threads()));
     for (Thread* thread : threads) {
       for (std::size_t k = 0; k < 3; ++k)
         bounds[std::size_t(thread->rank)][k] = value(node.parts[k], *thread).integer();
@@ -334,7 +116,8 @@ class Reference {
       case Kind::declare:
       case Kind::declare_named: return thread.declare(node.number, value(parts[0], thread));
       case Kind::refer: return refer(node.number, operand(parts[0], thread), thread);
-      case Kind::declare_span: thread[node.number].span = span(parts[0], thread); return;
+      case Kind::declare_span:
+      case Kind::declare_named_span: thread[node.number].span = span(parts[0], thread); return;
       case Kind::assign_span: thread[parts[1].number].span = span(parts[0], thread); return;
       case Kind::swap_spans:
         return std::swap(thread[parts[0].number].span, thread[parts[1].number].span);
@@ -352,6 +135,9 @@ class Reference {
         store(a, load(b, thread), thread);
         return store(b, first, thread);
       }
+      case Kind::assertion:
+        if (!holds(parts[0], thread) && program.has_checks()) raise(node, Raised::assertion_error);
+        return;
       case Kind::break_loop: thread.flow = Flow::broke; return;
       case Kind::continue_loop: thread.flow = Flow::continued; return;
       default:
@@ -359,14 +145,6 @@ class Reference {
         thread.flow = Flow::left;
     }
   }
-
-  const Program& program_;
-  std::vector<Cells> buffers_;
-  std::deque<Cells> arrays_;  ///< Those that this block has declared.
-  Index block_ = 0;
-  int phase_ = 0;
-  Raised raised_ = Raised::nothing;
-  Culprits culprits_;
 };
 
 }  // namespace random_programs

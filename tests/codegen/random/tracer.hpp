@@ -32,7 +32,8 @@ class Tracer {
       case Kind::declare:
       case Kind::declare_named: return bind(node.number, declare(node));
       case Kind::refer: return bind(node.number, value(parts[0]));
-      case Kind::declare_span: return bind(node.number, copy_span(span(parts[0])));
+      case Kind::declare_span:
+      case Kind::declare_named_span: return bind(node.number, declare_span(node));
       case Kind::assign:
       case Kind::update: {
         const Traced right = rvalue(value(parts[0]));
@@ -43,6 +44,7 @@ class Tracer {
       case Kind::swap:
       case Kind::swap_spans:
       case Kind::assign_span: return exchange(node);
+      case Kind::assertion: return kiln::assert_(truth(parts[0]), "it is random");
       case Kind::branch: return branch(kiln::if_(truth(parts[0]), Body{*this, parts[1]}), parts, 2);
       case Kind::count: return count(node);
       case Kind::loop: return kiln::while_([&] { return truth(parts[0]); }, Body{*this, parts[1]});
@@ -218,19 +220,26 @@ class Tracer {
     });
   }
 
-  static Traced copy_span(const Traced& original) {
-    if (!original.is_lvalue) return original;
-    return with_type(original.type, [&]<class T>() { return own(new auto(original.span<T>())); });
+  /// Some are names that the printed source uses for other things.
+  static const char* awkward_name(int slot) {
+    constexpr std::array names{"v1", "i0", "max", "int", "x", "x", "arg0", "min"};
+    return names[static_cast<std::size_t>(slot) % names.size()];
   }
 
-  /// The names are those that the printed source uses for other things.
   Traced declare(const Node& node) {
-    constexpr std::array awkward{"v1", "i0", "max", "int", "x", "x", "arg0", "min"};
     const Traced initial = rvalue(value(node.parts[0]));
     if (node.kind == Kind::declare) return initial;
-    const char* chosen = awkward[static_cast<std::size_t>(node.number) % awkward.size()];
     return with_type(initial.type, [&]<class T>() {
-      return own(new auto(kiln::named(chosen, std::move(initial.var<T>()))));
+      return own(new auto(kiln::named(awkward_name(node.number), std::move(initial.var<T>()))));
+    });
+  }
+
+  Traced declare_span(const Node& node) {
+    const Traced initial = span(node.parts[0]);
+    return with_type(initial.type, [&]<class T>() {
+      if (node.kind == Kind::declare_span)
+        return initial.is_lvalue ? own(new auto(initial.span<T>())) : initial;
+      return own(new auto(kiln::named(awkward_name(node.number), initial.span<T>())));
     });
   }
 
