@@ -1,8 +1,8 @@
 // Prices European options by the Black-Scholes formula.
 //
 // The formula is written once. The kernel calls it with floats, and the host with doubles.
-#include <algorithm>
 #include <cstdio>
+#include <tuple>
 #include <utility>
 #include <vector>
 

@@ -8,6 +8,8 @@
 
 #include <kiln/kiln.hpp>
 
+#include "support.hpp"
+
 using namespace kiln;
 
 /// Both libraries give 0 for success.
@@ -15,7 +17,7 @@ void check(int status) {
   if (status != 0) throw std::runtime_error("CUDA failed with status " + std::to_string(status));
 }
 
-int main() {
+int main() try {
   if (!Device::current().is_gpu()) {
     std::puts("Skipped: cuBLAS needs a GPU.");
     return 77;
@@ -57,5 +59,7 @@ int main() {
   check(cudaFree(memory));
   check(cudaStreamDestroy(stream));
   std::printf("running sums of 2: %g %g ... %g\n", result[0], result[1], result[n - 1]);
-  return result[0] == 2 && result[n - 1] == 2 * n ? 0 : 1;
+  example::check(result[0] == 2 && result[n - 1] == 2 * n, "the sums");
+} catch (const std::exception& error) {
+  return example::report(error);
 }

@@ -9,7 +9,6 @@
 #include <cstdint>
 #include <cstdio>
 #include <fstream>
-#include <numeric>
 #include <sstream>
 #include <stdexcept>
 #include <string>
@@ -25,7 +24,6 @@ namespace {
 
 using Picture = Array<std::uint8_t, 3>;
 
-/// They are scaled to add up to 1, so that the picture stays as bright as it was.
 std::vector<float> parse_taps(const std::string& text) {
   std::istringstream words(text + ' ');
   std::vector<float> taps;
@@ -35,9 +33,20 @@ std::vector<float> parse_taps(const std::string& text) {
   }
   if (taps.size() % 2 == 0 || taps.size() > 255)
     throw std::invalid_argument("--taps needs an odd number of taps, up to 255");
-  const float total = std::accumulate(taps.begin(), taps.end(), 0.0f);
-  if (!std::isnormal(total)) throw std::invalid_argument("--taps must not add up to 0");
-  for (float& tap : taps) tap /= total;
+  return taps;
+}
+
+/// Scaled to add up to 1, so that the picture stays as bright. Taps that cancel, as those that find
+/// edges do, are scaled by their positive half.
+std::vector<float> normalized(std::vector<float> taps) {
+  double total = 0, magnitude = 0;
+  for (const float tap : taps) {
+    total += tap;
+    magnitude += std::abs(tap);
+  }
+  if (magnitude == 0) throw std::invalid_argument("--taps needs a tap that is not 0");
+  const double scale = std::abs(total) > magnitude / 100 ? total : magnitude / 2;
+  for (float& tap : taps) tap = static_cast<float>(tap / scale);
   return taps;
 }
 
@@ -127,7 +136,7 @@ int main(int argc, char** argv) try {
                          {{"--taps", tap_list, "the filter's weights"},
                           {"--input", input_path, "a PPM file to filter, or else a test pattern"},
                           {"--picture", path, "the file to write"}});
-  const std::vector<float> taps = parse_taps(tap_list);
+  const std::vector<float> taps = normalized(parse_taps(tap_list));
   const Picture input =
       input_path.empty() ? rings(example::gpu_or_cpu(2048, 512)) : read_picture(input_path);
 

@@ -20,5 +20,8 @@ int main() {
   const std::vector<float> result = to_host(y);
 
   std::printf("%g %g %g\n", result[0], result[1], result[2]);
-  return result == std::vector<float>{2, 4, 6} ? 0 : 1;
+  if (result != std::vector<float>{2, 4, 6}) {
+    std::fputs("error: the result should be 2 4 6\n", stderr);
+    return 1;
+  }
 }

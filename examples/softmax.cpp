@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "softmax.hpp"
+#include "support.hpp"
 
 namespace {
 
@@ -34,12 +35,13 @@ double error_at(std::size_t rows, std::size_t columns) {
 
 }  // namespace
 
-int main() {
-  bool is_right = true;
+int main() try {
+  const auto rows = static_cast<std::size_t>(example::gpu_or_cpu(1024, 8));
   for (const std::size_t columns : {4096u, 781u}) {
-    const double error = error_at(8, columns);
-    std::printf("softmax of 8 x %zu: largest relative error %.1e\n", columns, error);
-    is_right &= error < 1e-5;
+    const double error = error_at(rows, columns);
+    std::printf("softmax of %zu x %zu: largest relative error %.1e\n", rows, columns, error);
+    example::check_near("the error", error, 0, 1e-5);
   }
-  return is_right ? 0 : 1;
+} catch (const std::exception& error) {
+  return example::report(error);
 }
