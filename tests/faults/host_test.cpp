@@ -7,6 +7,7 @@
 #include <random>
 
 #include <kiln/backend/cpu/host_compiler.hpp>
+#include <kiln/backend/cuda/odd_paths.hpp>
 #include <kiln/runtime/disk_cache.hpp>
 
 #include "support/forks.hpp"
@@ -281,6 +282,25 @@ TEST_CASE("the scratch files of a process that was killed are removed by a later
   CHECK(fs::exists(left));  // So young a folder may be in use.
   fs::last_write_time(left, fs::last_write_time(left) - std::chrono::hours(2));
   check_in_fork(check_a_kernel_runs);
+}
+
+TEST_CASE("printed text that looks like a directive stays text") {
+  const Host host;
+  check_in_fork([] {
+    const auto printer = kernel([] { print("#line \"a\ny\\"); }, {.lineinfo = true});
+    check_contains(printer.compile(Arch{90}).ptx(), {"34, 97, 10, 121, 92"});
+  });
+}
+
+TEST_CASE("paths of one length in another script stay apart in a cubin") {
+  detail::OddPaths paths;
+  const std::string masked =
+      paths.mask("#line 1 \"/\\303\\251.cpp\"\n#line 1 \"/\\303\\250.cpp\"\n");
+  std::string cubin = masked;
+  std::ranges::replace(cubin, '"', '\0');
+  paths.restore(cubin);
+  CHECK_FALSE(contains(masked, "\\"));
+  check_contains(cubin, {"/é.cpp", "/è.cpp"});
 }
 
 TEST_CASE("no name, message, path or variable reaches a shell or leaves its quotes") {

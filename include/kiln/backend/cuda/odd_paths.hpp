@@ -16,6 +16,7 @@ class OddPaths {
   std::string mask(std::string source) {
     constexpr std::size_t npos = std::string::npos;
     for (std::size_t at = 0; (at = source.find("#line ", at)) != npos; ++at) {
+      if (at > 0 && source[at - 1] != '\n') continue;  // It may be in the user's text.
       const std::size_t start = source.find_first_of("\"\n", at) + 1;
       const std::size_t end = source.find_first_of("\"\n", start);
       if (start == 0 || end == npos || source[start - 1] != '"') continue;
@@ -24,7 +25,7 @@ class OddPaths {
       for (std::size_t k = 0; (k = masked.find('\\', k)) != npos && k + 3 < masked.size(); ++k) {
         const int byte = (path[k + 1] & 7) << 6 | (path[k + 2] & 7) << 3 | (path[k + 3] & 7);
         path.replace(k, 4, 1, static_cast<char>(byte));
-        masked.replace(k, 4, 1, '~');
+        masked.replace(k, 4, 1, stand_in(byte));
       }
       if (masked == path) continue;
       source.replace(start, end - start, masked);
@@ -43,6 +44,14 @@ class OddPaths {
   }
 
  private:
+  /// The bytes that follow the first of a UTF-8 character each have their own, so that two names of
+  /// one length in another script stay apart.
+  static char stand_in(int byte) {
+    constexpr std::string_view letters =
+        "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+=";
+    return byte >> 6 == 2 ? letters[static_cast<std::size_t>(byte & 63)] : '~';
+  }
+
   /// A cubin holds a path whole, or as its folder and its file.
   void note(const std::string& masked, const std::string& path) {
     const auto add = [&](std::size_t start, std::size_t count) {
