@@ -5,10 +5,10 @@
 #pragma once
 
 #include <cstdint>
-#include <ctime>
 #include <optional>
 
 #include <kiln/backend/cuda/cuda_backend.hpp>
+#include <kiln/core/clock.hpp>
 
 namespace kiln::detail {
 
@@ -59,7 +59,7 @@ class Queues {
   }
 
   NativeEvent create_event(bool is_timed) const {
-    if (gpu_ == nullptr) return new timespec{};
+    if (gpu_ == nullptr) return new double{};
     CUevent event = nullptr;
     KILN_CALL_ON(*gpu_, cuEventCreate, &event,
                  is_timed ? CU_EVENT_DEFAULT : CU_EVENT_DISABLE_TIMING);
@@ -67,13 +67,12 @@ class Queues {
   }
 
   void destroy_event(NativeEvent event) const {
-    if (gpu_ == nullptr) return delete static_cast<timespec*>(event);
+    if (gpu_ == nullptr) return delete &time_of(event);
     KILN_CALL_ON(*gpu_, cuEventDestroy, event_handle(event));
   }
 
   void record(NativeEvent event, NativeStream stream) const {
-    if (gpu_ == nullptr)
-      return void(::clock_gettime(CLOCK_MONOTONIC, static_cast<timespec*>(event)));
+    if (gpu_ == nullptr) return void(time_of(event) = steady_seconds());
     KILN_CALL_ON(*gpu_, cuEventRecord, event_handle(event), handle(stream));
   }
 
@@ -94,11 +93,7 @@ class Queues {
   }
 
   double seconds_between(NativeEvent start, NativeEvent stop) const {
-    if (gpu_ == nullptr) {
-      const auto &from = *static_cast<timespec*>(start), &to = *static_cast<timespec*>(stop);
-      return static_cast<double>(to.tv_sec - from.tv_sec) +
-             1e-9 * static_cast<double>(to.tv_nsec - from.tv_nsec);
-    }
+    if (gpu_ == nullptr) return time_of(stop) - time_of(start);
     float milliseconds = 0;
     KILN_CALL_ON(*gpu_, cuEventElapsedTime, &milliseconds, event_handle(start), event_handle(stop));
     return 1e-3 * milliseconds;
@@ -176,6 +171,7 @@ class Queues {
  private:
   static CUstream handle(NativeStream stream) { return CudaBackend::handle(stream); }
   static CUevent event_handle(NativeEvent event) { return static_cast<CUevent>(event); }
+  static double& time_of(NativeEvent event) { return *static_cast<double*>(event); }
 
   bool is_ready(CUresult status, const char* call) const {
     if (status != CUDA_ERROR_NOT_READY) gpu_->driver().check(status, call);

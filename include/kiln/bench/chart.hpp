@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include <kiln/bench/scale.hpp>
 #include <kiln/bench/svg.hpp>
 
 namespace kiln::bench::detail {

@@ -43,53 +43,6 @@ inline std::string rate_text(double rate, double share, std::string (*text_of)(d
   return text_of(rate) + std::string(of_peak.size() < 4 ? 5 - of_peak.size() : 1, ' ') + of_peak;
 }
 
-/// Quoted where CSV needs it. A spreadsheet would run text that starts like a formula.
-inline std::string csv_field(std::string text) {
-  if (text.find_first_of("=+-@\t\r") == 0 && !number_in(text)) text.insert(0, "'");
-  if (text.find_first_of(",;\"\t\r\n") == std::string::npos) return text;
-  std::string field = "\"";
-  for (const char letter : text) field.append(letter == '"' ? 2 : 1, letter);
-  return field + '"';
-}
-
-inline std::string csv_line(const std::vector<std::string>& fields) {
-  std::string line;
-  for (const std::string& field : fields) append(line, {csv_field(field), ","});
-  line.back() = '\n';
-  return line;
-}
-
-/// The columns that follow the name and the parameters.
-inline Parameters csv_figures(const Measurement& result) {
-  const auto known = [](double value) {
-    return value > 0 && std::isfinite(value) ? digits(value) : "";
-  };
-  const Ratio ratio = result.ratio.value_or(Ratio{.value = 0, .low = 0, .high = 0});
-  return {{"mode", std::string(name_of(result.mode))},
-          {"clock", result.is_wall_clock          ? "wall"
-                    : result.mode == Mode::manual ? ""
-                                                  : "events"},
-          {"median_seconds", digits(result.median)},
-          {"lower_quartile_seconds", digits(result.lower_quartile)},
-          {"upper_quartile_seconds", digits(result.upper_quartile)},
-          {"fastest_seconds", digits(result.fastest)},
-          {"noise", digits(result.noise())},
-          {"samples", digits(result.samples)},
-          {"throttled", digits(result.throttled)},
-          {"batch", digits(result.batch)},
-          {"first_call_seconds", known(result.first_call)},
-          {"bytes_per_second", known(result.bytes_per_second())},
-          {"share_of_peak_bandwidth", known(result.share_of_peak_bandwidth())},
-          {"operations_per_second", known(result.operations_per_second())},
-          {"share_of_peak_operations", known(result.share_of_peak_operations())},
-          {"baseline", ratio.baseline},
-          {"ratio", known(ratio.value)},
-          {"ratio_low", known(ratio.low)},
-          {"ratio_high", known(ratio.high)},
-          {"verdict", std::string(result.ratio ? name_of(ratio.verdict) : "")},
-          {"device", result.hardware.device}};
-}
-
 }  // namespace detail
 
 KILN_API std::string Report::table() const {
@@ -130,33 +83,6 @@ KILN_API std::string Report::table() const {
   text += table.text();
   for (std::size_t k = 0; k < notes.size(); ++k)
     append(text, {"[", k + 1, "] ", printable(notes[k]), "\n"});
-  return text;
-}
-
-KILN_API std::string Report::csv() const {
-  using namespace detail;
-  std::vector<std::string> axes;
-  for (const Measurement& result : results) {
-    for (const Parameter& parameter : result.parameters) add_once(axes, parameter.name);
-  }
-  const Parameters figures = csv_figures({});
-  std::vector<std::string> fields{"name"};
-  for (const std::string& axis : axes) {
-    const bool is_taken = axis == "name" || find_parameter(figures, axis) != nullptr;
-    fields.push_back(is_taken ? axis + "_axis" : axis);
-  }
-  for (const Parameter& figure : figures) fields.push_back(figure.name);
-
-  std::string text = csv_line(fields);
-  for (const Measurement& result : results) {
-    fields = {result.name};
-    for (const std::string& axis : axes) {
-      const Parameter* parameter = find_parameter(result.parameters, axis);
-      fields.push_back(parameter != nullptr ? parameter->value : "");
-    }
-    for (const Parameter& figure : csv_figures(result)) fields.push_back(figure.value);
-    text += csv_line(fields);
-  }
   return text;
 }
 

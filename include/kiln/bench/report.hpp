@@ -67,5 +67,6 @@ class Report {
 #ifndef KILN_COMPILED
 #include <kiln/bench/plot-inl.hpp>
 #include <kiln/bench/report-inl.hpp>
+#include <kiln/bench/report_csv-inl.hpp>
 #include <kiln/bench/report_json-inl.hpp>
 #endif

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include <kiln/core/c_strings.hpp>
 #include <kiln/core/files.hpp>
 #include <kiln/core/settings.hpp>
 
@@ -34,6 +35,17 @@ inline std::string find_program(std::string_view name) {
   return {};
 }
 
+/// This process's variables, with another TMPDIR if one is given.
+inline std::vector<std::string> environment_with(std::string_view tmpdir) {
+  std::vector<std::string> variables;
+  for (char** variable = environ; variable != nullptr && *variable != nullptr; ++variable) {
+    if (tmpdir.empty() || !std::string_view(*variable).starts_with("TMPDIR="))
+      variables.emplace_back(*variable);
+  }
+  if (!tmpdir.empty()) variables.push_back(concat({"TMPDIR=", tmpdir}));
+  return variables;
+}
+
 struct ProgramResult {
   std::string failure;      ///< How it ended. Empty after success.
   std::string output;       ///< Standard output and standard error together.
@@ -41,23 +53,16 @@ struct ProgramResult {
 };
 
 /// Runs `arguments[0]`, which is a path, and waits for it. `tmpdir`, if given, is its TMPDIR.
-inline ProgramResult run_program(std::vector<std::string> arguments, std::string_view tmpdir = {}) {
+inline ProgramResult run_program(const std::vector<std::string>& arguments,
+                                 std::string_view tmpdir = {}) {
   const auto not_started = [](int cause) {
     return ProgramResult{concat({"could not be started: ", std::strerror(cause)}), {}};
   };
   // A file on disk would lose the news of a full disk, and a daemon could hold a pipe open.
   const File log(::memfd_create("kiln log", MFD_CLOEXEC));
   if (!log) return not_started(errno);
-  std::vector<char*> argv(arguments.size() + 1);
-  for (std::size_t k = 0; k < arguments.size(); ++k) argv[k] = arguments[k].data();
-  std::string own_tmpdir = concat({"TMPDIR=", tmpdir});
-  std::vector<char*> variables;
-  if (!tmpdir.empty()) variables.push_back(own_tmpdir.data());
-  for (char** variable = environ; variable != nullptr && *variable != nullptr; ++variable) {
-    if (tmpdir.empty() || !std::string_view(*variable).starts_with("TMPDIR="))
-      variables.push_back(*variable);
-  }
-  variables.push_back(nullptr);
+  const std::vector<const char*> argv = c_strings(arguments);
+  const std::vector<std::string> variables = environment_with(tmpdir);
 
   posix_spawn_file_actions_t actions;
   ::posix_spawn_file_actions_init(&actions);
@@ -66,7 +71,8 @@ inline ProgramResult run_program(std::vector<std::string> arguments, std::string
   ::posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
   pid_t child = 0;
   const int error =
-      ::posix_spawn(&child, argv[0], &actions, nullptr, argv.data(), variables.data());
+      ::posix_spawn(&child, argv[0], &actions, nullptr, const_cast<char**>(argv.data()),
+                    const_cast<char**>(c_strings(variables).data()));
   ::posix_spawn_file_actions_destroy(&actions);
   if (error != 0) return not_started(error);
 

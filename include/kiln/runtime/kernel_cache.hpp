@@ -2,13 +2,13 @@
 #pragma once
 
 #include <atomic>
-#include <ctime>
 #include <mutex>
 #include <optional>
 #include <string>
 
 #include <kiln/backend/backend.hpp>
 #include <kiln/core/append_list.hpp>
+#include <kiln/core/clock.hpp>
 #include <kiln/core/string_map.hpp>
 #include <kiln/runtime/disk_cache.hpp>
 
@@ -66,7 +66,7 @@ class KernelCache {
     const std::string key = concat({compiler.identity, flags_of(compiler), "\n\n", source});
     Module& entry = find(key);
     const std::lock_guard lock(entry.mutex_);
-    const std::int64_t start = microseconds_now();
+    const double start = steady_seconds();
     FetchReport found;
     if (!entry.binary_.image.empty()) {
       ++counts_.memory_hits;
@@ -80,7 +80,7 @@ class KernelCache {
       ++counts_.compiles;
       disk_.store(key, entry.binary_);
     }
-    found.microseconds = microseconds_now() - start;
+    found.microseconds = static_cast<std::int64_t>(1e6 * (steady_seconds() - start));
     if (report != nullptr) *report = found;
     return entry;
   }
@@ -88,12 +88,6 @@ class KernelCache {
   const Counts& counts() const { return counts_; }
 
  private:
-  static std::int64_t microseconds_now() {
-    timespec now{};
-    ::clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1'000'000 + now.tv_nsec / 1000;
-  }
-
   Module& find(std::string_view key) {
     const std::lock_guard lock(mutex_);
     return modules_[key];

@@ -3,7 +3,6 @@
 
 #include <pthread.h>
 #include <sched.h>
-#include <time.h>  // NOLINT(modernize-deprecated-headers): for clock_gettime.
 
 #include <algorithm>
 #include <atomic>
@@ -13,6 +12,7 @@
 #include <utility>
 
 #include <kiln/backend/backend.hpp>
+#include <kiln/core/clock.hpp>
 #include <kiln/core/error.hpp>
 
 namespace kiln::detail {
@@ -48,7 +48,7 @@ class CpuLaunch {
     const std::lock_guard lock(mutex_);
     resident_ += change;
     if (change < 0) ++ended_;
-    last_turnover_ = now();
+    last_turnover_ = steady_seconds();
     quiet_censuses_ = 0;
     release_grid_if_complete();
   }
@@ -74,7 +74,7 @@ class CpuLaunch {
                      deadlock_patience = 2;  // Seconds.
     if (!has_progressed) ::sched_yield();
     const std::lock_guard lock(mutex_);
-    const double time = now();
+    const double time = steady_seconds();
     const Index shared_bytes =
         kernel.static_shared_bytes + static_cast<Index>(geometry.shared_bytes);
     if (next_ < blocks &&
@@ -123,12 +123,6 @@ class CpuLaunch {
   void* heap = nullptr;
 
  private:
-  static double now() {
-    timespec time{};
-    ::clock_gettime(CLOCK_MONOTONIC, &time);
-    return static_cast<double>(time.tv_sec) + 1e-9 * static_cast<double>(time.tv_nsec);
-  }
-
   bool add_thread() {
     pthread_t thread{};
     if (::pthread_create(&thread, nullptr, serve_, this) != 0) return false;

@@ -50,7 +50,7 @@ inline Binary run_host_compiler(const Compiler& compiler, const std::string& sou
     command.push_back(word);
   }
   // A compiler that crashes leaves its own temporary files, so they go in the same folder.
-  const ProgramResult result = run_program(std::move(command), scratch.path());
+  const ProgramResult result = run_program(command, scratch.path());
   std::string image = read_file(object).value_or("");
   if (result.failure.empty() && is_whole_library(image)) return {std::move(image), {}, {}};
 

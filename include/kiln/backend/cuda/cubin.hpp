@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include <kiln/backend/cuda/nvrtc.hpp>
+#include <kiln/backend/cuda/toolkit_files.hpp>
 #include <kiln/core/scratch_folder.hpp>
 #include <kiln/core/subprocess.hpp>
 
@@ -35,15 +35,6 @@ inline std::size_t section_size(const std::string& cubin, std::string_view name)
 constexpr int threads_that_fit(int registers) {
   const int per_warp = (std::max(registers, 1) * 32 + 255) / 256 * 256;
   return std::min(16384 / per_warp * 4 * 32, 1024);
-}
-
-/// A program from PATH or from the toolkit, or nothing.
-inline std::string find_toolkit_program(std::string_view name) {
-  std::string path = find_program(name);
-  for (const std::string_view root : toolkit_roots()) {
-    if (path.empty() && !root.empty()) path = find_program(concat({root, "/bin/", name}));
-  }
-  return path;
 }
 
 inline std::string disassemble(const std::string& cubin, const char* flag, SourceLocation where) {

@@ -1,15 +1,15 @@
 // A GPU, through the driver API on its primary context.
 #pragma once
 
-#include <array>
 #include <bit>
 #include <cstdint>
 #include <cstring>
 #include <mutex>
 
 #include <kiln/backend/backend.hpp>
-#include <kiln/backend/cuda/driver.hpp>
+#include <kiln/backend/cuda/device_info.hpp>
 #include <kiln/backend/cuda/nvrtc.hpp>
+#include <kiln/backend/cuda/scopes.hpp>
 #include <kiln/core/append_list.hpp>
 #include <kiln/core/undo.hpp>
 
@@ -21,73 +21,6 @@
   (gpu).driver().check(((gpu).enter(), KILN_DRIVER_ENTRY(function)(__VA_ARGS__)), #function)
 
 namespace kiln::detail {
-
-/// Makes a context current for a few calls. A thread that had none keeps it, and one that had
-/// another gets that back.
-class ContextScope {
- public:
-  ContextScope(const Driver& driver, CUcontext context) : driver_(driver) {
-    CUcontext current = nullptr;
-    KILN_CUDA(driver, cuCtxGetCurrent, &current);
-    if (current == context) return;
-    KILN_CUDA(driver, cuCtxSetCurrent, context);
-    callers_ = current;
-  }
-  ContextScope(const ContextScope&) = delete;
-  ContextScope& operator=(const ContextScope&) = delete;
-  ~ContextScope() {
-    if (callers_ != nullptr) driver_.cuCtxSetCurrent(callers_);
-  }
-
- private:
-  const Driver& driver_;
-  CUcontext callers_ = nullptr;
-};
-
-/// Lets this thread make calls that a capture, on whatever stream, would otherwise forbid.
-class RelaxedCapture {
- public:
-  explicit RelaxedCapture(const Driver& driver) : driver_(driver) {
-    KILN_CUDA(driver, cuThreadExchangeStreamCaptureMode, &mode_);
-  }
-  RelaxedCapture(const RelaxedCapture&) = delete;
-  RelaxedCapture& operator=(const RelaxedCapture&) = delete;
-  ~RelaxedCapture() { driver_.cuThreadExchangeStreamCaptureMode(&mode_); }
-
- private:
-  const Driver& driver_;
-  CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
-};
-
-/// It needs no context.
-inline DeviceInfo read_device_info(const Driver& driver, int ordinal) {
-  CUdevice device = 0;
-  KILN_CUDA(driver, cuDeviceGet, &device, ordinal);
-  const auto attribute = [&](CUdevice_attribute which) {
-    int value = 0;
-    KILN_CUDA(driver, cuDeviceGetAttribute, &value, which, device);
-    return value;
-  };
-  std::array<char, 256> name{};
-  KILN_CUDA(driver, cuDeviceGetName, name.data(), static_cast<int>(name.size()), device);
-  DeviceInfo info{
-      .name = name.data(),
-      .is_gpu = true,
-      .ordinal = ordinal,
-      .arch = {10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
-               attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)},
-      .processors = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
-      .max_threads = attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
-      .max_block = {attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X),
-                    attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y),
-                    attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z)},
-      .max_grid = {attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X),
-                   attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y),
-                   attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z)},
-      .max_shared_bytes = attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)};
-  KILN_CUDA(driver, cuDeviceTotalMem, &info.total_bytes, device);
-  return info;
-}
 
 class CudaBackend final : public Backend {
  public:
@@ -247,14 +180,13 @@ class CudaBackend final : public Backend {
   CUmodule load_module(const Binary& binary) const {
     CUmodule module = nullptr;
     const CUresult status = driver_.cuModuleLoadData(&module, binary.image.data());
-    const bool is_refused = status == CUDA_ERROR_INVALID_IMAGE ||
-                            status == CUDA_ERROR_NO_BINARY_FOR_GPU ||
-                            (status != CUDA_SUCCESS && !driver_.suits_toolkit());
-    if (is_refused) {
+    const bool is_old = !driver_.suits_toolkit();
+    if (status == CUDA_ERROR_INVALID_IMAGE || status == CUDA_ERROR_NO_BINARY_FOR_GPU ||
+        (status != CUDA_SUCCESS && is_old)) {
       fail<DeviceError>({"the driver, for CUDA ", driver_.version(), ", cannot load what NVRTC ",
                          process_wide<Nvrtc>().version(), " compiled for ", describe(info_.arch),
-                         ": ", driver_.describe(status), driver_.suits_toolkit() ? "" : ", since ",
-                         driver_.suits_toolkit() ? "" : Driver::too_old});
+                         ": ", driver_.describe(status),
+                         is_old ? concat({", since ", Driver::too_old}) : ""});
     }
     driver_.check(status, "cuModuleLoadData");
     return module;

@@ -28,18 +28,9 @@ namespace kiln::detail {
 
 struct NvJitLink {
   NvJitLink() {
-    if (!has_toolkit) refuse_without_toolkit();
-    constexpr int major = toolkit_major;
-    const std::string file = concat({"libnvJitLink.so.", major});
-    const SharedLibrary library = open_toolkit_library(file);
-    if (!library) {
-      fail<CompileError>(
-          {"cannot load nvJitLink (", file, "), which links device code. Install the CUDA Toolkit ",
-           major,
-           ", or its libnvjitlink package, and set CUDA_HOME if that is not in /usr/local/cuda"});
-    }
-#define KILN_BIND(name)                                                           \
-  library.bind<CompileError>(name, concat({"__" #name "_", major, "_0"}).c_str(), \
+    const SharedLibrary library = open_toolkit_library("libnvJitLink", "nvJitLink", "libnvjitlink");
+#define KILN_BIND(name)                                                                   \
+  library.bind<CompileError>(name, concat({"__" #name "_", toolkit_major, "_0"}).c_str(), \
                              "install the nvJitLink of your CUDA Toolkit");
     KILN_NVJITLINK_FUNCTIONS(KILN_BIND)
 #undef KILN_BIND
@@ -56,10 +47,8 @@ struct NvJitLink {
 class DeviceLink {
  public:
   explicit DeviceLink(const std::vector<std::string>& flags) {
-    std::vector<const char*> options(flags.size());
-    for (std::size_t k = 0; k < flags.size(); ++k) options[k] = flags[k].c_str();
-    check(api_.nvJitLinkCreate(&session_.handle, static_cast<std::uint32_t>(options.size()),
-                               options.data()),
+    check(api_.nvJitLinkCreate(&session_.handle, static_cast<std::uint32_t>(flags.size()),
+                               c_strings(flags).data()),
           {"refused its options"});
   }
 

@@ -1,20 +1,17 @@
 // CUDA C++ to a cubin, by NVRTC. It needs neither a GPU nor a driver.
 #pragma once
 
-#include <algorithm>
-#include <array>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include <kiln/backend/compiler.hpp>
 #include <kiln/backend/cuda/odd_paths.hpp>
-#include <kiln/backend/cuda/toolkit.hpp>
-#include <kiln/backend/shared_library.hpp>
-#include <kiln/core/files.hpp>
+#include <kiln/backend/cuda/ptxas_report.hpp>
+#include <kiln/backend/cuda/toolkit_files.hpp>
+#include <kiln/core/c_strings.hpp>
 #include <kiln/core/geometry.hpp>
 #include <kiln/core/options.hpp>
-#include <kiln/core/settings.hpp>
 
 // clang-format off
 #define KILN_NVRTC_FUNCTIONS(X) \
@@ -26,54 +23,6 @@
 
 namespace kiln::detail {
 
-/// Where a CUDA Toolkit may be installed, best first. Some are empty.
-inline std::array<std::string_view, 4> toolkit_roots() {
-#ifdef KILN_TOOLKIT_ROOT
-  const std::string_view configured = KILN_TOOLKIT_ROOT;
-#else
-  const std::string_view configured;
-#endif
-  return {settings::text("CUDA_HOME"), settings::text("CUDA_PATH"), configured, "/usr/local/cuda"};
-}
-
-/// The folder of the toolkit's headers, or nothing.
-inline std::string toolkit_include_folder() {
-  for (const std::string_view root : toolkit_roots()) {
-    std::string folder = concat({root, "/include"});
-    if (!root.empty() && ::access(concat({folder, "/cuda.h"}).c_str(), R_OK) == 0) return folder;
-  }
-  return {};
-}
-
-/// Opens a library of the CUDA Toolkit: where the loader finds it, or where toolkits are installed.
-inline SharedLibrary open_toolkit_library(const std::string& file) {
-  SharedLibrary library(file);
-  for (const std::string_view root : toolkit_roots()) {
-    for (const char* folder : {"/lib64/", "/lib/"}) {
-      if (!library && !root.empty()) library = SharedLibrary(concat({root, folder, file}));
-    }
-  }
-  return library;
-}
-
-/// The number before `label` in ptxas's report, or 0.
-inline int figure_before(std::string_view log, std::string_view label) {
-  const std::size_t end = log.find(label);
-  if (end == std::string_view::npos) return 0;
-  const std::size_t start = log.find_last_not_of("0123456789", end - 1) + 1;
-  return static_cast<int>(settings::whole_number(log.substr(start, end - start)).value_or(0));
-}
-
-/// From what `ptxas -v` prints.
-inline Resources read_resources(std::string_view log) {
-  // The kernel's own figures follow this line. Those of device functions may come before it.
-  log.remove_prefix(std::min(log.find("Compiling entry"), log.size()));
-  return {.registers = figure_before(log, " registers"),
-          .spill_bytes = figure_before(log, " bytes spill stores"),
-          .shared_bytes = figure_before(log, " bytes smem"),
-          .local_bytes = figure_before(log, " bytes stack frame")};
-}
-
 class Nvrtc {
  public:
   /// One source, compiled. Which outputs it has depends on the flags.
@@ -83,10 +32,8 @@ class Nvrtc {
         : nvrtc_(nvrtc), program_{nvrtc} {
       nvrtc.check(nvrtc.nvrtcCreateProgram(&program_.handle, source.c_str(), "/kiln/kernel.cu", 0,
                                            nullptr, nullptr));
-      std::vector<const char*> options(flags.size());
-      for (std::size_t k = 0; k < flags.size(); ++k) options[k] = flags[k].c_str();
-      status_ = nvrtc.nvrtcCompileProgram(program_.handle, static_cast<int>(options.size()),
-                                          options.data());
+      status_ = nvrtc.nvrtcCompileProgram(program_.handle, static_cast<int>(flags.size()),
+                                          c_strings(flags).data());
     }
 
     /// Throws the log and `source`, if that is given, unless it compiled.
@@ -133,15 +80,7 @@ class Nvrtc {
   };
 
   Nvrtc() {
-    if (!has_toolkit) refuse_without_toolkit();
-    const std::string file = concat({"libnvrtc.so.", toolkit_major});
-    const SharedLibrary library = open_toolkit_library(file);
-    if (!library) {
-      fail<CompileError>(
-          {"cannot load NVRTC (", file,
-           "), which compiles kernels for the GPU. Install the CUDA Toolkit ", toolkit_major,
-           ", or its cuda-nvrtc package, and set CUDA_HOME if that is not in /usr/local/cuda"});
-    }
+    const SharedLibrary library = open_toolkit_library("libnvrtc", "NVRTC", "cuda-nvrtc");
 #define KILN_BIND(name) \
   library.bind<CompileError>(name, #name, "NVRTC is too old. Install the CUDA Toolkit 12 or later");
     KILN_NVRTC_FUNCTIONS(KILN_BIND)

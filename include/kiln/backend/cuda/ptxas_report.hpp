@@ -1,0 +1,30 @@
+// A kernel's resources, from the log of its compiler.
+#pragma once
+
+#include <algorithm>
+#include <string_view>
+
+#include <kiln/core/resources.hpp>
+#include <kiln/core/settings.hpp>
+
+namespace kiln::detail {
+
+/// The number before `label` in ptxas's report, or 0.
+inline int figure_before(std::string_view log, std::string_view label) {
+  const std::size_t end = log.find(label);
+  if (end == std::string_view::npos) return 0;
+  const std::size_t start = log.find_last_not_of("0123456789", end - 1) + 1;
+  return static_cast<int>(settings::whole_number(log.substr(start, end - start)).value_or(0));
+}
+
+/// From what `ptxas -v` prints.
+inline Resources read_resources(std::string_view log) {
+  // The kernel's own figures follow this line. Those of device functions may come before it.
+  log.remove_prefix(std::min(log.find("Compiling entry"), log.size()));
+  return {.registers = figure_before(log, " registers"),
+          .spill_bytes = figure_before(log, " bytes spill stores"),
+          .shared_bytes = figure_before(log, " bytes smem"),
+          .local_bytes = figure_before(log, " bytes stack frame")};
+}
+
+}  // namespace kiln::detail

@@ -1,0 +1,60 @@
+// Finds the CUDA Toolkit's libraries, headers and programs at run time.
+#pragma once
+
+#include <array>
+#include <string>
+#include <string_view>
+
+#include <kiln/backend/cuda/toolkit.hpp>
+#include <kiln/backend/shared_library.hpp>
+#include <kiln/core/settings.hpp>
+#include <kiln/core/subprocess.hpp>
+
+namespace kiln::detail {
+
+/// Where a CUDA Toolkit may be installed, best first. Some are empty.
+inline std::array<std::string_view, 4> toolkit_roots() {
+#ifdef KILN_TOOLKIT_ROOT
+  const std::string_view configured = KILN_TOOLKIT_ROOT;
+#else
+  const std::string_view configured;
+#endif
+  return {settings::text("CUDA_HOME"), settings::text("CUDA_PATH"), configured, "/usr/local/cuda"};
+}
+
+/// The folder of the toolkit's headers, or nothing.
+inline std::string toolkit_include_folder() {
+  for (const std::string_view root : toolkit_roots()) {
+    std::string folder = concat({root, "/include"});
+    if (!root.empty() && ::access(concat({folder, "/cuda.h"}).c_str(), R_OK) == 0) return folder;
+  }
+  return {};
+}
+
+/// A program from PATH or from the toolkit, or nothing.
+inline std::string find_toolkit_program(std::string_view name) {
+  std::string path = find_program(name);
+  for (const std::string_view root : toolkit_roots()) {
+    if (path.empty() && !root.empty()) path = find_program(concat({root, "/bin/", name}));
+  }
+  return path;
+}
+
+/// Opens the library of `component` where the loader finds it, or where toolkits are installed.
+inline SharedLibrary open_toolkit_library(std::string_view stem, std::string_view component,
+                                          std::string_view package) {
+  if (!has_toolkit) refuse_without_toolkit();
+  const std::string file = concat({stem, ".so.", toolkit_major});
+  SharedLibrary library(file);
+  for (const std::string_view root : toolkit_roots()) {
+    for (const char* folder : {"/lib64/", "/lib/"}) {
+      if (!library && !root.empty()) library = SharedLibrary(concat({root, folder, file}));
+    }
+  }
+  if (library) return library;
+  fail<CompileError>({"cannot load ", component, " (", file, "). Install the CUDA Toolkit ",
+                      toolkit_major, ", or its ", package,
+                      " package, and set CUDA_HOME if that is not in /usr/local/cuda"});
+}
+
+}  // namespace kiln::detail
