@@ -23,10 +23,15 @@ inline std::exception_ptr status_of(StreamState& stream, CUresult fault) {
 /// While it lives, the thread may not use a device.
 class InCallback {
  public:
-  InCallback() : was_in_callback_(std::exchange(thread_state().is_in_callback, true)) {}
+  InCallback() : was_in_callback_(std::exchange(thread_state().is_in_callback, true)) {
+    CallbackOrder::acquire();
+  }
   InCallback(const InCallback&) = delete;
   InCallback& operator=(const InCallback&) = delete;
-  ~InCallback() { thread_state().is_in_callback = was_in_callback_; }
+  ~InCallback() {
+    thread_state().is_in_callback = was_in_callback_;
+    CallbackOrder::release();
+  }
 
  private:
   bool was_in_callback_;
@@ -55,6 +60,7 @@ inline void queue_call(StreamState& stream, std::unique_ptr<HostCall> owned) {
   StreamSet& set = StreamSet::of(stream.device);
   HostCall* const call = owned.get();
   call->stream = &stream;
+  CallbackOrder::release();
   if (Capture* capture = set.capture_on(stream)) {
     set.keep_call(*capture, std::move(owned));
     if (stream.recorder != nullptr) {

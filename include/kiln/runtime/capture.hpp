@@ -7,6 +7,7 @@
 #include <memory>
 #include <vector>
 
+#include <kiln/runtime/callback_order.hpp>
 #include <kiln/runtime/pool.hpp>
 
 namespace kiln::detail {
@@ -25,6 +26,7 @@ class Capture final : public Recorder {
   Capture(const Capture&) = delete;
   Capture& operator=(const Capture&) = delete;
   ~Capture() {
+    CallbackOrder::acquire();
     for (Allocation* block : blocks) drop_block(block);
   }
 

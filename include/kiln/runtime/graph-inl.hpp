@@ -100,6 +100,7 @@ KILN_API void Graph::launch(const StreamRef& stream, detail::SourceLocation wher
   }
   if (state_->errors != nullptr) state_->errors->stream = &target;
   for (const auto& call : capture.calls) call->stream = &target;
+  if (!capture.calls.empty()) CallbackOrder::release();
   for (const auto& step : capture.steps) step();
   if (state_->runnable != nullptr) set.queues().launch(state_->runnable, target.native);
   note_work(target);

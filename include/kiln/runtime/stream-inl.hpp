@@ -43,7 +43,9 @@ KILN_API void StreamRef::synchronize(detail::SourceLocation where) const {
 KILN_API bool StreamRef::is_done(detail::SourceLocation where) const {
   detail::StreamState& stream = detail::resolve(*this);
   detail::check_can_wait(stream, where);
-  return detail::queues_of(stream).is_stream_done(stream.native);
+  const bool result = detail::queues_of(stream).is_stream_done(stream.native);
+  detail::CallbackOrder::acquire();
+  return result;
 }
 
 KILN_API void StreamRef::wait(const Event& event) const {
@@ -131,7 +133,9 @@ KILN_API void Event::check_not_captured(detail::SourceLocation where) const {
 
 KILN_API bool Event::is_done(detail::SourceLocation where) const {
   check_not_captured(where);
-  return native_ == nullptr || detail::queues_of(*stream_).is_event_done(native_);
+  const bool result = native_ == nullptr || detail::queues_of(*stream_).is_event_done(native_);
+  detail::CallbackOrder::acquire();
+  return result;
 }
 
 KILN_API void Event::synchronize(detail::SourceLocation where) const {

@@ -1,6 +1,7 @@
 // Waits on the host, which are where the errors of kernels surface.
 #pragma once
 
+#include <kiln/runtime/callback_order.hpp>
 #include <kiln/runtime/kernel_errors.hpp>
 #include <kiln/runtime/pool.hpp>
 
@@ -26,6 +27,7 @@ inline void check_can_wait(StreamState& stream, SourceLocation where) {
 /// Follows a wait for one stream of the device, or given null for all. Throws the first error
 /// there.
 inline void finish_wait(DeviceState& device, StreamState* stream) {
+  CallbackOrder::acquire();
   if (device.has_overdue) free_retired(device, nullptr);
   deliver_errors(device, stream);
 }
