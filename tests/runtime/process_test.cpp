@@ -70,6 +70,18 @@ TEST_CASE("copy goes between any two devices") {
   }
 }
 
+TEST_CASE("work for another device keeps its place in the current stream" * needs_gpu()) {
+  auto counts = zeros<int>(Memory::pinned, 1 << 16);
+  auto on_cpu = [] {
+    const DeviceScope scope(Device::cpu());
+    return zeros<int>(1 << 16);
+  }();
+  const Stream stream;
+  add({.grid = 1, .block = 1, .stream = stream}, counts, 1);
+  copy(on_cpu, counts, stream);
+  CHECK(on_cpu[(1 << 16) - 1].item() == 1);
+}
+
 TEST_CASE("a view from the wrong device is refused before the launch" * needs_gpu()) {
   Ints host(4);
   auto on_gpu = zeros<int>(4);

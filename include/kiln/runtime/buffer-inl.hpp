@@ -81,13 +81,6 @@ KILN_API void transfer_bytes(void* to, const Residence& to_owner, const void* fr
   note_work(stream);
 }
 
-KILN_API HomeScope::HomeScope(const Residence& memory) : outer_(thread_state().stream) {
-  if (memory.home != nullptr && !is_reachable(memory, {}))
-    thread_state().stream = &owner_of(memory).default_stream;
-}
-
-KILN_API HomeScope::~HomeScope() { thread_state().stream = outer_; }
-
 KILN_API bool is_on_default_stream() { return current_stream().is_default(); }
 
 KILN_API void drain_current_stream() {

@@ -62,18 +62,6 @@ KILN_API void download_bytes(void* to, const void* from, std::size_t bytes,
 KILN_API void transfer_bytes(void* to, const Residence& to_owner, const void* from,
                              const Residence& from_owner, std::size_t bytes, SourceLocation where);
 
-/// While it lives, the current device is one that can reach the memory, unless that is pageable.
-class HomeScope {
- public:
-  KILN_API explicit HomeScope(const Residence& memory);
-  HomeScope(const HomeScope&) = delete;
-  HomeScope& operator=(const HomeScope&) = delete;
-  KILN_API ~HomeScope();
-
- private:
-  StreamState* outer_;
-};
-
 KILN_API bool is_on_default_stream();
 /// Waits for kiln's work on the current stream, and leaves its errors for a later wait.
 KILN_API void drain_current_stream();

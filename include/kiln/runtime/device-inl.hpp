@@ -124,6 +124,7 @@ KILN_API bool Device::enable_peer_access(const Device& owner) const {
   access.location.id = ordinal();
   access.flags = CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
   KILN_CALL_ON(other, cuMemPoolSetAccess, other.pool(), &access, 1);
+  StreamSet::of(state());  // Its launches will follow the owner's streams.
   state().peers |= peer_bit(owner.ordinal());
   return true;
 }

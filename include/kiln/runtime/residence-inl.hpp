@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <utility>
 
 #include <kiln/runtime/devices.hpp>
 #include <kiln/runtime/residence.hpp>
@@ -55,17 +56,19 @@ KILN_API bool is_reachable(const Residence& memory, const StreamRef& stream) {
   return can_reach(resolve(stream).device, memory);
 }
 
-inline void follow_home(const Residence& memory, StreamState& stream) {
-  StreamState* const home = memory.home;
-  if (home == nullptr || home == &stream || home->device.is_closed) return;
-  // At least one of the two devices has a `StreamSet`, and either will do.
-  (stream.device.stream_set != nullptr ? stream : *home).device.keeper().order(stream, *home);
+/// Puts the later work of one stream after the work that kiln has queued on another.
+inline void follow(StreamState& later, StreamState& earlier) {
+  if (&later == &earlier || earlier.device.is_closed) return;
+  // Either device's `StreamSet` will do. With none, these are the default streams of two devices.
+  DeviceState& device = later.device.stream_set != nullptr ? later.device : earlier.device;
+  if (device.stream_set != nullptr) return device.keeper().order(later, earlier);
+  if (earlier.queued != 0) earlier.device.backend.synchronize();
 }
 
 KILN_API bool admit(const Residence& memory, const StreamRef& stream) {
   StreamState& state = resolve(stream);
   if (memory.home == &state) return true;
-  follow_home(memory, state);
+  if (memory.home != nullptr) follow(state, *memory.home);
   return can_reach(state.device, memory);
 }
 
@@ -95,22 +98,31 @@ KILN_API std::string explain_unreachable(const Residence& memory, const StreamRe
                  ". Copy it to an array of this device, or launch in a DeviceScope of that one"});
 }
 
-KILN_API BoundScope::BoundScope(const Residence& to, const Residence& from) {
-  const Residence& memory = to.is_bound ? to : from;
-  if (!memory.is_bound || !current_stream().is_default()) return;
-  StreamState& bound = require_open(*memory.home);
-  default_ = &current_stream();
-  follow_home({.home = default_}, bound);
-  outer_ = std::exchange(thread_state().stream, &bound);
+KILN_API Detour::Detour(StreamState* stand_in) {
+  if (stand_in == nullptr) return;
+  replaced_ = &current_stream();
+  follow(*stand_in, *replaced_);
+  outer_ = std::exchange(thread_state().stream, stand_in);
 }
 
-KILN_API BoundScope::~BoundScope() {
-  if (default_ == nullptr) return;
-  StreamState& bound = *std::exchange(thread_state().stream, outer_);
+KILN_API Detour::~Detour() {
+  if (replaced_ == nullptr) return;
+  StreamState& stand_in = *std::exchange(thread_state().stream, outer_);
   release_quietly([&] {
-    if (!bound.device.keeper().is_capturing(bound)) follow_home({.home = &bound}, *default_);
+    if (!stand_in.device.keeper().is_capturing(stand_in)) follow(*replaced_, stand_in);
   });
 }
+
+KILN_API HomeScope::HomeScope(const Residence& memory)
+    : Detour(memory.home != nullptr && !is_reachable(memory, {}) ? &owner_of(memory).default_stream
+                                                                 : nullptr) {}
+
+inline StreamState* bound_stream(const Residence& memory) {
+  return memory.is_bound && current_stream().is_default() ? &require_open(*memory.home) : nullptr;
+}
+
+KILN_API BoundScope::BoundScope(const Residence& to, const Residence& from)
+    : Detour(bound_stream(to.is_bound ? to : from)) {}
 
 KILN_API void require_reachable(const Residence& memory, SourceLocation where) {
   if (!admit(memory, {}))

@@ -44,18 +44,29 @@ KILN_API Residence rehome(const Residence& memory, const StreamRef& stream, bool
 /// The end of a sentence about memory that is not reachable, and the fix.
 KILN_API std::string explain_unreachable(const Residence& memory, const StreamRef& stream);
 
-/// While it lives, the stream that a side of a copy is bound to stands in for the default stream.
-/// That one's earlier work comes before the copy, and its later work after.
-class BoundScope {
+/// While it lives, another stream stands in for the current one, whose earlier work comes before
+/// the stand-in's, and whose later work comes after.
+class Detour {
  public:
-  KILN_API explicit BoundScope(const Residence& to, const Residence& from = {});
-  BoundScope(const BoundScope&) = delete;
-  BoundScope& operator=(const BoundScope&) = delete;
-  KILN_API ~BoundScope();
+  /// Given null, it does nothing.
+  KILN_API explicit Detour(StreamState* stand_in);
+  Detour(const Detour&) = delete;
+  Detour& operator=(const Detour&) = delete;
+  KILN_API ~Detour();
 
  private:
-  StreamState* default_ = nullptr;  ///< Null if nothing stands in.
+  StreamState* replaced_ = nullptr;
   StreamState* outer_ = nullptr;
+};
+
+/// Goes to a device that can reach the memory, unless that is pageable.
+struct HomeScope : Detour {
+  KILN_API explicit HomeScope(const Residence& memory);
+};
+
+/// Goes from the default stream to the one that a side of a copy is bound to.
+struct BoundScope : Detour {
+  KILN_API explicit BoundScope(const Residence& to, const Residence& from = {});
 };
 
 /// Admits the memory to the current stream, or throws a `LaunchError`.

@@ -25,7 +25,7 @@ class StreamList : public StreamKeeper {
     const NativeStream native = queues_.create_stream(priority);
     const Undo unmake([&] { queues_.destroy_stream(native); });
     const Lock lock(mutex_);
-    if (StreamState* dead = search(native)) dead->kind = Kind::closed;  // It was a foreign stream.
+    if (StreamState* dead = search(native)) dead->end();  // It was a foreign stream.
     return add(native, Kind::owned);
   }
 
@@ -34,8 +34,7 @@ class StreamList : public StreamKeeper {
     const Lock lock(mutex_);
     ++stream.queued;  // Other libraries may have added work.
     mark_now(stream);
-    stream.kind = Kind::closed;
-    ++stream.generation;
+    stream.end();
     attach(stream, nullptr);
     queues_.destroy_stream(stream.native);
   }
@@ -65,7 +64,7 @@ class StreamList : public StreamKeeper {
 
   /// Destroys kiln's own streams and events. No `Stream` is left.
   void close_all() {
-    for (StreamState* stream : streams_) stream->kind = Kind::closed;
+    for (StreamState* stream : streams_) stream->end();
     for (StreamState* stream : streams_) queues_.destroy_event(stream->mark);
     for (NativeStream native : {errands_, reclaimer_.native}) queues_.destroy_stream(native);
   }
@@ -206,10 +205,7 @@ class StreamList : public StreamKeeper {
   StreamState& this_threads() {
     struct Streams {
       ~Streams() {
-        for (StreamState* stream : all) {
-          ++stream->generation;
-          stream->kind = Kind::closed;
-        }
+        for (StreamState* stream : all) stream->end();
       }
       std::vector<StreamState*> all;
     };

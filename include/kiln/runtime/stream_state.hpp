@@ -63,6 +63,12 @@ struct StreamState {
   AppendList<Lead> leads{};
 
   bool is_default() const { return kind.load(std::memory_order_relaxed) == Kind::legacy; }
+
+  /// Says that its stream is gone.
+  void end() {
+    ++generation;
+    kind = Kind::closed;
+  }
 };
 
 /// Keeps a device's streams in order. This class is all that the default stream needs by itself.
