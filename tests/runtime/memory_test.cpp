@@ -1,5 +1,6 @@
 #include <cstdlib>
 #include <fstream>
+#include <set>
 
 #include "support/programs.hpp"
 #include "support/testing.hpp"
@@ -216,7 +217,7 @@ TEST_CASE("a host allocator gives the arrays on the host, and no others") {
   CHECK(pages.use_count() == 1);
 }
 
-TEST_CASE("the pool reuses each size, and keeps only a share of the device" * needs_gpu()) {
+TEST_CASE("the pool keeps the sizes that recur, up to a share of the device" * needs_gpu()) {
   const Device device = Device::current();
   device.trim_memory();
   const auto addresses = [] {
@@ -225,10 +226,13 @@ TEST_CASE("the pool reuses each size, and keeps only a share of the device" * ne
       all.push_back(empty<char>(megabytes << 20).data());
     return all;
   };
-  CHECK(addresses() == addresses());
+  addresses();
+  const std::vector<const void*> kept = addresses();
+  CHECK(std::set(kept.begin(), kept.end()).size() == kept.size());
+  CHECK(addresses() == kept);
 
   const auto [before, total] = device.memory();
-  for (std::size_t k = 0; k < 100; ++k) empty<char>(total / 256 + k);
+  for (std::size_t k = 0; k < 200; ++k) empty<char>(total / 256 + k / 2);
   CHECK(device.memory().free_bytes + total / 16 > before);
 }
 

@@ -6,7 +6,6 @@
 
 #include <kiln/backend/cuda/driver.hpp>
 
-#include "runtime/pool.hpp"
 #include "support/programs.hpp"
 #include "support/testing.hpp"
 
@@ -131,10 +130,40 @@ TEST_CASE("a foreign stream may be destroyed with kiln's work on it" * needs_gpu
     add({1, 32}, temporary, 1);
     CUDA(cuStreamDestroy, native);
   }
-  make_the_pool_free();
   const auto next = full(5, 1 << 20);
   CHECK(to_host(next) == Ints(1 << 20, 5));
   CHECK(to_host(x) == Ints(1 << 20, 1));
+}
+
+TEST_CASE("a new foreign stream is not taken for a dead one that had its handle" * needs_gpu()) {
+  constexpr int size = 1 << 19;
+  std::vector<Array<int>> results;
+  for (int round = 0; round < 4; ++round) {
+    CUstream native = nullptr;
+    CUDA(cuStreamCreate, &native, CU_STREAM_NON_BLOCKING);
+    {
+      const StreamScope scope{StreamRef(native)};
+      results.push_back(zeros<int>(size));
+      auto temporary = empty<int>(size);
+      add({1, 32}, temporary, 1);  // Slowly, while the next round wants its memory.
+    }
+    CUDA(cuStreamDestroy, native);
+  }
+  for (const auto& result : results) CHECK(to_host(result) == Ints(size, 0));
+}
+
+TEST_CASE("work on a foreign stream does not spoil the capture of another" * needs_gpu()) {
+  auto x = zeros<int>(4);
+  CUstream captured = nullptr, running = nullptr;
+  CUgraph graph = nullptr;
+  for (CUstream* stream : {&captured, &running})
+    CUDA(cuStreamCreate, stream, CU_STREAM_NON_BLOCKING);
+  CUDA(cuStreamBeginCapture, captured, CU_STREAM_CAPTURE_MODE_GLOBAL);
+  for (int round = 0; round < 2; ++round) add(cover(4, {.stream = StreamRef(running)}), x, 1);
+  CUDA(cuStreamEndCapture, captured, &graph);
+  CHECK(to_host(x) == Ints(4, 2));
+  CUDA(cuGraphDestroy, graph);
+  for (CUstream stream : {captured, running}) CUDA(cuStreamDestroy, stream);
 }
 
 TEST_CASE("a borrowed stream keeps memory safe, during the loan and after it" * needs_gpu()) {
@@ -150,7 +179,6 @@ TEST_CASE("a borrowed stream keeps memory safe, during the loan and after it" * 
       CUDA(cuStreamDestroy, native);
     }
     x = {};
-    make_the_pool_free();
     const auto next = full(5, 1 << 20);
     CHECK(to_host(next) == Ints(1 << 20, 5));
     borrowed.reset();

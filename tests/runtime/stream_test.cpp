@@ -3,7 +3,6 @@
 #include <stdexcept>
 #include <thread>
 
-#include "runtime/pool.hpp"
 #include "support/testing.hpp"
 
 using namespace kiln;
@@ -77,7 +76,6 @@ TEST_CASE("memory is not reused while another stream has work on it") {
       auto t = empty<int>(4096);
       is_b_closed ? fill_slowly(t, 1, Stream()) : fill_slowly(t, 1, b);
     }
-    make_the_pool_free();
     const auto u = full(2, 4096);
     CHECK(to_host(u) == Ints(4096, 2));
   }
@@ -105,7 +103,6 @@ TEST_CASE("temporaries on one stream do not hold up another" * needs_gpu()) {
   const Gate gate(held);
   const StreamScope scope(free);
   for (const int size : {100, 200, 100}) {
-    make_the_pool_free();
     auto temporary = zeros<int>(size);
     add(cover(8), x, 1);
   }

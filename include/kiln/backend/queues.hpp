@@ -110,6 +110,15 @@ class Queues {
     return capture != CU_STREAM_CAPTURE_STATUS_NONE;
   }
 
+  /// A number that no other stream of this process has had. It is 0 on the CPU device, and while
+  /// the stream is being captured, since asking would spoil that.
+  std::uint64_t identify(NativeStream stream) const {
+    if (gpu_ == nullptr || is_barred(stream)) return 0;
+    unsigned long long id = 0;
+    KILN_CALL_ON(*gpu_, cuStreamGetId, handle(stream), &id);
+    return id + 1;
+  }
+
   struct CaptureInfo {
     CUgraph graph = nullptr;  ///< Null if the stream is not being captured.
     cuuint64_t id = 0;

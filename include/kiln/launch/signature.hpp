@@ -96,7 +96,8 @@ class Signature {
   }
 
   template <class... Args>
-  static void launch(Traced& traced, const Launch& launch, Args&&... args) {
+  static void launch(Traced& traced, Launch launch, Args&&... args) {
+    launch.stream = looked_up(launch.stream);
     TracedKernel& kernel = kernel_for(traced, args...);
     const auto run = [&](ArgumentList list) { launch_kernel(kernel, launch, list); };
     bind(kernel, launch, run, args...);

@@ -48,7 +48,7 @@ KILN_API void Device::set_allocator(std::shared_ptr<Allocator> allocator) const 
   if (allocator)
     source = std::make_shared<detail::UserSource>(device.backend, std::move(allocator));
   // The pool's blocks would otherwise stay, with nothing to take them.
-  detail::free_retired(device, nullptr);
+  detail::free_retired(device, detail::Retired::all);
   const std::lock_guard lock(device.memory_mutex);
   device.source.swap(source);
 }

@@ -7,7 +7,7 @@
 
 #include <kiln/core/append_list.hpp>
 #include <kiln/core/device_abi.hpp>
-#include <kiln/runtime/allocation.hpp>
+#include <kiln/runtime/retired_blocks.hpp>
 
 namespace kiln {
 class HostAllocator;

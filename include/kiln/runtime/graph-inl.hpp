@@ -50,7 +50,7 @@ KILN_API Graph Graph::record(const StreamRef& stream, detail::Callback<void()> b
                               "Call the inner body directly"});
   }
   // Nothing is freed during a capture, so its arrays could not have the memory of retired ones.
-  free_retired(origin.device, &origin);
+  free_retired(origin.device, Retired::stale, &origin);
   Graph graph;
   graph.state_ = new GraphState{origin};
   // CUDA cannot capture the legacy stream, so a new one stands in for it.

@@ -151,7 +151,7 @@ KILN_API DeferFrees::DeferFrees() : device_(detail::current_device()) { ++device
 
 KILN_API DeferFrees::~DeferFrees() {
   --device_.deferrals;
-  if (device_.has_overdue) detail::release_quietly([&] { detail::free_retired(device_, nullptr); });
+  detail::release_quietly([&] { detail::free_overdue(device_); });
 }
 
 }  // namespace kiln

@@ -1,8 +1,8 @@
 // The life of a block of memory.
 //
 // Dropping a block makes no driver call: it joins the device's retired blocks, and an allocation of
-// that size on the same stream takes it from there. One that finds none goes to the driver's pool.
-// If the retired blocks have grown many or large, it first frees them all, in stream order.
+// that size on the same stream takes it from there. One that finds none frees the stale blocks,
+// in stream order, and goes to the driver's pool.
 #pragma once
 
 #include <mutex>
@@ -19,14 +19,18 @@ inline void push_retired(DeviceState& device, Allocation* block) {
   if (!block->is_pooled) device.has_overdue = true;
 }
 
-/// Frees the retired blocks, each after all work that might use it. See `StreamKeeper::after_all`.
-inline void free_retired(DeviceState& device, StreamState* in_use) {
-  if (device.deferrals > 0) return;
-  std::unique_lock lock(device.memory_mutex);
-  Allocation* rest = device.retired.take_all();
-  device.has_overdue = false;
-  lock.unlock();
+enum class Retired { stale, all };
 
+/// The blocks that may be freed now, as a list. The caller holds the lock.
+inline Allocation* take_retired(DeviceState& device, Retired which) {
+  if (device.deferrals > 0) return nullptr;
+  device.has_overdue.store(false, std::memory_order_relaxed);
+  return which == Retired::all ? device.retired.take_all()
+                               : device.retired.take_stale(device.backend.info().total_bytes);
+}
+
+/// Frees each block after all work that might use it. See `StreamKeeper::after_all`.
+inline void free_blocks(DeviceState& device, Allocation* rest, StreamState* in_use) {
   StreamState* after_all = nullptr;
   bool has_asked = false;
   const Undo retire_again([&] {
@@ -46,17 +50,21 @@ inline void free_retired(DeviceState& device, StreamState* in_use) {
   }
 }
 
-/// Whether the retired blocks should go before the pool grows. The caller holds the lock.
-inline bool has_excess(const DeviceState& device) {
-  constexpr int most_blocks = 128;
-  constexpr std::size_t share_of_device = 32;
-  return device.has_overdue || device.retired.count() > most_blocks ||
-         device.retired.bytes() > device.backend.info().total_bytes / share_of_device;
+inline void free_retired(DeviceState& device, Retired which, StreamState* in_use = nullptr) {
+  std::unique_lock lock(device.memory_mutex);
+  Allocation* const blocks = take_retired(device, which);
+  lock.unlock();
+  free_blocks(device, blocks, in_use);
+}
+
+/// Gives back what is not the pool's, if anything has kept that from happening.
+inline void free_overdue(DeviceState& device) {
+  if (device.has_overdue) free_retired(device, Retired::stale);
 }
 
 /// Frees the retired blocks, waits for that, and gives the driver what the pool does not use.
 inline void reclaim_memory(DeviceState& device, StreamState* in_use) {
-  free_retired(device, in_use);
+  free_retired(device, Retired::all, in_use);
   device.keeper().drain(nullptr);
   if (const CudaBackend* gpu = CudaBackend::of(device.backend))
     KILN_CUDA(gpu->driver(), cuMemPoolTrimTo, gpu->pool(), 0);
@@ -69,7 +77,7 @@ inline void drop_block(Allocation* block) noexcept {
   block->owners.store(1, std::memory_order_relaxed);
   DeviceState& device = block->home->device;
   push_retired(device, block);
-  if (device.has_overdue) release_quietly([&] { free_retired(device, nullptr); });
+  if (device.has_overdue) release_quietly([&] { free_overdue(device); });
 }
 
 /// Gives up an array's share. A graph that is being captured may have recorded work on the array.
@@ -144,17 +152,22 @@ inline Allocation* allocate_block(StreamState& stream, std::size_t bytes, Source
   std::unique_lock lock(device.memory_mutex);
   const std::shared_ptr<AllocationSource> source = device.source;
   Allocation* block = is_capturing || source ? nullptr : device.retired.take(stream, bytes);
-  const bool should_free = block == nullptr && !is_capturing && has_excess(device);
+  if (block != nullptr) {
+    lock.unlock();
+    return settle_block(block, stream);
+  }
+  const bool recurs = device.retired.note_miss(bytes);
+  Allocation* const stale = is_capturing ? nullptr : take_retired(device, Retired::stale);
   lock.unlock();
-  if (block != nullptr) return settle_block(block, stream);
 
-  if (should_free) free_retired(device, &stream);
+  free_blocks(device, stale, &stream);
   block = make_block(stream, is_capturing, [&](NativeStream native) -> Allocation* {
     if (source) return source->make(bytes, native);
     void* memory = bytes <= backend.info().total_bytes ? backend.allocate(bytes, native) : nullptr;
     if (memory == nullptr) return nullptr;
     auto* made = new Allocation(memory, bytes);
     made->is_pooled = backend.info().is_gpu;
+    made->recurs = recurs;
     return made;
   });
   if (block != nullptr) return block;

@@ -72,11 +72,20 @@ class StreamList : public StreamKeeper {
   StreamState& find(NativeStream native) {
     if (native == nullptr || native == CU_STREAM_LEGACY) return device_.default_stream;
     if (native == CU_STREAM_PER_THREAD) return this_threads();
-    if (StreamState* known = search(native)) return *known;
+    StreamState* known = search(native);
+    if (known != nullptr && known->kind == Kind::owned) return *known;
+    // The driver gives a dead stream's handle to a new one at once, even while its work still runs.
+    const std::uint64_t id = queues_.identify(native);
+    if (known != nullptr && (id == 0 || known->id == id)) return *known;
+
     const auto relaxed = queues_.relax();
     const Lock lock(mutex_);
-    StreamState* known = search(native);
-    return known != nullptr ? *known : add(native, Kind::foreign);
+    known = search(native);
+    if (known != nullptr && id != 0 && known->id != 0 && known->id != id)
+      std::exchange(known, nullptr)->end();
+    if (known == nullptr) known = &add(native, Kind::foreign);
+    if (id != 0) known->id = id;
+    return *known;
   }
 
   void run_now(Callback<void(NativeStream)> work) override {
@@ -190,6 +199,8 @@ class StreamList : public StreamKeeper {
       streams_.add(stream);
     }
     for (const StreamState::Lead& lead : stream->leads) *lead.followed = 0;
+    attach(*stream, nullptr);
+    stream->id = 0;
     stream->native = native;
     stream->kind = kind;
     return *stream;

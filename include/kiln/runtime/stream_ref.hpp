@@ -92,6 +92,12 @@ class StreamRef {
 
   StreamRef(void* native, detail::StreamState* state) : native_(native), state_(state) {}
 
+  /// The same stream. Looking up a foreign handle asks the driver, which the result has done.
+  friend StreamRef looked_up(const StreamRef& stream) {
+    return stream.find_ != nullptr ? StreamRef(stream.native_, &stream.find_(stream.native_))
+                                   : stream;
+  }
+
   KILN_API void adopt_task(detail::HostTask* task) const;
 
   /// A pointer, so that only programs with foreign streams compile the code for them.

@@ -54,10 +54,11 @@ struct StreamState {
 
   // `StreamSet` keeps the rest.
   void* mark = nullptr;
-  std::uint64_t marked = 0;        ///< `queued`, when the mark was last recorded.
-  std::uint64_t reclaimed = 0;     ///< `marked`, when frees last waited for the mark.
-  int borrowers = 0;               ///< The `Stream` objects that vouch for a foreign handle.
-  std::atomic<int> generation{0};  ///< Counts the streams that this state has outlived.
+  std::uint64_t marked = 0;          ///< `queued`, when the mark was last recorded.
+  std::uint64_t reclaimed = 0;       ///< `marked`, when frees last waited for the mark.
+  std::atomic<std::uint64_t> id{0};  ///< Of a foreign stream. See `Queues::identify`.
+  int borrowers = 0;                 ///< The `Stream` objects that vouch for a foreign handle.
+  std::atomic<int> generation{0};    ///< Counts the streams that this state has outlived.
   std::atomic<Capture*> capture{nullptr};
   std::exception_ptr failure{};  ///< From a callback.
   AppendList<Lead> leads{};

@@ -28,7 +28,7 @@ inline void check_can_wait(StreamState& stream, SourceLocation where) {
 /// there.
 inline void finish_wait(DeviceState& device, StreamState* stream) {
   CallbackOrder::acquire();
-  if (device.has_overdue) free_retired(device, nullptr);
+  free_overdue(device);
   deliver_errors(device, stream);
 }
 
