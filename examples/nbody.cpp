@@ -56,13 +56,15 @@ void find_fields(Span<Field> fields, Span<const Body> bodies) {
     const auto next = first + thread_idx().x;
     tile[thread_idx().x] = select(next < count, bodies[next], Body{});
     syncthreads();
+    Var<Field> part;  // Added to the whole one by one, light stars would be lost in rounding.
     for (auto k : range(tile_size).unroll(16)) {
       const auto other = tile[k];
       const auto offset = other.position - here;
       const auto nearness = rsqrt(squared_length(offset) + softening);
-      field.acceleration = field.acceleration + other.mass * powi(nearness, 3) * offset;
-      field.potential -= other.mass * nearness;
+      part.acceleration = part.acceleration + other.mass * powi(nearness, 3) * offset;
+      part.potential -= other.mass * nearness;
     }
+    field = {field.acceleration + part.acceleration, field.potential + part.potential};
     syncthreads();
   }
   if_(global_id() < count, [&] { fields[global_id()] = field; });
@@ -130,7 +132,7 @@ Simulation two_galaxies(Index count) {
   std::vector<Body> bodies;
   std::vector<V3> velocities;
   for (Index k = 0; k < count; ++k) {
-    const bool is_core = k < 2;
+    const bool is_core = k >= count - 2;  // The heaviest come last in each sum.
     const float side = k % 2 == 0 ? 1 : -1;
     const float radius = is_core ? 0 : radii(engine);
     const float speed = radius * std::pow(radius * radius + softening, -0.75f);
@@ -142,17 +144,17 @@ Simulation two_galaxies(Index count) {
   return {bodies, velocities};
 }
 
-/// Sets the field at the last body beside a plain sum on the host.
+/// Sets the field at the first body beside a plain sum on the host.
 void check_field(const Simulation& simulation) {
   const std::vector<Body> bodies = to_host(simulation.bodies());
-  const V3 here = bodies.back().position;
+  const V3 here = bodies.front().position;
   double pull = 0;
   for (const auto& [there, mass] : bodies) {
     const V3 offset{there.x - here.x, there.y - here.y, there.z - here.z};
     pull += mass * offset.x * std::pow(squared_length(offset) + softening, -1.5);
   }
-  const Field field = simulation.fields()[bodies.size() - 1].item();
-  example::check_near("the last body's acceleration", field.acceleration.x, pull,
+  const Field field = simulation.fields()[0].item();
+  example::check_near("the first body's acceleration", field.acceleration.x, pull,
                       1e-3 * (1 + std::abs(pull)));
 }
 
@@ -186,7 +188,7 @@ int main(int argc, char** argv) try {
   Index steps = 600;
   std::string path = "nbody.ppm";
   example::parse_options(argc, argv,
-                         {{"--bodies", count, 1 << 24, "how many stars"},
+                         {{"--bodies", count, 1 << 22, "how many stars"},
                           {"--steps", steps, 1'000'000, "how many steps of time"},
                           {"--picture", path, "the file to write"}});
 
