@@ -53,6 +53,17 @@ TEST_CASE("a Kernel holds either kind, and copies") {
   CHECK(to_host(out) == std::vector{7.5f});
 }
 
+TEST_CASE("a generic kernel or function that is moved from still works") {
+  auto twice = device_function([](auto x) { return 2 * x; });
+  const auto moved_function = std::move(twice);
+  auto doubles = kernel([&](auto x) { x[0] = twice(moved_function(x[0])); });
+  const auto moved_kernel = std::move(doubles);
+  auto x = to_device({1});
+  doubles({1, 1}, x);
+  moved_kernel({1, 1}, x);
+  CHECK(to_host(x) == Ints{16});
+}
+
 TEST_CASE("a captured value is part of the kernel") {
   for (const int k : {4, 8, 4}) CHECK(run({0}, [k](auto a) { a[0] = k; }) == Ints{k});
 }
@@ -65,6 +76,8 @@ TEST_CASE("an integer argument must fit its parameter") {
   CHECK(to_host(out) == Ints{255});
   check_throws<LaunchError>([&] { store({1, 1}, out, -1); },
                             {"argument 2 of kernel \"store\" is -1", "0 to 255"});
+  enum { too_large = 256 };
+  check_throws<LaunchError>([&] { store({1, 1}, out, too_large); }, {"is 256"});
 }
 
 TEST_CASE("cover gives at least that many threads, in whole warps") {
@@ -85,6 +98,21 @@ TEST_CASE("cover gives at least that many threads, in whole warps") {
   visit(cover(100, {.block = 7}), seen, block);
   CHECK(to_host(seen) == Ints(100, 1));
   CHECK(to_host(block) == Ints{7});
+}
+
+TEST_CASE("cover makes its block tall where the grid cannot be") {
+  const auto last = kernel([](Span<Index> size) {
+    return_if(global_id(0) + global_id(1) + global_id(2) != 0);
+    for (int axis = 0; axis < 3; ++axis) size[axis] = global_size(axis);
+    size[3] = block_dim().x * block_dim().y * block_dim().z;
+  });
+  auto size = zeros<Index>(4);
+  for (const Dim3 work : {Dim3{32, 600'000}, Dim3{1, 20'000'000}, Dim3{32, 8, 70'000}}) {
+    last(cover(work), size);
+    const std::vector<Index> got = to_host(size);
+    CHECK((got[0] >= work.x && got[1] >= work.y && got[2] >= work.z && got[3] % 32 == 0));
+  }
+  check_throws<LaunchError>([&] { last(cover({1, 70'000'000}), size); }, {"65535", "grid_stride"});
 }
 
 TEST_CASE("zero threads do nothing") {

@@ -110,6 +110,7 @@ class Span : public detail::SpanAlgorithms<T, N> {
   using Subscript = detail::Subscript;
 
  public:
+  using element_type = T;
   using value_type = std::remove_const_t<T>;
   using reference =
       std::conditional_t<std::is_const_v<T>, const Var<value_type>&, Var<value_type>&>;

@@ -67,7 +67,7 @@ struct Binding<Var<T>> {
           "kiln: this argument does not convert to its Var<T> parameter. An array needs a Span");
       return T{};
     } else {
-      if constexpr (std::is_integral_v<Host> && std::is_integral_v<T>)
+      if constexpr ((std::is_integral_v<Host> || std::is_enum_v<Host>) && std::is_integral_v<T>)
         check_range<T>(argument, place);
       return static_cast<T>(argument);
     }

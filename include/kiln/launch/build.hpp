@@ -3,60 +3,16 @@
 
 #include <cstdio>
 #include <functional>
-#include <mutex>
 #include <string>
 
 #include <kiln/ast/flow_graph.hpp>
 #include <kiln/backend/cuda/nvrtc.hpp>
+#include <kiln/launch/build_history.hpp>
 #include <kiln/launch/hints.hpp>
 #include <kiln/launch/lowered_kernel.hpp>
 #include <kiln/runtime/kernel_cache.hpp>
 
 namespace kiln::detail {
-
-/// The first line in which two texts differ, as in "`a = 1;` became `a = 2;`".
-inline std::string first_difference(std::string_view before, std::string_view after) {
-  std::size_t at = 0;
-  while (at < before.size() && at < after.size() && before[at] == after[at]) ++at;
-  const auto line = [at](std::string_view text) {
-    constexpr std::size_t margin = 80;
-    const std::size_t start =
-        std::min(text.find_first_not_of(' ', text.substr(0, at).rfind('\n') + 1), at);
-    const std::size_t end = std::min(text.find('\n', at), text.size());
-    const std::size_t first = std::max(start, at - std::min(at, margin));
-    const std::size_t last = std::min(end, at + margin);
-    return concat(
-        {first > start ? "..." : "", text.substr(first, last - first), last < end ? "..." : ""});
-  };
-  return concat({"`", line(before), "` became `", line(after), "`"});
-}
-
-/// Remembers the last build under each topic, so that the next can say what changed.
-class BuildHistory {
- public:
-  struct Change {
-    int builds = 0;          ///< Under this topic, with the new one.
-    std::string difference;  ///< Empty for the first.
-  };
-
-  Change add(std::string_view topic, std::string text) {
-    const std::lock_guard lock(mutex_);
-    Latest& latest = latest_[topic];
-    const bool differs = latest.builds > 0 && latest.text != text;
-    Change change{++latest.builds, differs ? first_difference(latest.text, text) : ""};
-    latest.text = std::move(text);
-    return change;
-  }
-
- private:
-  struct Latest {
-    int builds = 0;
-    std::string text;
-  };
-
-  std::mutex mutex_;
-  StringMap<Latest> latest_;
-};
 
 /// One variant of a kernel on its way to one device.
 struct Build {
@@ -64,10 +20,9 @@ struct Build {
   const Program& traced;
   const LoweredKernel& lowered;
   Arch arch;
-  bool is_gpu;
 
   Module& run(const Compiler& plain) const {
-    const Compiler compiler = lowered.compiler(plain, is_gpu);
+    const Compiler compiler = lowered.compiler(plain, is_gpu());
     const std::uint32_t stages = settings::dump_stages();
     const bool logs = (settings::log_topics() & settings::log_compile) != 0;
     if ((stages & settings::dump_capture) != 0) dump("capture", dump_tree(traced, true));
@@ -80,7 +35,7 @@ struct Build {
     if (logs) log(compiler, report);
     if (report.origin != FetchReport::Origin::memory) watch_for_repeats(compiler);
     if ((stages & settings::dump_ptx) != 0) {
-      dump("ptx", (is_gpu ? module : gpu_module(lowered, arch)).binary().ptx);
+      dump("ptx", (is_gpu() ? module : gpu_module(lowered, arch)).binary().ptx);
     }
     return module;
   }
@@ -92,8 +47,11 @@ struct Build {
   }
 
  private:
+  bool is_gpu() const { return !lowered.modes.on_cpu; }
   SourceLocation where() const { return traced.kernel().where; }
-  const std::string& source() const { return is_gpu ? lowered.printed.cuda : lowered.printed.cpu; }
+  const std::string& source() const {
+    return is_gpu() ? lowered.printed.cuda : lowered.printed.cpu;
+  }
 
   Module& fetch(const Compiler& compiler, FetchReport& report) const {
     try {
@@ -110,7 +68,7 @@ struct Build {
 
   void log(const Compiler& compiler, const FetchReport& report) const {
     const std::string subject =
-        concat({label, " for ", is_gpu ? describe(arch) : "the CPU", " (",
+        concat({label, " for ", is_gpu() ? describe(arch) : "the CPU", " (",
                 lowered.variant == Variant::fast ? "fast" : "general", " variant)"});
     if (report.origin == FetchReport::Origin::memory) {
       return log_line({"found ", subject, " in the memory cache"});

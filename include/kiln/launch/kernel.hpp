@@ -2,12 +2,11 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <type_traits>
 #include <utility>
 
-#include <kiln/core/append_list.hpp>
 #include <kiln/launch/deduction.hpp>
+#include <kiln/launch/memo.hpp>
 #include <kiln/launch/recipe.hpp>
 
 namespace kiln {
@@ -26,6 +25,10 @@ class GenericKernel {
  public:
   GenericKernel(F body, KernelOptions options, SourceLocation where)
       : GenericKernel(Recipe{Recipe::own(std::move(body)), std::move(options), where}) {}
+
+  // There is no move, which would leave an empty one behind.
+  GenericKernel(const GenericKernel&) = default;
+  GenericKernel& operator=(const GenericKernel&) = default;
 
   template <class... Args>
   void operator()(const Launch& launch, Args&&... args) const {
@@ -55,17 +58,11 @@ class GenericKernel {
   template <class>
   friend class kiln::Kernel;
 
-  struct Instance {
-    const void* signature;
-    std::shared_ptr<void> kernel;  ///< That signature's `Traced`.
-  };
-
   struct State {
     explicit State(Recipe given) : recipe(std::move(given)) {}
 
     Recipe recipe;
-    std::recursive_mutex mutex;  ///< The lambda may launch this kernel with other types.
-    AppendList<Instance> instances;
+    Memo<const void*, std::shared_ptr<void>> instances;  ///< Each signature's `Traced`.
   };
 
   explicit GenericKernel(Recipe recipe) : state_(std::make_shared<State>(std::move(recipe))) {}
@@ -77,19 +74,8 @@ class GenericKernel {
 
   template <class Signature>
   const std::shared_ptr<void>& instance() const {
-    const void* signature = &Signature::identity;
-    if (const Instance* found = find(signature)) return found->kernel;
-    const std::lock_guard lock(state_->mutex);
-    if (const Instance* found = find(signature)) return found->kernel;
-    return state_->instances.add({signature, Recipe::trace_as<Signature, F>(state_->recipe)})
-        .kernel;
-  }
-
-  const Instance* find(const void* signature) const {
-    for (const Instance& instance : state_->instances) {
-      if (instance.signature == signature) return &instance;
-    }
-    return nullptr;
+    return state_->instances.find_or_make(
+        &Signature::identity, [&] { return Recipe::trace_as<Signature, F>(state_->recipe); });
   }
 
   std::shared_ptr<State> state_;

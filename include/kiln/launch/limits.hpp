@@ -3,26 +3,12 @@
 #pragma once
 
 #include <algorithm>
-#include <bit>
 #include <string>
 
 #include <kiln/backend/backend.hpp>
-#include <kiln/launch/launch.hpp>
+#include <kiln/launch/block_shape.hpp>
 
 namespace kiln::detail {
-
-/// Spreads `threads`, a power of two, over the axes. A warp stays along x where x is long enough.
-inline Dim3 choose_block(const Dim3& work, Index threads, const DeviceInfo& device) {
-  if (work.y == 1 && work.z == 1) return threads;
-  const auto fit = [](Index extent, Index most) {
-    return extent >= most ? most
-                          : static_cast<Index>(std::bit_ceil(static_cast<std::size_t>(extent)));
-  };
-  const Index x = fit(work.x, std::min<Index>(threads, 32));
-  const Index y = fit(work.y, threads / x);
-  const Index z = fit(work.z, std::min(threads / x / y, device.max_block.z));
-  return {threads / y / z, y, z};
-}
 
 /// Checks what does not depend on the compiled kernel. Returns whether there are any threads.
 inline bool has_threads(const Launch& launch, const std::string& kernel) {
@@ -115,7 +101,7 @@ inline Geometry resolve_geometry(const Launch& launch, const LoadedKernel& kerne
                                  const DeviceInfo& device, const std::string& name) {
   Geometry geometry{launch.grid, launch.block};
   if (launch.origin.counts_threads) {
-    geometry.block = choose_block(launch.grid, kernel.preferred_threads, device);
+    geometry.block = choose_block(launch.grid, kernel, device);
     geometry.grid = blocks_for(launch.grid, geometry.block);
   }
   if (volume(kernel.traits.cluster) > 1)

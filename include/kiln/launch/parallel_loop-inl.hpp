@@ -1,9 +1,9 @@
 #pragma once
 
-#include <mutex>
 #include <utility>
 
 #include <kiln/ast/parallel/schedule.hpp>
+#include <kiln/launch/memo.hpp>
 #include <kiln/launch/parallel_loop.hpp>
 #include <kiln/launch/traced_kernel-inl.hpp>
 
@@ -60,7 +60,11 @@ class ParallelLoop {
     const Dim3 work = along_axes(rank, [&](std::size_t axis) { return extents[axis]; });
     const Dim3 threads = blocks_for(work, share);
     const bool repeats_along_x = schedule.repeats > 1 && schedule.repeat_axis + 1 == rank;
-    const Dim3 block = repeats_along_x || rank == 1 ? Dim3(Schedule::block) : choose_tile(threads);
+    constexpr Index widest_row = 128;
+    constexpr Index most_planes = 64;
+    const Dim3 block = repeats_along_x || rank == 1
+                           ? Dim3(Schedule::block)
+                           : spread_block(Schedule::block, threads, widest_row, most_planes);
     const Dim3 grid = blocks_for(threads, block);
     constexpr Index most_narrow = Index{1} << 30;
     constexpr Dim3 largest{INT32_MAX, 65535, 65535};
@@ -81,26 +85,9 @@ class ParallelLoop {
   }
 
  private:
-  struct Scheduled {
-    Schedule schedule;
-    std::shared_ptr<TracedKernel> kernel;
-  };
-
   /// A grid's x is the last axis.
   static Dim3 along_axes(std::size_t rank, const auto& size) {
     return {size(rank - 1), rank > 1 ? size(rank - 2) : 1, rank > 2 ? size(rank - 3) : 1};
-  }
-
-  static Dim3 choose_tile(const Dim3& threads) {
-    constexpr Index widest_row = 128;
-    constexpr Index most_planes = 64;
-    const auto fit = [](Index extent, Index most) {
-      return static_cast<Index>(std::bit_ceil(static_cast<std::size_t>(std::min(extent, most))));
-    };
-    const Index x = fit(threads.x, widest_row);
-    const Index y = fit(threads.y, Schedule::block / x);
-    const Index z = fit(threads.z, std::min(Schedule::block / x / y, most_planes));
-    return {Schedule::block / y / z, y, z};
   }
 
   Schedule choose_schedule(Extents extents, ArgumentList arguments) const {
@@ -131,28 +118,17 @@ class ParallelLoop {
     return schedule;
   }
 
-  TracedKernel* find(const Schedule& schedule) const {
-    for (const Scheduled& known : kernels_) {
-      if (known.schedule == schedule) return known.kernel.get();
-    }
-    return nullptr;
-  }
-
   TracedKernel& kernel_for(const Schedule& schedule) {
-    if (TracedKernel* known = find(schedule)) return *known;
-    const std::lock_guard lock(mutex_);
-    if (TracedKernel* known = find(schedule)) return *known;
-    auto kernel =
-        std::make_shared<TracedKernel>(Scheduler(body_, schedule).run(), traced_->options());
-    return *kernels_.add({schedule, std::move(kernel)}).kernel;
+    return *kernels_.find_or_make(schedule, [&] {
+      return std::make_shared<TracedKernel>(Scheduler(body_, schedule).run(), traced_->options());
+    });
   }
 
   std::shared_ptr<TracedKernel> traced_;
   ParallelBody body_;
   VariantChooser chooser_;
   bool may_repeat_ = false;
-  std::mutex mutex_;
-  AppendList<Scheduled> kernels_;
+  Memo<Schedule, std::shared_ptr<TracedKernel>> kernels_;
 };
 
 KILN_API std::shared_ptr<ParallelLoop> make_loop(std::shared_ptr<TracedKernel> body, int rank) {

@@ -2,15 +2,21 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <type_traits>
 #include <utility>
 
-#include <kiln/core/append_list.hpp>
 #include <kiln/launch/launch.hpp>
+#include <kiln/launch/memo.hpp>
 
 namespace kiln {
 namespace detail {
+
+struct LaunchShape {
+  Dim3 grid, block;
+  Index shared_bytes;
+
+  bool operator==(const LaunchShape&) const = default;
+};
 
 template <class Make>
 class PerShape {
@@ -19,44 +25,31 @@ class PerShape {
  public:
   explicit PerShape(Make make) : state_(std::make_shared<State>(std::move(make))) {}
 
+  // There is no move, which would leave an empty one behind.
+  PerShape(const PerShape&) = default;
+  PerShape& operator=(const PerShape&) = default;
+
   template <class... Args>
   void operator()(const Launch& launch, Args&&... args) const {
     kernel_for(launch)(launch, args...);
   }
 
  private:
-  struct Instance {
-    Launch launch;
-    Made kernel;
-  };
-
   struct State {
     explicit State(Make maker) : make(std::move(maker)) {}
 
     Make make;
-    std::mutex mutex;
-    AppendList<Instance> instances;
+    Memo<LaunchShape, Made> kernels;
   };
 
   const Made& kernel_for(const Launch& launch) const {
-    if (const Made* found = find(launch)) return *found;
     if (launch.origin.counts_threads) {
       fail<LaunchError>(launch.origin.where,
                         {"this kernel depends on its block, so kiln cannot choose one. Write "
                          "cover(n, {.block = 256})"});
     }
-    const std::lock_guard lock(state_->mutex);
-    if (const Made* found = find(launch)) return *found;
-    return state_->instances.add({launch, state_->make(launch)}).kernel;
-  }
-
-  const Made* find(const Launch& launch) const {
-    for (const auto& [known, kernel] : state_->instances) {
-      if (known.grid == launch.grid && known.block == launch.block &&
-          known.shared_bytes == launch.shared_bytes && !launch.origin.counts_threads)
-        return &kernel;
-    }
-    return nullptr;
+    return state_->kernels.find_or_make({launch.grid, launch.block, launch.shared_bytes},
+                                        [&] { return state_->make(launch); });
   }
 
   std::shared_ptr<State> state_;

@@ -4,12 +4,11 @@
 #include <boost/hana/basic_tuple.hpp>
 #include <boost/hana/unpack.hpp>
 #include <memory>
-#include <mutex>
 #include <type_traits>
 #include <utility>
 
-#include <kiln/core/append_list.hpp>
 #include <kiln/launch/compound_arguments.hpp>
+#include <kiln/launch/memo.hpp>
 
 namespace kiln::detail {
 
@@ -19,29 +18,13 @@ class KernelFamily {
   virtual ~KernelFamily() = default;
 
   TracedKernel& member(const Lengths& lengths) {
-    if (TracedKernel* found = find(lengths)) return *found;
-    const std::lock_guard lock(mutex_);
-    if (TracedKernel* found = find(lengths)) return *found;
-    return *members_.add({lengths, trace(lengths)}).kernel;
+    return *members_.find_or_make(lengths, [&] { return trace(lengths); });
   }
 
  private:
-  struct Member {
-    Lengths lengths;
-    std::shared_ptr<TracedKernel> kernel;
-  };
-
   virtual std::shared_ptr<TracedKernel> trace(const Lengths& lengths) = 0;
 
-  TracedKernel* find(const Lengths& lengths) const {
-    for (const Member& member : members_) {
-      if (member.lengths == lengths) return member.kernel.get();
-    }
-    return nullptr;
-  }
-
-  std::recursive_mutex mutex_;
-  AppendList<Member> members_;
+  Memo<Lengths, std::shared_ptr<TracedKernel>> members_;
 };
 
 /// Makes the parameters from `first` on the parts of one argument, and gives them its name.

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <mutex>
 #include <utility>
 
 #include <kiln/lang/trace.hpp>
@@ -8,6 +7,7 @@
 #include <kiln/launch/launch_hook.hpp>
 #include <kiln/launch/limits.hpp>
 #include <kiln/launch/lowered_kernel.hpp>
+#include <kiln/launch/memo.hpp>
 #include <kiln/launch/modes.hpp>
 #include <kiln/launch/traced_kernel.hpp>
 #include <kiln/launch/variant.hpp>
@@ -21,7 +21,6 @@ class TracedKernel {
   /// A variant that is ready to launch on one device.
   struct Prepared {
     DeviceState* device;
-    Variant variant;
     std::shared_ptr<const LoweredKernel> lowered;
     const Binary* binary;
     const LoadedKernel* loaded;
@@ -47,8 +46,8 @@ class TracedKernel {
 
   const Prepared& prepare(DeviceState& device, const Launch& launch, ArgumentList arguments) {
     const Variant variant = chooser_.choose(launch, arguments);
-    const Prepared* prepared = find(device, variant);
-    return prepared != nullptr ? *prepared : load(device, variant, launch.origin.where);
+    return prepared_.find_or_make({&device, variant},
+                                  [&] { return load(device, variant, launch.origin.where); });
   }
 
   std::shared_ptr<const LoweredKernel> lower(Variant variant, bool is_gpu) const {
@@ -56,26 +55,14 @@ class TracedKernel {
                                                  resolve_modes(options_, is_gpu, where()));
   }
 
-  Module& build(const LoweredKernel& lowered, const Compiler& compiler, Arch arch,
-                bool is_gpu) const {
-    return Build{label_, program_, lowered, arch, is_gpu}.run(compiler);
+  Module& build(const LoweredKernel& lowered, const Compiler& compiler, Arch arch) const {
+    return Build{label_, program_, lowered, arch}.run(compiler);
   }
 
   SourceLocation where() const { return program_.kernel().where; }
 
  private:
-  const Prepared* find(const DeviceState& device, Variant variant) const {
-    for (const Prepared& prepared : prepared_) {
-      if (prepared.device == &device && prepared.variant == variant) return &prepared;
-    }
-    return nullptr;
-  }
-
-  [[gnu::noinline]] const Prepared& load(DeviceState& device, Variant variant,
-                                         SourceLocation caller) {
-    const std::lock_guard lock(mutex_);
-    if (const Prepared* prepared = find(device, variant)) return *prepared;
-
+  Prepared load(DeviceState& device, Variant variant, SourceLocation caller) const {
     Backend& backend = device.backend;
     const DeviceInfo& info = backend.info();
     const auto lowered = lower(variant, info.is_gpu);
@@ -84,23 +71,22 @@ class TracedKernel {
         own > info.max_shared_bytes) {
       refuse_shared_memory(caller, label_, own, 0, info);
     }
-    Module& module = build(*lowered, backend.compiler(lowered->modes), info.arch, info.is_gpu);
+    Module& module = build(*lowered, backend.compiler(lowered->modes), info.arch);
     Prepared prepared{
-        &device, variant, lowered, &module.binary(), &module.load(backend, lowered->traits()), {}};
+        &device, lowered, &module.binary(), &module.load(backend, lowered->traits()), {}};
     if (lowered->has(effect::raises)) {
       prepared.sites = process_wide<SiteTables>().keep(label_, lowered->program.sites);
     }
     if (program_.linkage) program_.linkage->on_load(*prepared.loaded, backend);
     if (const auto notify = process_wide<LoadObserver>().notify) notify(prepared.inspect());
-    return prepared_.add(std::move(prepared));
+    return prepared;
   }
 
   Program program_;
   KernelOptions options_;
   VariantChooser chooser_;
   std::string label_;
-  std::mutex mutex_;
-  AppendList<Prepared> prepared_;
+  Memo<std::pair<const DeviceState*, Variant>, Prepared> prepared_;
 };
 
 KILN_API std::shared_ptr<TracedKernel> trace_kernel(const KernelOptions& options,
@@ -162,7 +148,7 @@ KILN_API CompiledKernel compile_kernel(TracedKernel& kernel, Arch arch) {
   const auto lowered = kernel.lower(Variant::fast, true);
   check_architecture(lowered->program, arch, kernel.label());
   const Compiler compiler = process_wide<Nvrtc>().compiler(arch, lowered->modes);
-  return {lowered, arch, &kernel.build(*lowered, compiler, arch, true).binary()};
+  return {lowered, arch, &kernel.build(*lowered, compiler, arch).binary()};
 }
 
 KILN_API CompiledKernel compile_kernel(TracedKernel& kernel, ArgumentList arguments) {
