@@ -122,6 +122,12 @@ TEST_CASE("float to integer saturates, and NaN gives 0") {
   check_saturation<std::uint64_t, double>();
 }
 
+TEST_CASE("a byte that has saturated equals its limit") {
+  CHECK(run<float>({300, 255, 254, -1}, [](auto a) {
+          for (int k = 0; k < 4; ++k) a[k] = cast<std::uint8_t>(a[k]) == 255;
+        }) == std::vector<float>{1, 1, 0, 0});
+}
+
 TEST_CASE("what C++ leaves undefined has one result on both devices") {
   CHECK(run({7, 0, INT32_MIN, -1, 33, 0, 0, 0},
             [](auto a) {

@@ -43,14 +43,16 @@ inline constexpr Operation checked_divisor{.name = "checked_divisor",
                                            .effects = effect::reads | effect::raises,
                                            .needs = &divisor_snippet};
 
-// The GPU's conversions saturate, but only those from float to 32 bits turn NaN into 0.
+// The GPU's conversions saturate, but only those from float to 32 bits turn NaN into 0. Narrow
+// types are clamped as floats, because for sm_90 CUDA 13.0 miscompiles a comparison of an integer
+// that is clamped at 0.
 inline constexpr Snippet saturate_snippet{"saturate", R"(
 template <class To, class From> __device__ inline To kiln_to_integer(From x) {
   constexpr bool is_signed = To(-1) < 0;
-  constexpr int bits = 8 * sizeof(To) - is_signed;
+  constexpr From high = ~0ull >> (64 - 8 * sizeof(To) + is_signed), low = is_signed ? -high - 1 : 0;
   if constexpr (sizeof(To) == 8 && sizeof(From) == 8) return x != x ? 0 : is_signed ? __double2ll_rz(x) : __double2ull_rz(x);
   else if constexpr (sizeof(To) == 8) return x != x ? 0 : is_signed ? __float2ll_rz(x) : __float2ull_rz(x);
-  else if constexpr (sizeof(To) < 4) return max(is_signed ? -(1 << bits) : 0, min(kiln_to_integer<int>(x), (1 << bits) - 1));
+  else if constexpr (sizeof(To) < 4) return kiln_to_integer<int>(x < low ? low : x > high ? high : x);
   else if constexpr (sizeof(From) == 8) return x != x ? 0 : is_signed ? __double2int_rz(x) : __double2uint_rz(x);
   else return is_signed ? __float2int_rz(x) : __float2uint_rz(x);
 }
