@@ -1,4 +1,4 @@
-// Cases in which an analysis could prove what is not so.
+// Rare programs that an analysis or a pass could get wrong.
 #include "support/testing.hpp"
 
 using namespace kiln;
@@ -12,4 +12,37 @@ TEST_CASE("bounds stay exact for integers that a double cannot hold") {
   CHECK(run<Index>({1, 5}, divide, {1, 1}, {.checks = false}) == std::vector<Index>{1, 0});
   check_throws<DivisionError>([&] { run<Index>({1, 5}, divide, {1, 1}, {.checks = true}); },
                               {"division by zero"});
+}
+
+TEST_CASE("a store in a loop that may wait evaluates its index once") {
+  const auto fill_queue = [](Span<int> x) {
+    Var<int> item = 10;
+    while_([&] { return atomic_load(x[0]) < 4; }, [&] { x[atomic_add(x[0], 1)] = item++; });
+  };
+  CHECK(run({1, 0, 0, 0, 0, 0, 0, 0}, fill_queue, {1, 1}, {.checks = false}) ==
+        Ints{4, 10, 11, 12, 0, 0, 0, 0});
+}
+
+TEST_CASE("a loop waits for another thread even if it polls only in the index of a store") {
+  const auto wait_for_last = [](Span<int> x) {
+    if_(thread_idx().x == 32, [&] { atomic_store(x[0], 1); });
+    return_if(thread_idx().x != 0);
+    const Span<int> seen = x.slice(1, none);
+    while_([&] { return seen[1] == 0; }, [&] { seen[atomic_load(x[0])] = 7; });
+    seen[0] = 0;
+  };
+  CHECK(run({0, 0, 0}, wait_for_last, {1, 33}, {.checks = false}) == Ints{1, 0, 7});
+}
+
+TEST_CASE("a loop that may wait can assign to a span that is only read") {
+  const auto add_up = [](Span<const int> items, Span<int> total) {
+    while_([&] { return items.size() > 0; },
+           [&] {
+             atomic_add(total[0], items[0]);
+             items = items.slice(1, none);
+           });
+  };
+  auto total = zeros<int>(1);
+  kernel(add_up)({1, 1}, to_device(Ints{1, 2, 3}), total);
+  CHECK(to_host(total) == Ints{6});
 }

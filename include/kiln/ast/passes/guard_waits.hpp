@@ -14,7 +14,7 @@ inline constexpr Snippet watch_snippet{"watch",
 __device__ inline void kiln_watch(const kiln_ErrorChannel&) {}
 __device__ inline void kiln_at(int) {}
 __device__ inline void kiln_spin(unsigned&, int, bool) {}
-template <class T> __device__ inline T kiln_changing(const T&, T to) { return to; }
+template <class T> __device__ inline T& kiln_changing(T& place) { return place; }
 )",
                                        R"(
 inline void kiln_watch(const kiln_ErrorChannel& errors) { kiln_self->errors = &errors; }
@@ -23,10 +23,14 @@ inline void kiln_spin(unsigned& trips, int site, bool progresses) {
   if (trips++ == 0 || progresses) kiln_self->has_progressed = true;
   if (trips % 13 == 0) kiln_at(site), kiln_wait(kiln_Thread::spin);
 }
-template <class T> inline T kiln_changing(const T& from, T to) {
-  if (__builtin_memcmp(&from, &to, sizeof to) != 0) kiln_self->has_progressed = true;
-  return to;
-}
+template <class T> struct kiln_Changing {
+  T& place;
+  void operator=(const T& value) {
+    if (__builtin_memcmp(&place, &value, sizeof value) != 0) kiln_self->has_progressed = true;
+    place = value;
+  }
+};
+template <class T> inline kiln_Changing<T> kiln_changing(T& place) { return {place}; }
 )",
                                        {&error_channel_snippet}};
 
@@ -44,7 +48,7 @@ __device__ inline void kiln_poll(unsigned& trips, const kiln_ErrorChannel& error
 inline constexpr Operation watch      = hook("watch",      "kiln_watch(kiln_errors)",        watch_snippet, effect::raises);
 inline constexpr Operation at_site    = hook("at_site",    "(kiln_at($0), $1)",              watch_snippet);
 inline constexpr Operation spin       = hook("spin",       "kiln_spin($*)",                  watch_snippet, effect::waits);
-inline constexpr Operation changing   = hook("changing",   "kiln_changing<$T>($*)",          watch_snippet);
+inline constexpr Operation changing   = hook("changing",   "kiln_changing($0)",              watch_snippet);
 inline constexpr Operation poll       = hook("poll",       "kiln_poll($0, kiln_errors)",     poll_snippet,  effect::raises);
 inline constexpr Operation join_grid  = hook("join_grid",  "kiln_join_grid(kiln_counts)",    grid_snippet, effect::cooperates);
 inline constexpr Operation watch_grid = hook("join_grid",  "kiln_join_grid(kiln_counts, kiln_errors.claim)", grid_snippet, effect::raises | effect::cooperates);
@@ -92,7 +96,9 @@ class SpinLoops {
     std::uint32_t all = 0;
     rebuild(block, [&](Statement& statement, Block& out) {
       std::uint32_t facts = guard(statement.body) | guard(statement.otherwise);
-      if (statement.value != no_node) facts |= facts_[statement.value];
+      for (const NodeId* operand : operands_of(statement)) {
+        if (*operand != no_node) facts |= facts_[*operand];
+      }
       if (statement.kind == Kind::break_loop || statement.kind == Kind::leave) facts |= jumps;
       all |= facts;
       // A counted loop ends by itself, but it may be a wait with a time limit.
@@ -125,13 +131,10 @@ class SpinLoops {
   void note_changes(Block& body) {
     for_each_block(body, [&](Block& block) {
       for (Statement& statement : block) {
-        if (statement.kind != Kind::assign || program_[statement.value].operation == &ops::changing)
-          continue;
-        statement.value = add_node(program_, {&ops::changing,
-                                              &program_.type(statement.target),
-                                              {statement.target, statement.value},
-                                              0,
-                                              statement.where});
+        const NodeId place = statement.target;
+        if (statement.kind != Kind::assign || program_[place].operation == &ops::changing) continue;
+        statement.target =
+            make_operation(program_, ops::changing, program_.type(place), {place}, statement.where);
       }
     });
   }

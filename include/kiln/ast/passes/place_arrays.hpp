@@ -44,6 +44,25 @@ inline void hide_reserved_bytes(Program& program, std::size_t reserved) {
   });
 }
 
+/// The kernel's own arrays keep their offsets, and what `dynamic_shared` views comes after them.
+inline void place_dynamic_arrays(Program& program, const Table& dynamic_arrays,
+                                 Footprint& footprint) {
+  using Role = Variable::Role;
+  std::size_t alignment = usual_dynamic_alignment;
+  for (const VariableId id : dynamic_arrays) {
+    if (program.variables[id].alignment > alignment) alignment = greatest_alignment;
+  }
+  footprint.static_shared = round_up(footprint.static_shared, alignment);
+  footprint.reserved_shared = round_up(footprint.reserved_shared, alignment);
+  for (const VariableId id : dynamic_arrays) {
+    Variable& array = program.variables[id];
+    if (array.role == Role::dynamic_array) array.offset = footprint.reserved_shared;
+    array.role = Role::dynamic_array;
+    array.alignment = alignment;
+  }
+  if (footprint.reserved_shared != 0) hide_reserved_bytes(program, footprint.reserved_shared);
+}
+
 /// CUDA allows only 48 KiB of static shared memory. Past that, the arrays move to dynamic memory.
 /// So do those of a cluster, whose blocks the CPU device runs on one thread of the host.
 /// Tables that do not fit in the 64 KiB of constant memory move to global memory.
@@ -87,21 +106,7 @@ inline Footprint place_arrays(Program& program) {
     for (const VariableId id : shared_arrays) dynamic_arrays.push_back(id);
     footprint.reserved_shared = std::exchange(footprint.static_shared, 0);
   }
-  if (dynamic_arrays.empty()) return footprint;
-
-  std::size_t alignment = usual_dynamic_alignment;
-  for (const VariableId id : dynamic_arrays) {
-    if (program.variables[id].alignment > alignment) alignment = greatest_alignment;
-  }
-  footprint.static_shared = round_up(footprint.static_shared, alignment);
-  footprint.reserved_shared = round_up(footprint.reserved_shared, alignment);
-  for (const VariableId id : dynamic_arrays) {
-    Variable& array = program.variables[id];
-    if (array.role == Role::dynamic_array) array.offset = footprint.reserved_shared;
-    array.role = Role::dynamic_array;
-    array.alignment = alignment;
-  }
-  if (footprint.reserved_shared != 0) hide_reserved_bytes(program, footprint.reserved_shared);
+  if (!dynamic_arrays.empty()) place_dynamic_arrays(program, dynamic_arrays, footprint);
   return footprint;
 }
 
