@@ -8,22 +8,25 @@
 
 namespace random_programs {
 
-/// A program's arguments, in the device's memory.
+/// A program's arguments, one after another in one array of the device.
 class DeviceBuffers {
  public:
   explicit DeviceBuffers(const Program& program) : program_(program) {
+    constexpr std::size_t alignment = 256;
+    std::vector<std::uint8_t> bytes;
     for (const Argument& argument : program.arguments) {
-      std::vector<std::uint8_t> bytes(argument.elements.size() *
-                                      std::size_t(size_of(argument.type)));
+      bytes.resize((bytes.size() + alignment - 1) / alignment * alignment);
+      starts_.push_back(bytes.size());
       with_type(argument.type, [&]<class T>() {
-        for (std::size_t k = 0; k < argument.elements.size(); ++k) {
-          const T element = to_scalar<T>(argument.elements[k].value);
-          std::memcpy(&bytes[k * sizeof(T)], &element, sizeof(T));
+        for (const Number& number : argument.elements) {
+          const T element = to_scalar<T>(number.value);
+          bytes.resize(bytes.size() + sizeof(T));
+          std::memcpy(&bytes[bytes.size() - sizeof(T)], &element, sizeof(T));
         }
         return Traced{};
       });
-      buffers_.push_back(kiln::to_device(bytes));
     }
+    memory_ = kiln::to_device(bytes);
   }
 
   /// Empty if the program has no argument of this type, as is `vector`.
@@ -43,13 +46,14 @@ class DeviceBuffers {
   }
 
   std::vector<std::vector<Number>> read() const {
-    std::vector<std::vector<Number>> all(buffers_.size());
+    const std::vector<std::uint8_t> bytes = kiln::to_host(memory_);
+    std::vector<std::vector<Number>> all(starts_.size());
     for (std::size_t k = 0; k < all.size(); ++k) {
-      const std::vector<std::uint8_t> bytes = kiln::to_host(buffers_[k]);
       with_type(program_.arguments[k].type, [&]<class T>() {
-        for (std::size_t at = 0; at < bytes.size(); at += sizeof(T)) {
+        while (all[k].size() < program_.arguments[k].elements.size()) {
           T element;
-          std::memcpy(static_cast<void*>(&element), &bytes[at], sizeof(T));
+          std::memcpy(static_cast<void*>(&element), &bytes[starts_[k] + all[k].size() * sizeof(T)],
+                      sizeof(T));
           using Plain = std::conditional_t<is_float(type_of<T>), double, T>;
           all[k].push_back({type_of<T>, static_cast<Exact>(static_cast<Plain>(element))});
         }
@@ -62,15 +66,16 @@ class DeviceBuffers {
  private:
   template <class T>
   std::pair<const Argument*, T*> find() {
-    for (std::size_t k = 0; k < buffers_.size(); ++k) {
+    for (std::size_t k = 0; k < starts_.size(); ++k) {
       if (program_.arguments[k].type == type_of<T>)
-        return {&program_.arguments[k], reinterpret_cast<T*>(buffers_[k].data())};
+        return {&program_.arguments[k], reinterpret_cast<T*>(memory_.data() + starts_[k])};
     }
     return {nullptr, nullptr};
   }
 
   const Program& program_;
-  std::vector<kiln::Array<std::uint8_t>> buffers_;
+  std::vector<std::size_t> starts_;
+  kiln::Array<std::uint8_t> memory_;
 };
 
 /// One list of parameters serves all programs. Only those that a program uses are printed.
