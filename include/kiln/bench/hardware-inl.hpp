@@ -9,11 +9,10 @@ namespace kiln::bench {
 KILN_API Hardware hardware() {
   using namespace detail;
   const Device device = Device::current();
-  Hardware found{
-      .device = device.name(),
-      .is_gpu = device.is_gpu(),
-      .processors = device.processors(),
-      .memory_bytes = static_cast<Index>(current_device().backend.info().total_bytes)};
+  Hardware found{.device = device.name(),
+                 .is_gpu = device.is_gpu(),
+                 .processors = device.processors(),
+                 .memory_bytes = static_cast<Index>(current_device().backend.info().total_bytes)};
   if (!found.is_gpu) return found;
 
   const int sm = device.arch().sm;
