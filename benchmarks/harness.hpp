@@ -36,7 +36,7 @@ struct Peer {
   std::vector<double> seconds;
 };
 
-/// A `Peer` for each case, or none if `name`, which is CuPy, numba-cuda or Triton, is not
+/// A `Peer` for each case, or none if `name`, which is CuPy, numba-cuda, PyTorch or Triton, is not
 /// installed.
 std::vector<Peer> run_peer(const std::string& name, const std::vector<std::string>& cases);
 

@@ -1,4 +1,4 @@
-"""Times kernels of CuPy, numba-cuda or Triton, and prints a line of samples for each case.
+"""Times kernels of CuPy, numba-cuda, PyTorch or Triton, and prints a line of samples for each case.
 
 usage: peers.py PEER CASE:SIZE...     as in: peers.py Triton softmax:4096x4096 launch:1024
 

@@ -7,6 +7,7 @@
 #include <kiln/algorithm/functions.hpp>
 #include <kiln/algorithm/fused.hpp>
 #include <kiln/algorithm/histogram.hpp>
+#include <kiln/algorithm/matmul.hpp>
 #include <kiln/algorithm/operators.hpp>
 #include <kiln/algorithm/reduce.hpp>
 #include <kiln/algorithm/scan.hpp>

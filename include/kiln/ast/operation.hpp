@@ -20,6 +20,7 @@ inline constexpr Effects communicates = 4;  ///< Other threads' writes may show 
 inline constexpr Effects waits = 8;         ///< It waits for other threads of its block.
 inline constexpr Effects raises = 16;       ///< It may report an error and end its thread.
 inline constexpr Effects cooperates = 32;   ///< It waits for the whole grid.
+inline constexpr Effects binds = 64;        ///< A GPU faults or hangs if a thread ends before it.
 inline constexpr Effects stays = writes | communicates | waits;  ///< Never moved or removed.
 }  // namespace effect
 

@@ -96,8 +96,9 @@ struct Parameter {
 
   VariableId first = 0;
   int rank = not_a_view;
-  std::size_t argument = 0;  ///< The one that it is, or is a part of.
-  std::array<int, 2> box{};  ///< Of a tensor map: the rows and columns that one copy moves.
+  std::size_t argument = 0;   ///< The one that it is, or is a part of.
+  std::array<int, 2> box{};   ///< Of a tensor map: the rows and columns that one copy moves.
+  bool is_stored_to = false;  ///< Likewise: whether a copy writes to it.
 
   bool is_view() const { return rank != not_a_view; }
   unsigned axes() const { return is_view() ? static_cast<unsigned>(rank) : 0; }

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include <kiln/ast/error_channel.hpp>
 #include <kiln/codegen/cpu_shim.hpp>
 #include <kiln/codegen/statements.hpp>
 #include <kiln/core/device_abi.hpp>
@@ -46,6 +47,8 @@ class ProgramPrinter {
       if (node.is(Code::allocate)) prelude_.require(node.operation->needs);  // Before `kiln_exit`.
       result_.effects |= node.operation->effects;
     });
+    if ((result_.effects & effect::binds) != 0 && (result_.effects & effect::raises) != 0)
+      prelude_.require(&ops::going_on_snippet);
   }
 
   PrintedKernel print() && {

@@ -26,6 +26,7 @@ KILN_SHARE_WITH_KERNELS(
       unsigned* claim;
       kiln_ErrorRecord* record;
       const void* sites;
+      mutable long long failures;                // Of this thread, if it goes on after them.
       mutable const void* allocation = nullptr;  // This thread's latest heap array.
     });
 

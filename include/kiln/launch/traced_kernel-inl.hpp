@@ -156,5 +156,6 @@ KILN_API CompiledKernel compile_kernel(TracedKernel& kernel, ArgumentList argume
 }
 
 KILN_API const std::string& label_of(const TracedKernel& kernel) { return kernel.label(); }
+KILN_API const Program& program_of(const TracedKernel& kernel) { return kernel.program(); }
 
 }  // namespace kiln::detail

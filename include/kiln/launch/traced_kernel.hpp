@@ -30,6 +30,9 @@ KILN_API CompiledKernel compile_kernel(TracedKernel& kernel, ArgumentList argume
 /// As in `kernel "saxpy"`.
 KILN_API const std::string& label_of(const TracedKernel& kernel);
 
+struct Program;
+KILN_API const Program& program_of(const TracedKernel& kernel);
+
 /// If set, sees each variant that is loaded. The tests use it to send every kernel through NVRTC.
 struct LoadObserver {
   void (*notify)(const CompiledKernel&) = nullptr;

@@ -102,7 +102,7 @@ inline void throw_recorded(const kiln_ErrorRecord& record) {
 inline kiln_ErrorChannel error_argument(StreamState& stream, const SiteTable* sites) {
   const ErrorChannel* channel = stream.errors.load(std::memory_order_acquire);
   if (channel == nullptr) channel = &open_channel(stream);
-  return {channel->claim, channel->record, sites};
+  return {channel->claim, channel->record, sites, 0};
 }
 
 /// For a callback of the stream. Throws the error that is waiting there, and leaves it waiting.

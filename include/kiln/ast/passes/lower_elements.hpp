@@ -11,8 +11,9 @@ namespace ops {
 inline constexpr Snippet checked_index_snippet{"checked_index",
                                                R"(
 __device__ inline long long kiln_checked(long long index, long long extent, int site, const kiln_ErrorChannel& errors) {
-  kiln_require((unsigned long long)index < (unsigned long long)extent, site, index, extent, errors);
-  return index;
+  const bool is_inside = (unsigned long long)index < (unsigned long long)extent;
+  kiln_require(is_inside, site, index, extent, errors);
+  return is_inside ? index : 0;
 }
 )",
                                                {},

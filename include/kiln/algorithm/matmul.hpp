@@ -1,0 +1,241 @@
+// `matmul`: the product of matrices, on the fastest units that the device has.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <type_traits>
+
+#include <kiln/algorithm/matmul/fma_kernel.hpp>
+#include <kiln/algorithm/matmul/mma_kernel.hpp>
+#include <kiln/algorithm/matmul/operands.hpp>
+#include <kiln/algorithm/matmul/wgmma_kernel.hpp>
+#include <kiln/algorithm/overlap.hpp>
+
+namespace kiln {
+namespace detail::gemm {
+
+/// What a device offers. Tests give others than the true one.
+struct Target {
+  Arch arch;
+  bool is_gpu;
+  int processors;
+  std::optional<Tiling> tiling{};  ///< In place of the quickest.
+
+  static Target current() {
+    const Device device = Device::current();
+    return {device.arch(), device.is_gpu(), device.processors()};
+  }
+};
+
+template <class T>
+std::span<const Tiling> tilings_for(const Target& target, const Sizes& sizes) {
+  if (!target.is_gpu) return plain_tilings;
+  if (std::is_same_v<T, float>) return float_tilings;
+  // The copy engine counts in 32 bits, and a tile may reach past the edge.
+  constexpr Index longest = INT32_MAX - 1024;
+  if (sizes.depth == 0 || target.arch < TensorCore<T>::mma.arch ||
+      std::max({sizes.batches, sizes.rows, sizes.columns, sizes.depth}) > longest)
+    return plain_tilings;
+  if (std::is_same_v<T, double>) return double_tilings;
+  if (target.arch.sm == 90) return wgmma_tilings;
+  return mma_tilings;
+}
+
+/// The kernels that one call of matmul has needed. `Params` are those of the epilogue's arguments.
+template <class T, class Out, class Finish, class... Params>
+class Kernels {
+  using Sum = SumOf<T>;
+  using Input = Span<const T, 3>;
+  using InputMap = TensorMap<const T, 3>;
+
+ public:
+  template <class... Args>
+  void launch(const Plan& plan, const Launch& launch, const Finish& finish, View<const T, 3> a,
+              View<const T, 3> b, View<Out, 3> c, Args&... args) {
+    const Entry& entry = entry_for(plan, finish, launch.origin.where);
+    if (entry.on_spans) return entry.on_spans(launch, a, b, c, args...);
+    entry.on_maps(launch, a, b, c, c, args...);
+  }
+
+ private:
+  struct Entry {
+    Plan plan;
+    Kernel<void(Input, Input, Span<Out, 3>, Params...)> on_spans{};
+    Kernel<void(InputMap, InputMap, TensorMap<Out, 3>, Span<Out, 3>, Params...)> on_maps{};
+  };
+
+  const Entry& entry_for(const Plan& plan, const Finish& finish, SourceLocation where) {
+    if (const Entry* known = find(plan)) return *known;
+    const std::lock_guard lock(mutex_);
+    if (const Entry* known = find(plan)) return *known;
+    return entries_.add(trace(plan, finish, where));
+  }
+
+  const Entry* find(const Plan& plan) const {
+    for (const Entry& entry : entries_) {
+      if (entry.plan == plan) return &entry;
+    }
+    return nullptr;
+  }
+
+  static Entry trace(const Plan& plan, const Finish& finish, SourceLocation where) {
+    const Tiling& tiling = plan.tiling;
+    const KernelOptions options{.name = "matmul",
+                                .max_threads = tiling.threads(),
+                                .min_blocks = tiling.blocks,
+                                .cluster = tiling.cluster};
+    const auto with_result = [&](const Span<Out, 3>& c, const auto& use, Params&... params) {
+      const auto epilogue = [&](const Var<Sum>& sum, const Var<Index>& batch, const Var<Index>& i,
+                                const Var<Index>& j) {
+        return apply(finish, sum, batch, plan.is_swapped ? j : i, plan.is_swapped ? i : j,
+                     params...);
+      };
+      use(Result<Sum, Out>(c, epilogue, tiling));
+    };
+    Entry entry{plan};
+    if (tiling.path != Path::wgmma) {
+      const auto body = [&](Input a, Input b, Span<Out, 3> c, Params... params) {
+        with_result(
+            c,
+            [&](const Result<Sum, Out>& result) {
+              if constexpr (!std::is_same_v<T, float>) {
+                if (tiling.path == Path::mma) return multiply_by_mma(plan, a, b, result);
+              }
+              multiply_by_fma(plan, a, b, result);
+            },
+            params...);
+      };
+      entry.on_spans = kernel(body, options, where);
+    } else if constexpr (HalfFloat<T>) {
+      const auto body = [&](InputMap a, InputMap b, TensorMap<Out, 3> c_map, Span<Out, 3> c,
+                            Params... params) {
+        with_result(
+            c,
+            [&](const Result<Sum, Out>& result) { multiply_by_wgmma(plan, a, b, c_map, result); },
+            params...);
+      };
+      entry.on_maps = kernel(body, options, where);
+    }
+    return entry;
+  }
+
+  /// The epilogue gets copies, so that it may change them.
+  static Var<Sum> apply(const Finish& finish, Var<Sum> sum, Var<Index> batch, Var<Index> row,
+                        Var<Index> column, Params... params) {
+    using Place = Var<Index>&;
+    if constexpr (std::is_invocable_v<const Finish&, Var<Sum>&, Params&...>) {
+      return kiln::cast<Sum>(finish(sum, params...));
+    } else if constexpr (std::is_invocable_v<const Finish&, Var<Sum>&, Place, Place, Params&...>) {
+      return kiln::cast<Sum>(finish(sum, row, column, params...));
+    } else {
+      static_assert(
+          std::is_invocable_v<const Finish&, Var<Sum>&, Place, Place, Place, Params&...>,
+          "kiln: the epilogue of matmul takes the sum; then nothing, or its row and "
+          "column, or its batch, row and column; and then one parameter for each argument");
+      return kiln::cast<Sum>(finish(sum, batch, row, column, params...));
+    }
+  }
+
+  std::mutex mutex_;
+  AppendList<Entry> entries_;
+};
+
+struct KeepSum {
+  template <class Sum>
+  Var<Sum> operator()(const Var<Sum>& sum) const {
+    return sum;
+  }
+};
+
+template <class C, class A, class B, class Finish, class... Args>
+void multiply(const Target& target, SourceLocation where, C& product, const A& left, const B& right,
+              const Finish& finish, Args&... args) {
+  using T = element_t<A>;
+  using Out = element_t<C>;
+  static_assert(std::is_same_v<T, element_t<B>> && Floating<T> && Floating<Out>,
+                "kiln: matmul multiplies two arrays of one type, which is float, double, Half or "
+                "BFloat16, into an array of any of those. Convert with eval(cast<T>(x))");
+  Sizes sizes = checked_sizes(product.extents(), left.extents(), right.extents(), where);
+  if (product.size() == 0) return;
+
+  View<Out, 3> c = as_batch(writable_view(product, where));
+  StoredFactor<T> a(as_batch(view_of(left))), b(as_batch(view_of(right)).permute(0, 2, 1));
+  const bool is_swapped = is_column_major(c);
+  if (is_swapped) {
+    c = c.permute(0, 2, 1);
+    std::swap(a, b);
+    std::swap(sizes.rows, sizes.columns);
+  }
+
+  const Tiling tiling =
+      target.tiling.value_or(quickest(tilings_for<T>(target, sizes), sizes, target.processors));
+  const bool has_async_copies = target.arch >= ops::copy_async.arch;
+  for (StoredFactor<T>* factor : {&a, &b}) {
+    const bool must_align =
+        tiling.path != Path::fma && has_async_copies && !factor->storage.is_aligned;
+    if (must_align || (sizes.depth > 0 && may_share_memory(leaf_of(factor->view), leaf_of(c))))
+      factor->repack(where);
+  }
+
+  // Those of sm_90 stay, and take one tile after another.
+  const Index resident = std::max(target.processors / tiling.cluster, 1) * Index{tiling.cluster};
+  const Index blocks =
+      tiling.path == Path::wgmma ? std::min(sizes.tiles(tiling), resident) : sizes.tiles(tiling);
+  const Plan plan{tiling,     a.storage,
+                  b.storage,  fits_tensor_map(c, tiling.path == Path::wgmma),
+                  is_swapped, has_async_copies};
+  const auto make = [] {
+    return std::make_shared<Kernels<T, Out, Finish, ParameterOf<Args>...>>();
+  };
+  trace_for<has_no_captures<Finish>>(where, make, function_address(finish))
+      ->launch(plan, {.grid = blocks, .block = tiling.threads(), .origin = {where}}, finish, a.view,
+               b.view, c, args...);
+}
+
+}  // namespace detail::gemm
+
+/// Sets `c` to the product of `a` and `b`. At rank 3 the first axis counts matrices, and a factor
+/// that has only one shares it among all. 16-bit factors add up in `float`.
+template <detail::DeviceArray C, detail::DeviceArray A, detail::DeviceArray B>
+void matmul(C&& c, const A& a, const B& b,
+            detail::SourceLocation where = detail::SourceLocation::current()) {
+  using namespace detail::gemm;
+  multiply(Target::current(), where, c, a, b, KeepSum{});
+}
+
+// No default argument can follow a pack, so each number of arguments has an overload.
+#define KILN_MATMUL(...)                                                         \
+  template <detail::DeviceArray C, detail::DeviceArray A, detail::DeviceArray B, \
+            class Epilogue __VA_OPT__(, ) __VA_ARGS__>
+
+/// The same, but stores `epilogue(sum)`, `epilogue(sum, row, column)` or
+/// `epilogue(sum, batch, row, column)`. One that captures is traced again at each call.
+KILN_MATMUL()
+void matmul(C&& c, const A& a, const B& b, Epilogue epilogue,
+            detail::SourceLocation where = detail::SourceLocation::current()) {
+  detail::gemm::multiply(detail::gemm::Target::current(), where, c, a, b, epilogue);
+}
+
+/// Up to three arguments follow those, as a kernel would get them. More go in a `std::tuple`.
+KILN_MATMUL(class X)
+void matmul(C&& c, const A& a, const B& b, Epilogue epilogue, X&& x,
+            detail::SourceLocation where = detail::SourceLocation::current()) {
+  detail::gemm::multiply(detail::gemm::Target::current(), where, c, a, b, epilogue, x);
+}
+
+KILN_MATMUL(class X, class Y)
+void matmul(C&& c, const A& a, const B& b, Epilogue epilogue, X&& x, Y&& y,
+            detail::SourceLocation where = detail::SourceLocation::current()) {
+  detail::gemm::multiply(detail::gemm::Target::current(), where, c, a, b, epilogue, x, y);
+}
+
+KILN_MATMUL(class X, class Y, class Z)
+void matmul(C&& c, const A& a, const B& b, Epilogue epilogue, X&& x, Y&& y, Z&& z,
+            detail::SourceLocation where = detail::SourceLocation::current()) {
+  detail::gemm::multiply(detail::gemm::Target::current(), where, c, a, b, epilogue, x, y, z);
+}
+
+#undef KILN_MATMUL
+
+}  // namespace kiln

@@ -1,0 +1,90 @@
+// Brings matmul's arrays into the form that its kernels take.
+#pragma once
+
+#include <cstdlib>
+
+#include <kiln/algorithm/matmul/plan.hpp>
+#include <kiln/tile/tensor_map.hpp>
+
+namespace kiln::detail::gemm {
+
+/// A matrix becomes a batch of one.
+template <class T, int N>
+View<T, 3> as_batch(const View<T, N>& view) {
+  static_assert(N == 2 || N == 3,
+                "kiln: matmul takes matrices, or batches of them at rank 3. Reshape a vector to "
+                "one row or column, and several batch axes to one");
+  if constexpr (N == 3) {
+    return view;
+  } else {
+    return {view.data(),
+            {{1, view.extent(0), view.extent(1)}, {0, view.stride(0), view.stride(1)}},
+            residence_of(view)};
+  }
+}
+
+/// Throws unless the shapes, which are as the user gave them, fit together.
+inline Sizes checked_sizes(std::span<const Index> c, std::span<const Index> a,
+                           std::span<const Index> b, SourceLocation where) {
+  const auto refuse = [&](Pieces reason) {
+    fail<ShapeError>(where, {"cannot multiply ", describe(a), " by ", describe(b), " into ",
+                             describe(c), ": ", concat(reason)});
+  };
+  const auto batches = [](std::span<const Index> shape) {
+    return shape.size() == 3 ? shape[0] : 1;
+  };
+  const Sizes sizes{batches(c), a.last(2)[0], b.back(), a.back()};
+  if (b.last(2)[0] != sizes.depth) {
+    refuse({"a has ", sizes.depth, " columns, but b has ", b.last(2)[0],
+            " rows. To multiply by a transpose, pass its transpose()"});
+  }
+  if (c.last(2)[0] != sizes.rows || c.back() != sizes.columns)
+    refuse({"the product has ", sizes.rows, " rows and ", sizes.columns, " columns"});
+  for (const Index count : {batches(a), batches(b)}) {
+    if (count != 1 && count != sizes.batches)
+      refuse({"each factor needs 1 matrix, or as many as c, which has ", sizes.batches});
+  }
+  return sizes;
+}
+
+/// Whether the matrices are better walked down their columns than along their rows.
+template <class T>
+bool is_column_major(const View<T, 3>& view) {
+  if (fits_tensor_map(view)) return false;
+  if (fits_tensor_map(view.permute(0, 2, 1))) return true;
+  if (view.extent(1) == 1 || view.extent(2) == 1) return view.extent(1) > 1;
+  return std::abs(view.stride(1)) < std::abs(view.stride(2));
+}
+
+/// A factor with its contiguous axis last.
+template <class T>
+class StoredFactor {
+ public:
+  /// `lines` has a line in each row.
+  explicit StoredFactor(View<const T, 3> lines) {
+    if (lines.stride(0) == 0) lines = lines.slice(0, 1);
+    storage.is_across = is_column_major(lines);
+    view = storage.is_across ? lines.permute(0, 2, 1) : lines;
+    storage.is_aligned = fits_tensor_map(view);
+  }
+
+  /// Moves it to scratch memory with aligned rows. That costs little beside the product, and spares
+  /// the tensor cores' kernels every other layout.
+  void repack(SourceLocation where) {
+    constexpr Index unit = chunk_bytes / sizeof(T);
+    scratch_ = Array<T, 3>(
+        {view.extent(0), view.extent(1), blocks_for(view.extent(2), unit) * unit}, where);
+    const View<T, 3> packed = kiln::slice<2>(view_of(scratch_), 0, view.extent(2));
+    kiln::copy(packed, view, where);
+    view = packed;
+    storage.is_aligned = fits_tensor_map(view);
+  }
+
+  View<const T, 3> view;
+  Storage storage;
+
+ private:
+  Array<T, 3> scratch_;
+};
+
+}  // namespace kiln::detail::gemm

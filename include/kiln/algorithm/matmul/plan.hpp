@@ -1,0 +1,96 @@
+// Which kernel multiplies two matrices, and in tiles of what size.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include <kiln/launch/launch.hpp>
+
+namespace kiln::detail::gemm {
+
+enum class Path : std::uint8_t {
+  fma,   ///< Plain arithmetic. It takes any strides, on any device.
+  mma,   ///< Tensor cores, a warp at a time.
+  wgmma  ///< Those of sm_90, fed by the copy engine.
+};
+
+/// Each block computes `rows` x `columns` of the result, `depth` at a time.
+struct Tiling {
+  Path path;
+  int rows, columns, depth, stages;
+  int part_rows, part_columns;  ///< That one thread, warp or warpgroup holds, by the path.
+  int blocks = 1;               ///< That should fit a multiprocessor.
+  int cluster = 1;              ///< Blocks, one above the other, that share what they load of b.
+  double speed = 1;             ///< Beside the other tilings of its list, when all tiles are full.
+
+  int threads() const {
+    const int workers = rows / part_rows * (columns / part_columns);
+    return path == Path::fma ? workers : path == Path::mma ? 32 * workers : 128 * (workers + 1);
+  }
+
+  friend bool operator==(const Tiling&, const Tiling&) = default;
+};
+
+// clang-format off
+inline constexpr Tiling float_tilings[] = {
+    {Path::fma, 128, 256, 16, 3, 8, 16},
+    {Path::fma, 128, 128, 8, 3, 8, 8, 2, 1, 0.9},
+    {Path::fma, 64,  64,  8, 3, 8, 4, 4, 1, 0.7},
+    {Path::fma, 32,  32,  8, 3, 8, 4, 4, 1, 0.4}};
+inline constexpr Tiling plain_tilings[] = {
+    {Path::fma, 64,  64,  8, 2, 8, 8},
+    {Path::fma, 32,  32,  8, 2, 8, 4, 4, 1, 0.7}};
+inline constexpr Tiling double_tilings[] = {
+    {Path::mma, 128, 64,  16, 3, 64, 32},
+    {Path::mma, 32,  32,  16, 3, 16, 16, 2, 1, 0.4}};
+inline constexpr Tiling mma_tilings[] = {
+    {Path::mma, 128, 128, 32, 4, 64, 64},
+    {Path::mma, 64,  64,  32, 4, 32, 32, 2, 1, 0.6}};
+inline constexpr Tiling wgmma_tilings[] = {
+    {Path::wgmma, 128, 256, 64, 4, 64, 256, 1, 2},
+    {Path::wgmma, 128, 128, 64, 6, 64, 128, 1, 1, 0.8},
+    {Path::wgmma, 64,  128, 64, 8, 64, 128, 1, 1, 0.55},
+    {Path::wgmma, 64,  64,  64, 8, 64, 64,  1, 1, 0.35}};
+// clang-format on
+
+/// The sizes of a product.
+struct Sizes {
+  Index batches, rows, columns, depth;
+
+  Index tiles(const Tiling& tiling) const {
+    return batches * blocks_for(rows, Index{tiling.rows} * tiling.cluster) * tiling.cluster *
+           blocks_for(columns, tiling.columns);
+  }
+};
+
+/// The one whose busiest multiprocessor finishes first.
+inline const Tiling& quickest(std::span<const Tiling> tilings, const Sizes& sizes, int processors) {
+  const auto time = [&](const Tiling& tiling) {
+    const Index turns = blocks_for(sizes.tiles(tiling), processors);
+    return static_cast<double>(turns) * tiling.rows * tiling.columns / tiling.speed;
+  };
+  const Tiling* best = tilings.data();
+  for (const Tiling& tiling : tilings) best = time(tiling) < time(*best) ? &tiling : best;
+  return *best;
+}
+
+/// How a factor lies in memory. Its lines are the rows of a, or the columns of b.
+struct Storage {
+  bool is_across = false;   ///< Neighbours in memory belong to neighbouring lines.
+  bool is_aligned = false;  ///< It fits a tensor map.
+
+  friend bool operator==(const Storage&, const Storage&) = default;
+};
+
+/// All that a kernel is traced for.
+struct Plan {
+  Tiling tiling;
+  Storage a{}, b{};
+  bool c_is_aligned = false;
+  bool is_swapped = false;  ///< It computes the transpose of c, as b' a'.
+  bool has_async_copies = false;
+
+  friend bool operator==(const Plan&, const Plan&) = default;
+};
+
+}  // namespace kiln::detail::gemm

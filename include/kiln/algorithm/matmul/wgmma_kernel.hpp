@@ -1,0 +1,129 @@
+// The product on sm_90. Blocks stay, and take tile after tile. One thread of the first warpgroup
+// keeps the copy engine busy, also during the epilogue, and the other warpgroups multiply.
+#pragma once
+
+#include <algorithm>
+#include <optional>
+
+#include <kiln/algorithm/matmul/result.hpp>
+#include <kiln/tile/pipeline.hpp>
+#include <kiln/tile/tma.hpp>
+#include <kiln/tile/warpgroup_mma.hpp>
+
+namespace kiln::detail::gemm {
+
+/// Takes a warp's sums to c through shared memory, 128 bytes of each row at a time. The warp fills
+/// one buffer while the copy engine empties the other, so it waits for no other warp.
+template <class Out>
+class Outlet {
+ public:
+  Outlet(int warps, const TensorMap<Out, 3>& map) : buffers_(2 * warps, rows, width), map_(map) {}
+
+  void store(const Result<float, Out>& c, const FragmentC<float>& sums, const Var<int>& warp,
+             const Corner& at) {
+    for (const auto piece : range(sums.columns() / width).unroll()) {
+      const Var<Index> column = at.column + piece * width;
+      FragmentC<float> values(rows, width);
+      for (const auto k : range(values.size()).unroll()) {
+        values[k] = c.finish(sums[piece * values.size() + k], at.batch, at.row + values.row(k),
+                             column + values.column(k));
+      }
+      const SharedTile<Out> buffer = buffers_[2 * warp + turn_];
+      turn_ ^= 1;
+      drain(1);
+      values.store(buffer);
+      async_fence();
+      syncwarp();
+      if_(lane_id() == 0, [&] { tma_store(map_, {at.batch, at.row, column}, buffer); });
+    }
+  }
+
+  void drain(int pending) const {
+    if_(lane_id() == 0, [&] { wait_stores(pending); });
+    syncwarp();
+  }
+
+ private:
+  static constexpr int rows = 16, width = 128 / sizeof(Out);
+
+  SharedTiles<Out> buffers_;
+  TensorMap<Out, 3> map_;
+  Var<int> turn_ = 0;
+};
+
+template <class T, class Out>
+void multiply_by_wgmma(const Plan& plan, const TensorMap<const T, 3>& a_map,
+                       const TensorMap<const T, 3>& b_map, const TensorMap<Out, 3>& c_map,
+                       const Result<float, Out>& c) {
+  const Tiling& tiling = plan.tiling;
+  const int warps = (tiling.threads() - warpgroup_size) / warp_size;
+  const Stages<T> a(tiling, tiling.rows, plan.a), b(tiling, tiling.columns, plan.b);
+  std::optional<Outlet<Out>> outlet;
+  if (plan.c_is_aligned) outlet.emplace(warps, c_map);
+  Pipeline pipeline({.stages = tiling.stages, .consumer_warps = warps, .is_multicast = true});
+
+  const Var<int> steps =
+      kiln::cast<int>(a_map.extent(plan.a.is_across ? 1 : 2) - 1) / tiling.depth + 1;
+  const auto for_each_tile = [&](const auto& visit) {
+    Var<unsigned> tile = block_idx().x / tiling.cluster;
+    while_([&] { return tile < c.tiles(); },
+           [&] {
+             Corner corner = c.corner_of(tile);
+             if (tiling.cluster > 1) corner.row += cluster_rank() * tiling.rows;
+             visit(corner);
+             tile += grid_dim().x / tiling.cluster;
+           });
+  };
+
+  const auto produce = [&](const Corner& corner) {
+    for (const auto step : range(steps).unroll(1)) {
+      const Var<int> start = step * tiling.depth;
+      pipeline.produce([&](const Var<int>& stage, const Barrier& full) {
+        a.fill(stage, corner.row, start, [&](const auto& tile, const auto& i, const auto& j) {
+          tma_load(tile, a_map, {batch_in(a_map, corner), i, j}, full);
+        });
+        b.fill(stage, corner.column, start, [&](const auto& tile, const auto& i, const auto& j) {
+          if (tiling.cluster == 1)
+            return tma_load(tile, b_map, {batch_in(b_map, corner), i, j}, full);
+          tma_multicast(tile, b_map, {batch_in(b_map, corner), i, j}, full);
+        });
+      });
+    }
+  };
+
+  const Var<int> group = warpgroup_id() - 1;
+  const Var<int> warp = thread_idx().x / warp_size - warpgroup_size / warp_size;
+  const auto consume = [&](const Corner& corner) {
+    FragmentC<float> sums(16, tiling.columns);
+    Var<int> previous;
+    // A stage is released one step late, so that the tensor cores always have the next to go on
+    // with.
+    for (const auto step : range(steps).unroll(1)) {
+      const Var<int> stage = pipeline.wait();
+      warpgroup_mma(sums, a[stage].subtile(tiling.part_rows, tiling.depth, group, 0),
+                    b[stage].transpose());
+      warpgroup_wait(sums, 1);
+      if_(step > 0, [&] { pipeline.release(previous); });
+      previous = stage;
+    }
+    warpgroup_wait(sums);
+    pipeline.release(previous);
+    const Corner own{corner.batch, corner.row + warp * sums.rows(), corner.column};
+    outlet ? outlet->store(c, sums, warp, own) : c.store(sums, own);
+  };
+
+  // Three warpgroups start with 168 registers each, which is too few for the widest tile.
+  const bool trades_registers = tiling.threads() > 2 * warpgroup_size;
+  if_(group < 0, [&] {
+    if (trades_registers) release_registers(40);
+    if_(thread_idx().x == 0, [&] { for_each_tile(produce); });
+  }).else_([&] {
+    if (trades_registers) claim_registers(232);
+    for_each_tile(consume);
+    if (outlet) outlet->drain(0);
+  });
+  // Its neighbour may still be releasing this block's stages.
+  if (tiling.cluster > 1) cluster_sync();
+}
+
+}  // namespace kiln::detail::gemm

@@ -1,0 +1,139 @@
+// Copies from global to shared memory that run while the thread goes on (`cp.async`).
+#pragma once
+
+#include <kiln/tile/shared_tile.hpp>
+
+namespace kiln {
+namespace detail {
+namespace ops {
+
+// `from` is an address as an integer. Bytes past `valid` are not read, and become 0.
+inline constexpr Snippet async_copy_snippet{"async_copy",
+                                            R"(
+template <int Bytes> __device__ __forceinline__ void kiln_copy_async(void* to, long long from, int valid) {
+  if (Bytes == 16) asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" :: "r"(kiln_shared_address(to)), "l"(from), "r"(valid));
+  else asm volatile("cp.async.ca.shared.global.L2::128B [%0], [%1], %3, %2;" :: "r"(kiln_shared_address(to)), "l"(from), "r"(valid), "n"(Bytes));
+}
+__device__ inline void kiln_commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
+template <int Pending> __device__ inline void kiln_wait_copies() { asm volatile("cp.async.wait_group %0;" :: "n"(Pending) : "memory"); }
+)",
+                                            R"(
+template <int Bytes> inline void kiln_copy_async(void* to, long long from, int valid) {
+  if (valid == Bytes) return void(memcpy(to, (const void*)from, Bytes));
+  for (int k = 0; k < Bytes; ++k) ((char*)to)[k] = k < valid ? ((const char*)from)[k] : 0;
+}
+inline void kiln_commit_copies() {}
+template <int Pending> inline void kiln_wait_copies() {}
+)",
+                                            {&shared_address_snippet}};
+
+// clang-format off
+inline constexpr Operation copy_async    = since({80}, "copy_async",    "kiln_copy_async<$0>($1, $2, $3)", async_copy_snippet);
+inline constexpr Operation commit_copies = since({80}, "commit_copies", "kiln_commit_copies()",            async_copy_snippet);
+inline constexpr Operation wait_copies   = since({80}, "wait_copies",   "kiln_wait_copies<$0>()",          async_copy_snippet, effect::communicates);
+// clang-format on
+
+}  // namespace ops
+
+/// The address of an element, which need not exist.
+template <class T>
+Var<Index> address_in(const Span<T, 2>& matrix, const Var<Index>& row, const Var<Index>& column) {
+  return address_bits(matrix.data()) +
+         (row * matrix.stride(0) + column * matrix.stride(1)) * Index{sizeof(T)};
+}
+
+/// Shares a tile among `threads` threads, in runs of `length` along its rows.
+template <class T>
+void for_each_run(const SharedTile<T>& tile, int length, int threads, const auto& visit) {
+  const int across = tile.columns() / length, runs = tile.rows() * across;
+  const Var<unsigned> rank = kiln::cast<unsigned>(thread_rank()) % threads;
+  const auto passes = range(ceil_div(runs, threads));
+  for (const auto pass : length > 1 ? passes.unroll() : passes.unroll(4)) {
+    const Var<unsigned> run = rank + pass * threads;
+    if_(runs % threads == 0 || run < runs, [&] {
+      visit(Var<int>(kiln::cast<int>(run / across)),
+            Var<int>(kiln::cast<int>(run % across) * length));
+    });
+  }
+}
+
+/// Fills a tile from (`row`, `column`) on, an element at a time, and with 0 outside the matrix.
+template <class T>
+void copy_elements(const SharedTile<T>& to, const Span<const T, 2>& from, const Var<Index>& row,
+                   const Var<Index>& column, int threads) {
+  for_each_run(to, 1, threads, [&](const Var<int>& down, const Var<int>& across) {
+    const Var<Index> i = row + down, j = column + across;
+    to(down, across) = kiln::select(
+        i >= 0 && j >= 0 && i < from.extent(0) && j < from.extent(1),
+        [&]() -> Var<T> { return from(i, j); }, [] { return Var<T>(); });
+  });
+}
+
+/// The same, asynchronously. The corner is not negative, and starts a chunk, as each row does.
+template <class T>
+void copy_chunks(const SharedTile<T>& to, const Span<const T, 2>& from, const Var<Index>& row,
+                 const Var<Index>& column, int threads) {
+  constexpr int size = sizeof(T);
+  const Var<Index> corner = address_in(from, row, column);
+  const Var<int> rows = kiln::cast<int>(kiln::max(kiln::min(from.extent(0) - row, to.rows()), 0));
+  const Var<int> columns =
+      kiln::cast<int>(kiln::max(kiln::min(from.extent(1) - column, to.columns()), 0));
+  for_each_run(to, chunk_bytes / size, threads, [&](const Var<int>& i, const Var<int>& j) {
+    const Var<int> valid =
+        kiln::select(i < rows, kiln::max(kiln::min((columns - j) * size, chunk_bytes), 0), 0);
+    perform_on(ops::copy_async, {}, chunk_bytes, address_of(to(i, j)),
+               corner + (i * from.stride(0) + j) * size, valid);
+  });
+}
+
+}  // namespace detail
+
+/// Starts to copy an element of global memory to one of shared memory.
+template <class T>
+void copy_async(Var<T>& to, const Var<T>& from,
+                detail::SourceLocation where = detail::SourceLocation::current()) {
+  using namespace detail;
+  constexpr int bytes = sizeof(T);
+  static_assert((bytes == 4 || bytes == 8 || bytes == 16) && alignof(T) == sizeof(T),
+                "kiln: copy_async moves an aligned element of 4, 8 or 16 bytes. View both arrays "
+                "with as<Vec<T, N>>");
+  const Var<T*> source(FromNode{address_in_memory(from, where)});
+  const Var<T*> target(FromNode{address_in_memory(to, where)});
+  perform_on(ops::copy_async, where, bytes, target, address_bits(source), bytes);
+}
+
+/// Starts to fill a tile from the part of a matrix whose corner is (`row`, `column`), with 0
+/// outside the matrix. `threads` consecutive threads share the work, and all must call it. It is
+/// asynchronous if each row of that part is contiguous and starts at a multiple of 16 bytes.
+template <class T, class From>
+  requires std::is_same_v<const From, const T>
+void copy_async(const SharedTile<T>& to, const Span<From, 2>& from, const Var<Index>& row,
+                const Var<Index>& column, int threads,
+                detail::SourceLocation where = detail::SourceLocation::current()) {
+  using namespace detail;
+  demand(
+      threads >= 1 && threads <= 1024, where,
+      {"copy_async cannot share a tile among ", threads, " threads. Give the size of the block"});
+  if (TileAccess::is_transposed(to))
+    return copy_async(to.transpose(), from.transpose(), column, row, threads, where);
+  const Span<const T, 2> matrix = from;
+  const auto starts = address_in(matrix, row, column) | matrix.stride(0) * Index{sizeof(T)};
+  if_(matrix.stride(1) == 1 && starts % chunk_bytes == 0 && row >= 0 && column >= 0, [&] {
+    copy_chunks(to, matrix, row, column, threads);
+  }).else_([&] { copy_elements(to, matrix, row, column, threads); });
+}
+
+/// Makes a group of the copies that this thread has started since the last one.
+inline void commit_copies(detail::SourceLocation where = detail::SourceLocation::current()) {
+  detail::perform_on(detail::ops::commit_copies, where);
+}
+
+/// Waits until at most `pending` of this thread's groups are unfinished. A barrier then shows the
+/// copies to other threads.
+inline void wait_copies(int pending = 0,
+                        detail::SourceLocation where = detail::SourceLocation::current()) {
+  detail::demand(pending >= 0, where, {"wait_copies takes 0 or more groups, and not ", pending});
+  detail::perform_on(detail::ops::wait_copies, where, pending);
+}
+
+}  // namespace kiln

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <bit>
+#include <cstring>
+
+#include <kiln/backend/cuda/tensor_map.hpp>
+#include <kiln/runtime/devices.hpp>
+#include <kiln/tile/tensor_map.hpp>
+
+namespace kiln::detail {
+
+KILN_API std::string unmappable(const MappedArray& array) {
+  constexpr Index widest_stride = Index{1} << 40;
+  const auto [extents, strides] = array.layout;
+  for (std::size_t axis = 0; axis < extents.size(); ++axis) {
+    if (extents[axis] < 1 || extents[axis] > INT32_MAX)
+      return concat(
+          {"its shape is ", describe(extents), ", and each extent must be 1 to ", INT32_MAX});
+    if (extents[axis] == 1) continue;
+    const Index bytes = strides[axis] * array.element_bytes;
+    if (axis + 1 == extents.size()) {
+      if (strides[axis] != 1)
+        return concat({"its last stride is ", strides[axis], ", and must be 1"});
+    } else if (bytes <= 0 || bytes % chunk_bytes != 0 || bytes >= widest_stride) {
+      return concat({"the stride of axis ", axis, " is ", bytes,
+                     " bytes, and must be a positive multiple of ", chunk_bytes});
+    }
+  }
+  // A store writes whole chunks, even where a row ends within one.
+  if (const Index bytes = extents.back() * array.element_bytes;
+      array.is_stored_to && bytes % chunk_bytes != 0) {
+    return concat(
+        {"its rows have ", bytes, " bytes, and tma_store needs a multiple of ", chunk_bytes});
+  }
+  const Index excess = std::bit_cast<Index>(array.data) % chunk_bytes;
+  return excess == 0 ? ""
+                     : concat({"it starts ", excess, " bytes past a multiple of ", chunk_bytes});
+}
+
+KILN_API kiln_TensorMap encode_tensor_map(MappedArray array, const ArgumentPlace& place) {
+  const auto [extents, strides] = array.layout;
+  const std::size_t rank = extents.size();
+  kiln_TensorMap map{{std::bit_cast<unsigned long long>(array.data)}, {1, 1, 1, 1, 1}};
+  for (std::size_t k = 0; k < rank; ++k) {
+    map.extents[k] = extents[rank - 1 - k];
+    // The stride of an axis with one element can be anything, but the driver checks it.
+    const Index bytes =
+        map.extents[k] == 1 ? chunk_bytes : strides[rank - 1 - k] * array.element_bytes;
+    if (k > 0) map.words[k] = static_cast<unsigned long long>(bytes);
+  }
+
+  std::array<int, 2> box{};
+  for (const Parameter& parameter : program_of(place.kernel).kernel().parameters) {
+    if (parameter.argument != place.index) continue;
+    box = parameter.box;
+    array.is_stored_to = parameter.is_stored_to;
+  }
+  if (box[0] == 0 || place.stream == nullptr) return map;
+  if (const std::string reason = unmappable(array); !reason.empty()) {
+    fail<LaunchError>(place.where, {"argument ", place.index + 1, " of ", label_of(place.kernel),
+                                    " cannot be a TensorMap: ", reason,
+                                    ". Use an array with padded rows, or pass it as a Span"});
+  }
+  CudaBackend* gpu = CudaBackend::of(resolve(*place.stream).device.backend);
+  // An older GPU has no descriptors, and the launch will say so.
+  if (gpu != nullptr && gpu->info().arch.sm >= 90)
+    encode_for_gpu(*gpu, map.words, {map.extents, rank}, array.element_bytes, box);
+  return map;
+}
+
+}  // namespace kiln::detail
