@@ -335,6 +335,16 @@ TEST_CASE("an architecture that lacks an operation is named beside the one that 
                              {".cluster needs sm_90 or later", "sm_86"});
 }
 
+TEST_CASE("older architectures multiply with the smaller instructions that they have") {
+  const auto product = kernel([]<class T>(Span<T, 2> x) {
+    FragmentC<Sum<T>> c(16, 8);
+    mma(c, FragmentA<T>(shared_tile<T>(16, 16)), FragmentB<T>(shared_tile<T>(8, 16).transpose()));
+    c.store(x);
+  });
+  check_contains(product.compile<View<Half, 2>>(Arch{75}).ptx(), {"ldmatrix", "m16n8k8"});
+  check_contains(product.compile<View<double, 2>>(Arch{80}).ptx(), {"m8n8k4"});
+}
+
 TEST_CASE("shapes that the hardware cannot take are refused while tracing") {
   check_refused([] { shared_tile<Half>(12, 16); }, {here(), "12 x 16", "multiple of 8"});
   check_refused([] { FragmentA<Half>(16, 8); }, {here(), "16 x 8", "multiple of 16 x 16"});
@@ -379,7 +389,7 @@ TEST_CASE("an array that the copy engine cannot address is refused at the launch
   CHECK(fits_tensor_map(matrix));
   check(matrix.transpose(), "the stride of axis 0 is 4 bytes");
   check(slice<1>(matrix, 0, 12, 2), "its last stride is 2");
-  check(slice<1>(matrix, 1, 12), "starts 4 bytes past");
+  check(slice<1>(matrix, 1, 9), "starts 4 bytes past");
   check(slice<1>(matrix, 0, 7), "its rows have 28 bytes");
   check(matrix.slice(0, 0), "its shape is {0, 12}");
 }

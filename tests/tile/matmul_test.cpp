@@ -88,7 +88,7 @@ TEST_CASE("every tiling of every path gives the product, and writes nothing else
   check_tilings<BFloat16, BFloat16>(90, wgmma_tilings);
   check_tilings<Half, float>(90, {wgmma_tilings, 1});
   check_tilings<BFloat16, BFloat16>(80, mma_tilings);
-  check_tilings<Half, float>(75, {&mma_tilings[1], 1});
+  check_tilings<Half, float>(75, tilings_for<Half>(as_if(75), {1, 1, 1, 1}));
   check_tilings<double, double>(80, double_tilings);
   check_tilings<float, float>(80, float_tilings);
   check_tilings<BFloat16, BFloat16>(75, plain_tilings);
@@ -106,7 +106,7 @@ TEST_CASE("large products are right" * needs_gpu()) {
                                     columns_aligned, rows_aligned);
   check_product<Half, float>(Target::current(), {130, 140, 3001}, columns_aligned, rows_aligned,
                              rows_aligned);
-  check_product<float, float>(Target::current(), {2200, 1900, 40}, rows_aligned, rows_aligned,
+  check_product<float, float>(Target::current(), {2200, 1900, 40}, rows_aligned, columns_aligned,
                               rows_aligned);
 }
 

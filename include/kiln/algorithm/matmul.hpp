@@ -31,7 +31,9 @@ struct Target {
 template <class T>
 std::span<const Tiling> tilings_for(const Target& target, const Sizes& sizes) {
   if (!target.is_gpu) return plain_tilings;
-  if (std::is_same_v<T, float>) return float_tilings;
+  // The largest tiles need more shared memory than there was before sm_80.
+  const std::size_t first = target.arch.sm < 80 ? 1 : 0;
+  if (std::is_same_v<T, float>) return std::span(float_tilings).subspan(first);
   // The copy engine counts in 32 bits, and a tile may reach past the edge.
   constexpr Index longest = INT32_MAX - 1024;
   if (sizes.depth == 0 || target.arch < TensorCore<T>::mma.arch ||
@@ -39,7 +41,7 @@ std::span<const Tiling> tilings_for(const Target& target, const Sizes& sizes) {
     return plain_tilings;
   if (std::is_same_v<T, double>) return double_tilings;
   if (target.arch.sm == 90) return wgmma_tilings;
-  return mma_tilings;
+  return std::span(mma_tilings).subspan(first);
 }
 
 /// The kernels that one call of matmul has needed. `Params` are those of the epilogue's arguments.
@@ -171,6 +173,13 @@ void multiply(const Target& target, SourceLocation where, C& product, const A& l
   const Tiling tiling =
       target.tiling.value_or(quickest(tilings_for<T>(target, sizes), sizes, target.processors));
   const bool has_async_copies = target.arch >= ops::copy_async.arch;
+  // For plain arithmetic, only a b that is stored across moves in whole chunks.
+  constexpr Index rows_to_repay_a_transpose = 2048;
+  if (tiling.path == Path::fma && target.is_gpu && !b.storage.is_across &&
+      sizes.rows >= rows_to_repay_a_transpose && sizes.columns >= tiling.columns) {
+    b.turn();
+    b.repack(where);
+  }
   for (StoredFactor<T>* factor : {&a, &b}) {
     const bool must_align =
         tiling.path != Path::fma && has_async_copies && !factor->storage.is_aligned;

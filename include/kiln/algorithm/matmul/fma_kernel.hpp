@@ -112,9 +112,8 @@ void store_quad(const Result<Sum, Out>& c, bool is_aligned, const Span<Sum>& sum
   Var<Word> word;
   for (int k = 0; k < quad; ++k)
     word[k] = kiln::cast<Out>(c.finish(sums[k], at.batch, at.row, at.column + k));
-  if_(is_aligned && alignof(Word) <= chunk_bytes && c.holds(at.row, at.column + (quad - 1)), [&] {
-    const NodeId first = node_of(address_of(c(at.batch, at.row, at.column)));
-    *Var<Word*>(FromNode{Trace::current().convert(first, pointer_to<Word>)}) = word;
+  if_(is_aligned && c.holds(at.row, at.column + (quad - 1)), [&] {
+    word_at<Word>(c(at.batch, at.row, at.column)) = word;
   }).else_([&] {
     for (const auto k : range(quad).unroll())
       if_(c.holds(at.row, at.column + k), [&] { c(at.batch, at.row, at.column + k) = word[k]; });

@@ -1,7 +1,7 @@
 // The product on tensor cores, a warp at a time. All threads copy, some stages ahead.
 #pragma once
 
-#include <kiln/algorithm/matmul/result.hpp>
+#include <kiln/algorithm/matmul/outlet.hpp>
 #include <kiln/tile/async_copy.hpp>
 
 namespace kiln::detail::gemm {
@@ -49,7 +49,9 @@ void multiply_by_mma(const Plan& plan, const Span<const T, 3>& a_stored,
     stage = kiln::select(stage == ahead, 0, stage + 1);
   }
   if (plan.has_async_copies) wait_copies(0);
-  c.store(sums, {corner.batch, corner.row + down * rows, corner.column + across * columns});
+  Outlet<SumOf<T>, Out>(c, plan, tiling.threads() / warp_size)
+      .store(sums, warp,
+             {corner.batch, corner.row + down * rows, corner.column + across * columns});
 }
 
 }  // namespace kiln::detail::gemm

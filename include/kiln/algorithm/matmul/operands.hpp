@@ -63,15 +63,23 @@ class StoredFactor {
   /// `lines` has a line in each row.
   explicit StoredFactor(View<const T, 3> lines) {
     if (lines.stride(0) == 0) lines = lines.slice(0, 1);
-    storage.is_across = is_column_major(lines);
-    view = storage.is_across ? lines.permute(0, 2, 1) : lines;
+    view = lines;
+    if (is_column_major(lines)) turn();
     storage.is_aligned = fits_tensor_map(view);
+  }
+
+  /// Puts the other axis last.
+  void turn() {
+    view = view.permute(0, 2, 1);
+    storage.is_across = !storage.is_across;
   }
 
   /// Moves it to scratch memory with aligned rows. That costs little beside the product, and spares
   /// the tensor cores' kernels every other layout.
   void repack(SourceLocation where) {
-    constexpr Index unit = chunk_bytes / sizeof(T);
+    // Long rows start on lines of the cache.
+    constexpr Index line = 128 / sizeof(T), chunk = chunk_bytes / sizeof(T);
+    const Index unit = view.extent(2) > 4 * line ? line : chunk;
     scratch_ = Array<T, 3>(
         {view.extent(0), view.extent(1), blocks_for(view.extent(2), unit) * unit}, where);
     const View<T, 3> packed = kiln::slice<2>(view_of(scratch_), 0, view.extent(2));

@@ -31,26 +31,29 @@ struct Tiling {
   friend bool operator==(const Tiling&, const Tiling&) = default;
 };
 
+// Each list starts with its largest tile. The speeds follow those of large products on an H100.
 // clang-format off
+//               rows  columns depth stages  part      blocks cluster speed
 inline constexpr Tiling float_tilings[] = {
-    {Path::fma, 128, 256, 16, 3, 8, 16},
-    {Path::fma, 128, 128, 8, 3, 8, 8, 2, 1, 0.9},
-    {Path::fma, 64,  64,  8, 3, 8, 4, 4, 1, 0.7},
-    {Path::fma, 32,  32,  8, 3, 8, 4, 4, 1, 0.4}};
-inline constexpr Tiling plain_tilings[] = {
-    {Path::fma, 64,  64,  8, 2, 8, 8},
-    {Path::fma, 32,  32,  8, 2, 8, 4, 4, 1, 0.7}};
+    {Path::fma,   128, 256,    16,   3,      8,  16,   1,     1,      1},
+    {Path::fma,   64,  128,    16,   3,      8,  8,    2,     1,      0.9},
+    {Path::fma,   64,  64,     16,   3,      8,  4,    4,     1,      0.84},
+    {Path::fma,   32,  32,     8,    3,      8,  4,    4,     1,      0.69}};
 inline constexpr Tiling double_tilings[] = {
-    {Path::mma, 128, 64,  16, 3, 64, 32},
-    {Path::mma, 32,  32,  16, 3, 16, 16, 2, 1, 0.4}};
+    {Path::mma,   128, 64,     16,   3,      64, 32,   1,     1,      1},
+    {Path::mma,   32,  32,     16,   3,      16, 16,   2,     1,      0.76}};
 inline constexpr Tiling mma_tilings[] = {
-    {Path::mma, 128, 128, 32, 4, 64, 64},
-    {Path::mma, 64,  64,  32, 4, 32, 32, 2, 1, 0.6}};
+    {Path::mma,   128, 128,    32,   4,      64, 64,   2,     1,      1},
+    {Path::mma,   64,  64,     32,   4,      32, 32,   2,     1,      0.8}};
 inline constexpr Tiling wgmma_tilings[] = {
-    {Path::wgmma, 128, 256, 64, 4, 64, 256, 1, 2},
-    {Path::wgmma, 128, 128, 64, 6, 64, 128, 1, 1, 0.8},
-    {Path::wgmma, 64,  128, 64, 8, 64, 128, 1, 1, 0.55},
-    {Path::wgmma, 64,  64,  64, 8, 64, 64,  1, 1, 0.35}};
+    {Path::wgmma, 128, 256,    64,   4,      64, 256,  1,     2,      1},
+    {Path::wgmma, 128, 128,    64,   6,      64, 128,  1,     1,      0.79},
+    {Path::wgmma, 64,  128,    64,   8,      64, 128,  1,     1,      0.62},
+    {Path::wgmma, 64,  64,     64,   8,      64, 64,   1,     1,      0.44}};
+/// For the CPU device, and for what no tensor core takes.
+inline constexpr Tiling plain_tilings[] = {
+    {Path::fma,   64,  64,     8,    2,      8,  8,    1,     1,      1},
+    {Path::fma,   32,  32,     8,    2,      8,  4,    1,     1,      0.7}};
 // clang-format on
 
 /// The sizes of a product.

@@ -4,7 +4,7 @@
 #include <type_traits>
 
 #include <kiln/algorithm/matmul/plan.hpp>
-#include <kiln/tile/fragment.hpp>
+#include <kiln/tile/shared_tile.hpp>
 
 namespace kiln::detail::gemm {
 
@@ -25,6 +25,13 @@ struct Corner {
 template <class Factor>
 Var<Index> batch_in(const Factor& factor, const Corner& corner) {
   return kiln::min(corner.batch, factor.extent(0) - 1);
+}
+
+/// The elements from `first` on, which is aligned for that, as one.
+template <class Word, class T>
+Var<Word>& word_at(const Var<T>& first) {
+  const NodeId address = temporary_of(address_of(first));
+  return *Var<Word*>(FromNode{Trace::current().convert(address, pointer_to<Word>)});
 }
 
 template <class Sum, class Out>
@@ -67,15 +74,6 @@ class Result {
   Var<Out>& operator()(const Var<Index>& batch, const Var<Index>& row,
                        const Var<Index>& column) const {
     return c_(batch, row, column);
-  }
-
-  void store(FragmentC<Sum>& sums, const Corner& at) const {
-    sums.for_each([&](const Var<Sum>& sum, const Var<int>& i, const Var<int>& j) {
-      const Var<Index> row = at.row + i, column = at.column + j;
-      if_(holds(row, column), [&] {
-        c_(at.batch, row, column) = kiln::cast<Out>(epilogue_(sum, at.batch, row, column));
-      });
-    });
   }
 
  private:

@@ -2,54 +2,12 @@
 // keeps the copy engine busy, also during the epilogue, and the other warpgroups multiply.
 #pragma once
 
-#include <algorithm>
-#include <optional>
-
-#include <kiln/algorithm/matmul/result.hpp>
+#include <kiln/algorithm/matmul/outlet.hpp>
 #include <kiln/tile/pipeline.hpp>
 #include <kiln/tile/tma.hpp>
 #include <kiln/tile/warpgroup_mma.hpp>
 
 namespace kiln::detail::gemm {
-
-/// Takes a warp's sums to c through shared memory, 128 bytes of each row at a time. The warp fills
-/// one buffer while the copy engine empties the other, so it waits for no other warp.
-template <class Out>
-class Outlet {
- public:
-  Outlet(int warps, const TensorMap<Out, 3>& map) : buffers_(2 * warps, rows, width), map_(map) {}
-
-  void store(const Result<float, Out>& c, const FragmentC<float>& sums, const Var<int>& warp,
-             const Corner& at) {
-    for (const auto piece : range(sums.columns() / width).unroll()) {
-      const Var<Index> column = at.column + piece * width;
-      FragmentC<float> values(rows, width);
-      for (const auto k : range(values.size()).unroll()) {
-        values[k] = c.finish(sums[piece * values.size() + k], at.batch, at.row + values.row(k),
-                             column + values.column(k));
-      }
-      const SharedTile<Out> buffer = buffers_[2 * warp + turn_];
-      turn_ ^= 1;
-      drain(1);
-      values.store(buffer);
-      async_fence();
-      syncwarp();
-      if_(lane_id() == 0, [&] { tma_store(map_, {at.batch, at.row, column}, buffer); });
-    }
-  }
-
-  void drain(int pending) const {
-    if_(lane_id() == 0, [&] { wait_stores(pending); });
-    syncwarp();
-  }
-
- private:
-  static constexpr int rows = 16, width = 128 / sizeof(Out);
-
-  SharedTiles<Out> buffers_;
-  TensorMap<Out, 3> map_;
-  Var<int> turn_ = 0;
-};
 
 template <class T, class Out>
 void multiply_by_wgmma(const Plan& plan, const TensorMap<const T, 3>& a_map,
@@ -58,8 +16,7 @@ void multiply_by_wgmma(const Plan& plan, const TensorMap<const T, 3>& a_map,
   const Tiling& tiling = plan.tiling;
   const int warps = (tiling.threads() - warpgroup_size) / warp_size;
   const Stages<T> a(tiling, tiling.rows, plan.a), b(tiling, tiling.columns, plan.b);
-  std::optional<Outlet<Out>> outlet;
-  if (plan.c_is_aligned) outlet.emplace(warps, c_map);
+  Outlet<float, Out> outlet(c, plan, warps, plan.c_is_aligned ? &c_map : nullptr);
   Pipeline pipeline({.stages = tiling.stages, .consumer_warps = warps, .is_multicast = true});
 
   const Var<int> steps =
@@ -108,8 +65,7 @@ void multiply_by_wgmma(const Plan& plan, const TensorMap<const T, 3>& a_map,
     }
     warpgroup_wait(sums);
     pipeline.release(previous);
-    const Corner own{corner.batch, corner.row + warp * sums.rows(), corner.column};
-    outlet ? outlet->store(c, sums, warp, own) : c.store(sums, own);
+    outlet.store(sums, warp, {corner.batch, corner.row + warp * sums.rows(), corner.column});
   };
 
   // Three warpgroups start with 168 registers each, which is too few for the widest tile.
@@ -120,7 +76,7 @@ void multiply_by_wgmma(const Plan& plan, const TensorMap<const T, 3>& a_map,
   }).else_([&] {
     if (trades_registers) claim_registers(232);
     for_each_tile(consume);
-    if (outlet) outlet->drain(0);
+    outlet.drain(0);
   });
   // Its neighbour may still be releasing this block's stages.
   if (tiling.cluster > 1) cluster_sync();
