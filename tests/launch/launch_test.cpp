@@ -55,9 +55,9 @@ TEST_CASE("a Kernel holds either kind, and copies") {
 
 TEST_CASE("a generic kernel or function that is moved from still works") {
   auto twice = device_function([](auto x) { return 2 * x; });
-  const auto moved_function = std::move(twice);
+  const auto moved_function = std::move(twice);  // NOLINT(performance-move-const-arg)
   auto doubles = kernel([&](auto x) { x[0] = twice(moved_function(x[0])); });
-  const auto moved_kernel = std::move(doubles);
+  const auto moved_kernel = std::move(doubles);  // NOLINT(performance-move-const-arg)
   auto x = to_device({1});
   doubles({1, 1}, x);
   moved_kernel({1, 1}, x);

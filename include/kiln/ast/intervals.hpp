@@ -20,7 +20,7 @@ struct Interval {
 
   static Interval of(const Type& type) {
     if (type.is_bool()) return {0, 1};
-    if (!type.is_integer()) return {-HUGE_VAL, HUGE_VAL};
+    if (!type.is_integer()) return {-HUGE_VALL, HUGE_VALL};
     const auto half = static_cast<Bound>(std::uint64_t{1} << (type.bits() - 1));
     return type.is_signed() ? Interval{-half, half - 1} : Interval{0, 2 * half - 1};
   }

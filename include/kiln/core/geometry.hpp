@@ -34,6 +34,7 @@ struct Arch {
   int sm = 0;
   char suffix = '\0';
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): it sees the 0 that the compiler compares the result to.
   friend constexpr auto operator<=>(const Arch&, const Arch&) = default;
 };
 
