@@ -2,6 +2,7 @@
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 #include <cuda_fp8.h>
+#include <cuda_runtime_api.h>
 
 #include <bit>
 #include <cstdint>
@@ -9,6 +10,10 @@
 #include <kiln/fp8.hpp>
 
 #include "support/numbers.hpp"
+
+#if CUDART_VERSION >= 12080
+#define HAS_E8M0
+#endif
 
 using namespace kiln;
 using namespace testing;
@@ -90,9 +95,11 @@ TEST_CASE_TEMPLATE("conversions round once, to nearest", From, float, double) {
   check_conversion<From>(
       wide, [](const auto& x) { return cast<Float8E5M2>(x); },
       [](double x) { return __nv_fp8_e5m2(x).__x; });
+#ifdef HAS_E8M0
   check_conversion<From>(
       wide, [](const auto& x) { return cast<Float8E8M0>(x); },
       [](double x) { return __nv_fp8_e8m0(x).__x; });
+#endif
 }
 
 TEST_CASE("a conversion to 8 bits can overflow, and round towards zero") {
@@ -103,10 +110,12 @@ TEST_CASE("a conversion to 8 bits can overflow, and round towards zero") {
   check_conversion<float>(
       cases, [](const auto& x) { return cast_fp8<Float8E5M2>(x, {.saturate = false}); },
       [](double x) { return __nv_cvt_double_to_fp8(x, __NV_NOSAT, __NV_E5M2); });
+#ifdef HAS_E8M0
   check_conversion<float>(
       cases,
       [](const auto& x) { return cast_fp8<Float8E8M0>(x, {.saturate = false, .round_up = false}); },
       [](float x) { return __nv_cvt_float_to_e8m0(x, __NV_NOSAT, cudaRoundZero); });
+#endif
 }
 
 TEST_CASE("every 8-bit float converts to its value") {
@@ -128,8 +137,10 @@ TEST_CASE("every 8-bit float converts to its value") {
       return ulps_between<float>(cast<float>(std::bit_cast<decltype(ours)>(theirs.__x)),
                                  static_cast<float>(theirs)) == 0;
     };
-    CHECK((is_same(Float8E4M3{}, __nv_fp8_e4m3{}) && is_same(Float8E5M2{}, __nv_fp8_e5m2{}) &&
-           is_same(Float8E8M0{}, __nv_fp8_e8m0{})));
+    CHECK((is_same(Float8E4M3{}, __nv_fp8_e4m3{}) && is_same(Float8E5M2{}, __nv_fp8_e5m2{})));
+#ifdef HAS_E8M0
+    CHECK(is_same(Float8E8M0{}, __nv_fp8_e8m0{}));
+#endif
   }
 }
 

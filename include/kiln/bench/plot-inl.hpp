@@ -134,7 +134,7 @@ inline std::string plot_lines(const Results& results, const Heading& heading,
               y);
 
   for (std::size_t series = 0; series < labels.size(); ++series) {
-    std::ranges::stable_sort(members[series], {}, [&](std::size_t k) { return places[k]; });
+    std::ranges::sort(members[series], {}, [&](std::size_t k) { return std::pair(places[k], k); });
     std::vector<Spot> middle, band;
     for (const std::size_t k : members[series]) {
       const Spread value = quantity.of(results[k]);

@@ -230,9 +230,14 @@ inline std::string first_line(const std::string& text) { return text.substr(0, t
 KILN_API Tuning tune_trials(std::vector<Trial> trials, const Options& options,
                             SourceLocation where) {
   Tuner(trials, options, where).run();
-  std::ranges::stable_sort(trials, {}, [](const Trial& trial) {
+  const auto standing = [](const Trial& trial) {
     return std::pair(std::max(trial.status, Trial::Status::dropped), trial.median);
-  });
+  };
+  // Clang 19 warns of a deprecated call inside the stable_sort of libstdc++ 12.
+  for (auto next = trials.begin(); next != trials.end(); ++next) {
+    std::rotate(std::ranges::upper_bound(trials.begin(), next, standing(*next), {}, standing), next,
+                next + 1);
+  }
   Tuning tuning{options.name, std::move(trials)};
   if (tuning.best().status > Trial::Status::dropped)
     fail<Error>(where, {"no candidate is left to choose from:\n", tuning.table()});

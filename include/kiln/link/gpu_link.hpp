@@ -51,7 +51,10 @@ class GpuLink {
       input.given.kind == CodeKind::cu ? compile(input) : add(input.given);
     }
 
-    DeviceLink link(link_flags({"-verbose", "-Xptxas=-v"}));
+    std::vector<std::string> reports{"-Xptxas=-v"};
+    // Older linkers print their own figures on the program's standard output.
+    if (process_wide<Nvrtc>().is_at_least(12, 9)) reports.emplace_back("-verbose");
+    DeviceLink link(link_flags(std::move(reports)));
     for (const Part& part : parts_) link.add(part.type, part.bytes, part.name);
     link.complete(link_advice);
     Binary binary{link.cubin(), uses_lto_ ? optimized_ptx() : parts_.front().bytes,

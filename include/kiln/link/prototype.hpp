@@ -43,14 +43,14 @@ inline constexpr std::string_view signature_checker = R"(
 namespace kiln_check {
 template <class T> constexpr int number = 0;
 template <class T> constexpr int number<const T> = number<T>;
-template <> constexpr int number<float> = 24;
-template <> constexpr int number<double> = 28;
-#define KILN_INTEGER(T) template <> constexpr int number<T> = 10 + sizeof(T);
+template <> inline constexpr int number<float> = 24;
+template <> inline constexpr int number<double> = 28;
+#define KILN_INTEGER(T) template <> inline constexpr int number<T> = 10 + sizeof(T);
 KILN_INTEGER(bool) KILN_INTEGER(char) KILN_INTEGER(signed char) KILN_INTEGER(unsigned char)
 KILN_INTEGER(short) KILN_INTEGER(unsigned short) KILN_INTEGER(int) KILN_INTEGER(unsigned)
 KILN_INTEGER(long) KILN_INTEGER(unsigned long) KILN_INTEGER(long long) KILN_INTEGER(unsigned long long)
 template <class T> constexpr int code = number<T> != 0 ? number<T> : (__is_enum(T) ? 10 : 100) + int(sizeof(T));
-template <> constexpr int code<void> = 0;
+template <> inline constexpr int code<void> = 0;
 template <class T> constexpr int code<T*> = -1 - number<T>;
 template <class T> constexpr int code<T&> = code<T*>;
 template <bool Value> struct Verdict { static constexpr bool value = Value; };

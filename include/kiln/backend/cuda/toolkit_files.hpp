@@ -22,13 +22,20 @@ inline std::array<std::string_view, 4> toolkit_roots() {
   return {settings::text("CUDA_HOME"), settings::text("CUDA_PATH"), configured, "/usr/local/cuda"};
 }
 
-/// The folder of the toolkit's headers, or nothing.
+/// The folder of the toolkit's headers, or nothing. NVRTC may refuse those of another major
+/// version, so a toolkit with kiln's own comes first.
 inline std::string toolkit_include_folder() {
+  const std::string nvrtc = concat({"/libnvrtc.so.", toolkit_major});
+  std::string other;
   for (const std::string_view root : toolkit_roots()) {
-    std::string folder = concat({root, "/include"});
-    if (!root.empty() && ::access(concat({folder, "/cuda.h"}).c_str(), R_OK) == 0) return folder;
+    const auto has = [&](std::string_view folder, std::string_view file) {
+      return ::access(concat({root, folder, file}).c_str(), R_OK) == 0;
+    };
+    if (root.empty() || !has("/include", "/cuda.h")) continue;
+    if (has("/lib64", nvrtc) || has("/lib", nvrtc)) return concat({root, "/include"});
+    if (other.empty()) other = concat({root, "/include"});
   }
-  return {};
+  return other;
 }
 
 /// A program from PATH or from the toolkit, or nothing.
