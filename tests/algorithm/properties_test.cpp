@@ -26,7 +26,7 @@ class Dice {
 
   template <int N>
   std::array<Index, N> shape() {
-    int bits = Device::current().is_gpu() ? 20 : 14;
+    int bits = Device::current().is_gpu() ? 17 : 14;
     std::array<Index, N> extents{};
     for (Index& extent : extents) {
       extent = size(bits);
