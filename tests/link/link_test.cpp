@@ -113,13 +113,15 @@ TEST_CASE("linked code can wait for the whole grid") {
       grid.sync();
       return int(grid.size() - 1 - grid.thread_rank());
     })");
-  const auto mirror = [&](const ExternalOptions& options) {
+  const auto mirror = [&](const ExternalOptions& options, bool sanitizes = false) {
     const auto wait = external_function<int()>("wait_for_all", {code}, options);
-    return kernel([&](Span<int> x) {
-      x[global_id()] = cast<int>(global_id());
-      const Var<int> opposite = wait();
-      x[6 + global_id()] = x[opposite];
-    });
+    return kernel(
+        [&](Span<int> x) {
+          x[global_id()] = cast<int>(global_id());
+          const Var<int> opposite = wait();
+          x[6 + global_id()] = x[opposite];
+        },
+        {.sanitize = sanitizes});
   };
   auto x = zeros<int>(12);
   const auto cooperative = mirror({.cooperative = true});
@@ -129,6 +131,8 @@ TEST_CASE("linked code can wait for the whole grid") {
   if (Device::current().is_gpu()) return;
 
   const WithoutCrossCheck only_on_the_cpu;
+  mirror({.cooperative = true}, true)({3, 2}, x);
+  CHECK_NOTHROW(synchronize());
   mirror({})({3, 2}, x);
   check_throws<RaceError>([] { synchronize(); }, {"not cooperative", ".cooperative = true"});
 }

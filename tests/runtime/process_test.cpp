@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include <filesystem>
+#include <future>
 #include <thread>
 
 #include <kiln/backend/cuda/driver.hpp>
@@ -200,6 +201,29 @@ TEST_CASE("an imported view follows another library's work on its stream" * need
 
   const DeviceScope scope(Device::cpu());
   check_throws<DeviceError>([&] { bound_to(x, {}); }, {here(), "cuda:", "the stream is on cpu"});
+}
+
+TEST_CASE("queues callbacks behind a fault" * doctest::skip()) {
+  const auto stray =
+      kernel([](Span<int> x, Var<Index> far) { x[far] = 1; }, {.debug = false, .checks = false});
+  auto x = zeros<int>(1);
+  stray({1, 1}, x, 0);
+  const Stream stream;
+  std::promise<void> are_queued, outcome;
+  stream.then([gate = are_queued.get_future()] { gate.wait(); });
+  stray({.grid = 1, .block = 1, .stream = stream}, x, -1'000'000'000);
+  stream.then([&](const std::exception_ptr& status) {
+    status ? outcome.set_exception(status) : outcome.set_value();
+  });
+  const auto result = outcome.get_future().share();
+  are_queued.set_value();
+  check_throws<DeviceError>([&] { stream.synchronize(); }, {"A kernel faulted"});
+  check_throws<DeviceError>([&] { result.get(); }, {"A kernel faulted"});
+}
+
+TEST_CASE("a callback that takes a status learns of a hardware fault" * needs_gpu()) {
+  const Outcome outcome = run_in_child("queues callbacks behind a fault");
+  CHECK_MESSAGE(outcome.succeeded, outcome.output);
 }
 
 TEST_CASE("resets a device" * doctest::skip()) {
