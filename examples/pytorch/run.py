@@ -81,7 +81,7 @@ def main():
     if not torch.cuda.is_available():
         print("skipped: this example needs a GPU that PyTorch can use")
         return SKIPPED
-    print("building the extension, which takes up to a minute the first time", flush=True)
+    print("building the extension, which takes about a minute the first time", flush=True)
     saxpy_ = build()
     for check in (writes_into_a_strided_view, keeps_its_place_in_a_side_stream, replays_in_a_graph,
                   refuses_unequal_shapes):

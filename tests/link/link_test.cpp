@@ -306,8 +306,9 @@ TEST_CASE("a compiler's and a linker's complaints reach the user, on both device
 }
 
 TEST_CASE("the CPU device says that compiled code needs a GPU" * needs_cpu()) {
-  check_throws<CompileError>([] { triple_of_five(Linkable::from_memory(CodeKind::ptx, "// ptx")); },
-                             {place_of("return kernel("), "needs a GPU"});
+  check_throws<CompileError>(
+      [] { triple_of_five(Linkable::from_memory(CodeKind::ptx, "// ptx")); },
+      {place_of("return kernel([=](Span<int> x) { x[0] = triple"), "needs a GPU"});
 }
 
 TEST_CASE("a wrong argument does not compile") {
