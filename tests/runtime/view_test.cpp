@@ -191,6 +191,19 @@ TEST_CASE("a transposing copy handles ragged tiles and batches") {
   check_copy(memory, square, square.permute(0, 2, 1));
 }
 
+TEST_CASE("a copy of long rows handles ragged ends, steps and batches") {
+  const Ints all = counting(std::size_t{2} * 3 * 700);
+  const auto whole = to_device(all, 2, 3, 700);
+  auto to = full(-1, 2, 3, 301);
+  copy(slice<2>(to, 0, 300), slice<2>(whole, 650, 50, -2));
+  std::vector<int> expected;
+  for (std::size_t row = 0; row < 6; ++row) {
+    for (std::size_t k = 0; k < 300; ++k) expected.push_back(all[700 * row + 650 - 2 * k]);
+    expected.push_back(-1);
+  }
+  CHECK(to_host(to) == expected);
+}
+
 TEST_CASE("copy moves elements of any type") {
   struct Rgb {
     char red, green, blue;

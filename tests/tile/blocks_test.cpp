@@ -55,7 +55,7 @@ TEST_CASE_TEMPLATE(
     "a warp multiplies fragments from global memory and from tiles that lie either way" *
         needs_hopper(),
     T, Half, BFloat16, float, double, std::int8_t, std::uint8_t) {
-  constexpr int depth = 2 * detail::step_depth<T>;
+  static constexpr int depth = 2 * detail::step_depth<T>;
   // The matrices are smaller than the fragments, which get zeros.
   const auto a = random_matrix<T>(30, depth, 1), b = random_matrix<T>(depth, 23, 2);
   auto c = poisoned<Sum<T>>(3 * 30, 23);

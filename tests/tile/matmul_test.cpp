@@ -2,6 +2,7 @@
 #include <kiln/algorithm.hpp>
 
 #include "support/lines.hpp"
+#include "support/programs.hpp"
 #include "tile/matrices.hpp"
 
 using namespace kiln;
@@ -101,6 +102,28 @@ TEST_CASE_TEMPLATE("any shape works, with extents of 0 and 1", T, float, BFloat1
     check_product<T, T>(Target::current(), shape, rows_aligned, rows_aligned, rows_aligned);
 }
 
+TEST_CASE_TEMPLATE("a vector multiplies as one row or one column", T, float, BFloat16) {
+  const WithoutCrossCheck quickly;
+  const auto x = to_device(random_values<T>(37, 1));
+  const auto row = x.reshape(1, 37), column = x.reshape(37, 1);
+  auto inner = full(T(NAN), 1, 1), outer = full(T(NAN), 37, 37);
+  matmul(inner, row, column);
+  matmul(outer, column, row);
+  CHECK(error_of(doubles_of(inner), exact_product(row, column)) < tolerance<T>);
+  CHECK(error_of(doubles_of(outer), exact_product(column, row)) < tolerance<T>);
+}
+
+TEST_CASE("a graph replays a product whose factors needed scratch memory") {
+  const WithoutCrossCheck quickly;
+  auto a = random_matrix<BFloat16>(37, 37, 1);
+  auto c = full(BFloat16(NAN), 37, 37);
+  Stream stream;
+  const Graph graph = Graph::capture(stream, [&] { matmul(c, a, a); });
+  copy(a, random_values<BFloat16>(a.size(), 2));
+  graph.launch();
+  CHECK(error_of(doubles_of(c), exact_product(a, a)) < tolerance<BFloat16>);
+}
+
 TEST_CASE("large products are right" * needs_gpu()) {
   check_product<BFloat16, BFloat16>(Target::current(), {2500, 2304, 72}, rows_aligned,
                                     columns_aligned, rows_aligned);
@@ -165,7 +188,7 @@ TEST_CASE("an epilogue that captures is never stale") {
   const auto ones = full(1.0f, 2, 2);
   auto c = zeros<float>(2, 2);
   for (const float factor : {3.0f, 5.0f}) {
-    matmul(c, ones, ones, [factor](auto x) { return factor * x; });
+    matmul(c, ones, ones, [factor](auto x) { return double{factor} * cast<double>(x); });
     CHECK(to_host(c) == std::vector<float>(4, 2 * factor));
   }
 }
@@ -185,6 +208,12 @@ TEST_CASE("an error in the epilogue arrives, and the device goes on") {
       },
       {place_of("throw_<"), "too early", "matmul"});
   CHECK(to_host(full(1, 1)) == Ints{1});
+}
+
+TEST_CASE("factors of two types do not compile, and the error names the fix") {
+  check_contains(first_error("matmul(Array<float, 2>(), Array<Half, 2>(), Array<float, 2>());",
+                             "#include <kiln/algorithm.hpp>"),
+                 {"two arrays of one type", "eval(cast<T>(x))"});
 }
 
 TEST_CASE("shapes that do not fit are a ShapeError with all three") {

@@ -127,16 +127,23 @@ class Kernels {
                         Var<Index> column, Params... params) {
     using Place = Var<Index>&;
     if constexpr (std::is_invocable_v<const Finish&, Var<Sum>&, Params&...>) {
-      return kiln::cast<Sum>(finish(sum, params...));
+      return value_of([&] { return finish(sum, params...); });
     } else if constexpr (std::is_invocable_v<const Finish&, Var<Sum>&, Place, Place, Params&...>) {
-      return kiln::cast<Sum>(finish(sum, row, column, params...));
+      return value_of([&] { return finish(sum, row, column, params...); });
     } else {
       static_assert(
           std::is_invocable_v<const Finish&, Var<Sum>&, Place, Place, Place, Params&...>,
           "kiln: the epilogue of matmul takes the sum; then nothing, or its row and "
           "column, or its batch, row and column; and then one parameter for each argument");
-      return kiln::cast<Sum>(finish(sum, batch, row, column, params...));
+      return value_of([&] { return finish(sum, batch, row, column, params...); });
     }
+  }
+
+  template <class Call>
+  static Var<Sum> value_of(const Call& call) {
+    static_assert(NumberValue<decltype(call())>,
+                  "kiln: the epilogue of matmul must return the number to store");
+    return Var<Sum>(call());
   }
 
   std::mutex mutex_;
@@ -169,6 +176,7 @@ void multiply(const Target& target, SourceLocation where, C& product, const A& l
     std::swap(a, b);
     std::swap(sizes.rows, sizes.columns);
   }
+  c = with_plain_strides(c);
 
   const Tiling tiling =
       target.tiling.value_or(quickest(tilings_for<T>(target, sizes), sizes, target.processors));

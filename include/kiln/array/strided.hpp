@@ -6,6 +6,7 @@
 
 #include <kiln/lang/memory.hpp>
 #include <kiln/lang/thread.hpp>
+#include <kiln/lang/warp.hpp>
 #include <kiln/launch/kernel.hpp>
 
 namespace kiln::detail {
@@ -54,6 +55,43 @@ struct CopyKernel {
   }
 
   Kernel<void(Span<T, N>, Span<const T, N>)> run{body, builtin_options("copy")};
+};
+
+/// For long rows. A warp takes a run of one, so that finding the row costs little, and has all its
+/// reads in flight at once.
+template <class T, int N>
+struct RowCopyKernel {
+  static constexpr int held = 8;
+  static constexpr int run_length = held * warp_size;
+
+  static void move_run(const Span<T>& to, const Span<const T>& from, const Var<Index>& first) {
+    const auto values = local<T>(held);
+    for (auto k : range(held).unroll())
+      values[k] = from[min(first + k * warp_size, from.size() - 1)];
+    for (auto k : range(held).unroll())
+      if_(first + k * warp_size < to.size(), [&] { to[first + k * warp_size] = values[k]; });
+  }
+
+  static void body(Span<T, N> to, Span<const T, N> from, Var<unsigned> runs, Var<unsigned> in_row) {
+    const Var<unsigned> run = cast<unsigned>(global_id() / warp_size);
+    return_if(run >= runs);
+    const Var<Index> first = cast<Index>(run % in_row) * run_length + thread_idx().x % warp_size;
+    visit_part<1>(
+        cast<Index>(run / in_row),
+        [&](const auto& target, const auto& source) { move_run(target, source, first); }, to, from);
+  }
+
+  /// Returns whether the shape suits it.
+  bool try_on(const View<T, N>& to, const View<const T, N>& from) const {
+    const Index length = to.extents().back(), in_row = blocks_for(length, run_length);
+    const Index runs = to.size() / length * in_row;
+    if (length < run_length / 4 || runs > INT32_MAX) return false;
+    run(cover(runs * warp_size), to, from, runs, in_row);
+    return true;
+  }
+
+  Kernel<void(Span<T, N>, Span<const T, N>, Var<unsigned>, Var<unsigned>)> run{
+      body, builtin_options("copy_rows")};
 };
 
 /// Swaps the last two axes through shared memory, so that both reads and writes go along rows.
@@ -137,6 +175,7 @@ void copy_strided(T* to, const T* from, Layout<N> target, Layout<N> source) {
     return copy_bytes(to, from, static_cast<std::size_t>(count) * sizeof(T));
   if constexpr (N >= 2) {
     if (try_transpose(to, from, target, source)) return;
+    if (process_wide<RowCopyKernel<T, N>>().try_on({to, target}, {from, source})) return;
   }
   process_wide<CopyKernel<T, N>>().run(cover_elements(count), View<T, N>(to, target),
                                        View<const T, N>(from, source));

@@ -36,6 +36,11 @@ inline std::string ratio_text(const Ratio& ratio) {
                  ratio.baseline});
 }
 
+/// Work that passes the peak for `float` runs on tensor cores, and so has no share of it.
+inline double share_of_float_peak(const Measurement& result) {
+  return result.share_of_peak_operations() <= 1 ? result.share_of_peak_operations() : 0;
+}
+
 inline std::string rate_text(double rate, double share, std::string (*text_of)(double)) {
   if (rate <= 0) return "";
   if (share <= 0) return text_of(rate);
@@ -70,8 +75,7 @@ KILN_API std::string Report::table() const {
         {name_above != nullptr && *name_above == result.name ? "" : result.name,
          parameters_text(result.parameters), time_text(result.median), percent(result.noise()),
          rate_text(result.bytes_per_second(), result.share_of_peak_bandwidth(), bandwidth_text),
-         rate_text(result.operations_per_second(), result.share_of_peak_operations(),
-                   operations_text),
+         rate_text(result.operations_per_second(), share_of_float_peak(result), operations_text),
          concat(
              {result.samples, result.throttled > 0 ? concat({" (-", result.throttled, ")"}) : ""}),
          result.first_call > 0 ? time_text(result.first_call) : "", method_text(result),

@@ -78,11 +78,19 @@ void copy_chunks(const SharedTile<T>& to, const Span<const T, 2>& from, const Va
   const Var<int> rows = kiln::cast<int>(kiln::max(kiln::min(from.extent(0) - row, to.rows()), 0));
   const Var<int> columns =
       kiln::cast<int>(kiln::max(kiln::min(from.extent(1) - column, to.columns()), 0));
-  for_each_run(to, chunk_bytes / size, threads, [&](const Var<int>& i, const Var<int>& j) {
-    const Var<int> valid =
-        kiln::select(i < rows, kiln::max(kiln::min((columns - j) * size, chunk_bytes), 0), 0);
-    perform_on(ops::copy_async, {}, chunk_bytes, address_of(to(i, j)),
-               corner + (i * from.stride(0) + j) * size, valid);
+  const auto copy = [&](const auto& valid_bytes) {
+    for_each_run(to, chunk_bytes / size, threads, [&](const Var<int>& i, const Var<int>& j) {
+      perform_on(ops::copy_async, {}, chunk_bytes, address_of(to(i, j)),
+                 corner + (i * from.stride(0) + j) * size, valid_bytes(i, j));
+    });
+  };
+  // A copy whose length is not a constant takes several more instructions.
+  if_(rows == to.rows() && columns == to.columns(), [&] {
+    copy([](const auto& /*i*/, const auto& /*j*/) { return chunk_bytes; });
+  }).else_([&] {
+    copy([&](const Var<int>& i, const Var<int>& j) -> Var<int> {
+      return kiln::select(i < rows, kiln::max(kiln::min((columns - j) * size, chunk_bytes), 0), 0);
+    });
   });
 }
 

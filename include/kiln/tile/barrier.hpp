@@ -7,9 +7,6 @@
 #include <kiln/tile/cluster.hpp>
 
 namespace kiln {
-
-class Barrier;
-
 namespace detail {
 namespace ops {
 
@@ -102,8 +99,6 @@ class Barrier {
   using Access = detail::Access;
 
  public:
-  explicit Barrier(const Var<std::uint64_t>& word) : word_(detail::address_of(word)) {}
-
   /// Counts one arrival, and goes on. Whoever waits for this phase sees this thread's writes.
   void arrive(Where where = Where::current()) const { count({temporary_of(word_)}, where); }
 
@@ -128,7 +123,11 @@ class Barrier {
   }
 
  private:
+  friend class Barriers;
+  friend class Pipeline;
   friend const Var<std::uint64_t*>& word_of(const Barrier& barrier) { return barrier.word_; }
+
+  explicit Barrier(const Var<std::uint64_t>& word) : word_(detail::address_of(word)) {}
 
   static void count(detail::NodeIds operands, Where where) {
     using namespace detail;

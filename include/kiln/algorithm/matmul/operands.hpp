@@ -56,6 +56,16 @@ bool is_column_major(const View<T, 3>& view) {
   return std::abs(view.stride(1)) < std::abs(view.stride(2));
 }
 
+/// An axis of one element may have any stride, but kernels step along it past the edge.
+template <class T>
+View<T, 3> with_plain_strides(const View<T, 3>& view) {
+  Layout<3> layout = layout_of(view);
+  for (std::size_t axis = 0; axis < 3; ++axis) {
+    if (layout.extents[axis] == 1) layout.strides[axis] = axis == 2 ? 1 : 0;
+  }
+  return {view.data(), layout, residence_of(view)};
+}
+
 /// A factor with its contiguous axis last.
 template <class T>
 class StoredFactor {
@@ -65,6 +75,7 @@ class StoredFactor {
     if (lines.stride(0) == 0) lines = lines.slice(0, 1);
     view = lines;
     if (is_column_major(lines)) turn();
+    view = with_plain_strides(view);
     storage.is_aligned = fits_tensor_map(view);
   }
 
