@@ -2,6 +2,7 @@
 #include <random>
 #include <thread>
 
+#include <kiln/backend/cuda/nvrtc.hpp>
 #include <kiln/runtime/kernel_cache.hpp>
 
 #include "support/programs.hpp"
@@ -89,6 +90,23 @@ TEST_CASE("options and architectures are part of the key, and lines are not") {
   CHECK(compiles_during([&] { kernel(body).compile(Arch{80}); }) == 1);
   CHECK(compiles_during([&] { kernel(body, {.fast_math = true}).compile(Arch{90}); }) == 1);
   CHECK(compiles_during([&] { kernel(body, {.checks = true}).compile(Arch{90}); }) == 1);
+}
+
+TEST_CASE("another version of the compiler misses in memory and on disk") {
+  using namespace detail;
+  const FreshCache cache;
+  const Nvrtc& nvrtc = process_wide<Nvrtc>();
+  Compiler compiler = nvrtc.compiler(Arch{90}, {});
+  check_contains(compiler.identity, {nvrtc.version()});
+  const auto compiles = [&] {
+    const auto before = cache_stats().compiles;
+    process_wide<KernelCache>().fetch(compiler, "__global__ void versioned() {}");
+    return cache_stats().compiles - before;
+  };
+  CHECK(compiles() == 1);
+  CHECK(compiles() == 0);
+  compiler.identity += ".1";
+  CHECK(compiles() == 1);
 }
 
 TEST_CASE("a new process finds the kernel on disk, unless a captured value differs") {
