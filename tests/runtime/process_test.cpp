@@ -276,6 +276,7 @@ TEST_CASE("resets a device" * doctest::skip()) {
   CHECK(has_context());
   add(cover(4), view, 1);
   CHECK(to_host(view) == Ints(4, 6));
+  CUDA(cuMemFree, theirs);
 }
 
 TEST_CASE("a device can be reset once nothing uses it, and then starts afresh") {
