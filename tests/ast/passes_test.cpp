@@ -46,3 +46,17 @@ TEST_CASE("a loop that may wait can assign to a span that is only read") {
   kernel(add_up)({1, 1}, to_device(Ints{1, 2, 3}), total);
   CHECK(to_host(total) == Ints{6});
 }
+
+TEST_CASE("the negative of the least short wraps to itself") {
+  const auto negate = [](Span<short> x) {
+    const Var<short> plain = -x[0];
+    const Var<short> subtracted = 0 - x[0];
+    const Var<short> multiplied = x[0] * -1;
+    x[1] = plain < x[1];
+    x[2] = subtracted >> 16;
+    x[3] = cast<Index>(multiplied) / 4096;
+  };
+  CHECK(run<short>({-32768, 0, 0, 0}, negate) == std::vector<short>{-32768, 1, -1, -8});
+  // Only a GPU gets it wrong, and only from this instruction.
+  CHECK_FALSE(contains(kernel(negate).compile(Arch{90}).ptx(), "neg.s16"));
+}

@@ -1,5 +1,5 @@
 // Gives one meaning, on both devices, to arithmetic that C++ leaves undefined: division by zero,
-// shifts that are too long, and floats that no integer can hold.
+// shifts that are too long, and floats that no integer can hold. It also keeps a `short` wrapping.
 #pragma once
 
 #include <kiln/ast/error_channel.hpp>
@@ -66,6 +66,18 @@ template <class To, class From> inline To kiln_to_integer(From x) {
 inline constexpr Operation to_integer{
     .name = "to_integer", .spelling = "kiln_to_integer<$T>($0)", .needs = &saturate_snippet};
 
+// NVRTC would do the arithmetic before it in 16 bits, and ptxas 13.0 takes the negative of -32768
+// there for 32768. The empty statement hides where the value came from, and costs no instruction.
+inline constexpr Snippet to_short_snippet{"to_short", R"(
+__device__ inline short kiln_to_short(int x) {
+  asm("" : "+r"(x));
+  return x;
+}
+)",
+                                          "inline short kiln_to_short(int x) { return x; }\n"};
+inline constexpr Operation to_short{
+    .name = "cast", .spelling = "kiln_to_short($0)", .needs = &to_short_snippet};
+
 }  // namespace ops
 
 inline void guard_division(Program& program, Node& node, Interval divisor, const Modes& modes) {
@@ -94,20 +106,29 @@ inline void guard_shift(Program& program, Node& node, Interval count) {
   node.operands[1] = make_operation(program, ops::bit_and, type, {node.operands[1], mask});
 }
 
+inline void guard_cast(const Program& program, Node& node, Interval operand) {
+  const Type& from = program.type(node.operands[0]);
+  if (from.is_float() && node.type->is_integer()) {
+    node.operation = &ops::to_integer;
+  } else if (from.is_integer() && *node.type == types::i16 && !operand.fits(types::i16)) {
+    node.operation = &ops::to_short;
+  }
+}
+
 inline void guard_arithmetic(Program& program, const Modes& modes) {
   const Intervals intervals(program);
-  NodeIds right_operands(program.nodes.size());
-  for (NodeId id = 0; id < right_operands.size(); ++id) {
-    if (program[id].operands.size() == 2) right_operands[id] = program[id].operands[1];
+  NodeIds last_operands(program.nodes.size());
+  for (NodeId id = 0; id < last_operands.size(); ++id) {
+    if (!program[id].operands.empty()) last_operands[id] = program[id].operands.back();
   }
   Rewriter(program).run([&](NodeId id, Node& node) {
+    const Interval last = intervals[last_operands[id]];
     if (node.is(Code::divide) || node.is(Code::remainder) || node.is(Code::rounded_divide)) {
-      guard_division(program, node, intervals[right_operands[id]], modes);
+      guard_division(program, node, last, modes);
     } else if (node.is(Code::shift_left) || node.is(Code::shift_right)) {
-      guard_shift(program, node, intervals[right_operands[id]]);
-    } else if (node.is(Code::cast) && node.type->is_integer() &&
-               program.type(node.operands[0]).is_float()) {
-      node.operation = &ops::to_integer;
+      guard_shift(program, node, last);
+    } else if (node.is(Code::cast)) {
+      guard_cast(program, node, last);
     }
     return add_node(program, std::move(node));
   });
