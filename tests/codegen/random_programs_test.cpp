@@ -68,15 +68,14 @@ TEST_CASE("random programs agree with plain C++") {
   const testing::CaughtWarnings empty_blocks_and_hints;
   for (unsigned seed = first; seed < first + count; ++seed) {
     CAPTURE(seed);
+    // A crash or a hang would not say.
+    std::printf("seed %u\n", seed);
+    std::fflush(stdout);
     const Program program = make_program(seed);
     const Verdict verdict = judge(program);
     CHECK_MESSAGE(verdict.kind.empty(), verdict.kind, ": ", verdict.details);
     if (!verdict.kind.empty())
       MESSAGE("it shrinks to this ", shrunk_listing(program, verdict.kind));
-    if (long_run && (seed + 1 - first) % 10 == 0) {
-      std::printf("ran seeds %u to %u\n", first, seed);
-      std::fflush(stdout);
-    }
   }
 }
 

@@ -27,9 +27,13 @@ class BodyMaker final : StatementMaker {
     scope.may_leave = !scope.is_uniform;
     for (int k = scope.is_uniform ? dice.between(1, 3) : 0; k > 0; --k) declare_shared(body);
 
+    if (owns_row() && dice.one_in(3)) add_aliasing(body);
     // A short body lets parallel_for give a thread several iterations.
     for (int k = is_kernel ? 0 : dice.below(3); k > 0; --k) add_elementwise(body);
-    add_statements(body, is_kernel ? dice.between(3, 7) : dice.between(1, 3), is_kernel ? 3 : 2);
+    add_statements(body, dice.between(1, is_kernel ? 6 : 3), is_kernel ? 3 : 2);
+    for (const Node& array : scope.shared)
+      observe(body,
+              binary(Op::add, {{Kind::element, array.type, {thread_rank(), array}}, size(array)}));
     store_digest(body);
     if (program.has_checks() && owns_row() && dice.one_in(5)) body.push_back(risk());
     program.body = statement(Kind::block, std::move(body));
@@ -50,6 +54,19 @@ class BodyMaker final : StatementMaker {
     const bool is_flat = program.grid[1] == 1 && program.block[1] == 1;
     const Node row = is_flat ? position(global_x) : row_of_thread(thread_rank());
     out.push_back(statement(Kind::declare, {converted(row, Type::i64)}, own_row));
+  }
+
+  /// If the two views overlap, the second store changes what the first one left.
+  void add_aliasing(Nodes& out) {
+    const Type type = argument(true).type;
+    const Node row = variable(own_row);
+    const Node index =
+        program.columns == 1 ? row : binary(Op::multiply, {row, constant(program.columns)});
+    Nodes places{{Kind::cell, type, {row, constant(0)}},
+                 {Kind::element, type, {index, {Kind::vector, type}}}};
+    if (dice.one_in(2)) std::swap(places[0], places[1]);
+    for (const Node& place : places) out.push_back(assign(place, value(0)));
+    observe(out, places[0]);
   }
 
   /// What parallel_for treats specially: a store to the iteration's own element, which a test of

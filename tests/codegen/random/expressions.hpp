@@ -176,6 +176,10 @@ class ExpressionMaker {
   Node arithmetic(int depth) {
     Nodes operands{value(depth - 1),
                    dice.one_in(5) ? index_arithmetic(depth - 1) : value(depth - 1)};
+    if (dice.one_in(6)) {  // These are what the passes fold.
+      Node& plain = operands[static_cast<std::size_t>(dice.below(2))];
+      plain = constant(dice.between(-1, 1), plain.type);
+    }
     const Type left = operands[0].type;
     if (dice.one_in(3)) operands[1] = converted(std::move(operands[1]), left);
     const Type right = operands[1].type;
