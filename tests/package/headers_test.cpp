@@ -98,6 +98,8 @@ TEST_CASE("a .cu file includes kiln, beside a kernel of its own" *
   const std::string source = folder.write(
       "program.cu",
       "#include <saxpy.cpp>\n"
+      "struct Field { int a; };\nKILN_STRUCT(Field, a);\n"
+      "struct Node { Field field; };\nKILN_STRUCT(Node, field);\n"
       "__global__ void clip(float2* x) { x[threadIdx.x].y = min(sqrtf(x->x), 0.5f); }\n");
   const std::string program = folder.path() + "/program";
   CHECK(output_of({KILN_TEST_NVCC, "-std=c++20", "-I" + source_root + "/include",

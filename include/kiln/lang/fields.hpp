@@ -7,7 +7,7 @@ namespace kiln {
 namespace detail {
 
 /// The named parts of a `T`, or its `[]`. `whole` is the value's own handle.
-template <class T>
+template <class T, class Same = T>
 struct Members {
   explicit Members(const Handle& /*whole*/) {}
 };

@@ -3,7 +3,6 @@
 
 #include <boost/hana/basic_tuple.hpp>
 #include <boost/hana/unpack.hpp>
-#include <concepts>
 #include <cstddef>
 
 #include <kiln/core/for_each_macro.hpp>
@@ -29,7 +28,7 @@ Reflected(Member Owner::*, const char*, std::size_t) -> Reflected<Member, Owner>
 
 /// `KILN_STRUCT` specialises this with the struct's `name`, a Hana tuple of its `fields`, and
 /// whether it `has_more` fields than those.
-template <class T>
+template <class T, class Same = T>
 struct Reflection {};
 
 template <class T>
@@ -149,7 +148,8 @@ struct std::tuple_element<K, kiln::Var<T>> {
 };
 
 // In the bodies of these specialisations, kiln's names or a field's could hide that of the struct.
-// So they are partial ones, which know it as the template parameter `kiln_T`.
+// So they are partial ones, which know it as the template parameter `kiln_T`. They differ
+// in an argument, not a constraint: g++ 12 would put those in the wrong scope, which breaks nvcc.
 // `offsetof` is sound for any struct without virtual bases, but warns of those that inherit fields.
 // clang-format off
 #define KILN_REFLECT_FIELD(field) \
@@ -164,16 +164,16 @@ struct std::tuple_element<K, kiln::Var<T>> {
 #define KILN_STRUCT(T, ...)                                                            \
   _Pragma("GCC diagnostic push")                                                       \
   _Pragma("GCC diagnostic ignored \"-Winvalid-offsetof\"")                             \
-  template <::std::same_as<T> kiln_T>                                                  \
-  struct kiln::detail::Reflection<kiln_T> {                                            \
+  template <class kiln_T>                                                              \
+  struct kiln::detail::Reflection<kiln_T, T> {                                         \
     static constexpr ::std::string_view name = #T;                                     \
     static constexpr auto fields =                                                     \
         ::kiln::detail::list_fields(0 KILN_FOR_EACH(KILN_REFLECT_FIELD, __VA_ARGS__)); \
     static constexpr bool has_more = ::std::is_aggregate_v<kiln_T> &&                  \
         requires { kiln_T{KILN_FOR_EACH(KILN_EMPTY_FIELD, __VA_ARGS__) {}}; };         \
   };                                                                                   \
-  template <::std::same_as<T> kiln_T>                                                  \
-  struct kiln::detail::Members<kiln_T> : ::kiln::detail::BeforeFields {                \
+  template <class kiln_T>                                                              \
+  struct kiln::detail::Members<kiln_T, T> : ::kiln::detail::BeforeFields {             \
     explicit Members(const ::kiln::detail::Handle& kiln_whole)                         \
         : BeforeFields() KILN_FOR_EACH(KILN_BIND_FIELD, __VA_ARGS__) {}                \
     KILN_FOR_EACH(KILN_DECLARE_FIELD, __VA_ARGS__)                                     \
