@@ -68,8 +68,10 @@ std::pair<std::string, std::string> describe_tuning(const std::string& path) {
   try {
     const std::vector<StoredTrial> trials = read_tuning_file(path);
     if (trials.empty()) return {"no candidates", ""};
-    return {joined(trials.front().name, concat({"(", trials.size(), " candidates)"})),
-            trials.front().device};
+    return {
+        joined(trials.front().name,
+               concat({"(", trials.size(), trials.size() == 1 ? " candidate)" : " candidates)"})),
+        trials.front().device};
   } catch (const Error& error) {
     return {error.what(), ""};
   }
