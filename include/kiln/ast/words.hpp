@@ -53,11 +53,12 @@ inline NodeId make_word(Program& program, NodeId element, std::size_t bytes) {
                         : bytes == 4 ? word_pointer<u32>
                         : bytes == 8 ? word_pointer<u64>
                                      : word_pointer<u128>;
+  const SourceLocation where = program[element].where;  // Adding a node moves the others.
   const NodeId start =
       make_operation(program, ops::address, program.type(program[element].operands[0]), {element});
   const NodeId word = make_cast(program, start, pointer);
   return make_operation(program, ops::index, *pointer.element,
-                        {word, make_integer(program, i32, 0)}, program[element].where);
+                        {word, make_integer(program, i32, 0)}, where);
 }
 
 }  // namespace kiln::detail
