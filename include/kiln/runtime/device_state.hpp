@@ -35,7 +35,8 @@ struct DeviceState {
   Backend& backend;
   std::atomic<bool> is_closed{false};  ///< By `Device::reset`. The next use makes a new state.
   StreamState default_stream{*this};
-  std::atomic<StreamKeeper*> active_keeper{new StreamKeeper(backend)};
+  StreamKeeper first_keeper{backend};
+  std::atomic<StreamKeeper*> active_keeper{&first_keeper};
   std::atomic<StreamSet*> stream_set{nullptr};  ///< The same object, once there is a second stream.
   std::atomic<StreamState*> last_stream{&default_stream};  ///< The last to be given work.
   std::atomic<std::uint64_t> switches{0};                  ///< How often that has changed.
