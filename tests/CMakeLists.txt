@@ -82,6 +82,9 @@ foreach(source IN LISTS tests)
   kiln_add_test_program(${name} ${target} "${source}" test_support ${${target}_needs})
 endforeach()
 
+# Its breakpoints must stop in the kernel, and not in the function that the kernel is traced from.
+target_compile_options(debug_info_test PRIVATE -g0)
+
 file(GLOB pages CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/README.md" "${PROJECT_SOURCE_DIR}/docs/*.md")
 foreach(page IN LISTS pages)
   cmake_path(GET page STEM name)

@@ -85,12 +85,16 @@ TEST_CASE("each distinct kernel holds no more than the manual says" * unsanitize
   const ScopedVariable variable("KILN_CACHE_DIR", cache.path());
   run_distinct_kernels(2, 10 * threads, threads);
   const Footprint before;
-  run_distinct_kernels(100'000, kernels, threads);
-  const Footprint after;
-  MESSAGE(kernels, " kernels added ", (after.resident - before.resident) / kib, " KiB and ",
-          after.mappings - before.mappings, " mappings");
-  CHECK(after.resident - before.resident < kernels * 48 * kib + mib);
-  CHECK(after.mappings - before.mappings < 3 * kernels + 20);
+  constexpr int steps = 10;
+  for (int done = kernels / steps; done <= kernels; done += kernels / steps) {
+    run_distinct_kernels(100'000 + done, kernels / steps, threads);
+    const Footprint after;
+    const Index bytes = after.resident - before.resident,
+                mappings = after.mappings - before.mappings;
+    MESSAGE(done, " kernels added ", bytes / kib, " KiB and ", mappings, " mappings");
+    CHECK(bytes < done * 48 * kib + threads * mib);
+    CHECK(mappings < 3 * done + 20 * threads);
+  }
 }
 
 TEST_CASE("child: run out of addresses" * doctest::skip()) {

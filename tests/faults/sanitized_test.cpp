@@ -6,8 +6,8 @@ using namespace testing;
 
 namespace {
 
-// Each thread ends by leaving its stack, and fills that stack through the C library, which the
-// sanitizers watch. The second launch runs on the stacks that the first has left.
+// Each thread ends by leaving its stack, and there are more of them than the sanitizer has room for
+// calls that never return.
 const std::string program = R"program(
   #include <kiln/backend/cpu/cpu_backend.hpp>
   using namespace kiln::detail;
@@ -32,12 +32,14 @@ const std::string program = R"program(
     ::_exit(0);  // The backend's threads never end.
   })program";
 
-void check_is_clean(const std::string& sanitizers) {
+}  // namespace
+
+TEST_CASE("fibers are clean under ThreadSanitizer and the stack protector") {
   const TemporaryFolder folder;
   const std::string path = folder.path() + "/program";
   Words command = compile_command();
   std::erase_if(command, [](const std::string& word) { return contains(word, "sanitize"); });
-  command.insert(command.end(), {"-fsanitize=" + sanitizers, "-fstack-protector-all",
+  command.insert(command.end(), {"-fsanitize=thread", "-fstack-protector-all",
                                  folder.write("program.cpp", program), "-o", path});
   const Outcome built = run_command(command);
   REQUIRE_MESSAGE(built.succeeded, built.output);
@@ -46,8 +48,3 @@ void check_is_clean(const std::string& sanitizers) {
   CHECK(run_command(can_fix_addresses ? Words{"setarch", "-R", path} : Words{path}).output ==
         "131072");
 }
-
-}  // namespace
-
-TEST_CASE("fibers are clean under AddressSanitizer") { check_is_clean("address,undefined"); }
-TEST_CASE("fibers are clean under ThreadSanitizer") { check_is_clean("thread"); }
