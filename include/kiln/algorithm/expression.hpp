@@ -105,6 +105,16 @@ void for_each_leaf(const X& operand, const Visit& visit) {
   }
 }
 
+/// Each of `values` traces an operand when it is called. A lazy function chooses when that is.
+template <class T, class F, class... Values>
+Var<T> call_deferred(const F& function, const Values&... values) {
+  if constexpr (requires { typename F::IsLazy; }) {
+    return F::lazily(values...);
+  } else {
+    return function(values()...);
+  }
+}
+
 /// Traces one element of an expression, given a node for the value of each of its leaves.
 template <class X>
 Var<element_t<X>> evaluate(const X& /*leaf*/, const NodeId* leaves) {
@@ -119,12 +129,8 @@ Var<element_t<ArrayExpression<F, Terms...>>> evaluate(
       return evaluate(term, first);
     };
   };
-  const auto call = [&](const auto&... values) -> Var<element_t<decltype(expression)>> {
-    if constexpr (requires { typename F::IsLazy; }) {
-      return F::lazily(values...);
-    } else {
-      return expression.function(values()...);
-    }
+  const auto call = [&](const auto&... values) {
+    return call_deferred<element_t<ArrayExpression<F, Terms...>>>(expression.function, values...);
   };
   return boost::hana::unpack(expression.terms, [&](const Terms&... terms) {
     // Braces run from left to right, as the leaves do.

@@ -36,7 +36,8 @@ auto reduce_with(const Reducer& reducer, const E& expression, SourceLocation whe
 template <int Axis, class E>
 Index reduced_length(const E& expression, SourceLocation where) {
   const auto extents = extents_of(where, expression);
-  return Axis == all_axes ? element_count(extents) : extents[std::size_t{std::max(Axis, 0)}];
+  constexpr auto axis = static_cast<std::size_t>(std::max(Axis, 0));
+  return Axis == all_axes ? element_count(extents) : extents[axis];
 }
 
 /// For a reduction that has no result for no elements.

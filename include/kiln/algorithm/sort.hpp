@@ -110,7 +110,8 @@ struct SortByDigit {
         TileOf<Values>(Shape::items(), Shape::items())...);
   }
 
-  static void run(const auto& from, const Var<int>& pass, const Span<Word>& counts,
+  template <class From>  // With `auto`, nvcc cannot match the packs.
+  static void run(const From& from, const Var<int>& pass, const Span<Word>& counts,
                   const Span<Word, 2>& mail, const Span<Key>& to, const Span<Values>&... values_to,
                   const Span<Values>&... values, const TileOf<Key>& key_tile,
                   const TileOf<Values>&... value_tiles) {
