@@ -172,6 +172,18 @@ TEST_CASE("a batch may share a factor, and its epilogue sees the right indices" 
   }
 }
 
+TEST_CASE("several batch axes broadcast, whatever their strides") {
+  const WithoutCrossCheck quickly;
+  const auto a = to_device(random_values<float>(2 * 5 * 8, 1), 2, 1, 5, 8);
+  const auto b = to_device(random_values<float>(3 * 8 * 4, 2), 3, 8, 4);
+  auto whole = full(NAN, 2, 5, 3, 4);
+  const auto c = whole.permute(0, 2, 1, 3);
+  matmul(c, a, b);
+  for (int k = 0; k < 6; ++k)
+    CHECK(error_of(doubles_of(c(k / 3, k % 3)), exact_product(a(k / 3, 0), b[k % 3])) <
+          tolerance<float>);
+}
+
 TEST_CASE("c may be a factor, or what the epilogue adds to") {
   const WithoutCrossCheck quickly;
   auto a = random_matrix<float>(70, 70, 1);
@@ -226,7 +238,7 @@ TEST_CASE("shapes that do not fit are a ShapeError with all three") {
   check_throws<ShapeError>([&] { matmul(c, a, a.transpose()); },
                            {"the product has 2 rows and 2 columns"});
   check_throws<ShapeError>([&] { matmul(c, a, batch); },
-                           {"{6, 3, 4}", "as many as c, which has 1"});
+                           {"{6, 3, 4}", "6 matrices along an axis where c has 1"});
   check_throws<ShapeError>([&] { matmul(c[0].broadcast_to(2, 4), a, batch[0]); },
                            {place_of("matmul(c[0]")});
 }

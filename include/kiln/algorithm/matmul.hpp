@@ -6,6 +6,7 @@
 #include <optional>
 #include <type_traits>
 
+#include <kiln/algorithm/matmul/batches.hpp>
 #include <kiln/algorithm/matmul/fma_kernel.hpp>
 #include <kiln/algorithm/matmul/mma_kernel.hpp>
 #include <kiln/algorithm/matmul/operands.hpp>
@@ -157,19 +158,11 @@ struct KeepSum {
   }
 };
 
-template <class C, class A, class B, class Finish, class... Args>
-void multiply(const Target& target, SourceLocation where, C& product, const A& left, const B& right,
-              const Finish& finish, Args&... args) {
-  using T = element_t<A>;
-  using Out = element_t<C>;
-  static_assert(std::is_same_v<T, element_t<B>> && Floating<T> && Floating<Out>,
-                "kiln: matmul multiplies two arrays of one type, which is float, double, Half or "
-                "BFloat16, into an array of any of those. Convert with eval(cast<T>(x))");
-  Sizes sizes = checked_sizes(product.extents(), left.extents(), right.extents(), where);
-  if (product.size() == 0) return;
-
-  View<Out, 3> c = as_batch(writable_view(product, where));
-  StoredFactor<T> a(as_batch(view_of(left))), b(as_batch(view_of(right)).permute(0, 2, 1));
+template <class T, class Out, class Finish, class... Args>
+void multiply_batches(const Target& target, SourceLocation where, Sizes sizes, View<Out, 3> c,
+                      const View<const T, 3>& left, const View<const T, 3>& right,
+                      const Finish& finish, Args&... args) {
+  StoredFactor<T> a(left), b(right.permute(0, 2, 1));
   const bool is_swapped = is_column_major(c);
   if (is_swapped) {
     c = c.permute(0, 2, 1);
@@ -210,10 +203,36 @@ void multiply(const Target& target, SourceLocation where, C& product, const A& l
                b.view, c, args...);
 }
 
+template <class C, class A, class B, class Finish, class... Args>
+void multiply(const Target& target, SourceLocation where, C& c, const A& a, const B& b,
+              const Finish& finish, Args&... args) {
+  using T = element_t<A>;
+  constexpr int rank = C::rank;
+  constexpr bool has_one_type =
+      std::is_same_v<T, element_t<B>> && Floating<T> && Floating<element_t<C>>;
+  constexpr bool has_matrices = rank >= 2 && A::rank >= 2 && B::rank >= 2;
+  static_assert(has_one_type,
+                "kiln: matmul multiplies two arrays of one type, which is float, double, Half or "
+                "BFloat16, into an array of any of those. Convert with eval(cast<T>(x))");
+  static_assert(has_matrices,
+                "kiln: matmul takes matrices, or batches of them. Reshape a vector to one row or "
+                "one column");
+  if constexpr (has_one_type && has_matrices) {
+    const Sizes sizes = checked_sizes(c.extents(), a.extents(), b.extents(), where);
+    if (c.size() == 0) return;
+    Batch product(writable_view(c, where), where);
+    Batch<const T, rank> left(spread<rank>(view_of(a), c.extents()), where);
+    Batch<const T, rank> right(spread<rank>(view_of(b), c.extents()), where);
+    multiply_batches(target, where, sizes, product.view(), left.view(), right.view(), finish,
+                     args...);
+    product.copy_back(where);
+  }
+}
+
 }  // namespace detail::gemm
 
-/// Sets `c` to the product of `a` and `b`. At rank 3 the first axis counts matrices, and a factor
-/// that has only one shares it among all. 16-bit factors add up in `float`.
+/// Sets `c` to the product of `a` and `b`. Axes before the last two count matrices, and the
+/// factors broadcast along them. 16-bit factors add up in `float`.
 template <detail::DeviceArray C, detail::DeviceArray A, detail::DeviceArray B>
 void matmul(C&& c, const A& a, const B& b,
             detail::SourceLocation where = detail::SourceLocation::current()) {

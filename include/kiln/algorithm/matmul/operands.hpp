@@ -8,45 +8,6 @@
 
 namespace kiln::detail::gemm {
 
-/// A matrix becomes a batch of one.
-template <class T, int N>
-View<T, 3> as_batch(const View<T, N>& view) {
-  static_assert(N == 2 || N == 3,
-                "kiln: matmul takes matrices, or batches of them at rank 3. Reshape a vector to "
-                "one row or column, and several batch axes to one");
-  if constexpr (N == 3) {
-    return view;
-  } else {
-    return {view.data(),
-            {{1, view.extent(0), view.extent(1)}, {0, view.stride(0), view.stride(1)}},
-            residence_of(view)};
-  }
-}
-
-/// Throws unless the shapes, which are as the user gave them, fit together.
-inline Sizes checked_sizes(std::span<const Index> c, std::span<const Index> a,
-                           std::span<const Index> b, SourceLocation where) {
-  const auto refuse = [&](Pieces reason) {
-    fail<ShapeError>(where, {"cannot multiply ", describe(a), " by ", describe(b), " into ",
-                             describe(c), ": ", concat(reason)});
-  };
-  const auto batches = [](std::span<const Index> shape) {
-    return shape.size() == 3 ? shape[0] : 1;
-  };
-  const Sizes sizes{batches(c), a.last(2)[0], b.back(), a.back()};
-  if (b.last(2)[0] != sizes.depth) {
-    refuse({"a has ", sizes.depth, " columns, but b has ", b.last(2)[0],
-            " rows. To multiply by a transpose, pass its transpose()"});
-  }
-  if (c.last(2)[0] != sizes.rows || c.back() != sizes.columns)
-    refuse({"the product has ", sizes.rows, " rows and ", sizes.columns, " columns"});
-  for (const Index count : {batches(a), batches(b)}) {
-    if (count != 1 && count != sizes.batches)
-      refuse({"each factor needs 1 matrix, or as many as c, which has ", sizes.batches});
-  }
-  return sizes;
-}
-
 /// Whether the matrices are better walked down their columns than along their rows.
 template <class T>
 bool is_column_major(const View<T, 3>& view) {
