@@ -41,11 +41,12 @@ class Snapshot {
   using Words = Span<const std::uint64_t>;
 
   struct Comparer {
-    Kernel<void(Span<int, 0>, Words, Words)> run{[](Span<int, 0> differs, Words a, Words b) {
-                                                   for (auto i : grid_stride(a.size()))
-                                                     if_(a[i] != b[i], [&] { differs() = 1; });
-                                                 },
-                                                 instrument_options("kiln_bench_differs")};
+    // Not a lambda: one in this initialiser would crash nvcc.
+    static void body(Span<int, 0> differs, Words a, Words b) {
+      for (auto i : grid_stride(a.size())) if_(a[i] != b[i], [&] { differs() = 1; });
+    }
+
+    Kernel<void(Span<int, 0>, Words, Words)> run{body, instrument_options("kiln_bench_differs")};
   };
 
   std::size_t bytes_;
