@@ -66,9 +66,9 @@ class Batch {
   View<T, 3> view() {
     const View<T, N> all = is_staged() ? View<T, N>(view_of(scratch_)) : matrices_;
     const Extents extents = all.extents(), strides = all.strides();
-    const Layout<3> layout{
-        {element_count(leading(extents)), extents[N - 2], extents[N - 1]},
-        {*even_spacing({leading(extents), leading(strides)}), strides[N - 2], strides[N - 1]}};
+    const Layout<3> layout{{element_count(leading(extents)), extents[N - 2], extents[N - 1]},
+                           {*even_spacing(LayoutRef{leading(extents), leading(strides)}),
+                            strides[N - 2], strides[N - 1]}};
     return {all.data(), layout, residence_of(all)};
   }
 
@@ -81,7 +81,7 @@ class Batch {
 
  private:
   bool is_staged() const {
-    return !even_spacing({leading(matrices_.extents()), leading(matrices_.strides())});
+    return !even_spacing(LayoutRef{leading(matrices_.extents()), leading(matrices_.strides())});
   }
 
   View<T, N> matrices_;
