@@ -80,8 +80,8 @@ TEST_CASE("cases count as levels, and so do blocks that && moves") {
 }
 
 TEST_CASE("an expression stops at its limit") {
-  check_refused([](Span<int> x) { x[0] = alternate(x[1], 2100); },
-                {place_of("depth - alternate"), "2000 operations deep", "sum += x"});
+  check_refused([](Span<int> x) { x[0] = alternate(x[1], 1100); },
+                {place_of("depth - alternate"), "1000 operations deep", "sum += x"});
 }
 
 TEST_CASE("device functions that keep making new ones stop at their limit") {
@@ -133,7 +133,7 @@ TEST_CASE("the deepest blocks and the deepest expression compile and run") {
     Var<int> count = x[0];
     nest(count, 2000);
     x[0] = count;
-    x[1] = alternate(x[1], 1990);
+    x[1] = alternate(x[1], 990);
   };
-  CHECK(run({0, 5}, body, {1, 1}, {.optimize = false}) == Ints{2001, 1000});
+  CHECK(run({0, 5}, body, {1, 1}, {.optimize = false}) == Ints{2001, 500});
 }

@@ -155,9 +155,9 @@ class ProgramPrinter {
 
   void declare(const std::string& type, const std::string& name, std::size_t size,
                std::string_view qualifiers = {}) {
-    result_.sizes.push_back(size);
     append_item(parameters_, {qualifiers, type, " ", name});
-    append_item(arguments_, {"*(", type, "*)arguments[", parameter_count_++, "]"});
+    append_item(arguments_, {"*(", type, "*)arguments[", result_.sizes.size(), "]"});
+    result_.sizes.push_back(size);
   }
 
   std::string cpu_entry() const {
@@ -177,7 +177,6 @@ extern "C" __attribute__((visibility("default"))) void kiln_entry(kiln_Thread* s
   StatementPrinter statements_;
   Table is_used_;
   std::string parameters_, arguments_;
-  int parameter_count_ = 0;
   PrintedKernel result_;
 };
 

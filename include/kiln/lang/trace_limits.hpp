@@ -16,7 +16,7 @@ class TraceLimits {
   static constexpr std::uint32_t most_values = 5'000'000;
   /// Passes and compilers recurse over blocks and expressions.
   static constexpr std::uint32_t deepest_block = 2'000;
-  static constexpr std::uint32_t deepest_expression = 2'000;
+  static constexpr std::uint32_t deepest_expression = 1'000;
   static constexpr std::uint32_t deepest_function = 200;
   static constexpr std::size_t cuda_argument_bytes = 32'764;
   /// For the error channel, the word of `grid_sync`, the origin of a `parallel_for`, and padding.

@@ -45,7 +45,7 @@ class Tracer {
       case Kind::swap_spans:
       case Kind::assign_span: return exchange(node);
       case Kind::assertion: return kiln::assert_(truth(parts[0]), "it is random");
-      case Kind::branch: return branch(kiln::if_(truth(parts[0]), Body{*this, parts[1]}), parts, 2);
+      case Kind::branch: return branch(parts);
       case Kind::count: return count(node);
       case Kind::loop: return kiln::while_([&] { return truth(parts[0]); }, Body{*this, parts[1]});
       case Kind::break_loop: return kiln::break_();
@@ -255,12 +255,11 @@ class Tracer {
     });
   }
 
-  /// Adds the arms from `parts[next]` on.
-  void branch(kiln::detail::Branch&& earlier, const Nodes& parts, std::size_t next) {
-    if (next + 1 == parts.size()) earlier.else_(Body{*this, parts[next]});
-    if (next + 1 >= parts.size()) return;
-    branch(std::move(earlier).else_if_(truth(parts[next]), Body{*this, parts[next + 1]}), parts,
-           next + 2);
+  void branch(const Nodes& parts) {
+    const auto first = [&] { return kiln::if_(truth(parts[0]), Body{*this, parts[1]}); };
+    auto last =
+        parts.size() < 4 ? first() : first().else_if_(truth(parts[2]), Body{*this, parts[3]});
+    if (parts.size() % 2 == 1) last.else_(Body{*this, parts.back()});
   }
 
   void count(const Node& node) {
