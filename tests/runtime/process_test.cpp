@@ -383,7 +383,8 @@ TEST_CASE("two header-only libraries that hide their symbols work together") {
     #include <kiln/kiln.hpp>
     using namespace kiln;
     #define API extern "C" __attribute__((visibility("default")))
-    API void* make() { return new Array<int>(zeros<int>(1)); }
+    API void* make() { static auto x = zeros<int>(1); return &x; }
+    API int fetches() { const auto n = cache_stats(); return n.compiles + n.disk_hits + n.memory_hits; }
     API int bump(void* array) {
       static const auto add = kernel([](Span<int> v) {
         v[0] += 1;
@@ -404,10 +405,13 @@ TEST_CASE("two header-only libraries that hide their symbols work together") {
       void* libraries[] = {dlopen(paths[1], RTLD_NOW | RTLD_LOCAL), dlopen(paths[2], RTLD_NOW | RTLD_LOCAL)};
       void* array = ((void* (*)())dlsym(libraries[0], "make"))();
       for (int k : {1, 0, 1, 0}) std::printf("[%d]", ((int (*)(void*))dlsym(libraries[k], "bump"))(array));
-      for (void* library : libraries) dlclose(library);
+      std::printf("{%d}", ((int (*)())dlsym(libraries[0], "fetches"))());
+      dlclose(libraries[1]);
+      std::printf("[%d]", ((int (*)(void*))dlsym(libraries[0], "bump"))(array));
+      dlclose(libraries[0]);
     })",
                                  {"-ldl"});
   const Outcome outcome = run_command({host, first, second});
   CHECK(outcome.succeeded);
-  check_contains(outcome.output, {"[1][2][-1][4]"});
+  check_contains(outcome.output, {"[1][2][-1][4]{2}[5]"});
 }
