@@ -236,9 +236,13 @@ class ExpressionMaker {
 
   Node effect(int depth) {
     if (dice.one_in(2)) return call(depth);
-    return {Kind::atomic_xor,
-            Type::i32,
-            {value(Type::i32, depth), variable(own_row), below(constant(program.columns), 0)}};
+    Node atomic{Kind::atomic_xor,
+                Type::i32,
+                {value(Type::i32, depth), variable(own_row), below(constant(program.columns), 0)}};
+    if (depth > 0) return atomic;
+    // The element on the left is read after the atomic has changed it.
+    return binary(Op::subtract,
+                  {{Kind::cell, Type::i32, {atomic.parts[1], atomic.parts[2]}}, atomic});
   }
 };
 
