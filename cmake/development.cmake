@@ -29,6 +29,15 @@ endif()
 
 include(cmake/ranks.cmake)
 if(BUILD_TESTING)
+  # A hundred programs follow. Unless it may use more memory, g++ spends a tenth of its time on the
+  # larger ones collecting garbage, and gold links them in half the time.
+  add_compile_options($<$<CXX_COMPILER_ID:GNU>:--param=ggc-min-heapsize=1000000>)
+  include(CheckLinkerFlag)
+  check_linker_flag(CXX -fuse-ld=gold KILN_HAS_GOLD)
+  if(KILN_HAS_GOLD AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+    add_link_options(-fuse-ld=gold)
+  endif()
+
   enable_testing()
   include(cmake/testing.cmake)
   add_subdirectory(tests)

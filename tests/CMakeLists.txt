@@ -109,6 +109,10 @@ target_compile_definitions(package_headers_test PRIVATE "KILN_TEST_NVCC=\"${KILN
   "KILN_TEST_MPI_INCLUDE=\"${mpi_include}\"" "KILN_TEST_NCCL_INCLUDE=\"${KILN_NCCL_INCLUDE}\""
   "KILN_TEST_JSON_INCLUDE=\"${KILN_JSON_INCLUDE}\"")
 
+# The longest start first, so that no core is left idle at the end.
+set_tests_properties(package/headers package/install runtime/process tile/matmul tile/blocks
+                     algorithm/sort threads/warp PROPERTIES COST 50)
+
 # It fills a GPU's memory, which would starve the tests beside it.
 if(EXISTS /dev/nvidiactl)
   set_tests_properties(runtime/memory PROPERTIES RUN_SERIAL ON)

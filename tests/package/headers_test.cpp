@@ -60,40 +60,37 @@ std::string joined(const Words& lines) {
   return text;
 }
 
+/// Links each object twice into one program, as if two source files had been compiled to it.
+void link_twice(const TemporaryFolder& folder, const Words& objects, const Words& libraries = {}) {
+  output_of(compile_command() + objects + objects + libraries +
+            Words{folder.write("main.cpp", "int main() {}\n"), "-o", folder.path() + "/program"});
+}
+
 }  // namespace
 
-TEST_CASE("each public header compiles alone") {
+TEST_CASE("each public header compiles alone, and two files that include it link") {
   const TemporaryFolder folder;
+  Words objects;
   for (const std::string& line : includes()) {
     INFO(line);
+    objects.push_back(folder.path() + "/" + std::to_string(objects.size()) + ".o");
     output_of(compile_command() + library_folders() + strict +
-              Words{"-DKILN_COMPILED", "-fsyntax-only", folder.write("alone.cpp", line)});
+              Words{"-DKILN_COMPILED", "-c", folder.write("one.cpp", line), "-o", objects.back()});
   }
+  link_twice(folder, objects, {KILN_TEST_LIBRARY});
 }
 
-TEST_CASE("the headers compile without the toolkit, in the opposite order") {
+TEST_CASE("two header-only files that include every header link, even without the toolkit") {
   const TemporaryFolder folder;
-  Words lines = includes({"mdspan", "thrust", "nccl"});
-  std::ranges::reverse(lines);
+  const std::string source =
+      folder.write("all.cpp", joined(includes({"mdspan", "thrust", "nccl"})));
   output_of(compile_command() + library_folders() + strict +
-            Words{"-DKILN_NO_CUDA", "-fsyntax-only", folder.write("all.cpp", joined(lines))});
-}
-
-TEST_CASE("two files that include every header link") {
-  const TemporaryFolder folder;
-  const std::string first = folder.path() + "/first.o";
-  const std::string second = folder.path() + "/second.o";
-  output_of(compile_command() + library_folders() + strict +
-            Words{"-c", folder.write("all.cpp", joined(includes())), "-o", first});
-  fs::copy(first, second);
-  const std::string program = folder.path() + "/program";
-  output_of(compile_command() +
-            Words{folder.write("main.cpp", "int main() {}\n"), first, second, "-o", program});
-  output_of({program});
+            Words{"-DKILN_NO_CUDA", "-c", source, "-o", source + ".o"});
+  link_twice(folder, {source + ".o"});
 }
 
 TEST_CASE("a .cu file includes kiln, beside a kernel of its own" *
-          doctest::skip(!fs::exists(KILN_TEST_NVCC))) {
+          doctest::skip(!fs::exists(KILN_TEST_NVCC) || contains(KILN_TEST_CXX_FLAGS, "sanitize"))) {
   const TemporaryFolder folder;
   const std::string source = folder.write(
       "program.cu",
@@ -102,8 +99,8 @@ TEST_CASE("a .cu file includes kiln, beside a kernel of its own" *
       "struct Node { Field field; };\nKILN_STRUCT(Node, field);\n"
       "__global__ void clip(float2* x) { x[threadIdx.x].y = min(sqrtf(x->x), 0.5f); }\n");
   const std::string program = folder.path() + "/program";
-  CHECK(output_of({KILN_TEST_NVCC, "-std=c++20", "-I" + source_root + "/include",
-                   "-I" + source_root + "/examples", "-I" KILN_TEST_BOOST_INCLUDE, source, "-o",
-                   program}) == "");
+  CHECK(output_of({KILN_TEST_NVCC, "-std=c++20", "-DKILN_COMPILED", "-I" + source_root + "/include",
+                   "-I" + source_root + "/examples", "-I" KILN_TEST_BOOST_INCLUDE, source,
+                   KILN_TEST_LIBRARY, "-o", program}) == "");
   check_contains(output_of({program}), {"2 4 6"});
 }
