@@ -98,14 +98,14 @@ struct Element<T> {
 template <class T, class List = std::remove_const_t<decltype(Reflection<T>::fields)>>
 struct RecordValue;
 
-/// The constructor is no template, so that braces can nest: `Var<Body>{{x, y, z}, mass}`.
+/// The constructor is no template, so that braces can nest: `Var<Body>{{x, y, z}, mass}`. The
+/// parts know the user's line. A default argument after them would be lost by nvcc.
 template <class T, class... F>
 struct RecordValue<T, boost::hana::basic_tuple<F...>> : Stored<T> {
   using Stored<T>::Stored;
 
-  explicit(sizeof...(F) == 1)
-      RecordValue(Var<typename F::Form>... parts, SourceLocation where = SourceLocation::current())
-      : Stored<T>(FromNode{assemble(type_of<T>, {handle_of(parts).take()...}, where)}) {}
+  explicit(sizeof...(F) == 1) RecordValue(Var<typename F::Form>... parts)
+      : Stored<T>(FromNode{assemble(type_of<T>, {handle_of(parts).take()...})}) {}
 };
 
 /// For structured bindings.
