@@ -1,13 +1,11 @@
 // What can be read from a cubin, with no GPU.
 #pragma once
 
-#include <elf.h>
-
 #include <algorithm>
-#include <cstring>
 #include <string>
 #include <string_view>
 
+#include <kiln/backend/cuda/elf.hpp>
 #include <kiln/backend/cuda/toolkit_files.hpp>
 #include <kiln/core/scratch_folder.hpp>
 #include <kiln/core/subprocess.hpp>
@@ -16,18 +14,11 @@ namespace kiln::detail {
 
 /// The bytes of a section, or 0 if there is none of that name.
 inline std::size_t section_size(const std::string& cubin, std::string_view name) {
-  Elf64_Ehdr file;
-  std::memcpy(&file, cubin.data(), sizeof file);
-  const auto section = [&](std::size_t index) {
-    Elf64_Shdr header;
-    std::memcpy(&header, &cubin[file.e_shoff + index * file.e_shentsize], sizeof header);
-    return header;
-  };
-  const char* names = &cubin[section(file.e_shstrndx).sh_offset];
-  for (std::size_t index = 0; index < file.e_shnum; ++index) {
-    if (names + section(index).sh_name == name) return section(index).sh_size;
-  }
-  return 0;
+  std::size_t size = 0;
+  for_each_section(cubin, [&](std::string_view own_name, const Elf64_Shdr& section) {
+    if (own_name == name) size = section.sh_size;
+  });
+  return size;
 }
 
 /// On every architecture that NVRTC knows, a multiprocessor has four files of 16384 registers, and

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include <kiln/backend/compiler.hpp>
+#include <kiln/backend/cuda/clamp_fault.hpp>
 #include <kiln/backend/cuda/odd_paths.hpp>
 #include <kiln/backend/cuda/ptxas_report.hpp>
 #include <kiln/backend/cuda/toolkit_files.hpp>
@@ -103,7 +104,7 @@ class Nvrtc {
   Compiler compiler(Arch arch, const Modes& modes) const {
     check_supported(arch);
     if (modes.arch_suffix != '\0') arch.suffix = modes.arch_suffix;
-    Compiler result{identity_, {}, compile};
+    Compiler result{identity_, {}, clamp_fault::can_strike(arch) ? compile_warily : compile};
     const auto add = [&](bool is_wanted, Pieces flag) {
       if (is_wanted) result.command.push_back(concat(flag));
     };
@@ -149,6 +150,16 @@ class Nvrtc {
     unit.require_success("the kernel", source);
     Binary binary{unit.cubin(), unit.ptx(), read_resources(unit.log())};
     paths.restore(binary.image);
+    return binary;
+  }
+
+  static Binary compile_warily(const Compiler& self, const std::string& source) {
+    Binary binary = compile(self, source);
+    if (!clamp_fault::is_in(binary.image)) return binary;
+    Compiler plain = self;
+    plain.command.emplace_back("--ptxas-options=-O0");
+    binary = compile(plain, source);
+    binary.ptx += clamp_fault::mark;
     return binary;
   }
 
