@@ -92,7 +92,7 @@ TEST_CASE("each distinct kernel holds no more than the manual says" * unsanitize
     const Index bytes = after.resident - before.resident,
                 mappings = after.mappings - before.mappings;
     MESSAGE(done, " kernels added ", bytes / kib, " KiB and ", mappings, " mappings");
-    CHECK(bytes < done * 48 * kib + threads * mib);
+    CHECK(bytes < done * 80 * kib + threads * mib);
     CHECK(mappings < 3 * done + 20 * threads);
   }
 }

@@ -63,6 +63,7 @@ TEST_CASE("work on an array follows the stream that made it") {
   auto x = zeros<int>(64);
   const Stream stream;
   add({.grid = 1, .block = 32, .stream = stream}, x, 1);
+  stream.synchronize();  // The home stream does not wait for others.
   fill_slowly(x, 7, {});
   add({.grid = 1, .block = 32, .stream = stream}, x, 1);
   CHECK(to_host(x) == Ints(64, 8));

@@ -7,10 +7,18 @@ namespace kiln {
 namespace detail {
 namespace ops {
 
-// `from` is an address as an integer. Bytes past `valid` are not read, and become 0.
+// `from` is an address as an integer, and `left` the bytes that exist from there on. The rest
+// become 0. The instruction could copy part of a chunk, but compute-sanitizer counts that as
+// reading it all.
 inline constexpr Snippet async_copy_snippet{"async_copy",
                                             R"(
-template <int Bytes> __device__ __forceinline__ void kiln_copy_async(void* to, long long from, int valid) {
+template <int Bytes> __device__ __forceinline__ void kiln_copy_async(void* to, long long from, int left) {
+  if (Bytes == 16 && left > 0 && left < Bytes) {
+#pragma unroll 1
+    for (int k = 0; k < Bytes; ++k) ((char*)to)[k] = k < left ? ((const char*)from)[k] : 0;
+    return;
+  }
+  const int valid = left > 0 ? Bytes : 0;
   if (Bytes == 16) asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" :: "r"(kiln_shared_address(to)), "l"(from), "r"(valid));
   else asm volatile("cp.async.ca.shared.global.L2::128B [%0], [%1], %3, %2;" :: "r"(kiln_shared_address(to)), "l"(from), "r"(valid), "n"(Bytes));
 }
@@ -18,9 +26,9 @@ __device__ inline void kiln_commit_copies() { asm volatile("cp.async.commit_grou
 template <int Pending> __device__ inline void kiln_wait_copies() { asm volatile("cp.async.wait_group %0;" :: "n"(Pending) : "memory"); }
 )",
                                             R"(
-template <int Bytes> inline void kiln_copy_async(void* to, long long from, int valid) {
-  if (valid == Bytes) return void(memcpy(to, (const void*)from, Bytes));
-  for (int k = 0; k < Bytes; ++k) ((char*)to)[k] = k < valid ? ((const char*)from)[k] : 0;
+template <int Bytes> inline void kiln_copy_async(void* to, long long from, int left) {
+  if (left >= Bytes) return void(memcpy(to, (const void*)from, Bytes));
+  for (int k = 0; k < Bytes; ++k) ((char*)to)[k] = k < left ? ((const char*)from)[k] : 0;
 }
 inline void kiln_commit_copies() {}
 template <int Pending> inline void kiln_wait_copies() {}
@@ -75,21 +83,20 @@ void copy_chunks(const SharedTile<T>& to, const Span<const T, 2>& from, const Va
                  const Var<Index>& column, int threads) {
   constexpr int size = sizeof(T);
   const Var<Index> corner = address_in(from, row, column);
-  const Var<int> rows = kiln::cast<int>(kiln::max(kiln::min(from.extent(0) - row, to.rows()), 0));
-  const Var<int> columns =
-      kiln::cast<int>(kiln::max(kiln::min(from.extent(1) - column, to.columns()), 0));
-  const auto copy = [&](const auto& valid_bytes) {
+  const Var<Index> rows = from.extent(0) - row, columns = from.extent(1) - column;
+  const auto copy = [&](const auto& bytes_left) {
     for_each_run(to, chunk_bytes / size, threads, [&](const Var<int>& i, const Var<int>& j) {
       perform_on(ops::copy_async, {}, chunk_bytes, address_of(to(i, j)),
-                 corner + (i * from.stride(0) + j) * size, valid_bytes(i, j));
+                 corner + (i * from.stride(0) + j) * size, bytes_left(i, j));
     });
   };
   // A copy whose length is not a constant takes several more instructions.
-  if_(rows == to.rows() && columns == to.columns(), [&] {
+  if_(rows >= to.rows() && columns >= to.columns(), [&] {
     copy([](const auto& /*i*/, const auto& /*j*/) { return chunk_bytes; });
   }).else_([&] {
     copy([&](const Var<int>& i, const Var<int>& j) -> Var<int> {
-      return kiln::select(i < rows, kiln::max(kiln::min((columns - j) * size, chunk_bytes), 0), 0);
+      return kiln::select(i < rows && j < columns,
+                          kiln::cast<int>(kiln::min(columns, to.columns()) - j) * size, 0);
     });
   });
 }
