@@ -71,15 +71,16 @@ TEST_CASE("an intrinsic lists the types that it takes") {
 
 TEST_CASE("a test of a clamped int is right, although CUDA would miscompile it") {
   const CaughtWarnings warnings;
-  const auto body = [](Span<int> x) {
-    const Var<int> a = x[3 * thread_idx().x], b = x[3 * thread_idx().x + 1];
-    x[3 * thread_idx().x + 2] = max(min(a, b), 0) == b;
-  };
-  CHECK(run<int>({-300, 0, 7, -1, -2, 7, 300, 255, 7, 3, 255, 7}, body, {1, 4}) ==
-        Ints{-300, 0, 1, -1, -2, 0, 300, 255, 1, 3, 255, 0});
+  const auto test = kernel([](Span<int, 2> x) {
+    const auto row = x[thread_idx().x];
+    row[2] = max(min(row[0], row[1]), 0) == row[1];
+  });
+  auto rows = to_device(Ints{-300, 0, 7, -1, -2, 7, 300, 255, 7, 3, 255, 7}, 4, 3);
+  test({1, 4}, rows);
+  CHECK(to_host(rows) == Ints{-300, 0, 1, -1, -2, 0, 300, 255, 1, 3, 255, 0});
 
   // Where this NVRTC has the fault, the user is told what avoiding it costs.
-  const CompiledKernel compiled = kernel(body).compile(Arch{90});
+  const CompiledKernel compiled = test.compile(Arch{90});
   const std::vector<std::byte> cubin = compiled.cubin();
   CHECK_FALSE(
       detail::clamp_fault::is_in({reinterpret_cast<const char*>(cubin.data()), cubin.size()}));

@@ -14,6 +14,7 @@ namespace kiln::detail {
 inline void for_each_section(const std::string& cubin,
                              Callback<void(std::string_view name, const Elf64_Shdr&)> visit) {
   Elf64_Ehdr file;
+  if (cubin.size() < sizeof file) return;
   std::memcpy(&file, cubin.data(), sizeof file);
   const auto section = [&](std::size_t index) {
     Elf64_Shdr header;
