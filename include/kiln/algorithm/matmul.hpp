@@ -2,7 +2,6 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <type_traits>
 
@@ -12,6 +11,7 @@
 #include <kiln/algorithm/matmul/operands.hpp>
 #include <kiln/algorithm/matmul/wgmma_kernel.hpp>
 #include <kiln/algorithm/overlap.hpp>
+#include <kiln/launch/memo.hpp>
 
 namespace kiln {
 namespace detail::gemm {
@@ -56,31 +56,18 @@ class Kernels {
   template <class... Args>
   void launch(const Plan& plan, const Launch& launch, const Finish& finish, View<const T, 3> a,
               View<const T, 3> b, View<Out, 3> c, Args&... args) {
-    const Entry& entry = entry_for(plan, finish, launch.origin.where);
+    const Entry& entry =
+        entries_.find_or_make(plan, [&] { return trace(plan, finish, launch.origin.where); });
     if (entry.on_spans) return entry.on_spans(launch, a, b, c, args...);
     entry.on_maps(launch, a, b, c, c, args...);
   }
 
  private:
+  /// Only one is set.
   struct Entry {
-    Plan plan;
     Kernel<void(Input, Input, Span<Out, 3>, Params...)> on_spans{};
     Kernel<void(InputMap, InputMap, TensorMap<Out, 3>, Span<Out, 3>, Params...)> on_maps{};
   };
-
-  const Entry& entry_for(const Plan& plan, const Finish& finish, SourceLocation where) {
-    if (const Entry* known = find(plan)) return *known;
-    const std::lock_guard lock(mutex_);
-    if (const Entry* known = find(plan)) return *known;
-    return entries_.add(trace(plan, finish, where));
-  }
-
-  const Entry* find(const Plan& plan) const {
-    for (const Entry& entry : entries_) {
-      if (entry.plan == plan) return &entry;
-    }
-    return nullptr;
-  }
 
   static Entry trace(const Plan& plan, const Finish& finish, SourceLocation where) {
     const Tiling& tiling = plan.tiling;
@@ -96,7 +83,7 @@ class Kernels {
       };
       use(Result<Sum, Out>(c, epilogue, tiling));
     };
-    Entry entry{plan};
+    Entry entry;
     if (tiling.path != Path::wgmma) {
       const auto body = [&](Input a, Input b, Span<Out, 3> c, Params... params) {
         with_result(
@@ -147,8 +134,7 @@ class Kernels {
     return Var<Sum>(call());
   }
 
-  std::mutex mutex_;
-  AppendList<Entry> entries_;
+  Memo<Plan, Entry> entries_;
 };
 
 struct KeepSum {
