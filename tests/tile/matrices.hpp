@@ -45,8 +45,8 @@ std::vector<double> exact_product(const A& a, const B& b) {
   std::vector<double> product(rows * columns);
   for (std::size_t i = 0; i < rows; ++i) {
     for (std::size_t k = 0; k < depth; ++k) {
-      const double factor = left[i * depth + k], *from = &right[k * columns];
-      double* const to = &product[i * columns];
+      const double factor = left[i * depth + k], *from = right.data() + k * columns;
+      double* const to = product.data() + i * columns;
       for (std::size_t j = 0; j < columns; ++j) to[j] += factor * from[j];
     }
   }

@@ -69,7 +69,9 @@ template <class F, class... All>
 Traced with_type_among(Type type, const F& use, std::tuple<All...>* /*list*/) {
   using Call = Traced (F::*)() const;
   static constexpr Call calls[] = { &F::template operator()<All>... };
-  return (use.*calls[static_cast<int>(type)])();
+  // In one expression, g++ 12's bounds sanitizer would check an index that it has not yet set.
+  const Call call = calls[static_cast<int>(type)];
+  return (use.*call)();
 }
 
 /// Calls `use<T>()` with the C++ type.
