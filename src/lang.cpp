@@ -9,6 +9,7 @@
 #include <kiln/lang/memory-inl.hpp>
 #include <kiln/lang/print-inl.hpp>
 #include <kiln/lang/raw-inl.hpp>
+#include <kiln/lang/record_constructor-inl.hpp>
 #include <kiln/lang/select-inl.hpp>
 #include <kiln/lang/span_parts-inl.hpp>
 #include <kiln/lang/thread-inl.hpp>

@@ -64,3 +64,19 @@ TEST_CASE("arguments are checked against parameters") {
   check_refused(launched_with("1, zeros<float>(2, 2)"), "rank");
   check_refused(launched_with("1, std::vector<float>(4)"), "to_device");
 }
+
+TEST_CASE("what a kernel cannot follow of a program's own types is refused") {
+  const std::string types =
+      "#include <kiln/algorithm.hpp>\n"
+      "enum Rank { high, low }; bool operator<(Rank a, Rank b) { return +a > +b; }"
+      "struct Fixed { int raw; operator float() const { return raw / 256.0f; } };"
+      "KILN_STRUCT(Fixed, raw);";
+  check_contains(first_error("sort(zeros<Rank>(4));", types), {"its own operator<"});
+  check_contains(first_error(in_kernel("y[0] = cast<float>(Var<Fixed>{n});"), types),
+                 {"conversion is host code"});
+}
+
+TEST_CASE("a device function cannot return a reference") {
+  check_refused(in_kernel("device_function([](Span<float> s) -> auto& { return s[0]; })(y) = 1;"),
+                "cannot return a reference");
+}

@@ -80,6 +80,35 @@ KILN_LIFT_FAST(divide, 2)
 #undef KILN_OVERLOAD
 #undef KILN_FUNCTOR
 
+// An expression's scalars become kernel values. So these do here what the functions of kernel
+// values do for a signed host integer beside an unsigned value: they keep the result unsigned.
+#define KILN_UNSIGNED_RIGHT(name)                                                  \
+  template <detail::Elementwise X, detail::HostBesideUnsigned<element_t<X>> Y>     \
+  auto name(X&& x, Y&& y, KILN_WHERE) {                                            \
+    return kiln::name(std::forward<X>(x), detail::beside<element_t<X>>(y, where)); \
+  }
+#define KILN_UNSIGNED_EITHER(name)                                             \
+  KILN_UNSIGNED_RIGHT(name)                                                    \
+  template <detail::Elementwise Y, detail::HostBesideUnsigned<element_t<Y>> X> \
+  auto name(X&& x, Y&& y, KILN_WHERE) {                                        \
+    return kiln::name(std::forward<Y>(y), x, where);                           \
+  }
+KILN_UNSIGNED_EITHER(min)
+KILN_UNSIGNED_EITHER(minimum)
+KILN_UNSIGNED_EITHER(mulhi)
+KILN_UNSIGNED_RIGHT(floor_div)
+KILN_UNSIGNED_RIGHT(floor_mod)
+KILN_UNSIGNED_RIGHT(ceil_div)
+#undef KILN_UNSIGNED_EITHER
+#undef KILN_UNSIGNED_RIGHT
+
+template <class X, class Low, detail::HostBesideUnsigned<detail::ExtremeOf<false, X, Low>> High>
+  requires detail::ArrayOperands<X, Low>
+auto clamp(X&& x, Low&& low, High&& high, KILN_WHERE) {
+  return kiln::clamp(std::forward<X>(x), std::forward<Low>(low),
+                     detail::beside<detail::ExtremeOf<false, X, Low>>(high, where));
+}
+
 // These outrank <algorithm>'s for const operands.
 template <class X>
   requires detail::Elementwise<X>

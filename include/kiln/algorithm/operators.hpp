@@ -7,10 +7,6 @@
 #include <kiln/algorithm/expression.hpp>
 #include <kiln/lang/select.hpp>
 
-// The second operand of && and || is evaluated only where C++ would evaluate it.
-#define KILN_LOGICAL_OPERATORS(X) X(&&, logical_and) X(||, logical_or)
-#define KILN_UNARY_OPERATORS(X) X(+, promote) X(-, negate) X(~, bit_not) X(!, logical_not)
-
 namespace kiln {
 
 #define KILN_DEFINE_OPERATOR(symbol, name)                                                       \
@@ -31,6 +27,7 @@ namespace kiln {
   }                                                        \
   KILN_DEFINE_OPERATOR(symbol, name)
 
+// The second operand of && and || is evaluated only where C++ would evaluate it.
 #define KILN_DEFINE_LOGICAL(symbol, name)                     \
   namespace detail::elementwise {                             \
   struct name {                                               \
@@ -70,5 +67,3 @@ KILN_UNARY_OPERATORS(KILN_DEFINE_UNARY)
 #undef KILN_DEFINE_LOGICAL
 #undef KILN_DEFINE_BINARY
 #undef KILN_DEFINE_OPERATOR
-#undef KILN_UNARY_OPERATORS
-#undef KILN_LOGICAL_OPERATORS

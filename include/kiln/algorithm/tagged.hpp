@@ -23,6 +23,7 @@ struct Reflection<Tagged<T, Tag>> {
       list_fields(0, Reflected{&Self::value, "value", offsetof(Self, value)},
                   Reflected{&Self::tag, "tag", offsetof(Self, tag)});
   static constexpr bool has_more = false;
+  static constexpr bool has_no_more = true;
 };
 
 template <class T, class Tag>

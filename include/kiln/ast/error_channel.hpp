@@ -71,7 +71,8 @@ __device__ inline void kiln_require(bool holds, int site, long long a, long long
                                          {},
                                          {&exit_snippet}};
 
-/// Takes a condition, the number of a site, and two values for the site's message.
+/// Takes a condition, the number of a site, and two values for the site's message. A payload is 1
+/// more than the variable whose use it guards.
 inline constexpr Operation require{.name = "require",
                                    .spelling = "kiln_require($*, kiln_errors)",
                                    .effects = effect::writes | effect::raises,

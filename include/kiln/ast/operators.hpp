@@ -40,6 +40,7 @@ inline constexpr Operation implicit_cast{
 
 // clang-format off
 inline constexpr Operation cast        = prefix("cast",    "($T)$0", Code::cast);
+inline constexpr Operation promote     = cast;
 inline constexpr Operation address     = prefix("address", "&$0",    Code::address);
 inline constexpr Operation negate      = prefix("negate",  "-$0",    Code::negate, Conversion::promote);
 inline constexpr Operation bit_not     = prefix("bit_not", "~$0",    Code::other,  Conversion::promote);

@@ -91,8 +91,9 @@ class Pointers {
   void follow_arguments(const Node& call) {
     for_each_argument(program_, call, [&](NodeId argument, VariableId parameter) {
       if (program_.type(argument).is_pointer()) groups_.join(parameter, origins_[argument]);
-      if (program_.variables[parameter].is_reference && !program_[argument].is(Code::variable)) {
-        facts_[owner(argument)] |= written;
+      const Variable& variable = program_.variables[parameter];
+      if (variable.is_reference && !program_[argument].is(Code::variable)) {
+        if (!variable.is_const) facts_[owner(argument)] |= written;
         if (program_.type(argument).is_pointer()) escape(argument);
       }
     });

@@ -48,13 +48,16 @@ inline void mark_references(Program& program) {
   const Table is_read_late = find_late_reads(program);
   const Definitions definitions(program);
   const auto count = static_cast<VariableId>(program.variables.size());
-  // There are two facts about each variable: that it is a reference, and that one refers to it.
+  // There are three facts about each variable: that it is a reference, that one refers to it, and
+  // that it is changed.
   const auto referred = [count](VariableId id) { return count + id; };
-  FactGraph facts(2 * std::size_t{count});
+  const auto changed = [count](VariableId id) { return 2 * count + id; };
+  FactGraph facts(3 * std::size_t{count});
   for (VariableId id = 0; id < count; ++id) {
     if (definitions.is_pointed_to(id)) facts.start(referred(id));
     if (program.variables[id].role != Variable::Role::parameter) continue;
-    if (!definitions.is_fixed(id)) facts.start(id);
+    if (!definitions.is_fixed(id)) facts.start(changed(id));
+    facts.link(changed(id), id);
     facts.link(referred(id), id);
   }
   for_each_node(program, [&](NodeId, const Node& node) {
@@ -64,16 +67,18 @@ inline void mark_references(Program& program) {
       facts.link(parameter, referred(parameter));
       if (whole.is(Code::variable)) {
         facts.link(parameter, referred(whole.variable()));
+        facts.link(changed(parameter), changed(whole.variable()));
         if (is_read_late[parameter] != 0) facts.link(referred(whole.variable()), parameter);
       } else if (is_read_late[parameter] != 0) {
         facts.start(parameter);
       }
     });
   });
-  const Table is_reference = facts.spread();
+  const Table holds = facts.spread();
   for (VariableId id = 0; id < count; ++id) {
-    if (is_reference[id] == 0) continue;
+    if (holds[id] == 0) continue;
     program.variables[id].is_reference = true;
+    program.variables[id].is_const = holds[changed(id)] == 0;
     program.variables[id].is_extent = false;
   }
 }

@@ -54,7 +54,9 @@ struct Variable {
   bool is_extent = false;     ///< Never negative.
   bool is_read_only = false;  ///< A pointer that nothing writes through.
   bool is_restrict = false;
-  bool is_reference = false;  ///< A parameter that a device function changes for its caller.
+  bool is_reference = false;  ///< A parameter of a device function that is its caller's own value.
+  bool is_const = false;      ///< A reference that the function only reads.
+  NodeId released = no_node;  ///< How many nodes there were when the user's code let go of it.
   int span_rank = -1;  ///< Of a span that the user named, whose other parts are the next variables.
 
   bool is_array() const { return role >= Role::shared_array; }

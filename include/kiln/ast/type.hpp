@@ -18,6 +18,9 @@ struct Field {
   std::string_view name;
   const Type* type;
   std::size_t offset;
+
+  /// Bytes between the listed fields of a record, which may hold one that is not listed.
+  constexpr bool is_gap() const { return name.empty(); }
 };
 
 struct Type {

@@ -60,8 +60,10 @@ inline void find_lanes(const Type& type, std::size_t offset, const std::string& 
       find_lanes(*type.element, offset + k * type.element->size, concat({path, "[", k, "]"}),
                  lanes);
   } else if (!type.fields.empty()) {
-    for (const Field& field : type.fields)
-      find_lanes(*field.type, offset + field.offset, concat({path, ".", field.name}), lanes);
+    for (const Field& field : type.fields) {
+      if (!field.is_gap())
+        find_lanes(*field.type, offset + field.offset, concat({path, ".", field.name}), lanes);
+    }
   } else {
     lanes.push_back({&type, offset, path});
   }

@@ -6,6 +6,7 @@
 #include <type_traits>
 
 #include <kiln/core/half.hpp>
+#include <kiln/core/integers.hpp>
 
 namespace kiln {
 namespace detail {
@@ -27,6 +28,13 @@ constexpr bool is_below(T a, T b) {
              !portable::has_sign(static_cast<double>(b));
   }
   return a < b;
+}
+
+/// `value` in a type that is at least as wide. An integer does not wrap where the signs differ.
+template <class To, class From>
+constexpr To nearest(From value) {
+  if constexpr (Integer<To> && IntegerLike<From>) return saturated<To>(value);
+  return static_cast<To>(value);
 }
 
 }  // namespace detail
@@ -70,16 +78,16 @@ constexpr T max(const T& a, const T& b) {
 
 template <detail::Scalar A, detail::Scalar B>
   requires(!std::same_as<A, B>)
-constexpr std::common_type_t<A, B> min(A a, B b) {
-  using Result = std::common_type_t<A, B>;
-  return kiln::min(static_cast<Result>(a), static_cast<Result>(b));
+constexpr detail::SignedCommon<A, B> min(A a, B b) {
+  using Result = detail::SignedCommon<A, B>;
+  return kiln::min(detail::nearest<Result>(a), detail::nearest<Result>(b));
 }
 
 template <detail::Scalar A, detail::Scalar B>
   requires(!std::same_as<A, B>)
 constexpr std::common_type_t<A, B> max(A a, B b) {
   using Result = std::common_type_t<A, B>;
-  return kiln::max(static_cast<Result>(a), static_cast<Result>(b));
+  return kiln::max(detail::nearest<Result>(a), detail::nearest<Result>(b));
 }
 
 }  // namespace kiln

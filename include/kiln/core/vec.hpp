@@ -4,10 +4,16 @@
 #include <algorithm>
 #include <bit>
 #include <cstddef>
+#include <cstdint>
 #include <type_traits>
+#include <utility>
+
+#include <kiln/core/host_values.hpp>
 
 // clang-format off
-#define KILN_VEC_OPERATORS(X) X(+) X(-) X(*) X(/) X(%) X(&) X(|) X(^) X(<<) X(>>)
+#define KILN_VEC_OPERATORS(X) \
+  X(+, add) X(-, subtract) X(*, multiply) X(/, divide) X(%, remainder) \
+  X(&, bit_and) X(|, bit_or) X(^, bit_xor) X(<<, shift_left) X(>>, shift_right)
 // clang-format on
 
 namespace kiln {
@@ -62,6 +68,66 @@ template <class S, class T>
 concept ScalarFor = !VecTraits<S>::is_vec && std::is_convertible_v<S, T> &&
                     (!std::is_integral_v<T> || std::is_integral_v<S> || std::is_enum_v<S>);
 
+/// Each operator on one lane, on the host or in a kernel. `A` and `B` are the operands' types.
+namespace lane {
+
+#define KILN_DEFINE_OPERATOR(symbol, name)                 \
+  struct name {                                            \
+    template <class A, class B>                            \
+    static constexpr auto apply(A&& a, B&& b) {            \
+      return std::forward<A>(a) symbol std::forward<B>(b); \
+    }                                                      \
+  };
+KILN_VEC_OPERATORS(KILN_DEFINE_OPERATOR)
+#undef KILN_DEFINE_OPERATOR
+
+template <class Op>
+concept Divides = std::is_same_v<Op, divide> || std::is_same_v<Op, remainder>;
+
+/// The type in which a scalar `S` meets lanes of type `T`. It is `T` where converting the scalar
+/// first could not change the result.
+template <class Op, class T, class S>
+constexpr auto scalar_type() {
+  if constexpr (HalfFloat<T> && !std::is_same_v<S, T>) {
+    return std::conditional_t<IntegerLike<S>, Computed<S>, float>{};
+  } else if constexpr (std::integral<T> && (Divides<Op> || std::is_same_v<Op, shift_right>)) {
+    return std::common_type_t<S, std::conditional_t<sizeof(T) == 8, std::int64_t, int>>{};
+  } else {
+    return T{};
+  }
+}
+
+template <class Op, class T, class X>
+using Operand = std::conditional_t<VecTraits<X>::is_vec, T,
+                                   decltype(scalar_type<Op, T, typename VecTraits<X>::Lane>())>;
+
+template <class Op, class A, class B, class X, class Y>
+constexpr auto apply(X a, Y b) {
+  if constexpr (Divides<Op> && MixedSigns<A, B>) {
+    using Size = std::common_type_t<A, B>;
+    const auto is_negative = [&] {
+      if constexpr (SignedLike<A>)
+        return a < 0;
+      else
+        return b < 0;
+    }();
+    const auto negated = [&](const auto& x) {
+      return select(is_negative, 0 - cast<Size>(x), cast<Size>(x));
+    };
+    if constexpr (SignedLike<A>) {
+      return negated(Op::apply(negated(a), b));
+    } else if constexpr (std::is_same_v<Op, divide>) {
+      return negated(a / negated(b));
+    } else {
+      return a % negated(b);
+    }
+  } else {
+    return Op::apply(std::move(a), std::move(b));
+  }
+}
+
+}  // namespace lane
+
 /// As CUDA aligns `float2`, `float3`, `float4` and `double4`.
 template <class T, int N>
 inline constexpr std::size_t vec_alignment =
@@ -76,10 +142,10 @@ template <class T, int N>
 struct alignas(detail::vec_alignment<T, N>) Vec : detail::Lanes<T, N> {
   Vec() = default;
 
-  /// From any mix of scalars and shorter vectors.
+  /// From any mix of scalars and shorter vectors. They are copied, so braces read them in order.
   template <class... Parts>
     requires detail::FillsVec<T, N, Parts...>
-  constexpr explicit(sizeof...(Parts) == 1) Vec(const Parts&... parts) : detail::Lanes<T, N>{} {
+  constexpr explicit(sizeof...(Parts) == 1) Vec(Parts... parts) : detail::Lanes<T, N>{} {
     int next = 0;
     (append(parts, next), ...);
   }
@@ -114,27 +180,44 @@ struct alignas(detail::vec_alignment<T, N>) Vec : detail::Lanes<T, N> {
     return a;
   }
 
-#define KILN_DEFINE_OPERATOR(symbol)                                     \
-  friend constexpr Vec operator symbol(Vec a, const Vec& b) {            \
-    for (int k = 0; k < N; ++k) a[k] = static_cast<T>(a[k] symbol b[k]); \
-    return a;                                                            \
-  }                                                                      \
-  template <detail::ScalarFor<T> S>                                      \
-  friend constexpr Vec operator symbol(const Vec& a, const S& b) {       \
-    return a symbol Vec(b);                                              \
-  }                                                                      \
-  template <detail::ScalarFor<T> S>                                      \
-  friend constexpr Vec operator symbol(const S& a, const Vec& b) {       \
-    return Vec(a) symbol b;                                              \
-  }                                                                      \
-  template <class Other>                                                 \
-  friend constexpr Vec& operator symbol##=(Vec & a, const Other & b) {   \
-    return a = a symbol b;                                               \
+#define KILN_DEFINE_OPERATOR(symbol, name)                             \
+  friend constexpr Vec operator symbol(const Vec& a, const Vec& b) {   \
+    return lanewise<detail::lane::name>(a, b);                         \
+  }                                                                    \
+  template <detail::ScalarFor<T> S>                                    \
+  friend constexpr Vec operator symbol(const Vec& a, const S& b) {     \
+    return lanewise<detail::lane::name>(a, b);                         \
+  }                                                                    \
+  template <detail::ScalarFor<T> S>                                    \
+  friend constexpr Vec operator symbol(const S& a, const Vec& b) {     \
+    return lanewise<detail::lane::name>(a, b);                         \
+  }                                                                    \
+  template <class Other>                                               \
+  friend constexpr Vec& operator symbol##=(Vec & a, const Other & b) { \
+    return a = a symbol b;                                             \
   }
   KILN_VEC_OPERATORS(KILN_DEFINE_OPERATOR)
 #undef KILN_DEFINE_OPERATOR
 
  private:
+  template <class Op, class X, class Y>
+  static constexpr Vec lanewise(const X& x, const Y& y) {
+    using A = detail::lane::Operand<Op, T, X>;
+    using B = detail::lane::Operand<Op, T, Y>;
+    const auto at = [](const auto& operand, int k) {
+      if constexpr (std::is_same_v<decltype(operand), const Vec&>)
+        return operand[k];
+      else
+        return operand;
+    };
+    Vec result{};
+    for (int k = 0; k < N; ++k) {
+      result[k] = static_cast<T>(
+          detail::lane::apply<Op, A, B>(static_cast<A>(at(x, k)), static_cast<B>(at(y, k))));
+    }
+    return result;
+  }
+
   template <class Self>
   static constexpr auto& lane(Self& self, int k) {
     if constexpr (N > 4) {

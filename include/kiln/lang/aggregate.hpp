@@ -60,7 +60,7 @@ struct ArrayElement {
 };
 
 inline NodeId item_place(const Handle& whole, NodeId index) {
-  const NodeId array = whole.place();
+  const NodeId array = whole.place(Variable::Role::temporary);
   Trace& trace = Trace::current();
   const Type& type = trace.program().type(array);
   return trace.apply(ops::element, *type.element,

@@ -22,7 +22,9 @@ KILN_API void trace_body(Callback<void()> body, bool captures_nothing) {
 
 KILN_API Branch::Branch(const Condition& condition, Callback<void()> body, bool captures_nothing)
     : Branch(Trace::current(condition.handle().where()), condition.handle().take(), body,
-             captures_nothing) {}
+             captures_nothing) {
+  user_statement_ = condition.lifetime();
+}
 
 KILN_API Branch::Branch(Trace& trace, NodeId condition, Callback<void()> body,
                         bool captures_nothing)
@@ -49,11 +51,19 @@ KILN_API Branch Branch::extend(const Condition& condition, Callback<void()> body
                                bool captures_nothing) {
   Trace& trace = Trace::current(condition.handle().where());
   check_continues(trace);
+  // Within one C++ statement, all that follows the last arm belongs to the new condition.
+  if (user_statement_.expired() && trace.has_effects_after(end_)) {
+    fail<TraceError>(
+        trace.where(),
+        {"other statements stand between this else_if_ or case_ and the arm before it. "
+         "Write the whole chain as one expression"});
+  }
   const NodeId test = condition.handle().take();
   ScopedArm arm(trace, statement_, Trace::Arm::otherwise, end_);
   Branch next(trace, test, body, captures_nothing);
   arm.close();
   next.mark_end(trace);
+  next.user_statement_ = condition.lifetime();
   return next;
 }
 

@@ -1,6 +1,7 @@
 // Branches: `if_`, `&&`, `||` and `return_`. Each runs only the side that C++ would.
 #pragma once
 
+#include <memory>
 #include <type_traits>
 #include <utility>
 
@@ -19,8 +20,12 @@ class Condition {
 
   const Handle& handle() const { return handle_; }
 
+  /// As an argument it lasts to the end of the user's statement, and this expires then.
+  std::weak_ptr<void> lifetime() const { return lifetime_ = std::make_shared<char>(); }
+
  private:
   Handle handle_;
+  mutable std::shared_ptr<void> lifetime_;
 };
 
 /// A lambda that gives a value. A span can be called too, but is none.
@@ -71,6 +76,7 @@ class Branch {
   Trace::Mark statement_ = 0;
   Trace::Mark end_ = 0;  ///< What is recorded after this belongs to the condition of an `else_if_`.
   Point point_{};
+  std::weak_ptr<void> user_statement_;
   bool is_continued_ = false;
 };
 
@@ -79,7 +85,10 @@ class Guard {
  public:
   template <NumberValue X>
   Guard(X&& value, SourceLocation where = SourceLocation::current())
-      : condition_(std::forward<X>(value), where), mark_(Trace::current().mark()) {}
+      : condition_(std::forward<X>(value), where), mark_(Trace::current().mark()) {
+    check_overload<rules::logical_and, element_t<X>, element_t<X>>();
+    check_overload<rules::logical_or, element_t<X>, element_t<X>>();
+  }
 
   KILN_API NodeId join(const Operation& operation, NodeId right) const;
 

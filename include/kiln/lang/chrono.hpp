@@ -107,6 +107,16 @@ template <class Rule, class A, class B>
 concept TimeOperands = KernelOperands<A, B> && (TimeValue<A> || TimeValue<B>) &&
                        requires { typename Rule::template Result<element_t<A>, element_t<B>>; };
 
+/// `d /= n` converts `n` to the type of the count first, unlike `d / n`.
+template <Time T, AnyValue X>
+decltype(auto) update_operand(const X& operand) {
+  if constexpr (IntegerValue<X> || (NumberValue<X> && Floating<typename T::rep>)) {
+    return kiln::cast<typename T::rep>(operand);
+  } else {
+    return operand;
+  }
+}
+
 // Each operator exists where <chrono> has it, and gives the same type.
 #define KILN_DEFINE_OPERATOR(symbol, name)                                          \
   template <class A, class B>                                                       \
@@ -122,7 +132,7 @@ concept TimeOperands = KernelOperands<A, B> && (TimeValue<A> || TimeValue<B>) &&
   template <Time T, class B>                           \
     requires TimeOperands<rules::name, Var<T>, B>      \
   Var<T>& operator symbol##=(Var<T>& a, const B & b) { \
-    return a = a symbol b;                             \
+    return a = a symbol update_operand<T>(b);          \
   }
 KILN_COMPARISON_OPERATORS(KILN_DEFINE_OPERATOR)
 KILN_EQUALITY_OPERATORS(KILN_DEFINE_OPERATOR)

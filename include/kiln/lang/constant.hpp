@@ -52,7 +52,8 @@ void HostTable::add(const Range& range, std::size_t axis) {
     if constexpr (Nesting<Range>::rank > 1) {
       add(part, axis + 1);
     } else {
-      const typename Nesting<Range>::Item element = part;  // `part` may be a proxy.
+      typename Nesting<Range>::Item element = part;  // `part` may be a proxy.
+      clear_padding(element);
       add_element(&element);
     }
   }

@@ -24,15 +24,15 @@ void return_(X&& result, detail::SourceLocation where = detail::SourceLocation::
 
 namespace detail {
 
-/// A parameter as the lambda gets it. Only a value can be changed through a reference.
-template <class P>
-using Lent = std::conditional_t<KernelValue<P>, P&, const P&>;
+/// A parameter for an argument `X`. It stays const, since it may be the caller's own value.
+template <class X>
+using ParameterLike =
+    std::conditional_t<KernelValue<X> && std::is_const_v<std::remove_reference_t<X>>,
+                       const Passed<X>, Passed<X>>;
 
-/// Holds a parameter where it was made, since a `Var` that is moved becomes a copy.
 template <std::size_t K, class X>
-struct HeldParameter {
-  NewParameters source;
-  Passed<X> value = Parts<X>::make(source);
+struct HeldParameter : Held<X> {
+  HeldParameter() : Held<X>(NewParameters{}) {}
 };
 
 template <class Indices, class... Xs>
@@ -42,7 +42,7 @@ template <std::size_t... K, class... Xs>
 struct HeldParameters<std::index_sequence<K...>, Xs...> : HeldParameter<K, Xs>... {
   template <class F>
   decltype(auto) lend_to(const F& body) {
-    return body(static_cast<Lent<Passed<Xs>>>(static_cast<HeldParameter<K, Xs>&>(*this).value)...);
+    return body(static_cast<Lent<Xs>>(static_cast<HeldParameter<K, Xs>&>(*this).value)...);
   }
 };
 
@@ -58,6 +58,9 @@ template <Passable Result>
 struct Returned<Result> : std::type_identity<Passed<Result>> {};
 
 template <class F>
+concept HasOneSignature = !std::is_class_v<F> || requires { &F::operator(); };
+
+template <class F>
 class DeviceFunction : public KnowsCallSite<DeviceFunction<F>> {
   /// Whether the lambda's first parameter is the function itself.
   template <class... Params>
@@ -69,19 +72,25 @@ class DeviceFunction : public KnowsCallSite<DeviceFunction<F>> {
       static_assert(
           always_false<F>,
           "kiln: a device function takes values, spans, and tuples of them. Capture anything else");
-    } else if constexpr (!takes_self<Lent<Passed<Args>>...>) {
-      return std::invoke_result<const F&, Lent<Passed<Args>>...>{};
+    } else if constexpr (!takes_self<Lent<ParameterLike<Args>>...>) {
+      return std::invoke_result<const F&, Lent<ParameterLike<Args>>...>{};
     } else {
       static_assert(
-          std::is_invocable_v<const F&, const DeviceFunction&, Lent<Passed<Args>>...>,
+          std::is_invocable_v<const F&, const DeviceFunction&, Lent<ParameterLike<Args>>...>,
           "kiln: these arguments do not suit the device function's lambda. Check their number and "
-          "types. It takes spans and tuples by value or by const reference");
-      return std::invoke_result<const F&, const DeviceFunction&, Lent<Passed<Args>>...>{};
+          "types. It takes spans, tuples and const values by value or by const reference");
+      return std::invoke_result<const F&, const DeviceFunction&, Lent<ParameterLike<Args>>...>{};
     }
   }
 
   template <class... Args>
-  using ResultOf = Plain<typename decltype(result_of<Args...>())::type>;
+  using WrittenResult = typename decltype(result_of<Args...>())::type;
+  template <class... Args>
+  using ResultOf = Plain<WrittenResult<Args...>>;
+
+  /// As much of an argument's type as the lambda can tell.
+  template <class X>
+  using Told = std::conditional_t<HasOneSignature<F>, Passed<X>, ParameterLike<X>>;
 
  public:
   DeviceFunction(F body, FunctionOptions options, SourceLocation where)
@@ -98,11 +107,14 @@ class DeviceFunction : public KnowsCallSite<DeviceFunction<F>> {
   template <class... Args>
   auto call(Args&&... args) const -> typename Returned<ResultOf<Args...>>::type {
     using Result = ResultOf<Args...>;
+    static_assert(
+        !refers<WrittenResult<Args...>>,
+        "kiln: a device function cannot return a reference. Return a value, a span or a pointer");
     const SourceLocation where = Trace::current().where();
     NodeIds arguments;
     (Parts<Plain<Args>>::flatten(std::forward<Args>(args), arguments), ...);
-    const std::uint32_t function = find_function(state_, &signature<Passed<Args>...>,
-                                                 [this] { trace<Result, Passed<Args>...>(); });
+    const std::uint32_t function = find_function(
+        state_, &signature<Told<Args>...>, [this] { trace<Result, ParameterLike<Args>...>(); });
     const NodeIds results = record_call(function, std::move(arguments), where);
     if constexpr (AnyValue<Result>) {
       return Passed<Result>(FromNode{results[0]});
@@ -137,7 +149,7 @@ class DeviceFunction : public KnowsCallSite<DeviceFunction<F>> {
       if constexpr (AnyValue<Result>) {
         set_result(type_of<element_t<Result>>);
       } else {
-        set_results([] { HeldParameter<0, Result>{}; });
+        set_results([] { HeldParameter<0, Result>(); });
       }
       return_(parameters.lend_to(run), {});
     }

@@ -6,6 +6,7 @@
 #include <type_traits>
 
 #include <kiln/core/host_values.hpp>
+#include <kiln/core/integers.hpp>
 #include <kiln/lang/trace.hpp>
 
 namespace kiln::detail {
@@ -46,13 +47,17 @@ struct Element<T> {
   }
 };
 
+/// An enum with no negative values may be stored as `unsigned`, and yet promote to `int`. The tree
+/// holds it as that `int`, so that its operators are C++'s.
 template <class T>
   requires std::is_enum_v<T>
-struct Element<T> : Element<std::underlying_type_t<T>> {
-  static NodeId constant(T value) {
-    using Underlying = std::underlying_type_t<T>;
-    return Element<Underlying>::constant(static_cast<Underlying>(value));
-  }
+struct Element<T> {
+  using Held = std::conditional_t<UnscopedEnum<T> && sizeof(Computed<T>) == sizeof(T), Computed<T>,
+                                  std::underlying_type_t<T>>;
+  static constexpr bool is_number = true;
+  static constexpr auto& type = type_of<Held>;
+
+  static NodeId constant(T value) { return Element<Held>::constant(static_cast<Held>(value)); }
 };
 
 template <class T>
@@ -73,6 +78,15 @@ struct Element<T*> {
     return Trace::current().convert(bits, type);
   }
 };
+
+/// Zeroes the padding of a value that becomes a constant, whose stray bytes would make each run
+/// compile its kernel again. Only g++ can tell padding from a field.
+template <class T>
+void clear_padding([[maybe_unused]] T& value) {
+#if __has_builtin(__builtin_clear_padding) && !defined(__NVCC__)
+  __builtin_clear_padding(__builtin_addressof(value));
+#endif
+}
 
 /// Gives the first error, and so the clearest, for a type that kernels cannot hold.
 template <class T>

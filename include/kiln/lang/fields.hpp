@@ -41,4 +41,12 @@ struct Methods : Fields<T> {
   using Fields<T>::Fields;
 };
 
+namespace detail {
+
+/// `Methods<T>`, unless a type must put something between that and `Var<T>`.
+template <class T>
+struct BaseOfVar : std::type_identity<Methods<T>> {};
+
+}  // namespace detail
+
 }  // namespace kiln

@@ -40,7 +40,7 @@ struct Fields<std::array<T, N>> : detail::Stored<std::array<T, N>> {
   using Stored = detail::Stored<std::array<T, N>>;
   using Stored::Stored;
 
-  /// Items that are left out at the end are zero.
+  /// Items that are left out at the end are `T{}`.
   Fields(std::initializer_list<Var<T>> items,
          detail::SourceLocation where = detail::SourceLocation::current())
       : Stored(from_items(items, where)) {}
@@ -71,6 +71,10 @@ struct Fields<std::array<T, N>> : detail::Stored<std::array<T, N>> {
     }
     NodeIds parts;
     for (const auto& item : items) parts.push_back(node_of(std::move(item)));
+    if constexpr (!std::is_trivially_default_constructible_v<T> &&
+                  std::is_default_constructible_v<T>) {
+      if (parts.size() < N) parts.resize(N, node_of(T{}));
+    }
     return {assemble(type_of<std::array<T, N>>, std::move(parts))};
   }
 };

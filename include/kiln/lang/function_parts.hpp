@@ -12,7 +12,8 @@ namespace kiln::detail {
 /// Specialised for all that a device function can take or return, with:
 ///  - `type`, the same thing inside the function;
 ///  - `flatten(x, nodes)`, which appends its nodes;
-///  - `make(source)`, which builds one from `source.value(type)` and `source.span(type, rank)`.
+///  - `make(source)`, which builds one from `source.value(type)` and `source.span(type, rank)`;
+///  - `alias(x)`, which makes the values in one that `make` built stand for what `source` gave.
 template <class X>
 struct Parts {};
 
@@ -29,13 +30,15 @@ struct Parts<X> {
   /// Always a place, since the callee may turn out to take it by reference.
   template <class Y>
   static void flatten(Y&& value, NodeIds& nodes) {
-    constexpr bool is_changeable = KernelValue<Y> && std::is_same_v<Y, Plain<Y>&>;
-    if constexpr (is_changeable) {
-      nodes.push_back(node_of(value));
+    if constexpr (KernelValue<Y>) {
+      nodes.push_back(handle_of(value).place(
+          std::is_lvalue_reference_v<Y> ? Variable::Role::local : Variable::Role::temporary));
     } else {
-      nodes.push_back(Handle(node_of(std::forward<Y>(value))).place(Variable::Role::temporary));
+      nodes.push_back(variable_of(value));
     }
   }
+
+  static void alias(const type& value) { handle_of(value).alias(); }
 
   template <class Source>
   static type make(Source& source) {
@@ -54,10 +57,33 @@ struct Parts<Span<T, N>> {
     nodes.insert(nodes.end(), shape.strides.begin(), shape.strides.end());
   }
 
+  static void alias(const type& /*span*/) {}
+
   template <class Source>
   static type make(Source& source) {
     return type(Shape::from_parts(source.span(pointer_to<std::remove_const_t<T>>, N)));
   }
+};
+
+/// How something that stands for the caller's own `X` arrives. Only a value can be changed so.
+template <class X>
+using Lent = std::conditional_t<KernelValue<X> && !std::is_const_v<std::remove_reference_t<X>>,
+                                Passed<X>&, const Passed<X>&>;
+
+/// A member of a tuple inside the function. One that `std::tie` made is still a reference.
+template <class X>
+using PassedMember =
+    std::conditional_t<std::is_lvalue_reference_v<X> && !HostValue<X>, Lent<X>, Passed<X>>;
+
+/// Holds a parameter where it was made, since a `Var` that is moved becomes a copy.
+template <class X>
+struct Held {
+  template <class Source>
+  explicit Held(Source&& source) : value(Parts<Plain<X>>::make(source)) {
+    Parts<Plain<X>>::alias(value);
+  }
+
+  Passed<X> value;
 };
 
 /// `Tuple` holds `Members`, each of which is passed in turn.
@@ -67,23 +93,45 @@ struct TupleParts {
 
   template <class Y>
   static void flatten(const Y& tuple, NodeIds& nodes) {
-    std::apply([&](const auto&... member) { (Parts<Members>::flatten(member, nodes), ...); },
+    std::apply([&](const auto&... member) { (Parts<Plain<Members>>::flatten(member, nodes), ...); },
                tuple);
+  }
+
+  static void alias(const type& tuple) {
+    std::apply([](const auto&... member) { (Parts<Plain<Members>>::alias(member), ...); }, tuple);
   }
 
   template <class Source>
   static type make([[maybe_unused]] Source& source) {
-    return type{Parts<Members>::make(source)...};
+    return type{make_member<Members>(source)...};
+  }
+
+ private:
+  template <class Member, class Source>
+  static PassedMember<Member> make_member(Source& source) {
+    if constexpr (std::is_reference_v<PassedMember<Member>>) {
+      return Trace::current().own(new Held<Member>(source)).value;
+    } else {
+      return Parts<Plain<Member>>::make(source);
+    }
   }
 };
 
 template <Passable... Xs>
   requires(!AnyValue<std::tuple<Xs...>>)
-struct Parts<std::tuple<Xs...>> : TupleParts<std::tuple<Passed<Xs>...>, Plain<Xs>...> {};
+struct Parts<std::tuple<Xs...>> : TupleParts<std::tuple<PassedMember<Xs>...>, Xs...> {};
 
 template <Passable A, Passable B>
   requires(!AnyValue<std::pair<A, B>>)
-struct Parts<std::pair<A, B>> : TupleParts<std::pair<Passed<A>, Passed<B>>, Plain<A>, Plain<B>> {};
+struct Parts<std::pair<A, B>> : TupleParts<std::pair<PassedMember<A>, PassedMember<B>>, A, B> {};
+
+/// Whether it is a reference to a kernel value, or holds one.
+template <class X>
+inline constexpr bool refers = std::is_lvalue_reference_v<X> && KernelValue<X>;
+template <class... Xs>
+inline constexpr bool refers<std::tuple<Xs...>> = (refers<Xs> || ...);
+template <class A, class B>
+inline constexpr bool refers<std::pair<A, B>> = refers<A> || refers<B>;
 
 template <class X, std::size_t... K>
 auto array_parts(std::index_sequence<K...>)

@@ -1,16 +1,40 @@
 #pragma once
 
 #include <utility>
+#include <vector>
 
 #include <kiln/ast/walk.hpp>
 #include <kiln/lang/handle.hpp>
 
 namespace kiln::detail {
 
+/// A container that grows copies its values, and destroys the old ones at once. Inside a branch,
+/// each copy must then be the old variable, as it is for the threads that skip the branch.
+struct Relocations {
+  struct Copy {
+    const Handle* handle = nullptr;  ///< Only compared.
+    Point point{};                   ///< Its own, until the original has gone, and then that one's.
+    bool replaces_original = false;
+  };
+
+  /// The latest copy of a variable, unless that has been used.
+  static Copy& latest(Trace& trace, VariableId variable) {
+    std::vector<Copy>& copies = trace.state<Relocations>().copies;
+    if (copies.size() <= variable) copies.resize(trace.program().variables.size());
+    return copies[variable];
+  }
+
+  std::vector<Copy> copies;
+};
+
 KILN_API Handle::Handle(NodeId value, SourceLocation where) : node_(value) {
   Trace& trace = Trace::current(where);
   point_ = trace.note_made();
   where_ = trace.where();
+  if (const VariableId original = variable_in(trace); original != no_node) {
+    Relocations::Copy& copy = Relocations::latest(trace, original);
+    if (!copy.replaces_original) copy = {this, point_};
+  }
 }
 
 KILN_API Handle::Handle(const void* tree, Lower lower, SourceLocation where)
@@ -24,11 +48,50 @@ KILN_API Handle::Handle(ElementTag, NodeId place) : Handle(place) { state_ = Sta
 KILN_API Handle::Handle(const Handle& other) : Handle(other.place(Variable::Role::temporary)) {}
 
 KILN_API Handle::~Handle() {
-  if (Trace* trace = Trace::active()) trace->note_destroyed(point_, where_);
+  Trace* trace = Trace::active();
+  if (trace == nullptr || !trace->made(point_)) return;
+  end_as_copy(*trace);
+  const VariableId variable = state_ == State::settled ? variable_in(*trace) : no_node;
+  if (!trace->is_outside_block(point_)) {
+    if (variable != no_node) trace->release(variable);
+    return;
+  }
+  if (variable != no_node) {
+    Relocations::Copy& copy = Relocations::latest(*trace, variable);
+    if (copy.handle != nullptr && trace->is_fresh(copy.point)) {
+      copy = {copy.handle, point_, true};
+      return;
+    }
+  }
+  trace->defer_error(trace->where(),
+                     {"a value that was made at ", where_,
+                      " is destroyed inside a device branch or loop, which happens once, while "
+                      "tracing. Assign to the value instead of removing or replacing it"});
+}
+
+/// The variable that the value is, or is still only a copy of. Else `no_node`.
+KILN_API VariableId Handle::variable_in(const Trace& trace) const {
+  const std::vector<Node>& nodes = trace.program().nodes;
+  return node_ < nodes.size() && nodes[node_].is(Code::variable) ? nodes[node_].variable()
+                                                                 : no_node;
+}
+
+/// A copy that is used can no longer replace its original, unless that has gone already.
+KILN_API void Handle::end_as_copy(Trace& trace) const {
+  const VariableId original = state_ == State::settled ? no_node : variable_in(trace);
+  if (original == no_node) return;
+  Relocations::Copy& copy = Relocations::latest(trace, original);
+  if (copy.handle != this) return;
+  if (copy.replaces_original) {
+    point_ = copy.point;
+    state_ = State::settled;
+  }
+  copy = {};
 }
 
 KILN_API Trace& Handle::visit() const {
   Trace& trace = Trace::current(Trace::active() == nullptr ? where_ : SourceLocation{});
+  if (trace.made(point_)) end_as_copy(trace);
   trace.check_visible(point_, where_);
   return trace;
 }
@@ -43,7 +106,7 @@ KILN_API NodeId Handle::expression() const {
 
 KILN_API NodeId Handle::place(Variable::Role role) const {
   if (state_ == State::field) {
-    const NodeId whole = whole_->place();
+    const NodeId whole = whole_->place(role);
     Trace& trace = Trace::current();
     return trace.apply(ops::member, *trace.program().type(whole).fields[node_].type, {whole},
                        node_);
@@ -61,22 +124,23 @@ KILN_API NodeId Handle::place(Variable::Role role) const {
 }
 
 KILN_API bool Handle::take_inline() const {
-  return state_ == State::pending && visit().is_fresh(point_) && !std::exchange(is_spent_, true);
+  if (state_ != State::pending) return false;
+  const Trace& trace = visit();
+  return state_ == State::pending && trace.is_fresh(point_) && !std::exchange(is_spent_, true);
 }
 
 KILN_API NodeId Handle::take() const {
-  return take_inline() ? expression() : place(Variable::Role::temporary);
+  if (take_inline()) return expression();
+  const NodeId value = place(Variable::Role::temporary);
+  Trace& trace = Trace::current();
+  const Node& whole = whole_of(trace.program(), value);
+  if (whole.is(Code::variable)) trace.release(whole.variable());
+  return value;
 }
 
-KILN_API NodeId Handle::take_as_arm(bool is_rvalue) const {
-  if (state_ == State::element || (state_ == State::pending && is_rvalue)) {
-    Trace& trace = visit();
-    if (!trace.is_fresh(point_) && !trace.has_written_since(point_) &&
-        !std::exchange(is_spent_, true)) {
-      return freeze_variables(trace, expression());
-    }
-  }
-  return is_rvalue ? take() : place();
+KILN_API void Handle::alias() const {
+  visit();
+  state_ = State::settled;
 }
 
 KILN_API void Handle::declare_as(std::string name) const {
@@ -100,14 +164,6 @@ KILN_API NodeId Handle::freeze_place(Trace& trace, NodeId place) const {
     NodeId& operand = node.operands[k];
     operand = k == 0 && has_whole ? freeze_place(trace, operand) : copy_at_point(trace, operand);
   }
-  return add_node(trace.program(), std::move(node));
-}
-
-/// The same expression, with its variables as they were at the point.
-KILN_API NodeId Handle::freeze_variables(Trace& trace, NodeId value) const {
-  Node node = trace.program()[value];
-  if (node.is(Code::variable)) return copy_at_point(trace, value);
-  for (NodeId& operand : node.operands) operand = freeze_variables(trace, operand);
   return add_node(trace.program(), std::move(node));
 }
 

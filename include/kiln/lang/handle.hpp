@@ -42,8 +42,8 @@ class Handle {
   /// The expression that the value was made from.
   KILN_API NodeId expression() const;
 
-  /// The value as an arm of `select`: its loads wait until the arm is chosen.
-  KILN_API NodeId take_as_arm(bool is_rvalue) const;
+  /// Makes a new copy of a variable stand for the variable itself.
+  KILN_API void alias() const;
 
   /// Declares the value now, under a name that the debugger shows.
   KILN_API void declare_as(std::string name) const;
@@ -56,7 +56,8 @@ class Handle {
   KILN_API Trace& visit() const;
   KILN_API NodeId copy_at_point(Trace& trace, NodeId value) const;
   KILN_API NodeId freeze_place(Trace& trace, NodeId place) const;
-  KILN_API NodeId freeze_variables(Trace& trace, NodeId value) const;
+  KILN_API VariableId variable_in(const Trace& trace) const;
+  KILN_API void end_as_copy(Trace& trace) const;
 
   mutable State state_ = State::pending;
   mutable bool is_spent_ = false;  ///< Printed inline once. A second time would double the tree.
@@ -64,7 +65,7 @@ class Handle {
   const Handle* whole_ = nullptr;
   const void* tree_ = nullptr;
   Lower lower_ = nullptr;
-  Point point_{};
+  mutable Point point_{};
   SourceLocation where_{};
 };
 

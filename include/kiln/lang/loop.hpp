@@ -52,7 +52,9 @@ class Range {
  public:
   struct Cursor : LoopCursor {
     using LoopCursor::LoopCursor;
-    Var<T> operator*() const { return Var<T>(FromNode{counter()}); }
+    Var<T> operator*() const {
+      return Var<T>(FromNode{Trace::current().convert(counter(), type_of<T>)});
+    }
   };
 
   Range(NodeId start, NodeId stop, NodeId step) : bounds_(start, stop, step) {}
@@ -78,13 +80,27 @@ class Range {
   Bounds bounds_;
 };
 
-/// C++ would turn a negative bound into a huge one, and the loop would quietly do nothing.
+/// The type of `start + stop`, unless that is unsigned and the other bound may turn out negative.
+template <class Start, class Stop, class A = element_t<Start>, class B = element_t<Stop>>
+using CounterOf =
+    std::conditional_t<MixedSigns<A, B> &&
+                           KernelValue<std::conditional_t<SignedLike<A>, Start, Stop>>,
+                       Index, decltype(Computed<A>{} + Computed<B>{})>;
+
+/// Whether a loop can count in an `int` as far as this bound goes.
+template <AnyValue Bound>
+bool is_int(const Bound& bound) {
+  if constexpr (HostValue<Bound>) return fits<int>(bound);
+  return std::is_same_v<std::common_type_t<element_t<Bound>, int>, int>;
+}
+
+/// An unsigned counter cannot reach a negative bound.
 template <class T, class Bound>
 void check_sign(const Bound& bound, SourceLocation where) {
-  if constexpr (std::is_unsigned_v<T> && std::is_signed_v<Bound>) {
-    if (bound >= 0) return;
+  if constexpr (std::is_unsigned_v<T> && SignedLike<Bound>) {
+    if (fits<T>(bound)) return;
     fail<TraceError>(Trace::current(where).where(),
-                     {"one bound of this range is ", +bound,
+                     {"one bound of this range is ", static_cast<Index>(bound),
                       ", but the other is unsigned. Convert that one with cast<Index>(...)"});
   }
 }
@@ -99,14 +115,20 @@ template <detail::AnyValue Start, detail::AnyValue Stop, detail::AnyValue Step =
 auto range(Start start, Stop stop, Step step = 1,
            detail::SourceLocation where = detail::SourceLocation::current()) {
   using namespace detail;
-  static_assert(!Floating<decltype(element_t<Start>{} + element_t<Stop>{} + element_t<Step>{})>,
+  constexpr bool counts_integers = IntegerValue<Start> && IntegerValue<Stop> && IntegerValue<Step>;
+  static_assert(counts_integers,
                 "kiln: range counts in integers. Count steps and scale the counter, or use while_");
-  using T = decltype(element_t<Start>{} + element_t<Stop>{});
+  using T = CounterOf<Start, Stop>;
   check_sign<T>(start, where);
   check_sign<T>(stop, where);
-  const NodeId first = node_as<T>(std::move(start), where);
-  const NodeId last = node_as<T>(std::move(stop));
-  return Range<T>(first, last, node_as<std::int64_t>(std::move(step)));
+  // Mixed signs alone do not cost a loop 64 bits.
+  const bool is_narrow = MixedSigns<element_t<Start>, element_t<Stop>> && std::is_signed_v<T> &&
+                         is_int(start) && is_int(stop);
+  Trace& trace = Trace::current(where);
+  const Type& counter = is_narrow ? types::i32 : type_of<T>;
+  const NodeId first = trace.convert(node_saturated<T>(std::move(start)), counter);
+  const NodeId last = trace.convert(node_saturated<T>(std::move(stop)), counter);
+  return Range<T>(first, last, node_saturated<Index>(std::move(step)));
 }
 
 /// A device loop from 0 to `stop - 1`.

@@ -4,59 +4,55 @@
 #include <type_traits>
 #include <utility>
 
+#include <kiln/lang/enum_operators.hpp>
 #include <kiln/lang/expression.hpp>
-
-// clang-format off
-#define KILN_ARITHMETIC_OPERATORS(X) \
-  X(+, add) X(-, subtract) X(*, multiply) X(/, divide) X(%, remainder) \
-  X(&, bit_and) X(|, bit_or) X(^, bit_xor) X(<<, shift_left) X(>>, shift_right)
-#define KILN_COMPARISON_OPERATORS(X) \
-  X(<, less) X(<=, less_equal) X(>, greater) X(>=, greater_equal)
-#define KILN_EQUALITY_OPERATORS(X) X(==, equal) X(!=, not_equal)
-// clang-format on
 
 namespace kiln::detail {
 
-/// For each operator, its operation and the type of its result.
-namespace rules {
-
-#define KILN_DEFINE_RULE(symbol, name)                                   \
-  struct name {                                                          \
-    static constexpr const Operation& operation = ops::name;             \
-    template <class A, class B>                                          \
-    using Result = decltype(std::declval<A>() symbol std::declval<B>()); \
-  };
-KILN_ARITHMETIC_OPERATORS(KILN_DEFINE_RULE)
-KILN_COMPARISON_OPERATORS(KILN_DEFINE_RULE)
-KILN_EQUALITY_OPERATORS(KILN_DEFINE_RULE)
-#undef KILN_DEFINE_RULE
-
-}  // namespace rules
+/// A 16-bit float has no operators for enums, so C++ makes a `float` of it.
+template <class A, class B>
+concept HalfBesideEnum = (HalfFloat<A> && std::is_enum_v<B>) || (std::is_enum_v<A> && HalfFloat<B>);
 
 template <class Rule, class A, class B>
-constexpr auto check_operator() {
-  if constexpr (requires { typename Rule::template Result<A, B>; }) {
-    return std::type_identity<typename Rule::template Result<A, B>>{};
+NodeId apply_binary(NodeId left, NodeId right) {
+  if constexpr (Rule::template is_overloaded<A, B>) {
+    return apply_overload<Rule, A, B>(left, right);
   } else {
-    static_assert(always_false<A>,
-                  "kiln: C++ has no such operator for these types. %, &, |, ^, << and >> need "
-                  "integers: use fmod(a, b) or cast<int>(a)");
-    return std::type_identity<A>{};
+    Trace& trace = Trace::current();
+    if constexpr (HalfBesideEnum<A, B>) {
+      left = trace.convert(left, types::f32);
+      right = trace.convert(right, types::f32);
+    }
+    return trace.apply(Rule::operation, type_of<ResultOf<Rule, A, B>>, {left, right});
   }
 }
-
-/// A type whose operators take more in a kernel than on the host specialises this.
-template <class Rule, class A, class B>
-struct OperatorResult : decltype(check_operator<Rule, A, B>()) {};
-
-template <class Rule, class A, class B>
-using ResultOf = typename OperatorResult<Rule, A, B>::type;
 
 /// `A` and `B` are the element types of the operands.
 template <class Rule, class A, class B, class Left, class Right>
 auto make_binary(Left&& left, Right&& right) {
-  return make_expression<Rule::operation, ResultOf<Rule, A, B>>({}, std::forward<Left>(left),
-                                                                std::forward<Right>(right));
+  using Result = ResultOf<Rule, A, B>;
+  if constexpr (Rule::template is_overloaded<A, B> || HalfBesideEnum<A, B>) {
+    const NodeId first = child_of(std::forward<Left>(left)).lower();
+    const NodeId second = child_of(std::forward<Right>(right)).lower();
+    return Var<Result>(FromNode{apply_binary<Rule, A, B>(first, second)});
+  } else {
+    return make_expression<Rule::operation, Result>({}, std::forward<Left>(left),
+                                                    std::forward<Right>(right));
+  }
+}
+
+template <class Rule, KernelValue X>
+auto make_unary(X&& operand) {
+  using A = element_t<X>;
+  if constexpr (Rule::template is_overloaded<A>) {
+    return Var<typename Rule::template Result<A>>(
+        FromNode{apply_overload<Rule, A>(node_of(std::forward<X>(operand)))});
+  } else if constexpr (std::is_same_v<Rule, rules::logical_not>) {
+    return make_expression<Rule::operation, bool>({}, std::forward<X>(operand));
+  } else {
+    return make_expression<Rule::operation, typename Rule::template Result<A>>(
+        {}, std::forward<X>(operand));
+  }
 }
 
 /// The left side of `+=` or `++`, with the user's line.
@@ -73,15 +69,14 @@ struct Target {
   Var<T>& variable;
 };
 
-template <class Rule, class B, class A>
+template <class Rule, class Update, class B, class A>
 Var<A>& update(Var<A>& target, NodeId operand) {
-  using Result = ResultOf<Rule, A, B>;
-  static_assert(std::is_constructible_v<A, Result>,
+  static_assert(std::is_constructible_v<A, ResultOf<Rule, A, B>>,
                 "kiln: the result does not convert back to the "
                 "type on the left. Write a = cast<T>(a + b)");
-  Trace& trace = Trace::current();
+  check_overload<Update, A, B>();
   const NodeId place = handle_of(target).place();
-  trace.assign(place, trace.apply(Rule::operation, type_of<Result>, {place, operand}));
+  Trace::current().assign(place, apply_binary<Rule, A, B>(place, operand));
   return target;
 }
 
@@ -89,7 +84,7 @@ template <class X>
 concept KernelNumber = KernelValue<X> && Number<element_t<X>>;
 
 template <class X>
-concept UnnamedNumber = KernelNumber<X> && Unnamed<X>;
+concept UnnamedNumber = KernelNumber<X> && Unnamed<X> && !std::is_enum_v<element_t<X>>;
 
 // Host operands are taken by value throughout, so that a lambda need not capture a constant.
 
@@ -117,16 +112,16 @@ struct Operators<T> {
   KILN_COMPARISON_OPERATORS(KILN_DEFINE_BINARY)
 #undef KILN_DEFINE_BINARY
 
-#define KILN_DEFINE_UPDATE(symbol, name)                                   \
-  template <KernelValue Left>                                              \
-    requires Number<element_t<Left>>                                       \
-  friend auto& operator symbol##=(Left & left, const Operand<T>& right) {  \
-    const Target<element_t<Left>> target(left);                            \
-    return update<rules::name, T>(target.variable, right.handle().take()); \
-  }                                                                        \
-  template <Number Right>                                                  \
-  friend Var<T>& operator symbol##=(Target<T> left, Right right) {         \
-    return update<rules::name, Right>(left.variable, node_of(right));      \
+#define KILN_DEFINE_UPDATE(symbol, name)                                                         \
+  template <KernelValue Left>                                                                    \
+    requires Number<element_t<Left>>                                                             \
+  friend auto& operator symbol##=(Left & left, const Operand<T>& right) {                        \
+    const Target<element_t<Left>> target(left);                                                  \
+    return update<rules::name, rules::name##_update, T>(target.variable, right.handle().take()); \
+  }                                                                                              \
+  template <Number Right>                                                                        \
+  friend Var<T>& operator symbol##=(Target<T> left, Right right) {                               \
+    return update<rules::name, rules::name##_update, Right>(left.variable, node_of(right));      \
   }
   KILN_ARITHMETIC_OPERATORS(KILN_DEFINE_UPDATE)
 #undef KILN_DEFINE_UPDATE
@@ -171,14 +166,12 @@ KILN_DEFINE_FREE(!=, not_equal, KernelNumber)
 
 template <KernelNumber X>
 auto operator+(X&& operand) {
-  return make_expression<ops::cast, decltype(+std::declval<element_t<X>>())>(
-      {}, std::forward<X>(operand));
+  return make_unary<rules::promote>(std::forward<X>(operand));
 }
 
 template <KernelNumber X>
 auto operator-(X&& operand) {
-  return make_expression<ops::negate, decltype(-std::declval<element_t<X>>())>(
-      {}, std::forward<X>(operand));
+  return make_unary<rules::negate>(std::forward<X>(operand));
 }
 
 template <KernelNumber X>
@@ -186,12 +179,12 @@ auto operator~(X&& operand) {
   using T = element_t<X>;
   static_assert(!std::is_same_v<T, bool>, "kiln: ~ on a bool is always true. Use !");
   static_assert(!Floating<T>, "kiln: ~ needs an integer. Use bit_cast or cast first");
-  return make_expression<ops::bit_not, decltype(+std::declval<T>())>({}, std::forward<X>(operand));
+  return make_unary<rules::bit_not>(std::forward<X>(operand));
 }
 
 template <KernelNumber X>
 auto operator!(X&& operand) {
-  return make_expression<ops::logical_not, bool>({}, std::forward<X>(operand));
+  return make_unary<rules::logical_not>(std::forward<X>(operand));
 }
 
 }  // namespace kiln::detail

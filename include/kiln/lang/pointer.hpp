@@ -30,29 +30,30 @@ class Members<T*> {
   const Handle& whole_;
 };
 
-template <class T, IntegerValue X>
-Var<T*> operator+(const Var<T*>& pointer, const X& offset) {
-  return Var<T*>(FromNode{Shape::unbounded(node_of(pointer)).row(node_as<Index>(offset)).data});
+template <class T>
+Var<T*> operator+(const Var<T*>& pointer, const Subscript& offset) {
+  const NodeId start = handle_of(pointer).place(Variable::Role::temporary);
+  return Var<T*>(FromNode{Shape::unbounded(start).row(offset.take()).data});
 }
 
-template <IntegerValue X, class T>
-Var<T*> operator+(const X& offset, const Var<T*>& pointer) {
+template <class T>
+Var<T*> operator+(const Subscript& offset, const Var<T*>& pointer) {
   return pointer + offset;
 }
 
 template <class T, IntegerValue X>
-Var<T*> operator-(const Var<T*>& pointer, const X& offset) {
-  return pointer + -Var<Index>(offset);
+Var<T*> operator-(const Var<T*>& pointer, X&& offset) {
+  return pointer + -Var<Index>(std::forward<X>(offset));
 }
 
-template <class T, IntegerValue X>
-Var<T*>& operator+=(Var<T*>& pointer, const X& offset) {
+template <class T>
+Var<T*>& operator+=(Var<T*>& pointer, const Subscript& offset) {
   return pointer = pointer + offset;
 }
 
-template <class T, IntegerValue X>
-Var<T*>& operator-=(Var<T*>& pointer, const X& offset) {
-  return pointer = pointer - offset;
+template <class T>
+Var<T*>& operator-=(Var<T*>& pointer, const Subscript& offset) {
+  return pointer = pointer - Var<Index>(FromNode{offset.take()});
 }
 
 #define KILN_DEFINE_STEP(symbol, update)           \

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <string_view>
 
@@ -51,11 +52,51 @@ inline std::pair<const char*, const char*> ptx_register(const Type& type) {
                     " bytes. Pass its parts, or use inline_cuda"});
 }
 
+/// Throws if a PTX instruction has an input as its destination. The write would vanish, or change
+/// another value that has the same register.
+inline void check_destinations(std::string_view code, std::size_t first_input) {
+  constexpr std::string_view without_destination[] = {
+      "bar.sync",     "bar.arrive",     "bar.cta.sync",     "bar.cta.arrive",     "bar.warp",
+      "barrier.sync", "barrier.arrive", "barrier.cta.sync", "barrier.cta.arrive", "brx",
+      "call",         "nanosleep",      "stackrestore",     "tcgen05.dealloc"};
+  constexpr std::string_view blanks = " \t\r\n";
+  while (!code.empty()) {
+    code.remove_prefix(std::min(code.find_first_not_of(" \t\r\n{};"), code.size()));
+    const std::string_view word = code.substr(0, code.find_first_of(" \t\r\n;"));
+    const bool is_prefix = word.starts_with('@') || word.ends_with(':');
+    const bool is_comment = word.starts_with("//");
+    const std::size_t end =
+        is_prefix ? word.size() : std::min(code.find(is_comment ? '\n' : ';'), code.size());
+    std::string_view operands = code.substr(0, end).substr(word.size());
+    code.remove_prefix(end);
+    if (is_comment ||
+        std::ranges::any_of(without_destination, [&](auto name) { return word.starts_with(name); }))
+      continue;
+    operands.remove_prefix(std::min(operands.find_first_not_of(blanks), operands.size()));
+    if (operands.starts_with('[')) continue;
+    const std::string_view destination =
+        operands.substr(0, operands.find(operands.starts_with('{') ? '}' : ','));
+    for (std::size_t at = destination.find('%'); at != std::string_view::npos;
+         at = destination.find('%', at + 1)) {
+      std::size_t index = 0;
+      const char* digits = destination.data() + at + 1;
+      if (std::from_chars(digits, destination.data() + destination.size(), index).ptr == digits ||
+          index < first_input)
+        continue;
+      fail<TraceError>(Trace::current().where(),
+                       {"this PTX writes to %", index,
+                        ", which is an input. Declare a register for scratch, or make it the "
+                        "result: x = inline_ptx<T>(...), which is %0"});
+    }
+  }
+}
+
 inline std::string ptx_body(const RawCode& raw, const Type& result, const NodeIds& operands) {
   const auto convert = [](const Type& type, std::string_view to, Pieces value) {
     return concat(
         {type.is_arithmetic() ? "static_cast<" : "kiln_bit_cast<", to, ">(", concat(value), ")"});
   };
+  check_destinations(raw.code, result == types::nothing ? 0 : 1);
   std::string inputs;
   for (std::size_t k = 0; k < operands.size(); ++k) {
     const Type& type = Trace::current().program().type(operands[k]);
@@ -73,7 +114,9 @@ inline std::string ptx_body(const RawCode& raw, const Type& result, const NodeId
 }
 
 KILN_API NodeId record_raw(RawLanguage language, const RawCode& raw, const Type& result,
-                           NodeIds operands) {
+                           std::initializer_list<RawOperand> given) {
+  NodeIds operands;
+  for (const RawOperand& operand : given) operands.push_back(operand.node);
   Trace& trace = Trace::current();
   const bool has_result = result != types::nothing;
   const bool is_ptx = language == RawLanguage::ptx;
@@ -86,10 +129,14 @@ KILN_API NodeId record_raw(RawLanguage language, const RawCode& raw, const Type&
                                   : concat({"#error ", detail::quoted(refusal), "\n"});
 
   std::string types = "class Result";
-  std::string parameters;
+  std::string parameters, arguments;
   for (std::size_t k = 0; k < operands.size(); ++k) {
+    const RawOperand::Passing passing = given.begin()[k].passing;
+    const bool refers = passing == RawOperand::Passing::reference;
     append_item(types, {"class T", k});
-    append_item(parameters, {"T", k, " operand", k});
+    append_item(parameters, {passing == RawOperand::Passing::constant ? "const T" : "T", k,
+                             refers ? "&" : "", " operand", k});
+    append_item(arguments, {refers ? "*${" : "${", k, "}"});
   }
   // The same text is the same function, however often it is traced.
   const std::size_t number =
@@ -100,7 +147,7 @@ KILN_API NodeId record_raw(RawLanguage language, const RawCode& raw, const Type&
 
   Operation base = raw.pure && has_result ? ops::pure_raw : ops::raw;
   if (is_ptx) base.needs = &ops::bit_cast_snippet;
-  CustomOperation custom{concat({name, "<$T>($*)"}), name, concat({head, cuda, "}\n"}),
+  CustomOperation custom{concat({name, "<$T>(", arguments, ")"}), name, concat({head, cuda, "}\n"}),
                          concat({head, cpu, "}\n"})};
   const Operation* operation = add_custom_operation(base, std::move(custom));
   const NodeId call = trace.apply(*operation, result, std::move(operands));

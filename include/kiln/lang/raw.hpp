@@ -25,29 +25,45 @@ namespace detail {
 
 enum class RawLanguage { cuda, ptx };
 
-KILN_API NodeId record_raw(RawLanguage language, const RawCode& raw, const Type& result,
-                           NodeIds operands);
+struct RawOperand {
+  enum class Passing { copy, constant, reference };
+  NodeId node;  ///< For a reference, the address.
+  Passing passing = Passing::copy;
+};
 
+KILN_API NodeId record_raw(RawLanguage language, const RawCode& raw, const Type& result,
+                           std::initializer_list<RawOperand> operands);
+
+/// A variable or an element is the caller's own if the code `may_write`, and else is read-only.
 template <class X>
-NodeId raw_operand(X&& operand) {
-  if constexpr (AnyValue<X>) {
-    return node_of(std::forward<X>(operand));
+RawOperand raw_operand(X&& operand, bool may_write) {
+  if constexpr (KernelValue<X> && std::is_lvalue_reference_v<X>) {
+    const NodeId place = node_of(operand);
+    if (!may_write || std::is_const_v<std::remove_reference_t<X>>)
+      return {place, RawOperand::Passing::constant};
+    return {lower_operation(ops::address, pointer_to<element_t<X>>, {place}, {}),
+            RawOperand::Passing::reference};
+  } else if constexpr (AnyValue<X>) {
+    return {node_of(std::forward<X>(operand))};
   } else {
     static_assert(
         requires { shape_of(operand); },
         "kiln: raw code takes kernel values, host scalars, and spans, which arrive as pointers");
-    return shape_of(operand).data;
+    return {shape_of(operand).data};
   }
 }
 
 template <class T, class... Args>
 auto raw_call(RawLanguage language, const RawCode& raw, Args&&... args) {
   Trace::current(raw.where);
+  [[maybe_unused]] const bool may_write =
+      language == RawLanguage::cuda && (!raw.pure || std::is_void_v<T>);
   if constexpr (std::is_void_v<T>) {
-    record_raw(language, raw, types::nothing, {raw_operand(std::forward<Args>(args))...});
+    record_raw(language, raw, types::nothing,
+               {raw_operand(std::forward<Args>(args), may_write)...});
   } else {
-    return Var<T>(FromNode{
-        record_raw(language, raw, type_of<T>, {raw_operand(std::forward<Args>(args))...})});
+    return Var<T>(FromNode{record_raw(language, raw, type_of<T>,
+                                      {raw_operand(std::forward<Args>(args), may_write)...})});
   }
 }
 

@@ -1,6 +1,8 @@
 // `select`: a choice between two values, which evaluates only the one that it gives.
 #pragma once
 
+#include <array>
+#include <bit>
 #include <type_traits>
 #include <utility>
 
@@ -17,21 +19,25 @@ struct ArmResult : std::type_identity<X> {};
 template <ValueLambda X>
 struct ArmResult<X> : std::invoke_result<X&> {};
 
+/// An arm that is a value. One that is a lambda gets a stand-in, until its branch replaces that.
 template <class T, class X>
-NodeId arm_node(X&& arm) {
+NodeId value_arm(X&& arm) {
   if constexpr (ValueLambda<X>) {
-    return node_as<T>(arm());
-  } else if constexpr (HostValue<X>) {
-    return node_as<T>(arm);
+    return node_of(std::bit_cast<T>(std::array<char, sizeof(T)>{}));
   } else {
-    return convert_node<T, element_t<X>>(
-        handle_of(arm).take_as_arm(!std::is_lvalue_reference_v<X>));
+    return node_as<T>(std::forward<X>(arm));
   }
 }
 
-/// A `select` whose arms may record statements.
-KILN_API NodeId select_by_branch(NodeId condition, const Type& type, Callback<NodeId()> chosen,
-                                 Callback<NodeId()> otherwise);
+template <class T, class X>
+NodeId lambda_arm(X& arm) {
+  if constexpr (ValueLambda<X>) return node_as<T>(arm());
+  return no_node;
+}
+
+/// A `select` whose arms may record statements. One that gives `no_node` leaves `initial`.
+KILN_API NodeId select_by_branch(NodeId condition, const Type& type, NodeId initial,
+                                 Callback<NodeId()> chosen, Callback<NodeId()> otherwise);
 
 }  // namespace detail
 
@@ -53,19 +59,21 @@ auto select(C&& condition, A&& chosen, B&& otherwise,
     };
     return condition ? value_of(chosen) : value_of(otherwise);
   } else {
-    const NodeId test = node_as<bool>(std::forward<C>(condition), where);
-    if constexpr (ValueLambda<A> || ValueLambda<B>) {
-      // An arm that is a value is taken first, while it is still fresh.
-      const NodeId a = ValueLambda<A> ? no_node : arm_node<T>(std::forward<A>(chosen));
-      const NodeId b = ValueLambda<B> ? no_node : arm_node<T>(std::forward<B>(otherwise));
-      return Var<T>(FromNode{select_by_branch(
-          test, type_of<T>, [&] { return ValueLambda<A> ? arm_node<T>(chosen) : a; },
-          [&] { return ValueLambda<B> ? arm_node<T>(otherwise) : b; })});
-    } else {
-      const NodeId a = arm_node<T>(std::forward<A>(chosen));
-      const NodeId b = arm_node<T>(std::forward<B>(otherwise));
-      return Var<T>(FromNode{lower_operation(ops::select, type_of<T>, {test, a, b}, where)});
+    NodeId test = node_as<bool>(std::forward<C>(condition), where);
+    NodeId result = no_node;
+    if constexpr (ValueLambda<A> != ValueLambda<B>)
+      test = Handle(test).place(Variable::Role::temporary);
+    if constexpr (!ValueLambda<A> || !ValueLambda<B>) {
+      const NodeId a = value_arm<T>(std::forward<A>(chosen));
+      const NodeId b = value_arm<T>(std::forward<B>(otherwise));
+      result = lower_operation(ops::select, type_of<T>, {test, a, b}, where);
     }
+    if constexpr (ValueLambda<A> || ValueLambda<B>) {
+      result = select_by_branch(
+          test, type_of<T>, result, [&] { return lambda_arm<T>(chosen); },
+          [&] { return lambda_arm<T>(otherwise); });
+    }
+    return Var<T>(FromNode{result});
   }
 }
 

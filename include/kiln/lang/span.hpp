@@ -40,7 +40,7 @@ NodeIds nodes_of(const Subscript (&numbers)[N]) {
 template <SliceBound X>
 auto slice_bound(X&& bound) {
   if constexpr (IntegerValue<X>) {
-    return Var<Index>(std::forward<X>(bound));
+    return Var<Index>(FromNode{node_saturated<Index>(std::forward<X>(bound))});
   } else {
     return none;
   }

@@ -31,6 +31,25 @@ void require_shape(const Operation& operation, NodeId holds, const char* message
   trace.perform(trace.apply(operation, types::nothing, {holds, site, a, b}));
 }
 
+/// A copy of the pointer `data`. The checks that have been made since the program had `first` nodes
+/// name it as what they guard, so that in an arm of `select` they wait with it.
+inline NodeId guarded(NodeId data, std::size_t first) {
+  Trace& trace = Trace::current();
+  Program& program = trace.program();
+  NodeId copy = data;
+  for (std::size_t id = first; id < program.nodes.size(); ++id) {
+    if (!program.nodes[id].is(Code::require)) continue;
+    if (copy == data) {
+      copy = trace.declare(trace.now(), {&program.type(data), Variable::Role::temporary}, data,
+                           trace.where());
+    }
+    program.nodes[id].payload = program[copy].variable() + 1;
+  }
+  return copy;
+}
+
+inline std::size_t node_count() { return Trace::current().program().nodes.size(); }
+
 inline NodeId product(const NodeIds& factors) {
   NodeId result = Trace::current().integer(1);
   for (const NodeId factor : factors) result = index_math(ops::multiply, {result, factor});
@@ -48,10 +67,11 @@ KILN_API NodeId Shape::element(const NodeIds& indices) const {
 }
 
 KILN_API NodeId Shape::first_element() const {
+  const std::size_t first = node_count();
   const NodeId zero = Trace::current().integer(0);
   require_shape<ShapeError>(ops::require, index_test(ops::greater, size(), zero),
                             "an empty span has no least or greatest element", zero, zero);
-  return unbounded(data).element({zero});
+  return unbounded(guarded(data, first)).element({zero});
 }
 
 KILN_API NodeId Shape::size() const { return product(extents); }
@@ -130,9 +150,10 @@ inline NodeId even_spacing(const Shape& shape) {
 }
 
 KILN_API Shape Shape::reshaped(NodeIds new_extents) const {
+  const std::size_t first = node_count();
   settle_extents(new_extents, size());
   const NodeId spacing = even_spacing(*this);
-  Shape result = row_major(data, std::move(new_extents));
+  Shape result = row_major(guarded(data, first), std::move(new_extents));
   for (NodeId& stride : result.strides) stride = index_math(ops::multiply, {stride, spacing});
   return result;
 }
@@ -155,6 +176,7 @@ KILN_API Shape Shape::broadcast(const NodeIds& new_extents) const {
 
 KILN_API Shape Shape::reinterpreted(const Type& pointer) const {
   Trace& trace = Trace::current();
+  const std::size_t first = node_count();
   const Type& from = *trace.program().type(data).element;
   const Type& to = *pointer.element;
   const NodeId zero = trace.integer(0);
@@ -198,6 +220,7 @@ KILN_API Shape Shape::reinterpreted(const Type& pointer) const {
         "as<U> got a span that starts {} bytes past a multiple of {}, which is the alignment of U",
         excess, alignment);
   }
+  result.data = guarded(result.data, first);
   return result;
 }
 

@@ -7,10 +7,26 @@
 #include <utility>
 #include <vector>
 
+#include <kiln/core/warning.hpp>
 #include <kiln/lang/branch.hpp>
 
 namespace kiln {
 namespace detail {
+
+/// A label for a `T`. One that no `T` equals is kept apart, so that it does not wrap into one.
+template <class T>
+struct Label {
+  template <std::convertible_to<T> X>
+  Label(X label) : value(static_cast<T>(label)) {
+    if constexpr (std::integral<T> && IntegerLike<X>) {
+      using Common = std::common_type_t<T, Computed<X>, int>;
+      if (static_cast<Common>(value) != static_cast<Common>(label)) unreachable = label;
+    }
+  }
+
+  T value;
+  std::optional<long long> unreachable;
+};
 
 template <class T>
 class Switch {
@@ -20,13 +36,13 @@ class Switch {
 
   /// Runs `body` if the value is `label`. No case falls through to the next.
   template <class F>
-  Switch&& case_(T label, F&& body, SourceLocation where = SourceLocation::current()) && {
+  Switch&& case_(Label<T> label, F&& body, SourceLocation where = SourceLocation::current()) && {
     return std::move(*this).case_({label}, body, where);
   }
 
   /// Runs `body` if the value is one of `labels`.
   template <class F>
-  Switch&& case_(std::initializer_list<T> labels, F&& body,
+  Switch&& case_(std::initializer_list<Label<T>> labels, F&& body,
                  SourceLocation where = SourceLocation::current()) && {
     const Condition matches(Var<bool>(FromNode{test(labels, where)}), where);
     if (last_) {
@@ -44,22 +60,28 @@ class Switch {
   }
 
  private:
-  NodeId test(std::initializer_list<T> labels, SourceLocation where) {
+  NodeId test(std::initializer_list<Label<T>> labels, SourceLocation where) {
     Trace& trace = Trace::current(where);
     NodeId any = node_of(false);
-    for (const T label : labels) {
-      if (std::find(seen_.begin(), seen_.end(), label) != seen_.end()) {
-        fail<TraceError>(trace.where(),
-                         {"this switch_ already has a case for ", static_cast<long long>(label)});
+    for (const Label<T>& label : labels) {
+      if (label.unreachable) {
+        warn(trace.where(), {"the type of this switch_ cannot hold ", *label.unreachable,
+                             ", so that label never matches"});
+        continue;
       }
-      seen_.push_back(label);
-      any = trace.apply(ops::logical_or, types::boolean, {any, node_of(value_ == label)});
+      const auto number = static_cast<long long>(label.value);
+      if (std::find(seen_.begin(), seen_.end(), number) != seen_.end())
+        fail<TraceError>(trace.where(), {"this switch_ already has a case for ", number});
+      seen_.push_back(number);
+      const NodeId matches =
+          trace.apply(ops::equal, types::boolean, {node_of(value_), node_of(label.value)});
+      any = trace.apply(ops::logical_or, types::boolean, {any, matches});
     }
     return any;
   }
 
   Var<T> value_;
-  std::vector<T> seen_;
+  std::vector<long long> seen_;
   std::optional<Branch> last_;
 };
 

@@ -1,10 +1,14 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <utility>
 
+#include <kiln/ast/lifetimes.hpp>
+#include <kiln/ast/sink_into_arms.hpp>
 #include <kiln/ast/walk.hpp>
 #include <kiln/core/library_files.hpp>
+#include <kiln/core/warning.hpp>
 #include <kiln/lang/trace.hpp>
 #include <kiln/lang/trace_limits-inl.hpp>
 
@@ -51,6 +55,8 @@ KILN_API Program Trace::finish() {
   for (std::size_t k = 0; k < function_scopes_.size(); ++k)
     program_.functions[k].body = collect(function_scopes_[k], 0);
   for (const auto check : finish_checks_) check(program_);
+  check_lifetimes(program_);
+  sink_into_arms(program_);
   return std::move(program_);
 }
 
@@ -125,7 +131,6 @@ KILN_API Trace::Mark Trace::record(Statement statement) {
 }
 
 KILN_API void Trace::assign(NodeId target, NodeId value) {
-  if (!whole_of(program_, target).is(Code::variable)) ++writes_;
   record({.kind = Statement::Kind::assign,
           .target = target,
           .value = convert(value, program_.type(target))});
@@ -133,7 +138,6 @@ KILN_API void Trace::assign(NodeId target, NodeId value) {
 
 KILN_API NodeId Trace::perform(NodeId expression) {
   const Node& node = program_[expression];
-  if ((node.operation->effects & (effect::writes | effect::communicates)) != 0) ++writes_;
   if (*node.type == types::nothing) {
     record({.kind = Statement::Kind::evaluate, .value = expression});
     return no_node;
@@ -224,6 +228,32 @@ KILN_API bool Trace::has_statements_after(Mark mark) const {
   return mark != none;
 }
 
+KILN_API bool Trace::has_effects_after(Mark mark) const {
+  Table is_declared(program_.variables.size());
+  for (Table pending{entries_[mark].next}; !pending.empty();) {
+    const Mark at = pending.back();
+    pending.pop_back();
+    if (at == none) continue;
+    const Entry& entry = entries_[at];
+    pending.push_back(entry.next);
+    for (const std::uint32_t arm : entry.arms) {
+      if (arm != none) pending.push_back(scopes_[arm].first);
+    }
+    const Statement& statement = entry.statement;
+    if (entry.is_mark) continue;
+    if (statement.kind >= Statement::Kind::break_loop) return true;
+    if (statement.value != no_node &&
+        (program_[statement.value].operation->effects & effect::stays) != 0)
+      return true;
+    if (statement.target == no_node) continue;
+    const Node& whole = whole_of(program_, statement.target);
+    if (!whole.is(Code::variable)) return true;
+    if (statement.kind != Statement::Kind::assign) is_declared[whole.variable()] = 1;
+    if (is_declared[whole.variable()] == 0) return true;
+  }
+  return false;
+}
+
 KILN_API Trace::Mark Trace::record_at(Mark mark, Statement statement) {
   limits_.count_statement(program_, where_);
   ++epoch_;
@@ -248,7 +278,7 @@ KILN_API void Trace::enter_with(Mark statement, Arm arm, Mark mark) {
 
 KILN_API bool Trace::is_in_loop() const { return scopes_[scope_].is_in_loop; }
 
-KILN_API Point Trace::now() const { return {serial_, scopes_[scope_].last, epoch_, writes_}; }
+KILN_API Point Trace::now() const { return {serial_, scopes_[scope_].last, epoch_}; }
 
 KILN_API Point Trace::note_made() {
   limits_.count_value(program_, where_);
@@ -256,7 +286,7 @@ KILN_API Point Trace::note_made() {
 }
 
 KILN_API void Trace::check_visible(Point point, SourceLocation origin) const {
-  if (point.trace != serial_) {
+  if (!made(point)) {
     fail<TraceError>(where_, {"this uses a value from another kernel, made at ", origin,
                               ". Pass it as an argument instead"});
   }
@@ -268,19 +298,28 @@ KILN_API void Trace::check_visible(Point point, SourceLocation origin) const {
                  origin, ". Pass it as an argument"});
   }
   if (!home.is_open) {
-    fail<TraceError>(where_, {"this uses a value outside the branch or loop that made it, at ",
-                              origin, ". Declare a Var before that block and assign to it inside"});
+    fail<TraceError>(where_,
+                     {"this uses a value outside the branch or loop that made it, at ", origin,
+                      ". Declare a Var before that block and assign to it inside. A container must "
+                      "have all its values before the block too"});
   }
 }
 
-KILN_API void Trace::note_destroyed(Point point, SourceLocation origin) {
-  if (point.trace != serial_) return;
+KILN_API bool Trace::is_outside_block(Point point) const {
   const std::uint32_t home = entries_[point.anchor].block;
-  if (home == scope_ || !scopes_[home].is_open) return;
-  defer_error(where_, {"a value that was made at ", origin,
-                       " is destroyed inside a device branch or loop, which happens once, while "
-                       "tracing. Assign to the value instead of "
-                       "replacing or resizing what holds it"});
+  return home != scope_ && scopes_[home].is_open;
+}
+
+KILN_API void Trace::release(VariableId variable) {
+  NodeId& released = program_.variables[variable].released;
+  released = std::min(released, static_cast<NodeId>(program_.nodes.size()));
+}
+
+KILN_API void Trace::warn_of_misfit(Piece value, Piece outcome) const {
+  warn_once(concat({where_, " misfit"}),
+            {where_, ": ", value, " does not fit the type that it goes to, and becomes ", outcome,
+             ". Use a wider type, or write cast<T>(...) if that is meant. In flag ? var : n, C++ "
+             "converts n to the type of the Var"});
 }
 
 KILN_API void Trace::defer_error(SourceLocation where, Pieces message) {

@@ -16,7 +16,6 @@ struct Point {
   std::uint32_t trace = 0;
   std::uint32_t anchor = 0;  ///< The statement that came last.
   std::uint32_t epoch = 0;   ///< Advances with anything that could change an expression's value.
-  std::uint32_t writes = 0;  ///< Advances with each write to memory.
 };
 
 /// One run of a kernel's lambda. It is this thread's current trace for as long as it lives.
@@ -40,6 +39,7 @@ class Trace {
   KILN_API Program finish();
 
   Program& program() { return program_; }
+  const Program& program() const { return program_; }
   /// The last place that was seen in the user's code, as opposed to kiln's or the C++ library's.
   SourceLocation where() const { return where_; }
 
@@ -69,6 +69,8 @@ class Trace {
   KILN_API void leave();
   KILN_API Mark mark();
   KILN_API bool has_statements_after(Mark mark) const;
+  /// Whether any of them jumps, or changes more than the variables that they declare.
+  KILN_API bool has_effects_after(Mark mark) const;
   /// Enters an arm, and moves into it all that follows the mark.
   KILN_API void enter_with(Mark statement, Arm arm, Mark mark);
   /// Records `statement` in the place of `mark`.
@@ -98,10 +100,16 @@ class Trace {
   KILN_API Point note_made();
   /// Whether an expression from `point` would have the same value here.
   bool is_fresh(Point point) const { return point.epoch == epoch_; }
-  bool has_written_since(Point point) const { return point.writes != writes_; }
+  bool made(Point point) const { return point.trace == serial_; }
+  /// Whether the point lies outside the branch or the loop that is being traced.
+  KILN_API bool is_outside_block(Point point) const;
   /// Throws unless a value that was made at `point`, in the user's line `origin`, can be used here.
   KILN_API void check_visible(Point point, SourceLocation origin) const;
-  KILN_API void note_destroyed(Point point, SourceLocation origin);
+  /// Notes that the user's code has moved from a variable, or has no name for it any more.
+  KILN_API void release(VariableId variable);
+
+  /// Warns that a host integer does not fit where it goes.
+  KILN_API void warn_of_misfit(Piece value, Piece outcome) const;
 
   /// For destructors, which cannot throw: `finish` throws it.
   KILN_API void defer_error(SourceLocation where, Pieces message);
@@ -167,7 +175,6 @@ class Trace {
   std::uint32_t serial_;
   std::uint32_t scope_ = none;
   std::uint32_t epoch_ = 0;
-  std::uint32_t writes_ = 0;
 };
 
 /// Enters an arm of a statement until it is closed. If C++ leaves it any other way, the statements

@@ -3,6 +3,7 @@
 
 #include <boost/hana/basic_tuple.hpp>
 #include <boost/hana/unpack.hpp>
+#include <limits>
 #include <type_traits>
 #include <utility>
 
@@ -61,7 +62,7 @@ template <class X>
 concept NumberValue = AnyValue<X> && Number<element_t<X>>;
 
 template <class X>
-concept IntegerValue = AnyValue<X> && std::is_integral_v<element_t<X>>;
+concept IntegerValue = AnyValue<X> && IntegerLike<element_t<X>>;
 
 /// Operands of an operation that belongs in the kernel, since not all of them are host values.
 template <class... Xs>
@@ -124,11 +125,59 @@ NodeId convert_node(NodeId value) {
   }
 }
 
+/// Warns if a host integer is about to lose its value in a `T`. That is all that kiln sees of
+/// `flag ? byte_var : -1`.
+template <class T, class X>
+void check_fit(const X& value) {
+  if constexpr (IntegerLike<X> && (Integer<T> || HalfFloat<T>)) {
+    const auto number = +static_cast<Computed<X>>(value);
+    if constexpr (Integer<T>) {
+      if (!fits<T>(number)) Trace::current().warn_of_misfit(number, +static_cast<T>(number));
+    } else if (const T rounded = number; rounded - rounded != 0) {
+      Trace::current().warn_of_misfit(number, "infinite");
+    }
+  }
+}
+
 /// The node for an operand, converted to `T`.
 template <class T, AnyValue X>
 NodeId node_as(X&& operand, SourceLocation where = {}) {
+  using From = element_t<X>;
   Trace::current(where);
-  return convert_node<T, element_t<X>>(node_of(std::forward<X>(operand)));
+  if constexpr (type_of<From>.is_record() && !std::is_same_v<From, T>) {
+    static_assert(HostValue<X>,
+                  "kiln: a struct's conversion is host code, which a kernel cannot run. Use its "
+                  "fields, or give Var a method");
+    return node_of(static_cast<T>(operand));
+  } else {
+    check_fit<T>(operand);
+    return convert_node<T, From>(node_of(std::forward<X>(operand)));
+  }
+}
+
+/// The same, but an integer that `T` cannot hold becomes the nearest one that it can. `T` is at
+/// least as wide as the operand.
+template <class T, AnyValue X>
+NodeId node_saturated(X&& operand, SourceLocation where = {}) {
+  using From = element_t<X>;
+  if constexpr (!Integer<T> || !MixedSigns<T, From>) {
+    return node_as<T>(std::forward<X>(operand), where);
+  } else if constexpr (HostValue<X>) {
+    return node_as<T>(saturated<T>(operand), where);
+  } else {
+    using Wide = decltype(+Computed<From>{});
+    const NodeId value = node_as<Wide>(std::forward<X>(operand), where);
+    const NodeId limit =
+        node_of(static_cast<Wide>(SignedLike<From> ? 0 : std::numeric_limits<T>::max()));
+    return convert_node<T, Wide>(
+        lower_operation(SignedLike<From> ? ops::max : ops::min, type_of<Wide>, {value, limit}, {}));
+  }
+}
+
+/// A variable that holds the value that an operand has now, for code that uses it more than once.
+template <AnyValue X>
+NodeId variable_of(X&& operand) {
+  return Handle(node_of(std::forward<X>(operand))).place(Variable::Role::temporary);
 }
 
 /// An operand whose value is taken where it is written. Operators cannot have default arguments,

@@ -12,30 +12,31 @@ namespace kiln {
 
 /// A variable of type `T` in a kernel. It copies, converts and computes as a `T` does.
 template <class T>
-class Var : public Methods<T>, public detail::Operators<T> {
+class Var : public detail::BaseOfVar<T>::type, public detail::Operators<T> {
   static_assert(detail::check_element<T>());
   static_assert(!std::is_const_v<T>, "kiln: write const Var<T>, not Var<const T>");
+  using Base = typename detail::BaseOfVar<T>::type;
   using Where = detail::SourceLocation;
 
  public:
   using value_type = T;
-  using Methods<T>::Methods;
+  using Base::Base;
 
   /// Starts as `T{}`.
   Var(Where where = Where::current()) : Var(T{}, where) {}
 
   Var(const Var& other, Where where = Where::current())
-      : Methods<T>(detail::FromNode{detail::node_as<T>(other, where)}) {}
+      : Base(detail::FromNode{detail::node_as<T>(other, where)}) {}
 
   template <detail::ConvertsTo<T> X>
     requires detail::Arithmetic<X>
   explicit(detail::Truncates<X, T>) Var(X value, Where where = Where::current())
-      : Methods<T>(detail::FromNode{detail::node_as<T>(value, where)}) {}
+      : Base(detail::FromNode{detail::node_as<T>(value, where)}) {}
 
   template <detail::ConvertsTo<T> X>
     requires(!detail::Arithmetic<detail::Plain<X>>)
   explicit(detail::Truncates<X, T>) Var(X&& value, Where where = Where::current())
-      : Methods<T>(detail::FromNode{detail::node_as<T>(std::forward<X>(value), where)}) {}
+      : Base(detail::FromNode{detail::node_as<T>(std::forward<X>(value), where)}) {}
 
   /// By value, so that the right side is read before the left is evaluated, as in C++.
   Var& operator=(Var value) & {
@@ -102,7 +103,15 @@ auto cast(X&& value, detail::SourceLocation where = detail::SourceLocation::curr
   static_assert(
       requires(element_t<X> from) { static_cast<element_t<To>>(from); },
       "kiln: C++ has no conversion between these types. To keep the bits, use bit_cast");
-  return detail::make_expression<detail::ops::cast, element_t<To>>(where, std::forward<X>(value));
+  using T = element_t<To>;
+  constexpr bool has_parts = detail::type_of<T>.is_record() || detail::type_of<T>.is_array() ||
+                             detail::type_of<element_t<X>>.is_record();
+  if constexpr (has_parts && !std::is_same_v<T, element_t<X>>) {
+    detail::Trace::current(where);
+    return Var<T>(std::forward<X>(value));
+  } else {
+    return detail::make_expression<detail::ops::cast, T>(where, std::forward<X>(value));
+  }
 }
 
 /// In a generic function, `cast<T>(2)` gives a kernel value if `T` is one.

@@ -6,6 +6,7 @@
 #include <kiln/core/vec.hpp>
 #include <kiln/lang/aggregate.hpp>
 #include <kiln/lang/branch.hpp>
+#include <kiln/lang/select.hpp>
 
 namespace kiln {
 namespace detail {
@@ -59,47 +60,52 @@ template <class A, class B>
 concept VecOperands = KernelOperands<A, B> && ((VecValue<A> && OperandOfVec<B, element_t<A>>) ||
                                                (VecValue<B> && OperandOfVec<A, element_t<B>>));
 
-/// Reads an operand once, as a whole, and appends its lanes. A scalar stands for `repeats` lanes.
+/// Reads an operand once, as a whole, and gives its lanes as `T`s. A scalar stands for `repeats`.
 template <class T, class X>
-void append_lanes(NodeIds& lanes, X&& operand, int repeats = 1) {
+NodeIds lanes_of(X&& operand, int repeats) {
   Trace& trace = Trace::current();
-  const Var<element_t<X>> copy = std::forward<X>(operand);
-  const NodeId whole = handle_of(copy).place(Variable::Role::temporary);
   using Traits = VecTraits<element_t<X>>;
+  const NodeId whole = variable_of(std::forward<X>(operand));
+  NodeIds lanes;
   for (int k = 0; k < (Traits::is_vec ? Traits::lanes : repeats); ++k) {
     const NodeId lane = Traits::is_vec ? trace.apply(ops::member, type_of<typename Traits::Lane>,
                                                      {whole}, static_cast<std::uint64_t>(k))
                                        : whole;
-    lanes.push_back(trace.convert(lane, type_of<T>));
+    lanes.push_back(convert_node<T, typename Traits::Lane>(lane));
   }
+  return lanes;
 }
 
-/// The vector `V` whose lanes are `compute` of those of the operands.
-template <class V, class Compute, class... Operands>
-Var<V> lanewise(Compute compute, Operands&&... operands) {
-  using T = typename VecTraits<V>::Lane;
-  constexpr std::size_t count = VecTraits<V>::lanes;
-  NodeIds lanes, results;
-  (append_lanes<T>(lanes, std::forward<Operands>(operands), count), ...);
-  for (std::size_t k = 0; k < count; ++k) {
-    const auto lane = [&](std::size_t operand) {
-      return Var<T>(FromNode{lanes[operand * count + k]});
-    };
-    results.push_back(node_as<T>(compute(lane)));
-  }
-  return Var<V>(FromNode{assemble(type_of<V>, std::move(results))});
+/// The vector `V` whose lanes are `compute` of their numbers.
+template <class V, class Compute>
+Var<V> make_vec(Compute compute) {
+  NodeIds lanes;
+  for (std::size_t k = 0; k < VecTraits<V>::lanes; ++k)
+    lanes.push_back(node_as<typename VecTraits<V>::Lane>(compute(k)));
+  return Var<V>(FromNode{assemble(type_of<V>, std::move(lanes))});
 }
 
-#define KILN_DEFINE_OPERATOR(symbol)                                                               \
-  template <class A, class B>                                                                      \
-    requires VecOperands<A, B>                                                                     \
-  auto operator symbol(A&& a, B&& b) {                                                             \
-    return lanewise<element_t<std::conditional_t<VecValue<A>, A, B>>>(                             \
-        [](auto lane) { return lane(0) symbol lane(1); }, std::forward<A>(a), std::forward<B>(b)); \
-  }                                                                                                \
-  template <class T, int N, OperandOfVec<Vec<T, N>> B>                                             \
-  Var<Vec<T, N>>& operator symbol##=(Var<Vec<T, N>>& a, B && b) {                                  \
-    return a = a symbol std::forward<B>(b);                                                        \
+template <class Op, class X, class Y>
+auto lanewise(X&& x, Y&& y) {
+  using V = element_t<std::conditional_t<VecValue<X>, X, Y>>;
+  using A = lane::Operand<Op, typename VecTraits<V>::Lane, element_t<X>>;
+  using B = lane::Operand<Op, typename VecTraits<V>::Lane, element_t<Y>>;
+  const NodeIds a = lanes_of<A>(std::forward<X>(x), V::size());
+  const NodeIds b = lanes_of<B>(std::forward<Y>(y), V::size());
+  return make_vec<V>([&](std::size_t k) {
+    return lane::apply<Op, A, B>(Var<A>(FromNode{a[k]}), Var<B>(FromNode{b[k]}));
+  });
+}
+
+#define KILN_DEFINE_OPERATOR(symbol, name)                               \
+  template <class A, class B>                                            \
+    requires VecOperands<A, B>                                           \
+  auto operator symbol(A&& a, B&& b) {                                   \
+    return lanewise<lane::name>(std::forward<A>(a), std::forward<B>(b)); \
+  }                                                                      \
+  template <class T, int N, OperandOfVec<Vec<T, N>> B>                   \
+  Var<Vec<T, N>>& operator symbol##=(Var<Vec<T, N>>& a, B b) {           \
+    return a = a symbol std::move(b);                                    \
   }
 KILN_VEC_OPERATORS(KILN_DEFINE_OPERATOR)
 #undef KILN_DEFINE_OPERATOR
@@ -107,23 +113,29 @@ KILN_VEC_OPERATORS(KILN_DEFINE_OPERATOR)
 template <VecValue A>
   requires KernelValue<A>
 auto operator-(A&& a) {
-  return lanewise<element_t<A>>([](auto lane) { return -lane(0); }, std::forward<A>(a));
+  using T = typename VecTraits<element_t<A>>::Lane;
+  const NodeIds lanes = lanes_of<T>(std::forward<A>(a), 1);
+  return make_vec<element_t<A>>([&](std::size_t k) { return -Var<T>(FromNode{lanes[k]}); });
 }
 
 /// Whether all lanes are equal.
 template <VecValue A, VecValue B>
   requires VecOperands<A, B>
-Var<bool> operator==(const A& a, const B& b) {
-  const Var<element_t<A>> left = a, right = b;
-  Var<bool> are_equal = left[0] == right[0];
-  for (int k = 1; k < left.size(); ++k) are_equal = are_equal && left[k] == right[k];
-  return are_equal;
+Var<bool> operator==(A a, B b) {
+  using T = typename VecTraits<element_t<A>>::Lane;
+  const NodeIds left = lanes_of<T>(std::move(a), 1), right = lanes_of<T>(std::move(b), 1);
+  NodeId are_equal = node_of(true);
+  for (std::size_t k = 0; k < left.size(); ++k) {
+    const NodeId next = node_of(Var<T>(FromNode{left[k]}) == Var<T>(FromNode{right[k]}));
+    are_equal = Trace::current().apply(ops::logical_and, types::boolean, {are_equal, next});
+  }
+  return Var<bool>(FromNode{are_equal});
 }
 
 template <VecValue A, VecValue B>
   requires VecOperands<A, B>
-Var<bool> operator!=(const A& a, const B& b) {
-  return !(a == b);
+Var<bool> operator!=(A a, B b) {
+  return !(std::move(a) == std::move(b));
 }
 
 }  // namespace detail
@@ -133,12 +145,12 @@ struct Fields<Vec<T, N>> : detail::Stored<Vec<T, N>> {
   using Stored = detail::Stored<Vec<T, N>>;
   using Stored::Stored;
 
-  /// From any mix of scalars and shorter vectors, or from a vector of another type.
+  /// From any mix of scalars and shorter vectors, or from a vector of another type. They are
+  /// copied, so braces read them in order.
   template <detail::AnyValue... Parts>
     requires(detail::FillsVec<T, N, element_t<Parts>...> &&
              !(std::is_same_v<element_t<Parts>, Vec<T, N>> && ...))
-  explicit(sizeof...(Parts) == 1) Fields(Parts&&... parts)
-      : Stored(join(1, std::forward<Parts>(parts)...)) {}
+  explicit(sizeof...(Parts) == 1) Fields(Parts... parts) : Stored(join(1, std::move(parts)...)) {}
 
   /// The same value in every lane.
   template <detail::AnyValue S>
@@ -149,7 +161,10 @@ struct Fields<Vec<T, N>> : detail::Stored<Vec<T, N>> {
   template <class... Parts>
   static detail::FromNode join(int repeats, Parts&&... parts) {
     detail::NodeIds lanes;
-    (detail::append_lanes<T>(lanes, std::forward<Parts>(parts), repeats), ...);
+    (detail::check_fit<T>(parts), ...);
+    for (const detail::NodeIds& more :
+         {detail::lanes_of<T>(std::forward<Parts>(parts), repeats)...})
+      lanes.insert(lanes.end(), more.begin(), more.end());
     return {detail::assemble(detail::type_of<Vec<T, N>>, std::move(lanes))};
   }
 };

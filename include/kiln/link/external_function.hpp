@@ -83,8 +83,12 @@ NodeId external_argument(X&& argument) {
   } else {
     static_assert(ConvertsTo<X, T>,
                   "kiln: this argument does not convert to the external function's parameter");
-    const NodeId value =
-        Handle(node_as<T>(std::forward<X>(argument))).place(Variable::Role::temporary);
+    // A const reference is the caller's own value, unless that must be converted.
+    const NodeId node = node_as<T>(std::forward<X>(argument));
+    const bool is_own = std::is_reference_v<P> &&
+                        std::is_convertible_v<std::add_pointer_t<X>, const Var<T>*> &&
+                        std::is_lvalue_reference_v<X>;
+    const NodeId value = is_own ? node : Handle(node).place(Variable::Role::temporary);
     return std::is_reference_v<P> ? Trace::current().apply(ops::address, pointer_to<T>, {value})
                                   : value;
   }

@@ -18,9 +18,9 @@ namespace detail {
 /// A bound of a slice, with the caller's line.
 struct HostBound {
   HostBound(Omitted /*none*/, SourceLocation place = SourceLocation::current()) : where(place) {}
-  template <std::integral X>
+  template <IntegerLike X>
   HostBound(X bound, SourceLocation place = SourceLocation::current())
-      : value(static_cast<Index>(bound)), where(place) {}
+      : value(saturated<Index>(bound)), where(place) {}
 
   std::optional<Index> value;
   SourceLocation where;

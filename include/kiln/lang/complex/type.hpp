@@ -146,8 +146,9 @@ struct Fields<std::complex<T>> : detail::Stored<std::complex<T>> {
 
  private:
   Var<T> read(const detail::Operation& part, detail::SourceLocation where) const {
-    return Var<T>(detail::FromNode{
-        detail::lower_operation(part, detail::type_of<T>, {handle_of(*this).place()}, where)});
+    return Var<T>(detail::FromNode{detail::lower_operation(
+        part, detail::type_of<T>, {handle_of(*this).place(detail::Variable::Role::temporary)},
+        where)});
   }
 
   void write(std::uint32_t field, const Var<T>& value) {

@@ -4,7 +4,7 @@
 #include <type_traits>
 #include <utility>
 
-#include <kiln/lang/math/function.hpp>
+#include <kiln/lang/math/signs.hpp>
 
 namespace kiln {
 namespace detail {
@@ -39,17 +39,22 @@ KILN_DEFINE_INTRINSIC(sad, nullptr, unsigned, (T x, T y, unsigned sum), "{ retur
     { return sum + (x < y ? unsigned(y) - unsigned(x) : unsigned(x) - unsigned(y)); })
 KILN_DEFINE_PORTABLE(hadd, nullptr, T, (T x, T y), { return (x & y) + ((x ^ y) >> 1); })
 KILN_DEFINE_PORTABLE(rhadd, nullptr, T, (T x, T y), { return (x | y) - ((x ^ y) >> 1); })
+// These are for `call_mixed`. Each corrects the unsigned result where `x` is negative.
+KILN_DEFINE_PORTABLE(mixed_mulhi, &math::mulhi_snippet, T, (T x, T y), { return kiln_mulhi(x, y) - (x > ~x ? y : 0); })
+KILN_DEFINE_PORTABLE(mixed_hadd, &math::hadd_snippet, T, (T x, T y), { return kiln_hadd(x, y) - (x & ~(~T(0) >> 1)); })
+KILN_DEFINE_PORTABLE(mixed_rhadd, &math::rhadd_snippet, T, (T x, T y), { return kiln_rhadd(x, y) - (x & ~(~T(0) >> 1)); })
+KILN_DEFINE_PORTABLE(mixed_distance, nullptr, T, (T x, T y), { return x > ~x || x < y ? y - x : x - y; })
 // clang-format on
 
 template <class... Xs>
-inline constexpr bool are_integers = (Integer<element_t<Xs>> && ...);
+inline constexpr bool are_integers = (Integer<Computed<element_t<Xs>>> && ...);
 
 template <class... Xs>
 inline constexpr bool are_words = are_integers<Xs...> && ((sizeof(element_t<Xs>) <= 4) && ...);
 
 /// The type that an operator would compute in.
 template <class... Xs>
-using Promoted = decltype((0 + ... + element_t<Xs>{}));
+using Promoted = decltype((0 + ... + Computed<element_t<Xs>>{}));
 
 template <const Operation& Op, class Host, class X>
 constexpr auto count_bits(Host host, SourceLocation where, X&& x) {
@@ -60,11 +65,27 @@ constexpr auto count_bits(Host host, SourceLocation where, X&& x) {
   return call_as<Op, std::make_unsigned_t<T>, int>(host, where, std::forward<X>(x));
 }
 
-template <const Operation& Op, class Host, class... Xs>
-constexpr auto call_integer(Host host, SourceLocation where, Xs&&... operands) {
-  static_assert(are_integers<Xs...>,
+/// With mixed signs the result is signed. A mean, unlike a product's upper half, then needs 64
+/// bits.
+template <const Operation& Op, const Operation& Mixed, class Host, class MixedHost, class X,
+          class Y>
+constexpr auto call_integer(Host host, MixedHost mixed_host, SourceLocation where, X&& x, Y&& y) {
+  static_assert(are_integers<X, Y>,
                 "kiln: mulhi, hadd and rhadd take 8-, 16-, 32- and 64-bit integers");
-  return call_as<Op, Promoted<Xs...>>(host, where, std::forward<Xs>(operands)...);
+  using A = element_t<X>;
+  using B = element_t<Y>;
+  using T = Promoted<X, Y>;
+  if constexpr (!MixedSigns<A, B>) {
+    return call_as<Op, T>(host, where, std::forward<X>(x), std::forward<Y>(y));
+  } else if constexpr (KernelOperands<X, Y> &&
+                       (HostBesideUnsigned<X, B> || HostBesideUnsigned<Y, A>)) {
+    return call_as<Op, T>(host, where, beside<B>(std::forward<X>(x), where),
+                          beside<A>(std::forward<Y>(y), where));
+  } else {
+    using Wide = std::conditional_t<Op.name == "mulhi", T, std::uint64_t>;
+    return call_mixed<Mixed, Wide, std::make_signed_t<Wide>>(mixed_host, where, std::forward<X>(x),
+                                                             std::forward<Y>(y));
+  }
 }
 
 }  // namespace detail
@@ -79,17 +100,22 @@ KILN_DEFINE_MATH_1(clz, Scalars, detail::portable::kiln_clz, detail::count_bits<
 /// The place of the lowest set bit, from 1, or 0 if there is none.
 KILN_DEFINE_MATH_1(ffs, Scalars, detail::portable::kiln_ffs, detail::count_bits<detail::math::ffs>)
 
+#define KILN_DEFINE_INTEGER(name)                                                              \
+  template <class X, class Y>                                                                  \
+    requires detail::Scalars<X, Y>                                                             \
+  constexpr auto name(X&& x, Y&& y, KILN_WHERE) {                                              \
+    using namespace detail;                                                                    \
+    return call_integer<math::name, math::mixed_##name>(                                       \
+        KILN_ON_HOST(portable::kiln_##name), KILN_ON_HOST(portable::kiln_mixed_##name), where, \
+        std::forward<X>(x), std::forward<Y>(y));                                               \
+  }
 /// The upper half of the whole product.
-KILN_DEFINE_MATH_2(mulhi, Scalars, detail::portable::kiln_mulhi,
-                   detail::call_integer<detail::math::mulhi>)
-
+KILN_DEFINE_INTEGER(mulhi)
 /// The mean, rounded down. It cannot overflow.
-KILN_DEFINE_MATH_2(hadd, Scalars, detail::portable::kiln_hadd,
-                   detail::call_integer<detail::math::hadd>)
-
+KILN_DEFINE_INTEGER(hadd)
 /// The mean, rounded up.
-KILN_DEFINE_MATH_2(rhadd, Scalars, detail::portable::kiln_rhadd,
-                   detail::call_integer<detail::math::rhadd>)
+KILN_DEFINE_INTEGER(rhadd)
+#undef KILN_DEFINE_INTEGER
 
 /// The bits in reverse order.
 template <detail::Scalars X>
@@ -102,7 +128,8 @@ constexpr auto brev(X&& x, KILN_WHERE) {
 }
 
 /// Four of the eight bytes of `x` and `y`. Each hexadecimal digit of `selector` picks one.
-template <detail::Scalars X, detail::Scalars Y, detail::Scalars Selector>
+template <class X, class Y, class Selector>
+  requires detail::Scalars<X, Y, Selector>
 constexpr auto byte_perm(X&& x, Y&& y, Selector&& selector, KILN_WHERE) {
   using namespace detail;
   static_assert(are_words<X, Y, Selector>, "kiln: byte_perm takes 8-, 16- and 32-bit integers");
@@ -112,7 +139,8 @@ constexpr auto byte_perm(X&& x, Y&& y, Selector&& selector, KILN_WHERE) {
 }
 
 /// The product of the low 24 bits of each.
-template <detail::Scalars X, detail::Scalars Y>
+template <class X, class Y>
+  requires detail::Scalars<X, Y>
 constexpr auto mul24(X&& x, Y&& y, KILN_WHERE) {
   using namespace detail;
   static_assert(are_words<X, Y>, "kiln: mul24 takes 8-, 16- and 32-bit integers");
@@ -121,14 +149,23 @@ constexpr auto mul24(X&& x, Y&& y, KILN_WHERE) {
 }
 
 /// `|x - y| + sum`, as an `unsigned`.
-template <detail::Scalars X, detail::Scalars Y, detail::Scalars Sum>
+template <class X, class Y, class Sum>
+  requires detail::Scalars<X, Y, Sum>
 constexpr auto sad(X&& x, Y&& y, Sum&& sum, KILN_WHERE) {
   using namespace detail;
   static_assert(are_words<X, Y, Sum>, "kiln: sad takes 8-, 16- and 32-bit integers");
   using T = Promoted<X, Y>;
-  return call<math::sad, unsigned>(
-      KILN_ON_HOST(portable::kiln_sad), where, converted<T>(std::forward<X>(x), where),
-      converted<T>(std::forward<Y>(y), where), converted<unsigned>(std::forward<Sum>(sum), where));
+  if constexpr (MixedSigns<element_t<X>, element_t<Y>>) {
+    return call_mixed<math::mixed_distance, T, unsigned>(
+               KILN_ON_HOST(portable::kiln_mixed_distance), where, std::forward<X>(x),
+               std::forward<Y>(y)) +
+           converted<unsigned>(std::forward<Sum>(sum), where);
+  } else {
+    return call<math::sad, unsigned>(KILN_ON_HOST(portable::kiln_sad), where,
+                                     converted<T>(std::forward<X>(x), where),
+                                     converted<T>(std::forward<Y>(y), where),
+                                     converted<unsigned>(std::forward<Sum>(sum), where));
+  }
 }
 
 }  // namespace kiln

@@ -35,24 +35,56 @@ KILN_DEFINE_PORTABLE(floor_fmod, &math::c_library, T, (T a, T b), {
   const T rest = fmod(a, b);
   return rest == 0 ? copysign(T(0), b) : (rest < 0) != (b < 0) ? rest + b : rest;
 })
+// The bits of a signed and an unsigned operand, in either order, as unsigned `T`s.
+KILN_DEFINE_PORTABLE(mixed_quotient, nullptr, T, (T a, bool a_is_signed, bool rounds_up, T b), {
+  const bool is_negative = a_is_signed ? a > ~a : b > ~b;
+  if (is_negative) (a_is_signed ? a : b) *= ~T(0);
+  const T size = b == 0 ? 0 : a / b + (a % b != 0 && is_negative != rounds_up);
+  return is_negative ? 0 - size : size;
+})
+KILN_DEFINE_PORTABLE(mixed_mod, &math::mixed_quotient_snippet, T, (T a, bool a_is_signed, bool, T b), {
+  return b == 0 ? 0 : a - b * kiln_mixed_quotient(a, a_is_signed, false, b);
+})
 // clang-format on
 
-/// `Op`, marked so that its divisor is checked as that of `/` is.
+/// `Op`, marked so that its divisor, which is its last operand, is checked as that of `/` is.
 template <const Operation& Op>
 inline constexpr Operation dividing{Op.name,  Op.spelling,   Op.conversion,       Op.effects,
                                     Op.needs, Op.precedence, Code::rounded_divide};
 
 template <const Operation& Op, class Host, class X, class Y>
 constexpr auto call_division(Host host, SourceLocation where, X&& x, Y&& y) {
+  using A = element_t<X>;
   using T = Promoted<X, Y>;
-  return call_as<dividing<Op>, T>(host, where, converted<T>(std::forward<X>(x), where),
-                                  converted<T>(std::forward<Y>(y), where));
+  if constexpr (HostBesideUnsigned<Y, A>) {
+    return call_division<Op>(host, where, std::forward<X>(x), beside<A>(y, where));
+  } else if constexpr (!MixedSigns<A, element_t<Y>>) {
+    return call_as<dividing<Op>, T>(host, where, converted<T>(std::forward<X>(x), where),
+                                    converted<T>(std::forward<Y>(y), where));
+  } else if constexpr (Op.name == math::floor_mod.name) {
+    using Result = std::conditional_t<SignedLike<A>, T, std::make_signed_t<T>>;
+    return converted<Result>(
+        call<dividing<math::mixed_mod>, T>(KILN_ON_HOST(portable::kiln_mixed_mod), where,
+                                           converted<T>(std::forward<X>(x), where), SignedLike<A>,
+                                           false, converted<T>(std::forward<Y>(y), where)),
+        where);
+  } else {
+    // The negative of an unsigned dividend needs another bit.
+    using Wide = std::conditional_t<SignedLike<A>, T, std::uint64_t>;
+    return converted<std::make_signed_t<Wide>>(
+        call<dividing<math::mixed_quotient>, Wide>(
+            KILN_ON_HOST(portable::kiln_mixed_quotient), where,
+            converted<Wide>(std::forward<X>(x), where), SignedLike<A>,
+            Op.name == math::ceil_div.name, converted<Wide>(std::forward<Y>(y), where)),
+        where);
+  }
 }
 
 }  // namespace detail
 
 #define KILN_DEFINE_DIVISION(name, of_floats)                                                \
-  template <detail::Scalars X, detail::Scalars Y>                                            \
+  template <class X, class Y>                                                                \
+    requires detail::Scalars<X, Y>                                                           \
   constexpr auto name(X&& x, Y&& y, KILN_WHERE) {                                            \
     using namespace detail;                                                                  \
     if constexpr (Floating<Promoted<X, Y>>) {                                                \
@@ -72,7 +104,8 @@ KILN_DEFINE_DIVISION(floor_mod, floor_fmod)
 #undef KILN_DEFINE_DIVISION
 
 /// The quotient, rounded up. Unlike `(x + y - 1) / y`, it cannot overflow.
-template <detail::Scalars X, detail::Scalars Y>
+template <class X, class Y>
+  requires detail::Scalars<X, Y>
 constexpr auto ceil_div(X&& x, Y&& y, KILN_WHERE) {
   using namespace detail;
   static_assert(!Floating<Promoted<X, Y>>,

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include <kiln/lang/math/real.hpp>
+#include <kiln/lang/math/signs.hpp>
 #include <kiln/lang/select.hpp>
 
 namespace kiln {
@@ -28,54 +29,93 @@ KILN_DEFINE_INTRINSIC(saturate, nullptr, T, (T x),
 KILN_DEFINE_PORTABLE(abs, nullptr, T, (T x), { return x < 0 ? T(0ull - (unsigned long long)x) : x; })
 // clang-format on
 
-/// Narrow integers are compared as ints, since CUDA has no overloads for them.
-template <class T, class X, class Y>
-NodeId extreme(const Operation& operation, X&& x, Y&& y, SourceLocation where) {
-  const NodeId a = node_as<T>(std::forward<X>(x), where);
-  const NodeId b = node_as<T>(std::forward<Y>(y));
-  const NodeId result = lower_operation(operation, types::promoted(type_of<T>), {a, b}, where);
-  return Trace::current().convert(result, type_of<T>);
+/// The type that holds the lesser or the greater of two values.
+template <bool IsLeast, class X, class Y>
+using ExtremeOf = std::conditional_t<IsLeast, SignedCommon<element_t<X>, element_t<Y>>,
+                                     std::common_type_t<element_t<X>, element_t<Y>>>;
+
+/// Calls `use` with the operands of `min`, or of `max`, in the type of its result.
+template <bool IsLeast, class X, class Y, class Use>
+constexpr auto with_extreme_operands(X&& x, Y&& y, SourceLocation where, Use use) {
+  if constexpr (IsLeast && (KernelValue<X> || KernelValue<Y>) &&
+                (HostBesideUnsigned<X, element_t<Y>> || HostBesideUnsigned<Y, element_t<X>>)) {
+    return with_extreme_operands<true>(beside<element_t<Y>>(std::forward<X>(x), where),
+                                       beside<element_t<X>>(std::forward<Y>(y), where), where, use);
+  } else {
+    using T = ExtremeOf<IsLeast, X, Y>;
+    return use(saturated_to<T>(std::forward<X>(x), where),
+               saturated_to<T>(std::forward<Y>(y), where));
+  }
 }
 
-/// A function whose result is one of its operands, in their common type.
-template <const Operation& Op, class Host, class... Xs>
-constexpr auto call_choice(Host host, SourceLocation where, Xs&&... operands) {
-  using T = std::common_type_t<element_t<Xs>...>;
-  return call_as<Op, T>(host, where, converted<T>(std::forward<Xs>(operands), where)...);
+template <const Operation& Op, class X, class Y>
+auto extreme(X&& x, Y&& y, SourceLocation where) {
+  Trace& trace = Trace::current(where);
+  check_overload<rules::less, element_t<X>, element_t<Y>>();
+  const auto compare = [&]<class A, class B>(A&& a, B&& b) {
+    using T = element_t<A>;
+    static_assert(std::totally_ordered<T>, "kiln: min and max need a type that has <");
+    // Narrow integers are compared as ints, since CUDA has no overloads for them.
+    const NodeId result = trace.apply(Op, types::promoted(type_of<T>),
+                                      {node_of(std::forward<A>(a)), node_of(std::forward<B>(b))});
+    return Var<T>(FromNode{trace.convert(result, type_of<T>)});
+  };
+  constexpr bool is_least = Op.code == Code::min;
+  return with_extreme_operands<is_least>(std::forward<X>(x), std::forward<Y>(y), where, compare);
+}
+
+template <const Operation& Op, bool IsLeast, class Host, class X, class Y>
+constexpr auto call_strict(Host host, SourceLocation where, X&& x, Y&& y) {
+  return with_extreme_operands<IsLeast>(
+      std::forward<X>(x), std::forward<Y>(y), where, [&]<class A, class B>(A&& a, B&& b) {
+        return call_as<Op, element_t<A>>(host, where, std::forward<A>(a), std::forward<B>(b));
+      });
+}
+
+/// It has the type of `min(max(x, low), high)`.
+template <class Host, class X, class Low, class High>
+constexpr auto call_clamp(Host host, SourceLocation where, X&& x, Low&& low, High&& high) {
+  using Raised = ExtremeOf<false, X, Low>;
+  if constexpr (HostBesideUnsigned<High, Raised>) {
+    return call_clamp(host, where, std::forward<X>(x), std::forward<Low>(low),
+                      beside<Raised>(high, where));
+  } else {
+    using T = Computed<ExtremeOf<true, Raised, High>>;
+    return call_as<math::clamp, T>(host, where, saturated_to<T>(std::forward<X>(x), where),
+                                   saturated_to<T>(std::forward<Low>(low), where),
+                                   saturated_to<T>(std::forward<High>(high), where));
+  }
 }
 
 }  // namespace detail
 
 // `min` and `max` ignore a NaN. The forms with const operands are spelt as in <algorithm>, but
 // constrained, so they win under `using namespace std`.
-#define KILN_DEFINE_EXTREME(name)                                                               \
-  template <detail::NumberValue X, detail::NumberValue Y>                                       \
-    requires detail::KernelOperands<X, Y>                                                       \
-  auto name(X&& x, Y&& y, KILN_WHERE) {                                                         \
-    using T = std::common_type_t<element_t<X>, element_t<Y>>;                                   \
-    static_assert(std::totally_ordered<T>, "kiln: " #name " needs a type that has <");          \
-    return Var<T>(detail::FromNode{                                                             \
-        detail::extreme<T>(detail::ops::name, std::forward<X>(x), std::forward<Y>(y), where)}); \
-  }                                                                                             \
-  template <class X>                                                                            \
-    requires detail::KernelNumber<X>                                                            \
-  Var<element_t<X>> name(const X& x, const X& y) {                                              \
-    return name(x, y, detail::SourceLocation{});                                                \
-  }                                                                                             \
-  template <class X, class Y, class... Rest>                                                    \
-    requires(sizeof...(Rest) > 0 && detail::Scalars<X, Y, Rest...>)                             \
-  constexpr auto name(X&& x, Y&& y, Rest&&... rest) {                                           \
-    if constexpr (detail::KernelOperands<X, Y>) {                                               \
-      return name(name(std::forward<X>(x), std::forward<Y>(y), detail::SourceLocation{}),       \
-                  std::forward<Rest>(rest)...);                                                 \
-    } else {                                                                                    \
-      return name(name(x, y), std::forward<Rest>(rest)...);                                     \
-    }                                                                                           \
-  }                                                                                             \
-  template <class X, class Z>                                                                   \
-    requires detail::Scalars<X, Z>                                                              \
-  constexpr auto name(const X& x, const X& y, Z z) {                                            \
-    return name(name(x, y), z);                                                                 \
+#define KILN_DEFINE_EXTREME(name)                                                             \
+  template <detail::NumberValue X, detail::NumberValue Y>                                     \
+    requires detail::KernelOperands<X, Y>                                                     \
+  auto name(X&& x, Y&& y, KILN_WHERE) {                                                       \
+    return detail::extreme<detail::ops::name>(std::forward<X>(x), std::forward<Y>(y), where); \
+  }                                                                                           \
+  template <class X>                                                                          \
+    requires detail::KernelNumber<X>                                                          \
+  Var<element_t<X>> name(const X& x, const X& y) {                                            \
+    return name(x, y, detail::SourceLocation{});                                              \
+  }                                                                                           \
+  template <class X, class Y, class... Rest>                                                  \
+    requires(sizeof...(Rest) > 0 && detail::Scalars<X, Y, Rest...>)                           \
+  constexpr auto name(X&& x, Y&& y, Rest&&... rest) {                                         \
+    if constexpr (detail::KernelOperands<X, Y>) {                                             \
+      return name(name(std::forward<X>(x), std::forward<Y>(y), detail::SourceLocation{}),     \
+                  std::forward<Rest>(rest)...);                                               \
+    } else {                                                                                  \
+      return name(name(x, y), std::forward<Rest>(rest)...);                                   \
+    }                                                                                         \
+  }                                                                                           \
+  template <class X, class Z>                                                                 \
+    requires detail::Scalars<X, Z>                                                            \
+  constexpr auto name(const X& x, const X& y, Z z) {                                          \
+    return name(name(x, y), z);                                                               \
   }
 KILN_DEFINE_EXTREME(min)
 KILN_DEFINE_EXTREME(max)
@@ -83,15 +123,14 @@ KILN_DEFINE_EXTREME(max)
 
 /// The smaller value, or NaN if either is one.
 KILN_DEFINE_MATH_2(minimum, Scalars, detail::portable::kiln_minimum,
-                   detail::call_choice<detail::math::minimum>)
+                   detail::call_strict<detail::math::minimum, true>)
 
 /// The larger value, or NaN if either is one.
 KILN_DEFINE_MATH_2(maximum, Scalars, detail::portable::kiln_maximum,
-                   detail::call_choice<detail::math::maximum>)
+                   detail::call_strict<detail::math::maximum, false>)
 
 /// `clamp(x, low, high)`, as in <algorithm>: a NaN stays one.
-KILN_DEFINE_MATH_3(clamp, Scalars, detail::portable::kiln_clamp,
-                   detail::call_choice<detail::math::clamp>)
+KILN_DEFINE_MATH_3(clamp, Scalars, detail::portable::kiln_clamp, detail::call_clamp)
 
 template <class X>
   requires detail::Scalars<X>
@@ -108,7 +147,7 @@ using std::abs;
 template <detail::Scalars X>
   requires detail::ScalarsBeyondStd<X> || std::is_unsigned_v<detail::Plain<X>>
 constexpr auto abs(X&& x, KILN_WHERE) {
-  using T = decltype(+element_t<X>{});
+  using T = decltype(+detail::Computed<element_t<X>>{});
   if constexpr (detail::Floating<T>) {
     return fabs(std::forward<X>(x), where);
   } else if constexpr (detail::HostValue<X>) {

@@ -34,7 +34,18 @@ inline constexpr Snippet fast_snippet{
 KILN_FAST_MATH(KILN_OPERATION)
 #undef KILN_OPERATION
 inline constexpr Operation fast_divide = function("fast_divide", "__fdividef($*)", fast_snippet);
-inline constexpr Operation fast_sincos = storing("fast_sincos", "__sincosf($*)", fast_snippet);
+inline constexpr Snippet fast_sincos_snippet{"fast_sincos",
+                                             R"(
+__device__ inline kiln_Pair<float, float> kiln_fast_sincos(float x) {
+  kiln_Pair<float, float> r;
+  __sincosf(x, &r.first, &r.second);
+  return r;
+}
+)",
+                                             {},
+                                             {&pair_snippet, &fast_snippet}};
+inline constexpr Operation fast_sincos =
+    function("fast_sincos", "kiln_fast_sincos($*)", fast_sincos_snippet);
 
 }  // namespace math
 
@@ -82,8 +93,9 @@ auto divide(X&& x, Y&& y, KILN_WHERE) {
 
 template <detail::Scalars X>
 auto sincos(X&& x, KILN_WHERE) {
-  return detail::call_sincos<detail::math::fast_sincos, typename detail::FastReal<X>::type>(
-      KILN_ON_HOST(kiln::sincos), where, std::forward<X>(x));
+  using T = typename detail::FastReal<X>::type;
+  return detail::call_pair<detail::math::fast_sincos, T>(KILN_ON_HOST(kiln::sincos), where,
+                                                         std::forward<X>(x));
 }
 
 }  // namespace fast

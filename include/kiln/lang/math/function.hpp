@@ -66,9 +66,11 @@
 
 namespace kiln::detail {
 
-/// Integers and floats, on the host or in the kernel.
+/// Integers and floats, on the host or in the kernel. In a kernel, unscoped enums count as
+/// integers.
 template <class... Xs>
-concept Scalars = ((AnyValue<Xs> && Scalar<element_t<Xs>>) && ...);
+concept Scalars = ((AnyValue<Xs> && Scalar<Computed<element_t<Xs>>>) && ...) &&
+                  ((KernelValue<Xs> || ...) || (Scalar<element_t<Xs>> && ...));
 
 /// Those that the standard library's function of the same name does not take.
 template <class... Xs>

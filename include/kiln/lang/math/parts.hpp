@@ -1,6 +1,7 @@
 // Functions with two results. What C stores through a pointer comes back in a `std::pair`.
 #pragma once
 
+#include <array>
 #include <cmath>
 #include <utility>
 
@@ -22,53 +23,68 @@ inline void sincospif(float x, float* sine, float* cosine) { sincospi(x, sine, c
 )",
                                           {&special}};
 
-/// An operation that stores through its last operand.
-constexpr Operation storing(std::string_view name, std::string_view spelling,
-                            const Snippet& needs = c_library) {
-  return {name, spelling, Conversion::none, effect::writes, &needs};
-}
+inline constexpr Snippet pair_snippet{"pair", R"(
+template <class A, class B> struct kiln_Pair { A first; B second; };
+)"};
 
-inline constexpr Operation frexp = storing("frexp", "frexp$f($*)");
-inline constexpr Operation modf = storing("modf", "modf$f($*)");
-inline constexpr Operation remquo = storing("remquo", "remquo$f($*)");
-inline constexpr Operation sincos = storing("sincos", "sincos$f($*)", sincos_snippet);
-inline constexpr Operation sincospi = storing("sincospi", "sincospi$f($*)", sincospi_snippet);
+// Each gives its two results as one value, and so has no effects.
+// clang-format off
+#define KILN_DEFINE_PAIR(name, Second, parameters, needs, single, wide) \
+  inline constexpr Snippet name##_pair{#name "_pair", \
+      "template <class T> __device__ inline kiln_Pair<T, " #Second "> kiln_" #name #parameters " {\n" \
+      "  kiln_Pair<T, " #Second "> r{};\n" \
+      "  if constexpr (sizeof x == 4) " #single "; else " #wide ";\n  return r;\n}\n", {}, {&pair_snippet, &needs}}; \
+  inline constexpr Operation name = function(#name, "kiln_" #name "($*)", name##_pair);
+KILN_DEFINE_PAIR(frexp, int, (T x), c_library, r.first = frexpf(x, &r.second), r.first = frexp(x, &r.second))
+KILN_DEFINE_PAIR(modf, T, (T x), c_library, r.first = modff(x, &r.second), r.first = modf(x, &r.second))
+KILN_DEFINE_PAIR(remquo, int, (T x, T y), c_library, r.first = remquof(x, y, &r.second), r.first = remquo(x, y, &r.second))
+KILN_DEFINE_PAIR(sincos, T, (T x), sincos_snippet, sincosf(x, &r.first, &r.second), sincos(x, &r.first, &r.second))
+KILN_DEFINE_PAIR(sincospi, T, (T x), sincospi_snippet, sincospif(x, &r.first, &r.second), sincospi(x, &r.first, &r.second))
+#undef KILN_DEFINE_PAIR
+// clang-format on
 
 }  // namespace math
 
-template <class T>
-NodeId result_address(const Var<T>& result, SourceLocation where) {
-  return lower_operation(ops::address, pointer_to<T>, {node_of(result)}, where);
+template <class A, class B>
+struct PairType {
+  static constexpr std::array<Field, 2> fields{
+      {{"first", &type_of<A>, 0}, {"second", &type_of<B>, sizeof(A)}}};
+  static constexpr std::string_view names[2][2] = {
+      {"kiln_Pair<float, float>", "kiln_Pair<float, int>"},
+      {"kiln_Pair<double, double>", "kiln_Pair<double, int>"}};
+  static constexpr Type type{.kind = Type::Kind::library,
+                             .name = names[std::is_same_v<A, double>][std::is_same_v<B, int>],
+                             .size = 2 * sizeof(A),
+                             .alignment = alignof(A),
+                             .fields = fields,
+                             .definition = &math::pair_snippet};
+};
+
+/// Gives a `T` and a `Second`, as `host` does for host values.
+template <const Operation& Op, class T, class Second = T, class Host, class... Xs>
+auto call_pair(Host host, SourceLocation where, Xs&&... operands) {
+  if constexpr ((KernelValue<Xs> || ...)) {
+    const Type& type = PairType<Widened<T>, Widened<Second>>::type;
+    const Handle pair(lower_operation(
+        Op, type, {node_as<Widened<T>>(std::forward<Xs>(operands), where)...}, where));
+    const auto part = [&](std::uint32_t field, const Type& to) {
+      return FromNode{Trace::current().convert(Handle(pair, field).take(), to)};
+    };
+    return std::pair<Var<T>, Var<Second>>(part(0, type_of<T>), part(1, type_of<Second>));
+  } else {
+    return std::pair<T, Second>(host(static_cast<Widened<T>>(operands)...));
+  }
 }
 
-/// For a function that returns one result and stores a `Second`.
+/// For a host function that returns one result and stores a `Second`.
 template <const Operation& Op, class Second, class Host, class... Xs>
 auto call_storing(Host host, SourceLocation where, Xs&&... operands) {
-  using T = Real<Xs...>;
-  if constexpr ((KernelValue<Xs> || ...)) {
-    NodeIds nodes{node_as<Widened<T>>(std::forward<Xs>(operands), where)...};
-    const Var<Widened<Second>> second(where);
-    nodes.push_back(result_address(second, where));
-    const Var<T> first(perform<Widened<T>>(Op, std::move(nodes), where), where);
-    return std::pair<Var<T>, Var<Second>>(first, second);
-  } else {
+  const auto both = [host](auto... values) {
     Widened<Second> second{};
-    const T first = host(static_cast<Widened<T>>(operands)..., &second);
-    return std::pair<T, Second>(first, second);
-  }
-}
-
-/// For one that stores a sine and a cosine.
-template <const Operation& Op, class T, class Host, class X>
-auto call_sincos(Host host, SourceLocation where, X&& x) {
-  if constexpr (KernelValue<X>) {
-    const NodeId angle = node_as<Widened<T>>(std::forward<X>(x), where);
-    const Var<Widened<T>> sine(where), cosine(where);
-    perform(Op, {angle, result_address(sine, where), result_address(cosine, where)}, where);
-    return std::pair<Var<T>, Var<T>>(sine, cosine);
-  } else {
-    return std::pair<T, T>(host(static_cast<Widened<T>>(x)));
-  }
+    const auto first = host(values..., &second);
+    return std::pair(first, second);
+  };
+  return call_pair<Op, Real<Xs...>, Second>(both, where, std::forward<Xs>(operands)...);
 }
 
 }  // namespace detail
@@ -88,14 +104,14 @@ KILN_DEFINE_MATH_2(remquo, Scalars, std::remquo, detail::call_storing<detail::ma
 /// The sine and the cosine, for little more than the cost of one.
 template <detail::Scalars X>
 auto sincos(X&& x, KILN_WHERE) {
-  return detail::call_sincos<detail::math::sincos, detail::Real<X>>(
+  return detail::call_pair<detail::math::sincos, detail::Real<X>>(
       [](auto v) { return std::pair(sin(v), cos(v)); }, where, std::forward<X>(x));
 }
 
 /// Those of `x` times pi.
 template <detail::Scalars X>
 auto sincospi(X&& x, KILN_WHERE) {
-  return detail::call_sincos<detail::math::sincospi, detail::Real<X>>(
+  return detail::call_pair<detail::math::sincospi, detail::Real<X>>(
       [](auto v) { return std::pair(sinpi(v), cospi(v)); }, where, std::forward<X>(x));
 }
 

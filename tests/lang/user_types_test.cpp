@@ -1,0 +1,122 @@
+// What a program's own enums and structs define is honoured in a kernel, or its use is refused.
+#include <kiln/algorithm.hpp>
+
+#include "support/testing.hpp"
+
+using namespace kiln;
+using namespace testing;
+
+namespace {
+
+enum { tile_width = 16 };
+enum Small : std::uint8_t { three = 3 };
+
+enum class Heading { north, east, south, west };
+constexpr Heading operator+(Heading from, int turns) { return Heading((int(from) + turns) % 4); }
+
+enum Priority { urgent, normal };
+constexpr bool operator<(Priority a, Priority b) { return int(a) > int(b); }
+
+enum class Access : std::uint8_t { none = 0, read = 1, write = 2, run = 4 };
+constexpr Access operator|(Access a, Access b) { return Access(int(a) | int(b)); }
+constexpr Access operator&(Access a, Access b) { return Access(int(a) & int(b)); }
+constexpr Access operator~(Access a) { return Access(~int(a) & 7); }
+constexpr Access operator^(Access a, Access b) { return Access(int(a) + int(b)); }
+
+}  // namespace
+
+struct Window {
+  Window() = default;
+  Window(int centre, int radius) : first(centre - radius), last(centre + radius) {}
+  int first, last;
+};
+KILN_STRUCT(Window, first, last);
+
+struct Interval {
+  Interval() = default;
+  Interval(int centre, int radius) : first(centre - radius), last(centre + radius) {}
+  int first, last;
+};
+KILN_STRUCT(Interval, first, last);
+
+template <>
+struct kiln::Methods<Interval> : Fields<Interval> {
+  using Fields::Fields;
+  Methods(const Var<int>& centre, const Var<int>& radius)
+      : Fields(centre - radius, centre + radius) {}
+};
+
+struct Particle {
+  Particle() = default;
+  Particle(double position, float weight) : x(position), mass(weight) {}
+  double x = 0;
+  float mass = 1;
+  int id = 7;  // Lies where padding could, and is not listed.
+};
+KILN_STRUCT(Particle, x, mass);
+
+TEST_CASE("an unscoped enum computes as the integer that C++ promotes it to") {
+  CHECK(run(Ints{-17, 0, 0, 0, 0}, [](Span<int> x) {
+          const Var<Small> small = three;
+          static_assert(std::is_same_v<element_t<decltype(x[0] / tile_width)>, int>);
+          x[1] = x[0] / tile_width;
+          x[2] = x[0] - tile_width >= 0;
+          x[3] = x[0] % small;
+          x[4] = max(x[0], tile_width);
+        }) == Ints{-17, -1, 0, -2, 16});
+  CHECK(to_host(to_device({-17, 33}) / tile_width) == Ints{-1, 2});
+}
+
+TEST_CASE("an enum's own operator is refused, with the line") {
+  const auto turn = [](Span<int> x) { x[0] = cast<int>(cast<Heading>(x[0]) + 2); };
+  check_throws<TraceError>([&] { run(Ints{3}, turn); }, {here(-1), "its own operator+"});
+  const auto least = [](Span<int> x) { x[0] = min(cast<Priority>(x[0]), Var<Priority>(urgent)); };
+  check_throws<TraceError>([&] { run(Ints{1}, least); }, {here(-1), "its own operator<"});
+  const auto toggle = [](Span<int> x) { x[0] = cast<int>(cast<Access>(x[0]) ^ Access::read); };
+  check_throws<TraceError>([&] { run(Ints{1}, toggle); }, {here(-1), "its own operator^"});
+  check_throws<TraceError>([] { eval(full(Heading::west, 2) + 2); }, {"its own operator+"});
+}
+
+TEST_CASE("the operators of a bitmask enum work") {
+  CHECK(run(Ints{1, 0, 0}, [](Span<int> x) {
+          Var<Access> access = cast<Access>(x[0]);
+          access |= Access::run;
+          x[0] = cast<int>(access);
+          x[1] = cast<int>(~access);
+          x[2] = (access & Access::write) == Access::none;
+        }) == Ints{5, 2, 1});
+}
+
+TEST_CASE("a constructor that does more than store its arguments is refused") {
+  const auto body = [](Span<int> x) { x[0] = Var<Window>(x[0], 2).last; };
+  check_throws<TraceError>([&] { run(Ints{10}, body); },
+                           {here(-2), "Window has its own constructor", "kiln::Methods<Window>"});
+}
+
+TEST_CASE("a constructor that Methods gives is used") {
+  CHECK(run(Ints{10}, [](Span<int> x) { x[0] = Var<Interval>(x[0], 2).last; }) == Ints{12});
+}
+
+TEST_CASE("a field that is not listed keeps its value") {
+  Particle first(1, 2);
+  first.id = 42;
+  CHECK(to_host(full(first, 3))[2].id == 42);
+
+  const auto after = run<Particle>({first, {}, {}, {}}, [&](Span<Particle> p) {
+    Var<Particle> copy = p[0];
+    copy.mass += 1;
+    p[1] = select(copy.mass > 0, copy, p[2]);
+    p[2] = first;
+    p[3] = {5.0, 6.0f};
+  });
+  CHECK(after[1].mass == 3);
+  CHECK(Ints{after[1].id, after[2].id, after[3].id} == Ints{42, 42, 7});
+}
+
+TEST_CASE("items that an array's braces leave out are value-initialised") {
+  const auto after = run<Particle>({{}}, [](Span<Particle> p) {
+    const Var<std::array<Particle, 2>> pair{Particle(1, 2)};
+    p[0] = pair[1];
+  });
+  CHECK(after[0].mass == 1);
+}
