@@ -1,8 +1,8 @@
 #include <cstdint>
 #include <numeric>
 
+#include "support/lines.hpp"
 #include "support/programs.hpp"
-#include "support/testing.hpp"
 
 using namespace kiln;
 using namespace testing;
@@ -40,6 +40,34 @@ std::string ptx_of(Action action) {
 
 void store_one(Var<Index> i, Span<int> x) { x[i] = 1; }
 void store_two(Var<Index> i, Span<int> x) { x[i] = 2; }
+
+using Body = detail::Callback<void(Var<Index>, Span<int>)>;
+using Body2 = detail::Callback<void(Var<Index>, Var<Index>, Span<int, 2>, Span<int>)>;
+
+/// Runs 8 iterations on 8 zeros, with no checks.
+Ints run_eight(Body body) {
+  const ScopedVariable checks("KILN_CHECKS", "0");
+  auto x = zeros<int>(8);
+  parallel_for(8, [&](Var<Index> i, Span<int> y) { body(i, y); }, x);
+  return to_host(x);
+}
+
+/// The same over a matrix of ones of this shape, and 8 zeros.
+Ints run_matrix(Index rows, Index columns, Body2 body) {
+  const ScopedVariable checks("KILN_CHECKS", "0");
+  auto x = zeros<int>(8);
+  parallel_for(
+      {rows, columns}, [&](auto i, auto j, auto m, auto y) { body(i, j, m, y); },
+      full(1, rows, columns), x);
+  return to_host(x);
+}
+
+/// `body` is on the caller's line.
+template <class Exception>
+void check_refused(Body body, const char* why,
+                   detail::SourceLocation where = detail::SourceLocation::current()) {
+  check_throws<Exception>([&] { run_eight(body); }, {here(0, where) + ":", why}, where);
+}
 
 }  // namespace
 
@@ -270,4 +298,113 @@ TEST_CASE("what makes iterations depend on each other is refused") {
   check_throws<LaunchError>([&] { parallel_for({3, -1}, idle); }, {here(), "{3, -1}", "0 or more"});
   check_contains(first_error("parallel_for({2, 2}, [](auto i) {});"),
                  {"one index for each extent"});
+}
+
+TEST_CASE("a thread's position is refused, since kiln chooses the threads") {
+  check_refused<TraceError>([](auto, auto y) { y[global_id()] = 1; }, "global_id");
+  check_refused<TraceError>([](auto i, auto y) { y[i] = thread_idx().x; }, "thread_idx");
+  check_refused<TraceError>([](auto i, auto y) { y[i] = lane_id(); }, "lane_id");
+  const auto blocks = device_function([] { return grid_dim().x; });
+  check_throws<TraceError>([&] { run_eight([&](auto i, auto y) { y[i] = blocks(); }); },
+                           {place_of("grid_dim()"), "grid_dim"});
+}
+
+TEST_CASE("a plain update of one element by several iterations is refused") {
+  const char* why = "updates would be lost";
+  check_refused<TraceError>([](auto i, auto y) { y[0] += cast<int>(i); }, why);
+  check_refused<TraceError>([](auto i, auto y) { y[7] = max(y[7], cast<int>(i)); }, why);
+  check_refused<TraceError>([](auto, auto y) { *y.data() += 1; }, why);
+  const auto each = [](auto i, auto y) {
+    for (auto k : range(2)) y[k] ^= cast<int>(i);
+  };
+  check_throws<TraceError>([&] { run_eight(each); }, {place_of("y[k] ^="), why});
+  auto few = zeros<int>(4);
+  check_refused<TraceError>([&](auto i, auto y) { ++span_of(few)[y[i] % 4]; }, why);
+  const auto add = device_function([](Var<int>& to, Var<int> v) { to += v; });
+  check_refused<TraceError>([&](auto, auto y) { add(y[1], 2); }, why);
+
+  const auto rows = [](auto i, auto j, auto m, auto y) { y[i] += m(i, j); };
+  check_throws<TraceError>([&] { run_matrix(8, 2, rows); }, {here(-1), why, "{8, 2}"});
+  CHECK(run_matrix(8, 1, rows) == Ints(8, 1));
+  const auto diagonals = [](auto i, auto j, auto m, auto y) { y[2 * i + j] += m(i, j); };
+  check_throws<TraceError>([&] { run_matrix(2, 3, diagonals); }, {here(-1), why});
+  CHECK(run_matrix(4, 2, diagonals) == Ints(8, 1));
+
+  CHECK(run_eight([](auto i, auto y) {
+          y[0] = 1;
+          if_(i == 3, [&] { y[1] += 2; });
+          for (auto k : range(y.size() - 8)) y[k] += 1;
+          auto own = local<int>(1);
+          own[0] = 1;
+          own[0] += 1;
+          while_([&] { return atomic_cas(y[7], 0, 1, {.order = std::memory_order_acquire}) != 0; },
+                 [] {});
+          y[2] += own[0];
+          atomic_store(y[7], 0, {.order = std::memory_order_release});
+        }) == Ints{1, 2, 16, 0, 0, 0, 0, 0});
+}
+
+TEST_CASE("an access that is certain to leave its array is refused with no checks on") {
+  const char* past = "index 8 is out of bounds for axis 0, which has extent 8";
+  check_refused<BoundsError>([](auto i, auto y) { y[i + 1] = 1; }, past);
+  check_refused<BoundsError>([](auto i, auto y) { y[i] = y[i - 1]; }, "index -1 is");
+  check_refused<BoundsError>([](auto i, auto y) { y[2 * cast<int>(i)] = 1; }, "index 14 is");
+  check_refused<BoundsError>([](auto i, auto y) { y[y.size() - i] = 1; }, past);
+  check_refused<BoundsError>([](auto, auto y) { atomic_add(y[8], 1); }, past);
+  const auto pairs = [](auto i, auto y) {
+    for (auto k : range(2)) y[i + k] = 1;
+  };
+  check_throws<BoundsError>([&] { run_eight(pairs); }, {place_of("y[i + k]"), past});
+  const auto few = zeros<int>(4);
+  check_refused<BoundsError>([&](auto i, auto y) { y[i] = span_of(few)[i]; }, "extent 4");
+  const auto next = device_function([](Span<int> y, Var<Index> i) { return y[i + 1]; });
+  check_throws<BoundsError>([&] { run_eight([&](auto i, auto y) { y[i] = next(y, i); }); },
+                            {place_of("return y[i + 1]"), past});
+  const auto turned = [](auto i, auto j, auto m, auto) { m(j, i) = 0; };
+  check_throws<BoundsError>([&] { run_matrix(2, 3, turned); }, {here(-1), "index 2", "axis 0"});
+  const auto by_rows = [](auto i, auto j, auto m, auto) { m[i][j + 1] = 0; };
+  check_throws<BoundsError>([&] { run_matrix(2, 3, by_rows); }, {here(-1), "index 3", "axis 1"});
+}
+
+TEST_CASE("an access that something guards is never refused") {
+  const auto x = to_device(count_up(8));
+  const auto previous = device_function([](Span<const int> y, Var<Index> i) {
+    if_(i == 0, [] { return_(0); });
+    return y[i - 1];
+  });
+  CHECK(run_eight([&](auto i, auto y) {
+          const auto in = span_of(x);
+          Var<Index> k = i + 1;
+          if_(k == 8, [&] { k = 0; });
+          y[i] = in[k] + previous(in, i) + select(i < 7, in[i + 1], 0) + (i > 0 && in[i - 1] > 9);
+          y[i] += in[cast<std::uint8_t>(i + 256)] - in[7 - i];
+          for (auto step : range(3)) {
+            if_(i + step >= 8, [] { break_(); });
+            y[i] += in[i + step] * 0;
+          }
+          return_if(i == 7);
+          y[i] -= in[i + 1];
+        }) == Ints{-6, -3, 1, 5, 9, 13, 17, 13});
+  const auto throws = [](auto i, auto y) {
+    if_(i == 7, [] { throw_<std::domain_error>("the last"); });
+    y[i + 1] = 1;
+  };
+  CHECK_THROWS_AS(run_eight(throws), std::domain_error);
+}
+
+TEST_CASE("a captured array that is also an argument keeps the order of reads and writes") {
+  auto x = to_device(count_up(2048));
+  auto y = zeros<int>(2048);
+  const auto both = [&](auto i, auto a, auto b) {
+    a[i] += 1;
+    b[i] = span_of(x)[i];
+  };
+  parallel_for(2048, both, x, y);
+  CHECK(to_host(y) == tabulate(2048, [](int i) { return i + 1; }));
+  const auto reverse = [&](auto i, auto a, auto b) {
+    span_of(x)[i] = 2 * a[i];
+    b[i] = a[i];
+  };
+  parallel_for(2048, reverse, x, y);
+  CHECK(to_host(y) == tabulate(2048, [](int i) { return 2 * i + 2; }));
 }

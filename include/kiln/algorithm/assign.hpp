@@ -59,10 +59,11 @@ LeafArgument<K> last_axes(const LeafArgument<N>& leaf) {
   return result;
 }
 
-/// Runs the loop. More than three axes are walked with one index.
+/// Runs the loop, unless a function in the expression may reach the output, which it cannot if that
+/// `is_new`. Returns whether it ran. More than three axes are walked with one index.
 template <class T, class E, int N>
-void run_assignment(const LeafArgument<N>& output, const FusedView<E, N>& input,
-                    SourceLocation where) {
+bool run_assignment(const LeafArgument<N>& output, const FusedView<E, N>& input,
+                    [[maybe_unused]] bool is_new, SourceLocation where) {
   constexpr int loop_rank = N <= 3 ? N : 1;
   const auto loop = trace_for<is_stateless<E>>(where, [&] {
     const auto body = [&](Span<T, N>& to) {
@@ -81,43 +82,53 @@ void run_assignment(const LeafArgument<N>& output, const FusedView<E, N>& input,
   });
   const void* const first = output.address();
   const Index size = input.size();
+  if constexpr (UserExpression<E>) {
+    if (!is_new && captures_may_reach(*loop, output.erased())) return false;
+    if (!is_repeatable(*loop)) check_broadcast_effects(input.expression, size, where);
+  }
   run_loop(*loop, {loop_rank == N ? output.layout.extents.data() : &size, loop_rank},
            with_leaves<1>(&first, input).data(), where);
+  return true;
 }
 
 /// The same over the last `K` axes.
 template <class T, int K, class E, int N>
-void assign_axes(const LeafArgument<N>& output, const FusedView<E, N>& input,
+bool assign_axes(const LeafArgument<N>& output, const FusedView<E, N>& input, bool is_new,
                  SourceLocation where) {
   if constexpr (K == N) {
-    run_assignment<T>(output, input, where);
+    return run_assignment<T>(output, input, is_new, where);
   } else {
     const LeafArgument<K> to = last_axes<K>(output);
     FusedView<E, K> from{input.expression, to.layout.extents, {}};
     std::transform(input.leaves.begin(), input.leaves.end(), from.leaves.begin(), last_axes<K, N>);
-    run_assignment<T>(to, from, where);
+    return run_assignment<T>(to, from, is_new, where);
   }
 }
 
+/// Does nothing, and returns false, if the expression may read what this would overwrite.
 template <class T, int N, class E>
-void assign_view(const View<T, N>& view, const E& expression, SourceLocation where) {
+bool try_assign(const View<T, N>& view, const E& expression, bool is_new, SourceLocation where) {
   FusedView<E, N> from = fuse(expression, layout_of(view).extents, where);
-  if (view.size() == 0) return;
-  if (disturbs(view, from, true)) {
-    Array<T, N> staged(layout_of(view).extents, where);
-    assign_view(view_of(staged), expression, where);
-    return assign_view(view, view_of(std::as_const(staged)), where);
-  }
+  if (view.size() == 0) return true;
+  if (disturbs(view, from, true)) return false;
 
   LeafArgument<N> to = leaf_of(view);
   if constexpr (N > 1) {
     const int axes = merge_axes(to, from.leaves);
     if constexpr (N > 3) {
-      if (axes > 3) return assign_axes<T, N>(to, from, where);
+      if (axes > 3) return assign_axes<T, N>(to, from, is_new, where);
     }
-    if (axes > 1) return assign_axes<T, std::min(N, 3)>(to, from, where);
+    if (axes > 1) return assign_axes<T, std::min(N, 3)>(to, from, is_new, where);
   }
-  assign_axes<T, 1>(to, from, where);
+  return assign_axes<T, 1>(to, from, is_new, where);
+}
+
+template <class T, int N, class E>
+void assign_view(const View<T, N>& view, const E& expression, SourceLocation where) {
+  if (try_assign(view, expression, false, where)) return;
+  Array<T, N> staged(layout_of(view).extents, where);
+  try_assign(view_of(staged), expression, true, where);
+  try_assign(view, view_of(std::as_const(staged)), false, where);
 }
 
 }  // namespace detail
@@ -150,7 +161,7 @@ template <detail::Elementwise E>
 Array<element_t<E>, E::rank> eval(
     const E& expression, detail::SourceLocation where = detail::SourceLocation::current()) {
   Array<element_t<E>, E::rank> result(detail::extents_of(where, expression), where);
-  kiln::assign(result, expression, where);
+  detail::try_assign(view_of(result), expression, true, where);
   return result;
 }
 

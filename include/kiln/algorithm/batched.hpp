@@ -7,6 +7,7 @@
 
 #include <kiln/algorithm/assign.hpp>
 #include <kiln/algorithm/core_shapes.hpp>
+#include <kiln/algorithm/shared_elements.hpp>
 
 namespace kiln {
 namespace detail {
@@ -134,7 +135,48 @@ class Batch {
   struct Prepared {
     View<T, N> view;
     Array<std::remove_const_t<T>, Given> copy;
+    View<T, N> output;  ///< Where an output that has been moved to `copy` belongs.
   };
+
+  /// An output that the function may reach in another way is written to a copy first.
+  template <class P, class X>
+  void stage_output([[maybe_unused]] X& prepared, [[maybe_unused]] const ParallelLoop& loop) const {
+    if constexpr (Core<P>::is_output) {
+      const auto& view = prepared.view;
+      if (view.size() == 0 || !captures_may_reach(loop, leaf_of(view).erased())) return;
+      Indices<decltype(prepared.copy)::rank> extents{};
+      std::copy(view.extents().end() - extents.size(), view.extents().end(), extents.begin());
+      prepared.copy = {extents, where_};
+      prepared.output = view;
+      prepared.view = {prepared.copy.data(), row_major<Outer + Core<P>::rank>(view.extents()),
+                       residence_of(view_of(prepared.copy))};
+      try_assign(prepared.view, prepared.output, true, where_);
+    }
+  }
+
+  template <class P, class X>
+  void deliver_output([[maybe_unused]] const X& prepared) const {
+    if constexpr (Core<P>::is_output) {
+      if (prepared.output.data() != nullptr)
+        try_assign(prepared.output, prepared.view, true, where_);
+    }
+  }
+
+  template <class... Xs>
+  void check_outputs(const Xs&... prepared) const {
+    std::array<StridedBytes, sizeof...(Xs)> outputs{};
+    std::size_t count = 0;
+    const auto add = [&]<class P>(std::type_identity<P>, [[maybe_unused]] const auto& each) {
+      if constexpr (Core<P>::is_output) {
+        outputs[count] = {each.view.data(), layout_of(each.view), sizeof(element_t<P>)};
+        for (std::size_t k = 0; k < count; ++k)
+          require_separate_outputs(outputs[k], outputs[count], Outer, "two outputs of map_batched",
+                                   where_);
+        ++count;
+      }
+    };
+    (add(std::type_identity<Params>{}, prepared), ...);
+  }
 
   template <class X>
   static auto argument_of(const X& prepared) {
@@ -151,7 +193,8 @@ class Batch {
       std::conditional_t<HostValue<X>, P, ParameterOf<decltype(argument_of(std::declval<X>()))>>;
 
   template <class F, class... Xs>
-  void launch(F& function, const Xs&... prepared) const {
+  void launch(F& function, Xs... prepared) const {
+    check_outputs(prepared...);
     using Parameters = Signature<ParameterFor<Params, Xs>...>;
     const auto trace = [&] {
       const auto body = [&](ParameterFor<Params, Xs>&... all) {
@@ -163,12 +206,14 @@ class Batch {
       };
       return make_loop(Parameters::trace(body, {.name = "map_batched"}, where_), 1);
     };
-    const auto loop = trace_for<has_no_captures<F>>(where_, trace, function_address(function));
+    const auto loop = trace_for<StatelessOrPlain<F>>(where_, trace, function_address(function));
+    (stage_output<Params>(prepared, *loop), ...);
     const Index count = element_count(extents_);
     const auto run = [&](ArgumentList list) { run_loop(*loop, {&count, 1}, list, where_); };
     [&](auto... args) {
       Parameters::bind(body_of(*loop), where_, run, args...);
     }(argument_of(prepared)...);
+    (deliver_output<Params>(prepared), ...);
   }
 
   /// The last parameter is an output, and so a span.

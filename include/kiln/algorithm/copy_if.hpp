@@ -23,7 +23,7 @@ struct Compact {
         Share<1>::striped(kiln::cast<Index>(block_idx().x) * (threads * items), items);
     const auto values = local<typename Input::value_type>(items);
     for (const auto k : range(items).unroll())
-      values[k] = line[kiln::min(share.position(k), line.size() - 1)];
+      values[k] = line.padded(share.position(k), line.size());
 
     const auto kept = local<unsigned>(items);
     Var<int> warp_count = 0;
@@ -32,7 +32,7 @@ struct Compact {
       warp_count += popc(kept[k]);
     }
     const std::plus<> add;
-    Var<Index> next = Counts(add, mail[0], block_idx().x, grid_dim().x)
+    Var<Index> next = Counts({add}, mail[0], block_idx().x, grid_dim().x)
                           .before_warp(warp_count, threads / warp_size);
     if_(block_idx().x == 0 && thread_idx().x < warp_size, [&] { next = 0; });
 
@@ -73,18 +73,17 @@ struct TagBy {
 };
 
 template <class T, class E>
-Array<Index, 0> compact(const View<T>& to, const E& tagged, SourceLocation where) {
+Array<Index, 0> compact(const View<T>& output, const E& tagged, SourceLocation where) {
   const auto input = fuse(tagged, where);
   Array<Index, 0> count({}, where);
   if (input.size() == 0) return zeroed(std::move(count));
-  if (disturbs(to, input, false)) {
-    // The elements after those that are kept stay as they were.
-    Array<T> staged({to.size()}, where);
-    kiln::copy(staged, to, where);
-    count = compact(view_of(staged), tagged, where);
-    kiln::copy(to, staged, where);
-    return count;
+  const bool is_staged = disturbs(output, input, false);
+  Array<T> staged;
+  if (is_staged) {
+    staged = {{output.size()}, where};
+    kiln::copy(staged, output, where);  // The elements after those that are kept stay as they were.
   }
+  const View<T> to = is_staged ? view_of(staged) : output;
 
   using Body = Compact<T>;
   const Index tiles = blocks_for(input.size(), Body::threads * Body::items);
@@ -94,6 +93,7 @@ Array<Index, 0> compact(const View<T>& to, const E& tagged, SourceLocation where
                  {.grid = tiles, .block = Body::threads, .origin = {where}}, elements, Body{}, to,
                  count, mail);
   });
+  if (is_staged) kiln::copy(output, staged, where);
   return count;
 }
 

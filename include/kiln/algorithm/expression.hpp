@@ -9,6 +9,7 @@
 #include <utility>
 
 #include <kiln/lang/var.hpp>
+#include <kiln/launch/call_sites.hpp>
 #include <kiln/runtime/array.hpp>
 
 namespace kiln {
@@ -61,7 +62,27 @@ template <class X>
 inline constexpr bool is_stateless = true;
 template <class F, class... Terms>
 inline constexpr bool is_stateless<ArrayExpression<F, Terms...>> =
-    std::is_empty_v<F> && (is_stateless<Terms> && ...);
+    Stateless<F> && (is_stateless<Terms> && ...);
+
+namespace elementwise {
+
+/// Only argument-dependent lookup finds it, and so only for the functions of this namespace.
+void is_kilns_own(const auto& function);
+
+}  // namespace elementwise
+
+template <class F>
+concept OwnFunction = requires(const F& function) { is_kilns_own(function); };
+
+/// Whether it may run a function of the user's: that of a `map`, or an operator of a struct.
+template <class X>
+inline constexpr bool has_user_code = !Scalar<element_t<X>>;
+template <class F, class... Terms>
+inline constexpr bool has_user_code<ArrayExpression<F, Terms...>> =
+    !OwnFunction<F> || (has_user_code<Terms> || ...);
+
+template <class X>
+concept UserExpression = Composite<X> && has_user_code<X>;
 
 /// `function` applied to each element of `terms`, which broadcast as in NumPy.
 template <class F, class... Terms>
@@ -111,6 +132,7 @@ Var<T> call_deferred(const F& function, const Values&... values) {
   if constexpr (requires { typename F::IsLazy; }) {
     return F::lazily(values...);
   } else {
+    const TraceContext::Iteration iteration;
     return function(values()...);
   }
 }

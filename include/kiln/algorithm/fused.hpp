@@ -20,7 +20,7 @@ auto with_leaves(ArgumentList list, const FusedView<E, Rank>& input) {
 }
 
 /// Launches `body(FusedSpan, parameters...)`. It is traced once for each line in `launch.origin`,
-/// or at each call if `body` or a function in the expression captures anything. `options` must be
+/// or at each call if `body` or a function in the expression is not stateless. `options` must be
 /// the same each time.
 template <class E, int Rank, class Body, class... Args>
 void launch_fused(const KernelOptions& options, const Launch& launch,
@@ -29,12 +29,13 @@ void launch_fused(const KernelOptions& options, const Launch& launch,
   const SourceLocation where = launch.origin.where;
   const auto trace = [&] {
     const auto with_input = [&](ParameterOf<Args>&... parameters) {
-      body(FusedSpan<E, Rank>(input.expression), parameters...);
+      body(FusedSpan<E, Rank>(input.expression,
+                              input.user_code && has_side_effects(*input.user_code)),
+           parameters...);
     };
     return Parameters::trace(with_input, options, where);
   };
-  constexpr bool is_reusable = is_stateless<E> && std::is_empty_v<Body>;
-  const auto kernel = trace_for<is_reusable>(where, trace);
+  const auto kernel = trace_for<(is_stateless<E> && Stateless<Body>)>(where, trace);
   const auto run = [&](ArgumentList list) {
     launch_kernel(*kernel, launch, with_leaves<sizeof...(Args)>(list, input).data());
   };

@@ -66,7 +66,8 @@ class FusedSpan {
   using value_type = element_t<E>;
   static constexpr int rank = Rank;
 
-  explicit FusedSpan(const E& expression) : expression_(expression) {
+  explicit FusedSpan(const E& expression, bool has_side_effects = false)
+      : expression_(expression), has_side_effects_(has_side_effects) {
     std::size_t k = 0;
     for_each_leaf(expression, [&]<class Leaf>(const Leaf& /*leaf*/) {
       is_in_memory_[k] = !HostValue<Leaf>;
@@ -75,6 +76,9 @@ class FusedSpan {
       leaves_[k++] = Shape::from_parts(Trace::current().add_parameter(type, axes));
     });
   }
+
+  /// If so, each element must be read exactly once.
+  bool has_side_effects() const { return has_side_effects_; }
 
   /// An expression with no array of rank 1 or more counts as one element.
   Var<Index> extent(std::size_t axis) const {
@@ -136,6 +140,7 @@ class FusedSpan {
   }
 
   const E& expression_;
+  bool has_side_effects_;
   std::array<Shape, leaf_count<E>> leaves_;
   std::array<bool, leaf_count<E>> is_in_memory_{};  ///< If not, `data` is the value itself.
 };

@@ -7,6 +7,7 @@
 
 #include <kiln/algorithm/expression.hpp>
 #include <kiln/algorithm/shapes.hpp>
+#include <kiln/algorithm/user_code.hpp>
 #include <kiln/ast/words.hpp>
 
 namespace kiln::detail {
@@ -35,6 +36,7 @@ struct LeafArgument {
 
   bool is_array() const { return kind == LeafKind::array; }
   const void* address() const { return kind == LeafKind::host_scalar ? data : this; }
+  StridedBytes erased() const { return {data, layout, static_cast<Index>(element_size)}; }
 };
 
 /// An expression whose arrays are all broadcast to one shape. It refers to the expression, so it
@@ -46,6 +48,7 @@ struct FusedView {
   const E& expression;
   Indices<Rank> extents;
   std::array<Leaf, leaf_count<E>> leaves;
+  std::shared_ptr<ParallelLoop> user_code{};  ///< From `inspect_expression`, if there is any.
 
   Index size() const { return element_count(extents); }
 
@@ -57,7 +60,7 @@ struct FusedView {
 
   /// The same elements along one axis. It needs `is_flat()`.
   FusedView<E, 1> flat() const {
-    FusedView<E, 1> result{expression, {size()}, {}};
+    FusedView<E, 1> result{expression, {size()}, {}, user_code};
     for (std::size_t k = 0; k < leaves.size(); ++k) {
       const Leaf& leaf = leaves[k];
       result.leaves[k] = {leaf.data,
@@ -98,10 +101,33 @@ auto fuse(const E& expression, const std::array<Index, Rank>& extents, SourceLoc
   return result;
 }
 
-/// The same, in the expression's own shape.
+/// Refuses a part of an expression that is broadcast to `size` elements, and so is computed again
+/// for each, if that would show.
+template <class X>
+void check_broadcast_effects(const X& term, Index size, SourceLocation where) {
+  if constexpr (UserExpression<X>) {
+    if (element_count(extents_of(where, term)) < size) {
+      return require_repeatable(*inspect_expression(term, where),
+                                "a function whose result is broadcast: it would run more than once "
+                                "for each of its elements. Broadcast eval(map(...)) instead");
+    }
+    boost::hana::unpack(term.terms, [&](const auto&... terms) {
+      (check_broadcast_effects(terms, size, where), ...);
+    });
+  }
+}
+
+/// The same in the expression's own shape, for an algorithm that reads each element.
 template <class E>
 auto fuse(const E& expression, SourceLocation where) {
-  return fuse(expression, extents_of(where, expression), where);
+  auto result = fuse(expression, extents_of(where, expression), where);
+  if constexpr (UserExpression<E>) {
+    const Index size = result.size();
+    result.user_code = inspect_expression(expression, where);
+    check_accesses(*result.user_code, {&size, 1}, nullptr, where);
+    if (!is_repeatable(*result.user_code)) check_broadcast_effects(expression, size, where);
+  }
+  return result;
 }
 
 }  // namespace kiln::detail

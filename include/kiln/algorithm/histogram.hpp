@@ -126,14 +126,14 @@ void count_integers(const View<Count, N>& counts, const E& samples, SourceLocati
                 "kiln: histogram counts in an array of rank 1, of 32- or 64-bit integers");
   const auto input = fuse(samples, where);
   if (counts.size() == 0) return;
-  if (!is_row_major(layout_of(counts)) || disturbs(counts, input, false)) {
-    Array<Count> staged({counts.size()}, where);
-    count_integers(view_of(staged), samples, where);
-    return kiln::copy(counts, staged, where);
-  }
-  zero_bytes(counts.data(), static_cast<std::size_t>(counts.size()) * sizeof(Count));
-  with_fewest_axes(
-      input, [&](const auto& elements) { count_in_bins<BinOfInteger>(counts, elements, where); });
+  const bool is_staged = !is_row_major(layout_of(counts)) || disturbs(counts, input, false);
+  Array<Count> staged;
+  if (is_staged) staged = {{counts.size()}, where};
+  const View<Count> to = is_staged ? view_of(staged) : counts;
+  zero_bytes(to.data(), to.size_bytes());
+  with_fewest_axes(input,
+                   [&](const auto& elements) { count_in_bins<BinOfInteger>(to, elements, where); });
+  if (is_staged) kiln::copy(counts, staged, where);
 }
 
 }  // namespace detail

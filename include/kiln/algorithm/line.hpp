@@ -31,6 +31,15 @@ class Line {
     return input_.at(place(position));
   }
 
+  /// The same, but from `size` on it gives a value with no meaning. Where nothing would show it,
+  /// that is the last element again, which takes no branch.
+  Var<value_type> padded(const Var<Index>& position, const Var<Index>& size) const {
+    if (!input_.has_side_effects()) return (*this)[kiln::min(position, size - 1)];
+    Var<value_type> value;
+    if_(position < size, [&] { value = (*this)[position]; });
+    return value;
+  }
+
   /// `Width` values from `position` on, which is a multiple of it. It needs `Lines::has_words`.
   template <int Width>
   auto load(const Var<Index>& position) const {
@@ -109,8 +118,7 @@ struct Share {
       const auto values = local<T>(Width);
       for (const auto word : range(words).unroll(1)) {
         if_(position(word) >= size, [] { break_(); });
-        for (const auto k : range(Width).unroll())
-          values[k] = line[kiln::min(position(word, k), size - 1)];
+        for (const auto k : range(Width).unroll()) values[k] = line.padded(position(word, k), size);
         for (const auto k : range(Width).unroll())
           if_(position(word, k) < size, [&] { visit(values[k], position(word, k)); });
       }

@@ -14,6 +14,23 @@
 
 namespace kiln::detail {
 
+/// The operation of a scan. A block's tile may end in padding, which comes after all real values
+/// and so cannot change them. An operation that could fail on padding must skip it all the same.
+template <class T, class Op>
+struct PaddedOp {
+  const Op& op;
+  bool skips_padding = false;
+
+  /// The operation, for a right operand that holds no padding if `is_real`.
+  auto when(const Var<bool>& is_real) const {
+    return [this, &is_real](const Var<T>& a, Var<T> b) -> Var<T> {
+      if (!skips_padding) return op(a, b);
+      if_(is_real, [&] { b = op(a, b); });
+      return b;
+    };
+  }
+};
+
 /// As `warp_scan`, with no test of whether all lanes are there.
 template <class T, class Op>
 Var<T> scan_lanes(Var<T> value, const Op& op) {
@@ -76,9 +93,15 @@ class LookBack {
     return zeroed(Array<std::uint64_t, 2>({lines, slots * Mail::pieces}, where));
   }
 
-  LookBack(const Op& op, const Span<std::uint64_t>& row, const Var<int>& tile,
-           const Var<int>& tiles)
-      : op_(op), mail_(row), tile_(tile), tiles_(tiles), lane_(thread_idx().x % warp_size) {}
+  /// The totals of the block's first `whole_warps` hold no padding.
+  LookBack(const PaddedOp<T, Op>& op, const Span<std::uint64_t>& row, const Var<int>& tile,
+           const Var<int>& tiles, const Var<int>& whole_warps = warp_size)
+      : op_(op),
+        whole_warps_(whole_warps),
+        mail_(row),
+        tile_(tile),
+        tiles_(tiles),
+        lane_(thread_idx().x % warp_size) {}
 
   /// All threads give their warp's total, and get the total of all earlier warps of the line. What
   /// the line's first warp gets has no meaning.
@@ -89,12 +112,13 @@ class LookBack {
     syncthreads();
     if_(warp == 0, [&] {
       const Var<int> last = block_dim().x / warp_size - 1;
-      const Var<T> scanned = scan_lanes(totals[kiln::min(lane_, last)], op_);
+      const Var<int> whole = kiln::min(whole_warps_, last + 1);
+      const Var<T> scanned = scan_lanes(totals[kiln::min(lane_, last)], op_.when(lane_ < whole));
       Var<T> before = shfl_up(scanned, 1);
       if_(tiles_ > 1, [&] {
-        const Var<T> earlier = before_tile(shfl(scanned, last));
+        const Var<T> earlier = before_tile(shfl(scanned, last), whole > last);
         if_(lane_ == 0, [&] { before = earlier; }).else_if_(tile_ > 0, [&] {
-          before = op_(earlier, before);
+          before = op_.when(lane_ <= whole)(earlier, before);
         });
       });
       syncwarp();
@@ -105,7 +129,7 @@ class LookBack {
   }
 
  private:
-  Var<T> before_tile(const Var<T>& total) const {
+  Var<T> before_tile(const Var<T>& total, const Var<bool>& is_whole) const {
     const Var<int> group = tile_ / warp_size;
     const Var<int> place = tile_ % warp_size;
     if_(lane_ == 0, [&] { mail_.post(tile_, total, Mail::own_total); });
@@ -115,22 +139,23 @@ class LookBack {
       while_([&] { return status == Mail::empty; },
              [&] { status = mail_.read(tile_ - place + lane_, value); });
     });
-    value = scan_lanes(value, op_);
+    const Var<bool> is_real = lane_ < place || (lane_ == place && is_whole);
+    value = scan_lanes(value, op_.when(is_real));
     Var<T> before = shfl(value, place - 1);
 
     // In the last lane of the group's last tile, `value` is the group's total.
     const Var<bool> ends_group = place == warp_size - 1 && lane_ == place;
     if_(group > 0, [&] {
       if_(ends_group, [&] { mail_.post(tiles_ + group, value, Mail::own_total); });
-      const Var<T> earlier = before_group(group, value);
-      if_(place > 0, [&] { before = op_(earlier, before); }).else_([&] { before = earlier; });
+      const Var<T> earlier = before_group(group, value, is_real);
+      if_(place > 0, [&] { before = op_.op(earlier, before); }).else_([&] { before = earlier; });
     });
     if_(ends_group, [&] { mail_.post(tiles_ + group, value, Mail::running_total); });
     return before;
   }
 
   /// Also puts the result in front of `own`. One loop does both, so that they round alike.
-  Var<T> before_group(const Var<int>& group, Var<T>& own) const {
+  Var<T> before_group(const Var<int>& group, Var<T>& own, const Var<bool>& is_real) const {
     Var<T> seen = own;
     Var<int> nearest = 0;
     Var<bool> is_waiting = true;
@@ -148,13 +173,14 @@ class LookBack {
     for (const auto lane : range(nearest - 1, -2, -1).unroll(1)) {
       const Var<T> next = shfl(seen, lane);
       before = running;
-      running = op_(running, kiln::select(lane < 0, own, next));
+      running = op_.when(lane >= 0 || is_real)(running, kiln::select(lane < 0, own, next));
     }
     own = running;
     return before;
   }
 
-  const Op& op_;
+  PaddedOp<T, Op> op_;
+  Var<int> whole_warps_;
   Mail mail_;
   Var<int> tile_, tiles_, lane_;
 };

@@ -45,6 +45,13 @@ std::span<const Tiling> tilings_for(const Target& target, const Sizes& sizes) {
   return std::span(mma_tilings).subspan(first);
 }
 
+struct KeepSum {
+  template <class Sum>
+  Var<Sum> operator()(const Var<Sum>& sum) const {
+    return sum;
+  }
+};
+
 /// The kernels that one call of matmul has needed. `Params` are those of the epilogue's arguments.
 template <class T, class Out, class Finish, class... Params>
 class Kernels {
@@ -53,6 +60,45 @@ class Kernels {
   using InputMap = TensorMap<const T, 3>;
 
  public:
+  static constexpr bool has_epilogue = !std::is_same_v<Finish, KeepSum>;
+
+  /// Traces the epilogue by itself, as a loop over c.
+  template <class... Args>
+  Kernels([[maybe_unused]] const Finish& finish, [[maybe_unused]] SourceLocation where,
+          [[maybe_unused]] const Args&... args) {
+    if constexpr (has_epilogue) {
+      Lengths lengths;
+      (measure_argument<Params>(args, lengths), ...);
+      epilogue_ = inspect_function("matmul", 3, where, [&] {
+        [[maybe_unused]] const std::size_t* unread = lengths.data();
+        boost::hana::basic_tuple<Params...> params{declare_parameter<Params>(unread)...};
+        const Var<Index> batch = Binding<Var<Index>>::declare();
+        const Var<Index> row = Binding<Var<Index>>::declare();
+        const Var<Index> column = Binding<Var<Index>>::declare();
+        const Var<Sum> sum(FromNode{declare_any_value(type_of<Sum>)});
+        return node_of(boost::hana::unpack(params, [&](Params&... each) {
+          return apply(finish, sum, batch, row, column, each...);
+        }));
+      });
+    }
+  }
+
+  friend bool is_reusable(const Kernels& kernels) {
+    return !kernels.epilogue_ || detail::is_reusable(*kernels.epilogue_);
+  }
+
+  /// Checks the epilogue's accesses, and says whether it may read what others write to `c`.
+  template <class... Args>
+  bool epilogue_may_reach(const View<Out, 3>& c, SourceLocation where, Args&... args) const {
+    const auto check = [&](ArgumentList list) {
+      const StridedBytes output{c.data(), layout_of(c), sizeof(Out)};
+      check_accesses(*epilogue_, c.extents(), list, where);
+      return captures_may_reach(*epilogue_, output) ||
+             arguments_may_reach(*epilogue_, list, output);
+    };
+    return Signature<Params...>::bind(body_of(*epilogue_), where, check, args...);
+  }
+
   template <class... Args>
   void launch(const Plan& plan, const Launch& launch, const Finish& finish, View<const T, 3> a,
               View<const T, 3> b, View<Out, 3> c, Args&... args) {
@@ -69,28 +115,32 @@ class Kernels {
     Kernel<void(InputMap, InputMap, TensorMap<Out, 3>, Span<Out, 3>, Params...)> on_maps{};
   };
 
-  static Entry trace(const Plan& plan, const Finish& finish, SourceLocation where) {
+  /// A kernel with a `std::vector` parameter runs its lambda later, so that holds no local by
+  /// reference.
+  Entry trace(const Plan& plan, const Finish& finish, SourceLocation where) const {
     const Tiling& tiling = plan.tiling;
     const KernelOptions options{.name = "matmul",
                                 .max_threads = tiling.threads(),
                                 .min_blocks = tiling.blocks,
                                 .cluster = tiling.cluster};
-    const auto with_result = [&](const Span<Out, 3>& c, const auto& use, Params&... params) {
+    const bool skips_padding = epilogue_ && !tolerates_padding(*epilogue_);
+    const auto with_result = [plan, skips_padding, &finish](const Span<Out, 3>& c, const auto& use,
+                                                            Params&... params) {
       const auto epilogue = [&](const Var<Sum>& sum, const Var<Index>& batch, const Var<Index>& i,
                                 const Var<Index>& j) {
         return apply(finish, sum, batch, plan.is_swapped ? j : i, plan.is_swapped ? i : j,
                      params...);
       };
-      use(Result<Sum, Out>(c, epilogue, tiling));
+      use(Result<Sum, Out>(c, epilogue, skips_padding, plan.tiling));
     };
     Entry entry;
     if (tiling.path != Path::wgmma) {
-      const auto body = [&](Input a, Input b, Span<Out, 3> c, Params... params) {
+      const auto body = [=](Input a, Input b, Span<Out, 3> c, Params... params) {
         with_result(
             c,
             [&](const Result<Sum, Out>& result) {
               if constexpr (!std::is_same_v<T, float>) {
-                if (tiling.path == Path::mma) return multiply_by_mma(plan, a, b, result);
+                if (plan.tiling.path == Path::mma) return multiply_by_mma(plan, a, b, result);
               }
               multiply_by_fma(plan, a, b, result);
             },
@@ -98,7 +148,7 @@ class Kernels {
       };
       entry.on_spans = kernel(body, options, where);
     } else if constexpr (HalfFloat<T>) {
-      const auto body = [&](InputMap a, InputMap b, TensorMap<Out, 3> c_map, Span<Out, 3> c,
+      const auto body = [=](InputMap a, InputMap b, TensorMap<Out, 3> c_map, Span<Out, 3> c,
                             Params... params) {
         with_result(
             c,
@@ -114,6 +164,7 @@ class Kernels {
   static Var<Sum> apply(const Finish& finish, Var<Sum> sum, Var<Index> batch, Var<Index> row,
                         Var<Index> column, Params... params) {
     using Place = Var<Index>&;
+    const TraceContext::Iteration iteration;
     if constexpr (std::is_invocable_v<const Finish&, Var<Sum>&, Params&...>) {
       return value_of([&] { return finish(sum, params...); });
     } else if constexpr (std::is_invocable_v<const Finish&, Var<Sum>&, Place, Place, Params&...>) {
@@ -134,20 +185,24 @@ class Kernels {
     return Var<Sum>(call());
   }
 
+  std::shared_ptr<ParallelLoop> epilogue_;  ///< Null if there is none.
   Memo<Plan, Entry> entries_;
-};
-
-struct KeepSum {
-  template <class Sum>
-  Var<Sum> operator()(const Var<Sum>& sum) const {
-    return sum;
-  }
 };
 
 template <class T, class Out, class Finish, class... Args>
 void multiply_batches(const Target& target, SourceLocation where, Sizes sizes, View<Out, 3> c,
                       const View<const T, 3>& left, const View<const T, 3>& right,
                       const Finish& finish, Args&... args) {
+  using Cached = Kernels<T, Out, Finish, ParameterOf<Args>...>;
+  const auto make = [&] { return std::make_shared<Cached>(finish, where, args...); };
+  constexpr bool is_stateless = StatelessOrPlain<Finish> && !(HasLengths<ParameterOf<Args>> || ...);
+  const auto kernels = trace_for<is_stateless>(where, make, function_address(finish));
+  [[maybe_unused]] const View<Out, 3> output = c;
+  Array<Out, 3> staged;
+  if constexpr (Cached::has_epilogue) {
+    if (kernels->epilogue_may_reach(c, where, args...)) c = staged = {c.extents(), where};
+  }
+
   StoredFactor<T> a(left), b(right.permute(0, 2, 1));
   const bool is_swapped = is_column_major(c);
   if (is_swapped) {
@@ -181,12 +236,11 @@ void multiply_batches(const Target& target, SourceLocation where, Sizes sizes, V
   const Plan plan{tiling,     a.storage,
                   b.storage,  fits_tensor_map(c, tiling.path == Path::wgmma),
                   is_swapped, has_async_copies};
-  const auto make = [] {
-    return std::make_shared<Kernels<T, Out, Finish, ParameterOf<Args>...>>();
-  };
-  trace_for<has_no_captures<Finish>>(where, make, function_address(finish))
-      ->launch(plan, {.grid = blocks, .block = tiling.threads(), .origin = {where}}, finish, a.view,
-               b.view, c, args...);
+  kernels->launch(plan, {.grid = blocks, .block = tiling.threads(), .origin = {where}}, finish,
+                  a.view, b.view, c, args...);
+  if constexpr (Cached::has_epilogue) {
+    if (staged.size() != 0) kiln::copy(output, staged, where);
+  }
 }
 
 template <class C, class A, class B, class Finish, class... Args>
@@ -232,7 +286,7 @@ void matmul(C&& c, const A& a, const B& b,
             class Epilogue __VA_OPT__(, ) __VA_ARGS__>
 
 /// The same, but stores `epilogue(sum)`, `epilogue(sum, row, column)` or
-/// `epilogue(sum, batch, row, column)`. One that captures is traced again at each call.
+/// `epilogue(sum, batch, row, column)`. One with anything in its `[]` is traced again at each call.
 KILN_MATMUL()
 void matmul(C&& c, const A& a, const B& b, Epilogue epilogue,
             detail::SourceLocation where = detail::SourceLocation::current()) {

@@ -21,6 +21,10 @@ auto reduce_with(const Reducer& reducer, const E& expression, SourceLocation whe
     std::copy_n(with_axis_last<Axis>(input).extents.begin(), kept, extents.begin());
   Array<typename Reducer::Result, kept> result(extents, where);
   const auto results = result.reshape(result.size());
+  if constexpr (requires { reducer.combine; }) {
+    const Index calls = std::max<Index>(input.size() - result.size(), 0);
+    inspect_operation<typename Reducer::Result>(reducer.combine, calls, where);
+  }
 
   if constexpr (kept > 0) {
     reduce_lines<1>(reducer, with_axis_last<Axis>(input), results, where, extras...);

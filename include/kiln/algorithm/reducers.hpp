@@ -120,7 +120,10 @@ struct Combine {
                 "kiln: the operation must take two kernel values and return one, as std::plus<>{} "
                 "or [](auto a, auto b) { return max(a, b); } does, and cannot be mutable");
 
-  Var<T> operator()(Var<T> a, Var<T> b) const { return kiln::cast<T>(Var(op(a, b))); }
+  Var<T> operator()(Var<T> a, Var<T> b) const {
+    const TraceContext::Iteration iteration;
+    return kiln::cast<T>(Var(op(a, b)));
+  }
 
   [[no_unique_address]] Op op;
 };

@@ -11,24 +11,26 @@ namespace kiln {
 namespace detail {
 
 template <int Axis, class Out, int N, class E, class Op, class... Init>
-void scan_into(const View<Out, N>& to, const E& from, const Op& op, SourceLocation where,
+void scan_into(const View<Out, N>& output, const E& from, const Op& op, SourceLocation where,
                const Init&... init) {
   static_assert(check_axis<Axis, E>());
   static_assert(N == rank_of<E>, "kiln: a scan needs one rank on both sides. Reshape one of them");
   using T = Widened<Out>;
   const auto input = fuse(from, where);
-  if (input.extents != layout_of(to).extents) {
+  if (input.extents != layout_of(output).extents) {
     fail<ShapeError>(where, {"cannot scan the shape ", describe(input.extents), " into the shape ",
-                             describe(layout_of(to).extents), ". The shapes must be equal"});
+                             describe(layout_of(output).extents), ". The shapes must be equal"});
   }
-  if (to.size() == 0) return;
-  if (disturbs(to, input, true)) {
-    Array<Out, N> staged(input.extents, where);
-    scan_into<Axis>(view_of(staged), from, op, where, init...);
-    return kiln::copy(to, staged, where);
-  }
-
+  if (output.size() == 0) return;
   const reducers::Combine<T, Op> combine{op};
+  const Index calls = (Axis == all_axes ? output.size() : output.extent(Axis)) - 1;
+  const bool is_staged =
+      captures_may_reach(*inspect_operation<T>(combine, calls, where), leaf_of(output).erased()) ||
+      disturbs(output, input, true);
+  Array<Out, N> staged;
+  if (is_staged) staged = {input.extents, where};
+  const View<Out, N> to = is_staged ? view_of(staged) : output;
+
   if constexpr (Axis != all_axes && N > 1) {
     scan_lines<1, T>(View<Out, N>(to.data(), with_axis_last<Axis>(layout_of(to))),
                      with_axis_last<Axis>(input), combine, where, static_cast<T>(init)...);
@@ -38,6 +40,7 @@ void scan_into(const View<Out, N>& to, const E& from, const Op& op, SourceLocati
   } else if constexpr (N > 1) {
     scan_lines<N, T>(to, input, combine, where, static_cast<T>(init)...);
   }
+  if (is_staged) kiln::copy(output, staged, where);
 }
 
 }  // namespace detail

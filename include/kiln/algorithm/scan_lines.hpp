@@ -30,19 +30,28 @@ struct ScanByBlocks {
     const Var<int> number = block_idx().x % lines;
     const Var<int> tile = block_idx().x / lines;
     const Line<Input, Inner> line(input, number);
-    const LookBack<T, Op> look_back(op, mail[number], tile, tiles);
-    const auto share =
-        Share<Width>::striped(kiln::cast<Index>(tile) * (block_dim().x * (Words * Width)), Words);
+    const PaddedOp<T, Op> padded{
+        op, !tolerates_padding(*inspect_operation<T>(op, 0, Trace::current().where()))};
+    const Var<Index> start = kiln::cast<Index>(tile) * (block_dim().x * (Words * Width));
+    const LookBack<T, Op> look_back(
+        padded, mail[number], tile, tiles,
+        kiln::cast<int>(kiln::min((line.size() - start) / (warp_size * Words * Width), warp_size)));
+    const auto share = Share<Width>::striped(start, Words);
+    const auto op_at = [&](const Var<int>& word, const Var<int>& k, const Var<T>& a,
+                           const Var<T>& b) {
+      return padded.when(share.position(word, k) < line.size())(a, b);
+    };
     const Var<bool> is_whole = has_words && share.lies_within(line.size());
 
     const Span<T, 2> values = load(line, share, is_whole);
     if constexpr (is_exclusive)
       if_(share.first == 0, [&] { values(0, 0) = op(init..., values(0, 0)); });
-    const Var<T> before =
-        look_back.before_warp(scan_warp(values, is_exclusive), scan_tuning::threads / warp_size);
+    const Var<T> before = look_back.before_warp(scan_warp(values, is_exclusive, op_at),
+                                                scan_tuning::threads / warp_size);
     const Var<bool> has_before = tile > 0 || thread_idx().x >= warp_size;
     if_(has_before, [&] {
-      for_each_place([&](auto word, auto k) { values(word, k) = op(before, values(word, k)); });
+      for_each_place(
+          [&](auto word, auto k) { values(word, k) = op_at(word, k, before, values(word, k)); });
     });
     if constexpr (is_exclusive) {
       if_(thread_idx().x % warp_size == 0,
@@ -57,7 +66,7 @@ struct ScanByBlocks {
     }
   }
 
-  /// Places past the end of the line repeat its last element, since `op` need have no identity.
+  /// Places past the end of the line get padding, since `op` need have no identity.
   static Span<T, 2> load(const auto& line, const Share<Width>& share, const Var<bool>& is_whole) {
     const auto values = local<T>(Words, Width);
     if_(is_whole, [&] {
@@ -67,7 +76,7 @@ struct ScanByBlocks {
       }
     }).else_([&] {
       for_each_place([&](auto word, auto k) {
-        values(word, k) = kiln::cast<T>(line[kiln::min(share.position(word, k), line.size() - 1)]);
+        values(word, k) = kiln::cast<T>(line.padded(share.position(word, k), line.size()));
       });
     });
     return values;
@@ -91,15 +100,19 @@ struct ScanByBlocks {
   }
 
   /// Scans the values of a warp in place, and returns their total. An exclusive scan leaves the
-  /// very first as it is.
-  Var<T> scan_warp(const Span<T, 2>& values, bool is_exclusive) const {
+  /// very first as it is. `op_at(word, k, a, b)` is the operation for a `b` that ends at that
+  /// place.
+  static Var<T> scan_warp(const Span<T, 2>& values, bool is_exclusive, const auto& op_at) {
     const Var<int> lane = thread_idx().x % warp_size;
     Var<T> total;
     for (const auto word : range(Words).unroll()) {
       const Span<T> own = values[word];
-      for (int k = 1; k < Width; ++k) own[k] = op(own[k - 1], own[k]);
-      Var<T> scanned = scan_lanes(own[Width - 1], op);
-      if_(word > 0, [&] { scanned = op(total, scanned); });
+      for (int k = 1; k < Width; ++k) own[k] = op_at(word, k, own[k - 1], own[k]);
+      const auto op_at_last = [&](const Var<T>& a, const Var<T>& b) {
+        return op_at(word, Width - 1, a, b);
+      };
+      Var<T> scanned = scan_lanes(own[Width - 1], op_at_last);
+      if_(word > 0, [&] { scanned = op_at_last(total, scanned); });
       const Var<T> below = shfl_up(scanned, 1);
       const Var<T> before = kiln::select(lane == 0, total, below);
       total = shfl(scanned, warp_size - 1);
@@ -109,7 +122,7 @@ struct ScanByBlocks {
       }
       if_(word > 0 || lane > 0, [&] {
         for (int k = 0; k < Width; ++k)
-          own[k] = is_exclusive && k == 0 ? before : op(before, own[k]);
+          own[k] = is_exclusive && k == 0 ? before : op_at(word, k, before, own[k]);
       });
     }
     return total;
@@ -134,7 +147,7 @@ struct ScanByThreads {
     ((total = init), ...);
     for (const auto start : range(0, line.size(), batch)) {
       for (const auto k : range(batch).unroll())
-        values[k] = kiln::cast<T>(line[kiln::min(start + k, line.size() - 1)]);
+        values[k] = kiln::cast<T>(line.padded(start + k, line.size()));
       for (const auto k : range(batch).unroll()) {
         if_(start + k < line.size(), [&] {
           Var<T> next = values[k];

@@ -47,6 +47,7 @@ void copy_across(const View<T, N>& to, const View<const T, N>& from, SourceLocat
     const auto bytes = std::make_unique<std::byte[]>(to.size_bytes());
     use(host_view(reinterpret_cast<T*>(bytes.get()), to.extents()));
   };
+  if (TraceContext* trace = TraceContext::innermost()) trace->check_work(where);
   if (to.size() == 0) {
     if (is_pageable(to)) synchronize(where);
   } else if (!from.is_contiguous() && is_pageable(from)) {

@@ -35,6 +35,8 @@ auto destination(X& array, SourceLocation where) {
   static_assert(!std::is_const_v<typename decltype(view)::element_type>,
                 "kiln: cannot write to a const array. In copy(to, from), the first is written");
   require_distinct_elements(layout_of(view), where);
+  if (TraceContext* trace = TraceContext::innermost())
+    trace->check_write(view.size() != 0 ? view.data() : nullptr, where);
   return view;
 }
 

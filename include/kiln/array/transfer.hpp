@@ -129,8 +129,9 @@ template <detail::ContiguousRange Range, detail::DeviceArray From>
 void copy(Range&& to, const From& from,
           detail::SourceLocation where = detail::SourceLocation::current()) {
   const auto view = detail::view_like(to, view_of(from), where);
-  detail::copy_across<element_t<From>, From::rank>(detail::destination(view, where), view_of(from),
-                                                   where);
+  static_assert(!std::is_const_v<typename decltype(view)::element_type>,
+                "kiln: cannot write to a const array. In copy(to, from), the first is written");
+  detail::copy_across<element_t<From>, From::rank>(view, view_of(from), where);
 }
 
 /// Any of the copies, on `stream`.

@@ -85,6 +85,7 @@ enum class Code : std::uint8_t {
   rounded_divide,
   thread_position,
   global_position,
+  group_position,  ///< A thread's place in its warp, its warpgroup's in the block, and the like.
   dynamic_shared_bytes,
   allocate,
   inert,   ///< It must run, but it changes nothing that the kernel can see.

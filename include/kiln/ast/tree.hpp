@@ -9,6 +9,7 @@
 
 #include <kiln/ast/operation.hpp>
 #include <kiln/ast/type.hpp>
+#include <kiln/core/layout.hpp>
 #include <kiln/core/site.hpp>
 
 namespace kiln::detail {
@@ -101,6 +102,7 @@ struct Parameter {
   std::size_t argument = 0;   ///< The one that it is, or is a part of.
   std::array<int, 2> box{};   ///< Of a tensor map: the rows and columns that one copy moves.
   bool is_stored_to = false;  ///< Likewise: whether a copy writes to it.
+  bool is_const = false;      ///< Of a view: whether its elements were declared `const`.
 
   bool is_view() const { return rank != not_a_view; }
   unsigned axes() const { return is_view() ? static_cast<unsigned>(rank) : 0; }
@@ -119,6 +121,14 @@ struct Function {
   Block body{};
 };
 
+/// An array whose address and shape are constants of the kernel.
+struct CapturedArray {
+  Index address;
+  ByteRange bytes;
+
+  bool operator==(const CapturedArray&) const = default;
+};
+
 class LaunchHook;
 class Linkage;
 
@@ -131,6 +141,9 @@ struct Program {
   std::shared_ptr<void> custom_operations;   ///< Owns those that were made while tracing.
   std::shared_ptr<Linkage> linkage;          ///< Null unless it calls external functions.
   std::shared_ptr<LaunchHook> launch_hooks;  ///< The first of those that run before each launch.
+  std::vector<CapturedArray> captured_arrays;
+  /// Whether tracing reached an array that is not an argument, and so might differ next time.
+  bool uses_other_arrays = false;
 
   const Node& operator[](NodeId id) const { return nodes[id]; }
   const Type& type(NodeId id) const { return *nodes[id].type; }

@@ -51,6 +51,41 @@ inline Index element_count(std::span<const Index> extents) {
   return static_cast<Index>(count);
 }
 
+/// The addresses from `first` to before `end`.
+struct ByteRange {
+  Index first = 0, end = 0;
+
+  bool meets(const ByteRange& other) const { return first < other.end && other.first < end; }
+  bool operator==(const ByteRange&) const = default;
+};
+
+/// An array with its element type and its rank erased.
+struct StridedBytes {
+  const void* data;
+  LayoutRef layout;
+  Index element_size;
+
+  Index address() const { return reinterpret_cast<Index>(data); }
+
+  /// From its first byte to its last.
+  ByteRange bytes() const {
+    if (element_count(layout.extents) == 0) return {};
+    const auto [lowest, highest] = reach(layout);
+    return {address() + lowest * element_size, address() + (highest + 1) * element_size};
+  }
+
+  /// Whether each index names the same bytes in both. An array of lower rank takes the last
+  /// indices.
+  bool has_same_elements(const StridedBytes& other) const {
+    for (std::size_t back = 1; back <= layout.extents.size(); ++back) {
+      const Index stride =
+          back <= other.layout.strides.size() ? other.layout.strides.last(back)[0] : 0;
+      if (layout.extents.last(back)[0] != 1 && layout.strides.last(back)[0] != stride) return false;
+    }
+    return data == other.data && element_size == other.element_size;
+  }
+};
+
 /// As in `{3, 4}`.
 KILN_API std::string describe(std::span<const Index> extents);
 

@@ -159,6 +159,7 @@ class Communicator {
   View<T, N> place_for(const View<T, N>& view, Array<std::byte>& stage, Where where,
                        bool must_stage = false) {
     using namespace detail;
+    refuse_while_tracing("this passes an array between ranks", where);
     require_mpi(where);
     if (mpi_count(view, where) == 0) return view;
     admit(residence_of(view), {});

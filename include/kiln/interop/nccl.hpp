@@ -201,6 +201,7 @@ class Communicator {
   View<T, N> place_for(const View<T, N>& view, Array<std::byte>& stage, Where where,
                        bool must_stage = false) const {
     using namespace detail;
+    refuse_while_tracing("this passes an array between ranks", where);
     if (&current_device() != &device_) {
       fail<DeviceError>(where, {"this communicator is for ", label_of(device_), ", but ",
                                 label_of(current_device()), " is current. Use a DeviceScope"});

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <utility>
 
+#include <kiln/ast/addresses.hpp>
 #include <kiln/ast/lifetimes.hpp>
 #include <kiln/ast/sink_into_arms.hpp>
 #include <kiln/ast/walk.hpp>
@@ -18,20 +19,15 @@ struct TraceSerials {
   std::atomic<std::uint32_t> last{0};
 };
 
-KILN_API Trace*& Trace::active() {
-  thread_local Trace* trace = nullptr;
-  return trace;
-}
-
 KILN_API Trace::Trace(std::string name, SourceLocation where)
-    : where_(where), outer_(active()), serial_(++process_wide<TraceSerials>().last) {
+    : where_(where), serial_(++process_wide<TraceSerials>().last) {
   program_.functions.push_back({.name = std::move(name), .where = where});
   open_scope({});
-  active() = this;
+  innermost() = this;
 }
 
 KILN_API Trace::~Trace() {
-  active() = outer_;
+  innermost() = outer_;
   for (const Owned& owned : owned_) owned.destroy(owned.object);
 }
 
@@ -57,6 +53,9 @@ KILN_API Program Trace::finish() {
   for (const auto check : finish_checks_) check(program_);
   check_lifetimes(program_);
   sink_into_arms(program_);
+  program_.uses_other_arrays = has_used_arrays();
+  for (const Node& node : program_.nodes)
+    program_.uses_other_arrays |= constant_address(program_, node).value_or(0) != 0;
   return std::move(program_);
 }
 

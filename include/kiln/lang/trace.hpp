@@ -7,6 +7,7 @@
 
 #include <kiln/ast/tree.hpp>
 #include <kiln/core/error.hpp>
+#include <kiln/core/trace_context.hpp>
 #include <kiln/lang/trace_limits.hpp>
 
 namespace kiln::detail {
@@ -19,7 +20,7 @@ struct Point {
 };
 
 /// One run of a kernel's lambda. It is this thread's current trace for as long as it lives.
-class Trace {
+class Trace final : public TraceContext {
  public:
   /// Names a statement, or a place between statements.
   using Mark = std::uint32_t;
@@ -33,7 +34,7 @@ class Trace {
   /// Notes that the user's code has reached `where`. Throws if this thread is not tracing.
   KILN_API static Trace& current(SourceLocation where = {});
   /// The current trace, or null.
-  KILN_API static Trace*& active();
+  static Trace* active() { return static_cast<Trace*>(innermost()); }
 
   /// Throws the first deferred error, or gives up the program.
   KILN_API Program finish();
@@ -42,6 +43,7 @@ class Trace {
   const Program& program() const { return program_; }
   /// The last place that was seen in the user's code, as opposed to kiln's or the C++ library's.
   SourceLocation where() const { return where_; }
+  Position position() const override { return {where_, scope_, scopes_[scope_].depth > 0}; }
 
   // Expressions. Adding one records no statement.
   KILN_API NodeId constant(const Type& type, std::uint64_t bits);
@@ -171,7 +173,6 @@ class Trace {
   std::string deferred_error_;
   SourceLocation where_;
   const char* last_user_file_ = nullptr;
-  Trace* outer_;
   std::uint32_t serial_;
   std::uint32_t scope_ = none;
   std::uint32_t epoch_ = 0;

@@ -114,7 +114,7 @@ template <class T> __device__ inline unsigned kiln_match_all(unsigned mask, T va
                                        {&words_snippet, &match_word_snippet}};
 
 constexpr Operation of_lane(std::string_view name, std::string_view spelling) {
-  return {.name = name, .spelling = spelling, .needs = &lane_snippet};
+  return {.name = name, .spelling = spelling, .needs = &lane_snippet, .code = Code::group_position};
 }
 
 constexpr Operation of_warp(std::string_view name, std::string_view spelling,

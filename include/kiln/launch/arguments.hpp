@@ -79,8 +79,10 @@ struct Binding<Span<T, N>> {
   using Words = Indices<1 + 2 * N>;
 
   static Span<T, N> declare() {
-    return Span<T, N>(
-        Shape::from_parts(Trace::current().add_parameter(pointer_to<std::remove_const_t<T>>, N)));
+    Trace& trace = Trace::current();
+    const NodeIds parts = trace.add_parameter(pointer_to<std::remove_const_t<T>>, N);
+    trace.program().functions[trace.function()].parameters.back().is_const = std::is_const_v<T>;
+    return Span<T, N>(Shape::from_parts(parts));
   }
 
   template <class Host>

@@ -15,8 +15,14 @@ using AnyFunction = void (*)();
 template <class F>
 concept FunctionPointer = std::is_function_v<std::remove_pointer_t<F>>;
 
+/// A function whose type says all about it, as that of a `[]` lambda does. A `[&]` or `[=]` lambda
+/// that names only globals is empty too, but has no default constructor.
 template <class F>
-inline constexpr bool has_no_captures = std::is_empty_v<F> || FunctionPointer<F>;
+concept Stateless = std::is_empty_v<F> && std::is_default_constructible_v<F>;
+
+/// The same, for a call that gives `trace_for` the `function_address`.
+template <class F>
+concept StatelessOrPlain = Stateless<F> || FunctionPointer<F>;
 
 /// Tells apart the plain functions that share one type.
 template <class F>
@@ -37,18 +43,23 @@ struct CallSite {
 template <class Tracer>
 struct CallSites : Memo<CallSite, std::invoke_result_t<const Tracer&>> {};
 
-/// A pointer to what the lambda `trace` returns in a `shared_ptr`. `IsStateless` says that the type
-/// of `trace`, and `function`, settle the result. If not, each call traces again, so nothing goes
-/// stale.
+/// What the lambda `trace` returns, which is a `shared_ptr`. `IsStateless` says that the type of
+/// `trace`, and `function`, settle the result. It is then kept, unless it turns out to have reached
+/// an array that is no argument. All else is traced again at each call, so nothing goes stale.
 template <bool IsStateless, class Tracer>
 auto trace_for(SourceLocation where, const Tracer& trace, AnyFunction function = nullptr) {
+  using Traced = decltype(trace());
   if constexpr (IsStateless) {
-    return process_wide<CallSites<Tracer>>()
-        .find_or_make({where.file, where.line, function}, trace)
-        .get();
-  } else {
-    return trace();
+    Traced fresh;
+    const Traced& kept =
+        process_wide<CallSites<Tracer>>().find_or_make({where.file, where.line, function}, [&] {
+          fresh = trace();
+          return is_reusable(*fresh) ? fresh : nullptr;
+        });
+    if (kept) return Traced(Traced(), kept.get());  // Not an owner, so threads share no counter.
+    if (fresh) return fresh;
   }
+  return trace();
 }
 
 }  // namespace kiln::detail

@@ -16,6 +16,7 @@ namespace detail {
 template <int Rank, class Use>
 void with_indices(const Use& use) {
   if constexpr (Rank == 0) {
+    const TraceContext::Iteration iteration;
     use();
   } else {
     Var<Index> first = Binding<Var<Index>>::declare();
@@ -79,8 +80,8 @@ void run_parallel(Signature<Params...> /*parameters*/, const std::array<Index, R
       const auto traced = Signature<Params...>::trace(call, {}, where);
       return make_loop({traced, &Signature<Params...>::kernel_for(*traced, args...)}, Rank);
     };
-    constexpr bool is_reusable = has_no_captures<F> && !(HasLengths<Params> || ...);
-    const auto loop = trace_for<is_reusable>(where, trace, function_address(body));
+    constexpr bool is_stateless = StatelessOrPlain<F> && !(HasLengths<Params> || ...);
+    const auto loop = trace_for<is_stateless>(where, trace, function_address(body));
     const auto run = [&](ArgumentList list) { run_loop(*loop, extents, list, where); };
     Signature<Params...>::bind(body_of(*loop), where, run, args...);
   }
@@ -89,7 +90,7 @@ void run_parallel(Signature<Params...> /*parameters*/, const std::array<Index, R
 }  // namespace detail
 
 /// Runs `body(i, args...)` for each `i` from 0 to `count - 1`, in any order or all at once. A
-/// lambda that captures is traced again at each call.
+/// lambda with anything in its `[]` is traced again at each call.
 template <class F, class... Args>
 void parallel_for(detail::HostIndex count, F body, Args&&... args) {
   detail::run_parallel(detail::loop_signature<1, F, Args...>(), detail::Indices<1>{count.value},

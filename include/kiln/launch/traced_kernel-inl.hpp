@@ -9,6 +9,7 @@
 #include <kiln/launch/lowered_kernel.hpp>
 #include <kiln/launch/memo.hpp>
 #include <kiln/launch/modes.hpp>
+#include <kiln/launch/nested_launch.hpp>
 #include <kiln/launch/traced_kernel.hpp>
 #include <kiln/launch/variant.hpp>
 #include <kiln/runtime/kernel_cache.hpp>
@@ -102,6 +103,8 @@ KILN_API std::shared_ptr<TracedKernel> trace_kernel(const KernelOptions& options
 }
 
 KILN_API void launch_kernel(TracedKernel& kernel, const Launch& launch, ArgumentList arguments) {
+  if (TraceContext* trace = TraceContext::innermost())
+    check_nested_launch(*trace, kernel.program(), arguments, launch.origin.where);
   if (!has_threads(launch, kernel.label())) return;
   StreamState& stream = resolve(launch.stream);
   DeviceState& device = stream.device;
@@ -157,5 +160,8 @@ KILN_API CompiledKernel compile_kernel(TracedKernel& kernel, ArgumentList argume
 
 KILN_API const std::string& label_of(const TracedKernel& kernel) { return kernel.label(); }
 KILN_API const Program& program_of(const TracedKernel& kernel) { return kernel.program(); }
+KILN_API bool is_reusable(const TracedKernel& kernel) {
+  return !kernel.program().uses_other_arrays;
+}
 
 }  // namespace kiln::detail

@@ -33,6 +33,9 @@ KILN_API const std::string& label_of(const TracedKernel& kernel);
 struct Program;
 KILN_API const Program& program_of(const TracedKernel& kernel);
 
+/// For `trace_for`: whether the trace reached no array but its arguments.
+KILN_API bool is_reusable(const TracedKernel& kernel);
+
 /// If set, sees each variant that is loaded. The tests use it to send every kernel through NVRTC.
 struct LoadObserver {
   void (*notify)(const CompiledKernel&) = nullptr;

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <concepts>
+#include <cstdint>
 #include <numbers>
 #include <type_traits>
+#include <vector>
 
 #include <kiln/lang/math.hpp>
 #include <kiln/lang/record.hpp>
@@ -26,6 +28,47 @@ constexpr void check_draw() {
   static_assert(std::is_same_v<T, float> || std::is_same_v<T, double>,
                 "kiln: random_uniform and random_normal give float or double");
 }
+
+/// A draw from a host generator happens once, while tracing. That is right in code that runs once,
+/// and in the block that made the generator, since each run of that would make it anew. A generator
+/// is a plain value, so it is known by two words of its state.
+class HostGenerators {
+ public:
+  static void note_made(std::uint64_t a, std::uint64_t b) {
+    if (Trace* trace = repeating_trace())
+      trace->state<HostGenerators>().made_.push_back({a, b, trace->position().block});
+  }
+
+  static void check_draw(std::uint64_t a, std::uint64_t b, SourceLocation where) {
+    Trace* const trace = repeating_trace();
+    if (trace == nullptr) return;
+    const std::vector<Made>& made = trace->state<HostGenerators>().made_;
+    for (auto each = made.rbegin(); each != made.rend(); ++each) {
+      if (each->a == a && each->b == b && each->block == trace->position().block) return;
+    }
+    fail<TraceError>(
+        Trace::current(where).where(),
+        {"this draws from a host generator inside a device loop, branch or function. It would draw "
+         "once, while tracing, and repeat that number. Make the generator a kernel value, as in "
+         "philox(seed, i) or Var<Philox> generator = philox(seed, 0)"});
+  }
+
+ private:
+  struct Made {
+    std::uint64_t a, b;
+    std::uint32_t block;
+  };
+
+  /// Null outside a trace, and in the outermost block of a `kernel`.
+  static Trace* repeating_trace() {
+    Trace* const trace = Trace::active();
+    const bool repeats =
+        trace != nullptr && (trace->position().block != 0 || trace->is_in_iteration());
+    return repeats ? trace : nullptr;
+  }
+
+  std::vector<Made> made_;
+};
 
 /// A normal number from two uniform ones, of which the first is given by its logarithm.
 template <class T, class X, class Y>

@@ -50,13 +50,19 @@ auto philox(const Seed& seed, const Subsequence& subsequence, const Offset& offs
   generator.seed = cast<std::uint64_t>(seed);
   generator.subsequence = cast<std::uint64_t>(subsequence);
   generator.offset = cast<std::uint64_t>(offset);
+  if constexpr (detail::HostValue<decltype(generator)>)
+    detail::HostGenerators::note_made(generator.seed, generator.subsequence);
   return generator;
 }
 
 /// The next 32 bits.
 template <detail::ValueOf<Philox> G>
-detail::Like<std::uint32_t, G> random_bits(G& generator) {
+detail::Like<std::uint32_t, G> random_bits(
+    G& generator,
+    [[maybe_unused]] detail::SourceLocation where = detail::SourceLocation::current()) {
   detail::check_draw<G>();
+  if constexpr (detail::HostValue<G>)
+    detail::HostGenerators::check_draw(generator.seed, generator.subsequence, where);
   using Words = detail::Like<Vec<std::uint32_t, 4>, G>;
   using Key = detail::Like<Vec<std::uint32_t, 2>, G>;
   const auto low = [](const auto& bits) { return cast<std::uint32_t>(bits); };
@@ -79,22 +85,24 @@ detail::Like<std::uint32_t, G> random_bits(G& generator) {
 
 /// From 0 up to, but never, 1. A `float` takes one draw, and a `double` two.
 template <class T = float, detail::ValueOf<Philox> G>
-detail::Like<T, G> random_uniform(G& generator) {
+detail::Like<T, G> random_uniform(
+    G& generator, detail::SourceLocation where = detail::SourceLocation::current()) {
   detail::check_draw<G, T>();
-  const auto first = random_bits(generator);
+  const auto first = random_bits(generator, where);
   if constexpr (std::is_same_v<T, float>) {
     return cast<float>(first >> 8) * 0x1p-24f;
   } else {
-    const auto second = random_bits(generator);
+    const auto second = random_bits(generator, where);
     return cast<double>(cast<std::uint64_t>(first) << 21 | second >> 11) * 0x1p-53;
   }
 }
 
 /// With mean 0 and deviation 1, from two uniform numbers. It is always finite.
 template <class T = float, detail::ValueOf<Philox> G>
-detail::Like<T, G> random_normal(G& generator) {
-  const auto first = random_uniform<T>(generator);
-  const auto second = random_uniform<T>(generator);
+detail::Like<T, G> random_normal(G& generator,
+                                 detail::SourceLocation where = detail::SourceLocation::current()) {
+  const auto first = random_uniform<T>(generator, where);
+  const auto second = random_uniform<T>(generator, where);
   return detail::box_muller<T>(log(1 - first), second);
 }
 

@@ -23,31 +23,50 @@ struct Xoroshiro128p {
 KILN_STRUCT(kiln::Xoroshiro128p, s0, s1);
 
 namespace kiln {
+namespace detail {
 
-/// The next 64 bits.
-template <detail::ValueOf<Xoroshiro128p> G>
-detail::Like<std::uint64_t, G> random_bits(G& generator) {
-  detail::check_draw<G>();
+template <ValueOf<Xoroshiro128p> G>
+Like<std::uint64_t, G> advance_xoroshiro(G& generator) {
   const auto rotated = [](const auto& x, int by) { return x << by | x >> (64 - by); };
-  const detail::Like<std::uint64_t, G> s0 = generator.s0, s1 = generator.s1, mixed = s0 ^ s1;
+  const Like<std::uint64_t, G> s0 = generator.s0, s1 = generator.s1, mixed = s0 ^ s1;
   generator.s0 = rotated(s0, 55) ^ mixed ^ mixed << 14;
   generator.s1 = rotated(mixed, 36);
   return s0 + s1;
 }
 
+}  // namespace detail
+
+/// The next 64 bits.
+template <detail::ValueOf<Xoroshiro128p> G>
+detail::Like<std::uint64_t, G> random_bits(
+    G& generator,
+    [[maybe_unused]] detail::SourceLocation where = detail::SourceLocation::current()) {
+  detail::check_draw<G>();
+  if constexpr (detail::HostValue<G>) {
+    detail::HostGenerators::check_draw(generator.s0, generator.s1, where);
+    const std::uint64_t bits = detail::advance_xoroshiro(generator);
+    detail::HostGenerators::note_made(generator.s0, generator.s1);
+    return bits;
+  } else {
+    return detail::advance_xoroshiro(generator);
+  }
+}
+
 /// From 0 up to 1. A `float` is the rounded `double`, so it can be 1.
 template <class T = float, detail::ValueOf<Xoroshiro128p> G>
-detail::Like<T, G> random_uniform(G& generator) {
+detail::Like<T, G> random_uniform(
+    G& generator, detail::SourceLocation where = detail::SourceLocation::current()) {
   detail::check_draw<G, T>();
-  return cast<T>(random_bits(generator) >> 11) * T(0x1p-53);
+  return cast<T>(random_bits(generator, where) >> 11) * T(0x1p-53);
 }
 
 /// With mean 0 and deviation 1, from two `float` draws.
 template <class T = float, detail::ValueOf<Xoroshiro128p> G>
-detail::Like<T, G> random_normal(G& generator) {
+detail::Like<T, G> random_normal(G& generator,
+                                 detail::SourceLocation where = detail::SourceLocation::current()) {
   detail::check_draw<G, T>();
-  const auto first = random_uniform<float>(generator);
-  const auto second = random_uniform<float>(generator);
+  const auto first = random_uniform<float>(generator, where);
+  const auto second = random_uniform<float>(generator, where);
   return detail::box_muller<T>(log(first), second);
 }
 
@@ -72,7 +91,7 @@ inline Xoroshiro128p sum_by_bits(Xoroshiro128p chosen, const auto& term) {
 inline Xoroshiro128p jumped(Xoroshiro128p state) {
   return sum_by_bits({0xbeac0467eba5facb, 0xd86b048b86aa9922}, [&](unsigned /*k*/) {
     const Xoroshiro128p before = state;
-    random_bits(state);
+    advance_xoroshiro(state);
     return before;
   });
 }
@@ -146,7 +165,9 @@ inline Xoroshiro128p xoroshiro128p(std::uint64_t seed, std::uint64_t subsequence
   z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9;
   z = (z ^ z >> 27) * 0x94d049bb133111eb;
   z ^= z >> 31;
-  return detail::jumped({z, z}, subsequence);
+  const Xoroshiro128p generator = detail::jumped({z, z}, subsequence);
+  detail::HostGenerators::note_made(generator.s0, generator.s1);
+  return generator;
 }
 
 /// One generator for each of `count` threads, on consecutive subsequences.

@@ -8,15 +8,26 @@
 namespace kiln::detail {
 
 KILN_API Buffer::Buffer(std::size_t bytes, SourceLocation where) {
+  TraceContext* const trace = TraceContext::innermost();
+  if (trace != nullptr) trace->check_work(where);
   StreamState& stream = current_stream();
-  if (bytes != 0) *this = Buffer(allocate_block(stream, bytes, where), Residence::Kind::device);
+  if (bytes == 0) return;
+  *this = Buffer(allocate_block(stream, bytes, where), Residence::Kind::device);
+  if (trace != nullptr) trace->note_allocation(block_, data_, bytes);
 }
 
 KILN_API Buffer::Buffer(Allocation* block, Residence::Kind kind)
     : block_(block), data_(block->data), residence_{kind, block->home} {}
 
 KILN_API Buffer::~Buffer() {
-  if (block_ != nullptr) release_block(block_);
+  if (block_ == nullptr) return;
+  if (TraceContext* trace = TraceContext::innermost()) trace->note_release(block_);
+  release_block(block_);
+}
+
+KILN_API Buffer Buffer::share(Allocation* block, Residence::Kind kind) {
+  ++block->owners;
+  return {block, kind};
 }
 
 KILN_API void zero_bytes(void* memory, std::size_t bytes) {
@@ -52,6 +63,7 @@ KILN_API void upload_bytes(void* to, const void* from, std::size_t bytes, Source
 
 KILN_API void download_bytes(void* to, const void* from, std::size_t bytes, const Residence& owner,
                              SourceLocation where) {
+  if (TraceContext* trace = TraceContext::innermost()) trace->check_work(where);
   wait_for_all(where);
   if (bytes == 0) return;
   if (from == nullptr)

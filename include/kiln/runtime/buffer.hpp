@@ -27,6 +27,9 @@ class Buffer {
   }
   KILN_API ~Buffer();
 
+  /// One more owner of a block that has one.
+  KILN_API static Buffer share(Allocation* block, Residence::Kind kind);
+
   void* data() const { return data_; }
   const Residence& residence() const { return residence_; }
 

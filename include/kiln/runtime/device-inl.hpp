@@ -98,6 +98,7 @@ KILN_API void Device::select() const {
 }
 
 KILN_API void Device::synchronize(Where where) const {
+  if (auto* trace = detail::TraceContext::innermost()) trace->check_wait(where);
   detail::DeviceState& device = state();
   detail::unless_exiting([&] {
     if (detail::StreamState* stream = detail::thread_state().stream)

@@ -44,6 +44,7 @@ inline void capture_into(GraphState& graph, StreamState& stream, Callback<void()
 KILN_API Graph Graph::record(const StreamRef& stream, detail::Callback<void()> body,
                              detail::SourceLocation where) {
   using namespace detail;
+  refuse_while_tracing("this captures a graph", where);
   StreamState& origin = resolve(stream);
   if (origin.device.keeper().is_capturing(origin)) {
     fail<DeviceError>(where, {"this stream is already being captured, and captures do not nest. "
@@ -83,6 +84,7 @@ KILN_API void Graph::launch(detail::SourceLocation where) const {
 
 KILN_API void Graph::launch(const StreamRef& stream, detail::SourceLocation where) const {
   using namespace detail;
+  refuse_while_tracing("this launches a graph", where);
   if (state_ == nullptr)
     fail<LaunchError>(where, {"this Graph is empty. Assign it what Graph::capture returns first"});
   StreamState& target = resolve(stream);

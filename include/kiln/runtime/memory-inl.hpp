@@ -3,6 +3,7 @@
 #include <bit>
 #include <memory>
 
+#include <kiln/core/trace_context.hpp>
 #include <kiln/runtime/foreign_memory.hpp>
 #include <kiln/runtime/memory.hpp>
 #include <kiln/runtime/user_call.hpp>
@@ -93,6 +94,8 @@ inline Allocation* allocate_from(const std::shared_ptr<HostAllocator>& allocator
 
 KILN_API Buffer allocate_as(Memory memory, std::size_t bytes, SourceLocation where) {
   if (memory == Memory::device || bytes == 0) return {bytes, where};
+  TraceContext* const trace = TraceContext::innermost();
+  if (trace != nullptr) trace->check_work(where);
   StreamState& stream = current_stream();
   DeviceState& device = stream.device;
   Backend& backend = device.backend;
@@ -110,8 +113,11 @@ KILN_API Buffer allocate_as(Memory memory, std::size_t bytes, SourceLocation whe
     void* data = backend.allocate(bytes, native);
     return data != nullptr ? new Allocation(data, bytes) : nullptr;
   };
-  if (Allocation* block = make_block(stream, device.keeper().is_capturing(stream), make))
-    return {block, kind};
+  if (Allocation* block = make_block(stream, device.keeper().is_capturing(stream), make)) {
+    Buffer buffer(block, kind);
+    if (trace != nullptr) trace->note_allocation(block, block->data, bytes);
+    return buffer;
+  }
   if (!is_on_host) refuse_allocation(backend.info().name, bytes, memory_of(backend), where);
   refuse_allocation(allocator ? "the HostAllocator gave none, and the host"
                               : "pinned memory is short, and the host",
@@ -143,6 +149,7 @@ KILN_API void check_host_can_use(const Residence& memory, LayoutRef layout, Sour
                        "allocate it as Memory::mapped or Memory::managed"});
   }
   require_row_major(layout, "host_span", where);
+  if (TraceContext* trace = TraceContext::innermost()) trace->note_used_array();
 }
 
 }  // namespace detail

@@ -48,8 +48,9 @@ KILN_API bool StreamRef::is_done(detail::SourceLocation where) const {
   return result;
 }
 
-KILN_API void StreamRef::wait(const Event& event) const {
+KILN_API void StreamRef::wait(const Event& event, detail::SourceLocation where) const {
   using namespace detail;
+  refuse_while_tracing("this makes a stream wait", where);
   if (event.native_ == nullptr) return;
   StreamState& stream = resolve(*this);
   StreamState& origin = *event.stream_;
@@ -114,8 +115,9 @@ KILN_API Event::~Event() {
     detail::release_quietly([&] { detail::queues_of(*stream_).destroy_event(native_); });
 }
 
-KILN_API void Event::record(const StreamRef& stream) {
+KILN_API void Event::record(const StreamRef& stream, detail::SourceLocation where) {
   using namespace detail;
+  refuse_while_tracing("this records an event", where);
   StreamState& state = resolve(stream);
   if (stream_ != nullptr && &stream_->device != &state.device) *this = Event({.timing = is_timed_});
   if (native_ == nullptr) native_ = queues_of(state).create_event(is_timed_);
@@ -124,7 +126,8 @@ KILN_API void Event::record(const StreamRef& stream) {
   queues_of(state).record(native_, state.native);
 }
 
-KILN_API void Event::check_not_captured(detail::SourceLocation where) const {
+KILN_API void Event::check_can_wait(detail::SourceLocation where) const {
+  if (auto* trace = detail::TraceContext::innermost()) trace->check_wait(where);
   if (is_captured_) {
     detail::fail<DeviceError>(where, {"this Event was recorded in a capture, where it only orders "
                                       "streams. Record it after launching the graph"});
@@ -132,14 +135,14 @@ KILN_API void Event::check_not_captured(detail::SourceLocation where) const {
 }
 
 KILN_API bool Event::is_done(detail::SourceLocation where) const {
-  check_not_captured(where);
+  check_can_wait(where);
   const bool result = native_ == nullptr || detail::queues_of(*stream_).is_event_done(native_);
   detail::CallbackOrder::acquire();
   return result;
 }
 
 KILN_API void Event::synchronize(detail::SourceLocation where) const {
-  check_not_captured(where);
+  check_can_wait(where);
   if (native_ == nullptr) return;
   detail::unless_exiting([&] {
     detail::queues_of(*stream_).wait_for_event(native_);

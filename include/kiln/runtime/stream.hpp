@@ -88,7 +88,8 @@ class Event {
   KILN_API ~Event();
 
   /// Moves it to the present end of the stream.
-  KILN_API void record(const StreamRef& stream = {});
+  KILN_API void record(const StreamRef& stream = {},
+                       detail::SourceLocation where = detail::SourceLocation::current());
   KILN_API bool is_done(detail::SourceLocation where = detail::SourceLocation::current()) const;
   /// Waits until it is done. Throws the first error of its stream's kernels.
   KILN_API void synchronize(detail::SourceLocation where = detail::SourceLocation::current()) const;
@@ -108,7 +109,7 @@ class Event {
     std::swap(is_captured_, other.is_captured_);
   }
 
-  KILN_API void check_not_captured(detail::SourceLocation where) const;
+  KILN_API void check_can_wait(detail::SourceLocation where) const;
 
   void* native_ = nullptr;
   detail::StreamState* stream_ = nullptr;

@@ -7,6 +7,7 @@
 
 #include <kiln/core/config.hpp>
 #include <kiln/core/source_location.hpp>
+#include <kiln/core/trace_context.hpp>
 
 struct CUstream_st;
 
@@ -58,7 +59,8 @@ class StreamRef {
   /// Whether its work has finished.
   KILN_API bool is_done(detail::SourceLocation where = detail::SourceLocation::current()) const;
   /// Its later work starts after the work that `event` last recorded.
-  KILN_API void wait(const Event& event) const;
+  KILN_API void wait(const Event& event,
+                     detail::SourceLocation where = detail::SourceLocation::current()) const;
 
   /// Calls `callback()` on the host, after the work before it and before the work after it. The
   /// callback must not use a device. What it throws is thrown again by the next wait.
@@ -66,7 +68,7 @@ class StreamRef {
   /// It may take a `std::exception_ptr`: the error that the stream's next wait will throw, or null.
   /// Only such a callback runs after a hardware fault.
   template <class F>
-  void then(F callback) const {
+  void then(F callback, detail::SourceLocation where = detail::SourceLocation::current()) const {
     static_assert(std::is_invocable_v<F&> || std::is_invocable_v<F&, const std::exception_ptr&>,
                   "kiln: a stream's callback takes no arguments, or one std::exception_ptr");
     struct Task final : detail::HostTask {
@@ -80,6 +82,7 @@ class StreamRef {
       }
       F callable;
     };
+    detail::refuse_while_tracing("this queues a callback", where);
     adopt_task(new Task(std::move(callback)));
   }
 

@@ -1,6 +1,7 @@
 // Waits on the host, which are where the errors of kernels surface.
 #pragma once
 
+#include <kiln/core/trace_context.hpp>
 #include <kiln/runtime/callback_order.hpp>
 #include <kiln/runtime/kernel_errors.hpp>
 #include <kiln/runtime/pool.hpp>
@@ -17,6 +18,7 @@ inline void unless_exiting(Callback<void()> wait) {
 }
 
 inline void check_can_wait(StreamState& stream, SourceLocation where) {
+  if (TraceContext* trace = TraceContext::innermost()) trace->check_wait(where);
   if (stream.device.keeper().is_capturing(stream)) {
     fail<DeviceError>(where,
                       {"cannot wait for the device while a graph is being captured: its work "

@@ -26,7 +26,7 @@ template <class T> inline T* kiln_in_block(T* own, int rank) { return (T*)((char
 )"};
 
 // clang-format off
-inline constexpr Operation cluster_rank   = since({90}, "cluster_rank",   "kiln_cluster_rank()", cluster_snippet, 0);
+inline constexpr Operation cluster_rank   = since({90}, "cluster_rank",   "kiln_cluster_rank()", cluster_snippet, 0, Code::group_position);
 inline constexpr Operation cluster_sync   = since({90}, "cluster_sync",   "kiln_cluster_sync()", cluster_snippet, meeting, Code::barrier);
 inline constexpr Operation cluster_shared = since({90}, "cluster_shared", "kiln_in_block($*)",   cluster_snippet, 0);
 // clang-format on

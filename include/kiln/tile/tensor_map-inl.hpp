@@ -56,6 +56,8 @@ KILN_API kiln_TensorMap encode_tensor_map(MappedArray array, const ArgumentPlace
     array.is_stored_to = parameter.is_stored_to;
   }
   if (box[0] == 0 || place.stream == nullptr) return map;
+  if (TraceContext* trace = TraceContext::innermost(); trace != nullptr && array.is_stored_to)
+    trace->check_write(array.data, place.where);
   if (const std::string reason = unmappable(array); !reason.empty()) {
     fail<LaunchError>(place.where, {"argument ", place.index + 1, " of ", label_of(place.kernel),
                                     " cannot be a TensorMap: ", reason,

@@ -25,7 +25,7 @@ template <int Count> inline void kiln_claim_registers() {}
                                            {&rank_snippet}};
 
 // clang-format off
-inline constexpr Operation warpgroup_id      = since({},        "warpgroup_id",      "kiln_warpgroup()",             warpgroup_snippet);
+inline constexpr Operation warpgroup_id      = since({},        "warpgroup_id",      "kiln_warpgroup()",             warpgroup_snippet, effect::writes, Code::group_position);
 inline constexpr Operation warpgroup_sync    = since({},        "warpgroup_sync",    "kiln_warpgroup_sync()",        warpgroup_snippet, meeting, Code::warpgroup_barrier);
 inline constexpr Operation release_registers = since({90, 'a'}, "release_registers", "kiln_release_registers<$0>()", warpgroup_snippet, effect::writes | effect::binds);
 inline constexpr Operation claim_registers   = since({90, 'a'}, "claim_registers",   "kiln_claim_registers<$0>()",   warpgroup_snippet, effect::writes | effect::binds);

@@ -37,9 +37,10 @@ Var<Word>& word_at(const Var<T>& first) {
 template <class Sum, class Out>
 class Result {
  public:
-  Result(const Span<Out, 3>& c, Epilogue<Sum> epilogue, const Tiling& tiling)
+  Result(const Span<Out, 3>& c, Epilogue<Sum> epilogue, bool skips_padding, const Tiling& tiling)
       : c_(c),
         epilogue_(epilogue),
+        skips_padding_(skips_padding),
         height_(tiling.rows * tiling.cluster),
         width_(tiling.columns),
         down_(kiln::cast<unsigned>((c.extent(1) + (height_ - 1)) / height_)),
@@ -64,9 +65,13 @@ class Result {
     return row < c_.extent(1) && column < c_.extent(2);
   }
 
-  /// Past the edge, where the value is dropped, the epilogue gets the last row or column.
+  /// Past the edge the value is dropped. An epilogue that nothing would show gets the last row or
+  /// column there, which takes no branch.
   Var<Sum> finish(const Var<Sum>& sum, const Var<Index>& batch, const Var<Index>& row,
                   const Var<Index>& column) const {
+    if (skips_padding_)
+      return kiln::select(
+          holds(row, column), [&] { return epilogue_(sum, batch, row, column); }, sum);
     return epilogue_(sum, batch, kiln::min(row, c_.extent(1) - 1),
                      kiln::min(column, c_.extent(2) - 1));
   }
@@ -79,6 +84,7 @@ class Result {
  private:
   Span<Out, 3> c_;
   Epilogue<Sum> epilogue_;
+  bool skips_padding_;
   int height_, width_;
   Var<unsigned> down_, across_;
 };

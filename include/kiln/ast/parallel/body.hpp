@@ -39,6 +39,26 @@ class ParallelBody {
     return view != no_node && is_staged(view) ? view : no_node;
   }
 
+  /// For each parameter, whether it is a view that is used other than at the iteration's indices.
+  Table find_wandering_views() const {
+    Table result(uses.size());
+    const auto note_use = [&](NodeId id) {
+      if (const std::uint32_t view = view_named(id); view != no_node) result[view] = 1;
+    };
+    for_each_statement(program, [&](const Statement& statement) {
+      for (const NodeId operand : operands_of(statement)) note_use(operand);
+    });
+    for_each_node(program, [&](NodeId, const Node& node) {
+      if (view_at_own_indices(node) != no_node) return;
+      for (const NodeId operand : node.operands) {
+        note_use(operand);
+        const std::uint32_t view = view_at_own_indices(whole_of(program, operand));
+        if (view != no_node && node.is(Code::address)) result[view] = 1;
+      }
+    });
+    return result;
+  }
+
   Program program;
   std::size_t rank;
   Table uses;             ///< A set of `Use` for each parameter.

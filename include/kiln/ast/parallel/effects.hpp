@@ -1,0 +1,98 @@
+// What a user's function does besides giving its value. An algorithm must know that before it runs
+// the function on padding, or more than once, or while it writes its output.
+#pragma once
+
+#include <algorithm>
+#include <string_view>
+
+#include <kiln/ast/addresses.hpp>
+#include <kiln/ast/definitions.hpp>
+#include <kiln/ast/pointers.hpp>
+#include <kiln/ast/threads.hpp>
+
+namespace kiln::detail {
+
+/// The first operation that would show how often it ran, such as `atomic_add`. Null if none would.
+inline const Node* find_unrepeatable(const Program& program) {
+  const Node* found = nullptr;
+  for_each_node(program, [&](NodeId, const Node& node) {
+    const std::string_view name = node.operation->name;
+    const bool accumulates = node.is(Code::access) &&
+                             Access::of(node.payload).kind >= Access::Kind::atomic_swap &&
+                             !name.ends_with("min") && !name.ends_with("max") &&
+                             !name.ends_with("_and") && !name.ends_with("_or");
+    if (found == nullptr && (accumulates || name == "print")) found = &node;
+  });
+  return found;
+}
+
+/// Whether it may change anything that outlasts it. Raising an error does not count.
+inline bool has_side_effects(const Program& program) {
+  Pointers pointers(program);
+  bool result = pointers.writes_unknown_memory();
+  for (const Parameter& parameter : program.kernel().parameters)
+    result |= parameter.is_view() && pointers.may_be_written(parameter.first);
+  for_each_node(program, [&](NodeId, const Node& node) {
+    result |= (node.operation->effects & effect::stays) != 0 && !node.is(Code::call) &&
+              !node.is(Code::require) && !node.is(Code::check);
+  });
+  return result;
+}
+
+/// Whether it may raise, hang or leave an array if its data are made up. The data are whatever does
+/// not follow from the kernel's parameters alone.
+inline bool may_fail_on_any_data(const Program& program, bool checks_float_division) {
+  const Definitions definitions(program);
+  NodeIds starts(program.variables.size(), no_node), stops = starts;
+  bool result = false;
+  for_each_statement(program, [&](const Statement& statement) {
+    result |= statement.kind == Statement::Kind::loop;
+    if (statement.kind != Statement::Kind::count) return;
+    starts[program[statement.target].variable()] = statement.value;
+    stops[program[statement.target].variable()] = statement.stop;
+  });
+
+  Table is_data(program.nodes.size());
+  const auto holds_data = [&](NodeId name, VariableId variable) {
+    const auto is = [&](NodeId value) { return value >= name || is_data[value] != 0; };
+    if (starts[variable] != no_node) return is(starts[variable]) || is(stops[variable]);
+    const auto& parameters = program.kernel().parameters;
+    if (!parameters.empty() && variable < parameters.back().end() &&
+        program.variables[variable].role == Variable::Role::parameter)
+      return !definitions.is_fixed(variable);
+    return is(definitions.fixed_value(variable));
+  };
+  for_each_node(program, [&](NodeId id, const Node& node) {
+    is_data[id] = node.is(Code::variable) ? holds_data(id, node.variable()) : node.is(Code::call);
+    for (const NodeId operand : node.operands) is_data[id] |= is_data[operand];
+    result |= (node.operation->effects & effect::raises) != 0 || is_computed_address(program, node);
+    if (node.is(Code::element)) {
+      for (std::size_t k = 1; k < node.operands.size(); ++k)
+        result |= is_data[node.operands[k]] != 0;
+    }
+    if (node.is(Code::divide) || node.is(Code::remainder) || node.is(Code::rounded_divide))
+      result |=
+          is_data[node.operands[1]] != 0 && (node.type->is_integer() || checks_float_division);
+  });
+  return result;
+}
+
+/// Whether it has a pointer that is neither to a view, nor to a captured array, nor to its own.
+inline bool has_raw_pointers(const Program& program) {
+  bool result = false;
+  for (const Parameter& parameter : program.kernel().parameters)
+    result |= !parameter.is_view() && program.variables[parameter.first].type->is_pointer();
+  for_each_statement(program, [&](const Statement& statement) {
+    result |= statement.kind == Statement::Kind::declare && statement.value == no_node &&
+              program.type(statement.target).is_pointer();
+  });
+  for_each_node(program, [&](NodeId, const Node& node) {
+    const Index address = constant_address(program, node).value_or(0);
+    bool is_known = address == 0;
+    for (const CapturedArray& array : program.captured_arrays) is_known |= array.address == address;
+    result |= !is_known || is_computed_address(program, node);
+  });
+  return result;
+}
+
+}  // namespace kiln::detail
