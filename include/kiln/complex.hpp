@@ -1,6 +1,7 @@
 // `std::complex<float>` and `std::complex<double>` in kernels.
 #pragma once
 
+#include <kiln/array/elementwise.hpp>
 #include <kiln/kiln.hpp>
 #include <kiln/lang/complex/functions.hpp>
 
@@ -28,6 +29,39 @@ template <detail::DeviceArray X>
   requires detail::Complex<element_t<X>>
 auto imag(X&& array) {
   return detail::part_view<1>(view_of(std::forward<X>(array)));
+}
+
+// These take a const reference where they can, so that a program's own `norm` of an array wins.
+#define KILN_LIFT(name, Kind)                                              \
+  namespace detail::elementwise {                                          \
+  KILN_DEFINE_FUNCTOR(name##_of, return kiln::name)                        \
+  }                                                                        \
+  template <detail::Kind X>                                                \
+    requires detail::Complex<element_t<X>>                                 \
+  auto name(const X& z) {                                                  \
+    return detail::apply_elementwise(detail::elementwise::name##_of{}, z); \
+  }
+#define KILN_LIFT_ANY(name)                                                           \
+  KILN_LIFT(name, Elementwise)                                                        \
+  template <detail::Complex T, int N>                                                 \
+  auto name(Array<T, N>&& z) {                                                        \
+    return detail::apply_elementwise(detail::elementwise::name##_of{}, std::move(z)); \
+  }
+KILN_LIFT(real, Composite)
+KILN_LIFT(imag, Composite)
+KILN_LIFT_ANY(conj)
+KILN_LIFT_ANY(proj)
+KILN_LIFT_ANY(arg)
+KILN_LIFT_ANY(norm)
+#undef KILN_LIFT_ANY
+#undef KILN_LIFT
+KILN_DEFINE_ELEMENTWISE_OF(polar, 2)
+
+/// This outranks <complex>'s for const operands.
+template <class X>
+  requires detail::Elementwise<X>
+auto polar(const X& length, const X& angle) {
+  return detail::apply_elementwise(detail::elementwise::polar_of{}, length, angle);
 }
 
 }  // namespace kiln

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <utility>
 
+#include <kiln/array/elementwise.hpp>
 #include <kiln/kiln.hpp>
 #include <kiln/lang/math/rounded.hpp>
 
@@ -31,10 +32,7 @@ inline constexpr Snippet fp8_needs{
 KILN_DEFINE_PORTABLE(encode_fp8, &math::fp8_needs, unsigned, (T value, int mantissa, bool saturate, bool round_up), {
   // Of the two floats around the value, the odd one rounds as the value itself would.
   float x = float(value);
-  if constexpr (sizeof value == 8 || (sizeof value == 4 && T(0.5) == 0)) {
-    x = kiln_rounded_float(3, value);
-    if (kiln_bit_cast<unsigned>(x) % 2 == 0) x = kiln_rounded_float(2, value);
-  }
+  if constexpr (sizeof value == 8 || (sizeof value == 4 && T(0.5) == 0)) x = kiln_rounded_float(4, value);
   const unsigned bits = kiln_bit_cast<unsigned>(x), size = bits & 0x7fffffff;
   if (size > 0x7f800000) return mantissa == 0 ? 0xff : 0x7f;
   if (mantissa == 0) {
@@ -123,6 +121,14 @@ struct Element<T> {
   }
 };
 
+template <class To>
+struct ToFp8 {
+  template <Scalar T>
+  auto operator()(Var<T> value, Var<bool> saturate, Var<bool> round_up) const {
+    return make_expression<to_fp8, To>({}, value, saturate, round_up);
+  }
+};
+
 }  // namespace detail
 
 /// 4 significant bits, values up to 448, and no infinity.
@@ -146,6 +152,12 @@ auto cast_fp8(X&& x, Fp8Options options, KILN_WHERE) {
   const auto host = [&](auto value, auto... /*options*/) { return To(value, options); };
   return detail::call<detail::to_fp8, To>(host, where, std::forward<X>(x), options.saturate,
                                           options.round_up);
+}
+
+template <detail::ByteFloat To, detail::Elementwise X>
+auto cast_fp8(X&& x, Fp8Options options) {
+  return detail::apply_elementwise(detail::ToFp8<To>{}, std::forward<X>(x), options.saturate,
+                                   options.round_up);
 }
 
 }  // namespace kiln

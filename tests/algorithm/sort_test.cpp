@@ -107,7 +107,53 @@ TEST_CASE("the bins of a range hold their lower edges") {
   CHECK(to_host(counts) == std::vector<Index>{2, 1, 2});
   check_throws<ShapeError>([&] { histogram(counts, x, 2, 2); },
                            {here(-1), "from 2 to 2.", "less than high"});
-  check_throws<ShapeError>([&] { histogram(counts, x, 0, 1e308); }, {here(), "must be finite"});
+  check_throws<ShapeError>([&] { histogram(counts, x, 0, INFINITY); }, {here(), "must be finite"});
+}
+
+namespace {
+
+/// The bin of each sample, or -1.
+template <class T, class Bound>
+Ints bins_of(const std::vector<T>& samples, Bound low, Bound high, int bins) {
+  const auto x = to_device(samples);
+  auto counts = empty<int>(bins);
+  Ints found;
+  for (Index k = 0; k < x.size(); ++k) {
+    histogram(counts, x.slice(k, k + 1), low, high);
+    const Ints got = to_host(counts);
+    const auto place = std::find(got.begin(), got.end(), 1);
+    found.push_back(place == got.end() ? -1 : static_cast<int>(place - got.begin()));
+  }
+  return found;
+}
+
+}  // namespace
+
+TEST_CASE("a sample on an edge starts its bin, and the one before it does not") {
+  constexpr double top = std::numeric_limits<double>::max(), least = 0x1p-1074;
+  CHECK(bins_of<double>({0, -0.0, -least, -0.7, 0.7}, -0.7, 0.7, 6) == Ints{3, 3, 2, 0, -1});
+  CHECK(bins_of<double>({0, -least}, -0.7, 1.4, 9) == Ints{3, 2});
+  CHECK(bins_of<double>({-top, -least, 0, top / 2, std::nextafter(top, 0), top}, -top, top, 4) ==
+        Ints{0, 1, 2, 3, 3, -1});
+  CHECK(bins_of<double>({0, least, 2 * least, 3 * least}, 0.0, 3 * least, 9) == Ints{0, 3, 6, -1});
+  for (const auto& [high, bins] : {std::pair{1, 10}, {1, 100}, {49, 49}, {3, 7}}) {
+    std::vector<double> samples;
+    Ints expected;
+    for (int k = 0; k < bins; ++k) {
+      const double edge = static_cast<double>(k * high) / bins;
+      samples.insert(samples.end(), {edge, std::nextafter(edge, -1)});
+      expected.insert(expected.end(), {k, k - 1});
+    }
+    CHECK(bins_of<double, double>(samples, 0, high, bins) == expected);
+  }
+}
+
+TEST_CASE("64-bit samples and bounds are not rounded to doubles") {
+  constexpr Index far = Index{1} << 62;
+  CHECK(bins_of<Index>({far, far + 1, far + 3, far + 4, far + 9, far + 10}, far + 1, far + 10, 3) ==
+        Ints{-1, 0, 0, 1, 2, -1});
+  CHECK(bins_of<Index>({INT64_MIN, -1, far - 1, far, INT64_MAX}, -0x1p63, 0x1p63, 4) ==
+        Ints{0, 1, 2, 3, 3});
 }
 
 TEST_CASE("sorts and histograms count past 32 bits" * needs_gpu()) {

@@ -1,4 +1,6 @@
 // Complex numbers in a kernel are those of <complex>.
+#include <sstream>
+
 #include <kiln/algorithm.hpp>
 #include <kiln/complex.hpp>
 
@@ -63,6 +65,56 @@ TEST_CASE_TEMPLATE("arithmetic and powers are close to the host's", T, float, do
   // clang-format on
 }
 
+TEST_CASE_TEMPLATE("no step leaves the range where the result is within it", T, float, double) {
+  using Limits = numeric_limits<T>;
+  using Exact = complex<long double>;
+  const T top = Limits::max(), root = sqrt(top), least = Limits::denorm_min();
+  vector<T> parts{0, 1, T(-0.3), top, top * T(-0.6), root * T(1.1), root * T(0.45)};
+  parts.insert(parts.end(), {1 / root, Limits::min(), least, -3 * least});
+  vector<complex<T>> values{{T(0.6), T(0.8)}, {log(top) * 2 + 3, least}};
+  for (const T x : parts) {
+    for (const T y : parts) values.emplace_back(x, y);
+  }
+  auto results = zeros<complex<T>>(values.size(), values.size(), 6);
+  kernel([&](Span<const complex<T>> in, Span<complex<T>, 3> out) {
+    const auto z = in[block_idx().x], w = in[thread_idx().x];
+    const auto row = out[block_idx().x][thread_idx().x];
+    row[0] = z / w, row[1] = real(z) / w, row[2] = sqrt(z);
+    row[3] = log(z), row[4] = exp(z), row[5] = cosh(z);
+  })({values.size(), values.size()}, to_device(values), results);
+
+  const auto got = to_host(results);
+  string wrong;
+  size_t at = 0;
+  for (const Exact z : values) {
+    for (const Exact w : values) {
+      const auto check = [&](Exact exact) {
+        const complex<T> wanted(exact), found = got[at];
+        const size_t column = at++ % 6;
+        // The parts of a quotient may cancel, so they are measured by the larger.
+        const double scale = column < 3 ? max(fabs(wanted.real()), fabs(wanted.imag())) : 0;
+        const auto is_close = [&](T part, T of) {
+          return !isfinite(of) || ulps_between<T>(part, of, scale) <= 8;
+        };
+        if (isinf(scale) || wrong.size() > 600) return;
+        if (is_close(found.real(), wanted.real()) && is_close(found.imag(), wanted.imag())) return;
+        ostringstream text;
+        text << "\n column " << column << " of " << z << w << ": " << found << ", not " << wanted;
+        wrong += text.str();
+      };
+      check(z / w), check(real(z) / w), check(sqrt(z));
+      check(log(z)), check(exp(z)), check(cosh(z));
+    }
+  }
+  CHECK_MESSAGE(wrong.empty(), wrong);
+}
+
+TEST_CASE("the functions of complex numbers take arrays") {
+  const auto z = to_device(vector<C>{{3, 4}, {0, -2}});
+  CHECK(to_host(real(conj(z) * z) + norm(eval(z)) + imag(polar(arg(z) * 0, abs(z)))) ==
+        vector<float>{50, 8});
+}
+
 TEST_CASE("complex values convert, mix with other numbers, and update in place") {
   const auto got = run<C>({{1, 2}, {1e30f, 1e30f}, {}, {}, {}, {}, {}}, [](Span<C> a) {
     static_assert(is_same_v<element_t<decltype(a[0] * 2)>, C>);
@@ -98,4 +150,10 @@ TEST_CASE("complex numbers have no order") {
   check_contains(first_error("kernel([](Var<std::complex<float>> z) { z < z; });",
                              "#include <kiln/complex.hpp>"),
                  {"complex numbers have +, -, *, /, == and !=", "abs(z)"});
+}
+
+TEST_CASE("a function of real numbers says so") {
+  check_contains(first_error("kernel([](Var<std::complex<float>> z) { z = erf(z); });",
+                             "#include <kiln/complex.hpp>"),
+                 {"erf is not defined for these types", "real(z)"});
 }

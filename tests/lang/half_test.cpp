@@ -6,9 +6,11 @@
 
 #include <bit>
 #include <cstdint>
+#include <random>
 
 #include <kiln/fp8.hpp>
 
+#include "codegen/random/numbers.hpp"
 #include "support/numbers.hpp"
 
 #if CUDART_VERSION >= 12080
@@ -170,6 +172,93 @@ TEST_CASE("a sum, a fused product and a large integer each round once") {
   CHECK(BFloat16((1LL << 62) + (1LL << 54) + 1) == 0x1.02p62);
   CHECK(Ints{cast<int>(HalfLimits::infinity()), cast<int>(HalfLimits::quiet_NaN()),
              cast<int>(Half(-12.3))} == Ints{INT32_MAX, 0, -12});
+}
+
+TEST_CASE_TEMPLATE("an integer operand is not rounded to 16 bits first", Pair, std::pair<Half, int>,
+                   std::pair<BFloat16, unsigned>, std::pair<BFloat16, std::int64_t>) {
+  using T = typename Pair::first_type;
+  using N = typename Pair::second_type;
+  using random_programs::Op;
+  using random_programs::Type;
+  vector<T> floats = edge_values<T>();
+  vector<N> integers = edge_values<N>();
+  std::mt19937_64 engine;
+  while (integers.size() < 128) {
+    // Those near a tie of `T` decide how a result rounds.
+    const auto tie = (engine() >> (63 - std::numeric_limits<T>::digits) | 1) << engine() % 56;
+    const auto near = (engine() % 2 == 0 ? tie : 0 - tie) + engine() % 3 - 1;
+    integers.push_back(static_cast<N>(near));
+    floats.push_back(engine() % 2 == 0 ? T(integers.back()) : ldexp(T(1), int(engine() % 40) - 20));
+  }
+  const auto compute = [](const auto& x, const auto& n, auto put) {
+    put(x + n, x - n, x * n, x / n, n + x, n - x, n * x, n / x);
+    put(x < n, x <= n, x == n, n < x, n >= x, n != x);
+  };
+  constexpr std::size_t columns = 14;
+  constexpr Op operations[columns] = {Op::add,           Op::subtract,   Op::multiply, Op::divide,
+                                      Op::add,           Op::subtract,   Op::multiply, Op::divide,
+                                      Op::less,          Op::less_equal, Op::equal,    Op::less,
+                                      Op::greater_equal, Op::not_equal};
+  auto results = zeros<T>(floats.size(), integers.size(), columns);
+  kernel([&](Span<const T> x, Span<const N> n, Span<T, 3> out) {
+    int column = 0;
+    compute(x[block_idx().x], n[thread_idx().x], [&](const auto&... values) {
+      ((out(block_idx().x, thread_idx().x, column++) = values), ...);
+    });
+  })({floats.size(), integers.size()}, to_device(floats), to_device(integers), results);
+
+  const vector<T> got = to_host(results);
+  vector<double> wrong;
+  std::size_t at = 0;
+  for (const T x : floats) {
+    for (const N n : integers) {
+      const auto check = [&](T on_host) {
+        const std::size_t column = at % columns;
+        random_programs::Number a{std::is_same_v<T, Half> ? Type::f16 : Type::bf16, x};
+        random_programs::Number b{Type::i64, static_cast<long double>(n)};
+        if (column / 4 == 1 || column > 10) std::swap(a, b);
+        const auto wanted =
+            static_cast<double>(random_programs::compute(operations[column], a, b)->value);
+        if (ulps_between<T>(on_host, wanted) + ulps_between<T>(got[at], wanted) != 0)
+          wrong.insert(wrong.end(), {x, static_cast<double>(n), static_cast<double>(column)});
+        ++at;
+      };
+      compute(x, n, [&](auto... values) { (check(values), ...); });
+    }
+  }
+  CHECK(wrong == vector<double>{});
+}
+
+TEST_CASE("updates and named roundings take an integer as it is") {
+  const auto compute = [](auto small, auto n, auto put) {
+    auto scaled = small;
+    scaled *= n;
+    put(small * 65536, scaled, mul_rn(small, n), fma_rn(small, n, -655));
+    put(add_ru(small, n / 32), add_rn(small, 2049), add_rd(small, 2), ldexp(small, n / 4096));
+    auto total = n;
+    total += scaled;
+    put(total, floor_mod(scaled, n), floor_div(-scaled, n), floor_div(scaled * 64, n - 1));
+  };
+  const vector<float> wanted{655.5f, 655.5f, 655.5f, 0.5f, 2050, 2050, 2.009765625f, 655.5f, 66191, 655.5f, -1, 0};
+  vector<float> on_host;
+  compute(Half(0.01f), 65536,
+          [&](auto... values) { (on_host.push_back(static_cast<float>(values)), ...); });
+  CHECK(on_host == wanted);
+  CHECK(run(vector<float>(wanted.size(), 0.01f), [&](Span<float> a) {
+          int next = 0;
+          compute(Var<Half>(a[0]), Var<int>(a.size() / 12 * 65536),
+                  [&](const auto&... values) { ((a[next++] = values), ...); });
+        }) == wanted);
+}
+
+TEST_CASE("an integer that a 16-bit float holds costs nothing") {
+  const auto k = kernel([](Span<Half> h, Span<BFloat16> b, Var<std::int8_t> n) {
+    h[0] = select(h[1] > 3, h[0] * 2 + 4096, h[0] - n);
+    b[0] = 65536 * b[0] + n;
+  });
+  const std::string ptx = k.compile(Arch{90}).ptx();
+  check_contains(ptx, {"mul.rn.f16", "add.rn.f16", "sub.rn.f16", "mul.rn.bf16"});
+  CHECK(!contains(ptx, "f64"));
 }
 
 TEST_CASE_TEMPLATE("infinities and NaN are constants like any other", T, Half, float, double) {

@@ -250,3 +250,38 @@ TEST_CASE("norm takes any number of values, and does not overflow") {
   CHECK(got[4] == doctest::Approx(0.2));
   CHECK(vector{norm(array{3, 4}), rnorm(vector{3.0, 4.0})} == vector{5.0, 0.2});
 }
+
+TEST_CASE("norm and rnorm reach the ends of the range") {
+  const float least = numeric_limits<float>::denorm_min();
+  vector<float> values(18, least);
+  values[0] = values[1] = 0x1.8p127f;
+  const auto got = run(values, [](auto a) {
+    a[0] = rnorm(a.slice(0, 2));
+    a[1] = norm(a.slice(2, none));
+  });
+  CHECK(ulps_between<float>(got[0], 1 / (0x1.8p127 * sqrt(2.0))) <= 2);
+  CHECK(got[1] == 4 * least);
+  CHECK(norm(vector(16, least)) == 4 * least);
+  CHECK(rnorm(vector(4, Half(32768))) == 0x1p-16);
+}
+
+TEST_CASE("exponents and digits go by value, and reach subnormal results") {
+  enum Steps : std::uint8_t { three = 3 };
+  const auto compute = [](auto two, auto large, auto put) {
+    put(powi(two, -1074), powi(cast<float>(two), -140), powi(two, large), powi(1 / two, large));
+    put(powi(cast<int>(two) + 1, large), powi(two, three), ldexp(two, three));
+    put(scalbn(cast<BFloat16>(two), large), ldexp(cast<Half>(two), cast<std::int64_t>(large)));
+    put(round(two / 8, large), round(two * 0.617e-310, 311));
+  };
+  const vector<double> wanted{0x1p-1074, 0x1p-140, HUGE_VAL, 0,    1,       8,
+                              16,        HUGE_VAL, 0,        0.25, 1.2e-310};
+  const uint64_t large = uint64_t{1} << 63;
+  vector<double> on_host;
+  compute(2.0, large, [&](auto... values) { (on_host.push_back(values), ...); });
+  CHECK(on_host == wanted);
+  CHECK(run(vector(wanted.size(), 2.0), [&](Span<double> a) {
+          int next = 0;
+          compute(a[0], cast<uint64_t>(a[0]) * (large / 2),
+                  [&](const auto&... values) { ((a[next++] = values), ...); });
+        }) == wanted);
+}

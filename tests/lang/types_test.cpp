@@ -361,6 +361,20 @@ TEST_SUITE("pointers") {
   }
 }
 
+TEST_CASE("a change of unit overflows only where its result does") {
+  using namespace std::chrono;
+  using Samples = duration<Index, std::ratio<1, 44100>>;
+  CHECK(run<Index>({44'100'000'000'001, INT64_MIN, 0, 0},
+                   [](Span<Index> a) {
+                     const Var<Samples> length(a[0]);
+                     a[0] = duration_cast<nanoseconds>(length).count();
+                     a[1] = ceil<seconds>(Var<nanoseconds>(a[1])).count();
+                     a[2] = floor<nanoseconds>(-length).count();
+                     a[3] = ceil<nanoseconds>(length).count();
+                   }) == std::vector<Index>{1'000'000'000'000'022'675, -9'223'372'036,
+                                            -1'000'000'000'000'022'676, 1'000'000'000'000'022'676});
+}
+
 TEST_CASE("durations and time points compute as <chrono> does") {
   using namespace std::chrono;
   const auto compute = [](auto put, auto when, auto wait) {

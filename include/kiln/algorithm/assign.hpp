@@ -174,6 +174,15 @@ auto to_host(const E& expression,
 
 namespace detail {
 
+/// `Function` as `+=` and its kin apply it.
+template <class Function>
+struct Updating {
+  template <class A, class B>
+  auto operator()(Var<A> a, Var<B> b) const {
+    return Function{}(std::move(a), converted<UpdateOperand<A, B>>(std::move(b), {}));
+  }
+};
+
 /// The right side of `+=` and its kin. An operator cannot learn the user's line, but this can.
 template <class Target, class Function>
 class Update {
@@ -187,7 +196,8 @@ class Update {
  private:
   template <class X>
   static void apply(const Target& target, const void* operand, SourceLocation where) {
-    kiln::assign(target, combine(Function{}, target, *static_cast<const X*>(operand)), where);
+    kiln::assign(target, combine(Updating<Function>{}, target, *static_cast<const X*>(operand)),
+                 where);
   }
 
   const void* operand_;

@@ -8,9 +8,8 @@
 #include <type_traits>
 #include <utility>
 
-#include <kiln/lang/var.hpp>
+#include <kiln/array/elementwise.hpp>
 #include <kiln/launch/call_sites.hpp>
-#include <kiln/runtime/array.hpp>
 
 namespace kiln {
 namespace detail {
@@ -31,20 +30,6 @@ template <class T, int N>
 inline constexpr bool has_elements<View<T, N>> = true;
 template <class F, class... Terms>
 inline constexpr bool has_elements<ArrayExpression<F, Terms...>> = true;
-
-template <class X>
-concept Composite = has_elements<Plain<X>> && !DeviceArray<Plain<X>>;
-
-/// An `Array`, a `View` or an expression. It has a `value_type` and a `rank`.
-template <class X>
-concept Elementwise = DeviceArray<Plain<X>> || Composite<X>;
-
-template <class X>
-concept ElementwiseOrScalar = HostValue<X> || Elementwise<X>;
-
-/// Operands of an operation that makes an array expression.
-template <class... Xs>
-concept ArrayOperands = (Elementwise<Xs> || ...) && (ElementwiseOrScalar<Xs> && ...);
 
 template <class X>
 inline constexpr int rank_of = 0;

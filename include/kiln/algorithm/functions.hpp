@@ -43,42 +43,22 @@ auto select(C&& condition, A&& chosen, B&& otherwise) {
                          std::forward<A>(chosen), std::forward<B>(otherwise));
 }
 
-#define KILN_FUNCTOR(name, ...)             \
-  struct name {                             \
-    template <class... Xs>                  \
-    auto operator()(Xs&&... xs) const {     \
-      __VA_ARGS__(std::forward<Xs>(xs)...); \
-    }                                       \
-  };
-#define KILN_OVERLOAD(name, functor)                                                 \
-  template <class... Xs>                                                             \
-    requires detail::ArrayOperands<Xs...>                                            \
-  auto name(Xs&&... xs) {                                                            \
-    return detail::combine(detail::elementwise::functor{}, std::forward<Xs>(xs)...); \
-  }
-
-// The call is not qualified, so that it finds overloads that come later, such as the complex ones.
-#define KILN_LIFT(name, count)                           \
-  namespace detail::elementwise {                        \
-  KILN_FUNCTOR(name##_of, using kiln::name; return name) \
-  }                                                      \
-  KILN_OVERLOAD(name, name##_of)
-#define KILN_LIFT_FAST(name, ...)              \
-  namespace detail::elementwise {              \
-  KILN_FUNCTOR(fast_##name, return fast::name) \
-  }                                            \
-  namespace fast {                             \
-  KILN_OVERLOAD(name, fast_##name)             \
+#define KILN_LIFT(name, count) KILN_DEFINE_ELEMENTWISE(name, true)
+#define KILN_LIFT_FAST(name, ...)                     \
+  namespace detail::elementwise {                     \
+  KILN_DEFINE_FUNCTOR(fast_##name, return fast::name) \
+  }                                                   \
+  namespace fast {                                    \
+  KILN_DEFINE_ARRAY_FUNCTION(name, fast_##name, true) \
   }
 
 KILN_ELEMENTWISE_MATH(KILN_LIFT)
+KILN_FIXED_ARITY_MATH(KILN_DEFINE_ELEMENTWISE_OF)
 KILN_FAST_MATH(KILN_LIFT_FAST)
 KILN_FAST_INSTRUCTIONS(KILN_LIFT_FAST)
 KILN_LIFT_FAST(divide, 2)
 #undef KILN_LIFT_FAST
 #undef KILN_LIFT
-#undef KILN_OVERLOAD
-#undef KILN_FUNCTOR
 
 // An expression's scalars become kernel values. So these do here what the functions of kernel
 // values do for a signed host integer beside an unsigned value: they keep the result unsigned.

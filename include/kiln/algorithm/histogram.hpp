@@ -1,11 +1,7 @@
 // `histogram`: how many samples fall in each bin.
 #pragma once
 
-#include <array>
-#include <charconv>
-#include <cmath>
-#include <string>
-
+#include <kiln/algorithm/bins.hpp>
 #include <kiln/algorithm/lines.hpp>
 
 namespace kiln {
@@ -105,21 +101,6 @@ struct BinOfInteger {
   }
 };
 
-struct BinInRange {
-  Var<Index> operator()(const auto& sample, Var<double> low, Var<double> high,
-                        Var<Index> bins) const {
-    const Var<double> x = kiln::cast<double>(sample);
-    // Dividing last keeps a sample that lies on an edge out of the bin below it.
-    const Var<double> scaled = (x - low) * kiln::cast<double>(bins) / (high - low);
-    return kiln::select(x >= low && x < high, kiln::min(kiln::cast<Index>(scaled), bins - 1), -1);
-  }
-};
-
-inline std::string shortest_text(double number) {
-  std::array<char, 32> text{};
-  return {text.data(), std::to_chars(text.begin(), text.end(), number).ptr};
-}
-
 template <class Count, int N, class E>
 void count_integers(const View<Count, N>& counts, const E& samples, SourceLocation where) {
   static_assert(N == 1 && Integer<Count> && sizeof(Count) >= 4,
@@ -142,24 +123,26 @@ void count_integers(const View<Count, N>& counts, const E& samples, SourceLocati
 template <detail::DeviceArray Counts, detail::Elementwise Samples>
 void histogram(Counts&& counts, const Samples& samples,
                detail::SourceLocation where = detail::SourceLocation::current()) {
-  static_assert(std::is_integral_v<element_t<Samples>>,
-                "kiln: only integers are their own bins. Give the range that the bins share: "
-                "histogram(counts, samples, low, high)");
+  static_assert(
+      std::is_integral_v<element_t<Samples>> || std::is_enum_v<element_t<Samples>>,
+      "kiln: only integers and enums are their own bins. Give the range that the bins share: "
+      "histogram(counts, samples, low, high)");
   detail::count_integers(detail::writable_view(counts, where), samples, where);
 }
 
 /// The same for bins of equal width, from `low` to before `high`. NaNs are left out too.
-template <detail::DeviceArray Counts, detail::Elementwise Samples>
-void histogram(Counts&& counts, const Samples& samples, double low, double high,
+template <detail::DeviceArray Counts, detail::Elementwise Samples, class Low = double,
+          class High = double>
+void histogram(Counts&& counts, const Samples& samples, Low low, High high,
                detail::SourceLocation where = detail::SourceLocation::current()) {
   using namespace detail;
-  if (!(low < high) || !std::isfinite((high - low) * static_cast<double>(counts.size()))) {
-    fail<ShapeError>(
-        where,
-        {"cannot make bins of the range from ", shortest_text(low), " to ", shortest_text(high),
-         ". Its width times the bins must be finite, and low must be less than high"});
-  }
-  kiln::histogram(counts, combine(BinInRange{}, samples, low, high, counts.size()), where);
+  static_assert(
+      std::is_constructible_v<double, element_t<Samples>> && std::is_constructible_v<double, Low> &&
+          std::is_constructible_v<double, High>,
+      "kiln: histogram takes samples and bounds that are real numbers. Make a number from "
+      "each, such as abs(z), a field, or a duration divided by its unit");
+  const EqualBins bins = equal_bins(exact_bound(low), exact_bound(high), counts.size(), where);
+  kiln::histogram(counts, combine(BinInRange{}, samples, bins), where);
 }
 
 }  // namespace kiln

@@ -57,16 +57,54 @@ auto reduce_some(const Reducer& reducer, const E& expression, SourceLocation whe
   return reduce_with<Axis>(reducer, expression, where);
 }
 
-/// Numbers meet in their common type, so that `reduce(floats, 0, op)` truncates nothing.
-template <class T, class Init>
-using FoldOf = typename std::conditional_t<Scalar<T> && Scalar<Init>, std::common_type<T, Init>,
-                                           std::conditional<Scalar<Init>, T, Init>>::type;
+/// What `reduce` gives, and what it works in. Numbers meet in a type that holds both, so that
+/// `reduce(floats, 0, op)` truncates nothing.
+template <class T, class Init, class Op>
+struct FoldTypes {
+  using Result = std::conditional_t<Scalar<Init>, T, Init>;
+  using State = Result;
+};
 
+template <HasComponents T, HasComponents Init, class Op>
+  requires requires { typename std::common_type_t<T, Init>; }
+struct FoldTypes<T, Init, Op> {
+  using Result = typename reducers::WideIfTaken<Op, std::common_type_t<T, Init>, Init>::type;
+  using State = Result;
+};
+
+template <Numeric T, Numeric Init, class Op>
+  requires(!std::is_same_v<T, Init>)
+struct FoldTypes<T, Init, Op> {
+  using Narrow = std::conditional_t<
+      std::is_enum_v<Init>, Init,
+      std::conditional_t<std::is_enum_v<T>, T, std::common_type_t<Computed<T>, Computed<Init>>>>;
+  using Result =
+      typename reducers::WideIfTaken<Op, Holding<Computed<T>, Computed<Init>>, Narrow>::type;
+  using State = typename reducers::WideIfTaken<Op, Widened<Result>, Result>::type;
+};
+
+/// The type of a dot product: that of a sum of what the two types meet in.
+template <class A, class B>
+auto dot_type() {
+  if constexpr (Numeric<A> && Numeric<B>) {
+    using Sum = SumOf<std::common_type_t<Computed<A>, Computed<B>>>;
+    constexpr bool has_sign = std::is_signed_v<Computed<A>> || std::is_signed_v<Computed<B>>;
+    return std::conditional<Integer<Sum> && has_sign, std::int64_t, Sum>{};
+  } else if constexpr (requires { typename std::common_type_t<A, B>; }) {
+    return std::common_type<A, B>{};
+  } else {
+    return std::type_identity<element_t<decltype(Var<Computed<A>>() * Var<Computed<B>>())>>{};
+  }
+}
+
+/// A term of a dot product of type `Sum`.
+template <class Sum>
 struct WideProduct {
   template <class A, class B>
   auto operator()(const Var<A>& a, const Var<B>& b) const {
-    using Product = SumOf<std::common_type_t<A, B>>;
-    return kiln::cast<Product>(a) * kiln::cast<Product>(b);
+    using WideA = std::conditional_t<Scalar<Sum>, Sum, Accumulator<A>>;
+    using WideB = std::conditional_t<Scalar<Sum>, Sum, Accumulator<B>>;
+    return kiln::cast<WideA>(a) * kiln::cast<WideB>(b);
   }
 };
 
@@ -104,7 +142,7 @@ template <int Axis = detail::all_axes, detail::Elementwise E>
 [[nodiscard]] auto mean(const E& values,
                         detail::SourceLocation where = detail::SourceLocation::current()) {
   using namespace detail;
-  return reduce_with<Axis>(reducers::Mean<MeanOf<element_t<E>>>{}, values, where,
+  return reduce_with<Axis>(reducers::Mean<element_t<E>>{}, values, where,
                            reduced_length<Axis>(values, where));
 }
 
@@ -112,16 +150,21 @@ template <int Axis = detail::all_axes, detail::Elementwise E>
 template <int Axis = detail::all_axes, detail::Elementwise A, detail::Elementwise B>
 [[nodiscard]] auto dot(const A& a, const B& b,
                        detail::SourceLocation where = detail::SourceLocation::current()) {
-  return kiln::sum<Axis>(detail::combine(detail::WideProduct{}, a, b), where);
+  using namespace detail;
+  static_assert(check_product<element_t<A>, element_t<B>>());
+  using Sum = typename decltype(dot_type<element_t<A>, element_t<B>>())::type;
+  return reduce_with<Axis>(reducers::Sum<Sum>{}, combine(WideProduct<Sum>{}, a, b), where);
 }
 
 /// Combines `init` and then the elements, in their order. `op` must be associative.
 template <int Axis = detail::all_axes, detail::Elementwise E, detail::HostValue Init, class Op>
 [[nodiscard]] auto reduce(const E& values, const Init& init, Op op,
                           detail::SourceLocation where = detail::SourceLocation::current()) {
-  using T = detail::FoldOf<element_t<E>, Init>;
-  return detail::reduce_with<Axis>(detail::reducers::Fold<T, Op>{{std::move(op)}}, values, where,
-                                   static_cast<T>(init));
+  using Types = detail::FoldTypes<element_t<E>, Init, Op>;
+  using T = typename Types::State;
+  return detail::reduce_with<Axis>(
+      detail::reducers::Fold<T, Op, typename Types::Result>{{std::move(op)}}, values, where,
+      detail::initial_value<T>(init, where));
 }
 
 /// The same with no initial value, so there must be at least one element.

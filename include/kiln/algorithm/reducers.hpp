@@ -9,10 +9,11 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <limits>
 
 #include <kiln/algorithm/tagged.hpp>
-#include <kiln/lang/math.hpp>
+#include <kiln/lang/reductions.hpp>
 
 namespace kiln::detail::reducers {
 
@@ -30,24 +31,55 @@ struct Simple {
 };
 
 template <class T>
-struct Sum : Simple<T> {
+struct Sum : Simple<Accumulator<T>> {
+  static_assert(check_sum<T>());
+  using State = Accumulator<T>;
+  using Result = T;
   static constexpr const char* name = "sum";
-  static Var<T> identity() { return T{}; }
-  Var<T> operator()(const Var<T>& a, const Var<T>& b) const { return a + b; }
+
+  static Var<State> identity() { return State{}; }
+  Var<State> operator()(const Var<State>& a, const Var<State>& b) const { return a + b; }
+  static Var<T> finish(const Var<State>& state) { return kiln::cast<T>(state); }
 };
 
 template <class T>
-struct Mean : Sum<T> {
+struct Mean {
+  using How = Averaging<T>;
+  using State = std::conditional_t<How::has_spare, Tagged<typename How::Total, typename How::Mean>,
+                                   typename How::Total>;
+  using Result = MeanOf<T>;
   static constexpr const char* name = "mean";
-  static Var<T> finish(const Var<T>& total, const Var<Index>& count) {
-    return total / kiln::cast<std::conditional_t<Scalar<T>, T, double>>(count);
+  static constexpr bool commutes = true;
+
+  static Var<State> identity() { return State{}; }
+  static Var<State> lift(const Var<T>& value, const Var<Index>& /*position*/) {
+    if constexpr (How::has_spare) {
+      return {How::term(value), How::spare_term(value)};
+    } else {
+      return How::term(value);
+    }
+  }
+  Var<State> operator()(const Var<State>& a, const Var<State>& b) const {
+    if constexpr (How::has_spare) {
+      return {a.value + b.value, a.tag + b.tag};
+    } else {
+      return a + b;
+    }
+  }
+  static Var<Result> finish(const Var<State>& state, const Var<Index>& count) {
+    if constexpr (How::has_spare) {
+      return kiln::cast<Result>(How::mean(state.value, state.tag, count));
+    } else {
+      return kiln::cast<Result>(How::mean(state, count));
+    }
   }
 };
 
 struct Count : Sum<Index> {
   static constexpr const char* name = "count";
-  static Var<Index> lift(const auto& value, const Var<Index>& /*position*/) {
-    return kiln::cast<bool>(value);
+  template <class T>
+  static Var<Index> lift(const Var<T>& value, const Var<Index>& /*position*/) {
+    return is_nonzero(value);
   }
 };
 
@@ -55,6 +87,10 @@ template <bool All>
 struct Truth : Simple<bool> {
   static constexpr const char* name = All ? "all" : "any";
   static Var<bool> identity() { return All; }
+  template <class T>
+  static Var<bool> lift(const Var<T>& value, const Var<Index>& /*position*/) {
+    return is_nonzero(value);
+  }
   Var<bool> operator()(const Var<bool>& a, const Var<bool>& b) const {
     return All ? Var<bool>(a && b) : Var<bool>(a || b);
   }
@@ -65,7 +101,6 @@ enum class Seek { least, greatest };
 /// The value that no other loses to. If NaNs are ignored, that is NaN.
 template <class T>
 constexpr T worst_value(Seek seek, bool ignores_nan) {
-  static_assert(Scalar<T>, "kiln: only bool, integers and floats have a least and a greatest");
   using Limits = std::numeric_limits<T>;
   if constexpr (Floating<T>) {
     if (ignores_nan) return Limits::quiet_NaN();
@@ -75,11 +110,17 @@ constexpr T worst_value(Seek seek, bool ignores_nan) {
   }
 }
 
-template <class T, Seek Sought, bool IgnoresNan>
+template <class Item, Seek Sought, bool IgnoresNan, class T = KeyOf<Item>>
 struct Extreme : Simple<T> {
+  static_assert(check_order<Item>());
+  using Result = Item;
   static constexpr const char* name =
       Sought == Seek::least ? (IgnoresNan ? "min" : "minimum") : (IgnoresNan ? "max" : "maximum");
   static Var<T> identity() { return worst_value<T>(Sought, IgnoresNan); }
+  static Var<T> lift(const Var<Item>& value, const Var<Index>& /*position*/) {
+    return with_same_bits<T>(value);
+  }
+  static Var<Item> finish(const Var<T>& state) { return with_same_bits<Item>(state); }
   Var<T> operator()(const Var<T>& a, const Var<T>& b) const {
     if constexpr (IgnoresNan || !Floating<T>) {
       return Sought == Seek::least ? Var<T>(kiln::min(a, b)) : Var<T>(kiln::max(a, b));
@@ -89,16 +130,17 @@ struct Extreme : Simple<T> {
   }
 };
 
-template <class T, Seek Sought>
+template <class Item, Seek Sought, class T = KeyOf<Item>>
 struct PositionOfExtreme {
+  static_assert(check_order<Item>());
   using State = Tagged<T, Index>;
   using Result = Index;
   static constexpr const char* name = Sought == Seek::least ? "argmin" : "argmax";
   static constexpr bool commutes = true;
 
   static Var<State> identity() { return State{worst_value<T>(Sought, true), INT64_MAX}; }
-  static Var<State> lift(const Var<T>& value, const Var<Index>& position) {
-    return {value, position};
+  static Var<State> lift(const Var<Item>& value, const Var<Index>& position) {
+    return {with_same_bits<T>(value), position};
   }
   Var<State> operator()(const Var<State>& a, const Var<State>& b) const {
     return kiln::select(beats(b.value, a.value) || (!beats(a.value, b.value) && b.tag < a.tag), b,
@@ -113,10 +155,20 @@ struct PositionOfExtreme {
   }
 };
 
+template <class Op, class T>
+concept Combines = std::is_invocable_v<const Op&, Var<T>&, Var<T>&>;
+
+/// `Wide`, unless the operation was written for `T` alone.
+template <class Op, class Wide, class T>
+struct WideIfTaken : std::conditional<Combines<Op, Wide>, Wide, T> {};
+template <class Op, class T>
+struct WideIfTaken<Op, T, T> : std::type_identity<T> {};
+
 /// A user's operation, checked, with its result converted to `T`.
 template <class T, class Op>
 struct Combine {
-  static_assert(std::is_invocable_v<const Op&, Var<T>&, Var<T>&>,
+  static_assert(check_sum<std::conditional_t<std::is_same_v<Op, std::plus<>>, T, int>>());
+  static_assert(Combines<Op, T>,
                 "kiln: the operation must take two kernel values and return one, as std::plus<>{} "
                 "or [](auto a, auto b) { return max(a, b); } does, and cannot be mutable");
 
@@ -129,10 +181,10 @@ struct Combine {
 };
 
 /// A user's operation need have no identity, so the tag says whether there is a value.
-template <class T, class Op>
+template <class T, class Op, class Out = T>
 struct Fold {
   using State = Tagged<T, bool>;
-  using Result = T;
+  using Result = Out;
   static constexpr const char* name = "reduce";
   static constexpr bool commutes = false;
 
@@ -146,8 +198,8 @@ struct Fold {
     return result;
   }
   static Var<T> finish(const Var<State>& state) { return state.value; }
-  Var<T> finish(const Var<State>& state, const Var<T>& init) const {
-    return (*this)({init, true}, state).value;
+  Var<Out> finish(const Var<State>& state, const Var<T>& init) const {
+    return kiln::cast<Out>((*this)({init, true}, state).value);
   }
 
   [[no_unique_address]] Combine<T, Op> combine;

@@ -184,12 +184,7 @@ void sort_tiles(SourceLocation where, PingPong<Key> keys, PingPong<Values>... va
 
 template <class Key, int N, class... Values, int... M>
 void sort_views(SourceLocation where, const View<Key, N>& keys, const View<Values, M>&... values) {
-  static_assert(Scalar<Key> || std::is_enum_v<Key>,
-                "kiln: sort takes keys that are integers, floats or enums. To sort structs, give "
-                "them as the values: sort(keys, structs)");
-  static_assert(!rules::less::is_overloaded<Key, Key>,
-                "kiln: this enum has its own operator<, which a kernel cannot run. Map it to "
-                "integers in that order, and give it as the values: sort(integers, enums)");
+  static_assert(check_order<Key>());
   static_assert(((N == 1) && ... && (M == 1)),
                 "kiln: sort takes arrays of rank 1. Give it a row, or reshape the array");
   const Index size = keys.size();

@@ -1,6 +1,7 @@
 // How one block puts a tile of keys in the order of one digit, keeping equals in their order.
 #pragma once
 
+#include <bit>
 #include <climits>
 #include <cstdint>
 #include <limits>
@@ -33,25 +34,21 @@ struct Radix {
       std::conditional_t<sizeof(Key) == 2, std::uint16_t,
                          std::conditional_t<sizeof(Key) == 4, std::uint32_t, std::uint64_t>>>;
   using Bits = std::common_type_t<Stored, unsigned>;
-  using Number = typename std::conditional_t<std::is_enum_v<Key>, std::underlying_type<Key>,
-                                             std::type_identity<Key>>::type;
+  using Number = KeyOf<Key>;
   static constexpr int passes = sizeof(Key) * CHAR_BIT / digit_bits;
   static constexpr Bits ones = std::numeric_limits<Stored>::max();
   static constexpr Bits sign = ones / 2 + 1;
 
   /// No key sorts after it.
   static Key last() {
-    if constexpr (Floating<Key>) {
-      return std::numeric_limits<Key>::quiet_NaN();
-    } else {
-      return static_cast<Key>(std::numeric_limits<Number>::max());
-    }
+    using Limits = std::numeric_limits<Number>;
+    return std::bit_cast<Key>(Floating<Number> ? Limits::quiet_NaN() : Limits::max());
   }
 
   /// The two zeros are equal. So are all NaNs, which come last.
   static Var<Bits> ordered(const Var<Key>& key) {
     const Var<Bits> bits = kiln::bit_cast<Stored>(key);
-    if constexpr (Floating<Key>) {
+    if constexpr (Floating<Number>) {
       return kiln::select(key != key, ones,
                           kiln::select(bits >= sign, ones - bits + 1, bits + sign));
     } else {

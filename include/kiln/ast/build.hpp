@@ -114,7 +114,14 @@ inline NodeId make_operation(Program& program, const Operation& operation, const
   if (operation.conversion == Conversion::usual && is_scalar(operands[0]) &&
       is_scalar(operands[1])) {
     const Type& common = types::common(program.type(operands[0]), program.type(operands[1]));
-    for (NodeId& operand : operands) operand = convert_operand(program, operand, common);
+    // The operators of 16-bit floats take a wide integer as it is, since converting could round it.
+    const bool takes_integers =
+        common.is_half_float() && operation.precedence != Precedence::postfix;
+    for (NodeId& operand : operands) {
+      const Type& own = program.type(operand);
+      const bool is_kept = takes_integers && own.is_integer() && own.size > 1;
+      operand = convert_operand(program, operand, is_kept ? types::promoted(own) : common);
+    }
   }
   return add_node(program, {&operation, &type, std::move(operands), 0, where});
 }

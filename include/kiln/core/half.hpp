@@ -15,7 +15,8 @@ namespace kiln {
 namespace detail::halves {
 
 /// A 16-bit float, which converts and promotes as the built-in ones do. Operators compute in
-/// `float`, which has enough bits that rounding a second time changes nothing.
+/// `float`, which has enough bits that rounding a second time changes nothing. An integer operand
+/// keeps its exact value.
 template <class Self, int MantissaBits>
 class Float16 {
   template <class T>
@@ -39,27 +40,38 @@ class Float16 {
     return x;
   }
 
-#define KILN_DEFINE_BINARY(symbol, Result)                 \
-  template <Scalar T>                                      \
-  friend constexpr Result operator symbol(Self a, T b) {   \
-    return widen<Common<T>>(a) symbol widen<Common<T>>(b); \
-  }                                                        \
-  template <Arithmetic T>                                  \
-  friend constexpr Result operator symbol(T a, Self b) {   \
-    return widen<Common<T>>(a) symbol widen<Common<T>>(b); \
+#define KILN_DEFINE_BINARY(symbol, Result, exact, reversed)        \
+  template <Scalar T>                                              \
+  friend constexpr Result operator symbol(Self a, T b) {           \
+    if constexpr (Integer<T>) {                                    \
+      if (!portable::is_float16<MantissaBits>(b)) return exact;    \
+    }                                                              \
+    return widen<Common<T>>(a) symbol widen<Common<T>>(b);         \
+  }                                                                \
+  template <Arithmetic T>                                          \
+  friend constexpr Result operator symbol(T a, Self b) {           \
+    if constexpr (Integer<T>) {                                    \
+      if (!portable::is_float16<MantissaBits>(a)) return reversed; \
+    }                                                              \
+    return widen<Common<T>>(a) symbol widen<Common<T>>(b);         \
   }
-#define KILN_DEFINE_ARITHMETIC(symbol)                       \
-  KILN_DEFINE_BINARY(symbol, Common<T>)                      \
-  template <Scalar T>                                        \
-  friend constexpr Self& operator symbol##=(Self & a, T b) { \
-    return a = a symbol b;                                   \
+#define KILN_DEFINE_COMPARISON(symbol)                                                    \
+  KILN_DEFINE_BINARY(symbol, bool, widen<double>(a) symbol portable::to_sticky_double(b), \
+                     portable::to_sticky_double(a) symbol widen<double>(b))
+#define KILN_DEFINE_ARITHMETIC(symbol)                                                    \
+  KILN_DEFINE_BINARY(symbol, Common<T>, (portable::sticky_result<*#symbol, false>(a, b)), \
+                     (portable::sticky_result<*#symbol, true>(b, a)))                     \
+  template <Scalar T>                                                                     \
+  friend constexpr Self& operator symbol##=(Self & a, T b) {                              \
+    return a = a symbol b;                                                                \
   }
   // clang-format off
   KILN_DEFINE_ARITHMETIC(+) KILN_DEFINE_ARITHMETIC(-)
   KILN_DEFINE_ARITHMETIC(*) KILN_DEFINE_ARITHMETIC(/)
-  KILN_DEFINE_BINARY(<, bool) KILN_DEFINE_BINARY(<=, bool) KILN_DEFINE_BINARY(==, bool)
-  KILN_DEFINE_BINARY(>, bool) KILN_DEFINE_BINARY(>=, bool) KILN_DEFINE_BINARY(!=, bool)
+  KILN_DEFINE_COMPARISON(<) KILN_DEFINE_COMPARISON(<=) KILN_DEFINE_COMPARISON(==)
+  KILN_DEFINE_COMPARISON(>) KILN_DEFINE_COMPARISON(>=) KILN_DEFINE_COMPARISON(!=)
 #undef KILN_DEFINE_ARITHMETIC
+#undef KILN_DEFINE_COMPARISON
 #undef KILN_DEFINE_BINARY
 
   friend constexpr Self& operator++(Self& x) { return x += 1; }

@@ -2,8 +2,9 @@
 #pragma once
 
 #include <concepts>
-#include <cstdint>
 #include <type_traits>
+
+#include <kiln/core/integers.hpp>
 
 namespace kiln {
 
@@ -27,19 +28,18 @@ concept Floating = std::is_floating_point_v<T> || HalfFloat<T>;
 template <class T>
 concept Scalar = Arithmetic<T> || HalfFloat<T>;
 
+/// A number, or an unscoped enum.
+template <class T>
+concept Numeric = Scalar<Computed<T>>;
+
 /// The built-in type that holds every value of `T`.
 template <class T>
 using Widened = std::conditional_t<HalfFloat<T>, float, T>;
 
-/// As in NumPy, integers are summed in 64 bits and averaged as doubles.
-template <class T>
-using SumOf = std::conditional_t<
-    std::is_integral_v<T>,
-    std::conditional_t<Integer<T> && std::is_unsigned_v<T>, std::uint64_t, std::int64_t>,
-    Widened<T>>;
-
-template <class T>
-using MeanOf = std::conditional_t<std::is_integral_v<T>, double, Widened<T>>;
+/// The type of the right side in `a += b`. An integer on the left takes a 16-bit float as a
+/// `float`, as on the host, since the sum need not fit in 16 bits.
+template <class A, class B>
+using UpdateOperand = std::conditional_t<std::is_integral_v<A>, Widened<B>, B>;
 
 }  // namespace detail
 }  // namespace kiln

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <ratio>
 
+#include <kiln/lang/reductions.hpp>
 #include <kiln/lang/select.hpp>
 
 namespace kiln {
@@ -38,6 +39,14 @@ concept TimeValue = AnyValue<X> && Time<element_t<X>>;
 template <class T>
 concept Duration = Time<T> && std::is_same_v<T, DurationOf<T>>;
 
+// `count * up / down`, without the product's overflow.
+// clang-format off
+KILN_DEFINE_PORTABLE(rescale, &math::c_library, T, (T count, T up, T down), {
+  if constexpr (T(0.5) == 0) return count / down * up + count % down * up / down;
+  else return isfinite(count * up) ? count * up / down : count / down * up;
+})
+// clang-format on
+
 template <Time T>
 struct Element<T> {
   using Rep = typename T::rep;
@@ -50,13 +59,20 @@ struct Element<T> {
   template <Time From>
   static NodeId convert_from(NodeId count) {
     using Scale = std::ratio_divide<typename From::period, typename T::period>;
-    using Wide = std::common_type_t<Rep, typename From::rep, std::intmax_t>;
+    using Wide = Widened<std::common_type_t<Rep, typename From::rep, std::intmax_t>>;
     const auto scale = [&](const Operation& operation, std::intmax_t factor) {
       if (factor == 1) return;
       count = lower_operation(operation, type_of<Wide>, {count, node_as<Wide>(factor)}, {});
     };
-    scale(ops::multiply, Scale::num);
-    scale(ops::divide, Scale::den);
+    if constexpr (Scale::num != 1 && Scale::den != 1) {
+      count = lower_operation(math::rescale, type_of<Wide>,
+                              {convert_node<Wide, typename From::rep>(count),
+                               node_as<Wide>(Scale::num), node_as<Wide>(Scale::den)},
+                              {});
+    } else {
+      scale(ops::multiply, Scale::num);
+      scale(ops::divide, Scale::den);
+    }
     return Trace::current().convert(count, type);
   }
 };
@@ -81,6 +97,19 @@ class Members<std::chrono::time_point<Clock, Length>> {
 
  private:
   const Handle& whole_;
+};
+
+template <Time T>
+struct OrderKey<T> : std::type_identity<typename T::rep> {};
+
+template <class Rep, class Period>
+struct Components<std::chrono::duration<Rep, Period>> {
+  using Type = Rep;
+  template <class U>
+  using With = std::chrono::duration<U, Period>;
+
+  static Var<Rep> get(const Var<With<Rep>>& value, int /*k*/) { return value.count(); }
+  static Var<With<Rep>> build(const auto& component) { return Var<With<Rep>>(component(0)); }
 };
 
 /// A time as a count of `Unit`. Any other number stays as it is.
@@ -157,6 +186,23 @@ template <class Clock, class Length, class Unit>
 struct InUnit<std::chrono::time_point<Clock, Length>, Unit>
     : std::type_identity<std::chrono::time_point<Clock, Unit>> {};
 
+/// `value` as a whole number of `To`, rounded up if `Step` is 1 and down if it is -1.
+template <class To, int Step, class T>
+Var<typename InUnit<T, To>::type> round_time(const Var<T>& value) {
+  const Var<typename InUnit<T, To>::type> near(FromNode{node_as<To>(value)});
+  const auto is_short = [&]() -> Var<bool> {
+    if constexpr (std::is_integral_v<typename T::rep> && std::is_integral_v<typename To::rep>) {
+      // A comparison would be in the unit that both share, where the counts may overflow.
+      const auto rest = count_in<DurationOf<T>>(value) %
+                        std::ratio_divide<typename T::period, typename To::period>::den;
+      return Step > 0 ? Var<bool>(rest > 0) : Var<bool>(rest < 0);
+    } else {
+      return Step > 0 ? Var<bool>(near < value) : Var<bool>(near > value);
+    }
+  };
+  return select(is_short(), Step > 0 ? near + To(1) : near - To(1), near);
+}
+
 }  // namespace detail
 
 template <detail::Time T>
@@ -170,11 +216,6 @@ struct Fields<T> : detail::Stored<T> {
       Fields(const X& value, detail::SourceLocation where = detail::SourceLocation::current())
       : detail::Stored<T>(detail::FromNode{detail::node_as<T>(value, where)}) {}
 };
-
-template <detail::Time To, detail::KernelValue X>
-auto cast(X&& value, detail::SourceLocation where = detail::SourceLocation::current()) {
-  return Var<To>(std::forward<X>(value), where);
-}
 
 using std::chrono::duration_cast;
 using std::chrono::time_point_cast;
@@ -193,16 +234,13 @@ auto time_point_cast(const Var<std::chrono::time_point<Clock, From>>& value) {
 /// The latest whole `To` that is not after `value`.
 template <detail::Duration To, detail::Time T>
 auto floor(const Var<T>& value) {
-  const Var<typename detail::InUnit<T, To>::type> near(
-      detail::FromNode{detail::node_as<To>(value)});
-  return select(near > value, near - To(1), near);
+  return detail::round_time<To, -1>(value);
 }
 
 /// The earliest whole `To` that is not before `value`.
 template <detail::Duration To, detail::Time T>
 auto ceil(const Var<T>& value) {
-  const auto below = kiln::floor<To>(value);
-  return select(below < value, below + To(1), below);
+  return detail::round_time<To, 1>(value);
 }
 
 }  // namespace kiln

@@ -4,21 +4,51 @@
 #include <bit>
 #include <cstdint>
 
+#include <kiln/ast/operators.hpp>
 #include <kiln/core/half.hpp>
 #include <kiln/lang/element.hpp>
 
 namespace kiln::detail {
 
-// The tree converts mixed operands, and comparisons go through `operator float`. Instructions name
-// their rounding, so they are never fused, and both devices give the same bits.
+// The tree converts mixed operands, except for wide integers, and comparisons go through
+// `operator float`. Instructions name their rounding, so they are never fused, and both devices
+// give the same bits.
 
-inline constexpr Snippet float_codes_snippet{"float_codes", "", portable::float_codes_source};
+inline constexpr Snippet shared_function_snippet{
+    "shared_function", "#define KILN_SHARED __device__ inline\n", {}, {&ops::bit_cast_snippet}};
+inline constexpr Snippet sticky_snippet{
+    "sticky", portable::sticky_source, {}, {&shared_function_snippet}};
+inline constexpr Snippet float_codes_snippet{
+    "float_codes", "", portable::float_codes_source, {&sticky_snippet}};
+
+// An integer that the float holds exactly takes the float's own instruction. For a constant, the
+// compiler leaves only that.
+inline constexpr Snippet with_integer_snippet{"float16_with_integer",
+                                              R"(
+#define KILN_OPERATOR(Result, symbol, parameters, narrow, exact) \
+  template <class H, class N, int Bits = H::mantissa_bits, class = decltype(N() % 1)> \
+  __device__ inline Result operator symbol parameters { using namespace kiln_sticky; return is_float16<Bits>(n) ? narrow : exact; }
+#define KILN_ARITHMETIC(symbol) \
+  KILN_OPERATOR(H, symbol, (H x, N n), x symbol H(n), H(sticky_result<*#symbol, false>(x, n))) \
+  KILN_OPERATOR(H, symbol, (N n, H x), H(n) symbol x, H(sticky_result<*#symbol, true>(x, n)))
+#define KILN_COMPARISON(symbol) \
+  KILN_OPERATOR(bool, symbol, (H x, N n), float(x) symbol float(n), float(x) symbol to_sticky_double(n)) \
+  KILN_OPERATOR(bool, symbol, (N n, H x), float(n) symbol float(x), to_sticky_double(n) symbol float(x))
+KILN_ARITHMETIC(+) KILN_ARITHMETIC(-) KILN_ARITHMETIC(*) KILN_ARITHMETIC(/)
+KILN_COMPARISON(<) KILN_COMPARISON(<=) KILN_COMPARISON(==) KILN_COMPARISON(>) KILN_COMPARISON(>=) KILN_COMPARISON(!=)
+#undef KILN_COMPARISON
+#undef KILN_ARITHMETIC
+#undef KILN_OPERATOR
+)",
+                                              {},
+                                              {&sticky_snippet}};
 
 inline constexpr Snippet float16_snippet{"float16",
                                          "",
                                          R"(
 template <int MantissaBits> struct kiln_Float16 {
   using Self = kiln_Float16;
+  enum { mantissa_bits = MantissaBits };
   unsigned short bits;
   kiln_Float16() = default;
   template <class T> explicit kiln_Float16(T x) : bits(encode_float16<MantissaBits>(to_sticky_double(x))) {}
@@ -32,12 +62,13 @@ template <int MantissaBits> struct kiln_Float16 {
   friend Self fma(Self a, Self b, Self c) { return Self(sticky_fma(a, b, c)); }
 };
 )",
-                                         {&float_codes_snippet}};
+                                         {&float_codes_snippet, &with_integer_snippet}};
 
 inline constexpr Snippet half_snippet{"half",
                                       R"(
 struct kiln_Half {
   using Self = kiln_Half;
+  enum { mantissa_bits = 10 };
   unsigned short bits;
   kiln_Half() = default;
   __device__ explicit kiln_Half(float x) { asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(x)); }
@@ -68,6 +99,7 @@ inline constexpr Snippet bfloat16_snippet{"bfloat16",
                                           R"(
 struct kiln_BFloat16 {
   using Self = kiln_BFloat16;
+  enum { mantissa_bits = 7 };
   unsigned short bits;
   kiln_BFloat16() = default;
 #if __CUDA_ARCH__ >= 800

@@ -18,4 +18,29 @@
   X(ldexp, 2) X(scalbn, 2) X(ilogb, 1) X(jn, 2) X(yn, 2) X(powi, 2) X(degrees, 1) X(radians, 1) \
   X(lround, 1) X(llround, 1) X(lrint, 1) X(llrint, 1) X(floor_div, 2) X(floor_mod, 2) X(ceil_div, 2) \
   X(popc, 1) X(clz, 1) X(ffs, 1) X(brev, 1) X(mulhi, 2)
+/// So can these, whose names programs may use for functions of other numbers of arrays.
+#define KILN_FIXED_ARITY_MATH(X) \
+  X(isless, 2) X(islessequal, 2) X(isgreater, 2) X(isgreaterequal, 2) X(islessgreater, 2) \
+  X(hadd, 2) X(rhadd, 2) X(mul24, 2) X(sad, 3) X(byte_perm, 3)
 // clang-format on
+
+namespace kiln {
+
+KILN_ELEMENTWISE_MATH(KILN_REFUSE_OTHER_TYPES)
+KILN_FIXED_ARITY_MATH(KILN_REFUSE_OTHER_TYPES)
+KILN_REFUSE_OTHER_TYPES(frexp, 1)
+KILN_REFUSE_OTHER_TYPES(modf, 1)
+KILN_REFUSE_OTHER_TYPES(remquo, 2)
+KILN_REFUSE_OTHER_TYPES(sincos, 1)
+KILN_REFUSE_OTHER_TYPES(sincospi, 1)
+
+namespace fast {
+#define KILN_REFUSE_INSTRUCTION(name, ...) KILN_REFUSE_OTHER_TYPES(name, 1)
+KILN_FAST_MATH(KILN_REFUSE_OTHER_TYPES)
+KILN_FAST_INSTRUCTIONS(KILN_REFUSE_INSTRUCTION)
+KILN_REFUSE_OTHER_TYPES(divide, 2)
+KILN_REFUSE_OTHER_TYPES(sincos, 1)
+#undef KILN_REFUSE_INSTRUCTION
+}  // namespace fast
+
+}  // namespace kiln

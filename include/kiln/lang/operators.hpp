@@ -76,7 +76,9 @@ Var<A>& update(Var<A>& target, NodeId operand) {
                 "type on the left. Write a = cast<T>(a + b)");
   check_overload<Update, A, B>();
   const NodeId place = handle_of(target).place();
-  Trace::current().assign(place, apply_binary<Rule, A, B>(place, operand));
+  using Right = UpdateOperand<A, B>;
+  Trace::current().assign(place,
+                          apply_binary<Rule, A, Right>(place, convert_node<Right, B>(operand)));
   return target;
 }
 

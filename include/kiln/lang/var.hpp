@@ -106,7 +106,8 @@ auto cast(X&& value, detail::SourceLocation where = detail::SourceLocation::curr
   using T = element_t<To>;
   constexpr bool has_parts = detail::type_of<T>.is_record() || detail::type_of<T>.is_array() ||
                              detail::type_of<element_t<X>>.is_record();
-  if constexpr (has_parts && !std::is_same_v<T, element_t<X>>) {
+  constexpr bool has_unit = requires { typename T::period; };
+  if constexpr ((has_parts || has_unit) && !std::is_same_v<T, element_t<X>>) {
     detail::Trace::current(where);
     return Var<T>(std::forward<X>(value));
   } else {

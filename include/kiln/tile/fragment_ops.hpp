@@ -40,7 +40,7 @@ inline constexpr Operation ldmatrix =
     since({75}, "ldmatrix", "kiln_ldmatrix<$0, $1>($2, $3, $4)", ldmatrix_snippet, meeting);
 
 // Two neighbours are rounded and stored as one word.
-inline constexpr Snippet pair_snippet{"pair", R"(
+inline constexpr Snippet pair_snippet{"store_pair", R"(
 template <class T, class From> __device__ inline void kiln_store_pair(T* to, From x, From y) {
   struct alignas(2 * sizeof(T)) Pair { T x, y; };
   *(Pair*)to = {T(x), T(y)};

@@ -104,12 +104,19 @@ class Evaluator {
     return line.at(index(column, thread));
   }
 
+  /// With the casts that the tracer gives to operands that do not meet as they are.
+  static Result compute_as_traced(Op op, Number a, Number b) {
+    if (op == mixed_operator(a.type, b.type)) return compute(op, a, b);
+    const Type type = operand_type(op, a.type, b.type);
+    return compute(op, convert(a, type), convert(b, type));
+  }
+
   Number arithmetic(const Node& node, Number a, Number b) {
     const Type type = operand_type(node.op, a.type, b.type);
     const bool is_checked = is_float(type) ? program.mode == Mode::debug : program.has_checks();
     const bool divides = node.op == Op::divide || node.op == Op::remainder;
     if (divides && is_checked && convert(b, type).value == 0) raise(node, Raised::division_error);
-    return defined(node, compute(node.op, a, b));
+    return defined(node, compute_as_traced(node.op, a, b));
   }
 
   Number rvalue(const Node& node, Thread& thread) {
@@ -150,7 +157,7 @@ class Evaluator {
   /// Returns the old value.
   Number update(const Node& node, const Operand& place, Op op, Number right, Thread& thread) {
     const Number old = load(place, thread);
-    store(place, defined(node, compute(op, old, right)), thread);
+    store(place, defined(node, compute_as_traced(op, old, right)), thread);
     return old;
   }
 

@@ -159,8 +159,26 @@ inline Number extreme(Op op, Number a, Number b) {
   return is_less == (op == Op::min) ? a : b;
 }
 
+/// An inexact result gets an odd last bit, so that it rounds to 16 bits as the exact one would.
+inline Exact compute_sticky(Op op, Exact a, Exact b) {
+  if (op == Op::subtract) b = -b;
+  const Exact result = op == Op::multiply ? a * b : op == Op::divide ? a / b : a + b;
+  const Exact lost = op == Op::multiply          ? std::fma(a, b, -result)
+                     : op == Op::divide          ? std::fma(-result, b, a) * b
+                     : std::abs(a) < std::abs(b) ? a - (result - b)
+                                                 : b - (result - a);
+  if (lost == 0 || !std::isfinite(lost)) return result;
+  const Exact other = std::nextafter(result, lost * std::numeric_limits<Exact>::infinity());
+  return std::fmod(result / (other - result), 2) == 0 ? other : result;
+}
+
 inline Result compute(Op op, Number left, Number right) {
   const Type type = operand_type(op, left.type, right.type);
+  const bool has_integer = !is_float(left.type) || !is_float(right.type);
+  if (has_integer && (type == Type::f16 || type == Type::bf16) && op < Op::min) {
+    if (!is_comparison(op)) return rounded(compute_sticky(op, left.value, right.value), type);
+    return Number{Type::boolean, compare(op, left.value, right.value) ? 1.0L : 0.0L};
+  }
   const Number a = convert(left, type);
   const Number b = convert(right, type);
   if (is_comparison(op)) return Number{Type::boolean, compare(op, a.value, b.value) ? 1.0L : 0.0L};

@@ -83,6 +83,7 @@ inline constexpr Operation to_short{
 inline void guard_division(Program& program, Node& node, Interval divisor, const Modes& modes) {
   const bool is_integer = node.type->is_integer();
   const Node& operand = program[node.operands.back()];
+  const Type& divisor_type = *operand.type;
   const bool is_nonzero_constant = operand.is(Code::constant) && constant_as<double>(operand) != 0;
   const bool is_approximate = modes.fast_math && *node.type == types::f32;
   const bool is_checked =
@@ -91,7 +92,7 @@ inline void guard_division(Program& program, Node& node, Interval divisor, const
     const char* message =
         is_integer ? "integer division by zero" : "floating-point division by zero";
     const NodeId site = make_site(program, {node.where, message, false, raise_as<DivisionError>});
-    node.operands.back() = make_operation(program, ops::checked_divisor, *node.type,
+    node.operands.back() = make_operation(program, ops::checked_divisor, divisor_type,
                                           {node.operands.back(), site}, node.where);
   }
   if (is_integer && !node.is(Code::rounded_divide) && divisor.low <= 0 && divisor.high >= -1) {

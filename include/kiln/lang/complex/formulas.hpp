@@ -6,6 +6,7 @@
 
 namespace kiln::detail::math {
 
+// `kiln_exp_times` is exp(x) * factor * scale, for when the exponential alone would overflow.
 inline constexpr Snippet complex_parts{"complex_parts",
                                        R"(
 template <class T> __device__ inline T kiln_cabs(kiln_Complex<T> z) { return hypot(z.real, z.imag); }
@@ -22,11 +23,17 @@ template <class T> __device__ inline kiln_Complex<T> kiln_polar(T length, T angl
   if (angle == 0) return {length, angle * copysign(T(1), length)};
   return {length * cos(angle), length * sin(angle)};
 }
+template <class T> __device__ inline T kiln_exp_times(T x, T factor, T scale) {
+  const bool is_huge = x > T(sizeof x == 4 ? 177 : 1419);
+  const T root = exp(x / (is_huge ? 4 : 2));
+  return is_huge ? root * factor * scale * root * root * root : root * factor * scale * root;
+}
 )",
                                        {},
                                        {&complex_snippet}};
 
 // `kiln_cscale` is a power of four that keeps a number's length clear of overflow and underflow.
+// Near the unit circle, `kiln_norm_less_one` adds back what rounding took from the two squares.
 inline constexpr Snippet complex_powers{"complex_powers",
                                         R"(
 template <class T> __device__ inline T kiln_cscale(kiln_Complex<T> z) {
@@ -41,18 +48,26 @@ template <class T> __device__ inline kiln_Complex<T> kiln_csqrt(kiln_Complex<T> 
   const T root = sqrt((fabs(x) * scale + kiln_cabs(z * scale)) / 2) / sqrt(scale);
   return {x >= 0 ? root : fabs(y) / (2 * root), x >= 0 ? y / (2 * root) : copysign(root, y)};
 }
+template <class T> __device__ inline T kiln_norm_less_one(T large, T small) {
+  const auto fused = [](T a, T b, T c) { if constexpr (sizeof a == 4) return fmaf(a, b, c); else return fma(a, b, c); };
+  const T plain = (large - 1) * (large + 1) + small * small;
+  if (4 * fabs(plain) >= small * small) return plain;
+  const T first = fused(large, large, 0), second = fused(small, small, 0);
+  const T a = fused(large, large, -first), b = fused(small, small, -second), lost = a + b, part = lost - a;
+  return (first < T(0.5) ? (first - T(0.5)) + (second - T(0.5)) : first - 1 + second) + lost + ((a - (lost - part)) + (b - part));
+}
 template <class T> __device__ inline kiln_Complex<T> kiln_clog(kiln_Complex<T> z) {
   const T scale = kiln_cscale(z), length = kiln_cabs(z * scale), x = fabs(z.real), y = fabs(z.imag);
   const T large = x < y ? y : x, small = x < y ? x : y;
   const bool is_near_one = length > T(0.7) && length < T(1.5) && scale == 1;
-  return {is_near_one ? log1p((large - 1) * (large + 1) + small * small) / 2 : log(length) - log(scale), kiln_carg(z)};
+  return {is_near_one ? log1p(kiln_norm_less_one(large, small)) / 2 : log(length) - log(scale), kiln_carg(z)};
 }
 template <class T> __device__ inline kiln_Complex<T> kiln_clog10(kiln_Complex<T> z) { return kiln_clog(z) / T(2.302585092994045684); }
 template <class T> __device__ inline kiln_Complex<T> kiln_clog(kiln_Complex<T> z, kiln_Complex<T> base) { return kiln_clog(z) / kiln_clog(base); }
 template <class T> __device__ inline kiln_Complex<T> kiln_cexp(kiln_Complex<T> z) {
   const T x = z.real, y = z.imag;
   if (isinf(x) && !isfinite(y)) return {x < 0 ? 0 : x, x < 0 ? copysign(T(0), y) : y - y};
-  if (x > 80 && y != 0) return kiln_polar(exp(x / 2), y) * exp(x / 2);
+  if (x > 80 && y != 0) return {kiln_exp_times(x, cos(y), T(1)), kiln_exp_times(x, sin(y), T(1))};
   return kiln_polar(exp(x), y);
 }
 template <class T> __device__ inline kiln_Complex<T> kiln_cpow(kiln_Complex<T> z, kiln_Complex<T> w) {
@@ -69,7 +84,7 @@ inline constexpr Snippet complex_waves{"complex_waves",
                                        R"(
 template <class T> __device__ inline T kiln_cosh_times(T x, T factor) {
   if (factor == 0) return factor;
-  return fabs(x) > 80 ? exp(fabs(x) / 2) * factor / 2 * exp(fabs(x) / 2) : cosh(x) * factor;
+  return fabs(x) > 80 ? kiln_exp_times(fabs(x), factor, T(0.5)) : cosh(x) * factor;
 }
 template <class T> __device__ inline T kiln_sinh_times(T x, T factor) {
   if (x == 0) return x * copysign(T(1), factor);
@@ -107,6 +122,7 @@ template <class T> __device__ inline T kiln_log_twice(kiln_Complex<T> z) { retur
 template <class T> __device__ inline kiln_Complex<T> kiln_cacos(kiln_Complex<T> z) {
   if (kiln_is_far(z)) return {atan2(fabs(z.imag), z.real), -copysign(kiln_log_twice(z), z.imag)};
   if (z.real == 0 && isnan(z.imag)) return {acos(z.real), z.imag};
+  if (fabs(z.real) + fabs(z.imag) < T(1e-30)) return {acos(T(0)), -z.imag};
   const auto a = kiln_csqrt(1 - z), b = kiln_csqrt(1 + z);
   return {2 * atan2(a.real, b.real), asinh(b.real * a.imag - b.imag * a.real)};
 }
@@ -116,7 +132,7 @@ template <class T> __device__ inline kiln_Complex<T> kiln_cacosh(kiln_Complex<T>
 }
 template <class T> __device__ inline kiln_Complex<T> kiln_casinh(kiln_Complex<T> z) {
   if (kiln_is_far(z)) return {copysign(kiln_log_twice(z), z.real), atan2(z.imag, fabs(z.real))};
-  if (isnan(z.real) && z.imag == 0) return z;
+  if ((isnan(z.real) && z.imag == 0) || fabs(z.real) + fabs(z.imag) < T(1e-30)) return z;
   const auto a = kiln_csqrt(1 - kiln_times_i(z)), b = kiln_csqrt(1 + kiln_times_i(z));
   return {asinh(a.real * b.imag - b.real * a.imag), atan2(z.imag, a.real * b.real - a.imag * b.imag)};
 }

@@ -100,17 +100,15 @@ auto imag(X&& z, KILN_WHERE) {
 KILN_FUNCTION(real)
 KILN_FUNCTION(imag)
 KILN_FUNCTION(conj)
+KILN_FUNCTION(proj)
 KILN_FUNCTION(arg)
 KILN_FUNCTION(norm)
 #undef KILN_FUNCTION
 
 /// `z` to an integer power, by multiplication.
-template <detail::ComplexValue X, detail::IntegerValue N>
+template <detail::ComplexValue X, detail::CountValue N>
 auto powi(X&& z, N&& n, KILN_WHERE) {
-  using namespace detail;
-  return call<math::power, element_t<X>>(KILN_ON_HOST(portable::kiln_power), where,
-                                         std::forward<X>(z),
-                                         converted<long long>(std::forward<N>(n), where));
+  return detail::call_power<element_t<X>>(where, std::forward<X>(z), std::forward<N>(n));
 }
 
 template <class X, class Y>

@@ -19,6 +19,19 @@ struct PartOf : std::type_identity<T> {};
 template <class T>
 struct PartOf<std::complex<T>> : std::type_identity<T> {};
 
+template <class T>
+struct Components<std::complex<T>> {
+  using Type = T;
+  template <class U>
+  using With = std::complex<U>;
+
+  static Var<T> get(const Var<With<T>>& z, int k) { return k == 0 ? z.real() : z.imag(); }
+  static Var<With<T>> build(const auto& component) {
+    const Var<T> x = component(0), y = component(1);
+    return {x, y};
+  }
+};
+
 /// The type of a part of `T`, const if `T` is.
 template <class T, class Part = typename PartOf<std::remove_const_t<T>>::type>
 using PartLike = std::conditional_t<std::is_const_v<T>, const Part, Part>;
@@ -27,8 +40,34 @@ using PartLike = std::conditional_t<std::is_const_v<T>, const Part, Part>;
 template <class... Ts>
 using CommonComplex = std::complex<Widened<Real<std::common_type_t<PartLike<Ts>...>>>>;
 
-// A real operand stays real, so that 2 * (inf + i) has no NaN. Division is by Smith's method, which
-// does not overflow on the way.
+// The quotient (a + bi) / (c + di), for when a step of the usual formula leaves the range. It keeps
+// exponents apart from fractions, and is not inlined, since it seldom runs. `kiln_scaled_dot`
+// gives a * b + c * d as a fraction, by W. Kahan's method, and stores its exponent.
+inline constexpr Snippet complex_range_snippet{"complex_range",
+                                               R"(
+template <class T> struct kiln_Complex;
+__device__ inline double kiln_scaled_dot(double a, double b, double c, double d, int& exponent) {
+  int ea, eb, ec, ed;
+  a = frexp(a, &ea), b = frexp(b, &eb), c = frexp(c, &ec), d = frexp(d, &ed);
+  const int first = a * b == 0 ? -9999 : ea + eb, second = c * d == 0 ? -9999 : ec + ed;
+  exponent = first < second ? second : first;
+  a = ldexp(a, first - exponent), c = ldexp(c, second - exponent);
+  const double product = c * d, sum = fma(a, b, product), lost = fma(c, d, -product);
+  return lost == 0 ? sum : sum + lost;
+}
+template <class T> __device__ __attribute__((noinline)) inline kiln_Complex<T> kiln_scaled_quotient(T a, T b, T c, T d) {
+  int ex, ey, en;
+  const double x = kiln_scaled_dot(a, c, b, d, ex), y = kiln_scaled_dot(b, c, a, -d, ey), norm = kiln_scaled_dot(c, c, d, d, en);
+  return {T(ldexp(x / norm, ex - en)), T(ldexp(y / norm, ey - en))};
+}
+template <class T> __device__ inline bool kiln_is_normal(T x) {
+  return fabs(x) >= T(sizeof x == 4 ? 0x1p-126 : 0x1p-1022) && isfinite(x);
+}
+)",
+                                               {},
+                                               {&math::c_library}};
+
+// A real operand stays real, so that 2 * (inf + i) has no NaN. Division is by Smith's method.
 inline constexpr Snippet complex_snippet{"complex",
                                          R"(
 template <class T> struct kiln_Complex {
@@ -59,8 +98,14 @@ KILN_OPERATOR(/, kiln_Complex<T>, kiln_Complex<U>) {
   if (d.imag == 0) return a / d.real;
   const bool is_flat = fabs(d.real) >= fabs(d.imag);
   const auto large = is_flat ? d.real : d.imag, small = is_flat ? d.imag : d.real, ratio = small / large;
-  return (is_flat ? KILN_RESULT(a.real + a.imag * ratio, a.imag - a.real * ratio)
-                  : KILN_RESULT(a.real * ratio + a.imag, a.imag * ratio - a.real)) / (large + small * ratio);
+  const auto top = is_flat ? KILN_RESULT(a.real + a.imag * ratio, a.imag - a.real * ratio)
+                           : KILN_RESULT(a.real * ratio + a.imag, a.imag * ratio - a.real);
+  const auto bottom = large + small * ratio;
+  const auto z = top / bottom;
+  const bool is_in_range = kiln_is_normal(ratio) & kiln_is_normal(top.real) & kiln_is_normal(top.imag) & kiln_is_normal(bottom);
+  if (__builtin_expect(is_in_range, 1) || small == 0 || !a) return z;
+  if (!(isfinite(a.real) && isfinite(a.imag) && isfinite(d.real) && isfinite(d.imag))) return z;
+  return kiln_scaled_quotient<decltype(z.real)>(a.real, a.imag, d.real, d.imag);
 }
 KILN_OPERATOR(/, T, kiln_Complex<U>) { return KILN_RESULT(a, 0) / b; }
 KILN_OPERATOR(==, kiln_Complex<T>, kiln_Complex<U>) -> bool { return a.real == b.real && a.imag == b.imag; }
@@ -73,7 +118,7 @@ KILN_OPERATOR(!=, T, kiln_Complex<U>) -> bool { return !(a == b); }
 #undef KILN_OPERATOR
 )",
                                          {},
-                                         {&math::c_library}};
+                                         {&complex_range_snippet}};
 
 namespace ops {
 inline constexpr Operation real_part{"real", "$0.real"};

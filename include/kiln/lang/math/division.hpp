@@ -59,8 +59,7 @@ constexpr auto call_division(Host host, SourceLocation where, X&& x, Y&& y) {
   if constexpr (HostBesideUnsigned<Y, A>) {
     return call_division<Op>(host, where, std::forward<X>(x), beside<A>(y, where));
   } else if constexpr (!MixedSigns<A, element_t<Y>>) {
-    return call_as<dividing<Op>, T>(host, where, converted<T>(std::forward<X>(x), where),
-                                    converted<T>(std::forward<Y>(y), where));
+    return call_as<dividing<Op>, T>(host, where, std::forward<X>(x), std::forward<Y>(y));
   } else if constexpr (Op.name == math::floor_mod.name) {
     using Result = std::conditional_t<SignedLike<A>, T, std::make_signed_t<T>>;
     return converted<Result>(

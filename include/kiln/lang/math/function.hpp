@@ -64,7 +64,38 @@
                        std::forward<Z>(z), std::forward<W>(w));                           \
   }
 
+/// Overloads that say why a function does not take a kernel value. Their parameters need a
+/// conversion, so any other overload wins, the user's included.
+#define KILN_REFUSE_OTHER_TYPES(name, count) KILN_REFUSE_##count(name)
+#define KILN_REFUSE_1(name) KILN_REFUSE(name, detail::AnyKernelValue)
+#define KILN_REFUSE_2(name)                                     \
+  KILN_REFUSE(name, detail::AnyKernelValue, detail::AnyOperand) \
+  KILN_REFUSE(name, detail::AnyHostValue, detail::AnyKernelValue)
+#define KILN_REFUSE_3(name) \
+  KILN_REFUSE(name, detail::AnyKernelValue, detail::AnyOperand, detail::AnyOperand)
+#define KILN_REFUSE_4(name)                                                         \
+  KILN_REFUSE(name, detail::AnyKernelValue, detail::AnyOperand, detail::AnyOperand, \
+              detail::AnyOperand)
+#define KILN_REFUSE(name, ...)                                                               \
+  template <class T = void>                                                                  \
+  auto name(__VA_ARGS__) {                                                                   \
+    static_assert(detail::always_false<T>,                                                   \
+                  "kiln: " #name                                                             \
+                  " is not defined for these types. Give it integers or floats: "            \
+                  "cast<float>(x), real(z), a lane, a field, or the count() of a duration"); \
+  }
+
 namespace kiln::detail {
+
+struct AnyKernelValue {
+  AnyKernelValue(const KernelValue auto& /*value*/) {}
+};
+struct AnyHostValue {
+  AnyHostValue(const HostValue auto& /*value*/) {}
+};
+struct AnyOperand {
+  AnyOperand(const AnyValue auto& /*value*/) {}
+};
 
 /// Integers and floats, on the host or in the kernel. In a kernel, unscoped enums count as
 /// integers.

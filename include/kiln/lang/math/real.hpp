@@ -2,7 +2,6 @@
 // in beside kiln's, so a call means the same with or without `using namespace std`.
 #pragma once
 
-#include <bit>
 #include <cmath>
 #include <cstdlib>
 #include <limits>
@@ -94,11 +93,6 @@ namespace portable {
 using std::copysign, std::fabs, std::floor, std::fmod, std::isfinite, std::rint, std::round;
 using std::exp2, std::sqrt, std::tanh;
 
-template <class To, class From>
-constexpr To kiln_bit_cast(From from) {
-  return std::bit_cast<To>(from);
-}
-
 // The C library's extensions have no overloads. These are templates, to give way to nvcc's.
 #define KILN_OVERLOAD(name, count) \
   template <std::same_as<float> T> \
@@ -168,7 +162,8 @@ using std::fma, std::fmax, std::fmin, std::isnormal, std::nextafter;
 
 KILN_DEFINE_MATH_2(fmin, ScalarsBeyondStd, kiln::min, detail::call_real<detail::ops::min>)
 KILN_DEFINE_MATH_2(fmax, ScalarsBeyondStd, kiln::max, detail::call_real<detail::ops::max>)
-KILN_DEFINE_MATH_3(hypot, ScalarsBeyondStd, std::hypot, detail::call_real<detail::math::norm3d>)
+KILN_DEFINE_MATH_3(hypot, ScalarsBeyondStd, detail::portable::norm3d,
+                   detail::call_real<detail::math::norm3d>)
 
 template <class X, class Y, class Z>
   requires detail::ScalarsBeyondStd<X, Y, Z>

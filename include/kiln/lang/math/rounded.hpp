@@ -11,15 +11,22 @@
 namespace kiln {
 namespace detail {
 
-enum class Rounding { rn, rz, ru, rd };
+/// `odd` gives whichever neighbour has an odd last bit, so that it can be rounded again.
+enum class Rounding { rn, rz, ru, rd, odd };
+
+// clang-format off
+KILN_DEFINE_PORTABLE(odd, &ops::bit_cast_snippet, T, (T below, T above), {
+  if constexpr (sizeof below == 4) return kiln_bit_cast<unsigned>(below) % 2 == 1 ? below : above;
+  else return kiln_bit_cast<unsigned long long>(below) % 2 == 1 ? below : above;
+})
 
 namespace portable {
-// clang-format off
 // The host changes its rounding mode for one operation. Volatile values keep that in between.
 #define KILN_SHARE_EXPANDED(...) KILN_SHARE_WITH_KERNELS(__VA_ARGS__)
 KILN_SHARE_EXPANDED(rounding_source,
   template <class T> T kiln_pinned(T x) { volatile T pinned = x; return pinned; }
-  template <class F, class... T> auto kiln_rounding(int mode, F operation, T... x) {
+  template <class F, class... T> auto kiln_rounding(int mode, F operation, T... x) -> decltype(operation(x...)) {
+    if (mode == 4) return kiln_odd(kiln_rounding(3, operation, x...), kiln_rounding(2, operation, x...));
     const int modes[] = {FE_TONEAREST, FE_TOWARDZERO, FE_UPWARD, FE_DOWNWARD}, old = fegetround();
     fesetround(modes[mode]);
     const auto result = kiln_pinned(operation(kiln_pinned(x)...));
@@ -36,8 +43,8 @@ KILN_SHARE_EXPANDED(rounding_source,
 namespace math {
 inline constexpr Snippet fenv_snippet{"fenv", "", "extern \"C\" int fegetround(), fesetround(int);\n"};
 inline constexpr Snippet rounding_snippet{"rounding",
-    "#define KILN_ROUND(f, x) (mode == 0 ? f##_rn x : mode == 1 ? f##_rz x : mode == 2 ? f##_ru x : f##_rd x)\n",
-    portable::rounding_source, {&fenv_snippet, &c_library}};
+    "#define KILN_ROUND(f, x) (mode == 0 ? f##_rn x : mode == 1 ? f##_rz x : mode == 2 ? f##_ru x : mode == 3 ? f##_rd x : kiln_odd(f##_rd x, f##_ru x))\n",
+    portable::rounding_source, {&fenv_snippet, &c_library, &odd_snippet}};
 }  // namespace math
 
 // The indirection expands the lists before they become text.
@@ -124,11 +131,8 @@ auto cast_rounded(X&& x, SourceLocation where) {
   }
 }
 
-template <const Operation& Op, Rounding Mode, class Host, class... Xs>
-auto call_rounded(Host host, SourceLocation where, Xs&&... operands) {
-  using T = std::common_type_t<element_t<Xs>...>;
-  static_assert(Floating<T>,
-                "kiln: arithmetic that names its rounding takes float, double, Half and BFloat16");
+template <const Operation& Op, Rounding Mode, class T, class Host, class... Xs>
+auto call_rounded_as(Host host, SourceLocation where, Xs&&... operands) {
   if constexpr (HalfFloat<T> && Mode == Rounding::rn && sizeof...(Xs) == 3) {
     return kiln::fma(converted<T>(std::forward<Xs>(operands), where)..., where);
   } else {
@@ -139,12 +143,45 @@ auto call_rounded(Host host, SourceLocation where, Xs&&... operands) {
   }
 }
 
+template <class X>
+inline constexpr bool is_wide_integer = Integer<element_t<X>> && sizeof(element_t<X>) > 1;
+
+/// Whether it is known while tracing that the 16-bit float `T` holds the operand.
+template <class T, class X>
+bool is_known_to_fit(const X& operand) {
+  if constexpr (is_wide_integer<X> && HostValue<X>) {
+    return portable::is_float16<std::numeric_limits<T>::digits - 1>(operand);
+  } else {
+    return !is_wide_integer<X>;
+  }
+}
+
+template <const Operation& Op, Rounding Mode, class Host, class... Xs>
+auto call_rounded(Host host, SourceLocation where, Xs&&... operands) {
+  using T = std::common_type_t<element_t<Xs>...>;
+  static_assert(Floating<T>,
+                "kiln: arithmetic that names its rounding takes float, double, Half and BFloat16");
+  if constexpr (HalfFloat<T> && (is_wide_integer<Xs> || ...)) {
+    using Result = std::conditional_t<(KernelValue<Xs> || ...), Var<T>, T>;
+    if ((is_known_to_fit<T>(operands) && ...))
+      return Result(call_rounded_as<Op, Mode, T>(host, where, std::forward<Xs>(operands)...));
+    constexpr Rounding first = Mode == Rounding::rn ? Rounding::odd : Mode;
+    return Result(cast_rounded<Mode, T>(
+        call<Op, double>(host, where, static_cast<int>(first),
+                         cast_rounded<Rounding::odd, double>(std::forward<Xs>(operands), where)...),
+        where));
+  } else {
+    return call_rounded_as<Op, Mode, T>(host, where, std::forward<Xs>(operands)...);
+  }
+}
+
 }  // namespace detail
 
-#define KILN_DEFINE_ROUNDED(name, mode, count)                       \
-  KILN_DEFINE_MATH_##count(                                          \
-      name##_##mode, Scalars, detail::portable::kiln_rounded_##name, \
-      detail::call_rounded<detail::math::rounded_##name, detail::Rounding::mode>)
+#define KILN_DEFINE_ROUNDED(name, mode, count)                                    \
+  KILN_DEFINE_MATH_##count(                                                       \
+      name##_##mode, Scalars, detail::portable::kiln_rounded_##name,              \
+      detail::call_rounded<detail::math::rounded_##name, detail::Rounding::mode>) \
+      KILN_REFUSE_OTHER_TYPES(name##_##mode, count)
 #define KILN_DEFINE_MODE(mode)                                                                     \
   KILN_DEFINE_ROUNDED(add, mode, 2)                                                                \
   KILN_DEFINE_ROUNDED(sub, mode, 2)                                                                \
