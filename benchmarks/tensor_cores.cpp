@@ -1,4 +1,4 @@
-// matmul beside cuBLAS, and the attention example beside PyTorch's flash attention.
+// matmul beside cuBLAS, and the attention example beside PyTorch's cuDNN and flash backends.
 #ifdef KILN_BENCH_CUBLAS
 #include <cublas_v2.h>
 #endif
@@ -116,16 +116,19 @@ void race_pytorch() {
   if (Device::current().arch().sm != 90)
     return void(std::puts("attention is skipped: it needs sm_90"));
   constexpr int heads = 4 * 16, length = 4096, size = 128;
-  const std::vector<Peer> rivals =
-      run_peer("PyTorch", {"attention:4x16x4096x128", "causal_attention:4x16x4096x128"});
+  const std::vector<Peer> rivals = run_peer(
+      "PyTorch", {"cudnn_attention:4x16x4096x128", "flash_attention:4x16x4096x128",
+                  "cudnn_causal_attention:4x16x4096x128", "flash_causal_attention:4x16x4096x128"});
   const auto inputs = random_array<BFloat16>(Index{3} * heads * length * size, 1);
   const auto qkv = inputs.reshape(3, heads, length, size);
   for (std::size_t k = 0; k < rivals.size(); ++k) {
-    const bool is_causal = k == 1;
+    const bool is_causal = k >= 2;
+    const std::string title =
+        detail::concat({is_causal ? "causal " : "", "attention, 4x16x4096x128, beside ",
+                        k % 2 == 0 ? "cuDNN" : "flash"});
     auto out = full(BFloat16(NAN), heads, length, size);
     const example::Attention attention(size, is_causal);
-    compare_with_peer(is_causal ? "causal attention, 4x16x4096x128" : "attention, 4x16x4096x128",
-                      [&] { attention(out, qkv[0], qkv[1], qkv[2]); }, rivals[k],
+    compare_with_peer(title, [&] { attention(out, qkv[0], qkv[1], qkv[2]); }, rivals[k],
                       {.operations = (is_causal ? 2.0 : 4.0) * heads * length * length * size});
     require(example::attention_error(out, qkv[0], qkv[1], qkv[2], is_causal) <
                 (is_causal ? 5e-3 : 5e-4),

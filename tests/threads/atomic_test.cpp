@@ -173,3 +173,33 @@ TEST_CASE_TEMPLATE("hinted loads and stores move the value and name the hint", T
                  {"ld.global.ca", "ld.global.cg", "ld.global.cs", "ld.global.lu", "ld.global.cv",
                   "st.global.wb", "st.global.cg", "st.global.cs", "st.global.wt"});
 }
+
+TEST_CASE("an atomic goes by the value of a number of another sign or width") {
+  const auto on_unsigned = [](Span<unsigned> x) {
+    const Var<int> minus = cast<int>(x[0]) - 6;
+    atomic_max(x[0], minus);
+    atomic_min(x[1], minus);
+    atomic_inc(x[2], (Index{1} << 32) + 2);
+    atomic_cas(x[3], minus, 1);
+    atomic_max(x[4], cast<std::int8_t>(minus));
+  };
+  CHECK(run<unsigned>({5, 5, 5, ~0U, 5}, on_unsigned) == std::vector<unsigned>{5, 0, 6, 1, 5});
+  const auto on_signed = [](Span<int> x) {
+    const Var<std::size_t> large = (std::size_t{1} << 32) + cast<std::size_t>(x[0]);
+    atomic_min(x[0], large - 1);
+    atomic_max(x[1], ~0U);
+    atomic_cas(x[2], large, 1);
+    atomic_cas(x[3], cast<Index>(x[3]), 1);
+    atomic_min(x[4], std::numeric_limits<float>::quiet_NaN());
+    atomic_max(x[5], -cast<Index>(large) + 20);
+  };
+  CHECK(run({5, 5, 5, -5, 5, 5}, on_signed) == Ints{5, INT32_MAX, 5, 1, 5, 5});
+  const auto on_wide = [](Span<std::uint64_t> x) {
+    atomic_inc(x[0], -1);
+    atomic_max(x[1], -cast<int>(x[1]));
+    atomic_sub(x[2], 2U);
+    atomic_add(x[3], -2);
+  };
+  CHECK(run<std::uint64_t>({~0U, 5, 5, 5}, on_wide) ==
+        std::vector<std::uint64_t>{1ULL << 32, 5, 3, 3});
+}

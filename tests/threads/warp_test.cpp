@@ -127,6 +127,32 @@ TEST_CASE("shuffles, at the edges of a warp and of narrower groups") {
   CHECK(got[12] == expect([](int t) { return t ^ 4; }));
 }
 
+TEST_CASE("a shuffle goes by the value of its distance, whatever its size and sign") {
+  const auto got = rows<int>(32, [](auto put, auto t) {
+    put(shfl_down(t, 33));
+    put(shfl_up(t, 32U));
+    put(shfl_xor(t, 33));
+    put(shfl_down(t, t + (Index{1} << 32) + 1));
+    put(shfl_up(t, cast<std::uint64_t>(t - t - 1)));
+    put(shfl_down(t, -2));
+    put(shfl_up(t, 3 * t - 40, {.width = 16}));
+    put(shfl(t, t - (Index{1} << 32) - 1, {.width = 8}));
+  });
+  const auto expect = [](auto value) { return each<int>(32, value); };
+  for (std::size_t k = 0; k < 5; ++k) CHECK(got[k] == expect([](int t) { return t; }));
+  CHECK(got[5] == expect([](int t) { return t < 2 ? t : t - 2; }));
+  CHECK(got[6] == expect([](int t) { return (40 - 2 * t) >> 4 == t >> 4 ? 40 - 2 * t : t; }));
+  CHECK(got[7] == expect([](int t) { return t / 8 * 8 + (t + 7) % 8; }));
+}
+
+TEST_CASE("a distance that is known in the end costs a shuffle nothing") {
+  const auto cubin = [](auto distance) {
+    const auto body = [&](Span<int> x) { x[lane_id()] = shfl_down(x[lane_id()], distance()); };
+    return kernel(body, {.name = "shift"}).compile(Arch{90}).cubin();
+  };
+  CHECK(cubin([] { return Var<int>(1) << 2; }).size() == cubin([] { return 4; }).size());
+}
+
 TEST_CASE("each side of a branch works under its own mask") {
   const auto got = rows(32, [](auto put, auto t) {
     const auto thirds = ballot(t % 3 == 0);

@@ -59,7 +59,9 @@ class DigitLookBack {
   static constexpr int status_bits = 2;
 
   DigitLookBack(const Span<Word, 2>& mail, const Var<int>& pass)
-      : mail_(mail), tile_(block_idx().x), digit_(thread_idx().x), stale_(pass % 2 * 2) {}
+      : mail_(mail), tile_(block_idx().x), digit_(thread_idx().x), stale_(pass % 2 * 2) {
+    Trace::current().program().waits_only_for_itself = true;
+  }
 
   void announce(const Var<Word>& length) const {
     if_(tile_ > 0, [&] { post(length, announced()); });

@@ -31,16 +31,17 @@ inline void kiln_stop() {
 }
 )"};
 
-// Tensor cores fault on a warp that has lost a lane. So in a kernel with such operations, a thread
-// that has failed goes on, unless it fails so often that it must be in a loop that cannot end.
+// A failed thread that must go on ends after all if it fails so often that it must be in a loop
+// that cannot end.
 inline constexpr Snippet going_on_snippet{"going_on", "#define kiln_most_failures (1 << 20)\n", ""};
 
-// No destructors run, so a kernel with heap arrays defines `kiln_unwind` ahead of this.
+// No destructors run, so a kernel with heap arrays defines `kiln_unwind` ahead of this. The printer
+// defines `kiln_last_waits`.
 inline constexpr Snippet exit_snippet{"exit",
                                       R"(
 __device__ inline void kiln_exit(const kiln_ErrorChannel& errors) {
-#ifdef kiln_most_failures
-  if (++errors.failures < kiln_most_failures) return;
+#ifdef kiln_last_waits
+  kiln_last_waits
 #endif
 #ifdef kiln_unwind
   kiln_unwind(errors);
@@ -51,21 +52,26 @@ __device__ inline void kiln_exit(const kiln_ErrorChannel& errors) {
                                       {},
                                       {&error_channel_snippet, &stop_snippet}};
 
-// A report that returns is slow to compile, so it is not repeated at each check.
+// A report that returns is slow to compile, so it is not repeated at each check. It takes a copy
+// of the channel, which can then stay in registers.
 inline constexpr Snippet require_snippet{"require",
                                          R"(
 #ifdef kiln_most_failures
-__noinline__
-#endif
+__noinline__ __device__ inline void kiln_fail(int site, long long a, long long b, const kiln_ErrorChannel errors) {
+  if (errors.failures >= kiln_most_failures) kiln_exit(errors);
+#else
 __device__ inline void kiln_fail(int site, long long a, long long b, const kiln_ErrorChannel& errors) {
+#endif
   if (kiln_claim(errors.claim)) {
     *errors.record = {nullptr, site, {blockIdx.x, blockIdx.y, blockIdx.z}, {threadIdx.x, threadIdx.y, threadIdx.z}, {a, b}};
     kiln_publish(&errors.record->sites, errors.sites);
   }
+#ifndef kiln_most_failures
   kiln_exit(errors);
+#endif
 }
 __device__ inline void kiln_require(bool holds, int site, long long a, long long b, const kiln_ErrorChannel& errors) {
-  if (__builtin_expect(!holds, false)) kiln_fail(site, a, b, errors);
+  if (__builtin_expect(!holds, false)) kiln_fail(site, a, b, errors), ++errors.failures;
 }
 )",
                                          {},

@@ -4,15 +4,6 @@
 #include <kiln/ast/walk.hpp>
 
 namespace kiln::detail {
-namespace ops {
-
-constexpr Operation hook(std::string_view name, std::string_view spelling, const Snippet& needs,
-                         Effects effects = effect::writes) {
-  return {
-      .name = name, .spelling = spelling, .effects = effects, .needs = &needs, .code = Code::inert};
-}
-
-}  // namespace ops
 
 inline Statement make_hook(Program& program, const Operation& hook, NodeIds operands,
                            SourceLocation where) {

@@ -1,6 +1,8 @@
 // The order of the passes. Every variant of a kernel comes from the one traced tree.
 #pragma once
 
+#include <kiln/ast/passes/add_last_waits.hpp>
+#include <kiln/ast/passes/contain_failures.hpp>
 #include <kiln/ast/passes/guard_arithmetic.hpp>
 #include <kiln/ast/passes/guard_waits.hpp>
 #include <kiln/ast/passes/inline_temporaries.hpp>
@@ -28,6 +30,7 @@ inline Footprint lower(Program& program, Variant variant, const Modes& modes) {
   if (modes.debug) keep_named_spans(program);
   propagate(program);
   if (!modes.debug) narrow(program);
+  contain_failures(program, modes);
   lower_elements(program, modes.bounds, is_fast);
   guard_arithmetic(program, modes);
   settle_checks(program, modes.checks);
@@ -38,6 +41,7 @@ inline Footprint lower(Program& program, Variant variant, const Modes& modes) {
   qualify_pointers(program, is_fast);
   if (modes.sanitize) sanitize(program);
   guard_waits(program, modes);
+  add_last_waits(program);
   pass_errors(program);
   return place_arrays(program);
 }

@@ -21,6 +21,8 @@ inline constexpr Effects waits = 8;         ///< It waits for other threads of i
 inline constexpr Effects raises = 16;       ///< It may report an error and end its thread.
 inline constexpr Effects cooperates = 32;   ///< It waits for the whole grid.
 inline constexpr Effects binds = 64;        ///< A GPU faults or hangs if a thread ends before it.
+inline constexpr Effects acquires = 128;    ///< Writes from outside the kernel may show after it.
+inline constexpr Effects escapes = 256;     ///< It reaches outside its block by means of its own.
 inline constexpr Effects stays = writes | communicates | waits;  ///< Never moved or removed.
 }  // namespace effect
 
@@ -60,6 +62,7 @@ enum class Code : std::uint8_t {
   element,
   index,
   member,
+  guarded,  ///< The place that is its first operand, which a failed thread may not write.
   address,
   add,
   subtract,
@@ -109,7 +112,18 @@ struct Operation {
   const Snippet* needs = nullptr;
   Precedence precedence = Precedence::postfix;
   Code code = Code::other;
-  Arch arch{};  ///< The oldest that has it. With a suffix, the only one.
+  Arch arch{};                           ///< The oldest that has it. With a suffix, the only one.
+  const Operation* last_wait = nullptr;  ///< Runs before any thread of the kernel ends.
 };
 
+namespace ops {
+
+/// A call that a pass adds.
+constexpr Operation hook(std::string_view name, std::string_view spelling, const Snippet& needs,
+                         Effects effects = effect::writes) {
+  return {
+      .name = name, .spelling = spelling, .effects = effects, .needs = &needs, .code = Code::inert};
+}
+
+}  // namespace ops
 }  // namespace kiln::detail

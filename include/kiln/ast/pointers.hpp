@@ -21,6 +21,12 @@ class Pointers {
       if (is_raw) groups_.join(parameter.first, unknown_);
       if (parameter.is_view()) facts_[parameter.first] |= in_view;
     }
+    for (VariableId id = 0; id < unknown_; ++id) {
+      const Variable& variable = program.variables[id];
+      if (variable.is_reference || variable.role == Variable::Role::shared_array ||
+          variable.role == Variable::Role::dynamic_array)
+        facts_[id] |= visible;
+    }
     for (VariableId id = 0; id <= unknown_; ++id) facts_[groups_.leader(id)] |= facts_[id];
     facts_[groups_.leader(unknown_)] |= untracked;
   }
@@ -31,6 +37,11 @@ class Pointers {
   bool writes_unknown_memory() { return has(unknown_, written); }
 
   bool reads_unknown_memory() { return has(unknown_, accessed); }
+
+  bool is_untracked(NodeId pointer) { return has(origins_[pointer], untracked); }
+
+  /// Whether no other thread can write what the pointer reaches, or see it change.
+  bool is_private(NodeId pointer) { return !has(origins_[pointer], in_view | untracked | visible); }
 
   /// Whether offsets from this pointer or array fit 32 bits, given whether those in views do.
   bool has_small_offsets(NodeId base, bool views_are_small) {
@@ -46,7 +57,8 @@ class Pointers {
     in_view = 2,
     reinterpreted = 4,
     untracked = 8,
-    accessed = 16
+    accessed = 16,
+    visible = 32
   };
 
   bool has(VariableId id, std::uint32_t facts) { return (facts_[groups_.leader(id)] & facts) != 0; }

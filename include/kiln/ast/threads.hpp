@@ -37,6 +37,10 @@ struct Access {
   }
 };
 
+constexpr bool is_cluster_barrier(const Operation& operation) {
+  return operation.code == Code::barrier && (operation.effects & effect::binds) != 0;
+}
+
 namespace ops {
 
 inline constexpr Effects waiting = effect::communicates | effect::waits;
@@ -96,6 +100,39 @@ inline constexpr Operation grid_sync{.name = "grid_sync",
                                      .effects = waiting | effect::cooperates,
                                      .needs = &grid_snippet,
                                      .code = Code::grid_barrier};
+
+// A plain barrier at the end would meet the `cluster_sync`s and `syncthreads` of threads that have
+// not returned. So only a block's last thread stays, and it arrives at each of the cluster's
+// barriers until all blocks have told it that they are done. The CPU device keeps memory anyway.
+inline constexpr Snippet linger_snippet{"linger",
+                                        R"(
+__shared__ struct { unsigned threads, finished_blocks; } kiln_cluster;
+__device__ inline void kiln_join_cluster() {
+  if (kiln_thread_rank() == 0) kiln_cluster = {(unsigned)kiln_block_threads(), 0};
+  asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
+}
+__device__ inline void kiln_leave_cluster() {
+  asm volatile("fence.acq_rel.cluster;" ::: "memory");
+  if (atomicSub(&kiln_cluster.threads, 1) != 1) return;
+  unsigned blocks;
+  asm("mov.u32 %0, %%cluster_nctarank;" : "=r"(blocks));
+  for (unsigned rank = 0; rank < blocks; ++rank)
+    asm volatile("{ .reg .b32 other; mapa.shared::cluster.u32 other, %0, %1; red.release.cluster.shared::cluster.add.u32 [other], 1; }"
+                 :: "r"((unsigned)__cvta_generic_to_shared(&kiln_cluster.finished_blocks)), "r"(rank) : "memory");
+  do asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
+  while (*(volatile unsigned*)&kiln_cluster.finished_blocks < blocks);
+}
+)",
+                                        R"(
+inline void kiln_join_cluster() {}
+inline void kiln_leave_cluster() {}
+)",
+                                        {&rank_snippet}};
+
+inline constexpr Operation join_cluster =
+    hook("join_cluster", "kiln_join_cluster()", linger_snippet);
+inline constexpr Operation leave_cluster =
+    hook("leave_cluster", "kiln_leave_cluster()", linger_snippet);
 
 }  // namespace ops
 }  // namespace detail

@@ -138,6 +138,9 @@ struct Program {
   std::vector<Function> functions;  ///< The kernel, then the device functions that it calls.
   std::vector<Site> sites;
   Dim3 cluster;                              ///< The blocks in each.
+  std::vector<const Operation*> last_waits;  ///< What each thread runs before it ends.
+  bool failed_threads_go_on = false;
+  bool waits_only_for_itself = false;        ///< The library's promise about its own polling loops.
   std::shared_ptr<void> custom_operations;   ///< Owns those that were made while tracing.
   std::shared_ptr<Linkage> linkage;          ///< Null unless it calls external functions.
   std::shared_ptr<LaunchHook> launch_hooks;  ///< The first of those that run before each launch.

@@ -141,7 +141,7 @@ inline Effects effects_of(const Program& program) {
 
 /// Whether `node` is a field or an element of its first operand itself, not of what that points to.
 inline bool is_part(const Program& program, const Node& node) {
-  if (node.is(Code::member)) return true;
+  if (node.is(Code::member) || node.is(Code::guarded)) return true;
   return (node.is(Code::element) || node.is(Code::index)) &&
          program.type(node.operands[0]).is_array();
 }
@@ -159,6 +159,19 @@ inline void for_each_argument(const Program& program, const Node& call,
   for (const Parameter& parameter : program.functions[call.payload].parameters) {
     for (VariableId id = parameter.first; id < parameter.end(); ++id) visit(*argument++, id);
   }
+}
+
+/// For each operand, whether it is a place that `node` names but does not read.
+inline Table named_operands(const Program& program, const Node& node) {
+  Table is_named(node.operands.size());
+  if (node.is(Code::address) || is_part(program, node)) is_named[0] = 1;
+  if (node.is(Code::call)) {
+    std::size_t k = 0;
+    for_each_argument(program, node, [&](NodeId, VariableId parameter) {
+      is_named[k++] = program.variables[parameter].is_reference ? 1 : 0;
+    });
+  }
+  return is_named;
 }
 
 }  // namespace kiln::detail

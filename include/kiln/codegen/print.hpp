@@ -47,8 +47,8 @@ class ProgramPrinter {
       if (node.is(Code::allocate)) prelude_.require(node.operation->needs);  // Before `kiln_exit`.
       result_.effects |= node.operation->effects;
     });
-    if ((result_.effects & effect::binds) != 0 && (result_.effects & effect::raises) != 0)
-      prelude_.require(&ops::going_on_snippet);
+    if (program.failed_threads_go_on) prelude_.require(&ops::going_on_snippet);
+    if (program.kernel().takes_errors && !program.last_waits.empty()) define_last_waits();
   }
 
   PrintedKernel print() && {
@@ -68,6 +68,16 @@ class ProgramPrinter {
   }
 
  private:
+  void define_last_waits() {
+    std::string macro = "#define kiln_last_waits";
+    for (const Operation* wait : program_.last_waits) {
+      prelude_.require(wait->needs);
+      append(macro, {" ", wait->spelling, ";"});
+    }
+    const Snippet snippet{"last_waits", std::string_view(macro), ""};
+    prelude_.require(&snippet);
+  }
+
   void print_functions() {
     if (program_.linkage) {
       code_ += program_.linkage->declarations(

@@ -26,7 +26,9 @@ KILN_SHARE_WITH_KERNELS(
       unsigned* claim;
       kiln_ErrorRecord* record;
       const void* sites;
-      mutable long long failures;                // Of this thread, if it goes on after them.
+      mutable unsigned failures;                 // Of this thread, if it goes on after them.
+      mutable unsigned strays = 0;               // Its indices that were out of bounds since then.
+      mutable bool is_lost = false;              // One of its spans may not lie in memory at all.
       mutable const void* allocation = nullptr;  // This thread's latest heap array.
     });
 

@@ -18,15 +18,17 @@ struct Placeholder {
   std::string_view precision{};  ///< With its dot.
   char type = '\0';
 
+  constexpr bool has(char flag) const { return flags.find(flag) != std::string_view::npos; }
+
   constexpr bool suits(FormatKind kind) const {
     const auto is_one_of = [&](std::string_view types) {
       return type == '\0' || types.find(type) != std::string_view::npos;
     };
     switch (kind) {
       case FormatKind::integer:
-      case FormatKind::character: return precision.empty() && is_one_of("dxXoc");
+      case FormatKind::character: return precision.empty() && is_one_of("dxXobBc");
       case FormatKind::floating: return is_one_of("fFeEgGaA");
-      case FormatKind::boolean: return precision.empty() && is_one_of("sd");
+      case FormatKind::boolean: return precision.empty() && is_one_of("sdxXobB");
       case FormatKind::text: return flags.empty() && is_one_of("s");
       case FormatKind::pointer: return flags.empty() && precision.empty() && is_one_of("p");
       case FormatKind::group:
@@ -74,12 +76,13 @@ class FormatReader {
   constexpr void read_specification() {
     if (const auto align = take("<>", 1); !align.empty()) placeholder.align = align.front();
     placeholder.flags = take("+ #0", 3);
+    take("0", 3);  // A width with a leading zero would be octal in printed source.
     placeholder.width = take(digits, 3);
     if (rest_.size() > 1 && rest_[0] == '.' && digits.find(rest_[1]) != std::string_view::npos) {
       const char* dot = take(".", 1).data();
       placeholder.precision = {dot, 1 + take(digits, 2).size()};
     }
-    if (const auto type = take("dxXocfFeEgGaAsp", 1); !type.empty())
+    if (const auto type = take("dxXobBcfFeEgGaAsp", 1); !type.empty())
       placeholder.type = type.front();
   }
 

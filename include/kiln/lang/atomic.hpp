@@ -26,13 +26,25 @@ NodeId address_in_memory(const Var<T>& target, SourceLocation where) {
 }
 
 /// Records the operation, with the fences that its order asks for. `operands` start with an
-/// address.
+/// address, and numbers among the rest may still have types of their own.
 KILN_API NodeId record_atomic(const ops::Atomic& atomic, NodeIds operands, AtomicOptions options);
+
+/// A number that updates an integer keeps its type, since converting it could change its value.
+template <class T, class X>
+NodeId atomic_operand(const ops::Atomic& atomic, X&& value, SourceLocation where) {
+  using From = element_t<X>;
+  if constexpr (std::is_integral_v<T> && std::is_scalar_v<From> && std::is_convertible_v<From, T>) {
+    if (atomic.kind == Access::Kind::atomic_update)
+      return node_as<From>(std::forward<X>(value), where);
+  }
+  return node_as<T>(std::forward<X>(value), where);
+}
 
 template <class Target, class... Xs>
 NodeId access_atomically(const ops::Atomic& atomic, AtomicOptions options, SourceLocation where,
                          Target& target, Xs&&... values) {
-  NodeIds operands{no_node, node_as<element_t<Target>>(std::forward<Xs>(values), where)...};
+  NodeIds operands{no_node,
+                   atomic_operand<element_t<Target>>(atomic, std::forward<Xs>(values), where)...};
   operands[0] = address_in_memory(target, where);
   return record_atomic(atomic, std::move(operands), options);
 }

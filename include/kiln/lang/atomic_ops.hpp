@@ -12,15 +12,15 @@
 #define KILN_ATOMIC_UPDATES(X) \
   X(add,    NUMBERS,  "old + v",                          "true",               "kiln_add(p, v, scope)", add_snippet, .builtin = &builtin_add) \
   X(sub,    NUMBERS,  "old - v",                          "true",               "kiln_add(p, T(-v), scope)", add_snippet) \
-  X(min,    NUMBERS,  "v < old ? v : old",                "kiln_is_integer<T>", "kiln_scoped(atomicMin, p, v)", update_snippet) \
-  X(max,    NUMBERS,  "old < v ? v : old",                "kiln_is_integer<T>", "kiln_scoped(atomicMax, p, v)", update_snippet) \
-  X(nanmin, NUMBERS,  "v < old || old != old ? v : old",  "kiln_is_integer<T>", "kiln_scoped(atomicMin, p, v)", update_snippet) \
-  X(nanmax, NUMBERS,  "old < v || old != old ? v : old",  "kiln_is_integer<T>", "kiln_scoped(atomicMax, p, v)", update_snippet) \
+  X(min,    NUMBERS,  "v < old ? v : old",                "kiln_is_integer<T>", "kiln_scoped(atomicMin, p, v)", update_snippet, .use = ValueUse::minimum) \
+  X(max,    NUMBERS,  "old < v ? v : old",                "kiln_is_integer<T>", "kiln_scoped(atomicMax, p, v)", update_snippet, .use = ValueUse::maximum) \
+  X(nanmin, NUMBERS,  "v < old || old != old ? v : old",  "kiln_is_integer<T>", "kiln_scoped(atomicMin, p, v)", update_snippet, .use = ValueUse::minimum) \
+  X(nanmax, NUMBERS,  "old < v || old != old ? v : old",  "kiln_is_integer<T>", "kiln_scoped(atomicMax, p, v)", update_snippet, .use = ValueUse::maximum) \
   X(and,    INTEGERS, "old & v",                          "true",               "kiln_scoped(atomicAnd, (kiln_Bits<T>*)p, v)", update_snippet) \
   X(or,     INTEGERS, "old | v",                          "true",               "kiln_scoped(atomicOr, (kiln_Bits<T>*)p, v)", update_snippet) \
   X(xor,    INTEGERS, "old ^ v",                          "true",               "kiln_scoped(atomicXor, (kiln_Bits<T>*)p, v)", update_snippet) \
-  X(inc,    UNSIGNED, "old >= v ? 0 : old + 1",           "sizeof(T) == 4",     "kiln_scoped(atomicInc, p, v)", update_snippet) \
-  X(dec,    UNSIGNED, "old == 0 || old > v ? v : old - 1", "sizeof(T) == 4",    "kiln_scoped(atomicDec, p, v)", update_snippet) \
+  X(inc,    UNSIGNED, "old >= v ? 0 : old + 1",           "sizeof(T) == 4",     "kiln_scoped(atomicInc, p, v)", update_snippet, .use = ValueUse::wrap_limit) \
+  X(dec,    UNSIGNED, "old == 0 || old > v ? v : old - 1", "sizeof(T) == 4",    "kiln_scoped(atomicDec, p, v)", update_snippet, .use = ValueUse::wrap_limit) \
   X(exch,   WORDS,    "v",                                "sizeof(T) >= 4",     "kiln_bit_cast<T>(kiln_scoped(atomicExch, (kiln_Bits<T>*)p, kiln_bits(v)))", update_snippet, .kind = Access::Kind::atomic_swap)
 // clang-format on
 
@@ -150,10 +150,11 @@ inline constexpr Operation order_fences[] = {fence("kiln_order(0)", order_snippe
                                              fence("kiln_order(1)", order_snippet),
                                              fence("kiln_order(2)", order_snippet)};
 
-constexpr Operation atomic(std::string_view name, std::string_view spelling, const Snippet& needs) {
+constexpr Operation atomic(std::string_view name, std::string_view spelling, const Snippet& needs,
+                           Effects more = 0) {
   return {.name = name,
           .spelling = spelling,
-          .effects = effect::reads | effect::writes | effect::communicates,
+          .effects = effect::reads | effect::writes | effect::communicates | more,
           .needs = &needs,
           .code = Code::access};
 }
@@ -172,17 +173,22 @@ template <class T> inline T atomicAdd(T* p, T v) {
 inline constexpr Operation builtin_add = atomic("atomic_add", "atomicAdd($*)", builtin_add_snippet);
 
 inline constexpr Operation acquiring_load =
-    atomic("atomic_acquire", "kiln_atomic_load<true>($*)", load_snippet);
+    atomic("atomic_acquire", "kiln_atomic_load<true>($*)", load_snippet, effect::acquires);
+
+/// What an operation does with its first value, which decides how one of another type converts.
+enum class ValueUse : std::uint8_t { modular, minimum, maximum, wrap_limit, expected };
 
 /// An atomic operation, and the cheaper forms that it has in some cases.
 struct Atomic {
   Operation general;
   Access::Kind kind = Access::Kind::atomic_update;
+  ValueUse use = ValueUse::modular;
   const Operation* builtin = nullptr;    ///< At the device's scope, for the types that CUDA has.
   const Operation* acquiring = nullptr;  ///< Acquires by itself, with no fence after it.
 };
 
-inline constexpr Atomic atomic_cas{atomic("atomic_cas", "kiln_atomic_cas($*)", cas_snippet)};
+inline constexpr Atomic atomic_cas{
+    .general = atomic("atomic_cas", "kiln_atomic_cas($*)", cas_snippet), .use = ValueUse::expected};
 inline constexpr Atomic atomic_load{
     .general = atomic("atomic_load", "kiln_atomic_load($*)", load_snippet),
     .kind = Access::Kind::atomic_load,

@@ -25,7 +25,7 @@ struct kiln_Allocation {
   kiln_Allocation(const kiln_Allocation&) = delete;
   __device__ ~kiln_Allocation() { free(data), errors.allocation = earlier; }
 };
-#define kiln_unwind(errors) while (errors.allocation != nullptr) ((const kiln_Allocation*)errors.allocation)->~kiln_Allocation()
+#define kiln_unwind(errors) for (auto* each = (const kiln_Allocation*)errors.allocation; each != nullptr; each = (const kiln_Allocation*)each->earlier) free(each->data)
 )",
                                             {},
                                             {&malloc_snippet, &ops::error_channel_snippet}};

@@ -12,8 +12,9 @@ namespace kiln::detail {
 namespace ops {
 
 inline constexpr Operation pure_raw{.name = "raw"};
-inline constexpr Operation raw{.name = "raw",
-                               .effects = effect::reads | effect::writes | effect::communicates};
+inline constexpr Operation raw{
+    .name = "raw",
+    .effects = effect::reads | effect::writes | effect::communicates | effect::acquires};
 
 }  // namespace ops
 
@@ -146,6 +147,12 @@ KILN_API NodeId record_raw(RawLanguage language, const RawCode& raw, const Type&
                                    name, "(", parameters, ") {\n"});
 
   Operation base = raw.pure && has_result ? ops::pure_raw : ops::raw;
+  // Code that gets no address is often a warp's instruction, which a failed lane must not skip.
+  for (const NodeId operand : operands) {
+    const Type& type = trace.program().type(operand);
+    if (base.effects != 0 && type.size >= sizeof(void*) && !type.is_float())
+      base.effects |= effect::escapes;
+  }
   if (is_ptx) base.needs = &ops::bit_cast_snippet;
   CustomOperation custom{concat({name, "<$T>(", arguments, ")"}), name, concat({head, cuda, "}\n"}),
                          concat({head, cpu, "}\n"})};

@@ -38,7 +38,9 @@ inline void __threadfence_system() { __threadfence(); }
 
 /// The payload is an `Access`: a `write` if the fence is there to publish, and else a `read`.
 constexpr Operation fence(std::string_view spelling, const Snippet& needs = fence_snippet) {
-  return {"fence",    spelling, Conversion::none, effect::communicates, &needs, Precedence::postfix,
+  return {"fence",          spelling,
+          Conversion::none, effect::communicates | effect::acquires,
+          &needs,           Precedence::postfix,
           Code::fence};
 }
 
@@ -46,11 +48,13 @@ constexpr Operation fence(std::string_view spelling, const Snippet& needs = fenc
 inline constexpr Operation threadfences[] = {
     fence("__threadfence_block()"), fence("__threadfence()"), fence("__threadfence_system()")};
 
-inline constexpr Snippet nanosleep_snippet{"nanosleep", "",
-                                           "inline void __nanosleep(unsigned) {}\n"};
+inline constexpr Snippet nanosleep_snippet{"nanosleep", R"(
+template <class T> __device__ inline void kiln_nanosleep(T ns) { __nanosleep(ns < 1 ? 0 : ns > 1000000 ? 1000000 : ns); }
+)",
+                                           "template <class T> inline void kiln_nanosleep(T) {}\n"};
 inline constexpr Operation nanosleep{.name = "nanosleep",
-                                     .spelling = "__nanosleep($0)",
-                                     .effects = effect::writes,
+                                     .spelling = "kiln_nanosleep($0)",
+                                     .effects = effect::writes | effect::acquires,
                                      .needs = &nanosleep_snippet,
                                      .code = Code::inert};
 
@@ -126,7 +130,7 @@ inline void threadfence_system(detail::SourceLocation where = detail::SourceLoca
 template <detail::IntegerValue X>
 void nanosleep(X&& nanoseconds, detail::SourceLocation where = detail::SourceLocation::current()) {
   using namespace detail;
-  perform(ops::nanosleep, {node_as<unsigned>(std::forward<X>(nanoseconds), where)}, where);
+  perform(ops::nanosleep, {node_as<element_t<X>>(std::forward<X>(nanoseconds), where)}, where);
 }
 
 /// Stops in the debugger. Without one it is a fault on a GPU, and SIGTRAP on the CPU device.

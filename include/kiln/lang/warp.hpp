@@ -86,17 +86,23 @@ auto match(const Operation& operation, X&& value, const VoteOptions& options,
   return vote<unsigned, element_t<X>>(operation, std::forward<X>(value), options, where);
 }
 
+/// `instruction` takes a lane from 0 to 31, and `general` any integer.
 template <class X, class Lane>
-auto shuffle(const Operation& operation, X&& value, Lane&& lane, const ShuffleOptions& options,
-             SourceLocation where) {
+auto shuffle(const Operation& instruction, const Operation& general, X&& value, Lane&& lane,
+             const ShuffleOptions& options, SourceLocation where) {
   using T = element_t<X>;
   static_assert(
       IntegerValue<Lane>,
       "kiln: the lane of a shuffle must be an integer. The value comes first: shfl(value, lane)");
   const NodeId operand = node_as<T>(std::forward<X>(value), where);
-  const NodeId source = node_as<int>(std::forward<Lane>(lane));
+  NodeId source = node_of(std::forward<Lane>(lane));
+  const Node& known = Trace::current().program()[source];
+  const bool is_plain =
+      &general == &instruction || (known.is(Code::constant) && known.payload < warp_size);
+  if (is_plain) source = Trace::current().convert(source, types::i32);
   const NodeId width = node_as<int>(checked_width(options.width, where));
-  return perform<T>(operation, {options.mask.node(where), operand, source, width}, where);
+  return perform<T>(is_plain ? instruction : general,
+                    {options.mask.node(where), operand, source, width}, where);
 }
 
 }  // namespace detail
@@ -165,21 +171,21 @@ auto match_all(X&& value, const VoteOptions& options = {},
 }
 
 // What comes from a lane that does not take part is unspecified.
-#define KILN_DEFINE_SHUFFLE(name)                                                               \
-  template <detail::AnyValue X, detail::AnyValue Lane>                                          \
-  auto name(X&& value, Lane&& lane, const ShuffleOptions& options = {},                         \
-            detail::SourceLocation where = detail::SourceLocation::current()) {                 \
-    return detail::shuffle(detail::ops::name, std::forward<X>(value), std::forward<Lane>(lane), \
-                           options, where);                                                     \
+#define KILN_DEFINE_SHUFFLE(name, general)                                                  \
+  template <detail::AnyValue X, detail::AnyValue Lane>                                      \
+  auto name(X&& value, Lane&& lane, const ShuffleOptions& options = {},                     \
+            detail::SourceLocation where = detail::SourceLocation::current()) {             \
+    return detail::shuffle(detail::ops::name, detail::ops::general, std::forward<X>(value), \
+                           std::forward<Lane>(lane), options, where);                       \
   }
 /// The value of that lane of the group, modulo its width.
-KILN_DEFINE_SHUFFLE(shfl)
+KILN_DEFINE_SHUFFLE(shfl, shfl)
 /// The value from that many lanes below, or this lane's own past the edge of the group.
-KILN_DEFINE_SHUFFLE(shfl_up)
+KILN_DEFINE_SHUFFLE(shfl_up, any_up)
 /// The value from that many lanes above, or this lane's own past the edge of the group.
-KILN_DEFINE_SHUFFLE(shfl_down)
+KILN_DEFINE_SHUFFLE(shfl_down, any_down)
 /// The value of the lane whose number differs from this one's in those bits.
-KILN_DEFINE_SHUFFLE(shfl_xor)
+KILN_DEFINE_SHUFFLE(shfl_xor, any_xor)
 #undef KILN_DEFINE_SHUFFLE
 
 }  // namespace kiln

@@ -56,13 +56,13 @@ inline unsigned __shfl_sync(unsigned mask, unsigned word, int lane, int width) {
   return kiln_read_lane(mask, word, (kiln_lane() & -width) | (lane & (width - 1)), true);
 }
 inline unsigned __shfl_up_sync(unsigned mask, unsigned word, int delta, int width) {
-  return kiln_read_lane(mask, word, kiln_lane() - (delta & 31), kiln_lane() % width >= (delta & 31));
+  return kiln_read_lane(mask, word, kiln_lane() - delta, kiln_lane() % width >= delta);
 }
 inline unsigned __shfl_down_sync(unsigned mask, unsigned word, int delta, int width) {
-  return kiln_read_lane(mask, word, kiln_lane() + (delta & 31), kiln_lane() % width + (delta & 31) < width);
+  return kiln_read_lane(mask, word, kiln_lane() + delta, kiln_lane() % width + delta < width);
 }
 inline unsigned __shfl_xor_sync(unsigned mask, unsigned word, int bits, int width) {
-  const int lane = kiln_lane() ^ (bits & 31);
+  const int lane = kiln_lane() ^ bits;
   return kiln_read_lane(mask, word, lane, lane <= (kiln_lane() | (width - 1)));
 }
 )",
@@ -84,6 +84,27 @@ KILN_DEFINE_SHUFFLE(shfl_up)
 KILN_DEFINE_SHUFFLE(shfl_down)
 KILN_DEFINE_SHUFFLE(shfl_xor)
 #undef KILN_DEFINE_SHUFFLE
+
+// The instructions read only the low five bits of a distance, so one that leaves the warp becomes
+// 0. A negative one goes the other way. ptxas removes all this once it knows the distance.
+inline constexpr Snippet any_distance_snippet{
+    "any_distance",
+    R"(
+__device__ inline int kiln_within_warp(unsigned long long distance) { return distance < 32 ? distance : 0; }
+template <bool IsUp, class T, class D> __device__ inline T kiln_shfl_by(unsigned mask, T value, D distance, int width) {
+  const auto shift = [=](bool is_up, int lanes) { return is_up ? kiln_shfl_up(mask, value, lanes, width) : kiln_shfl_down(mask, value, lanes, width); };
+  const T forwards = shift(IsUp, kiln_within_warp(distance));
+  if constexpr (D(-1) < D(0)) {
+    if (__any_sync(mask, distance < 0)) {
+      const T backwards = shift(!IsUp, kiln_within_warp(0ull - distance));
+      if (distance < 0) return backwards;
+    }
+  }
+  return forwards;
+}
+)",
+    {},
+    {&shfl_up_snippet, &shfl_down_snippet, &shfl_xor_snippet, &vote_snippet}};
 
 inline constexpr Snippet match_word_snippet{"match_word",
                                             "",
@@ -136,6 +157,9 @@ inline constexpr Operation ballot       = of_warp("ballot",       "__ballot_sync
 inline constexpr Operation warp_any     = of_warp("warp_any",     "bool(__any_sync($*))");
 inline constexpr Operation warp_all     = of_warp("warp_all",     "bool(__all_sync($*))");
 inline constexpr Operation warp_uniform = of_warp("warp_uniform", "bool(__uni_sync($*))");
+inline constexpr Operation any_up       = of_warp("shfl_up",      "kiln_shfl_by<true>($*)",  any_distance_snippet);
+inline constexpr Operation any_down     = of_warp("shfl_down",    "kiln_shfl_by<false>($*)", any_distance_snippet);
+inline constexpr Operation any_xor      = of_warp("shfl_xor",     "kiln_shfl_xor($0, $1, kiln_within_warp($2), $3)", any_distance_snippet);
 inline constexpr Operation match_any    = of_warp("match_any",    "kiln_match_any($*)", match_snippet);
 inline constexpr Operation match_all    = of_warp("match_all",    "kiln_match_all($*)", match_snippet);
 // clang-format on

@@ -26,8 +26,9 @@ struct ExternalOptions {
 namespace detail {
 
 // Nothing is known of what it does.
-inline constexpr Operation external_call{.name = "external_call",
-                                         .effects = effect::reads | effect::stays};
+inline constexpr Operation external_call{
+    .name = "external_call",
+    .effects = effect::reads | effect::stays | effect::acquires | effect::escapes};
 inline constexpr Operation cooperative_call{.name = "cooperative_call",
                                             .effects = external_call.effects | effect::cooperates,
                                             .code = Code::grid_barrier};

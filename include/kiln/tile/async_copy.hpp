@@ -36,7 +36,8 @@ template <int Pending> inline void kiln_wait_copies() {}
                                             {&shared_address_snippet}};
 
 // clang-format off
-inline constexpr Operation copy_async    = since({80}, "copy_async",    "kiln_copy_async<$0>($1, $2, $3)", async_copy_snippet);
+inline constexpr Operation finish_copies = hook("finish_copies", "kiln_commit_copies(), kiln_wait_copies<0>()", async_copy_snippet);
+inline constexpr Operation copy_async    = ended_by(finish_copies, since({80}, "copy_async", "kiln_copy_async<$0>($1, $2, $3)", async_copy_snippet, effect::writes | effect::escapes));
 inline constexpr Operation commit_copies = since({80}, "commit_copies", "kiln_commit_copies()",            async_copy_snippet);
 inline constexpr Operation wait_copies   = since({80}, "wait_copies",   "kiln_wait_copies<$0>()",          async_copy_snippet, effect::communicates);
 // clang-format on

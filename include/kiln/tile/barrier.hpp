@@ -21,6 +21,11 @@ __device__ inline void kiln_arrive(void* barrier) {
   asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" :: "r"(kiln_shared_address(barrier)) : "memory");
 }
 __device__ inline void kiln_arrive(void* barrier, int rank) {
+#ifdef kiln_most_failures
+  unsigned blocks;
+  asm("mov.u32 %0, %%cluster_nctarank;" : "=r"(blocks));
+  if (rank >= blocks) return;
+#endif
   asm volatile("{ .reg .b32 other; mapa.shared::cluster.u32 other, %0, %1; mbarrier.arrive.shared::cluster.b64 _, [other]; }"
                :: "r"(kiln_shared_address(barrier)), "r"(rank) : "memory");
 }
@@ -62,6 +67,7 @@ inline constexpr Operation barrier_init    = of_barrier("kiln_barrier_init($*)")
 inline constexpr Operation barrier_publish = of_barrier("kiln_barrier_publish()");
 inline constexpr Operation expect_bytes    = of_barrier("kiln_expect_bytes($*)");
 inline constexpr Operation arrive          = of_barrier("kiln_arrive($*)",    effect::writes,       Code::access);
+inline constexpr Operation arrive_at       = ended_by(leave_cluster, arrive);
 inline constexpr Operation has_ended       = of_barrier("kiln_has_ended($*)", effect::communicates, Code::access);
 // clang-format on
 
@@ -100,13 +106,16 @@ class Barrier {
 
  public:
   /// Counts one arrival, and goes on. Whoever waits for this phase sees this thread's writes.
-  void arrive(Where where = Where::current()) const { count({temporary_of(word_)}, where); }
+  void arrive(Where where = Where::current()) const {
+    count(detail::ops::arrive, {temporary_of(word_)}, where);
+  }
 
   /// Counts one arrival at the same barrier of block `rank` in the cluster, to say that this thread
   /// has finished reading. It hands over no writes: `cluster_sync` does that.
   void arrive_at(const Var<int>& rank, Where where = Where::current()) const {
     detail::Trace::current(where);
-    count({temporary_of(detail::checked_for_rank(word_, rank)), temporary_of(rank)}, where);
+    count(detail::ops::arrive_at,
+          {temporary_of(detail::checked_for_rank(word_, rank)), temporary_of(rank)}, where);
   }
 
   /// Waits for the end of a phase, which is the one in progress or the one before it.
@@ -129,11 +138,11 @@ class Barrier {
 
   explicit Barrier(const Var<std::uint64_t>& word) : word_(detail::address_of(word)) {}
 
-  static void count(detail::NodeIds operands, Where where) {
+  static void count(const detail::Operation& arrival, detail::NodeIds operands, Where where) {
     using namespace detail;
     Trace& trace = Trace::current(where);
     const Access access{Access::Kind::atomic_update, MemoryScope::block, true};
-    trace.perform(trace.apply(ops::arrive, types::nothing, std::move(operands), access.payload()));
+    trace.perform(trace.apply(arrival, types::nothing, std::move(operands), access.payload()));
   }
 
   Var<std::uint64_t*> word_;

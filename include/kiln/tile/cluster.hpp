@@ -28,7 +28,7 @@ template <class T> inline T* kiln_in_block(T* own, int rank) { return (T*)((char
 // clang-format off
 inline constexpr Operation cluster_rank   = since({90}, "cluster_rank",   "kiln_cluster_rank()", cluster_snippet, 0, Code::group_position);
 inline constexpr Operation cluster_sync   = since({90}, "cluster_sync",   "kiln_cluster_sync()", cluster_snippet, meeting, Code::barrier);
-inline constexpr Operation cluster_shared = since({90}, "cluster_shared", "kiln_in_block($*)",   cluster_snippet, 0);
+inline constexpr Operation cluster_shared = ended_by(leave_cluster, since({90}, "cluster_shared", "kiln_in_block($*)", cluster_snippet, 0));
 // clang-format on
 
 }  // namespace detail::ops
@@ -58,8 +58,8 @@ Var<T*> checked_for_rank(const Var<T*>& own, const Var<int>& rank) {
 
 }  // namespace detail
 
-/// The same shared array in block `rank` of the cluster. Use it between two `cluster_sync`s: after
-/// that block has started, and before it ends.
+/// The same shared array in block `rank` of the cluster. Use it after a `cluster_sync`, by which
+/// that block has started.
 template <class T, int N>
 Span<T, N> cluster_shared(const Span<T, N>& own, const Var<int>& rank,
                           detail::SourceLocation where = detail::SourceLocation::current()) {

@@ -13,6 +13,12 @@ constexpr Operation since(Arch arch, std::string_view name, std::string_view spe
   return {name, spelling, Conversion::none, effects, &needs, Precedence::postfix, code, arch};
 }
 
+/// The same, whose work may still be using shared memory until `wait` has run.
+constexpr Operation ended_by(const Operation& wait, Operation operation) {
+  operation.last_wait = &wait;
+  return operation;
+}
+
 /// Of an operation that all lanes of a warp, or all threads of a larger group, run as one.
 inline constexpr Effects meeting = waiting | effect::binds;
 
@@ -35,6 +41,7 @@ inline constexpr Snippet meet_lanes_snippet{"meet_lanes",
 template <class T> inline const T* const* kiln_meet_lanes(const T* own) {
   kiln_Thread* self = kiln_wait(kiln_Thread::shuffle, (unsigned long long)own, ~0u);
   if (self->lanes != ~0u) {
+    if (*(const volatile unsigned*)((const kiln_ErrorChannel*)self->errors)->claim != 0) self->exit(self);  // The lane has failed.
     self->report(self, {"a matrix operation needs all 32 lanes of its warp", "Launch whole warps, and let no lane return before it",
                         {{"is in a warp that lacks some", self->site, blockIdx, threadIdx}}});
   }
@@ -42,7 +49,7 @@ template <class T> inline const T* const* kiln_meet_lanes(const T* own) {
 }
 inline void kiln_part_lanes() { kiln_wait(kiln_Thread::syncwarp, 0, ~0u); }
 )",
-                                            {&lane_snippet}};
+                                            {&lane_snippet, &error_channel_snippet}};
 
 }  // namespace ops
 

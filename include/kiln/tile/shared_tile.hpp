@@ -14,6 +14,22 @@ class SharedTile;
 
 namespace detail {
 
+namespace ops {
+
+// A failed thread that goes on still takes part in matrix instructions, which need a real address.
+inline constexpr Snippet part_index_snippet{"part_index", R"(
+__device__ inline int kiln_part_index(int index, unsigned parts) {
+#ifdef kiln_most_failures
+  if (index >= parts) return 0;
+#endif
+  return index;
+}
+)"};
+inline constexpr Operation part_index{
+    .name = "part_index", .spelling = "kiln_part_index($*)", .needs = &part_index_snippet};
+
+}  // namespace ops
+
 /// The unit in which tiles are swizzled and copied.
 inline constexpr int chunk_bytes = 16;
 
@@ -108,10 +124,8 @@ class SharedTile {
         {"this tile has no subtiles of ", describe_matrix(rows, columns),
          ". As it is stored, their rows must be a multiple of 8, and their columns a multiple of ",
          panel, " or a power of two from ", layout_.chunk_columns(), " up"});
-    const Var<int> down = kiln::cast<int>(i), across = kiln::cast<int>(j);
-    assert_(down >= 0 && down < this->rows() / rows && across >= 0 &&
-                across < this->columns() / columns,
-            "this subtile lies outside its tile");
+    const Var<int> down = part_index(kiln::cast<Index>(i), this->rows() / rows);
+    const Var<int> across = part_index(kiln::cast<Index>(j), this->columns() / columns);
     part.first_row_ = first_row_ + (is_transposed_ ? across : down) * part.rows_;
     part.first_column_ = first_column_ + (is_transposed_ ? down : across) * part.columns_;
     return part;
@@ -122,6 +136,11 @@ class SharedTile {
 
   SharedTile(const Var<T*>& data, const detail::TileLayout& layout)
       : data_(data), layout_(layout), rows_(layout.rows), columns_(layout.columns) {}
+
+  static Var<int> part_index(const Var<Index>& index, int parts) {
+    assert_(index >= 0 && index < parts, "this subtile lies outside its tile");
+    return detail::make_expression<detail::ops::part_index, int>({}, kiln::cast<int>(index), parts);
+  }
 
   /// Of an element as it is stored. A part starts at a multiple of 8 rows, where the swizzle
   /// repeats.

@@ -66,7 +66,9 @@ __device__ inline void kiln_async_fence() { asm volatile("fence.proxy.async.shar
 // The copies count as waits, so that the CPU device knows their lines and can report on them.
 // clang-format off
 inline constexpr Operation tma_load    = since({90}, "tma_load",    "kiln_tma_load<$0, $1, $2, ${10}>(${11}, $3, $4, $5, $6, $7, $8, $9)", tma_snippet, meeting);
-inline constexpr Operation tma_store   = since({90}, "tma_store",   "kiln_tma_store<$0, $1, $2>($3, $4, $5, $6, $7, $8, $9)", tma_snippet, meeting);
+inline constexpr Operation multicast   = ended_by(leave_cluster, tma_load);
+inline constexpr Operation tma_finish  = hook("tma_finish", "kiln_tma_wait<0>()", tma_snippet);
+inline constexpr Operation tma_store   = ended_by(tma_finish, since({90}, "tma_store", "kiln_tma_store<$0, $1, $2>($3, $4, $5, $6, $7, $8, $9)", tma_snippet, meeting | effect::escapes));
 inline constexpr Operation tma_commit  = since({90}, "tma_store",   "kiln_tma_commit()",   tma_snippet);
 inline constexpr Operation tma_wait    = since({90}, "wait_stores", "kiln_tma_wait<$0>()", tma_snippet, effect::communicates);
 inline constexpr Operation async_fence = since({90}, "async_fence", "kiln_async_fence()",  async_fence_snippet);
@@ -82,7 +84,10 @@ Coordinates coordinates_of(const Subscript (&at)[Given]) {
   static_assert(Given == N, "kiln: give one index for each axis of the TensorMap");
   const auto axis = [&](std::size_t k) -> Var<int> {
     if (k >= Given) return 0;
-    return kiln::cast<int>(Var<Index>(FromNode{at[Given - 1 - k].take()}));
+    // An index that no `int` holds is outside the array, and must not wrap into it.
+    constexpr Index far = (Index{1} << 31) - (Index{1} << 16);
+    const Var<Index> index(FromNode{at[Given - 1 - k].take()});
+    return kiln::cast<int>(kiln::max(kiln::min(index, far), -far));
   };
   return {axis(0), axis(1), axis(2), axis(3), axis(4)};
 }
@@ -151,13 +156,12 @@ void tma_multicast(const SharedTile<T>& to, const TensorMap<From, N>& from,
   const Var<int> rank = cluster_rank(where);
   corner[1] += rank * rows;
   expect_tile(barrier, to, where);
-  move_panels(ops::tma_load, to.subtile(rows, to.columns(), rank, 0, where), from, corner, where,
+  move_panels(ops::multicast, to.subtile(rows, to.columns(), rank, 0, where), from, corner, where,
               blocks, word_of(barrier));
 }
 
 /// Starts to copy a tile to the part of an array whose first element is `at`. What lies outside the
-/// array is left out. One thread calls it, and `wait_stores` before the tile changes or its block
-/// ends.
+/// array is left out. One thread calls it, and `wait_stores` before the tile changes.
 template <class To, int N, std::size_t Given, class T>
 void tma_store(const TensorMap<To, N>& to, const detail::Subscript (&at)[Given],
                const SharedTile<T>& from,

@@ -13,6 +13,7 @@ template <class T, class Out>
 void multiply_by_wgmma(const Plan& plan, const TensorMap<const T, 3>& a_map,
                        const TensorMap<const T, 3>& b_map, const TensorMap<Out, 3>& c_map,
                        const Result<float, Out>& c) {
+  Trace::current().program().waits_only_for_itself = true;
   const Tiling& tiling = plan.tiling;
   const int warps = (tiling.threads() - warpgroup_size) / warp_size;
   const Stages<T> a(tiling, tiling.rows, plan.a), b(tiling, tiling.columns, plan.b);
@@ -76,7 +77,6 @@ void multiply_by_wgmma(const Plan& plan, const TensorMap<const T, 3>& a_map,
   }).else_([&] {
     if (trades_registers) claim_registers(232);
     for_each_tile(consume);
-    outlet.drain(0);
   });
   // Its neighbour may still be releasing this block's stages.
   if (tiling.cluster > 1) cluster_sync();

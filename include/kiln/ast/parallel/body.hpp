@@ -1,6 +1,7 @@
 // What the body of a `parallel_for` allows. It is a kernel whose last parameters are its indices.
 #pragma once
 
+#include <kiln/ast/outside_writes.hpp>
 #include <kiln/ast/passes/propagate.hpp>
 #include <kiln/ast/passes/prune.hpp>
 #include <kiln/ast/pointers.hpp>
@@ -130,7 +131,7 @@ class ParallelBody {
 
   void find_staged_views() {
     Pointers pointers(program);
-    if (pointers.writes_unknown_memory()) return;
+    if (pointers.writes_unknown_memory() || sees_outside_writes(program)) return;
     Table reads = count_uses(program);
     for_each_statement(program, [&](const Statement& statement) {
       note(view_named(statement.value), direct);

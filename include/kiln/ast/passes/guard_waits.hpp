@@ -3,6 +3,7 @@
 
 #include <kiln/ast/error_channel.hpp>
 #include <kiln/ast/hooks.hpp>
+#include <kiln/ast/passes/lower_loops.hpp>
 #include <kiln/ast/threads.hpp>
 #include <kiln/core/options.hpp>
 
@@ -44,12 +45,28 @@ __device__ inline void kiln_poll(unsigned& trips, const kiln_ErrorChannel& error
                                       {},
                                       {&exit_snippet}};
 
+// Where failed threads go on, a loop may wait for a write that one has skipped, or run on the
+// values that it failed for. `is_shared` says that another thread's failure is reason enough.
+inline constexpr Snippet give_up_snippet{"give_up",
+                                         R"(
+__device__ inline bool kiln_gives_up(unsigned& trips, unsigned patience, bool is_shared, const kiln_ErrorChannel& errors) {
+  if (++trips % patience != 0 || (is_shared ? *(const volatile unsigned*)errors.claim : errors.failures) == 0) return false;
+  ++errors.failures;
+  return true;
+}
+)",
+                                         "",
+                                         {&exit_snippet, &trips_snippet}};
+
 // clang-format off
 inline constexpr Operation watch      = hook("watch",      "kiln_watch(kiln_errors)",        watch_snippet, effect::raises);
 inline constexpr Operation at_site    = hook("at_site",    "(kiln_at($0), $1)",              watch_snippet);
 inline constexpr Operation spin       = hook("spin",       "kiln_spin($*)",                  watch_snippet, effect::waits);
 inline constexpr Operation changing   = hook("changing",   "kiln_changing($0)",              watch_snippet);
 inline constexpr Operation poll       = hook("poll",       "kiln_poll($0, kiln_errors)",     poll_snippet,  effect::raises);
+inline constexpr Operation gives_up   = hook("gives_up",   "kiln_gives_up($*, kiln_errors)", give_up_snippet, effect::raises);
+inline constexpr Operation may_count  = hook("may_count",  "(kiln_errors.failures == 0 || kiln_trips<unsigned long long>($*) < kiln_most_failures)", give_up_snippet, effect::raises);
+inline constexpr Operation end_thread = hook("end_thread", "kiln_exit(kiln_errors)",         exit_snippet,  effect::raises);
 inline constexpr Operation join_grid  = hook("join_grid",  "kiln_join_grid(kiln_counts)",    grid_snippet, effect::cooperates);
 inline constexpr Operation watch_grid = hook("join_grid",  "kiln_join_grid(kiln_counts, kiln_errors.claim)", grid_snippet, effect::raises | effect::cooperates);
 inline constexpr Operation leave_grid = hook("leave_grid", "kiln_leave_grid()",              grid_snippet);
@@ -73,6 +90,8 @@ class SpinLoops {
     });
     for_each_node(program, [&](NodeId id, const Node& node) {
       if (node.is(Code::call)) facts_[id] |= anywhere | has_unseen_progress;
+      if (node.is(Code::call) || (node.operation->effects & (effect::waits | effect::binds)) != 0)
+        facts_[id] |= meets_others;
       if (acts_unseen(node)) facts_[id] |= has_unseen_progress;
       for (const NodeId operand : node.operands) facts_[id] |= facts_[operand];
     });
@@ -83,7 +102,7 @@ class SpinLoops {
   }
 
  private:
-  enum Fact : std::uint32_t { polls = 1, jumps = 2, has_unseen_progress = 4 };
+  enum Fact : std::uint32_t { polls = 1, jumps = 2, has_unseen_progress = 4, meets_others = 8 };
   using Kind = Statement::Kind;
 
   /// Whether it may change something other than by an assignment or an atomic, as inline code can.
@@ -103,7 +122,11 @@ class SpinLoops {
       all |= facts;
       // A counted loop ends by itself, but it may be a wait with a time limit.
       const bool is_counted = on_cpu_ && statement.kind == Kind::count && (facts & jumps) != 0;
-      if ((facts & polls) != 0 && (statement.kind == Kind::loop || is_counted))
+      if (program_.failed_threads_go_on && statement.kind == Kind::loop)
+        out.push_back(limit_loop(statement, facts));
+      else if (program_.failed_threads_go_on && statement.kind == Kind::count)
+        limit_count(statement);
+      else if ((facts & polls) != 0 && (statement.kind == Kind::loop || is_counted))
         out.push_back(guard_loop(statement, is_counted || (facts & has_unseen_progress) != 0));
       out.push_back(std::move(statement));
     });
@@ -121,10 +144,42 @@ class SpinLoops {
     }
     prepend(loop.body,
             make_hook(program_, on_cpu_ ? ops::spin : ops::poll, std::move(operands), loop.where));
-    return {.kind = Kind::declare,
-            .target = trips,
-            .value = make_integer(program_, types::u32, 0),
-            .where = loop.where};
+    return declare_trips(trips, loop.where);
+  }
+
+  /// The same where failed threads go on. A thread leaves the loop, and counts as failed. It cannot
+  /// do that alone if it meets others there, so then it ends, as a last resort.
+  Statement limit_loop(Statement& loop, std::uint32_t facts) {
+    const NodeId trips = make_variable(program_, {&types::u32});
+    const bool is_alone = (facts & meets_others) == 0, waits = (facts & polls) != 0;
+    const NodeIds operands{trips,
+                           make_integer(program_, types::u32, is_alone && waits ? 4096 : 1 << 20),
+                           make_constant(program_, types::boolean, waits || !is_alone ? 1 : 0)};
+    Statement test{.kind = Kind::branch,
+                   .value = make_operation(program_, ops::gives_up, types::boolean, operands),
+                   .where = loop.where};
+    test.body.push_back(is_alone ? Statement{.kind = Kind::break_loop, .where = loop.where}
+                                 : make_hook(program_, ops::end_thread, {}, loop.where));
+    prepend(loop.body, std::move(test));
+    return declare_trips(trips, loop.where);
+  }
+
+  /// A failed thread skips a counted loop that is very long, since its bound may be the failure.
+  void limit_count(Statement& loop) {
+    if (program_[loop.value].is(Code::constant) && program_[loop.stop].is(Code::constant)) return;
+    const Type& type = program_.type(loop.target);
+    Statement test{.kind = Kind::branch,
+                   .value = make_operation(program_, ops::may_count, types::boolean,
+                                           {make_cast(program_, loop.value, type),
+                                            make_cast(program_, loop.stop, type), loop.step}),
+                   .where = loop.where};
+    test.body.push_back(std::move(loop));
+    loop = std::move(test);
+  }
+
+  Statement declare_trips(NodeId trips, SourceLocation where) {
+    const NodeId zero = make_integer(program_, types::u32, 0);
+    return {.kind = Kind::declare, .target = trips, .value = zero, .where = where};
   }
 
   /// A loop whose trips change nothing can only be ended by another thread.
@@ -161,7 +216,7 @@ inline void locate_waits(Program& program) {
 inline void guard_waits(Program& program, const Modes& modes) {
   const bool on_cpu = modes.on_cpu;
   const Effects effects = effects_of(program);
-  if ((effects & ops::waiting) == 0 && !modes.sanitize) return;
+  if ((effects & ops::waiting) == 0 && !modes.sanitize && !program.failed_threads_go_on) return;
   const bool raises = (effects & effect::raises) != 0;
   if (on_cpu || raises) SpinLoops(program, modes).guard();
   if ((effects & effect::cooperates) != 0) {

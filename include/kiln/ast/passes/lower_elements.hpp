@@ -11,9 +11,8 @@ namespace ops {
 inline constexpr Snippet checked_index_snippet{"checked_index",
                                                R"(
 __device__ inline long long kiln_checked(long long index, long long extent, int site, const kiln_ErrorChannel& errors) {
-  const bool is_inside = (unsigned long long)index < (unsigned long long)extent;
-  kiln_require(is_inside, site, index, extent, errors);
-  return is_inside ? index : 0;
+  kiln_require((unsigned long long)index < (unsigned long long)extent, site, index, extent, errors);
+  return index;
 }
 )",
                                                {},
@@ -26,14 +25,17 @@ inline constexpr Operation checked_index{.name = "checked_index",
 
 }  // namespace ops
 
+/// Whether the index along an axis has a bound, and may be beyond it.
+inline bool needs_check(const Program& program, const Node& element, std::size_t axis) {
+  const auto index = integer_value(program[element.operands[1 + 3 * axis]]);
+  const auto extent = integer_value(program[element.operands[2 + 3 * axis]]);
+  return extent != ops::unknown_extent && !(index && extent && *index >= 0 && *index < *extent);
+}
+
 inline NodeId check_index(Program& program, const Node& element, std::size_t axis) {
   const NodeId index = element.operands[1 + 3 * axis];
   const NodeId extent = element.operands[2 + 3 * axis];
-  const auto known_index = integer_value(program[index]);
-  const auto known_extent = integer_value(program[extent]);
-  if (known_extent == ops::unknown_extent) return index;
-  if (known_index && known_extent && *known_index >= 0 && *known_index < *known_extent)
-    return index;
+  if (!needs_check(program, element, axis)) return index;
 
   std::string message =
       concat({"index {} is out of bounds for axis ", axis, ", which has extent {}"});

@@ -1,6 +1,7 @@
 // Marks pointers `const`, and views `__restrict__` where that is safe.
 #pragma once
 
+#include <kiln/ast/outside_writes.hpp>
 #include <kiln/ast/pointers.hpp>
 
 namespace kiln::detail {
@@ -13,6 +14,8 @@ inline void qualify_pointers(Program& program, bool views_are_disjoint) {
     variable.is_read_only = variable.type->is_pointer() && !pointers.may_be_written(id);
   }
   if (!views_are_disjoint || pointers.writes_unknown_memory()) return;
+  // NVRTC takes what a restricted pointer only reads to be constant for the whole launch.
+  if (sees_outside_writes(program)) return;
 
   // NVRTC would reuse a load from a restricted pointer across a barrier.
   const bool communicates = (effects_of(program) & (effect::communicates | effect::waits)) != 0;

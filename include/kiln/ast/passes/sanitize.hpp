@@ -74,14 +74,7 @@ class Sanitizer {
   NodeId watch_operands(NodeId id) {
     Node node = program_[id];
     if (node.operands.empty()) return id;
-    Table is_named(node.operands.size());
-    is_named[0] = node.is(Code::address) || is_part(program_, node) ? 1 : 0;
-    if (node.is(Code::call)) {
-      std::size_t k = 0;
-      for_each_argument(program_, node, [&](NodeId, VariableId parameter) {
-        is_named[k++] = program_.variables[parameter].is_reference ? 1 : 0;
-      });
-    }
+    const Table is_named = named_operands(program_, node);
     for (std::size_t k = 0; k < node.operands.size(); ++k) {
       NodeId& operand = node.operands[k];
       // Inline CUDA may write through a pointer.

@@ -1,0 +1,71 @@
+// How `print` is printed: as `printf`, with text of its own where that differs from `std::format`.
+#pragma once
+
+#include <kiln/ast/operators.hpp>
+
+namespace kiln::detail::ops {
+
+inline constexpr Snippet printf_snippet{"printf", "", R"(
+extern "C" int fflush(void*);
+template <class... Values> inline void printf(const char* format, Values... values) {
+  __builtin_printf(format, values...);
+  fflush(nullptr);
+}
+)"};
+inline constexpr Operation print{
+    .name = "print", .effects = effect::writes | effect::escapes, .needs = &printf_snippet};
+
+inline constexpr Type text{Type::Kind::library, "const char*", sizeof(char*), alignof(char*)};
+inline constexpr Operation truth_text{.name = "truth_text",
+                                      .spelling = R"($0 ? "true" : "false")",
+                                      .precedence = Precedence::conditional};
+
+// Zeros go between the `head`, which is a sign and a prefix, and the digits, up to `Width`. In
+// octal, the prefix is one more digit.
+inline constexpr Snippet number_text_snippet{"number_text",
+                                             R"(
+template <int Width, bool IsUpper> struct kiln_Text {
+  char letters[Width + 128];
+  int size = 0;
+  __device__ void put(char letter) { letters[size++] = IsUpper && letter >= 'a' ? letter - 32 : letter, letters[size] = 0; }
+  __device__ void put(const char* text) { while (*text != 0) put(*text++); }
+  __device__ void put(unsigned long long value, int base, int count) {
+    for (int k = 0; k < count; ++k) put('0');
+    for (int k = 1; value != 0; ++k, value /= base) letters[size - k] = value % base + (value % base < 10 ? '0' : IsUpper ? 'A' - 10 : 'a' - 10);
+  }
+  __device__ void pad(int rest) { while (size + rest < Width) put('0'); }
+};
+__device__ inline int kiln_count_digits(unsigned long long value, int base) {
+  int count = 1;
+  while ((value /= base) != 0) ++count;
+  return count;
+}
+template <int Width, bool IsUpper> __device__ inline kiln_Text<Width, IsUpper> kiln_integer_text(unsigned long long value, const char* head, int base, bool has_prefix) {
+  kiln_Text<Width, IsUpper> text;
+  const int count = kiln_count_digits(value, base) + (has_prefix && base == 8 && value != 0);
+  text.put(head), text.pad(count), text.put(value, base, count);
+  return text;
+}
+template <int Width, bool IsUpper> __device__ inline kiln_Text<Width, IsUpper> kiln_hex_float_text(double value, const char* head, int count, bool has_point) {
+  kiln_Text<Width, IsUpper> text;
+  const auto bits = kiln_bit_cast<unsigned long long>(value);
+  const int biased = bits >> 52 & 0x7ff, power = value == 0 ? 0 : biased + (biased == 0) - 1023;
+  unsigned long long digits = (bits << 12 >> 12) | (unsigned long long)(biased != 0) << 52;
+  text.put(bits >> 63 ? "-" : head);
+  if (biased == 0x7ff) return text.put(value != value ? "nan" : "inf"), text;
+  if (count < 0) for (count = 0; digits << 12 << 4 * count != 0;) ++count;
+  if (const int cut = 52 - 4 * count; cut > 0) digits += (1ull << (cut - 1)) - 1 + (digits >> cut & 1);  // To even.
+  const int size = power < 0 ? -power : power, length = kiln_count_digits(size, 10);
+  has_point |= count > 0;
+  text.pad(3 + has_point + count + length), text.put(digits >> 52, 16, 1);
+  if (has_point) text.put('.');
+  for (int k = 1; k <= count; ++k) text.put(k > 13 ? 0 : digits >> (52 - 4 * k) & 15, 16, 1);
+  text.put(power < 0 ? "p-" : "p+"), text.put(size, 10, length);
+  return text;
+}
+)",
+                                             {},
+                                             {&bit_cast_snippet}};
+inline constexpr Operation number_text{.name = "number_text", .needs = &number_text_snippet};
+
+}  // namespace kiln::detail::ops
