@@ -1,12 +1,16 @@
 // Random programs give the same result in plain C++ and through tracing, the passes and the
-// printer. KILN_TEST_SEEDS="first count" chooses others than the usual few.
+// printer. KILN_TEST_SEEDS="first count" chooses others than the usual few, and
+// KILN_TEST_EXPRESSION_SEEDS does so for the kernels of short expressions.
+#include <atomic>
 #include <cstdio>
 #include <cstdlib>
+#include <thread>
 #include <typeinfo>
 
 #include "codegen/random/device.hpp"
 #include "codegen/random/generator.hpp"
 #include "codegen/random/listing.hpp"
+#include "codegen/random/short_expressions.hpp"
 #include "codegen/random/shrink.hpp"
 
 using namespace random_programs;
@@ -56,17 +60,47 @@ int count_nodes(const Node& node, Kind kind) {
   return count;
 }
 
-}  // namespace
-
-TEST_CASE("random programs agree with plain C++") {
-  unsigned first = 0, count = 24;
-  std::optional<testing::WithoutCrossCheck> long_run;
-  if (const char* chosen = std::getenv("KILN_TEST_SEEDS")) {
+struct Seeds {
+  Seeds(const char* variable, unsigned usual_count) : count(usual_count) {
+    const char* chosen = std::getenv(variable);
+    if (chosen == nullptr) return;
     REQUIRE(std::sscanf(chosen, "%u %u", &first, &count) == 2);
     long_run.emplace();
   }
+
+  unsigned first = 0, count;
+  std::optional<testing::WithoutCrossCheck> long_run;
+};
+
+/// Checks a kernel of short expressions, and returns how many values it could compare.
+long check_expressions(unsigned seed) {
+  const Program program = ShortExpressions(seed).make();
+  DeviceBuffers buffers(program);
+  launch(program, buffers, static_cast<Scalars*>(nullptr));
+  const auto results = buffers.read();
+  ShortReference reference(program);
+  long compared = 0;
+  for (const Node& expression : program.body.parts) {
+    for (Index row = 0; row < program.rows; ++row) {
+      const Result wanted = reference.evaluate(expression, row);
+      if (!wanted) continue;
+      ++compared;
+      const Number got = reference.stored(expression, row, results);
+      if (got == *wanted) continue;
+      FAIL_CHECK("seed ", seed, " gave ", text_of(got.value), ", not ", text_of(wanted->value),
+                 ", where ", reference.variables(expression), " in ", text_of(expression));
+      break;
+    }
+  }
+  return compared;
+}
+
+}  // namespace
+
+TEST_CASE("random programs agree with plain C++") {
+  const Seeds seeds("KILN_TEST_SEEDS", 24);
   const testing::CaughtWarnings empty_blocks_and_hints;
-  for (unsigned seed = first; seed < first + count; ++seed) {
+  for (unsigned seed = seeds.first; seed < seeds.first + seeds.count; ++seed) {
     CAPTURE(seed);
     // A crash or a hang would not say.
     std::printf("seed %u\n", seed);
@@ -79,8 +113,29 @@ TEST_CASE("random programs agree with plain C++") {
   }
 }
 
-TEST_CASE("the generator makes every kind of node") {
-  std::vector<Program> programs;
+TEST_CASE("short random expressions agree with plain C++") {
+  const Seeds seeds("KILN_TEST_EXPRESSION_SEEDS", 4);
+  std::atomic<unsigned> next = seeds.first;
+  std::atomic<long> compared = 0;
+  const auto work = [&] {
+    for (unsigned seed = 0; (seed = next++) < seeds.first + seeds.count;) {
+      try {
+        compared += check_expressions(seed);
+      } catch (const std::exception& error) {
+        FAIL_CHECK("seed ", seed, " threw: ", std::string(error.what()));
+      }
+    }
+  };
+  std::vector<std::thread> threads(seeds.long_run ? std::thread::hardware_concurrency() : 1);
+  for (std::thread& thread : threads) thread = std::thread(work);
+  for (std::thread& thread : threads) thread.join();
+  const long expressions = long{seeds.count} * ShortExpressions::count;
+  std::printf("compared %ld values of %ld expressions\n", compared.load(), expressions);
+  CHECK(compared > expressions * ShortExpressions::threads * 3 / 4);  // The rest are undefined.
+}
+
+TEST_CASE("the generators make every kind of node") {
+  std::vector<Program> programs{ShortExpressions(0).make()};
   for (std::uint64_t seed = 0; seed < 60; ++seed) programs.push_back(make_program(seed));
   for (int kind = 0; kind <= static_cast<int>(Kind::barrier); ++kind) {
     CAPTURE(kind);

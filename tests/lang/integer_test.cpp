@@ -3,7 +3,6 @@
 #include <climits>
 #include <cstdint>
 
-#include <kiln/backend/cuda/clamp_fault.hpp>
 #include <kiln/math.hpp>
 
 #include "support/numbers.hpp"
@@ -67,25 +66,4 @@ TEST_CASE("an intrinsic lists the types that it takes") {
                  {"8-, 16-, 32- and 64-bit integers", "bit_cast"});
   check_contains(first_error("kernel([](Span<short> a) { a[0] = brev(a[0]); });"),
                  {"brev takes 32- and 64-bit integers"});
-}
-
-TEST_CASE("a test of a clamped int is right, although CUDA would miscompile it") {
-  const CaughtWarnings warnings;
-  const auto test = kernel([](Span<int, 2> x) {
-    const auto row = x[thread_idx().x];
-    row[2] = max(min(row[0], row[1]), 0) == row[1];
-  });
-  auto rows = to_device(Ints{-300, 0, 7, -1, -2, 7, 300, 255, 7, 3, 255, 7}, 4, 3);
-  test({1, 4}, rows);
-  CHECK(to_host(rows) == Ints{-300, 0, 1, -1, -2, 0, 300, 255, 1, 3, 255, 0});
-
-  // Where this NVRTC has the fault, the user is told what avoiding it costs.
-  const CompiledKernel compiled = test.compile(Arch{90});
-  const std::vector<std::byte> cubin = compiled.cubin();
-  CHECK_FALSE(
-      detail::clamp_fault::is_in({reinterpret_cast<const char*>(cubin.data()), cubin.size()}));
-  if (contains(compiled.ptx(), "release 13.0")) {
-    REQUIRE_FALSE(warnings.all.empty());
-    check_contains(warnings.all[0], {"integer_test.cpp", "clamped at 0", "not optimised"});
-  }
 }

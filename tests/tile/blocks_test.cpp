@@ -282,12 +282,6 @@ TEST_CASE("warpgroup_sync orders a warpgroup's threads, and leaves the others al
   CHECK(run(numbers, reverse, {1, 256}, {.sanitize = !Device::current().is_gpu()}) == expected);
 }
 
-TEST_CASE("copy_async has no test that ptxas gets wrong, which would leave it unoptimised") {
-  const CaughtWarnings warnings;
-  kernel([](Span<const Half, 2> x) { staged(x, 32, 32, false, 32); }).compile(Arch{90});
-  CHECK(warnings.all.empty());
-}
-
 TEST_CASE("an error before a product arrives, and leaves the device usable" * needs_hopper()) {
   const auto body = [](Span<int> x) {
     FragmentC<float> c(16, 8);

@@ -33,12 +33,6 @@ struct Build {
     FetchReport report;
     Module& module = fetch(compiler, report);
     if (logs) log(compiler, report);
-    if (module.binary().ptx.ends_with(clamp_fault::mark)) {
-      warn_once(concat({where(), " clamp fault"}),
-                {where(), ": CUDA would miscompile ", label,
-                 " where it tests an int that is clamped at 0, as in max(min(a, b), 0) == b. So it "
-                 "is not optimised, and is slow. Test the value from before the clamp instead"});
-    }
     if (report.origin != FetchReport::Origin::memory) watch_for_repeats(compiler);
     if ((stages & settings::dump_ptx) != 0) {
       dump("ptx", (is_gpu() ? module : gpu_module(lowered, arch)).binary().ptx);

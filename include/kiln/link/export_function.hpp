@@ -53,6 +53,7 @@ inline ExportedFunction compile_exported(Program program, const Prototype& proto
   const Nvrtc::Unit unit(nvrtc, flags, result.source);
   unit.require_success(prototype.name, result.source);
   result.ptx = unit.ptx();
+  guard_ptx(result.ptx, nvrtc.faults(arch));
   result.lto_ir = compile_to_lto_ir(result.source, arch, modes);
   return result;
 }

@@ -51,14 +51,13 @@ class GpuLink {
       input.given.kind == CodeKind::cu ? compile(input) : add(input.given);
     }
 
-    std::vector<std::string> reports{"-Xptxas=-v"};
-    // Older linkers print their own figures on the program's standard output.
-    if (process_wide<Nvrtc>().is_at_least(12, 9)) reports.emplace_back("-verbose");
-    DeviceLink link(link_flags(std::move(reports)));
-    for (const Part& part : parts_) link.add(part.type, part.bytes, part.name);
-    link.complete(link_advice);
-    Binary binary{link.cubin(), uses_lto_ ? optimized_ptx() : parts_.front().bytes,
-                  resources(link.report())};
+    Binary binary;
+    link(binary);
+    if (uses_lto_) {  // Otherwise ptxas does not optimise, and has no faults.
+      binary.ptx = apply_lto();
+      guard(binary);
+    }
+    binary.ptx += parts_.front().bytes;
     paths_.restore(binary.image);
     return binary;
   }
@@ -132,20 +131,62 @@ class GpuLink {
 
   static bool is_lto_ir(const Part& part) { return part.type == NVJITLINK_INPUT_LTOIR; }
 
-  /// The kernel with what was inlined into it.
-  std::string optimized_ptx() const {
-    DeviceLink link(link_flags({"-ptx"}));
-    std::string notes;
-    for (const Part& part : parts_) {
-      if (is_lto_ir(part)) {
-        link.add(part.type, part.bytes, part.name);
-      } else {
-        append(notes,
-               {"// warning: ", part.name, " is not LTO-IR, so it is linked but not shown\n"});
-      }
-    }
+  void link(Binary& binary) const {
+    std::vector<std::string> reports{"-Xptxas=-v"};
+    // Older linkers print their own figures on the program's standard output.
+    if (process_wide<Nvrtc>().is_at_least(12, 9)) reports.emplace_back("-verbose");
+    DeviceLink link(link_flags(std::move(reports)));
+    for (const Part& part : parts_) link.add(part.type, part.bytes, part.name);
     link.complete(link_advice);
-    return notes + link.ptx();
+    binary.image = link.cubin();
+    binary.resources = resources(link.report());
+  }
+
+  /// Only the linker can tell what a fatbin, an object or an archive holds.
+  bool holds_lto_ir(const Part& part) const {
+    if (is_lto_ir(part)) return true;
+    if (part.type == NVJITLINK_INPUT_PTX || part.type == NVJITLINK_INPUT_CUBIN) return false;
+    try {
+      DeviceLink link(link_flags({"-ptx"}));
+      link.add(part.type, part.bytes, part.name);
+      link.complete(link_advice);
+      return !link.ptx().empty();
+    } catch (const CompileError&) {
+      return false;
+    }
+  }
+
+  /// Replaces all LTO-IR among the parts by one PTX module: the kernel with what was inlined into
+  /// it. Returns a note on each other part.
+  std::string apply_lto() {
+    std::vector<Part> inlined, others;
+    for (const Part& part : parts_) (holds_lto_ir(part) ? inlined : others).push_back(part);
+    std::vector<std::string> flags{"-ptx"};
+    if (!others.empty()) flags.emplace_back("-Xnvvm=--device-c");  // Keeps what they may call.
+    DeviceLink link(link_flags(std::move(flags)));
+    for (const Part& part : inlined) link.add(part.type, part.bytes, part.name);
+    link.complete(link_advice);
+
+    std::string notes;
+    parts_ = {{NVJITLINK_INPUT_PTX, link.ptx(), "the kernel"}};
+    for (Part& part : others) {
+      append(notes, {"// warning: ", part.name, " is not LTO-IR, so it is linked but not shown\n"});
+      parts_.push_back(std::move(part));
+    }
+    return notes;
+  }
+
+  /// Links again if some PTX has a pattern that ptxas gets wrong.
+  void guard(Binary& binary) {
+    const NvJitLink& linker = process_wide<NvJitLink>();
+    const unsigned faults = ptxas_faults(linker.major, linker.minor, arch_of(job_.plain));
+    avoid_faults(faults, binary.image, [&](unsigned suspected) {
+      bool has_changed = false;
+      for (Part& part : parts_) {
+        if (part.type == NVJITLINK_INPUT_PTX) has_changed |= guard_ptx(part.bytes, suspected);
+      }
+      if (has_changed) link(binary);
+    });
   }
 
   /// The linker's own figures, which come last, count the functions that the kernel calls.

@@ -127,7 +127,8 @@ class Evaluator {
       case Kind::size: return wrapped(span(node.parts[0], thread).size, node.type);
       case Kind::unary: return defined(node, compute(node.op, part(0)));
       case Kind::convert: return convert(part(0), node.type);
-      case Kind::bits: return defined(node, bits_of(part(0)));
+      case Kind::bits: return defined(node, bits_of(part(0), node.type));
+      case Kind::clamp: return defined(node, clamped(part(0), part(1), part(2)));
       case Kind::both: return holds(node.parts[0], thread) ? part(1) : Number{node.type, 0};
       case Kind::either: return holds(node.parts[0], thread) ? Number{node.type, 1} : part(1);
       case Kind::select:

@@ -133,7 +133,6 @@ class ExpressionMaker {
 
   bool owns_row() const { return !scope.is_in_function && program.form != Form::loop_2d; }
 
-  static Node variable(int slot, Type type = Type::i64) { return {Kind::variable, type, {}, slot}; }
   static Node size(const Node& span) { return {Kind::size, Type::i64, {span}}; }
   static Node position(Position which) {
     return {Kind::position, which >= global_x ? Type::i64 : Type::i32, {}, which};
@@ -166,11 +165,7 @@ class ExpressionMaker {
   }
 
   Node unary(Node operand) {
-    Op op = dice.between(Op::negate, Op::logical_not);
-    const Type type = operand.type;
-    if (op == Op::bit_not && (is_float(type) || type == Type::boolean)) op = Op::negate;
-    const Type result = op == Op::logical_not ? Type::boolean : promoted(type);
-    return {.kind = Kind::unary, .type = result, .parts = {std::move(operand)}, .op = op};
+    return random_programs::unary(dice.between(Op::negate, Op::logical_not), std::move(operand));
   }
 
   Node arithmetic(int depth) {

@@ -22,7 +22,7 @@ inline std::string text_of(Exact value) {
 
 inline std::string text_of(Op op) {
   constexpr std::array symbols{"+",  "-", "*",  "/",  "%",  "&",   "|",   "^", "<<", ">>", "<",
-                               "<=", ">", ">=", "==", "!=", "min", "max", "-", "~",  "!"};
+                               "<=", ">", ">=", "==", "!=", "min", "max", "-", "~",  "!",  "abs"};
   return symbols[static_cast<std::size_t>(op)];
 }
 
@@ -51,6 +51,7 @@ inline std::string pattern_of(const Node& node) {
     case Kind::either: return "($0 || $1)";
     case Kind::convert: return "cast<$T>($0)";
     case Kind::bits: return "bit_cast<$T>($0)";
+    case Kind::clamp: return "clamp($0, $1, $2)";
     case Kind::select: return "select($0, $1, $2)";
     case Kind::select_lambdas: return "select($0, [&] { return $1; }, [&] { return $2; })";
     case Kind::increment: return "$0++";

@@ -22,7 +22,7 @@ enum class Op {
   remainder, bit_and, bit_or, bit_xor, shift_left, shift_right,
   less, less_equal, greater, greater_equal, equal, not_equal,
   min, max,
-  negate, bit_not, logical_not
+  negate, bit_not, logical_not, abs
 };
 // clang-format on
 
@@ -104,10 +104,13 @@ inline Number convert(Number from, Type to) {
 /// Empty where the result is undefined.
 using Result = std::optional<Number>;
 
-/// The bits of a `double`. Those of a NaN differ between devices.
-inline Result bits_of(Number real) {
-  if (std::isnan(real.value)) return {};
-  return wrapped(std::bit_cast<std::uint64_t>(static_cast<double>(real.value)), Type::u64);
+/// As an integer of the same size. The bits of a NaN differ between devices.
+inline Result bits_of(Number from, Type to) {
+  if (!is_float(from.type)) return wrapped(from.integer(), to);
+  if (std::isnan(from.value)) return {};
+  if (from.type == Type::f32)
+    return wrapped(std::bit_cast<std::uint32_t>(static_cast<float>(from.value)), to);
+  return wrapped(std::bit_cast<std::uint64_t>(static_cast<double>(from.value)), to);
 }
 
 inline Result unless_overflow(Wide value, Type type) {
@@ -172,6 +175,11 @@ inline Exact compute_sticky(Op op, Exact a, Exact b) {
   return std::fmod(result / (other - result), 2) == 0 ? other : result;
 }
 
+inline Result clamped(Number x, Number low, Number high) {
+  if (!(low.value <= high.value)) return {};
+  return x.value < low.value ? low : high.value < x.value ? high : x;
+}
+
 inline Result compute(Op op, Number left, Number right) {
   const Type type = operand_type(op, left.type, right.type);
   const bool has_integer = !is_float(left.type) || !is_float(right.type);
@@ -191,6 +199,7 @@ inline Result compute(Op op, Number operand) {
   const Type type = promoted(operand.type);
   if (op == Op::logical_not) return Number{Type::boolean, operand.value == 0 ? 1.0L : 0.0L};
   if (op == Op::bit_not) return wrapped(~operand.integer(), type);
+  if (op == Op::abs && !std::signbit(operand.value)) return convert(operand, type);
   return is_float(type) ? Number{type, -operand.value} : unless_overflow(-operand.integer(), type);
 }
 

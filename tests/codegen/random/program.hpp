@@ -16,7 +16,7 @@ using Index = std::int64_t;
 enum class Kind {
   // Values. Each can be assigned to, but only the first four are places that outlive it.
   variable, element, cell, transposed_cell,
-  constant, position, size, unary, binary, both, either, convert, bits, select, select_lambdas,
+  constant, position, size, unary, binary, both, either, convert, bits, clamp, select, select_lambdas,
   increment, atomic_xor, kept_during, call,
   // Spans of rank 1.
   span_variable, vector, row, slice, every_other, local, shared, dynamic_shared,
@@ -62,6 +62,15 @@ inline Node constant(Index value, Type type = Type::i32) {
 
 inline Node converted(Node value, Type type) {
   return value.type == type ? std::move(value) : Node{Kind::convert, type, {std::move(value)}};
+}
+
+inline Node variable(int slot, Type type = Type::i64) { return {Kind::variable, type, {}, slot}; }
+
+inline Node unary(Op op, Node operand) {
+  const Type type = operand.type;
+  if (op == Op::bit_not && (is_float(type) || type == Type::boolean)) op = Op::negate;
+  const Type result = op == Op::logical_not ? Type::boolean : promoted(type);
+  return {.kind = Kind::unary, .type = result, .parts = {std::move(operand)}, .op = op};
 }
 
 inline Node binary(Op op, Nodes operands) {

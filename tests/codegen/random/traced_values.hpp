@@ -144,8 +144,21 @@ inline Traced apply(Op op, const Traced& operand) {
     if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool>) {
       if (op == Op::bit_not) return own(new auto(~std::move(value.var<T>())));
     }
+    if constexpr (!std::is_same_v<T, bool>) {
+      if (op == Op::abs) return own(new auto(kiln::abs(std::move(value.var<T>()))));
+    }
     if (op == Op::negate) return own(new auto(-std::move(value.var<T>())));
     return own(new auto(!std::move(value.var<T>())));
+  });
+}
+
+/// As an integer of the same size.
+inline Traced bits(const Traced& operand, Type type) {
+  const Traced value = rvalue(operand);
+  return with_type(value.type, [&]<class T>() {
+    using Signed = std::tuple_element_t<2 * std::bit_width(sizeof(T)) - 1, Scalars>;
+    if (is_signed(type)) return own(new auto(kiln::bit_cast<Signed>(std::move(value.var<T>()))));
+    return own(new auto(kiln::bit_cast<std::make_unsigned_t<Signed>>(std::move(value.var<T>()))));
   });
 }
 

@@ -97,8 +97,7 @@ class Tracer {
       case Kind::both: return own(new auto(truth(parts[0]) && truth(parts[1])));
       case Kind::either: return own(new auto(truth(parts[0]) || truth(parts[1])));
       case Kind::convert: return cast(value(parts[0]), node.type);
-      case Kind::bits:
-        return own(new auto(kiln::bit_cast<std::uint64_t>(value_as<double>(parts[0]))));
+      case Kind::bits: return bits(value(parts[0]), node.type);
       case Kind::size: {
         const Traced whole = span(parts[0]);
         return with_type(whole.type,
@@ -133,6 +132,9 @@ class Tracer {
       case Kind::increment:
         if constexpr (!std::is_same_v<T, bool>) return own(new auto(value(parts[0]).var<T>()++));
         throw std::logic_error("a bool has no ++");
+      case Kind::clamp:
+        return own(new auto(
+            kiln::clamp(value_as<T>(parts[0]), value_as<T>(parts[1]), value_as<T>(parts[2]))));
       case Kind::select: {
         Var<bool> test = truth(parts[0]);
         const Traced a = value(parts[1]);

@@ -1,5 +1,5 @@
 // Gives one meaning, on both devices, to arithmetic that C++ leaves undefined: division by zero,
-// shifts that are too long, and floats that no integer can hold. It also keeps a `short` wrapping.
+// shifts that are too long, and floats that no integer can hold.
 #pragma once
 
 #include <kiln/ast/error_channel.hpp>
@@ -44,8 +44,7 @@ inline constexpr Operation checked_divisor{.name = "checked_divisor",
                                            .needs = &divisor_snippet};
 
 // The GPU's conversions saturate, but only those from float to 32 bits turn NaN into 0. Narrow
-// types are clamped as floats, because for sm_90 CUDA 13.0 miscompiles a comparison of an integer
-// that is clamped at 0.
+// types are clamped as floats.
 inline constexpr Snippet saturate_snippet{"saturate", R"(
 template <class To, class From> __device__ inline To kiln_to_integer(From x) {
   constexpr bool is_signed = To(-1) < 0;
@@ -65,18 +64,6 @@ template <class To, class From> inline To kiln_to_integer(From x) {
 )"};
 inline constexpr Operation to_integer{
     .name = "to_integer", .spelling = "kiln_to_integer<$T>($0)", .needs = &saturate_snippet};
-
-// NVRTC would do the arithmetic before it in 16 bits, and ptxas 13.0 takes the negative of -32768
-// there for 32768. The empty statement hides where the value came from, and costs no instruction.
-inline constexpr Snippet to_short_snippet{"to_short", R"(
-__device__ inline short kiln_to_short(int x) {
-  asm("" : "+r"(x));
-  return x;
-}
-)",
-                                          "inline short kiln_to_short(int x) { return x; }\n"};
-inline constexpr Operation to_short{
-    .name = "cast", .spelling = "kiln_to_short($0)", .needs = &to_short_snippet};
 
 }  // namespace ops
 
@@ -107,15 +94,6 @@ inline void guard_shift(Program& program, Node& node, Interval count) {
   node.operands[1] = make_operation(program, ops::bit_and, type, {node.operands[1], mask});
 }
 
-inline void guard_cast(const Program& program, Node& node, Interval operand) {
-  const Type& from = program.type(node.operands[0]);
-  if (from.is_float() && node.type->is_integer()) {
-    node.operation = &ops::to_integer;
-  } else if (from.is_integer() && *node.type == types::i16 && !operand.fits(types::i16)) {
-    node.operation = &ops::to_short;
-  }
-}
-
 inline void guard_arithmetic(Program& program, const Modes& modes) {
   const Intervals intervals(program);
   NodeIds last_operands(program.nodes.size());
@@ -128,8 +106,9 @@ inline void guard_arithmetic(Program& program, const Modes& modes) {
       guard_division(program, node, last, modes);
     } else if (node.is(Code::shift_left) || node.is(Code::shift_right)) {
       guard_shift(program, node, last);
-    } else if (node.is(Code::cast)) {
-      guard_cast(program, node, last);
+    } else if (node.is(Code::cast) && node.type->is_integer() &&
+               program.type(node.operands[0]).is_float()) {
+      node.operation = &ops::to_integer;
     }
     return add_node(program, std::move(node));
   });

@@ -35,12 +35,16 @@ struct NvJitLink {
     KILN_NVJITLINK_FUNCTIONS(KILN_BIND)
 #undef KILN_BIND
     identity = file_identity(SharedLibrary::path_of(std::bit_cast<void*>(nvJitLinkCreate)));
+    // Before 12.3 it cannot say. Those versions all have the faults of 12.0.
+    if (void* version = library.find("nvJitLinkVersion"))
+      std::bit_cast<int (*)(int*, int*)>(version)(&major, &minor);
   }
 
 #define KILN_DECLARE(name) KILN_POINTER_TO(name) name {};
   KILN_NVJITLINK_FUNCTIONS(KILN_DECLARE)
 #undef KILN_DECLARE
   std::string identity;
+  int major = 12, minor = 0;  ///< It has a ptxas of its own, whose version need not be NVRTC's.
 };
 
 /// One run of the linker.

@@ -1,13 +1,14 @@
 // CUDA C++ to a cubin, by NVRTC. It needs neither a GPU nor a driver.
 #pragma once
 
+#include <cstdlib>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include <kiln/backend/compiler.hpp>
-#include <kiln/backend/cuda/clamp_fault.hpp>
 #include <kiln/backend/cuda/odd_paths.hpp>
+#include <kiln/backend/cuda/ptx_guards.hpp>
 #include <kiln/backend/cuda/ptxas_report.hpp>
 #include <kiln/backend/cuda/toolkit_files.hpp>
 #include <kiln/core/c_strings.hpp>
@@ -23,6 +24,12 @@
 // clang-format on
 
 namespace kiln::detail {
+
+/// The architecture that `Nvrtc::compiler` was given, without a suffix.
+inline Arch arch_of(const Compiler& compiler) {
+  const std::string& flag = compiler.command.front();
+  return Arch{std::atoi(&flag[flag.rfind('_') + 1])};
+}
 
 class Nvrtc {
  public:
@@ -96,7 +103,7 @@ class Nvrtc {
     const std::string path = SharedLibrary::path_of(library.find("nvrtcVersion"));
     const SharedLibrary builtins(
         concat({path.substr(0, path.rfind('/') + 1), "libnvrtc-builtins.so.", version()}));
-    identity_ = concat({"NVRTC ", version(), " ", file_identity(path)});
+    identity_ = concat({"NVRTC ", version(), " ", file_identity(path), " ", ptx_guards_revision});
   }
 
   std::string version() const { return concat({major_, ".", minor_}); }
@@ -104,7 +111,7 @@ class Nvrtc {
   Compiler compiler(Arch arch, const Modes& modes) const {
     check_supported(arch);
     if (modes.arch_suffix != '\0') arch.suffix = modes.arch_suffix;
-    Compiler result{identity_, {}, clamp_fault::can_strike(arch) ? compile_warily : compile};
+    Compiler result{identity_, {}, modes.optimize ? compile<true> : compile<false>};
     const auto add = [&](bool is_wanted, Pieces flag) {
       if (is_wanted) result.command.push_back(concat(flag));
     };
@@ -123,6 +130,8 @@ class Nvrtc {
     add(modes.shared_carveout.has_value(), {"-DKILN_CARVEOUT=", modes.shared_carveout.value_or(0)});
     return result;
   }
+
+  unsigned faults(Arch arch) const { return ptxas_faults(major_, minor_, arch); }
 
   bool is_at_least(int major, int minor) const {
     return major_ > major || (major_ == major && minor_ >= minor);
@@ -144,23 +153,40 @@ class Nvrtc {
         {"NVRTC ", version(), " cannot compile for ", describe(arch), ". It knows ", known});
   }
 
+  template <bool Optimizes>
   static Binary compile(const Compiler& self, const std::string& source) {
+    const Nvrtc& nvrtc = process_wide<Nvrtc>();
     OddPaths paths;
-    const Unit unit(process_wide<Nvrtc>(), self.command, paths.mask(source));
+    const Unit unit(nvrtc, self.command, paths.mask(source));
     unit.require_success("the kernel", source);
     Binary binary{unit.cubin(), unit.ptx(), read_resources(unit.log())};
+    avoid_faults(Optimizes ? nvrtc.faults(arch_of(self)) : 0, binary.image,
+                 [&](unsigned suspected) {
+                   if (guard_ptx(binary.ptx, suspected)) nvrtc.assemble(self.command, binary);
+                 });
     paths.restore(binary.image);
     return binary;
   }
 
-  static Binary compile_warily(const Compiler& self, const std::string& source) {
-    Binary binary = compile(self, source);
-    if (!clamp_fault::is_in(binary.image)) return binary;
-    Compiler plain = self;
-    plain.command.emplace_back("--ptxas-options=-O0");
-    binary = compile(plain, source);
-    binary.ptx += clamp_fault::mark;
-    return binary;
+  /// Makes the rest of `binary` from its PTX. NVRTC takes only C++, and nvJitLink or a driver may
+  /// be missing. So the module goes in as inline PTX that closes one empty function and opens
+  /// another, and ptxas drops both.
+  void assemble(std::vector<std::string> flags, Binary& binary) const {
+    for (std::string& flag : flags) {
+      // The PTX has its line table already.
+      if (flag == "--generate-line-info" || flag == "--device-debug")
+        flag = "--ptxas-options=--generate-line-info";
+    }
+    std::erase(flags, "--dopt=on");
+    const std::size_t header_end = binary.ptx.find('\n', binary.ptx.find(".address_size"));
+    const Unit unit(*this, flags,
+                    concat({"__device__ __attribute__((used)) void kiln_before() { asm "
+                            "volatile(R\"kiln_ptx(ret; }",
+                            std::string_view(binary.ptx).substr(header_end),
+                            "\n.func kiln_after() {)kiln_ptx\"); }"}));
+    unit.require_success("the kernel's guarded PTX", binary.ptx);
+    binary.image = unit.cubin();
+    binary.resources = read_resources(unit.log());
   }
 
 #define KILN_DECLARE(name) KILN_POINTER_TO(name) name {};

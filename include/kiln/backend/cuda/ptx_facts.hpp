@@ -1,0 +1,197 @@
+// What ptxas may make of each integer register, once it has unrolled, inlined and folded.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include <kiln/backend/cuda/ptx_reader.hpp>
+#include <kiln/core/string_map.hpp>
+#include <kiln/core/text.hpp>
+
+namespace kiln::detail {
+
+/// Each fact means "may be". The order of instructions is ignored, so a register has the facts of
+/// all that is assigned to it, and of all that reads it.
+class PtxFacts {
+ public:
+  enum Fact : unsigned {
+    // Facts about how the value was made, which flow forward.
+    constant = 1 << 0,
+    zero = 1 << 1,
+    negative_constant = 1 << 2,
+    difference = 1 << 3,  ///< A sum with a negated term.
+    negation = 1 << 4,    ///< A sum with no other terms.
+    minimum = 1 << 5,     ///< The result of a `selp` may be a minimum or a maximum.
+    maximum = 1 << 6,
+    clamped_at_zero = 1 << 7,
+    // Facts about how it is used, which flow backward.
+    enters_minimum = 1 << 8,  ///< A comparison by `<` or `>` may be part of either.
+    enters_maximum = 1 << 9,
+    enters_by_select = 1 << 10,  ///< A `selp` passes it on to a minimum or a maximum.
+  };
+
+  explicit PtxFacts(const std::vector<PtxInstruction>& instructions) {
+    for (const PtxInstruction& instruction : instructions) {
+      values_.emplace_back();
+      for (const std::string_view operand : instruction.operands)
+        values_.back().push_back(&find(instruction, operand));
+    }
+    const std::size_t count = instructions.size();
+    while (has_changed_) {
+      has_changed_ = false;
+      for (std::size_t k = 0; k < count; ++k) flow_forward(instructions[k], values_[k]);
+      for (std::size_t k = count; k-- > 0;) flow_backward(instructions[k], values_[k]);
+    }
+  }
+
+  /// Whether an operand has any of these facts.
+  bool has(std::size_t instruction, std::size_t operand, unsigned facts) const {
+    return values_[instruction][operand]->has(facts);
+  }
+
+  /// Which of `enters_minimum` and `enters_maximum` it gives its sources.
+  static unsigned orders(const PtxInstruction& instruction) {
+    if (!instruction.is_32_bit_integer()) return 0;
+    if (instruction.is("min")) return enters_minimum;
+    if (instruction.is("max")) return enters_maximum;
+    const bool is_ordering =
+        instruction.is("setp") && !instruction.has(".eq") && !instruction.has(".ne");
+    return is_ordering ? enters_minimum | enters_maximum : 0;
+  }
+
+ private:
+  static constexpr unsigned forward_facts = enters_minimum - 1;
+
+  struct Value {
+    unsigned facts = 0;
+    /// A hashed set of the registers that it is a sum of, with the lowest bit for constants. Two
+    /// sums can cancel only if their sets meet.
+    std::uint64_t terms = 0;
+    bool is_literal = false;
+
+    bool has(unsigned any) const { return (facts & any) != 0; }
+  };
+  using Values = std::vector<Value*>;
+
+  /// ptxas keeps local arrays and the parameters of inlined functions in registers.
+  static bool is_copy(const PtxInstruction& instruction) {
+    if (instruction.is("ld") || instruction.is("st"))
+      return instruction.has(".local") || instruction.has(".param");
+    return instruction.is("mov") || instruction.is("cvt");
+  }
+
+  /// Whether the result may be this source unchanged: a copy, or what folds to one, as `x & mask`
+  /// does in the trip of an unrolled loop where the mask is all ones.
+  static bool may_pass_on(const PtxInstruction& instruction, const Values& operands,
+                          std::size_t source) {
+    if (is_copy(instruction) || instruction.is("selp")) return true;
+    if (orders(instruction) != 0 || instruction.results != 1 || operands.size() != 3) return false;
+    if (source == 2 && instruction.is("sub")) return false;
+    const Value& other = *operands[3 - source];
+    if (!other.is_literal) return other.has(constant);
+    const bool multiplies = instruction.is("mul") || instruction.is("div");
+    return instruction.operands[3 - source] == (multiplies              ? "1"
+                                                : instruction.is("and") ? "-1"
+                                                                        : "0");
+  }
+
+  Value& find(const PtxInstruction& instruction, std::string_view operand) {
+    const bool is_memory = operand[0] == '[' && is_copy(instruction);
+    Value& value = by_name_[is_memory ? (instruction.has(".local") ? "local" : "param")
+                                      : concat({instruction.function, " ", operand})];
+    if (value.terms != 0) return value;
+    if (operand[0] != '-' && (operand[0] < '0' || operand[0] > '9')) {
+      return value = {0, std::uint64_t{2} << (registers_++ % 63)};
+    }
+    // Large numbers may be negative ones that are written without a sign.
+    const bool is_negative = operand[0] == '-' || operand.size() >= 10;
+    const bool is_zero = operand.find_first_not_of("0xXU") == operand.npos;
+    const unsigned facts =
+        constant | (is_zero ? zero : 0U) | (is_negative ? negative_constant : 0U);
+    return value = {facts, 1, true};
+  }
+
+  void merge(Value& value, unsigned facts, std::uint64_t terms = 0) {
+    if (value.is_literal) return;
+    has_changed_ |= (facts & ~value.facts) != 0 || (terms & ~value.terms) != 0;
+    value.facts |= facts;
+    value.terms |= terms;
+  }
+
+  static unsigned folded(const Value& a, const Value& b) {
+    if (!a.has(constant) || !b.has(constant)) return 0;
+    return constant | zero | ((a.facts | b.facts) & negative_constant);
+  }
+
+  static Value negated(const Value& a) {
+    return {(a.facts & (constant | zero)) | (a.has(constant) ? negative_constant : 0U) |
+                (a.is_literal ? 0U : negation | difference),
+            a.terms};
+  }
+
+  static Value sum(const Value& a, const Value& b) {
+    const unsigned either = a.facts | b.facts;
+    const bool cancels = (either & difference) != 0 && (a.terms & b.terms) != 0;
+    const bool is_all_negated =
+        (either & negation) != 0 && a.has(negation | zero) && b.has(negation | zero);
+    return {folded(a, b) | (either & difference) | (cancels || is_all_negated ? negation : 0U),
+            a.terms | b.terms};
+  }
+
+  static Value product(const Value& a, const Value& b) {
+    const unsigned either = a.facts | b.facts;
+    const bool is_negated = (either & (negation | negative_constant)) != 0;
+    return {
+        folded(a, b) | (either & (zero | difference)) | (is_negated ? negation | difference : 0U),
+        (a.is_literal ? 0 : a.terms) | (b.is_literal ? 0 : b.terms)};
+  }
+
+  /// The facts that the operation itself gives its result.
+  static Value computed(const PtxInstruction& instruction, const Values& operands) {
+    if (is_copy(instruction) || instruction.results != 1 || operands.size() < 2) return {};
+    const Value& a = *operands[1];
+    if (instruction.is("neg")) return negated(a);
+    if (operands.size() < 3) return {};
+    const Value& b = *operands[2];
+    if (instruction.is("add")) return sum(a, b);
+    if (instruction.is("sub")) return sum(a, negated(b));
+    if (instruction.is("mul") || instruction.is("shl")) return product(a, b);
+    if (instruction.is("mad") && operands.size() == 4) return sum(product(a, b), *operands[3]);
+    const bool clamps =
+        a.has(zero | clamped_at_zero) || b.has(zero | clamped_at_zero) || instruction.has(".relu");
+    const unsigned facts = folded(a, b) | (clamps ? clamped_at_zero : 0U);
+    if (instruction.is("selp")) return {facts | minimum | maximum};
+    if (instruction.is("min")) return {facts | minimum};
+    if (instruction.is("max")) return {facts | maximum};
+    return {folded(a, b)};
+  }
+
+  void flow_forward(const PtxInstruction& instruction, const Values& operands) {
+    if (instruction.is("setp") || instruction.has(".f") || instruction.has(".bf")) return;
+    Value result = computed(instruction, operands);
+    for (std::size_t k = instruction.results; k < operands.size(); ++k) {
+      if (!may_pass_on(instruction, operands, k)) continue;
+      result.facts |= operands[k]->facts & forward_facts;
+      result.terms |= operands[k]->terms;
+    }
+    for (std::size_t k = 0; k < instruction.results; ++k)
+      merge(*operands[k], result.facts, result.terms);
+  }
+
+  void flow_backward(const PtxInstruction& instruction, const Values& operands) {
+    unsigned uses = 0;
+    for (std::size_t k = 0; k < instruction.results; ++k)
+      uses |= operands[k]->facts & ~forward_facts;
+    if (instruction.is("selp") && uses != 0) uses |= enters_by_select;
+    for (std::size_t k = instruction.results; k < operands.size(); ++k)
+      merge(*operands[k], orders(instruction) | (may_pass_on(instruction, operands, k) ? uses : 0));
+  }
+
+  StringMap<Value> by_name_;
+  std::vector<Values> values_;  ///< The operands of each instruction.
+  unsigned registers_ = 0;
+  bool has_changed_ = true;
+};
+
+}  // namespace kiln::detail

@@ -1,0 +1,133 @@
+// Rewrites the PTX instructions that ptxas would get wrong. This works on PTX because NVVM arrives
+// at those patterns from any number of spellings, and because linked code has no other common form.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <kiln/backend/cuda/ptx_facts.hpp>
+#include <kiln/backend/cuda/ptxas_faults.hpp>
+#include <kiln/core/callback.hpp>
+
+namespace kiln::detail {
+
+/// Part of the cache's key. Change it with the guards, so that no unguarded cubin is reused.
+inline constexpr const char* ptx_guards_revision = "guards 1";
+
+class PtxGuards {
+ public:
+  PtxGuards(const std::string& ptx, unsigned faults)
+      : faults_(faults),
+        text_(blank_comments(ptx)),
+        instructions_(read_instructions(text_)),
+        facts_(instructions_) {}
+
+  /// Returns whether `ptx`, the text that was given to the constructor, has changed.
+  bool apply(std::string& ptx) const {
+    std::string guarded;
+    std::size_t copied = 0;
+    for (std::size_t k = 0; k < instructions_.size(); ++k) {
+      const std::string replacement = is_short_negation(k) ? widened(k) : with_opaque_operands(k);
+      if (replacement.empty()) continue;
+      const std::string_view old = instructions_[k].text;
+      const auto start = static_cast<std::size_t>(old.data() - text_.data());
+      append(guarded,
+             {std::string_view(ptx).substr(copied, start - copied), "{ ", replacement, " }"});
+      copied = start + old.size();
+    }
+    ptx.replace(0, copied, guarded);
+    return copied != 0;
+  }
+
+ private:
+  using enum PtxFacts::Fact;
+
+  bool guards(unsigned fault) const { return (faults_ & fault) != 0; }
+
+  bool is_short_negation(std::size_t k) const {
+    const PtxInstruction& instruction = instructions_[k];
+    if (!guards(ptxas_fault::short_negation) || instruction.type() != "s16" ||
+        instruction.operands.size() < 2)
+      return false;
+    return instruction.is("neg") || instruction.is("abs") ||
+           (instruction.is("sub") && facts_.has(k, 1, zero));
+  }
+
+  /// Does a 16-bit instruction in 32 bits, as the GPU does anyway, and cuts the result back to 16.
+  std::string widened(std::size_t k) const {
+    const PtxInstruction& instruction = instructions_[k];
+    const char* extend = instruction.is("abs") ? "cvt.s32.s16" : "cvt.u32.u16";
+    std::string text = ".reg .b32 %kiln_wide<3>; ", sources;
+    for (std::size_t n = 1; n < instruction.operands.size(); ++n) {
+      append(text, {extend, " %kiln_wide", n, ", ", instruction.operands[n], "; "});
+      append(sources, {", %kiln_wide", n});
+    }
+    return concat({text, instruction.opcode.substr(0, 3), ".s32 %kiln_wide0", sources, "; ",
+                   instruction.predicate, " cvt.u16.u32 ", instruction.operands[0],
+                   ", %kiln_wide0;"});
+  }
+
+  /// Whether this source is negated, in a minimum or maximum that is nested with another.
+  bool may_lose_sign(std::size_t k, std::size_t source, std::size_t other) const {
+    const unsigned order = PtxFacts::orders(instructions_[k]);
+    if (!guards(ptxas_fault::lost_negation) || order == 0 || !facts_.has(k, source, negation))
+      return false;
+    const unsigned same = ((order & enters_minimum) != 0 ? minimum : 0U) |
+                          ((order & enters_maximum) != 0 ? maximum : 0U);
+    const bool is_inner = instructions_[k].is("setp") ? facts_.has(k, source, enters_by_select)
+                                                      : facts_.has(k, 0, order);
+    return is_inner || facts_.has(k, other, same);
+  }
+
+  /// Whether this source of a comparison is a minimum or maximum that was clamped at 0.
+  bool tests_clamp(std::size_t k, std::size_t source) const {
+    const PtxInstruction& instruction = instructions_[k];
+    // A register that is also assigned 0 can be a clamp made with a branch.
+    return guards(ptxas_fault::clamp_test) && instruction.is("setp") &&
+           instruction.is_32_bit_integer() && facts_.has(k, source, clamped_at_zero | zero) &&
+           facts_.has(k, source, minimum | maximum);
+  }
+
+  /// Passes operands through a `lop3` that returns its first input, which ptxas does not see
+  /// through. It folds away `mov`, `cvt`, and arithmetic with 0 or 1.
+  std::string with_opaque_operands(std::size_t k) const {
+    const PtxInstruction& instruction = instructions_[k];
+    const std::size_t first = instruction.results;
+    if (instruction.operands.size() < first + 2) return {};
+    std::string copies, text(instruction.text);
+    for (const std::size_t n : {first + 1, first}) {
+      if (!may_lose_sign(k, n, n == first ? n + 1 : first) && !tests_clamp(k, n)) continue;
+      const std::string_view operand = instruction.operands[n];
+      const std::string copy = concat({"%kiln_opaque", n});
+      append(copies, {".reg .b32 ", copy, "; lop3.b32 ", copy, ", ", operand, ", 0, 0, 0xf0; "});
+      text.replace(static_cast<std::size_t>(operand.data() - instruction.text.data()),
+                   operand.size(), copy);
+    }
+    return copies.empty() ? copies : copies + text;
+  }
+
+  unsigned faults_;
+  std::string text_;
+  std::vector<PtxInstruction> instructions_;
+  PtxFacts facts_;
+};
+
+/// Returns whether `ptx` has changed.
+inline bool guard_ptx(std::string& ptx, unsigned faults) {
+  const auto has = [&](const char* opcode) { return ptx.find(opcode) != ptx.npos; };
+  if (!has("neg.s16") && !has("abs.s16") && !has("sub.s16")) faults &= ~ptxas_fault::short_negation;
+  return faults != 0 && PtxGuards(ptx, faults).apply(ptx);
+}
+
+/// Calls `rebuild`, which may replace `cubin`, with each of `faults` that the cubin does not rule
+/// out. One guard can change the code so that it needs another.
+inline void avoid_faults(unsigned faults, const std::string& cubin,
+                         Callback<void(unsigned suspected)> rebuild) {
+  while (const unsigned suspected = faults & suspected_faults(cubin)) {
+    faults &= ~suspected;
+    rebuild(suspected);
+  }
+}
+
+}  // namespace kiln::detail

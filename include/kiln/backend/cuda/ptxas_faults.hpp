@@ -1,0 +1,53 @@
+// The integer code that some versions of ptxas get wrong, and how to tell that a cubin may have it.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <string>
+
+#include <kiln/backend/cuda/elf.hpp>
+#include <kiln/core/geometry.hpp>
+
+namespace kiln::detail {
+
+namespace ptxas_fault {
+/// `max(max(a, -b), c)` becomes one VIMNMX3, which lacks the minus sign. So do `min` and unsigned.
+inline constexpr unsigned lost_negation = 1;
+/// `max(min(a, b), 0) == b` becomes one VIMNMX.RELU, whose predicate answers another question.
+inline constexpr unsigned clamp_test = 2;
+/// A 16-bit negation or `abs` of -32768 is sign-extended to 32768.
+inline constexpr unsigned short_negation = 4;
+}  // namespace ptxas_fault
+
+/// The faults of the ptxas inside NVRTC or nvJitLink, when it optimises. The first two are not in
+/// 12.4 and are in 12.8, so the versions between count as faulty.
+constexpr unsigned ptxas_faults(int major, int minor, Arch arch) {
+  const int version = 100 * major + minor;
+  const bool fuses = arch.sm == 90 || arch.sm == 100 || arch.sm == 103;
+  const bool fuses_wrongly = fuses && version >= 1205 && version <= 1303;
+  return (fuses_wrongly ? ptxas_fault::lost_negation | ptxas_fault::clamp_test : 0) |
+         (version <= 1302 ? ptxas_fault::short_negation : 0);
+}
+
+/// The faults that the machine code does not rule out. The encodings are those of sm_90 to sm_103.
+inline unsigned suspected_faults(const std::string& cubin) {
+  // An instruction has two halves. The first has the opcode, and the second the modifiers.
+  constexpr std::uint64_t opcode_bits = 0x1ff, vimnmx = 0x048, vimnmx3 = 0x00f;
+  constexpr std::uint64_t relu = 0x1000, no_predicates = 0x7e0000;
+  unsigned faults = ptxas_fault::short_negation;  // No instruction gives it away.
+  for_each_section(cubin, [&](std::string_view /*name*/, const Elf64_Shdr& section) {
+    if ((section.sh_flags & SHF_EXECINSTR) == 0) return;
+    std::uint64_t halves[2];
+    for (std::size_t at = 0; at + sizeof halves <= section.sh_size; at += sizeof halves) {
+      std::memcpy(halves, &cubin[section.sh_offset + at], sizeof halves);
+      const std::uint64_t opcode = halves[0] & opcode_bits;
+      if (opcode == vimnmx3) faults |= ptxas_fault::lost_negation;
+      if (opcode == vimnmx && (halves[1] & relu) != 0 &&
+          (halves[1] & no_predicates) != no_predicates)
+        faults |= ptxas_fault::clamp_test;
+    }
+  });
+  return faults;
+}
+
+}  // namespace kiln::detail
