@@ -82,6 +82,18 @@ foreach(source IN LISTS tests)
   kiln_add_test_program(${name} ${target} "${source}" test_support ${${target}_needs})
 endforeach()
 
+# All shares of the conformance test, for `./dev conformance`.
+if(KILN_CONFORMANCE_SHARES)
+  add_custom_target(conformance_test)
+  math(EXPR last "${KILN_CONFORMANCE_SHARES} - 1")
+  foreach(share RANGE ${last})
+    kiln_add_test_program(conformance/${share} conformance_${share} lang/conformance_test.cpp test_support)
+    target_compile_definitions(conformance_${share} PRIVATE
+      KILN_CONFORMANCE_SHARE=${share} KILN_CONFORMANCE_SHARES=${KILN_CONFORMANCE_SHARES})
+    add_dependencies(conformance_test conformance_${share})
+  endforeach()
+endif()
+
 # Its breakpoints must stop in the kernel, and not in the function that the kernel is traced from.
 target_compile_options(debug_info_test PRIVATE -g0)
 
