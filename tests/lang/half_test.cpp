@@ -236,10 +236,15 @@ TEST_CASE("updates and named roundings take an integer as it is") {
     put(small * 65536, scaled, mul_rn(small, n), fma_rn(small, n, -655));
     put(add_ru(small, n / 32), add_rn(small, 2049), add_rd(small, 2), ldexp(small, n / 4096));
     auto total = n;
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wconversion"
+#pragma GCC diagnostic ignored "-Wfloat-conversion"
     total += scaled;
+#pragma GCC diagnostic pop
     put(total, floor_mod(scaled, n), floor_div(-scaled, n), floor_div(scaled * 64, n - 1));
   };
-  const vector<float> wanted{655.5f, 655.5f, 655.5f, 0.5f, 2050, 2050, 2.009765625f, 655.5f, 66191, 655.5f, -1, 0};
+  const vector<float> wanted{655.5f,       655.5f, 655.5f, 0.5f,   2050, 2050,
+                             2.009765625f, 655.5f, 66191,  655.5f, -1,   0};
   vector<float> on_host;
   compute(Half(0.01f), 65536,
           [&](auto... values) { (on_host.push_back(static_cast<float>(values)), ...); });

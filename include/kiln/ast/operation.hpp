@@ -23,6 +23,7 @@ inline constexpr Effects cooperates = 32;   ///< It waits for the whole grid.
 inline constexpr Effects binds = 64;        ///< A GPU faults or hangs if a thread ends before it.
 inline constexpr Effects acquires = 128;    ///< Writes from outside the kernel may show after it.
 inline constexpr Effects escapes = 256;     ///< It reaches outside its block by means of its own.
+inline constexpr Effects converges = 512;   ///< All lanes of a warp run it as one instruction.
 inline constexpr Effects stays = writes | communicates | waits;  ///< Never moved or removed.
 }  // namespace effect
 

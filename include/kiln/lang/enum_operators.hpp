@@ -25,7 +25,7 @@ constexpr T with_bits(From bits) {
 }
 
 template <class T>
-constexpr Underlying<T> bits_of(T value) {
+constexpr Underlying<T> underlying_value(T value) {
   return static_cast<Underlying<T>>(value);
 }
 
@@ -39,9 +39,9 @@ bool acts_on_bits() {
       for (const std::uint64_t right : sample_bits) {
         const auto a = with_bits<A>(left);
         const auto b = with_bits<B>(right);
-        const auto own = bits_of(Rule::on_host(a, b));
-        if (own != with_bits<decltype(+own)>(
-                       static_cast<decltype(own)>(Rule::on_host(bits_of(a), bits_of(b)))))
+        const auto own = underlying_value(Rule::on_host(a, b));
+        if (own != with_bits<decltype(+own)>(static_cast<decltype(own)>(
+                       Rule::on_host(underlying_value(a), underlying_value(b)))))
           return false;
       }
     }
@@ -82,7 +82,9 @@ NodeId apply_overload(NodeId operand) {
   using Result = Underlying<typename Rule::template Result<A>>;
   using BuiltIn = typename Rule::template Result<Underlying<A>>;
   constexpr bool is_masked = std::is_same_v<Rule, rules::bit_not>;
-  const auto own = [](std::uint64_t bits) { return bits_of(Rule::on_host(with_bits<A>(bits))); };
+  const auto own = [](std::uint64_t bits) {
+    return underlying_value(Rule::on_host(with_bits<A>(bits)));
+  };
   for (const std::uint64_t bits : sample_bits) {
     auto wanted = static_cast<Result>(Rule::on_host(with_bits<Underlying<A>>(bits)));
     if constexpr (is_masked) wanted &= own(0);

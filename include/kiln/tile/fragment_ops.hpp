@@ -37,7 +37,7 @@ template <int Patches, bool Transposes> inline void kiln_ldmatrix(void* low, voi
 )",
                                           {&shared_address_snippet, &meet_lanes_snippet}};
 inline constexpr Operation ldmatrix =
-    since({75}, "ldmatrix", "kiln_ldmatrix<$0, $1>($2, $3, $4)", ldmatrix_snippet, meeting);
+    since({75}, "ldmatrix", "kiln_ldmatrix<$0, $1>($2, $3, $4)", ldmatrix_snippet, warp_wide);
 
 // Two neighbours are rounded and stored as one word.
 inline constexpr Snippet pair_snippet{"store_pair", R"(
@@ -117,7 +117,7 @@ struct TensorCore {};
     static constexpr std::string_view ptx = name;                                             \
     static constexpr Snippet snippet{"mma_" name, text, "", {&ops::mma_snippet, definition}}; \
     static constexpr Operation mma =                                                          \
-        ops::since({sm}, "mma on " name, "kiln_mma($*)", snippet, ops::meeting);              \
+        ops::since({sm}, "mma on " name, "kiln_mma($*)", snippet, ops::warp_wide);            \
   };
 
 // clang-format off

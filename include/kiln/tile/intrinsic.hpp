@@ -21,6 +21,7 @@ constexpr Operation ended_by(const Operation& wait, Operation operation) {
 
 /// Of an operation that all lanes of a warp, or all threads of a larger group, run as one.
 inline constexpr Effects meeting = waiting | effect::binds;
+inline constexpr Effects warp_wide = meeting | effect::converges;
 
 // Instructions take a 32-bit offset into shared memory. On the CPU device, a swizzle follows the
 // bits of the host's address as the hardware follows those of that offset.

@@ -82,7 +82,8 @@ constexpr Operation of_wgmma(std::string_view spelling, Effects effects = effect
 
 inline constexpr Operation describe_tile = of_wgmma("kiln_describe($*)", effect::reads);
 inline constexpr Operation pin = of_wgmma("kiln_pin<$0>($1)");
-inline constexpr Operation wgmma_start = of_wgmma("kiln_wgmma_start()");
+inline constexpr Operation wgmma_start =
+    of_wgmma("kiln_wgmma_start()", effect::writes | effect::converges);
 inline constexpr Operation wgmma_commit = of_wgmma("kiln_wgmma_commit()");
 inline constexpr Operation wgmma_wait = of_wgmma("kiln_wgmma_wait<$0>()");
 

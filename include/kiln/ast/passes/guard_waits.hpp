@@ -66,6 +66,7 @@ inline constexpr Operation changing   = hook("changing",   "kiln_changing($0)", 
 inline constexpr Operation poll       = hook("poll",       "kiln_poll($0, kiln_errors)",     poll_snippet,  effect::raises);
 inline constexpr Operation gives_up   = hook("gives_up",   "kiln_gives_up($*, kiln_errors)", give_up_snippet, effect::raises);
 inline constexpr Operation may_count  = hook("may_count",  "(kiln_errors.failures == 0 || kiln_trips<unsigned long long>($*) < kiln_most_failures)", give_up_snippet, effect::raises);
+inline constexpr Operation rejoin     = hook("rejoin",     "__syncwarp()",                   give_up_snippet);
 inline constexpr Operation end_thread = hook("end_thread", "kiln_exit(kiln_errors)",         exit_snippet,  effect::raises);
 inline constexpr Operation join_grid  = hook("join_grid",  "kiln_join_grid(kiln_counts)",    grid_snippet, effect::cooperates);
 inline constexpr Operation watch_grid = hook("join_grid",  "kiln_join_grid(kiln_counts, kiln_errors.claim)", grid_snippet, effect::raises | effect::cooperates);
@@ -99,6 +100,7 @@ class SpinLoops {
 
   void guard() {
     for (Function& function : program_.functions) guard(function.body);
+    if (may_hold_lock_) rejoin_warps();
   }
 
  private:
@@ -152,6 +154,7 @@ class SpinLoops {
   Statement limit_loop(Statement& loop, std::uint32_t facts) {
     const NodeId trips = make_variable(program_, {&types::u32});
     const bool is_alone = (facts & meets_others) == 0, waits = (facts & polls) != 0;
+    may_hold_lock_ |= is_alone && waits;
     const NodeIds operands{trips,
                            make_integer(program_, types::u32, is_alone && waits ? 4096 : 1 << 20),
                            make_constant(program_, types::boolean, waits || !is_alone ? 1 : 0)};
@@ -162,6 +165,17 @@ class SpinLoops {
                                  : make_hook(program_, ops::end_thread, {}, loop.where));
     prepend(loop.body, std::move(test));
     return declare_trips(trips, loop.where);
+  }
+
+  /// ptxas gathers a warp for a matrix instruction ahead of a guarded store, which may be the one
+  /// that frees a lock for the other lanes. An explicit `__syncwarp` stays where it is.
+  void rejoin_warps() {
+    replace_statements(program_, [&](Statement& statement, Block& out) {
+      if (statement.kind == Kind::evaluate &&
+          (program_[statement.value].operation->effects & effect::converges) != 0)
+        out.push_back(make_hook(program_, ops::rejoin, {}, statement.where));
+      out.push_back(std::move(statement));
+    });
   }
 
   /// A failed thread skips a counted loop that is very long, since its bound may be the failure.
@@ -196,6 +210,7 @@ class SpinLoops {
 
   Program& program_;
   bool on_cpu_;
+  bool may_hold_lock_ = false;
   Table facts_;
 };
 
