@@ -41,7 +41,7 @@ inline Footprint lower(Program& program, Variant variant, const Modes& modes) {
   qualify_pointers(program, is_fast);
   if (modes.sanitize) sanitize(program);
   guard_waits(program, modes);
-  add_last_waits(program);
+  if (!modes.on_cpu) add_last_waits(program);
   pass_errors(program);
   return place_arrays(program);
 }

@@ -103,7 +103,7 @@ inline constexpr Operation grid_sync{.name = "grid_sync",
 
 // A plain barrier at the end would meet the `cluster_sync`s and `syncthreads` of threads that have
 // not returned. So only a block's last thread stays, and it arrives at each of the cluster's
-// barriers until all blocks have told it that they are done. The CPU device keeps memory anyway.
+// barriers until all blocks have told it that they are done.
 inline constexpr Snippet linger_snippet{"linger",
                                         R"(
 __shared__ struct { unsigned threads, finished_blocks; } kiln_cluster;
@@ -123,10 +123,7 @@ __device__ inline void kiln_leave_cluster() {
   while (*(volatile unsigned*)&kiln_cluster.finished_blocks < blocks);
 }
 )",
-                                        R"(
-inline void kiln_join_cluster() {}
-inline void kiln_leave_cluster() {}
-)",
+                                        "",
                                         {&rank_snippet}};
 
 inline constexpr Operation join_cluster =

@@ -137,9 +137,14 @@ class SharedTile {
   SharedTile(const Var<T*>& data, const detail::TileLayout& layout)
       : data_(data), layout_(layout), rows_(layout.rows), columns_(layout.columns) {}
 
-  static Var<int> part_index(const Var<Index>& index, int parts) {
-    assert_(index >= 0 && index < parts, "this subtile lies outside its tile");
-    return detail::make_expression<detail::ops::part_index, int>({}, kiln::cast<int>(index), parts);
+  template <class I>
+  static Var<int> part_index(const I& index, int parts) {
+    if constexpr (detail::HostValue<I>) {
+      if (index >= 0 && index < parts) return static_cast<int>(index);
+    }
+    const Var<Index> own = index;
+    assert_(own >= 0 && own < parts, "this subtile lies outside its tile");
+    return detail::make_expression<detail::ops::part_index, int>({}, kiln::cast<int>(own), parts);
   }
 
   /// Of an element as it is stored. A part starts at a multiple of 8 rows, where the swizzle

@@ -79,17 +79,27 @@ inline constexpr Operation async_fence = since({90}, "async_fence", "kiln_async_
 /// The indices of a tile's first element, from the last axis to the first.
 using Coordinates = std::array<Var<int>, 5>;
 
+inline bool is_int_value(const Program& program, NodeId id) {
+  const Node& node = program[id];
+  if (const auto known = integer_value(node)) return std::in_range<int>(*known);
+  return node.is(Code::cast) && types::holds_all(types::i32, program.type(node.operands[0]));
+}
+
 template <int N, std::size_t Given>
 Coordinates coordinates_of(const Subscript (&at)[Given]) {
   static_assert(Given == N, "kiln: give one index for each axis of the TensorMap");
-  const auto axis = [&](std::size_t k) -> Var<int> {
-    if (k >= Given) return 0;
-    // An index that no `int` holds is outside the array, and must not wrap into it.
-    constexpr Index far = (Index{1} << 31) - (Index{1} << 16);
-    const Var<Index> index(FromNode{at[Given - 1 - k].take()});
-    return kiln::cast<int>(kiln::max(kiln::min(index, far), -far));
-  };
-  return {axis(0), axis(1), axis(2), axis(3), axis(4)};
+  Coordinates corner;
+  std::vector<Var<bool>> overflows;
+  for (std::size_t k = 0; k < Given; ++k) {
+    const NodeId node = at[Given - 1 - k].take();
+    const bool fits = is_int_value(Trace::current().program(), node);
+    const Var<Index> index(FromNode{node});
+    corner[k] = kiln::cast<int>(index);
+    if (!fits) overflows.emplace_back(corner[k] != index);
+  }
+  // An index that no `int` holds must not wrap into the array, so it moves past the last row.
+  for (const Var<bool>& overflow : overflows) corner[1] = select(overflow, INT32_MAX, corner[1]);
+  return corner;
 }
 
 /// Records one copy for each panel of the tile. `more` follow the operands that all copies have.
@@ -154,7 +164,7 @@ void tma_multicast(const SharedTile<T>& to, const TensorMap<From, N>& from,
           " rows. They must be a multiple of ", 8 * blocks});
   Coordinates corner = coordinates_of<N>(at);
   const Var<int> rank = cluster_rank(where);
-  corner[1] += rank * rows;
+  corner[1] += kiln::cast<unsigned>(rank * rows);  // It may wrap.
   expect_tile(barrier, to, where);
   move_panels(ops::multicast, to.subtile(rows, to.columns(), rank, 0, where), from, corner, where,
               blocks, word_of(barrier));

@@ -54,7 +54,8 @@ class Outlet {
     values.store(buffer);
     async_fence();
     syncwarp();
-    if_(lane_id() == 0, [&] { tma_store(*map_, {at.batch, at.row, at.column}, buffer); });
+    const Var<int> batch = at.batch, row = at.row, column = at.column;
+    if_(lane_id() == 0, [&] { tma_store(*map_, {batch, row, column}, buffer); });
   }
 
   void write(const FragmentC<Sum>& values, const SharedTile<Out>& buffer, const Corner& at) const {

@@ -33,17 +33,18 @@ void multiply_by_wgmma(const Plan& plan, const TensorMap<const T, 3>& a_map,
            });
   };
 
+  // The copies take indices of type `int`, which need no test of their range.
   const auto produce = [&](const Corner& corner) {
+    const Var<int> a_batch = batch_in(a_map, corner), b_batch = batch_in(b_map, corner);
     for (const auto step : range(steps).unroll(1)) {
       const Var<int> start = step * tiling.depth;
       pipeline.produce([&](const Var<int>& stage, const Barrier& full) {
-        a.fill(stage, corner.row, start, [&](const auto& tile, const auto& i, const auto& j) {
-          tma_load(tile, a_map, {batch_in(a_map, corner), i, j}, full);
+        a.fill(stage, corner.row, start, [&](const auto& tile, Var<int> i, Var<int> j) {
+          tma_load(tile, a_map, {a_batch, i, j}, full);
         });
-        b.fill(stage, corner.column, start, [&](const auto& tile, const auto& i, const auto& j) {
-          if (tiling.cluster == 1)
-            return tma_load(tile, b_map, {batch_in(b_map, corner), i, j}, full);
-          tma_multicast(tile, b_map, {batch_in(b_map, corner), i, j}, full);
+        b.fill(stage, corner.column, start, [&](const auto& tile, Var<int> i, Var<int> j) {
+          if (tiling.cluster == 1) return tma_load(tile, b_map, {b_batch, i, j}, full);
+          tma_multicast(tile, b_map, {b_batch, i, j}, full);
         });
       });
     }

@@ -34,7 +34,8 @@ inline bool ends_with_cluster_sync(const Program& program) {
   return is_settled;
 }
 
-/// The printer adds the same waits to the way out of a thread that fails.
+/// The printer adds the same waits to the way out of a thread that fails. The CPU device needs
+/// none: its copies finish at once, and it keeps a cluster's memory to the end.
 inline void add_last_waits(Program& program) {
   std::vector<const Operation*>& waits = program.last_waits;
   for_each_node(program, [&](NodeId, const Node& node) {
