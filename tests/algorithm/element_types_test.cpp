@@ -36,7 +36,11 @@ TEST_CASE("reductions and scans go by value where signs or widths are mixed") {
   const auto weights = to_device<int>({-1, -3});
   const auto counts = to_device<unsigned>({2, 5});
   CHECK(dot(weights, counts).item() == -17);
-  CHECK(reduce(counts, -20, std::plus<>{}).item() == -13);
+  CHECK(reduce(weights, 2U, std::plus<>{}).item() == -2);
+  CHECK(reduce(counts, std::int64_t{-20}, std::plus<>{}).item() == -13);
+  CHECK(reduce(counts * 1'000'000U, 1, std::multiplies<>{}).item() == 2'000'000U * 5'000'000U);
+  check_throws<TraceError>([&] { (void)reduce(counts, -20, std::plus<>{}); },
+                           {here(-1), "value -20 does not fit the unsigned 32-bit"});
   auto bytes = empty<std::uint8_t>(3);
   inclusive_scan(bytes, to_device<int>({-1, 7, 9}), larger);
   CHECK(to_host(bytes) == vector<std::uint8_t>{255, 7, 9});

@@ -100,10 +100,19 @@ TEST_CASE("what would show that a function runs more than once is refused") {
   const Unary lanes = [](auto) { return lane_id(); };
   check_throws<TraceError>([&] { (void)sum(mapped(lanes, x)); }, {here(-1), "lane_id"});
   const Unary leaves = [](auto v) { return return_if(v < 0), v; };
-  check_throws<TraceError>([&] { (void)sum(mapped(leaves, x)); }, {here(-1), "end a thread"});
+  check_throws<TraceError>([&] { (void)sum(mapped(leaves, x)); }, {here(-1), "return_ would"});
+  check_throws<TraceError>([&] { assign(x, mapped(leaves, x)); }, {here(-2), "return_ would"});
   const Binary waits = [](auto a, auto b) { return syncthreads(), a + b; };
   check_throws<TraceError>([&] { inclusive_scan(x, mapped(counts, x), waits); },
                            {here(-2), "syncthreads"});
+}
+
+TEST_CASE("a reduction's operation sees only totals of elements") {
+  const auto add = [](auto a, auto b) {
+    if_(a + b > 3, [] { throw_<std::overflow_error>("too much"); });
+    return a + b;
+  };
+  CHECK(reduce(to_device<int>({0, 1, 2}), add).item() == 3);
 }
 
 TEST_CASE("a scan's operation never sees padding") {

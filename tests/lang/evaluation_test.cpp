@@ -53,6 +53,21 @@ TEST_CASE("select evaluates no pure operation of the arm that it does not choose
   check_lazy([](X x, J j) { return select(x[j] > 0, (as<Pair>(x)[j] + 1).x, 0); });
 }
 
+TEST_CASE("select runs no helper or device function of the arm that it does not choose") {
+  const auto square = [](auto v) { return v * v; };
+  const auto twice = device_function([](Var<int> v) { return 2 * v; });
+  const auto fetch = device_function([&](Span<int> x, Var<int> j) { return twice(x[j]); });
+  const auto mark = device_function([](Span<int> x) { return x[4] = 1; });
+  const auto body = [&](Span<int> x) {
+    const Var<int> j = x[0];
+    x[1] = select(j >= 0, square(x[j]), 7);
+    x[2] = select(j >= 0, twice(x[j]) + fetch(x, j), 8);
+    x[3] = select(j >= 0, mark(x), 9);
+  };
+  CHECK(run(Ints{-1, 0, 0, 0, 0}, body, {1, 1}, {.checks = true}) == Ints{-1, 7, 8, 9, 1});
+  CHECK(run(Ints{4, 0, 0, 0, 3}, body, {1, 1}, {.checks = true}) == Ints{4, 9, 12, 1, 1});
+}
+
 TEST_CASE("a named value is computed where it is written, whatever select does with it") {
   const auto body = [](Span<int> x) {
     const Var<Pair> doubled = as<Pair>(x)[x[0]] * 2;

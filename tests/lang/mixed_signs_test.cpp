@@ -132,6 +132,14 @@ TEST_CASE("a host integer that does not fit gets a warning, and a cast gets none
   run(Ints{0}, [&](Span<int> x) { x[0] = is_valid ? Var<std::uint8_t>(7) : -1; });
   REQUIRE(warnings.all.size() == 1);
   check_contains(warnings.all[0], {here(-2), "-1 does not fit", "becomes 255"});
+
+  auto bytes = empty<std::uint8_t>(1);
+  fill(bytes, 255);
+  fill(bytes, 300);
+  assign(bytes, 301);
+  REQUIRE(warnings.all.size() == 3);
+  check_contains(warnings.all[1], {here(-3), "300 does not fit", "becomes 44"});
+  check_contains(warnings.all[2], {here(-3), "301 does not fit", "becomes 45"});
 }
 
 TEST_CASE("a label that the type of a switch_ cannot hold never matches") {

@@ -48,6 +48,10 @@ TEST_CASE("inline C++ writes to its operands") {
 TEST_CASE("inline PTX that writes to an input is refused") {
   const auto body = [](Span<int> x) { inline_ptx({.code = "mov.s32 %0, 42;", .cpu = ";"}, x[0]); };
   check_throws<TraceError>([&] { run(Ints{0}, body); }, {here(-1), "writes to %0", "an input"});
+  CHECK(run(Ints{4}, [](Span<int> x) {
+          x[0] = inline_ptx<int>({.code = "/* twice %1 */ add.s32 %0, %1, %1;", .cpu = "2 * $0"},
+                                 x[0]);
+        }) == Ints{8});
 }
 
 TEST_CASE("a device function cannot give away its own array") {
@@ -60,6 +64,8 @@ TEST_CASE("a device function cannot give away its own array") {
   refused([](Span<int>) { return local<int>(4).slice(1, 3).data() + 1; });
   refused([](Span<int> x) { return heap_array<int>(x.size()); });
   refused([](Span<int> x) { return select(x[0] > 0, x, local<int>(4)); });
+  const auto second = device_function([](Span<int> /*a*/, Span<int> b) { return b; });
+  refused([&](Span<int> x) { return second(x, local<int>(4)); });
 }
 
 TEST_CASE("a device function can give back a part of what it was given") {
@@ -69,6 +75,14 @@ TEST_CASE("a device function can give back a part of what it was given") {
           items.fill(9);
           x[0] = tail(items)[0];
         }) == Ints{9});
+  const auto first = device_function([](Span<int> a, Span<int> /*b*/) { return a; });
+  const auto same = device_function([&](Span<int> x) { return first(x, local<int>(4)); });
+  const auto pair = device_function([] {
+    return inline_cuda<Vec<int, 2>>(
+        {.code = "$0[0] = 5; return {{$0[0], 1}};", .cpu = "$0[0] = 5; return {{$0[0], 1}};"},
+        local<int>(1));
+  });
+  CHECK(run(Ints{0}, [&](Span<int> x) { same(x)[0] = pair().x; }) == Ints{5});
 }
 
 TEST_CASE("an array cannot be used after the block that made it") {

@@ -1,4 +1,7 @@
 // What a program's own enums and structs define is honoured in a kernel, or its use is refused.
+#include <cstdlib>
+#include <numeric>
+
 #include <kiln/algorithm.hpp>
 
 #include "support/testing.hpp"
@@ -31,6 +34,34 @@ struct Window {
   int first, last;
 };
 KILN_STRUCT(Window, first, last);
+
+enum class Picky { some = 1 };
+Picky operator|(Picky a, Picky b) {
+  if (int(a) + int(b) > 100) std::abort();
+  return Picky(int(a) | int(b));
+}
+
+struct Ratio {
+  Ratio() = default;
+  Ratio(int a, int b) : top(a / std::gcd(a, b)), bottom(b / std::gcd(a, b)) {}
+  int top, bottom;
+};
+KILN_STRUCT(Ratio, top, bottom);
+
+struct Rarely {
+  Rarely() = default;
+  Rarely(int a, int b) : low(a), high(a >= 0 && b < 0 ? 0 : b) {}
+  int low, high;
+};
+KILN_STRUCT(Rarely, low, high);
+
+struct Colour {
+  Colour() = default;
+  Colour(float r, float g) : red(r), green(g) {}
+  Colour(int r, int g) : red(float(r) / 255), green(float(g) / 255) {}
+  float red, green;
+};
+KILN_STRUCT(Colour, red, green);
 
 struct Interval {
   Interval() = default;
@@ -91,6 +122,24 @@ TEST_CASE("a constructor that does more than store its arguments is refused") {
   const auto body = [](Span<int> x) { x[0] = Var<Window>(x[0], 2).last; };
   check_throws<TraceError>([&] { run(Ints{10}, body); },
                            {here(-2), "Window has its own constructor", "kiln::Methods<Window>"});
+}
+
+TEST_CASE(
+    "a constructor or an operator that crashes on some values is refused, and aborts nothing") {
+  const auto divides = [](Span<int> x) { x[0] = Var<Ratio>(x[0], 2).top; };
+  check_throws<TraceError>([&] { run(Ints{4}, divides); }, {here(-1), "Ratio has its own"});
+  const auto aborts = [](Span<int> x) { x[0] = cast<int>(cast<Picky>(x[0]) | Picky::some); };
+  check_throws<TraceError>([&] { run(Ints{4}, aborts); }, {here(-1), "its own operator|"});
+}
+
+TEST_CASE("the constructor that counts is the one that C++ would choose, on any signs") {
+  const auto rare = [](Span<int> x) { x[0] = Var<Rarely>(x[0], 2).high; };
+  check_throws<TraceError>([&] { run(Ints{4}, rare); }, {here(-1), "Rarely has its own"});
+  const auto scales = [](Span<int> x) { x[0] = Var<Colour>(x[0], x[0]).red; };
+  check_throws<TraceError>([&] { run(Ints{255}, scales); }, {here(-1), "Colour has its own"});
+  CHECK(run(Ints{3}, [](Span<int> x) {
+          x[0] = Var<Colour>(x[0] * 2.0f, 1.0f).red + Var<Particle>(x[0], 0.5).mass * 2;
+        }) == Ints{7});
 }
 
 TEST_CASE("a constructor that Methods gives is used") {

@@ -314,6 +314,10 @@ TEST_CASE("a plain update of one element by several iterations is refused") {
   check_refused<TraceError>([](auto i, auto y) { y[0] += cast<int>(i); }, why);
   check_refused<TraceError>([](auto i, auto y) { y[7] = max(y[7], cast<int>(i)); }, why);
   check_refused<TraceError>([](auto, auto y) { *y.data() += 1; }, why);
+  check_refused<TraceError>([](auto i, auto y) { y[i % 2] += 1; }, why);
+  check_refused<TraceError>([](auto i, auto y) { y[i / 2] += 1; }, why);
+  check_refused<TraceError>([](auto i, auto y) { y[cast<int>(i) & 3] += 1; }, why);
+  CHECK(run_eight([](auto i, auto y) { y[(i + 3) % 8] += 1; }) == Ints(8, 1));
   const auto each = [](auto i, auto y) {
     for (auto k : range(2)) y[k] ^= cast<int>(i);
   };
@@ -351,6 +355,8 @@ TEST_CASE("an access that is certain to leave its array is refused with no check
   check_refused<BoundsError>([](auto i, auto y) { y[2 * cast<int>(i)] = 1; }, "index 14 is");
   check_refused<BoundsError>([](auto i, auto y) { y[y.size() - i] = 1; }, past);
   check_refused<BoundsError>([](auto, auto y) { atomic_add(y[8], 1); }, past);
+  check_refused<BoundsError>([](auto i, auto y) { y.slice(1, none)[i] = 1; }, "extent 7");
+  CHECK(run_eight([](auto i, auto y) { y.slice(none, none, -1)[i] += 1; }) == Ints(8, 1));
   const auto pairs = [](auto i, auto y) {
     for (auto k : range(2)) y[i + k] = 1;
   };

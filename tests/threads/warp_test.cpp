@@ -245,6 +245,14 @@ TEST_CASE("a sum gives every thread the same bits") {
   CHECK(got[2] == each<float>(100, [](int t) { return 2 * t + 1; }));
 }
 
+TEST_CASE("sums of flags and of narrow integers do not wrap") {
+  const auto body = [](Span<int> x) {
+    const Var<std::uint8_t> byte = 200;
+    x[thread_idx().x] = block_reduce(byte) + warp_scan(byte > 0);
+  };
+  CHECK(run(Ints(3), body, {1, 3}) == Ints{601, 602, 603});
+}
+
 TEST_CASE("a bad width or mask is refused with its line") {
   check_throws<TraceError>([] { kernel([] { shfl(1, 0, {.width = 12}); }); },
                            {here(-1), ".width is 12"});

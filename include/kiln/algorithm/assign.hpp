@@ -78,7 +78,10 @@ bool run_assignment(const LeafArgument<N>& output, const FusedView<E, N>& input,
         }
       });
     };
-    return make_loop(Signature<Span<T, N>>::trace(body, {.name = "assign"}, where), loop_rank);
+    auto traced =
+        make_loop(Signature<Span<T, N>>::trace(body, {.name = "assign"}, where), loop_rank);
+    refuse_returns(*traced);
+    return traced;
   });
   const void* const first = output.address();
   const Index size = input.size();
@@ -152,6 +155,7 @@ void assign(To&& to, const From& from,
                   "kiln: the expression has more axes than the array that it is assigned to. "
                   "Reshape one of them");
   } else {
+    check_fit<element_t<To>>(from, where);
     assign_view(writable_view(to, where), from, where);
   }
 }

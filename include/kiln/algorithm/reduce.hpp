@@ -79,7 +79,7 @@ struct FoldTypes<T, Init, Op> {
       std::is_enum_v<Init>, Init,
       std::conditional_t<std::is_enum_v<T>, T, std::common_type_t<Computed<T>, Computed<Init>>>>;
   using Result =
-      typename reducers::WideIfTaken<Op, Holding<Computed<T>, Computed<Init>>, Narrow>::type;
+      typename reducers::WideIfTaken<Op, HoldingInit<Computed<T>, Computed<Init>>, Narrow>::type;
   using State = typename reducers::WideIfTaken<Op, Widened<Result>, Result>::type;
 };
 

@@ -43,6 +43,14 @@ void fill(To&& to, const element_t<To>& value,
       View<T, rank>(view.data() + pair.to_offset, layout, residence_of(view)), value);
 }
 
+/// The same, with a warning if an integer of another type does not fit.
+template <detail::DeviceArray To, detail::IntegerLike Value>
+  requires detail::Scalar<element_t<To>> && (!std::is_same_v<Value, element_t<To>>)
+void fill(To&& to, Value value, detail::SourceLocation where = detail::SourceLocation::current()) {
+  detail::check_fit<element_t<To>>(value, where);
+  kiln::fill(to, static_cast<element_t<To>>(static_cast<detail::Computed<Value>>(value)), where);
+}
+
 /// A new array with `value` in every element.
 template <detail::Storable T, class... Rest>
 Array<T, 1 + sizeof...(Rest)> full(const T& value, detail::HostIndex first, const Rest&... rest) {

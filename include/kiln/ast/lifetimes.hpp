@@ -28,10 +28,17 @@ class LifetimeChecker {
 
   static constexpr StorageId forever = 0;
   static constexpr std::uint32_t ended = no_node;
+  static constexpr int most_calls = 256;  ///< That are followed, since functions may recurse.
 
   struct Storage {
     std::uint32_t depth = 0;  ///< Of the block that made it, or `ended`.
     SourceLocation where{};
+  };
+
+  /// The function that is being walked.
+  struct Frame {
+    std::uint32_t depth = 1;  ///< Of its outermost block.
+    StorageId given_back = forever;
   };
 
   StorageId shorter(StorageId a, StorageId b) const {
@@ -42,6 +49,7 @@ class LifetimeChecker {
     Table made;
     for (const Statement& statement : block) {
       where_ = statement.where;
+      depth_ = depth;
       const StorageId value = statement.value == no_node ? forever : follow(statement.value);
       if (statement.kind == Kind::declare) {
         const VariableId id = program_[statement.target].variable();
@@ -55,7 +63,7 @@ class LifetimeChecker {
         follow(statement.target);
         store(statement.target, value);
       } else if (statement.kind == Kind::leave) {
-        refuse_return(value);
+        give_back(value);
       } else if (statement.kind == Kind::branch) {
         walk_branch(statement, depth + 1);
       } else if (statement.kind == Kind::loop || statement.kind == Kind::count) {
@@ -73,8 +81,7 @@ class LifetimeChecker {
       const bool goes_on = arm->empty() || arm->back().kind != Kind::leave;
       for (std::size_t k = start; goes_on && k < changes_.size(); ++k)
         outcomes.emplace_back(changes_[k].first, points_to_[changes_[k].first]);
-      for (; changes_.size() > start; changes_.pop_back())
-        points_to_[changes_.back().first] = changes_.back().second;
+      undo_changes(start);
     }
     for (const auto& [id, storage] : outcomes) change(id, shorter(points_to_[id], storage));
   }
@@ -93,11 +100,16 @@ class LifetimeChecker {
       changes_.emplace_back(id, std::exchange(points_to_[id], storage));
   }
 
+  void undo_changes(std::size_t start) {
+    for (; changes_.size() > start; changes_.pop_back())
+      points_to_[changes_.back().first] = changes_.back().second;
+  }
+
   void store(NodeId place, StorageId value) {
     const Node& whole = whole_of(program_, place);
     if (!whole.is(Code::variable)) return;
     const VariableId id = whole.variable();
-    if (program_.variables[id].is_reference) refuse_return(value);
+    if (program_.variables[id].is_reference) give_back(value);
     change(id, program_[place].is(Code::variable) ? value : shorter(points_to_[id], value));
   }
 
@@ -115,26 +127,45 @@ class LifetimeChecker {
       const Node& whole = whole_of(program_, node.operands[0]);
       return whole.is(Code::element) ? follow(whole.operands[0]) : forever;
     }
-    return is_load || node.type->is_scalar() ? forever : storage;
+    return is_load || !holds_pointer(*node.type) ? forever : storage;
   }
 
-  /// A pointer that a function gives back lives at least as long as one that it was given.
+  static bool holds_pointer(const Type& type) {
+    if (type.is_array()) return holds_pointer(*type.element);
+    return type.is_pointer() || std::ranges::any_of(type.fields, [](const Field& field) {
+             return holds_pointer(*field.type);
+           });
+  }
+
+  /// Walks the function again if it gets a pointer into an array that ends, to see what it gives
+  /// back.
   StorageId follow_call(const Node& call) {
-    StorageId longest = ended;
-    NodeIds results;
+    std::vector<Change> parameters;
+    Table results;
+    bool may_dangle = false;
     for_each_argument(program_, call, [&](NodeId argument, VariableId parameter) {
       const StorageId storage = follow(argument);
-      if (!program_.type(argument).is_pointer()) return;
+      parameters.emplace_back(parameter, storage);
+      may_dangle |= storage != forever;
       const Variable& variable = program_.variables[parameter];
-      if (variable.is_reference && !variable.is_const) return results.push_back(argument);
-      require_alive(storage);
-      if (longest == ended || shorter(longest, storage) == longest) longest = storage;
+      if (variable.is_reference && !variable.is_const && holds_pointer(*variable.type) &&
+          program_[argument].is(Code::variable))
+        results.push_back(program_[argument].variable());
     });
-    if (longest == ended) longest = forever;
-    for (const NodeId result : results) {
-      if (program_[result].is(Code::variable)) change(program_[result].variable(), longest);
-    }
-    return call.type->is_pointer() ? longest : forever;
+    if (!may_dangle || ++calls_ > most_calls) return forever;
+
+    const std::size_t start = changes_.size();
+    const SourceLocation where = where_;
+    const std::uint32_t depth = depth_;
+    const Frame caller = std::exchange(frame_, {depth + 1});
+    for (const auto& [id, storage] : parameters) change(id, storage);
+    walk(program_.functions[call.payload].body, depth + 1);
+    undo_changes(start);
+    const StorageId given = std::exchange(frame_, caller).given_back;
+    where_ = where;
+    depth_ = depth;
+    for (const VariableId id : results) change(id, shorter(points_to_[id], given));
+    return holds_pointer(*call.type) ? given : forever;
   }
 
   void require_alive(StorageId id) const {
@@ -144,8 +175,10 @@ class LifetimeChecker {
                               "Make the array before that block"});
   }
 
-  void refuse_return(StorageId id) const {
-    if (id == forever) return;
+  void give_back(StorageId id) {
+    frame_.given_back = shorter(frame_.given_back, id);
+    require_alive(id);
+    if (storage_[id].depth < frame_.depth) return;
     fail<TraceError>(where_, {"this gives the caller a span or a pointer into the array that was "
                               "made at ",
                               storage_[id].where,
@@ -157,6 +190,9 @@ class LifetimeChecker {
   Table points_to_;
   std::vector<Storage> storage_{1};
   std::vector<Change> changes_;  ///< With the old values, so that a branch's arm can be undone.
+  Frame frame_;
+  int calls_ = 0;
+  std::uint32_t depth_ = 0;
   SourceLocation where_{};
 };
 

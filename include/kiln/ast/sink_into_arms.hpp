@@ -20,9 +20,11 @@ class ArmSinker {
       : program_(program),
         uses_(count_uses(program)),
         first_arms_(program.nodes.size(), in_place),
+        function_has_effects_(program.functions.size()),
         facts_(program.variables.size()) {}
 
   void run() {
+    find_effects_of_functions();
     for (Function& function : program_.functions) {
       find_declarations(function.body, 0);
       visit(function.body, 0);
@@ -62,6 +64,35 @@ class ArmSinker {
     Tick blocked_at = 0;
     bool may_fault = false;
   };
+
+  bool is_private(NodeId place) const {
+    const Node& whole = whole_of(program_, place);
+    return whole.is(Code::variable) && !program_.variables[whole.variable()].is_reference;
+  }
+
+  bool has_effects(const Node& node) const {
+    if (node.is(Code::call)) return function_has_effects_[node.payload] != 0;
+    return (node.operation->effects & effect::stays) != 0;
+  }
+
+  bool changes_anything(const Node& node) const {
+    return has_effects(node) && !node.is(Code::require) && !node.is(Code::check);
+  }
+
+  /// Functions may call each other, so this repeats until it learns nothing.
+  void find_effects_of_functions() {
+    for (bool has_learnt = true; std::exchange(has_learnt, false);) {
+      for (std::size_t k = 1; k < program_.functions.size(); ++k) {
+        if (function_has_effects_[k] != 0) continue;
+        for_each_statement(program_.functions[k].body, [&](const Statement& statement) {
+          if ((statement.kind == Kind::assign && !is_private(statement.target)) ||
+              (statement.value != no_node && changes_anything(program_[statement.value])))
+            function_has_effects_[k] = 1;
+        });
+        has_learnt |= function_has_effects_[k] != 0;
+      }
+    }
+  }
 
   void find_declarations(const Block& block, std::uint32_t depth) {
     for (const Statement& statement : block) {
@@ -135,15 +166,17 @@ class ArmSinker {
 
   void note_changes(const Statement& statement) {
     if (statement.kind == Kind::assign) {
-      const Node& whole = whole_of(program_, statement.target);
-      const bool is_private =
-          whole.is(Code::variable) && !program_.variables[whole.variable()].is_reference;
-      (is_private ? facts_[whole.variable()].stored_at : written_at_) = now_;
+      const VariableId id = whole_of(program_, statement.target).variable();
+      (is_private(statement.target) ? facts_[id].stored_at : written_at_) = now_;
     }
     if (statement.value == no_node) return;
-    const Node& value = program_[statement.value];
-    const bool only_tests = value.is(Code::require) || value.is(Code::check);
-    if ((value.operation->effects & effect::stays) != 0 && !only_tests) written_at_ = now_;
+    if (changes_anything(program_[statement.value])) written_at_ = now_;
+  }
+
+  /// The parameter of a helper that an arm calls keeps its name until the whole C++ statement ends.
+  /// Only its line tells it from a variable that was declared before the `select`.
+  static bool is_written_inside(const Statement& statement, const Node& select) {
+    return statement.where.file == select.where.file && statement.where.line >= select.where.line;
   }
 
   /// The arm that the statement can move to. A declaration that nothing needs is `unused`.
@@ -151,7 +184,9 @@ class ArmSinker {
     if (!is_pure(statement, survey, false)) return in_place;
     if (survey.users == unused) return statement.kind == Kind::declare ? unused : in_place;
     ArmId arm = common(survey.users, survey.limit);
-    while (arm != in_place && survey.released > arms_[arm].select) arm = arms_[arm].parent;
+    while (arm != in_place && survey.released > arms_[arm].select &&
+           !is_written_inside(statement, program_[arms_[arm].select]))
+      arm = arms_[arm].parent;
     return std::max(survey.blocked_at, written_at_) <= arms_[arm].tick ? arm : in_place;
   }
 
@@ -207,11 +242,9 @@ class ArmSinker {
 
   bool is_pure(NodeId id, Survey& survey) const {
     const Node& node = program_[id];
-    if ((node.operation->effects & effect::stays) != 0) return false;
-    const bool divides =
-        node.is(Code::divide) || node.is(Code::remainder) || node.is(Code::rounded_divide);
-    survey.may_fault |=
-        node.operation->effects != 0 || (divides && !program_[node.operands[1]].is(Code::constant));
+    if (has_effects(node)) return false;
+    survey.may_fault |= node.operation->effects != 0 ||
+                        (is_division(node) && !program_[node.operands[1]].is(Code::constant));
     if (node.is(Code::variable) && facts_[node.variable()].stored_at != 0) {
       const Facts& facts = facts_[node.variable()];
       if (facts.depth == survey.depth && facts.arm != in_place) {
@@ -273,6 +306,7 @@ class ArmSinker {
   Program& program_;
   Table uses_;
   Table first_arms_;  ///< For each `select`. Its other arm is the next one.
+  Table function_has_effects_;
   std::vector<Facts> facts_;
   std::vector<Arm> arms_{1};
   Table enclosing_;  ///< For each depth, where the statement that is being visited there goes.

@@ -139,6 +139,10 @@ inline Effects effects_of(const Program& program) {
   return effects;
 }
 
+inline bool is_division(const Node& node) {
+  return node.is(Code::divide) || node.is(Code::remainder) || node.is(Code::rounded_divide);
+}
+
 /// Whether `node` is a field or an element of its first operand itself, not of what that points to.
 inline bool is_part(const Program& program, const Node& node) {
   if (node.is(Code::member) || node.is(Code::guarded)) return true;

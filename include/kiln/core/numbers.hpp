@@ -6,6 +6,12 @@
 
 #include <kiln/core/integers.hpp>
 
+// clang-format off
+#define KILN_ARITHMETIC_OPERATORS(X) \
+  X(+, add) X(-, subtract) X(*, multiply) X(/, divide) X(%, remainder) \
+  X(&, bit_and) X(|, bit_or) X(^, bit_xor) X(<<, shift_left) X(>>, shift_right)
+// clang-format on
+
 namespace kiln {
 
 struct Half;

@@ -10,12 +10,6 @@
 
 #include <kiln/core/host_values.hpp>
 
-// clang-format off
-#define KILN_VEC_OPERATORS(X) \
-  X(+, add) X(-, subtract) X(*, multiply) X(/, divide) X(%, remainder) \
-  X(&, bit_and) X(|, bit_or) X(^, bit_xor) X(<<, shift_left) X(>>, shift_right)
-// clang-format on
-
 namespace kiln {
 
 template <class T, int N>
@@ -78,7 +72,7 @@ namespace lane {
       return std::forward<A>(a) symbol std::forward<B>(b); \
     }                                                      \
   };
-KILN_VEC_OPERATORS(KILN_DEFINE_OPERATOR)
+KILN_ARITHMETIC_OPERATORS(KILN_DEFINE_OPERATOR)
 #undef KILN_DEFINE_OPERATOR
 
 template <class Op>
@@ -196,7 +190,7 @@ struct alignas(detail::vec_alignment<T, N>) Vec : detail::Lanes<T, N> {
   friend constexpr Vec& operator symbol##=(Vec & a, const Other & b) { \
     return a = a symbol b;                                             \
   }
-  KILN_VEC_OPERATORS(KILN_DEFINE_OPERATOR)
+  KILN_ARITHMETIC_OPERATORS(KILN_DEFINE_OPERATOR)
 #undef KILN_DEFINE_OPERATOR
 
  private:

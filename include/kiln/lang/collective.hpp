@@ -34,6 +34,11 @@ auto last_of_mask(X&& mask) {
 template <class U, class T>
 using Dependent = Var<std::conditional_t<always_false<T>, T, U>>;
 
+/// The type in which values are combined. As in C++, a sum of narrow integers is an `int`.
+template <class X, class Op, class T = element_t<X>>
+using Combined = std::conditional_t<
+    std::is_same_v<Op, std::plus<>> && std::is_integral_v<T> && sizeof(T) < sizeof(int), int, T>;
+
 /// The lanes of a warp that are there, in groups of `width`.
 template <class T, class Op>
 class WarpCollective {
@@ -73,10 +78,11 @@ class WarpCollective {
     return value;
   }
 
-  /// One step of a scan, for when no lane that is there has one below it that is not.
-  void scan_step(Var<T>& value, int step) const {
+  /// One step of a scan, for when no lane that is there has one below it that is not. A lane
+  /// that is not `needed` combines nothing.
+  void scan_step(Var<T>& value, int step, const Dependent<bool, T>& needed = true) const {
     const Var<T> below = shfl_up(value, step, {.width = width_}, where_);
-    if_((lane_ & (width_ - 1)) >= step, [&] { value = combine(below, value); });
+    if_((lane_ & (width_ - 1)) >= step && needed, [&] { value = combine(below, value); });
   }
 
   template <class U>
@@ -170,9 +176,12 @@ class BlockCollective {
     present_ = all_lanes >> (warp_size - 1 - last);
     if_(index_ == 0, [&] {
       Var<T> value = totals_[kiln::min(warp.lane(), last)];
-      for (const int step : {1, 2, 4}) warp.scan_step(value, step);
+      // The other lanes hold copies, on which only a plain sum may run unnoticed.
+      Dependent<bool, T> needed = true;
+      if constexpr (!std::is_same_v<Op, std::plus<>>) needed = warp.lane() <= last;
+      for (const int step : {1, 2, 4}) warp.scan_step(value, step, needed);
       if_(last >= 8, [&] {
-        for (const int step : {8, 16}) warp.scan_step(value, step);
+        for (const int step : {8, 16}) warp.scan_step(value, step, needed);
       });
       scanned_[warp.lane()] = value;
     });
@@ -206,36 +215,38 @@ class BlockCollective {
 
 /// Combines the values of a warp's lanes, and gives each the result.
 template <detail::AnyValue X, class Op = std::plus<>>
-Var<element_t<X>> warp_reduce(X&& value, Op op = {}, const ShuffleOptions& options = {},
-                              detail::SourceLocation where = detail::SourceLocation::current()) {
-  const Var<element_t<X>> own(std::forward<X>(value), where);
-  return detail::WarpCollective<element_t<X>, Op>(op, options, where).reduce(own);
+Var<detail::Combined<X, Op>> warp_reduce(
+    X&& value, Op op = {}, const ShuffleOptions& options = {},
+    detail::SourceLocation where = detail::SourceLocation::current()) {
+  const Var<detail::Combined<X, Op>> own(std::forward<X>(value), where);
+  return detail::WarpCollective<detail::Combined<X, Op>, Op>(op, options, where).reduce(own);
 }
 
 /// Combines the values of a warp's lanes, up to and including this one's.
 template <detail::AnyValue X, class Op = std::plus<>>
-Var<element_t<X>> warp_scan(X&& value, Op op = {}, const ShuffleOptions& options = {},
-                            detail::SourceLocation where = detail::SourceLocation::current()) {
-  const Var<element_t<X>> own(std::forward<X>(value), where);
-  return detail::WarpCollective<element_t<X>, Op>(op, options, where).scan(own);
+Var<detail::Combined<X, Op>> warp_scan(
+    X&& value, Op op = {}, const ShuffleOptions& options = {},
+    detail::SourceLocation where = detail::SourceLocation::current()) {
+  const Var<detail::Combined<X, Op>> own(std::forward<X>(value), where);
+  return detail::WarpCollective<detail::Combined<X, Op>, Op>(op, options, where).scan(own);
 }
 
 /// Combines the values of a block's threads, and gives each the result.
 template <detail::AnyValue X, class Op = std::plus<>>
-Var<element_t<X>> block_reduce(X&& value, Op op = {},
-                               detail::SourceLocation where = detail::SourceLocation::current()) {
-  const Var<element_t<X>> own(std::forward<X>(value), where);
-  detail::BlockCollective<element_t<X>, Op> block(op, where);
+Var<detail::Combined<X, Op>> block_reduce(
+    X&& value, Op op = {}, detail::SourceLocation where = detail::SourceLocation::current()) {
+  const Var<detail::Combined<X, Op>> own(std::forward<X>(value), where);
+  detail::BlockCollective<detail::Combined<X, Op>, Op> block(op, where);
   block.gather(block.warp.reduce(own));
   return block.total();
 }
 
 /// Combines the values of a block's threads, up to and including this one's.
 template <detail::AnyValue X, class Op = std::plus<>>
-Var<element_t<X>> block_scan(X&& value, Op op = {},
-                             detail::SourceLocation where = detail::SourceLocation::current()) {
-  Var<element_t<X>> result(std::forward<X>(value), where);
-  detail::BlockCollective<element_t<X>, Op> block(op, where);
+Var<detail::Combined<X, Op>> block_scan(
+    X&& value, Op op = {}, detail::SourceLocation where = detail::SourceLocation::current()) {
+  Var<detail::Combined<X, Op>> result(std::forward<X>(value), where);
+  detail::BlockCollective<detail::Combined<X, Op>, Op> block(op, where);
   result = block.warp.scan(result);
   block.gather(result);
   block.prepend_earlier(result);
@@ -244,10 +255,10 @@ Var<element_t<X>> block_scan(X&& value, Op op = {},
 
 /// Combines `first` and the values of the block's threads before this one.
 template <detail::AnyValue X, detail::ConvertsTo<element_t<X>> First, class Op = std::plus<>>
-Var<element_t<X>> block_exclusive_scan(
+Var<detail::Combined<X, Op>> block_exclusive_scan(
     X&& value, First&& first, Op op = {},
     detail::SourceLocation where = detail::SourceLocation::current()) {
-  using T = element_t<X>;
+  using T = detail::Combined<X, Op>;
   const Var<T> own(std::forward<X>(value), where);
   Var<T> result(std::forward<First>(first), where);
   detail::BlockCollective<T, Op> block(op, where);

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include <kiln/core/isolated.hpp>
 #include <kiln/lang/element.hpp>
 #include <kiln/lang/operator_rules.hpp>
 
@@ -15,7 +16,6 @@ template <class T>
 using Underlying = typename std::conditional_t<std::is_enum_v<T>, std::underlying_type<T>,
                                                std::type_identity<T>>::type;
 
-/// Small numbers come first, so that an operator that looks in a table differs before it overruns.
 inline constexpr std::uint64_t sample_bits[] = {
     0, 1, 2, 3, 4, 5, 6, 7, 0x0f0f0f0f0f0f0f0f, 0x3333333333333333, 0x5555555555555555, ~0ULL};
 
@@ -29,12 +29,14 @@ constexpr Underlying<T> underlying_value(T value) {
   return static_cast<Underlying<T>>(value);
 }
 
+template <class Rule>
+inline constexpr bool is_bitwise =
+    std::is_base_of_v<rules::bit_and, Rule> || std::is_base_of_v<rules::bit_or, Rule> ||
+    std::is_base_of_v<rules::bit_xor, Rule>;
+
 template <class Rule, class A, class B>
 bool acts_on_bits() {
-  constexpr bool is_bitwise = std::is_base_of_v<rules::bit_and, Rule> ||
-                              std::is_base_of_v<rules::bit_or, Rule> ||
-                              std::is_base_of_v<rules::bit_xor, Rule>;
-  if constexpr (is_bitwise && std::integral<Underlying<A>> && std::integral<Underlying<B>>) {
+  if constexpr (is_bitwise<Rule> && std::integral<Underlying<A>> && std::integral<Underlying<B>>) {
     for (const std::uint64_t left : sample_bits) {
       for (const std::uint64_t right : sample_bits) {
         const auto a = with_bits<A>(left);
@@ -47,7 +49,7 @@ bool acts_on_bits() {
     }
     return true;
   }
-  return std::is_same_v<A, std::byte>;  // Its shifts are the standard's.
+  return false;
 }
 
 [[noreturn]] inline void refuse_overload(const char* symbol) {
@@ -57,11 +59,18 @@ bool acts_on_bits() {
                     "cast<int>(value), or call a function that takes a Var of the enum"});
 }
 
+/// Whether the standard library has this operator for `std::byte`.
+template <class Rule, class A, class B>
+inline constexpr bool is_of_byte =
+    std::is_same_v<A, std::byte> && (Rule::operation.conversion == Conversion::promote ||
+                                     (is_bitwise<Rule> && std::is_same_v<B, std::byte>));
+
 /// Throws if C++ would call an operator of the program's own, which a kernel cannot follow.
 template <class Rule, class A, class B>
 void check_overload() {
-  if constexpr (Rule::template is_overloaded<A, B>) {
-    if (!acts_on_bits<Rule, A, B>()) refuse_overload(Rule::symbol);
+  if constexpr (Rule::template is_overloaded<A, B> && !is_of_byte<Rule, A, B>) {
+    static const bool is_plain = holds_in_isolation([] { return acts_on_bits<Rule, A, B>(); });
+    if (!is_plain) refuse_overload(Rule::symbol);
   }
 }
 
@@ -85,11 +94,16 @@ NodeId apply_overload(NodeId operand) {
   const auto own = [](std::uint64_t bits) {
     return underlying_value(Rule::on_host(with_bits<A>(bits)));
   };
-  for (const std::uint64_t bits : sample_bits) {
-    auto wanted = static_cast<Result>(Rule::on_host(with_bits<Underlying<A>>(bits)));
-    if constexpr (is_masked) wanted &= own(0);
-    if (own(bits) != wanted) refuse_overload(Rule::symbol);
-  }
+  static const bool is_plain =
+      (is_masked && std::is_same_v<A, std::byte>) || holds_in_isolation([&] {
+        for (const std::uint64_t bits : sample_bits) {
+          auto wanted = static_cast<Result>(Rule::on_host(with_bits<Underlying<A>>(bits)));
+          if constexpr (is_masked) wanted &= own(0);
+          if (own(bits) != wanted) return false;
+        }
+        return true;
+      });
+  if (!is_plain) refuse_overload(Rule::symbol);
   Trace& trace = Trace::current();
   NodeId result = trace.apply(Rule::operation, type_of<BuiltIn>, {operand});
   if constexpr (is_masked) {

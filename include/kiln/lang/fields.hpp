@@ -39,6 +39,7 @@ struct Fields : detail::Stored<T> {
 template <class T>
 struct Methods : Fields<T> {
   using Fields<T>::Fields;
+  using Unspecialised = void;
 };
 
 namespace detail {

@@ -6,11 +6,9 @@
 
 #include <kiln/ast/operators.hpp>
 #include <kiln/core/config.hpp>
+#include <kiln/core/numbers.hpp>
 
 // clang-format off
-#define KILN_ARITHMETIC_OPERATORS(X) \
-  X(+, add) X(-, subtract) X(*, multiply) X(/, divide) X(%, remainder) \
-  X(&, bit_and) X(|, bit_or) X(^, bit_xor) X(<<, shift_left) X(>>, shift_right)
 #define KILN_COMPARISON_OPERATORS(X) \
   X(<, less) X(<=, less_equal) X(>, greater) X(>=, greater_equal)
 #define KILN_EQUALITY_OPERATORS(X) X(==, equal) X(!=, not_equal)

@@ -4,6 +4,7 @@
 #include <functional>
 #include <string_view>
 
+#include <kiln/core/ptx_reader.hpp>
 #include <kiln/core/quoted.hpp>
 #include <kiln/lang/custom_operation.hpp>
 #include <kiln/lang/raw.hpp>
@@ -60,28 +61,15 @@ inline void check_destinations(std::string_view code, std::size_t first_input) {
       "bar.sync",     "bar.arrive",     "bar.cta.sync",     "bar.cta.arrive",     "bar.warp",
       "barrier.sync", "barrier.arrive", "barrier.cta.sync", "barrier.cta.arrive", "brx",
       "call",         "nanosleep",      "stackrestore",     "tcgen05.dealloc"};
-  constexpr std::string_view blanks = " \t\r\n";
-  while (!code.empty()) {
-    code.remove_prefix(std::min(code.find_first_not_of(" \t\r\n{};"), code.size()));
-    const std::string_view word = code.substr(0, code.find_first_of(" \t\r\n;"));
-    const bool is_prefix = word.starts_with('@') || word.ends_with(':');
-    const bool is_comment = word.starts_with("//");
-    const std::size_t end =
-        is_prefix ? word.size() : std::min(code.find(is_comment ? '\n' : ';'), code.size());
-    std::string_view operands = code.substr(0, end).substr(word.size());
-    code.remove_prefix(end);
-    if (is_comment ||
-        std::ranges::any_of(without_destination, [&](auto name) { return word.starts_with(name); }))
-      continue;
-    operands.remove_prefix(std::min(operands.find_first_not_of(blanks), operands.size()));
-    if (operands.starts_with('[')) continue;
-    const std::string_view destination =
-        operands.substr(0, operands.find(operands.starts_with('{') ? '}' : ','));
-    for (std::size_t at = destination.find('%'); at != std::string_view::npos;
-         at = destination.find('%', at + 1)) {
+  const std::string text = blank_comments(std::string(code));
+  for (const PtxInstruction& instruction : read_instructions(text)) {
+    const auto is_opcode = [&](auto name) { return instruction.opcode.starts_with(name); };
+    if (std::ranges::any_of(without_destination, is_opcode)) continue;
+    for (const std::string_view result :
+         std::span(instruction.operands).first(instruction.results)) {
       std::size_t index = 0;
-      const char* digits = destination.data() + at + 1;
-      if (std::from_chars(digits, destination.data() + destination.size(), index).ptr == digits ||
+      const char* const digits = result.data() + 1;
+      if (result[0] != '%' || std::from_chars(digits, &result.back() + 1, index).ptr == digits ||
           index < first_input)
         continue;
       fail<TraceError>(Trace::current().where(),

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <cstring>
-#include <exception>
 #include <string>
 
+#include <kiln/core/isolated.hpp>
 #include <kiln/lang/record_constructor.hpp>
 
 namespace kiln::detail {
@@ -39,31 +39,36 @@ inline void write_sample(const Type& type, double value, char* to) {
   std::memcpy(to, from, std::min(type.size, sizeof whole));
 }
 
-KILN_API void check_constructor(const Type& record, Callback<void(char* bytes)> rebuild) {
-  // Fields that rise, that are negative and fall, that are zero, and that are huge.
-  for (const double scale : {1.0, -1.0, 0.0, 0x1p40 + 0x1p24 + 0x1p12 + 61}) {
+/// Whether `rebuild` keeps the fields of many samples, which mix signs, sizes and orders.
+inline bool keeps_fields(const Type& record, Rebuild rebuild) {
+  constexpr double huge = 0x1p40 + 0x1p24 + 0x1p12 + 61;
+  constexpr double values[] = {0,  1,   -1,  0.5,  2.25,  -3.25, 6,
+                               12, 100, 255, 1000, -1000, huge,  -huge};
+  std::uint32_t seed = 1;
+  bool is_kept = true;
+  for (int k = 0; k < 1024 && is_kept; ++k) {
     std::string sample(record.size, '\0');
-    double value = 1.25;
     for_each_scalar(record, 0, [&](const Type& type, std::size_t offset) {
-      write_sample(type, scale * ++value, &sample[offset]);
+      seed = seed * 1664525 + 1013904223;
+      write_sample(type, values[(seed >> 16) % std::size(values)], &sample[offset]);
     });
     std::string made = sample;
-    bool is_kept = true;
-    try {
-      rebuild(made.data());
-    } catch (...) {
-      is_kept = false;
-    }
+    rebuild(sample.data(), made.data());
     for_each_scalar(record, 0, [&](const Type& type, std::size_t offset) {
       is_kept &= made.compare(offset, type.size, sample, offset, type.size) == 0;
     });
-    if (is_kept) continue;
-    fail<TraceError>(Trace::current().where(),
-                     {record.name,
-                      " has its own constructor for these arguments, which is host code, and a "
-                      "kernel cannot run it. Assign the fields one by one, or give kiln::Methods<",
-                      record.name, "> that constructor"});
   }
+  return is_kept;
+}
+
+KILN_API void check_constructor(const Type& record, Rebuild rebuild) {
+  if (holds_in_isolation([&] { return keeps_fields(record, rebuild); })) return;
+  fail<TraceError>(Trace::current().where(),
+                   {record.name,
+                    " has its own constructor for these arguments, which is host code, and a "
+                    "kernel cannot run it. Assign the fields one by one, construct it on the host, "
+                    "or give kiln::Methods<",
+                    record.name, "> that constructor"});
 }
 
 }  // namespace kiln::detail

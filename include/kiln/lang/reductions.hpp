@@ -206,6 +206,11 @@ using Holding =
                            (std::is_signed_v<T> || std::is_signed_v<Other>),
                        std::int64_t, Common>;
 
+/// The same for an initial value, which as a host integer leaves unsigned elements unsigned.
+template <class T, class Init>
+using HoldingInit =
+    std::conditional_t<std::is_same_v<std::common_type_t<T, Init>, T>, T, Holding<T, Init>>;
+
 /// The initial value of a reduction or a scan, in the type that it works in.
 template <class T, class Init>
 T initial_value(const Init& init, SourceLocation where) {

@@ -9,7 +9,6 @@
 #include <kiln/ast/sink_into_arms.hpp>
 #include <kiln/ast/walk.hpp>
 #include <kiln/core/library_files.hpp>
-#include <kiln/core/warning.hpp>
 #include <kiln/lang/trace.hpp>
 #include <kiln/lang/trace_limits-inl.hpp>
 
@@ -312,13 +311,6 @@ KILN_API bool Trace::is_outside_block(Point point) const {
 KILN_API void Trace::release(VariableId variable) {
   NodeId& released = program_.variables[variable].released;
   released = std::min(released, static_cast<NodeId>(program_.nodes.size()));
-}
-
-KILN_API void Trace::warn_of_misfit(Piece value, Piece outcome) const {
-  warn_once(concat({where_, " misfit"}),
-            {where_, ": ", value, " does not fit the type that it goes to, and becomes ", outcome,
-             ". Use a wider type, or write cast<T>(...) if that is meant. In flag ? var : n, C++ "
-             "converts n to the type of the Var"});
 }
 
 KILN_API void Trace::defer_error(SourceLocation where, Pieces message) {

@@ -110,9 +110,6 @@ class Trace final : public TraceContext {
   /// Notes that the user's code has moved from a variable, or has no name for it any more.
   KILN_API void release(VariableId variable);
 
-  /// Warns that a host integer does not fit where it goes.
-  KILN_API void warn_of_misfit(Piece value, Piece outcome) const;
-
   /// For destructors, which cannot throw: `finish` throws it.
   KILN_API void defer_error(SourceLocation where, Pieces message);
 

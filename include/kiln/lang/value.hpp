@@ -8,6 +8,7 @@
 #include <utility>
 
 #include <kiln/ast/operators.hpp>
+#include <kiln/core/warning.hpp>
 #include <kiln/lang/element.hpp>
 #include <kiln/lang/half.hpp>
 #include <kiln/lang/handle.hpp>
@@ -125,16 +126,23 @@ NodeId convert_node(NodeId value) {
   }
 }
 
+inline void warn_of_misfit(SourceLocation where, Piece value, Piece outcome) {
+  warn_once(concat({where, " misfit"}),
+            {where, ": ", value, " does not fit the type that it goes to, and becomes ", outcome,
+             ". Use a wider type, or write cast<T>(...) if that is meant. In flag ? var : n, C++ "
+             "converts n to the type of the Var"});
+}
+
 /// Warns if a host integer is about to lose its value in a `T`. That is all that kiln sees of
 /// `flag ? byte_var : -1`.
 template <class T, class X>
-void check_fit(const X& value) {
+void check_fit(const X& value, SourceLocation where) {
   if constexpr (IntegerLike<X> && (Integer<T> || HalfFloat<T>)) {
     const auto number = +static_cast<Computed<X>>(value);
     if constexpr (Integer<T>) {
-      if (!fits<T>(number)) Trace::current().warn_of_misfit(number, +static_cast<T>(number));
+      if (!fits<T>(number)) warn_of_misfit(where, number, +static_cast<T>(number));
     } else if (const T rounded = number; rounded - rounded != 0) {
-      Trace::current().warn_of_misfit(number, "infinite");
+      warn_of_misfit(where, number, "infinite");
     }
   }
 }
@@ -150,7 +158,7 @@ NodeId node_as(X&& operand, SourceLocation where = {}) {
                   "fields, or give Var a method");
     return node_of(static_cast<T>(operand));
   } else {
-    check_fit<T>(operand);
+    check_fit<T>(operand, Trace::current().where());
     return convert_node<T, From>(node_of(std::forward<X>(operand)));
   }
 }

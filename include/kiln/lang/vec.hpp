@@ -107,7 +107,7 @@ auto lanewise(X&& x, Y&& y) {
   Var<Vec<T, N>>& operator symbol##=(Var<Vec<T, N>>& a, B b) {           \
     return a = a symbol std::move(b);                                    \
   }
-KILN_VEC_OPERATORS(KILN_DEFINE_OPERATOR)
+KILN_ARITHMETIC_OPERATORS(KILN_DEFINE_OPERATOR)
 #undef KILN_DEFINE_OPERATOR
 
 template <VecValue A>
@@ -161,7 +161,7 @@ struct Fields<Vec<T, N>> : detail::Stored<Vec<T, N>> {
   template <class... Parts>
   static detail::FromNode join(int repeats, Parts&&... parts) {
     detail::NodeIds lanes;
-    (detail::check_fit<T>(parts), ...);
+    (detail::check_fit<T>(parts, detail::Trace::current().where()), ...);
     for (const detail::NodeIds& more :
          {detail::lanes_of<T>(std::forward<Parts>(parts), repeats)...})
       lanes.insert(lanes.end(), more.begin(), more.end());

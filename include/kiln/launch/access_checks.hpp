@@ -78,6 +78,21 @@ class AccessChecks {
     return false;
   }
 
+  /// How many values an index such as `i % 4` or `i / 2` can have, of those that are not negative.
+  double most_values(const AffineValues& values, TermId index) const {
+    const Term& term = accesses_.terms[index];
+    const Affine &a = values[term.operands[0]], &b = values[term.operands[1]];
+    if (term.kind != Term::Kind::operation) return HUGE_VAL;
+    if (term.code == Code::cast) return most_values(values, term.operands[0]);
+    if (!b.is_constant() || b.start <= 0) return HUGE_VAL;
+    if (term.code == Code::remainder) return b.start;
+    if (term.code == Code::bit_and) return b.start + 1;
+    const bool shifts = term.code == Code::shift_right && b.start < 32;
+    if ((term.code != Code::divide && !shifts) || !a.is_known || a.low < 0) return HUGE_VAL;
+    const double divisor = shifts ? std::exp2(b.start) : b.start;
+    return std::floor(a.high / divisor) - std::floor(a.low / divisor) + 1;
+  }
+
   /// Whether there are more iterations than elements, so that any indices must meet.
   bool has_too_few_elements(const AffineValues& values, TermId address, std::size_t rank) const {
     double elements = 1, iterations = 1;
@@ -87,7 +102,7 @@ class AccessChecks {
       if (values[term.operands[1]].is_constant()) continue;
       const Affine& extent = values[term.operands[2]];
       if (!extent.is_constant() || extent.start < 0) return false;
-      elements *= extent.start;
+      elements *= std::min(extent.start, most_values(values, term.operands[1]));
     }
     for (std::size_t axis = 0; axis < rank; ++axis) iterations *= values.trips(axis);
     return elements > 0 && iterations > elements;

@@ -47,6 +47,16 @@ inline void require_independent_iterations(const Program& program) {
   });
 }
 
+inline void refuse_returns(const Program& program) {
+  for_each_statement(program.kernel().body, [](const Statement& statement) {
+    if (statement.kind != Statement::Kind::leave) return;
+    fail<TraceError>(
+        statement.where,
+        {"return_ would leave the algorithm without this function's value. Give a value on "
+         "every path, with select or a Var, or make this a device_function"});
+  });
+}
+
 class ParallelLoop {
  public:
   using Extents = std::span<const Index>;
@@ -219,15 +229,12 @@ KILN_API std::shared_ptr<ParallelLoop> inspect_function(const char* name, int ra
   Trace trace(name, where);
   trace.record({.kind = Statement::Kind::evaluate, .value = body()});
   Program program = trace.finish();
-  for_each_statement(program.kernel().body, [](const Statement& statement) {
-    if (statement.kind != Statement::Kind::leave) return;
-    fail<TraceError>(statement.where,
-                     {"return_ would end a thread that the algorithm still needs. Give a value on "
-                      "every path, with select or a Var, or make this a device_function"});
-  });
+  refuse_returns(program);
   return make_loop(std::make_shared<TracedKernel>(std::move(program), KernelOptions{.name = name}),
                    rank);
 }
+
+KILN_API void refuse_returns(const ParallelLoop& loop) { refuse_returns(body_of(loop).program()); }
 
 KILN_API NodeId declare_any_value(const Type& type) {
   Trace& trace = Trace::current();

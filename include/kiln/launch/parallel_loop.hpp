@@ -30,6 +30,8 @@ KILN_API void run_loop(ParallelLoop& loop, std::span<const Index> extents, Argum
 KILN_API std::shared_ptr<ParallelLoop> inspect_function(const char* name, int rank,
                                                         SourceLocation where,
                                                         Callback<NodeId()> body);
+/// Throws if it may end without a result.
+KILN_API void refuse_returns(const ParallelLoop& loop);
 /// A value of which nothing is known, for that function's data.
 KILN_API NodeId declare_any_value(const Type& type);
 

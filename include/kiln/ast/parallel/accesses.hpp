@@ -106,15 +106,18 @@ class AccessFinder {
   TermId unknown() { return add({}); }
 
   TermId add(const Term& term) {
-    const auto is_number = [](const Type& type) { return type.is_integer() || type.is_pointer(); };
+    const auto is_number = [](const Type& type) {
+      return type.is_integer() || type.is_bool() || type.is_pointer();
+    };
     const auto has = [&](std::size_t k) { return facts_[term.operands[k]].is_computable; };
     bool is_computable = term.kind != Kind::unknown && term.kind != Kind::load;
     if (term.kind == Kind::operation) {
       const Code code = term.code;
       const bool is_unary = code == Code::cast || code == Code::negate;
-      const bool is_binary = (code >= Code::add && code <= Code::divide) ||
-                             code == Code::shift_left || code == Code::min || code == Code::max;
-      is_computable = has(0) && (is_unary || (is_binary && has(1)));
+      const bool is_binary = (code >= Code::add && code <= Code::less && !is_unary) ||
+                             code == Code::min || code == Code::max;
+      is_computable =
+          has(0) && (is_unary || (has(1) && (is_binary || (code == Code::select && has(2)))));
     }
     found_.terms.push_back(term);
     facts_.push_back({is_computable && is_number(*term.type)});

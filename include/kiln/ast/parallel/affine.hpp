@@ -54,7 +54,7 @@ class AffineValues {
   /// `storage` has room for each term.
   AffineValues(std::span<const Term> terms, std::span<const Index> extents,
                const void* const* arguments, Affine* storage)
-      : arguments_(arguments), values_(storage), axes_(extents.size()) {
+      : terms_(terms), arguments_(arguments), values_(storage), axes_(extents.size()) {
     for (std::size_t axis = 0; axis < axes_; ++axis)
       trips_[axis] = static_cast<double>(extents[axis]);
     for (const Term& term : terms) {
@@ -87,12 +87,19 @@ class AffineValues {
         const Affine& stride = values_[term.operands[3]];
         return stride.is_constant() && add(value, a, 1) && add(value, b, stride.start * number);
       }
-      case Term::Kind::operation: return compute(term.code, a, b, value);
+      case Term::Kind::operation: {
+        if (term.code == Code::select)
+          return a.is_constant() && add(value, a.start != 0 ? b : values_[term.operands[2]], 1);
+        const auto is_signed = [&](std::size_t k) {
+          return terms_[term.operands[k]].type->is_signed();
+        };
+        return compute(term.code, is_signed(0) && is_signed(1), a, b, value);
+      }
       default: return false;
     }
   }
 
-  bool compute(Code code, const Affine& a, const Affine& b, Affine& value) const {
+  bool compute(Code code, bool is_signed, const Affine& a, const Affine& b, Affine& value) const {
     switch (code) {
       case Code::cast: return add(value, a, 1);
       case Code::negate: return add(value, a, -1);
@@ -105,11 +112,17 @@ class AffineValues {
       default: break;
     }
     // Only for numbers that are not negative are these the same whether the type has a sign or not.
-    if (!a.is_constant() || !b.is_constant() || a.start < 0 || b.start <= 0) return false;
-    value.start = code == Code::divide ? std::floor(a.start / b.start)
-                  : code == Code::min  ? std::min(a.start, b.start)
-                                       : std::max(a.start, b.start);
-    return true;
+    const bool has_negative = a.start < 0 || b.start < 0;
+    if (!a.is_constant() || !b.is_constant() || (has_negative && !is_signed)) return false;
+    switch (code) {
+      case Code::less: value.start = a.start < b.start ? 1 : 0; return true;
+      case Code::min: value.start = std::min(a.start, b.start); return true;
+      case Code::max: value.start = std::max(a.start, b.start); return true;
+      case Code::divide:
+        if (b.start != 0) value.start = std::trunc(a.start / b.start);
+        return b.start != 0;
+      default: return false;
+    }
   }
 
   bool add(Affine& sum, const Affine& term, double factor) const {
@@ -134,12 +147,14 @@ class AffineValues {
       const double farthest = value.steps[axis] * std::max(trips_[axis] - 1, 0.0);
       (farthest < 0 ? value.low : value.high) += farthest;
     }
+    if (type.is_bool()) return value.low >= 0 && value.high <= 1;
     if (type.size == 8) return value.low > -0x1p51 && value.high < 0x1p51;
     const auto count = static_cast<double>(Index{1} << type.bits());
     const double least = type.is_signed() ? -count / 2 : 0;
     return value.low >= least && value.high < least + count;
   }
 
+  std::span<const Term> terms_;
   const void* const* arguments_;
   const Affine* values_;
   std::size_t axes_;

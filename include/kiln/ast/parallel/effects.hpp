@@ -70,7 +70,7 @@ inline bool may_fail_on_any_data(const Program& program, bool checks_float_divis
       for (std::size_t k = 1; k < node.operands.size(); ++k)
         result |= is_data[node.operands[k]] != 0;
     }
-    if (node.is(Code::divide) || node.is(Code::remainder) || node.is(Code::rounded_divide))
+    if (is_division(node))
       result |=
           is_data[node.operands[1]] != 0 && (node.type->is_integer() || checks_float_division);
   });

@@ -153,8 +153,7 @@ class FailureContainer {
 
   bool may_fail(NodeId id) const {
     const Node& node = program_[id];
-    bool result = node.operation->effects != 0 || node.is(Code::divide) ||
-                  node.is(Code::remainder) || node.is(Code::rounded_divide);
+    bool result = node.operation->effects != 0 || is_division(node);
     for (const NodeId operand : node.operands) result |= may_fail(operand);
     return result;
   }

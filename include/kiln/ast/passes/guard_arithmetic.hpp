@@ -102,7 +102,7 @@ inline void guard_arithmetic(Program& program, const Modes& modes) {
   }
   Rewriter(program).run([&](NodeId id, Node& node) {
     const Interval last = intervals[last_operands[id]];
-    if (node.is(Code::divide) || node.is(Code::remainder) || node.is(Code::rounded_divide)) {
+    if (is_division(node)) {
       guard_division(program, node, last, modes);
     } else if (node.is(Code::shift_left) || node.is(Code::shift_right)) {
       guard_shift(program, node, last);

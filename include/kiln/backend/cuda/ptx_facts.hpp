@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include <kiln/backend/cuda/ptx_reader.hpp>
+#include <kiln/core/ptx_reader.hpp>
 #include <kiln/core/string_map.hpp>
 #include <kiln/core/text.hpp>
 

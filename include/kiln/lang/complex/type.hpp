@@ -40,9 +40,10 @@ using PartLike = std::conditional_t<std::is_const_v<T>, const Part, Part>;
 template <class... Ts>
 using CommonComplex = std::complex<Widened<Real<std::common_type_t<PartLike<Ts>...>>>>;
 
-// The quotient (a + bi) / (c + di), for when a step of the usual formula leaves the range. It keeps
-// exponents apart from fractions, and is not inlined, since it seldom runs. `kiln_scaled_dot`
-// gives a * b + c * d as a fraction, by W. Kahan's method, and stores its exponent.
+// The quotient (a + bi) / (c + di), for when a step of the usual formula leaves the range. For
+// floats, doubles are wide enough. The other form keeps exponents apart from fractions, and is not
+// inlined, since it seldom runs. `kiln_scaled_dot` gives a * b + c * d as a fraction, by W. Kahan's
+// method, and stores its exponent.
 inline constexpr Snippet complex_range_snippet{"complex_range",
                                                R"(
 template <class T> struct kiln_Complex;
@@ -54,6 +55,10 @@ __device__ inline double kiln_scaled_dot(double a, double b, double c, double d,
   a = ldexp(a, first - exponent), c = ldexp(c, second - exponent);
   const double product = c * d, sum = fma(a, b, product), lost = fma(c, d, -product);
   return lost == 0 ? sum : sum + lost;
+}
+template <class T> __device__ inline kiln_Complex<T> kiln_wide_quotient(double a, double b, double c, double d) {
+  const double scale = 1 / (c * c + d * d);
+  return {T((a * c + b * d) * scale), T((b * c - a * d) * scale)};
 }
 template <class T> __device__ __attribute__((noinline)) inline kiln_Complex<T> kiln_scaled_quotient(T a, T b, T c, T d) {
   int ex, ey, en;
@@ -105,7 +110,8 @@ KILN_OPERATOR(/, kiln_Complex<T>, kiln_Complex<U>) {
   const bool is_in_range = kiln_is_normal(ratio) & kiln_is_normal(top.real) & kiln_is_normal(top.imag) & kiln_is_normal(bottom);
   if (__builtin_expect(is_in_range, 1) || small == 0 || !a) return z;
   if (!(isfinite(a.real) && isfinite(a.imag) && isfinite(d.real) && isfinite(d.imag))) return z;
-  return kiln_scaled_quotient<decltype(z.real)>(a.real, a.imag, d.real, d.imag);
+  if constexpr (sizeof z == 8) return kiln_wide_quotient<float>(a.real, a.imag, d.real, d.imag);
+  else return kiln_scaled_quotient<decltype(z.real)>(a.real, a.imag, d.real, d.imag);
 }
 KILN_OPERATOR(/, T, kiln_Complex<U>) { return KILN_RESULT(a, 0) / b; }
 KILN_OPERATOR(==, kiln_Complex<T>, kiln_Complex<U>) -> bool { return a.real == b.real && a.imag == b.imag; }
