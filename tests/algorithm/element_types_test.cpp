@@ -46,6 +46,15 @@ TEST_CASE("reductions and scans go by value where signs or widths are mixed") {
   CHECK(to_host(bytes) == vector<std::uint8_t>{255, 7, 9});
 }
 
+TEST_CASE("narrow lanes and large integers are added up in a type that holds them") {
+  const auto pixels = full(Vec<std::uint8_t, 2>{200, 1}, 3);
+  CHECK(sum(pixels).item().x == 600);
+  CHECK(dot(pixels, pixels).item().x == 120'000);
+  auto totals = empty<float>(2);
+  inclusive_scan(totals, to_device<int>({100'000'001, -100'000'000}));
+  CHECK(to_host(totals)[1] == 1);
+}
+
 TEST_CASE("an initial value that no type can hold beside the elements is refused") {
   auto x = to_device<std::uint64_t>({2, 5});
   check_throws<TraceError>([&] { exclusive_scan(x, x, -1, larger); },

@@ -91,9 +91,10 @@ auto dot_type() {
     constexpr bool has_sign = std::is_signed_v<Computed<A>> || std::is_signed_v<Computed<B>>;
     return std::conditional<Integer<Sum> && has_sign, std::int64_t, Sum>{};
   } else if constexpr (requires { typename std::common_type_t<A, B>; }) {
-    return std::common_type<A, B>{};
+    return std::type_identity<WideVec<std::common_type_t<A, B>>>{};
   } else {
-    return std::type_identity<element_t<decltype(Var<Computed<A>>() * Var<Computed<B>>())>>{};
+    return std::type_identity<
+        WideVec<element_t<decltype(Var<Computed<A>>() * Var<Computed<B>>())>>>{};
   }
 }
 
@@ -102,8 +103,8 @@ template <class Sum>
 struct WideProduct {
   template <class A, class B>
   auto operator()(const Var<A>& a, const Var<B>& b) const {
-    using WideA = std::conditional_t<Scalar<Sum>, Sum, Accumulator<A>>;
-    using WideB = std::conditional_t<Scalar<Sum>, Sum, Accumulator<B>>;
+    using WideA = std::conditional_t<Scalar<Sum>, Sum, Accumulator<WideVec<A>>>;
+    using WideB = std::conditional_t<Scalar<Sum>, Sum, Accumulator<WideVec<B>>>;
     return kiln::cast<WideA>(a) * kiln::cast<WideB>(b);
   }
 };

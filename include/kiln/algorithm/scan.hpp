@@ -19,6 +19,8 @@ auto scan_type() {
   if constexpr (!Scalar<To> || !Scalar<From> || std::is_same_v<To, bool> ||
                 (!Scalar<Out> && !adds)) {
     return std::type_identity<Widened<Out>>{};
+  } else if constexpr (Integer<From> && Floating<To> && sizeof(From) >= sizeof(float)) {
+    return reducers::WideIfTaken<Op, WithComponents<Out, double>, Widened<Out>>{};
   } else if constexpr (fits_in<From, To> || (adds && Integer<To> && Integer<From>)) {
     // A sum of integers may wrap on the way, and is still right wherever it fits.
     return std::type_identity<Accumulator<Out>>{};

@@ -53,12 +53,19 @@ Var<To> componentwise(const auto& compute, const Var<Ts>&... operands) {
   return Components<To>::build([&](int k) { return compute(Components<Ts>::get(operands, k)...); });
 }
 
+template <class N>
+using WideInteger =
+    std::conditional_t<Integer<N> && std::is_unsigned_v<N>, std::uint64_t, std::int64_t>;
+
+/// `T`, unless it is a `Vec` whose lanes would wrap after a few terms, as those of a pixel do.
+template <class T, class Lane = typename VecTraits<T>::Lane>
+using WideVec =
+    std::conditional_t<VecTraits<T>::is_vec && Integer<Lane> && sizeof(Lane) < sizeof(int),
+                       WithComponents<T, WideInteger<Lane>>, T>;
+
 /// As in NumPy, integers are summed in 64 bits and averaged as doubles.
 template <class T, class N = Computed<T>>
-using SumOf = std::conditional_t<
-    std::is_integral_v<N>,
-    std::conditional_t<Integer<N> && std::is_unsigned_v<N>, std::uint64_t, std::int64_t>,
-    Widened<T>>;
+using SumOf = std::conditional_t<std::is_integral_v<N>, WideInteger<N>, WideVec<Widened<T>>>;
 
 template <class T>
 using MeanOf =
