@@ -4,6 +4,7 @@
 
 #include <array>
 #include <bit>
+#include <tuple>
 #include <type_traits>
 
 #include <kiln/core/callback.hpp>
@@ -48,7 +49,7 @@ struct CheckedConstructor<T, boost::hana::basic_tuple<F...>> : Methods<T> {
   template <AnyValue... Xs>
     requires(sizeof...(Xs) == sizeof...(F)) && (ConvertsTo<Xs, typename F::Form> && ...) &&
             (!std::is_same_v<ArgumentFor<typename F::Member, Xs>, typename F::Member> || ...) &&
-            std::is_constructible_v<T, ArgumentFor<typename F::Member, Xs>&...> &&
+            std::is_constructible_v<T, ArgumentFor<typename F::Member, Xs>...> &&
             requires { typename Methods<T>::Unspecialised; }
   explicit(sizeof...(F) == 1) CheckedConstructor(Xs&&... parts)
       : Methods<T>(FromNode{
@@ -62,15 +63,9 @@ struct CheckedConstructor<T, boost::hana::basic_tuple<F...>> : Methods<T> {
     const auto rebuild = [](char* bytes, char* made) {
       auto sample = std::bit_cast<T>(*reinterpret_cast<std::array<char, sizeof(T)>*>(bytes));
       boost::hana::unpack(Reflection<T>::fields, [&](auto... field) {
-        const auto construct = [&](auto&&... arguments) {
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wconversion"
-#pragma GCC diagnostic ignored "-Wfloat-conversion"
-          const T record(arguments...);
-#pragma GCC diagnostic pop
-          __builtin_memcpy(made, std::addressof(record), sizeof record);
-        };
-        construct(as_argument<Arguments>(sample.*field.member)...);
+        const T record = std::make_from_tuple<T>(
+            std::forward_as_tuple(as_argument<Arguments>(sample.*field.member)...));
+        __builtin_memcpy(made, std::addressof(record), sizeof record);
       });
       __builtin_memcpy(bytes, std::addressof(sample), sizeof sample);
     };
