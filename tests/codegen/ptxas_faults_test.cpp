@@ -8,6 +8,7 @@
 
 using namespace kiln;
 using namespace testing;
+using namespace std::string_literals;
 using namespace kiln::detail::ptxas_fault;
 
 namespace {
@@ -72,7 +73,9 @@ auto calling(const Linkable& code) {
 }  // namespace
 
 TEST_CASE("each fault belongs to its versions and architectures") {
-  using detail::ptxas_faults;
+  const auto ptxas_faults = [](int major, int minor, Arch arch) {
+    return detail::ptxas_faults(major, minor, arch) ^ unmended;
+  };
   CHECK(ptxas_faults(12, 4, sm_90) == short_negation);
   CHECK(ptxas_faults(12, 6, sm_90) == all_faults);
   CHECK(ptxas_faults(13, 2, Arch{103}) == all_faults);
@@ -122,7 +125,64 @@ TEST_CASE("a test of a clamp at 0 is guarded, and so is a negated short") {
   CHECK(is_guarded("neg.s16 n, a; cvt.s32.s16 r, n;"));
   CHECK(is_guarded("abs.s16 n, a; setp.lt.s16 p, n, b;"));
   CHECK(is_guarded("sub.s16 n, 0, a; shr.s16 r, n, 3;"));
+  CHECK(is_guarded("mov.f32 f, 0f00000000; cvt.rzi.s16.f32 z, f; sub.s16 n, z, a;"));
   CHECK(!is_guarded("sub.s16 n, b, a; shr.s16 r, n, 3;"));
+}
+
+TEST_CASE("the faults that no version has mended are guarded, and code beside them is not") {
+  const std::string half = "add.rn.f16 s, a, b; ld.global.u16 c, [q]; ";
+  for (const std::string& ptx :
+       {"abs.s32 m, a; neg.s32 n, m; setp.gt.s32 p, n, -5;"s,
+        "abs.s64 m, a; mul.lo.s64 n, m, -1; setp.eq.s64 p, n, -1;"s,
+        "abs.f32 m, a; setp.ge.f32 p, m, 0f00000000;"s,
+        "mul.f32 m, a, a; setp.gt.f32 p, m, 0fBF800000;"s,
+        "min.f32 m, a, 0f3F800000; max.f32 r, m, 0f00000000;"s,
+        "mov.u16 k, 15360; mov.u16 z, 0; min.f16 m, a, k; max.f16 r, m, z;"s,
+        half + "selp.b16 r, c, a, p;"}) {
+    CAPTURE(ptx);
+    CHECK(is_guarded(ptx, unmended));
+  }
+  for (const std::string& ptx :
+       {"abs.s32 m, a; setp.gt.s32 p, m, 5;"s,
+        "abs.s32 m, a; sub.s32 n, b, m; setp.gt.s32 p, n, -5;"s,
+        "abs.f32 m, a; setp.gt.f32 p, m, 0f00000000;"s,
+        "abs.f32 m, a; setp.ge.f32 p, m, 0f3F800000;"s,
+        "max.f32 m, a, 0f00000000; min.f32 r, m, 0f3F800000;"s, half + "selp.b16 r, c, s, p;"}) {
+    CAPTURE(ptx);
+    CHECK(!is_guarded(ptx, unmended));
+  }
+}
+
+TEST_CASE("a negated abs is negative") {
+  const auto body = [](auto x) {
+    x[1] = abs(x[0]);
+    x[0] = -abs(x[0]) > -5;
+  };
+  CHECK(run(Ints{3, 0}, [&](Span<int> x) { body(x); }) == Ints{1, 3});
+  CHECK(run<Index>({3, 0}, [&](Span<Index> x) { body(x); }) == std::vector<Index>{1, 3});
+}
+
+TEST_CASE("a NaN is not at least 0, and min ignores it before a max") {
+  const auto body = []<class T>(Span<T> x) {
+    const Var<T> nan = x[0];
+    x[0] = abs(nan) >= 0;
+    x[1] = nan * nan > -1;
+    x[2] = max(min(nan, T(1)), T(0));
+  };
+  const auto check = [&]<class T>(T nan) {
+    CHECK(run<T>({nan, 7, 7}, [&](Span<T> x) { body(x); }) == std::vector<T>{0, 0, 1});
+  };
+  check(NAN);
+  check(double{NAN});
+  check(Half(NAN));
+}
+
+TEST_CASE("a select of 16-bit floats leaves its operands as they were") {
+  const auto body = [](Span<Half> x) {
+    const Var<Half> a = x[0], b = x[1], first = a + b, c = x[2], d = x[3];
+    x[0] = min(d + select(b > a, c, b), first);
+  };
+  CHECK(run<Half>({1, 2, 10, 20}, body)[0] == 3);
 }
 
 TEST_CASE("a minus sign in a three-way maximum changes the machine code") {

@@ -25,6 +25,7 @@ struct PtxInstruction {
         opcode.substr(0, opcode.size() - (opcode.ends_with(".relu") ? 5 : 0));
     return bare.substr(bare.rfind('.') + 1);
   }
+  bool has_floats() const { return has(".f") || has(".bf"); }
   bool is_32_bit_integer() const { return type() == "s32" || type() == "u32" || type() == "b32"; }
 };
 

@@ -227,6 +227,15 @@ class ShortReference final : Evaluator {
                   [std::size_t(row * program.columns + index(cell.parts[1], thread_))];
   }
 
+  /// Whether a constant, or a variable in the last evaluation, is -0.
+  bool has_negative_zero(const Node& node) {
+    const Exact own =
+        node.kind == Kind::declare ? thread_[node.number].own.content().value : node.value;
+    return (own == 0 && std::signbit(own)) ||
+           std::ranges::any_of(node.parts,
+                               [&](const Node& part) { return has_negative_zero(part); });
+  }
+
   /// Their values in the last evaluation.
   std::string variables(const Node& expression) {
     std::string text;

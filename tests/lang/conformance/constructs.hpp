@@ -96,6 +96,9 @@ template <class... Ts>
 concept Scalars = (kiln::detail::Scalar<Ts> && ...);
 template <class... Ts>
 concept Integers = (kiln::detail::Integer<Ts> && ...);
+/// With mixed signs the host's result has another type. lang/mixed_signs tests those by value.
+template <class A, class B>
+concept OneSign = !kiln::detail::MixedSigns<A, B>;
 template <class... Ts>
 concept NoFloats = !(kiln::detail::Floating<LaneOf<Ts>> || ...);
 template <class... Ts>
@@ -137,7 +140,7 @@ UPDATE((Same<A, B>), is_defined<R>(a - 1), z--)
 
 UPDATE(true, (converts<A, B>(b)), z = Y)
 UPDATE((std::is_convertible_v<B, A> || IsVec<A>), (converts<A, B>(b)), z = V<A>(Y))
-EXPRESSION((requires(B b) { static_cast<A>(b); }), (converts<A, B>(b)), kiln::cast<A>(Y))
+EXPRESSION((requires(B b) { static_cast<A>(b); } && Same<A, Sample> == Same<B, Sample>), (converts<A, B>(b)), kiln::cast<A>(Y))
 EXPRESSION((sizeof(A) == sizeof(B) && !Same<A, bool> && !Same<A, Plain>), true, kiln::bit_cast<A>(V<B>(Y)))
 EXPRESSION((requires(A a, B b) { true ? a : b; }), true, kiln::select(V<bool>(false), X, Y))
 
@@ -152,10 +155,10 @@ EXPRESSION((Scalars<A, B>), true, kiln::max(X, Y))
 EXPRESSION((Scalars<A, B>), true, kiln::minimum(X, Y))
 EXPRESSION((Scalars<A, B>), true, kiln::maximum(X, Y))
 EXPRESSION((Scalars<A, B>), b <= 100, kiln::clamp(X, Y, 100))
-EXPRESSION((Scalars<A, B>), divides<R>(a, b), kiln::floor_div(X, Y))
-EXPRESSION((Scalars<A, B>), divides<R>(a, b), kiln::floor_mod(X, Y))
-EXPRESSION((Integers<A, B>), divides<R>(a, b), kiln::ceil_div(X, Y))
-EXPRESSION((Integers<A, B>), true, kiln::mulhi(X, Y))
+EXPRESSION((Scalars<A, B> && OneSign<A, B>), divides<R>(a, b), kiln::floor_div(X, Y))
+EXPRESSION((Scalars<A, B> && OneSign<A, B>), divides<R>(a, b), kiln::floor_mod(X, Y))
+EXPRESSION((Integers<A, B> && OneSign<A, B>), divides<R>(a, b), kiln::ceil_div(X, Y))
+EXPRESSION((Integers<A, B> && OneSign<A, B>), true, kiln::mulhi(X, Y))
 EXPRESSION((Scalars<A, B>), true, kiln::fmod(X, Y))
 EXPRESSION((Scalars<A, B>), a == a && b == b, kiln::copysign(X, Y))
 EXPRESSION((Same<A, B> && Scalars<A>), is_defined<R>(-a), kiln::abs(X))

@@ -1,4 +1,4 @@
-// What ptxas may make of each integer register, once it has unrolled, inlined and folded.
+// What ptxas may make of each register, once it has unrolled, inlined and folded.
 #pragma once
 
 #include <cstdint>
@@ -25,10 +25,14 @@ class PtxFacts {
     minimum = 1 << 5,     ///< The result of a `selp` may be a minimum or a maximum.
     maximum = 1 << 6,
     clamped_at_zero = 1 << 7,
+    magnitude = 1 << 8,  ///< Known not to be negative, as `abs` is. With `negation`, minus such.
+    float_one = 1 << 9,
+    capped_at_one = 1 << 10,
     // Facts about how it is used, which flow backward.
-    enters_minimum = 1 << 8,  ///< A comparison by `<` or `>` may be part of either.
-    enters_maximum = 1 << 9,
-    enters_by_select = 1 << 10,  ///< A `selp` passes it on to a minimum or a maximum.
+    enters_minimum = 1 << 11,  ///< A comparison by `<` or `>` may be part of either.
+    enters_maximum = 1 << 12,
+    enters_by_select = 1 << 13,  ///< A `selp` passes it on to a minimum or a maximum.
+    enters_half_math = 1 << 14,  ///< With no `selp` on the way.
   };
 
   explicit PtxFacts(const std::vector<PtxInstruction>& instructions) {
@@ -48,6 +52,10 @@ class PtxFacts {
   /// Whether an operand has any of these facts.
   bool has(std::size_t instruction, std::size_t operand, unsigned facts) const {
     return values_[instruction][operand]->has(facts);
+  }
+
+  bool is_literal(std::size_t instruction, std::size_t operand) const {
+    return values_[instruction][operand]->is_literal;
   }
 
   /// Which of `enters_minimum` and `enters_maximum` it gives its sources.
@@ -86,6 +94,7 @@ class PtxFacts {
   static bool may_pass_on(const PtxInstruction& instruction, const Values& operands,
                           std::size_t source) {
     if (is_copy(instruction) || instruction.is("selp")) return true;
+    if (instruction.has_floats()) return false;
     if (orders(instruction) != 0 || instruction.results != 1 || operands.size() != 3) return false;
     if (source == 2 && instruction.is("sub")) return false;
     const Value& other = *operands[3 - source];
@@ -104,12 +113,17 @@ class PtxFacts {
     if (operand[0] != '-' && (operand[0] < '0' || operand[0] > '9')) {
       return value = {0, std::uint64_t{2} << (registers_++ % 63)};
     }
-    // Large numbers may be negative ones that are written without a sign.
-    const bool is_negative = operand[0] == '-' || operand.size() >= 10;
-    const bool is_zero = operand.find_first_not_of("0xXU") == operand.npos;
-    const unsigned facts =
-        constant | (is_zero ? zero : 0U) | (is_negative ? negative_constant : 0U);
-    return value = {facts, 1, true};
+    return value = {literal_facts(operand), 1, true};
+  }
+
+  static unsigned literal_facts(std::string_view text) {
+    const bool is_float = text.starts_with("0f") || text.starts_with("0d");
+    // Large integers may be negative ones that are written without a sign.
+    const bool is_negative = is_float ? text[2] >= '8' : text[0] == '-' || text.size() >= 10;
+    const bool is_zero = text.find_first_not_of("0xXU", is_float ? 2 : 0) == text.npos;
+    const bool is_one = text == "0f3F800000" || text == "0d3FF0000000000000" || text == "15360";
+    return constant | (is_zero ? zero : 0U) | (is_negative ? negative_constant : 0U) |
+           (is_one ? float_one : 0U);
   }
 
   void merge(Value& value, unsigned facts, std::uint64_t terms = 0) {
@@ -125,7 +139,7 @@ class PtxFacts {
   }
 
   static Value negated(const Value& a) {
-    return {(a.facts & (constant | zero)) | (a.has(constant) ? negative_constant : 0U) |
+    return {(a.facts & (constant | zero | magnitude)) | (a.has(constant) ? negative_constant : 0U) |
                 (a.is_literal ? 0U : negation | difference),
             a.terms};
   }
@@ -135,23 +149,44 @@ class PtxFacts {
     const bool cancels = (either & difference) != 0 && (a.terms & b.terms) != 0;
     const bool is_all_negated =
         (either & negation) != 0 && a.has(negation | zero) && b.has(negation | zero);
-    return {folded(a, b) | (either & difference) | (cancels || is_all_negated ? negation : 0U),
+    return {folded(a, b) | (either & difference) |
+                (cancels || is_all_negated ? negation | (either & magnitude) : 0U),
             a.terms | b.terms};
   }
 
   static Value product(const Value& a, const Value& b) {
     const unsigned either = a.facts | b.facts;
     const bool is_negated = (either & (negation | negative_constant)) != 0;
-    return {
-        folded(a, b) | (either & (zero | difference)) | (is_negated ? negation | difference : 0U),
-        (a.is_literal ? 0 : a.terms) | (b.is_literal ? 0 : b.terms)};
+    return {folded(a, b) | (either & (zero | difference)) |
+                (is_negated ? negation | difference | (either & magnitude) : 0U),
+            (a.is_literal ? 0 : a.terms) | (b.is_literal ? 0 : b.terms)};
   }
 
-  /// The facts that the operation itself gives its result.
+  static unsigned capping(const PtxInstruction& instruction, const Value& a, const Value& b) {
+    const bool may_cap = instruction.is("min") || instruction.is("selp");
+    return may_cap && (a.has(float_one) || b.has(float_one)) ? capped_at_one : 0U;
+  }
+
+  /// The facts that an operation on floats gives its result.
+  static Value computed_float(const PtxInstruction& instruction, const Values& operands) {
+    if (instruction.is("abs") || instruction.is("ex2")) return {magnitude};
+    if (is_copy(instruction) || instruction.results != 1 || operands.size() < 3) return {};
+    const Value &a = *operands[1], &b = *operands[2];
+    const bool keeps_sign = instruction.is("add") || instruction.is("mul") ||
+                            instruction.is("min") || instruction.is("max");
+    const bool is_magnitude =
+        (instruction.is("mul") && &a == &b) ||
+        (keeps_sign && a.has(magnitude | constant) && b.has(magnitude | constant));
+    return {(is_magnitude ? magnitude : 0U) | capping(instruction, a, b) |
+            (instruction.is("max") ? (a.facts | b.facts) & capped_at_one : 0U)};
+  }
+
+  /// The facts that an operation on integers gives its result.
   static Value computed(const PtxInstruction& instruction, const Values& operands) {
     if (is_copy(instruction) || instruction.results != 1 || operands.size() < 2) return {};
     const Value& a = *operands[1];
     if (instruction.is("neg")) return negated(a);
+    if (instruction.is("abs")) return {magnitude};
     if (operands.size() < 3) return {};
     const Value& b = *operands[2];
     if (instruction.is("add")) return sum(a, b);
@@ -161,15 +196,16 @@ class PtxFacts {
     const bool clamps =
         a.has(zero | clamped_at_zero) || b.has(zero | clamped_at_zero) || instruction.has(".relu");
     const unsigned facts = folded(a, b) | (clamps ? clamped_at_zero : 0U);
-    if (instruction.is("selp")) return {facts | minimum | maximum};
+    if (instruction.is("selp")) return {facts | minimum | maximum | capping(instruction, a, b)};
     if (instruction.is("min")) return {facts | minimum};
     if (instruction.is("max")) return {facts | maximum};
     return {folded(a, b)};
   }
 
   void flow_forward(const PtxInstruction& instruction, const Values& operands) {
-    if (instruction.is("setp") || instruction.has(".f") || instruction.has(".bf")) return;
-    Value result = computed(instruction, operands);
+    if (instruction.is("setp")) return;
+    Value result = instruction.has_floats() ? computed_float(instruction, operands)
+                                            : computed(instruction, operands);
     for (std::size_t k = instruction.results; k < operands.size(); ++k) {
       if (!may_pass_on(instruction, operands, k)) continue;
       result.facts |= operands[k]->facts & forward_facts;
@@ -183,9 +219,12 @@ class PtxFacts {
     unsigned uses = 0;
     for (std::size_t k = 0; k < instruction.results; ++k)
       uses |= operands[k]->facts & ~forward_facts;
+    if (instruction.is("selp") || instruction.has_floats()) uses &= ~unsigned{enters_half_math};
     if (instruction.is("selp") && uses != 0) uses |= enters_by_select;
+    const bool is_half_math = !instruction.is("cvt") && instruction.type().ends_with("f16");
+    const unsigned own = orders(instruction) | (is_half_math ? enters_half_math : 0U);
     for (std::size_t k = instruction.results; k < operands.size(); ++k)
-      merge(*operands[k], orders(instruction) | (may_pass_on(instruction, operands, k) ? uses : 0));
+      merge(*operands[k], own | (may_pass_on(instruction, operands, k) ? uses : 0));
   }
 
   StringMap<Value> by_name_;

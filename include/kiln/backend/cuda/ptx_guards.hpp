@@ -13,7 +13,7 @@
 namespace kiln::detail {
 
 /// Part of the cache's key. Change it with the guards, so that no unguarded cubin is reused.
-inline constexpr const char* ptx_guards_revision = "guards 1";
+inline constexpr const char* ptx_guards_revision = "guards 2";
 
 class PtxGuards {
  public:
@@ -89,18 +89,77 @@ class PtxGuards {
            facts_.has(k, source, minimum | maximum);
   }
 
-  /// Passes operands through a `lop3` that returns its first input, which ptxas does not see
-  /// through. It folds away `mov`, `cvt`, and arithmetic with 0 or 1.
+  bool tests_negated_abs(std::size_t k, std::size_t source, std::size_t other) const {
+    const PtxInstruction& instruction = instructions_[k];
+    return guards(ptxas_fault::negated_abs) && instruction.is("setp") &&
+           !instruction.has_floats() && facts_.has(k, source, magnitude) &&
+           facts_.has(k, source, negation) && facts_.has(k, other, constant);
+  }
+
+  /// Whether a comparison of this source is true for each magnitude but NaN.
+  bool tests_for_nan(std::size_t k, std::size_t source, std::size_t other) const {
+    const PtxInstruction& instruction = instructions_[k];
+    if (!guards(ptxas_fault::nan_test) || !instruction.is("setp") || instruction.type() != "f32" ||
+        !facts_.has(k, source, magnitude))
+      return false;
+    const bool is_first = source < other;
+    const bool splits_at_zero =
+        instruction.has(is_first ? ".ge" : ".le") || instruction.has(is_first ? ".ltu" : ".gtu");
+    return facts_.has(k, other, negative_constant | (splits_at_zero ? zero : 0U));
+  }
+
+  /// Whether this source is at most 1, and is about to be raised to 0.
+  bool may_saturate(std::size_t k, std::size_t source, std::size_t other) const {
+    const PtxInstruction& instruction = instructions_[k];
+    return guards(ptxas_fault::saturation) && (instruction.is("max") || instruction.is("setp")) &&
+           instruction.has_floats() && facts_.has(k, source, capped_at_one) &&
+           facts_.has(k, other, zero);
+  }
+
+  /// Whether ptxas may compute a `selp`'s other arm in the register of this one, which arithmetic
+  /// on 16-bit floats also reads.
+  bool may_be_overwritten(std::size_t k, std::size_t source, std::size_t other) const {
+    return guards(ptxas_fault::half_pairing) && instructions_[k].is("selp") &&
+           facts_.has(k, source, enters_half_math) && !facts_.is_literal(k, other);
+  }
+
+  bool needs_guard(std::size_t k, std::size_t source, std::size_t other) const {
+    if (facts_.is_literal(k, source) || instructions_[k].type().ends_with("x2")) return false;
+    return may_lose_sign(k, source, other) || tests_clamp(k, source) ||
+           tests_negated_abs(k, source, other) || tests_for_nan(k, source, other) ||
+           may_saturate(k, source, other) || may_be_overwritten(k, source, other);
+  }
+
+  /// Declares `copy`, and sets it by a `lop3` that returns its first input, which ptxas does not
+  /// see through. It folds away `mov`, `cvt`, and arithmetic with 0 or 1.
+  static std::string opaque_copy(std::string_view copy, std::string_view operand,
+                                 std::string_view bits) {
+    const std::string word = concat({copy, bits == "32" ? "" : "_word"});
+    const std::string declaration = concat({".reg .b", bits, " ", copy, "; "});
+    const auto identity = [&](std::string_view from) {
+      return concat({"lop3.b32 ", word, ", ", from, ", 0, 0, 0xf0; "});
+    };
+    if (bits == "32") return declaration + identity(operand);
+    if (bits == "16") {
+      return concat({declaration, ".reg .b32 ", word, "; mov.b16 ", copy, ", ", operand,
+                     "; cvt.u32.u16 ", word, ", ", copy, "; ", identity(word), "cvt.u16.u32 ", copy,
+                     ", ", word, "; "});
+    }
+    const std::string halves = concat({"{", copy, "_low, ", word, "}"});
+    return concat({declaration, ".reg .b32 ", copy, "_low, ", word, "; mov.b64 ", halves, ", ",
+                   operand, "; ", identity(word), "mov.b64 ", copy, ", ", halves, "; "});
+  }
+
   std::string with_opaque_operands(std::size_t k) const {
     const PtxInstruction& instruction = instructions_[k];
     const std::size_t first = instruction.results;
     if (instruction.operands.size() < first + 2) return {};
     std::string copies, text(instruction.text);
     for (const std::size_t n : {first + 1, first}) {
-      if (!may_lose_sign(k, n, n == first ? n + 1 : first) && !tests_clamp(k, n)) continue;
-      const std::string_view operand = instruction.operands[n];
-      const std::string copy = concat({"%kiln_opaque", n});
-      append(copies, {".reg .b32 ", copy, "; lop3.b32 ", copy, ", ", operand, ", 0, 0, 0xf0; "});
+      if (!needs_guard(k, n, n == first ? n + 1 : first)) continue;
+      const std::string_view operand = instruction.operands[n], type = instruction.type();
+      const std::string copy = concat({"%kiln_opaque", n, "_", faults_});
+      copies += opaque_copy(copy, operand, type.substr(type.size() - 2));
       text.replace(static_cast<std::size_t>(operand.data() - instruction.text.data()),
                    operand.size(), copy);
     }
@@ -113,10 +172,25 @@ class PtxGuards {
   PtxFacts facts_;
 };
 
+inline bool compares_floats(std::string_view ptx) {
+  for (std::size_t at = 0; (at = ptx.find("setp.", at)) != ptx.npos; ++at) {
+    if (ptx.substr(at, ptx.find_first_of(" \t", at) - at).ends_with(".f32")) return true;
+  }
+  return false;
+}
+
 /// Returns whether `ptx` has changed.
 inline bool guard_ptx(std::string& ptx, unsigned faults) {
   const auto has = [&](const char* opcode) { return ptx.find(opcode) != ptx.npos; };
-  if (!has("neg.s16") && !has("abs.s16") && !has("sub.s16")) faults &= ~ptxas_fault::short_negation;
+  const auto only_if = [&](bool may_strike, unsigned fault) {
+    faults &= may_strike ? ~0U : ~fault;
+  };
+  // Most kernels need no analysis.
+  only_if(has("neg.s16") || has("abs.s16") || has("sub.s16"), ptxas_fault::short_negation);
+  only_if(has("abs.s"), ptxas_fault::negated_abs);
+  only_if(compares_floats(ptx), ptxas_fault::nan_test);
+  only_if(has("0f3F800000") || has("0d3FF0000000000000") || has(" 15360"), ptxas_fault::saturation);
+  only_if(has("f16") && has("selp"), ptxas_fault::half_pairing);
   return faults != 0 && PtxGuards(ptx, faults).apply(ptx);
 }
 

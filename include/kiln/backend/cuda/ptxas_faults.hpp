@@ -1,4 +1,4 @@
-// The integer code that some versions of ptxas get wrong, and how to tell that a cubin may have it.
+// The code that some versions of ptxas get wrong, and how to tell that a cubin may have it.
 #pragma once
 
 #include <cstdint>
@@ -17,6 +17,17 @@ inline constexpr unsigned lost_negation = 1;
 inline constexpr unsigned clamp_test = 2;
 /// A 16-bit negation or `abs` of -32768 is sign-extended to 32768.
 inline constexpr unsigned short_negation = 4;
+/// A comparison of the integer `-abs(x)` with a constant is folded as if it were `abs(x)`.
+inline constexpr unsigned negated_abs = 8;
+/// `abs(x) >= 0` and `x * x > -1` are folded to true, though the `float` may be NaN.
+inline constexpr unsigned nan_test = 16;
+/// `max(min(x, 1), 0)` becomes a saturation, which makes a NaN 0 and not 1.
+inline constexpr unsigned saturation = 32;
+/// Two operations on 16-bit floats become one, after a `selp` has overwritten an operand of the
+/// first.
+inline constexpr unsigned half_pairing = 64;
+/// These are in each version from 12.0 to 13.5, and no instruction gives them away.
+inline constexpr unsigned unmended = negated_abs | nan_test | saturation | half_pairing;
 }  // namespace ptxas_fault
 
 /// The faults of the ptxas inside NVRTC or nvJitLink, when it optimises. The first two are not in
@@ -26,7 +37,7 @@ constexpr unsigned ptxas_faults(int major, int minor, Arch arch) {
   const bool fuses = arch.sm == 90 || arch.sm == 100 || arch.sm == 103;
   const bool fuses_wrongly = fuses && version >= 1205 && version <= 1303;
   return (fuses_wrongly ? ptxas_fault::lost_negation | ptxas_fault::clamp_test : 0) |
-         (version <= 1302 ? ptxas_fault::short_negation : 0);
+         (version <= 1302 ? ptxas_fault::short_negation : 0) | ptxas_fault::unmended;
 }
 
 /// The faults that the machine code does not rule out. The encodings are those of sm_90 to sm_103.
@@ -34,7 +45,7 @@ inline unsigned suspected_faults(const std::string& cubin) {
   // An instruction has two halves. The first has the opcode, and the second the modifiers.
   constexpr std::uint64_t opcode_bits = 0x1ff, vimnmx = 0x048, vimnmx3 = 0x00f;
   constexpr std::uint64_t relu = 0x1000, no_predicates = 0x7e0000;
-  unsigned faults = ptxas_fault::short_negation;  // No instruction gives it away.
+  unsigned faults = ptxas_fault::short_negation | ptxas_fault::unmended;
   for_each_section(cubin, [&](std::string_view /*name*/, const Elf64_Shdr& section) {
     if ((section.sh_flags & SHF_EXECINSTR) == 0) return;
     std::uint64_t halves[2];
