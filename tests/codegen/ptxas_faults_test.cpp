@@ -153,6 +153,20 @@ TEST_CASE("the faults that no version has mended are guarded, and code beside th
   }
 }
 
+TEST_CASE("a call's arguments are followed into a function, but not into the kernel") {
+  const std::string call = "abs.s32 m, a; neg.s32 n, m; st.param.b32 [param0], n; } ";
+  const std::string test = " f() { ld.param.u32 x, [f_param_0]; setp.gt.s32 p, x, -5;";
+  CHECK(is_guarded(call + ".func" + test, negated_abs));
+  CHECK(!is_guarded(call + ".entry" + test, negated_abs));
+}
+
+TEST_CASE("a guarded value can be compared with 0") {
+  const std::string step =
+      ".reg .pred p; abs.s32 m, b; neg.s32 m, m; setp.eq.s32 p, m, 0; @p trap; mov.s32";
+  REQUIRE(is_guarded(step + " n, b;", negated_abs));
+  CHECK(!machine_code(calling(greatest_in_ptx(step)).compile(sm_90)).empty());
+}
+
 TEST_CASE("a negated abs is negative") {
   const auto body = [](auto x) {
     x[1] = abs(x[0]);

@@ -98,11 +98,12 @@ void check_columns(std::span<const Column> columns, Context context) {
 
   const std::vector<Word> results = to_host(outputs);
   for (const Word* got = results.data(); const Column& column : columns) {
-    const auto [wanted, wrong] = std::ranges::mismatch(column.rows, std::span(got, rows),
-                                                       column.what->are_same, &Row::result);
+    const auto first_wrong = std::ranges::mismatch(column.rows, std::span(got, rows),
+                                                   column.what->are_same, &Row::result);
+    const auto wanted = first_wrong.in1;
     CHECK_MESSAGE((wanted == column.rows.end()), describe(column), std::hex, ": the bits ",
-                  wanted->left, " and ", wanted->right, " give ", *wrong, ", not ", wanted->result,
-                  std::dec);
+                  wanted->left, " and ", wanted->right, " give ", *first_wrong.in2, ", not ",
+                  wanted->result, std::dec);
     got += rows;
   }
 }

@@ -131,7 +131,7 @@ TEST_CASE("throw_ guards the reads, the loops and the products behind it" * need
         while_([&] { return atomic_cas(lock(), 0, 1) != 0; }, [] { nanosleep(20); });
         atomic_store(lock(), 0);
         FragmentC<float> sums(16, 8);
-        FragmentA<Half>(tile.subtile(16, 16, at >> 20, 0));
+        const FragmentA<Half> loaded(tile.subtile(16, 16, at >> 20, 0));
         sums.fill(cast<float>(sum));
         for ([[maybe_unused]] const auto k : range(x[0])) multiply_zeros();
         sums.store(c[thread_idx().x / 32]);

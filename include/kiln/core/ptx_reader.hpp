@@ -14,8 +14,9 @@ struct PtxInstruction {
   std::string_view opcode;     ///< Such as "max.s32".
   /// Each element of a vector is an operand, and so is each side of `p|q`.
   std::vector<std::string_view> operands;
-  std::size_t results = 0;  ///< How many operands come before the first comma outside a vector.
-  int function = 0;         ///< Each function has its own register names.
+  std::size_t results = 0;    ///< How many operands come before the first comma outside a vector.
+  int function = 0;           ///< Each function has its own register names.
+  bool is_in_kernel = false;  ///< And not in a device function.
 
   bool is(std::string_view name) const { return opcode.substr(0, opcode.find('.')) == name; }
   bool has(std::string_view modifier) const { return opcode.find(modifier) != opcode.npos; }
@@ -65,9 +66,13 @@ inline std::vector<PtxInstruction> read_instructions(std::string_view ptx) {
   std::vector<PtxInstruction> all;
   std::string_view predicate;
   int function = 0;
+  bool is_in_kernel = false;
   for (std::size_t at = 0; (at = ptx.find_first_not_of(separators, at)) != ptx.npos;) {
     const std::string_view word = ptx.substr(at, ptx.find_first_of(separators, at) - at);
-    if (word.ends_with(".func") || word.ends_with(".entry")) ++function;
+    if (word.ends_with(".func") || word.ends_with(".entry")) {
+      ++function;
+      is_in_kernel = word.ends_with(".entry");
+    }
     if (word[0] < 'a' || word[0] > 'z' || word.find('.') == word.npos) {
       predicate = word[0] == '@' ? word : "";
       at += word.size();
@@ -82,7 +87,8 @@ inline std::vector<PtxInstruction> read_instructions(std::string_view ptx) {
                    ptx.substr(at, opcode_end - at),
                    {},
                    0,
-                   function});
+                   function,
+                   is_in_kernel});
     read_operands(ptx.substr(opcode_end, end - opcode_end), all.back());
     predicate = {};
     at = end;

@@ -106,7 +106,9 @@ class PtxFacts {
   }
 
   Value& find(const PtxInstruction& instruction, std::string_view operand) {
-    const bool is_memory = operand[0] == '[' && is_copy(instruction);
+    // NVVM's name for a kernel's parameter, to which no call passes anything.
+    const bool is_from_host = instruction.is_in_kernel && operand.find("_param_") != operand.npos;
+    const bool is_memory = operand[0] == '[' && is_copy(instruction) && !is_from_host;
     Value& value = by_name_[is_memory ? (instruction.has(".local") ? "local" : "param")
                                       : concat({instruction.function, " ", operand})];
     if (value.terms != 0) return value;

@@ -13,7 +13,7 @@
 namespace kiln::detail {
 
 /// Part of the cache's key. Change it with the guards, so that no unguarded cubin is reused.
-inline constexpr const char* ptx_guards_revision = "guards 2";
+inline constexpr const char* ptx_guards_revision = "guards 3";
 
 class PtxGuards {
  public:
@@ -130,14 +130,15 @@ class PtxGuards {
            may_saturate(k, source, other) || may_be_overwritten(k, source, other);
   }
 
-  /// Declares `copy`, and sets it by a `lop3` that returns its first input, which ptxas does not
-  /// see through. It folds away `mov`, `cvt`, and arithmetic with 0 or 1.
+  /// Declares `copy`, and sets it by a `prmt` that leaves each byte in place, which ptxas does not
+  /// see through. It folds away `mov`, `cvt`, and arithmetic with 0 or 1, and it crashes on an
+  /// identity `lop3` that is compared with 0.
   static std::string opaque_copy(std::string_view copy, std::string_view operand,
                                  std::string_view bits) {
     const std::string word = concat({copy, bits == "32" ? "" : "_word"});
     const std::string declaration = concat({".reg .b", bits, " ", copy, "; "});
     const auto identity = [&](std::string_view from) {
-      return concat({"lop3.b32 ", word, ", ", from, ", 0, 0, 0xf0; "});
+      return concat({"prmt.b32 ", word, ", ", from, ", 0, 0x3210; "});
     };
     if (bits == "32") return declaration + identity(operand);
     if (bits == "16") {
