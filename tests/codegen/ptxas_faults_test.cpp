@@ -25,10 +25,18 @@ bool is_guarded(std::string ptx, unsigned faults = all_faults) {
 }
 bool is_guarded(const CompiledKernel& compiled) { return contains(compiled.ptx(), "%kiln_"); }
 
+std::string cubin_of(const CompiledKernel& compiled) {
+  const std::vector<std::byte> bytes = compiled.cubin();
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+unsigned suspected_faults(const CompiledKernel& compiled) {
+  return detail::suspected_faults(cubin_of(compiled));
+}
+
 /// The instructions alone.
 std::string machine_code(const CompiledKernel& compiled) {
-  const std::vector<std::byte> bytes = compiled.cubin();
-  const std::string cubin(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  const std::string cubin = cubin_of(compiled);
   std::string code;
   detail::for_each_section(cubin, [&](std::string_view name, const Elf64_Shdr& section) {
     if (name.starts_with(".text")) code += cubin.substr(section.sh_offset, section.sh_size);
@@ -74,8 +82,11 @@ auto calling(const Linkable& code) {
 
 TEST_CASE("each fault belongs to its versions and architectures") {
   const auto ptxas_faults = [](int major, int minor, Arch arch) {
-    return detail::ptxas_faults(major, minor, arch) ^ unmended;
+    return (detail::ptxas_faults(major, minor, arch) ^ unmended) & ~clamp_pairing;
   };
+  CHECK(detail::ptxas_faults(13, 5, Arch{120}) == (unmended | clamp_pairing));
+  CHECK(detail::ptxas_faults(13, 5, Arch{89}) == unmended);
+  CHECK((detail::ptxas_faults(12, 6, sm_90) & clamp_pairing) == 0);
   CHECK(ptxas_faults(12, 4, sm_90) == short_negation);
   CHECK(ptxas_faults(12, 6, sm_90) == all_faults);
   CHECK(ptxas_faults(13, 2, Arch{103}) == all_faults);
@@ -121,6 +132,10 @@ TEST_CASE("a test of a clamp at 0 is guarded, and so is a negated short") {
   CHECK(is_guarded("min.relu.s32 n, a, b" + test));
   CHECK(is_guarded("min.s32 m, a, b; setp.gt.s32 q, m, 0; selp.s32 n, m, 0, q" + test));
   CHECK(!is_guarded("min.s32 m, a, b; max.s32 n, m, 1" + test));
+  CHECK(is_guarded("min.u16 n, a, b; setp.eq.s16 p, n, b;"));
+  CHECK(is_guarded("max.s16 m, a, b; cvt.s32.s16 n, m" + test));
+  CHECK(is_guarded("min.s16 m, a, 1; max.s16 n, m, 0;", clamp_pairing));
+  CHECK(!is_guarded("min.s16 m, a, 9; max.s16 n, m, 1;", clamp_pairing));
 
   CHECK(is_guarded("neg.s16 n, a; cvt.s32.s16 r, n;"));
   CHECK(is_guarded("abs.s16 n, a; setp.lt.s16 p, n, b;"));
@@ -138,16 +153,18 @@ TEST_CASE("the faults that no version has mended are guarded, and code beside th
         "mul.f32 m, a, a; setp.gt.f32 p, m, 0fBF800000;"s,
         "min.f32 m, a, 0f3F800000; max.f32 r, m, 0f00000000;"s,
         "mov.u16 k, 15360; mov.u16 z, 0; min.f16 m, a, k; max.f16 r, m, z;"s,
+        "selp.f32 m, 0fBF800000, 0f00000000, p; cvt.rzi.u32.f32 r, m;"s,
         half + "selp.b16 r, c, a, p;"}) {
     CAPTURE(ptx);
     CHECK(is_guarded(ptx, unmended));
   }
-  for (const std::string& ptx :
-       {"abs.s32 m, a; setp.gt.s32 p, m, 5;"s,
-        "abs.s32 m, a; sub.s32 n, b, m; setp.gt.s32 p, n, -5;"s,
-        "abs.f32 m, a; setp.gt.f32 p, m, 0f00000000;"s,
-        "abs.f32 m, a; setp.ge.f32 p, m, 0f3F800000;"s,
-        "max.f32 m, a, 0f00000000; min.f32 r, m, 0f3F800000;"s, half + "selp.b16 r, c, s, p;"}) {
+  for (const std::string& ptx : {"abs.s32 m, a; setp.gt.s32 p, m, 5;"s,
+                                 "abs.s32 m, a; sub.s32 n, b, m; setp.gt.s32 p, n, -5;"s,
+                                 "abs.f32 m, a; setp.gt.f32 p, m, 0f00000000;"s,
+                                 "abs.f32 m, a; setp.ge.f32 p, m, 0f3F800000;"s,
+                                 "max.f32 m, a, 0f00000000; min.f32 r, m, 0f3F800000;"s,
+                                 "selp.f32 m, 0f3F800000, 0f00000000, p; cvt.rzi.u32.f32 r, m;"s,
+                                 half + "selp.b16 r, c, s, p;"}) {
     CAPTURE(ptx);
     CHECK(!is_guarded(ptx, unmended));
   }
@@ -189,6 +206,22 @@ TEST_CASE("a NaN is not at least 0, and min ignores it before a max") {
   check(NAN);
   check(double{NAN});
   check(Half(NAN));
+}
+
+TEST_CASE("a choice of -1 saturates as an unsigned integer") {
+  const auto body = [](Span<float> x) { x[0] = cast<unsigned>(select(x[0] >= 3, -1.0f, 0.0f)); };
+  CHECK(run<float>({4}, body)[0] == 0);
+}
+
+TEST_CASE("no 16-bit minimum shares an instruction with a test or a clamp") {
+  const auto body = [](Span<short> x) {
+    const Var<short> zero = 0, least = min(x[0], zero);
+    x[0] = select(least == 0, x[3], least);
+    x[1] = clamp(x[1], zero, short{1});
+    x[2] = min(x[2], short{-813});
+  };
+  CHECK(run<short>({-2, -4, -900, 7}, body) == std::vector<short>{-2, 0, -900, 7});
+  CHECK((suspected_faults(kernel(body).compile(sm_90)) & (clamp_test | clamp_pairing)) == 0);
 }
 
 TEST_CASE("a select of 16-bit floats leaves its operands as they were") {
@@ -237,10 +270,8 @@ TEST_CASE("a guarded kernel is optimised, and gets no warning" * needs_fault(cla
     return kernel([=](Span<int> x) { x[2] = max(min(x[0], x[1]), low) == x[1]; }).compile(sm_90);
   };
   const CompiledKernel guarded = clamping_at(0);
-  const std::vector<std::byte> cubin = guarded.cubin();
   CHECK(is_guarded(guarded));
-  CHECK((detail::suspected_faults({reinterpret_cast<const char*>(cubin.data()), cubin.size()}) &
-         clamp_test) == 0);
+  CHECK((suspected_faults(guarded) & clamp_test) == 0);
   CHECK(machine_code(guarded).size() == machine_code(clamping_at(1)).size());
   CHECK(warnings.all.empty());
 }

@@ -171,3 +171,11 @@ TEST_CASE("host math is unchanged beside both namespaces") {
           a[1] = pow(abs(x), 2) + sqrt(y);
         }) == std::vector<float>{5, 19});
 }
+
+TEST_CASE("0 minus a zero is positive") {
+  const auto body = [](Span<float> x) {
+    x[0] = 0.0f - abs(x[0]);
+    x[1] = 0.0f - cast<int>(x[1]);
+  };
+  for (const float zero : run<float>({0, 0}, body)) CHECK(!std::signbit(zero));
+}

@@ -46,6 +46,11 @@ bool shifts(Real count) {
   return count >= 0 && count < (sizeof(LaneOf<A>) == 8 && !IsVec<B> ? 64 : 32);
 }
 
+/// A GPU may give either zero of two that differ in sign: see docs/math.md.
+inline bool has_one_answer(Real a, Real b) {
+  return a != b || std::signbit(a) == std::signbit(b) || !kiln::Device::current().is_gpu();
+}
+
 template <class A, class B>
 struct Arithmetic : std::type_identity<void> {};
 template <class A, class B>
@@ -144,17 +149,17 @@ EXPRESSION((requires(B b) { static_cast<A>(b); } && Same<A, Sample> == Same<B, S
 EXPRESSION((sizeof(A) == sizeof(B) && !Same<A, bool> && !Same<A, Plain>), true, kiln::bit_cast<A>(V<B>(Y)))
 EXPRESSION((requires(A a, B b) { true ? a : b; }), true, kiln::select(V<bool>(false), X, Y))
 
-EXPRESSION((IsVec<A> && Scalars<B>), true, V<A>(X).y - Y < 0)
+EXPRESSION((IsVec<A> && Scalars<B>), is_defined<R>(a - b), V<A>(X).y - Y < 0)
 EXPRESSION((IsVec<A> && Same<B, bool>), true, V<A>(X)[V<B>(Y)])
 UPDATE((IsVec<A> && Scalars<B>), (converts<A, B>(b)), z.x = Y)
 UPDATE((Same<A, Sample> && Scalars<B>), (converts<short, B>(b)), z.count = Y)
-UPDATE((Same<A, Sample> && Scalars<B>), true, z.weight -= z.tag * V<double>(Y))
+UPDATE((Same<A, Sample> && Scalars<B>), b == b, z.weight -= z.tag * V<double>(Y))
 
 EXPRESSION((Scalars<A, B>), true, kiln::min(X, Y))
 EXPRESSION((Scalars<A, B>), true, kiln::max(X, Y))
 EXPRESSION((Scalars<A, B>), true, kiln::minimum(X, Y))
 EXPRESSION((Scalars<A, B>), true, kiln::maximum(X, Y))
-EXPRESSION((Scalars<A, B>), b <= 100, kiln::clamp(X, Y, 100))
+EXPRESSION((Scalars<A, B>), b <= 100 && has_one_answer(a, b), kiln::clamp(X, Y, 100))
 EXPRESSION((Scalars<A, B> && OneSign<A, B>), divides<R>(a, b), kiln::floor_div(X, Y))
 EXPRESSION((Scalars<A, B> && OneSign<A, B>), divides<R>(a, b), kiln::floor_mod(X, Y))
 EXPRESSION((Integers<A, B> && OneSign<A, B>), divides<R>(a, b), kiln::ceil_div(X, Y))

@@ -86,8 +86,9 @@ inline Compiler host_compiler(const Modes& modes) {
     compiler.command.emplace_back(flag);
   }
   // By default clang takes only 256 levels, and a kernel's blocks and expressions may have more.
-  if (path.find("clang", path.rfind('/') + 1) != std::string::npos)
-    compiler.command.emplace_back("-fbracket-depth=20000");
+  // By default g++ folds `0.0f - abs(x)` to a negation, which gives -0 for 0.
+  const bool is_clang = path.find("clang", path.rfind('/') + 1) != std::string::npos;
+  compiler.command.emplace_back(is_clang ? "-fbracket-depth=20000" : "-frounding-math");
   if (host_has_fma()) compiler.command.emplace_back("-mfma");
   return compiler;
 }

@@ -28,11 +28,12 @@ class PtxFacts {
     magnitude = 1 << 8,  ///< Known not to be negative, as `abs` is. With `negation`, minus such.
     float_one = 1 << 9,
     capped_at_one = 1 << 10,
+    short_extreme = 1 << 11,  ///< A minimum or a maximum in 16 bits.
     // Facts about how it is used, which flow backward.
-    enters_minimum = 1 << 11,  ///< A comparison by `<` or `>` may be part of either.
-    enters_maximum = 1 << 12,
-    enters_by_select = 1 << 13,  ///< A `selp` passes it on to a minimum or a maximum.
-    enters_half_math = 1 << 14,  ///< With no `selp` on the way.
+    enters_minimum = 1 << 12,  ///< A comparison by `<` or `>` may be part of either.
+    enters_maximum = 1 << 13,
+    enters_by_select = 1 << 14,  ///< A `selp` passes it on to a minimum or a maximum.
+    enters_half_math = 1 << 15,  ///< With no `selp` on the way.
   };
 
   explicit PtxFacts(const std::vector<PtxInstruction>& instructions) {
@@ -197,7 +198,8 @@ class PtxFacts {
     if (instruction.is("mad") && operands.size() == 4) return sum(product(a, b), *operands[3]);
     const bool clamps =
         a.has(zero | clamped_at_zero) || b.has(zero | clamped_at_zero) || instruction.has(".relu");
-    const unsigned facts = folded(a, b) | (clamps ? clamped_at_zero : 0U);
+    const unsigned facts = folded(a, b) | (clamps ? clamped_at_zero : 0U) |
+                           (instruction.type().ends_with("16") ? short_extreme : 0U);
     if (instruction.is("selp")) return {facts | minimum | maximum | capping(instruction, a, b)};
     if (instruction.is("min")) return {facts | minimum};
     if (instruction.is("max")) return {facts | maximum};

@@ -13,7 +13,7 @@
 namespace kiln::detail {
 
 /// Part of the cache's key. Change it with the guards, so that no unguarded cubin is reused.
-inline constexpr const char* ptx_guards_revision = "guards 3";
+inline constexpr const char* ptx_guards_revision = "guards 4";
 
 class PtxGuards {
  public:
@@ -80,13 +80,31 @@ class PtxGuards {
     return is_inner || facts_.has(k, other, same);
   }
 
-  /// Whether this source of a comparison is a minimum or maximum that was clamped at 0.
+  /// Whether this source of a comparison is a minimum or maximum, in 16 bits or clamped at 0.
   bool tests_clamp(std::size_t k, std::size_t source) const {
     const PtxInstruction& instruction = instructions_[k];
+    if (!guards(ptxas_fault::clamp_test) || !instruction.is("setp") || instruction.has_floats())
+      return false;
     // A register that is also assigned 0 can be a clamp made with a branch.
-    return guards(ptxas_fault::clamp_test) && instruction.is("setp") &&
-           instruction.is_32_bit_integer() && facts_.has(k, source, clamped_at_zero | zero) &&
-           facts_.has(k, source, minimum | maximum);
+    return facts_.has(k, source, short_extreme) ||
+           (instruction.is_32_bit_integer() && facts_.has(k, source, clamped_at_zero | zero) &&
+            facts_.has(k, source, minimum | maximum));
+  }
+
+  /// Whether this source is a 16-bit minimum or maximum, and is about to be raised to 0.
+  bool clamps_short(std::size_t k, std::size_t source, std::size_t other) const {
+    const PtxInstruction& instruction = instructions_[k];
+    return guards(ptxas_fault::clamp_pairing) &&
+           (instruction.is("max") || instruction.is("setp")) && !instruction.has_floats() &&
+           facts_.has(k, source, short_extreme) && facts_.has(k, other, zero);
+  }
+
+  /// Whether this source may be a choice of -1.0 or 0.0, and is about to become unsigned.
+  bool converts_mask(std::size_t k, std::size_t source) const {
+    const PtxInstruction& instruction = instructions_[k];
+    return guards(ptxas_fault::unsigned_mask) && instruction.is("cvt") && instruction.has(".u") &&
+           instruction.type() == "f32" && facts_.has(k, source, negative_constant) &&
+           facts_.has(k, source, zero);
   }
 
   bool tests_negated_abs(std::size_t k, std::size_t source, std::size_t other) const {
@@ -125,9 +143,11 @@ class PtxGuards {
 
   bool needs_guard(std::size_t k, std::size_t source, std::size_t other) const {
     if (facts_.is_literal(k, source) || instructions_[k].type().ends_with("x2")) return false;
+    if (other == instructions_[k].operands.size()) return converts_mask(k, source);
     return may_lose_sign(k, source, other) || tests_clamp(k, source) ||
-           tests_negated_abs(k, source, other) || tests_for_nan(k, source, other) ||
-           may_saturate(k, source, other) || may_be_overwritten(k, source, other);
+           clamps_short(k, source, other) || tests_negated_abs(k, source, other) ||
+           tests_for_nan(k, source, other) || may_saturate(k, source, other) ||
+           may_be_overwritten(k, source, other);
   }
 
   /// Declares `copy`, and sets it by a `prmt` that leaves each byte in place, which ptxas does not
@@ -154,10 +174,10 @@ class PtxGuards {
   std::string with_opaque_operands(std::size_t k) const {
     const PtxInstruction& instruction = instructions_[k];
     const std::size_t first = instruction.results;
-    if (instruction.operands.size() < first + 2) return {};
     std::string copies, text(instruction.text);
     for (const std::size_t n : {first + 1, first}) {
-      if (!needs_guard(k, n, n == first ? n + 1 : first)) continue;
+      if (n >= instruction.operands.size() || !needs_guard(k, n, n == first ? n + 1 : first))
+        continue;
       const std::string_view operand = instruction.operands[n], type = instruction.type();
       const std::string copy = concat({"%kiln_opaque", n, "_", faults_});
       copies += opaque_copy(copy, operand, type.substr(type.size() - 2));
@@ -192,6 +212,7 @@ inline bool guard_ptx(std::string& ptx, unsigned faults) {
   only_if(compares_floats(ptx), ptxas_fault::nan_test);
   only_if(has("0f3F800000") || has("0d3FF0000000000000") || has(" 15360"), ptxas_fault::saturation);
   only_if(has("f16") && has("selp"), ptxas_fault::half_pairing);
+  only_if(has("i.u") || has("ftz.u"), ptxas_fault::unsigned_mask);  // As in cvt.rzi.u32.f32.
   return faults != 0 && PtxGuards(ptx, faults).apply(ptx);
 }
 
