@@ -82,18 +82,17 @@ auto calling(const Linkable& code) {
 
 TEST_CASE("each fault belongs to its versions and architectures") {
   const auto ptxas_faults = [](int major, int minor, Arch arch) {
-    return (detail::ptxas_faults(major, minor, arch) ^ unmended) & ~clamp_pairing;
+    return detail::ptxas_faults(major, minor, arch) ^ unmended;
   };
-  CHECK(detail::ptxas_faults(13, 5, Arch{120}) == (unmended | clamp_pairing));
-  CHECK(detail::ptxas_faults(13, 5, Arch{89}) == unmended);
-  CHECK((detail::ptxas_faults(12, 6, sm_90) & clamp_pairing) == 0);
   CHECK(ptxas_faults(12, 4, sm_90) == short_negation);
   CHECK(ptxas_faults(12, 6, sm_90) == all_faults);
-  CHECK(ptxas_faults(13, 2, Arch{103}) == all_faults);
+  CHECK(ptxas_faults(13, 2, Arch{103}) == (all_faults | clamp_pairing));
   CHECK(ptxas_faults(13, 0, Arch{80}) == short_negation);
-  CHECK(ptxas_faults(13, 0, Arch{120}) == short_negation);
-  CHECK(ptxas_faults(13, 3, Arch{100}) == (lost_negation | clamp_test));
-  CHECK(ptxas_faults(13, 4, sm_90) == 0);
+  CHECK(ptxas_faults(13, 0, Arch{120}) == (short_negation | clamp_pairing));
+  CHECK(ptxas_faults(13, 3, Arch{100}) == (lost_negation | clamp_test | clamp_pairing));
+  CHECK(ptxas_faults(13, 4, sm_90) == clamp_pairing);
+  CHECK(ptxas_faults(13, 5, Arch{120}) == clamp_pairing);
+  CHECK(ptxas_faults(13, 5, Arch{89}) == 0);
   check_contains(detail::process_wide<detail::Nvrtc>().compiler(sm_90, {}).identity,
                  {detail::ptx_guards_revision});
 }
