@@ -25,18 +25,13 @@ bool is_guarded(std::string ptx, unsigned faults = all_faults) {
 }
 bool is_guarded(const CompiledKernel& compiled) { return contains(compiled.ptx(), "%kiln_"); }
 
-std::string cubin_of(const CompiledKernel& compiled) {
-  const std::vector<std::byte> bytes = compiled.cubin();
-  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
-}
-
 unsigned suspected_faults(const CompiledKernel& compiled) {
-  return detail::suspected_faults(cubin_of(compiled));
+  return detail::suspected_faults(as_text(compiled.cubin()));
 }
 
 /// The instructions alone.
 std::string machine_code(const CompiledKernel& compiled) {
-  const std::string cubin = cubin_of(compiled);
+  const std::string cubin = as_text(compiled.cubin());
   std::string code;
   detail::for_each_section(cubin, [&](std::string_view name, const Elf64_Shdr& section) {
     if (name.starts_with(".text")) code += cubin.substr(section.sh_offset, section.sh_size);

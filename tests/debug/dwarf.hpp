@@ -13,10 +13,6 @@
 
 namespace testing {
 
-inline std::string as_text(const std::vector<std::byte>& bytes) {
-  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
-}
-
 class Dwarf {
  public:
   struct Record {

@@ -37,6 +37,10 @@ inline bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }
 
+inline std::string as_text(const std::vector<std::byte>& bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
 /// Checks that `text` holds each part, and shows it if not.
 void check_contains(const std::string& text, Parts parts,
                     kiln::detail::SourceLocation where = kiln::detail::SourceLocation::current());
