@@ -8,7 +8,7 @@
 #include <sstream>
 #include <stdexcept>
 
-#include <kiln/core/subprocess.hpp>
+#include <kiln/core/os/subprocess.hpp>
 
 #include "harness.hpp"
 

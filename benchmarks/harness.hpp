@@ -8,7 +8,7 @@
 #include <vector>
 
 #include <kiln/bench.hpp>
-#include <kiln/core/scratch_folder.hpp>
+#include <kiln/core/os/scratch_folder.hpp>
 
 namespace harness {
 

@@ -1,6 +1,6 @@
 // How long the host compiler takes over the saxpy example, beside nvcc on the same program.
-#include <kiln/core/scratch_folder.hpp>
-#include <kiln/core/subprocess.hpp>
+#include <kiln/core/os/scratch_folder.hpp>
+#include <kiln/core/os/subprocess.hpp>
 
 #include "harness.hpp"
 

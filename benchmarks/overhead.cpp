@@ -6,7 +6,7 @@
 
 #include <kiln/algorithm.hpp>
 #include <kiln/backend/cuda/driver.hpp>
-#include <kiln/core/subprocess.hpp>
+#include <kiln/core/os/subprocess.hpp>
 
 #include "harness.hpp"
 

@@ -1,5 +1,5 @@
 // What kiln adds to allocations, copies, graphs and launches on streams.
-#include <kiln/launch/lowered_kernel.hpp>
+#include <kiln/launch/compile/lowered_kernel.hpp>
 
 #include "driver_calls.hpp"
 #include "harness.hpp"

@@ -4,7 +4,7 @@
 #include <cstdio>
 #include <fstream>
 
-#include <kiln/launch/lowered_kernel.hpp>
+#include <kiln/launch/compile/lowered_kernel.hpp>
 #include <kiln/runtime/cache/kernel_cache.hpp>
 
 #include "driver_calls.hpp"

@@ -2,4 +2,4 @@
 #pragma once
 
 #include <kiln/kiln.hpp>
-#include <kiln/lang/chrono.hpp>
+#include <kiln/lang/values/chrono.hpp>

@@ -6,7 +6,7 @@
 
 #include <kiln/bench/main.hpp>
 #include <kiln/bench/tuning_file.hpp>
-#include <kiln/core/files.hpp>
+#include <kiln/core/os/files.hpp>
 
 #include "support/programs.hpp"
 #include "support/testing.hpp"

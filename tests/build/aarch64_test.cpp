@@ -1,5 +1,5 @@
 // The CPU device on aarch64, by a cross compiler and qemu-user.
-#include <kiln/core/subprocess.hpp>
+#include <kiln/core/os/subprocess.hpp>
 
 #include "support/programs.hpp"
 #include "support/testing.hpp"

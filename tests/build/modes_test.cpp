@@ -1,5 +1,5 @@
 // Programs build with plain compiler commands, under g++ and clang.
-#include <kiln/core/subprocess.hpp>
+#include <kiln/core/os/subprocess.hpp>
 
 #include "support/programs.hpp"
 #include "support/testing.hpp"

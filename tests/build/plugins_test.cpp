@@ -1,7 +1,7 @@
 // Two plugins give the same names to different types, and kiln keeps them apart.
 #include <sstream>
 
-#include <kiln/core/subprocess.hpp>
+#include <kiln/core/os/subprocess.hpp>
 
 #include "support/programs.hpp"
 #include "support/testing.hpp"

@@ -5,7 +5,7 @@
 #include <numbers>
 
 #include <kiln/complex.hpp>
-#include <kiln/core/subprocess.hpp>
+#include <kiln/core/os/subprocess.hpp>
 
 #include "debug/dwarf.hpp"
 #include "support/lines.hpp"

@@ -123,7 +123,7 @@ TEST_CASE("the ring that a GPU prints to loses nothing unless it says so") {
   const std::string builtins = R"(
     #include <cstring>
     #include <thread>
-    #include <kiln/core/print_ring.hpp>
+    #include <kiln/core/abi/print_ring.hpp>
     using namespace kiln::detail;
     #define __device__
     #define __noinline__

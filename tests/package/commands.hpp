@@ -3,7 +3,7 @@
 
 #include <doctest/doctest.h>
 
-#include <kiln/core/subprocess.hpp>
+#include <kiln/core/os/subprocess.hpp>
 
 #include "support/programs.hpp"
 

@@ -1,7 +1,7 @@
 // Other projects use kiln in each way that it can be had, all under paths with spaces.
 #include <filesystem>
 
-#include <kiln/core/files.hpp>
+#include <kiln/core/os/files.hpp>
 
 #include "package/commands.hpp"
 #include "support/testing.hpp"

@@ -4,7 +4,7 @@
 #include <functional>
 #include <string>
 
-#include <kiln/core/files.hpp>
+#include <kiln/core/os/files.hpp>
 
 namespace testing {
 

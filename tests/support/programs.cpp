@@ -4,7 +4,7 @@
 #include <sstream>
 #include <stdexcept>
 
-#include <kiln/core/subprocess.hpp>
+#include <kiln/core/os/subprocess.hpp>
 
 #include "support/programs.hpp"
 

@@ -10,7 +10,7 @@
 #include <kiln/algorithm/operators.hpp>
 #include <kiln/algorithm/overlap.hpp>
 #include <kiln/array/transfer.hpp>
-#include <kiln/launch/parallel_for.hpp>
+#include <kiln/launch/loops/parallel_for.hpp>
 
 namespace kiln {
 namespace detail {

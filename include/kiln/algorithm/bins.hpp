@@ -10,7 +10,7 @@
 #include <cmath>
 #include <string>
 
-#include <kiln/core/float_environment.hpp>
+#include <kiln/core/numbers/float_environment.hpp>
 #include <kiln/kiln.hpp>
 
 namespace kiln::detail {

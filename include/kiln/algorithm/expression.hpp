@@ -9,7 +9,7 @@
 #include <utility>
 
 #include <kiln/array/elementwise.hpp>
-#include <kiln/launch/call_sites.hpp>
+#include <kiln/launch/loops/call_sites.hpp>
 
 namespace kiln {
 namespace detail {

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include <kiln/algorithm/expression.hpp>
-#include <kiln/lang/math.hpp>
+#include <kiln/lang/math/functions.hpp>
 
 namespace kiln {
 namespace detail::elementwise {

@@ -5,8 +5,8 @@
 #include <array>
 
 #include <kiln/algorithm/fused_span.hpp>
-#include <kiln/launch/call_sites.hpp>
 #include <kiln/launch/kernel.hpp>
+#include <kiln/launch/loops/call_sites.hpp>
 
 namespace kiln::detail {
 

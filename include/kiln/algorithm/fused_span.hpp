@@ -5,7 +5,7 @@
 #include <utility>
 
 #include <kiln/algorithm/fused_view.hpp>
-#include <kiln/lang/span.hpp>
+#include <kiln/lang/memory/span.hpp>
 
 namespace kiln::detail {
 

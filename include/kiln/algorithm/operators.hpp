@@ -5,7 +5,7 @@
 #include <utility>
 
 #include <kiln/algorithm/expression.hpp>
-#include <kiln/lang/select.hpp>
+#include <kiln/lang/control/select.hpp>
 
 namespace kiln {
 

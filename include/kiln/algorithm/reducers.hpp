@@ -13,7 +13,7 @@
 #include <limits>
 
 #include <kiln/algorithm/tagged.hpp>
-#include <kiln/lang/reductions.hpp>
+#include <kiln/lang/math/reductions.hpp>
 
 namespace kiln::detail::reducers {
 

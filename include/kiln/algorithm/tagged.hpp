@@ -3,7 +3,7 @@
 
 #include <cstddef>
 
-#include <kiln/lang/record.hpp>
+#include <kiln/lang/values/record.hpp>
 
 namespace kiln::detail {
 

@@ -5,7 +5,7 @@
 #include <array>
 
 #include <kiln/algorithm/expression.hpp>
-#include <kiln/launch/parallel_loop.hpp>
+#include <kiln/launch/loops/parallel_loop.hpp>
 
 namespace kiln::detail {
 

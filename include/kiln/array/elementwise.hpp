@@ -4,7 +4,7 @@
 
 #include <utility>
 
-#include <kiln/lang/var.hpp>
+#include <kiln/lang/values/var.hpp>
 #include <kiln/runtime/memory/array.hpp>
 
 namespace kiln::detail {

@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <cstdint>
 
-#include <kiln/lang/memory.hpp>
-#include <kiln/lang/thread.hpp>
-#include <kiln/lang/warp.hpp>
+#include <kiln/lang/memory/arrays.hpp>
+#include <kiln/lang/threads/positions.hpp>
+#include <kiln/lang/threads/warp.hpp>
 #include <kiln/launch/kernel.hpp>
 
 namespace kiln::detail {

@@ -8,7 +8,7 @@
 
 #include <kiln/ast/operators.hpp>
 #include <kiln/ast/tree.hpp>
-#include <kiln/core/float_environment.hpp>
+#include <kiln/core/numbers/float_environment.hpp>
 
 namespace kiln::detail {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <kiln/ast/operation.hpp>
-#include <kiln/core/device_abi.hpp>
+#include <kiln/core/abi/device_abi.hpp>
 
 namespace kiln::detail::ops {
 

@@ -9,8 +9,8 @@
 
 #include <kiln/ast/operation.hpp>
 #include <kiln/ast/type.hpp>
+#include <kiln/core/abi/site.hpp>
 #include <kiln/core/layout.hpp>
-#include <kiln/core/site.hpp>
 
 namespace kiln::detail {
 

@@ -10,7 +10,7 @@
 
 #include <kiln/bench/statistics.hpp>
 #include <kiln/bench/wording.hpp>
-#include <kiln/lang/half.hpp>
+#include <kiln/lang/values/half.hpp>
 
 namespace kiln::bench::detail {
 

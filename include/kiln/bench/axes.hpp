@@ -11,7 +11,7 @@
 #include <vector>
 
 #include <kiln/bench/wording.hpp>
-#include <kiln/core/numbers.hpp>
+#include <kiln/core/numbers/concepts.hpp>
 
 namespace kiln::bench {
 namespace detail {

@@ -6,9 +6,9 @@
 #include <cstdint>
 
 #include <kiln/bench/measurement.hpp>
-#include <kiln/lang/raw.hpp>
-#include <kiln/lang/thread.hpp>
-#include <kiln/lang/vec.hpp>
+#include <kiln/lang/threads/positions.hpp>
+#include <kiln/lang/trace/raw.hpp>
+#include <kiln/lang/values/vec.hpp>
 #include <kiln/launch/kernel.hpp>
 #include <kiln/runtime/device/devices.hpp>
 #include <kiln/runtime/memory/pool.hpp>

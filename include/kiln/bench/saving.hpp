@@ -8,7 +8,7 @@
 #include <string>
 
 #include <kiln/bench/measurement.hpp>
-#include <kiln/core/files.hpp>
+#include <kiln/core/os/files.hpp>
 
 namespace kiln::bench::detail {
 

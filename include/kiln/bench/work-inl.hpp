@@ -1,7 +1,7 @@
 #pragma once
 
 #include <kiln/bench/work.hpp>
-#include <kiln/launch/lowered_kernel.hpp>
+#include <kiln/launch/compile/lowered_kernel.hpp>
 #include <kiln/runtime/cache/kernel_cache.hpp>
 #include <kiln/runtime/device/devices.hpp>
 

@@ -5,10 +5,10 @@
 #include <vector>
 
 #include <kiln/ast/error_channel.hpp>
-#include <kiln/codegen/cpu_shim.hpp>
+#include <kiln/codegen/cpu/shim.hpp>
 #include <kiln/codegen/statements.hpp>
-#include <kiln/core/device_abi.hpp>
-#include <kiln/core/linkage.hpp>
+#include <kiln/core/abi/device_abi.hpp>
+#include <kiln/core/abi/linkage.hpp>
 #include <kiln/core/options.hpp>
 
 namespace kiln::detail {

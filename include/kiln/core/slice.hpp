@@ -4,7 +4,7 @@
 #include <type_traits>
 
 #include <kiln/core/geometry.hpp>
-#include <kiln/core/host_values.hpp>
+#include <kiln/core/numbers/host_values.hpp>
 
 namespace kiln {
 

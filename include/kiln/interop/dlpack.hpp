@@ -14,7 +14,7 @@
 #include <memory>
 #include <optional>
 
-#include <kiln/core/half.hpp>
+#include <kiln/core/numbers/half.hpp>
 #include <kiln/runtime/memory/memory.hpp>
 
 namespace kiln {

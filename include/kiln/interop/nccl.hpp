@@ -9,7 +9,7 @@
 #include <exception>
 #include <optional>
 
-#include <kiln/core/half.hpp>
+#include <kiln/core/numbers/half.hpp>
 #include <kiln/ranks/messages.hpp>
 #include <kiln/runtime/device/devices.hpp>
 #include <kiln/runtime/memory/usable.hpp>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <kiln/ast/operators.hpp>
-#include <kiln/lang/sync.hpp>
+#include <kiln/lang/threads/sync.hpp>
 
 // One row for each operation that combines an element, `old`, with a value `v`: its name, the types
 // that it takes, what it stores, the types `T` for which a GPU has it, CUDA's call for those, the

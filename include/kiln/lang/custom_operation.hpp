@@ -6,7 +6,7 @@
 #include <string>
 #include <utility>
 
-#include <kiln/lang/trace.hpp>
+#include <kiln/ast/builder/builder.hpp>
 
 namespace kiln::detail {
 

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include <kiln/core/cache.hpp>
-#include <kiln/launch/deduction.hpp>
+#include <kiln/launch/arguments/deduction.hpp>
 #include <kiln/launch/recipe.hpp>
 
 namespace kiln {

@@ -6,7 +6,7 @@
 #include <type_traits>
 #include <utility>
 
-#include <kiln/lang/trace.hpp>
+#include <kiln/ast/builder/builder.hpp>
 #include <kiln/launch/launch.hpp>
 
 namespace kiln {

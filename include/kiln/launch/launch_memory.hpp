@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <vector>
 
-#include <kiln/ast/memory_access.hpp>
-#include <kiln/core/argument.hpp>
-#include <kiln/launch/captured_array.hpp>
+#include <kiln/ast/analysis/memory_access.hpp>
+#include <kiln/core/abi/argument.hpp>
+#include <kiln/launch/arguments/captured_array.hpp>
 #include <kiln/runtime/stream/work.hpp>
 
 namespace kiln::detail {

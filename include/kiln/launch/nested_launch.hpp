@@ -3,8 +3,8 @@
 
 #include <bit>
 
-#include <kiln/ast/memory_access.hpp>
-#include <kiln/core/argument.hpp>
+#include <kiln/ast/analysis/memory_access.hpp>
+#include <kiln/core/abi/argument.hpp>
 #include <kiln/core/trace_context.hpp>
 
 namespace kiln::detail {

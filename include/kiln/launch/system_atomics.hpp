@@ -6,11 +6,11 @@
 #include <string>
 #include <vector>
 
-#include <kiln/ast/addresses.hpp>
-#include <kiln/ast/pointer_flow.hpp>
+#include <kiln/ast/analysis/addresses.hpp>
+#include <kiln/ast/analysis/pointer_flow.hpp>
 #include <kiln/ast/threads.hpp>
 #include <kiln/backend/cuda/cuda_backend.hpp>
-#include <kiln/core/argument.hpp>
+#include <kiln/core/abi/argument.hpp>
 #include <kiln/runtime/memory/reach.hpp>
 
 namespace kiln::detail {

@@ -3,17 +3,17 @@
 #include <span>
 #include <utility>
 
-#include <kiln/lang/trace.hpp>
-#include <kiln/launch/build.hpp>
+#include <kiln/ast/builder/builder.hpp>
+#include <kiln/launch/compile/build.hpp>
+#include <kiln/launch/compile/lowered_kernel.hpp>
+#include <kiln/launch/compile/modes.hpp>
+#include <kiln/launch/compile/variant.hpp>
 #include <kiln/launch/launch_hook.hpp>
 #include <kiln/launch/launch_memory.hpp>
 #include <kiln/launch/limits.hpp>
-#include <kiln/launch/lowered_kernel.hpp>
-#include <kiln/launch/modes.hpp>
 #include <kiln/launch/nested_launch.hpp>
 #include <kiln/launch/system_atomics.hpp>
 #include <kiln/launch/traced_kernel.hpp>
-#include <kiln/launch/variant.hpp>
 #include <kiln/runtime/cache/kernel_cache.hpp>
 #include <kiln/runtime/cache/site_tables.hpp>
 #include <kiln/runtime/memory/allocate.hpp>

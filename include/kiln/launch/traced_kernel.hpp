@@ -4,10 +4,10 @@
 #include <memory>
 #include <string>
 
-#include <kiln/core/argument.hpp>
+#include <kiln/core/abi/argument.hpp>
 #include <kiln/core/callback.hpp>
 #include <kiln/core/options.hpp>
-#include <kiln/launch/compiled_kernel.hpp>
+#include <kiln/launch/compile/compiled_kernel.hpp>
 #include <kiln/launch/launch.hpp>
 
 namespace kiln::detail {

@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include <kiln/core/scratch_folder.hpp>
-#include <kiln/core/subprocess.hpp>
+#include <kiln/core/os/scratch_folder.hpp>
+#include <kiln/core/os/subprocess.hpp>
 #include <kiln/link/cpu_shim.hpp>
 #include <kiln/link/job.hpp>
 #include <kiln/link/translation_unit.hpp>

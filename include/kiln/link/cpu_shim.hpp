@@ -7,8 +7,8 @@
 #include <string_view>
 
 #include <kiln/codegen/prelude.hpp>
-#include <kiln/core/device_abi.hpp>
-#include <kiln/lang/sync.hpp>
+#include <kiln/core/abi/device_abi.hpp>
+#include <kiln/lang/threads/sync.hpp>
 #include <kiln/lang/warp_ops.hpp>
 #include <kiln/link/cpu_intrinsics.hpp>
 

@@ -5,9 +5,9 @@
 #include <type_traits>
 #include <utility>
 
-#include <kiln/lang/device_function.hpp>
-#include <kiln/launch/arguments.hpp>
-#include <kiln/launch/lowered_kernel.hpp>
+#include <kiln/lang/control/device_function.hpp>
+#include <kiln/launch/arguments/binding.hpp>
+#include <kiln/launch/compile/lowered_kernel.hpp>
 #include <kiln/link/external_function.hpp>
 
 namespace kiln {

@@ -6,10 +6,10 @@
 #include <utility>
 #include <vector>
 
-#include <kiln/lang/call_site.hpp>
+#include <kiln/lang/control/raise.hpp>
 #include <kiln/lang/custom_operation.hpp>
-#include <kiln/lang/raise.hpp>
-#include <kiln/lang/span.hpp>
+#include <kiln/lang/memory/span.hpp>
+#include <kiln/lang/trace/call_site.hpp>
 #include <kiln/link/linked_code.hpp>
 
 namespace kiln {

@@ -11,7 +11,7 @@
 #include <string_view>
 
 #include <kiln/codegen/line_directive.hpp>
-#include <kiln/core/scratch_folder.hpp>
+#include <kiln/core/os/scratch_folder.hpp>
 #include <kiln/core/string_map.hpp>
 #include <kiln/link/input.hpp>
 

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include <kiln/codegen/line_directive.hpp>
-#include <kiln/core/files.hpp>
+#include <kiln/core/os/files.hpp>
 #include <kiln/link/loaded_module.hpp>
 
 namespace kiln {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include <kiln/core/linkage.hpp>
-#include <kiln/lang/trace.hpp>
+#include <kiln/ast/builder/builder.hpp>
+#include <kiln/core/abi/linkage.hpp>
 #include <kiln/link/cpu_link.hpp>
 #include <kiln/link/gpu_link.hpp>
 #include <kiln/link/linkable.hpp>

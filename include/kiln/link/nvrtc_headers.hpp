@@ -4,7 +4,7 @@
 #include <array>
 #include <string_view>
 
-#include <kiln/core/scratch_folder.hpp>
+#include <kiln/core/os/scratch_folder.hpp>
 
 namespace kiln::detail {
 

@@ -7,8 +7,8 @@
 #include <type_traits>
 #include <vector>
 
-#include <kiln/lang/math.hpp>
-#include <kiln/lang/record.hpp>
+#include <kiln/lang/math/functions.hpp>
+#include <kiln/lang/values/record.hpp>
 
 namespace kiln::detail {
 

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include <kiln/lang/vec.hpp>
+#include <kiln/lang/values/vec.hpp>
 #include <kiln/random/generator.hpp>
 
 namespace kiln {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include <kiln/array/transfer.hpp>
-#include <kiln/launch/parallel_for.hpp>
+#include <kiln/launch/loops/parallel_for.hpp>
 #include <kiln/random/generator.hpp>
 
 namespace kiln {

@@ -8,7 +8,7 @@
 #include <span>
 
 #include <kiln/ast/build.hpp>
-#include <kiln/core/argument.hpp>
+#include <kiln/core/abi/argument.hpp>
 
 namespace kiln::detail {
 

@@ -1,10 +1,10 @@
 // What the body of a `parallel_for` allows. It is a kernel whose last parameters are its indices.
 #pragma once
 
-#include <kiln/ast/outside_writes.hpp>
+#include <kiln/ast/analysis/outside_writes.hpp>
+#include <kiln/ast/analysis/pointers.hpp>
 #include <kiln/ast/passes/propagate.hpp>
 #include <kiln/ast/passes/prune.hpp>
-#include <kiln/ast/pointers.hpp>
 #include <kiln/ast/words.hpp>
 
 namespace kiln::detail {

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <string_view>
 
-#include <kiln/ast/addresses.hpp>
-#include <kiln/ast/definitions.hpp>
-#include <kiln/ast/pointers.hpp>
+#include <kiln/ast/analysis/addresses.hpp>
+#include <kiln/ast/analysis/definitions.hpp>
+#include <kiln/ast/analysis/pointers.hpp>
 #include <kiln/ast/threads.hpp>
 
 namespace kiln::detail {

@@ -1,7 +1,7 @@
 // The branches that keep a body off its boundary, as in `if (i > 0 && i < n - 1)`.
 #pragma once
 
-#include <kiln/ast/definitions.hpp>
+#include <kiln/ast/analysis/definitions.hpp>
 
 namespace kiln::detail {
 

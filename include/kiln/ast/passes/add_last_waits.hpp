@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
+#include <kiln/ast/analysis/pointers.hpp>
 #include <kiln/ast/hooks.hpp>
-#include <kiln/ast/pointers.hpp>
 #include <kiln/ast/threads.hpp>
 
 namespace kiln::detail {

@@ -2,8 +2,8 @@
 // shifts that are too long, and floats that no integer can hold.
 #pragma once
 
+#include <kiln/ast/analysis/intervals.hpp>
 #include <kiln/ast/error_channel.hpp>
-#include <kiln/ast/intervals.hpp>
 #include <kiln/core/error.hpp>
 #include <kiln/core/options.hpp>
 

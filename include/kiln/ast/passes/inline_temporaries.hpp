@@ -2,7 +2,7 @@
 // has the user's statements and no others.
 #pragma once
 
-#include <kiln/ast/definitions.hpp>
+#include <kiln/ast/analysis/definitions.hpp>
 
 namespace kiln::detail {
 

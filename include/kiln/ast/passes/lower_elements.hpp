@@ -1,8 +1,8 @@
 // Turns each element access into a pointer and an offset, with bounds checks if they are on.
 #pragma once
 
+#include <kiln/ast/analysis/pointers.hpp>
 #include <kiln/ast/error_channel.hpp>
-#include <kiln/ast/pointers.hpp>
 #include <kiln/core/error.hpp>
 
 namespace kiln::detail {

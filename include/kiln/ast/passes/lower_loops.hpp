@@ -2,7 +2,7 @@
 // of the step is unknown, the loop counts its trips instead.
 #pragma once
 
-#include <kiln/ast/intervals.hpp>
+#include <kiln/ast/analysis/intervals.hpp>
 
 namespace kiln::detail {
 namespace ops {

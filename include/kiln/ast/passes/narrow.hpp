@@ -2,7 +2,7 @@
 // instructions for a 64-bit sum or comparison, and dozens more for a division.
 #pragma once
 
-#include <kiln/ast/intervals.hpp>
+#include <kiln/ast/analysis/intervals.hpp>
 
 namespace kiln::detail {
 

@@ -2,8 +2,8 @@
 // Tracing makes many of them: every copy of a `Span` copies its pointer, extents and strides.
 #pragma once
 
-#include <kiln/ast/definitions.hpp>
-#include <kiln/ast/partition.hpp>
+#include <kiln/ast/analysis/definitions.hpp>
+#include <kiln/ast/analysis/partition.hpp>
 #include <kiln/ast/passes/fold.hpp>
 
 namespace kiln::detail {

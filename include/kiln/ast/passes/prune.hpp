@@ -1,7 +1,7 @@
 // Removes variables whose values never reach memory or a decision.
 #pragma once
 
-#include <kiln/ast/fact_graph.hpp>
+#include <kiln/ast/analysis/fact_graph.hpp>
 
 namespace kiln::detail {
 

@@ -1,8 +1,8 @@
 // Marks pointers `const`, and views `__restrict__` where that is safe.
 #pragma once
 
-#include <kiln/ast/outside_writes.hpp>
-#include <kiln/ast/pointers.hpp>
+#include <kiln/ast/analysis/outside_writes.hpp>
+#include <kiln/ast/analysis/pointers.hpp>
 
 namespace kiln::detail {
 

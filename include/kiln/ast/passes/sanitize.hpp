@@ -1,8 +1,8 @@
 // Tells the sanitizer's checker of every access to memory and every synchronisation.
 #pragma once
 
-#include <kiln/ast/checker/hooks.hpp>
 #include <kiln/ast/hooks.hpp>
+#include <kiln/codegen/cpu/checker.hpp>
 
 namespace kiln::detail {
 namespace ops::checker {

@@ -10,7 +10,7 @@
 #include <kiln/backend/cpu/fiber.hpp>
 #include <kiln/backend/cpu/findings.hpp>
 #include <kiln/core/callback.hpp>
-#include <kiln/core/float_environment.hpp>
+#include <kiln/core/numbers/float_environment.hpp>
 
 namespace kiln::detail {
 

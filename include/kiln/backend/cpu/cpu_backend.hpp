@@ -16,7 +16,7 @@
 #include <kiln/backend/cpu/cpu_memory.hpp>
 #include <kiln/backend/cpu/host_compiler.hpp>
 #include <kiln/backend/cpu/workers.hpp>
-#include <kiln/backend/shared_library.hpp>
+#include <kiln/core/os/shared_library.hpp>
 
 namespace kiln::detail {
 

@@ -3,7 +3,7 @@
 
 #include <bit>
 
-#include <kiln/core/device_abi.hpp>
+#include <kiln/core/abi/device_abi.hpp>
 
 namespace kiln::detail::findings {
 

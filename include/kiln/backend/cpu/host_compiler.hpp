@@ -9,8 +9,8 @@
 #include <kiln/backend/compiler.hpp>
 #include <kiln/backend/cpu/shadow_stack.hpp>
 #include <kiln/core/options.hpp>
-#include <kiln/core/scratch_folder.hpp>
-#include <kiln/core/subprocess.hpp>
+#include <kiln/core/os/scratch_folder.hpp>
+#include <kiln/core/os/subprocess.hpp>
 
 namespace kiln::detail {
 

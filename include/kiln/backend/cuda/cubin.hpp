@@ -7,8 +7,8 @@
 
 #include <kiln/backend/cuda/elf.hpp>
 #include <kiln/backend/cuda/toolkit_files.hpp>
-#include <kiln/core/scratch_folder.hpp>
-#include <kiln/core/subprocess.hpp>
+#include <kiln/core/os/scratch_folder.hpp>
+#include <kiln/core/os/subprocess.hpp>
 
 namespace kiln::detail {
 

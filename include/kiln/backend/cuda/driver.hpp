@@ -4,8 +4,8 @@
 #include <string>
 
 #include <kiln/backend/cuda/toolkit.hpp>
-#include <kiln/backend/shared_library.hpp>
-#include <kiln/core/print_ring.hpp>
+#include <kiln/core/abi/print_ring.hpp>
+#include <kiln/core/os/shared_library.hpp>
 #include <kiln/core/settings.hpp>
 #include <kiln/core/warning.hpp>
 

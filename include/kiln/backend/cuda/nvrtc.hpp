@@ -13,8 +13,8 @@
 #include <kiln/backend/cuda/ptxas_report.hpp>
 #include <kiln/backend/cuda/toolkit_files.hpp>
 #include <kiln/core/c_strings.hpp>
-#include <kiln/core/float_environment.hpp>
 #include <kiln/core/geometry.hpp>
+#include <kiln/core/numbers/float_environment.hpp>
 #include <kiln/core/options.hpp>
 #include <kiln/core/warning.hpp>
 

@@ -8,7 +8,7 @@
 
 #include <kiln/backend/compiler.hpp>
 #include <kiln/backend/cuda/scopes.hpp>
-#include <kiln/core/print_ring.hpp>
+#include <kiln/core/abi/print_ring.hpp>
 #include <kiln/core/undo.hpp>
 
 namespace kiln::detail {

@@ -6,9 +6,9 @@
 #include <string_view>
 
 #include <kiln/backend/cuda/toolkit.hpp>
-#include <kiln/backend/shared_library.hpp>
+#include <kiln/core/os/shared_library.hpp>
+#include <kiln/core/os/subprocess.hpp>
 #include <kiln/core/settings.hpp>
-#include <kiln/core/subprocess.hpp>
 
 namespace kiln::detail {
 

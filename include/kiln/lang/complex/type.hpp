@@ -6,7 +6,7 @@
 #include <type_traits>
 #include <utility>
 
-#include <kiln/lang/span.hpp>
+#include <kiln/lang/memory/span.hpp>
 
 namespace kiln {
 namespace detail {

@@ -5,9 +5,9 @@
 #include <type_traits>
 #include <utility>
 
+#include <kiln/lang/control/select.hpp>
 #include <kiln/lang/math/real.hpp>
 #include <kiln/lang/math/signs.hpp>
-#include <kiln/lang/select.hpp>
 
 namespace kiln {
 namespace detail {

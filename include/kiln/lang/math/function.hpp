@@ -7,7 +7,7 @@
 #include <type_traits>
 #include <utility>
 
-#include <kiln/lang/var.hpp>
+#include <kiln/lang/values/var.hpp>
 
 /// Defines the template `portable::kiln_name` over `T`, which the CPU device shares with the host,
 /// and `math::name`, the operation that calls it. On a GPU its body is the text `cuda`.

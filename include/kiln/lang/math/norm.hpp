@@ -4,7 +4,7 @@
 #include <limits>
 #include <span>
 
-#include <kiln/lang/span.hpp>
+#include <kiln/lang/memory/span.hpp>
 
 namespace kiln {
 namespace detail {

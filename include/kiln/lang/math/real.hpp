@@ -7,7 +7,7 @@
 #include <limits>
 #include <utility>
 
-#include <kiln/core/special_functions.hpp>
+#include <kiln/core/numbers/special_functions.hpp>
 #include <kiln/lang/math/function.hpp>
 
 // clang-format off

@@ -4,7 +4,7 @@
 #include <cstring>
 #include <string>
 
-#include <kiln/core/files.hpp>
+#include <kiln/core/os/files.hpp>
 #include <kiln/core/settings.hpp>
 #include <kiln/core/warning.hpp>
 

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include <kiln/core/argument.hpp>
+#include <kiln/core/abi/argument.hpp>
 #include <kiln/runtime/memory/residence.hpp>
 #include <kiln/runtime/stream/stream_ref.hpp>
 

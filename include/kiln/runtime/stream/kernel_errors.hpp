@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include <kiln/core/device_abi.hpp>
+#include <kiln/core/abi/device_abi.hpp>
+#include <kiln/core/abi/site.hpp>
 #include <kiln/core/error.hpp>
-#include <kiln/core/site.hpp>
 
 namespace kiln::detail {
 

@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include <kiln/core/argument.hpp>
+#include <kiln/core/abi/argument.hpp>
 #include <kiln/runtime/memory/residence.hpp>
 
 namespace kiln::detail {

@@ -1,0 +1,153 @@
+// What each pointer may point into. Pointers that ever exchange values share their facts.
+#pragma once
+
+#include <kiln/ast/analysis/partition.hpp>
+
+namespace kiln::detail {
+
+class Pointers {
+ public:
+  explicit Pointers(const Program& program)
+      : program_(program),
+        unknown_(static_cast<VariableId>(program.variables.size())),
+        groups_(program.variables.size() + 1),
+        origins_(program.nodes.size(), unknown_),
+        facts_(program.variables.size() + 1) {
+    for_each_node(program, [&](NodeId id, const Node& node) { follow(id, node); });
+    for_each_statement(program, [&](const Statement& statement) { follow(statement); });
+    for (const Parameter& parameter : program.kernel().parameters) {
+      const bool is_raw =
+          !parameter.is_view() && program.variables[parameter.first].type->is_pointer();
+      if (is_raw) groups_.join(parameter.first, unknown_);
+      if (parameter.is_view()) facts_[parameter.first] |= in_view;
+    }
+    for (VariableId id = 0; id < unknown_; ++id) {
+      const Variable& variable = program.variables[id];
+      if (variable.is_reference || variable.role == Variable::Role::shared_array ||
+          variable.role == Variable::Role::dynamic_array)
+        facts_[id] |= visible;
+    }
+    for (VariableId id = 0; id <= unknown_; ++id) facts_[groups_.leader(id)] |= facts_[id];
+    facts_[groups_.leader(unknown_)] |= untracked;
+  }
+
+  bool may_be_written(VariableId pointer) { return has(pointer, written | untracked); }
+
+  /// Whether the kernel writes through a pointer that is no view and no array of its own.
+  bool writes_unknown_memory() { return has(unknown_, written); }
+
+  bool reads_unknown_memory() { return has(unknown_, accessed); }
+
+  bool is_written_through(NodeId pointer) { return has(origins_[pointer], written); }
+
+  bool may_point_into(NodeId pointer, VariableId array) {
+    return groups_.leader(origins_[pointer]) == groups_.leader(array);
+  }
+
+  bool is_untracked(NodeId pointer) { return has(origins_[pointer], untracked); }
+
+  /// Whether no other thread can write what the pointer reaches, or see it change.
+  bool is_private(NodeId pointer) { return !has(origins_[pointer], in_view | untracked | visible); }
+
+  /// Whether offsets from this pointer or array fit 32 bits, given whether those in views do.
+  bool has_small_offsets(NodeId base, bool views_are_small) {
+    if (program_.type(base).is_array()) return true;
+    if (has(origins_[base], untracked)) return false;
+    return !has(origins_[base], in_view) ||
+           (views_are_small && !has(origins_[base], reinterpreted));
+  }
+
+ private:
+  enum Fact : std::uint32_t {
+    written = 1,
+    in_view = 2,
+    reinterpreted = 4,
+    untracked = 8,
+    accessed = 16,
+    visible = 32
+  };
+
+  bool has(VariableId id, std::uint32_t facts) { return (facts_[groups_.leader(id)] & facts) != 0; }
+
+  /// The variable whose memory holds a place.
+  VariableId owner(NodeId place) const {
+    const Node& whole = whole_of(program_, place);
+    if (whole.is(Code::variable)) return whole.variable();
+    return whole.is(Code::element) || whole.is(Code::index) ? origins_[whole.operands[0]]
+                                                            : unknown_;
+  }
+
+  /// The pointer goes where this analysis cannot follow it.
+  void escape(NodeId pointer) {
+    facts_[origins_[pointer]] |= written;
+    groups_.join(origins_[pointer], unknown_);
+  }
+
+  void follow(NodeId id, const Node& node) {
+    const bool is_pointer = node.type->is_pointer();
+    if (node.is(Code::variable)) {
+      origins_[id] = node.variable();
+    } else if (node.is(Code::address)) {
+      origins_[id] = owner(node.operands[0]);
+    } else if (is_pointer && node.is(Code::select)) {
+      origins_[id] = origins_[node.operands[1]];
+      groups_.join(origins_[id], origins_[node.operands[2]]);
+    } else if (is_pointer && node.is(Code::cast) && program_.type(node.operands[0]).is_pointer()) {
+      origins_[id] = origins_[node.operands[0]];
+      if (node.type->element->size < program_.type(node.operands[0]).element->size) {
+        facts_[origins_[id]] |= reinterpreted;
+      }
+    } else if (node.is(Code::call)) {
+      follow_arguments(node);
+    } else if (node.is(Code::element) || node.is(Code::index)) {
+      if (!is_part(program_, node)) facts_[origins_[node.operands[0]]] |= accessed;
+    } else {
+      follow_intrinsic(node);
+    }
+  }
+
+  void follow_arguments(const Node& call) {
+    for_each_argument(program_, call, [&](NodeId argument, VariableId parameter) {
+      if (program_.type(argument).is_pointer()) groups_.join(parameter, origins_[argument]);
+      const Variable& variable = program_.variables[parameter];
+      if (variable.is_reference && !program_[argument].is(Code::variable)) {
+        if (!variable.is_const) facts_[owner(argument)] |= written;
+        if (program_.type(argument).is_pointer()) escape(argument);
+      }
+    });
+  }
+
+  /// One with effects uses the memory on the spot. One without keeps the pointer in its value.
+  void follow_intrinsic(const Node& node) {
+    for (const NodeId operand : node.operands) {
+      if (!program_.type(operand).is_pointer()) continue;
+      if (node.operation->effects == 0 || node.type->is_pointer()) {
+        escape(operand);
+      } else if ((node.operation->effects & effect::stays) != 0) {
+        facts_[origins_[operand]] |= written;
+      }
+    }
+  }
+
+  void follow(const Statement& statement) {
+    const bool to_variable =
+        statement.target != no_node && program_[statement.target].is(Code::variable);
+    if (statement.kind == Statement::Kind::assign && !to_variable) {
+      facts_[owner(statement.target)] |= written;
+    }
+    if (statement.value == no_node || !program_.type(statement.value).is_pointer()) return;
+    if (to_variable) {
+      groups_.join(origins_[statement.target], origins_[statement.value]);
+    } else {
+      escape(statement.value);
+    }
+  }
+
+  const Program& program_;
+  VariableId unknown_;  ///< Stands for all memory that is not a variable's.
+  Partition groups_;
+  Table origins_;
+  Table facts_;
+};
+
+}  // namespace kiln::detail

@@ -1,0 +1,76 @@
+// Where compilers and the loader get their files.
+#pragma once
+
+#include <cstdlib>
+#include <cstring>
+#include <string>
+#include <string_view>
+
+#include <kiln/core/os/files.hpp>
+#include <kiln/core/settings.hpp>
+
+namespace kiln::detail {
+
+/// A private folder that is removed with all that is in it.
+class ScratchFolder {
+ public:
+  ScratchFolder() {
+    const std::string_view chosen = settings::text("TMPDIR");
+    const std::string parent = as_operand(chosen.empty() ? "/tmp" : chosen);
+    [[maybe_unused]] static const bool is_swept = (remove_abandoned(parent), true);
+    path_ = concat({parent, stem, "XXXXXX"});
+    if (::mkdtemp(path_.data()) == nullptr) fail_to_write(parent);
+  }
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+  ~ScratchFolder() { remove(path_); }
+
+  const std::string& path() const { return path_; }
+  std::string path(std::string_view name) const { return concat({path_, "/", name}); }
+
+  /// Returns the new file's path.
+  std::string write(std::string_view name, std::string_view bytes) const {
+    std::string target = path(name);
+    const File file(
+        ::open(target.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600));
+    if (!file || !file.write(bytes)) fail_to_write(path_);
+    return target;
+  }
+
+  /// It takes the place of a file or a symbolic link.
+  void make_folder(std::string_view name) const {
+    ::unlink(path(name).c_str());
+    if (::mkdir(path(name).c_str(), 0700) != 0) fail_to_write(path_);
+  }
+
+ private:
+  static constexpr std::string_view stem = "/kiln-scratch-";
+
+  static void remove(const std::string& folder) {
+    for_each_path(folder, [](const std::string& entry) {
+      // A symbolic link is unlinked, and so never followed.
+      if (::unlink(entry.c_str()) != 0 && errno == EISDIR) remove(entry);
+    });
+    ::rmdir(folder.c_str());
+  }
+
+  static void remove_abandoned(const std::string& parent) {
+    for_each_path(parent, [&](const std::string& folder) {
+      struct stat status{};
+      if (std::string_view(folder).substr(parent.size()).starts_with(stem) &&
+          ::lstat(folder.c_str(), &status) == 0 && S_ISDIR(status.st_mode) &&
+          status.st_uid == ::geteuid() && is_abandoned(status)) {
+        remove(folder);
+      }
+    });
+  }
+
+  [[noreturn]] static void fail_to_write(const std::string& folder) {
+    fail<CompileError>({"cannot write in \"", folder, "\": ", std::strerror(errno),
+                        ". Set TMPDIR to a writable folder with free space"});
+  }
+
+  std::string path_;
+};
+
+}  // namespace kiln::detail

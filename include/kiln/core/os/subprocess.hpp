@@ -1,0 +1,93 @@
+// Runs another program from a list of arguments. No shell is involved, so text stays text.
+#pragma once
+
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cstring>
+#include <string>
+#include <vector>
+
+#include <kiln/core/c_strings.hpp>
+#include <kiln/core/os/files.hpp>
+#include <kiln/core/settings.hpp>
+
+namespace kiln::detail {
+
+/// The path at which `name` would be run, or nothing.
+inline std::string find_program(std::string_view name) {
+  const auto runs = [](const std::string& path) {
+    struct stat status{};
+    return ::stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) &&
+           ::access(path.c_str(), X_OK) == 0;
+  };
+  if (name.find('/') != std::string_view::npos) {
+    return runs(std::string(name)) ? as_operand(name) : std::string();
+  }
+  for (std::string_view folders = settings::text("PATH"); !folders.empty();) {
+    const std::size_t end = std::min(folders.find(':'), folders.size());
+    const std::string path = concat({folders.substr(0, end), "/", name});
+    if (end > 0 && runs(path)) return as_operand(path);
+    folders.remove_prefix(std::min(end + 1, folders.size()));
+  }
+  return {};
+}
+
+/// This process's variables, with another TMPDIR if one is given.
+inline std::vector<std::string> environment_with(std::string_view tmpdir) {
+  std::vector<std::string> variables;
+  for (char** variable = environ; variable != nullptr && *variable != nullptr; ++variable) {
+    if (tmpdir.empty() || !std::string_view(*variable).starts_with("TMPDIR="))
+      variables.emplace_back(*variable);
+  }
+  if (!tmpdir.empty()) variables.push_back(concat({"TMPDIR=", tmpdir}));
+  return variables;
+}
+
+struct ProgramResult {
+  std::string failure;      ///< How it ended. Empty after success.
+  std::string output;       ///< Standard output and standard error together.
+  bool has_exited = false;  ///< If not, it crashed or never started.
+};
+
+/// Runs `arguments[0]`, which is a path, and waits for it. `tmpdir`, if given, is its TMPDIR.
+inline ProgramResult run_program(const std::vector<std::string>& arguments,
+                                 std::string_view tmpdir = {}) {
+  const auto not_started = [](int cause) {
+    return ProgramResult{concat({"could not be started: ", std::strerror(cause)}), {}};
+  };
+  // A file on disk would lose the news of a full disk, and a daemon could hold a pipe open.
+  const File log(::memfd_create("kiln log", MFD_CLOEXEC));
+  if (!log) return not_started(errno);
+  const std::vector<const char*> argv = c_strings(arguments);
+  const std::vector<std::string> variables = environment_with(tmpdir);
+
+  posix_spawn_file_actions_t actions;
+  ::posix_spawn_file_actions_init(&actions);
+  ::posix_spawn_file_actions_adddup2(&actions, log.descriptor(), STDOUT_FILENO);
+  ::posix_spawn_file_actions_adddup2(&actions, log.descriptor(), STDERR_FILENO);
+  ::posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  pid_t child = 0;
+  const int error =
+      ::posix_spawn(&child, argv[0], &actions, nullptr, const_cast<char**>(argv.data()),
+                    const_cast<char**>(c_strings(variables).data()));
+  ::posix_spawn_file_actions_destroy(&actions);
+  if (error != 0) return not_started(error);
+
+  // If the program ignores SIGCHLD there is no status, and the caller goes by the child's output.
+  int status = 0;
+  while (::waitpid(child, &status, 0) < 0 && errno == EINTR) {
+  }
+  ProgramResult result{{}, log.read().value_or(""), WIFEXITED(status)};
+  if (WIFSIGNALED(status)) {
+    result.failure = concat(
+        {"was killed by signal ", WTERMSIG(status), " (", ::strsignal(WTERMSIG(status)), ")"});
+  } else if (WEXITSTATUS(status) != 0) {
+    result.failure = concat({"exited with status ", WEXITSTATUS(status)});
+  }
+  return result;
+}
+
+}  // namespace kiln::detail

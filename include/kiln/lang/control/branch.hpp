@@ -1,0 +1,129 @@
+// Branches: `if_`, `&&`, `||` and `return_`. Each runs only the side that C++ would.
+#pragma once
+
+#include <memory>
+#include <type_traits>
+#include <utility>
+
+#include <kiln/core/callback.hpp>
+#include <kiln/lang/values/var.hpp>
+
+namespace kiln {
+namespace detail {
+
+/// A truth value, on the host or in the kernel, with the user's line.
+class Condition {
+ public:
+  template <NumberValue X>
+  Condition(X&& value, SourceLocation where = SourceLocation::current())
+      : handle_(node_as<bool>(std::forward<X>(value), where)) {}
+
+  const Handle& handle() const { return handle_; }
+
+  /// As an argument it lasts to the end of the user's statement, and this expires then.
+  std::weak_ptr<void> lifetime() const { return lifetime_ = std::make_shared<char>(); }
+
+ private:
+  Handle handle_;
+  mutable std::shared_ptr<void> lifetime_;
+};
+
+/// A lambda that gives a value. A span can be called too, but is none.
+template <class F>
+concept ValueLambda =
+    !requires { Plain<F>::rank; } && std::is_invocable_v<F&> && AnyValue<std::invoke_result_t<F&>>;
+
+/// Refuses a body of the wrong form, with one error.
+template <class F>
+auto checked_body(F& body) {
+  if constexpr (!std::is_invocable_v<F&>) {
+    static_assert(always_false<F>,
+                  "kiln: the body must be a lambda with no parameters: [&] { ... }");
+  } else {
+    static_assert(std::is_void_v<std::invoke_result_t<F&>>,
+                  "kiln: the body must return nothing. To choose a value, use select(c, a, b)");
+  }
+  return [&body] {
+    if constexpr (std::is_invocable_v<F&>) body();
+  };
+}
+
+/// Traces the body of a branch or a loop into the current block, and objects if it is empty.
+KILN_API void trace_body(Callback<void()> body, bool captures_nothing);
+
+/// What `if_` returns, so that `else_` and `else_if_` can follow.
+class Branch {
+ public:
+  KILN_API Branch(const Condition& condition, Callback<void()> body, bool captures_nothing);
+
+  template <class F>
+  Branch else_if_(const Condition& condition, F&& body) && {
+    return extend(condition, checked_body(body), std::is_empty_v<Plain<F>>);
+  }
+
+  template <class F>
+  void else_(F&& body, SourceLocation where = SourceLocation::current()) {
+    finish(checked_body(body), std::is_empty_v<Plain<F>>, where);
+  }
+
+ private:
+  KILN_API Branch(Trace& trace, NodeId condition, Callback<void()> body, bool captures_nothing);
+  KILN_API Branch extend(const Condition& condition, Callback<void()> body, bool captures_nothing);
+  KILN_API void finish(Callback<void()> body, bool captures_nothing, SourceLocation where);
+  KILN_API void check_continues(Trace& trace);
+  KILN_API void mark_end(Trace& trace);
+
+  Trace::Mark statement_ = 0;
+  Trace::Mark end_ = 0;  ///< What is recorded after this belongs to the condition of an `else_if_`.
+  Point point_{};
+  std::weak_ptr<void> user_statement_;
+  bool is_continued_ = false;
+};
+
+/// The left operand of `&&` or `||`. It marks where the right one starts.
+class Guard {
+ public:
+  template <NumberValue X>
+  Guard(X&& value, SourceLocation where = SourceLocation::current())
+      : condition_(std::forward<X>(value), where), mark_(Trace::current().mark()) {
+    check_overload<rules::logical_and, element_t<X>, element_t<X>>();
+    check_overload<rules::logical_or, element_t<X>, element_t<X>>();
+  }
+
+  KILN_API NodeId join(const Operation& operation, NodeId right) const;
+
+ private:
+  Condition condition_;
+  Trace::Mark mark_;
+};
+
+template <NumberValue Right>
+Var<bool> operator&&(const Guard& left, Right&& right) {
+  return Var<bool>(
+      FromNode{left.join(ops::logical_and, node_as<bool>(std::forward<Right>(right)))});
+}
+
+template <NumberValue Right>
+Var<bool> operator||(const Guard& left, Right&& right) {
+  return Var<bool>(FromNode{left.join(ops::logical_or, node_as<bool>(std::forward<Right>(right)))});
+}
+
+}  // namespace detail
+
+/// Runs `body` in the threads for which `condition` holds.
+template <class F>
+detail::Branch if_(const detail::Condition& condition, F&& body) {
+  return {condition, detail::checked_body(body), std::is_empty_v<detail::Plain<F>>};
+}
+
+/// Ends this thread.
+KILN_API void return_(detail::SourceLocation where = detail::SourceLocation::current());
+
+/// Ends the threads for which `condition` holds.
+KILN_API void return_if(const detail::Condition& condition);
+
+}  // namespace kiln
+
+#ifndef KILN_COMPILED
+#include <kiln/lang/control/branch-inl.hpp>
+#endif

@@ -1,0 +1,176 @@
+// `device_function`: a function that stays one in the printed source, so it can return early and
+// recurse.
+#pragma once
+
+#include <memory>
+#include <tuple>
+#include <type_traits>
+#include <utility>
+
+#include <kiln/ast/builder/functions.hpp>
+#include <kiln/lang/control/function_parts.hpp>
+#include <kiln/lang/trace/call_site.hpp>
+
+namespace kiln {
+
+/// Leaves the device function that is being traced, with its result.
+template <detail::Passable X>
+void return_(X&& result, detail::SourceLocation where = detail::SourceLocation::current()) {
+  detail::NodeIds nodes;
+  detail::Trace::current(where);
+  detail::Parts<detail::Plain<X>>::flatten(std::forward<X>(result), nodes);
+  detail::record_return(nodes, where);
+}
+
+namespace detail {
+
+/// A parameter for an argument `X`. It stays const, since it may be the caller's own value.
+template <class X>
+using ParameterLike =
+    std::conditional_t<KernelValue<X> && std::is_const_v<std::remove_reference_t<X>>,
+                       const Passed<X>, Passed<X>>;
+
+template <std::size_t K, class X>
+struct HeldParameter : Held<X> {
+  HeldParameter() : Held<X>(NewParameters{}) {}
+};
+
+template <class Indices, class... Xs>
+struct HeldParameters;
+
+template <std::size_t... K, class... Xs>
+struct HeldParameters<std::index_sequence<K...>, Xs...> : HeldParameter<K, Xs>... {
+  template <class F>
+  decltype(auto) lend_to(const F& body) {
+    return body(static_cast<Lent<Xs>>(static_cast<HeldParameter<K, Xs>&>(*this).value)...);
+  }
+};
+
+/// What a call gives, if the lambda returns a `Result`.
+template <class Result>
+struct Returned {
+  static_assert(std::is_void_v<Result>,
+                "kiln: a device function returns a value, a span, or a tuple of them");
+  using type = void;
+};
+
+template <Passable Result>
+struct Returned<Result> : std::type_identity<Passed<Result>> {};
+
+template <class F>
+concept HasOneSignature = !std::is_class_v<F> || requires { &F::operator(); };
+
+template <class F>
+class DeviceFunction : public KnowsCallSite<DeviceFunction<F>> {
+  /// Whether the lambda's first parameter is the function itself.
+  template <class... Params>
+  static constexpr bool takes_self = !std::is_invocable_v<const F&, Params...>;
+
+  template <class... Args>
+  static auto result_of() {
+    if constexpr (!(Passable<Args> && ...)) {
+      static_assert(
+          always_false<F>,
+          "kiln: a device function takes values, spans, and tuples of them. Capture anything else");
+    } else if constexpr (!takes_self<Lent<ParameterLike<Args>>...>) {
+      return std::invoke_result<const F&, Lent<ParameterLike<Args>>...>{};
+    } else {
+      static_assert(
+          std::is_invocable_v<const F&, const DeviceFunction&, Lent<ParameterLike<Args>>...>,
+          "kiln: these arguments do not suit the device function's lambda. Check their number and "
+          "types. It takes spans, tuples and const values by value or by const reference");
+      return std::invoke_result<const F&, const DeviceFunction&, Lent<ParameterLike<Args>>...>{};
+    }
+  }
+
+  template <class... Args>
+  using WrittenResult = typename decltype(result_of<Args...>())::type;
+  template <class... Args>
+  using ResultOf = Plain<WrittenResult<Args...>>;
+
+  /// As much of an argument's type as the lambda can tell.
+  template <class X>
+  using Told = std::conditional_t<HasOneSignature<F>, Passed<X>, ParameterLike<X>>;
+
+ public:
+  DeviceFunction(F body, FunctionOptions options, SourceLocation where)
+      : state_(std::make_shared<State>(FunctionIdentity{std::move(options), where},
+                                       std::move(body))) {}
+
+  // There is no move, which would leave an empty one behind.
+  DeviceFunction(const DeviceFunction&) = default;
+  DeviceFunction& operator=(const DeviceFunction&) = default;
+
+ private:
+  friend KnowsCallSite<DeviceFunction>;
+
+  template <class... Args>
+  auto call(Args&&... args) const -> typename Returned<ResultOf<Args...>>::type {
+    using Result = ResultOf<Args...>;
+    static_assert(
+        !refers<WrittenResult<Args...>>,
+        "kiln: a device function cannot return a reference. Return a value, a span or a pointer");
+    const SourceLocation where = Trace::current().where();
+    NodeIds arguments;
+    (Parts<Plain<Args>>::flatten(std::forward<Args>(args), arguments), ...);
+    const std::uint32_t function =
+        find_function(state_, &Signature<Told<Args>...>::identity,
+                      [this] { trace<Result, ParameterLike<Args>...>(); });
+    const NodeIds results = record_call(function, std::move(arguments), where);
+    if constexpr (AnyValue<Result>) {
+      return Passed<Result>(FromNode{results[0]});
+    } else if constexpr (!std::is_void_v<Result>) {
+      KnownParts parts{results.data()};
+      return Parts<Result>::make(parts);
+    }
+  }
+
+  struct State : FunctionIdentity {
+    State(FunctionIdentity identity, F lambda)
+        : FunctionIdentity(std::move(identity)), body(std::move(lambda)) {}
+    F body;
+  };
+
+  template <class... Params>
+  struct KILN_LOCAL Signature {
+    static constexpr char identity = 0;  ///< Its address stands for `Params`.
+  };
+
+  template <class Result, class... Params>
+  void trace() const {
+    HeldParameters<std::index_sequence_for<Params...>, Params...> parameters;
+    const auto run = [this](Lent<Params>... lent) -> decltype(auto) {
+      if constexpr (takes_self<Lent<Params>...>) {
+        return state_->body(*this, lent...);
+      } else {
+        return state_->body(lent...);
+      }
+    };
+    if constexpr (std::is_void_v<Result>) {
+      parameters.lend_to(run);
+    } else {
+      if constexpr (AnyValue<Result>) {
+        set_result(type_of<element_t<Result>>);
+      } else {
+        set_results([] { HeldParameter<0, Result>(); });
+      }
+      return_(parameters.lend_to(run), {});
+    }
+  }
+
+  std::shared_ptr<const State> state_;
+};
+
+}  // namespace detail
+
+/// Makes a real function of a lambda. Each kernel traces it once for each list of argument types.
+/// To recurse, it takes itself first and states its result: `[](auto& self, Var<int> n) ->
+/// Var<int>`.
+template <class F>
+detail::DeviceFunction<F> device_function(
+    F body, FunctionOptions options = {},
+    detail::SourceLocation where = detail::SourceLocation::current()) {
+  return {std::move(body), std::move(options), where};
+}
+
+}  // namespace kiln

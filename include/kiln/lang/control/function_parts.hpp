@@ -1,0 +1,144 @@
+// How values, spans and tuples of them cross the boundary of a device function: as a flat list.
+#pragma once
+
+#include <array>
+#include <tuple>
+#include <utility>
+
+#include <kiln/lang/memory/span.hpp>
+
+namespace kiln::detail {
+
+/// Specialised for all that a device function can take or return, with:
+///  - `type`, the same thing inside the function;
+///  - `flatten(x, nodes)`, which appends its nodes;
+///  - `make(source)`, which builds one from `source.value(type)` and `source.span(type, rank)`;
+///  - `alias(x)`, which makes the values in one that `make` built stand for what `source` gave.
+template <class X>
+struct Parts {};
+
+template <class X>
+concept Passable = requires { typename Parts<Plain<X>>::type; };
+
+template <Passable X>
+using Passed = typename Parts<Plain<X>>::type;
+
+template <AnyValue X>
+struct Parts<X> {
+  using type = Var<element_t<X>>;
+
+  /// Always a place, since the callee may turn out to take it by reference.
+  template <class Y>
+  static void flatten(Y&& value, NodeIds& nodes) {
+    if constexpr (KernelValue<Y>) {
+      nodes.push_back(handle_of(value).place(
+          std::is_lvalue_reference_v<Y> ? Variable::Role::local : Variable::Role::temporary));
+    } else {
+      nodes.push_back(variable_of(value));
+    }
+  }
+
+  static void alias(const type& value) { handle_of(value).alias(); }
+
+  template <class Source>
+  static type make(Source& source) {
+    return type(FromPlace{source.value(type_of<element_t<X>>)});
+  }
+};
+
+template <class T, int N>
+struct Parts<Span<T, N>> {
+  using type = Span<T, N>;
+
+  static void flatten(const type& span, NodeIds& nodes) {
+    const Shape shape = shape_of(span);
+    nodes.push_back(shape.data);
+    nodes.insert(nodes.end(), shape.extents.begin(), shape.extents.end());
+    nodes.insert(nodes.end(), shape.strides.begin(), shape.strides.end());
+  }
+
+  static void alias(const type& /*span*/) {}
+
+  template <class Source>
+  static type make(Source& source) {
+    return type(Shape::from_parts(source.span(pointer_to<std::remove_const_t<T>>, N)));
+  }
+};
+
+/// How something that stands for the caller's own `X` arrives. Only a value can be changed so.
+template <class X>
+using Lent = std::conditional_t<KernelValue<X> && !std::is_const_v<std::remove_reference_t<X>>,
+                                Passed<X>&, const Passed<X>&>;
+
+/// A member of a tuple inside the function. One that `std::tie` made is still a reference.
+template <class X>
+using PassedMember =
+    std::conditional_t<std::is_lvalue_reference_v<X> && !HostValue<X>, Lent<X>, Passed<X>>;
+
+/// Holds a parameter where it was made, since a `Var` that is moved becomes a copy.
+template <class X>
+struct Held {
+  template <class Source>
+  explicit Held(Source&& source) : value(Parts<Plain<X>>::make(source)) {
+    Parts<Plain<X>>::alias(value);
+  }
+
+  Passed<X> value;
+};
+
+/// `Tuple` holds `Members`, each of which is passed in turn.
+template <class Tuple, class... Members>
+struct TupleParts {
+  using type = Tuple;
+
+  template <class Y>
+  static void flatten(const Y& tuple, NodeIds& nodes) {
+    std::apply([&](const auto&... member) { (Parts<Plain<Members>>::flatten(member, nodes), ...); },
+               tuple);
+  }
+
+  static void alias(const type& tuple) {
+    std::apply([](const auto&... member) { (Parts<Plain<Members>>::alias(member), ...); }, tuple);
+  }
+
+  template <class Source>
+  static type make([[maybe_unused]] Source& source) {
+    return type{make_member<Members>(source)...};
+  }
+
+ private:
+  template <class Member, class Source>
+  static PassedMember<Member> make_member(Source& source) {
+    if constexpr (std::is_reference_v<PassedMember<Member>>) {
+      return Trace::current().own(new Held<Member>(source)).value;
+    } else {
+      return Parts<Plain<Member>>::make(source);
+    }
+  }
+};
+
+template <Passable... Xs>
+  requires(!AnyValue<std::tuple<Xs...>>)
+struct Parts<std::tuple<Xs...>> : TupleParts<std::tuple<PassedMember<Xs>...>, Xs...> {};
+
+template <Passable A, Passable B>
+  requires(!AnyValue<std::pair<A, B>>)
+struct Parts<std::pair<A, B>> : TupleParts<std::pair<PassedMember<A>, PassedMember<B>>, A, B> {};
+
+/// Whether it is a reference to a kernel value, or holds one.
+template <class X>
+inline constexpr bool refers = std::is_lvalue_reference_v<X> && KernelValue<X>;
+template <class... Xs>
+inline constexpr bool refers<std::tuple<Xs...>> = (refers<Xs> || ...);
+template <class A, class B>
+inline constexpr bool refers<std::pair<A, B>> = refers<A> || refers<B>;
+
+template <class X, std::size_t... K>
+auto array_parts(std::index_sequence<K...>)
+    -> TupleParts<std::array<Passed<X>, sizeof...(K)>, std::enable_if_t<K == K, X>...>;
+
+template <Passable X, std::size_t N>
+  requires(!AnyValue<std::array<X, N>>)
+struct Parts<std::array<X, N>> : decltype(array_parts<X>(std::make_index_sequence<N>{})) {};
+
+}  // namespace kiln::detail

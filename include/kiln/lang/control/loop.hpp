@@ -1,0 +1,164 @@
+// Device loops: `range`, `while_`, `break_` and `continue_`.
+#pragma once
+
+#include <type_traits>
+#include <utility>
+
+#include <kiln/lang/control/branch.hpp>
+
+namespace kiln {
+namespace detail {
+
+/// The bounds of a counted loop. They are read once, when the range is made.
+class Bounds {
+ public:
+  KILN_API Bounds(NodeId start, NodeId stop, NodeId step);
+
+  /// Records the loop, whose body is still to be traced.
+  KILN_API Trace::Mark record(NodeId& counter) const;
+  KILN_API void set_unroll(int factor);
+  void unroll_fully() { unroll_ = Statement::fully; }
+
+ private:
+  Handle start_, stop_, step_;
+  int unroll_ = 0;
+};
+
+/// Makes a range-based `for` run its body once, as the body of a device loop.
+class LoopCursor {
+ public:
+  struct End {};
+
+  explicit LoopCursor(const Bounds& bounds)
+      : arm_(Trace::current(), bounds.record(counter_), Trace::Arm::body),
+        start_(Trace::current().now()),
+        where_(Trace::current().where()) {}
+
+  bool operator!=(End /*end*/) const { return arm_.is_open(); }
+  KILN_API void operator++();
+
+ protected:
+  NodeId counter() const { return counter_; }
+
+ private:
+  NodeId counter_ = no_node;
+  ScopedArm arm_;
+  Point start_;
+  SourceLocation where_;
+};
+
+template <class T>
+class Range {
+ public:
+  struct Cursor : LoopCursor {
+    using LoopCursor::LoopCursor;
+    Var<T> operator*() const {
+      return Var<T>(FromNode{Trace::current().convert(counter(), type_of<T>)});
+    }
+  };
+
+  Range(NodeId start, NodeId stop, NodeId step) : bounds_(start, stop, step) {}
+
+  /// Asks the compiler to unroll by `factor`. 1 forbids unrolling.
+  Range unroll(int factor) const {
+    Range result = *this;
+    result.bounds_.set_unroll(factor);
+    return result;
+  }
+
+  /// Asks the compiler to unroll all of a loop whose bounds it knows.
+  Range unroll() const {
+    Range result = *this;
+    result.bounds_.unroll_fully();
+    return result;
+  }
+
+  Cursor begin() const { return Cursor(bounds_); }
+  LoopCursor::End end() const { return {}; }
+
+ private:
+  Bounds bounds_;
+};
+
+/// The type of `start + stop`, unless that is unsigned and the other bound may turn out negative.
+template <class Start, class Stop, class A = element_t<Start>, class B = element_t<Stop>>
+using CounterOf =
+    std::conditional_t<MixedSigns<A, B> &&
+                           KernelValue<std::conditional_t<SignedLike<A>, Start, Stop>>,
+                       Index, decltype(Computed<A>{} + Computed<B>{})>;
+
+/// Whether a loop can count in an `int` as far as this bound goes.
+template <AnyValue Bound>
+bool is_int(const Bound& bound) {
+  if constexpr (HostValue<Bound>) return fits<int>(bound);
+  return std::is_same_v<std::common_type_t<element_t<Bound>, int>, int>;
+}
+
+/// An unsigned counter cannot reach a negative bound.
+template <class T, class Bound>
+void check_sign(const Bound& bound, SourceLocation where) {
+  if constexpr (std::is_unsigned_v<T> && SignedLike<Bound>) {
+    if (fits<T>(bound)) return;
+    fail<TraceError>(Trace::current(where).where(),
+                     {"one bound of this range is ", static_cast<Index>(bound),
+                      ", but the other is unsigned. Convert that one with cast<Index>(...)"});
+  }
+}
+
+KILN_API void trace_while(Callback<NodeId()> condition, Callback<void()> body,
+                          SourceLocation where);
+
+}  // namespace detail
+
+/// A device loop from `start` up or down to `stop`, which is excluded: `for (auto i : range(...))`.
+template <detail::AnyValue Start, detail::AnyValue Stop, detail::AnyValue Step = int>
+auto range(Start start, Stop stop, Step step = 1,
+           detail::SourceLocation where = detail::SourceLocation::current()) {
+  using namespace detail;
+  constexpr bool counts_integers = IntegerValue<Start> && IntegerValue<Stop> && IntegerValue<Step>;
+  static_assert(counts_integers,
+                "kiln: range counts in integers. Count steps and scale the counter, or use while_");
+  using T = CounterOf<Start, Stop>;
+  check_sign<T>(start, where);
+  check_sign<T>(stop, where);
+  // Mixed signs alone do not cost a loop 64 bits.
+  const bool is_narrow = MixedSigns<element_t<Start>, element_t<Stop>> && std::is_signed_v<T> &&
+                         is_int(start) && is_int(stop);
+  Trace& trace = Trace::current(where);
+  const Type& counter = is_narrow ? types::i32 : type_of<T>;
+  const NodeId first = trace.convert(node_saturated<T>(std::move(start)), counter);
+  const NodeId last = trace.convert(node_saturated<T>(std::move(stop)), counter);
+  return Range<T>(first, last, node_saturated<Index>(std::move(step)));
+}
+
+/// A device loop from 0 to `stop - 1`.
+template <detail::AnyValue Stop>
+auto range(Stop stop, detail::SourceLocation where = detail::SourceLocation::current()) {
+  return range(0, std::move(stop), 1, where);
+}
+
+/// A device loop that runs `body` for as long as the lambda `condition` returns true.
+template <class C, class F>
+void while_(C&& condition, F&& body,
+            detail::SourceLocation where = detail::SourceLocation::current()) {
+  if constexpr (!detail::ValueLambda<C>) {
+    static_assert(detail::always_false<C>,
+                  "kiln: the condition of while_ must be a lambda, so that each trip evaluates it "
+                  "again: while_([&] { return i < n; }, [&] { ... })");
+  } else {
+    detail::trace_while([&] { return detail::node_as<bool>(condition()); },
+                        detail::checked_body(body), where);
+  }
+}
+
+/// Leaves the nearest device loop.
+KILN_API void break_(detail::SourceLocation where = detail::SourceLocation::current());
+
+/// Starts the next trip of the nearest device loop.
+KILN_API void continue_(detail::SourceLocation where = detail::SourceLocation::current());
+
+}  // namespace kiln
+
+#ifndef KILN_COMPILED
+#include <kiln/lang/control/loop-inl.hpp>
+#endif

@@ -1,0 +1,84 @@
+// `select`: a choice between two values, which evaluates only the one that it gives.
+#pragma once
+
+#include <array>
+#include <bit>
+#include <type_traits>
+#include <utility>
+
+#include <kiln/lang/control/branch.hpp>
+
+namespace kiln {
+namespace detail {
+
+template <class X>
+concept Arm = AnyValue<X> || ValueLambda<X>;
+
+template <class X>
+struct ArmResult : std::type_identity<X> {};
+template <ValueLambda X>
+struct ArmResult<X> : std::invoke_result<X&> {};
+
+/// An arm that is a value. One that is a lambda gets a stand-in, until its branch replaces that.
+template <class T, class X>
+NodeId value_arm(X&& arm) {
+  if constexpr (ValueLambda<X>) {
+    return node_of(std::bit_cast<T>(std::array<char, sizeof(T)>{}));
+  } else {
+    return node_as<T>(std::forward<X>(arm));
+  }
+}
+
+template <class T, class X>
+NodeId lambda_arm(X& arm) {
+  if constexpr (ValueLambda<X>) return node_as<T>(arm());
+  return no_node;
+}
+
+/// A `select` whose arms may record statements. One that gives `no_node` leaves `initial`.
+KILN_API NodeId select_by_branch(NodeId condition, const Type& type, NodeId initial,
+                                 Callback<NodeId()> chosen, Callback<NodeId()> otherwise);
+
+}  // namespace detail
+
+/// `condition ? chosen : otherwise`. An arm is a value, or a lambda that returns one.
+template <detail::NumberValue C, detail::Arm A, detail::Arm B>
+  requires(!detail::HostValue<C> || !detail::HostValue<A> || !detail::HostValue<B>)
+auto select(C&& condition, A&& chosen, B&& otherwise,
+            detail::SourceLocation where = detail::SourceLocation::current()) {
+  using namespace detail;
+  using ResultA = typename ArmResult<A>::type;
+  using ResultB = typename ArmResult<B>::type;
+  using T = std::common_type_t<element_t<ResultA>, element_t<ResultB>>;
+  if constexpr (HostValue<C> && HostValue<ResultA> && HostValue<ResultB>) {
+    const auto value_of = [](auto& arm) -> T {
+      if constexpr (ValueLambda<decltype(arm)>)
+        return static_cast<T>(arm());
+      else
+        return static_cast<T>(arm);
+    };
+    return condition ? value_of(chosen) : value_of(otherwise);
+  } else {
+    NodeId test = node_as<bool>(std::forward<C>(condition), where);
+    NodeId result = no_node;
+    if constexpr (ValueLambda<A> != ValueLambda<B>)
+      test = Handle(test).place(Variable::Role::temporary);
+    if constexpr (!ValueLambda<A> || !ValueLambda<B>) {
+      const NodeId a = value_arm<T>(std::forward<A>(chosen));
+      const NodeId b = value_arm<T>(std::forward<B>(otherwise));
+      result = lower_operation(ops::select, type_of<T>, {test, a, b}, where);
+    }
+    if constexpr (ValueLambda<A> || ValueLambda<B>) {
+      result = select_by_branch(
+          test, type_of<T>, result, [&] { return lambda_arm<T>(chosen); },
+          [&] { return lambda_arm<T>(otherwise); });
+    }
+    return Var<T>(FromNode{result});
+  }
+}
+
+}  // namespace kiln
+
+#ifndef KILN_COMPILED
+#include <kiln/lang/control/select-inl.hpp>
+#endif

@@ -1,0 +1,99 @@
+// `switch_`: a choice among host constants. The compiler makes a jump table of it where that pays.
+#pragma once
+
+#include <algorithm>
+#include <initializer_list>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include <kiln/core/warning.hpp>
+#include <kiln/lang/control/branch.hpp>
+
+namespace kiln {
+namespace detail {
+
+/// A label for a `T`. One that no `T` equals is kept apart, so that it does not wrap into one.
+template <class T>
+struct Label {
+  template <std::convertible_to<T> X>
+  Label(X label) : value(static_cast<T>(label)) {
+    if constexpr (std::integral<T> && IntegerLike<X>) {
+      using Common = std::common_type_t<T, Computed<X>, int>;
+      if (static_cast<Common>(value) != static_cast<Common>(label)) unreachable = label;
+    }
+  }
+
+  T value;
+  std::optional<long long> unreachable;
+};
+
+template <class T>
+class Switch {
+ public:
+  template <class X>
+  Switch(X&& value, SourceLocation where) : value_(std::forward<X>(value), where) {}
+
+  /// Runs `body` if the value is `label`. No case falls through to the next.
+  template <class F>
+  Switch&& case_(Label<T> label, F&& body, SourceLocation where = SourceLocation::current()) && {
+    return std::move(*this).case_({label}, body, where);
+  }
+
+  /// Runs `body` if the value is one of `labels`.
+  template <class F>
+  Switch&& case_(std::initializer_list<Label<T>> labels, F&& body,
+                 SourceLocation where = SourceLocation::current()) && {
+    const Condition matches(Var<bool>(FromNode{test(labels, where)}), where);
+    if (last_) {
+      last_ = Branch(*last_).else_if_(matches, body);
+    } else {
+      last_ = if_(matches, body);
+    }
+    return std::move(*this);
+  }
+
+  template <class F>
+  void default_(F&& body, SourceLocation where = SourceLocation::current()) && {
+    if (last_) return last_->else_(body, where);
+    if_(Condition(true, where), body);
+  }
+
+ private:
+  NodeId test(std::initializer_list<Label<T>> labels, SourceLocation where) {
+    Trace& trace = Trace::current(where);
+    NodeId any = node_of(false);
+    for (const Label<T>& label : labels) {
+      if (label.unreachable) {
+        warn(trace.where(), {"the type of this switch_ cannot hold ", *label.unreachable,
+                             ", so that label never matches"});
+        continue;
+      }
+      const auto number = static_cast<long long>(label.value);
+      if (std::find(seen_.begin(), seen_.end(), number) != seen_.end())
+        fail<TraceError>(trace.where(), {"this switch_ already has a case for ", number});
+      seen_.push_back(number);
+      const NodeId matches =
+          trace.apply(ops::equal, types::boolean, {node_of(value_), node_of(label.value)});
+      any = trace.apply(ops::logical_or, types::boolean, {any, matches});
+    }
+    return any;
+  }
+
+  Var<T> value_;
+  std::vector<long long> seen_;
+  std::optional<Branch> last_;
+};
+
+}  // namespace detail
+
+/// `switch_(v).case_(1, [&] {...}).case_({2, 3}, [&] {...}).default_([&] {...})`
+template <detail::AnyValue X>
+auto switch_(X&& value, detail::SourceLocation where = detail::SourceLocation::current()) {
+  using T = element_t<X>;
+  static_assert(std::is_integral_v<T> || std::is_enum_v<T>,
+                "kiln: switch_ takes an integer or an enum. Use if_ for other types");
+  return detail::Switch<T>(std::forward<X>(value), where);
+}
+
+}  // namespace kiln

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstring>
+
+#include <kiln/lang/memory/constant.hpp>
+
+namespace kiln::detail {
+namespace ops {
+inline constexpr Operation initializer{.name = "initializer", .spelling = "{$*}"};
+}  // namespace ops
+
+/// Leaves padding out, since its stray bytes would make each run compile the kernel again.
+inline void copy_without_padding(const Type& type, const char* from, char* to) {
+  if (type.is_record()) {
+    for (const Field& field : type.fields) {
+      copy_without_padding(*field.type, from + field.offset, to + field.offset);
+    }
+  } else if (type.is_array()) {
+    for (std::size_t offset = 0; offset < type.size; offset += type.element->size) {
+      copy_without_padding(*type.element, from + offset, to + offset);
+    }
+  } else {
+    std::memcpy(to, from, type.size);
+  }
+}
+
+KILN_API void HostTable::add_extent(std::size_t axis, Index extent) {
+  if (axis == extents_.size()) extents_.push_back(extent);
+  if (extents_[axis] != extent) {
+    fail<TraceError>(where_,
+                     {"constant needs rows of one length, but axis ", axis, " has ", extents_[axis],
+                      " elements in one place and ", extent, " in another"});
+  }
+}
+
+KILN_API void HostTable::add_element(const void* element) {
+  const Type& type = *pointer_.element;
+  bytes_.resize(bytes_.size() + type.size);
+  copy_without_padding(type, static_cast<const char*>(element), &bytes_[bytes_.size() - type.size]);
+}
+
+// The table is printed as words, because CUDA has no constant expression for a NaN or a half.
+KILN_API Shape HostTable::declare(std::size_t rank) const {
+  Trace& trace = Trace::current(where_);
+  struct Tables {
+    std::size_t bytes = 0;
+  };
+  if ((trace.state<Tables>().bytes += bytes_.size()) > TraceLimits::most_table_bytes) {
+    fail<TraceError>(where_, {"this kernel's constant tables pass ", TraceLimits::most_table_bytes,
+                              " bytes, which is the limit. A C++ loop runs while tracing: if this "
+                              "is in one, make the table before it. Pass a large one as a Span"});
+  }
+  NodeIds words, extents;
+  for (std::size_t offset = 0; offset < bytes_.size(); offset += sizeof(std::uint32_t)) {
+    std::uint32_t word = 0;
+    std::memcpy(&word, &bytes_[offset], std::min(sizeof word, bytes_.size() - offset));
+    words.push_back(trace.constant(types::u32, word));
+  }
+  for (std::size_t axis = 0; axis < rank; ++axis) {
+    extents.push_back(trace.integer(axis < extents_.size() ? extents_[axis] : 0));
+  }
+  const Variable table{.type = &pointer_to<std::uint32_t>,
+                       .role = Variable::Role::constant_array,
+                       .count = words.size(),
+                       .alignment = std::max(pointer_.element->alignment, alignof(std::uint32_t))};
+  const NodeId contents = trace.apply(ops::initializer, types::nothing, std::move(words));
+  const NodeId data = trace.declare(trace.now(), table, contents, trace.where());
+  return Shape::row_major(trace.convert(data, pointer_), std::move(extents));
+}
+
+}  // namespace kiln::detail

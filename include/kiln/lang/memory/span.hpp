@@ -1,0 +1,231 @@
+// `Span<T, N>`: an array as a kernel sees it.
+#pragma once
+
+#include <type_traits>
+#include <utility>
+
+#include <kiln/core/slice.hpp>
+#include <kiln/lang/control/loop.hpp>
+#include <kiln/lang/math/functions.hpp>
+#include <kiln/lang/memory/span_algorithms.hpp>
+#include <kiln/lang/values/pointer.hpp>
+
+namespace kiln {
+
+namespace detail {
+
+template <class X>
+concept SliceBound = IntegerValue<X> || std::is_same_v<Plain<X>, Omitted>;
+
+/// Lets kiln's free functions see inside a span.
+struct SpanAccess {
+  template <class T, int N>
+  static const SpanParts& parts(const Span<T, N>& span) {
+    return span.parts_;
+  }
+};
+
+template <class T, int N>
+Shape shape_of(const Span<T, N>& span) {
+  return SpanAccess::parts(span).shape();
+}
+
+template <std::size_t N>
+NodeIds nodes_of(const Subscript (&numbers)[N]) {
+  NodeIds nodes;
+  for (const Subscript& number : numbers) nodes.push_back(number.take());
+  return nodes;
+}
+
+template <SliceBound X>
+auto slice_bound(X&& bound) {
+  if constexpr (IntegerValue<X>) {
+    return Var<Index>(FromNode{node_saturated<Index>(std::forward<X>(bound))});
+  } else {
+    return none;
+  }
+}
+
+}  // namespace detail
+
+/// The elements from `start` to `stop` along `Axis`, by NumPy's rules.
+template <int Axis, class T, int N, detail::SliceBound Start, detail::SliceBound Stop,
+          detail::IntegerValue Step = int>
+Span<T, N> slice(const Span<T, N>& span, Start&& start, Stop&& stop, Step&& step = 1,
+                 detail::SourceLocation where = detail::SourceLocation::current()) {
+  using namespace detail;
+  static_assert(Axis >= 0 && Axis < N, "kiln: slice<Axis> needs an axis from 0 to the rank - 1");
+  const Trace& trace = Trace::current(where);
+  if constexpr (HostValue<Step>) {
+    if (step == 0)
+      fail<TraceError>(trace.where(),
+                       {"the step of this slice is 0. Give a positive or a negative step"});
+  }
+  const Var<Index> pace = std::forward<Step>(step);
+  const SlicedAxis<Var<Index>> axis =
+      slice_axis(span.extent(Axis), slice_bound(std::forward<Start>(start)),
+                 slice_bound(std::forward<Stop>(stop)), pace);
+  return Span<T, N>(
+      shape_of(span).sliced(Axis, node_of(axis.first), node_of(axis.extent), node_of(pace)));
+}
+
+/// The same bytes as elements of type `U`. If their size differs, the last axis is rescaled, and
+/// bytes at its end that do not fill a `U` are left out.
+template <class U, class T, int N>
+auto as(const Span<T, N>& span, detail::SourceLocation where = detail::SourceLocation::current()) {
+  using namespace detail;
+  static_assert(N > 0 || sizeof(U) == sizeof(T),
+                "kiln: at rank 0, as<U> needs a type of the same size. Reshape to rank 1 first");
+  Trace::current(where);
+  return Span<std::conditional_t<std::is_const_v<T>, const U, U>, N>(
+      shape_of(span).reinterpreted(pointer_to<std::remove_const_t<U>>));
+}
+
+/// One of two spans. It is read-only if either is.
+template <detail::NumberValue C, class T, class U, int N>
+  requires std::is_same_v<const T, const U>
+auto select(C&& condition, const Span<T, N>& chosen, const Span<U, N>& otherwise,
+            detail::SourceLocation where = detail::SourceLocation::current()) {
+  const detail::Condition is_chosen(std::forward<C>(condition), where);
+  Span<std::conditional_t<std::is_const_v<T>, T, U>, N> result = otherwise;
+  if_(is_chosen, [&] { result = chosen; });
+  return result;
+}
+
+/// A copy of `span` that has this name in the debugger. A new array of rank 1 takes the name
+/// itself.
+template <class T, int N>
+Span<T, N> named(std::string name, Span<T, N> span,
+                 detail::SourceLocation where = detail::SourceLocation::current()) {
+  detail::Trace::current(where);
+  return {detail::SpanAccess::parts(span).shape(true), std::move(name)};
+}
+
+/// An array of rank `N` in a kernel. It is a value: copying or assigning it touches no elements.
+template <class T, int N>
+class Span : public detail::SpanAlgorithms<T, N> {
+  static_assert(detail::check_element<T>());
+  static_assert(N >= 0, "kiln: the rank of a Span cannot be negative");
+  using Where = detail::SourceLocation;
+  using Subscript = detail::Subscript;
+
+ public:
+  using element_type = T;
+  using value_type = std::remove_const_t<T>;
+  using reference =
+      std::conditional_t<std::is_const_v<T>, const Var<value_type>&, Var<value_type>&>;
+  static constexpr int rank = N;
+
+  explicit Span(const detail::Shape& shape) : parts_(shape) {}
+  Span(const detail::Shape& shape, std::string name) : parts_(shape, std::move(name)) {}
+
+  template <class U>
+    requires(std::is_same_v<const U, T> && !std::is_const_v<U>)
+  Span(const Span<U, N>& other) : parts_(detail::SpanAccess::parts(other)) {}
+
+  Span(const Span&) = default;
+  Span& operator=(const Span&) & = default;
+
+  template <class X>
+  void operator=(const X& /*source*/) const&& {
+    static_assert(detail::always_false<X>,
+                  "kiln: assigning to a row or a slice would write no elements. Write "
+                  "m[i].copy_from(span) or m[i].fill(value)");
+  }
+
+  /// An element, or at a higher rank a row.
+  decltype(auto) operator[](const Subscript& index) const& { return at(index, false); }
+  decltype(auto) operator[](const Subscript& index) const&& { return at(index, true); }
+
+  /// An element, given one index for each axis.
+  template <detail::AnyValue... Rest>
+  reference operator()(const Subscript& first, Rest... rest) const {
+    static_assert(1 + sizeof...(Rest) == N,
+                  "kiln: give one index for each axis of the Span. For a row, write m[i]");
+    return element({first.take(), Subscript(std::move(rest)).take()...}, parts_.shape());
+  }
+
+  reference operator()(Where where = Where::current()) const {
+    static_assert(N == 0, "kiln: give one index for each axis of the Span");
+    detail::Trace::current(where);
+    return element({}, parts_.shape());
+  }
+
+  Var<Index> size(Where where = Where::current()) const {
+    detail::Trace::current(where);
+    return number(parts_.shape().size());
+  }
+
+  /// The address of the first element.
+  Var<T*> data(Where where = Where::current()) const {
+    detail::Trace::current(where);
+    return Var<T*>(detail::FromNode{parts_.shape().data});
+  }
+
+  Var<Index> extent(const Subscript& axis) const {
+    static_assert(N > 0, "kiln: a Span of rank 0 has no axes");
+    return number(parts_.extent(axis.take()));
+  }
+
+  /// In elements.
+  Var<Index> stride(const Subscript& axis) const {
+    static_assert(N > 0, "kiln: a Span of rank 0 has no axes");
+    return number(parts_.stride(axis.take()));
+  }
+
+  /// Slices the first axis.
+  template <detail::SliceBound Start, detail::SliceBound Stop, detail::IntegerValue Step = int>
+  Span slice(Start start, Stop stop, Step step = 1, Where where = Where::current()) const {
+    return kiln::slice<0>(*this, std::forward<Start>(start), std::forward<Stop>(stop),
+                          std::forward<Step>(step), where);
+  }
+
+  /// The same elements with the axes reversed.
+  Span transpose(Where where = Where::current()) const {
+    detail::Trace::current(where);
+    return Span(parts_.shape().transposed());
+  }
+
+  /// The same elements in another shape. They must be evenly spaced. One extent may be -1.
+  template <detail::AnyValue... Rest>
+  Span<T, 1 + sizeof...(Rest)> reshape(const Subscript& first, Rest... rest) const {
+    detail::NodeIds extents{first.take(), Subscript(std::move(rest)).take()...};
+    return Span<T, 1 + sizeof...(Rest)>(parts_.shape().reshaped(std::move(extents)));
+  }
+
+ private:
+  friend detail::SpanAccess;
+
+  static Var<Index> number(detail::NodeId node) { return Var<Index>(detail::FromNode{node}); }
+
+  static reference element(const detail::NodeIds& indices, const detail::Shape& shape) {
+    return detail::refer_to<value_type>(shape.element(indices));
+  }
+
+  decltype(auto) at(const Subscript& index, bool is_last_use) const {
+    static_assert(N > 0, "kiln: a Span of rank 0 takes no index. Write s()");
+    if constexpr (N <= 1) {
+      return element({index.take()}, parts_.shape(is_last_use));
+    } else {
+      return Span<T, N - 1>(parts_.shape(is_last_use).row(index.take()));
+    }
+  }
+
+  detail::SpanParts parts_;
+};
+
+/// Wraps the elements at a pointer, which lie in row-major order.
+template <class T, std::size_t N>
+Span<T, N> span_of(const Var<T*>& data, const detail::Subscript (&extents)[N]) {
+  return Span<T, N>(detail::Shape::row_major(node_of(data), detail::nodes_of(extents)));
+}
+
+/// The same for any strides, which count elements.
+template <class T, std::size_t N>
+Span<T, N> span_of(const Var<T*>& data, const detail::Subscript (&extents)[N],
+                   const detail::Subscript (&strides)[N]) {
+  return Span<T, N>(
+      detail::Shape{node_of(data), detail::nodes_of(extents), detail::nodes_of(strides)});
+}
+
+}  // namespace kiln

@@ -1,0 +1,264 @@
+// Expression templates: the typed tree that operators build, and how operands enter it.
+#pragma once
+
+#include <boost/hana/basic_tuple.hpp>
+#include <boost/hana/unpack.hpp>
+#include <limits>
+#include <type_traits>
+#include <utility>
+
+#include <kiln/ast/builder/handle.hpp>
+#include <kiln/ast/operators.hpp>
+#include <kiln/core/warning.hpp>
+#include <kiln/lang/trace/element.hpp>
+#include <kiln/lang/values/half.hpp>
+
+namespace kiln {
+namespace detail {
+
+/// The base of `Var<T>`, and so of every expression.
+class Value {
+ protected:
+  template <class... Args>
+  explicit Value(Args... args) : handle_(args...) {}
+  Value(const Handle& whole, std::uint32_t field) : handle_(whole, field) {}
+
+ private:
+  friend const Handle& handle_of(const Value& value) { return value.handle_; }
+  Handle handle_;
+};
+
+template <class X>
+using Plain = std::remove_cvref_t<X>;
+
+template <class X>
+struct ElementOf {
+  using type = X;
+};
+
+template <class X>
+  requires(!Storable<X> && requires { typename X::value_type; })
+struct ElementOf<X> {
+  using type = typename X::value_type;
+};
+
+}  // namespace detail
+
+/// The type that a kernel value, a span, a view or an array holds. A host scalar holds itself.
+template <class X>
+using element_t = std::remove_cv_t<typename detail::ElementOf<detail::Plain<X>>::type>;
+
+namespace detail {
+
+template <class X>
+concept KernelValue = std::is_base_of_v<Value, Plain<X>>;
+
+template <class X>
+concept HostValue = Storable<Plain<X>>;
+
+template <class X>
+concept AnyValue = KernelValue<X> || HostValue<X>;
+
+template <class X>
+concept NumberValue = AnyValue<X> && Number<element_t<X>>;
+
+template <class X>
+concept IntegerValue = AnyValue<X> && IntegerLike<element_t<X>>;
+
+/// Operands of an operation that belongs in the kernel, since not all of them are host values.
+template <class... Xs>
+concept KernelOperands = (AnyValue<Xs> && ...) && (KernelValue<Xs> || ...);
+
+template <class Target>
+constexpr bool check_writable() {
+  static_assert(
+      !std::is_const_v<std::remove_reference_t<Target>>,
+      "kiln: this value is read-only. To write to an array, take it as Span<T>, not Span<const T>");
+  return true;
+}
+
+/// An operand that is already in the program: a constant, a variable, an element.
+struct Leaf {
+  NodeId node = no_node;
+
+  NodeId lower() const { return node; }
+};
+
+/// An operation on its children, as plain data.
+template <const Operation& Op, class T, class... Children>
+struct Tree {
+  boost::hana::basic_tuple<Children...> children{};
+  SourceLocation where{};
+  NodeId variable = no_node;  ///< Stands for the tree, if that had to be declared earlier.
+
+  NodeId lower() const {
+    if (variable != no_node) return variable;
+    return boost::hana::unpack(children, [this](const Children&... child) {
+      return lower_operation(Op, type_of<T>, {child.lower()...}, where);
+    });
+  }
+};
+
+/// An expression that has no name, and so can become a child of the next one.
+template <class X>
+concept Unnamed =
+    KernelValue<X> && !std::is_lvalue_reference_v<X> && requires { typename Plain<X>::tree_type; };
+
+/// The node for the value that an operand has now.
+template <AnyValue X>
+NodeId node_of(X&& operand) {
+  if constexpr (HostValue<X>) {
+    return Element<Plain<X>>::constant(operand);
+  } else if constexpr (std::is_lvalue_reference_v<X>) {
+    return handle_of(operand).place();
+  } else {
+    return handle_of(operand).take();
+  }
+}
+
+/// The tree's types know no units, so a `To` that has one converts by itself.
+template <class To, class From>
+NodeId convert_node(NodeId value) {
+  if constexpr (requires { Element<To>::template convert_from<From>(value); }) {
+    return Element<To>::template convert_from<From>(value);
+  } else {
+    return Trace::current().convert(value, type_of<To>);
+  }
+}
+
+inline void warn_of_misfit(SourceLocation where, Piece value, Piece outcome) {
+  warn_once(concat({where, " misfit"}),
+            {where, ": ", value, " does not fit the type that it goes to, and becomes ", outcome,
+             ". Use a wider type, or write cast<T>(...) if that is meant. In flag ? var : n, C++ "
+             "converts n to the type of the Var"});
+}
+
+/// Warns if a host integer is about to lose its value in a `T`. That is all that kiln sees of
+/// `flag ? byte_var : -1`.
+template <class T, class X>
+void check_fit(const X& value, SourceLocation where) {
+  if constexpr (IntegerLike<X> && (Integer<T> || HalfFloat<T>)) {
+    const auto number = +static_cast<Computed<X>>(value);
+    if constexpr (Integer<T>) {
+      if (!fits<T>(number)) warn_of_misfit(where, number, +static_cast<T>(number));
+    } else if (const T rounded = number;
+               (std::bit_cast<std::uint16_t>(rounded) & 0x7fff) ==
+               std::bit_cast<std::uint16_t>(std::numeric_limits<T>::infinity())) {
+      warn_of_misfit(where, number, "infinite");
+    }
+  }
+}
+
+/// The node for an operand, converted to `T`.
+template <class T, AnyValue X>
+NodeId node_as(X&& operand, SourceLocation where = {}) {
+  using From = element_t<X>;
+  Trace::current(where);
+  if constexpr (type_of<From>.is_record() && !std::is_same_v<From, T>) {
+    static_assert(HostValue<X>,
+                  "kiln: a struct's conversion is host code, which a kernel cannot run. Use its "
+                  "fields, or give Var a method");
+    return node_of(static_cast<T>(operand));
+  } else {
+    check_fit<T>(operand, Trace::current().where());
+    return convert_node<T, From>(node_of(std::forward<X>(operand)));
+  }
+}
+
+/// The same, but an integer that `T` cannot hold becomes the nearest one that it can. `T` is at
+/// least as wide as the operand.
+template <class T, AnyValue X>
+NodeId node_saturated(X&& operand, SourceLocation where = {}) {
+  using From = element_t<X>;
+  if constexpr (!Integer<T> || !MixedSigns<T, From>) {
+    return node_as<T>(std::forward<X>(operand), where);
+  } else if constexpr (HostValue<X>) {
+    return node_as<T>(saturated<T>(operand), where);
+  } else {
+    using Wide = decltype(+Computed<From>{});
+    const NodeId value = node_as<Wide>(std::forward<X>(operand), where);
+    const NodeId limit =
+        node_of(static_cast<Wide>(SignedLike<From> ? 0 : std::numeric_limits<T>::max()));
+    return convert_node<T, Wide>(
+        lower_operation(SignedLike<From> ? ops::max : ops::min, type_of<Wide>, {value, limit}, {}));
+  }
+}
+
+/// A variable that holds the value that an operand has now, for code that uses it more than once.
+template <AnyValue X>
+NodeId variable_of(X&& operand) {
+  return Handle(node_of(std::forward<X>(operand))).place(Variable::Role::temporary);
+}
+
+/// An operand whose value is taken where it is written. Operators cannot have default arguments,
+/// but this converting constructor can, and that is how they learn the user's line.
+template <class T>
+class Operand {
+ public:
+  template <KernelValue X>
+    requires std::is_same_v<element_t<X>, T>
+  Operand(X&& value, SourceLocation where = SourceLocation::current())
+      : handle_(node_as<T>(std::forward<X>(value), where)) {}
+
+  const Handle& handle() const { return handle_; }
+
+ private:
+  Handle handle_;
+};
+
+/// Like `Operand`, for any integer, on the host or in the kernel.
+class Subscript {
+ public:
+  template <std::integral X>
+  Subscript(X value, SourceLocation where = SourceLocation::current())
+      : handle_(node_as<std::int64_t>(value, where)) {}
+
+  template <AnyValue X>
+    requires(!std::integral<Plain<X>>)
+  Subscript(X&& value, SourceLocation where = SourceLocation::current())
+      : handle_(node_as<std::int64_t>(std::forward<X>(value), where)) {
+    static_assert(std::is_convertible_v<element_t<X>, int> && !Floating<element_t<X>>,
+                  "kiln: an index must be an integer. Convert it with cast<int>(...)");
+  }
+
+  NodeId take() const { return handle_.take(); }
+
+ private:
+  Handle handle_;
+};
+
+template <class T>
+Leaf child_of(const Operand<T>& operand) {
+  return {operand.handle().take()};
+}
+
+template <AnyValue X>
+auto child_of(X&& operand) {
+  if constexpr (Unnamed<X>) {
+    using Child = typename Plain<X>::tree_type;
+    return handle_of(operand).take_inline() ? tree_of(operand)
+                                            : Child{.variable = handle_of(operand).take()};
+  } else {
+    return Leaf{node_of(std::forward<X>(operand))};
+  }
+}
+
+template <class X>
+using ChildOf = decltype(child_of(std::declval<X>()));
+
+/// Constructor tags. They keep users' values from matching the constructors that only kiln calls.
+struct FromNode {
+  NodeId node;
+};
+
+struct FromPlace {
+  NodeId place;
+};
+
+struct FromField {
+  const Handle& whole;
+  std::uint32_t field;
+};
+
+}  // namespace detail
+}  // namespace kiln

@@ -1,0 +1,116 @@
+// Operators that a program overloads for its enums. They are host code, which no kernel can run. So
+// they are refused, but for those of a bitmask type, which do to the bits what built-in ones do.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
+#include <kiln/core/os/isolated.hpp>
+#include <kiln/lang/trace/element.hpp>
+#include <kiln/lang/values/operator_rules.hpp>
+
+namespace kiln::detail {
+
+template <class T>
+using Underlying = typename std::conditional_t<std::is_enum_v<T>, std::underlying_type<T>,
+                                               std::type_identity<T>>::type;
+
+inline constexpr std::uint64_t sample_bits[] = {
+    0, 1, 2, 3, 4, 5, 6, 7, 0x0f0f0f0f0f0f0f0f, 0x3333333333333333, 0x5555555555555555, ~0ULL};
+
+template <class T, class From>
+constexpr T with_bits(From bits) {
+  return static_cast<T>(static_cast<Underlying<T>>(bits));
+}
+
+template <class T>
+constexpr Underlying<T> underlying_value(T value) {
+  return static_cast<Underlying<T>>(value);
+}
+
+template <class Rule>
+inline constexpr bool is_bitwise =
+    std::is_base_of_v<rules::bit_and, Rule> || std::is_base_of_v<rules::bit_or, Rule> ||
+    std::is_base_of_v<rules::bit_xor, Rule>;
+
+template <class Rule, class A, class B>
+bool acts_on_bits() {
+  if constexpr (is_bitwise<Rule> && std::integral<Underlying<A>> && std::integral<Underlying<B>>) {
+    for (const std::uint64_t left : sample_bits) {
+      for (const std::uint64_t right : sample_bits) {
+        const auto a = with_bits<A>(left);
+        const auto b = with_bits<B>(right);
+        const auto own = underlying_value(Rule::on_host(a, b));
+        if (own != with_bits<decltype(+own)>(static_cast<decltype(own)>(
+                       Rule::on_host(underlying_value(a), underlying_value(b)))))
+          return false;
+      }
+    }
+    return true;
+  }
+  return false;
+}
+
+[[noreturn]] inline void refuse_overload(const char* symbol) {
+  fail<TraceError>(Trace::current().where(),
+                   {"this enum has its own operator", symbol,
+                    ", which is host code, and a kernel cannot run it. Compute on "
+                    "cast<int>(value), or call a function that takes a Var of the enum"});
+}
+
+/// Whether the standard library has this operator for `std::byte`.
+template <class Rule, class A, class B>
+inline constexpr bool is_of_byte =
+    std::is_same_v<A, std::byte> && (Rule::operation.conversion == Conversion::promote ||
+                                     (is_bitwise<Rule> && std::is_same_v<B, std::byte>));
+
+/// Throws if C++ would call an operator of the program's own, which a kernel cannot follow.
+template <class Rule, class A, class B>
+KILN_LOCAL void check_overload() {
+  if constexpr (Rule::template is_overloaded<A, B> && !is_of_byte<Rule, A, B>) {
+    static const bool is_plain = holds_in_isolation([] { return acts_on_bits<Rule, A, B>(); });
+    if (!is_plain) refuse_overload(Rule::symbol);
+  }
+}
+
+/// An overloaded binary operator, as the built-in one on the bits.
+template <class Rule, class A, class B>
+NodeId apply_overload(NodeId left, NodeId right) {
+  check_overload<Rule, A, B>();
+  const bool shifts = Rule::operation.conversion == Conversion::promote;
+  const Type& type = shifts ? types::promoted(type_of<A>) : types::common(type_of<A>, type_of<B>);
+  Trace& trace = Trace::current();
+  return trace.convert(trace.apply(Rule::operation, type, {left, right}),
+                       type_of<ResultOf<Rule, A, B>>);
+}
+
+/// The same for a unary one. A bitmask's `~` may leave out the bits that have no name.
+template <class Rule, class A>
+KILN_LOCAL NodeId apply_overload(NodeId operand) {
+  using Result = Underlying<typename Rule::template Result<A>>;
+  using BuiltIn = typename Rule::template Result<Underlying<A>>;
+  constexpr bool is_masked = std::is_same_v<Rule, rules::bit_not>;
+  const auto own = [](std::uint64_t bits) {
+    return underlying_value(Rule::on_host(with_bits<A>(bits)));
+  };
+  static const bool is_plain =
+      (is_masked && std::is_same_v<A, std::byte>) || holds_in_isolation([&] {
+        for (const std::uint64_t bits : sample_bits) {
+          auto wanted = static_cast<Result>(Rule::on_host(with_bits<Underlying<A>>(bits)));
+          if constexpr (is_masked) wanted &= own(0);
+          if (own(bits) != wanted) return false;
+        }
+        return true;
+      });
+  if (!is_plain) refuse_overload(Rule::symbol);
+  Trace& trace = Trace::current();
+  NodeId result = trace.apply(Rule::operation, type_of<BuiltIn>, {operand});
+  if constexpr (is_masked) {
+    const NodeId mask = trace.convert(Element<Result>::constant(own(0)), type_of<BuiltIn>);
+    result = trace.apply(ops::bit_and, type_of<BuiltIn>, {result, mask});
+  }
+  return trace.convert(result, type_of<typename Rule::template Result<A>>);
+}
+
+}  // namespace kiln::detail

@@ -1,0 +1,101 @@
+// `KILN_STRUCT`: the host's structs as kernel values.
+#pragma once
+
+#include <boost/hana/basic_tuple.hpp>
+#include <cstddef>
+
+#include <kiln/core/for_each_macro.hpp>
+#include <kiln/lang/values/record_constructor.hpp>
+
+namespace kiln::detail {
+
+template <class T, class List = FieldsOf<T>>
+struct RecordValue;
+
+/// The constructor deduces nothing, so that braces can nest: `Var<Body>{{x, y, z}, mass}`. As a
+/// template it gives way to one in `Methods<T>`. The parts know the user's line. A default argument
+/// after them would be lost by nvcc.
+template <class T, class... F>
+struct RecordValue<T, boost::hana::basic_tuple<F...>> : Stored<T> {
+  using Stored<T>::Stored;
+
+  template <class = void>
+  explicit(sizeof...(F) == 1) RecordValue(Var<typename F::Form>... parts)
+      : Stored<T>(FromNode{Element<T>::from_fields({handle_of(parts).take()...})}) {}
+};
+
+/// For structured bindings.
+template <std::size_t K, KernelValue X>
+  requires Record<element_t<X>>
+auto& get(X&& record) {
+  using Part = std::tuple_element_t<K, std::remove_reference_t<X>>;
+  using Form = element_t<Part>;
+  using Layout = Element<element_t<X>>;
+  const FromField part = Layout::field_at(handle_of(record), Layout::listed_fields[K].offset);
+  return static_cast<Part&>(refer_to<Form>(Handle(part.whole, part.field).place()));
+}
+
+/// Takes a leading 0, after which a macro can put a comma before each field.
+template <class... F>
+constexpr auto list_fields(int /*start*/, F... field) {
+  static_assert(sizeof...(F) > 0, "kiln: list the fields after the type: KILN_STRUCT(V2, x, y)");
+  return boost::hana::basic_tuple<F...>{field...};
+}
+
+/// Does the same for a list of member initialisers.
+struct BeforeFields {};
+
+}  // namespace kiln::detail
+
+template <kiln::detail::Record T>
+struct kiln::Fields<T> : detail::RecordValue<T> {
+  using detail::RecordValue<T>::RecordValue;
+};
+
+template <kiln::detail::Record T>
+struct std::tuple_size<kiln::Var<T>>
+    : std::integral_constant<std::size_t, kiln::detail::Element<T>::listed_fields.size()> {};
+
+template <std::size_t K, kiln::detail::Record T>
+struct std::tuple_element<K, kiln::Var<T>> {
+  using Field =
+      std::remove_cvref_t<decltype(boost::hana::at_c<K>(kiln::detail::Reflection<T>::fields))>;
+  using type = kiln::Var<typename Field::Form>;
+};
+
+// In the bodies of these specialisations, kiln's names or a field's could hide that of the struct.
+// So they are partial ones, which know it as the template parameter `kiln_T`. They differ
+// in an argument, not a constraint: g++ 12 would put those in the wrong scope, which breaks nvcc.
+// `offsetof` is sound for any struct without virtual bases, but warns of those that inherit fields.
+// clang-format off
+#define KILN_REFLECT_FIELD(field) \
+  , ::kiln::detail::Reflected{&kiln_T::field, #field, offsetof(kiln_T, field)}
+#define KILN_EMPTY_FIELD(field) {},
+#define KILN_BIND_FIELD(field) \
+  , field(::kiln::detail::Element<kiln_T>::field_at(kiln_whole, offsetof(kiln_T, field)))
+#define KILN_DECLARE_FIELD(field) \
+  ::kiln::Var<::kiln::detail::ValueFormOf<decltype(kiln_T::field)>> field;
+
+/// Lets kernels hold the struct `T`. Write it at global scope, and list all fields in their order.
+#define KILN_STRUCT(T, ...)                                                            \
+  _Pragma("GCC diagnostic push")                                                       \
+  _Pragma("GCC diagnostic ignored \"-Winvalid-offsetof\"")                             \
+  template <class kiln_T>                                                              \
+  struct kiln::detail::Reflection<kiln_T, T> {                                         \
+    static constexpr ::std::string_view name = #T;                                     \
+    static constexpr auto fields =                                                     \
+        ::kiln::detail::list_fields(0 KILN_FOR_EACH(KILN_REFLECT_FIELD, __VA_ARGS__)); \
+    static constexpr bool has_more = ::std::is_aggregate_v<kiln_T> &&                  \
+        requires { kiln_T{KILN_FOR_EACH(KILN_EMPTY_FIELD, __VA_ARGS__) {}}; };         \
+    static constexpr bool has_no_more = ::std::is_aggregate_v<kiln_T> && !has_more &&  \
+        requires { kiln_T{KILN_FOR_EACH(KILN_EMPTY_FIELD, __VA_ARGS__)}; };            \
+  };                                                                                   \
+  template <class kiln_T>                                                              \
+  struct kiln::detail::Members<kiln_T, T> : ::kiln::detail::BeforeFields {             \
+    explicit Members(const ::kiln::detail::Handle& kiln_whole)                         \
+        : BeforeFields() KILN_FOR_EACH(KILN_BIND_FIELD, __VA_ARGS__) {}                \
+    KILN_FOR_EACH(KILN_DECLARE_FIELD, __VA_ARGS__)                                     \
+  };                                                                                   \
+  _Pragma("GCC diagnostic pop")                                                        \
+  static_assert(::kiln::detail::Storable<T>)
+// clang-format on

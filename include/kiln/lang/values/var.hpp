@@ -1,0 +1,138 @@
+// `Var<T>`: a value in a kernel.
+#pragma once
+
+#include <limits>
+#include <string>
+#include <utility>
+
+#include <kiln/lang/values/fields.hpp>
+#include <kiln/lang/values/operators.hpp>
+
+namespace kiln {
+
+/// A variable of type `T` in a kernel. It copies, converts and computes as a `T` does.
+template <class T>
+class Var : public detail::BaseOfVar<T>::type, public detail::Operators<T> {
+  static_assert(detail::check_element<T>());
+  static_assert(!std::is_const_v<T>, "kiln: write const Var<T>, not Var<const T>");
+  using Base = typename detail::BaseOfVar<T>::type;
+  using Where = detail::SourceLocation;
+
+ public:
+  using value_type = T;
+  using Base::Base;
+
+  /// Starts as `T{}`.
+  Var(Where where = Where::current()) : Var(T{}, where) {}
+
+  Var(const Var& other, Where where = Where::current())
+      : Base(detail::FromNode{detail::node_as<T>(other, where)}) {}
+
+  template <detail::ConvertsTo<T> X>
+    requires detail::Arithmetic<X>
+  explicit(detail::Truncates<X, T>) Var(X value, Where where = Where::current())
+      : Base(detail::FromNode{detail::node_as<T>(value, where)}) {}
+
+  template <detail::ConvertsTo<T> X>
+    requires(!detail::Arithmetic<detail::Plain<X>>)
+  explicit(detail::Truncates<X, T>) Var(X&& value, Where where = Where::current())
+      : Base(detail::FromNode{detail::node_as<T>(std::forward<X>(value), where)}) {}
+
+  /// By value, so that the right side is read before the left is evaluated, as in C++.
+  Var& operator=(Var value) & {
+    take_value_of(value);
+    return *this;
+  }
+
+  template <detail::Truncates<T> X>
+  Var& operator=(X value) & {
+    return *this = Var(value);
+  }
+
+  const Var& operator=(Var /*value*/) const& {
+    static_assert(detail::check_writable<const Var>());
+    return *this;
+  }
+
+  /// The address of a host object means nothing in a kernel.
+  void operator&() const = delete;
+
+ protected:
+  void take_value_of(const Var& value) {
+    const detail::NodeId node = handle_of(value).take();
+    detail::Trace::current().assign(handle_of(*this).place(), node);
+  }
+};
+
+template <detail::AnyValue X>
+Var(X&&) -> Var<element_t<X>>;
+
+namespace detail {
+
+/// A value that is an element of memory. The trace owns it, so `auto` copies and `auto&` refers.
+template <class T>
+Var<T>& refer_to(NodeId place) {
+  return Trace::current().own(new Var<T>(FromPlace{place}));
+}
+
+/// Records an operation that has effects, on operands that are already nodes.
+template <class T = void>
+auto perform(const Operation& operation, NodeIds operands, SourceLocation where) {
+  Trace& trace = Trace::current(where);
+  if constexpr (std::is_void_v<T>) {
+    trace.perform(trace.apply(operation, types::nothing, std::move(operands)));
+  } else {
+    return Var<T>(FromNode{trace.perform(trace.apply(operation, type_of<T>, std::move(operands)))});
+  }
+}
+
+}  // namespace detail
+
+/// A variable that has this name in the printed source and in the debugger.
+template <detail::AnyValue X>
+Var<element_t<X>> named(std::string name, X&& value,
+                        detail::SourceLocation where = detail::SourceLocation::current()) {
+  Var<element_t<X>> result(std::forward<X>(value), where);
+  handle_of(result).declare_as(std::move(name));
+  return result;
+}
+
+/// Converts as `static_cast` does, except that float to integer saturates and NaN gives 0.
+template <class To, detail::KernelValue X>
+auto cast(X&& value, detail::SourceLocation where = detail::SourceLocation::current()) {
+  static_assert(
+      requires(element_t<X> from) { static_cast<element_t<To>>(from); },
+      "kiln: C++ has no conversion between these types. To keep the bits, use bit_cast");
+  using T = element_t<To>;
+  constexpr bool has_parts = detail::type_of<T>.is_record() || detail::type_of<T>.is_array() ||
+                             detail::type_of<element_t<X>>.is_record();
+  constexpr bool has_unit = requires { typename T::period; };
+  if constexpr ((has_parts || has_unit) && !std::is_same_v<T, element_t<X>>) {
+    detail::Trace::current(where);
+    return Var<T>(std::forward<X>(value));
+  } else {
+    return detail::make_expression<detail::ops::cast, T>(where, std::forward<X>(value));
+  }
+}
+
+/// In a generic function, `cast<T>(2)` gives a kernel value if `T` is one.
+template <detail::KernelValue To, detail::HostValue X>
+Var<element_t<To>> cast(X value, detail::SourceLocation where = detail::SourceLocation::current()) {
+  return {kiln::cast<element_t<To>>(value), where};
+}
+
+using std::bit_cast;
+
+/// The same bits as another type of the same size.
+template <class To, detail::KernelValue X>
+auto bit_cast(X&& value, detail::SourceLocation where = detail::SourceLocation::current()) {
+  static_assert(sizeof(element_t<To>) == sizeof(element_t<X>),
+                "kiln: bit_cast needs two types of the same size. To keep the value, use cast");
+  return detail::make_expression<detail::ops::bit_cast, element_t<To>>(where,
+                                                                       std::forward<X>(value));
+}
+
+}  // namespace kiln
+
+template <class T>
+struct std::numeric_limits<kiln::Var<T>> : std::numeric_limits<T> {};

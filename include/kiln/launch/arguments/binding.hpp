@@ -1,0 +1,144 @@
+// How a host argument becomes a kernel's parameter.
+#pragma once
+
+#include <array>
+#include <bit>
+#include <limits>
+#include <type_traits>
+#include <utility>
+
+#include <kiln/lang/memory/span.hpp>
+#include <kiln/launch/traced_kernel.hpp>
+#include <kiln/runtime/memory/array.hpp>
+
+namespace kiln::detail {
+
+/// What an argument's error message needs.
+struct ArgumentPlace {
+  const TracedKernel& kernel;
+  SourceLocation where;
+  std::size_t index;
+  const StreamRef* stream = nullptr;  ///< Null if no launch will follow.
+};
+
+/// What `pack` gives for an array.
+template <class Bytes>
+struct ArrayArgument {
+  Bytes bytes;
+  Residence memory;
+};
+
+template <class Bytes>
+Argument as_argument(const Bytes& bytes) {
+  return {&bytes};
+}
+
+template <class Bytes>
+Argument as_argument(const ArrayArgument<Bytes>& array) {
+  return {&array.bytes, &array.memory};
+}
+
+/// Specialised for each kind of parameter, with:
+///  - `declare()`, which adds it to the current trace;
+///  - `pack(argument, place)`, which checks a host argument and gives the bytes to launch with.
+template <class P>
+struct Binding {
+  static_assert(always_false<P>,
+                "kiln: a kernel's parameters must be Var<T>, Span<T, N>, tuples or vectors of "
+                "those, or auto. "
+                "Write Var<float> for float");
+};
+
+template <class T, class Host>
+void check_range(Host value, const ArgumentPlace& place) {
+  using Limits = std::numeric_limits<T>;
+  if (std::cmp_less(+value, +Limits::min()) || std::cmp_greater(+value, +Limits::max())) {
+    fail<LaunchError>(place.where,
+                      {"argument ", place.index + 1, " of ", label_of(place.kernel), " is ", +value,
+                       ", but its parameter holds ", +Limits::min(), " to ", +Limits::max()});
+  }
+}
+
+template <class T>
+struct Binding<Var<T>> {
+  static Var<T> declare() {
+    return Var<T>(FromNode{Trace::current().add_parameter(type_of<T>, Parameter::not_a_view)[0]});
+  }
+
+  template <class Host>
+  static T pack(const Host& argument, const ArgumentPlace& place) {
+    if constexpr (Floating<Host> && std::is_integral_v<T>) {
+      static_assert(
+          always_false<Host>,
+          "kiln: a floating-point argument cannot go to an integer parameter. Round it first");
+      return T{};
+    } else if constexpr (!std::is_convertible_v<const Host&, T> || DeviceArray<Host>) {
+      static_assert(
+          always_false<Host>,
+          "kiln: this argument does not convert to its Var<T> parameter. An array needs a Span");
+      return T{};
+    } else {
+      if constexpr ((std::is_integral_v<Host> || std::is_enum_v<Host>) && std::is_integral_v<T>)
+        check_range<T>(argument, place);
+      return static_cast<T>(argument);
+    }
+  }
+};
+
+template <class T, int N>
+struct Binding<Span<T, N>> {
+  using Words = Indices<1 + 2 * N>;
+
+  static Span<T, N> declare() {
+    Trace& trace = Trace::current();
+    const NodeIds parts = trace.add_parameter(pointer_to<std::remove_const_t<T>>, N);
+    trace.program().functions[trace.function()].parameters.back().is_const = std::is_const_v<T>;
+    return Span<T, N>(Shape::from_parts(parts));
+  }
+
+  template <class Host>
+  static ArrayArgument<Words> pack(Host& argument, const ArgumentPlace& /*place*/) {
+    if constexpr (!DeviceArray<Host>) {
+      static_assert(
+          always_false<Host>,
+          "kiln: a Span parameter needs an Array or a View. Copy host data with to_device first");
+    } else if constexpr (!std::is_same_v<element_t<Host>, std::remove_const_t<T>>) {
+      static_assert(always_false<Host>,
+                    "kiln: the array's element type is not that of its Span parameter");
+    } else if constexpr (Plain<Host>::rank != N) {
+      static_assert(always_false<Host>,
+                    "kiln: the array's rank is not that of its Span parameter. Write Span<T, 2> "
+                    "for a matrix, or reshape the array");
+    } else if constexpr (!std::is_convertible_v<ViewOf<Host>, View<T, N>>) {
+      static_assert(always_false<Host>, "kiln: a const array needs a Span<const T> parameter");
+    } else {
+      const View<T, N> view = view_of(argument);
+      return [&]<std::size_t... K>(std::index_sequence<K...>) -> ArrayArgument<Words> {
+        return {{std::bit_cast<Index>(view.data()), layout_of(view).extents[K]...,
+                 layout_of(view).strides[K]...},
+                residence_of(view)};
+      }(std::make_index_sequence<N>{});
+    }
+    return {};
+  }
+};
+
+/// The parameter that an `auto` becomes, given its argument.
+template <class Host>
+struct ParameterFor {
+  static_assert(Storable<std::remove_const_t<Host>>,
+                "kiln: a kernel takes scalars, registered structs, Arrays and Views. Copy host "
+                "data with to_device first");
+  using type =
+      Var<std::conditional_t<Storable<std::remove_const_t<Host>>, std::remove_const_t<Host>, int>>;
+};
+
+template <DeviceArray Host>
+struct ParameterFor<Host> {
+  using type = Span<std::remove_pointer_t<decltype(std::declval<Host&>().data())>, Host::rank>;
+};
+
+template <class Host>
+using ParameterOf = typename ParameterFor<std::remove_reference_t<Host>>::type;
+
+}  // namespace kiln::detail

@@ -1,0 +1,199 @@
+// The work that depends on the types of a kernel's parameters.
+#pragma once
+
+#include <boost/hana/basic_tuple.hpp>
+#include <boost/hana/unpack.hpp>
+#include <memory>
+#include <type_traits>
+#include <utility>
+
+#include <kiln/core/cache.hpp>
+#include <kiln/launch/arguments/compound.hpp>
+
+namespace kiln::detail {
+
+/// A kernel with `std::vector` parameters. It is traced once for each list of their lengths.
+class KernelFamily {
+ public:
+  virtual ~KernelFamily() = default;
+
+  std::shared_ptr<TracedKernel> member(const Lengths& lengths) {
+    return *members_.find_or_make(lengths, [&] { return trace(lengths); });
+  }
+
+ private:
+  virtual std::shared_ptr<TracedKernel> trace(const Lengths& lengths) = 0;
+
+  Cache<Lengths, std::shared_ptr<TracedKernel>, kept_kernels> members_;
+};
+
+/// Makes the parameters from `first` on the parts of one argument, and gives them its name.
+inline void group_parts(std::size_t first, std::size_t argument,
+                        const std::vector<std::string>& names, bool is_compound) {
+  Program& program = Trace::current().program();
+  for (std::size_t k = first; k < program.kernel().parameters.size(); ++k) {
+    Parameter& part = program.kernel().parameters[k];
+    part.argument = argument;
+    if (argument >= names.size() || names[argument].empty()) continue;
+    program.variables[part.first].name =
+        is_compound ? concat({names[argument], "_", k - first}) : names[argument];
+  }
+}
+
+/// The line and the stream of the launch that arguments are for. By default, none will follow.
+struct LaunchSite {
+  LaunchSite() = default;
+  LaunchSite(const Launch& launch) : where(launch.origin.where), stream(&launch.stream) {}
+  /// On the current stream.
+  LaunchSite(SourceLocation place) : where(place), stream(&current) {}
+
+  static constexpr StreamRef current{};
+  SourceLocation where;
+  const StreamRef* stream = nullptr;
+};
+
+template <class... Params>
+class Signature {
+  static constexpr bool has_parts = (Compound<Params> || ...);
+  static constexpr bool has_lengths = (HasLengths<Params> || ...);
+
+ public:
+  using Traced = std::conditional_t<has_lengths, KernelFamily, TracedKernel>;
+
+  /// Its address stands for the signature.
+  KILN_LOCAL static constexpr char identity = 0;
+
+  template <class F>
+  static std::shared_ptr<Traced> trace(F& body, const KernelOptions& options,
+                                       SourceLocation where) {
+    if constexpr (has_lengths) {
+      return std::make_shared<Family<F>>(body, options, where);
+    } else if constexpr (has_parts) {
+      return trace_parts(body, options, where, nullptr);
+    } else {
+      return trace_kernel(options, where, [&] {
+        boost::hana::basic_tuple<Params...> parameters{Binding<Params>::declare()...};
+        call(body, parameters);
+      });
+    }
+  }
+
+  template <class... Args>
+  static void launch(Traced& traced, const Launch& launch, Args&&... args) {
+    const auto kernel = kernel_for(traced, args...);
+    const auto run = [&](ArgumentList list) { launch_kernel(*kernel, launch, list); };
+    bind(*kernel, launch, run, args...);
+  }
+
+  template <class... Args>
+  static CompiledKernel compile(Traced& traced, Args&&... args) {
+    const auto kernel = kernel_for(traced, args...);
+    const auto load = [&](ArgumentList list) { return compile_kernel(*kernel, list); };
+    return bind(*kernel, {}, load, args...);
+  }
+
+  static CompiledKernel compile_for(Traced& traced, Arch arch) {
+    static_assert(!has_lengths,
+                  "kiln: this kernel depends on the length of a std::vector. Give compile the "
+                  "arguments themselves");
+    if constexpr (!has_lengths) return compile_kernel(traced, arch);
+  }
+
+  /// A pointer, which for a member of a family is an owner.
+  template <class... Args>
+  static auto kernel_for(Traced& traced, [[maybe_unused]] const Args&... args) {
+    if constexpr (has_lengths) {
+      Lengths lengths;
+      if constexpr (sizeof...(Args) == sizeof...(Params))
+        (measure_argument<Params>(args, lengths), ...);
+      return traced.member(lengths);
+    } else {
+      return &traced;
+    }
+  }
+
+  /// Calls `use` with the arguments as a launch wants them.
+  template <class Use, class... Args>
+  static auto bind(const TracedKernel& kernel, const LaunchSite& site, Use use, Args&... args) {
+    if constexpr (sizeof...(Args) != sizeof...(Params)) {
+      static_assert(
+          always_false<Use>,
+          "kiln: wrong number of arguments. Give one for each parameter of the kernel's lambda");
+      return use(nullptr);
+    } else {
+      return [&]<std::size_t... K>(std::index_sequence<K...>) {
+        return with_list(use, Binding<Params>::pack(args, {kernel, site.where, K, site.stream})...);
+      }(std::index_sequence_for<Args...>{});
+    }
+  }
+
+ private:
+  template <class F>
+  class Family final : public KernelFamily {
+   public:
+    Family(const F& body, KernelOptions options, SourceLocation where)
+        : body_(body), options_(std::move(options)), where_(where) {}
+
+   private:
+    std::shared_ptr<TracedKernel> trace(const Lengths& lengths) override {
+      return trace_parts(body_, options_, where_, lengths.data());
+    }
+
+    std::decay_t<F> body_;
+    KernelOptions options_;
+    SourceLocation where_;
+  };
+
+  template <class F>
+  static void call(F& body, boost::hana::basic_tuple<Params...>& parameters) {
+    if constexpr (!std::is_invocable_v<F&, Params&...>) {
+      static_assert(always_false<F>,
+                    "kiln: these arguments do not suit the kernel's lambda. Check their number, "
+                    "and the element type and the rank of each array");
+    } else {
+      static_assert(std::is_void_v<std::invoke_result_t<F&, Params&...>>,
+                    "kiln: a kernel returns nothing. Write its result to a Span");
+      boost::hana::unpack(parameters, body);
+    }
+  }
+
+  /// `.arg_names` has one name for each argument, however many parameters that becomes.
+  template <class F>
+  static std::shared_ptr<TracedKernel> trace_parts(F& body, KernelOptions options,
+                                                   SourceLocation where,
+                                                   const std::size_t* lengths) {
+    const std::vector<std::string> names = std::exchange(options.arg_names, {});
+    if (names.size() > sizeof...(Params)) {
+      fail<TraceError>(where, {".arg_names has ", names.size(), " names, but there are ",
+                               sizeof...(Params), " parameters"});
+    }
+    std::size_t argument = 0;
+    const auto declare = [&]<class P>(std::type_identity<P>) {
+      const std::size_t first = Trace::current().program().kernel().parameters.size();
+      P parameter = declare_parameter<P>(lengths);
+      group_parts(first, argument++, names, Compound<P>);
+      return parameter;
+    };
+    return trace_kernel(options, where, [&] {
+      boost::hana::basic_tuple<Params...> parameters{declare(std::type_identity<Params>{})...};
+      call(body, parameters);
+    });
+  }
+
+  template <class Use, class... Bytes>
+  static auto with_list(Use& use, const Bytes&... packed) {
+    if constexpr (has_parts) {
+      std::size_t count = 0;
+      (for_each_packed(packed, [&](const Argument& /*part*/) { ++count; }), ...);
+      auto* const list = static_cast<Argument*>(__builtin_alloca((count + 1) * sizeof(Argument)));
+      Argument* next = list;
+      (for_each_packed(packed, [&](const Argument& part) { *next++ = part; }), ...);
+      return use(list);
+    } else {
+      const std::array<Argument, sizeof...(Bytes)> list{as_argument(packed)...};
+      return use(list.data());
+    }
+  }
+};
+
+}  // namespace kiln::detail

@@ -1,0 +1,122 @@
+// From a lowered kernel to its binary, with all that the user has asked to be told on the way.
+#pragma once
+
+#include <cstdio>
+#include <functional>
+#include <string>
+
+#include <kiln/ast/flow_graph.hpp>
+#include <kiln/backend/cuda/nvrtc.hpp>
+#include <kiln/backend/cuda/thread_stack.hpp>
+#include <kiln/launch/compile/build_history.hpp>
+#include <kiln/launch/compile/hints.hpp>
+#include <kiln/launch/compile/lowered_kernel.hpp>
+#include <kiln/runtime/cache/kernel_cache.hpp>
+
+namespace kiln::detail {
+
+/// One variant of a kernel on its way to one device.
+struct Build {
+  const std::string& label;
+  const Program& traced;
+  const LoweredKernel& lowered;
+  Arch arch;
+
+  std::shared_ptr<Module> run(const Compiler& plain) const {
+    if (lowered.modes.max_cluster_blocks > 0)
+      require_architecture("the option .max_cluster_blocks", Arch{90}, arch, label, where());
+    const Compiler compiler = lowered.compiler(plain, is_gpu());
+    const std::uint32_t stages = settings::dump_stages();
+    const bool logs = (settings::log_topics() & settings::log_compile) != 0;
+    if ((stages & settings::dump_capture) != 0) dump("capture", dump_tree(traced, true));
+    if ((stages & settings::dump_ast) != 0) dump("ast", dump_tree(lowered.program));
+    if ((stages & settings::dump_cfg) != 0) dump("cfg", dump_flow_graph(lowered.program));
+    if ((stages & settings::dump_source) != 0) dump("source", lowered.printed.cuda);
+
+    FetchReport report;
+    auto module = fetch(compiler, report);
+    if (logs) log(compiler, report);
+    if (is_gpu()) check_stack(module->binary());
+    if (report.origin != FetchReport::Origin::memory) watch_for_repeats(compiler);
+    if ((stages & settings::dump_ptx) != 0) {
+      dump("ptx", (is_gpu() ? module : gpu_module(lowered, arch))->binary().ptx);
+    }
+    return module;
+  }
+
+  static std::shared_ptr<Module> gpu_module(const LoweredKernel& lowered, Arch arch) {
+    const Compiler compiler =
+        lowered.compiler(process_wide<Nvrtc>().compiler(arch, lowered.modes), true);
+    return process_wide<KernelCache>().fetch(compiler, lowered.printed.cuda);
+  }
+
+ private:
+  bool is_gpu() const { return !lowered.modes.on_cpu; }
+  SourceLocation where() const { return traced.kernel().where; }
+  const std::string& source() const {
+    return is_gpu() ? lowered.printed.cuda : lowered.printed.cpu;
+  }
+
+  std::shared_ptr<Module> fetch(const Compiler& compiler, FetchReport& report) const {
+    try {
+      return process_wide<KernelCache>().fetch(compiler, source(), &report);
+    } catch (const CompileError& error) {
+      fail<CompileError>(where(), {"cannot compile ", label, ": ", error.what()});
+    }
+  }
+
+  /// Tracing counts only `local` arrays. The compiler adds other values, and with `.debug` it keeps
+  /// arrays apart that are never in use together.
+  void check_stack(const Binary& binary) const {
+    const KernelTraits traits = lowered.traits();
+    const std::size_t bytes = stack_bytes(binary, traits);
+    if (bytes <= most_local_bytes) return;
+    fail<CompileError>(
+        where(), {label, " needs ", bytes,
+                  " bytes of local memory in each thread, but a thread has ", most_local_bytes,
+                  " at most. ", traits.recursion_bytes > 0 ? "Lower .stack_bytes, or pass" : "Pass",
+                  " an Array as scratch space"});
+  }
+
+  void dump(std::string_view stage, std::string_view text) const {
+    std::fputs(concat({"==== ", stage, " of ", label, " ====\n", text}).c_str(), stdout);
+    std::fflush(stdout);
+  }
+
+  void log(const Compiler& compiler, const FetchReport& report) const {
+    const std::string subject =
+        concat({label, " for ", is_gpu() ? describe(arch) : "the CPU", " (",
+                lowered.variant == Variant::fast ? "fast" : "general", " variant)"});
+    if (report.origin == FetchReport::Origin::memory) {
+      return log_line({"found ", subject, " in the memory cache"});
+    }
+    const std::string time =
+        concat({report.microseconds / 1000, ".", report.microseconds % 1000 / 100, " ms"});
+    const auto change = process_wide<BuildHistory>().add(
+        concat({where(), subject}), concat({flags_of(compiler), "\n", source()}));
+    if (report.origin == FetchReport::Origin::disk) {
+      return log_line({"loaded ", subject, " from the disk cache in ", time});
+    }
+    log_line({"compiled ", subject, " in ", time, ". The cache missed: ", report.miss,
+              change.difference.empty() ? "" : ". Since its last build, ", change.difference});
+  }
+
+  /// Counts the builds that have the same place, options and operations, and so differ only in
+  /// their constants. A helper that makes many different kernels on one line is not blamed.
+  void watch_for_repeats(const Compiler& compiler) const {
+    constexpr int suspicious = 10;
+    if (ExpectedCompiles::depth() > 0 || traced.linkage || !gives_hints(where())) return;
+    std::string shape = concat({where(), label, flags_of(compiler), lowered.modes.max_threads,
+                                static_cast<int>(lowered.variant)});
+    for (const Node& node : traced.nodes) append(shape, {node.operation->name, node.type->name});
+    const auto change =
+        process_wide<BuildHistory>().add(concat({std::hash<std::string_view>{}(shape)}), source());
+    if (change.builds != suspicious) return;
+    warn_once(concat({where(), " keeps compiling"}),
+              {where(), ": this kernel has been compiled ", suspicious,
+               " times, because it captures a host value that keeps changing (", change.difference,
+               "). Captured values are constants: pass it as an argument instead"});
+  }
+};
+
+}  // namespace kiln::detail

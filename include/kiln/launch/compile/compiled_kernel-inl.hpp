@@ -1,0 +1,103 @@
+#pragma once
+
+#include <kiln/backend/cuda/cubin.hpp>
+#include <kiln/launch/compile/build.hpp>
+#include <kiln/launch/compile/compiled_kernel.hpp>
+#include <kiln/launch/compile/occupancy.hpp>
+#include <kiln/launch/limits.hpp>
+#include <kiln/runtime/device/devices.hpp>
+
+namespace kiln {
+
+KILN_API std::shared_ptr<const detail::Binary> CompiledKernel::binary() const {
+  const auto module =
+      lowered_->modes.on_cpu ? detail::Build::gpu_module(*lowered_, arch_) : module_;
+  return {module, &module->binary()};
+}
+
+KILN_API std::string CompiledKernel::ast() const { return detail::dump_tree(lowered_->program); }
+KILN_API std::string CompiledKernel::source() const { return lowered_->printed.cuda; }
+KILN_API std::string CompiledKernel::ptx() const { return binary()->ptx; }
+
+KILN_API std::vector<std::byte> CompiledKernel::cubin() const {
+  const auto code = binary();
+  const auto bytes = std::as_bytes(std::span(code->image));
+  return {bytes.begin(), bytes.end()};
+}
+
+KILN_API std::vector<std::byte> CompiledKernel::lto_ir() const {
+  const std::string code = detail::compile_to_lto_ir(source(), arch_, lowered_->modes);
+  const auto bytes = std::as_bytes(std::span(code));
+  return {bytes.begin(), bytes.end()};
+}
+
+KILN_API Resources CompiledKernel::resources() const {
+  const auto code = binary();
+  Resources resources = code->resources;
+  resources.shared_bytes += static_cast<int>(lowered_->footprint.reserved_shared);
+  resources.constant_bytes = static_cast<int>(detail::section_size(code->image, ".nv.constant3"));
+  const int bound = lowered_->modes.max_threads;
+  resources.max_threads =
+      std::min(detail::threads_that_fit(resources.registers), bound > 0 ? bound : INT32_MAX);
+  return resources;
+}
+
+KILN_API std::string CompiledKernel::sass(Where where) const {
+  return detail::disassemble(binary()->image, "--print-line-info-inline", where);
+}
+
+KILN_API std::string CompiledKernel::sass_graph(Where where) const {
+  return detail::disassemble(binary()->image, "--output-control-flow-graph", where);
+}
+
+KILN_API Index CompiledKernel::max_cooperative_blocks(const Dim3& block, Index shared_bytes,
+                                                      Where where) const {
+  using namespace detail;
+  if (backend_ == nullptr) {
+    fail<LaunchError>(where, {"max_cooperative_blocks depends on the device, but this kernel was "
+                              "compiled for an Arch. Use compile(args...)"});
+  }
+  const Launch launch{.grid = loaded_->traits.cluster,
+                      .block = block,
+                      .shared_bytes = shared_bytes,
+                      .origin = {where}};
+  if (!has_threads(launch, "this kernel")) return 0;
+  const Geometry geometry =
+      resolve_geometry(launch, *loaded_, static_cast<Index>(lowered_->footprint.reserved_shared),
+                       backend_->info(), "this kernel");
+  return backend_->resident_blocks(*loaded_, volume(block),
+                                   static_cast<Index>(geometry.shared_bytes));
+}
+
+KILN_API detail::OccupancyCalculator CompiledKernel::calculator(int threads, Index shared_bytes,
+                                                                Where where) const {
+  using namespace detail;
+  CudaBackend* gpu = CudaBackend::of(current_device().backend);
+  if (gpu == nullptr) {
+    fail<DeviceError>(where, {"occupancy needs a GPU, and this is the CPU device. resources() "
+                              "gives the figures that it follows from"});
+  }
+  if (gpu->info().arch.sm != arch_.sm) {
+    fail<DeviceError>(
+        where, {"this kernel was compiled for ", describe(arch_), ", but ", gpu->info().name,
+                " is ", describe(gpu->info().arch), ". Compile it for Device::current().arch()"});
+  }
+  if (threads < 1 || shared_bytes < 0) {
+    fail<LaunchError>(where, {"a block cannot have ", threads, " threads and ", shared_bytes,
+                              " bytes of dynamic shared memory"});
+  }
+  const auto module = Build::gpu_module(*lowered_, arch_);
+  return {*gpu,
+          {module, &module->load(current_device(), lowered_->traits())},
+          static_cast<Index>(lowered_->footprint.reserved_shared)};
+}
+
+KILN_API Occupancy CompiledKernel::occupancy(int threads, Index shared_bytes, Where where) const {
+  return calculator(threads, shared_bytes, where).at(threads, shared_bytes);
+}
+
+KILN_API Occupancy CompiledKernel::best_occupancy(Index shared_bytes, Where where) const {
+  return calculator(1, shared_bytes, where).best(shared_bytes);
+}
+
+}  // namespace kiln

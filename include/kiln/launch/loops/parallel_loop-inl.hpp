@@ -1,0 +1,271 @@
+#pragma once
+
+#include <utility>
+
+#include <kiln/ast/parallel/effects.hpp>
+#include <kiln/ast/parallel/schedule.hpp>
+#include <kiln/core/cache.hpp>
+#include <kiln/launch/loops/access_checks.hpp>
+#include <kiln/launch/loops/parallel_loop.hpp>
+#include <kiln/launch/traced_kernel-inl.hpp>
+
+namespace kiln::detail {
+
+/// The function that the user called for a thread's position. Empty for any other node.
+inline std::string_view position_name(const Node& node) {
+  const std::string_view name = node.operation->name;
+  if (node.is(Code::dynamic_shared_bytes) || node.is(Code::group_position)) return name;
+  if (node.is(Code::global_position)) return name.substr(0, name.find('.'));
+  if (!node.is(Code::thread_position)) return {};
+  if (name.starts_with("block")) return name.starts_with("blockIdx") ? "block_idx" : "block_dim";
+  return name.starts_with("thread") ? "thread_idx" : "grid_dim";
+}
+
+/// Which iterations share a block or a warp is kiln's choice, so none may depend on it.
+inline void require_independent_iterations(const Program& program) {
+  constexpr const char* reason =
+      " in the body of parallel_for or in a function of an algorithm, whose iterations are "
+      "independent. To let threads work together, write a kernel()";
+  for_each_statement(program, [&](const Statement& statement) {
+    if (statement.kind != Statement::Kind::declare) return;
+    const Variable::Role role = program.variables[program[statement.target].variable()].role;
+    if (role == Variable::Role::shared_array || role == Variable::Role::dynamic_array)
+      fail<TraceError>(statement.where, {"there is no shared memory", reason});
+  });
+  for_each_node(program, [&](NodeId, const Node& node) {
+    if ((node.operation->effects & (effect::waits | effect::binds)) != 0)
+      fail<TraceError>(node.where, {node.operation->name, " cannot be used", reason});
+  });
+  for_each_node(program, [&](NodeId, const Node& node) {
+    const std::string_view name = position_name(node);
+    if (name.empty()) return;
+    fail<TraceError>(
+        node.where, {name, name == "global_id" ? ", and so grid_stride," : "",
+                     " cannot be used in the body of parallel_for or in a function of an "
+                     "algorithm: kiln chooses the threads, and one may run several iterations. Use "
+                     "the index that parallel_for gives the lambda, or write a kernel()"});
+  });
+}
+
+inline void refuse_returns(const Program& program) {
+  for_each_statement(program.kernel().body, [](const Statement& statement) {
+    if (statement.kind != Statement::Kind::leave) return;
+    fail<TraceError>(
+        statement.where,
+        {"return_ would leave the algorithm without this function's value. Give a value on "
+         "every path, with select or a Var, or make this a device_function"});
+  });
+}
+
+class ParallelLoop {
+ public:
+  using Extents = std::span<const Index>;
+
+  ParallelLoop(std::shared_ptr<TracedKernel> traced, std::size_t rank)
+      : traced_(std::move(traced)),
+        body_(traced_->program(), rank),
+        chooser_(body_.program),
+        modes_(resolve_modes(traced_->options(), current_device().backend.info().is_gpu,
+                             traced_->where())),
+        checks_(body_.program, rank, modes_),
+        unrepeatable_(find_unrepeatable(body_.program)),
+        has_raw_pointers_(has_raw_pointers(body_.program)),
+        wandering_views_(body_.find_wandering_views()) {
+    // A debugger shows threads, and the sanitizer finds only races between them.
+    may_repeat_ = body_.is_light && !modes_.debug && !modes_.sanitize;
+  }
+
+  const TracedKernel& traced() const { return *traced_; }
+  const Program& program() const { return body_.program; }
+  const Modes& modes() const { return modes_; }
+  const AccessChecks& checks() const { return checks_; }
+  const Node* unrepeatable() const { return unrepeatable_; }
+
+  bool captures_may_reach(const StridedBytes& output) const {
+    bool result = has_raw_pointers_;
+    for (const CapturedArray& array : program().captured_arrays)
+      result |= array.bytes.meets(output.bytes());
+    return result;
+  }
+
+  bool arguments_may_reach(ArgumentList arguments, const StridedBytes& output) const {
+    for (std::size_t k = 0; k < body_.uses.size(); ++k) {
+      if (!body_.parameter(k).is_view()) continue;
+      const StridedBytes view = view_argument(arguments, k);
+      const bool is_in_place = wandering_views_[k] == 0 && output.has_same_elements(view);
+      if (!is_in_place && view.bytes().meets(output.bytes())) return true;
+    }
+    return false;
+  }
+
+  void run(Extents extents, ArgumentList arguments, SourceLocation where) {
+    const std::size_t rank = extents.size();
+    const std::size_t count = body_.uses.size() - rank;
+    Indices<3> origin{};
+    auto* const all =
+        static_cast<Argument*>(__builtin_alloca((count + 2 * rank) * sizeof(Argument)));
+    std::copy_n(arguments, count, all);
+    for (std::size_t axis = 0; axis < rank; ++axis) {
+      all[count + axis] = {&extents[axis]};
+      all[count + rank + axis] = {&origin[rank - 1 - axis]};
+    }
+
+    Schedule schedule = choose_schedule(extents, all);
+    const Dim3 share = along_axes(rank, [&](std::size_t axis) {
+      return (axis + 1 == rank ? schedule.lanes : 1) *
+             (axis == schedule.repeat_axis ? schedule.repeats : 1);
+    });
+    const Dim3 work = along_axes(rank, [&](std::size_t axis) { return extents[axis]; });
+    const Dim3 threads = blocks_for(work, share);
+    const bool repeats_along_x = schedule.repeats > 1 && schedule.repeat_axis + 1 == rank;
+    constexpr Index widest_row = 128;
+    constexpr Index most_planes = 64;
+    const Dim3 block = repeats_along_x || rank == 1
+                           ? Dim3(Schedule::block)
+                           : spread_block(Schedule::block, threads, widest_row, most_planes);
+    const Dim3 grid = blocks_for(threads, block);
+    constexpr Index most_narrow = Index{1} << 30;
+    constexpr Dim3 largest{INT32_MAX, 65535, 65535};
+    schedule.is_wide =
+        !is_within(work, {most_narrow, most_narrow, most_narrow}) || !is_within(grid, largest);
+
+    TracedKernel& kernel = kernel_for(schedule);
+    for (Index z = 0; z < grid.z; z += largest.z) {
+      for (Index y = 0; y < grid.y; y += largest.y) {
+        for (Index x = 0; x < grid.x; x += largest.x) {
+          origin = {x * block.x * share.x, y * block.y * share.y, z * block.z * share.z};
+          const Dim3 part{std::min(grid.x - x, largest.x), std::min(grid.y - y, largest.y),
+                          std::min(grid.z - z, largest.z)};
+          launch_kernel(kernel, {.grid = part, .block = block, .origin = {where}}, all);
+        }
+      }
+    }
+  }
+
+ private:
+  StridedBytes view_argument(ArgumentList arguments, std::size_t k) const {
+    return unpack_view(arguments[k], body_.parameter(k).axes(),
+                       static_cast<Index>(body_.pointer(k).element->size));
+  }
+
+  /// A grid's x is the last axis.
+  static Dim3 along_axes(std::size_t rank, const auto& size) {
+    return {size(rank - 1), rank > 1 ? size(rank - 2) : 1, rank > 2 ? size(rank - 3) : 1};
+  }
+
+  Schedule choose_schedule(Extents extents, ArgumentList arguments) const {
+    constexpr int iterations = 4;
+    constexpr Index long_axis = 32;
+    Schedule schedule;
+    if (!may_repeat_) return schedule;
+
+    bool is_aligned = true;
+    schedule.stages = !body_.staged.empty() && (!body_.needs_disjoint_views ||
+                                                chooser_.choose({}, arguments) == Variant::fast);
+    for (const std::uint32_t view : body_.staged) {
+      const auto [data, layout, element_size] = view_argument(arguments, view);
+      const std::size_t axes = layout.extents.size();
+      for (std::size_t axis = 0; axis < axes; ++axis)
+        schedule.stages &= layout.extents[axis] >= extents.last(axes)[axis];
+      const auto size = static_cast<std::size_t>(element_size);
+      is_aligned &=
+          has_aligned_rows(data, layout, size, size * static_cast<std::size_t>(body_.lanes));
+    }
+    if (schedule.stages && is_aligned) schedule.lanes = body_.lanes;
+    schedule.repeats = std::max(iterations / schedule.lanes, 1);
+    schedule.repeat_axis = extents.size() - 1;
+    for (std::size_t axis = 0; schedule.repeats > 1 && axis + 1 < extents.size(); ++axis) {
+      if (extents[axis] >= long_axis) schedule.repeat_axis = axis;
+    }
+    return schedule;
+  }
+
+  TracedKernel& kernel_for(const Schedule& schedule) {
+    return *kernels_.find_or_make(schedule, [&] {
+      return std::make_shared<TracedKernel>(Scheduler(body_, schedule).run(), traced_->options());
+    });
+  }
+
+  std::shared_ptr<TracedKernel> traced_;
+  ParallelBody body_;
+  VariantChooser chooser_;
+  Modes modes_;
+  AccessChecks checks_;
+  const Node* unrepeatable_;
+  bool has_raw_pointers_;
+  Table wandering_views_;
+  bool may_repeat_ = false;
+  Cache<Schedule, std::shared_ptr<TracedKernel>> kernels_;
+};
+
+KILN_API std::shared_ptr<ParallelLoop> make_loop(std::shared_ptr<TracedKernel> body, int rank) {
+  require_independent_iterations(body->program());
+  return std::make_shared<ParallelLoop>(std::move(body), static_cast<std::size_t>(rank));
+}
+
+KILN_API const TracedKernel& body_of(const ParallelLoop& loop) { return loop.traced(); }
+
+KILN_API void run_loop(ParallelLoop& loop, std::span<const Index> extents, ArgumentList arguments,
+                       SourceLocation where) {
+  bool is_empty = false;
+  for (const Index extent : extents) {
+    if (extent < 0) {
+      fail<LaunchError>(where, {"cannot run parallel_for over ", describe(extents),
+                                ": each extent must be 0 or more"});
+    }
+    is_empty |= extent == 0;
+  }
+  if (is_empty) return;
+  loop.checks().run(extents, arguments, where);
+  loop.run(extents, arguments, where);
+}
+
+KILN_API std::shared_ptr<ParallelLoop> inspect_function(const char* name, int rank,
+                                                        SourceLocation where,
+                                                        Callback<NodeId()> body) {
+  Trace trace(name, where);
+  trace_outside_capture(
+      [&] { trace.record({.kind = Statement::Kind::evaluate, .value = body()}); });
+  Program program = trace.finish();
+  refuse_returns(program);
+  return make_loop(std::make_shared<TracedKernel>(std::move(program), KernelOptions{.name = name}),
+                   rank);
+}
+
+KILN_API void refuse_returns(const ParallelLoop& loop) { refuse_returns(body_of(loop).program()); }
+
+KILN_API NodeId declare_any_value(const Type& type) {
+  Trace& trace = Trace::current();
+  return trace.declare(trace.now(), {&type}, no_node, trace.where());
+}
+
+KILN_API void check_accesses(const ParallelLoop& loop, std::span<const Index> extents,
+                             ArgumentList arguments, SourceLocation where) {
+  if (element_count(extents) != 0) loop.checks().run(extents, arguments, where);
+}
+
+KILN_API bool has_side_effects(const ParallelLoop& loop) {
+  return has_side_effects(loop.program());
+}
+
+KILN_API bool tolerates_padding(const ParallelLoop& loop) {
+  return !has_side_effects(loop) && !may_fail_on_any_data(loop.program(), loop.modes().debug);
+}
+
+KILN_API bool is_repeatable(const ParallelLoop& loop) { return loop.unrepeatable() == nullptr; }
+
+KILN_API void require_repeatable(const ParallelLoop& loop, const char* reason) {
+  if (const Node* node = loop.unrepeatable())
+    fail<TraceError>(node->where, {node->operation->name, " cannot be used in ", reason});
+}
+
+KILN_API bool captures_may_reach(const ParallelLoop& loop, const StridedBytes& output) {
+  return loop.captures_may_reach(output);
+}
+
+KILN_API bool arguments_may_reach(const ParallelLoop& loop, ArgumentList arguments,
+                                  const StridedBytes& output) {
+  return loop.arguments_may_reach(arguments, output);
+}
+
+}  // namespace kiln::detail

@@ -1,0 +1,61 @@
+// A `parallel_for` with its types erased.
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include <kiln/ast/tree.hpp>
+#include <kiln/launch/traced_kernel.hpp>
+
+namespace kiln::detail {
+
+/// One traced body, and the kernels that have been made from it. Any thread may use it.
+class ParallelLoop;
+
+/// The last `rank` parameters of `body` are the indices, each a `Var<Index>`.
+KILN_API std::shared_ptr<ParallelLoop> make_loop(std::shared_ptr<TracedKernel> body, int rank);
+
+KILN_API const TracedKernel& body_of(const ParallelLoop& loop);
+inline bool is_reusable(const ParallelLoop& loop) { return is_reusable(body_of(loop)); }
+
+/// `arguments` are for the other parameters. Once its kernel is loaded, this takes no lock and
+/// allocates nothing.
+KILN_API void run_loop(ParallelLoop& loop, std::span<const Index> extents, ArgumentList arguments,
+                       SourceLocation where);
+
+// An algorithm with a kernel of its own traces the user's function as a loop too, only to ask these
+// questions of it.
+
+/// `body` declares the parameters, as for `make_loop`, and returns the function's result.
+KILN_API std::shared_ptr<ParallelLoop> inspect_function(const char* name, int rank,
+                                                        SourceLocation where,
+                                                        Callback<NodeId()> body);
+/// Throws if it may end without a result.
+KILN_API void refuse_returns(const ParallelLoop& loop);
+/// A value of which nothing is known, for that function's data.
+KILN_API NodeId declare_any_value(const Type& type);
+
+/// Throws what `run_loop` would for an access that is certain to be wrong.
+KILN_API void check_accesses(const ParallelLoop& loop, std::span<const Index> extents,
+                             ArgumentList arguments, SourceLocation where);
+
+/// Whether it may change anything that outlasts it.
+KILN_API bool has_side_effects(const ParallelLoop& loop);
+/// Whether it may be given made-up data, if the result is dropped.
+KILN_API bool tolerates_padding(const ParallelLoop& loop);
+/// Whether a second run on the same data would go unnoticed.
+KILN_API bool is_repeatable(const ParallelLoop& loop);
+/// Throws unless it is. `reason` goes on from "atomic_add cannot be used in ".
+KILN_API void require_repeatable(const ParallelLoop& loop, const char* reason);
+
+/// Whether a captured array or a raw pointer may lead to `output`.
+KILN_API bool captures_may_reach(const ParallelLoop& loop, const StridedBytes& output);
+/// Whether an iteration may reach another's element of `output`, through a view argument.
+KILN_API bool arguments_may_reach(const ParallelLoop& loop, ArgumentList arguments,
+                                  const StridedBytes& output);
+
+}  // namespace kiln::detail
+
+#ifndef KILN_COMPILED
+#include <kiln/launch/loops/parallel_loop-inl.hpp>
+#endif
