@@ -26,8 +26,8 @@ std::vector<Stored> files_in(const std::string& folder, std::string_view extensi
   if (::access(folder.c_str(), R_OK | X_OK) != 0 && errno != ENOENT)
     fail<Error>({"cannot read the folder \"", folder, "\": ", std::strerror(errno)});
   std::vector<Stored> files;
-  for_each_file(folder, [&](const std::string& path, const struct stat& status) {
-    if (path.ends_with(extension))
+  for_each_path(folder, [&](const std::string& path, const struct stat& status) {
+    if (S_ISREG(status.st_mode) && path.ends_with(extension))
       files.push_back({path, static_cast<double>(status.st_size), status.st_mtime});
   });
   std::ranges::sort(files, std::greater{}, &Stored::used_at);
@@ -111,7 +111,7 @@ int cache(const CommandLine& line) {
 
   if (action == "clear") {
     remove_all(kernels, "kernel");
-    for_each_path(folder, [](const std::string& path) {
+    for_each_path(folder, [](const std::string& path, const struct stat& /*status*/) {
       if (DiskCache::is_partial(path)) ::unlink(path.c_str());
     });
     if (line.has("tuning")) {

@@ -2,7 +2,7 @@
 // guarded.
 #include <kiln/algorithm.hpp>
 #include <kiln/backend/cuda/nvrtc.hpp>
-#include <kiln/core/clock.hpp>
+#include <kiln/core/os/threads.hpp>
 #include <kiln/link.hpp>
 
 #include "support/testing.hpp"

@@ -52,6 +52,7 @@ struct LoadedKernel {
   int registers = 0;
   Index static_shared_bytes = 0;
   void* module = nullptr;  ///< The `CUmodule`, or the shared library.
+  int file = -1;           ///< Holds the shared library open for a debugger.
 };
 
 /// A launch that is within the device's limits.

@@ -2,9 +2,7 @@
 #pragma once
 
 #include <cerrno>
-#include <cstdlib>
 #include <cstring>
-#include <memory>
 #include <string>
 
 #include <kiln/bench/measurement.hpp>
@@ -39,8 +37,7 @@ inline void write_whole(const std::string& path, std::string_view text) {
     if (!stream || !stream.write(text)) fail_to_write(path, errno);
     return;
   }
-  const std::unique_ptr<char, void (*)(void*)> resolved(::realpath(path.c_str(), nullptr), ::free);
-  if (!replace_file(resolved ? resolved.get() : path, text, exists ? status.st_mode & 0777 : 0666))
+  if (!replace_file(real_path(path), text, exists ? status.st_mode & 0777 : 0666))
     fail_to_write(path, errno);
 }
 

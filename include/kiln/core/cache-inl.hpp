@@ -1,59 +1,71 @@
 #pragma once
 
 #include <algorithm>
+#include <mutex>
+#include <vector>
 
 #include <kiln/core/cache.hpp>
 
 namespace kiln::detail {
 
-KILN_API CacheTable::Shared CacheTable::find(std::size_t hash,
-                                             Callback<bool(const Entry&)> matches) {
-  const std::lock_guard lock(mutex_);
-  for (auto [each, end] = entries_.equal_range(hash); each != end; ++each) {
-    if (!matches(*each->second)) continue;
-    each->second->last_use = ++uses_;
-    return each->second;
+struct CacheTable::State {
+  auto first_with(std::size_t hash) {
+    return std::partition_point(entries.begin(), entries.end(),
+                                [&](const Shared& entry) { return entry->hash < hash; });
   }
-  return nullptr;
-}
+
+  Shared find(std::size_t hash, Callback<bool(const Entry&)> matches) {
+    const std::lock_guard lock(mutex);
+    for (auto each = first_with(hash); each != entries.end() && (*each)->hash == hash; ++each) {
+      if (!matches(**each)) continue;
+      (*each)->last_use = ++uses;
+      return *each;
+    }
+    return nullptr;
+  }
+
+  /// Drops a quarter of the capacity at once, since destroying a kernel waits for its device.
+  void evict(std::vector<Shared>& evicted) {
+    const std::size_t room = (capacity + 3) / 4;
+    const auto is_unheld = [](const Shared& entry) { return entry.use_count() == 1; };
+    const auto goes_first = [&](const Shared& a, const Shared& b) {
+      return is_unheld(a) && (!is_unheld(b) || a->last_use < b->last_use);
+    };
+    const auto unheld = std::count_if(entries.begin(), entries.end(), is_unheld);
+    for (auto left = static_cast<std::size_t>(unheld); left > capacity - room; --left) {
+      const auto oldest = std::min_element(entries.begin(), entries.end(), goes_first);
+      evicted.push_back(std::move(*oldest));
+      entries.erase(oldest);
+    }
+    next_eviction = entries.size() + room;
+  }
+
+  const std::size_t capacity;
+  std::recursive_mutex making{};  ///< `make` runs the user's code, which may ask for another key.
+  std::mutex mutex{};             ///< Guards the rest. No value is made or destroyed under it.
+  std::vector<Shared> entries{};  ///< In the order of their hashes.
+  std::uint64_t uses = 0;
+  std::size_t next_eviction = capacity;
+};
+
+KILN_API CacheTable::CacheTable(std::size_t capacity) : state_(new State{capacity}) {}
+KILN_API CacheTable::~CacheTable() { delete state_; }
 
 KILN_API CacheTable::Shared CacheTable::find_or_make(std::size_t hash,
                                                      Callback<bool(const Entry&)> matches,
                                                      Callback<Entry*()> make) {
-  if (Shared known = find(hash, matches)) return known;
+  State& table = *state_;
+  if (Shared known = table.find(hash, matches)) return known;
   std::vector<Shared> evicted;  // Destroyed after both locks are.
-  const std::lock_guard making(making_);
-  if (Shared known = find(hash, matches)) return known;
+  const std::lock_guard making(table.making);
+  if (Shared known = table.find(hash, matches)) return known;
   Shared made(make());
-  const std::lock_guard lock(mutex_);
-  if (capacity_ != 0 && entries_.size() >= next_eviction_) evicted = evict();
-  made->last_use = ++uses_;
-  entries_.emplace(hash, made);
+  const std::lock_guard lock(table.mutex);
+  if (table.capacity != 0 && table.entries.size() >= table.next_eviction) table.evict(evicted);
+  made->hash = hash;
+  made->last_use = ++table.uses;
+  table.entries.insert(table.first_with(hash), Shared(made));
   return made;
-}
-
-/// Makes room for a quarter of the capacity at once, since it looks at every entry.
-KILN_API std::vector<CacheTable::Shared> CacheTable::evict() {
-  std::vector<std::uint64_t> ages;
-  for (const auto& [hash, entry] : entries_) {
-    if (entry.use_count() == 1) ages.push_back(uses_ - entry->last_use);
-  }
-  std::vector<Shared> evicted;
-  const std::size_t room = (capacity_ + 3) / 4;
-  if (ages.size() > capacity_ - room) {
-    const auto youngest = ages.begin() + static_cast<std::ptrdiff_t>(capacity_ - room);
-    std::nth_element(ages.begin(), youngest, ages.end());
-    for (auto each = entries_.begin(); each != entries_.end();) {
-      if (each->second.use_count() == 1 && uses_ - each->second->last_use >= *youngest) {
-        evicted.push_back(std::move(each->second));
-        each = entries_.erase(each);
-      } else {
-        ++each;
-      }
-    }
-  }
-  next_eviction_ = entries_.size() + room;
-  return evicted;
 }
 
 }  // namespace kiln::detail

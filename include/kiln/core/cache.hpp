@@ -6,11 +6,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <string_view>
 #include <type_traits>
-#include <unordered_map>
-#include <vector>
 
 #include <kiln/core/callback.hpp>
 #include <kiln/core/config.hpp>
@@ -51,27 +48,24 @@ class CacheTable {
  public:
   struct Entry {
     virtual ~Entry() = default;
+    std::size_t hash = 0;
     std::uint64_t last_use = 0;
   };
 
   using Shared = std::shared_ptr<Entry>;
 
   /// With a capacity of 0 it keeps everything.
-  explicit CacheTable(std::size_t capacity) : capacity_(capacity), next_eviction_(capacity) {}
+  KILN_API explicit CacheTable(std::size_t capacity);
+  CacheTable(const CacheTable&) = delete;
+  CacheTable& operator=(const CacheTable&) = delete;
+  KILN_API ~CacheTable();
 
   KILN_API Shared find_or_make(std::size_t hash, Callback<bool(const Entry&)> matches,
                                Callback<Entry*()> make);
 
  private:
-  KILN_API Shared find(std::size_t hash, Callback<bool(const Entry&)> matches);
-  KILN_API std::vector<Shared> evict();
-
-  const std::size_t capacity_;
-  std::recursive_mutex making_;  ///< `make` runs the user's code, which may ask for another key.
-  std::mutex mutex_;             ///< Guards the rest. No value is made or destroyed under it.
-  std::unordered_multimap<std::size_t, Shared> entries_;
-  std::uint64_t uses_ = 0;
-  std::size_t next_eviction_;
+  struct State;
+  State* const state_;
 };
 
 /// With a `Capacity`, it keeps at most that many values besides those that callers hold, and drops

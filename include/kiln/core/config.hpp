@@ -50,7 +50,7 @@ constexpr std::uint64_t name_hash() {
 }
 
 /// State outlives `dlclose`, and points to the code of each library that has used it.
-inline void keep_loaded(const void* address) {
+[[gnu::noinline]] inline void keep_loaded(const void* address) {
   Dl_info library{};
   if (::dladdr(address, &library) != 0)
     ::dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
@@ -60,7 +60,7 @@ inline namespace KILN_ABI {
 
 /// Its argument is a number because a type that is hidden would hide the function too.
 template <std::uint64_t NameHash>
-KILN_EXPORT void* exported_state(void* (*make)()) {
+[[gnu::noinline]] KILN_EXPORT void* exported_state(void* (*make)()) {
   static void* const state = make();
   return state;
 }

@@ -2,12 +2,13 @@
 #pragma once
 
 #include <algorithm>
-#include <charconv>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include <kiln/core/text.hpp>
 
 namespace kiln::detail {
 
@@ -88,10 +89,8 @@ inline std::optional<std::uint64_t> ptx_literal_bits(std::string_view text) {
                    : text.starts_with('0') ? 8
                                            : 10;
   if (base == 16 || base == 2) text.remove_prefix(2);
-  std::uint64_t bits = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), bits, base);
-  if (error != std::errc{} || end != text.data() + text.size()) return std::nullopt;
-  return has_minus ? 0 - bits : bits;
+  const std::optional<std::uint64_t> bits = whole_number(text, base);
+  return bits && has_minus ? 0 - *bits : bits;
 }
 
 /// Those instructions that have a type or a modifier. `ptx` comes from `blank_comments`.

@@ -2,8 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
-#include <charconv>
 #include <cstdint>
 #include <cstdlib>
 #include <initializer_list>
@@ -23,14 +21,6 @@ inline std::string_view text(const char* name) {
 
 [[noreturn]] inline void reject(const char* name, std::string_view accepted) {
   fail<Error>({name, " is \"", text(name), "\", but it takes ", accepted});
-}
-
-inline std::optional<std::uint64_t> whole_number(std::string_view digits) {
-  std::uint64_t number = 0;
-  const char* end = digits.data() + digits.size();
-  const auto [stop, error] = std::from_chars(digits.data(), end, number);
-  if (error != std::errc() || stop != end) return std::nullopt;
-  return number;
 }
 
 inline std::optional<bool> parse_flag(std::string_view value) {

@@ -1,16 +1,25 @@
 #pragma once
 
+#include <charconv>
+
 #include <kiln/core/text.hpp>
 
 namespace kiln::detail {
 
 KILN_API void Piece::append_to(std::string& out) const {
-  out += text_;
-  if (kind_ == Kind::text) return;
-  if (kind_ == Kind::location) out += ':';
-  const bool negative = kind_ == Kind::signed_number && static_cast<long long>(number_) < 0;
-  if (negative) out += '-';
-  out += std::to_string(negative ? 0 - number_ : number_);
+  if (tag_ >= 0) {
+    out.append(text_, static_cast<std::size_t>(tag_));
+  } else if (tag_ == string) {
+    out += *string_;
+  } else if (tag_ == c_string) {
+    out += text_;
+  } else if (tag_ <= line_zero) {
+    append(out, {text_ != nullptr ? text_ : "<unknown>", ":", line_zero - tag_});
+  } else {
+    const bool is_negative = tag_ == signed_number && static_cast<long long>(number_) < 0;
+    if (is_negative) out += '-';
+    out += std::to_string(is_negative ? 0 - number_ : number_);
+  }
 }
 
 KILN_API void append(std::string& out, Pieces pieces) {
@@ -36,6 +45,30 @@ KILN_API std::string replace_all(std::string_view text, std::string_view from,
     text.remove_prefix(at + from.size());
   }
   return result += text;
+}
+
+KILN_API std::string quoted(std::string_view text) {
+  std::string out = "\"";
+  for (const char letter : text) {
+    const auto byte = static_cast<unsigned char>(letter);
+    if (letter == '"' || letter == '\\' || letter == '?') out += '\\';
+    if (letter == '\n') {
+      out += "\\n";
+    } else if (byte < ' ' || byte > '~') {
+      append(out, {"\\", byte / 64, byte / 8 % 8, byte % 8});
+    } else {
+      out += letter;
+    }
+  }
+  return out += '"';
+}
+
+KILN_API std::optional<std::uint64_t> whole_number(std::string_view digits, int base) {
+  std::uint64_t number = 0;
+  const char* end = digits.data() + digits.size();
+  const auto [stop, error] = std::from_chars(digits.data(), end, number, base);
+  if (error != std::errc() || stop != end) return std::nullopt;
+  return number;
 }
 
 }  // namespace kiln::detail

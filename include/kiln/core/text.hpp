@@ -2,7 +2,9 @@
 #pragma once
 
 #include <concepts>
+#include <cstdint>
 #include <initializer_list>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -11,29 +13,32 @@
 
 namespace kiln::detail {
 
-/// One argument of `concat`, with its type erased so that callers stay small.
+/// One argument of `concat`, with its type erased. The engine builds thousands of these, so each is
+/// two words that take no work to fill.
 class Piece {
  public:
-  Piece(std::string_view text) : text_(text) {}
-  Piece(const std::string& text) : text_(text) {}
-  Piece(const char* text) : text_(text) {}
-  Piece(SourceLocation where)
-      : kind_(Kind::location),
-        text_(where.file != nullptr ? where.file : "<unknown>"),
-        number_(static_cast<unsigned long long>(where.line)) {}
+  Piece(std::string_view text) : text_(text.data()), tag_(static_cast<long>(text.size())) {}
+  Piece(const std::string& text) : string_(&text), tag_(string) {}
+  Piece(const char* text) : text_(text), tag_(c_string) {}
+  Piece(SourceLocation where) : text_(where.file), tag_(line_zero - where.line) {}
   template <std::integral Integer>
   Piece(Integer number)
-      : kind_(std::is_signed_v<Integer> ? Kind::signed_number : Kind::unsigned_number),
-        number_(static_cast<unsigned long long>(number)) {}
+      : number_(static_cast<unsigned long long>(number)),
+        tag_(std::is_signed_v<Integer> ? signed_number : unsigned_number) {}
   Piece(char) = delete;
 
   KILN_API void append_to(std::string& out) const;
 
  private:
-  enum class Kind { text, signed_number, unsigned_number, location };
-  Kind kind_ = Kind::text;
-  std::string_view text_;
-  unsigned long long number_ = 0;
+  static constexpr long string = -1, c_string = -2, signed_number = -3, unsigned_number = -4,
+                        line_zero = -5;
+
+  union {
+    const char* text_;
+    const std::string* string_;
+    unsigned long long number_;
+  };
+  long tag_;  ///< The length of `text_`, or one of the kinds above. Lines count down from the last.
 };
 
 using Pieces = std::initializer_list<Piece>;
@@ -45,6 +50,12 @@ KILN_API std::string concat(Pieces pieces);
 KILN_API void append_item(std::string& list, Pieces item);
 
 KILN_API std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
+
+/// A C string literal for any bytes, so that a user's text stays text in printed source.
+KILN_API std::string quoted(std::string_view text);
+
+/// Nothing, unless all of the text is digits and the number fits.
+KILN_API std::optional<std::uint64_t> whole_number(std::string_view digits, int base = 10);
 
 }  // namespace kiln::detail
 

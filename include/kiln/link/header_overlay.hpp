@@ -3,16 +3,13 @@
 // link.
 #pragma once
 
-#include <array>
-#include <climits>
-#include <cstdlib>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 
 #include <kiln/codegen/line_directive.hpp>
 #include <kiln/core/os/scratch_folder.hpp>
-#include <kiln/core/string_map.hpp>
 #include <kiln/link/input.hpp>
 
 namespace kiln::detail {
@@ -36,7 +33,7 @@ class HeaderOverlay {
       const std::size_t start = log.rfind('\n', end) + 1;
       const std::string path = real_path(std::string(log.substr(start, end - start)));
       const std::string text = read_file(path).value_or("");
-      if (!text.starts_with(byte_order_mark) || !copied_.insert(path)) continue;
+      if (!text.starts_with(byte_order_mark) || !copied_.insert(path).second) continue;
       replace(path, concat({line_directive({path.c_str(), 1}), without_byte_order_mark(text)}));
       has_changed = true;
     }
@@ -44,19 +41,14 @@ class HeaderOverlay {
   }
 
  private:
-  static std::string real_path(const std::string& path) {
-    std::array<char, PATH_MAX> resolved;
-    return ::realpath(path.c_str(), resolved.data()) != nullptr ? resolved.data() : path;
-  }
-
   /// Each folder above `path` becomes a real one first, so that nothing is written through a link.
   void replace(const std::string& path, std::string_view text) {
     if (!root_) root_.emplace();
     for (std::size_t end = 0; end != path.npos; end = path.find('/', end + 1)) {
       const std::string folder = path.substr(0, end);
-      if (!copied_.insert(folder)) continue;
+      if (!copied_.insert(folder).second) continue;
       if (!folder.empty()) root_->make_folder(folder);
-      for_each_path(folder + "/", [&](const std::string& entry) {
+      for_each_path(folder + "/", [&](const std::string& entry, const struct stat& /*status*/) {
         [[maybe_unused]] const int status = ::symlink(entry.c_str(), root_->path(entry).c_str());
       });
     }
@@ -65,7 +57,7 @@ class HeaderOverlay {
   }
 
   std::optional<ScratchFolder> root_;  ///< Stands for "/".
-  StringSet copied_;                   ///< Headers and folders.
+  std::set<std::string> copied_;       ///< Headers and folders.
 };
 
 }  // namespace kiln::detail

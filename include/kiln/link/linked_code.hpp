@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -74,7 +75,7 @@ class LinkedCode final : public Linkage {
         concat({plain.identity, " linking ", is_gpu ? process_wide<NvJitLink>().identity : "",
                 cooperates_ ? " in a cooperative launch" : ""}),
         plain.command};
-    StringSet contents;  // The same code may come by several `Linkable`s.
+    std::set<std::string> contents;  // The same code may come by several `Linkable`s.
     for (const auto& input : inputs_) {
       append(result.identity, {"\ncallbacks ", input->serial});
       LinkPart part = input->kind != CodeKind::cu
@@ -82,13 +83,13 @@ class LinkedCode final : public Linkage {
                       : is_gpu ? compile_for_gpu(*input, *job)
                                : preprocess_for_cpu(*input, *job);
       const std::string key = key_of(part, job->has_line_info());
-      if (!contents.insert(key)) continue;
+      if (!contents.insert(key).second) continue;
       // The part may have only a masked form of the path.
       append(result.identity, {"\n", job->has_line_info() ? input->path : "", "\n", key});
       job->parts.push_back(std::move(part));
     }
     result.context = job;
-    result.run = is_gpu ? run_for_gpu : run_for_cpu;
+    result.run = is_gpu ? run<true> : run<false>;
     return result;
   }
 
@@ -104,14 +105,10 @@ class LinkedCode final : public Linkage {
     return concat({static_cast<int>(part.kind), " ", part.bytes.size(), "\n", part.bytes});
   }
 
-  static const LinkJob& job_of(const Compiler& compiler) {
-    return *static_cast<const LinkJob*>(compiler.context.get());
-  }
-  static Binary run_for_gpu(const Compiler& self, const std::string& source) {
-    return GpuLink(job_of(self)).run(source);
-  }
-  static Binary run_for_cpu(const Compiler& self, const std::string& source) {
-    return link_for_cpu(job_of(self), source);
+  template <bool IsGpu>
+  static Binary run(const Compiler& self, const std::string& source) {
+    const auto& job = *static_cast<const LinkJob*>(self.context.get());
+    return IsGpu ? GpuLink(job).run(source) : link_for_cpu(job, source);
   }
 
   std::vector<Prototype> prototypes_;

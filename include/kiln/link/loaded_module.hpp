@@ -51,9 +51,8 @@ class LoadedModule {
     using namespace detail;
     CUdeviceptr address = 0;
     std::size_t bytes = 0;
-    const CUresult status = KILN_TRY_ON(*gpu_, cuModuleGetGlobal, &address, &bytes,
-                                        static_cast<CUmodule>(module_), name.c_str());
-    if (status != CUDA_ERROR_NOT_FOUND) gpu_->driver().check(status, "cuModuleGetGlobal");
+    KILN_ASK_ON(*gpu_, CUDA_ERROR_NOT_FOUND, cuModuleGetGlobal, &address, &bytes,
+                static_cast<CUmodule>(module_), name.c_str());
     return {std::bit_cast<void*>(address), bytes};
   }
 

@@ -2,24 +2,36 @@
 #pragma once
 
 #include <bit>
-#include <memory>
+#include <cstdlib>
 #include <span>
 #include <vector>
 
-#include <kiln/backend/cpu/cpu_launch.hpp>
 #include <kiln/backend/cpu/fiber.hpp>
-#include <kiln/backend/cpu/findings.hpp>
+#include <kiln/backend/cpu/grid_scheduler.hpp>
 #include <kiln/core/callback.hpp>
 #include <kiln/core/numbers/float_environment.hpp>
 
 namespace kiln::detail {
+
+/// What the blocks of one launch share.
+struct CpuLaunch {
+  ~CpuLaunch() {
+    while (heap != nullptr) std::free(std::exchange(heap, *static_cast<void**>(heap)));
+  }
+
+  const LoadedKernel& kernel;
+  const Geometry& geometry;
+  void** const arguments;
+  GridScheduler grid;
+  void* heap = nullptr;  ///< A list of what its threads have allocated.
+};
 
 /// Threads that can wait for each other get a fiber each. Otherwise one fiber runs them all in
 /// turn, and starts afresh after a thread that exits early.
 class BlockRunner {
  public:
   /// Does all that can fail, so that `run_blocks` cannot.
-  void prepare(CpuLaunch& launch) {
+  [[gnu::noinline]] void prepare(CpuLaunch& launch) {
     constexpr std::size_t base_stack_bytes = std::size_t{256} * 1024;
     launch_ = &launch;
     threads_ = static_cast<unsigned>(volume(launch.geometry.block));
@@ -31,14 +43,14 @@ class BlockRunner {
                     base_stack_bytes + 2 * traits.local_bytes + traits.recursion_bytes);
   }
 
-  /// Runs the launch's blocks until none is left. `seats` runners share them.
-  void run_blocks(int seats) {
+  /// Runs the launch's blocks until none is left. It is one of `runners` that share them.
+  [[gnu::noinline]] void run_blocks(int runners) {
     const DefaultFloatEnvironment environment;
-    const Index blocks = launch_->blocks;
+    const Index blocks = launch_->grid.blocks;
     const bool threads_wait = launch_->kernel.traits.threads_wait;
     const Index batch =
-        threads_wait ? volume(cluster_) : std::clamp<Index>(blocks / (Index{64} * seats), 1, 64);
-    for (Index first = 0; (first = launch_->take_blocks(batch)) < blocks;) {
+        threads_wait ? volume(cluster_) : std::clamp<Index>(blocks / (Index{64} * runners), 1, 64);
+    for (Index first = 0; (first = launch_->grid.take_blocks(batch)) < blocks;) {
       for (Index block = first; block < std::min(first + batch, blocks);
            block += volume(cluster_)) {
         threads_wait ? run_together(block) : run_in_turn(block);
@@ -46,18 +58,17 @@ class BlockRunner {
     }
   }
 
-  /// The body of a thread that a `CpuLaunch` adds.
-  static void* serve(void* erased) {
+  /// The body of a thread that a `GridScheduler` adds.
+  static void serve(void* erased) {
     CpuLaunch& launch = *static_cast<CpuLaunch*>(erased);
     try {
-      const std::unique_ptr<BlockRunner[]> runner(new BlockRunner[1]);
-      runner[0].prepare(launch);
-      runner[0].run_blocks(1);
+      BlockRunner runner;
+      runner.prepare(launch);
+      runner.run_blocks(1);
     } catch (const std::exception&) {
-      launch.abandon(true);
+      launch.grid.abandon(true);
     }
-    launch.retire();
-    return nullptr;
+    launch.grid.end_thread();
   }
 
  private:
@@ -130,11 +141,11 @@ class BlockRunner {
 
   /// Each round runs every warp until all its lanes wait for something outside it.
   void run_together(Index first_block) {
-    launch_->count_resident(1);
+    launch_->grid.count_resident(1);
     for (unsigned slot = 0; slot < fibers_.size(); ++slot)
       start(slot, first_block + slot / threads_, slot % threads_, 0);
     is_stopped_ = false;
-    census_ = 0;
+    deadlock_round_ = 0;
     do {
       spinner_ = nullptr;
       for_each_group(32, [&](Group warp) {
@@ -142,7 +153,7 @@ class BlockRunner {
       });
     } while (!is_stopped_ &&
              (pass_inner_barriers() || (spinner_ != nullptr ? keep_spinning() : pass_barrier())));
-    launch_->count_resident(-1);
+    launch_->grid.count_resident(-1);
   }
 
   /// Visits the fibers `size` at a time. No group spans two blocks.
@@ -273,7 +284,7 @@ class BlockRunner {
         return stop(findings::missed_barrier, *first, &fiber);
       }
     }
-    if (first->state == Wait::grid_sync && !launch_->wait_for_grid()) return false;
+    if (first->state == Wait::grid_sync && !launch_->grid.wait_for_grid()) return false;
     release_barrier(fibers_);
     return true;
   }
@@ -292,14 +303,17 @@ class BlockRunner {
   }
 
   bool keep_spinning() {
-    if (launch_->has_failed) return false;
+    if (launch_->grid.has_failed) return false;
     bool has_progressed = false;
     const Fiber* other = nullptr;
     for (Fiber& fiber : fibers_) {
       has_progressed |= std::exchange(fiber.has_progressed, false);
       if (fiber.state > Wait::spin && other == nullptr) other = &fiber;
     }
-    return !launch_->note_spinning(has_progressed, census_) ||
+    const Index most_resident =
+        cpu_resident_blocks(threads_, launch_->kernel.static_shared_bytes +
+                                          static_cast<Index>(launch_->geometry.shared_bytes));
+    return !launch_->grid.note_spinning(has_progressed, most_resident, deadlock_round_) ||
            stop(findings::endless_wait, *spinner_, other);
   }
 
@@ -313,7 +327,7 @@ class BlockRunner {
 
   bool stop(const kiln_Thread& thread, const kiln_Thread::Finding& finding) {
     findings::publish(thread, finding);
-    launch_->abandon();
+    launch_->grid.abandon();
     is_stopped_ = true;
     return false;
   }
@@ -334,7 +348,7 @@ class BlockRunner {
 
   /// For a thread that has raised.
   KILN_UNSANITIZED static void exit(kiln_Thread* thread) {
-    static_cast<Fiber*>(thread)->runner->launch_->has_failed = true;
+    static_cast<Fiber*>(thread)->runner->launch_->grid.has_failed = true;
     wait(thread, Wait::exited);
   }
 
@@ -352,7 +366,7 @@ class BlockRunner {
   Context scheduler_;
   unsigned long long offers_[32] = {};
   const Fiber* spinner_ = nullptr;  ///< One that has spun in this round.
-  Index census_ = 0;
+  Index deadlock_round_ = 0;
   bool is_stopped_ = false;
 };
 

@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <atomic>
 #include <cstring>
-#include <map>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -23,7 +22,7 @@ namespace kiln::detail {
 class CpuBackend final : public Backend {
  public:
   /// It has the limits of an sm_90 GPU, so that a launch that works here works there.
-  CpuBackend() {
+  [[gnu::cold]] CpuBackend() {
     const int cores = usable_cores();
     info_ = {.name = concat({"CPU (", cores, cores == 1 ? " core)" : " cores)"}),
              .arch = {90},
@@ -38,9 +37,7 @@ class CpuBackend final : public Backend {
 
   Compiler compiler(const Modes& modes) override { return host_compiler(modes); }
 
-  LoadedKernel load(const Binary& binary, const KernelTraits& traits) override {
-    SharedLibrary library = traits.has_debug_info ? load_for_debugger(binary) : SharedLibrary();
-    if (!library) library = load_from_scratch(binary);
+  [[gnu::cold]] LoadedKernel load(const Binary& binary, const KernelTraits& traits) override {
     const int max_threads = traits.max_threads > 0 ? std::min(traits.max_threads, info_.max_threads)
                                                    : info_.max_threads;
     LoadedKernel kernel{
@@ -49,8 +46,11 @@ class CpuBackend final : public Backend {
         .preferred_threads =
             std::min(256, static_cast<int>(std::bit_floor(static_cast<unsigned>(max_threads)))),
         .static_shared_bytes = static_cast<Index>(traits.static_shared_bytes)};
+    SharedLibrary library;
+    if (traits.has_debug_info) library = load_for_debugger(binary, kernel.file);
+    if (!library) library = load_from_scratch(binary);
     kernel.module = library.handle();
-    library.bind<CompileError>(kernel.function, "kiln_entry",
+    library.bind<CompileError>(&kernel.function, "kiln_entry",
                                "check that KILN_CXX is a C++ compiler");
     return kernel;
   }
@@ -59,14 +59,15 @@ class CpuBackend final : public Backend {
               NativeStream stream) override {
     if (queues_.is_barred(stream)) return record(kernel, geometry, arguments, stream);
     const std::lock_guard lock(queues_.running);
-    CpuLaunch launch(kernel, geometry, arguments, BlockRunner::serve);
+    CpuLaunch launch{
+        kernel, geometry, arguments, {volume(geometry.grid), BlockRunner::serve, &launch}};
     // One thread makes the sanitizer's reports repeatable.
     const Index cores = kernel.traits.checks_waits ? 1 : info_.processors;
-    const auto seats =
-        static_cast<int>(std::min(launch.blocks / volume(kernel.traits.cluster), cores));
-    for (int seat = 0; seat < seats; ++seat) runner(seat).prepare(launch);
-    workers_.run(seats - 1, [&](int seat) { runner(seat).run_blocks(seats); });
-    launch.finish();
+    const auto count =
+        static_cast<int>(std::min(launch.grid.blocks / volume(kernel.traits.cluster), cores));
+    for (int k = 0; k < count; ++k) runner(k).prepare(launch);
+    workers_.run(count - 1, [&](int k) { runner(k).run_blocks(count); });
+    launch.grid.finish();
   }
 
   Index resident_blocks(const LoadedKernel& kernel, Index threads, Index shared_bytes) override {
@@ -76,7 +77,7 @@ class CpuBackend final : public Backend {
   void unload(const LoadedKernel& kernel) override {
     const std::lock_guard lock(queues_.running);
     ::dlclose(kernel.module);
-    debugged_.erase(kernel.module);
+    if (kernel.file >= 0) ::close(kernel.file);
   }
 
   Queues& queues() override { return queues_; }
@@ -97,23 +98,26 @@ class CpuBackend final : public Backend {
   /// Adds a launch to a graph, with copies of its arguments.
   void record(const LoadedKernel& kernel, const Geometry& geometry, void** arguments,
               NativeStream stream) {
-    struct alignas(64) Chunk {  // Aligned for any argument.
-      std::byte bytes[64];
-    };
-    std::vector<std::vector<Chunk>> values;
-    for (const std::size_t size : kernel.traits.argument_sizes)
-      std::memcpy(values.emplace_back(size / sizeof(Chunk) + 1).data(), *arguments++, size);
-    queues_.run(stream, [this, &kernel, geometry, values] {
-      std::vector<void*> addresses(values.size());
-      for (std::size_t k = 0; k < values.size(); ++k)
-        addresses[k] = const_cast<Chunk*>(values[k].data());
-      launch(kernel, geometry, addresses.data(), nullptr);
+    constexpr std::size_t alignment = 64;  // Enough for any argument.
+    const std::vector<std::size_t>& sizes = kernel.traits.argument_sizes;
+    std::size_t room = 0;
+    for (const std::size_t size : sizes) room += size + alignment;
+    void* next = ::operator new(room);
+    const std::shared_ptr<void> values(next, +[](void* bytes) { ::operator delete(bytes); });
+    std::vector<void*> addresses(sizes.size());
+    for (std::size_t k = 0; k < sizes.size(); ++k) {
+      addresses[k] =
+          std::memcpy(std::align(alignment, sizes[k], next, room), arguments[k], sizes[k]);
+      next = static_cast<std::byte*>(next) + sizes[k];
+    }
+    queues_.run(stream, [this, &kernel, geometry, values, addresses] {
+      launch(kernel, geometry, const_cast<void**>(addresses.data()), nullptr);
     });
   }
 
   /// Given a path that it has seen before, the loader returns the old library. The folder's random
   /// name would repeat in one run in a thousand that loads ten thousand kernels.
-  SharedLibrary load_from_scratch(const Binary& binary) {
+  [[gnu::cold]] SharedLibrary load_from_scratch(const Binary& binary) {
     const ScratchFolder scratch;
     SharedLibrary library(scratch.write(concat({"kernel-", ++libraries_, ".so"}), binary.image));
     if (library) return library;
@@ -123,27 +127,25 @@ class CpuBackend final : public Backend {
 
   /// gdb reads a library long after it is loaded, so this one is a file until it is unloaded. That
   /// takes a descriptor, and so is not done once they grow scarce.
-  SharedLibrary load_for_debugger(const Binary& binary) {
+  [[gnu::cold]] static SharedLibrary load_for_debugger(const Binary& binary, int& descriptor) {
     constexpr int scarce = 512;
-    auto file = std::make_unique<File>(::memfd_create("kiln kernel", MFD_CLOEXEC));
-    if (!*file || file->descriptor() >= scarce || !file->write(binary.image)) return {};
-    const std::string path = concat({"/proc/", ::getpid(), "/fd/", file->descriptor()});
+    File file(::memfd_create("kiln kernel", MFD_CLOEXEC));
+    if (!file || file.descriptor() >= scarce || !file.write(binary.image)) return {};
+    const std::string path = concat({"/proc/", ::getpid(), "/fd/", file.descriptor()});
     // The loader may have kept a library that had this descriptor, and would return that.
     if (void* const kept = ::dlopen(path.c_str(), RTLD_NOW | RTLD_NOLOAD)) {
       ::dlclose(kept);
       return {};
     }
     SharedLibrary library(path);
-    const std::lock_guard lock(queues_.running);
-    if (library) debugged_[library.handle()] = std::move(file);
+    if (library) descriptor = file.release();
     return library;
   }
 
-  BlockRunner& runner(int seat) { return runners_[static_cast<std::size_t>(seat)]; }
+  BlockRunner& runner(int k) { return runners_[static_cast<std::size_t>(k)]; }
 
   CpuQueues queues_;
   CpuMemory memory_{queues_};
-  std::map<void*, std::unique_ptr<File>> debugged_;
   std::atomic<Index> libraries_{0};
   Workers workers_;
   std::unique_ptr<BlockRunner[]> runners_;

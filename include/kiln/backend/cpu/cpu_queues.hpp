@@ -2,15 +2,14 @@
 // is a name, an event is a time, and a graph is a list of calls.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <functional>
-#include <map>
-#include <memory>
 #include <mutex>
 #include <vector>
 
 #include <kiln/backend/queues.hpp>
-#include <kiln/core/clock.hpp>
+#include <kiln/core/os/threads.hpp>
 
 namespace kiln::detail {
 
@@ -22,8 +21,8 @@ class CpuQueues final : public Queues {
   /// Calls `work` now, or keeps a copy of it if the stream is being captured.
   template <class Step>
   void run(NativeStream stream, const Step& work) {
-    const Shared recording = recording_on(stream);
-    if (!recording) return work();
+    Recording* const recording = recording_on(stream);
+    if (recording == nullptr) return work();
     const std::lock_guard lock(mutex_);
     recording->steps.emplace_back(work);
   }
@@ -32,9 +31,7 @@ class CpuQueues final : public Queues {
 
   NativeStream create_stream(int /*priority*/) override { return new char; }
   void destroy_stream(NativeStream stream) override {
-    std::unique_lock lock(mutex_);
-    const auto left = captured_.extract(stream);
-    lock.unlock();
+    move_to_capture(stream, 0);
     delete static_cast<char*>(stream);
   }
   void wait_for_stream(NativeStream /*stream*/) override { const std::lock_guard lock(running); }
@@ -48,107 +45,114 @@ class CpuQueues final : public Queues {
     call(stream, function);
   }
 
-  NativeEvent create_event(bool /*is_timed*/) override { return new Point; }
-  void destroy_event(NativeEvent event) override { delete &point(event); }
+  NativeEvent create_event(bool /*is_timed*/) override { return new Event; }
+  void destroy_event(NativeEvent event) override { delete &as_event(event); }
 
   void record(NativeEvent event, NativeStream stream) override {
-    point(event) = {steady_seconds(), recording_on(stream)};
+    as_event(event) = {steady_seconds(), capture_info(stream).id};
   }
 
   /// As in CUDA, that takes the stream into the capture that the event was recorded in.
   void wait(NativeStream stream, NativeEvent event) override {
-    const Shared recording = point(event).recording.lock();
-    if (!recording) return;
-    const std::lock_guard lock(mutex_);
-    if (recording->is_open) captured_[name_of(stream)] = recording;
+    if (as_event(event).capture != 0) move_to_capture(stream, as_event(event).capture);
   }
 
   void wait_for_event(NativeEvent /*event*/) override { wait_for_stream(nullptr); }
   bool is_event_done(NativeEvent /*event*/) override { return true; }
   double seconds_between(NativeEvent start, NativeEvent stop) override {
-    return point(stop).seconds - point(start).seconds;
+    return as_event(stop).seconds - as_event(start).seconds;
   }
 
   bool is_barred(NativeStream stream) override { return recording_on(stream) != nullptr; }
 
   CaptureInfo capture_info(NativeStream stream) override {
-    const Shared recording = recording_on(stream);
-    return recording ? CaptureInfo{recording.get(), recording->id} : CaptureInfo{};
+    Recording* const recording = recording_on(stream);
+    return {recording, recording != nullptr ? recording->id : 0};
   }
 
   void begin_capture(NativeStream stream) override {
-    const auto recording = std::make_shared<Recording>();
     const std::lock_guard lock(mutex_);
-    recording->id = ++last_id_;
-    recording->self = captured_[name_of(stream)] = recording;
-    ++open_;
+    open_ = new Recording{++last_id_, open_, {name_of(stream)}};
   }
 
   NativeGraph end_capture(NativeStream stream, std::string& /*failure*/) override {
-    const Shared recording = recording_on(stream);
+    Recording* const ended = recording_on(stream);
     const std::lock_guard lock(mutex_);
-    recording->is_open = false;
-    std::erase_if(captured_, [&](const auto& entry) { return entry.second == recording; });
-    --open_;
-    return recording.get();
+    for (Recording* each = open_; each != nullptr; each = each->next_open) {
+      if (each->next_open == ended) each->next_open = ended->next_open;
+    }
+    if (open_ == ended) open_ = ended->next_open;
+    return ended;
   }
 
   void call_after(NativeGraph graph, HostFunction& function) override {
-    static_cast<Recording*>(graph)->at_end = &function;
+    as_recording(graph).at_end = &function;
   }
 
   void destroy_graph(NativeGraph graph) override {
-    const Shared last = std::move(static_cast<Recording*>(graph)->self);
+    Recording& recording = as_recording(graph);
+    if (--recording.owners != 0) return;
+    if (recording.at_end != nullptr) recording.at_end->run(nullptr);
+    delete &recording;
   }
 
   NativeExecutable instantiate(NativeGraph graph) override {
-    return new Shared(static_cast<Recording*>(graph)->self);
+    ++as_recording(graph).owners;
+    return graph;
   }
 
   void launch(NativeExecutable graph, NativeStream /*stream*/) override {
-    for (const auto& step : (*static_cast<Shared*>(graph))->steps) step();
+    for (const auto& step : as_recording(graph).steps) step();
   }
 
-  void destroy_executable(NativeExecutable graph) override { delete static_cast<Shared*>(graph); }
+  void destroy_executable(NativeExecutable graph) override { destroy_graph(graph); }
 
  private:
-  struct Recording;
-  using Shared = std::shared_ptr<Recording>;
-
+  /// A graph, and also each executable that is made from it.
   struct Recording {
-    ~Recording() {
-      if (at_end != nullptr) at_end->run(nullptr);
-    }
-
-    std::uint64_t id = 0;
-    bool is_open = true;
-    std::vector<std::function<void()>> steps;
+    std::uint64_t id;
+    Recording* next_open;
+    std::vector<void*> streams;  ///< Those that are being captured into it, by `name_of`.
+    std::vector<std::function<void()>> steps{};
     HostFunction* at_end = nullptr;
-    Shared self;  ///< The share of its `NativeGraph`.
+    std::atomic<int> owners{1};
   };
 
-  struct Point {
+  struct Event {
     double seconds = 0;
-    std::weak_ptr<Recording> recording;
+    std::uint64_t capture = 0;
   };
 
-  static Point& point(NativeEvent event) { return *static_cast<Point*>(event); }
+  static Event& as_event(NativeEvent event) { return *static_cast<Event*>(event); }
+  static Recording& as_recording(NativeGraph graph) { return *static_cast<Recording*>(graph); }
 
-  static const void* name_of(NativeStream stream) {
-    static thread_local const char this_thread = 0;
-    return stream == per_thread_handle ? &this_thread : static_cast<const void*>(stream);
+  static void* name_of(NativeStream stream) {
+    static thread_local char this_thread = 0;
+    return stream == per_thread_handle ? &this_thread : stream;
   }
 
-  Shared recording_on(NativeStream stream) {
-    if (open_ == 0) return nullptr;
+  Recording* recording_on(NativeStream stream) {
+    if (open_ == nullptr) return nullptr;
     const std::lock_guard lock(mutex_);
-    const auto found = captured_.find(name_of(stream));
-    return found != captured_.end() ? found->second : nullptr;
+    for (Recording* each = open_; each != nullptr; each = each->next_open) {
+      if (std::count(each->streams.begin(), each->streams.end(), name_of(stream)) != 0) return each;
+    }
+    return nullptr;
   }
 
-  std::mutex mutex_;  ///< Guards the recordings that are open.
-  std::map<const void*, Shared> captured_;
-  std::atomic<int> open_{0};
+  /// Given 0, the stream only leaves its capture. Given one that has ended, nothing changes.
+  void move_to_capture(NativeStream stream, std::uint64_t id) {
+    const std::lock_guard lock(mutex_);
+    Recording* joined = open_;
+    while (joined != nullptr && joined->id != id) joined = joined->next_open;
+    if (joined == nullptr && id != 0) return;
+    for (Recording* each = open_; each != nullptr; each = each->next_open)
+      std::erase(each->streams, name_of(stream));
+    if (joined != nullptr) joined->streams.push_back(name_of(stream));
+  }
+
+  std::mutex mutex_;                       ///< Guards the recordings that are open.
+  std::atomic<Recording*> open_{nullptr};  ///< The newest of them.
   std::uint64_t last_id_ = 0;
 };
 

@@ -14,7 +14,7 @@
 
 namespace kiln::detail {
 
-inline std::string find_host_compiler() {
+[[gnu::cold]] inline std::string find_host_compiler() {
   if (const std::string_view chosen = settings::text("KILN_CXX"); !chosen.empty()) {
     std::string path = find_program(chosen);
     if (path.empty()) {
@@ -40,7 +40,7 @@ inline bool is_whole_library(std::string_view image) {
   return header.e_shoff + std::size_t{header.e_shnum} * header.e_shentsize <= image.size();
 }
 
-inline Binary run_host_compiler(const Compiler& compiler, const std::string& source) {
+[[gnu::cold]] inline Binary run_host_compiler(const Compiler& compiler, const std::string& source) {
   const ScratchFolder scratch;
   const std::string object = scratch.path("kernel.so");
   std::vector<std::string> command = compiler.command;
@@ -81,7 +81,7 @@ inline const char* debug_info_flag(const Modes& modes) {
   return modes.lineinfo ? "-g1" : "-g0";
 }
 
-inline Compiler host_compiler(const Modes& modes) {
+[[gnu::cold]] inline Compiler host_compiler(const Modes& modes) {
   const std::string path = find_host_compiler();
   Compiler compiler{file_identity(path), {path}, run_host_compiler};
   // -nostdlib halves the time. A kernel finds the C library in the process that loads it.

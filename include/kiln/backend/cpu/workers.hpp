@@ -1,21 +1,13 @@
 // Host threads that share a job with their caller.
 #pragma once
 
-#include <pthread.h>
-#include <sched.h>
-
 #include <condition_variable>
 #include <mutex>
 
 #include <kiln/core/callback.hpp>
+#include <kiln/core/os/threads.hpp>
 
 namespace kiln::detail {
-
-/// The cores that this process may use.
-inline int usable_cores() {
-  cpu_set_t cores;
-  return ::sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
-}
 
 /// The threads start on demand and are never joined, so this object must never be destroyed.
 class Workers {
@@ -25,33 +17,28 @@ class Workers {
   void run(int helpers, Callback<void(int)> job) {
     if (helpers == 0) return job(0);
     std::unique_lock lock(mutex_);
-    while (started_ < helpers && start_thread()) ++started_;
+    const auto main = [](void* self) { static_cast<Workers*>(self)->serve(); };
+    while (started_ < helpers && start_thread(main, this)) ++started_;
     job_ = &job;
-    vacancies_ = helpers;
+    unclaimed_ = helpers;
     lock.unlock();
     wake_.notify_all();
 
     job(0);
     lock.lock();
-    vacancies_ = 0;
+    unclaimed_ = 0;
     while (busy_ > 0) done_.wait(lock);
   }
 
  private:
-  bool start_thread() {
-    pthread_t thread{};
-    const auto main = [](void* self) -> void* { static_cast<Workers*>(self)->serve(); };
-    return ::pthread_create(&thread, nullptr, main, this) == 0 && ::pthread_detach(thread) == 0;
-  }
-
   [[noreturn]] void serve() {
     std::unique_lock lock(mutex_);
     while (true) {
-      while (vacancies_ == 0) wake_.wait(lock);
-      const int seat = vacancies_--;
+      while (unclaimed_ == 0) wake_.wait(lock);
+      const int worker = unclaimed_--;
       ++busy_;
       lock.unlock();
-      (*job_)(seat);
+      (*job_)(worker);
       lock.lock();
       if (--busy_ == 0) done_.notify_one();
     }
@@ -61,7 +48,7 @@ class Workers {
   std::condition_variable wake_, done_;
   const Callback<void(int)>* job_ = nullptr;
   int started_ = 0;
-  int vacancies_ = 0;
+  int unclaimed_ = 0;  ///< The calls of `job_` that no worker has begun.
   int busy_ = 0;
 };
 

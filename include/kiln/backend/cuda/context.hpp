@@ -11,7 +11,11 @@
 
 /// The same, but throws a `DeviceError` if it fails.
 #define KILN_CALL_ON(gpu, function, ...) \
-  (gpu).driver().check(((gpu).enter(), KILN_DRIVER_ENTRY(function)(__VA_ARGS__)), #function)
+  (gpu).driver().check(KILN_TRY_ON(gpu, function, __VA_ARGS__), #function)
+
+/// The same, but gives false if the status is `expected`, and true for success.
+#define KILN_ASK_ON(gpu, expected, function, ...) \
+  (gpu).driver().succeeded(KILN_TRY_ON(gpu, function, __VA_ARGS__), #function, expected)
 
 namespace kiln::detail {
 
@@ -26,13 +30,13 @@ class PrimaryContext {
   CUdevice device() const { return device_; }
   CUcontext context() const { return context_; }
 
-  ContextScope enter() const {
+  [[gnu::noinline]] ContextScope enter() const {
     if (is_released_)
       fail<DeviceError>({"this was made before its device was reset. Make it again"});
     return {driver_, context_};
   }
 
-  RelaxedCapture relax() const { return RelaxedCapture(driver_); }
+  [[gnu::noinline]] RelaxedCapture relax() const { return RelaxedCapture(driver_); }
 
   /// Null would mean the per-thread stream in a program that is built for that default.
   static CUstream handle(NativeStream stream) {
@@ -45,8 +49,7 @@ class PrimaryContext {
   /// The driver destroys the context unless another library has a share too.
   void release() {
     is_released_ = true;
-    driver_.check(KILN_DRIVER_ENTRY(cuDevicePrimaryCtxRelease)(device_),
-                  "cuDevicePrimaryCtxRelease");
+    KILN_CUDA_ENTRY(driver_, cuDevicePrimaryCtxRelease, device_);
   }
 
   const Driver& driver_;

@@ -3,7 +3,7 @@
 
 #include <bit>
 #include <mutex>
-#include <unordered_set>
+#include <vector>
 
 #include <kiln/backend/backend.hpp>
 #include <kiln/backend/cuda/context.hpp>
@@ -19,7 +19,10 @@ namespace kiln::detail {
 
 class CudaBackend final : public Backend, public PrimaryContext {
  public:
-  CudaBackend(const Driver& driver, int ordinal) : CudaBackend(driver, gpu_info(driver, ordinal)) {}
+  [[gnu::cold]] CudaBackend(const Driver& driver, const DeviceInfo& info)
+      : PrimaryContext(driver, info.ordinal), memory_(*this, info.ordinal) {
+    info_ = info;
+  }
 
   /// Null for the CPU device.
   static CudaBackend* of(Backend& backend) {
@@ -29,21 +32,20 @@ class CudaBackend final : public Backend, public PrimaryContext {
   Queues& queues() override { return queues_; }
   CudaMemory& memory() override { return memory_; }
 
-  void close() override {
+  [[gnu::cold]] void close() override {
     synchronize();
-    close_prints(driver_, context_);
+    prints_.close();
     for (void* module : modules_)
       KILN_CALL_ON(*this, cuModuleUnload, static_cast<CUmodule>(module));
     memory_.close();
     release();
   }
 
-  bool enable_peer_access(Backend& other) override {
+  [[gnu::cold]] bool enable_peer_access(Backend& other) override {
     CudaBackend& owner = *of(other);
     if (!owner.memory_.open_to(*this, info_.ordinal)) return false;
-    const CUresult status = KILN_TRY_ON(*this, cuCtxEnablePeerAccess, owner.context(), 0);
-    if (status != CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED)
-      driver_.check(status, "cuCtxEnablePeerAccess");
+    KILN_ASK_ON(*this, CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED, cuCtxEnablePeerAccess,
+                owner.context(), 0);
     return true;
   }
 
@@ -57,7 +59,7 @@ class CudaBackend final : public Backend, public PrimaryContext {
     return process_wide<Nvrtc>().compiler_for_device(info_.arch, modes);
   }
 
-  LoadedKernel load(const Binary& binary, const KernelTraits& traits) override {
+  [[gnu::cold]] LoadedKernel load(const Binary& binary, const KernelTraits& traits) override {
     const ContextScope scope(driver_, context_);
     const RelaxedCapture relaxed(driver_);
     CUmodule module = load_module(binary);
@@ -84,17 +86,17 @@ class CudaBackend final : public Backend, public PrimaryContext {
     if (traits.max_threads > 0)
       kernel.max_threads = std::min(kernel.max_threads, traits.max_threads);
     reserve_stack(driver_, binary, traits);
-    connect_prints(driver_, context_, module, binary);
+    prints_.connect(module, binary);
     kernel.module = module;
     kernel.preferred_threads = preferred_threads(function, kernel.max_threads);
     const std::lock_guard lock(mutex_);
-    modules_.insert(module);
+    modules_.push_back(kernel.module);
     return kernel;
   }
 
-  void unload(const LoadedKernel& kernel) override {
+  [[gnu::cold]] void unload(const LoadedKernel& kernel) override {
     std::unique_lock lock(mutex_);
-    modules_.erase(kernel.module);  // First, since the next module may have the same handle.
+    std::erase(modules_, kernel.module);  // First, since the next module may have the same handle.
     lock.unlock();
     const auto relaxed = relax();
     KILN_CALL_ON(*this, cuModuleUnload, static_cast<CUmodule>(kernel.module));
@@ -135,14 +137,9 @@ class CudaBackend final : public Backend, public PrimaryContext {
   }
 
  private:
-  CudaBackend(const Driver& driver, const DeviceInfo& info)
-      : PrimaryContext(driver, info.ordinal), memory_(*this, info.ordinal) {
-    info_ = info;
-  }
-
   static unsigned size(std::integral auto value) { return static_cast<unsigned>(value); }
 
-  CUmodule load_module(const Binary& binary) const {
+  [[gnu::cold]] CUmodule load_module(const Binary& binary) const {
     CUmodule module = nullptr;
     const CUresult status = driver_.cuModuleLoadData(&module, binary.image.data());
     const bool is_old = !driver_.suits_toolkit();
@@ -175,8 +172,9 @@ class CudaBackend final : public Backend, public PrimaryContext {
 
   CudaQueues queues_{*this};
   CudaMemory memory_;
+  PrintBuffer prints_{*this};
   std::mutex mutex_;
-  std::unordered_set<void*> modules_;  ///< For `close`.
+  std::vector<void*> modules_;  ///< For `close`.
 };
 
 }  // namespace kiln::detail

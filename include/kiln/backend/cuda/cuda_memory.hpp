@@ -16,7 +16,8 @@ class CudaMemory final : public DeviceMemory {
  public:
   /// kiln has its own pool, so that it can keep freed memory without changing the device's. Some
   /// virtual GPUs have no pools.
-  CudaMemory(const PrimaryContext& gpu, int ordinal) : gpu_(gpu), driver_(gpu.driver()) {
+  [[gnu::cold]] CudaMemory(const PrimaryContext& gpu, int ordinal)
+      : gpu_(gpu), driver_(gpu.driver()) {
     int has_pools = 0;
     KILN_CUDA(driver_, cuDeviceGetAttribute, &has_pools, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED,
               gpu.device());
@@ -58,9 +59,9 @@ class CudaMemory final : public DeviceMemory {
     if (pool_ == nullptr) return allocate_unpooled(bytes);
     CUdeviceptr memory = 0;
     for (int attempt = 0; attempt < 2; ++attempt) {
-      if (has_room(driver_.cuMemAllocFromPoolAsync(&memory, bytes, pool_,
-                                                   PrimaryContext::handle(stream)),
-                   "cuMemAllocFromPoolAsync"))
+      const CUresult status =
+          driver_.cuMemAllocFromPoolAsync(&memory, bytes, pool_, handle(stream));
+      if (driver_.succeeded(status, "cuMemAllocFromPoolAsync", no_room))
         return std::bit_cast<void*>(memory);
       trim();  // What the pool keeps may be in pieces that are too small, and others may need it.
     }
@@ -72,10 +73,9 @@ class CudaMemory final : public DeviceMemory {
       const ContextScope scope = gpu_.enter();
       const auto relaxed = gpu_.relax();
       if (pool_ != nullptr)
-        return KILN_CUDA(driver_, cuMemFreeAsync, PrimaryContext::address(memory),
-                         PrimaryContext::handle(stream));
-      KILN_CALL_ON(gpu_, cuStreamSynchronize, PrimaryContext::handle(stream));
-      KILN_CALL_ON(gpu_, cuMemFree, PrimaryContext::address(memory));
+        return KILN_CUDA(driver_, cuMemFreeAsync, address(memory), handle(stream));
+      KILN_CALL_ON(gpu_, cuStreamSynchronize, handle(stream));
+      KILN_CALL_ON(gpu_, cuMemFree, address(memory));
     } catch (const Error&) {
       // The driver has shut down or faulted, and the memory has gone with it.
     }
@@ -102,21 +102,21 @@ class CudaMemory final : public DeviceMemory {
     if (space_of(kind) == MemorySpace::managed) {
       CUdeviceptr memory = 0;
       const unsigned attach = kind == Memory::managed ? CU_MEM_ATTACH_GLOBAL : CU_MEM_ATTACH_HOST;
-      const CUresult status = KILN_TRY_ON(gpu_, cuMemAllocManaged, &memory, bytes, attach);
-      return has_room(status, "cuMemAllocManaged") ? std::bit_cast<void*>(memory) : nullptr;
+      const bool fits = KILN_ASK_ON(gpu_, no_room, cuMemAllocManaged, &memory, bytes, attach);
+      return fits ? std::bit_cast<void*>(memory) : nullptr;
     }
     const unsigned flags = CU_MEMHOSTALLOC_PORTABLE |
                            (kind != Memory::pinned ? CU_MEMHOSTALLOC_DEVICEMAP : 0) |
                            (kind == Memory::write_combined ? CU_MEMHOSTALLOC_WRITECOMBINED : 0);
     void* memory = nullptr;
     const CUresult status = driver_.cuMemHostAlloc(&memory, bytes, flags);
-    return has_room(status, "cuMemHostAlloc") ? memory : nullptr;
+    return driver_.succeeded(status, "cuMemHostAlloc", no_room) ? memory : nullptr;
   }
 
   void free_as(Memory kind, void* memory) override {
     const auto relaxed = gpu_.relax();
     if (space_of(kind) == MemorySpace::pinned) return KILN_CALL_ON(gpu_, cuMemFreeHost, memory);
-    KILN_CALL_ON(gpu_, cuMemFree, PrimaryContext::address(memory));
+    KILN_CALL_ON(gpu_, cuMemFree, address(memory));
   }
 
   void* allocate_mapped(std::size_t bytes) override {
@@ -128,11 +128,11 @@ class CudaMemory final : public DeviceMemory {
 
   void attach(void* memory, NativeStream stream) override {
     const auto relaxed = gpu_.relax();
-    KILN_CALL_ON(gpu_, cuStreamAttachMemAsync, PrimaryContext::handle(stream),
-                 PrimaryContext::address(memory), 0, CU_MEM_ATTACH_GLOBAL);
+    KILN_CALL_ON(gpu_, cuStreamAttachMemAsync, handle(stream), address(memory), 0,
+                 CU_MEM_ATTACH_GLOBAL);
   }
 
-  MemorySpace pin(void* memory, std::size_t bytes, SourceLocation where) override {
+  [[gnu::cold]] MemorySpace pin(void* memory, std::size_t bytes, SourceLocation where) override {
     const auto relaxed = gpu_.relax();
     const CUresult status = KILN_TRY_ON(gpu_, cuMemHostRegister, memory, bytes,
                                         CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP);
@@ -145,7 +145,7 @@ class CudaMemory final : public DeviceMemory {
     CUdeviceptr mapped = 0;
     const bool is_in_place =
         KILN_TRY_ON(gpu_, cuMemHostGetDevicePointer, &mapped, memory, 0) == CUDA_SUCCESS &&
-        mapped == PrimaryContext::address(memory);
+        mapped == address(memory);
     return is_in_place ? MemorySpace::pinned : MemorySpace::pageable;
   }
 
@@ -164,7 +164,7 @@ class CudaMemory final : public DeviceMemory {
     std::array<void*, 4> answers{&type, &is_managed, &info.ordinal, &info.start};
     const ContextScope scope = gpu_.enter();
     KILN_CUDA(driver_, cuPointerGetAttributes, questions.size(), questions.data(), answers.data(),
-              PrimaryContext::address(memory));
+              address(memory));
     if (type == CU_MEMORYTYPE_DEVICE) info.space = MemorySpace::device;
     if (type == CU_MEMORYTYPE_HOST) info.space = MemorySpace::pinned;
     if (is_managed != 0) info.space = MemorySpace::managed;
@@ -173,31 +173,28 @@ class CudaMemory final : public DeviceMemory {
 
   void copy(void* to, const void* from, std::size_t bytes, NativeStream stream) override {
     const ContextScope scope = gpu_.enter();
-    KILN_CUDA(driver_, cuMemcpyAsync, PrimaryContext::address(to), PrimaryContext::address(from),
-              bytes, PrimaryContext::handle(stream));
+    KILN_CUDA(driver_, cuMemcpyAsync, address(to), address(from), bytes, handle(stream));
   }
 
   void zero(void* memory, std::size_t bytes, NativeStream stream) override {
     const ContextScope scope = gpu_.enter();
-    KILN_CUDA(driver_, cuMemsetD8Async, PrimaryContext::address(memory), 0, bytes,
-              PrimaryContext::handle(stream));
+    KILN_CUDA(driver_, cuMemsetD8Async, address(memory), 0, bytes, handle(stream));
   }
 
  private:
-  bool has_room(CUresult status, const char* call) const {
-    if (status != CUDA_ERROR_OUT_OF_MEMORY) driver_.check(status, call);
-    return status == CUDA_SUCCESS;
-  }
+  static constexpr auto address = PrimaryContext::address;
+  static constexpr auto handle = PrimaryContext::handle;
+  static constexpr CUresult no_room = CUDA_ERROR_OUT_OF_MEMORY;
 
   void* allocate_unpooled(std::size_t bytes) {
     CUdeviceptr memory = 0;
-    const CUresult status = KILN_TRY_ON(gpu_, cuMemAlloc, &memory, bytes);
-    return has_room(status, "cuMemAlloc") ? std::bit_cast<void*>(memory) : nullptr;
+    const bool fits = KILN_ASK_ON(gpu_, no_room, cuMemAlloc, &memory, bytes);
+    return fits ? std::bit_cast<void*>(memory) : nullptr;
   }
 
   /// Another process maps whole blocks of 2 MiB. So no other array may be in them, and what an
   /// earlier one left there is cleared.
-  void* allocate_shareable(std::size_t bytes) {
+  [[gnu::cold]] void* allocate_shareable(std::size_t bytes) {
     constexpr std::size_t block = std::size_t{2} << 20;
     const std::size_t whole = (bytes + block - 1) / block * block;
     void* const memory = allocate_unpooled(whole);

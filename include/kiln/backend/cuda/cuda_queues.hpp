@@ -33,7 +33,7 @@ class CudaQueues final : public Queues {
 
   bool is_stream_done(NativeStream stream) override {
     const auto relaxed = gpu_.relax();
-    return is_ready(KILN_TRY_ON(gpu_, cuStreamQuery, handle(stream)), "cuStreamQuery");
+    return KILN_ASK_ON(gpu_, CUDA_ERROR_NOT_READY, cuStreamQuery, handle(stream));
   }
 
   std::uint64_t identify(NativeStream stream) override {
@@ -77,7 +77,7 @@ class CudaQueues final : public Queues {
 
   bool is_event_done(NativeEvent event) override {
     const auto relaxed = gpu_.relax();
-    return is_ready(KILN_TRY_ON(gpu_, cuEventQuery, as_event(event)), "cuEventQuery");
+    return KILN_ASK_ON(gpu_, CUDA_ERROR_NOT_READY, cuEventQuery, as_event(event));
   }
 
   double seconds_between(NativeEvent start, NativeEvent stop) override {
@@ -88,10 +88,9 @@ class CudaQueues final : public Queues {
 
   bool is_barred(NativeStream stream) override {
     CUstreamCaptureStatus capture{};
-    const CUresult status = KILN_TRY_ON(gpu_, cuStreamIsCapturing, handle(stream), &capture);
-    if (status == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT) return true;
-    gpu_.driver().check(status, "cuStreamIsCapturing");
-    return capture != CU_STREAM_CAPTURE_STATUS_NONE;
+    return !KILN_ASK_ON(gpu_, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, cuStreamIsCapturing,
+                        handle(stream), &capture) ||
+           capture != CU_STREAM_CAPTURE_STATUS_NONE;
   }
 
   CaptureInfo capture_info(NativeStream stream) override {
@@ -169,11 +168,6 @@ class CudaQueues final : public Queues {
       fault = std::current_exception();
     }
     static_cast<HostFunction*>(function)->run(fault);
-  }
-
-  bool is_ready(CUresult status, const char* call) const {
-    if (status != CUDA_ERROR_NOT_READY) gpu_.driver().check(status, call);
-    return status == CUDA_SUCCESS;
   }
 
   const PrimaryContext& gpu_;

@@ -19,12 +19,11 @@ inline CUdevice gpu_handle(const Driver& driver, int ordinal) {
 /// Unlike its ordinal, it is the same in every process.
 inline std::array<char, 16> gpu_uuid(const Driver& driver, int ordinal) {
   CUuuid id{};
-  driver.check(KILN_DRIVER_ENTRY(cuDeviceGetUuid)(&id, gpu_handle(driver, ordinal)),
-               "cuDeviceGetUuid");
+  KILN_CUDA_ENTRY(driver, cuDeviceGetUuid, &id, gpu_handle(driver, ordinal));
   return std::bit_cast<std::array<char, 16>>(id);
 }
 
-inline DeviceInfo read_device_info(const Driver& driver, int ordinal) {
+[[gnu::cold]] inline DeviceInfo read_device_info(const Driver& driver, int ordinal) {
   const CUdevice device = gpu_handle(driver, ordinal);
   const auto attribute = [&](CUdevice_attribute which) {
     int value = 0;

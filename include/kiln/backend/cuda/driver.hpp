@@ -1,6 +1,8 @@
 // The CUDA driver, loaded at first use. The entry points take their types and versions from cuda.h.
 #pragma once
 
+#include <atomic>
+#include <bit>
 #include <string>
 
 #include <kiln/backend/cuda/toolkit.hpp>
@@ -27,11 +29,10 @@
 #define KILN_CUDA(driver, function, ...) (driver).check((driver).function(__VA_ARGS__), #function)
 
 /// An entry point that is not in the table. Only a program that uses it looks it up.
-#define KILN_DRIVER_ENTRY(function)                                                          \
-  ([] {                                                                                      \
-    static const auto entry =                                                                \
-        process_wide<Driver>().entry<KILN_POINTER_TO(function)>(KILN_SYMBOL_NAME(function)); \
-    return entry;                                                                            \
+#define KILN_DRIVER_ENTRY(function)                                         \
+  std::bit_cast<KILN_POINTER_TO(function)>([] {                             \
+    static std::atomic<void*> known{nullptr};                               \
+    return ::kiln::detail::driver_entry(known, KILN_SYMBOL_NAME(function)); \
   }())
 
 /// As `KILN_CUDA`, for such an entry point.
@@ -48,7 +49,7 @@ struct KILN_EXPORT DriverGone : DeviceError {
 class Driver {
  public:
   /// A machine with no driver or no GPU has no devices. A driver that is broken throws.
-  Driver() {
+  [[gnu::cold]] Driver() {
     if (!has_toolkit) {
       absence_ = no_toolkit;
       return;
@@ -63,11 +64,11 @@ class Driver {
       return;
     }
     KILN_POINTER_TO(cuInit) init{};
-    library_.bind<DeviceError>(init, "cuInit", too_old);
+    library_.bind<DeviceError>(&init, "cuInit", too_old);
     const CUresult status = init(0);
     if (status == CUDA_ERROR_NO_DEVICE || status == CUDA_ERROR_STUB_LIBRARY) return;
 
-#define KILN_BIND(name) library_.bind<DeviceError>(name, KILN_SYMBOL_NAME(name), too_old);
+#define KILN_BIND(name) library_.bind<DeviceError>(&name, KILN_SYMBOL_NAME(name), too_old);
     KILN_DRIVER_FUNCTIONS(KILN_BIND)
 #undef KILN_BIND
     if (status != CUDA_SUCCESS) refuse_start(status);
@@ -86,7 +87,7 @@ class Driver {
   template <class Pointer>
   Pointer entry(const char* symbol) const {
     Pointer function{};
-    library_.bind<DeviceError>(function, symbol, too_old);
+    library_.bind<DeviceError>(&function, symbol, too_old);
     return function;
   }
 
@@ -101,11 +102,16 @@ class Driver {
   }
 
   void check(CUresult status, const char* call) const {
-    if (logs_calls_) log(status, call);
-    if (status != CUDA_SUCCESS) report(status, call);
+    if (logs_calls_ || status != CUDA_SUCCESS) report(status, call);
   }
 
-  std::string describe(CUresult status) const {
+  /// Whether a call succeeded. It throws for any failure but `expected`.
+  bool succeeded(CUresult status, const char* call, CUresult expected) const {
+    if (status != expected) check(status, call);
+    return status == CUDA_SUCCESS;
+  }
+
+  [[gnu::cold]] std::string describe(CUresult status) const {
     const char* name = nullptr;
     const char* text = nullptr;
     if (cuGetErrorName(status, &name) != CUDA_SUCCESS ||
@@ -133,11 +139,9 @@ class Driver {
                            : advice});
   }
 
-  [[gnu::cold, gnu::noinline]] void log(CUresult status, const char* call) const {
-    log_line({call, ": ", describe(status)});
-  }
-
-  [[noreturn, gnu::cold, gnu::noinline]] void report(CUresult status, const char* call) const {
+  [[gnu::cold, gnu::noinline]] void report(CUresult status, const char* call) const {
+    if (logs_calls_) log_line({call, ": ", describe(status)});
+    if (status == CUDA_SUCCESS) return;
     if (status == CUDA_ERROR_DEINITIALIZED) {
       fail<DriverGone>(
           {"the program is exiting, and the NVIDIA driver has shut down. Use the GPU "
@@ -163,5 +167,10 @@ class Driver {
   int device_count_ = 0;
   int version_ = 0;
 };
+
+[[gnu::noinline]] inline void* driver_entry(std::atomic<void*>& known, const char* symbol) {
+  if (known == nullptr) known = process_wide<Driver>().entry<void*>(symbol);
+  return known;
+}
 
 }  // namespace kiln::detail

@@ -29,8 +29,8 @@ namespace kiln::detail {
 struct NvJitLink {
   NvJitLink() {
     const SharedLibrary library = open_toolkit_library("libnvJitLink", "nvJitLink", "libnvjitlink");
-#define KILN_BIND(name)                                                                   \
-  library.bind<CompileError>(name, concat({"__" #name "_", toolkit_major, "_0"}).c_str(), \
+#define KILN_BIND(name)                                                                    \
+  library.bind<CompileError>(&name, concat({"__" #name "_", toolkit_major, "_0"}).c_str(), \
                              "install the nvJitLink of your CUDA Toolkit");
     KILN_NVJITLINK_FUNCTIONS(KILN_BIND)
 #undef KILN_BIND

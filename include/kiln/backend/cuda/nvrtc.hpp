@@ -47,19 +47,24 @@ class Nvrtc {
   /// One source, compiled. Which outputs it has depends on the flags.
   class Unit {
    public:
-    Unit(const Nvrtc& nvrtc, const std::vector<std::string>& flags, const std::string& source)
-        : nvrtc_(nvrtc), program_{nvrtc} {
+    [[gnu::cold]] Unit(const Nvrtc& nvrtc, const std::vector<std::string>& flags,
+                       const std::string& source)
+        : nvrtc_(nvrtc) {
       const DefaultFloatEnvironment environment;  // NVRTC folds constants on this thread.
-      nvrtc.check(nvrtc.nvrtcCreateProgram(&program_.handle, source.c_str(), "/kiln/kernel.cu", 0,
-                                           nullptr, nullptr));
-      status_ = nvrtc.nvrtcCompileProgram(program_.handle, static_cast<int>(flags.size()),
-                                          c_strings(flags).data());
+      std::vector<const char*> options = c_strings(flags);
+      nvrtc.check(nvrtc.nvrtcCreateProgram(&program_, source.c_str(), "/kiln/kernel.cu", 0, nullptr,
+                                           nullptr));
+      status_ = nvrtc.nvrtcCompileProgram(program_, static_cast<int>(flags.size()), options.data());
     }
+    Unit(const Unit&) = delete;
+    Unit& operator=(const Unit&) = delete;
+    ~Unit() { nvrtc_.nvrtcDestroyProgram(&program_); }
 
     bool has_compiled() const { return status_ == NVRTC_SUCCESS; }
 
     /// Throws the log and `source`, if that is given, unless it compiled.
-    void require_success(std::string_view subject, std::string_view source = {}) const {
+    [[gnu::cold]] void require_success(std::string_view subject,
+                                       std::string_view source = {}) const {
       if (has_compiled()) return;
       if (!nvrtc_.is_at_least(12, 1) && log().find("parameter space") != std::string::npos) {
         fail<CompileError>(
@@ -82,17 +87,11 @@ class Nvrtc {
     using GetSize = KILN_POINTER_TO(nvrtcGetPTXSize);
     using Get = KILN_POINTER_TO(nvrtcGetPTX);
 
-    struct Handle {
-      const Nvrtc& nvrtc;
-      nvrtcProgram handle = nullptr;
-      ~Handle() { nvrtc.nvrtcDestroyProgram(&handle); }
-    };
-
-    std::string bytes(GetSize get_size, Get get) const {
+    [[gnu::cold]] std::string bytes(GetSize get_size, Get get) const {
       std::size_t size = 0;
-      nvrtc_.check(get_size(program_.handle, &size));
+      nvrtc_.check(get_size(program_, &size));
       std::string result(size, '\0');
-      if (size > 0) nvrtc_.check(get(program_.handle, result.data()));
+      if (size > 0) nvrtc_.check(get(program_, result.data()));
       return result;
     }
 
@@ -102,14 +101,15 @@ class Nvrtc {
     }
 
     const Nvrtc& nvrtc_;
-    Handle program_;
+    nvrtcProgram program_ = nullptr;
     nvrtcResult status_{};
   };
 
-  Nvrtc() {
+  [[gnu::cold]] Nvrtc() {
     const SharedLibrary library = open_toolkit_library("libnvrtc", "NVRTC", "cuda-nvrtc");
-#define KILN_BIND(name) \
-  library.bind<CompileError>(name, #name, "NVRTC is too old. Install the CUDA Toolkit 12 or later");
+#define KILN_BIND(name)                    \
+  library.bind<CompileError>(&name, #name, \
+                             "NVRTC is too old. Install the CUDA Toolkit 12 or later");
     KILN_NVRTC_FUNCTIONS(KILN_BIND)
 #undef KILN_BIND
     check(nvrtcVersion(&major_, &minor_));
@@ -127,16 +127,16 @@ class Nvrtc {
 
   std::string version() const { return concat({major_, ".", minor_}); }
 
-  Compiler compiler(Arch arch, const Modes& modes) const {
+  [[gnu::cold]] Compiler compiler(Arch arch, const Modes& modes) const {
     check_supported(arch);
     if (modes.arch_suffix != '\0') arch.suffix = modes.arch_suffix;
-    Compiler result{identity_, {}, modes.optimize ? compile<true> : compile<false>};
+    Compiler result{identity_, {}, compile};
     const auto add = [&](bool is_wanted, Pieces flag) {
       if (is_wanted) result.command.push_back(concat(flag));
     };
     add(true, {"--gpu-architecture=", describe(arch)});
     add(true, {"--ptxas-options=-v"});
-    add(!modes.optimize, {"--ptxas-options=-O0"});
+    add(!modes.optimize, {unoptimized});
     add(is_at_least(12, 4), {"--minimal"});
     add(is_at_least(12, 9), {"--no-cache"});  // Its own cache would start the driver.
     add(modes.debug, {"--device-debug"});
@@ -152,7 +152,7 @@ class Nvrtc {
 
   /// For a GPU that is present. If NVRTC does not know it, the image is PTX for an older
   /// architecture, which the driver compiles as it loads it.
-  Compiler compiler_for_device(Arch arch, const Modes& modes) const {
+  [[gnu::cold]] Compiler compiler_for_device(Arch arch, const Modes& modes) const {
     Arch older{};
     for (const unsigned sm : archs_) {
       if (static_cast<int>(sm) <= arch.sm) older.sm = std::max(older.sm, static_cast<int>(sm));
@@ -175,12 +175,14 @@ class Nvrtc {
   }
 
  private:
+  static constexpr const char* unoptimized = "--ptxas-options=-O0";
+
   void check(nvrtcResult status) const {
     if (status != NVRTC_SUCCESS)
       fail<CompileError>({"NVRTC failed: ", nvrtcGetErrorString(status)});
   }
 
-  void check_supported(Arch arch) const {
+  [[gnu::cold]] void check_supported(Arch arch) const {
     std::string known;
     for (const unsigned sm : archs_) {
       if (static_cast<int>(sm) == arch.sm) return;
@@ -192,14 +194,14 @@ class Nvrtc {
          is_dropped ? "Build the program with an older CUDA Toolkit" : newer_toolkit});
   }
 
-  template <bool Optimizes>
-  static Binary compile(const Compiler& self, const std::string& source) {
+  [[gnu::cold]] static Binary compile(const Compiler& self, const std::string& source) {
     const Nvrtc& nvrtc = process_wide<Nvrtc>();
     OddPaths paths;
     const Unit unit(nvrtc, self.command, paths.mask(source));
     unit.require_success("the kernel", source);
     Binary binary{unit.cubin(), unit.ptx(), read_resources(unit.log())};
-    avoid_faults(Optimizes ? nvrtc.faults(arch_of(self)) : 0, binary.image,
+    const bool optimizes = std::count(self.command.begin(), self.command.end(), unoptimized) == 0;
+    avoid_faults(optimizes ? nvrtc.faults(arch_of(self)) : 0, binary.image,
                  [&](unsigned suspected) {
                    if (guard_ptx(binary.ptx, suspected)) nvrtc.assemble(self.command, binary);
                  });
@@ -208,7 +210,7 @@ class Nvrtc {
   }
 
   /// The driver's ptxas is of an unknown version, so all of its faults are guarded against.
-  static Binary compile_to_ptx(const Compiler& self, const std::string& source) {
+  [[gnu::cold]] static Binary compile_to_ptx(const Compiler& self, const std::string& source) {
     const Unit unit(process_wide<Nvrtc>(), self.command, OddPaths().mask(source));
     unit.require_success("the kernel", source);
     std::string ptx = unit.ptx();
@@ -219,7 +221,7 @@ class Nvrtc {
   /// Makes the rest of `binary` from its PTX. NVRTC takes only C++, and nvJitLink or a driver may
   /// be missing. So the module goes in as inline PTX that closes one empty function and opens
   /// another, and ptxas drops both.
-  void assemble(std::vector<std::string> flags, Binary& binary) const {
+  [[gnu::cold]] void assemble(std::vector<std::string> flags, Binary& binary) const {
     for (std::string& flag : flags) {
       // The PTX has its line table already.
       if (flag == "--generate-line-info" || flag == "--device-debug")

@@ -7,7 +7,6 @@
 #include <string_view>
 #include <vector>
 
-#include <kiln/core/string_map.hpp>
 #include <kiln/core/text.hpp>
 
 namespace kiln::detail {
@@ -34,7 +33,7 @@ class OddPaths {
     return mask(std::move(ptx), directive);
   }
 
-  void restore(std::string& cubin) const {
+  [[gnu::cold]] void restore(std::string& cubin) const {
     for (std::size_t k = 0; k < names_.size(); k += 2) {
       const std::string_view masked(names_[k].c_str(), names_[k].size() + 1);
       for (std::size_t at = 0; (at = cubin.find(masked, at)) != std::string::npos; ++at) {
@@ -44,7 +43,7 @@ class OddPaths {
   }
 
  private:
-  std::string mask(std::string source, std::string_view directive) {
+  [[gnu::cold]] std::string mask(std::string source, std::string_view directive) {
     constexpr std::size_t npos = std::string::npos;
     for (std::size_t at = 0; (at = source.find(directive, at)) != npos; ++at) {
       if (at > 0 && source[at - 1] != '\n') continue;  // It may be in the user's text.
@@ -60,7 +59,7 @@ class OddPaths {
       }
       if (masked == path) continue;
       source.replace(start, end - start, masked);
-      if (seen_.insert(masked)) note(masked, path);
+      note(masked, path);
     }
     return source;
   }
@@ -74,11 +73,15 @@ class OddPaths {
   }
 
   /// A cubin holds a path whole, or as its folder and its file.
-  void note(const std::string& masked, const std::string& path) {
+  [[gnu::cold]] void note(const std::string& masked, const std::string& path) {
     const auto add = [&](std::size_t start, std::size_t count) {
       constexpr std::size_t too_short = 4;  // It could match machine code by chance.
-      if (path.substr(start, count).size() <= too_short) return;
-      names_.push_back(masked.substr(start, count));
+      std::string name = masked.substr(start, count);
+      if (name.size() <= too_short) return;
+      for (std::size_t k = 0; k < names_.size(); k += 2) {
+        if (names_[k] == name) return;
+      }
+      names_.push_back(std::move(name));
       names_.push_back(path.substr(start, count));
     };
     add(0, std::string::npos);
@@ -86,7 +89,6 @@ class OddPaths {
     add(path.rfind('/') + 1, std::string::npos);
   }
 
-  StringSet seen_;
   std::vector<std::string> names_;  ///< Each stand-in, and then what it stands for.
 };
 

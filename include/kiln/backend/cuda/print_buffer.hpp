@@ -1,96 +1,73 @@
-// Gives each context whose kernels print a ring to print to.
+// The ring that one GPU's kernels print to. It is made when the first that prints is loaded.
 #pragma once
 
 #include <bit>
-#include <memory>
 #include <mutex>
-#include <vector>
+#include <utility>
 
 #include <kiln/backend/compiler.hpp>
-#include <kiln/backend/cuda/scopes.hpp>
+#include <kiln/backend/cuda/context.hpp>
 #include <kiln/core/abi/print_ring.hpp>
 #include <kiln/core/undo.hpp>
 
 namespace kiln::detail {
 
-/// Its functions need the context to be current.
-class PrintBuffers {
+class PrintBuffer {
  public:
-  /// Sets the module's `kiln_prints`, which is at `variable`.
-  void connect(const Driver& driver, CUcontext context, CUdeviceptr variable) {
+  explicit PrintBuffer(const PrimaryContext& gpu) : gpu_(gpu), driver_(gpu.driver()) {}
+
+  /// Sets the module's `kiln_prints`, if it has one. The context is current.
+  [[gnu::cold]] void connect(CUmodule module, const Binary& binary) {
+    constexpr const char* name = "kiln_prints";
+    if (binary.image.find(name) == std::string::npos) return;
+    CUdeviceptr variable = 0;
+    const CUresult status = KILN_DRIVER_ENTRY(cuModuleGetGlobal)(&variable, nullptr, module, name);
+    // The name may have been part of something else.
+    if (!driver_.succeeded(status, "cuModuleGetGlobal", CUDA_ERROR_NOT_FOUND)) return;
     const std::lock_guard lock(mutex_);
-    const auto found = find(context);
-    const Buffer& buffer = found != buffers_.end() ? *found : open(driver, context);
-    write_now(driver, variable, buffer.on_device);
+    if (ring_ == nullptr) open();
+    write_now(variable, on_device_);
   }
 
-  void close(const Driver& driver, CUcontext context) {
-    const std::lock_guard lock(mutex_);
-    const auto found = find(context);
-    if (found == buffers_.end()) return;
-    const Buffer buffer = std::move(*found);
-    buffers_.erase(found);
-    process_wide<PrintRings>().remove(buffer.ring);
-    KILN_CUDA_ENTRY(driver, cuMemHostUnregister, buffer.ring->data());
-    KILN_CUDA_ENTRY(driver, cuMemFree, std::bit_cast<CUdeviceptr>(buffer.on_device.counters));
+  /// Shows what is left, and frees the ring. The kernels have ended.
+  [[gnu::cold]] void close() {
+    flush_prints();
+    if (ring_ == nullptr) return;
+    const Finally remove(
+        [&] { process_wide<PrintRings>().remove(*std::exchange(ring_, nullptr)); });
+    KILN_CALL_ON(gpu_, cuMemHostUnregister, ring_->data());
+    KILN_CALL_ON(gpu_, cuMemFree, PrimaryContext::address(on_device_.counters));
   }
 
  private:
-  struct Buffer {
-    CUcontext context;
-    std::shared_ptr<PrintRing> ring;
-    kiln_PrintRing on_device;
-  };
-
-  std::vector<Buffer>::iterator find(CUcontext context) {
-    return std::find_if(buffers_.begin(), buffers_.end(),
-                        [&](const Buffer& buffer) { return buffer.context == context; });
-  }
-
-  const Buffer& open(const Driver& driver, CUcontext context) {
-    const auto ring = std::make_shared<PrintRing>(settings::print_bytes());
-    KILN_CUDA_ENTRY(driver, cuMemHostRegister, ring->data(), ring->size(),
+  [[gnu::cold]] void open() {
+    PrintRing& ring = process_wide<PrintRings>().add(settings::print_bytes());
+    const Undo remove([&] { process_wide<PrintRings>().remove(ring); });
+    KILN_CUDA_ENTRY(driver_, cuMemHostRegister, ring.data(), ring.size(),
                     CU_MEMHOSTREGISTER_DEVICEMAP);
-    const Undo unregister([&] { KILN_DRIVER_ENTRY(cuMemHostUnregister)(ring->data()); });
+    const Undo unregister([&] { KILN_DRIVER_ENTRY(cuMemHostUnregister)(ring.data()); });
     CUdeviceptr address = 0, counters = 0;
-    KILN_CUDA_ENTRY(driver, cuMemHostGetDevicePointer, &address, ring->data(), 0);
-    KILN_CUDA_ENTRY(driver, cuMemAlloc, &counters, sizeof(kiln_PrintRing::Counters));
+    KILN_CUDA_ENTRY(driver_, cuMemHostGetDevicePointer, &address, ring.data(), 0);
+    KILN_CUDA_ENTRY(driver_, cuMemAlloc, &counters, sizeof(kiln_PrintRing::Counters));
     const Undo unallocate([&] { KILN_DRIVER_ENTRY(cuMemFree)(counters); });
-    write_now(driver, counters, kiln_PrintRing::Counters{});
-    kiln_PrintRing on_device = ring->seen_at(std::bit_cast<void*>(address));
-    on_device.counters = std::bit_cast<kiln_PrintRing::Counters*>(counters);
-    process_wide<PrintRings>().add(ring);
-    return buffers_.emplace_back(Buffer{context, ring, on_device});
+    write_now(counters, kiln_PrintRing::Counters{});
+    on_device_ = ring.seen_at(std::bit_cast<void*>(address));
+    on_device_.counters = std::bit_cast<kiln_PrintRing::Counters*>(counters);
+    ring_ = &ring;
   }
 
-  static void write_now(const Driver& driver, CUdeviceptr to, const auto& value) {
-    run_on_new_stream(driver, [&](CUstream stream) {
-      KILN_CUDA(driver, cuMemcpyAsync, to, std::bit_cast<CUdeviceptr>(&value), sizeof value,
-                stream);
+  template <class T>
+  void write_now(CUdeviceptr to, const T& value) const {
+    run_on_new_stream(driver_, [&](CUstream stream) {
+      KILN_CUDA(driver_, cuMemcpyAsync, to, PrimaryContext::address(&value), sizeof value, stream);
     });
   }
 
+  const PrimaryContext& gpu_;
+  const Driver& driver_;
   std::mutex mutex_;
-  std::vector<Buffer> buffers_;
+  PrintRing* ring_ = nullptr;
+  kiln_PrintRing on_device_{};
 };
-
-/// Follows the loading of a module into the current context.
-inline void connect_prints(const Driver& driver, CUcontext context, CUmodule module,
-                           const Binary& binary) {
-  constexpr const char* name = "kiln_prints";
-  if (binary.image.find(name) == std::string::npos) return;
-  CUdeviceptr variable = 0;
-  const CUresult status = KILN_DRIVER_ENTRY(cuModuleGetGlobal)(&variable, nullptr, module, name);
-  if (status == CUDA_ERROR_NOT_FOUND) return;  // The name was part of something else.
-  driver.check(status, "cuModuleGetGlobal");
-  process_wide<PrintBuffers>().connect(driver, context, variable);
-}
-
-/// Shows what is left, and frees the context's ring. Its kernels have ended.
-inline void close_prints(const Driver& driver, CUcontext context) {
-  flush_prints();
-  const ContextScope scope(driver, context);
-  process_wide<PrintBuffers>().close(driver, context);
-}
 
 }  // namespace kiln::detail

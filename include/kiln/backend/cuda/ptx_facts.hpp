@@ -4,11 +4,11 @@
 #include <cstdint>
 #include <optional>
 #include <string_view>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
 #include <kiln/core/ptx_reader.hpp>
-#include <kiln/core/string_map.hpp>
 #include <kiln/core/text.hpp>
 
 namespace kiln::detail {
@@ -262,7 +262,7 @@ class PtxFacts {
       merge(*operands[k], own | (may_pass_on(instruction, operands, k) ? uses : 0));
   }
 
-  StringMap<Value> by_name_;
+  std::unordered_map<std::string, Value> by_name_;
   std::vector<Values> values_;  ///< The operands of each instruction.
   unsigned registers_ = 0;
   std::vector<std::uint32_t> worklist_, is_pending_;

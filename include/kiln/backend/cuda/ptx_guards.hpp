@@ -60,7 +60,7 @@ class PtxGuards {
   }
 
   /// Does a 16-bit instruction in 32 bits, as the GPU does anyway, and cuts the result back to 16.
-  std::string widened(std::size_t k) const {
+  [[gnu::cold]] std::string widened(std::size_t k) const {
     const PtxInstruction& instruction = instructions_[k];
     const char* extend = instruction.is("abs") ? "cvt.s32.s16" : "cvt.u32.u16";
     // Facts go by name and not by scope, so each instruction gets names of its own.
@@ -160,8 +160,8 @@ class PtxGuards {
   /// Declares `copy`, and sets it by a `prmt` that leaves each byte in place, which ptxas does not
   /// see through. It folds away `mov`, `cvt`, and arithmetic with 0 or 1, and it crashes on an
   /// identity `lop3` that is compared with 0.
-  static std::string opaque_copy(std::string_view copy, std::string_view operand,
-                                 std::string_view bits) {
+  [[gnu::cold]] static std::string opaque_copy(std::string_view copy, std::string_view operand,
+                                               std::string_view bits) {
     const std::string word = concat({copy, bits == "32" ? "" : "_word"});
     const std::string declaration = concat({".reg .b", bits, " ", copy, "; "});
     const auto identity = [&](std::string_view from) {

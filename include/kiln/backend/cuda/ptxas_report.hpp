@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include <kiln/core/resources.hpp>
-#include <kiln/core/settings.hpp>
+#include <kiln/core/text.hpp>
 
 namespace kiln::detail {
 
@@ -14,11 +14,11 @@ inline int figure_before(std::string_view log, std::string_view label) {
   const std::size_t end = log.find(label);
   if (end == std::string_view::npos) return 0;
   const std::size_t start = log.find_last_not_of("0123456789", end - 1) + 1;
-  return static_cast<int>(settings::whole_number(log.substr(start, end - start)).value_or(0));
+  return static_cast<int>(whole_number(log.substr(start, end - start)).value_or(0));
 }
 
 /// From what `ptxas -v` prints.
-inline Resources read_resources(std::string_view log) {
+[[gnu::cold]] inline Resources read_resources(std::string_view log) {
   constexpr std::string_view frame = " bytes stack frame";
   int all_frames = 0;
   for (std::string_view rest = log; rest.find(frame) != std::string_view::npos;

@@ -59,8 +59,9 @@ inline std::string find_toolkit_program(std::string_view name) {
 
 /// Opens the library of `component` in a toolkit that the environment names, or else where the
 /// loader finds it, or else where toolkits are installed.
-inline SharedLibrary open_toolkit_library(std::string_view stem, std::string_view component,
-                                          std::string_view package) {
+[[gnu::cold]] inline SharedLibrary open_toolkit_library(std::string_view stem,
+                                                        std::string_view component,
+                                                        std::string_view package) {
   if (!has_toolkit) refuse_without_toolkit();
   const std::string file = concat({stem, ".so.", toolkit_major});
   SharedLibrary library;

@@ -9,10 +9,9 @@
 #include <bit>
 #include <cstdio>
 #include <cstdlib>
-#include <memory>
+#include <forward_list>
 #include <mutex>
 #include <string>
-#include <vector>
 
 #include <kiln/core/abi/device_abi.hpp>
 #include <kiln/core/config.hpp>
@@ -137,15 +136,15 @@ class PrintRing {
 /// All of the process's rings.
 class PrintRings {
  public:
-  void add(std::shared_ptr<PrintRing> ring) {
+  PrintRing& add(std::size_t bytes) {
     const std::lock_guard lock(mutex_);
-    rings_.push_back(std::move(ring));
     if (process_.exchange(::getpid()) == 0) std::atexit([] { process_wide<PrintRings>().flush(); });
+    return rings_.emplace_front(bytes);
   }
 
-  void remove(const std::shared_ptr<PrintRing>& ring) {
+  void remove(const PrintRing& ring) {
     const std::lock_guard lock(mutex_);
-    std::erase(rings_, ring);
+    rings_.remove_if([&](const PrintRing& each) { return &each == &ring; });
   }
 
   void flush() {
@@ -153,7 +152,7 @@ class PrintRings {
     if (const pid_t owner = process_; owner == 0 || owner != ::getpid()) return;
     std::unique_lock lock(mutex_);
     std::size_t full_bytes = 0;
-    for (const auto& ring : rings_) full_bytes = std::max(full_bytes, ring->drain(stdout));
+    for (PrintRing& ring : rings_) full_bytes = std::max(full_bytes, ring.drain(stdout));
     if (full_bytes == 0) return;
     const std::string topic = concat({"lost output ", ++losses_});
     lock.unlock();
@@ -164,7 +163,7 @@ class PrintRings {
 
  private:
   std::mutex mutex_;
-  std::vector<std::shared_ptr<PrintRing>> rings_;
+  std::forward_list<PrintRing> rings_;
   std::atomic<pid_t> process_{0};  ///< 0 until there has been a ring.
   std::size_t losses_ = 0;
 };

@@ -1,8 +1,6 @@
-// Whole files and folders through POSIX: <filesystem> and <fstream> would double the time that a
-// header-only program takes to parse.
+// Whole files and folders. Files go through POSIX, since streams cannot set flags or permissions.
 #pragma once
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -11,9 +9,11 @@
 #include <cerrno>
 #include <cstdio>
 #include <ctime>
+#include <filesystem>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include <kiln/core/callback.hpp>
 #include <kiln/core/text.hpp>
@@ -34,6 +34,8 @@ class File {
 
   explicit operator bool() const { return descriptor_ >= 0; }
   int descriptor() const { return descriptor_; }
+  /// Leaves it open, for the caller to close.
+  int release() { return std::exchange(descriptor_, -1); }
 
   /// All zeros if the file is not open.
   struct stat status() const {
@@ -95,7 +97,8 @@ inline std::optional<std::string> read_file(const std::string& path) {
 inline constexpr std::string_view partial_mark = ".partial-";
 
 /// The file appears whole, by a rename. After a failure, `errno` has the cause.
-inline bool replace_file(const std::string& path, std::string_view bytes, mode_t permissions) {
+[[gnu::cold]] inline bool replace_file(const std::string& path, std::string_view bytes,
+                                       mode_t permissions) {
   timespec now{};
   ::clock_gettime(CLOCK_REALTIME, &now);
   const std::string partial = concat({path, partial_mark, ::gettid(), "-", now.tv_nsec});
@@ -114,37 +117,31 @@ inline bool is_abandoned(const struct stat& status) {
   return status.st_mtime < std::time(nullptr) - an_hour;
 }
 
-/// Calls `visit` with the path of each thing in the folder.
-inline void for_each_path(const std::string& folder, Callback<void(const std::string&)> visit) {
-  struct Listing {
-    DIR* stream;
-    ~Listing() {
-      if (stream != nullptr) ::closedir(stream);
-    }
-  } const listing{::opendir(folder.c_str())};
-  if (listing.stream == nullptr) return;
-  while (const dirent* entry = ::readdir(listing.stream)) {
-    const std::string_view name = static_cast<const char*>(entry->d_name);
-    if (name != "." && name != "..") visit(concat({folder, "/", name}));
+/// Calls `visit` with the path of each thing in the folder, and its status. Links are not followed.
+[[gnu::cold]] inline void for_each_path(
+    const std::string& folder, Callback<void(const std::string&, const struct stat&)> visit) {
+  std::error_code error;
+  for (std::filesystem::directory_iterator each(folder, error), end; each != end;
+       each.increment(error)) {
+    struct stat status{};
+    if (::lstat(each->path().c_str(), &status) == 0) visit(each->path().native(), status);
   }
 }
 
-/// Calls `visit` with the path and the status of each regular file.
-inline void for_each_file(const std::string& folder,
-                          Callback<void(const std::string&, const struct stat&)> visit) {
-  for_each_path(folder, [&](const std::string& path) {
-    struct stat status{};
-    if (::lstat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode)) visit(path, status);
-  });
-}
-
-/// Makes `path` and its parents, for the owner alone.
-inline bool make_folders(const std::string& path) {
+/// Makes `path` and its parents, for the owner alone, which `create_directories` cannot do.
+[[gnu::cold]] inline bool make_folders(const std::string& path) {
   if (::mkdir(path.c_str(), 0700) == 0 || errno == EEXIST) return true;
   const std::size_t slash = path.rfind('/');
   if (errno != ENOENT || slash == 0 || slash == std::string::npos) return false;
   return make_folders(path.substr(0, slash)) &&
          (::mkdir(path.c_str(), 0700) == 0 || errno == EEXIST);
+}
+
+/// Without links or dots. A path that leads nowhere stays as it is.
+inline std::string real_path(const std::string& path) {
+  std::error_code error;
+  const std::filesystem::path resolved = std::filesystem::canonical(path, error);
+  return error ? path : resolved.native();
 }
 
 /// A path that no program takes for an option, or for a file of options.

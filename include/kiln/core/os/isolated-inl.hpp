@@ -10,10 +10,10 @@
 #include <cstring>
 #include <optional>
 
-#include <kiln/core/clock.hpp>
 #include <kiln/core/error.hpp>
 #include <kiln/core/numbers/float_environment.hpp>
 #include <kiln/core/os/isolated.hpp>
+#include <kiln/core/os/threads.hpp>
 #include <kiln/core/trace_context.hpp>
 
 namespace kiln::detail {

@@ -14,7 +14,7 @@ namespace kiln::detail {
 /// A private folder that is removed with all that is in it.
 class ScratchFolder {
  public:
-  ScratchFolder() {
+  [[gnu::cold]] ScratchFolder() {
     const std::string_view chosen = settings::text("TMPDIR");
     const std::string parent = as_operand(chosen.empty() ? "/tmp" : chosen);
     [[maybe_unused]] static const bool is_swept = (remove_abandoned(parent), true);
@@ -29,7 +29,7 @@ class ScratchFolder {
   std::string path(std::string_view name) const { return concat({path_, "/", name}); }
 
   /// Returns the new file's path.
-  std::string write(std::string_view name, std::string_view bytes) const {
+  [[gnu::cold]] std::string write(std::string_view name, std::string_view bytes) const {
     std::string target = path(name);
     const File file(
         ::open(target.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600));
@@ -46,22 +46,16 @@ class ScratchFolder {
  private:
   static constexpr std::string_view stem = "/kiln-scratch-";
 
-  static void remove(const std::string& folder) {
-    for_each_path(folder, [](const std::string& entry) {
-      // A symbolic link is unlinked, and so never followed.
-      if (::unlink(entry.c_str()) != 0 && errno == EISDIR) remove(entry);
-    });
-    ::rmdir(folder.c_str());
+  [[gnu::cold]] static void remove(const std::string& folder) {
+    std::error_code ignored;
+    std::filesystem::remove_all(folder, ignored);
   }
 
   static void remove_abandoned(const std::string& parent) {
-    for_each_path(parent, [&](const std::string& folder) {
-      struct stat status{};
-      if (std::string_view(folder).substr(parent.size()).starts_with(stem) &&
-          ::lstat(folder.c_str(), &status) == 0 && S_ISDIR(status.st_mode) &&
-          status.st_uid == ::geteuid() && is_abandoned(status)) {
-        remove(folder);
-      }
+    for_each_path(parent, [](const std::string& path, const struct stat& status) {
+      if (std::string_view(path).substr(path.rfind('/')).starts_with(stem) &&
+          S_ISDIR(status.st_mode) && status.st_uid == ::geteuid() && is_abandoned(status))
+        remove(path);
     });
   }
 

@@ -3,7 +3,7 @@
 
 #include <dlfcn.h>
 
-#include <bit>
+#include <cstring>
 #include <string>
 
 #include <kiln/core/error.hpp>
@@ -17,7 +17,7 @@ namespace kiln::detail {
 class SharedLibrary {
  public:
   SharedLibrary() = default;
-  explicit SharedLibrary(const std::string& path)
+  [[gnu::cold]] explicit SharedLibrary(const std::string& path)
       : handle_(::dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) {
     if (handle_ == nullptr) failure_ = ::dlerror();
   }
@@ -29,10 +29,12 @@ class SharedLibrary {
   /// Null if the library has no such symbol.
   void* find(const char* symbol) const { return ::dlsym(handle_, symbol); }
 
-  /// Sets `function`, or throws `Exception` with `advice`.
-  template <class Exception, class Pointer>
-  void bind(Pointer& function, const char* symbol, const char* advice) const {
-    function = std::bit_cast<Pointer>(require<Exception>(symbol, advice));
+  /// Sets the pointer at `function`, or throws `Exception` with `advice`.
+  template <class Exception>
+  [[gnu::noinline]] void bind(void* function, const char* symbol, const char* advice) const {
+    const void* const address = find(symbol);
+    if (address == nullptr) fail<Exception>({symbol, " is missing: ", advice});
+    std::memcpy(function, &address, sizeof address);
   }
 
   /// The file that holds a loaded symbol.
@@ -42,13 +44,6 @@ class SharedLibrary {
   }
 
  private:
-  template <class Exception>
-  [[gnu::noinline]] void* require(const char* symbol, const char* advice) const {
-    void* address = find(symbol);
-    if (address == nullptr) fail<Exception>({symbol, " is missing: ", advice});
-    return address;
-  }
-
   void* handle_ = nullptr;
   std::string failure_;
 };

@@ -17,7 +17,7 @@
 namespace kiln::detail {
 
 /// The path at which `name` would be run, or nothing.
-inline std::string find_program(std::string_view name) {
+[[gnu::cold]] inline std::string find_program(std::string_view name) {
   const auto runs = [](const std::string& path) {
     struct stat status{};
     return ::stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) &&
@@ -36,7 +36,7 @@ inline std::string find_program(std::string_view name) {
 }
 
 /// This process's variables, with another TMPDIR if one is given.
-inline std::vector<std::string> environment_with(std::string_view tmpdir) {
+[[gnu::cold]] inline std::vector<std::string> environment_with(std::string_view tmpdir) {
   std::vector<std::string> variables;
   for (char** variable = environ; variable != nullptr && *variable != nullptr; ++variable) {
     if (tmpdir.empty() || !std::string_view(*variable).starts_with("TMPDIR="))
@@ -53,8 +53,8 @@ struct ProgramResult {
 };
 
 /// Runs `arguments[0]`, which is a path, and waits for it. `tmpdir`, if given, is its TMPDIR.
-inline ProgramResult run_program(const std::vector<std::string>& arguments,
-                                 std::string_view tmpdir = {}) {
+[[gnu::cold]] inline ProgramResult run_program(const std::vector<std::string>& arguments,
+                                               std::string_view tmpdir = {}) {
   const auto not_started = [](int cause) {
     return ProgramResult{concat({"could not be started: ", std::strerror(cause)}), {}};
   };

@@ -3,7 +3,7 @@
 #include <charconv>
 
 #include <kiln/ast/builder/shape.hpp>
-#include <kiln/core/quoted.hpp>
+#include <kiln/core/text.hpp>
 #include <kiln/lang/custom_operation.hpp>
 #include <kiln/lang/print_ops.hpp>
 #include <kiln/lang/trace/print.hpp>

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include <kiln/core/ptx_reader.hpp>
-#include <kiln/core/quoted.hpp>
+#include <kiln/core/text.hpp>
 #include <kiln/lang/custom_operation.hpp>
 #include <kiln/lang/trace/raw.hpp>
 

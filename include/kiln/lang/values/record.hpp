@@ -2,9 +2,9 @@
 #pragma once
 
 #include <boost/hana/basic_tuple.hpp>
+#include <boost/preprocessor/repetition/for.hpp>
 #include <cstddef>
 
-#include <kiln/core/for_each_macro.hpp>
 #include <kiln/lang/values/record_constructor.hpp>
 
 namespace kiln::detail {
@@ -62,6 +62,17 @@ struct std::tuple_element<K, kiln::Var<T>> {
       std::remove_cvref_t<decltype(boost::hana::at_c<K>(kiln::detail::Reflection<T>::fields))>;
   using type = kiln::Var<typename Field::Form>;
 };
+
+// `apply(field)` for each of up to 256 fields. Boost's own loops over arguments stop at 64.
+#define KILN_FOR_EACH(apply, ...) \
+  BOOST_PP_FOR((apply, __VA_ARGS__), KILN_FIELDS_REMAIN, KILN_FIELDS_NEXT, KILN_FIELDS_APPLY)
+#define KILN_FIELDS_REMAIN(round, state) KILN_FIELDS_ANY state
+#define KILN_FIELDS_NEXT(round, state) KILN_FIELDS_REST state
+#define KILN_FIELDS_APPLY(round, state) KILN_FIELDS_FIRST state
+#define KILN_FIELDS_ANY(apply, ...) KILN_FIELDS_HEAD(__VA_OPT__(1, ) 0, )
+#define KILN_FIELDS_HEAD(first, ...) first
+#define KILN_FIELDS_REST(apply, field, ...) (apply, __VA_ARGS__)
+#define KILN_FIELDS_FIRST(apply, field, ...) apply(field)
 
 // In the bodies of these specialisations, kiln's names or a field's could hide that of the struct.
 // So they are partial ones, which know it as the template parameter `kiln_T`. They differ

@@ -23,7 +23,7 @@ struct EntryHeader {
   std::uint32_t padding = 0;  ///< So that every byte of an entry is set.
 };
 
-inline std::uint32_t checksum(std::string_view bytes) {
+[[gnu::noinline]] inline std::uint32_t checksum(std::string_view bytes) {
   boost::crc_32_type crc;
   crc.process_bytes(bytes.data(), bytes.size());
   return static_cast<std::uint32_t>(crc.checksum());

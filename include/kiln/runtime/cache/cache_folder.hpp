@@ -17,14 +17,14 @@ inline const char* reason_to_distrust(const struct stat& status) {
   return "other users can write to it (chmod go-w stops that)";
 }
 
-inline void warn_of_cache(const std::string& folder, std::string_view cause) {
+[[gnu::cold]] inline void warn_of_cache(const std::string& folder, std::string_view cause) {
   warn_once(concat({"cache ", folder}),
             {"cannot keep compiled kernels in \"", folder, "\": ", cause,
              ". Each run will compile them again. Set KILN_CACHE_DIR to a folder of your own"});
 }
 
 /// Makes the folder if need be. Empty if the cache is off, or after a warning if it is unusable.
-inline std::string open_cache_folder() {
+[[gnu::cold]] inline std::string open_cache_folder() {
   if (settings::cache_bytes() == 0) return {};
   std::string folder = settings::cache_folder();
   struct stat status{};

@@ -20,7 +20,8 @@ class DiskCache {
   static constexpr std::string_view extension = ".kiln";
 
   /// If there is no usable entry, `miss` is told why.
-  std::optional<Binary> load(std::string_view key, const char** miss = nullptr) const {
+  [[gnu::cold]] std::optional<Binary> load(std::string_view key,
+                                           const char** miss = nullptr) const {
     const auto nothing = [&](const char* reason) {
       if (miss != nullptr) *miss = reason;
       return std::nullopt;
@@ -43,7 +44,7 @@ class DiskCache {
     return std::move(entry->binary);
   }
 
-  void store(std::string_view key, const Binary& binary) {
+  [[gnu::cold]] void store(std::string_view key, const Binary& binary) {
     const std::uint64_t limit = settings::cache_bytes();
     const std::string bytes = encode_entry(key, binary);
     const std::string folder = open_cache_folder();
@@ -69,8 +70,8 @@ class DiskCache {
 
   /// The file gets its name once it is whole, so a writer that is killed leaves nothing. Some file
   /// systems, such as NFS, cannot do that.
-  static bool write_unnamed(const std::string& folder, const std::string& path,
-                            std::string_view bytes) {
+  [[gnu::cold]] static bool write_unnamed(const std::string& folder, const std::string& path,
+                                          std::string_view bytes) {
     const File file(::open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, permissions));
     if (!file || !file.write(bytes)) return false;
     const std::string unnamed = concat({"/proc/self/fd/", file.descriptor()});
@@ -105,7 +106,7 @@ class DiskCache {
   }
 
   /// Removes the least recently used entries, and returns the bytes that remain.
-  static std::uint64_t evict(const std::string& folder, std::uint64_t limit) {
+  [[gnu::cold]] static std::uint64_t evict(const std::string& folder, std::uint64_t limit) {
     struct Listed {
       std::int64_t used_at;
       std::uint64_t bytes;
@@ -114,7 +115,8 @@ class DiskCache {
     std::vector<std::string> paths;
     std::vector<Listed> entries;
     std::uint64_t total = 0;
-    for_each_file(folder, [&](const std::string& path, const struct stat& status) {
+    for_each_path(folder, [&](const std::string& path, const struct stat& status) {
+      if (!S_ISREG(status.st_mode)) return;
       if (path.ends_with(extension)) {
         entries.push_back({status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec,
                            static_cast<std::uint64_t>(status.st_size), paths.size()});

@@ -8,7 +8,7 @@
 
 #include <kiln/backend/backend.hpp>
 #include <kiln/core/cache.hpp>
-#include <kiln/core/clock.hpp>
+#include <kiln/core/os/threads.hpp>
 #include <kiln/runtime/cache/disk_cache.hpp>
 #include <kiln/runtime/cache/loaded_code.hpp>
 

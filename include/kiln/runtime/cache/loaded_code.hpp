@@ -17,7 +17,7 @@ class LoadedCode {
   LoadedCode(const LoadedCode&) = delete;
   LoadedCode& operator=(const LoadedCode&) = delete;
 
-  ~LoadedCode() {
+  [[gnu::cold]] ~LoadedCode() {
     release_quietly([&] {
       if (device_.is_closed) return;
       device_.drain();

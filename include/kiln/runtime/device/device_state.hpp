@@ -18,7 +18,8 @@ class HostAllocator;
 namespace kiln::detail {
 
 struct DeviceState {
-  explicit DeviceState(Backend& opened) : backend(opened) {}
+  [[gnu::cold]] DeviceState(Backend& opened, DeviceState* previous)
+      : backend(opened), older(previous) {}
 
   /// Waits for kiln's work on all streams, without spoiling any capture.
   void drain() const {
@@ -32,6 +33,7 @@ struct DeviceState {
   }
 
   Backend& backend;
+  DeviceState* const older;  ///< The one that was opened before it.
   Queues& queues = backend.queues();
   DeviceMemory& memory = backend.memory();
   std::atomic<bool> is_closed{false};   ///< By `Device::reset`. The next use makes a new state.

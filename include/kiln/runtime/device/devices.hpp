@@ -8,7 +8,6 @@
 
 #include <kiln/backend/cpu/cpu_backend.hpp>
 #include <kiln/backend/cuda/cuda_backend.hpp>
-#include <kiln/core/append_list.hpp>
 #include <kiln/core/settings.hpp>
 #include <kiln/core/warning.hpp>
 #include <kiln/runtime/device/device_state.hpp>
@@ -63,14 +62,14 @@ class Devices {
  public:
   /// Calls `visit` with each device that is open.
   void for_each(Callback<void(DeviceState&)> visit) const {
-    for (DeviceState* device : opened_) {
+    for (DeviceState* device = newest_; device != nullptr; device = device->older) {
       if (!device->is_closed) visit(*device);
     }
   }
 
   /// Null unless it is open.
   DeviceState* find(int ordinal) const {
-    for (DeviceState* device : opened_) {
+    for (DeviceState* device = newest_; device != nullptr; device = device->older) {
       if (ordinal_of(*device) == ordinal) return device->is_closed ? nullptr : device;
     }
     return nullptr;
@@ -90,17 +89,8 @@ class Devices {
 
   /// The ordinal is that of a GPU that exists, or `cpu_ordinal`.
   DeviceState& open(int ordinal) {
-    if (DeviceState* device = find(ordinal)) return *device;
-    watch_for_fork();
-    const std::lock_guard lock(mutex_);
-    if (DeviceState* device = find(ordinal)) return *device;
-    Backend* const backend = ordinal == cpu_ordinal
-                                 ? static_cast<Backend*>(&process_wide<CpuBackend>())
-                                 : new CudaBackend(driver(), ordinal);
-    const Undo unopen([&] { backend->close(); });
-    DeviceState* const device = opened_.add(new DeviceState(*backend));
-    if (preferred_ != nullptr && ordinal_of(*preferred_) == ordinal) preferred_ = device;
-    return *device;
+    DeviceState* const device = find(ordinal);
+    return device != nullptr ? *device : open_anew(ordinal);
   }
 
   /// Why there is no such GPU, or nothing if there is.
@@ -113,6 +103,19 @@ class Devices {
   }
 
  private:
+  [[gnu::cold]] DeviceState& open_anew(int ordinal) {
+    watch_for_fork();
+    const std::lock_guard lock(mutex_);
+    if (DeviceState* device = find(ordinal)) return *device;
+    Backend* const backend = ordinal == cpu_ordinal
+                                 ? static_cast<Backend*>(&process_wide<CpuBackend>())
+                                 : new CudaBackend(driver(), gpu_info(driver(), ordinal));
+    const Undo unopen([&] { backend->close(); });
+    DeviceState* const device = newest_ = new DeviceState(*backend, newest_);
+    if (preferred_ != nullptr && ordinal_of(*preferred_) == ordinal) preferred_ = device;
+    return *device;
+  }
+
   void watch_for_fork() {
     if (!is_watching_.exchange(true))
       ::pthread_atfork(nullptr, nullptr, [] { process_wide<Devices>().is_forked_ = true; });
@@ -124,7 +127,7 @@ class Devices {
     return preferred_.compare_exchange_strong(earlier, chosen) ? *chosen : *earlier;
   }
 
-  int preferred_ordinal() {
+  [[gnu::cold]] int preferred_ordinal() {
     using Kind = settings::DeviceChoice::Kind;
     const settings::DeviceChoice choice = settings::device();
     if (choice.kind == Kind::cpu) return cpu_ordinal;
@@ -142,7 +145,7 @@ class Devices {
   }
 
   std::mutex mutex_;
-  AppendList<DeviceState*> opened_;  ///< The newest first, with those that have been closed.
+  std::atomic<DeviceState*> newest_{nullptr};  ///< Closed ones stay, so readers need no lock.
   std::atomic<DeviceState*> preferred_{nullptr};
   std::atomic<bool> is_watching_{false};
   bool is_forked_ = false;

@@ -7,6 +7,7 @@
 #include <functional>
 #include <map>
 #include <mutex>
+#include <utility>
 #include <vector>
 
 #include <kiln/core/cache.hpp>
@@ -65,9 +66,7 @@ class Allocations {
   /// A record with one owner.
   Allocation& add(void* data, std::size_t bytes) {
     const std::lock_guard lock(mutex_);
-    if (spare_.empty()) spare_.push_back(new Allocation);
-    Allocation& block = *spare_.back();
-    spare_.pop_back();
+    Allocation& block = spare_ != nullptr ? *std::exchange(spare_, spare_->next) : *new Allocation;
     block.data = data;
     block.bytes = bytes;
     block.is_freed_by_host = block.is_reusable = block.recurs = false;
@@ -82,7 +81,7 @@ class Allocations {
     const std::lock_guard lock(mutex_);
     const auto found = by_address_.find(block.data);
     if (found != by_address_.end() && found->second == &block) by_address_.erase(found);
-    spare_.push_back(&block);
+    block.next = std::exchange(spare_, &block);
   }
 
   /// The block with an owner that holds this address, or null.
@@ -107,7 +106,7 @@ class Allocations {
 
   std::mutex mutex_;
   std::map<const void*, Allocation*> by_address_;
-  std::vector<Allocation*> spare_;
+  Allocation* spare_ = nullptr;  ///< A list, by `next`.
   std::array<Allocation, 1 << foreign_bits> foreign_;
 };
 

@@ -42,7 +42,7 @@ inline CUresult try_to_open(const IpcAddress& address, Buffer& claim) {
                   CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS);
   if (status == CUDA_SUCCESS) {
     claim = hold(std::bit_cast<void*>(start), 0, MemorySpace::device,
-                 [&gpu, start] { KILN_CALL_ON(gpu, cuIpcCloseMemHandle, start); });
+                 [&gpu, start](NativeStream) { KILN_CALL_ON(gpu, cuIpcCloseMemHandle, start); });
   }
   return status;
 }

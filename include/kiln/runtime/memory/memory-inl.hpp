@@ -32,7 +32,7 @@ inline Allocation* allocate_from(const std::shared_ptr<HostAllocator>& allocator
   const Undo unused(deallocate);
   const bool is_pageable = backend.memory().locate(data).space == MemorySpace::pageable;
   if (is_pageable) space = backend.memory().pin(data, bytes, where);
-  return &freed_by_host(data, bytes, [=, &backend] {
+  return &freed_by_host(data, bytes, [=, &backend](NativeStream) {
     if (is_pageable) backend.memory().unpin(data);
     deallocate();
   });
@@ -56,8 +56,8 @@ KILN_API Buffer allocate_as(Memory kind, std::size_t bytes, SourceLocation where
     if (bytes > most_bytes(backend, space)) return nullptr;
     void* const data = device.memory.allocate_as(kind, bytes);
     if (data == nullptr) return nullptr;
-    Allocation& block =
-        freed_by_host(data, bytes, [=, &device] { device.memory.free_as(kind, data); });
+    Allocation& block = freed_by_host(
+        data, bytes, [=, &device](NativeStream) { device.memory.free_as(kind, data); });
     block.needs_attaching = kind == Memory::managed_host;
     return &block;
   };
@@ -78,12 +78,12 @@ KILN_API Buffer pin_bytes(const void* memory, std::size_t bytes, SourceLocation 
   DeviceState& device = current_device();
   const MemorySpace space =
       with_reclaim(device, [&] { return device.memory.pin(data, bytes, where); });
-  return hold(data, bytes, space, [&device, data] { device.memory.unpin(data); });
+  return hold(data, bytes, space, [&device, data](NativeStream) { device.memory.unpin(data); });
 }
 
 KILN_API Buffer hold_until_idle(void (*release)(void*), void* argument, const Residence& memory) {
   const HomeScope scope(memory);
-  return hold(nullptr, 0, MemorySpace::unknown, [=] { release(argument); });
+  return hold(nullptr, 0, MemorySpace::unknown, [=](NativeStream) { release(argument); });
 }
 
 KILN_API Device device_of(const Residence& memory) {

@@ -12,7 +12,7 @@
 #include <mutex>
 #include <vector>
 
-#include <kiln/core/clock.hpp>
+#include <kiln/core/os/threads.hpp>
 #include <kiln/runtime/stream/pending_errors.hpp>
 
 namespace kiln::detail {

@@ -1,26 +1,22 @@
-// What the blocks of one launch share.
+// Gives the blocks of one launch to threads of the host, and lets them wait for each other.
 #pragma once
-
-#include <pthread.h>
-#include <sched.h>
 
 #include <algorithm>
 #include <atomic>
 #include <condition_variable>
-#include <cstdlib>
 #include <mutex>
-#include <utility>
 
 #include <kiln/backend/backend.hpp>
-#include <kiln/core/clock.hpp>
+#include <kiln/backend/cpu/deadlocks.hpp>
 #include <kiln/core/error.hpp>
+#include <kiln/core/os/threads.hpp>
 
 namespace kiln::detail {
 
 /// The shared memory that a block of the CPU device may have. It is an H100's.
 inline constexpr Index cpu_shared_bytes = Index{227} * 1024;
 
-/// The most blocks that run at once. They are those of 32 of an H100's multiprocessors.
+/// The most blocks that run at once: as many as fit 32 of an H100's multiprocessors.
 inline Index cpu_resident_blocks(Index threads, Index shared_bytes) {
   const Index by_threads = 64 / ((threads + 31) / 32);
   return 32 *
@@ -28,17 +24,12 @@ inline Index cpu_resident_blocks(Index threads, Index shared_bytes) {
 }
 
 /// A block keeps its thread of the host until it ends, since its shared arrays are `thread_local`.
-/// So when blocks wait for one that has not started, the launch starts another thread.
-class CpuLaunch {
+/// So when blocks wait for one that has not started, the scheduler starts another thread.
+class GridScheduler {
  public:
-  /// `serve` is the body of those threads. It gets this launch, and ends by calling `retire`.
-  CpuLaunch(const LoadedKernel& loaded, const Geometry& sizes, void** values, void* (*serve)(void*))
-      : kernel(loaded), geometry(sizes), arguments(values), serve_(serve) {}
-  CpuLaunch(const CpuLaunch&) = delete;
-  CpuLaunch& operator=(const CpuLaunch&) = delete;
-  ~CpuLaunch() {
-    while (heap != nullptr) std::free(std::exchange(heap, *static_cast<void**>(heap)));
-  }
+  /// `serve(launch)` is the body of those threads, and ends by calling `end_thread`.
+  GridScheduler(Index count, void (*serve)(void*), void* launch)
+      : blocks(count), serve_(serve), launch_(launch) {}
 
   /// Hands out `count` blocks in order, so one that waits for an earlier one never waits in vain.
   Index take_blocks(Index count) { return next_.fetch_add(count); }
@@ -48,8 +39,8 @@ class CpuLaunch {
     const std::lock_guard lock(mutex_);
     resident_ += change;
     if (change < 0) ++ended_;
-    last_turnover_ = steady_seconds();
-    quiet_censuses_ = 0;
+    last_start_or_end_ = steady_seconds();
+    deadlock_.note_progress();
     release_grid_if_complete();
   }
 
@@ -58,7 +49,7 @@ class CpuLaunch {
     std::unique_lock lock(mutex_);
     const Index barrier = barriers_passed_;
     ++at_grid_sync_;
-    quiet_censuses_ = 0;
+    deadlock_.note_progress();
     if (!release_grid_if_complete() && next_ < blocks && !add_thread()) {
       lacks_resources_ = is_abandoned_ = true;
       changed_.notify_all();
@@ -67,29 +58,18 @@ class CpuLaunch {
     return !is_abandoned_;
   }
 
-  /// Each thread of a block that can run is in a loop that polls memory. `census` is the block's
-  /// own. Returns whether no block can ever go on.
-  bool note_spinning(bool has_progressed, Index& census) {
-    constexpr double idle_patience = 0.002, busy_patience = 0.05,
-                     deadlock_patience = 2;  // Seconds.
-    if (!has_progressed) ::sched_yield();
+  /// Each thread of a block that can run is in a loop that polls memory. The block keeps `round`
+  /// for the `DeadlockDetector`. Returns whether no block can ever go on.
+  bool note_spinning(bool has_progressed, Index most_resident, Index& round) {
+    const double patience = has_progressed ? 0.05 : 0.002;  // Seconds, before a thread is added.
+    if (!has_progressed) std::this_thread::yield();
     const std::lock_guard lock(mutex_);
-    const double time = steady_seconds();
-    const Index shared_bytes =
-        kernel.static_shared_bytes + static_cast<Index>(geometry.shared_bytes);
-    if (next_ < blocks &&
-        time - last_turnover_ > (has_progressed ? busy_patience : idle_patience) &&
-        resident_ < cpu_resident_blocks(volume(geometry.block), shared_bytes) && add_thread()) {
-      last_turnover_ = time;
-    }
-    if (has_progressed) quiet_censuses_ = 0;
-    if (!has_progressed && std::exchange(census, census_) != census_) ++idle_;
-    if (has_progressed || idle_ + at_grid_sync_ < resident_) return false;
-    ++census_;
-    idle_ = 0;
-    if (quiet_censuses_++ == 0) quiet_since_ = time;
-    // The wait leaves time for another thread of the host to write what is polled.
-    return quiet_censuses_ > 16 && time - quiet_since_ > deadlock_patience;
+    const double now = steady_seconds();
+    if (next_ < blocks && now - last_start_or_end_ > patience && resident_ < most_resident &&
+        add_thread())
+      last_start_or_end_ = now;
+    if (has_progressed) deadlock_.note_progress();
+    return !has_progressed && deadlock_.note_idle(round, resident_ - at_grid_sync_, now);
   }
 
   /// Starts no more blocks, and ends those that wait.
@@ -101,12 +81,12 @@ class CpuLaunch {
     changed_.notify_all();
   }
 
-  void retire() {
+  void end_thread() {
     const std::lock_guard lock(mutex_);
     if (--added_threads_ == 0) changed_.notify_all();
   }
 
-  /// Waits for the threads that the launch has added.
+  /// Waits for the threads that it has added.
   void finish() {
     std::unique_lock lock(mutex_);
     while (added_threads_ > 0) changed_.wait(lock);
@@ -115,18 +95,12 @@ class CpuLaunch {
                        blocks, " blocks that wait for each other. Launch fewer blocks"});
   }
 
-  const LoadedKernel& kernel;
-  const Geometry& geometry;
-  void** const arguments;
-  const Index blocks = volume(geometry.grid);
+  const Index blocks;
   std::atomic<bool> has_failed{false};  ///< A thread has raised, so others may wait in vain.
-  void* heap = nullptr;
 
  private:
   bool add_thread() {
-    pthread_t thread{};
-    if (::pthread_create(&thread, nullptr, serve_, this) != 0) return false;
-    ::pthread_detach(thread);
+    if (!start_thread(serve_, launch_)) return false;
     ++added_threads_;
     return true;
   }
@@ -139,17 +113,15 @@ class CpuLaunch {
     return true;
   }
 
-  void* (*serve_)(void*);
+  void (*serve_)(void*);
+  void* launch_;
   std::atomic<Index> next_{0};
   std::mutex mutex_;
   std::condition_variable changed_;
   Index resident_ = 0, ended_ = 0, at_grid_sync_ = 0, barriers_passed_ = 0, added_threads_ = 0;
   bool is_abandoned_ = false, lacks_resources_ = false;
-  double last_turnover_ = 0;
-
-  // A census is complete once every resident block has been found idle.
-  Index census_ = 1, idle_ = 0, quiet_censuses_ = 0;
-  double quiet_since_ = 0;
+  double last_start_or_end_ = 0;
+  DeadlockDetector deadlock_;
 };
 
 }  // namespace kiln::detail

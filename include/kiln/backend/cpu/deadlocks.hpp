@@ -1,11 +1,38 @@
-// What the CPU device says when threads cannot meet.
+// How the CPU device finds that threads will never meet, and what it says then.
 #pragma once
 
 #include <bit>
+#include <utility>
 
 #include <kiln/core/abi/device_abi.hpp>
+#include <kiln/core/geometry.hpp>
 
-namespace kiln::detail::findings {
+namespace kiln::detail {
+
+/// Watches blocks that poll memory. A round ends once each has been seen idle, and many rounds with
+/// no progress are a deadlock. Callers hold a lock.
+class DeadlockDetector {
+ public:
+  void note_progress() { idle_rounds_ = 0; }
+
+  /// One of `blocks` is idle, and was last seen so in `last_round`. Returns whether all are stuck.
+  bool note_idle(Index& last_round, Index blocks, double now) {
+    // Seconds. They leave time for another thread of the host to write what is polled.
+    constexpr double patience = 2;
+    if (std::exchange(last_round, round_) != round_) ++idle_blocks_;
+    if (idle_blocks_ < blocks) return false;
+    ++round_;
+    idle_blocks_ = 0;
+    if (idle_rounds_++ == 0) idle_since_ = now;
+    return idle_rounds_ > 16 && now - idle_since_ > patience;
+  }
+
+ private:
+  Index round_ = 1, idle_blocks_ = 0, idle_rounds_ = 0;
+  double idle_since_ = 0;
+};
+
+namespace findings {
 
 struct Problem {
   const char* text;
@@ -55,4 +82,5 @@ inline void publish(const kiln_Thread& thread, const kiln_Thread::Finding& findi
   __atomic_store_n(&errors.record->sites, errors.sites, __ATOMIC_RELEASE);
 }
 
-}  // namespace kiln::detail::findings
+}  // namespace findings
+}  // namespace kiln::detail
