@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include <kiln/bench/table.hpp>
-#include <kiln/bench/tuning_file.hpp>
+#include <kiln/bench/output/terminal.hpp>
+#include <kiln/bench/output/tuning_file.hpp>
 #include <kiln/runtime/cache/disk_cache.hpp>
 
 #include "commands.hpp"

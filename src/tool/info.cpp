@@ -4,7 +4,7 @@
 #include <kiln/backend/cpu/host_compiler.hpp>
 #include <kiln/backend/cuda/nvrtc.hpp>
 #include <kiln/bench/hardware.hpp>
-#include <kiln/bench/wording.hpp>
+#include <kiln/bench/output/text.hpp>
 #include <kiln/kiln.hpp>
 #include <kiln/runtime/device/devices.hpp>
 

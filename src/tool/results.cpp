@@ -3,9 +3,9 @@
 #include <array>
 #include <unordered_map>
 
+#include <kiln/bench/output/saving.hpp>
+#include <kiln/bench/output/terminal.hpp>
 #include <kiln/bench/report.hpp>
-#include <kiln/bench/saving.hpp>
-#include <kiln/bench/table.hpp>
 
 #include "commands.hpp"
 

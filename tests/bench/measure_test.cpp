@@ -4,8 +4,8 @@
 #include <iterator>
 
 #include <kiln/bench.hpp>
-#include <kiln/bench/instruments.hpp>
-#include <kiln/bench/tuning_file.hpp>
+#include <kiln/bench/output/tuning_file.hpp>
+#include <kiln/bench/timing/instruments.hpp>
 
 #include "support/programs.hpp"
 #include "support/testing.hpp"

@@ -5,7 +5,7 @@
 #include <random>
 
 #include <kiln/bench/main.hpp>
-#include <kiln/bench/tuning_file.hpp>
+#include <kiln/bench/output/tuning_file.hpp>
 #include <kiln/core/os/files.hpp>
 
 #include "support/programs.hpp"

@@ -3,7 +3,7 @@
 #include <numeric>
 #include <random>
 
-#include <kiln/bench/statistics.hpp>
+#include <kiln/bench/timing/statistics.hpp>
 
 using namespace kiln::bench;
 using namespace kiln::bench::detail;

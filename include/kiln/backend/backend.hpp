@@ -2,17 +2,74 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
-#include <kiln/backend/compiler.hpp>
-#include <kiln/backend/device_memory.hpp>
 #include <kiln/backend/queues.hpp>
 #include <kiln/core/callback.hpp>
 #include <kiln/core/geometry.hpp>
+#include <kiln/core/memory_kinds.hpp>
 #include <kiln/core/options.hpp>
+#include <kiln/core/resources.hpp>
+#include <kiln/core/source_location.hpp>
 
 namespace kiln::detail {
+
+struct Binary {
+  std::string image;  ///< A cubin, or a shared object.
+  std::string ptx;
+  Resources resources;
+};
+
+/// A compiler and its flags. With a source, they settle the binary, so they are the cache's key.
+struct Compiler {
+  std::string identity;
+  std::vector<std::string> command;
+  Binary (*run)(const Compiler& self, const std::string& source) = nullptr;
+  std::shared_ptr<const void> context{};  ///< For `run`. It adds nothing to the key.
+};
+
+struct PointerInfo {
+  MemorySpace space = MemorySpace::pageable;
+  int ordinal = 0;           ///< Of the GPU, for device memory.
+  std::uintptr_t start = 0;  ///< Of the allocation that holds the address.
+};
+
+/// The memory of a device. Any thread may call it. Each allocation gives null when memory is short.
+class DeviceMemory {
+ public:
+  /// From the pool, ready for the next work on `stream`.
+  virtual void* allocate(std::size_t bytes, NativeStream stream) = 0;
+  /// To the pool, after the work on `stream`.
+  virtual void free(void* memory, NativeStream stream) noexcept = 0;
+  /// Gives the driver what the pool does not use.
+  virtual void trim() = 0;
+  virtual std::size_t free_bytes() = 0;
+
+  /// Any kind but `Memory::device`, ready at once.
+  virtual void* allocate_as(Memory kind, std::size_t bytes) = 0;
+  /// No work may be using it.
+  virtual void free_as(Memory kind, void* memory) = 0;
+  /// Zeroed host memory that kernels can write. It lasts until the device is closed.
+  virtual void* allocate_mapped(std::size_t bytes) = 0;
+  /// Lets devices use `Memory::managed_host`, after the work on `stream`.
+  virtual void attach(void* memory, NativeStream stream) = 0;
+
+  /// Pins pageable memory. Where the device then has another address for it, copies are fast but
+  /// kernels cannot use it, so it counts as pageable still.
+  virtual MemorySpace pin(void* memory, std::size_t bytes, SourceLocation where) = 0;
+  virtual void unpin(void* memory) = 0;
+  virtual PointerInfo locate(const void* memory) = 0;
+
+  /// Either side may be on the host. A copy from or to pageable memory has used it on return.
+  virtual void copy(void* to, const void* from, std::size_t bytes, NativeStream stream) = 0;
+  virtual void zero(void* memory, std::size_t bytes, NativeStream stream) = 0;
+
+ protected:
+  ~DeviceMemory() = default;
+};
 
 struct DeviceInfo {
   std::string name;
@@ -33,7 +90,7 @@ struct KernelTraits {
   bool threads_wait = false;  ///< Whether a thread can wait for another of its block.
   bool checks_waits = false;  ///< Whether all threads must meet at the same barriers.
   bool cooperates = false;    ///< Whether its blocks wait for each other at `grid_sync`.
-  std::vector<std::size_t> argument_sizes{};  ///< But for the word that `grid_sync` counts in.
+  std::vector<std::size_t> argument_sizes{};  ///< Without the hidden counter of `grid_sync`.
   int max_threads = 0;                        ///< From the launch bounds, or 0.
   std::size_t static_shared_bytes = 0;
   std::size_t local_bytes = 0;
@@ -62,11 +119,8 @@ struct Geometry {
   std::size_t shared_bytes = 0;
 };
 
-class Backend {
+class Backend : Immovable {
  public:
-  Backend() = default;
-  Backend(const Backend&) = delete;
-  Backend& operator=(const Backend&) = delete;
   virtual ~Backend() = default;
 
   const DeviceInfo& info() const { return info_; }
@@ -84,7 +138,7 @@ class Backend {
   virtual Queues& queues() = 0;
   virtual DeviceMemory& memory() = 0;
 
-  /// Waits for all work on the device, whoever queued it. That spoils any capture there.
+  /// Waits for all work on the device, whoever queued it. That invalidates any capture there.
   virtual void synchronize() = 0;
   /// Calls the user's code, which may then call the driver for this device, even during a capture.
   /// It is given `stream` as CUDA's own functions want it.

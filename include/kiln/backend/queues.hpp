@@ -32,7 +32,7 @@ struct CaptureInfo {
   std::uint64_t id = 0;         ///< Unique in the process, and not 0.
 };
 
-/// Any thread may call it. No call spoils a capture on a stream that it does not name.
+/// Any thread may call it. No call invalidates a capture on a stream that it does not name.
 class Queues {
  public:
   /// Whether work has finished when its call returns. A stream is then only a name.
@@ -42,12 +42,12 @@ class Queues {
   virtual void destroy_stream(NativeStream stream) = 0;
   virtual void wait_for_stream(NativeStream stream) = 0;
   virtual bool is_stream_done(NativeStream stream) = 0;
-  /// A number that no other stream of this process has had. The stream must not be barred.
+  /// A number that no other stream of this process has had. `is_barred` must be false.
   virtual std::uint64_t identify(NativeStream stream) = 0;
 
   /// Queues a call that does not run after a fault.
   virtual void call(NativeStream stream, HostFunction& function) = 0;
-  /// Queues one that does. No graph can hold it.
+  /// Queues a call that runs even after a fault. No graph can hold it.
   virtual void call_even_after_fault(NativeStream stream, HostFunction& function) = 0;
 
   virtual NativeEvent create_event(bool is_timed) = 0;
@@ -59,12 +59,12 @@ class Queues {
   virtual bool is_event_done(NativeEvent event) = 0;
   virtual double seconds_between(NativeEvent start, NativeEvent stop) = 0;
 
-  /// Whether an event cannot be recorded on the stream without entering or spoiling a capture. That
-  /// is so of the legacy stream too, while a stream that waits for it is being captured.
+  /// Whether an event cannot be recorded on the stream without entering or invalidating a capture.
+  /// That is so of the legacy stream too, while a stream that waits for it is being captured.
   virtual bool is_barred(NativeStream stream) = 0;
   virtual CaptureInfo capture_info(NativeStream stream) = 0;
   virtual void begin_capture(NativeStream stream) = 0;
-  /// Gives null if the capture was spoilt, and says how in `failure`.
+  /// Gives null if the capture was invalidated, and says how in `failure`.
   virtual NativeGraph end_capture(NativeStream stream, std::string& failure) = 0;
   /// Calls `function` once the graph and all that was made from it have been destroyed and have
   /// stopped running.

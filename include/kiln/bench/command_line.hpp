@@ -3,11 +3,10 @@
 
 #include <getopt.h>
 
-#include <algorithm>
 #include <string>
 #include <vector>
 
-#include <kiln/bench/wording.hpp>
+#include <kiln/bench/output/text.hpp>
 
 namespace kiln::bench::detail {
 

@@ -6,8 +6,8 @@
 
 #include <kiln/bench/command_line.hpp>
 #include <kiln/bench/main.hpp>
-#include <kiln/bench/progress.hpp>
-#include <kiln/bench/saving.hpp>
+#include <kiln/bench/output/saving.hpp>
+#include <kiln/bench/output/terminal.hpp>
 
 namespace kiln::bench {
 namespace detail {

@@ -1,8 +1,8 @@
 #pragma once
 
+#include <kiln/bench/output/saving.hpp>
+#include <kiln/bench/output/terminal.hpp>
 #include <kiln/bench/report.hpp>
-#include <kiln/bench/saving.hpp>
-#include <kiln/bench/table.hpp>
 
 namespace kiln::bench {
 namespace detail {

@@ -65,8 +65,8 @@ class Report {
 }  // namespace kiln::bench
 
 #ifndef KILN_COMPILED
-#include <kiln/bench/plot-inl.hpp>
+#include <kiln/bench/output/csv-inl.hpp>
+#include <kiln/bench/output/json-inl.hpp>
+#include <kiln/bench/output/plot-inl.hpp>
 #include <kiln/bench/report-inl.hpp>
-#include <kiln/bench/report_csv-inl.hpp>
-#include <kiln/bench/report_json-inl.hpp>
 #endif

@@ -2,21 +2,20 @@
 
 #include <unordered_map>
 
-#include <kiln/bench/field.hpp>
-#include <kiln/bench/progress.hpp>
-#include <kiln/bench/table.hpp>
+#include <kiln/bench/output/terminal.hpp>
+#include <kiln/bench/output/tuning_file.hpp>
+#include <kiln/bench/timing/candidate_set.hpp>
 #include <kiln/bench/tune.hpp>
-#include <kiln/bench/tuning_file.hpp>
-#include <kiln/runtime/cache/cache_folder.hpp>
+#include <kiln/runtime/cache/disk_cache.hpp>
 
 namespace kiln::bench {
 namespace detail {
 
 /// Whether so few samples already show that a candidate will not beat the time `best`.
 inline bool is_hopeless(const Distribution& times, double best, double precision) {
-  constexpr int first_look = 3;
+  constexpr int fewest_samples = 3;
   constexpr double clearly_slower = 1.25;
-  return (times.size() >= first_look && times.quantile(0) > clearly_slower * best) ||
+  return (times.size() >= fewest_samples && times.quantile(0) > clearly_slower * best) ||
          times.median_interval().low > (1 + 4 * precision) * best;
 }
 
@@ -25,13 +24,10 @@ class Tuner {
 
  public:
   Tuner(std::vector<Trial>& trials, const Options& options, SourceLocation where)
-      : trials_(trials),
-        options_(options),
-        where_(where),
-        field_(works_of(trials), options, where) {}
+      : trials_(trials), options_(options), where_(where), set_(trials, options, where) {}
 
   void run() {
-    recall();
+    load_stored_times();
     choose_reference();
     {
       Progress progress(options_.name, trials_.size());
@@ -41,39 +37,33 @@ class Tuner {
       }
     }
     // Only times are stored, so a winner from an earlier run still has to be right today.
-    for (auto best = fastest(); best && !field_.entrants[*best].has_run; best = fastest())
+    for (auto best = fastest(); best && !set_.candidates[*best].has_run; best = fastest())
       check(*best);
-    race();
+    sample_new();
     store();
-    doubt_reference();
+    warn_if_reference_is_suspect();
   }
 
  private:
-  static std::vector<const Work*> works_of(const std::vector<Trial>& trials) {
-    std::vector<const Work*> works(trials.size());
-    std::ranges::transform(trials, works.begin(), [](const Trial& trial) { return &trial.work; });
-    return works;
-  }
+  bool is_valid(std::size_t k) const { return trials_[k].status <= Status::dropped; }
 
-  bool is_sound(std::size_t k) const { return trials_[k].status <= Status::dropped; }
-
-  /// Of those that have a time.
+  /// The fastest valid candidate that has a time.
   std::optional<std::size_t> fastest() const {
     std::optional<std::size_t> best;
     for (std::size_t k = 0; k < trials_.size(); ++k) {
-      const bool is_timed = is_sound(k) && trials_[k].samples > 0;
+      const bool is_timed = is_valid(k) && trials_[k].samples > 0;
       if (is_timed && (!best || trials_[k].median < trials_[*best].median)) best = k;
     }
     return best;
   }
 
-  /// Empty for work that kiln cannot see into.
+  /// Its key in the tuning file. Empty unless it came from `bind` and has compiled.
   std::string key_of(std::size_t k) const {
-    const Entrant& entrant = field_.entrants[k];
-    if (!entrant.is_bound() || entrant.failure) return "";
+    const Candidate& candidate = set_.candidates[k];
+    if (!candidate.is_bound() || candidate.failure) return "";
     return digest(
         concat({hardware_.device, "\n", hardware_.processors, "\n", options_.name, "\n",
-                name_of(options_.mode), options_.batch, "\n", entrant.inspection.identity}));
+                name_of(options_.mode), options_.batch, "\n", candidate.inspection.identity}));
   }
 
   std::string default_path() const {
@@ -90,7 +80,7 @@ class Tuner {
     path_.clear();
   }
 
-  void recall() {
+  void load_stored_times() {
     path_ = options_.file ? *options_.file : default_path();
     std::vector<StoredTrial> stored;
     try {
@@ -103,7 +93,7 @@ class Tuner {
     for (std::size_t k = 0; k < trials_.size(); ++k) {
       Trial& trial = trials_[k];
       if (const std::string& reason = parts_of(trial.work).skipped; !reason.empty())
-        turn_away(k, Status::skipped, reason);
+        reject(k, Status::skipped, reason);
       const auto entry = by_key.find(key_of(k));
       const StoredTrial* found = entry != by_key.end() ? entry->second : nullptr;
       if (found == nullptr || found->key.empty() || found->samples == 0) continue;
@@ -114,7 +104,7 @@ class Tuner {
     }
   }
 
-  void turn_away(std::size_t k, Status status, std::string reason) {
+  void reject(std::size_t k, Status status, std::string reason) {
     trials_[k] = {trials_[k].parameters, trials_[k].work, status, std::move(reason)};
   }
 
@@ -126,75 +116,75 @@ class Tuner {
       fail<DeviceError>(where_, {"the candidate ", parameters_text(trials_[k].parameters),
                                  " failed: ", error.what()});
     } catch (const std::exception& error) {
-      const bool has_not_run = field_.entrants[k].failure != nullptr ||
+      const bool has_not_run = set_.candidates[k].failure != nullptr ||
                                dynamic_cast<const LaunchError*>(&error) != nullptr ||
                                dynamic_cast<const CompileError*>(&error) != nullptr ||
                                dynamic_cast<const TraceError*>(&error) != nullptr ||
                                dynamic_cast<const OutOfMemory*>(&error) != nullptr;
-      turn_away(k, has_not_run ? Status::skipped : Status::wrong, error.what());
+      reject(k, has_not_run ? Status::skipped : Status::wrong, error.what());
     }
   }
 
-  /// Without the user's own, the first that runs. One that passed before comes ahead of new ones.
+  /// The user's reference, or else the first candidate that runs. Stored ones are tried first.
   void choose_reference() {
     bool has_reference = options_.reference.has_value();
-    if (has_reference) field_.take_as_reference(field_.entrants.back());
+    if (has_reference) set_.take_as_reference(set_.candidates.back());
     for (const bool wants_stored : {true, false}) {
       for (std::size_t k = 0; k < trials_.size() && !has_reference; ++k) {
-        if (!is_sound(k) || trials_[k].is_stored != wants_stored) continue;
-        attempt(k, [&] { field_.take_as_reference(field_.entrants[k]); });
-        has_reference = is_sound(k);
+        if (!is_valid(k) || trials_[k].is_stored != wants_stored) continue;
+        attempt(k, [&] { set_.take_as_reference(set_.candidates[k]); });
+        has_reference = is_valid(k);
       }
     }
-    if (has_reference && !field_.referee.checks_anything()) warn(where_, {unchecked_note});
+    if (has_reference && !set_.validator.checks_anything()) warn(where_, {unchecked_note});
   }
 
   void check(std::size_t k) {
-    if (!is_sound(k) || field_.entrants[k].has_run) return;
+    if (!is_valid(k) || set_.candidates[k].has_run) return;
     attempt(k, [&] {
-      std::string fault = field_.check(field_.entrants[k]);
-      if (!fault.empty()) turn_away(k, Status::wrong, std::move(fault));
+      std::string fault = set_.check(set_.candidates[k]);
+      if (!fault.empty()) reject(k, Status::wrong, std::move(fault));
     });
   }
 
-  /// The new candidates take turns, and each leaves once it cannot win.
-  void race() {
-    std::vector<Entrant*> running;
+  /// Samples the candidates with no stored time in turn, and drops each once it cannot win.
+  void sample_new() {
+    std::vector<Candidate*> running;
     for (std::size_t k = 0; k < trials_.size(); ++k) {
-      if (is_sound(k) && !trials_[k].is_stored) running.push_back(&field_.entrants[k]);
+      if (is_valid(k) && !trials_[k].is_stored) running.push_back(&set_.candidates[k]);
     }
-    const auto trial_of = [&](const Entrant* entrant) -> Trial& {
-      return trials_[static_cast<std::size_t>(entrant - field_.entrants.data())];
+    const auto trial_of = [&](const Candidate* candidate) -> Trial& {
+      return trials_[static_cast<std::size_t>(candidate - set_.candidates.data())];
     };
     const auto are_settled = [&] {
-      return std::ranges::all_of(running, [&](const Entrant* entrant) {
-        return steady(entrant->samples).is_settled(options_.precision);
+      return std::ranges::all_of(running, [&](const Candidate* candidate) {
+        return steady(candidate->samples).is_settled(options_.precision);
       });
     };
-    const auto must_leave = [&](const Entrant* entrant) {
+    const auto is_dropped = [&](const Candidate* candidate) {
       const double best = trials_[*fastest()].median;
-      if (!is_hopeless(steady(entrant->samples), best, options_.precision)) return false;
-      trial_of(entrant).status = Status::dropped;
+      if (!is_hopeless(steady(candidate->samples), best, options_.precision)) return false;
+      trial_of(candidate).status = Status::dropped;
       return true;
     };
 
-    // Few stay for long, so a large field needs no more time than a small one.
+    // Most are dropped early, so many candidates need no more time than a few.
     constexpr std::size_t finalists = 4;
     StoppingRule rule(options_.min_samples, options_.max_seconds * static_cast<double>(std::min(
                                                                        running.size(), finalists)));
     const Stopwatch watch;
-    for (int rounds = 1, next_look = 1; !running.empty(); ++rounds) {
-      field_.sample_round(running);
+    for (int rounds = 1, next_check = 1; !running.empty(); ++rounds) {
+      set_.sample_round(running);
       const bool is_done = rule.is_done(rounds, watch.seconds(), are_settled);
-      if (rounds < next_look && !is_done) continue;
-      next_look = rounds + rounds / 4;
-      for (const Entrant* entrant : running) {
-        const Distribution times = steady(entrant->samples);
-        trial_of(entrant).median = times.median();
-        trial_of(entrant).samples = times.size();
+      if (rounds < next_check && !is_done) continue;
+      next_check = rounds + rounds / 4;
+      for (const Candidate* candidate : running) {
+        const Distribution times = steady(candidate->samples);
+        trial_of(candidate).median = times.median();
+        trial_of(candidate).samples = times.size();
       }
       if (is_done) break;
-      std::erase_if(running, must_leave);
+      std::erase_if(running, is_dropped);
     }
     synchronize(where_);
   }
@@ -203,7 +193,7 @@ class Tuner {
     std::vector<StoredTrial> added;
     for (std::size_t k = 0; k < trials_.size(); ++k) {
       const Trial& trial = trials_[k];
-      if (!is_sound(k) || trial.is_stored || key_of(k).empty()) continue;
+      if (!is_valid(k) || trial.is_stored || key_of(k).empty()) continue;
       added.push_back({key_of(k), options_.name, hardware_.device, trial.parameters, trial.median,
                        trial.samples, trial.status == Status::dropped});
     }
@@ -214,7 +204,7 @@ class Tuner {
     }
   }
 
-  void doubt_reference() const {
+  void warn_if_reference_is_suspect() const {
     const auto wrong = std::ranges::count(trials_, Status::wrong, &Trial::status);
     const auto skipped = std::ranges::count(trials_, Status::skipped, &Trial::status);
     if (options_.reference || !fastest() || 2 * wrong <= std::ssize(trials_) - skipped) return;
@@ -225,7 +215,7 @@ class Tuner {
   std::vector<Trial>& trials_;
   const Options& options_;
   SourceLocation where_;
-  Field field_;
+  CandidateSet set_;
   Hardware hardware_ = hardware();
   std::string path_;
 };

@@ -5,8 +5,8 @@
 #include <type_traits>
 #include <vector>
 
-#include <kiln/bench/axes.hpp>
 #include <kiln/bench/measure.hpp>
+#include <kiln/bench/sweep.hpp>
 #include <kiln/core/warning.hpp>
 
 namespace kiln::bench {
@@ -51,7 +51,7 @@ struct Trial {
 
 struct Tuning {
   std::string name;
-  std::vector<Trial> trials;  ///< The fastest first, and then those that were turned away.
+  std::vector<Trial> trials;  ///< The fastest first, and then the skipped and the wrong.
 
   const Trial& best() const { return trials.front(); }
   KILN_API std::string table() const;

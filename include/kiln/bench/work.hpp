@@ -1,4 +1,4 @@
-// `Work`: something to time. `bind` makes one that kiln can see into.
+// `Work`: something to time. `bind` makes one whose kernel and arguments kiln knows.
 #pragma once
 
 #include <functional>
@@ -31,9 +31,7 @@ struct Output {
     extents.assign(layout.extents.begin(), layout.extents.end());
     strides.assign(layout.strides.begin(), layout.strides.end());
     transfer = [view](void* packed, Direction direction) {
-      Layout<rank> dense = layout_of(view);
-      set_row_major(dense.extents, dense.strides);
-      const View<T, rank> copy(static_cast<T*>(packed), dense);
+      const View<T, rank> copy(static_cast<T*>(packed), row_major<rank>(view.extents()));
       direction == pack ? kiln::copy(copy, view) : kiln::copy(view, copy);
     };
   }
@@ -101,16 +99,17 @@ auto kept(X&& argument) {
 
 /// Adds all of an argument that bears on speed to `identity`. Addresses change from run to run.
 template <class X>
-void survey(const X& argument, std::string& identity, Outputs& arrays) {
+void describe_argument(const X& argument, std::string& identity, Outputs& arrays) {
   if constexpr (DeviceArray<X>) {
     constexpr std::uintptr_t cache_line = 128;
     append(identity, {describe(layout_of(argument).extents), describe(layout_of(argument).strides),
                       reinterpret_cast<std::uintptr_t>(argument.data()) % cache_line});
     if constexpr (std::is_same_v<X, View<element_t<X>, X::rank>>) arrays.emplace_back(argument);
   } else if constexpr (ListOfArguments<X>) {
-    for (const auto& item : argument) survey(item, identity, arrays);
+    for (const auto& item : argument) describe_argument(item, identity, arrays);
   } else if constexpr (requires { std::tuple_size<X>::value; }) {
-    std::apply([&](const auto&... items) { (survey(items, identity, arrays), ...); }, argument);
+    std::apply([&](const auto&... items) { (describe_argument(items, identity, arrays), ...); },
+               argument);
   } else if constexpr (std::is_trivially_copyable_v<X> && !std::is_pointer_v<X>) {
     identity.append(reinterpret_cast<const char*>(&argument), sizeof argument);
   }
@@ -148,7 +147,7 @@ Work bind(AnyKernel kernel, const Launch& launch, Args&&... args) {
   return [&](auto... kept) {
     const auto inspect = [=](detail::Inspection& inspection) {
       std::vector<detail::Outputs> arrays;
-      (detail::survey(kept, inspection.identity, arrays.emplace_back()), ...);
+      (detail::describe_argument(kept, inspection.identity, arrays.emplace_back()), ...);
       detail::inspect_launch(kernel.compile(kept...), launch, arrays, inspection);
     };
     const auto run = [=] { kernel(launch, kept...); };

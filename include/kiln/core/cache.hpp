@@ -44,7 +44,7 @@ std::size_t hash_key(const Key& key) {
 }
 
 /// All of a `Cache` that does not depend on its types, so that a program compiles it once.
-class CacheTable {
+class CacheTable : Immovable {
  public:
   struct Entry {
     virtual ~Entry() = default;
@@ -56,8 +56,6 @@ class CacheTable {
 
   /// With a capacity of 0 it keeps everything.
   KILN_API explicit CacheTable(std::size_t capacity);
-  CacheTable(const CacheTable&) = delete;
-  CacheTable& operator=(const CacheTable&) = delete;
   KILN_API ~CacheTable();
 
   KILN_API Shared find_or_make(std::size_t hash, Callback<bool(const Entry&)> matches,

@@ -31,6 +31,13 @@ namespace kiln::detail {
 /// As a default argument, it makes each specialisation of a template `KILN_LOCAL`.
 struct KILN_LOCAL PerLibrary;
 
+/// A base for classes that can be neither copied nor moved.
+struct Immovable {
+  Immovable() = default;
+  Immovable(const Immovable&) = delete;
+  Immovable& operator=(const Immovable&) = delete;
+};
+
 /// Makes a `static_assert` wait until its template is used.
 template <class...>
 inline constexpr bool always_false = false;

@@ -1,4 +1,4 @@
-// Sizes of grids and blocks, and GPU architectures.
+// Indices, sizes of grids and blocks, and GPU architectures.
 #pragma once
 
 #include <algorithm>
@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <limits>
 #include <string>
+#include <type_traits>
 
 #include <kiln/core/text.hpp>
 
@@ -56,6 +57,27 @@ inline std::string describe(const Dim3& size) {
 inline std::string describe(Arch arch) {
   return concat({"sm_", arch.sm, std::string_view(&arch.suffix, arch.suffix != '\0' ? 1 : 0)});
 }
+
+/// An integer argument that brings the caller's line, for functions whose other parameters are a
+/// pack.
+struct HostIndex {
+  /// An `enum class` is left for other overloads.
+  template <class X>
+    requires(!std::is_enum_v<X> || std::is_convertible_v<X, Index>)
+  HostIndex(X number, SourceLocation place = SourceLocation::current()) : where(place) {
+    if constexpr (std::is_convertible_v<X, Index> && !std::is_floating_point_v<X>) {
+      value = static_cast<Index>(number);
+    } else {
+      static_assert(always_false<X>,
+                    "kiln: this must be a host integer, not a float or a kernel value. "
+                    "Shared memory that is sized at launch is dynamic_shared<T>(), and a kernel "
+                    "indexes a captured array through span_of(array)");
+    }
+  }
+
+  Index value = 0;
+  SourceLocation where;
+};
 
 }  // namespace detail
 }  // namespace kiln

@@ -22,17 +22,17 @@ KILN_API void Piece::append_to(std::string& out) const {
   }
 }
 
-KILN_API void append(std::string& out, Pieces pieces) {
+[[gnu::noinline]] KILN_API void append(std::string& out, Pieces pieces) {
   for (const Piece& piece : pieces) piece.append_to(out);
 }
 
-KILN_API std::string concat(Pieces pieces) {
+[[gnu::noinline]] KILN_API std::string concat(Pieces pieces) {
   std::string out;
   append(out, pieces);
   return out;
 }
 
-KILN_API void append_item(std::string& list, Pieces item) {
+[[gnu::noinline]] KILN_API void append_item(std::string& list, Pieces item) {
   if (!list.empty()) list += ", ";
   append(list, item);
 }

@@ -43,11 +43,11 @@ class Piece {
 
 using Pieces = std::initializer_list<Piece>;
 
-KILN_API void append(std::string& out, Pieces pieces);
-KILN_API std::string concat(Pieces pieces);
-
+// These three are never inlined. Only their definitions say `KILN_API`, or g++ would warn of that.
+void append(std::string& out, Pieces pieces);
+std::string concat(Pieces pieces);
 /// Adds one item to a list that is separated by commas.
-KILN_API void append_item(std::string& list, Pieces item);
+void append_item(std::string& list, Pieces item);
 
 KILN_API std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
 

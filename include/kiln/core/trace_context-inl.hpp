@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include <kiln/core/os/library_files.hpp>
+#include <kiln/core/source_location.hpp>
 #include <kiln/core/trace_context.hpp>
 
 namespace kiln::detail {

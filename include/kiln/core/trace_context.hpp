@@ -23,11 +23,9 @@ class TraceContext {
 
   /// While it lives, the user's code is a function that kiln calls for each element or iteration.
   /// The branches and loops that kiln has put around it are not the user's.
-  class Iteration {
+  class Iteration : Immovable {
    public:
     KILN_API Iteration();
-    Iteration(const Iteration&) = delete;
-    Iteration& operator=(const Iteration&) = delete;
     ~Iteration() { trace_.iteration_block_ = outer_; }
 
    private:

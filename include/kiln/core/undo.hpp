@@ -10,11 +10,9 @@ namespace kiln::detail {
 
 /// Calls `action` if an exception leaves its scope.
 template <class Action>
-class Undo {
+class Undo : Immovable {
  public:
   explicit Undo(Action action) : action_(std::move(action)) {}
-  Undo(const Undo&) = delete;
-  Undo& operator=(const Undo&) = delete;
   ~Undo() {
     try {
       if (std::uncaught_exceptions() > earlier_) action_();
@@ -30,11 +28,9 @@ class Undo {
 
 /// Calls `action`, which must not throw, however its scope ends.
 template <class Action>
-class Finally {
+class Finally : Immovable {
  public:
   explicit Finally(Action action) : action_(std::move(action)) {}
-  Finally(const Finally&) = delete;
-  Finally& operator=(const Finally&) = delete;
   ~Finally() { action_(); }
 
  private:

@@ -21,10 +21,8 @@ KILN_API void warn(SourceLocation where, Pieces message);
 
 /// While one lives, this thread may compile a kernel many times over without a warning, as a tuner
 /// does.
-struct ExpectedCompiles {
+struct ExpectedCompiles : Immovable {
   ExpectedCompiles() { ++depth(); }
-  ExpectedCompiles(const ExpectedCompiles&) = delete;
-  ExpectedCompiles& operator=(const ExpectedCompiles&) = delete;
   ~ExpectedCompiles() { --depth(); }
 
   static int& depth() {

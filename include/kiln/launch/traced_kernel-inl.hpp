@@ -15,7 +15,6 @@
 #include <kiln/launch/system_atomics.hpp>
 #include <kiln/launch/traced_kernel.hpp>
 #include <kiln/runtime/cache/kernel_cache.hpp>
-#include <kiln/runtime/cache/site_tables.hpp>
 #include <kiln/runtime/memory/allocate.hpp>
 #include <kiln/runtime/memory/usable.hpp>
 #include <kiln/runtime/stream/submission.hpp>

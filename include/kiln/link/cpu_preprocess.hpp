@@ -11,7 +11,6 @@
 #include <kiln/core/os/subprocess.hpp>
 #include <kiln/link/cpu_shim.hpp>
 #include <kiln/link/job.hpp>
-#include <kiln/link/translation_unit.hpp>
 
 namespace kiln::detail {
 

@@ -4,10 +4,13 @@
 #include <string>
 #include <vector>
 
-#include <kiln/backend/compiler.hpp>
+#include <kiln/backend/backend.hpp>
 #include <kiln/backend/cuda/odd_paths.hpp>
+#include <kiln/backend/cuda/toolkit_files.hpp>
+#include <kiln/codegen/line_directive.hpp>
 #include <kiln/core/options.hpp>
-#include <kiln/link/input.hpp>
+#include <kiln/link/linkable.hpp>
+#include <kiln/link/prototype.hpp>
 
 namespace kiln::detail {
 
@@ -25,7 +28,7 @@ struct LinkJob {
 
   Compiler plain;  ///< For a kernel that links nothing.
   Modes modes;
-  std::string checks;  ///< Follows each .cu input.
+  std::string checks;  ///< The checks of signatures, appended to each .cu input.
   bool cooperates;     ///< Whether linked code may wait for the whole grid.
   std::vector<LinkPart> parts{};
   OddPaths paths{};              ///< Those that are masked in the parts.
@@ -35,5 +38,34 @@ struct LinkJob {
 inline constexpr const char* link_advice =
     "Each external function must be defined once, as extern \"C\" __device__, in code that is "
     "given to external_function";
+
+inline std::string source_path(const LinkInput& input) {
+  return input.path.empty() ? "/kiln/from_memory.cu" : input.path;
+}
+
+/// What either compiler is given for a .cu input. It will take the text to lie at `path`. The
+/// defines are lines of the text and not flags, so that one such as `T=float` cannot reach the code
+/// that kiln puts in front.
+inline std::string translation_unit(const LinkInput& input, const std::string& path,
+                                    std::string_view checks) {
+  std::string text(signature_checker);
+  text += "#line 1 \"LinkOptions::defines\"\n";
+  for (const std::string_view define : input.options.defines) {
+    const std::size_t equals = define.find('=');
+    append(text, {"#define ", define.substr(0, equals), " ",
+                  equals == define.npos ? "1" : define.substr(equals + 1), "\n"});
+  }
+  return concat({text, line_directive({path.c_str(), 1}), input.bytes, "\n\n", checks});
+}
+
+/// Where `#include` looks, in order. `stand_ins` has the headers that only kiln provides.
+inline std::vector<std::string> include_path(const LinkInput& input, const std::string& stand_ins) {
+  std::vector<std::string> folders = input.include_folders();
+  if (const std::string toolkit = toolkit_include_folder(); !toolkit.empty()) {
+    folders.insert(folders.end(), {toolkit, toolkit + "/cccl"});
+  }
+  folders.push_back(stand_ins);
+  return folders;
+}
 
 }  // namespace kiln::detail

@@ -1,16 +1,115 @@
 // `Linkable`: device code from a file or from memory.
 #pragma once
 
+#include <strings.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
 #include <cerrno>
 #include <cstring>
+#include <filesystem>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
+#include <vector>
 
-#include <kiln/link/input.hpp>
+#include <kiln/codegen/line_directive.hpp>
+#include <kiln/core/os/files.hpp>
+#include <kiln/link/loaded_module.hpp>
 
 namespace kiln {
 
+enum class CodeKind { cu, ptx, cubin, fatbin, object, archive, lto_ir };
+
+struct LinkOptions {
+  std::vector<std::string> include_paths{};  ///< After the file's own folder.
+  std::vector<std::string> defines{};        ///< Each is "NAME" or "NAME=value".
+  /// More flags for a .cu input on a GPU, such as "--std=c++17". The CPU device ignores them.
+  std::vector<std::string> nvrtc_flags{};
+  /// Runs once for each module that holds this code, before any of its kernels.
+  std::function<void(const LoadedModule&)> on_load{};
+  /// Runs once for each of those modules, when the program exits or its device is reset.
+  std::function<void(const LoadedModule&)> on_unload{};
+};
+
+namespace detail {
+
+/// In the order of `CodeKind`.
+inline constexpr std::array code_extensions{".cu", ".ptx", ".cubin", ".fatbin",
+                                            ".o",  ".a",   ".ltoir"};
+
+inline constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+
+inline std::string without_byte_order_mark(std::string text) {
+  if (text.starts_with(byte_order_mark)) text.erase(0, byte_order_mark.size());
+  return text;
+}
+
+inline CodeKind kind_of_file(const std::string& path, SourceLocation where) {
+  const char* const extension = &path[std::min(path.rfind('.'), path.size())];
+  std::string known;
+  for (std::size_t k = 0; k < code_extensions.size(); ++k) {
+    if (::strcasecmp(extension, code_extensions[k]) == 0) return static_cast<CodeKind>(k);
+    append_item(known, {code_extensions[k]});
+  }
+  fail<CompileError>(where, {"cannot link \"", path, "\": its name must end in one of ", known,
+                             ". For any other, read it and use Linkable::from_memory"});
+}
+
+/// Numbers the inputs that have callbacks.
+struct CallbackSerials {
+  std::atomic<int> last{0};
+};
+
+struct LinkInput {
+  LinkInput(CodeKind code_kind, std::string content, std::string file, LinkOptions chosen,
+            SourceLocation place)
+      : kind(code_kind),
+        bytes(std::move(content)),
+        path(std::move(file)),
+        options(std::move(chosen)),
+        where(place) {
+    if (kind == CodeKind::cu || kind == CodeKind::ptx) tidy_text();
+    if (bytes.empty()) fail<CompileError>(where, {"cannot link ", name(), ": it is empty"});
+    for (std::string& folder : options.include_paths) folder = absolute_path(folder);
+    if (options.on_load || options.on_unload) serial = ++process_wide<CallbackSerials>().last;
+  }
+
+  /// For messages.
+  std::string name() const {
+    if (!path.empty()) return concat({"\"", path, "\""});
+    return concat({"the ", code_extensions[static_cast<std::size_t>(kind)], " code from ", where});
+  }
+
+  /// Where `#include` looks, in order.
+  std::vector<std::string> include_folders() const {
+    std::vector<std::string> folders = options.include_paths;
+    if (!path.empty()) folders.insert(folders.begin(), std::filesystem::path(path).parent_path());
+    return folders;
+  }
+
+  CodeKind kind;
+  std::string bytes;
+  std::string path;  ///< Absolute, or empty.
+  LinkOptions options;
+  SourceLocation where;
+  int serial = 0;  ///< Keeps apart the modules of inputs that differ only in their callbacks.
+
+ private:
+  void tidy_text() {
+    bytes = without_byte_order_mark(std::move(bytes));
+    bytes.erase(bytes.find_last_not_of('\0') + 1);
+    if (bytes.find('\0') != std::string::npos) {
+      fail<CompileError>(
+          where, {"cannot link ", name(),
+                  ": it holds zero bytes, so it is binary or UTF-16. Save it as UTF-8 text"});
+    }
+  }
+};
+
+}  // namespace detail
 /// Device code to link. Copies share it.
 class Linkable {
   using Where = detail::SourceLocation;

@@ -1,7 +1,6 @@
 // What the generators share.
 #pragma once
 
-#include <concepts>
 #include <cstdint>
 #include <numbers>
 #include <type_traits>

@@ -1,9 +1,6 @@
 // What the headers for MPI and for NCCL share.
 #pragma once
 
-#include <cstdint>
-#include <optional>
-
 #include <kiln/array/copy.hpp>
 #include <kiln/runtime/memory/memory.hpp>
 
@@ -27,9 +24,8 @@ auto origin(const X& array) {
 /// The start of `buffer`, as a contiguous array of the shape of `other`.
 template <class T, int N>
 View<T, N> packed_like(const View<T, N>& other, Array<std::byte>& buffer) {
-  Layout<N> layout{other.extents()};
-  set_row_major(layout.extents, layout.strides);
-  return {reinterpret_cast<T*>(buffer.data()), layout, residence_of(view_of(buffer))};
+  return {reinterpret_cast<T*>(buffer.data()), row_major<N>(other.extents()),
+          residence_of(view_of(buffer))};
 }
 
 }  // namespace kiln::detail

@@ -10,7 +10,7 @@
 #include <kiln/ast/checks/lifetimes.hpp>
 #include <kiln/ast/checks/sink_into_arms.hpp>
 #include <kiln/ast/walk.hpp>
-#include <kiln/core/os/library_files.hpp>
+#include <kiln/core/source_location.hpp>
 
 namespace kiln::detail {
 

@@ -193,9 +193,10 @@ class BlockRunner {
     }
   }
 
-  /// Lanes meet only once none can run, so each has read the last offers before they are replaced.
+  /// A warp operation completes only once no lane can run, so each has read the values that the
+  /// last one exchanged before they are replaced.
   void run_warp(Fiber* warp, unsigned size) {
-    for (bool is_first = true; is_first || meet_lanes(warp, size); is_first = false) {
+    for (bool is_first = true; is_first || complete_warp_operations(warp, size); is_first = false) {
       for (Fiber* lane = warp; lane != warp + size && !is_stopped_; ++lane) {
         if (lane->state != Wait::ready && !(is_first && lane->state == Wait::spin)) continue;
         scheduler_.switch_to(lane->context);
@@ -206,7 +207,7 @@ class BlockRunner {
   }
 
   /// Completes each warp operation that all its lanes have reached. Returns whether there was one.
-  bool meet_lanes(Fiber* warp, unsigned size) {
+  bool complete_warp_operations(Fiber* warp, unsigned size) {
     unsigned live = 0, waiting = 0;
     for (unsigned lane = 0; lane < size; ++lane) {
       if (warp[lane].state != Wait::exited) live |= 1U << lane;
@@ -215,7 +216,7 @@ class BlockRunner {
     bool has_met = false;
     while (waiting != 0) {
       const Fiber& first = warp[std::countr_zero(waiting)];
-      const unsigned group = lanes_beside(first, warp, size);
+      const unsigned group = lanes_waiting_with(first, warp, size);
       waiting &= ~group;
       if ((first.lanes & live & ~group) != 0) continue;
       if (launch_->kernel.traits.checks_waits && !check_lanes(warp, size, group)) return false;
@@ -230,12 +231,12 @@ class BlockRunner {
       if (lane->state == Wait::active_mask && (earliest == nullptr || lane->site < earliest->site))
         earliest = lane;
     }
-    if (earliest != nullptr) release(warp, lanes_beside(*earliest, warp, size));
+    if (earliest != nullptr) release(warp, lanes_waiting_with(*earliest, warp, size));
     return earliest != nullptr;
   }
 
   /// The lanes that wait at the same operation as `one`.
-  static unsigned lanes_beside(const Fiber& one, const Fiber* warp, unsigned size) {
+  static unsigned lanes_waiting_with(const Fiber& one, const Fiber* warp, unsigned size) {
     unsigned group = 0;
     for (unsigned lane = 0; lane < size; ++lane) {
       const Fiber& other = warp[lane];
@@ -294,7 +295,7 @@ class BlockRunner {
     const auto slot = static_cast<unsigned>(&waiter - fibers_.data());
     const unsigned first = slot - slot % threads_ % 32;
     const unsigned size = std::min(threads_ - first % threads_, 32U);
-    const unsigned missing = waiter.lanes & ~lanes_beside(waiter, &fibers_[first], size);
+    const unsigned missing = waiter.lanes & ~lanes_waiting_with(waiter, &fibers_[first], size);
     for (unsigned lane = 0; lane < size; ++lane) {
       const Fiber& other = fibers_[first + lane];
       if ((missing >> lane & 1U) != 0 && other.state != Wait::exited) return &other;

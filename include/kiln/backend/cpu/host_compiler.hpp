@@ -6,8 +6,8 @@
 #include <cstring>
 #include <string>
 
-#include <kiln/backend/compiler.hpp>
-#include <kiln/backend/cpu/shadow_stack.hpp>
+#include <kiln/backend/backend.hpp>
+#include <kiln/backend/cpu/fiber.hpp>
 #include <kiln/core/options.hpp>
 #include <kiln/core/os/scratch_folder.hpp>
 #include <kiln/core/os/subprocess.hpp>
@@ -76,20 +76,16 @@ inline void add_processor_flags([[maybe_unused]] std::vector<std::string>& comma
 #endif
 }
 
-inline const char* debug_info_flag(const Modes& modes) {
-  if (modes.debug) return "-g";
-  return modes.lineinfo ? "-g1" : "-g0";
-}
-
 [[gnu::cold]] inline Compiler host_compiler(const Modes& modes) {
   const std::string path = find_host_compiler();
   Compiler compiler{file_identity(path), {path}, run_host_compiler};
+  const char* const debug_info = modes.debug ? "-g" : modes.lineinfo ? "-g1" : "-g0";
   // -nostdlib halves the time. A kernel finds the C library in the process that loads it.
   for (const char* flag :
        {"-std=c++20", "-shared", "-fPIC", "-pipe", "-nostdlib", "-w", "-fvisibility=hidden",
         "-fno-exceptions", "-fno-strict-aliasing", "-fwrapv", "-fno-math-errno", "-fsigned-char",
         modes.optimize ? "-O2" : "-O0", modes.fma ? "-ffp-contract=fast" : "-ffp-contract=off",
-        debug_info_flag(modes)}) {
+        debug_info}) {
     compiler.command.emplace_back(flag);
   }
   if (path.find("clang", path.rfind('/') + 1) != std::string::npos) {

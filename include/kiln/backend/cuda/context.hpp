@@ -1,10 +1,12 @@
-// kiln's share in the primary context of a GPU.
+// kiln's reference to the primary context of a GPU.
 #pragma once
 
 #include <bit>
 
-#include <kiln/backend/cuda/scopes.hpp>
+#include <kiln/backend/cuda/driver.hpp>
 #include <kiln/backend/queues.hpp>
+#include <kiln/core/callback.hpp>
+#include <kiln/core/undo.hpp>
 
 /// Gives the status of a driver call that is not in the table, made in the context of `gpu`.
 #define KILN_TRY_ON(gpu, function, ...) ((gpu).enter(), KILN_DRIVER_ENTRY(function)(__VA_ARGS__))
@@ -19,10 +21,53 @@
 
 namespace kiln::detail {
 
+/// Makes a context current for a few calls. A thread that had none keeps it, and one that had
+/// another gets that back.
+class ContextScope : Immovable {
+ public:
+  ContextScope(const Driver& driver, CUcontext context) : driver_(driver) {
+    CUcontext current = nullptr;
+    KILN_CUDA(driver, cuCtxGetCurrent, &current);
+    if (current == context) return;
+    KILN_CUDA(driver, cuCtxSetCurrent, context);
+    callers_ = current;
+  }
+  ~ContextScope() {
+    if (callers_ != nullptr) driver_.cuCtxSetCurrent(callers_);
+  }
+
+ private:
+  const Driver& driver_;
+  CUcontext callers_ = nullptr;
+};
+
+/// Lets this thread make calls that a capture, on whatever stream, would otherwise forbid.
+class RelaxedCapture : Immovable {
+ public:
+  explicit RelaxedCapture(const Driver& driver) : driver_(driver) {
+    KILN_CUDA(driver, cuThreadExchangeStreamCaptureMode, &mode_);
+  }
+  ~RelaxedCapture() { driver_.cuThreadExchangeStreamCaptureMode(&mode_); }
+
+ private:
+  const Driver& driver_;
+  CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
+};
+
+/// Runs `work` to its end on a new stream of the current context, since any other may be busy or in
+/// a capture.
+inline void run_on_new_stream(const Driver& driver, Callback<void(CUstream)> work) {
+  CUstream stream = nullptr;
+  KILN_CUDA_ENTRY(driver, cuStreamCreateWithPriority, &stream, CU_STREAM_NON_BLOCKING, 0);
+  const Finally destroy([&] { KILN_DRIVER_ENTRY(cuStreamDestroy)(stream); });
+  work(stream);
+  KILN_CUDA_ENTRY(driver, cuStreamSynchronize, stream);
+}
+
 class PrimaryContext {
  public:
-  PrimaryContext(const Driver& driver, int ordinal) : driver_(driver) {
-    KILN_CUDA(driver_, cuDeviceGet, &device_, ordinal);
+  PrimaryContext(const Driver& driver, int ordinal)
+      : driver_(driver), device_(gpu_handle(driver, ordinal)) {
     KILN_CUDA(driver_, cuDevicePrimaryCtxRetain, &context_, device_);
   }
 
@@ -46,14 +91,14 @@ class PrimaryContext {
   static CUdeviceptr address(const void* memory) { return std::bit_cast<CUdeviceptr>(memory); }
 
  protected:
-  /// The driver destroys the context unless another library has a share too.
+  /// The driver destroys the context unless another library has retained it too.
   void release() {
     is_released_ = true;
     KILN_CUDA_ENTRY(driver_, cuDevicePrimaryCtxRelease, device_);
   }
 
   const Driver& driver_;
-  CUdevice device_ = 0;
+  CUdevice device_;
   CUcontext context_ = nullptr;
 
  private:

@@ -1,16 +1,37 @@
-// What can be read from a cubin, with no GPU.
+// What can be read from a cubin, and from the log of its compiler, with no GPU.
 #pragma once
 
+#include <elf.h>
+
 #include <algorithm>
+#include <cstring>
 #include <string>
 #include <string_view>
 
-#include <kiln/backend/cuda/elf.hpp>
 #include <kiln/backend/cuda/toolkit_files.hpp>
+#include <kiln/core/callback.hpp>
 #include <kiln/core/os/scratch_folder.hpp>
 #include <kiln/core/os/subprocess.hpp>
+#include <kiln/core/resources.hpp>
+#include <kiln/core/text.hpp>
 
 namespace kiln::detail {
+
+/// An image that is PTX has no sections.
+inline void for_each_section(const std::string& cubin,
+                             Callback<void(std::string_view name, const Elf64_Shdr&)> visit) {
+  Elf64_Ehdr file;
+  if (cubin.size() < sizeof file || !cubin.starts_with(ELFMAG)) return;
+  std::memcpy(&file, cubin.data(), sizeof file);
+  const auto section = [&](std::size_t index) {
+    Elf64_Shdr header;
+    std::memcpy(&header, &cubin[file.e_shoff + index * file.e_shentsize], sizeof header);
+    return header;
+  };
+  const char* names = &cubin[section(file.e_shstrndx).sh_offset];
+  for (std::size_t index = 0; index < file.e_shnum; ++index)
+    visit(names + section(index).sh_name, section(index));
+}
 
 /// The bytes of a section, or 0 if there is none of that name.
 inline std::size_t section_size(const std::string& cubin, std::string_view name) {
@@ -42,6 +63,30 @@ inline std::string disassemble(const std::string& cubin, const char* flag, Sourc
     fail<CompileError>(where, {program, " ", result.failure, ":\n", result.output});
   }
   return std::move(result.output);
+}
+
+/// The number before `label` in ptxas's report, or 0.
+inline int figure_before(std::string_view log, std::string_view label) {
+  const std::size_t end = log.find(label);
+  if (end == std::string_view::npos) return 0;
+  const std::size_t start = log.find_last_not_of("0123456789", end - 1) + 1;
+  return static_cast<int>(whole_number(log.substr(start, end - start)).value_or(0));
+}
+
+/// From what `ptxas -v` prints.
+[[gnu::cold]] inline Resources read_resources(std::string_view log) {
+  constexpr std::string_view frame = " bytes stack frame";
+  int all_frames = 0;
+  for (std::string_view rest = log; rest.find(frame) != std::string_view::npos;
+       rest.remove_prefix(rest.find(frame) + frame.size()))
+    all_frames += figure_before(rest, frame);
+  // The kernel's own figures follow this line. Those of device functions may come before it.
+  log.remove_prefix(std::min(log.find("Compiling entry"), log.size()));
+  return {.registers = figure_before(log, " registers"),
+          .spill_bytes = figure_before(log, " bytes spill stores"),
+          .shared_bytes = figure_before(log, " bytes smem"),
+          .local_bytes = figure_before(log, frame),
+          .function_bytes = all_frames - figure_before(log, frame)};
 }
 
 }  // namespace kiln::detail

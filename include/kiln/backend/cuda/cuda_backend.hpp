@@ -9,13 +9,46 @@
 #include <kiln/backend/cuda/context.hpp>
 #include <kiln/backend/cuda/cuda_memory.hpp>
 #include <kiln/backend/cuda/cuda_queues.hpp>
-#include <kiln/backend/cuda/device_info.hpp>
+#include <kiln/backend/cuda/driver.hpp>
 #include <kiln/backend/cuda/nvrtc.hpp>
 #include <kiln/backend/cuda/print_buffer.hpp>
-#include <kiln/backend/cuda/thread_stack.hpp>
 #include <kiln/core/undo.hpp>
 
 namespace kiln::detail {
+
+/// The most stack that a thread of the kernel can use. Between two checks of the stack, a recursion
+/// enters each function at most once.
+inline std::size_t stack_bytes(const Binary& binary, const KernelTraits& traits) {
+  const auto own = static_cast<std::size_t>(binary.resources.local_bytes);
+  if (traits.recursion_bytes == 0) return own;
+  constexpr std::size_t for_driver = 2048;  // Its printf and its malloc.
+  const std::size_t reported = own + static_cast<std::size_t>(binary.resources.function_bytes);
+  const bool has_report = binary.resources.registers > 0;  // PTX has none.
+  return traits.recursion_bytes + (has_report ? reported : 2 * traits.local_bytes) + for_driver;
+}
+
+struct StackLimit {
+  std::mutex mutex;  ///< Held from reading a context's limit to setting it.
+};
+
+/// The driver sizes the stack for each kernel, except one that recurses. For that, this raises the
+/// current context's limit. It never lowers it.
+inline void reserve_stack(const Driver& driver, const Binary& binary, const KernelTraits& traits) {
+  if (traits.recursion_bytes == 0) return;
+  const std::lock_guard lock(process_wide<StackLimit>().mutex);
+  const std::size_t wanted = stack_bytes(binary, traits);
+  std::size_t limit = 0;
+  KILN_CUDA_ENTRY(driver, cuCtxGetLimit, &limit, CU_LIMIT_STACK_SIZE);
+  if (limit >= wanted) return;
+  const CUresult status = KILN_DRIVER_ENTRY(cuCtxSetLimit)(CU_LIMIT_STACK_SIZE, wanted);
+  if (status == CUDA_ERROR_OUT_OF_MEMORY || status == CUDA_ERROR_INVALID_VALUE) {
+    fail<OutOfMemory>({"the GPU has no room to give each of its threads the stack of ", wanted,
+                       " bytes that ", traits.entry,
+                       " needs to recurse. Lower the .stack_bytes of its device_function from ",
+                       traits.recursion_bytes, ", or destroy some arrays"});
+  }
+  driver.check(status, "cuCtxSetLimit");
+}
 
 class CudaBackend final : public Backend, public PrimaryContext {
  public:

@@ -6,8 +6,8 @@
 #include <mutex>
 #include <vector>
 
+#include <kiln/backend/backend.hpp>
 #include <kiln/backend/cuda/context.hpp>
-#include <kiln/backend/device_memory.hpp>
 #include <kiln/core/undo.hpp>
 
 namespace kiln::detail {

@@ -50,21 +50,24 @@ struct NvJitLink {
 /// One run of the linker.
 class DeviceLink {
  public:
-  explicit DeviceLink(const std::vector<std::string>& flags) {
-    check(api_.nvJitLinkCreate(&session_.handle, static_cast<std::uint32_t>(flags.size()),
+  explicit DeviceLink(const std::vector<std::string>& flags) : DeviceLink() {
+    check(api_.nvJitLinkCreate(&handle_, static_cast<std::uint32_t>(flags.size()),
                                c_strings(flags).data()),
           {"refused its options"});
+  }
+  ~DeviceLink() {
+    if (handle_ != nullptr) api_.nvJitLinkDestroy(&handle_);
   }
 
   /// `name` is for messages.
   void add(nvJitLinkInputType type, const std::string& bytes, const std::string& name) {
     const std::size_t size = bytes.size() + (type == NVJITLINK_INPUT_PTX ? 1 : 0);
-    check(api_.nvJitLinkAddData(session_.handle, type, bytes.c_str(), size, name.c_str()),
+    check(api_.nvJitLinkAddData(handle_, type, bytes.c_str(), size, name.c_str()),
           {"refused ", name});
   }
 
   void complete(std::string_view advice) {
-    check(api_.nvJitLinkComplete(session_.handle), {"cannot link it. ", advice});
+    check(api_.nvJitLinkComplete(handle_), {"cannot link it. ", advice});
   }
 
   std::string cubin() const {
@@ -80,22 +83,15 @@ class DeviceLink {
  private:
   using GetSize = KILN_POINTER_TO(nvJitLinkGetInfoLogSize);
 
-  struct Session {
-    const NvJitLink& api;
-    nvJitLinkHandle handle = nullptr;
-    ~Session() {
-      if (handle != nullptr) api.nvJitLinkDestroy(&handle);
-    }
-  };
+  DeviceLink() =
+      default;  ///< The other starts with it, so that the destructor runs if that throws.
 
   template <class Get>
   std::string fetch(GetSize get_size, Get get) const {
     std::size_t size = 0;
-    if (session_.handle == nullptr || get_size(session_.handle, &size) != NVJITLINK_SUCCESS ||
-        size == 0)
-      return {};
+    if (handle_ == nullptr || get_size(handle_, &size) != NVJITLINK_SUCCESS || size == 0) return {};
     std::string bytes(size, '\0');
-    if (get(session_.handle, bytes.data()) != NVJITLINK_SUCCESS)
+    if (get(handle_, bytes.data()) != NVJITLINK_SUCCESS)
       fail<CompileError>({"nvJitLink has lost its output"});
     return bytes;
   }
@@ -115,7 +111,7 @@ class DeviceLink {
 
   DefaultFloatEnvironment environment_;  ///< The linker folds constants on this thread.
   const NvJitLink& api_ = process_wide<NvJitLink>();
-  Session session_{api_};
+  nvJitLinkHandle handle_ = nullptr;
 };
 
 }  // namespace kiln::detail

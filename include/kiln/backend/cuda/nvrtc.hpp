@@ -7,15 +7,15 @@
 #include <string_view>
 #include <vector>
 
-#include <kiln/backend/compiler.hpp>
+#include <kiln/backend/backend.hpp>
+#include <kiln/backend/cuda/cubin.hpp>
 #include <kiln/backend/cuda/odd_paths.hpp>
 #include <kiln/backend/cuda/ptx_guards.hpp>
-#include <kiln/backend/cuda/ptxas_report.hpp>
 #include <kiln/backend/cuda/toolkit_files.hpp>
-#include <kiln/core/c_strings.hpp>
 #include <kiln/core/geometry.hpp>
 #include <kiln/core/numbers/float_environment.hpp>
 #include <kiln/core/options.hpp>
+#include <kiln/core/os/subprocess.hpp>
 #include <kiln/core/warning.hpp>
 
 // clang-format off
@@ -45,7 +45,7 @@ class Nvrtc {
       "Install a newer CUDA Toolkit, and build with it or set CUDA_HOME to it";
 
   /// One source, compiled. Which outputs it has depends on the flags.
-  class Unit {
+  class Unit : Immovable {
    public:
     [[gnu::cold]] Unit(const Nvrtc& nvrtc, const std::vector<std::string>& flags,
                        const std::string& source)
@@ -56,8 +56,6 @@ class Nvrtc {
                                            nullptr));
       status_ = nvrtc.nvrtcCompileProgram(program_, static_cast<int>(flags.size()), options.data());
     }
-    Unit(const Unit&) = delete;
-    Unit& operator=(const Unit&) = delete;
     ~Unit() { nvrtc_.nvrtcDestroyProgram(&program_); }
 
     bool has_compiled() const { return status_ == NVRTC_SUCCESS; }

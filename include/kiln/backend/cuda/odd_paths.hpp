@@ -1,5 +1,5 @@
 // ptxas refuses a quote in the name of a source file, and garbles backslashes and all but ASCII.
-// So NVRTC gets stand-ins of the same length, and the true names are put back in the cubin.
+// So NVRTC gets placeholders of the same length, and the true names are put back in the cubin.
 #pragma once
 
 #include <algorithm>
@@ -19,7 +19,7 @@ class OddPaths {
     });
   }
 
-  /// Gives each byte that a #line directive escapes, as `\ooo`, a stand-in.
+  /// Gives each byte that a #line directive escapes, as `\ooo`, a placeholder.
   std::string mask(std::string source) { return mask(std::move(source), "#line "); }
 
   /// The same for PTX, which names the headers that NVRTC found by itself.
@@ -55,7 +55,7 @@ class OddPaths {
       for (std::size_t k = 0; (k = masked.find('\\', k)) != npos && k + 3 < masked.size(); ++k) {
         const int byte = (path[k + 1] & 7) << 6 | (path[k + 2] & 7) << 3 | (path[k + 3] & 7);
         path.replace(k, 4, 1, static_cast<char>(byte));
-        masked.replace(k, 4, 1, stand_in(byte));
+        masked.replace(k, 4, 1, placeholder(byte));
       }
       if (masked == path) continue;
       source.replace(start, end - start, masked);
@@ -66,7 +66,7 @@ class OddPaths {
 
   /// The bytes that follow the first of a UTF-8 character each have their own, so that two names of
   /// one length in another script stay apart.
-  static char stand_in(int byte) {
+  static char placeholder(int byte) {
     constexpr std::string_view letters =
         "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+=";
     return byte >> 6 == 2 ? letters[static_cast<std::size_t>(byte & 63)] : '~';
@@ -89,7 +89,7 @@ class OddPaths {
     add(path.rfind('/') + 1, std::string::npos);
   }
 
-  std::vector<std::string> names_;  ///< Each stand-in, and then what it stands for.
+  std::vector<std::string> names_;  ///< Each placeholder, and then what it stands for.
 };
 
 }  // namespace kiln::detail

@@ -5,7 +5,7 @@
 #include <mutex>
 #include <utility>
 
-#include <kiln/backend/compiler.hpp>
+#include <kiln/backend/backend.hpp>
 #include <kiln/backend/cuda/context.hpp>
 #include <kiln/core/abi/print_ring.hpp>
 #include <kiln/core/undo.hpp>

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include <kiln/core/ptx_reader.hpp>
+#include <kiln/core/parse/ptx_reader.hpp>
 #include <kiln/core/text.hpp>
 
 namespace kiln::detail {

@@ -2,7 +2,6 @@
 // Without them, or given KILN_NO_CUDA, there is no GPU and the CPU device runs everything.
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 
 #include <kiln/core/error.hpp>

@@ -4,6 +4,7 @@
 #include <string>
 
 #include <kiln/core/callback.hpp>
+#include <kiln/core/config.hpp>
 #include <kiln/core/options.hpp>
 
 namespace kiln::detail {
@@ -14,11 +15,8 @@ struct LoadedKernel;
 struct Type;
 
 /// The external functions that one kernel calls, and their code.
-class Linkage {
+class Linkage : Immovable {
  public:
-  Linkage() = default;
-  Linkage(const Linkage&) = delete;
-  Linkage& operator=(const Linkage&) = delete;
   virtual ~Linkage() = default;
 
   /// For the printed source.

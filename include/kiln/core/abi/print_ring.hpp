@@ -78,7 +78,7 @@ inline std::string format_record(std::string_view bytes) {
 
 /// The memory is the process's own and not the driver's, so it can be read after a fault or at
 /// exit.
-class PrintRing {
+class PrintRing : Immovable {
  public:
   explicit PrintRing(std::size_t bytes) : capacity_(bytes / sizeof(Word)) {
     memory_ = ::mmap(nullptr, size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -86,8 +86,6 @@ class PrintRing {
       fail<OutOfMemory>({"the host has no room for a buffer of ", bytes,
                          " bytes to print to. Lower KILN_PRINT_BYTES"});
   }
-  PrintRing(const PrintRing&) = delete;
-  PrintRing& operator=(const PrintRing&) = delete;
   ~PrintRing() { ::munmap(memory_, size()); }
 
   void* data() const { return memory_; }

@@ -21,11 +21,9 @@
 namespace kiln::detail {
 
 /// An open file. After a failure, `errno` has the cause.
-class File {
+class File : Immovable {
  public:
   explicit File(int descriptor) : descriptor_(descriptor) {}
-  File(const File&) = delete;
-  File& operator=(const File&) = delete;
   ~File() {
     const int cause = errno;
     if (descriptor_ >= 0) ::close(descriptor_);
@@ -117,14 +115,18 @@ inline bool is_abandoned(const struct stat& status) {
   return status.st_mtime < std::time(nullptr) - an_hour;
 }
 
-/// Calls `visit` with the path of each thing in the folder, and its status. Links are not followed.
+/// Calls `visit` with the path and the status of each thing in the folder whose name starts with
+/// `prefix`. Links are not followed.
 [[gnu::cold]] inline void for_each_path(
-    const std::string& folder, Callback<void(const std::string&, const struct stat&)> visit) {
+    const std::string& folder, Callback<void(const std::string&, const struct stat&)> visit,
+    std::string_view prefix = {}) {
   std::error_code error;
   for (std::filesystem::directory_iterator each(folder, error), end; each != end;
        each.increment(error)) {
+    const std::string& path = each->path().native();
+    if (path.compare(path.rfind('/') + 1, prefix.size(), prefix) != 0) continue;
     struct stat status{};
-    if (::lstat(each->path().c_str(), &status) == 0) visit(each->path().native(), status);
+    if (::lstat(path.c_str(), &status) == 0) visit(path, status);
   }
 }
 

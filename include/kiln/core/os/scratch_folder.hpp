@@ -11,18 +11,17 @@
 
 namespace kiln::detail {
 
-/// A private folder that is removed with all that is in it.
-class ScratchFolder {
+/// A private folder for the files of compilers and the loader, removed with all that is in it.
+class ScratchFolder : Immovable {
  public:
   [[gnu::cold]] ScratchFolder() {
     const std::string_view chosen = settings::text("TMPDIR");
     const std::string parent = as_operand(chosen.empty() ? "/tmp" : chosen);
-    [[maybe_unused]] static const bool is_swept = (remove_abandoned(parent), true);
-    path_ = concat({parent, stem, "XXXXXX"});
+    [[maybe_unused]] static const bool is_swept =
+        (for_each_path(parent, &remove_if_abandoned, stem), true);
+    path_ = concat({parent, "/", stem, "XXXXXX"});
     if (::mkdtemp(path_.data()) == nullptr) fail_to_write(parent);
   }
-  ScratchFolder(const ScratchFolder&) = delete;
-  ScratchFolder& operator=(const ScratchFolder&) = delete;
   ~ScratchFolder() { remove(path_); }
 
   const std::string& path() const { return path_; }
@@ -44,19 +43,16 @@ class ScratchFolder {
   }
 
  private:
-  static constexpr std::string_view stem = "/kiln-scratch-";
+  static constexpr std::string_view stem = "kiln-scratch-";
 
   [[gnu::cold]] static void remove(const std::string& folder) {
     std::error_code ignored;
     std::filesystem::remove_all(folder, ignored);
   }
 
-  static void remove_abandoned(const std::string& parent) {
-    for_each_path(parent, [](const std::string& path, const struct stat& status) {
-      if (std::string_view(path).substr(path.rfind('/')).starts_with(stem) &&
-          S_ISDIR(status.st_mode) && status.st_uid == ::geteuid() && is_abandoned(status))
-        remove(path);
-    });
+  static void remove_if_abandoned(const std::string& path, const struct stat& status) {
+    if (S_ISDIR(status.st_mode) && status.st_uid == ::geteuid() && is_abandoned(status))
+      remove(path);
   }
 
   [[noreturn]] static void fail_to_write(const std::string& folder) {

@@ -10,11 +10,17 @@
 #include <string>
 #include <vector>
 
-#include <kiln/core/c_strings.hpp>
 #include <kiln/core/os/files.hpp>
 #include <kiln/core/settings.hpp>
 
 namespace kiln::detail {
+
+/// Words as C libraries take them. The pointers end with a null one, and are good while `words` is.
+inline std::vector<const char*> c_strings(const std::vector<std::string>& words) {
+  std::vector<const char*> pointers(words.size() + 1);
+  for (std::size_t k = 0; k < words.size(); ++k) pointers[k] = words[k].c_str();
+  return pointers;
+}
 
 /// The path at which `name` would be run, or nothing.
 [[gnu::cold]] inline std::string find_program(std::string_view name) {

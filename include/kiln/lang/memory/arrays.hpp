@@ -4,7 +4,7 @@
 #include <bit>
 #include <span>
 
-#include <kiln/core/host_index.hpp>
+#include <kiln/core/geometry.hpp>
 #include <kiln/core/layout.hpp>
 #include <kiln/lang/memory/span.hpp>
 

@@ -8,7 +8,7 @@
 #include <type_traits>
 #include <utility>
 
-#include <kiln/core/format_string.hpp>
+#include <kiln/core/parse/format_string.hpp>
 #include <kiln/lang/threads/positions.hpp>
 
 namespace kiln {

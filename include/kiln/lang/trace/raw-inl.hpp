@@ -4,7 +4,7 @@
 #include <functional>
 #include <string_view>
 
-#include <kiln/core/ptx_reader.hpp>
+#include <kiln/core/parse/ptx_reader.hpp>
 #include <kiln/core/text.hpp>
 #include <kiln/lang/custom_operation.hpp>
 #include <kiln/lang/trace/raw.hpp>

@@ -6,8 +6,8 @@
 #include <string>
 
 #include <kiln/ast/flow_graph.hpp>
+#include <kiln/backend/cuda/cuda_backend.hpp>
 #include <kiln/backend/cuda/nvrtc.hpp>
-#include <kiln/backend/cuda/thread_stack.hpp>
 #include <kiln/launch/compile/build_history.hpp>
 #include <kiln/launch/compile/hints.hpp>
 #include <kiln/launch/compile/lowered_kernel.hpp>

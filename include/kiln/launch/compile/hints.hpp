@@ -3,8 +3,8 @@
 
 #include <kiln/ast/walk.hpp>
 #include <kiln/backend/backend.hpp>
-#include <kiln/core/os/library_files.hpp>
 #include <kiln/core/settings.hpp>
+#include <kiln/core/source_location.hpp>
 #include <kiln/core/warning.hpp>
 
 namespace kiln::detail {

@@ -4,7 +4,7 @@
 #include <array>
 #include <type_traits>
 
-#include <kiln/core/host_index.hpp>
+#include <kiln/core/geometry.hpp>
 #include <kiln/launch/kernel.hpp>
 #include <kiln/launch/loops/call_sites.hpp>
 #include <kiln/launch/loops/parallel_loop.hpp>

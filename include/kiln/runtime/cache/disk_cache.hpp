@@ -4,16 +4,113 @@
 
 #include <algorithm>
 #include <array>
+#include <boost/crc.hpp>
+#include <cstdint>
+#include <cstring>
 #include <ctime>
 #include <functional>
 #include <mutex>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
-#include <kiln/runtime/cache/cache_entry.hpp>
-#include <kiln/runtime/cache/cache_folder.hpp>
+#include <kiln/backend/backend.hpp>
+#include <kiln/core/os/files.hpp>
+#include <kiln/core/settings.hpp>
+#include <kiln/core/text.hpp>
+#include <kiln/core/warning.hpp>
 
 namespace kiln::detail {
+
+/// The cache holds code that gets run, so only its owner may be able to change it. Gives
+/// why a file or a folder may hold a stranger's code, or null. Root can change anything anyway.
+inline const char* reason_to_distrust(const struct stat& status) {
+  if (status.st_uid != ::geteuid() && status.st_uid != 0) return "it belongs to another user";
+  if ((status.st_mode & (S_IWGRP | S_IWOTH)) == 0) return nullptr;
+  return "other users can write to it (chmod go-w stops that)";
+}
+
+[[gnu::cold]] inline void warn_of_cache(const std::string& folder, std::string_view cause) {
+  warn_once(concat({"cache ", folder}),
+            {"cannot keep compiled kernels in \"", folder, "\": ", cause,
+             ". Each run will compile them again. Set KILN_CACHE_DIR to a folder of your own"});
+}
+
+/// Makes the folder if need be. Empty if the cache is off, or after a warning if it is unusable.
+[[gnu::cold]] inline std::string open_cache_folder() {
+  if (settings::cache_bytes() == 0) return {};
+  std::string folder = settings::cache_folder();
+  struct stat status{};
+  const char* fault = nullptr;
+  if (folder.empty()) {
+    fault = "HOME is not set";
+  } else if (!make_folders(folder) || ::stat(folder.c_str(), &status) != 0) {
+    fault = std::strerror(errno);
+  } else {
+    fault = S_ISDIR(status.st_mode) ? reason_to_distrust(status) : "it is not a folder";
+  }
+  if (fault == nullptr) return folder;
+  warn_of_cache(folder, fault);
+  return {};
+}
+
+/// The key, the image and the PTX follow it, and then a CRC-32 of all that came before. A file
+/// holds its whole key, so its name is not trusted.
+struct EntryHeader {
+  static constexpr std::uint64_t current_format = 0x3330'6e6c'696b;  // "kiln03"
+
+  std::uint64_t format = current_format;
+  std::uint64_t key_bytes = 0, image_bytes = 0, ptx_bytes = 0;
+  Resources resources{};
+  std::uint32_t padding = 0;  ///< So that every byte of an entry is set.
+};
+
+[[gnu::noinline]] inline std::uint32_t checksum(std::string_view bytes) {
+  boost::crc_32_type crc;
+  crc.process_bytes(bytes.data(), bytes.size());
+  return static_cast<std::uint32_t>(crc.checksum());
+}
+
+template <class T>
+std::string_view bytes_of(const T& object) {
+  return {reinterpret_cast<const char*>(&object), sizeof object};
+}
+
+inline std::string encode_entry(std::string_view key, const Binary& binary) {
+  const EntryHeader header{.key_bytes = key.size(),
+                           .image_bytes = binary.image.size(),
+                           .ptx_bytes = binary.ptx.size(),
+                           .resources = binary.resources};
+  std::string bytes = concat({bytes_of(header), key, binary.image, binary.ptx});
+  const std::uint32_t sum = checksum(bytes);
+  return bytes += bytes_of(sum);
+}
+
+struct CacheEntry {
+  std::string_view key;  ///< Part of the bytes that were decoded.
+  Binary binary;
+};
+
+/// Nothing, if the bytes are damaged or come from another version.
+inline std::optional<CacheEntry> decode_entry(std::string_view bytes) {
+  EntryHeader header;
+  if (bytes.size() < sizeof header + sizeof(std::uint32_t)) return std::nullopt;
+  std::memcpy(&header, bytes.data(), sizeof header);
+  std::string_view body = bytes.substr(0, bytes.size() - sizeof(std::uint32_t));
+  const std::uint32_t sum = checksum(body);
+  if (header.format != EntryHeader::current_format || !bytes.ends_with(bytes_of(sum)))
+    return std::nullopt;
+
+  body.remove_prefix(sizeof header);
+  const std::string_view key = body.substr(0, header.key_bytes);
+  const std::string_view image = body.substr(key.size(), header.image_bytes);
+  const std::string_view ptx = body.substr(key.size() + image.size());
+  if (key.size() != header.key_bytes || image.size() != header.image_bytes ||
+      ptx.size() != header.ptx_bytes)
+    return std::nullopt;
+  return CacheEntry{key, {std::string(image), std::string(ptx), header.resources}};
+}
 
 class DiskCache {
  public:

@@ -10,9 +10,37 @@
 #include <kiln/core/cache.hpp>
 #include <kiln/core/os/threads.hpp>
 #include <kiln/runtime/cache/disk_cache.hpp>
-#include <kiln/runtime/cache/loaded_code.hpp>
+#include <kiln/runtime/device/devices.hpp>
+#include <kiln/runtime/stream/error_channels.hpp>
 
 namespace kiln::detail {
+
+/// Code on a device. Kernels and graphs hold references to it, and the cache destroys what has
+/// none. A launch holds none: the destructor waits instead, which happens only when a new kernel is
+/// built.
+class LoadedCode : Immovable {
+ public:
+  LoadedCode(DeviceState& device, const Binary& binary, const KernelTraits& traits)
+      : device_(device),
+        kernel_(with_reclaim(device, [&] { return device.backend.load(binary, traits); })) {}
+
+  [[gnu::cold]] ~LoadedCode() {
+    release_quietly([&] {
+      if (device_.is_closed) return;
+      device_.drain();
+      error_channels().collect_all();  // A sanitizer's finding points into the code.
+      if (const auto notify = process_wide<UnloadObserver>().notify.load())
+        notify(ordinal_of(device_), kernel_.module);
+      device_.backend.unload(kernel_);
+    });
+  }
+
+  const LoadedKernel& kernel() const { return kernel_; }
+
+ private:
+  DeviceState& device_;
+  LoadedKernel kernel_;
+};
 
 /// A binary, and the devices that it is loaded on.
 class Module {
@@ -32,14 +60,14 @@ class Module {
   Cache<const DeviceState*, LoadedCode> loaded_;
 };
 
-/// How a binary was come by.
+/// Where a binary came from.
 struct FetchReport {
   enum class Origin { memory, disk, compiler } origin = Origin::memory;
   const char* miss = "";  ///< Why the disk did not have it.
   std::int64_t microseconds = 0;
 };
 
-/// One to a line.
+/// The compiler's command, with each word on a line.
 inline std::string flags_of(const Compiler& compiler) {
   std::string lines;
   for (const std::string& word : compiler.command) append(lines, {"\n", word});
@@ -84,6 +112,32 @@ class KernelCache {
   Cache<std::string, Module, kept_kernels> modules_;
   DiskCache disk_;
   Counts counts_;
+};
+
+/// The lines and messages of kernels' errors. An error may arrive after its kernel object is gone,
+/// so tables are cached, one of each.
+class SiteTables {
+ public:
+  std::shared_ptr<const SiteTable> find(const std::string& kernel, const std::vector<Site>& sites) {
+    std::string key = kernel;
+    for (const Site& site : sites) {
+      append(key, {"\n", site.where, " ", std::bit_cast<std::size_t>(site.raise), " ",
+                   site.message.size(), " ", site.message});
+    }
+    return tables_.find_or_make(key, [&] { return Kept{{kernel, sites}}; });
+  }
+
+ private:
+  struct Kept : SiteTable {
+    ~Kept() {
+      release_quietly([] {
+        devices().for_each([](DeviceState& device) { device.drain(); });
+        error_channels().collect_all();
+      });
+    }
+  };
+
+  Cache<std::string, Kept, kept_kernels> tables_;
 };
 
 }  // namespace kiln::detail

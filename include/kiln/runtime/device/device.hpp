@@ -7,6 +7,7 @@
 
 #include <kiln/core/geometry.hpp>
 #include <kiln/core/memory_kinds.hpp>
+#include <kiln/runtime/memory/allocator.hpp>
 
 namespace kiln {
 namespace detail {
@@ -15,8 +16,6 @@ struct DeviceState;
 struct StreamState;
 }  // namespace detail
 
-class Allocator;
-class HostAllocator;
 class StreamRef;
 
 /// A GPU, or the host's cores. Naming and describing a GPU makes no context on it.
@@ -103,5 +102,4 @@ KILN_API void synchronize(detail::SourceLocation where = detail::SourceLocation:
 
 #ifndef KILN_COMPILED
 #include <kiln/runtime/device/device-inl.hpp>
-#include <kiln/runtime/device/reset-inl.hpp>
 #endif

@@ -4,16 +4,65 @@
 #include <pthread.h>
 
 #include <atomic>
+#include <memory>
 #include <mutex>
 
+#include <kiln/backend/backend.hpp>
 #include <kiln/backend/cpu/cpu_backend.hpp>
 #include <kiln/backend/cuda/cuda_backend.hpp>
 #include <kiln/core/settings.hpp>
 #include <kiln/core/warning.hpp>
-#include <kiln/runtime/device/device_state.hpp>
+#include <kiln/runtime/memory/allocator.hpp>
+#include <kiln/runtime/memory/retired_blocks.hpp>
+#include <kiln/runtime/stream/captures.hpp>
+#include <kiln/runtime/stream/registry.hpp>
 #include <kiln/runtime/stream/stream_ref.hpp>
 
 namespace kiln::detail {
+
+/// All that kiln keeps for one device.
+struct DeviceState {
+  [[gnu::cold]] DeviceState(Backend& opened, DeviceState* previous)
+      : backend(opened), older(previous) {}
+
+  /// Waits for kiln's work on all streams, without invalidating any capture.
+  void drain() const {
+    for (StreamState* stream : ordering().busy_streams(*this)) ordering().drain(*stream);
+  }
+
+  /// The same, and for other libraries' work unless kiln is capturing.
+  void synchronize() {
+    const auto wait = [&] { ordering().synchronize(*this, [&] { backend.synchronize(); }); };
+    if (!captures.try_between(wait)) drain();
+  }
+
+  Backend& backend;
+  DeviceState* const older;  ///< The one that was opened before it.
+  Queues& queues = backend.queues();
+  DeviceMemory& memory = backend.memory();
+  std::atomic<bool> is_closed{false};   ///< By `Device::reset`. The next use makes a new state.
+  std::atomic<std::uint64_t> peers{0};  ///< A bit for each GPU whose memory its kernels can use.
+
+  StreamState default_stream{*this, queues, default_stream, StreamState::Kind::legacy};
+  StreamRegistry streams{default_stream};
+  Captures captures{queues};
+
+  /// Guards the next three. Callbacks take it, so the driver is never called under it.
+  std::mutex pool_mutex;
+  RetiredBlocks retired;
+  std::shared_ptr<Allocator> allocator;
+  std::shared_ptr<HostAllocator> host_allocator;
+
+  std::atomic<bool> has_overdue{false};  ///< Some retired blocks are not reusable.
+  std::atomic<int> blocks{0};            ///< All that have not been given back, retired or not.
+  std::atomic<int> deferrals{0};
+};
+
+/// How a layer above learns that code is about to be unloaded.
+struct UnloadObserver {
+  /// For one module of a device, or given null for all. They still work during the call.
+  std::atomic<void (*)(int ordinal, const void* module)> notify{nullptr};
+};
 
 inline constexpr int cpu_ordinal = -1;
 
@@ -35,7 +84,7 @@ inline void require_gpu(const DeviceInfo& device, const char* feature, SourceLoc
     fail<DeviceError>(where, {feature, " needs a GPU, and this is the CPU device"});
 }
 
-/// Unlike the system's, it is never reused.
+/// Unlike the system's thread ids, these are never reused.
 using ThreadId = std::uint64_t;
 
 struct ThreadState {
@@ -183,7 +232,7 @@ inline DeviceState& reopened(DeviceState& device) {
   return device.is_closed ? devices().open(ordinal_of(device)) : device;
 }
 
-/// Only a default stream comes back, with its device.
+/// Reopens a default stream, with its device. Any other closed stream throws.
 [[gnu::cold, gnu::noinline]] inline StreamState& reopened(StreamState& closed) {
   if (&closed != &closed.device.default_stream) {
     fail<DeviceError>(

@@ -11,7 +11,8 @@
 
 namespace kiln::detail {
 
-/// Makes a block with one owner the stream's. A graph cannot allocate, so it keeps the block.
+/// Makes `stream` the home of a block that has one owner. A graph cannot allocate, so it keeps the
+/// block.
 inline Allocation& settle_block(Allocation& block, StreamState& stream, Capture* capture) {
   block.home = &stream;
   block.last_writer.errors.store(nullptr, std::memory_order_relaxed);

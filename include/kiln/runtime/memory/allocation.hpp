@@ -54,7 +54,7 @@ struct alignas(64) Allocation {
   bool is_freed_by_host = false;  ///< `release` needs all of the device's work to have finished.
 
   // For `RetiredBlocks`.
-  bool is_reusable = false;  ///< Only a pool is waiting to have it back.
+  bool is_reusable = false;  ///< It is the driver's pool's, so another array may take it.
   bool is_private = false;   ///< No stream but `home` can still be using it.
   bool recurs = false;       ///< Its size has been asked for more than once.
   Allocation* next = nullptr;

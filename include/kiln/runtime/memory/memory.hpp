@@ -3,7 +3,6 @@
 
 #include <cstring>
 #include <iterator>
-#include <memory>
 #include <span>
 
 #include <kiln/runtime/memory/allocator.hpp>

@@ -47,7 +47,7 @@ inline void give_back(Allocation& block, StreamState& stream) {
 /// whose handle is good, and which is not being captured.
 inline void free_blocks(DeviceState& device, Allocation* rest, StreamState* in_use) {
   if (rest == nullptr) return;
-  // A thread that works on another stream must not touch the default one, which would spoil a
+  // A thread that works on another stream must not touch the default one, which would invalidate a
   // capture of a stream that waits for that.
   const StreamState* const current = thread_state().stream;
   if (in_use == nullptr && (current == nullptr || current->is_default()))

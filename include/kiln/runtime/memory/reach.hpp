@@ -1,8 +1,6 @@
 // Which devices can use a view's memory, and on which stream.
 #pragma once
 
-#include <string>
-
 #include <kiln/core/abi/argument.hpp>
 #include <kiln/runtime/memory/residence.hpp>
 #include <kiln/runtime/stream/stream_ref.hpp>
@@ -35,12 +33,10 @@ KILN_API Residence rehome(const Residence& memory, const StreamRef& stream, bool
 
 /// While it lives, another stream stands in for the current one, whose earlier work comes before
 /// the stand-in's, and whose later work comes after.
-class Detour {
+class Detour : Immovable {
  public:
   /// Given null, it does nothing.
   KILN_API explicit Detour(StreamState* stand_in);
-  Detour(const Detour&) = delete;
-  Detour& operator=(const Detour&) = delete;
   KILN_API ~Detour();
 
  private:

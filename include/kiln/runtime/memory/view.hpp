@@ -2,12 +2,11 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <cstdint>
 #include <optional>
 #include <type_traits>
 
-#include <kiln/core/host_index.hpp>
+#include <kiln/core/geometry.hpp>
 #include <kiln/core/layout.hpp>
 #include <kiln/core/slice.hpp>
 #include <kiln/runtime/memory/buffer.hpp>

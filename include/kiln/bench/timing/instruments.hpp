@@ -24,7 +24,7 @@ inline KernelOptions instrument_options(const char* name) {
 class Gate {
  public:
   /// In host memory that the GPU can reach.
-  struct Post {
+  struct Flags {
     std::atomic<std::uint64_t> is_open, has_timed_out, cycles, nanoseconds;
 
     double clock_hz() const {
@@ -36,7 +36,7 @@ class Gate {
   struct Spinner {
     // The timer of some cards ticks once a microsecond, so both readings are taken at a tick.
     static constexpr const char* code = R"(
-      volatile unsigned long long* post = (volatile unsigned long long*)$0;
+      volatile unsigned long long* flags = (volatile unsigned long long*)$0;
       auto next_tick = [] {
         unsigned long long before, now;
         asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(before));
@@ -47,22 +47,22 @@ class Gate {
       const long long first_cycle = clock64();
       unsigned long long waited;
       do waited = next_tick() - start; while (waited < 8000);
-      post[2] = clock64() - first_cycle;
-      post[3] = waited;
-      while (post[0] == 0 && waited < $1) waited = next_tick() - start;
-      post[1] = waited >= $1;
+      flags[2] = clock64() - first_cycle;
+      flags[3] = waited;
+      while (flags[0] == 0 && waited < $1) waited = next_tick() - start;
+      flags[1] = waited >= $1;
       return;)";
 
     Kernel<void(Var<std::uint64_t>, Var<std::uint64_t>)> run{
-        [](Var<std::uint64_t> post, Var<std::uint64_t> patience) {
-          inline_cuda({code}, post, patience);
+        [](Var<std::uint64_t> flags, Var<std::uint64_t> patience) {
+          inline_cuda({code}, flags, patience);
         },
         instrument_options("kiln_bench_gate")};
   };
 
   /// The gate opens by itself after `seconds`, in case the host is waiting for what is behind it.
   void close(const StreamRef& stream, double seconds) {
-    post_.is_open = 0;
+    flags_.is_open = 0;
     queue(stream, seconds);
   }
 
@@ -72,20 +72,20 @@ class Gate {
     queue(stream, 1);
   }
 
-  void open() { post_.is_open = 1; }
+  void open() { flags_.is_open = 1; }
 
-  /// Once the stream has been waited for.
-  bool has_timed_out() const { return post_.has_timed_out != 0; }
-  double clock_hz() const { return post_.clock_hz(); }
+  /// These two are valid once the stream has been waited for.
+  bool has_timed_out() const { return flags_.has_timed_out != 0; }
+  double clock_hz() const { return flags_.clock_hz(); }
 
  private:
   void queue(const StreamRef& stream, double seconds) {
     process_wide<Spinner>().run({.grid = 1, .block = 1, .stream = stream},
-                                reinterpret_cast<std::uintptr_t>(&post_),
+                                reinterpret_cast<std::uintptr_t>(&flags_),
                                 static_cast<std::uint64_t>(seconds * 1e9));
   }
 
-  Post& post_ = *static_cast<Post*>(allocate_mapped(current_device(), sizeof(Post)));
+  Flags& flags_ = *static_cast<Flags*>(allocate_mapped(current_device(), sizeof(Flags)));
 };
 
 /// Empties L2 by reading. Writing would leave dirty lines, which the timed work would pay to evict.
@@ -104,7 +104,7 @@ class CacheFlusher {
                                   instrument_options("kiln_bench_flush")};
   };
 
-  /// L2 does not always evict its oldest line, so once its size is not enough.
+  /// L2 does not always evict its oldest line, so the buffer is several times its size.
   explicit CacheFlusher(Index l2_bytes)
       : zeros_(zeros<Chunk>(4 * l2_bytes / Index{sizeof(Chunk)})) {}
 

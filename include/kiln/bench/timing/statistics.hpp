@@ -14,7 +14,7 @@ struct Interval {
   double low, high;
 };
 
-/// Values that are not negative, in order.
+/// Sorted values, none of them negative.
 class Distribution {
  public:
   explicit Distribution(std::vector<double> values) : sorted_(std::move(values)) {
@@ -129,14 +129,14 @@ class StoppingRule {
   StoppingRule(int min_rounds, double max_seconds)
       : min_rounds_(min_rounds), max_seconds_(max_seconds) {}
 
-  /// Each look at the figures is a chance to stop on a fluke, so the looks grow rarer. The first
+  /// Each check of the figures is a chance to stop on a fluke, so the checks grow rarer. The first
   /// waits for a tenth of the time, since a card that has been idle is steady but slow.
   template <class IsSettled>
   bool is_done(int rounds, double elapsed_seconds, const IsSettled& is_settled) {
     if (rounds < min_rounds_) return false;
     if (elapsed_seconds >= max_seconds_ || rounds >= most_rounds) return true;
-    if (elapsed_seconds < max_seconds_ / 10 || rounds < next_look_) return false;
-    next_look_ = rounds + rounds / 2;
+    if (elapsed_seconds < max_seconds_ / 10 || rounds < next_check_) return false;
+    next_check_ = rounds + rounds / 2;
     return is_settled();
   }
 
@@ -145,7 +145,7 @@ class StoppingRule {
 
   int min_rounds_;
   double max_seconds_;
-  int next_look_ = 0;
+  int next_check_ = 0;
 };
 
 }  // namespace kiln::bench::detail

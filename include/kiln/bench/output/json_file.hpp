@@ -14,7 +14,7 @@
 #include <string>
 #include <utility>
 
-#include <kiln/bench/wording.hpp>
+#include <kiln/bench/output/text.hpp>
 
 namespace kiln::bench::detail {
 

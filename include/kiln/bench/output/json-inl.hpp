@@ -1,6 +1,6 @@
 #pragma once
 
-#include <kiln/bench/json_file.hpp>
+#include <kiln/bench/output/json_file.hpp>
 #include <kiln/bench/report.hpp>
 
 namespace kiln::bench {

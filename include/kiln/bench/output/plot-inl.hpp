@@ -1,6 +1,6 @@
 #pragma once
 
-#include <kiln/bench/chart.hpp>
+#include <kiln/bench/output/chart.hpp>
 #include <kiln/bench/report.hpp>
 
 namespace kiln::bench {

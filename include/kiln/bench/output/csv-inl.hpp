@@ -1,7 +1,7 @@
 #pragma once
 
+#include <kiln/bench/output/text.hpp>
 #include <kiln/bench/report.hpp>
-#include <kiln/bench/wording.hpp>
 
 namespace kiln::bench {
 namespace detail {
@@ -42,9 +42,7 @@ inline std::string without_formulas(std::string_view text) {
 inline std::string csv_field(std::string_view given) {
   std::string text = without_formulas(given);
   if (text.find_first_of(",;\"\t\r\n") == std::string::npos) return text;
-  std::string field = "\"";
-  for (const char letter : text) field.append(letter == '"' ? 2 : 1, letter);
-  return field + '"';
+  return concat({"\"", replace_all(text, "\"", "\"\""), "\""});
 }
 
 inline std::string csv_line(const std::vector<std::string>& fields) {

@@ -2,39 +2,36 @@
 #pragma once
 
 #include <algorithm>
-#include <chrono>
+#include <exception>
 #include <map>
 #include <optional>
 #include <utility>
 
 #include <kiln/bench/hardware.hpp>
-#include <kiln/bench/instruments.hpp>
 #include <kiln/bench/options.hpp>
-#include <kiln/bench/statistics.hpp>
-#include <kiln/bench/wording.hpp>
+#include <kiln/bench/output/text.hpp>
+#include <kiln/bench/timing/instruments.hpp>
+#include <kiln/bench/timing/statistics.hpp>
+#include <kiln/core/os/threads.hpp>
+#include <kiln/core/undo.hpp>
 #include <kiln/runtime/cache/cache_stats.hpp>
 
 namespace kiln::bench::detail {
 
-class Stopwatch {
- public:
-  double seconds() const { return now() - start_; }
+struct Stopwatch {
+  double seconds() const { return steady_seconds() - start; }
 
- private:
-  /// It uses none of chrono's operators. Here they would consult kiln's, and settle that times are
-  /// not kernel values before <kiln/chrono.hpp> says that they are.
-  static double now() {
-    const auto elapsed = std::chrono::steady_clock::now().time_since_epoch();
-    return std::chrono::duration<double>(elapsed).count();
-  }
-
-  double start_ = now();
+  double start = steady_seconds();
 };
 
 /// Work that is being timed, and what has been learnt of it.
-struct Contender {
+struct Candidate {
   /// The best comes first. Work moves down when it turns out not to allow a method.
-  enum class Method { gated, ungated, wall_clock };
+  enum class Method {
+    gated,    ///< By events, with all launches queued behind a `Gate` first.
+    ungated,  ///< By events, with the host's gaps between launches.
+    wall_clock
+  };
 
   const Work* work;
   double first_call = 0;
@@ -46,6 +43,14 @@ struct Contender {
   int time_outs = 0;        ///< In a row.
   int stray_samples = 0;    ///< In a row, after which the device was still busy.
   Samples samples{};
+
+  // For `compare` and `tune`.
+  Inspection inspection{};
+  std::exception_ptr failure{};  ///< From compiling.
+  bool has_run = false;
+
+  /// Whether it came from `bind`, so that kiln can compile it ahead and knows what it writes.
+  bool is_bound() const { return parts_of(*work).inspect != nullptr; }
 };
 
 inline void check_options(const Options& options, SourceLocation where) {
@@ -71,7 +76,7 @@ inline void check_options(const Options& options, SourceLocation where) {
 }
 
 class Timer {
-  using Method = Contender::Method;
+  using Method = Candidate::Method;
 
  public:
   Timer(const Options& options, SourceLocation where) : options_(options), where_(where) {
@@ -85,49 +90,49 @@ class Timer {
   }
 
   /// Makes the first call, and notes which stream the work used.
-  void call(Contender& contender) {
+  void call(Candidate& candidate) {
     if (options_.setup) options_.setup();
     synchronize(where_);
     const std::int64_t compiles = cache_stats().compiles;
     const Stopwatch watch;
-    (*contender.work)();
+    (*candidate.work)();
     std::vector<StreamState*> used = ordering().busy_streams(current_device());
     std::erase(used, &current_device().streams.reclaimer());
     synchronize(where_);
-    contender.first_call += watch.seconds();
-    contender.compiles += static_cast<int>(cache_stats().compiles - compiles);
+    candidate.first_call += watch.seconds();
+    candidate.compiles += static_cast<int>(cache_stats().compiles - compiles);
 
-    if (!hardware_.is_gpu) contender.method = Method::wall_clock;
+    if (!hardware_.is_gpu) candidate.method = Method::wall_clock;
     if (used.empty() || used.back() == &current_stream()) return;
     StreamState& after = *used.back();
     if (after.kind == StreamState::Kind::closed) {
-      contender.method = Method::wall_clock;
+      candidate.method = Method::wall_clock;
     } else {
-      contender.stream = StreamAccess::refer_to(after);
+      candidate.stream = StreamAccess::refer_to(after);
     }
   }
 
   /// Adds one sample. `prepare` runs before each attempt.
-  void sample(Contender& contender, Callback<void()> prepare) {
-    if (contender.batch == 0) choose_batch(contender, prepare);
-    contender.samples.push_back(take(contender, prepare));
+  void sample(Candidate& candidate, Callback<void()> prepare) {
+    if (candidate.batch == 0) choose_batch(candidate, prepare);
+    candidate.samples.push_back(take(candidate, prepare));
   }
 
-  Measurement result(const Contender& contender) const {
+  Measurement result(const Candidate& candidate) const {
     Measurement result{
         .name = options_.name,
         .mode = options_.mode,
         .is_wall_clock = options_.mode == Mode::host ||
-                         (is_on_device() && contender.method == Method::wall_clock),
-        .batch = contender.batch,
-        .first_call = contender.first_call,
-        .compiles = contender.compiles,
+                         (is_on_device() && candidate.method == Method::wall_clock),
+        .batch = candidate.batch,
+        .first_call = candidate.first_call,
+        .compiles = candidate.compiles,
         .bytes = options_.bytes,
         .operations = options_.operations,
         .working_set = options_.working_set > 0 ? options_.working_set : options_.bytes,
         .hardware = hardware_};
-    summarize(contender.samples, result);
-    if (is_on_device() && hardware_.is_gpu) add_notes(contender, result);
+    summarize(candidate.samples, result);
+    if (is_on_device() && hardware_.is_gpu) add_notes(candidate, result);
     return result;
   }
 
@@ -139,80 +144,77 @@ class Timer {
   bool is_on_device() const { return options_.mode == Mode::cold || options_.mode == Mode::hot; }
 
   /// A batch lasts about a millisecond, and stays well short of filling the driver's queue.
-  void choose_batch(Contender& contender, Callback<void()> prepare) {
+  void choose_batch(Candidate& candidate, Callback<void()> prepare) {
     constexpr double wanted_seconds = 1e-3, most_calls = 256;
-    contender.batch = std::max(options_.batch, 1);
+    candidate.batch = std::max(options_.batch, 1);
     if (options_.batch > 0 || options_.setup || options_.mode == Mode::cold ||
         options_.mode == Mode::manual) {
       return;
     }
     double seconds = wanted_seconds;
     for (int trial = 0; trial < 2; ++trial) {
-      const double taken = take(contender, prepare).seconds;
-      seconds = std::min(seconds, std::max(taken, contender.host_seconds / 2));
+      const double taken = take(candidate, prepare).seconds;
+      seconds = std::min(seconds, std::max(taken, candidate.host_seconds / 2));
     }
-    contender.batch = static_cast<int>(std::clamp(wanted_seconds / seconds, 1.0, most_calls));
+    candidate.batch = static_cast<int>(std::clamp(wanted_seconds / seconds, 1.0, most_calls));
   }
 
-  Sample take(Contender& contender, Callback<void()> prepare) {
+  Sample take(Candidate& candidate, Callback<void()> prepare) {
     while (true) {
-      if (options_.mode == Mode::hot && std::exchange(last_, &contender) != &contender)
-        (*contender.work)();  // Another variant has had the caches.
+      if (options_.mode == Mode::hot && std::exchange(last_, &candidate) != &candidate)
+        (*candidate.work)();  // Warms the caches again after another candidate.
       prepare();
       if (options_.setup) options_.setup();
       synchronize(where_);
-      if (options_.mode == Mode::manual) return take_manual(contender);
-      if (!is_on_device() || contender.method == Method::wall_clock)
-        return take_wall_clock(contender);
-      if (const std::optional<Sample> sample = take_events(contender)) return *sample;
+      if (options_.mode == Mode::manual) return take_manual(candidate);
+      if (!is_on_device() || candidate.method == Method::wall_clock)
+        return take_wall_clock(candidate);
+      if (const std::optional<Sample> sample = take_events(candidate)) return *sample;
     }
   }
 
-  void run_batch(Contender& contender) const {
+  void run_batch(Candidate& candidate) const {
     const Stopwatch watch;
-    for (int call = 0; call < contender.batch; ++call) (*contender.work)();
-    contender.host_seconds = watch.seconds() / contender.batch;
+    for (int call = 0; call < candidate.batch; ++call) (*candidate.work)();
+    candidate.host_seconds = watch.seconds() / candidate.batch;
   }
 
-  Sample take_manual(const Contender& contender) const {
+  Sample take_manual(const Candidate& candidate) const {
     double total = 0;
-    for (int call = 0; call < contender.batch; ++call) total += parts_of(*contender.work).run();
+    for (int call = 0; call < candidate.batch; ++call) total += parts_of(*candidate.work).run();
     if (!(total >= 0) || !std::isfinite(total)) {
       fail<Error>(where_,
                   {"in Mode::manual the callable must return its seconds as a double, from 0 "
                    "up, but it gave ",
-                   std::isnan(total) ? "no number" : digits(total / contender.batch)});
+                   std::isnan(total) ? "no number" : digits(total / candidate.batch)});
     }
-    return {total / contender.batch};
+    return {total / candidate.batch};
   }
 
-  Sample take_wall_clock(Contender& contender) {
+  Sample take_wall_clock(Candidate& candidate) {
     if (flusher_) {
       flusher_->flush({});
       synchronize(where_);
     }
     const Stopwatch watch;
-    run_batch(contender);
-    if (!is_on_device()) return {contender.host_seconds};
+    run_batch(candidate);
+    if (!is_on_device()) return {candidate.host_seconds};
     synchronize(where_);
-    return {watch.seconds() / contender.batch};
+    return {watch.seconds() / candidate.batch};
   }
 
   /// Gives nothing if the sample has to be taken again.
-  std::optional<Sample> take_events(Contender& contender) {
-    const StreamRef& stream = contender.stream;
+  std::optional<Sample> take_events(Candidate& candidate) {
+    const StreamRef& stream = candidate.stream;
     Gates& gates = gates_of_this_thread();
-    const bool is_gated = contender.method == Method::gated;
+    const bool is_gated = candidate.method == Method::gated;
     if (flusher_) flusher_->flush(stream);
     {
-      struct Opener {
-        Gate& gate;
-        ~Opener() { gate.open(); }
-      } const opener{gates.before};
-      const double patience = std::min(0.01 + 4 * contender.host_seconds * contender.batch, 0.1);
+      const Finally open([&] { gates.before.open(); });
+      const double patience = std::min(0.01 + 4 * candidate.host_seconds * candidate.batch, 0.1);
       is_gated ? gates.before.close(stream, patience) : gates.before.pass(stream);
       start_.record(stream);
-      run_batch(contender);
+      run_batch(candidate);
       stop_.record(stream);
     }
     gates.after.pass(stream);
@@ -223,36 +225,37 @@ class Timer {
 
     const double seconds = stop_.seconds_since(start_, where_);
     const bool is_stray = lag > 100e-6 + seconds / 10;
-    if (!accepts(contender, is_gated && gates.before.has_timed_out(), is_stray))
+    if (!accepts(candidate, is_gated && gates.before.has_timed_out(), is_stray))
       return std::nullopt;
-    return Sample{seconds / contender.batch,
+    return Sample{seconds / candidate.batch,
                   std::min(gates.before.clock_hz(), gates.after.clock_hz())};
   }
 
-  /// One mishap may be the operating system's doing. Several in a row are the work's.
-  static bool accepts(Contender& contender, bool has_timed_out, bool is_stray) {
-    contender.time_outs = has_timed_out ? contender.time_outs + 1 : 0;
-    contender.stray_samples = is_stray ? contender.stray_samples + 1 : 0;
-    if (contender.stray_samples == 5) {
-      contender.method = Method::wall_clock;
-    } else if (contender.time_outs == 2) {
-      contender.method = Method::ungated;
+  /// One bad sample may be the operating system's fault. After several in a row, the method
+  /// changes.
+  static bool accepts(Candidate& candidate, bool has_timed_out, bool is_stray) {
+    candidate.time_outs = has_timed_out ? candidate.time_outs + 1 : 0;
+    candidate.stray_samples = is_stray ? candidate.stray_samples + 1 : 0;
+    if (candidate.stray_samples == 5) {
+      candidate.method = Method::wall_clock;
+    } else if (candidate.time_outs == 2) {
+      candidate.method = Method::ungated;
     }
     return !has_timed_out && !is_stray;
   }
 
-  /// Their memory is never given back, so they are kept.
+  /// A gate never frees its mapped memory, so each thread keeps one pair for each device.
   static Gates& gates_of_this_thread() {
     thread_local std::map<const DeviceState*, Gates> all;
     return all[&current_device()];
   }
 
-  void add_notes(const Contender& contender, Measurement& result) const {
-    if (contender.method == Method::ungated) {
+  void add_notes(const Candidate& candidate, Measurement& result) const {
+    if (candidate.method == Method::ungated) {
       result.notes.emplace_back(
           "The work waits for the GPU, or makes more launches than can be queued ahead, so this "
           "includes the host's time between launches.");
-    } else if (contender.method == Method::wall_clock) {
+    } else if (candidate.method == Method::wall_clock) {
       result.notes.emplace_back(
           "The work left the stream that was being timed, so this is the host's time to queue it "
           "and wait for the GPU. Pass its stream as .stream, or join its streams with events.");
@@ -269,7 +272,7 @@ class Timer {
   Hardware hardware_ = hardware();
   std::optional<CacheFlusher> flusher_;
   Event start_, stop_;
-  const Contender* last_ = nullptr;
+  const Candidate* last_ = nullptr;
 };
 
 }  // namespace kiln::bench::detail

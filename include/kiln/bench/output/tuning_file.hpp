@@ -35,5 +35,5 @@ KILN_API void extend_tuning_file(const std::string& path, const std::vector<Stor
 }  // namespace kiln::bench::detail
 
 #ifndef KILN_COMPILED
-#include <kiln/bench/tuning_file-inl.hpp>
+#include <kiln/bench/output/tuning_file-inl.hpp>
 #endif

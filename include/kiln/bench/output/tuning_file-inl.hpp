@@ -6,9 +6,9 @@
 #include <cstdint>
 #include <unordered_map>
 
-#include <kiln/bench/json_file.hpp>
-#include <kiln/bench/saving.hpp>
-#include <kiln/bench/tuning_file.hpp>
+#include <kiln/bench/output/json_file.hpp>
+#include <kiln/bench/output/saving.hpp>
+#include <kiln/bench/output/tuning_file.hpp>
 
 namespace kiln::bench::detail {
 

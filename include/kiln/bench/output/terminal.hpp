@@ -1,10 +1,14 @@
-// Text in aligned columns.
+// Tables in aligned columns, and a line of progress.
 #pragma once
 
+#include <unistd.h>
+
+#include <cstdio>
 #include <string>
+#include <utility>
 #include <vector>
 
-#include <kiln/bench/wording.hpp>
+#include <kiln/bench/output/text.hpp>
 
 namespace kiln::bench::detail {
 
@@ -50,6 +54,28 @@ class Table {
  private:
   std::vector<Column> columns_;
   std::vector<std::vector<std::string>> rows_;
+};
+
+/// A line that shows how far a long run has come, if standard error is a terminal.
+class Progress : Immovable {
+ public:
+  Progress(std::string title, std::size_t steps) : title_(std::move(title)), steps_(steps) {}
+  ~Progress() { show(""); }
+
+  void begin_step(const std::string& label) {
+    show(concat({"[", ++begun_, "/", steps_, "] ", printable(joined(title_, label))}));
+  }
+
+ private:
+  /// Wrapping is off meanwhile, since only the last row of a wrapped line could be cleared.
+  static void show(const std::string& line) {
+    if (::isatty(STDERR_FILENO) != 0)
+      std::fprintf(stderr, "\r\033[K\033[?7l%s\033[?7h\r", line.c_str());
+  }
+
+  std::string title_;
+  std::size_t steps_;
+  std::size_t begun_ = 0;
 };
 
 }  // namespace kiln::bench::detail
