@@ -1,2 +1,1 @@
-// The bodies of `kiln/tile`, compiled once for `kiln::compiled`.
-#include <kiln/tile/tensor_map-inl.hpp>
+#include <kiln/engine/tile.hpp>

@@ -13,3 +13,7 @@
 #include <kiln/algorithm/scan.hpp>
 #include <kiln/algorithm/sort.hpp>
 #include <kiln/kiln.hpp>
+
+#ifndef KILN_COMPILED
+#include <kiln/engine/tile.hpp>
+#endif

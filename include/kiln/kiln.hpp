@@ -23,8 +23,8 @@
 #include <kiln/lang/values/record.hpp>
 #include <kiln/lang/values/vec.hpp>
 #include <kiln/launch/arguments/captured_array.hpp>
+#include <kiln/launch/before_launch.hpp>
 #include <kiln/launch/kernel.hpp>
-#include <kiln/launch/launch_hook.hpp>
 #include <kiln/launch/loops/parallel_for.hpp>
 #include <kiln/launch/per_shape.hpp>
 #include <kiln/runtime/cache/cache_stats.hpp>
@@ -33,3 +33,11 @@
 #include <kiln/runtime/memory/memory.hpp>
 #include <kiln/runtime/memory/view_functions.hpp>
 #include <kiln/runtime/stream/graph.hpp>
+
+#ifndef KILN_COMPILED
+#include <kiln/engine/ast.hpp>
+#include <kiln/engine/core.hpp>
+#include <kiln/engine/lang.hpp>
+#include <kiln/engine/launch.hpp>
+#include <kiln/engine/runtime.hpp>
+#endif

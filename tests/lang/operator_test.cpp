@@ -32,8 +32,8 @@ static_assert(all_pairs_promote<bool, std::int8_t, std::uint16_t, int, unsigned,
 using Leaf = detail::Leaf;
 static_assert(
     std::is_same_v<decltype(std::declval<Var<float>&>() * 2 + 1.0),
-                   detail::Expr<detail::ops::add, double,
-                                detail::Tree<detail::ops::multiply, float, Leaf, Leaf>, Leaf>>);
+                   detail::Expr<detail::Op::add, double,
+                                detail::Tree<detail::Op::multiply, float, Leaf, Leaf>, Leaf>>);
 
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wconversion"

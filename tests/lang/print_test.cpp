@@ -4,7 +4,7 @@
 #include <limits>
 #include <set>
 
-#include <kiln/lang/print_ops.hpp>
+#include <kiln/codegen/prelude/print.hpp>
 #include <kiln/link.hpp>
 
 #include "support/programs.hpp"
@@ -152,7 +152,7 @@ TEST_CASE("the ring that a GPU prints to loses nothing unless it says so") {
       printf(" lost in %zu\n", ring.drain(stdout));
     })";
   const TemporaryFolder folder;
-  const std::string source = builtins + std::string(detail::ops::printf_snippet.cuda) + main;
+  const std::string source = builtins + std::string(detail::snippets::printf_snippet.cuda) + main;
   const std::string output = run_command({build_program(folder, source)}).output;
   check_contains(output, {"[-1 18446744073709551615 0x00ff 8 bytes. ||A 1.50 100%]\n[line",
                           "40,41, lost in 1024 again lost in 0\n"});

@@ -7,13 +7,18 @@ namespace {
 
 using kiln::detail::SourceLocation;
 
-void compile_for_gpu(const kiln::CompiledKernel& compiled) {
-  if (compiled.cubin().empty()) throw kiln::CompileError("NVRTC made no cubin");
-}
+struct CrossCheck final : kiln::detail::Hook {
+  void on_load(const kiln::CompiledKernel& compiled) const override {
+    if (is_on && compiled.cubin().empty()) throw kiln::CompileError("NVRTC made no cubin");
+  }
+
+  bool is_on = true;
+};
 
 void set_cross_check(bool is_on) {
-  kiln::detail::process_wide<kiln::detail::LoadObserver>().notify =
-      is_on ? compile_for_gpu : nullptr;
+  auto& check = kiln::detail::process_wide<CrossCheck>();
+  check.is_on = is_on;
+  kiln::detail::process_wide<kiln::detail::ProcessHook>().hook = &check;
 }
 
 [[maybe_unused]] const bool is_cross_check_set = (set_cross_check(true), true);

@@ -36,47 +36,6 @@ KILN_STRUCT(kiln::detail::EqualBins, low, high, bins, unit, width, density, marg
 
 namespace kiln::detail {
 
-namespace math {
-inline constexpr Snippet bins_needs{"bins_needs", "", {}, {&c_library, &ops::bit_cast_snippet}};
-}  // namespace math
-
-KILN_BEGIN_EXACT_FLOATS
-
-// clang-format off
-// What the rounded `a + b` lacks.
-KILN_DEFINE_PORTABLE(sum_error, &math::bins_needs, T, (T a, T b), {
-  const T sum = a + b, part = sum - a;
-  return (a - (sum - part)) + (b - part);
-})
-// `x - double(x)`, for an integer.
-KILN_DEFINE_PORTABLE(rest_of, &math::sum_error_snippet, double, (T x), {
-  return kiln_sum_error(double(x >> 32) * 0x1p32, double(unsigned(x)));
-})
-// The bin, or -1. `T` is `EqualBins`. The exact test is the sign of
-// bins * (x - low) - edge * width, summed from its largest terms down, which cancel without error.
-KILN_DEFINE_PORTABLE(bin_of, &math::sum_error_snippet, long long, (double x, double rest, bool may_be_rounded, T range), {
-  if (!(x >= range.low.near && x <= range.high.near)) return -1;
-  const double scaled = x * range.unit == 0 ? x : x * range.unit, low = range.low.near * range.unit;
-  const double rests = (rest - range.low.rest) * range.unit;
-  const double estimate = (scaled - low + rests) * range.density, edge = rint(estimate);
-  bool is_before = estimate < edge;
-  if (edge <= 0) {
-    is_before = x == range.low.near && rest < range.low.rest;
-  } else if (edge >= range.bins) {
-    is_before = x < range.high.near || rest < range.high.rest;
-  } else if (fabs(estimate - edge) <= range.margin) {
-    const double first = scaled - low, second = kiln_sum_error(scaled, -low) + rests;
-    const double product = edge * range.width.near;
-    double excess = fma(range.bins, first, -product) - fma(edge, range.width.near, -product);
-    excess = fma(range.bins, second, fma(-edge, range.width.rest, excess));
-    const double next = kiln_bit_cast<double>(kiln_bit_cast<long long>(x) + (x < 0 ? -1 : 1));
-    const double gap = fabs(next - x) * range.unit * range.bins;
-    is_before = excess < 0 && !(may_be_rounded && gap < range.width.near && 2 * excess + gap > 0);
-  }
-  return (long long)(edge < 0 ? 0 : edge < range.bins ? edge : range.bins) - is_before;
-})
-// clang-format on
-
 struct BinInRange {
   template <class T>
   Var<Index> operator()(const Var<T>& sample, const Var<EqualBins>& bins) const {
@@ -84,13 +43,15 @@ struct BinInRange {
     Var<double> rest;
     Var<bool> may_be_rounded = true;
     if constexpr (Integer<KeyOf<T>> && sizeof(T) == 8) {
-      rest = make_expression<math::rest_of, double>({}, with_same_bits<KeyOf<T>>(sample));
+      rest = make_expression<Op::rest_of, double>({}, with_same_bits<KeyOf<T>>(sample));
       // Large integers are so few doubles apart that one could pass for an edge just above it.
       may_be_rounded = kiln::fabs(x) < 0x1p32;
     }
-    return make_expression<math::bin_of, Index>({}, x, rest, may_be_rounded, bins);
+    return make_expression<Op::bin_of, Index>({}, x, rest, may_be_rounded, bins);
   }
 };
+
+KILN_BEGIN_EXACT_FLOATS
 
 template <class T>
 ExactNumber exact_bound(const T& bound) {

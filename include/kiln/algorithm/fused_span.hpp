@@ -5,18 +5,19 @@
 #include <utility>
 
 #include <kiln/algorithm/fused_view.hpp>
+#include <kiln/ast/builder/trace.hpp>
 #include <kiln/lang/memory/span.hpp>
 
 namespace kiln::detail {
 
 /// The indices of the element that is `position` places from the start, in row-major order.
 inline NodeIds unravel(const Var<Index>& position, const NodeIds& extents) {
-  Trace& trace = Trace::current();
+  const Builder builder = Builder::current();
   NodeIds indices(extents.size(), node_of(position));
   for (std::size_t axis = extents.size(); axis-- > 1;) {
     const NodeIds operands{indices[axis], extents[axis]};
-    indices[axis] = trace.perform(trace.apply(ops::remainder, types::i64, operands));
-    indices[axis - 1] = trace.perform(trace.apply(ops::divide, types::i64, operands));
+    indices[axis] = builder.perform(builder.apply(Op::modulo, types::i64, operands));
+    indices[axis - 1] = builder.perform(builder.apply(Op::divide, types::i64, operands));
   }
   return indices;
 }
@@ -25,37 +26,37 @@ inline NodeIds unravel(const Var<Index>& position, const NodeIds& extents) {
 /// of `array` from `indices` on along its last axis, and the first of `lanes`.
 void for_each_word(const Shape& array, NodeIds indices, const Shape& lanes, int count,
                    const auto& use) {
-  Trace& trace = Trace::current();
-  const std::size_t size = trace.program().type(array.data).element->size;
-  const std::size_t word = word_size(size, count);
+  const Builder builder = Builder::current();
+  const std::size_t size = builder.type(array.data).element->size;
+  const std::size_t word = vector_bytes(size, count);
   const auto word_at = [&](NodeId element) {
-    return word == size ? element : make_word(trace.program(), element, word);
+    return word == size ? element : make_vector_place(builder.program(), element, word);
   };
   const NodeId first = indices.back();
   for (int lane = 0; lane < count; lane += static_cast<int>(word / size)) {
-    indices.back() = trace.apply(ops::add, types::i64, {first, trace.integer(lane)});
+    indices.back() = builder.apply(Op::add, types::i64, {first, builder.integer(lane)});
     const NodeId in_array = word_at(array.element(indices));
-    use(in_array, word_at(lanes.element({trace.integer(lane)})));
+    use(in_array, word_at(lanes.element({builder.integer(lane)})));
   }
 }
 
 /// Reads `count` elements along the last axis in whole words, and gives a variable for each.
 inline NodeIds read_lanes(const Shape& array, const NodeIds& indices, int count) {
-  Trace& trace = Trace::current();
-  const Type& pointer = trace.program().type(array.data);
+  const Builder builder = Builder::current();
+  const Type& pointer = builder.type(array.data);
   const std::size_t size = pointer.element->size;
-  const std::size_t word = word_size(size, count);
+  const std::size_t word = vector_bytes(size, count);
   const Variable storage{.type = &pointer,
-                         .role = Variable::Role::local_array,
+                         .role = Role::local_array,
                          .count = static_cast<std::size_t>(count),
                          .alignment = word == size ? pointer.element->alignment : word};
-  const Shape lanes = Shape::row_major(trace.declare(trace.now(), storage, no_node, trace.where()),
-                                       {trace.integer(count)});
+  const Shape lanes =
+      Shape::row_major(builder.trace().declare(storage, no_node), {builder.integer(count)});
   for_each_word(array, indices, lanes, count,
-                [&](NodeId from, NodeId to) { trace.assign(to, from); });
+                [&](NodeId from, NodeId to) { builder.assign(to, from); });
   NodeIds values;
   for (int lane = 0; lane < count; ++lane)
-    values.push_back(trace.perform(lanes.element({trace.integer(lane)})));
+    values.push_back(builder.perform(lanes.element({builder.integer(lane)})));
   return values;
 }
 
@@ -71,9 +72,9 @@ class FusedSpan {
     std::size_t k = 0;
     for_each_leaf(expression, [&]<class Leaf>(const Leaf& /*leaf*/) {
       is_in_memory_[k] = !HostValue<Leaf>;
-      const Type& type = HostValue<Leaf> ? type_of<element_t<Leaf>> : pointer_to<element_t<Leaf>>;
-      const int axes = HostValue<Leaf> ? Parameter::not_a_view : rank_of<Leaf> == 0 ? 0 : Rank;
-      leaves_[k++] = Shape::from_parts(Trace::current().add_parameter(type, axes));
+      const Type& type = HostValue<Leaf> ? type_of<element_t<Leaf>>() : type_of<element_t<Leaf>*>();
+      const int axes = HostValue<Leaf> ? not_a_view : rank_of<Leaf> == 0 ? 0 : Rank;
+      leaves_[k++] = Shape::from_parts(Builder::current().add_parameter(type, axes));
     });
   }
 
@@ -136,7 +137,7 @@ class FusedSpan {
   NodeId read(std::size_t k, const NodeIds& indices) const {
     const Shape& leaf = leaves_[k];
     if (!is_in_memory_[k]) return leaf.data;
-    return Trace::current().perform(leaf.element(leaf.extents.empty() ? NodeIds{} : indices));
+    return Builder::current().perform(leaf.element(leaf.extents.empty() ? NodeIds{} : indices));
   }
 
   const E& expression_;

@@ -8,7 +8,7 @@
 #include <kiln/algorithm/expression.hpp>
 #include <kiln/algorithm/shapes.hpp>
 #include <kiln/algorithm/user_code.hpp>
-#include <kiln/ast/words.hpp>
+#include <kiln/ast/vectors.hpp>
 
 namespace kiln::detail {
 
@@ -78,7 +78,7 @@ struct FusedView {
   /// Whether `FusedSpan::load<width>` may start at any multiple of `width` along the last axis.
   bool is_aligned(int width) const {
     return std::all_of(leaves.begin(), leaves.end(), [&](const Leaf& leaf) {
-      const std::size_t word = word_size(leaf.element_size, width);
+      const std::size_t word = vector_bytes(leaf.element_size, width);
       return !leaf.is_array() || has_aligned_rows(leaf.data, leaf.layout, leaf.element_size, word);
     });
   }

@@ -55,10 +55,10 @@ class Line {
   template <int Width, class T>
   void store(const Span<T, Input::rank>& array, const Var<Index>& position,
              const auto& value) const {
-    const auto lanes = local<T, std::max(widest_word, alignof(T))>(Width);
+    const auto lanes = local<T, std::max(widest_vector, alignof(T))>(Width);
     for (int k = 0; k < Width; ++k) lanes[k] = value(k);
     for_each_word(shape_of(array), place(position), shape_of(lanes), Width,
-                  [](NodeId to, NodeId from) { Trace::current().assign(to, from); });
+                  [](NodeId to, NodeId from) { Builder::current().assign(to, from); });
   }
 
  private:

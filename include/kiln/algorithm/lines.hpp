@@ -68,8 +68,8 @@ inline constexpr int large_value_run = 16;
 
 /// How many elements of this size one access moves.
 constexpr int word_width(std::size_t element_size) {
-  return std::has_single_bit(element_size) && element_size < widest_word
-             ? static_cast<int>(widest_word / element_size)
+  return std::has_single_bit(element_size) && element_size < widest_vector
+             ? static_cast<int>(widest_vector / element_size)
              : 1;
 }
 

@@ -54,7 +54,7 @@ class Mailboxes {
   static constexpr unsigned empty = 0, own_total = 1, running_total = 2;
 
   explicit Mailboxes(const Span<std::uint64_t>& words) : words_(words) {
-    Trace::current().program().waits_only_for_itself = true;
+    Builder::current().program().waits_only_for_itself = true;
   }
 
   void post(const Var<int>& slot, const Var<T>& value, unsigned status) const {

@@ -37,7 +37,7 @@ std::span<const Tiling> tilings_for(const Target& target, const Sizes& sizes) {
   if (std::is_same_v<T, float>) return std::span(float_tilings).subspan(first);
   // The copy engine counts in 32 bits, and a tile may reach past the edge.
   constexpr Index longest = INT32_MAX - 1024;
-  if (sizes.depth == 0 || target.arch < TensorCore<T>::mma.arch ||
+  if (sizes.depth == 0 || target.arch < info(TensorCore<T>::mma).arch ||
       std::max({sizes.batches, sizes.rows, sizes.columns, sizes.depth}) > longest)
     return plain_tilings;
   if (std::is_same_v<T, double>) return double_tilings;
@@ -75,7 +75,7 @@ class Kernels {
         const Var<Index> batch = Binding<Var<Index>>::declare();
         const Var<Index> row = Binding<Var<Index>>::declare();
         const Var<Index> column = Binding<Var<Index>>::declare();
-        const Var<Sum> sum(FromNode{declare_any_value(type_of<Sum>)});
+        const Var<Sum> sum(FromNode{declare_any_value(type_of<Sum>())});
         return node_of(boost::hana::unpack(params, [&](Params&... each) {
           return apply(finish, sum, batch, row, column, each...);
         }));
@@ -214,7 +214,7 @@ void multiply_batches(const Target& target, SourceLocation where, Sizes sizes, V
 
   const Tiling tiling =
       target.tiling.value_or(quickest(tilings_for<T>(target, sizes), sizes, target.processors));
-  const bool has_async_copies = target.arch >= ops::copy_async.arch;
+  const bool has_async_copies = target.arch >= info(Op::copy_async).arch;
   // For plain arithmetic, only a b that is stored across moves in whole chunks.
   constexpr Index rows_to_repay_a_transpose = 2048;
   if (tiling.path == Path::fma && target.is_gpu && !b.storage.is_across &&

@@ -32,7 +32,7 @@ struct ScanByBlocks {
     const Var<int> tile = block_idx().x / lines;
     const Line<Input, Inner> line(input, number);
     const PaddedOp<T, Op> padded{
-        op, !tolerates_padding(*inspect_operation<T>(op, 0, Trace::current().where()))};
+        op, !tolerates_padding(*inspect_operation<T>(op, 0, Builder::current().where()))};
     const Var<Index> start = kiln::cast<Index>(tile) * (block_dim().x * (Words * Width));
     const LookBack<T, Op> look_back(
         padded, mail[number], tile, tiles,
@@ -175,7 +175,7 @@ void scan_by_blocks(const char* name, const View<Out, N>& output, const FusedVie
   auto mail = LookBack<T, Op>::allocate(lines.count(), tiles, where);
   const bool has_words =
       lines.has_words(Width) && has_aligned_rows(output.data(), layout_of(output), sizeof(Out),
-                                                 word_size(sizeof(Out), Width));
+                                                 vector_bytes(sizeof(Out), Width));
   launch_fused({.name = name, .max_threads = tuning::threads, .min_blocks = tuning::min_blocks},
                {.grid = lines.count() * tiles, .block = threads, .origin = {where}}, input,
                ScanByBlocks<T, Op, Inner, Width, Words>{op}, output, mail, static_cast<int>(tiles),

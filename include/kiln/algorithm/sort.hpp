@@ -60,7 +60,7 @@ class DigitLookBack {
 
   DigitLookBack(const Span<Word, 2>& mail, const Var<int>& pass)
       : mail_(mail), tile_(block_idx().x), digit_(thread_idx().x), stale_(pass % 2 * 2) {
-    Trace::current().program().waits_only_for_itself = true;
+    Builder::current().program().waits_only_for_itself = true;
   }
 
   void announce(const Var<Word>& length) const {

@@ -16,9 +16,9 @@ std::shared_ptr<ParallelLoop> inspect_expression(const E& expression, SourceLoca
     std::array<NodeId, leaf_count<E>> leaves{};
     auto next = leaves.begin();
     for_each_leaf(expression, [&]<class Leaf>(const Leaf& /*leaf*/) {
-      *next++ = declare_any_value(type_of<element_t<Leaf>>);
+      *next++ = declare_any_value(type_of<element_t<Leaf>>());
     });
-    Trace::current().add_parameter(types::i64, Parameter::not_a_view);
+    Builder::current().add_parameter(types::i64);
     return node_of(evaluate(expression, leaves.data()));
   };
   return trace_for<is_stateless<E>>(where, [&] { return inspect_function("map", 1, where, body); });
@@ -29,9 +29,9 @@ std::shared_ptr<ParallelLoop> inspect_expression(const E& expression, SourceLoca
 template <class T, class Op>
 std::shared_ptr<ParallelLoop> inspect_operation(const Op& op, Index calls, SourceLocation where) {
   const auto body = [&] {
-    const Var<T> a(FromNode{declare_any_value(type_of<T>)});
-    const Var<T> b(FromNode{declare_any_value(type_of<T>)});
-    Trace::current().add_parameter(types::i64, Parameter::not_a_view);
+    const Var<T> a(FromNode{declare_any_value(type_of<T>())});
+    const Var<T> b(FromNode{declare_any_value(type_of<T>())});
+    Builder::current().add_parameter(types::i64);
     return node_of(op(a, b));
   };
   auto function = trace_for<Stateless<Op>>(

@@ -6,7 +6,6 @@
 #include <optional>
 #include <utility>
 
-#include <kiln/ast/operators.hpp>
 #include <kiln/ast/tree.hpp>
 #include <kiln/core/numbers/float_environment.hpp>
 
@@ -25,7 +24,7 @@ inline NodeId make_constant(Program& program, const Type& type, std::uint64_t bi
     bits = type.is_signed() ? static_cast<std::uint64_t>(static_cast<std::int64_t>(bits) >> unused)
                             : bits >> unused;
   }
-  return add_node(program, {&ops::constant, &type, {}, bits});
+  return add_node(program, {Op::constant, &type, {}, Bits{bits}});
 }
 
 inline NodeId make_integer(Program& program, const Type& type, std::int64_t value) {
@@ -34,18 +33,18 @@ inline NodeId make_integer(Program& program, const Type& type, std::int64_t valu
 
 /// The value of an integer or bool constant.
 inline std::optional<std::int64_t> integer_value(const Node& node) {
-  if (!node.is(Code::constant) || node.type->is_float()) return std::nullopt;
-  return static_cast<std::int64_t>(node.payload);
+  if (!node.is(Op::constant) || node.type->is_float()) return std::nullopt;
+  return static_cast<std::int64_t>(node.bits());
 }
 
 inline double float_value(const Node& constant) {
-  if (constant.type->size == 8) return std::bit_cast<double>(constant.payload);
-  return std::bit_cast<float>(static_cast<std::uint32_t>(constant.payload));
+  if (constant.type->size == 8) return std::bit_cast<double>(constant.bits());
+  return std::bit_cast<float>(static_cast<std::uint32_t>(constant.bits()));
 }
 
 /// A node that names a variable.
 inline NodeId make_name(Program& program, VariableId id) {
-  return add_node(program, {&ops::variable, program.variables[id].type, {}, id});
+  return add_node(program, {Op::variable, program.variables[id].type, {}, VariableRef{id}});
 }
 
 /// Adds a variable, and returns a node that names it.
@@ -64,7 +63,7 @@ template <class Number>
 Number constant_as(const Node& constant) {
   if (constant.type->is_float()) return static_cast<Number>(float_value(constant));
   if (constant.type->is_signed()) return static_cast<Number>(*integer_value(constant));
-  return static_cast<Number>(constant.payload);
+  return static_cast<Number>(constant.bits());
 }
 
 /// The bits of a constant that is converted to `Float`, as a kernel would convert it.
@@ -79,8 +78,8 @@ Bits converted_bits(const Node& constant) {
 /// A constant's bits, with those of a float moved up so that its sign is lost. Tests of floats go
 /// by these, since -ffast-math and flush-to-zero change what a comparison says.
 inline std::uint64_t magnitude_bits(const Node& constant) {
-  if (!constant.type->is_float()) return constant.payload;
-  return constant.payload << (65 - constant.type->bits());
+  if (!constant.type->is_float()) return constant.bits();
+  return constant.bits() << (65 - constant.type->bits());
 }
 
 inline NodeId make_cast(Program& program, NodeId value, const Type& to) {
@@ -90,7 +89,7 @@ inline NodeId make_cast(Program& program, NodeId value, const Type& to) {
   if (from.is_narrow_float && to != types::f32) {
     return make_cast(program, make_cast(program, value, types::f32), to);
   }
-  if (node.is(Code::constant) && to.is_arithmetic()) {
+  if (node.is(Op::constant) && to.is_arithmetic()) {
     if (to == types::f32) {
       return make_constant(program, to, converted_bits<float, std::uint32_t>(node));
     }
@@ -98,49 +97,61 @@ inline NodeId make_cast(Program& program, NodeId value, const Type& to) {
       return make_constant(program, to, converted_bits<double, std::uint64_t>(node));
     }
     if (to.is_bool()) return make_constant(program, to, magnitude_bits(node) != 0 ? 1 : 0);
-    if (!from.is_float()) return make_constant(program, to, node.payload);
+    if (!from.is_float()) return make_constant(program, to, node.bits());
   }
   // A widening loses nothing, so the next conversion can start from the narrow value.
-  if (node.is(Code::cast) && to.is_arithmetic() &&
+  if (node.is(Op::cast) && to.is_arithmetic() &&
       types::holds_all(from, program.type(node.operands[0]))) {
     return make_cast(program, node.operands[0], to);
   }
-  return add_node(program, {&ops::cast, &to, {value}, 0, node.where});
+  return add_node(program, {Op::cast, &to, {value}, {}, node.where});
 }
-
-/// A cast's payload is 1 if C++, and not the user, made a `double` of a `float` operand.
-inline bool is_widened_float(const Node& node) { return node.is(Code::cast) && node.payload == 1; }
 
 inline NodeId convert_operand(Program& program, NodeId operand, const Type& to) {
   const bool widens = program.type(operand) == types::f32 && to == types::f64;
   const NodeId result = make_cast(program, operand, to);
-  if (widens && program[result].is(Code::cast)) program.nodes[result].payload = 1;
+  if (widens && program[result].is(Op::cast)) program.nodes[result].attribute = ImplicitWidening{};
   return result;
 }
 
-inline NodeId make_operation(Program& program, const Operation& operation, const Type& type,
-                             NodeIds operands, SourceLocation where = {}) {
+inline NodeId make_operation(Program& program, Op op, const Type& type, NodeIds operands, SourceLocation where = {}, Attribute attribute = {}) {
+  const Typing typing = info(op).typing;
   const auto is_scalar = [&](NodeId id) { return program.type(id).is_scalar(); };
   for (NodeId& operand : operands) {
-    if (operation.conversion == Conversion::to_result) {
+    if (typing == Typing::converting) {
       operand = convert_operand(program, operand, type);
-    } else if (operation.conversion == Conversion::promote && is_scalar(operand)) {
+    } else if (typing == Typing::promoting && is_scalar(operand)) {
       operand = make_cast(program, operand, types::promoted(program.type(operand)));
     }
   }
-  if (operation.conversion == Conversion::usual && is_scalar(operands[0]) &&
-      is_scalar(operands[1])) {
+  if (has_common_type(op) && is_scalar(operands[0]) && is_scalar(operands[1])) {
     const Type& common = types::common(program.type(operands[0]), program.type(operands[1]));
     // The operators of 16-bit floats take a wide integer as it is, since converting could round it.
-    const bool takes_integers =
-        common.is_half_float() && operation.precedence != Precedence::postfix;
+    const bool takes_integers = common.is_half_float() && op != Op::min && op != Op::max;
     for (NodeId& operand : operands) {
       const Type& own = program.type(operand);
       const bool is_kept = takes_integers && own.is_integer() && own.size > 1;
       operand = convert_operand(program, operand, is_kept ? types::promoted(own) : common);
     }
   }
-  return add_node(program, {&operation, &type, std::move(operands), 0, where});
+  return add_node(program, {op, &type, std::move(operands), attribute, where});
 }
+
+/// The type that `op` gives to such operands, by its `Typing`. Where that leaves it open, it is
+/// that of the first.
+inline const Type& result_type(Op op, const Type& first, const Type& second) {
+  switch (info(op).typing) {
+    case Typing::arithmetic: return types::common(first, second);
+    case Typing::promoting: return types::promoted(first);
+    case Typing::comparison:
+    case Typing::test: return types::boolean;
+    case Typing::statement: return types::nothing;
+    default: return first;
+  }
+}
+
+/// The most threads along an axis for which ids are `int`s. It leaves room, so that an id plus the
+/// grid's size, or plus a halo, still fits.
+inline constexpr std::int64_t most_narrow_threads = (std::int64_t{1} << 30) - 1;
 
 }  // namespace kiln::detail

@@ -41,8 +41,7 @@ class TreeDumper {
 
   /// The statement without its blocks.
   void dump_head(const Statement& statement) {
-    constexpr std::array names{"declare", "assign", "evaluate", "if",    "loop",
-                               "count",   "break",  "continue", "return"};
+    constexpr std::array names{"declare", "assign", "store", "evaluate", "if", "loop", "for",   "break",  "continue", "return"};
     out_ += names[static_cast<std::size_t>(statement.kind)];
     for (const NodeId operand : operands_of(statement)) {
       if (operand == no_node) continue;
@@ -57,7 +56,7 @@ class TreeDumper {
     return concat({"%", name, name.empty() ? "" : ".", id});
   }
 
-  void dump(const Block& block, std::size_t depth) {
+  void dump(const Region& block, std::size_t depth) {
     for (const Statement& statement : block) {
       indent(out_, depth);
       dump_head(statement);
@@ -72,12 +71,15 @@ class TreeDumper {
   }
 
   void dump(const Node& node) {
-    if (node.is(Code::constant)) {
+    if (node.is(Op::constant)) {
       dump_constant(node);
-    } else if (node.is(Code::variable)) {
+    } else if (node.is(Op::variable)) {
       out_ += variable(node.variable());
     } else {
-      out_ += node.operation->name;
+      out_ += info(node.op).name;
+      if (const auto* axis = std::get_if<Axis>(&node.attribute)) append(out_, {".", axis_name(*axis)});
+      if (node.is(Op::member)) append(out_, {".", node.get<FieldIndex>().field});
+      if (node.is(Op::call)) append(out_, {".", name_or_unnamed(program_.functions[node.callee()])});
     }
     append(out_, {":", short_name(*node.type)});
     for (std::size_t k = 0; k < node.operands.size(); ++k) {
@@ -89,7 +91,7 @@ class TreeDumper {
 
   void dump_constant(const Node& node) {
     if (node.type->is_signed()) return append(out_, {*integer_value(node)});
-    if (!node.type->is_float()) return append(out_, {node.payload});
+    if (!node.type->is_float()) return append(out_, {node.bits()});
     out_ += shortest_digits(node);
   }
 

@@ -31,10 +31,10 @@ class FlowGraphDumper {
   };
 
   /// Returns the block in which control leaves the statements.
-  std::uint32_t walk(const Block& statements, std::uint32_t block, Loop* loop) {
+  std::uint32_t walk(const Region& statements, std::uint32_t block, Loop* loop) {
     for (const Statement& statement : statements) {
       if (block == unreachable) break;
-      const bool is_loop = statement.kind == Kind::loop || statement.kind == Kind::count;
+      const bool is_loop = statement.is_loop();
       if (is_loop) block = start_block({block});
       out_ += "  ";
       tree_.dump_head(statement);
@@ -44,7 +44,7 @@ class FlowGraphDumper {
       } else if (statement.kind == Kind::branch) {
         block = start_block(
             {walk_arm(statement.body, block, loop), walk_arm(statement.otherwise, block, loop)});
-      } else if (statement.kind >= Kind::break_loop) {
+      } else if (statement.is_jump()) {
         if (statement.kind == Kind::break_loop) loop->exits.push_back(block);
         if (statement.kind == Kind::continue_loop) connect(block, loop->head);
         block = unreachable;
@@ -53,13 +53,13 @@ class FlowGraphDumper {
     return block;
   }
 
-  std::uint32_t walk_arm(const Block& arm, std::uint32_t test, Loop* loop) {
+  std::uint32_t walk_arm(const Region& arm, std::uint32_t test, Loop* loop) {
     return arm.empty() ? test : walk(arm, start_block({test}), loop);
   }
 
   std::uint32_t walk_loop(const Statement& statement, std::uint32_t head) {
     Loop loop{head};
-    if (statement.kind == Kind::count) loop.exits.push_back(head);
+    if (statement.kind == Kind::for_loop) loop.exits.push_back(head);
     connect(walk_arm(statement.body, head, &loop), head);
     return start_block(loop.exits);
   }

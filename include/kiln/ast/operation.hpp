@@ -1,130 +1,94 @@
-// What a node of the tree does. One constant gives an operation its name, its effects and its
-// spelling on both devices, so any header can add one.
+// What a node of the tree does, and the names by which nodes and variables are known.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
-#include <string_view>
+#include <string>
+#include <vector>
 
-#include <kiln/ast/snippet.hpp>
-#include <kiln/core/geometry.hpp>
+// clang-format off
+/// Each row is a name and a number of operands. These are in <cmath>,
+#define KILN_STANDARD_MATH(X) \
+  X(sin, 1) X(cos, 1) X(tan, 1) X(asin, 1) X(acos, 1) X(atan, 1) X(atan2, 2) \
+  X(sinh, 1) X(cosh, 1) X(tanh, 1) X(asinh, 1) X(acosh, 1) X(atanh, 1) \
+  X(exp, 1) X(exp2, 1) X(expm1, 1) X(log, 1) X(log2, 1) X(log10, 1) X(log1p, 1) X(logb, 1) \
+  X(pow, 2) X(sqrt, 1) X(cbrt, 1) X(hypot, 2) X(erf, 1) X(erfc, 1) X(tgamma, 1) X(lgamma, 1) \
+  X(floor, 1) X(ceil, 1) X(trunc, 1) X(round, 1) X(rint, 1) X(nearbyint, 1) \
+  X(fabs, 1) X(copysign, 2) X(fmod, 2) X(remainder, 2) X(fdim, 2)
+/// these are extensions of the C library,
+#define KILN_C_LIBRARY_MATH(X) X(exp10, 1) X(j0, 1) X(j1, 1) X(y0, 1) X(y1, 1)
+/// and these only libdevice has.
+#define KILN_SPECIAL_MATH(X) \
+  X(rsqrt, 1) X(rcbrt, 1) X(rhypot, 2) X(norm3d, 3) X(rnorm3d, 3) X(norm4d, 4) X(rnorm4d, 4) \
+  X(sinpi, 1) X(cospi, 1) X(erfinv, 1) X(erfcinv, 1) X(erfcx, 1) X(normcdf, 1) X(normcdfinv, 1) \
+  X(cyl_bessel_i0, 1) X(cyl_bessel_i1, 1)
+/// These give a truth value.
+#define KILN_FLOAT_TESTS(X) X(isnan, 1) X(isinf, 1) X(isfinite, 1) X(signbit, 1)
+/// CUDA has an approximation of each of these.
+#define KILN_FAST_MATH(X) X(sin, 1) X(cos, 1) X(tan, 1) X(exp, 1) X(exp10, 1) X(log, 1) X(log2, 1) X(log10, 1) X(pow, 2)
 
-namespace kiln::detail {
+/// Each row is a name and its group in the prelude. These take and give a complex number,
+#define KILN_COMPLEX_MATH(X) \
+  X(conj, parts) X(proj, parts) X(sqrt, powers) X(exp, powers) X(log, powers) X(log10, powers) \
+  X(sin, waves) X(cos, waves) X(tan, waves) X(sinh, waves) X(cosh, waves) X(tanh, waves) \
+  X(asin, inverses) X(acos, inverses) X(atan, inverses) X(asinh, inverses) X(acosh, inverses) X(atanh, inverses)
+/// these a real one,
+#define KILN_COMPLEX_MEASURES(X) X(abs, parts) X(arg, parts) X(norm, parts)
+/// and these a truth value, which joins those of the two parts.
+#define KILN_COMPLEX_TESTS(X) X(isnan, ||) X(isinf, ||) X(isfinite, &&)
+// clang-format on
 
-/// A set of the flags in `effect`.
-using Effects = unsigned;
+namespace kiln {
 
-namespace effect {
-inline constexpr Effects reads = 1;         ///< Its value depends on memory.
-inline constexpr Effects writes = 2;        ///< It changes memory, or has some other side effect.
-inline constexpr Effects communicates = 4;  ///< Other threads' writes may show after it.
-inline constexpr Effects waits = 8;         ///< It waits for other threads of its block.
-inline constexpr Effects raises = 16;       ///< It may report an error and end its thread.
-inline constexpr Effects cooperates = 32;   ///< It waits for the whole grid.
-inline constexpr Effects binds = 64;        ///< A GPU faults or hangs if a thread ends before it.
-inline constexpr Effects acquires = 128;    ///< Writes from outside the kernel may show after it.
-inline constexpr Effects escapes = 256;     ///< It reaches outside its block by means of its own.
-inline constexpr Effects converges = 512;   ///< All lanes of a warp run it as one instruction.
-inline constexpr Effects stays = writes | communicates | waits;  ///< Never moved or removed.
-}  // namespace effect
+/// The threads for which an atomic operation is atomic, and which it orders memory for.
+enum class MemoryScope : std::uint8_t { block, device, system };
 
-/// How tightly a spelling binds, as in C++.
-enum class Precedence : std::uint8_t {
-  any,
-  conditional,
-  logical_or,
-  logical_and,
-  bit_or,
-  bit_xor,
-  bit_and,
-  equality,
-  relational,
-  shift,
-  additive,
-  multiplicative,
-  prefix,
-  postfix
+/// The last argument of an atomic operation. The defaults are CUDA's.
+struct AtomicOptions {
+  std::memory_order order = std::memory_order_relaxed;
+  MemoryScope scope = MemoryScope::device;
 };
 
-/// What happens to operands of built-in arithmetic types when a node is recorded.
-enum class Conversion : std::uint8_t {
-  none,
-  usual,     ///< Both go to their common type.
-  promote,   ///< Each is promoted on its own.
-  to_result  ///< All go to the node's type.
+namespace detail {
+
+enum class Op : std::uint16_t {
+#define KILN_OP(name, ...) name,
+#include <kiln/ast/operation_list.hpp>
 };
 
-/// The operations that passes know. Every other one is `other`.
-enum class Code : std::uint8_t {
-  other,
-  constant,
-  variable,
-  call,
-  cast,
-  element,
-  index,
-  member,
-  guarded,  ///< The place that is its first operand, which a failed thread may not write.
-  address,
-  add,
-  subtract,
-  multiply,
-  divide,
-  remainder,
-  negate,
-  shift_left,
-  shift_right,
-  bit_and,
-  less,
-  less_equal,
-  greater,
-  greater_equal,
-  equal,
-  not_equal,
-  logical_and,
-  logical_or,
-  logical_not,
-  select,
-  min,
-  max,
-  rounded_divide,
-  thread_position,
-  global_position,
-  group_position,  ///< A thread's place in its warp, its warpgroup's in the block, and the like.
-  dynamic_shared_bytes,
-  allocate,
-  inert,   ///< It must run, but it changes nothing that the kernel can see.
-  access,  ///< An atomic operation, or a hinted load or store. The payload is an `Access`.
-  fence,
-  barrier,
-  warp_barrier,
-  warpgroup_barrier,
-  grid_barrier,
-  require,
-  check
+using NodeId = std::uint32_t;
+using VariableId = std::uint32_t;
+using NodeIds = std::vector<NodeId>;
+inline constexpr NodeId no_node = ~NodeId{0};
+
+/// The extent of an axis whose indices are never checked.
+inline constexpr long long unknown_extent = -1;
+
+/// The rank of a parameter that is one value.
+inline constexpr int not_a_view = -1;
+/// As a loop's factor of unrolling.
+inline constexpr int fully = -1;
+
+/// The text of an operation that is known only while tracing.
+struct InlineCode {
+  std::string spelling;  ///< As in codegen/spellings.hpp.
+  /// A definition for the prelude, if it has a `name`. The same name means the same text.
+  std::string name{}, cuda{}, cpu{};
 };
 
-struct Operation {
-  std::string_view name;
-  /// CUDA C++, in which `$0` to `$9` and `${10}` are operands, `$*` is all of them, `$T` is the
-  /// node's type, `$f` is "f" if the first operand is a `float`, and `$$` is a dollar sign.
-  std::string_view spelling{};
-  Conversion conversion = Conversion::none;
-  Effects effects = 0;
-  const Snippet* needs = nullptr;
-  Precedence precedence = Precedence::postfix;
-  Code code = Code::other;
-  Arch arch{};                           ///< The oldest that has it. With a suffix, the only one.
-  const Operation* last_wait = nullptr;  ///< Runs before any thread of the kernel ends.
+/// What a variable is for.
+enum class Role : std::uint8_t {
+  parameter,
+  local,      ///< A value that has a name in the user's code.
+  temporary,  ///< One that has none, so passes may fold it away.
+  counter,
+  operand,       ///< An input or the result of a collective's region.
+  shared_array,  ///< An array's type is a pointer to its elements.
+  local_array,
+  dynamic_array,   ///< Lies in the shared memory that a launch asks for.
+  constant_array,  ///< Its declaration has its contents as a value.
+  global_array     ///< The same, where constant memory is full.
 };
 
-namespace ops {
-
-/// A call that a pass adds.
-constexpr Operation hook(std::string_view name, std::string_view spelling, const Snippet& needs,
-                         Effects effects = effect::writes) {
-  return {
-      .name = name, .spelling = spelling, .effects = effects, .needs = &needs, .code = Code::inert};
-}
-
-}  // namespace ops
-}  // namespace kiln::detail
+}  // namespace detail
+}  // namespace kiln

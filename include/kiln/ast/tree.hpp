@@ -5,53 +5,96 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <variant>
 #include <vector>
 
-#include <kiln/ast/operation.hpp>
+#include <kiln/ast/operation_info.hpp>
 #include <kiln/ast/type.hpp>
 #include <kiln/core/abi/site.hpp>
 #include <kiln/core/layout.hpp>
+#include <kiln/core/options.hpp>
 
 namespace kiln::detail {
 
-using NodeId = std::uint32_t;
-using VariableId = std::uint32_t;
-using NodeIds = std::vector<NodeId>;
-inline constexpr NodeId no_node = ~NodeId{0};
+// The attributes: what a node says besides its operation, its type and its operands.
+
+/// Of a constant. An integer is extended to 64 bits as its type would be.
+struct Bits {
+  std::uint64_t value;
+};
+struct VariableRef {
+  VariableId id;
+};
+struct Callee {
+  std::uint32_t function;
+};
+struct FieldIndex {
+  std::uint32_t field;
+};
+/// 0, 1 or 2, for x, y or z.
+struct Axis {
+  int number;
+};
+/// Marks a cast by which C++, and not the user, made a `double` of a `float` operand.
+struct ImplicitWidening {};
+struct Fence {
+  MemoryScope scope;
+  bool releases;  ///< It is there to publish earlier writes, and not only to acquire.
+};
+/// One of `Program::inline_code`.
+struct InlineCodeRef {
+  std::uint32_t index;
+};
+/// The statement that holds a collective has a region, which combines two values into a third.
+struct Collective {
+  VariableId left;     ///< The right operand and the result are the next two variables.
+  std::uint8_t width;  ///< Of the groups that a warp is split into.
+  bool is_plus;        ///< The region is `std::plus`, which nothing can observe.
+};
+
+using Attribute = std::variant<std::monostate, Bits, VariableRef, Callee, FieldIndex, Axis,
+                               ImplicitWidening, AtomicOptions, Fence, InlineCodeRef, Collective>;
 
 /// An expression. Nodes never change, and operands always have lower ids than their users, so one
 /// sweep over the ids visits a whole program from the leaves up.
 struct Node {
-  const Operation* operation = nullptr;
+  Op op = Op::constant;
   const Type* type = nullptr;
   NodeIds operands{};
-  /// See the operation. An integer constant is extended to 64 bits as its type would be.
-  std::uint64_t payload = 0;
+  Attribute attribute{};
   SourceLocation where{};
+  Effects effects = info(op).effects;  ///< Raw code and ordered atomics have more than their row.
 
-  bool is(Code code) const { return operation->code == code; }
-  VariableId variable() const { return static_cast<VariableId>(payload); }
+  bool is(Op other) const { return op == other; }
+  bool is(Category category) const { return info(op).category == category; }
+  bool has(Effects any) const { return (effects & any) != 0; }
+  /// Whether it is an atomic, or a load or a store with a hint.
+  bool is_access() const { return info(op).category >= Category::read; }
+  bool is_atomic() const { return info(op).category >= Category::atomic_load; }
+  bool is_read_modify_write() const { return info(op).category >= Category::atomic_swap; }
+  bool is_read_only_access() const { return is(Category::read) || is(Category::atomic_load); }
+
+  template <class T>
+  const T& get() const {
+    return std::get<T>(attribute);
+  }
+  std::uint64_t bits() const { return get<Bits>().value; }
+  VariableId variable() const { return get<VariableRef>().id; }
+  std::uint32_t callee() const { return get<Callee>().function; }
+
+  void become(Op other) {
+    op = other;
+    effects |= info(other).effects;
+  }
 };
 
 struct Variable {
-  enum class Role : std::uint8_t {
-    parameter,
-    local,      ///< A value that has a name in the user's code.
-    temporary,  ///< One that has none, so passes may fold it away.
-    counter,
-    shared_array,  ///< An array's `type` is a pointer to its elements.
-    local_array,
-    dynamic_array,   ///< Lies `offset` bytes into the shared memory that a launch asks for.
-    constant_array,  ///< Its declaration has its contents as a value.
-    global_array     ///< The same, where constant memory is full.
-  };
-
   const Type* type = nullptr;
   Role role = Role::local;
   std::string name{};         ///< Empty unless the user gave one.
   std::size_t count = 0;      ///< Of an array.
   std::size_t alignment = 0;  ///< Of an array.
-  std::size_t offset = 0;
+  std::size_t offset = 0;     ///< Of a shared array.
   /// Of a dynamic array: `offset` counts back from the end of that memory, rounded down to
   /// `alignment`.
   bool is_from_end = false;
@@ -68,19 +111,20 @@ struct Variable {
 };
 
 struct Statement;
-using Block = std::vector<Statement>;
+using Region = std::vector<Statement>;
 
 struct Statement {
   enum class Kind : std::uint8_t {
-    declare,   ///< The variable `target`, with an optional `value`.
-    assign,    ///< `target = value`.
+    declare,   ///< The variable `target`, with an optional `value`. A collective has a `body`.
+    assign,    ///< `target = value`, for a variable or a part of one.
+    store,     ///< The same for a place in memory.
     evaluate,  ///< `value`, for its effects.
     branch,    ///< `body` if `value`, and else `otherwise`.
     loop,      ///< `body`, until something leaves it.
-    count,     ///< `body` for the variable `target` from `value` towards `stop`, by `step`.
+    for_loop,  ///< `body` for the variable `target` from `value` towards `stop`, by `step`.
     break_loop,
     continue_loop,
-    leave  ///< Returns from the function, with an optional `value`.
+    return_  ///< With an optional `value`.
   };
 
   Kind kind = Kind::evaluate;
@@ -91,16 +135,16 @@ struct Statement {
   int unroll = 0;            ///< 0 leaves it to the compiler, and `fully` unrolls all.
   bool counts_down = false;  ///< Set once a pass knows the sign of `step`.
   SourceLocation where{};
-  Block body{};
-  Block otherwise{};
+  Region body{};
+  Region otherwise{};
 
-  static constexpr int fully = -1;
+  bool changes_target() const { return kind == Kind::assign || kind == Kind::store; }
+  bool is_loop() const { return kind == Kind::loop || kind == Kind::for_loop; }
+  bool is_jump() const { return kind >= Kind::break_loop; }
 };
 
 /// One argument. A view takes consecutive variables: its pointer, its extents and its strides.
 struct Parameter {
-  static constexpr int not_a_view = -1;
-
   VariableId first = 0;
   int rank = not_a_view;
   std::size_t argument = 0;   ///< The one that it is, or is a part of.
@@ -119,12 +163,12 @@ struct Function {
   std::string name{};
   std::vector<Parameter> parameters{};
   const Type* result = &types::nothing;
-  std::string_view attributes{};  ///< Such as `__noinline__`.
-  bool takes_errors = false;      ///< Whether it gets the error channel as a last, hidden argument.
-  bool is_recursive = false;      ///< Every cycle of calls has a function with this set.
-  int stack_bytes = 0;            ///< Its option of that name.
+  Inlining inlining = Inlining::automatic;
+  bool takes_errors = false;  ///< Whether it gets the error channel as a last, hidden argument.
+  bool is_recursive = false;  ///< Every cycle of calls has a function with this set.
+  int stack_bytes = 0;        ///< Its option of that name.
   SourceLocation where{};
-  Block body{};
+  Region body{};
 };
 
 /// An array whose address and shape are constants of the kernel.
@@ -136,21 +180,20 @@ struct CapturedArray {
 };
 
 struct CapturedMemory;
-class LaunchHook;
-class Linkage;
+class Hook;
 
 struct Program {
   std::vector<Node> nodes;
   std::vector<Variable> variables;
   std::vector<Function> functions;  ///< The kernel, then the device functions that it calls.
   std::vector<Site> sites;
-  Dim3 cluster;                              ///< The blocks in each.
-  std::vector<const Operation*> last_waits;  ///< What each thread runs before it ends.
+  Dim3 cluster;                ///< The blocks in each.
+  std::vector<Op> last_waits;  ///< What each thread runs before it ends.
   bool failed_threads_go_on = false;
-  bool waits_only_for_itself = false;        ///< The library's promise about its own polling loops.
-  std::shared_ptr<void> custom_operations;   ///< Owns those that were made while tracing.
-  std::shared_ptr<Linkage> linkage;          ///< Null unless it calls external functions.
-  std::shared_ptr<LaunchHook> launch_hooks;  ///< The first of those that run before each launch.
+  bool waits_only_for_itself = false;  ///< The library's promise about its own polling loops.
+  bool links_code = false;             ///< Whether it calls external functions.
+  std::vector<InlineCode> inline_code;
+  std::vector<std::shared_ptr<const Hook>> hooks;
   std::vector<CapturedArray> captured_arrays;
   std::shared_ptr<CapturedMemory> captured_memory;  ///< Null unless there are some.
   /// Whether tracing reached an array that is not an argument, and so might differ next time.

@@ -1,14 +1,16 @@
-// The types of the tree, as constant data.
+// The types of the tree.
 #pragma once
 
 #include <array>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
 #include <span>
 #include <string_view>
+#include <type_traits>
 
-#include <kiln/ast/snippet.hpp>
+#include <kiln/core/config.hpp>
 
 namespace kiln::detail {
 
@@ -17,12 +19,14 @@ struct Type;
 struct Field {
   std::string_view name;
   const Type* type;
-  std::size_t offset;
+  std::size_t offset = 0;
 
   /// Bytes between the listed fields of a record, which may hold one that is not listed.
   constexpr bool is_gap() const { return name.empty(); }
 };
 
+/// Each type in a tree exists once, as a constant in `types` or as a result of `intern`. One whose
+/// `id` is 0 is only a description, which `intern` takes.
 struct Type {
   enum class Kind : std::uint8_t {
     nothing,
@@ -33,18 +37,18 @@ struct Type {
     pointer,
     array,
     record,  ///< The printer defines it from `fields`.
-    library  ///< `definition` defines it, with its operators and conversions.
+    library  ///< The prelude defines it, with its operators and conversions.
   };
 
+  std::uint32_t id = 0;
   Kind kind = Kind::nothing;
   std::string_view name{};  ///< As CUDA C++ spells it. Pointers and arrays have none.
   std::size_t size = 0;
   std::size_t alignment = 1;
   const Type* element = nullptr;    ///< Of a pointer or an array.
   std::span<const Field> fields{};  ///< Those of an array name its first elements.
-  const Snippet* definition = nullptr;
-  bool is_narrow_float = false;   ///< A library type whose conversions go through `float`.
-  bool is_grid_constant = false;  ///< As a parameter it is read in place, and has an address.
+
+  bool is_narrow_float = false;  ///< A library type whose conversions go through `float`.
 
   constexpr bool is_bool() const { return kind == Kind::boolean; }
   constexpr bool is_signed() const { return kind == Kind::signed_integer; }
@@ -59,19 +63,18 @@ struct Type {
   constexpr std::size_t length() const { return size / element->size; }  ///< Of an array.
   constexpr int bits() const { return static_cast<int>(size) * 8; }
 
-  /// By structure, since each shared library has its own copy of the constants, and two structs
-  /// may have one name.
-  friend constexpr bool operator==(const Type& a, const Type& b) {
-    if (&a == &b) return true;
-    if (a.kind != b.kind || a.size != b.size || a.name != b.name) return false;
-    if (a.alignment != b.alignment || a.fields.size() != b.fields.size()) return false;
-    for (std::size_t k = 0; a.is_record() && k < a.fields.size(); ++k) {
-      const Field &x = a.fields[k], &y = b.fields[k];
-      if (x.name != y.name || x.offset != y.offset || !(*x.type == *y.type)) return false;
-    }
-    return a.element == nullptr || *a.element == *b.element;
-  }
+  /// By id, since each shared library has its own copy of the constants.
+  friend constexpr bool operator==(const Type& a, const Type& b) { return a.id == b.id; }
 };
+
+/// The process's one type with this structure. It lasts as long as the process.
+KILN_API const Type& intern(const Type& description);
+
+KILN_API const Type& pointer_to(const Type& element);
+/// With an `alignment` of 0, it has that of its elements.
+KILN_API const Type& array_type(const Type& element, std::size_t length, std::size_t alignment = 0);
+/// A struct with these fields, whose offsets are left for it to work out.
+KILN_API const Type& record_type(std::string_view name, std::initializer_list<Field> fields);
 
 constexpr std::size_t round_up(std::size_t value, std::size_t multiple) {
   return (value + multiple - 1) / multiple * multiple;
@@ -89,18 +92,45 @@ constexpr std::size_t alignment_for(const Field& field, std::size_t end, const T
 
 namespace types {
 
-inline constexpr Type nothing{Type::Kind::nothing, "void"};
-inline constexpr Type boolean{Type::Kind::boolean, "bool", 1, 1};
-inline constexpr Type i8{Type::Kind::signed_integer, "signed char", 1, 1};
-inline constexpr Type i16{Type::Kind::signed_integer, "short", 2, 2};
-inline constexpr Type i32{Type::Kind::signed_integer, "int", 4, 4};
-inline constexpr Type i64{Type::Kind::signed_integer, "long long", 8, 8};
-inline constexpr Type u8{Type::Kind::unsigned_integer, "unsigned char", 1, 1};
-inline constexpr Type u16{Type::Kind::unsigned_integer, "unsigned short", 2, 2};
-inline constexpr Type u32{Type::Kind::unsigned_integer, "unsigned", 4, 4};
-inline constexpr Type u64{Type::Kind::unsigned_integer, "unsigned long long", 8, 8};
-inline constexpr Type f32{Type::Kind::floating, "float", 4, 4};
-inline constexpr Type f64{Type::Kind::floating, "double", 8, 8};
+inline constexpr Type nothing{1, Type::Kind::nothing, "void"};
+inline constexpr Type boolean{2, Type::Kind::boolean, "bool", 1, 1};
+inline constexpr Type i8{3, Type::Kind::signed_integer, "signed char", 1, 1};
+inline constexpr Type i16{4, Type::Kind::signed_integer, "short", 2, 2};
+inline constexpr Type i32{5, Type::Kind::signed_integer, "int", 4, 4};
+inline constexpr Type i64{6, Type::Kind::signed_integer, "long long", 8, 8};
+inline constexpr Type u8{7, Type::Kind::unsigned_integer, "unsigned char", 1, 1};
+inline constexpr Type u16{8, Type::Kind::unsigned_integer, "unsigned short", 2, 2};
+inline constexpr Type u32{9, Type::Kind::unsigned_integer, "unsigned", 4, 4};
+inline constexpr Type u64{10, Type::Kind::unsigned_integer, "unsigned long long", 8, 8};
+inline constexpr Type f32{11, Type::Kind::floating, "float", 4, 4};
+inline constexpr Type f64{12, Type::Kind::floating, "double", 8, 8};
+
+// The prelude defines these. codegen/spellings.hpp says where.
+inline constexpr Field complex32_fields[] = {{"real", &f32, 0}, {"imag", &f32, 4}};
+inline constexpr Field complex64_fields[] = {{"real", &f64, 0}, {"imag", &f64, 8}};
+inline constexpr Field pair_fields[4][2] = {{{"first", &f32, 0}, {"second", &f32, 4}},
+                                            {{"first", &f32, 0}, {"second", &i32, 4}},
+                                            {{"first", &f64, 0}, {"second", &f64, 8}},
+                                            {{"first", &f64, 0}, {"second", &i32, 8}}};
+// clang-format off
+inline constexpr Type f16       {13, Type::Kind::library, "kiln_Half",      2, 2, nullptr, {}, true};
+inline constexpr Type bf16      {14, Type::Kind::library, "kiln_BFloat16",  2, 2, nullptr, {}, true};
+inline constexpr Type e4m3      {15, Type::Kind::library, "kiln_Float8<3>", 1, 1, nullptr, {}, true};
+inline constexpr Type e5m2      {16, Type::Kind::library, "kiln_Float8<2>", 1, 1, nullptr, {}, true};
+inline constexpr Type e8m0      {17, Type::Kind::library, "kiln_Float8<0>", 1, 1, nullptr, {}, true};
+inline constexpr Type complex32 {18, Type::Kind::library, "kiln_Complex<float>",       8,  4, nullptr, complex32_fields};
+inline constexpr Type complex64 {19, Type::Kind::library, "kiln_Complex<double>",      16, 8, nullptr, complex64_fields};
+inline constexpr Type f32_f32   {20, Type::Kind::library, "kiln_Pair<float, float>",   8,  4, nullptr, pair_fields[0]};
+inline constexpr Type f32_i32   {21, Type::Kind::library, "kiln_Pair<float, int>",     8,  4, nullptr, pair_fields[1]};
+inline constexpr Type f64_f64   {22, Type::Kind::library, "kiln_Pair<double, double>", 16, 8, nullptr, pair_fields[2]};
+inline constexpr Type f64_i32   {23, Type::Kind::library, "kiln_Pair<double, int>",    16, 8, nullptr, pair_fields[3]};
+inline constexpr Type u128      {24, Type::Kind::library, "kiln_Word",       16,  16};
+inline constexpr Type text      {25, Type::Kind::library, "const char*",     8,   8};
+inline constexpr Type allocation{26, Type::Kind::library, "kiln_Allocation", 24,  8};
+inline constexpr Type descriptor{27, Type::Kind::library, "kiln_Descriptor", 8,   8};
+inline constexpr Type tensor_map{28, Type::Kind::library, "kiln_TensorMap",  192, 64};
+// clang-format on
+inline constexpr std::uint32_t last_constant_id = tensor_map.id;
 
 constexpr const Type& integer(std::size_t size, bool is_signed) {
   if (size == 1) return is_signed ? i8 : u8;
@@ -108,6 +138,14 @@ constexpr const Type& integer(std::size_t size, bool is_signed) {
   if (size == 4) return is_signed ? i32 : u32;
   return is_signed ? i64 : u64;
 }
+
+template <class T>
+  requires std::is_arithmetic_v<T>
+inline constexpr const Type& arithmetic =
+    std::is_same_v<T, bool>     ? boolean
+    : std::is_same_v<T, float>  ? f32
+    : std::is_same_v<T, double> ? f64
+                                : integer(sizeof(T), std::is_signed_v<T>);
 
 /// C++'s integer promotion.
 constexpr const Type& promoted(const Type& type) {

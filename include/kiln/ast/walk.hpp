@@ -23,20 +23,20 @@ inline std::array<NodeId, 4> operands_of(const Statement& statement) {
 }
 
 /// Visits inner blocks before the block that holds them. `visit` may change its block.
-inline void for_each_block(Block& block, Callback<void(Block&)> visit) {
+inline void for_each_region(Region& block, Callback<void(Region&)> visit) {
   for (Statement& statement : block) {
-    if (!statement.body.empty()) for_each_block(statement.body, visit);
-    if (!statement.otherwise.empty()) for_each_block(statement.otherwise, visit);
+    if (!statement.body.empty()) for_each_region(statement.body, visit);
+    if (!statement.otherwise.empty()) for_each_region(statement.otherwise, visit);
   }
   visit(block);
 }
 
-inline void for_each_block(Program& program, Callback<void(Block&)> visit) {
-  for (Function& function : program.functions) for_each_block(function.body, visit);
+inline void for_each_region(Program& program, Callback<void(Region&)> visit) {
+  for (Function& function : program.functions) for_each_region(function.body, visit);
 }
 
 /// Visits statements in the order in which they are written.
-inline void for_each_statement(const Block& block, Callback<void(const Statement&)> visit) {
+inline void for_each_statement(const Region& block, Callback<void(const Statement&)> visit) {
   for (const Statement& statement : block) {
     visit(statement);
     for_each_statement(statement.body, visit);
@@ -49,27 +49,29 @@ inline void for_each_statement(const Program& program, Callback<void(const State
 }
 
 /// Rebuilds one block: `expand` moves into `out` whatever should stand for each statement.
-inline void rebuild(Block& block, Callback<void(Statement&, Block& out)> expand) {
-  Block out;
+inline void rebuild(Region& block, Callback<void(Statement&, Region& out)> expand) {
+  Region out;
   out.reserve(block.size());
   for (Statement& statement : block) expand(statement, out);
   block.swap(out);
 }
 
 /// Rebuilds every block, inner ones first.
-inline void replace_statements(Program& program, Callback<void(Statement&, Block& out)> expand) {
-  for_each_block(program, [&](Block& block) { rebuild(block, expand); });
+inline void replace_statements(Program& program, Callback<void(Statement&, Region& out)> expand) {
+  for_each_region(program, [&](Region& block) { rebuild(block, expand); });
 }
 
-inline void prepend(Block& block, Statement statement) {
+inline void prepend(Region& block, Statement statement) {
   block.push_back(std::move(statement));
   for (std::size_t k = block.size() - 1; k > 0; --k) std::swap(block[k], block[k - 1]);
 }
 
 /// Whether the statement is a return, or holds one.
-inline bool may_leave(const Statement& statement) {
-  bool result = statement.kind == Statement::Kind::leave;
-  const auto note = [&](const Statement& inner) { result |= inner.kind == Statement::Kind::leave; };
+inline bool may_return(const Statement& statement) {
+  bool result = statement.kind == Statement::Kind::return_;
+  const auto note = [&](const Statement& inner) {
+    result |= inner.kind == Statement::Kind::return_;
+  };
   for_each_statement(statement.body, note);
   for_each_statement(statement.otherwise, note);
   return result;
@@ -117,7 +119,7 @@ class Rewriter {
       for (NodeId& operand : old[id].operands) operand = new_ids_[operand];
       new_ids_[id] = replace(id, old[id]);
     }
-    for_each_block(program_, [&](Block& block) {
+    for_each_region(program_, [&](Region& block) {
       for (Statement& statement : block) {
         for (NodeId* operand : operands_of(statement)) *operand = new_id(*operand);
       }
@@ -135,19 +137,14 @@ class Rewriter {
 /// The effects of every operation in the program.
 inline Effects effects_of(const Program& program) {
   Effects effects = 0;
-  for_each_node(program, [&](NodeId, const Node& node) { effects |= node.operation->effects; });
+  for_each_node(program, [&](NodeId, const Node& node) { effects |= node.effects; });
   return effects;
-}
-
-inline bool is_division(const Node& node) {
-  return node.is(Code::divide) || node.is(Code::remainder) || node.is(Code::rounded_divide);
 }
 
 /// Whether `node` is a field or an element of its first operand itself, not of what that points to.
 inline bool is_part(const Program& program, const Node& node) {
-  if (node.is(Code::member) || node.is(Code::guarded)) return true;
-  return (node.is(Code::element) || node.is(Code::index)) &&
-         program.type(node.operands[0]).is_array();
+  if (node.is(Op::member) || node.is(Op::guarded_place)) return true;
+  return (node.is(Op::element) || node.is(Op::index)) && program.type(node.operands[0]).is_array();
 }
 
 /// The variable or the element of memory that a place is part of.
@@ -156,26 +153,96 @@ inline const Node& whole_of(const Program& program, NodeId place) {
   return program[place];
 }
 
+/// Whether the node is a place that a pointer or a reference parameter leads to.
+inline bool is_in_memory(const Program& program, NodeId place) {
+  const Node& whole = whole_of(program, place);
+  if (whole.is(Op::variable)) return program.variables[whole.variable()].is_reference;
+  return whole.is(Op::element) || whole.is(Op::index);
+}
+
 /// Visits each operand of a call, with the variable of the callee that receives it.
 inline void for_each_argument(const Program& program, const Node& call,
                               Callback<void(NodeId, VariableId)> visit) {
   const NodeId* argument = call.operands.data();
-  for (const Parameter& parameter : program.functions[call.payload].parameters) {
+  for (const Parameter& parameter : program.functions[call.callee()].parameters) {
     for (VariableId id = parameter.first; id < parameter.end(); ++id) visit(*argument++, id);
   }
 }
 
-/// For each operand, whether it is a place that `node` names but does not read.
-inline Table named_operands(const Program& program, const Node& node) {
-  Table is_named(node.operands.size());
-  if (node.is(Code::address) || is_part(program, node)) is_named[0] = 1;
-  if (node.is(Code::call)) {
-    std::size_t k = 0;
-    for_each_argument(program, node, [&](NodeId, VariableId parameter) {
-      is_named[k++] = program.variables[parameter].is_reference ? 1 : 0;
+/// Visits the operands that `node` reads, as opposed to the places that it only names.
+inline void for_each_read_operand(const Program& program, const Node& node,
+                                  Callback<void(std::size_t)> visit) {
+  std::size_t k = 0;
+  if (node.is(Op::call)) {
+    return for_each_argument(program, node, [&](NodeId, VariableId parameter) {
+      if (!program.variables[parameter].is_reference) visit(k);
+      ++k;
     });
   }
-  return is_named;
+  const bool names_first = node.is(Op::address) || node.is(Op::load) || node.is(Op::guarded_read) ||
+                           node.is(Op::checker_use) || node.is(Op::changing) ||
+                           is_part(program, node);
+  for (k = names_first ? 1 : 0; k < node.operands.size(); ++k) visit(k);
 }
+
+/// Whether the node evaluates its operands after the first only in some cases.
+inline bool is_lazy(const Node& node) {
+  return node.is(Op::select) || node.is(Op::logical_and) || node.is(Op::logical_or);
+}
+
+/// Copies regions. The variables that they declare get copies too.
+class Cloner {
+ public:
+  explicit Cloner(Program& program) : program_(program) { make_room(); }
+
+  /// In the next copy, `with` stands for the variable, or for the node.
+  void replace_variable(VariableId id, NodeId with) { variables_[id] = with; }
+  void replace_node(NodeId id, NodeId with) {
+    nodes_[id] = with;
+    copied_.push_back(id);
+  }
+
+  void copy(const Region& region, Region& out) {
+    make_room();
+    copy_statements(region, out);
+    for (const NodeId id : std::exchange(copied_, {})) nodes_[id] = no_node;
+  }
+
+ private:
+  void make_room() {
+    nodes_.resize(program_.nodes.size(), no_node);
+    variables_.resize(program_.variables.size(), no_node);
+  }
+
+  void copy_statements(const Region& region, Region& out) {
+    for (const Statement& old : region) {
+      Statement statement{old.kind,       no_node,    copy(old.value), copy(old.stop),
+                          copy(old.step), old.unroll, old.counts_down, old.where};
+      if (old.kind == Statement::Kind::declare || old.kind == Statement::Kind::for_loop) {
+        const VariableId id = program_[old.target].variable();
+        variables_[id] = make_variable(program_, program_.variables[id]);
+      }
+      statement.target = copy(old.target);
+      copy_statements(old.body, statement.body);
+      copy_statements(old.otherwise, statement.otherwise);
+      out.push_back(std::move(statement));
+    }
+  }
+
+  NodeId copy(NodeId id) {
+    if (id == no_node) return no_node;
+    if (nodes_[id] != no_node) return nodes_[id];
+    Node node = program_[id];
+    if (node.is(Op::variable))
+      return variables_[node.variable()] != no_node ? variables_[node.variable()] : id;
+    for (NodeId& operand : node.operands) operand = copy(operand);
+    replace_node(id, add_node(program_, std::move(node)));
+    return nodes_[id];
+  }
+
+  Program& program_;
+  NodeIds nodes_, variables_;
+  NodeIds copied_;  ///< Where `nodes_` is set.
+};
 
 }  // namespace kiln::detail

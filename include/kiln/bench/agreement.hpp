@@ -10,7 +10,7 @@
 
 #include <kiln/bench/statistics.hpp>
 #include <kiln/bench/wording.hpp>
-#include <kiln/lang/values/half.hpp>
+#include <kiln/lang/trace/element.hpp>
 
 namespace kiln::bench::detail {
 

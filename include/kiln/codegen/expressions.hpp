@@ -6,7 +6,7 @@
 
 #include <kiln/codegen/literals.hpp>
 #include <kiln/codegen/names.hpp>
-#include <kiln/codegen/prelude.hpp>
+#include <kiln/codegen/definitions.hpp>
 
 namespace kiln::detail {
 
@@ -49,13 +49,13 @@ class ExpressionPrinter {
 
  private:
   bool is_implicit_cast(const Node& node) const {
-    return node.is(Code::cast) && node.type->is_arithmetic() &&
+    return node.is(Op::cast) && node.type->is_arithmetic() &&
            program_.type(node.operands[0]).is_arithmetic();
   }
 
   /// An integer that needs no suffix and no cast, if something else gives it its type.
   static bool is_plain_number(const Node& node) {
-    if (!node.is(Code::constant) || !node.type->is_integer()) return false;
+    if (!node.is(Op::constant) || !node.type->is_integer()) return false;
     const std::int64_t value = *integer_value(node);
     return value <= INT32_MAX && value >= (node.type->is_signed() ? -INT32_MAX : 0);
   }
@@ -67,36 +67,37 @@ class ExpressionPrinter {
   }
 
   static Precedence precedence(const Node& node) {
-    return node.is(Code::constant) ? Precedence::prefix : node.operation->precedence;
+    return spelling_of(node.op).precedence;
   }
 
   void print_node(const Node& node) {
-    prelude_.require(node.operation->needs);
-    switch (node.operation->code) {
-      case Code::constant:
+    prelude_.require(spelling_of(node.op).needs);
+    switch (node.op) {
+      case Op::constant:
         if (needs_bits(node)) prelude_.require(&float_bits_snippet);
         out_ += literal(node);
         return;
-      case Code::variable: out_ += names_.variable(node.variable()); return;
-      case Code::member:
+      case Op::variable: out_ += names_.variable(node.variable()); return;
+      case Op::member:
         print(node.operands[0], Precedence::postfix);
-        out_ += prelude_.selector(program_.type(node.operands[0]), node.payload);
+        out_ += prelude_.selector(program_.type(node.operands[0]), node.get<FieldIndex>().field);
         return;
-      case Code::call: return print_call(node);
+      case Op::call: return print_call(node);
       default: return print_spelling(node);
     }
   }
 
   void print_call(const Node& call) {
-    append(out_, {names_.function(call.payload), "("});
+    append(out_, {names_.function(call.callee()), "("});
     print_list(call.operands);
-    if (program_.functions[call.payload].takes_errors)
+    if (program_.functions[call.callee()].takes_errors)
       out_ += call.operands.empty() ? "kiln_errors" : ", kiln_errors";
     out_ += ')';
   }
 
   void print_spelling(const Node& node) {
-    const std::string_view spelling = node.operation->spelling;
+    const std::string_view spelling = spelling_text(program_, node);
+    if (const auto* own = std::get_if<InlineCodeRef>(&node.attribute)) prelude_.require(program_.inline_code[own->index]);
     const Type* left = nullptr;
     for (std::size_t at = 0; at < spelling.size(); ++at) {
       if (spelling[at] != '$') {
@@ -110,6 +111,12 @@ class ExpressionPrinter {
         out_ += prelude_.type_name(*node.type);
       } else if (spelling[at] == 'f') {
         if (program_.type(node.operands[0]) == types::f32) out_ += 'f';
+      } else if (spelling[at] == 'a') {
+        out_ += axis_name(node.get<Axis>());
+      } else if (spelling[at] == 's') {
+        out_ += std::array{"_block", "", "_system"}[static_cast<std::size_t>(node.get<Fence>().scope)];
+      } else if (spelling[at] == 'S') {
+        append(out_, {static_cast<int>(node.get<Fence>().scope)});
       } else if (spelling[at] == '*') {
         print_list(node.operands);
       } else {
@@ -137,8 +144,8 @@ class ExpressionPrinter {
         std::string_view(")]},").find(after.front()) != std::string_view::npos) {
       return Precedence::any;
     }
-    const Precedence own = node.operation->precedence;
-    if (own == Precedence::postfix || node.is(Code::negate)) return Precedence::postfix;
+    const Precedence own = precedence(node);
+    if (own == Precedence::postfix || node.is(Op::negate)) return Precedence::postfix;
     if (own == Precedence::prefix || (before.empty() && own != Precedence::conditional)) return own;
     return static_cast<Precedence>(static_cast<int>(own) + 1);
   }
@@ -148,10 +155,10 @@ class ExpressionPrinter {
                             const Type* left) {
     const NodeId operand = node.operands[index];
     const Type& type = program_.type(operand);
-    const Operation& operation = *node.operation;
+    const Typing typing = info(node.op).typing;
     const Type& bare = bare_type(program_[operand]);
-    const bool is_operator = operation.precedence != Precedence::postfix;
-    if (is_operator && operation.conversion == Conversion::usual && type.is_arithmetic()) {
+    const bool is_operator = precedence(node) != Precedence::postfix;
+    if (is_operator && has_common_type(node.op) && type.is_arithmetic()) {
       // The right operand gives up its cast first, so that `(long long)a * b` reads as usual.
       const NodeId right = node.operands[1];
       if (index == 1) return &print_beside(operand, *left, context);
@@ -161,10 +168,10 @@ class ExpressionPrinter {
           context);
     }
     const bool is_promotion =
-        is_operator && operation.conversion == Conversion::promote && types::promoted(bare) == type;
+        is_operator && typing == Typing::promoting && types::promoted(bare) == type;
     const bool is_truth =
-        is_operator && operation.conversion == Conversion::to_result && type.is_bool();
-    const bool is_offset = node.is(Code::index) && index == 1 && types::holds_all(type, bare);
+        is_operator && typing == Typing::converting && type.is_bool();
+    const bool is_offset = node.is(Op::index) && index == 1 && types::holds_all(type, bare);
     if (is_promotion || is_truth || is_offset) {
       print_converted(operand, context);
     } else {

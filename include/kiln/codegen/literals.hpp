@@ -27,7 +27,7 @@ inline std::string float_literal(const Node& constant) {
     std::array<char, 16> buffer{};
     char* const first = buffer.data();
     const std::string_view bits(
-        first, std::to_chars(first, first + buffer.size(), constant.payload, 16).ptr);
+        first, std::to_chars(first, first + buffer.size(), constant.bits(), 16).ptr);
     return is_single ? concat({"__uint_as_float(0x", bits, ")"})
                      : concat({"__longlong_as_double(0x", bits, ")"});
   }
@@ -38,10 +38,10 @@ inline std::string float_literal(const Node& constant) {
 
 inline std::string integer_literal(const Node& constant) {
   const Type& type = *constant.type;
-  const auto value = static_cast<std::int64_t>(constant.payload);
+  const auto value = static_cast<std::int64_t>(constant.bits());
   if (type.is_bool()) return value != 0 ? "true" : "false";
   if (type.size < 4) return concat({"(", type.name, ")", value});
-  if (!type.is_signed()) return concat({constant.payload, type.size == 8 ? "ull" : "u"});
+  if (!type.is_signed()) return concat({constant.bits(), type.size == 8 ? "ull" : "u"});
   const char* suffix = type.size == 8 ? "ll" : "";
   // The most negative value has no literal: its digits alone would need a wider type.
   if (value == (type.size == 8 ? INT64_MIN : INT32_MIN))

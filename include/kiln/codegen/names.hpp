@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include <kiln/codegen/spellings.hpp>
 #include <kiln/ast/walk.hpp>
 #include <kiln/codegen/identifiers.hpp>
 
@@ -53,8 +54,7 @@ class Names {
  private:
   void reserve_spellings(const Program& program) {
     for_each_node(program, [&](NodeId, const Node& node) {
-      const std::string_view spelling = node.operation->spelling;
-      if (node.is(Code::thread_position)) return;
+      const std::string_view spelling = spelling_text(program, node);
       scope_.reserve_words(node.type->name);
       if (const std::size_t suffix = spelling.find("$f"); suffix != std::string_view::npos) {
         scope_.reserve_words(concat({spelling.substr(0, suffix), "f"}));
@@ -67,17 +67,17 @@ class Names {
   }
 
   /// Blocks that are side by side can use the same names, but an inner one hides none.
-  void name_locals(const Program& program, const Block& block) {
+  void name_locals(const Program& program, const Region& block) {
     for (const Statement& statement : block) {
       const auto name_target = [&] {
         const VariableId id = program[statement.target].variable();
         const int rank =
-            views_as_structs_ ? program.variables[id].span_rank : Parameter::not_a_view;
+            views_as_structs_ ? program.variables[id].span_rank : not_a_view;
         if (variables_[id].empty()) name_parameter(program, {id, rank}, true);
       };
       if (statement.kind == Statement::Kind::declare) name_target();
       scope_.nest([&] {
-        if (statement.kind == Statement::Kind::count) name_target();
+        if (statement.kind == Statement::Kind::for_loop) name_target();
         name_locals(program, statement.body);
       });
       scope_.nest([&] { name_locals(program, statement.otherwise); });
@@ -87,13 +87,13 @@ class Names {
   std::string fresh(const Variable& variable) {
     if (!variable.name.empty()) return scope_.unique(identifier(variable.name));
     switch (variable.role) {
-      case Variable::Role::parameter: return scope_.numbered("arg");
-      case Variable::Role::counter: return scope_.numbered("i");
-      case Variable::Role::shared_array:
-      case Variable::Role::dynamic_array: return scope_.numbered("shared");
-      case Variable::Role::constant_array:
-      case Variable::Role::global_array: return scope_.numbered("table");
-      case Variable::Role::local_array: return scope_.numbered("local");
+      case Role::parameter: return scope_.numbered("arg");
+      case Role::counter: return scope_.numbered("i");
+      case Role::shared_array:
+      case Role::dynamic_array: return scope_.numbered("shared");
+      case Role::constant_array:
+      case Role::global_array: return scope_.numbered("table");
+      case Role::local_array: return scope_.numbered("local");
       default: return scope_.numbered("v");
     }
   }

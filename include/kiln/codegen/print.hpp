@@ -4,11 +4,10 @@
 #include <string>
 #include <vector>
 
-#include <kiln/ast/error_channel.hpp>
 #include <kiln/codegen/cpu/shim.hpp>
 #include <kiln/codegen/statements.hpp>
 #include <kiln/core/abi/device_abi.hpp>
-#include <kiln/core/abi/linkage.hpp>
+#include <kiln/ast/hook.hpp>
 #include <kiln/core/options.hpp>
 
 namespace kiln::detail {
@@ -43,11 +42,11 @@ class ProgramPrinter {
         statements_(program, names_, prelude_, modes.debug || modes.lineinfo, code_),
         is_used_(program.variables.size(), modes.debug ? 1 : 0) {
     for_each_node(program, [&](NodeId, const Node& node) {
-      if (node.is(Code::variable)) is_used_[node.variable()] = 1;
-      if (node.is(Code::allocate)) prelude_.require(node.operation->needs);  // Before `kiln_exit`.
-      result_.effects |= node.operation->effects;
+      if (node.is(Op::variable)) is_used_[node.variable()] = 1;
+      if (node.is(Op::allocate)) prelude_.require(&snippets::allocation_snippet);  // Before `kiln_exit`.
+      result_.effects |= node.effects;
     });
-    if (program.failed_threads_go_on) prelude_.require(&ops::going_on_snippet);
+    if (program.failed_threads_go_on) prelude_.require(&snippets::going_on_snippet);
     if (program.kernel().takes_errors && !program.last_waits.empty()) define_last_waits();
   }
 
@@ -70,20 +69,16 @@ class ProgramPrinter {
  private:
   void define_last_waits() {
     std::string macro = "#define kiln_last_waits";
-    for (const Operation* wait : program_.last_waits) {
-      prelude_.require(wait->needs);
-      append(macro, {" ", wait->spelling, ";"});
+    for (const Op wait : program_.last_waits) { prelude_.require(spelling_of(wait).needs);
+ append(macro, {" ", replace_all(spelling_of(wait).text, "$*", ""), ";"});
     }
     const Snippet snippet{"last_waits", std::string_view(macro), ""};
     prelude_.require(&snippet);
   }
 
   void print_functions() {
-    if (program_.linkage) {
-      code_ += program_.linkage->declarations(
-          [&](const Type& type) { return prelude_.type_name(type); });
-    }
-    // With several, any may call any other.
+    for (const auto& hook : program_.hooks) hook->declare(code_, [&](const Type& type) { return prelude_.type_name(type); });
+// With several, any may call any other.
     for (std::size_t k = 1; program_.functions.size() > 2 && k < program_.functions.size(); ++k) {
       append(code_, {function_head(k), ";\n", k + 1 == program_.functions.size() ? "\n" : ""});
     }
@@ -105,9 +100,10 @@ class ProgramPrinter {
                            variable.is_reference ? "& " : " ", names_.variable(id)});
       }
     }
-    if (!function.attributes.empty()) prelude_.require(&inlining_snippet);
+    constexpr std::array attributes{"", "__forceinline__ ", "__noinline__ "};
+ if (function.inlining != Inlining::automatic) prelude_.require(&inlining_snippet);
     if (function.takes_errors) append_item(list, {"const kiln_ErrorChannel& kiln_errors"});
-    return concat({"static __device__ ", function.attributes, prelude_.type_name(*function.result),
+    return concat({"static __device__ ", attributes[static_cast<std::size_t>(function.inlining)], prelude_.type_name(*function.result),
                    " ", names_.function(index), "(", list, ")"});
   }
 
@@ -164,7 +160,7 @@ class ProgramPrinter {
       if (is_used_[id] == 0) continue;
       const Variable& variable = program_.variables[id];
       declare(variable_type(variable, prelude_), names_.variable(id), variable.type->size,
-              variable.type->is_grid_constant ? "const __grid_constant__ " : "");
+              *variable.type == types::tensor_map ? "const __grid_constant__ " : "");
       result_.slots.push_back({argument, 8 * (id - parameter.first)});
     }
   }

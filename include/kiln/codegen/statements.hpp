@@ -5,7 +5,6 @@
 #include <string>
 
 #include <kiln/ast/passes/place_arrays.hpp>
-#include <kiln/ast/threads.hpp>
 #include <kiln/codegen/expressions.hpp>
 #include <kiln/codegen/line_directive.hpp>
 
@@ -56,7 +55,7 @@ class StatementPrinter {
         out_(out) {}
 
   /// Prints the statements from `first` on, in braces.
-  void print_block(const Block& block, std::size_t first = 0) {
+  void print_block(const Region& block, std::size_t first = 0) {
     out_ += "{\n";
     ++depth_;
     for (std::size_t k = first; k < block.size(); ++k) {
@@ -83,13 +82,14 @@ class StatementPrinter {
     switch (statement.kind) {
       case Kind::branch: return print_branch(statement);
       case Kind::loop: return print_loop(statement);
-      case Kind::count: return print_count(statement);
+      case Kind::for_loop: return print_count(statement);
       case Kind::declare: print_declaration(statement); break;
-      case Kind::assign: print_assignment(statement); break;
+      case Kind::assign:
+ case Kind::store: print_assignment(statement); break;
       case Kind::evaluate: expressions_.print(statement.value); break;
       case Kind::break_loop: out_ += "break"; break;
       case Kind::continue_loop: out_ += "continue"; break;
-      case Kind::leave:
+      case Kind::return_:
         out_ += statement.value == no_node ? "return" : "return ";
         if (statement.value != no_node) expressions_.print_converted(statement.value);
         break;
@@ -107,7 +107,7 @@ class StatementPrinter {
   std::string dynamic_address(const Variable& array) {
     if (array.offset == 0) return "kiln_shared";
     if (!array.is_from_end) return concat({"(kiln_shared + ", array.offset, ")"});
-    prelude_.require(&ops::dynamic_shared_bytes_snippet);
+    prelude_.require(&snippets::dynamic_shared_bytes_snippet);
     return concat(
         {"(kiln_shared + ((kiln_shared_bytes() & -", array.alignment, ") - ", array.offset, "))"});
   }
@@ -115,7 +115,7 @@ class StatementPrinter {
   void print_declaration(const Statement& statement) {
     const VariableId id = program_[statement.target].variable();
     const Variable& variable = program_.variables[id];
-    if (variable.role == Variable::Role::dynamic_array) {
+    if (variable.role == Role::dynamic_array) {
       const std::string type = prelude_.type_name(*variable.type);
       const std::string start = dynamic_address(variable);
       prelude_.require(variable.alignment > usual_dynamic_alignment ? &overaligned_shared_snippet
@@ -135,7 +135,7 @@ class StatementPrinter {
         append(out_, {"alignas(", variable.alignment, ") "});
       // NVRTC's debug info leaves out shared arrays, but not references to them.
       const bool is_aliased =
-          names_.is_for_debugger() && variable.role == Variable::Role::shared_array;
+          names_.is_for_debugger() && variable.role == Role::shared_array;
       const std::string name = concat({is_aliased ? "kiln_storage_" : "", names_.variable(id)});
       append(out_, {storage_of(variable), prelude_.type_name(element), " ", name, "[",
                     std::max<std::size_t>(variable.count, 1), "]"});
@@ -150,31 +150,29 @@ class StatementPrinter {
 
   const char* storage_of(const Variable& array) {
     switch (array.role) {
-      case Variable::Role::shared_array: return "__shared__ ";
-      case Variable::Role::global_array: return "static __device__ const ";
-      case Variable::Role::constant_array:
+      case Role::shared_array: return "__shared__ ";
+      case Role::global_array: return "static __device__ const ";
+      case Role::constant_array:
         prelude_.require(&constant_snippet);
         return "static __constant__ ";
       default: return "";
     }
   }
 
-  bool is_same_place(NodeId a, NodeId b) const {
-    const bool are_variables = program_[a].is(Code::variable) && program_[b].is(Code::variable);
+  /// Whether `b` reads the place `a`.
+ bool is_same_place(NodeId a, NodeId b) const {
+ if (program_[b].is(Op::load)) b = program_[b].operands[0];
+    const bool are_variables = program_[a].is(Op::variable) && program_[b].is(Op::variable);
     return a == b || (are_variables && program_[a].variable() == program_[b].variable());
   }
 
   void print_assignment(const Statement& statement) {
     const Node& value = program_[statement.value];
-    const std::string_view spelling = value.operation->spelling;
-    const Precedence binding = value.operation->precedence;
-    const bool has_compound_form =
-        spelling.starts_with("$0 ") && spelling.ends_with(" $1") && binding >= Precedence::bit_or &&
-        binding != Precedence::equality && binding != Precedence::relational;
-    expressions_.print(statement.target);
-    if (has_compound_form && value.type->is_arithmetic() &&
+    const std::string_view compound = spelling_of(value.op).compound;
+expressions_.print(statement.target);
+    if (!compound.empty() && value.type->is_arithmetic() &&
         is_same_place(statement.target, value.operands[0])) {
-      append(out_, {spelling.substr(2, spelling.size() - 5), "= "});
+      append(out_, {" ", compound, " "});
       expressions_.print_beside(value.operands[1], *value.type);
     } else {
       out_ += " = ";
@@ -186,7 +184,7 @@ class StatementPrinter {
     out_ += "if (";
     expressions_.print_converted(branch.value);
     out_ += ") ";
-    const bool is_jump = branch.body.size() == 1 && branch.body[0].kind >= Kind::break_loop;
+    const bool is_jump = branch.body.size() == 1 && branch.body[0].is_jump();
     if (is_jump && branch.otherwise.empty() && !marks_lines_) return print(branch.body[0]);
     print_block(branch.body);
     if (branch.otherwise.empty()) return;
@@ -203,7 +201,7 @@ class StatementPrinter {
     const bool tests_first = exit != nullptr && exit->kind == Kind::branch &&
                              exit->otherwise.empty() && exit->body.size() == 1 &&
                              exit->body[0].kind == Kind::break_loop &&
-                             program_[exit->value].is(Code::logical_not);
+                             program_[exit->value].is(Op::logical_not);
     out_ += tests_first ? "while (" : "while (true";
     if (tests_first) expressions_.print_converted(program_[exit->value].operands[0]);
     out_ += ") ";

@@ -127,7 +127,3 @@ class Cache {
 inline constexpr std::size_t kept_kernels = 1024;
 
 }  // namespace kiln::detail
-
-#ifndef KILN_COMPILED
-#include <kiln/core/cache-inl.hpp>
-#endif

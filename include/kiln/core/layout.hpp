@@ -135,7 +135,3 @@ struct LayoutPair {
 KILN_API void simplify(LayoutPair& pair);
 
 }  // namespace kiln::detail
-
-#ifndef KILN_COMPILED
-#include <kiln/core/layout-inl.hpp>
-#endif

@@ -9,6 +9,8 @@
 
 namespace kiln {
 
+enum class Inlining { automatic, always, never };
+
 /// The second argument of `kernel`. A mode that is left unset follows the environment.
 struct KernelOptions {
   std::string name{};                    ///< For messages, profilers and debuggers.
@@ -42,6 +44,7 @@ struct Modes {
   bool checks = false;
   bool bounds = false;  ///< Implied by `checks`, and the CPU device's default.
   bool sanitize = false;
+  bool verify = false;  ///< Checks the tree after each pass.
   bool on_cpu = false;
   bool optimize = true;
   bool fast_math = false;

@@ -73,12 +73,13 @@ enum DumpStage : std::uint32_t {
   dump_ast = 2,
   dump_cfg = 4,
   dump_source = 8,
-  dump_ptx = 16
+  dump_ptx = 16,
+  dump_passes = 32
 };
 
 inline std::uint32_t dump_stages() {
   if (parse_flag(text("KILN_DUMP")) == false) return 0;
-  return word_set("KILN_DUMP", {"capture", "ast", "cfg", "source", "ptx"});
+  return word_set("KILN_DUMP", {"capture", "ast", "cfg", "source", "ptx", "passes"});
 }
 
 enum LogTopic : std::uint32_t { log_compile = 1, log_launch = 2, log_driver = 4 };

@@ -47,7 +47,3 @@ KILN_API void append_item(std::string& list, Pieces item);
 KILN_API std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
 
 }  // namespace kiln::detail
-
-#ifndef KILN_COMPILED
-#include <kiln/core/text-inl.hpp>
-#endif

@@ -90,7 +90,3 @@ inline void refuse_while_tracing(const char* action, SourceLocation where) {
 }
 
 }  // namespace kiln::detail
-
-#ifndef KILN_COMPILED
-#include <kiln/core/trace_context-inl.hpp>
-#endif

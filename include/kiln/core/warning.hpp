@@ -38,7 +38,3 @@ KILN_API void log_line(Pieces message);
 
 }  // namespace detail
 }  // namespace kiln
-
-#ifndef KILN_COMPILED
-#include <kiln/core/warning-inl.hpp>
-#endif

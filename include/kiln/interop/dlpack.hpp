@@ -15,6 +15,7 @@
 #include <optional>
 
 #include <kiln/core/numbers/half.hpp>
+#include <kiln/kiln.hpp>
 #include <kiln/runtime/memory/memory.hpp>
 
 namespace kiln {

@@ -12,6 +12,7 @@
 #error "kiln: <kiln/interop/mdspan.hpp> needs C++23's <mdspan>, or CCCL on the include path"
 #endif
 
+#include <kiln/kiln.hpp>
 #include <kiln/runtime/memory/array.hpp>
 
 namespace kiln {

@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include <kiln/kiln.hpp>
 #include <kiln/ranks/mpi_calls.hpp>
 
 namespace kiln::mpi {

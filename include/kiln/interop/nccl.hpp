@@ -10,6 +10,7 @@
 #include <optional>
 
 #include <kiln/core/numbers/half.hpp>
+#include <kiln/kiln.hpp>
 #include <kiln/ranks/messages.hpp>
 #include <kiln/runtime/device/devices.hpp>
 #include <kiln/runtime/memory/usable.hpp>

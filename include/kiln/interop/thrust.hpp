@@ -3,6 +3,7 @@
 
 #include <thrust/device_ptr.h>
 
+#include <kiln/kiln.hpp>
 #include <kiln/runtime/memory/array.hpp>
 
 namespace kiln {

@@ -20,7 +20,7 @@ class LaunchMemory {
     polls_ = access.polls;
 
     // Linked code may keep pointers of its own.
-    is_opaque_ = access.has_pointer_parameters || access.uses_computed || program.linkage;
+    is_opaque_ = access.has_pointer_parameters || access.uses_computed || program.links_code;
     if (program.captured_memory) {
       for (const CapturedMemory::Entry& array : program.captured_memory->arrays)
         captured_.push_back({&array.memory, Use::poll});

@@ -15,7 +15,7 @@ namespace kiln::detail {
                                                              SourceLocation where) {
   trace.check_work(where);
   for_each_node(program, [&](NodeId, const Node& node) {
-    if (node.operation->name == "print") trace.refuse("this launches a kernel that prints,", where);
+    if (node.is(Op::print)) trace.refuse("this launches a kernel that prints,", where);
   });
   const MemoryAccess access(program);
   if (access.writes_computed)

@@ -6,9 +6,7 @@
 #include <string>
 #include <vector>
 
-#include <kiln/ast/analysis/addresses.hpp>
 #include <kiln/ast/analysis/pointer_flow.hpp>
-#include <kiln/ast/threads.hpp>
 #include <kiln/backend/cuda/cuda_backend.hpp>
 #include <kiln/core/abi/argument.hpp>
 #include <kiln/runtime/memory/reach.hpp>
@@ -23,9 +21,7 @@ class SystemAtomics {
   SystemAtomics(const Program& traced, Backend& backend) {
     NodeIds addresses;
     for_each_node(traced, [&](NodeId, const Node& node) {
-      if (!node.is(Code::access)) return;
-      const Access access = Access::of(node.payload);
-      if (access.scope == MemoryScope::system && access.kind >= Access::Kind::atomic_swap)
+      if (node.is_read_modify_write() && node.get<AtomicOptions>().scope == MemoryScope::system)
         addresses.push_back(node.operands[0]);
     });
     if (addresses.empty() || has_host_atomics(backend)) return;

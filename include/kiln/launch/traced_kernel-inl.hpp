@@ -3,12 +3,11 @@
 #include <span>
 #include <utility>
 
-#include <kiln/ast/builder/builder.hpp>
+#include <kiln/ast/trace_program.hpp>
 #include <kiln/launch/compile/build.hpp>
 #include <kiln/launch/compile/lowered_kernel.hpp>
 #include <kiln/launch/compile/modes.hpp>
 #include <kiln/launch/compile/variant.hpp>
-#include <kiln/launch/launch_hook.hpp>
 #include <kiln/launch/launch_memory.hpp>
 #include <kiln/launch/limits.hpp>
 #include <kiln/launch/nested_launch.hpp>
@@ -37,6 +36,7 @@ class TracedKernel {
     std::span<const Slot> slots = lowered->printed.slots;
     Index reserved_shared = static_cast<Index>(lowered->footprint.reserved_shared);
     bool is_plain = false;  ///< A launch has nothing to do but pass its arguments.
+    bool has_launch_hooks = false;
     bool reports_launches = wants_launch_reports();
     SystemAtomics system_atomics{};
 
@@ -100,11 +100,12 @@ class TracedKernel {
       prepared.sites = process_wide<SiteTables>().find(label_, lowered->program.sites);
     }
     prepared.system_atomics = {program_, backend};
+    for (const auto& hook : program_.hooks) prepared.has_launch_hooks |= hook->sees_launches();
     prepared.is_plain = !lowered->program.kernel().takes_errors && !lowered->modes.debug &&
                         !lowered->has(effect::cooperates) && !prepared.reports_launches &&
-                        !program_.launch_hooks && prepared.system_atomics.is_empty();
-    if (program_.linkage) program_.linkage->on_load(*prepared.loaded, backend);
-    if (const auto notify = process_wide<LoadObserver>().notify) notify(prepared.inspect());
+                        !prepared.has_launch_hooks && prepared.system_atomics.is_empty();
+    for (const auto& hook : program_.hooks) hook->on_load(prepared.inspect());
+    if (const Hook* hook = process_wide<ProcessHook>().hook) hook->on_load(prepared.inspect());
     return prepared;
   }
 
@@ -118,13 +119,27 @@ class TracedKernel {
 KILN_API std::shared_ptr<TracedKernel> trace_kernel(const KernelOptions& options,
                                                     SourceLocation where, Callback<void()> body) {
   check_options(options, where);
-  Trace trace(options.name, where);
-  trace.program().cluster = options.cluster;
-  trace_outside_capture(body);
-  trace.name_parameters(0, options.arg_names);
-  Program program = trace.finish();
+  Program program = trace_program(options.name, where, [&] {
+    Trace& trace = Builder::current().trace();
+    trace.program.cluster = options.cluster;
+    trace_outside_capture(body);
+    trace.name_parameters(0, options.arg_names);
+  });
   warn_of_double_literals(program);
   return std::make_shared<TracedKernel>(std::move(program), options);
+}
+
+KILN_API std::size_t group_parts(std::size_t first, std::size_t argument,
+                                 const std::vector<std::string>& names, bool is_compound) {
+  Program& program = Builder::current().program();
+  for (std::size_t k = first; k < program.kernel().parameters.size(); ++k) {
+    Parameter& part = program.kernel().parameters[k];
+    part.argument = argument;
+    if (argument >= names.size() || names[argument].empty()) continue;
+    program.variables[part.first].name =
+        is_compound ? concat({names[argument], "_", k - first}) : names[argument];
+  }
+  return program.kernel().parameters.size();
 }
 
 [[noreturn, gnu::cold]] inline void refuse_argument(const TracedKernel& kernel, std::size_t index,
@@ -229,15 +244,14 @@ struct HiddenArguments {
   prepared.system_atomics.check(arguments, kernel.label(), where);
   if (prepared.reports_launches)
     report_launch(where, kernel.where(), kernel.label(), geometry, backend.info());
-  const LaunchHook* hook = kernel.program().launch_hooks.get();
-  if (hook != nullptr) check_memory(kernel, arguments, stream.device, where);
-  for (; hook != nullptr; hook = hook->next.get()) {
-    hook->run({geometry.grid,
-               geometry.block,
-               launch.shared_bytes,
-               StreamAccess::refer_to(stream),
-               {where}},
-              kernel.label());
+  if (prepared.has_launch_hooks) {
+    check_memory(kernel, arguments, stream.device, where);
+    for (const auto& hook : kernel.program().hooks)
+      hook->before_launch({geometry.grid,
+                           geometry.block,
+                           launch.shared_bytes,
+                           StreamAccess::refer_to(stream),
+                           {where}});
   }
 
   const Buffer counter = cooperates ? make_grid_counter(stream, where) : Buffer();

@@ -19,6 +19,11 @@ class TracedKernel;
 KILN_API std::shared_ptr<TracedKernel> trace_kernel(const KernelOptions& options,
                                                     SourceLocation where, Callback<void()> body);
 
+/// Makes the parameters of the current trace, from `first` on, the parts of one argument, and gives
+/// them its name. Returns their end.
+KILN_API std::size_t group_parts(std::size_t first, std::size_t argument,
+                                 const std::vector<std::string>& names, bool is_compound);
+
 /// Once the variant is loaded, this allocates nothing. It takes a lock only if an array has been on
 /// another stream since its last use, or the stream has been waited for.
 KILN_API void launch_kernel(TracedKernel& kernel, const Launch& launch, ArgumentList arguments);
@@ -40,13 +45,4 @@ KILN_API const Program& program_of(const TracedKernel& kernel);
 /// For `trace_for`: whether the trace reached no array but its arguments.
 KILN_API bool is_reusable(const TracedKernel& kernel);
 
-/// If set, sees each variant that is loaded. The tests use it to send every kernel through NVRTC.
-struct LoadObserver {
-  void (*notify)(const CompiledKernel&) = nullptr;
-};
-
 }  // namespace kiln::detail
-
-#ifndef KILN_COMPILED
-#include <kiln/launch/traced_kernel-inl.hpp>
-#endif

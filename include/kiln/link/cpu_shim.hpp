@@ -6,10 +6,9 @@
 #include <string>
 #include <string_view>
 
-#include <kiln/codegen/prelude.hpp>
+#include <kiln/codegen/definitions.hpp>
 #include <kiln/core/abi/device_abi.hpp>
 #include <kiln/lang/threads/sync.hpp>
-#include <kiln/lang/warp_ops.hpp>
 #include <kiln/link/cpu_intrinsics.hpp>
 
 namespace kiln::detail {
@@ -170,8 +169,8 @@ template <class Group> void sync(const Group& group) { group.sync(); }
 inline std::string linked_file_shim() {
   Prelude waits;
   for (const Snippet* snippet :
-       {&ops::barrier_snippet, &ops::shfl_snippet, &ops::shfl_up_snippet, &ops::shfl_down_snippet,
-        &ops::shfl_xor_snippet, &ops::match_snippet}) {
+       {&snippets::barrier_snippet, &snippets::shfl_snippet, &snippets::shfl_up_snippet, &snippets::shfl_down_snippet,
+        &snippets::shfl_xor_snippet, &snippets::match_snippet}) {
     waits.require(snippet);
   }
   return concat({cpu_thread_source, keywords_shim, "#define __shared__ ", shared_mark,

@@ -5,6 +5,7 @@
 #include <type_traits>
 #include <utility>
 
+#include <kiln/ast/trace_program.hpp>
 #include <kiln/lang/control/device_function.hpp>
 #include <kiln/launch/arguments/binding.hpp>
 #include <kiln/launch/compile/lowered_kernel.hpp>
@@ -73,7 +74,7 @@ template <class F, class Result, class... Params>
 ExportedFunction export_as(Result (* /*signature*/)(Params...), std::string name, const F& body,
                            Arch arch, SourceLocation where) {
   check_symbol(name, where);
-  Trace trace(name, where);
+
   const auto call = [&](auto... arguments) {
     const auto function = device_function(body, {.name = name}, where);
     using Given = decltype(function(arguments...));
@@ -82,9 +83,11 @@ ExportedFunction export_as(Result (* /*signature*/)(Params...), std::string name
         "kiln: what this function returns does not convert to the result in its signature");
     function(arguments...);
   };
-  call(declare_exported_parameter<Params>()...);
+  Program program =
+      trace_program(name, where, [&] { call(declare_exported_parameter<Params>()...); });
   return compile_exported(
-      trace.finish(), {std::move(name), {&passed_type<Result>(), &passed_type<Params>()...}, where},
+      std::move(program),
+      {std::move(name), {&passed_type<Result>(), &passed_type<Params>()...}, where},
       {std::is_pointer_v<Params>...}, arch);
 }
 

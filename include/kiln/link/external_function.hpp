@@ -7,7 +7,6 @@
 #include <vector>
 
 #include <kiln/lang/control/raise.hpp>
-#include <kiln/lang/custom_operation.hpp>
 #include <kiln/lang/memory/span.hpp>
 #include <kiln/lang/trace/call_site.hpp>
 #include <kiln/link/linked_code.hpp>
@@ -25,17 +24,9 @@ struct ExternalOptions {
 
 namespace detail {
 
-// Nothing is known of what it does.
-inline constexpr Operation external_call{
-    .name = "external_call",
-    .effects = effect::reads | effect::stays | effect::acquires | effect::escapes};
-inline constexpr Operation cooperative_call{.name = "cooperative_call",
-                                            .effects = external_call.effects | effect::cooperates,
-                                            .code = Code::grid_barrier};
-
 /// A pointer or a reference is passed as an address, and all else by value.
 template <class P>
-constexpr const Type& passed_type() {
+const Type& passed_type() {
   using Target = std::remove_cv_t<std::remove_pointer_t<std::remove_reference_t<P>>>;
   if constexpr (std::is_void_v<P>) {
     return types::nothing;
@@ -45,9 +36,9 @@ constexpr const Type& passed_type() {
                   "takes pointers and references to them");
     return types::nothing;
   } else if constexpr (std::is_pointer_v<P> || std::is_reference_v<P>) {
-    return pointer_to<Target>;
+    return type_of<Target*>();
   } else {
-    return type_of<Target>;
+    return type_of<Target>();
   }
 }
 
@@ -80,7 +71,7 @@ NodeId external_argument(X&& argument) {
     static_assert(std::is_convertible_v<X, Var<T>&>,
                   "kiln: a reference parameter takes a variable or an element of its own type that "
                   "can be written");
-    return Trace::current().apply(ops::address, pointer_to<T>, {node_of(argument)});
+    return Builder::current().apply(Op::address, type_of<T*>(), {node_of(argument)});
   } else {
     static_assert(ConvertsTo<X, T>,
                   "kiln: this argument does not convert to the external function's parameter");
@@ -89,8 +80,8 @@ NodeId external_argument(X&& argument) {
     const bool is_own = std::is_reference_v<P> &&
                         std::is_convertible_v<std::add_pointer_t<X>, const Var<T>*> &&
                         std::is_lvalue_reference_v<X>;
-    const NodeId value = is_own ? node : Handle(node).place(Variable::Role::temporary);
-    return std::is_reference_v<P> ? Trace::current().apply(ops::address, pointer_to<T>, {value})
+    const NodeId value = is_own ? node : Builder::current().snapshot(node);
+    return std::is_reference_v<P> ? Builder::current().apply(Op::address, type_of<T*>(), {value})
                                   : value;
   }
   return no_node;
@@ -98,29 +89,26 @@ NodeId external_argument(X&& argument) {
 
 inline NodeId record_external_call(const Prototype& prototype, const std::vector<Linkable>& code,
                                    NodeIds arguments) {
-  Trace& trace = Trace::current();
-  LinkedCode::of(trace.program()).add(prototype, code);
-  const CustomOperation call{concat({"kiln_external(::", prototype.name, ")($*)"})};
-  const Operation& kind = prototype.cooperates ? cooperative_call : external_call;
-  return trace.perform(
-      trace.apply(*add_custom_operation(kind, call), *prototype.types[0], std::move(arguments)));
+  const Builder builder = Builder::current();
+  builder.state<LinkedCode>().add(prototype, code);
+  builder.program().links_code = true;
+  return builder.perform(builder.apply(
+      prototype.cooperates ? Op::cooperative_call : Op::external_call, *prototype.types[0],
+      std::move(arguments), {concat({"kiln_external(::", prototype.name, ")($*)"})}));
 }
 
 /// The same for a function that returns a status.
 inline NodeId record_checked_call(const Prototype& prototype, const std::vector<Linkable>& code,
                                   NodeIds arguments) {
-  Trace& trace = Trace::current();
+  const Builder builder = Builder::current();
   const Type& pointer = *prototype.types[1];
-  const NodeId result = trace.declare(trace.now(), {pointer.element}, no_node, trace.where());
-  arguments.insert(arguments.begin(), trace.apply(ops::address, pointer, {result}));
+  const NodeId result = builder.declare(*pointer.element);
+  arguments.insert(arguments.begin(), builder.apply(Op::address, pointer, {result}));
   const NodeId status = record_external_call(prototype, code, std::move(arguments));
-  const NodeId zero = trace.constant(types::i32, 0);
-  const NodeId site =
-      trace.site(concat({"the external function ", prototype.name, " returned status {}"}), true,
-                 raise_as<Error>);
-  trace.perform(
-      trace.apply(ops::require, types::nothing,
-                  {trace.apply(ops::equal, types::boolean, {status, zero}), site, status, zero}));
+  const NodeId zero = builder.constant(types::i32, 0);
+  builder.require(
+      Op::require, builder.apply(Op::equal, types::boolean, {status, zero}), raise_as<Error>,
+      concat({"the external function ", prototype.name, " returned status {}"}), status, zero);
   return result;
 }
 
@@ -151,7 +139,7 @@ class ExternalFunction<Result(Params...)>
     if (!options.returns_status) return;
     // Even a function with no result takes a pointer for it.
     using Stored = std::conditional_t<std::is_void_v<Result>, std::int64_t, Result>;
-    prototype_.types[0] = &detail::pointer_to<Stored>;
+    prototype_.types[0] = &detail::type_of<Stored*>();
     prototype_.types.insert(prototype_.types.begin(), &detail::types::i32);
   }
 

@@ -6,7 +6,8 @@
 #include <vector>
 
 #include <kiln/ast/builder/builder.hpp>
-#include <kiln/core/abi/linkage.hpp>
+#include <kiln/ast/hook.hpp>
+#include <kiln/launch/compile/compiled_kernel.hpp>
 #include <kiln/link/cpu_link.hpp>
 #include <kiln/link/gpu_link.hpp>
 #include <kiln/link/linkable.hpp>
@@ -33,13 +34,8 @@ template <class R, class... A> auto kiln_external(R (*function)(A...)) {
 #endif
 )";
 
-class LinkedCode final : public Linkage {
+class LinkedCode final : public Hook {
  public:
-  static LinkedCode& of(Program& program) {
-    if (!program.linkage) program.linkage = std::make_shared<LinkedCode>();
-    return static_cast<LinkedCode&>(*program.linkage);
-  }
-
   void add(const Prototype& prototype, const std::vector<Linkable>& code) {
     for (const Linkable& linkable : code) {
       const auto& input = input_of(linkable);
@@ -57,17 +53,17 @@ class LinkedCode final : public Linkage {
     prototypes_.push_back(prototype);
   }
 
-  std::string declarations(Callback<std::string(const Type&)> type_name) const override {
-    std::string text;
+  void declare(std::string& text, Callback<std::string(const Type&)> type_name) const override {
+    text += external_macros;
     for (const Prototype& prototype : prototypes_) {
       append(text,
              {"extern \"C\" __device__ __external__ ", prototype.declaration(type_name), ";\n"});
     }
-    return concat({external_macros, text, "\n"});
+    text += '\n';
   }
 
   /// The key has each .cu input as its compiler sees it now, so no change to a header is missed.
-  Compiler extend(const Compiler& plain, const Modes& modes, bool is_gpu) const override {
+  void on_compile(Compiler& plain, const Modes& modes, bool is_gpu) const override {
     const auto job = std::make_shared<LinkJob>(
         LinkJob{plain, modes, signature_checks(prototypes_), cooperates_});
     Compiler result{
@@ -89,12 +85,13 @@ class LinkedCode final : public Linkage {
     }
     result.context = job;
     result.run = is_gpu ? run_for_gpu : run_for_cpu;
-    return result;
+    plain = std::move(result);
   }
 
-  void on_load(const LoadedKernel& kernel, Backend& backend) const override {
+  void on_load(const CompiledKernel& kernel) const override {
     for (const auto& input : inputs_) {
-      if (input->serial != 0) process_wide<ModuleCallbacks>().load(input, kernel, backend);
+      if (input->serial != 0)
+        process_wide<ModuleCallbacks>().load(input, loaded_of(kernel), backend_of(kernel));
     }
   }
 

@@ -35,19 +35,19 @@ constexpr void check_draw() {
 class HostGenerators {
  public:
   static void note_made(std::uint64_t a, std::uint64_t b) {
-    if (Trace* trace = repeating_trace())
-      trace->state<HostGenerators>().made_.push_back({a, b, trace->position().block});
+    if (const TraceContext* trace = repeating_trace())
+      Builder::current().state<HostGenerators>().made_.push_back({a, b, trace->position().block});
   }
 
   static void check_draw(std::uint64_t a, std::uint64_t b, SourceLocation where) {
-    Trace* const trace = repeating_trace();
+    const TraceContext* const trace = repeating_trace();
     if (trace == nullptr) return;
-    const std::vector<Made>& made = trace->state<HostGenerators>().made_;
+    const std::vector<Made>& made = Builder::current().state<HostGenerators>().made_;
     for (auto each = made.rbegin(); each != made.rend(); ++each) {
       if (each->a == a && each->b == b && each->block == trace->position().block) return;
     }
     fail<TraceError>(
-        Trace::current(where).where(),
+        Builder::current(where).where(),
         {"this draws from a host generator inside a device loop, branch or function. It would draw "
          "once, while tracing, and repeat that number. Make the generator a kernel value, as in "
          "philox(seed, i) or Var<Philox> generator = philox(seed, 0)"});
@@ -60,8 +60,8 @@ class HostGenerators {
   };
 
   /// Null outside a trace, and in the outermost block of a `kernel`.
-  static Trace* repeating_trace() {
-    Trace* const trace = Trace::active();
+  static const TraceContext* repeating_trace() {
+    const TraceContext* const trace = TraceContext::innermost();
     const bool repeats =
         trace != nullptr && (trace->position().block != 0 || trace->is_in_iteration());
     return repeats ? trace : nullptr;

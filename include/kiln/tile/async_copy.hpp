@@ -5,44 +5,6 @@
 
 namespace kiln {
 namespace detail {
-namespace ops {
-
-// `from` is an address as an integer, and `left` the bytes that exist from there on. The rest
-// become 0. The instruction could copy part of a chunk, but compute-sanitizer counts that as
-// reading it all.
-inline constexpr Snippet async_copy_snippet{"async_copy",
-                                            R"(
-template <int Bytes> __device__ __forceinline__ void kiln_copy_async(void* to, long long from, int left) {
-  if (Bytes == 16 && left > 0 && left < Bytes) {
-#pragma unroll 1
-    for (int k = 0; k < Bytes; ++k) ((char*)to)[k] = k < left ? ((const char*)from)[k] : 0;
-    return;
-  }
-  const int valid = left > 0 ? Bytes : 0;
-  if (Bytes == 16) asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" :: "r"(kiln_shared_address(to)), "l"(from), "r"(valid));
-  else asm volatile("cp.async.ca.shared.global.L2::128B [%0], [%1], %3, %2;" :: "r"(kiln_shared_address(to)), "l"(from), "r"(valid), "n"(Bytes));
-}
-__device__ inline void kiln_commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
-template <int Pending> __device__ inline void kiln_wait_copies() { asm volatile("cp.async.wait_group %0;" :: "n"(Pending) : "memory"); }
-)",
-                                            R"(
-template <int Bytes> inline void kiln_copy_async(void* to, long long from, int left) {
-  if (left >= Bytes) return void(memcpy(to, (const void*)from, Bytes));
-  for (int k = 0; k < Bytes; ++k) ((char*)to)[k] = k < left ? ((const char*)from)[k] : 0;
-}
-inline void kiln_commit_copies() {}
-template <int Pending> inline void kiln_wait_copies() {}
-)",
-                                            {&shared_address_snippet}};
-
-// clang-format off
-inline constexpr Operation finish_copies = hook("finish_copies", "kiln_commit_copies(), kiln_wait_copies<0>()", async_copy_snippet);
-inline constexpr Operation copy_async    = ended_by(finish_copies, since({80}, "copy_async", "kiln_copy_async<$0>($1, $2, $3)", async_copy_snippet, effect::writes | effect::escapes));
-inline constexpr Operation commit_copies = since({80}, "commit_copies", "kiln_commit_copies()",            async_copy_snippet);
-inline constexpr Operation wait_copies   = since({80}, "wait_copies",   "kiln_wait_copies<$0>()",          async_copy_snippet, effect::communicates);
-// clang-format on
-
-}  // namespace ops
 
 /// The address of an element, which need not exist.
 template <class T>
@@ -87,7 +49,7 @@ void copy_chunks(const SharedTile<T>& to, const Span<const T, 2>& from, const Va
   const Var<Index> rows = from.extent(0) - row, columns = from.extent(1) - column;
   const auto copy = [&](const auto& bytes_left) {
     for_each_run(to, chunk_bytes / size, threads, [&](const Var<int>& i, const Var<int>& j) {
-      perform_on(ops::copy_async, {}, chunk_bytes, address_of(to(i, j)),
+      perform_on(Op::copy_async, {}, chunk_bytes, address_of(to(i, j)),
                  corner + (i * from.stride(0) + j) * size, bytes_left(i, j));
     });
   };
@@ -115,7 +77,7 @@ void copy_async(Var<T>& to, const Var<T>& from,
                 "with as<Vec<T, N>>");
   const Var<T*> source(FromNode{address_in_memory(from, where)});
   const Var<T*> target(FromNode{address_in_memory(to, where)});
-  perform_on(ops::copy_async, where, bytes, target, address_bits(source), bytes);
+  perform_on(Op::copy_async, where, bytes, target, address_bits(source), bytes);
 }
 
 /// Starts to fill a tile from the part of a matrix whose corner is (`row`, `column`), with 0
@@ -141,7 +103,7 @@ void copy_async(const SharedTile<T>& to, const Span<From, 2>& from, const Var<In
 
 /// Makes a group of the copies that this thread has started since the last one.
 inline void commit_copies(detail::SourceLocation where = detail::SourceLocation::current()) {
-  detail::perform_on(detail::ops::commit_copies, where);
+  detail::perform_on(detail::Op::commit_copies, where);
 }
 
 /// Waits until at most `pending` of this thread's groups are unfinished. A barrier then shows the
@@ -149,7 +111,7 @@ inline void commit_copies(detail::SourceLocation where = detail::SourceLocation:
 inline void wait_copies(int pending = 0,
                         detail::SourceLocation where = detail::SourceLocation::current()) {
   detail::demand(pending >= 0, where, {"wait_copies takes 0 or more groups, and not ", pending});
-  detail::perform_on(detail::ops::wait_copies, where, pending);
+  detail::perform_on(detail::Op::wait_copies, where, pending);
 }
 
 }  // namespace kiln

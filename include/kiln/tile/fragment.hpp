@@ -10,25 +10,25 @@ namespace kiln {
 namespace detail {
 
 /// A fragment's place in `c += a * b`.
-enum class Role { a, b, c };
+enum class FragmentRole { a, b, c };
 
 /// The elements of a patch that one lane holds.
-template <Role R, class T>
-inline constexpr int per_lane = R == Role::c ? 2 : std::max(4 / int{sizeof(T)}, 1);
+template <FragmentRole R, class T>
+inline constexpr int per_lane = R == FragmentRole::c ? 2 : std::max(4 / int{sizeof(T)}, 1);
 
 /// The depth of one multiplication: two patches.
 template <class T>
-inline constexpr int step_depth = 8 * per_lane<Role::a, T>;
+inline constexpr int step_depth = 8 * per_lane<FragmentRole::a, T>;
 
 /// Its lines are the rows of an a or a c, and the columns of a b. The patches of a b are in the
 /// order of their lines. Those of an a or a c go 16 lines at a time, in pairs, one above the other.
-template <Role R, class T>
+template <FragmentRole R, class T>
 class Fragment {
-  static_assert(R == Role::c || Factor<T>,
+  static_assert(R == FragmentRole::c || Factor<T>,
                 "kiln: tensor cores multiply Half, BFloat16, float (as tf32), double, std::int8_t "
                 "and std::uint8_t");
   static_assert(
-      R != Role::c || std::is_same_v<T, float> || std::is_same_v<T, int> ||
+      R != FragmentRole::c || std::is_same_v<T, float> || std::is_same_v<T, int> ||
           std::is_same_v<T, double>,
       "kiln: tensor cores add up in float, int or double. store() converts to other types");
   using Where = SourceLocation;
@@ -49,11 +49,11 @@ class Fragment {
   }
 
   /// Rounds a product to 16 bits, as the left factor of the next. No lane needs another's values.
-  explicit Fragment(const Fragment<Role::c, float>& product, Where where = Where::current())
-    requires(R == Role::a && sizeof(T) == 2)
+  explicit Fragment(const Fragment<FragmentRole::c, float>& product, Where where = Where::current())
+    requires(R == FragmentRole::a && sizeof(T) == 2)
       : Fragment(Unset{}, product.rows(), product.columns(), where) {
     for (const auto k : range(0, size(), 2).unroll())
-      perform_on(ops::store_pair<T>, where, address_of(held_[k]), product[k], product[k + 1]);
+      perform_on(store_pair<T>, where, address_of(held_[k]), product[k], product[k + 1]);
   }
 
   Fragment(const Fragment& other) : Fragment(Unset{}, other.rows_, other.columns_, {}) {
@@ -76,8 +76,10 @@ class Fragment {
   const Var<T>& operator[](const Subscript& k) const { return held_[k]; }
 
   /// Where in the matrix this lane's element `k` is.
-  Var<int> row(const Var<int>& k) const { return R == Role::b ? place_of(k) : line_of(k); }
-  Var<int> column(const Var<int>& k) const { return R == Role::b ? line_of(k) : place_of(k); }
+  Var<int> row(const Var<int>& k) const { return R == FragmentRole::b ? place_of(k) : line_of(k); }
+  Var<int> column(const Var<int>& k) const {
+    return R == FragmentRole::b ? line_of(k) : place_of(k);
+  }
 
   template <ConvertsTo<T> X>
   void fill(const X& value) {
@@ -94,7 +96,7 @@ class Fragment {
   /// The same for one of this lane's `rows() / 8` rows: row `8 * which + lane_id() / 4`. Four
   /// neighbouring lanes hold that row between them.
   template <class Visit>
-    requires(R != Role::b)
+    requires(R != FragmentRole::b)
   void for_each_in_row(int which, const Visit& visit, Where where = Where::current()) {
     demand(which >= 0 && which < rows_ / 8, where,
            {"a lane holds rows 0 to ", rows_ / 8 - 1, " of a fragment of ",
@@ -117,9 +119,9 @@ class Fragment {
   /// Loads a tile of the same shape. All lanes of the warp must call it.
   void load(const SharedTile<T>& from, Where where = Where::current()) {
     require_shape(from.rows(), from.columns(), "a tile", where);
-    const SharedTile<T> lines = R == Role::b ? from.transpose() : from;
+    const SharedTile<T> lines = R == FragmentRole::b ? from.transpose() : from;
     const bool is_across = TileAccess::is_transposed(lines);
-    if (R != Role::c && (is_across ? sizeof(T) == 2 : sizeof(T) <= 4))
+    if (R != FragmentRole::c && (is_across ? sizeof(T) == 2 : sizeof(T) <= 4))
       return load_patches(lines, is_across, where);
     for_each([&](Var<T>& element, const Var<int>& i, const Var<int>& j) { element = from(i, j); });
   }
@@ -137,11 +139,11 @@ class Fragment {
   void store(const SharedTile<To>& to, Where where = Where::current()) const {
     require_shape(to.rows(), to.columns(), "a tile", where);
     using Stored = std::conditional_t<HalfFloat<To> && std::is_same_v<T, float>, T, To>;
-    const bool has_pairs = R == Role::c && !TileAccess::is_transposed(to);
+    const bool has_pairs = R == FragmentRole::c && !TileAccess::is_transposed(to);
     for (const auto k : range(0, size(), has_pairs ? 2 : 1).unroll()) {
       Var<To>& first = to(row(k), column(k));
       if (has_pairs) {
-        perform_on(ops::store_pair<To>, where, address_of(first), kiln::cast<Stored>(held_[k]),
+        perform_on(store_pair<To>, where, address_of(first), kiln::cast<Stored>(held_[k]),
                    kiln::cast<Stored>(held_[k + 1]));
       } else {
         first = kiln::cast<To>(held_[k]);
@@ -159,8 +161,8 @@ class Fragment {
       : rows_(rows), columns_(columns), held_(local<T, 8>(checked_size(rows, columns, where))) {}
 
   static Index checked_size(int rows, int columns, Where where) {
-    constexpr int row_unit = R == Role::b ? step_depth<T> : 16;
-    constexpr int column_unit = R == Role::a ? step_depth<T> : 8;
+    constexpr int row_unit = R == FragmentRole::b ? step_depth<T> : 16;
+    constexpr int column_unit = R == FragmentRole::a ? step_depth<T> : 8;
     demand(rows > 0 && columns > 0 && rows % row_unit == 0 && columns % column_unit == 0, where,
            {"this kind of fragment cannot be ", describe_matrix(rows, columns),
             ". Its shape must be a multiple of ", describe_matrix(row_unit, column_unit)});
@@ -173,16 +175,16 @@ class Fragment {
             " of ", describe_matrix(rows, columns), ". The shapes must be the same"});
   }
 
-  int patches_along() const { return (R == Role::b ? rows_ : columns_) / patch_length; }
+  int patches_along() const { return (R == FragmentRole::b ? rows_ : columns_) / patch_length; }
 
   Var<int> line_of(const Var<int>& k) const {
     const Var<int> patch = k / held;
-    if constexpr (R == Role::b) return patch / patches_along() * 8 + lane_id() / 4;
+    if constexpr (R == FragmentRole::b) return patch / patches_along() * 8 + lane_id() / 4;
     return patch / (2 * patches_along()) * 16 + patch % 2 * 8 + lane_id() / 4;
   }
 
   Var<int> place_of(const Var<int>& k) const {
-    const Var<int> patch = k / (R == Role::b ? held : 2 * held);
+    const Var<int> patch = k / (R == FragmentRole::b ? held : 2 * held);
     return patch % patches_along() * patch_length + lane_id() % 4 * held + k % held;
   }
 
@@ -200,7 +202,7 @@ class Fragment {
   /// Calls `visit(k, row, column)` for the elements that the matrix has too.
   template <class U>
   void for_each_within(const Span<U, 2>& matrix, Where where, const auto& visit) const {
-    Trace::current(where);
+    Builder::current(where);
     const Var<int> rows = kiln::cast<int>(kiln::min(matrix.extent(0), rows_));
     const Var<int> columns = kiln::cast<int>(kiln::min(matrix.extent(1), columns_));
     for (const auto k : range(size()).unroll()) {
@@ -213,16 +215,16 @@ class Fragment {
   void load_patches(const SharedTile<T>& lines, bool is_across, Where where) {
     const int patches = lines.rows() % 16 == 0 ? 4 : 2, steps = patches_along() / 2;
     const Var<int> patch = lane_id() / 8 % patches, within = lane_id() % 8;
-    const Var<int> line = (R == Role::b ? Var<int>(patch / 2) : Var<int>(patch % 2)) * 8;
+    const Var<int> line = (R == FragmentRole::b ? Var<int>(patch / 2) : Var<int>(patch % 2)) * 8;
     const Var<int> place =
-        (R == Role::b ? Var<int>(patch % 2) : Var<int>(patch / 2)) * patch_length;
+        (R == FragmentRole::b ? Var<int>(patch % 2) : Var<int>(patch / 2)) * patch_length;
     for (const auto group : range(lines.rows() / (4 * patches)).unroll()) {
       for (const auto step : range(steps).unroll()) {
         const Var<int> i = group * 4 * patches + line, j = step * step_depth<T> + place;
         const Var<T*> from = address_of(is_across ? lines(i, j + within) : lines(i + within, j));
-        const Var<int> low = group * steps * patches + step * (R == Role::b ? 2 : 4);
-        const Var<int> high = low + (patches == 2 ? 0 : R == Role::b ? 2 * steps : 2);
-        perform_on(ops::ldmatrix, where, patches, is_across, address_of(held_[low * held]),
+        const Var<int> low = group * steps * patches + step * (R == FragmentRole::b ? 2 : 4);
+        const Var<int> high = low + (patches == 2 ? 0 : R == FragmentRole::b ? 2 * steps : 2);
+        perform_on(Op::ldmatrix, where, patches, is_across, address_of(held_[low * held]),
                    address_of(held_[high * held]), from);
       }
     }
@@ -258,13 +260,13 @@ constexpr bool check_factors() {
 
 /// The left factor of a product: a multiple of 16 rows by 32 bytes (64 for `double`).
 template <class T>
-using FragmentA = detail::Fragment<detail::Role::a, T>;
+using FragmentA = detail::Fragment<detail::FragmentRole::a, T>;
 /// The right factor: a multiple of that depth by 8 columns.
 template <class T>
-using FragmentB = detail::Fragment<detail::Role::b, T>;
+using FragmentB = detail::Fragment<detail::FragmentRole::b, T>;
 /// The sum: a multiple of 16 x 8.
 template <class T>
-using FragmentC = detail::Fragment<detail::Role::c, T>;
+using FragmentC = detail::Fragment<detail::FragmentRole::c, T>;
 
 /// `c += a * b` on the tensor cores. All lanes of the warp must call it.
 template <class Sum, class A, class B>
@@ -273,7 +275,7 @@ void mma(FragmentC<Sum>& c, const FragmentA<A>& a, const FragmentB<B>& b,
   using namespace detail;
   static_assert(check_factors<Sum, A, B>());
   require_product("mma", 1, c, a, b, where);
-  constexpr int held = per_lane<Role::a, A>;
+  constexpr int held = per_lane<FragmentRole::a, A>;
   const int steps = a.columns() / step_depth<A>, across = c.columns() / 8;
   for (const auto step : range(steps).unroll()) {
     for (const auto i : range(c.rows() / 16).unroll()) {

@@ -14,22 +14,6 @@ class SharedTile;
 
 namespace detail {
 
-namespace ops {
-
-// A failed thread that goes on still takes part in matrix instructions, which need a real address.
-inline constexpr Snippet part_index_snippet{"part_index", R"(
-__device__ inline int kiln_part_index(int index, unsigned parts) {
-#ifdef kiln_most_failures
-  if (index >= parts) return 0;
-#endif
-  return index;
-}
-)"};
-inline constexpr Operation part_index{
-    .name = "part_index", .spelling = "kiln_part_index($*)", .needs = &part_index_snippet};
-
-}  // namespace ops
-
 /// The unit in which tiles are swizzled and copied.
 inline constexpr int chunk_bytes = 16;
 
@@ -144,7 +128,7 @@ class SharedTile {
     }
     const Var<Index> own = index;
     assert_(own >= 0 && own < parts, "this subtile lies outside its tile");
-    return detail::make_expression<detail::ops::part_index, int>({}, kiln::cast<int>(own), parts);
+    return detail::make_expression<detail::Op::part_index, int>({}, kiln::cast<int>(own), parts);
   }
 
   /// Of an element as it is stored. A part starts at a multiple of 8 rows, where the swizzle

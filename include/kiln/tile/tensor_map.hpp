@@ -4,6 +4,7 @@
 #include <array>
 #include <string>
 
+#include <kiln/core/abi/device_abi.hpp>
 #include <kiln/tile/shared_tile.hpp>
 
 namespace kiln {
@@ -13,33 +14,7 @@ class TensorMap;
 
 namespace detail {
 
-// Axes start with the last. Strides are in bytes, and leave out that axis, which is contiguous.
-KILN_SHARE_WITH_KERNELS(
-    tensor_map_source, struct alignas(64) kiln_TensorMap {
-      unsigned long long descriptor[16];  // The driver's. The CPU device has none.
-      char* data;
-      long long strides[4];
-      int extents[5];
-    });
-
-namespace ops {
-
-inline constexpr Snippet grid_constant_snippet{"grid_constant", "", "#define __grid_constant__\n"};
-inline constexpr Snippet tensor_map_snippet{
-    "tensor_map", tensor_map_source, {}, {&grid_constant_snippet}};
-inline constexpr Operation map_extent{.name = "map_extent",
-                                      .spelling = "static_cast<$T>($0.extents[$1])"};
-
-}  // namespace ops
-
-namespace types {
-inline constexpr Type tensor_map{.kind = Type::Kind::library,
-                                 .name = "kiln_TensorMap",
-                                 .size = sizeof(kiln_TensorMap),
-                                 .alignment = alignof(kiln_TensorMap),
-                                 .definition = &ops::tensor_map_snippet,
-                                 .is_grid_constant = true};
-}  // namespace types
+static_assert(sizeof(kiln_TensorMap) == types::tensor_map.size);
 
 struct MappedArray {
   const void* data;
@@ -58,19 +33,19 @@ KILN_API kiln_TensorMap encode_tensor_map(MappedArray array, const ArgumentPlace
 class MapParameter {
  public:
   MapParameter()
-      : node_(Trace::current().add_parameter(types::tensor_map, Parameter::not_a_view)[0]),
-        index_(Trace::current().program().kernel().parameters.size() - 1),
-        point_(Trace::current().now()),
-        where_(Trace::current().where()) {}
+      : node_(Builder::current().add_parameter(types::tensor_map)[0]),
+        index_(Builder::current().program().kernel().parameters.size() - 1),
+        point_(Builder::current().trace().now()),
+        where_(Builder::current().where()) {}
 
   NodeId node() const {
-    Trace::current().check_visible(point_, where_);
+    Builder::current().trace().check_visible(point_, where_);
     return node_;
   }
 
   /// Notes the rows and columns that one copy moves, which the descriptor must hold.
   void use_box(std::array<int, 2> box, bool stores, SourceLocation where) const {
-    std::vector<Parameter>& parameters = Trace::current(where).program().kernel().parameters;
+    std::vector<Parameter>& parameters = Builder::current(where).program().kernel().parameters;
     node();
     for (Parameter& part : parameters) {
       if (part.argument != parameters[index_].argument) continue;
@@ -86,7 +61,7 @@ class MapParameter {
  private:
   NodeId node_;
   std::size_t index_;
-  Point point_;
+  InsertionPoint point_;
   SourceLocation where_;
 };
 
@@ -124,7 +99,7 @@ class TensorMap {
     using namespace detail;
     demand(axis >= 0 && axis < N, where, {"a tensor map of rank ", N, " has no axis ", axis});
     const NodeIds operands{parameter_.node(), node_of(N - 1 - axis)};
-    return Var<Index>(FromNode{Trace::current().apply(ops::map_extent, types::i64, operands)});
+    return Var<Index>(FromNode{Builder::current().apply(Op::map_extent, types::i64, operands)});
   }
 
  private:
@@ -144,7 +119,3 @@ bool fits_tensor_map(const X& array, bool is_stored_to = false) {
 }
 
 }  // namespace kiln
-
-#ifndef KILN_COMPILED
-#include <kiln/tile/tensor_map-inl.hpp>
-#endif

@@ -4,98 +4,11 @@
 #include <cstdint>
 #include <string>
 
-#include <kiln/lang/custom_operation.hpp>
 #include <kiln/tile/fragment.hpp>
 #include <kiln/tile/warpgroup.hpp>
 
 namespace kiln {
 namespace detail {
-namespace ops {
-
-// The CPU device reads the same `layout` bits as the hardware, beside an address of its own.
-// `kiln_pin` keeps the compiler from moving a use of registers across the start or the wait.
-inline constexpr Snippet wgmma_snippet{"wgmma",
-                                       R"(
-typedef unsigned long long kiln_Descriptor;
-__device__ __forceinline__ kiln_Descriptor kiln_describe(const void* corner, int offset, unsigned long long layout) {
-  return (layout & ~0xffffffffull) | ((kiln_shared_address(corner) >> 4 & 0x3fff) + (offset >> 4) + (unsigned)layout);
-}
-template <int Count> __device__ __forceinline__ void kiln_pin(float* words) {
-#pragma unroll
-  for (int k = 0; k < Count; ++k) asm volatile("" : "+f"(words[k]) :: "memory");
-}
-template <int Count> __device__ __forceinline__ void kiln_pin(void* words) {
-#pragma unroll
-  for (int k = 0; k < Count; ++k) asm volatile("" : "+r"(((unsigned*)words)[k]) :: "memory");
-}
-__device__ __forceinline__ void kiln_wgmma_start() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
-__device__ __forceinline__ void kiln_wgmma_commit() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
-template <int Pending> __device__ __forceinline__ void kiln_wgmma_wait() { asm volatile("wgmma.wait_group.sync.aligned %0;" :: "n"(Pending) : "memory"); }
-)",
-                                       R"(
-struct kiln_Descriptor { const char* start; unsigned long long layout; };
-inline kiln_Descriptor kiln_describe(const void* corner, int offset, unsigned long long layout) { return {(const char*)corner + offset, layout}; }
-template <int Count> inline void kiln_pin(void*) {}
-inline void kiln_wgmma_start() {}
-inline void kiln_wgmma_commit() {}
-template <int Pending> inline void kiln_wgmma_wait() {}
-template <class T> inline T kiln_truncated(T x) { return x; }
-inline float kiln_truncated(float x) { return __builtin_bit_cast(float, __builtin_bit_cast(unsigned, x) & ~0x1fffu); }
-
-template <class T, bool IsAcross, class C> inline void kiln_read_line(C* to, kiln_Descriptor tile, int line) {
-  const int panel = 256 >> (tile.layout >> 62), next_panel = (tile.layout >> 16 & 0x3fff) << 4, next_rows = (tile.layout >> 32 & 0x3fff) << 4;
-  for (int k = 0; k < 32 / sizeof(T); ++k) {
-    const int row = IsAcross ? k : line, byte = (IsAcross ? line : k) * sizeof(T);
-    const char* at = tile.start + row / 8 * next_rows + row % 8 * panel + (byte >= panel ? byte / panel * next_panel : 0) + (byte & (panel - 1));
-    to[k] = kiln_truncated(*(const T*)kiln_swizzled(at, panel));
-  }
-}
-template <class T, bool IsAcross, class C, int Depth> inline void kiln_read_rows(C (&rows)[2][Depth], kiln_Descriptor a) {
-  for (int k = 0; k < 2; ++k) kiln_read_line<T, IsAcross>(rows[k], a, kiln_thread_rank() / 32 % 4 * 16 + 8 * k + kiln_lane() / 4);
-}
-template <class T, bool, class C, int Depth> inline void kiln_read_rows(C (&rows)[2][Depth], const T* a) {
-  constexpr int word = Depth / 8;
-  const auto* lanes = kiln_meet_lanes(a) + kiln_lane() / 4 * 4;
-  for (int k = 0; k < 2 * Depth; ++k) rows[k / Depth][k % Depth] = kiln_truncated(lanes[k / word % 4][(k % Depth / (4 * word) * 2 + k / Depth) * word + k % word]);
-  kiln_part_lanes();
-}
-template <class T, int Columns, bool AIsAcross, bool BIsAcross, class C, class A> inline void kiln_wgmma(C* c, A a, kiln_Descriptor b, bool adds) {
-  constexpr int depth = 32 / sizeof(T);
-  C rows[2][depth], column[depth];
-  kiln_read_rows<T, AIsAcross>(rows, a);
-  const int first = kiln_lane() % 4 * 2;
-  for (int j = 0; j < Columns / 4; ++j) {
-    kiln_read_line<T, BIsAcross>(column, b, j / 2 * 8 + first + j % 2);
-    for (int i = 0; i < 2; ++i) {
-      C& sum = c[j / 2 * 4 + 2 * i + j % 2];
-      if (!adds) sum = 0;
-      for (int k = 0; k < depth; ++k) sum += rows[i][k] * column[k];
-    }
-  }
-}
-)",
-                                       {&shared_address_snippet, &meet_lanes_snippet}};
-
-constexpr Operation of_wgmma(std::string_view spelling, Effects effects = effect::writes) {
-  return since({90, 'a'}, "warpgroup_mma", spelling, wgmma_snippet, effects | effect::binds);
-}
-
-inline constexpr Operation describe_tile = of_wgmma("kiln_describe($*)", effect::reads);
-inline constexpr Operation pin = of_wgmma("kiln_pin<$0>($1)");
-inline constexpr Operation wgmma_start =
-    of_wgmma("kiln_wgmma_start()", effect::writes | effect::converges);
-inline constexpr Operation wgmma_commit = of_wgmma("kiln_wgmma_commit()");
-inline constexpr Operation wgmma_wait = of_wgmma("kiln_wgmma_wait<$0>()");
-
-}  // namespace ops
-
-namespace types {
-inline constexpr Type descriptor{.kind = Type::Kind::library,
-                                 .name = "kiln_Descriptor",
-                                 .size = 8,
-                                 .alignment = 8,
-                                 .definition = &ops::wgmma_snippet};
-}  // namespace types
 
 /// One step of a product. An operand "is across" if its depth runs down the rows of its tile.
 struct WgmmaStep {
@@ -105,20 +18,19 @@ struct WgmmaStep {
   bool a_is_held, a_is_across, b_is_across;
 
   /// The instruction names each register of the sum, so each shape has a text of its own.
-  const Operation& operation() const {
+  InlineCode code() const {
     const std::string name = concat({"kiln_wgmma_", ptx, "_", columns, a_is_held ? "_r" : "_s",
                                      a_is_across ? "t" : "n", b_is_across ? "t" : "n"});
     const std::string head =
         concat({"inline void ", name, "(", factor.is_integer() ? "int" : "float", "* c, ",
                 a_is_held ? concat({"const ", factor.name, "*"}) : "kiln_Descriptor",
                 " a, kiln_Descriptor b, bool adds) {\n  "});
-    return *add_custom_operation(
-        ops::of_wgmma({}, a_is_held ? ops::waiting : effect::writes),
-        {.spelling = concat({name, "($*)"}),
-         .snippet_name = name,
-         .cuda = concat({"__device__ __attribute__((always_inline)) ", head, assembly(), "\n}\n"}),
-         .cpu = concat({head, "kiln_wgmma<", factor.name, ", ", columns, ", ", int{a_is_across},
-                        ", ", int{b_is_across}, ">(c, a, b, adds);\n}\n"})});
+    return {
+        .spelling = concat({name, "($*)"}),
+        .name = name,
+        .cuda = concat({"__device__ __attribute__((always_inline)) ", head, assembly(), "\n}\n"}),
+        .cpu = concat({head, "kiln_wgmma<", factor.name, ", ", columns, ", ", int{a_is_across},
+                       ", ", int{b_is_across}, ">(c, a, b, adds);\n}\n"})};
   }
 
  private:
@@ -191,7 +103,7 @@ class TileOperand {
     const std::uint64_t bits = field(next_panel / chunk_bytes, 16) |
                                field(8 * panel / chunk_bytes, 32) | field(swizzle, 62);
     const NodeIds operands{temporary_of(corner_), node_of(offset), node_of(bits)};
-    return Trace::current().apply(ops::describe_tile, types::descriptor, operands);
+    return Builder::current().apply(Op::describe_tile, types::descriptor, operands);
   }
 
  private:
@@ -200,9 +112,10 @@ class TileOperand {
   bool is_across_;
 };
 
-template <Role R, class T>
+template <FragmentRole R, class T>
 void pin_registers(const Fragment<R, T>& fragment, SourceLocation where) {
-  perform_on(ops::pin, where, fragment.size() * int{sizeof(T)} / 4, address_of(fragment[0]));
+  perform_on(Op::pin_registers, where, fragment.size() * int{sizeof(T)} / 4,
+             address_of(fragment[0]));
 }
 
 /// `left(step)` gives the left factor of each step.
@@ -218,17 +131,20 @@ void start_product(FragmentC<Sum>& c, bool a_is_held, bool a_is_across, Callback
          {"the depth of this product is ", b.rows(), ", but it must be a multiple of ",
           step_depth<T>});
   const TileOperand<T> right(b.transpose(), "b", where);
-  const Operation& operation = WgmmaStep{type_of<T>, TensorCore<T>::ptx, c.columns(),
-                                         a_is_held,  a_is_across,        right.is_across()}
-                                   .operation();
+  const InlineCode code = WgmmaStep{type_of<T>(), TensorCore<T>::ptx, c.columns(),
+                                    a_is_held,    a_is_across,        right.is_across()}
+                              .code();
   const Var<Sum*> sums = address_of(c[0]);
   pin_registers(c, where);
-  perform_on(ops::wgmma_start, where);
+  perform_on(Op::wgmma_start, where);
   for (int step = 0; step < b.rows() / step_depth<T>; ++step) {
     const NodeId accumulates = step == 0 ? temporary_of(adds) : node_of(true);
-    perform(operation, {temporary_of(sums), left(step), right.at_step(step), accumulates}, where);
+    const Builder builder = Builder::current(where);
+    builder.perform(
+        builder.apply(a_is_held ? Op::wgmma_from_registers : Op::wgmma, types::nothing,
+                      {temporary_of(sums), left(step), right.at_step(step), accumulates}, code));
   }
-  perform_on(ops::wgmma_commit, where);
+  perform_on(Op::wgmma_commit, where);
 }
 
 }  // namespace detail
@@ -258,7 +174,7 @@ void warpgroup_mma(FragmentC<Sum>& c, const FragmentA<A>& a, const SharedTile<B>
   require_product("warpgroup_mma", 1, c, a, b, where);
   pin_registers(a, where);
   const auto left = [&](int step) {
-    return node_of(address_of(a[step * 4 * per_lane<Role::a, A>]));
+    return node_of(address_of(a[step * 4 * per_lane<FragmentRole::a, A>]));
   };
   start_product(c, true, false, left, b, adds, where);
 }
@@ -271,7 +187,7 @@ void warpgroup_wait(FragmentC<Sum>& c, int pending = 0,
   using namespace detail;
   demand(pending >= 0 && pending <= 7, where,
          {"warpgroup_wait can leave 0 to 7 products unfinished, and not ", pending});
-  perform_on(ops::wgmma_wait, where, pending);
+  perform_on(Op::wgmma_wait, where, pending);
   pin_registers(c, where);
 }
 

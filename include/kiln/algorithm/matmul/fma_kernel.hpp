@@ -58,7 +58,7 @@ class FmaFactor {
               is_whole || run_ == 1 ? Var<Index>(run_) : kiln::min(matrix_.extent(0) - i, run_);
           const auto offset =
               Var<Index>(across) * matrix_.stride(0) + Var<Index>(down) * matrix_.stride(1);
-          perform_on(ops::copy_async, {}, run_ * size, address_of(slot),
+          perform_on(Op::copy_async, {}, run_ * size, address_of(slot),
                      own_address_ + offset * size,
                      kiln::select(is_inside, kiln::cast<int>(count) * size, 0));
         } else {

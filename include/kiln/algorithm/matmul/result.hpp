@@ -31,7 +31,7 @@ Var<Index> batch_in(const Factor& factor, const Corner& corner) {
 template <class Word, class T>
 Var<Word>& word_at(const Var<T>& first) {
   const NodeId address = temporary_of(address_of(first));
-  return *Var<Word*>(FromNode{Trace::current().convert(address, pointer_to<Word>)});
+  return *Var<Word*>(FromNode{Builder::current().convert(address, type_of<Word*>())});
 }
 
 template <class Sum, class Out>

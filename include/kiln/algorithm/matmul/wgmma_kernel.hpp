@@ -13,7 +13,7 @@ template <class T, class Out>
 void multiply_by_wgmma(const Plan& plan, const TensorMap<const T, 3>& a_map,
                        const TensorMap<const T, 3>& b_map, const TensorMap<Out, 3>& c_map,
                        const Result<float, Out>& c) {
-  Trace::current().program().waits_only_for_itself = true;
+  Builder::current().program().waits_only_for_itself = true;
   const Tiling& tiling = plan.tiling;
   const int warps = (tiling.threads() - warpgroup_size) / warp_size;
   const Stages<T> a(tiling, tiling.rows, plan.a), b(tiling, tiling.columns, plan.b);

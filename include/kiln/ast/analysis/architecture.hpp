@@ -10,7 +10,7 @@ namespace kiln::detail {
 inline char needed_suffix(const Program& program) {
   char suffix = '\0';
   for_each_node(program, [&](NodeId, const Node& node) {
-    if (node.operation->arch.suffix != '\0') suffix = node.operation->arch.suffix;
+    if (info(node.op).arch.suffix != '\0') suffix = info(node.op).arch.suffix;
   });
   return suffix;
 }
@@ -29,11 +29,11 @@ inline void check_architecture(const Program& program, Arch target, const std::s
   // The most demanding operation is the one to name.
   const Node* newest = nullptr;
   for_each_node(program, [&](NodeId, const Node& node) {
-    if (node.operation->arch > (newest != nullptr ? newest->operation->arch : Arch{}))
+    if (info(node.op).arch > (newest != nullptr ? info(newest->op).arch : Arch{}))
       newest = &node;
   });
   if (newest != nullptr)
-    require_architecture(newest->operation->name, newest->operation->arch, target, kernel,
+    require_architecture(feature_of(newest->op), info(newest->op).arch, target, kernel,
                          newest->where);
   if (volume(program.cluster) == 1) return;
   require_architecture("the option .cluster", Arch{90}, target, kernel, program.kernel().where);

@@ -46,4 +46,25 @@ inline std::uint32_t vertex_of(const Program& program, VariableId variable) {
   return static_cast<std::uint32_t>(program.nodes.size()) + variable;
 }
 
+/// Disjoint sets of variables.
+class Partition {
+ public:
+  explicit Partition(std::size_t count) : parent_(count) {
+    for (VariableId id = 0; id < count; ++id) parent_[id] = id;
+  }
+
+  VariableId leader(VariableId id) {
+    while (parent_[id] != id) id = parent_[id] = parent_[parent_[id]];
+    return id;
+  }
+
+  void join(VariableId a, VariableId b) {
+    const VariableId leader_of_a = leader(a);
+    parent_[leader_of_a] = leader(b);
+  }
+
+ private:
+  Table parent_;
+};
+
 }  // namespace kiln::detail

@@ -47,14 +47,8 @@ class Intervals {
   explicit Intervals(const Program& program)
       : program_(program),
         definitions_(program),
-        starts_(program.variables.size(), no_node),
-        stops_(starts_),
+        
         intervals_(program.nodes.size()) {
-    for_each_statement(program, [&](const Statement& statement) {
-      if (statement.kind != Statement::Kind::count) return;
-      starts_[program[statement.target].variable()] = statement.value;
-      stops_[program[statement.target].variable()] = statement.stop;
-    });
     for (NodeId id = 0; id < intervals_.size(); ++id) {
       const Type& type = program.type(id);
       const Interval exact = type.is_integer() ? derive(id) : Interval::of(type);
@@ -75,28 +69,27 @@ class Intervals {
     for (const NodeId child : node.operands) {
       if (!program_.type(child).is_arithmetic()) return unknown;
     }
-    switch (node.operation->code) {
-      case Code::constant: return {constant_as<Bound>(node), constant_as<Bound>(node)};
-      case Code::variable: return of_variable(id);
-      case Code::thread_position: return of_thread_position(node);
-      case Code::global_position: return {node.payload < 3 ? 0.0 : 1.0, 0x1p41};
-      case Code::cast: return operand(0);
-      case Code::add: return operand(0) + operand(1);
-      case Code::subtract: return operand(0) - operand(1);
-      case Code::multiply: return operand(0) * operand(1);
-      case Code::select: return operand(1) | operand(2);
-      case Code::min:
+    if (node.is(Category::position)) return of_position(node);
+ switch (node.op) {
+      case Op::constant: return {constant_as<Bound>(node), constant_as<Bound>(node)};
+      case Op::variable: return of_variable(id);
+      case Op::cast: return operand(0);
+      case Op::add: return operand(0) + operand(1);
+      case Op::subtract: return operand(0) - operand(1);
+      case Op::multiply: return operand(0) * operand(1);
+      case Op::select: return operand(1) | operand(2);
+      case Op::min:
         return {std::min(operand(0).low, operand(1).low),
                 std::min(operand(0).high, operand(1).high)};
-      case Code::max:
+      case Op::max:
         return {std::max(operand(0).low, operand(1).low),
                 std::max(operand(0).high, operand(1).high)};
-      case Code::shift_right: return operand(0) | Interval{};
-      case Code::divide: return operand(1).low >= 0 ? operand(0) | Interval{} : unknown;
-      case Code::remainder:
+      case Op::shift_right: return operand(0) | Interval{};
+      case Op::divide: return operand(1).low >= 0 ? operand(0) | Interval{} : unknown;
+      case Op::modulo:
         if (operand(0).low < 0 || operand(1).low < 1) return unknown;
         return {0, operand(1).high - 1};
-      case Code::bit_and: return operand(1).low >= 0 ? Interval{0, operand(1).high} : unknown;
+      case Op::bit_and: return operand(1).low >= 0 ? Interval{0, operand(1).high} : unknown;
       default: return unknown;
     }
   }
@@ -105,23 +98,32 @@ class Intervals {
     const VariableId variable = program_[id].variable();
     if (const NodeId value = definitions_.fixed_value(variable); value < id)
       return intervals_[value];
-    if (starts_[variable] < id && stops_[variable] < id) {
-      return intervals_[starts_[variable]] | intervals_[stops_[variable]];
-    }
+    if (const auto [start, stop, step] = definitions_.bounds(variable); start < id && stop < id)
+ return intervals_[start] | intervals_[stop];
     const Interval all = Interval::of(program_.type(id));
     constexpr Bound longest_axis = 0x1p60;
     if (program_.variables[variable].is_extent) return {0, std::min(all.high, longest_axis)};
     return all;
   }
 
-  /// See `ops::position_bounds`.
-  static Interval of_thread_position(const Node& node) {
-    return {static_cast<Bound>(node.payload >> 32), static_cast<Bound>(node.payload & 0xffffffff)};
+  static Interval of_position(const Node& node) {
+    const auto most_blocks = [&]() -> Bound { return node.get<Axis>().number == 0 ? INT32_MAX : 65535; };
+    switch (node.op) {
+      case Op::thread_idx: return {0, 1023};
+      case Op::block_dim: return {1, 1024};
+      case Op::block_idx: return {0, most_blocks() - 1};
+      case Op::grid_dim: return {1, most_blocks()};
+      case Op::global_id: return {0, 0x1p41};
+      case Op::global_size: return {1, 0x1p41};
+      case Op::narrow_global_id: return {0, most_narrow_threads - 1};
+      case Op::narrow_global_size: return {1, most_narrow_threads};
+      default: return Interval::of(*node.type);
+    }
   }
 
   const Program& program_;
   Definitions definitions_;
-  NodeIds starts_, stops_;
+  
   std::vector<Interval> intervals_;
 };
 

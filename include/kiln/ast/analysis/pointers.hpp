@@ -1,7 +1,7 @@
 // What each pointer may point into. Pointers that ever exchange values share their facts.
 #pragma once
 
-#include <kiln/ast/analysis/partition.hpp>
+#include <kiln/ast/analysis/fact_graph.hpp>
 
 namespace kiln::detail {
 
@@ -23,8 +23,8 @@ class Pointers {
     }
     for (VariableId id = 0; id < unknown_; ++id) {
       const Variable& variable = program.variables[id];
-      if (variable.is_reference || variable.role == Variable::Role::shared_array ||
-          variable.role == Variable::Role::dynamic_array)
+      if (variable.is_reference || variable.role == Role::shared_array ||
+          variable.role == Role::dynamic_array)
         facts_[id] |= visible;
     }
     for (VariableId id = 0; id <= unknown_; ++id) facts_[groups_.leader(id)] |= facts_[id];
@@ -44,6 +44,8 @@ class Pointers {
     return groups_.leader(origins_[pointer]) == groups_.leader(array);
   }
 
+  /// Whether it is certain that nothing in the kernel writes what the pointer reaches.
+  bool is_read_only(NodeId pointer) { return !has(origins_[pointer], written | untracked | visible) && !writes_unknown_memory(); }
   bool is_untracked(NodeId pointer) { return has(origins_[pointer], untracked); }
 
   /// Whether no other thread can write what the pointer reaches, or see it change.
@@ -72,8 +74,8 @@ class Pointers {
   /// The variable whose memory holds a place.
   VariableId owner(NodeId place) const {
     const Node& whole = whole_of(program_, place);
-    if (whole.is(Code::variable)) return whole.variable();
-    return whole.is(Code::element) || whole.is(Code::index) ? origins_[whole.operands[0]]
+    if (whole.is(Op::variable)) return whole.variable();
+    return whole.is(Op::element) || whole.is(Op::index) ? origins_[whole.operands[0]]
                                                             : unknown_;
   }
 
@@ -85,24 +87,25 @@ class Pointers {
 
   void follow(NodeId id, const Node& node) {
     const bool is_pointer = node.type->is_pointer();
-    if (node.is(Code::variable)) {
+    if (node.is(Op::variable)) {
       origins_[id] = node.variable();
-    } else if (node.is(Code::address)) {
+    } else if (node.is(Op::load)) {
+ origins_[id] = origins_[node.operands[0]];
+ } else if (node.is(Op::address)) {
       origins_[id] = owner(node.operands[0]);
-    } else if (is_pointer && node.is(Code::select)) {
+    } else if (is_pointer && node.is(Op::select)) {
       origins_[id] = origins_[node.operands[1]];
       groups_.join(origins_[id], origins_[node.operands[2]]);
-    } else if (is_pointer && node.is(Code::cast) && program_.type(node.operands[0]).is_pointer()) {
+    } else if (is_pointer && node.is(Op::cast) && program_.type(node.operands[0]).is_pointer()) {
       origins_[id] = origins_[node.operands[0]];
       if (node.type->element->size < program_.type(node.operands[0]).element->size) {
         facts_[origins_[id]] |= reinterpreted;
       }
-    } else if (node.is(Code::call)) {
+    } else if (node.is(Op::call)) {
       follow_arguments(node);
-    } else if (node.is(Code::element) || node.is(Code::index)) {
+    } else if (node.is(Op::element) || node.is(Op::index)) {
       if (!is_part(program_, node)) facts_[origins_[node.operands[0]]] |= accessed;
-    } else {
-      follow_intrinsic(node);
+    } else if (!node.is(Op::address_bits)) { follow_intrinsic(node);
     }
   }
 
@@ -110,7 +113,7 @@ class Pointers {
     for_each_argument(program_, call, [&](NodeId argument, VariableId parameter) {
       if (program_.type(argument).is_pointer()) groups_.join(parameter, origins_[argument]);
       const Variable& variable = program_.variables[parameter];
-      if (variable.is_reference && !program_[argument].is(Code::variable)) {
+      if (variable.is_reference && !program_[argument].is(Op::variable)) {
         if (!variable.is_const) facts_[owner(argument)] |= written;
         if (program_.type(argument).is_pointer()) escape(argument);
       }
@@ -121,9 +124,9 @@ class Pointers {
   void follow_intrinsic(const Node& node) {
     for (const NodeId operand : node.operands) {
       if (!program_.type(operand).is_pointer()) continue;
-      if (node.operation->effects == 0 || node.type->is_pointer()) {
+      if (node.effects == 0 || node.type->is_pointer()) {
         escape(operand);
-      } else if ((node.operation->effects & effect::stays) != 0) {
+      } else if (node.has(effect::side_effects)) {
         facts_[origins_[operand]] |= written;
       }
     }
@@ -131,8 +134,8 @@ class Pointers {
 
   void follow(const Statement& statement) {
     const bool to_variable =
-        statement.target != no_node && program_[statement.target].is(Code::variable);
-    if (statement.kind == Statement::Kind::assign && !to_variable) {
+        statement.target != no_node && program_[statement.target].is(Op::variable);
+    if (statement.changes_target() && !to_variable) {
       facts_[owner(statement.target)] |= written;
     }
     if (statement.value == no_node || !program_.type(statement.value).is_pointer()) return;

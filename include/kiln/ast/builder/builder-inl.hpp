@@ -1,353 +1,134 @@
 #pragma once
 
-#include <algorithm>
-#include <atomic>
+#include <string>
 #include <utility>
 
-#include <kiln/ast/analysis/addresses.hpp>
 #include <kiln/ast/builder/builder.hpp>
-#include <kiln/ast/builder/limits-inl.hpp>
-#include <kiln/ast/checks/lifetimes.hpp>
-#include <kiln/ast/checks/sink_into_arms.hpp>
-#include <kiln/ast/walk.hpp>
-#include <kiln/core/os/library_files.hpp>
+#include <kiln/ast/builder/trace.hpp>
 
 namespace kiln::detail {
 
-struct TraceSerials {
-  std::atomic<std::uint32_t> last{0};
-};
-
-KILN_API Trace::Trace(std::string name, SourceLocation where)
-    : where_(where), serial_(++process_wide<TraceSerials>().last) {
-  program_.functions.push_back({.name = std::move(name), .where = where});
-  open_scope({});
-  innermost() = this;
-}
-
-KILN_API Trace::~Trace() {
-  innermost() = outer_;
-  for (const Owned& owned : owned_) owned.destroy(owned.object);
-}
-
-KILN_API Trace& Trace::current(SourceLocation where) {
-  Trace* trace = active();
+KILN_API Builder Builder::current(SourceLocation where) {
+  Trace* const trace = Trace::active();
   if (trace == nullptr) {
     fail<TraceError>(where, {"kernel values and statements exist only while a kernel is traced. "
                              "Move this into the lambda that is given to kernel()"});
   }
-  if (where.file != nullptr &&
-      (where.file == trace->last_user_file_ || is_users_file(where.file))) {
-    trace->last_user_file_ = where.file;
-    trace->where_ = where;
-  }
-  return *trace;
+  trace->reach(where);
+  return Builder(*trace);
 }
 
-KILN_API Program Trace::finish() {
-  if (!deferred_error_.empty()) fail<TraceError>({deferred_error_});
-  limits_.check_arguments(program_);
-  for (std::size_t k = 0; k < function_scopes_.size(); ++k)
-    program_.functions[k].body = collect(function_scopes_[k], 0);
-  for (const auto check : finish_checks_) check(program_);
-  check_lifetimes(program_);
-  sink_into_arms(program_);
-  program_.uses_other_arrays = has_used_arrays();
-  for (const Node& node : program_.nodes)
-    program_.uses_other_arrays |= constant_address(program_, node).value_or(0) != 0;
-  return std::move(program_);
+KILN_API Program& Builder::program() const { return trace_->program; }
+KILN_API SourceLocation Builder::where() const { return trace_->where(); }
+KILN_API const Type& Builder::type(NodeId value) const { return program().type(value); }
+
+KILN_API std::optional<std::int64_t> Builder::known_integer(NodeId value) const {
+  return integer_value(program()[value]);
 }
 
-KILN_API void Trace::on_finish(void (*check)(Program&)) {
-  for (const auto known : finish_checks_) {
-    if (known == check) return;
-  }
-  finish_checks_.push_back(check);
+KILN_API NodeId Builder::constant(const Type& type, std::uint64_t bits) const {
+  return make_constant(program(), type, bits);
 }
 
-KILN_API Block Trace::collect(std::uint32_t scope, std::uint32_t depth) {
-  Block block;
-  if (scope == none) return block;
-  for (Mark at = scopes_[scope].first; at != none; at = entries_[at].next) {
-    Entry& entry = entries_[at];
-    if (entry.is_mark) continue;
-    // `&&` and `else_if_` move blocks deeper after they have been traced.
-    limits_.check_block(depth, entry.statement.where);
-    entry.statement.body = collect(entry.arms[0], depth + 1);
-    entry.statement.otherwise = collect(entry.arms[1], depth + 1);
-    block.push_back(std::move(entry.statement));
-  }
-  return block;
+KILN_API NodeId Builder::convert(NodeId value, const Type& type) const {
+  return make_cast(program(), value, type);
 }
 
-KILN_API NodeId Trace::constant(const Type& type, std::uint64_t bits) {
-  return make_constant(program_, type, bits);
+KILN_API NodeId Builder::apply(Op op, const Type& type, NodeIds operands) const {
+  if (op == Op::cast) return convert(operands[0], type);
+  if (op == Op::implicit_cast) return convert_operand(program(), operands[0], type);
+  return make_operation(program(), op, type, std::move(operands), where());
 }
 
-KILN_API NodeId Trace::integer(std::int64_t value) {
-  return make_integer(program_, types::i64, value);
+KILN_API NodeId Builder::apply(Op op, const Type& type, NodeIds operands, InlineCode code) const {
+  const InlineCodeRef own{static_cast<std::uint32_t>(program().inline_code.size())};
+  program().inline_code.push_back(std::move(code));
+  return make_operation(program(), op, type, std::move(operands), where(), own);
 }
 
-KILN_API NodeId Trace::convert(NodeId value, const Type& type) {
-  return make_cast(program_, value, type);
+KILN_API NodeId Builder::member(NodeId whole, std::uint32_t field) const {
+  const Type& parts = type(whole);
+  return make_operation(program(), Op::member,
+                        parts.is_array() ? *parts.element : *parts.fields[field].type, {whole},
+                        where(), FieldIndex{field});
 }
 
-KILN_API NodeId Trace::apply(const Operation& operation, const Type& type, NodeIds operands,
-                             std::uint64_t payload) {
-  if (operation.code == Code::cast) {
-    const bool is_implicit = operation.conversion == Conversion::to_result;
-    return is_implicit ? convert_operand(program_, operands[0], type) : convert(operands[0], type);
-  }
-  const NodeId id = make_operation(program_, operation, type, std::move(operands), where_);
-  program_.nodes[id].payload = payload;
-  return id;
+KILN_API NodeId Builder::item(NodeId array, NodeId index) const {
+  const Type& whole = type(array);
+  return apply(Op::element, *whole.element,
+               {array, index, constant(types::i64, whole.length()), integer(1)});
 }
 
-KILN_API NodeId Trace::variable(Variable variable) {
-  return make_variable(program_, std::move(variable));
+KILN_API NodeId Builder::assemble(const Type& type, NodeIds parts) const {
+  const auto is_zero = [&](const Node& part) {
+    return part.is(Op::constant) ? part.bits() == 0
+                                 : part.is(Op::construct) && part.operands.empty();
+  };
+  std::size_t needed = parts.size();
+  while (needed > 0 && is_zero(program()[parts[needed - 1]])) --needed;
+  if (type.is_array() || needed == 0) parts.resize(needed);
+  return apply(Op::construct, type, std::move(parts));
 }
 
-KILN_API NodeId Trace::site(std::string message, bool shows_values,
-                            void (*raise)(const std::string&)) {
-  return make_site(program_, {where_, std::move(message), shows_values, raise});
+KILN_API NodeId Builder::declare(const Type& type, NodeId value) const {
+  return trace_->declare({&type, Role::temporary}, value);
 }
 
-KILN_API Trace::Mark Trace::insert_after(Mark anchor, Entry entry) {
-  const auto mark = static_cast<Mark>(entries_.size());
-  entry.block = entries_[anchor].block;
-  entry.next = std::exchange(entries_[anchor].next, mark);
-  if (entry.next == none) scopes_[entry.block].last = mark;
-  entries_.push_back(std::move(entry));
-  return mark;
+KILN_API void Builder::assign(NodeId target, NodeId value) const {
+  trace_->record(
+      {.kind = Statement::Kind::assign, .target = target, .value = convert(value, type(target))});
 }
 
-KILN_API Trace::Mark Trace::record(Statement statement) {
-  limits_.count_statement(program_, where_);
-  ++epoch_;
-  if (statement.where.file == nullptr) statement.where = where_;
-  return insert_after(scopes_[scope_].last, {std::move(statement), false});
-}
-
-KILN_API void Trace::assign(NodeId target, NodeId value) {
-  record({.kind = Statement::Kind::assign,
-          .target = target,
-          .value = convert(value, program_.type(target))});
-}
-
-KILN_API NodeId Trace::perform(NodeId expression) {
-  const Node& node = program_[expression];
-  if (*node.type == types::nothing) {
-    record({.kind = Statement::Kind::evaluate, .value = expression});
+KILN_API NodeId Builder::perform(NodeId expression) const {
+  if (type(expression) == types::nothing) {
+    trace_->record({.kind = Statement::Kind::evaluate, .value = expression});
     return no_node;
   }
-  const NodeId result = variable({node.type, Variable::Role::temporary});
-  record({.kind = Statement::Kind::declare, .target = result, .value = expression});
+  const NodeId result = make_variable(program(), {&type(expression), Role::temporary});
+  trace_->record({.kind = Statement::Kind::declare, .target = result, .value = expression});
   return result;
 }
 
-KILN_API NodeId Trace::declare(Point point, Variable variable, NodeId value, SourceLocation where) {
-  const NodeId target = make_variable(program_, std::move(variable));
-  insert_after(
-      point.anchor,
-      {{.kind = Statement::Kind::declare, .target = target, .value = value, .where = where},
-       false});
-  return target;
+KILN_API void Builder::require(Op op, NodeId holds, void (*raise)(const std::string&),
+                               std::string message, NodeId a, NodeId b) const {
+  const NodeId site = make_site(program(), {where(), std::move(message), a != no_node, raise});
+  if (a == no_node) a = b = integer(0);
+  perform(apply(op, types::nothing, {holds, site, a, b}));
 }
 
-KILN_API NodeIds Trace::add_parameter(const Type& type, int rank) {
-  std::vector<Parameter>& parameters = program_.functions[function()].parameters;
-  const Parameter parameter{static_cast<VariableId>(program_.variables.size()), rank,
-                            parameters.size()};
+KILN_API NodeIds Builder::add_parameter(const Type& type, int rank, bool is_const) const {
+  std::vector<Parameter>& parameters = program().functions[trace_->function()].parameters;
+  const Parameter parameter{.first = static_cast<VariableId>(program().variables.size()),
+                            .rank = rank,
+                            .argument = parameters.size(),
+                            .is_const = is_const};
   parameters.push_back(parameter);
   NodeIds parts;
   for (VariableId id = parameter.first; id < parameter.end(); ++id) {
     const bool is_first = id == parameter.first;
-    parts.push_back(variable({.type = is_first ? &type : &types::i64,
-                              .role = Variable::Role::parameter,
-                              .is_extent = !is_first && id < parameter.stride(0)}));
+    parts.push_back(make_variable(program(), {.type = is_first ? &type : &types::i64,
+                                              .role = Role::parameter,
+                                              .is_extent = !is_first && id < parameter.stride(0)}));
   }
   return parts;
 }
 
-KILN_API void Trace::name_parameters(std::uint32_t function,
-                                     const std::vector<std::string>& names) {
-  const Function& named = program_.functions[function];
-  if (names.size() > named.parameters.size()) {
-    fail<TraceError>(named.where, {".arg_names has ", names.size(), " names, but there are ",
-                                   named.parameters.size(), " parameters"});
-  }
-  for (std::size_t k = 0; k < names.size(); ++k)
-    program_.variables[named.parameters[k].first].name = names[k];
+KILN_API void Builder::add_hook(const Hook* hook) const { program().hooks.emplace_back(hook); }
+
+KILN_API void Builder::keep(void* object, void (*destroy)(void*)) const {
+  trace_->owned_.push_back({object, destroy});
 }
 
-KILN_API void Trace::open_scope(Scope scope) {
-  scope.first = scope.last = static_cast<Mark>(entries_.size());
-  scope.outer = std::exchange(scope_, static_cast<std::uint32_t>(scopes_.size()));
-  scopes_.push_back(scope);
-  entries_.push_back({.block = scope_});
-  ++epoch_;
-}
-
-KILN_API void Trace::enter(Mark statement, Arm arm) {
-  const std::uint32_t depth = scopes_[entries_[statement].block].depth + 1;
-  limits_.check_block(depth, where_);
-  const bool is_loop = entries_[statement].statement.kind != Statement::Kind::branch;
-  open_scope({.function = function(),
-              .depth = depth,
-              .callers = scopes_[scope_].callers,
-              .is_in_loop = is_loop || is_in_loop()});
-  entries_[statement].arms[static_cast<int>(arm)] = scope_;
-}
-
-KILN_API void Trace::enter_function(Function function) {
-  const std::uint32_t callers = scopes_[scope_].callers + 1;
-  limits_.check_function(callers, where_);
-  open_scope(
-      {.function = static_cast<std::uint32_t>(program_.functions.size()), .callers = callers});
-  function_scopes_.push_back(scope_);
-  program_.functions.push_back(std::move(function));
-}
-
-KILN_API void Trace::leave() {
-  scopes_[scope_].is_open = false;
-  scope_ = scopes_[scope_].outer;
-  ++epoch_;
-}
-
-// A mark is two entries. The first stays behind, and the second moves with what is anchored to it.
-KILN_API Trace::Mark Trace::mark() {
-  const Mark stays = insert_after(scopes_[scope_].last, {});
-  insert_after(stays, {});
-  return stays;
-}
-
-KILN_API bool Trace::has_statements_after(Mark mark) const {
-  while (mark != none && entries_[mark].is_mark) mark = entries_[mark].next;
-  return mark != none;
-}
-
-KILN_API bool Trace::has_effects_after(Mark mark) const {
-  Table is_declared(program_.variables.size());
-  for (Table pending{entries_[mark].next}; !pending.empty();) {
-    const Mark at = pending.back();
-    pending.pop_back();
-    if (at == none) continue;
-    const Entry& entry = entries_[at];
-    pending.push_back(entry.next);
-    for (const std::uint32_t arm : entry.arms) {
-      if (arm != none) pending.push_back(scopes_[arm].first);
-    }
-    const Statement& statement = entry.statement;
-    if (entry.is_mark) continue;
-    if (statement.kind >= Statement::Kind::break_loop) return true;
-    if (statement.value != no_node &&
-        (program_[statement.value].operation->effects & effect::stays) != 0)
-      return true;
-    if (statement.target == no_node) continue;
-    const Node& whole = whole_of(program_, statement.target);
-    if (!whole.is(Code::variable)) return true;
-    if (statement.kind != Statement::Kind::assign) is_declared[whole.variable()] = 1;
-    if (is_declared[whole.variable()] == 0) return true;
-  }
-  return false;
-}
-
-KILN_API Trace::Mark Trace::record_at(Mark mark, Statement statement) {
-  limits_.count_statement(program_, where_);
-  ++epoch_;
-  statement.where = where_;
-  entries_[mark].statement = std::move(statement);
-  entries_[mark].is_mark = false;
-  return mark;
-}
-
-KILN_API void Trace::enter_with(Mark statement, Arm arm, Mark mark) {
-  if (entries_[mark].block != scope_) {
-    fail<TraceError>(where_, {"this continues an if_ from another block. Write else_ or else_if_ "
-                              "straight after the if_"});
-  }
-  enter(statement, arm);
-  Scope& inner = scopes_[scope_];
-  const Mark moved = std::exchange(entries_[mark].next, none);
-  entries_[inner.first].next = moved;
-  inner.last = std::exchange(scopes_[inner.outer].last, mark);
-  for (Mark at = moved; at != none; at = entries_[at].next) entries_[at].block = scope_;
-}
-
-KILN_API bool Trace::is_in_loop() const { return scopes_[scope_].is_in_loop; }
-
-KILN_API Point Trace::now() const { return {serial_, scopes_[scope_].last, epoch_}; }
-
-KILN_API Point Trace::note_made() {
-  limits_.count_value(program_, where_);
-  return now();
-}
-
-KILN_API void Trace::check_visible(Point point, SourceLocation origin) const {
-  if (!made(point)) {
-    fail<TraceError>(where_, {"this uses a value from another kernel, made at ", origin,
-                              ". Pass it as an argument instead"});
-  }
-  const Scope& home = scopes_[entries_[point.anchor].block];
-  if (home.function != function()) {
-    fail<TraceError>(
-        where_, {"a device function shares only its arguments and its result with its caller, but "
-                 "this uses a value that was made at ",
-                 origin, ". Pass it as an argument"});
-  }
-  if (!home.is_open) {
-    fail<TraceError>(where_,
-                     {"this uses a value outside the branch or loop that made it, at ", origin,
-                      ". Declare a Var before that block and assign to it inside. A container must "
-                      "have all its values before the block too"});
-  }
-}
-
-KILN_API bool Trace::is_outside_block(Point point) const {
-  const std::uint32_t home = entries_[point.anchor].block;
-  return home != scope_ && scopes_[home].is_open;
-}
-
-KILN_API void Trace::release(VariableId variable) {
-  Variable& each = program_.variables[variable];
-  if (each.released != no_node) return;
-  each.released = static_cast<NodeId>(program_.nodes.size());
-  each.released_at = where_;
-}
-
-KILN_API void Trace::defer_error(SourceLocation where, Pieces message) {
-  if (deferred_error_.empty()) deferred_error_ = concat({where, ": ", concat(message)});
-}
-
-KILN_API void Trace::keep(void* object, void (*destroy)(void*)) {
-  owned_.push_back({object, destroy});
-}
-
-KILN_API void*& Trace::state_slot(const void* identity) {
-  for (StateSlot& slot : states_) {
+KILN_API void*& Builder::state_slot(const void* identity) const {
+  for (Trace::StateSlot& slot : trace_->states_) {
     if (slot.identity == identity) return slot.state;
   }
-  return states_.emplace_back(StateSlot{identity, nullptr}).state;
+  return trace_->states_.emplace_back(Trace::StateSlot{identity, nullptr}).state;
 }
 
-KILN_API ScopedArm::ScopedArm(Trace& trace, Trace::Mark statement, Trace::Arm arm)
-    : trace_(&trace), where_(trace.where()) {
-  trace.enter(statement, arm);
+KILN_API NodeId lower_operation(Op op, const Type& type, std::initializer_list<NodeId> operands,
+                                SourceLocation where) {
+  return Builder::current(where).apply(op, type, operands);
 }
-
-KILN_API ScopedArm::ScopedArm(Trace& trace, Trace::Mark statement, Trace::Arm arm, Trace::Mark mark)
-    : trace_(&trace), where_(trace.where()) {
-  trace.enter_with(statement, arm, mark);
-}
-
-KILN_API ScopedArm::~ScopedArm() {
-  if (!is_open()) return;
-  trace_->defer_error(where_,
-                      {"a C++ break, return, goto or exception left this device block. Those "
-                       "act once, while tracing: use break_(), return_() or throw_<E>()"});
-  close();
-}
-
-KILN_API void ScopedArm::close() { std::exchange(trace_, nullptr)->leave(); }
 
 }  // namespace kiln::detail

@@ -7,10 +7,9 @@
 
 #include <kiln/ast/builder/handle.hpp>
 #include <kiln/core/callback.hpp>
+#include <kiln/core/options.hpp>
 
 namespace kiln {
-
-enum class Inlining { automatic, always, never };
 
 /// The second argument of `device_function`. All else follows the kernel that calls it.
 struct FunctionOptions {
@@ -29,9 +28,9 @@ struct FunctionIdentity {
 
 /// For `Parts::make`: each part is a new parameter of the function that is being traced.
 struct NewParameters {
-  static NodeId value(const Type& type) { return span(type, Parameter::not_a_view)[0]; }
+  static NodeId value(const Type& type) { return span(type, not_a_view)[0]; }
   static NodeIds span(const Type& type, int rank) {
-    return Trace::current().add_parameter(type, rank);
+    return Builder::current().add_parameter(type, rank);
   }
 };
 
@@ -64,7 +63,3 @@ KILN_API NodeIds record_call(std::uint32_t function, NodeIds arguments, SourceLo
 
 }  // namespace detail
 }  // namespace kiln
-
-#ifndef KILN_COMPILED
-#include <kiln/ast/builder/functions-inl.hpp>
-#endif

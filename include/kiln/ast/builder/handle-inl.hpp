@@ -4,7 +4,7 @@
 #include <vector>
 
 #include <kiln/ast/builder/handle.hpp>
-#include <kiln/ast/walk.hpp>
+#include <kiln/ast/builder/trace.hpp>
 
 namespace kiln::detail {
 
@@ -13,14 +13,14 @@ namespace kiln::detail {
 struct Relocations {
   struct Copy {
     const Handle* handle = nullptr;  ///< Only compared.
-    Point point{};                   ///< Its own, until the original has gone, and then that one's.
+    InsertionPoint point{};          ///< Its own, until the original has gone, and then that one's.
     bool replaces_original = false;
   };
 
   /// The latest copy of a variable, unless that has been used.
-  static Copy& latest(Trace& trace, VariableId variable) {
-    std::vector<Copy>& copies = trace.state<Relocations>().copies;
-    if (copies.size() <= variable) copies.resize(trace.program().variables.size());
+  static Copy& latest(const Trace& trace, VariableId variable) {
+    std::vector<Copy>& copies = Builder::current().state<Relocations>().copies;
+    if (copies.size() <= variable) copies.resize(trace.program.variables.size());
     return copies[variable];
   }
 
@@ -28,8 +28,9 @@ struct Relocations {
 };
 
 KILN_API Handle::Handle(NodeId value, SourceLocation where) : node_(value) {
-  Trace& trace = Trace::current(where);
-  point_ = trace.note_made();
+  Trace& trace = Builder::current(where).trace();
+  trace.limits.count_value(trace.program, trace.where());
+  point_ = trace.now();
   where_ = trace.where();
   if (const VariableId original = variable_in(trace); original != no_node) {
     Relocations::Copy& copy = Relocations::latest(trace, original);
@@ -45,14 +46,14 @@ KILN_API Handle::Handle(const void* tree, Lower lower, SourceLocation where)
 
 KILN_API Handle::Handle(ElementTag, NodeId place) : Handle(place) { state_ = State::element; }
 
-KILN_API Handle::Handle(const Handle& other) : Handle(other.place(Variable::Role::temporary)) {}
+KILN_API Handle::Handle(const Handle& other) : Handle(other.place(Role::temporary)) {}
 
 KILN_API Handle::~Handle() {
   Trace* trace = Trace::active();
   if (trace == nullptr || !trace->made(point_)) return;
   end_as_copy(*trace);
   const VariableId variable = state_ == State::settled ? variable_in(*trace) : no_node;
-  if (!trace->is_outside_block(point_)) {
+  if (!trace->is_outside_region(point_)) {
     if (variable != no_node) trace->release(variable);
     return;
   }
@@ -71,9 +72,8 @@ KILN_API Handle::~Handle() {
 
 /// The variable that the value is, or is still only a copy of. Else `no_node`.
 KILN_API VariableId Handle::variable_in(const Trace& trace) const {
-  const std::vector<Node>& nodes = trace.program().nodes;
-  return node_ < nodes.size() && nodes[node_].is(Code::variable) ? nodes[node_].variable()
-                                                                 : no_node;
+  const std::vector<Node>& nodes = trace.program.nodes;
+  return node_ < nodes.size() && nodes[node_].is(Op::variable) ? nodes[node_].variable() : no_node;
 }
 
 /// A copy that is used can no longer replace its original, unless that has gone already.
@@ -90,7 +90,7 @@ KILN_API void Handle::end_as_copy(Trace& trace) const {
 }
 
 KILN_API Trace& Handle::visit() const {
-  Trace& trace = Trace::current(Trace::active() == nullptr ? where_ : SourceLocation{});
+  Trace& trace = Builder::current(Trace::active() == nullptr ? where_ : SourceLocation{}).trace();
   if (trace.made(point_)) end_as_copy(trace);
   trace.check_visible(point_, where_);
   return trace;
@@ -98,26 +98,21 @@ KILN_API Trace& Handle::visit() const {
 
 KILN_API NodeId Handle::expression() const {
   if (node_ != no_node) return node_;
-  const SourceLocation resume = Trace::current().where();
+  const SourceLocation resume = Builder::current().where();
   node_ = lower_(tree_);
-  Trace::current(resume);
+  Builder::current(resume);
   return node_;
 }
 
-KILN_API NodeId Handle::place(Variable::Role role) const {
-  if (state_ == State::field) {
-    const NodeId whole = whole_->place(role);
-    Trace& trace = Trace::current();
-    return trace.apply(ops::member, *trace.program().type(whole).fields[node_].type, {whole},
-                       node_);
-  }
+KILN_API NodeId Handle::place(Role role) const {
+  if (state_ == State::field) return Builder::current().member(whole_->place(role), node_);
   Trace& trace = visit();
   if (state_ == State::element) {
     if (trace.is_fresh(point_) && !std::exchange(is_spent_, true)) return node_;
     node_ = freeze_place(trace, node_);
   } else if (state_ == State::pending) {
     const NodeId value = expression();
-    node_ = trace.declare(point_, {&trace.program().type(value), role}, value, where_);
+    node_ = trace.declare(point_, {&trace.program.type(value), role}, value, where_);
   }
   state_ = State::settled;
   return node_;
@@ -131,11 +126,16 @@ KILN_API bool Handle::take_inline() const {
 
 KILN_API NodeId Handle::take() const {
   if (take_inline()) return expression();
-  const NodeId value = place(Variable::Role::temporary);
-  Trace& trace = Trace::current();
-  const Node& whole = whole_of(trace.program(), value);
-  if (whole.is(Code::variable)) trace.release(whole.variable());
+  const NodeId value = place(Role::temporary);
+  Trace& trace = Builder::current().trace();
+  const Node& whole = whole_of(trace.program, value);
+  if (whole.is(Op::variable)) trace.release(whole.variable());
   return value;
+}
+
+KILN_API const Type& Handle::type() const {
+  return state_ == State::field ? *whole_->type().fields[node_].type
+                                : Builder::current().type(expression());
 }
 
 KILN_API void Handle::alias() const {
@@ -144,32 +144,27 @@ KILN_API void Handle::alias() const {
 }
 
 KILN_API void Handle::declare_as(std::string name) const {
-  Program& program = visit().program();
+  Program& program = visit().program;
   const NodeId variable = place();
   program.variables[program[variable].variable()].name = std::move(name);
 }
 
 KILN_API NodeId Handle::copy_at_point(Trace& trace, NodeId value) const {
-  const Node& node = trace.program()[value];
-  if (node.is(Code::constant)) return value;
-  return trace.declare(point_, {node.type, Variable::Role::temporary}, value, where_);
+  const Node& node = trace.program[value];
+  if (node.is(Op::constant)) return value;
+  return trace.declare(point_, {node.type, Role::temporary}, value, where_);
 }
 
 /// The same place, with its pointer and indices as they were at the point.
 KILN_API NodeId Handle::freeze_place(Trace& trace, NodeId place) const {
-  Node node = trace.program()[place];
-  if (node.is(Code::variable)) return place;
-  const bool has_whole = is_part(trace.program(), node);
+  Node node = trace.program[place];
+  if (node.is(Op::variable)) return place;
+  const bool has_whole = is_part(trace.program, node);
   for (std::size_t k = node.operands.size(); k-- > 0;) {
     NodeId& operand = node.operands[k];
     operand = k == 0 && has_whole ? freeze_place(trace, operand) : copy_at_point(trace, operand);
   }
-  return add_node(trace.program(), std::move(node));
-}
-
-KILN_API NodeId lower_operation(const Operation& operation, const Type& type,
-                                std::initializer_list<NodeId> operands, SourceLocation where) {
-  return Trace::current(where).apply(operation, type, operands);
+  return add_node(trace.program, std::move(node));
 }
 
 }  // namespace kiln::detail

@@ -1,4 +1,4 @@
-// The untyped heart of every kernel value.
+// The rule that gives kernel values C++'s value semantics.
 #pragma once
 
 #include <cstdint>
@@ -31,7 +31,7 @@ class Handle {
   KILN_API ~Handle();
 
   /// The variable or the element that holds the value. It can be assigned to.
-  KILN_API NodeId place(Variable::Role role = Variable::Role::local) const;
+  KILN_API NodeId place(Role role = Role::local) const;
 
   /// The value, for a use as an rvalue.
   KILN_API NodeId take() const;
@@ -48,6 +48,7 @@ class Handle {
   /// Declares the value now, under a name that the debugger shows.
   KILN_API void declare_as(std::string name) const;
 
+  KILN_API const Type& type() const;
   SourceLocation where() const { return where_; }
 
  private:
@@ -65,16 +66,8 @@ class Handle {
   const Handle* whole_ = nullptr;
   const void* tree_ = nullptr;
   Lower lower_ = nullptr;
-  mutable Point point_{};
+  mutable InsertionPoint point_{};
   SourceLocation where_{};
 };
 
-/// Adds one node of an expression template to the current trace.
-KILN_API NodeId lower_operation(const Operation& operation, const Type& type,
-                                std::initializer_list<NodeId> operands, SourceLocation where);
-
 }  // namespace kiln::detail
-
-#ifndef KILN_COMPILED
-#include <kiln/ast/builder/handle-inl.hpp>
-#endif

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include <kiln/ast/analysis/summaries.hpp>
 #include <kiln/ast/walk.hpp>
 #include <kiln/core/error.hpp>
 
@@ -20,7 +21,7 @@ class LifetimeChecker {
         summaries_(program.variables.size()) {}
 
   void run() {
-    summarise_functions();
+    summarise_parameters();
     for (const Function& function : program_.functions) {
       walk(function.body, 1);
       undo_changes(0);
@@ -52,23 +53,17 @@ class LifetimeChecker {
   };
 
   /// Functions may recurse, so the callers of one whose summaries grow are summarised again.
-  void summarise_functions() {
+  void summarise_parameters() {
     const auto count = static_cast<std::uint32_t>(program_.functions.size());
-    std::vector<Table> callers(count);
-    Table pending, is_pending(count, 1);
-    for (std::uint32_t k = 1; k < count; ++k) {
-      pending.push_back(k);
-      for_each_statement(program_.functions[k].body, [&](const Statement& statement) {
-        if (statement.value != no_node && program_[statement.value].is(Code::call))
-          callers[program_[statement.value].payload].push_back(k);
-      });
-    }
-    while (!pending.empty()) {
+    const std::vector<FunctionSummary> calls = summarise_functions(program_);
+ Table pending, is_pending(count, 1);
+ for (std::uint32_t k = 1; k < count; ++k) pending.push_back(k);
+ while (!pending.empty()) {
       const std::uint32_t function = pending.back();
       pending.pop_back();
       is_pending[function] = 0;
       if (!summarise(program_.functions[function])) continue;
-      for (const std::uint32_t caller : callers[function]) {
+      for (const std::uint32_t caller : calls[function].callers) {
         if (std::exchange(is_pending[caller], 1) == 0) pending.push_back(caller);
       }
     }
@@ -97,11 +92,11 @@ class LifetimeChecker {
 
   bool makes_array(const Statement& declaration) const {
     const Variable& variable = program_.variables[program_[declaration.target].variable()];
-    return variable.role == Variable::Role::local_array ||
-           (declaration.value != no_node && program_[declaration.value].is(Code::allocate));
+    return variable.role == Role::local_array ||
+           (declaration.value != no_node && program_[declaration.value].is(Op::allocate));
   }
 
-  void walk(const Block& block, std::uint32_t depth) {
+  void walk(const Region& block, std::uint32_t depth) {
     Table made;
     for (const Statement& statement : block) {
       where_ = statement.where;
@@ -115,14 +110,13 @@ class LifetimeChecker {
         }
       } else if (statement.kind == Kind::assign) {
         follow(statement.target);
-        store(statement.target, value, program_[statement.target].is(Code::variable));
-      } else if (statement.kind == Kind::leave) {
+        store(statement.target, value, program_[statement.target].is(Op::variable));
+      } else if (statement.kind == Kind::return_) {
         escape_to_caller(value);
       } else if (statement.kind == Kind::branch) {
         walk_branch(statement, depth + 1);
-      } else if (statement.kind == Kind::loop || statement.kind == Kind::count) {
-        walk_loop(statement, depth + 1);
       }
+ if (statement.kind != Kind::branch && !statement.body.empty()) walk_loop(statement, depth + 1);
     }
     for (const StorageId id : made) storage_[id].depth = ended;
   }
@@ -130,9 +124,9 @@ class LifetimeChecker {
   void walk_branch(const Statement& branch, std::uint32_t depth) {
     const std::size_t start = changes_.size();
     std::vector<Change> outcomes;
-    for (const Block* arm : {&branch.body, &branch.otherwise}) {
+    for (const Region* arm : {&branch.body, &branch.otherwise}) {
       walk(*arm, depth);
-      const bool goes_on = arm->empty() || arm->back().kind != Kind::leave;
+      const bool goes_on = arm->empty() || arm->back().kind != Kind::return_;
       for (std::size_t k = start; goes_on && k < changes_.size(); ++k)
         outcomes.emplace_back(changes_[k].first, points_to_[changes_[k].first]);
       undo_changes(start);
@@ -161,7 +155,7 @@ class LifetimeChecker {
 
   void store(NodeId place, StorageId value, bool replaces_all) {
     const Node& whole = whole_of(program_, place);
-    if (!whole.is(Code::variable)) return;
+    if (!whole.is(Op::variable)) return;
     const VariableId id = whole.variable();
     if (program_.variables[id].is_reference) escape_to_caller(value);
     change(id, replaces_all ? value : shorter(points_to_[id], value));
@@ -170,16 +164,16 @@ class LifetimeChecker {
   /// Checks each use of memory in an expression, and returns what its value may point into.
   StorageId follow(NodeId id) {
     const Node& node = program_[id];
-    if (node.is(Code::variable)) return points_to_[node.variable()];
-    if (node.is(Code::call)) return follow_call(node);
-    const bool is_load = node.is(Code::element) && !is_part(program_, node);
+    if (node.is(Op::variable)) return points_to_[node.variable()];
+    if (node.is(Op::call)) return follow_call(node);
+    const bool is_load = node.is(Op::element) && !is_part(program_, node);
     StorageId storage = forever;
     for (const NodeId operand : node.operands) storage = shorter(storage, follow(operand));
-    if (is_load || node.is(Code::access) || (node.operation->effects & effect::stays) != 0)
+    if (is_load || node.is_access() || node.has(effect::side_effects))
       note_access(storage);
-    if (node.is(Code::address)) {
+    if (node.is(Op::address)) {
       const Node& whole = whole_of(program_, node.operands[0]);
-      return whole.is(Code::element) ? follow(whole.operands[0]) : forever;
+      return whole.is(Op::element) ? follow(whole.operands[0]) : forever;
     }
     return is_load || !holds_pointer(*node.type) ? forever : storage;
   }
@@ -245,9 +239,9 @@ class LifetimeChecker {
 /// Needs the references among the parameters marked.
 inline void check_lifetimes(const Program& program) {
   const auto is_local = [](const Variable& each) {
-    return each.role == Variable::Role::local_array;
+    return each.role == Role::local_array;
   };
-  const auto allocates = [](const Node& node) { return node.is(Code::allocate); };
+  const auto allocates = [](const Node& node) { return node.is(Op::allocate); };
   if (std::any_of(program.variables.begin(), program.variables.end(), is_local) ||
       std::any_of(program.nodes.begin(), program.nodes.end(), allocates))
     LifetimeChecker(program).run();

@@ -25,12 +25,12 @@ class LocalLimit {
  private:
   static constexpr std::size_t unvisited = ~std::size_t{0};
 
-  std::size_t peak_in(const Block& block, std::size_t held) {
+  std::size_t peak_in(const Region& block, std::size_t held) {
     std::size_t peak = held;
     for (const Statement& statement : block) {
       std::size_t needed = held += declared_bytes(statement);
-      if (statement.value != no_node && program_[statement.value].is(Code::call))
-        needed += peak_of(program_[statement.value].payload);
+      if (statement.value != no_node && program_[statement.value].is(Op::call))
+        needed += peak_of(program_[statement.value].callee());
       if (needed > most_local_bytes) {
         fail<TraceError>(statement.where,
                          {"a thread's local arrays take ", needed, " bytes here, but it has ",
@@ -45,7 +45,7 @@ class LocalLimit {
   std::size_t declared_bytes(const Statement& statement) const {
     if (statement.kind != Statement::Kind::declare) return 0;
     const Variable& array = program_.variables[program_[statement.target].variable()];
-    return array.role == Variable::Role::local_array ? array.count * array.type->element->size : 0;
+    return array.role == Role::local_array ? array.count * array.type->element->size : 0;
   }
 
   const Program& program_;

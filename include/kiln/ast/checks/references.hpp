@@ -13,11 +13,11 @@ namespace kiln::detail {
 inline bool writes_outside(const Program& program, const Statement& statement) {
   if (statement.kind == Statement::Kind::assign) {
     const Node& whole = whole_of(program, statement.target);
-    return !whole.is(Code::variable) ||
-           program.variables[whole.variable()].role == Variable::Role::parameter;
+    return !whole.is(Op::variable) ||
+           program.variables[whole.variable()].role == Role::parameter;
   }
   return statement.value != no_node &&
-         (program[statement.value].operation->effects & effect::stays) != 0;
+         program[statement.value].has(effect::side_effects);
 }
 
 /// For each variable, whether it is a value parameter that may be read after such a change.
@@ -25,13 +25,13 @@ inline Table find_late_reads(const Program& program) {
   const Table uses = count_uses(program);
   Table reads(program.variables.size());
   for (NodeId id = 0; id < uses.size(); ++id) {
-    if (program[id].is(Code::variable)) reads[program[id].variable()] += uses[id];
+    if (program[id].is(Op::variable)) reads[program[id].variable()] += uses[id];
   }
   Table is_late(program.variables.size());
   for (const Function& function : program.functions) {
     for (const Statement& statement : function.body) {
       if (statement.kind != Statement::Kind::declare || writes_outside(program, statement)) break;
-      if (statement.value != no_node && program[statement.value].is(Code::variable))
+      if (statement.value != no_node && program[statement.value].is(Op::variable))
         --reads[program[statement.value].variable()];
     }
     bool writes = false;
@@ -55,17 +55,17 @@ inline void mark_references(Program& program) {
   FactGraph facts(3 * std::size_t{count});
   for (VariableId id = 0; id < count; ++id) {
     if (definitions.is_pointed_to(id)) facts.start(referred(id));
-    if (program.variables[id].role != Variable::Role::parameter) continue;
+    if (program.variables[id].role != Role::parameter) continue;
     if (!definitions.is_fixed(id)) facts.start(changed(id));
     facts.link(changed(id), id);
     facts.link(referred(id), id);
   }
   for_each_node(program, [&](NodeId, const Node& node) {
-    if (!node.is(Code::call)) return;
+    if (!node.is(Op::call)) return;
     for_each_argument(program, node, [&](NodeId argument, VariableId parameter) {
       const Node& whole = whole_of(program, argument);
       facts.link(parameter, referred(parameter));
-      if (whole.is(Code::variable)) {
+      if (whole.is(Op::variable)) {
         facts.link(parameter, referred(whole.variable()));
         facts.link(changed(parameter), changed(whole.variable()));
         if (is_read_late[parameter] != 0) facts.link(referred(whole.variable()), parameter);

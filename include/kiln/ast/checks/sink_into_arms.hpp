@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include <kiln/ast/analysis/summaries.hpp>
 #include <kiln/ast/walk.hpp>
 
 namespace kiln::detail {
@@ -20,11 +21,11 @@ class ArmSinker {
       : program_(program),
         uses_(count_uses(program)),
         first_arms_(program.nodes.size(), in_place),
-        function_has_effects_(program.functions.size()),
+        summaries_(summarise_functions(program)),
         facts_(program.variables.size()) {}
 
   void run() {
-    find_effects_of_functions();
+    
     for (Function& function : program_.functions) {
       find_declarations(function.body, 0);
       visit(function.body, 0);
@@ -46,7 +47,7 @@ class ArmSinker {
     NodeId select = no_node;
     std::size_t statement = 0;  ///< The one, in its block, that holds the outermost `select`.
     Tick tick = 0;              ///< Of that statement.
-    Block moved{};
+    Region moved{};
   };
 
   struct Facts {
@@ -66,36 +67,14 @@ class ArmSinker {
     bool may_fault = false;
   };
 
-  bool is_private(NodeId place) const {
-    const Node& whole = whole_of(program_, place);
-    return whole.is(Code::variable) && !program_.variables[whole.variable()].is_reference;
-  }
-
   bool has_effects(const Node& node) const {
-    if (node.is(Code::call)) return function_has_effects_[node.payload] != 0;
-    return (node.operation->effects & effect::stays) != 0;
+    if (node.is(Op::call)) return summaries_[node.callee()].changes_state;
+    return node.has(effect::side_effects);
   }
 
-  bool changes_anything(const Node& node) const {
-    return has_effects(node) && !node.is(Code::require) && !node.is(Code::check);
-  }
+  bool changes_anything(const Node& node) const { return has_effects(node) && changes_state(node); }
 
-  /// Functions may call each other, so this repeats until it learns nothing.
-  void find_effects_of_functions() {
-    for (bool has_learnt = true; std::exchange(has_learnt, false);) {
-      for (std::size_t k = 1; k < program_.functions.size(); ++k) {
-        if (function_has_effects_[k] != 0) continue;
-        for_each_statement(program_.functions[k].body, [&](const Statement& statement) {
-          if ((statement.kind == Kind::assign && !is_private(statement.target)) ||
-              (statement.value != no_node && changes_anything(program_[statement.value])))
-            function_has_effects_[k] = 1;
-        });
-        has_learnt |= function_has_effects_[k] != 0;
-      }
-    }
-  }
-
-  void find_declarations(const Block& block, std::uint32_t depth) {
+  void find_declarations(const Region& block, std::uint32_t depth) {
     for (const Statement& statement : block) {
       if (statement.kind == Kind::declare)
         facts_[program_[statement.target].variable()].depth = depth;
@@ -113,10 +92,10 @@ class ArmSinker {
     return a;
   }
 
-  void visit(Block& block, std::uint32_t depth) {
+  void visit(Region& block, std::uint32_t depth) {
     if (block.empty()) return;
     enclosing_.resize(depth + 1);
-    Table destinations(block.size(), in_place), is_lazy(block.size());
+    Table destinations(block.size(), in_place), needs_branch(block.size());
     Tick nearest_select = 0;
     for (std::size_t k = block.size(); k-- > 0;) {
       Statement& statement = block[k];
@@ -124,7 +103,7 @@ class ArmSinker {
       const bool can_move = nearest_select != 0 && nearest_select >= written_at_;
       const ArmId arm = destinations[k] = can_move ? destination(statement, survey) : in_place;
       if (arm == unused) continue;
-      if (arm != in_place && survey.may_fault) is_lazy[arms_[arm].statement] = 1;
+      if (arm != in_place && survey.may_fault) needs_branch[arms_[arm].statement] = 1;
 
       enclosing_[depth] = arm;
       visit(statement.otherwise, depth + 1);
@@ -140,22 +119,22 @@ class ArmSinker {
     }
 
     std::size_t k = 0;
-    rebuild(block, [&](Statement& statement, Block& out) {
+    rebuild(block, [&](Statement& statement, Region& out) {
       const ArmId arm = destinations[k];
-      if (is_lazy[k++] != 0) return emit(statement, out);
+      if (needs_branch[k++] != 0) return emit(statement, out);
       if (arm == unused) return;
-      const bool moves = arm != in_place && is_lazy[arms_[arm].statement] != 0;
+      const bool moves = arm != in_place && needs_branch[arms_[arm].statement] != 0;
       (moves ? arms_[arm].moved : out).push_back(std::move(statement));
     });
   }
 
   void note_mentions(NodeId id, ArmId arm, std::uint32_t depth) {
     const Node& node = program_[id];
-    if (node.is(Code::variable)) {
+    if (node.is(Op::variable)) {
       Facts& facts = facts_[node.variable()];
       facts.arm = common(facts.arm, facts.depth < depth ? enclosing_[facts.depth] : arm);
     }
-    const bool has_arms = node.is(Code::select) && uses_[id] == 1;
+    const bool has_arms = node.is(Op::select) && uses_[id] == 1;
     if (has_arms) {
       first_arms_[id] = static_cast<ArmId>(arms_.size());
       const Arm inner{arm, arms_[arm].depth + 1, id, arms_[arm].statement, arms_[arm].tick};
@@ -166,9 +145,10 @@ class ArmSinker {
   }
 
   void note_changes(const Statement& statement) {
-    if (statement.kind == Kind::assign) {
-      const VariableId id = whole_of(program_, statement.target).variable();
-      (is_private(statement.target) ? facts_[id].stored_at : written_at_) = now_;
+    if (statement.kind == Kind::assign && is_in_memory(program_, statement.target)) {
+      written_at_ = now_;
+    } else if (statement.kind == Kind::assign) {
+      facts_[whole_of(program_, statement.target).variable()].stored_at = now_;
     }
     if (statement.value == no_node) return;
     if (changes_anything(program_[statement.value])) written_at_ = now_;
@@ -188,7 +168,7 @@ class ArmSinker {
   /// A call may raise an error, so it runs even if nothing needs its result.
   bool can_drop(const Statement& statement) const {
     return statement.kind == Kind::declare &&
-           (statement.value == no_node || !program_[statement.value].is(Code::call));
+           (statement.value == no_node || !program_[statement.value].is(Op::call));
   }
 
   /// The arm that the statement can move to, or `unused` if it can be dropped.
@@ -205,24 +185,25 @@ class ArmSinker {
 
   bool is_pure(const Statement& statement, Survey& survey, bool is_in_loop) const {
     switch (statement.kind) {
-      case Kind::leave: return false;
+      case Kind::store:
+ case Kind::return_: return false;
       case Kind::break_loop:
       case Kind::continue_loop: return is_in_loop;
       case Kind::evaluate: return is_precondition(program_[statement.value], survey);
       case Kind::declare:
       case Kind::assign: {
         const Node& whole = whole_of(program_, statement.target);
-        if (!whole.is(Code::variable) || !may_change(whole.variable(), survey)) return false;
+        if (!whole.is(Op::variable) || !may_change(whole.variable(), survey)) return false;
         break;
       }
       case Kind::loop:
-      case Kind::count: survey.may_fault = is_in_loop = true; break;
+      case Kind::for_loop: survey.may_fault = is_in_loop = true; break;
       case Kind::branch: break;
     }
     for (const NodeId operand : operands_of(statement)) {
       if (operand != no_node && !is_pure(operand, survey)) return false;
     }
-    for (const Block* block : {&statement.body, &statement.otherwise}) {
+    for (const Region* block : {&statement.body, &statement.otherwise}) {
       for (const Statement& inner : *block) {
         if (!is_pure(inner, survey, is_in_loop)) return false;
       }
@@ -232,12 +213,13 @@ class ArmSinker {
 
   /// The check of a `reshape` or the like goes wherever the span that it guards does.
   bool is_precondition(const Node& check, Survey& survey) const {
-    if (!check.is(Code::require) || check.payload == 0) return false;
+    const auto* const guarded = std::get_if<VariableRef>(&check.attribute);
+ if (!check.is(Op::require) || guarded == nullptr) return false;
     survey.may_fault = true;
     for (const NodeId operand : check.operands) {
       if (!is_pure(operand, survey)) return false;
     }
-    return may_change(static_cast<VariableId>(check.payload - 1), survey);
+    return may_change(guarded->id, survey);
   }
 
   bool may_change(VariableId id, Survey& survey) const {
@@ -248,7 +230,7 @@ class ArmSinker {
       return false;
     if (facts.depth > survey.depth) return true;
     survey.users = common(survey.users, facts.arm);
-    if (variable.role != Variable::Role::temporary && variable.released > survey.released) {
+    if (variable.role != Role::temporary && variable.released > survey.released) {
       survey.released = variable.released;
       survey.released_at = variable.released_at;
     }
@@ -258,9 +240,9 @@ class ArmSinker {
   bool is_pure(NodeId id, Survey& survey) const {
     const Node& node = program_[id];
     if (has_effects(node)) return false;
-    survey.may_fault |= node.operation->effects != 0 ||
-                        (is_division(node) && !program_[node.operands[1]].is(Code::constant));
-    if (node.is(Code::variable) && facts_[node.variable()].stored_at != 0) {
+    survey.may_fault |= node.effects != 0 || node.is(Op::element) || node.is(Op::index) ||
+                        (node.is(Category::division) && !program_[node.operands[1]].is(Op::constant));
+    if (node.is(Op::variable) && facts_[node.variable()].stored_at != 0) {
       const Facts& facts = facts_[node.variable()];
       if (facts.depth == survey.depth && facts.arm != in_place) {
         survey.limit = common(survey.limit, facts.arm);
@@ -275,22 +257,21 @@ class ArmSinker {
   }
 
   /// Moves the statement to `out`, after the branches that its expressions need.
-  void emit(Statement& statement, Block& out) {
+  void emit(Statement& statement, Region& out) {
     for (NodeId* operand : operands_of(statement)) {
       if (*operand != no_node) *operand = expand(*operand, statement.where, out);
     }
     out.push_back(std::move(statement));
   }
 
-  NodeId expand(NodeId id, SourceLocation where, Block& out) {
+  NodeId expand(NodeId id, SourceLocation where, Region& out) {
     if (uses_[id] != 1) return id;
     Node node = program_[id];
-    const bool chooses =
-        node.is(Code::select) || node.is(Code::logical_and) || node.is(Code::logical_or);
-    Block sides[2];
+    
+    Region sides[2];
     for (std::uint32_t k = 0; k < node.operands.size(); ++k) {
-      Block& block = chooses && k > 0 ? sides[k - 1] : out;
-      if (node.is(Code::select) && k > 0) {
+      Region& block = is_lazy(node) && k > 0 ? sides[k - 1] : out;
+      if (node.is(Op::select) && k > 0) {
         for (Statement& moved : arms_[first_arms_[id] + k - 1].moved) emit(moved, block);
       }
       node.operands[k] = expand(node.operands[k], where, block);
@@ -298,13 +279,13 @@ class ArmSinker {
     if (sides[0].empty() && sides[1].empty())
       return node.operands == program_[id].operands ? id : add_node(program_, std::move(node));
 
-    if (!node.is(Code::select)) {
-      const bool is_or = node.is(Code::logical_or);
+    if (!node.is(Op::select)) {
+      const bool is_or = node.is(Op::logical_or);
       if (is_or) std::swap(sides[0], sides[1]);
       node.operands.insert(node.operands.begin() + (is_or ? 1 : 2),
                            make_constant(program_, types::boolean, is_or ? 1 : 0));
     }
-    const NodeId result = make_variable(program_, {node.type, Variable::Role::temporary});
+    const NodeId result = make_variable(program_, {node.type, Role::temporary});
     for (const std::size_t k : {0U, 1U}) {
       sides[k].push_back(
           {.kind = Kind::assign, .target = result, .value = node.operands[k + 1], .where = where});
@@ -321,7 +302,7 @@ class ArmSinker {
   Program& program_;
   Table uses_;
   Table first_arms_;  ///< For each `select`. Its other arm is the next one.
-  Table function_has_effects_;
+  std::vector<FunctionSummary> summaries_;
   std::vector<Facts> facts_;
   std::vector<Arm> arms_{1};
   Table enclosing_;  ///< For each depth, where the statement that is being visited there goes.
@@ -330,7 +311,7 @@ class ArmSinker {
 };
 
 inline void sink_into_arms(Program& program) {
-  const auto selects = [](const Node& node) { return node.is(Code::select); };
+  const auto selects = [](const Node& node) { return node.is(Op::select); };
   if (std::any_of(program.nodes.begin(), program.nodes.end(), selects)) ArmSinker(program).run();
 }
 

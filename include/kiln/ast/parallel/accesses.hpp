@@ -5,8 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include <kiln/ast/parallel/affine.hpp>
-#include <kiln/ast/threads.hpp>
+#include <kiln/ast/parallel/formulas.hpp>
 #include <kiln/ast/walk.hpp>
 #include <kiln/core/string_map.hpp>
 
@@ -41,7 +40,7 @@ class AccessFinder {
       : program_(program), variables_(program.variables.size()), axes_(rank) {
     for_each_node(program, [&](NodeId, const Node& node) {
       has_atomics_ |=
-          node.is(Code::access) || (node.operation->effects & effect::communicates) != 0;
+          node.is_access() || node.has(effect::communicates);
       has_throws_ |= is_throw(node);
     });
     unknown();
@@ -95,7 +94,7 @@ class AccessFinder {
   };
 
   bool is_throw(const Node& node) const {
-    return node.is(Code::require) && integer_value(program_[node.operands[0]]) == 0;
+    return node.is(Category::requirement) && integer_value(program_[node.operands[0]]) == 0;
   }
 
   /// Bytes that tell one list of numbers from another.
@@ -106,22 +105,22 @@ class AccessFinder {
   TermId unknown() { return add({}); }
 
   /// How many operands an operation has, or 0 if the host cannot compute it before a launch.
-  static std::size_t computable_arity(Code code) {
-    switch (code) {
-      case Code::cast:
-      case Code::negate: return 1;
-      case Code::add:
-      case Code::subtract:
-      case Code::multiply:
-      case Code::divide:
-      case Code::remainder:
-      case Code::shift_left:
-      case Code::shift_right:
-      case Code::bit_and:
-      case Code::less:
-      case Code::min:
-      case Code::max: return 2;
-      case Code::select: return 3;
+  static std::size_t computable_arity(Op op) {
+    switch (op) {
+      case Op::cast:
+      case Op::negate: return 1;
+      case Op::add:
+      case Op::subtract:
+      case Op::multiply:
+      case Op::divide:
+      case Op::modulo:
+      case Op::shift_left:
+      case Op::shift_right:
+      case Op::bit_and:
+      case Op::less:
+      case Op::min:
+      case Op::max: return 2;
+      case Op::select: return 3;
       default: return 0;
     }
   }
@@ -132,7 +131,7 @@ class AccessFinder {
     };
     bool is_computable = term.kind != Kind::unknown && term.kind != Kind::load;
     if (term.kind == Kind::operation) {
-      const std::size_t arity = computable_arity(term.code);
+      const std::size_t arity = computable_arity(term.op);
       is_computable = arity != 0;
       for (std::size_t k = 0; k < arity; ++k)
         is_computable &= facts_[term.operands[k]].is_computable;
@@ -142,12 +141,11 @@ class AccessFinder {
     return static_cast<TermId>(facts_.size() - 1);
   }
 
-  /// `tag` tells apart terms that are otherwise equal.
-  TermId intern(const Term& term, const void* tag = nullptr) {
+  TermId intern(const Term& term) {
     const auto& [a, b, c, d] = term.operands;
-    const Index type = term.type->bits() * 16 + static_cast<int>(term.type->kind);
-    const Index key[] = {static_cast<int>(term.kind), type, a, b, c, d, term.number, term.place,
-                         std::bit_cast<Index>(tag)};
+    
+    const Index key[] = {static_cast<int>(term.kind), term.type->id, a, b, c, d, term.number, term.place,
+                         static_cast<int>(term.op)};
     int& id = numbers_[key_of(key)];
     if (id == 0) id = static_cast<int>(add(term));
     return static_cast<TermId>(id);
@@ -155,12 +153,12 @@ class AccessFinder {
 
   Place place_of(NodeId id) {
     const Node& node = program_[id];
-    if (node.is(Code::variable)) {
+    if (node.is(Op::variable)) {
       const Place& referent = variables_[node.variable()].referent;
       return referent.type != nullptr ? referent
                                       : Place{.variable = node.variable(), .type = node.type};
     }
-    if (!node.is(Code::member) && !node.is(Code::element))
+    if (!node.is(Op::member) && !node.is(Op::element))
       return {.value = evaluate(id), .type = node.type};
 
     const bool is_inside = is_part(program_, node);
@@ -168,8 +166,8 @@ class AccessFinder {
     if (!is_inside) place.address = evaluate(node.operands[0]);
     place.type = node.type;
     place.is_whole = !is_inside;
-    if (node.is(Code::member)) {
-      const Field& field = program_.type(node.operands[0]).fields[node.payload];
+    if (node.is(Op::member)) {
+      const Field& field = program_.type(node.operands[0]).fields[node.get<FieldIndex>().field];
       place.offset += static_cast<Index>(field.offset);
     }
     const auto size = static_cast<Index>(node.type->size);
@@ -196,7 +194,7 @@ class AccessFinder {
     if (!facts_[index].is_computable || !facts_[extent].is_computable) return;
     const Term &at = found_.terms[index], &size = found_.terms[extent];
     const bool is_inside = at.kind == Kind::constant && at.number >= 0 && at.number < size.number;
-    if (size.kind == Kind::constant && (size.number == ops::unknown_extent || is_inside)) return;
+    if (size.kind == Kind::constant && (size.number == unknown_extent || is_inside)) return;
     const Index key[] = {index, extent, loops_};
     if (std::exchange(numbers_[key_of(key)], 1) == 0)
       found_.subscripts.push_back({index, extent, axis, loops_, where});
@@ -208,7 +206,7 @@ class AccessFinder {
     if (term.kind != Kind::element || depth == 16) return 0;
     const unsigned axis = note_subscripts(term.operands[0], where, depth + 1);
     note_subscript(term.operands[1], term.operands[2], axis, where);
-    return axis + (found_.terms[term.operands[2]].number == ops::unknown_extent ? 0 : 1);
+    return axis + (found_.terms[term.operands[2]].number == unknown_extent ? 0 : 1);
   }
 
   static std::uint64_t bytes_of(const Place& place) {
@@ -267,12 +265,12 @@ class AccessFinder {
 
   TermId evaluate(NodeId id) {
     const Node& node = program_[id];
-    if (node.is(Code::constant))
-      return intern({Kind::constant, node.type, {}, static_cast<Index>(node.payload)});
-    if (node.is(Code::variable) || node.is(Code::member) || node.is(Code::element))
-      return read(place_of(id));
-    if (node.is(Code::call)) return call(node);
-    if (node.is(Code::address)) {
+    if (node.is(Op::constant))
+      return intern({Kind::constant, node.type, {}, static_cast<Index>(node.bits())});
+    if (node.is(Op::load)) return read(place_of(node.operands[0]));
+ if (node.is(Op::variable) || node.is(Op::member) || node.is(Op::element)) return read(place_of(id));
+    if (node.is(Op::call)) return call(node);
+    if (node.is(Op::address)) {
       const Place place = place_of(node.operands[0]);
       if (place.variable != no_node) variables_[place.variable].has_escaped = true;
       if (place.address == none || place.is_whole)
@@ -282,22 +280,21 @@ class AccessFinder {
     }
 
     const bool was_certain = is_certain_;
-    const bool is_lazy =
-        node.is(Code::select) || node.is(Code::logical_and) || node.is(Code::logical_or);
-    Term term{Kind::operation,     node.type, {}, static_cast<Index>(node.payload), 0,
-              node.operation->code};
+    
+    Term term{Kind::operation,     node.type, {}, 0, 0,
+              node.op};
     for (std::size_t k = 0; k < node.operands.size(); ++k) {
       term.operands[std::min<std::size_t>(k, 3)] = evaluate(node.operands[k]);
-      is_certain_ &= !is_lazy;
+      is_certain_ &= !is_lazy(node);
     }
     is_certain_ = was_certain;
-    if (node.is(Code::cast) && program_.type(node.operands[0]).is_pointer())
+    if (node.is(Op::cast) && program_.type(node.operands[0]).is_pointer())
       return term.operands[0];
-    if (node.is(Code::access)) note_subscripts(term.operands[0], node.where);
+    if (node.is_access()) note_subscripts(term.operands[0], node.where);
     may_have_thrown_ |= is_throw(node);
-    if ((node.operation->effects & effect::stays) != 0) ++stores_;
-    const bool is_pure = node.operation->effects == 0 && node.operands.size() <= 4;
-    return is_pure ? intern(term, node.operation) : unknown();
+    if (node.has(effect::side_effects)) ++stores_;
+    const bool is_pure = node.effects == 0 && node.operands.size() <= 4 && !std::holds_alternative<InlineCodeRef>(node.attribute) && !node.is(Category::position);
+    return is_pure ? intern(term) : unknown();
   }
 
   TermId call(const Node& node) {
@@ -322,14 +319,14 @@ class AccessFinder {
     }
     for (const auto& [parameter, state] : bound) variables_[parameter] = state;
     const TermId outer_result = std::exchange(result_, none);
-    walk(program_.functions[node.payload].body);
+    walk(program_.functions[node.callee()].body);
     is_certain_ = true;
     may_have_left_ = false;
     const TermId result = std::exchange(result_, outer_result);
     return result != none ? result : unknown();
   }
 
-  void walk_uncertain(const Block& block) {
+  void walk_uncertain(const Region& block) {
     const bool was_certain = std::exchange(is_certain_, false);
     walk(block);
     is_certain_ = was_certain && !may_have_left_;
@@ -337,7 +334,7 @@ class AccessFinder {
 
   /// The first walk forgets what one trip leaves for the next, and the last what the loop leaves.
   void walk_loop(const Statement& loop) {
-    const bool is_counted = loop.kind == Statement::Kind::count;
+    const bool is_counted = loop.kind == Statement::Kind::for_loop;
     Term counter{Kind::counter};
     if (is_counted) {
       counter.operands = {evaluate(loop.value), evaluate(loop.stop)};
@@ -358,10 +355,10 @@ class AccessFinder {
     may_jump_ = outer_jumps;
   }
 
-  void walk(const Block& block) {
+  void walk(const Region& block) {
     using Is = Statement::Kind;
     for (const Statement& statement : block) {
-      if (statement.kind == Is::loop || statement.kind == Is::count) {
+      if (statement.is_loop()) {
         walk_loop(statement);
         continue;
       }
@@ -369,12 +366,12 @@ class AccessFinder {
       if (statement.kind == Is::declare) {
         const VariableId id = program_[statement.target].variable();
         variables_[id].value = program_.variables[id].is_array() ? none : value;
-      } else if (statement.kind == Is::assign) {
+      } else if (statement.changes_target()) {
         write(place_of(statement.target), value);
       } else if (statement.kind == Is::branch) {
         walk_uncertain(statement.body);
         walk_uncertain(statement.otherwise);
-      } else if (statement.kind == Is::leave) {
+      } else if (statement.kind == Is::return_) {
         if (is_certain_) result_ = value;
         may_have_left_ = true;
         is_certain_ = false;

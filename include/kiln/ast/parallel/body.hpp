@@ -1,11 +1,12 @@
 // What the body of a `parallel_for` allows. It is a kernel whose last parameters are its indices.
 #pragma once
 
+#include <kiln/ast/analysis/affine.hpp>
 #include <kiln/ast/analysis/outside_writes.hpp>
 #include <kiln/ast/analysis/pointers.hpp>
 #include <kiln/ast/passes/propagate.hpp>
 #include <kiln/ast/passes/prune.hpp>
-#include <kiln/ast/words.hpp>
+#include <kiln/ast/vectors.hpp>
 
 namespace kiln::detail {
 
@@ -54,7 +55,7 @@ class ParallelBody {
       for (const NodeId operand : node.operands) {
         note_use(operand);
         const std::uint32_t view = view_at_own_indices(whole_of(program, operand));
-        if (view != no_node && node.is(Code::address)) result[view] = 1;
+        if (view != no_node && node.is(Op::address)) result[view] = 1;
       }
     });
     return result;
@@ -66,7 +67,7 @@ class ParallelBody {
   Table staged;           ///< The numbers of the parameters that can be staged.
   bool is_light = false;  ///< Short and straight enough that a thread should run several.
   bool needs_disjoint_views = false;  ///< Staging reorders the accesses of one iteration.
-  int lanes = 1;                      ///< Neighbouring iterations that fill a word.
+  int lanes = 1;                      ///< Neighbouring iterations that fill a vector access.
 
  private:
   using Kind = Statement::Kind;
@@ -75,11 +76,11 @@ class ParallelBody {
   bool is_staged(std::size_t k) const { return uses[k] != 0 && (uses[k] & direct) == 0; }
 
   bool names(NodeId id, VariableId variable) const {
-    return program[id].is(Code::variable) && program[id].variable() == variable;
+    return program[id].is(Op::variable) && program[id].variable() == variable;
   }
 
   /// The statements that one iteration runs, or more than `heaviest` if that is not known.
-  std::uint64_t weight(const Block& block) const {
+  std::uint64_t weight(const Region& block) const {
     std::uint64_t total = 0;
     for (const Statement& statement : block) {
       total += 1 + trips(statement) * (weight(statement.body) + weight(statement.otherwise));
@@ -93,16 +94,16 @@ class ParallelBody {
 
   std::uint64_t trips(const Statement& statement) const {
     if (statement.kind == Kind::branch) return 1;
-    if (statement.kind != Kind::count || may_leave(statement)) return heaviest;
+    if (statement.kind != Kind::for_loop || may_return(statement)) return heaviest;
     const Node& start = program[statement.value];
     const Node& stop = program[statement.stop];
-    if (!start.is(Code::constant) || !stop.is(Code::constant)) return heaviest;
-    return std::min({stop.payload - start.payload, start.payload - stop.payload, heaviest});
+    if (!start.is(Op::constant) || !stop.is(Op::constant)) return heaviest;
+    return std::min({stop.bits() - start.bits(), start.bits() - stop.bits(), heaviest});
   }
 
   /// The parameter whose pointer `id` is, or `no_node`.
   std::uint32_t view_named(NodeId id) const {
-    if (id == no_node || !program[id].is(Code::variable)) return no_node;
+    if (id == no_node || !program[id].is(Op::variable)) return no_node;
     for (std::uint32_t k = 0; k < uses.size(); ++k) {
       if (parameter(k).is_view() && parameter(k).first == program[id].variable()) return k;
     }
@@ -111,7 +112,7 @@ class ParallelBody {
 
   /// A view of lower rank, such as `bias[j]`, takes the last indices.
   std::uint32_t view_at_own_indices(const Node& node) const {
-    const std::uint32_t k = node.is(Code::element) ? view_named(node.operands[0]) : no_node;
+    const std::uint32_t k = node.is(Op::element) ? view_named(node.operands[0]) : no_node;
     if (k == no_node) return no_node;
     const Parameter& view = parameter(k);
     if (view.axes() == 0 || view.axes() > rank || node.operands.size() != 1 + 3 * view.axes())
@@ -135,7 +136,7 @@ class ParallelBody {
     Table reads = count_uses(program);
     for_each_statement(program, [&](const Statement& statement) {
       note(view_named(statement.value), direct);
-      if (statement.kind != Kind::assign) return;
+      if (!statement.changes_target()) return;
       note(view_named(statement.target), direct);
       note(view_at_own_indices(whole_of(program, statement.target)), stored);
       --reads[statement.target];
@@ -150,8 +151,8 @@ class ParallelBody {
         const std::uint32_t view = view_at_own_indices(whole_of(program, operand));
         if (view == no_node) continue;
         const bool may_change =
-            node.is(Code::call) && pointers.may_be_written(parameter(view).first);
-        if (node.is(Code::address) || may_change) note(view, direct);
+            node.is(Op::call) && pointers.may_be_written(parameter(view).first);
+        if (node.is(Op::address) || may_change) note(view, direct);
       }
     });
 
@@ -162,30 +163,29 @@ class ParallelBody {
       if (!is_staged(k)) continue;
       const bool can_wait =
           !is_watched && parameter(k).axes() == rank && always_stores(program.kernel().body, k);
-      if (pointer(k).element->size > widest_word || ((uses[k] & stored) != 0 && !can_wait))
+      if (pointer(k).element->size > widest_vector || ((uses[k] & stored) != 0 && !can_wait))
         note(k, direct);
     }
   }
 
-  bool always_stores(const Block& block, std::uint32_t view) const {
+  bool always_stores(const Region& block, std::uint32_t view) const {
     for (const Statement& statement : block) {
-      if (statement.kind == Kind::assign && view_at_own_indices(program[statement.target]) == view)
+      if (statement.kind == Kind::store && view_at_own_indices(program[statement.target]) == view)
         return true;
       if (statement.kind == Kind::branch && always_stores(statement.body, view) &&
           always_stores(statement.otherwise, view))
         return true;
-      if (may_leave(statement)) return false;
+      if (may_return(statement)) return false;
     }
     return false;
   }
 
   /// Whether all reads come before the one write, so that overlap cannot change what they see.
   bool writes_only_last() const {
-    const Block& body = program.kernel().body;
+    const Region& body = program.kernel().body;
     bool result = (effects_of(program) & effect::writes) == 0;
     for_each_statement(body, [&](const Statement& statement) {
-      result &= statement.kind != Kind::assign || &statement == &body.back() ||
-                whole_of(program, statement.target).is(Code::variable);
+      result &= statement.kind != Kind::store || &statement == &body.back();
     });
     return result;
   }
@@ -193,20 +193,11 @@ class ParallelBody {
   /// Whether neighbouring iterations touch neighbouring elements that are not staged. Those are
   /// best left to neighbouring threads. An index that was read from memory does not count.
   bool streams_directly() const {
-    const Definitions definitions(program);
-    Table follows_index(program.nodes.size());
+    const AffineSteps steps(program, [&](const Node& node) { return node.is(Op::variable) && node.variable() == index(rank - 1); });
     bool result = false;
-    for_each_node(program, [&](NodeId id, const Node& node) {
-      if (node.is(Code::variable)) {
-        const NodeId value = definitions.fixed_value(node.variable());
-        follows_index[id] = node.variable() == index(rank - 1) ||
-                            !definitions.is_fixed(node.variable()) ||
-                            (value < id && follows_index[value] != 0);
-      } else if (!node.is(Code::element)) {
-        for (const NodeId operand : node.operands) follows_index[id] |= follows_index[operand];
-      } else if (node.operands.size() > 1 && staged_view(node) == no_node) {
-        result |= follows_index[node.operands[node.operands.size() - 3]] != 0;
-      }
+    for_each_node(program, [&](NodeId, const Node& node) {
+      if (node.is(Op::element) && node.operands.size() > 1 && staged_view(node) == no_node)
+        result |= steps[node.operands[node.operands.size() - 3]].follows_index();
     });
     return result;
   }
@@ -217,7 +208,7 @@ class ParallelBody {
       if (!std::has_single_bit(pointer(view).element->size)) return 1;
       largest = std::max(largest, pointer(view).element->size);
     }
-    return static_cast<int>(widest_word / largest);
+    return static_cast<int>(widest_vector / largest);
   }
 };
 

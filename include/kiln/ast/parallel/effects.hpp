@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <string_view>
 
-#include <kiln/ast/analysis/addresses.hpp>
+#include <kiln/ast/analysis/summaries.hpp>
+#include <kiln/ast/analysis/pointer_flow.hpp>
 #include <kiln/ast/analysis/definitions.hpp>
 #include <kiln/ast/analysis/pointers.hpp>
-#include <kiln/ast/threads.hpp>
 
 namespace kiln::detail {
 
@@ -16,13 +16,8 @@ namespace kiln::detail {
 inline const Node* find_unrepeatable(const Program& program) {
   const Node* found = nullptr;
   for_each_node(program, [&](NodeId, const Node& node) {
-    const std::string_view name = node.operation->name;
-    const bool accumulates = node.is(Code::access) &&
-                             Access::of(node.payload).kind >= Access::Kind::atomic_swap &&
-                             !name.ends_with("min") && !name.ends_with("max") &&
-                             !name.ends_with("_and") && !name.ends_with("_or");
-    if (found == nullptr && (accumulates || name == "print")) found = &node;
-  });
+    if (found == nullptr && (node.is(Category::atomic_swap) || node.is(Category::atomic_update) || node.is(Op::print))) found = &node;
+});
   return found;
 }
 
@@ -33,9 +28,8 @@ inline bool has_side_effects(const Program& program) {
   for (const Parameter& parameter : program.kernel().parameters)
     result |= parameter.is_view() && pointers.may_be_written(parameter.first);
   for_each_node(program, [&](NodeId, const Node& node) {
-    result |= (node.operation->effects & effect::stays) != 0 && !node.is(Code::call) &&
-              !node.is(Code::require) && !node.is(Code::check);
-  });
+    result |= changes_state(node) && !node.is(Op::call);
+});
   return result;
 }
 
@@ -43,34 +37,28 @@ inline bool has_side_effects(const Program& program) {
 /// not follow from the kernel's parameters alone.
 inline bool may_fail_on_any_data(const Program& program, bool checks_float_division) {
   const Definitions definitions(program);
-  NodeIds starts(program.variables.size(), no_node), stops = starts;
   bool result = false;
-  for_each_statement(program, [&](const Statement& statement) {
-    result |= statement.kind == Statement::Kind::loop;
-    if (statement.kind != Statement::Kind::count) return;
-    starts[program[statement.target].variable()] = statement.value;
-    stops[program[statement.target].variable()] = statement.stop;
-  });
+ for_each_statement(program, [&](const Statement& statement) { result |= statement.kind == Statement::Kind::loop; });
 
-  Table is_data(program.nodes.size());
+Table is_data(program.nodes.size());
   const auto holds_data = [&](NodeId name, VariableId variable) {
     const auto is = [&](NodeId value) { return value >= name || is_data[value] != 0; };
-    if (starts[variable] != no_node) return is(starts[variable]) || is(stops[variable]);
+    if (const auto [start, stop, step] = definitions.bounds(variable); start != no_node) return is(start) || is(stop);
     const auto& parameters = program.kernel().parameters;
     if (!parameters.empty() && variable < parameters.back().end() &&
-        program.variables[variable].role == Variable::Role::parameter)
+        program.variables[variable].role == Role::parameter)
       return !definitions.is_fixed(variable);
     return is(definitions.fixed_value(variable));
   };
   for_each_node(program, [&](NodeId id, const Node& node) {
-    is_data[id] = node.is(Code::variable) ? holds_data(id, node.variable()) : node.is(Code::call);
+    is_data[id] = node.is(Op::variable) ? holds_data(id, node.variable()) : node.is(Op::call);
     for (const NodeId operand : node.operands) is_data[id] |= is_data[operand];
-    result |= (node.operation->effects & effect::raises) != 0 || is_computed_address(program, node);
-    if (node.is(Code::element)) {
+    result |= node.has(effect::raises) || is_computed_address(program, node);
+    if (node.is(Op::element)) {
       for (std::size_t k = 1; k < node.operands.size(); ++k)
         result |= is_data[node.operands[k]] != 0;
     }
-    if (is_division(node))
+    if (node.is(Category::division))
       result |=
           is_data[node.operands[1]] != 0 && (node.type->is_integer() || checks_float_division);
   });

@@ -3,7 +3,7 @@
 
 #include <kiln/ast/parallel/body.hpp>
 #include <kiln/ast/parallel/guards.hpp>
-#include <kiln/ast/positions.hpp>
+#include <kiln/ast/build.hpp>
 #include <kiln/core/cache.hpp>
 
 namespace kiln::detail {
@@ -37,7 +37,7 @@ class Scheduler {
         stages_(body.uses.size(), no_node) {}
 
   Program run() && {
-    Block kernel;
+    Region kernel;
     for (std::size_t axis = 0; axis < body_.rank; ++axis) {
       firsts_.push_back(declare(kernel, first_index(axis)));
     }
@@ -64,34 +64,34 @@ class Scheduler {
 
   NodeId number(Index value) { return make_integer(program_, types::i32, value); }
   NodeId name(VariableId id) { return make_name(program_, id); }
-  NodeId apply(const Operation& operation, NodeId a, NodeId b) {
+  NodeId apply(Op operation, NodeId a, NodeId b) {
     return make_operation(program_, operation, types::common(program_.type(a), program_.type(b)),
                           {a, b}, where());
   }
 
-  NodeId declare(Block& block, NodeId value) {
+  NodeId declare(Region& block, NodeId value) {
     const NodeId variable = make_variable(program_, {&program_.type(value)});
     block.push_back({.kind = Kind::declare, .target = variable, .value = value, .where = where()});
     return variable;
   }
 
   NodeId first_index(std::size_t axis) {
-    const auto position = [&](Builtin builtin) {
+    const auto position = [&](Op builtin) {
       const auto along = static_cast<int>(body_.rank - 1 - axis);
-      return make_cast(program_, make_position(program_, builtin, along, where()), type_);
+      return make_cast(program_, make_operation(program_, builtin, types::i32, {}, where(), Axis{along}), type_);
     };
     const int repeats = axis == schedule_.repeat_axis ? schedule_.repeats : 1;
     const NodeId threads = is_last(axis) && repeats > 1 ? number(Schedule::block * repeats)
-                                                        : position(Builtin::block_dim);
+                                                        : position(Op::block_dim);
     const NodeId thread =
-        apply(ops::add, apply(ops::multiply, position(Builtin::block_idx), threads),
-              position(Builtin::thread_idx));
+        apply(Op::add, apply(Op::multiply, position(Op::block_idx), threads),
+              position(Op::thread_idx));
     const NodeId first =
-        apply(ops::multiply, thread, number(is_last(axis) ? schedule_.lanes : repeats));
+        apply(Op::multiply, thread, number(is_last(axis) ? schedule_.lanes : repeats));
     if (!schedule_.is_wide) return first;
-    const NodeId origin = make_variable(program_, {&types::i64, Variable::Role::parameter});
+    const NodeId origin = make_variable(program_, {&types::i64, Role::parameter});
     program_.kernel().parameters.push_back({program_[origin].variable()});
-    return apply(ops::add, origin, first);
+    return apply(Op::add, origin, first);
   }
 
   /// The index of this thread's iteration number `k`.
@@ -100,10 +100,10 @@ class Scheduler {
     NodeId result = firsts_[axis];
     if (axis == schedule_.repeat_axis && schedule_.repeats > 1) {
       const NodeId step = number(is_last(axis) ? Schedule::block * schedule_.lanes : 1);
-      result = apply(ops::add, result, apply(ops::multiply, apply(ops::divide, k, lanes), step));
+      result = apply(Op::add, result, apply(Op::multiply, apply(Op::divide, k, lanes), step));
     }
     if (is_last(axis) && schedule_.lanes > 1) {
-      result = apply(ops::add, result, schedule_.repeats > 1 ? apply(ops::remainder, k, lanes) : k);
+      result = apply(Op::add, result, schedule_.repeats > 1 ? apply(Op::modulo, k, lanes) : k);
     }
     return result;
   }
@@ -113,13 +113,13 @@ class Scheduler {
     for (std::size_t axis = 0; axis < body_.rank; ++axis) {
       const NodeId extent = make_cast(program_, name(body_.index(axis)), type_);
       const NodeId fits =
-          make_operation(program_, ops::less, types::boolean, {index(axis, k), extent});
-      result = make_operation(program_, ops::logical_and, types::boolean, {result, fits});
+          make_operation(program_, Op::less, types::boolean, {index(axis, k), extent});
+      result = make_operation(program_, Op::logical_and, types::boolean, {result, fits});
     }
     return result;
   }
 
-  /// Neighbouring iterations keep their branches: a wrong guess would cost them their words.
+  /// Neighbouring iterations keep their branches: a wrong guess would cost them their vector accesses.
   Guards::Outcome usual(NodeId id) const {
     return schedule_.lanes == 1 ? Guards::Outcome{guards_.usual[id]} : Guards::unknown;
   }
@@ -129,8 +129,8 @@ class Scheduler {
     for (int k = 0; usual(id) != Guards::unknown && k < schedule_.iterations(); ++k) {
       NodeId test = expand(id, number(k));
       if (usual(id) == Guards::fails)
-        test = make_operation(program_, ops::logical_not, types::boolean, {test});
-      condition = make_operation(program_, ops::logical_and, types::boolean, {condition, test});
+        test = make_operation(program_, Op::logical_not, types::boolean, {test});
+      condition = make_operation(program_, Op::logical_and, types::boolean, {condition, test});
     }
     return condition;
   }
@@ -138,7 +138,7 @@ class Scheduler {
   /// A part of a guard in iteration `k`, with no variables of the body.
   NodeId expand(NodeId id, NodeId k) {
     Node node = body_.program[id];
-    if (node.is(Code::variable)) {
+    if (node.is(Op::variable)) {
       for (std::size_t axis = 0; axis < body_.rank; ++axis) {
         if (node.variable() == body_.index(axis))
           return make_cast(program_, index(axis, k), types::i64);
@@ -153,15 +153,15 @@ class Scheduler {
   Statement loop(int unroll) {
     const NodeId start = number(0);
     const NodeId stop = number(schedule_.iterations());
-    const NodeId counter = make_variable(program_, {&types::i32, Variable::Role::counter});
-    return {Kind::count, counter, start, stop, number(1), unroll, false, where()};
+    const NodeId counter = make_variable(program_, {&types::i32, Role::counter});
+    return {Kind::for_loop, counter, start, stop, number(1), unroll, false, where()};
   }
 
   /// For a thread whose iterations are all in range, and all go the usual way.
-  Block whole_share() {
-    Block block;
+  Region whole_share() {
+    Region block;
     if (schedule_.stages) transfer(block, ParallelBody::loaded);
-    Statement each = loop(Statement::fully);
+    Statement each = loop(fully);
     each.body = iteration(each.target, true);
     block.push_back(std::move(each));
     if (schedule_.stages) transfer(block, ParallelBody::stored);
@@ -178,38 +178,39 @@ class Scheduler {
   }
 
   /// Moves the staged views that have this use between memory and the thread's arrays.
-  void transfer(Block& block, ParallelBody::Use use) {
+  void transfer(Region& block, ParallelBody::Use use) {
     for (const std::uint32_t view : body_.staged) {
       if (stages_[view] == no_node) declare_stage(block, view);
       if ((body_.uses[view] & use) == 0) continue;
       for (int k = 0; k < schedule_.iterations(); k += schedule_.lanes) {
-        NodeId to = word(staged_element(view, number(k)));
-        NodeId from = word(element(view, number(k)));
+        NodeId to = vector_at(staged_element(view, number(k)));
+        NodeId from = vector_at(element(view, number(k)));
         if (use == ParallelBody::stored) std::swap(to, from);
-        block.push_back({.kind = Kind::assign, .target = to, .value = from, .where = where()});
+        const NodeId value = make_operation(program_, Op::load, program_.type(from), {from}, where());
+ block.push_back({.kind = Kind::store, .target = to, .value = value, .where = where()});
       }
     }
   }
 
-  void declare_stage(Block& block, std::uint32_t view) {
+  void declare_stage(Region& block, std::uint32_t view) {
     const Type& pointer = body_.pointer(view);
     const std::size_t alignment =
-        schedule_.lanes > 1 ? word_size(pointer.element->size, schedule_.lanes) : 1;
+        schedule_.lanes > 1 ? vector_bytes(pointer.element->size, schedule_.lanes) : 1;
     stages_[view] =
         make_variable(program_, {.type = &pointer,
-                                 .role = Variable::Role::local_array,
+                                 .role = Role::local_array,
                                  .count = static_cast<std::size_t>(schedule_.iterations()),
                                  .alignment = std::max(alignment, pointer.element->alignment)});
     block.push_back({.kind = Kind::declare, .target = stages_[view], .where = where()});
   }
 
-  NodeId word(NodeId place) {
+  NodeId vector_at(NodeId place) {
     if (schedule_.lanes == 1) return place;
-    return make_word(program_, place, word_size(program_.type(place).size, schedule_.lanes));
+    return make_vector_place(program_, place, vector_bytes(program_.type(place).size, schedule_.lanes));
   }
 
   NodeId staged_element(std::uint32_t view, NodeId k) {
-    return make_operation(program_, ops::index, *body_.pointer(view).element, {stages_[view], k});
+    return make_operation(program_, Op::index, *body_.pointer(view).element, {stages_[view], k});
   }
 
   /// The launch has checked the bounds.
@@ -219,64 +220,33 @@ class Scheduler {
     for (unsigned axis = 0; axis < parameter.axes(); ++axis) {
       const NodeId at = index(body_.rank - parameter.axes() + axis, k);
       operands.push_back(make_cast(program_, at, types::i64));
-      operands.push_back(make_integer(program_, types::i64, ops::unknown_extent));
+      operands.push_back(make_integer(program_, types::i64, unknown_extent));
       operands.push_back(name(parameter.stride(axis)));
     }
-    return make_operation(program_, ops::element, *body_.pointer(view).element, std::move(operands),
+    return make_operation(program_, Op::element, *body_.pointer(view).element, std::move(operands),
                           where());
   }
 
   /// A copy of the body, with variables of its own.
-  Block iteration(NodeId k, bool is_whole_share) {
-    copies_.assign(body_.program.nodes.size(), no_node);
-    variables_.assign(body_.program.variables.size(), no_node);
-    lane_ = is_whole_share && schedule_.stages ? k : no_node;
-    for (NodeId id = 0; is_whole_share && id < copies_.size(); ++id) {
+  Region iteration(NodeId k, bool is_whole_share) {
+    Cloner cloner(program_);
+    Region block;
+    for (std::size_t axis = 0; axis < body_.rank; ++axis)
+      cloner.replace_variable(body_.index(axis), declare(block, make_cast(program_, index(axis, k), types::i64)));
+    for (NodeId id = 0; is_whole_share && id < body_.program.nodes.size(); ++id) {
+      const std::uint32_t view = schedule_.stages ? body_.staged_view(body_.program[id]) : no_node;
+      if (view != no_node) cloner.replace_node(id, staged_element(view, k));
       if (usual(id) != Guards::unknown)
-        copies_[id] = make_constant(program_, types::boolean, usual(id) == Guards::holds ? 1 : 0);
+        cloner.replace_node(id, make_constant(program_, types::boolean, usual(id) == Guards::holds ? 1 : 0));
     }
-    Block block;
-    for (std::size_t axis = 0; axis < body_.rank; ++axis) {
-      variables_[body_.index(axis)] =
-          declare(block, make_cast(program_, index(axis, k), types::i64));
-    }
-    copy(body_.program.kernel().body, block);
-    return block;
-  }
-
-  void copy(const Block& block, Block& out) {
-    for (const Statement& old : block) {
-      Statement statement{old.kind,       no_node,    copy(old.value), copy(old.stop),
-                          copy(old.step), old.unroll, old.counts_down, old.where};
-      if (old.kind == Kind::declare || old.kind == Kind::count) {
-        const VariableId id = body_.program[old.target].variable();
-        statement.target = variables_[id] = make_variable(program_, body_.program.variables[id]);
-      } else {
-        statement.target = copy(old.target);
+    cloner.copy(body_.program.kernel().body, block);
+    // A body that returns from inside a loop is not light, so this continues the right one.
+    for_each_region(block, [&](Region& region) {
+      for (Statement& statement : region) {
+        if (statement.kind == Kind::return_ && schedule_.iterations() > 1) statement.kind = Kind::continue_loop;
       }
-      // A body that leaves from inside a loop is not light, so this continues the right one.
-      if (old.kind == Kind::leave && schedule_.iterations() > 1)
-        statement.kind = Kind::continue_loop;
-      copy(old.body, statement.body);
-      copy(old.otherwise, statement.otherwise);
-      out.push_back(std::move(statement));
-    }
-  }
-
-  NodeId copy(NodeId id) {
-    if (id == no_node) return no_node;
-    if (copies_[id] != no_node) return copies_[id];
-    const Node& old = body_.program[id];
-    if (old.is(Code::variable)) {
-      return variables_[old.variable()] != no_node ? variables_[old.variable()] : id;
-    }
-    if (const std::uint32_t view = lane_ != no_node ? body_.staged_view(old) : no_node;
-        view != no_node) {
-      return copies_[id] = staged_element(view, lane_);
-    }
-    Node node = old;
-    for (NodeId& operand : node.operands) operand = copy(operand);
-    return copies_[id] = add_node(program_, std::move(node));
+    });
+    return block;
   }
 
   const ParallelBody& body_;
@@ -287,9 +257,6 @@ class Scheduler {
   NodeIds firsts_;    ///< For each axis, the index of the thread's first iteration.
   NodeIds stages_;    ///< For each staged parameter, the thread's array.
 
-  // The copy that is being made.
-  NodeIds copies_, variables_;
-  NodeId lane_ = no_node;
-};
+  };
 
 }  // namespace kiln::detail

@@ -4,8 +4,7 @@
 #include <algorithm>
 
 #include <kiln/ast/analysis/pointers.hpp>
-#include <kiln/ast/hooks.hpp>
-#include <kiln/ast/threads.hpp>
+#include <kiln/ast/passes/runtime_calls.hpp>
 
 namespace kiln::detail {
 
@@ -14,7 +13,7 @@ inline bool ends_with_cluster_sync(const Program& program) {
   Pointers pointers(program);
   Table is_remote(program.nodes.size());
   for_each_node(program, [&](NodeId id, const Node& node) {
-    is_remote[id] = node.operation->last_wait == &ops::leave_cluster || node.is(Code::call) ||
+    is_remote[id] = info(node.op).last_wait == Op::leave_cluster || node.is(Op::call) ||
                     (node.type->is_pointer() && pointers.is_untracked(id));
     for (const NodeId operand : node.operands) is_remote[id] |= is_remote[operand];
   });
@@ -27,9 +26,9 @@ inline bool ends_with_cluster_sync(const Program& program) {
     note(statement);
     for_each_statement(statement.body, note);
     for_each_statement(statement.otherwise, note);
-    has_left |= may_leave(statement);
+    has_left |= may_return(statement);
     is_settled |= !has_left && statement.kind == Statement::Kind::evaluate &&
-                  is_cluster_barrier(*program[statement.value].operation);
+                  program[statement.value].is(Op::cluster_sync);
   }
   return is_settled;
 }
@@ -37,19 +36,19 @@ inline bool ends_with_cluster_sync(const Program& program) {
 /// The printer adds the same waits to the way out of a thread that fails. The CPU device needs
 /// none: its copies finish at once, and it keeps a cluster's memory to the end.
 inline void add_last_waits(Program& program) {
-  std::vector<const Operation*>& waits = program.last_waits;
+  std::vector<Op>& waits = program.last_waits;
   for_each_node(program, [&](NodeId, const Node& node) {
-    const Operation* wait = node.operation->last_wait;
-    if (wait != nullptr && std::count(waits.begin(), waits.end(), wait) == 0) waits.push_back(wait);
+    const std::optional<Op> wait = info(node.op).last_wait;
+    if (wait && std::count(waits.begin(), waits.end(), *wait) == 0) waits.push_back(*wait);
   });
-  if (std::count(waits.begin(), waits.end(), &ops::leave_cluster) != 0) {
+  if (std::count(waits.begin(), waits.end(), Op::leave_cluster) != 0) {
     if (volume(program.cluster) == 1 || ends_with_cluster_sync(program)) {
-      std::erase(waits, &ops::leave_cluster);
+      std::erase(waits, Op::leave_cluster);
     } else {
-      hook_start(program, ops::join_cluster);
+      call_at_start(program, Op::join_cluster);
     }
   }
-  for (const Operation* wait : waits) hook_exits(program, *wait, *wait);
+  for (const Op wait : waits) call_at_exits(program, wait, wait);
 }
 
 }  // namespace kiln::detail

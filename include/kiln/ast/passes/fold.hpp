@@ -9,28 +9,28 @@
 namespace kiln::detail {
 
 /// The result for two integer constants, which have the same type.
-inline std::optional<std::uint64_t> evaluate(Code code, const Node& left, const Node& right) {
-  const std::uint64_t a = left.payload;
-  const std::uint64_t b = right.payload;
+inline std::optional<std::uint64_t> evaluate(Op op, const Node& left, const Node& right) {
+  const std::uint64_t a = left.bits();
+  const std::uint64_t b = right.bits();
   const auto signed_a = static_cast<std::int64_t>(a);
   const auto signed_b = static_cast<std::int64_t>(b);
   const bool less = left.type->is_signed() ? signed_a < signed_b : a < b;
   const bool divides_plainly = signed_a >= 0 && signed_b > 0;
-  switch (code) {
-    case Code::add: return a + b;
-    case Code::subtract: return a - b;
-    case Code::multiply: return a * b;
-    case Code::divide: return divides_plainly ? std::optional(a / b) : std::nullopt;
-    case Code::remainder: return divides_plainly ? std::optional(a % b) : std::nullopt;
-    case Code::bit_and: return a & b;
-    case Code::min: return less ? a : b;
-    case Code::max: return less ? b : a;
-    case Code::less: return less;
-    case Code::less_equal: return less || a == b;
-    case Code::greater: return !less && a != b;
-    case Code::greater_equal: return !less;
-    case Code::equal: return a == b;
-    case Code::not_equal: return a != b;
+  switch (op) {
+    case Op::add: return a + b;
+    case Op::subtract: return a - b;
+    case Op::multiply: return a * b;
+    case Op::divide: return divides_plainly ? std::optional(a / b) : std::nullopt;
+    case Op::modulo: return divides_plainly ? std::optional(a % b) : std::nullopt;
+    case Op::bit_and: return a & b;
+    case Op::min: return less ? a : b;
+    case Op::max: return less ? b : a;
+    case Op::less: return less;
+    case Op::less_equal: return less || a == b;
+    case Op::greater: return !less && a != b;
+    case Op::greater_equal: return !less;
+    case Op::equal: return a == b;
+    case Op::not_equal: return a != b;
     default: return std::nullopt;
   }
 }
@@ -42,14 +42,14 @@ inline NodeId fold_identity(const Program& program, const Node& node) {
   const auto is = [&](NodeId id, std::int64_t value) {
     return integer_value(program[id]) == value;
   };
-  switch (node.operation->code) {
-    case Code::add: return is(right, 0) ? left : is(left, 0) ? right : no_node;
-    case Code::subtract: return is(right, 0) ? left : no_node;
-    case Code::multiply: return is(right, 1) ? left : is(left, 1) ? right : no_node;
-    case Code::divide: return is(right, 1) ? left : no_node;
-    case Code::logical_and:
+  switch (node.op) {
+    case Op::add: return is(right, 0) ? left : is(left, 0) ? right : no_node;
+    case Op::subtract: return is(right, 0) ? left : no_node;
+    case Op::multiply: return is(right, 1) ? left : is(left, 1) ? right : no_node;
+    case Op::divide: return is(right, 1) ? left : no_node;
+    case Op::logical_and:
       return is(left, 0) || is(right, 1) ? left : is(left, 1) ? right : no_node;
-    case Code::logical_or:
+    case Op::logical_or:
       return is(left, 1) || is(right, 0) ? left : is(left, 0) ? right : no_node;
     default: return no_node;
   }
@@ -60,14 +60,14 @@ inline NodeId fold(Program& program, Node& node);
 /// `(&p[a])[b]` is `p[a + b]`, and `&p[0]` is `p`.
 inline NodeId fold_address(Program& program, Node& node) {
   const Node& first = program[node.operands[0]];
-  if (node.is(Code::address)) {
-    const bool is_start = first.is(Code::index) && integer_value(program[first.operands[1]]) == 0;
+  if (node.is(Op::address)) {
+    const bool is_start = first.is(Op::index) && integer_value(program[first.operands[1]]) == 0;
     return is_start && program.type(first.operands[0]).is_pointer() ? first.operands[0] : no_node;
   }
-  if (!first.is(Code::address) || !program[first.operands[0]].is(Code::index)) return no_node;
+  if (!first.is(Op::address) || !program[first.operands[0]].is(Op::index)) return no_node;
   const NodeIds inner = program[first.operands[0]].operands;
   const Type& type = program.type(inner[1]);  // Narrow only if all offsets from `p` are small.
-  Node sum{&ops::add,
+  Node sum{Op::add,
            &type,
            {make_cast(program, inner[1], type), make_cast(program, node.operands[1], type)}};
   node.operands = {inner[0], fold(program, sum)};
@@ -77,23 +77,23 @@ inline NodeId fold_address(Program& program, Node& node) {
 /// Adds `node`, or something simpler with the same value.
 inline NodeId fold(Program& program, Node& node) {
   if (node.operands.empty()) return add_node(program, std::move(node));
-  if (node.is(Code::cast)) return make_cast(program, node.operands[0], *node.type);
+  if (node.is(Op::cast)) return make_cast(program, node.operands[0], *node.type);
 
   const auto first = integer_value(program[node.operands[0]]);
-  if (first && node.is(Code::select)) return node.operands[*first != 0 ? 1 : 2];
-  if (first && node.is(Code::logical_not))
+  if (first && node.is(Op::select)) return node.operands[*first != 0 ? 1 : 2];
+  if (first && node.is(Op::logical_not))
     return make_constant(program, *node.type, *first == 0 ? 1 : 0);
-  if (first && node.is(Code::negate)) {
+  if (first && node.is(Op::negate)) {
     return make_constant(program, *node.type, 0 - static_cast<std::uint64_t>(*first));
   }
 
   NodeId simpler = no_node;
-  if (node.is(Code::address) || node.is(Code::index)) {
+  if (node.is(Op::address) || node.is(Op::index)) {
     simpler = fold_address(program, node);
   } else if (node.operands.size() == 2 && (node.type->is_integer() || node.type->is_bool())) {
     const Node& right = program[node.operands[1]];
     if (first && integer_value(right)) {
-      if (const auto bits = evaluate(node.operation->code, program[node.operands[0]], right)) {
+      if (const auto bits = evaluate(node.op, program[node.operands[0]], right)) {
         return make_constant(program, *node.type, *bits);
       }
     }

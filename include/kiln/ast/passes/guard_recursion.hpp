@@ -2,40 +2,11 @@
 // costs the process its GPU, or on the CPU device its life.
 #pragma once
 
-#include <kiln/ast/error_channel.hpp>
-#include <kiln/ast/hooks.hpp>
+#include <kiln/ast/passes/runtime_calls.hpp>
 #include <kiln/core/error.hpp>
 #include <kiln/core/options.hpp>
 
 namespace kiln::detail {
-namespace ops {
-
-// Stacks grow downward. Only differences are used, so the low 32 bits of an address will do.
-inline constexpr Snippet stack_snippet{"stack",
-                                       R"(
-__device__ __forceinline__ unsigned kiln_stack_pointer() {
-  unsigned address;
-  asm volatile("stacksave.u32 %0;" : "=r"(address));
-  return address;
-}
-)",
-                                       R"(
-__attribute__((noinline)) inline unsigned kiln_stack_pointer() {
-  asm volatile("");
-  return (unsigned long)__builtin_frame_address(0);
-}
-)",
-                                       {&error_channel_snippet}};
-
-// clang-format off
-inline constexpr Operation note_stack = hook("note_stack", "kiln_errors.stack_top = kiln_stack_pointer()", stack_snippet, effect::writes | effect::raises);
-inline constexpr Operation lacks_stack = hook("lacks_stack", "(kiln_errors.stack_top - kiln_stack_pointer() > $0)", stack_snippet, effect::writes | effect::raises);
-// Follows a call, which the compiler then cannot turn into a loop that might never end.
-inline constexpr Operation keep_frame = hook("keep_frame", "asm volatile(\"\")", stack_snippet);
-inline constexpr Operation no_result{.name = "no_result", .spelling = "{}"};
-// clang-format on
-
-}  // namespace ops
 
 /// The greatest `.stack_bytes` of the program's functions, or 0 if none recurses.
 inline int stack_option(const Program& program) {
@@ -65,17 +36,17 @@ inline Statement make_stack_check(Program& program, const Function& function, st
                           "that it ends, or raise the option .stack_bytes of its device_function",
                           true, raise_as<OutOfMemory>});
   Statement check{.kind = Statement::Kind::branch,
-                  .value = make_operation(program, ops::lacks_stack, types::boolean,
+                  .value = make_operation(program, Op::lacks_stack, types::boolean,
                                           {make_constant(program, types::u32, limit)}, where),
                   .where = where};
   const NodeId option = make_integer(program, types::i64, stack_option(program));
-  check.body.push_back(make_hook(program, ops::require,
+  check.body.push_back(make_runtime_call(program, Op::require,
                                  {make_constant(program, types::boolean, 0), site, option, option},
                                  where));
   const bool has_result = *function.result != types::nothing;
-  check.body.push_back({.kind = Statement::Kind::leave,
+  check.body.push_back({.kind = Statement::Kind::return_,
                         .value = has_result
-                                     ? make_operation(program, ops::no_result, *function.result, {})
+                                     ? make_operation(program, Op::no_result, *function.result, {})
                                      : no_node,
                         .where = where});
   return check;
@@ -85,19 +56,19 @@ inline Statement make_stack_check(Program& program, const Function& function, st
 inline void guard_recursion(Program& program, const Modes& modes) {
   const std::size_t limit = recursion_bytes(program, modes);
   if (limit == 0) return;
-  replace_statements(program, [&](Statement& statement, Block& out) {
+  replace_statements(program, [&](Statement& statement, Region& out) {
     const NodeId value = statement.value;
     out.push_back(std::move(statement));
-    if (value != no_node && program[value].is(Code::call) &&
-        program.functions[program[value].payload].is_recursive)
-      out.push_back(make_hook(program, ops::keep_frame, {}, out.back().where));
+    if (value != no_node && program[value].is(Op::call) &&
+        program.functions[program[value].callee()].is_recursive)
+      out.push_back(make_runtime_call(program, Op::keep_frame, {}, out.back().where));
   });
   for (Function& function : program.functions) {
     if (!function.is_recursive) continue;
-    function.attributes = "__noinline__ ";  // So that one frame holds its arrays only once.
+    function.inlining = Inlining::never;  // So that one frame holds its arrays only once.
     prepend(function.body, make_stack_check(program, function, limit));
   }
-  hook_start(program, ops::note_stack);
+  call_at_start(program, Op::note_stack);
 }
 
 }  // namespace kiln::detail

@@ -12,12 +12,12 @@ class TemporaryInliner {
       : program_(program), definitions_(program), mentions_(program.variables.size()) {
     const Table uses = count_uses(program);
     for (NodeId id = 0; id < uses.size(); ++id) {
-      if (program[id].is(Code::variable)) mentions_[program[id].variable()] += uses[id];
+      if (program[id].is(Op::variable)) mentions_[program[id].variable()] += uses[id];
     }
   }
 
   void run() {
-    replace_statements(program_, [&](Statement& statement, Block& out) {
+    replace_statements(program_, [&](Statement& statement, Region& out) {
       while (!out.empty() && absorb(out.back(), statement)) out.pop_back();
       out.push_back(std::move(statement));
     });
@@ -37,10 +37,10 @@ class TemporaryInliner {
 
   bool absorb(const Statement& earlier, Statement& statement) {
     if (earlier.kind != Statement::Kind::declare || earlier.value == no_node) return false;
-    if (statement.kind == Statement::Kind::count || statement.value == no_node) return false;
+    if (statement.kind == Statement::Kind::for_loop || statement.value == no_node) return false;
     const VariableId temporary = program_[earlier.target].variable();
     constexpr unsigned declaration_and_use = 2;
-    if (program_.variables[temporary].role != Variable::Role::temporary ||
+    if (program_.variables[temporary].role != Role::temporary ||
         !definitions_.is_fixed(temporary) || mentions_[temporary] != declaration_and_use) {
       return false;
     }
@@ -48,13 +48,13 @@ class TemporaryInliner {
     Survey moved{temporary}, rest{temporary};
     survey(earlier.value, false, moved);
     survey(statement.value, false, rest);
-    if (statement.kind == Statement::Kind::assign) {
+    if (statement.changes_target()) {
       for (const NodeId operand : program_[statement.target].operands) survey(operand, false, rest);
     }
     if (!rest.found || moved.nodes + rest.nodes > most_nodes) return false;
-    if ((moved.effects & effect::stays) != 0 && (rest.effects != 0 || rest.is_conditional))
+    if ((moved.effects & effect::side_effects) != 0 && (rest.effects != 0 || rest.is_conditional))
       return false;
-    if (moved.effects != 0 && (rest.effects & effect::stays) != 0) return false;
+    if (moved.effects != 0 && (rest.effects & effect::side_effects) != 0) return false;
 
     statement.value = substitute(statement.value, temporary, earlier.value);
     if (statement.target != no_node)
@@ -63,26 +63,25 @@ class TemporaryInliner {
   }
 
   void survey(NodeId id, bool is_conditional, Survey& result) const {
-    if (++result.nodes > most_nodes) return;
     const Node& node = program_[id];
-    result.effects |= node.operation->effects;
-    if (node.is(Code::variable) && definitions_.is_pointed_to(node.variable())) {
+ if (!node.is(Op::load) && ++result.nodes > most_nodes) return;
+    result.effects |= node.effects;
+    if (node.is(Op::variable) && definitions_.is_pointed_to(node.variable())) {
       result.effects |= effect::reads;
     }
-    if (node.is(Code::variable) && node.variable() == result.temporary) {
+    if (node.is(Op::variable) && node.variable() == result.temporary) {
       result.found = true;
       result.is_conditional = is_conditional;
     }
-    const bool chooses =
-        node.is(Code::select) || node.is(Code::logical_and) || node.is(Code::logical_or);
+    
     for (std::size_t k = 0; k < node.operands.size(); ++k) {
-      survey(node.operands[k], is_conditional || (chooses && k > 0), result);
+      survey(node.operands[k], is_conditional || (is_lazy(node) && k > 0), result);
     }
   }
 
   NodeId substitute(NodeId id, VariableId temporary, NodeId value) {
     Node node = program_[id];
-    if (node.is(Code::variable)) return node.variable() == temporary ? value : id;
+    if (node.is(Op::variable)) return node.variable() == temporary ? value : id;
     for (NodeId& operand : node.operands) operand = substitute(operand, temporary, value);
     return node.operands == program_[id].operands ? id : add_node(program_, std::move(node));
   }

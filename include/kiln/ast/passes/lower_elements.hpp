@@ -2,34 +2,15 @@
 #pragma once
 
 #include <kiln/ast/analysis/pointers.hpp>
-#include <kiln/ast/error_channel.hpp>
 #include <kiln/core/error.hpp>
 
 namespace kiln::detail {
-namespace ops {
-
-inline constexpr Snippet checked_index_snippet{"checked_index",
-                                               R"(
-__device__ inline long long kiln_checked(long long index, long long extent, int site, const kiln_ErrorChannel& errors) {
-  kiln_require((unsigned long long)index < (unsigned long long)extent, site, index, extent, errors);
-  return index;
-}
-)",
-                                               {},
-                                               {&require_snippet}};
-
-inline constexpr Operation checked_index{.name = "checked_index",
-                                         .spelling = "kiln_checked($*, kiln_errors)",
-                                         .effects = effect::reads | effect::raises,
-                                         .needs = &checked_index_snippet};
-
-}  // namespace ops
 
 /// Whether the index along an axis has a bound, and may be beyond it.
 inline bool needs_check(const Program& program, const Node& element, std::size_t axis) {
   const auto index = integer_value(program[element.operands[1 + 3 * axis]]);
   const auto extent = integer_value(program[element.operands[2 + 3 * axis]]);
-  return extent != ops::unknown_extent && !(index && extent && *index >= 0 && *index < *extent);
+  return extent != unknown_extent && !(index && extent && *index >= 0 && *index < *extent);
 }
 
 inline NodeId check_index(Program& program, const Node& element, std::size_t axis) {
@@ -41,7 +22,7 @@ inline NodeId check_index(Program& program, const Node& element, std::size_t axi
       concat({"index {} is out of bounds for axis ", axis, ", which has extent {}"});
   const NodeId site =
       make_site(program, {element.where, std::move(message), true, raise_as<BoundsError>});
-  return make_operation(program, ops::checked_index, types::i64, {index, extent, site},
+  return make_operation(program, Op::checked_index, types::i64, {index, extent, site},
                         element.where);
 }
 
@@ -50,7 +31,7 @@ inline void lower_elements(Program& program, bool checks_bounds, bool views_are_
   Table is_small(program.nodes.size());
   Pointers pointers(program);
   for_each_node(program, [&](NodeId id, const Node& node) {
-    if (!node.is(Code::element)) return;
+    if (!node.is(Op::element)) return;
     // With nothing to multiply or add, narrowing saves nothing.
     const bool is_plain =
         node.operands.size() == 4 && integer_value(program[node.operands[3]]) == 1;
@@ -59,7 +40,7 @@ inline void lower_elements(Program& program, bool checks_bounds, bool views_are_
   });
 
   Rewriter(program).run([&](NodeId id, Node& node) {
-    if (!node.is(Code::element)) return add_node(program, std::move(node));
+    if (!node.is(Op::element)) return add_node(program, std::move(node));
     const Type& type = is_small[id] != 0 ? types::i32 : types::i64;
     NodeId offset = make_integer(program, type, 0);
     for (std::size_t axis = 0; 1 + 3 * axis < node.operands.size(); ++axis) {
@@ -68,11 +49,11 @@ inline void lower_elements(Program& program, bool checks_bounds, bool views_are_
       if (integer_value(program[index]) == 0) continue;
       const NodeId stride = node.operands[3 + 3 * axis];
       const NodeId term =
-          make_operation(program, ops::multiply, type,
+          make_operation(program, Op::multiply, type,
                          {make_cast(program, index, type), make_cast(program, stride, type)});
-      offset = make_operation(program, ops::add, type, {offset, term});
+      offset = make_operation(program, Op::add, type, {offset, term});
     }
-    return make_operation(program, ops::index, *node.type, {node.operands[0], offset}, node.where);
+    return make_operation(program, Op::index, *node.type, {node.operands[0], offset}, node.where);
   });
 }
 

@@ -5,36 +5,22 @@
 #include <kiln/ast/analysis/intervals.hpp>
 
 namespace kiln::detail {
-namespace ops {
 
-inline constexpr Snippet trips_snippet{"trips", R"(
-template <class Count, class T> __device__ inline Count kiln_trips(T start, T stop, long long step) {
-  if (step > 0 && start < stop) return Count(Count(stop) - Count(start) - 1) / (unsigned long long)step + 1;
-  if (step < 0 && start > stop) return Count(Count(start) - Count(stop) - 1) / (0ull - step) + 1;
-  return 0;
-}
-)"};
-
-inline constexpr Operation trips{
-    .name = "trips", .spelling = "kiln_trips<$T>($*)", .needs = &trips_snippet};
-
-}  // namespace ops
-
-inline void count_trips(Program& program, Statement& loop, Block& out) {
+inline void count_trips(Program& program, Statement& loop, Region& out) {
   const Type& type = program.type(loop.target);
   const Type& count = types::integer(type.size, false);
-  const NodeId trips = make_variable(program, {&count, Variable::Role::temporary});
-  const NodeId trip = make_variable(program, {&count, Variable::Role::counter});
+  const NodeId trips = make_variable(program, {&count, Role::temporary});
+  const NodeId trip = make_variable(program, {&count, Role::counter});
   out.push_back(
       {.kind = Statement::Kind::declare,
        .target = trips,
-       .value = make_operation(program, ops::trips, count, {loop.value, loop.stop, loop.step}),
+       .value = make_operation(program, Op::trips, count, {loop.value, loop.stop, loop.step}),
        .where = loop.where});
 
   const NodeId distance =
-      make_operation(program, ops::multiply, count, {trip, make_cast(program, loop.step, count)});
-  const NodeId position = make_operation(program, ops::add, count, {loop.value, distance});
-  program.variables[program[loop.target].variable()].role = Variable::Role::local;
+      make_operation(program, Op::multiply, count, {trip, make_cast(program, loop.step, count)});
+  const NodeId position = make_operation(program, Op::add, count, {loop.value, distance});
+  program.variables[program[loop.target].variable()].role = Role::local;
   prepend(loop.body, {.kind = Statement::Kind::declare,
                       .target = loop.target,
                       .value = make_cast(program, position, type),
@@ -47,8 +33,8 @@ inline void count_trips(Program& program, Statement& loop, Block& out) {
 
 inline void lower_loops(Program& program) {
   const Intervals intervals(program);
-  replace_statements(program, [&](Statement& statement, Block& out) {
-    if (statement.kind == Statement::Kind::count) {
+  replace_statements(program, [&](Statement& statement, Region& out) {
+    if (statement.kind == Statement::Kind::for_loop) {
       const Interval step = intervals[statement.step];
       const bool has_sign = step.low > 0 || step.high < 0;
       const bool is_unit = step.low >= -1 && step.high <= 1;

@@ -12,16 +12,13 @@ inline NodeId as_int(Program& program, NodeId id) {
   const auto value = integer_value(node);
   const bool fits =
       value ? *value >= INT32_MIN && *value <= INT32_MAX
-            : node.is(Code::cast) && types::holds_all(types::i32, program.type(node.operands[0]));
+            : node.is(Op::cast) && types::holds_all(types::i32, program.type(node.operands[0]));
   return *node.type == types::i64 && fits ? make_cast(program, id, types::i32) : no_node;
 }
 
 inline NodeId narrow_operation(Program& program, Node& node, bool result_fits) {
-  const bool compares =
-      node.operation->code >= Code::less && node.operation->code <= Code::not_equal;
-  const bool computes =
-      node.is(Code::min) || node.is(Code::max) ||
-      (node.operation->code >= Code::add && node.operation->code <= Code::remainder);
+  const bool compares = info(node.op).typing == Typing::comparison;
+  const bool computes = info(node.op).typing == Typing::arithmetic && !node.is(Op::bit_and) && !node.is(Op::bit_xor) && !node.is(Op::bit_or);
   if (compares || (computes && result_fits && *node.type == types::i64)) {
     const NodeId left = as_int(program, node.operands[0]);
     const NodeId right = as_int(program, node.operands[1]);
@@ -39,7 +36,7 @@ inline void narrow(Program& program) {
   const Intervals intervals(program);
   Rewriter rewriter(program);
   rewriter.run([&](NodeId id, Node& node) {
-    if (!node.is(Code::variable))
+    if (!node.is(Op::variable))
       return narrow_operation(program, node, intervals[id].fits(types::i32));
     Variable& variable = program.variables[node.variable()];
     const NodeId value = rewriter.new_id(definitions.fixed_value(node.variable()));
@@ -50,9 +47,9 @@ inline void narrow(Program& program) {
     return make_cast(program, add_node(program, std::move(node)), types::i64);
   });
 
-  for_each_block(program, [&](Block& block) {
+  for_each_region(program, [&](Region& block) {
     for (Statement& statement : block) {
-      if (statement.kind != Statement::Kind::declare || !program[statement.target].is(Code::cast))
+      if (statement.kind != Statement::Kind::declare || !program[statement.target].is(Op::cast))
         continue;
       statement.target = program[statement.target].operands[0];
       statement.value = make_cast(program, statement.value, types::i32);

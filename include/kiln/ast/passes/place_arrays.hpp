@@ -24,7 +24,7 @@ inline constexpr std::size_t greatest_alignment = 1024;
 inline std::size_t viewed_alignment(const Program& program) {
   std::size_t alignment = 1;
   for_each_node(program, [&](NodeId, const Node& node) {
-    if (node.is(Code::cast) && node.type->is_pointer() &&
+    if (node.is(Op::cast) && node.type->is_pointer() &&
         program.type(node.operands[0]).is_pointer()) {
       alignment = std::max(alignment, node.type->element->alignment);
     }
@@ -35,11 +35,11 @@ inline std::size_t viewed_alignment(const Program& program) {
 /// Keeps `dynamic_shared` from counting the bytes that the kernel's own arrays take.
 inline void hide_reserved_bytes(Program& program, std::size_t reserved) {
   Rewriter(program).run([&](NodeId, Node& node) {
-    const bool is_size = node.is(Code::dynamic_shared_bytes);
+    const bool is_size = node.is(Op::dynamic_shared_bytes);
     const NodeId id = add_node(program, std::move(node));
     if (!is_size) return id;
     const Type& type = program.type(id);
-    return make_operation(program, ops::subtract, type,
+    return make_operation(program, Op::subtract, type,
                           {id, make_constant(program, type, reserved)});
   });
 }
@@ -49,14 +49,13 @@ inline void hide_reserved_bytes(Program& program, std::size_t reserved) {
 /// start where the memory does.
 inline void place_dynamic_arrays(Program& program, const Table& dynamic_arrays,
                                  Footprint& footprint) {
-  using Role = Variable::Role;
   std::size_t alignment = usual_dynamic_alignment;
   for (const VariableId id : dynamic_arrays) {
     if (program.variables[id].alignment > alignment) alignment = greatest_alignment;
   }
   footprint.static_shared = round_up(footprint.static_shared, alignment);
   footprint.reserved_shared = round_up(footprint.reserved_shared, alignment);
-  const bool own_go_last = program.linkage && footprint.reserved_shared != 0;
+  const bool own_go_last = program.links_code && footprint.reserved_shared != 0;
   for (const VariableId id : dynamic_arrays) {
     Variable& array = program.variables[id];
     if (array.role == Role::dynamic_array) {
@@ -77,11 +76,10 @@ inline void place_dynamic_arrays(Program& program, const Table& dynamic_arrays,
 /// Tables that do not fit in the 64 KiB of constant memory move to global memory.
 /// A kernel that links code leaves all of both to that code, whose needs are not known here.
 inline Footprint place_arrays(Program& program) {
-  using Role = Variable::Role;
   const std::size_t for_grid_sync =
       (effects_of(program) & effect::cooperates) != 0 ? greatest_alignment : 0;
-  const std::size_t static_limit = program.linkage ? 0 : 48 * 1024 - for_grid_sync;
-  const std::size_t constant_limit = program.linkage ? 0 : 64 * 1024;
+  const std::size_t static_limit = program.links_code ? 0 : 48 * 1024 - for_grid_sync;
+  const std::size_t constant_limit = program.links_code ? 0 : 64 * 1024;
   const std::size_t least_alignment = viewed_alignment(program);
   Footprint footprint;
   std::size_t constant_bytes = 0;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include <kiln/ast/analysis/definitions.hpp>
-#include <kiln/ast/analysis/partition.hpp>
+#include <kiln/ast/analysis/fact_graph.hpp>
 #include <kiln/ast/passes/fold.hpp>
 
 namespace kiln::detail {
@@ -13,10 +13,10 @@ namespace kiln::detail {
 inline NodeIds find_uniform_constants(const Program& program, const Definitions& definitions) {
   const std::size_t count = program.variables.size();
   const auto stores = [&](const Statement& statement) {
-    return statement.target != no_node && program[statement.target].is(Code::variable);
+    return statement.target != no_node && program[statement.target].is(Op::variable);
   };
   const auto copies = [&](const Statement& statement) {
-    return statement.value != no_node && program[statement.value].is(Code::variable);
+    return statement.value != no_node && program[statement.value].is(Op::variable);
   };
   Partition groups(count);
   for_each_statement(program, [&](const Statement& statement) {
@@ -38,8 +38,8 @@ inline NodeIds find_uniform_constants(const Program& program, const Definitions&
     if (value) constants[group] = statement.value;
   });
   for (VariableId id = 0; id < count; ++id) {
-    const Variable::Role role = program.variables[id].role;
-    const bool is_plain = role == Variable::Role::local || role == Variable::Role::temporary;
+    const Role role = program.variables[id].role;
+    const bool is_plain = role == Role::local || role == Role::temporary;
     if (!is_plain || definitions.is_pointed_to(id)) varies[groups.leader(id)] = 1;
   }
 
@@ -52,31 +52,31 @@ inline NodeIds find_uniform_constants(const Program& program, const Definitions&
 
 /// Whether the node is as cheap and as clear as a name for it would be, and never changes.
 inline bool is_trivial(const Program& program, const Definitions& definitions, const Node& node) {
-  if (node.is(Code::cast) && types::holds_all(*node.type, program.type(node.operands[0]))) {
+  if (node.is(Op::cast) && types::holds_all(*node.type, program.type(node.operands[0]))) {
     return is_trivial(program, definitions, program[node.operands[0]]);
   }
-  return node.is(Code::constant) ||
-         (node.is(Code::variable) && definitions.is_fixed(node.variable()));
+  return node.is(Op::constant) ||
+         (node.is(Op::variable) && definitions.is_fixed(node.variable()));
 }
 
 /// Moves into `out` what is left of a block without the stores to replaced variables, the checks
 /// that hold, and the arms that a constant rules out.
-inline void keep_unsettled(const Program& program, const Table& is_replaced, Block& block,
-                           Block& out) {
+inline void keep_unsettled(const Program& program, const Table& is_replaced, Region& block,
+                           Region& out) {
   using Kind = Statement::Kind;
   for (Statement& statement : block) {
     if (statement.target != no_node && is_replaced[statement.target] != 0) continue;
     if (statement.kind == Kind::evaluate) {
       const Node& node = program[statement.value];
-      if (node.is(Code::require) && integer_value(program[node.operands[0]]) == 1) continue;
+      if (node.is(Category::requirement) && integer_value(program[node.operands[0]]) == 1) continue;
     }
-    if (statement.kind == Kind::branch && program[statement.value].is(Code::constant)) {
-      const bool holds = program[statement.value].payload != 0;
+    if (statement.kind == Kind::branch && program[statement.value].is(Op::constant)) {
+      const bool holds = program[statement.value].bits() != 0;
       keep_unsettled(program, is_replaced, holds ? statement.body : statement.otherwise, out);
       continue;
     }
-    for (Block* inner : {&statement.body, &statement.otherwise}) {
-      Block all = std::exchange(*inner, {});
+    for (Region* inner : {&statement.body, &statement.otherwise}) {
+      Region all = std::exchange(*inner, {});
       keep_unsettled(program, is_replaced, all, *inner);
     }
     out.push_back(std::move(statement));
@@ -94,9 +94,9 @@ inline void propagate(Program& program) {
 
   // Targets get nodes of their own, which stay as they are, so that their statements can be found.
   const auto first_target = static_cast<NodeId>(program.nodes.size());
-  for_each_block(program, [&](Block& block) {
+  for_each_region(program, [&](Region& block) {
     for (Statement& statement : block) {
-      if (statement.target == no_node || !program[statement.target].is(Code::variable)) continue;
+      if (statement.target == no_node || !program[statement.target].is(Op::variable)) continue;
       statement.target = add_node(program, program[statement.target]);
     }
   });
@@ -104,7 +104,7 @@ inline void propagate(Program& program) {
   Rewriter rewriter(program);
   Table is_replaced;
   rewriter.run([&](NodeId id, Node& node) {
-    if (!node.is(Code::variable)) return fold(program, node);
+    if (!node.is(Op::variable)) return fold(program, node);
     const VariableId variable = node.variable();
     NodeId value = rewriter.new_id(definitions.fixed_value(variable));
     if (value != no_node && !is_trivial(program, definitions, program[value])) value = no_node;
@@ -121,7 +121,7 @@ inline void propagate(Program& program) {
   });
   is_replaced.resize(program.nodes.size());
   for (Function& function : program.functions) {
-    Block all = std::exchange(function.body, {});
+    Region all = std::exchange(function.body, {});
     keep_unsettled(program, is_replaced, all, function.body);
   }
 }

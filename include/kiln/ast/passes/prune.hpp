@@ -9,7 +9,7 @@ namespace kiln::detail {
 inline const Node* variable_stored_by(const Program& program, const Statement& statement) {
   const bool stores =
       statement.kind == Statement::Kind::declare || statement.kind == Statement::Kind::assign;
-  return stores && program[statement.target].is(Code::variable) ? &program[statement.target]
+  return stores && program[statement.target].is(Op::variable) ? &program[statement.target]
                                                                 : nullptr;
 }
 
@@ -17,7 +17,7 @@ inline const Node* variable_stored_by(const Program& program, const Statement& s
 inline Table find_effectful_nodes(const Program& program) {
   Table result(program.nodes.size());
   for (NodeId id = 0; id < result.size(); ++id) {
-    result[id] = program[id].operation->effects & effect::stays;
+    result[id] = program[id].effects & effect::side_effects;
     for (const NodeId operand : program[id].operands) result[id] |= result[operand];
   }
   return result;
@@ -28,7 +28,7 @@ inline Table find_live(const Program& program, const Table& effectful) {
   FactGraph live(program.nodes.size() + program.variables.size());
   for (NodeId id = 0; id < program.nodes.size(); ++id) {
     for (const NodeId operand : program[id].operands) live.link(id, operand);
-    if (program[id].is(Code::variable)) live.link(id, vertex_of(program, program[id].variable()));
+    if (program[id].is(Op::variable)) live.link(id, vertex_of(program, program[id].variable()));
   }
   for_each_statement(program, [&](const Statement& statement) {
     const Node* target = variable_stored_by(program, statement);
@@ -48,7 +48,7 @@ inline Table find_live(const Program& program, const Table& effectful) {
 inline void prune(Program& program) {
   const Table effectful = find_effectful_nodes(program);
   const Table live = find_live(program, effectful);
-  replace_statements(program, [&](Statement& statement, Block& out) {
+  replace_statements(program, [&](Statement& statement, Region& out) {
     const Node* target = variable_stored_by(program, statement);
     if (target != nullptr && live[vertex_of(program, target->variable())] == 0) {
       if (statement.value == no_node || effectful[statement.value] == 0) return;

@@ -1,18 +1,11 @@
-// Gives the fast variant what a launch has proved about its views.
+// What a variant knows of its spans: the fast one more, and one for a debugger less.
 #pragma once
 
-#include <kiln/ast/positions.hpp>
+#include <kiln/ast/tree.hpp>
+#include <kiln/ast/build.hpp>
 #include <kiln/ast/walk.hpp>
 
 namespace kiln::detail {
-
-inline NodeId narrow_global_position(Program& program, const Node& node) {
-  const std::uint64_t least = node.payload / 3;  // 0 for an id, and 1 for a size.
-  const std::uint64_t bounds = ops::position_bounds(least, ops::most_narrow_threads - 1 + least);
-  const Operation& narrow = ops::narrow_global_positions[least][node.payload % 3];
-  return make_cast(program, add_node(program, {&narrow, &types::i32, {}, bounds, node.where}),
-                   types::i64);
-}
 
 /// Inner strides become 1. The other strides, the extents and global ids take 32 bits.
 inline void assume_compact_views(Program& program) {
@@ -25,13 +18,26 @@ inline void assume_compact_views(Program& program) {
     }
   }
   Rewriter(program).run([&](NodeId, Node& node) {
-    if (node.is(Code::global_position)) return narrow_global_position(program, node);
-    const std::uint32_t fate = node.is(Code::variable) ? fates[node.variable()] : unchanged;
+    std::uint32_t fate = node.is(Op::variable) ? fates[node.variable()] : unchanged;
+    if (node.is(Op::global_id) || node.is(Op::global_size)) {
+      node.become(node.is(Op::global_id) ? Op::narrow_global_id : Op::narrow_global_size);
+      fate = narrowed;
+    }
     if (fate == unchanged) return add_node(program, std::move(node));
     if (fate == unit) return make_integer(program, types::i64, 1);
     node.type = &types::i32;
     return make_cast(program, add_node(program, std::move(node)), types::i64);
   });
+}
+
+/// Gives the extents and the strides of a named span its name, so that they are not folded away.
+inline void keep_named_spans(Program& program) {
+  for (std::size_t id = 0; id < program.variables.size(); ++id) {
+    const Variable& data = program.variables[id];
+    for (int part = 1; part <= 2 * data.span_rank; ++part) {
+      program.variables[id + static_cast<std::size_t>(part)].name = data.name;
+    }
+  }
 }
 
 }  // namespace kiln::detail

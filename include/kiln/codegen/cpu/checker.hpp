@@ -1,10 +1,10 @@
 // What the sanitizer's pass calls.
 #pragma once
 
-#include <kiln/ast/error_channel.hpp>
+#include <kiln/codegen/prelude/errors.hpp>
 #include <kiln/codegen/cpu/checker_shadow.hpp>
 
-namespace kiln::detail::ops {
+namespace kiln::detail::snippets {
 
 // NVRTC must take the same source, for `ptx()` and `resources()` on the CPU device.
 inline constexpr Snippet checker_snippet{"checker",
@@ -163,4 +163,4 @@ inline void pass_grid() {
 )",
                                          {&checker_shadow_snippet, &error_channel_snippet}};
 
-}  // namespace kiln::detail::ops
+}  // namespace kiln::detail::snippets

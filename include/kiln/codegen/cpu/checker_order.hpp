@@ -7,9 +7,9 @@
 // only for accesses that would otherwise race.
 #pragma once
 
-#include <kiln/ast/threads.hpp>
+#include <kiln/codegen/prelude/threads.hpp>
 
-namespace kiln::detail::ops {
+namespace kiln::detail::snippets {
 
 // Memory that lasts for the launch, and a table in it. The launch's state heads the heap's list.
 inline constexpr Snippet checker_heap_snippet{"checker_heap", "", R"(
@@ -76,7 +76,7 @@ inline constexpr Snippet checker_order_snippet{"checker_order",
                                                "",
                                                R"(
 namespace kiln_check {
-enum Kind { read, write, atomic_load, atomic_store, atomic_swap, atomic_update };  // As in `Access`.
+enum Kind { read, write, atomic_load, atomic_store, atomic_swap, atomic_update };  // As in `Category`.
 constexpr unsigned any_block = ~0u, page_tag = ~1u;
 
 // One access. A time of 0 means none.
@@ -119,7 +119,7 @@ struct Thread : Horizon, Knowledge {
   bool is_waiting;
 };
 
-struct Block {
+struct Region {
   unsigned running;
   int end_site;
   bool checks_unwritten;
@@ -127,7 +127,7 @@ struct Block {
   Stamp unwritten_read;
   Thread threads[1024];
 };
-static thread_local Block block;
+static thread_local Region block;
 inline Thread& me() { return block.threads[kiln_thread_rank()]; }
 
 inline bool follows_nearby(const Thread& self, const Stamp& stamp) {
@@ -165,4 +165,4 @@ inline bool follows(Thread& self, const Stamp& stamp, Address address) {
 )",
                                                {&checker_heap_snippet, &rank_snippet}};
 
-}  // namespace kiln::detail::ops
+}  // namespace kiln::detail::snippets

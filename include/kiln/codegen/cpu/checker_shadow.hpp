@@ -3,7 +3,7 @@
 
 #include <kiln/codegen/cpu/checker_order.hpp>
 
-namespace kiln::detail::ops {
+namespace kiln::detail::snippets {
 
 inline constexpr Snippet checker_shadow_snippet{"checker_shadow",
                                                 "",
@@ -91,4 +91,4 @@ inline void check_unwritten() {
 )",
                                                 {&checker_order_snippet}};
 
-}  // namespace kiln::detail::ops
+}  // namespace kiln::detail::snippets

@@ -8,8 +8,11 @@
 
 // clang-format off
 #define KILN_ARITHMETIC_OPERATORS(X) \
-  X(+, add) X(-, subtract) X(*, multiply) X(/, divide) X(%, remainder) \
+  X(+, add) X(-, subtract) X(*, multiply) X(/, divide) X(%, modulo) \
   X(&, bit_and) X(|, bit_or) X(^, bit_xor) X(<<, shift_left) X(>>, shift_right)
+#define KILN_COMPARISON_OPERATORS(X) \
+  X(<, less) X(<=, less_equal) X(>, greater) X(>=, greater_equal)
+#define KILN_EQUALITY_OPERATORS(X) X(==, equal) X(!=, not_equal)
 // clang-format on
 
 namespace kiln {

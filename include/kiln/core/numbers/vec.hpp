@@ -76,7 +76,7 @@ KILN_ARITHMETIC_OPERATORS(KILN_DEFINE_OPERATOR)
 #undef KILN_DEFINE_OPERATOR
 
 template <class Op>
-concept Divides = std::is_same_v<Op, divide> || std::is_same_v<Op, remainder>;
+concept Divides = std::is_same_v<Op, divide> || std::is_same_v<Op, modulo>;
 
 /// The type in which a scalar `S` meets lanes of type `T`. It is `T` where converting the scalar
 /// first could not change the result.

@@ -12,7 +12,3 @@ namespace kiln::detail {
 KILN_API bool holds_in_isolation(Callback<bool()> test);
 
 }  // namespace kiln::detail
-
-#ifndef KILN_COMPILED
-#include <kiln/core/os/isolated-inl.hpp>
-#endif

@@ -5,37 +5,10 @@
 #include <type_traits>
 #include <utility>
 
-#include <kiln/lang/complex/formulas.hpp>
-
-// clang-format off
-/// Each row is a name and the snippet that has it. These give a complex number,
-#define KILN_COMPLEX_MATH(X) \
-  X(conj, parts) X(proj, parts) X(sqrt, powers) X(exp, powers) X(log, powers) X(log10, powers) \
-  X(sin, waves) X(cos, waves) X(tan, waves) X(sinh, waves) X(cosh, waves) X(tanh, waves) \
-  X(asin, inverses) X(acos, inverses) X(atan, inverses) X(asinh, inverses) X(acosh, inverses) X(atanh, inverses)
-/// these a real one,
-#define KILN_COMPLEX_MEASURES(X) X(abs, parts) X(arg, parts) X(norm, parts)
-/// and these a truth value, which joins those of the two parts.
-#define KILN_COMPLEX_TESTS(X) X(isnan, ||) X(isinf, ||) X(isfinite, &&)
-// clang-format on
+#include <kiln/lang/complex/type.hpp>
 
 namespace kiln {
 namespace detail {
-namespace math {
-
-#define KILN_OPERATION(name, snippet)         \
-  inline constexpr Operation complex_##name = \
-      function(#name, "kiln_c" #name "($*)", complex_##snippet);
-#define KILN_TEST(name, join) KILN_OPERATION(name, parts)
-KILN_COMPLEX_MATH(KILN_OPERATION)
-KILN_COMPLEX_MEASURES(KILN_OPERATION)
-KILN_COMPLEX_TESTS(KILN_TEST)
-KILN_OPERATION(pow, powers)
-#undef KILN_TEST
-#undef KILN_OPERATION
-inline constexpr Operation polar = function("polar", "kiln_polar($*)", complex_parts);
-
-}  // namespace math
 
 template <class X>
 concept ComplexValue = AnyValue<X> && Complex<element_t<X>>;
@@ -53,7 +26,7 @@ concept ComplexPair =
 #define KILN_FUNCTION(name, Result)                                                           \
   template <detail::KernelComplex X>                                                          \
   auto name(X&& z, KILN_WHERE) {                                                              \
-    return detail::make_expression<detail::math::complex_##name, Result>(where,               \
+    return detail::make_expression<detail::Op::complex_##name, Result>(where,               \
                                                                          std::forward<X>(z)); \
   }
 #define KILN_TO_COMPLEX(name, snippet) \
@@ -80,13 +53,13 @@ using std::imag, std::polar, std::pow, std::real;
 
 template <detail::KernelComplex X>
 auto real(X&& z, KILN_WHERE) {
-  return detail::make_expression<detail::ops::real_part, detail::PartLike<element_t<X>>>(
+  return detail::make_expression<detail::Op::real_part, detail::PartLike<element_t<X>>>(
       where, std::forward<X>(z));
 }
 
 template <detail::KernelComplex X>
 auto imag(X&& z, KILN_WHERE) {
-  return detail::make_expression<detail::ops::imag_part, detail::PartLike<element_t<X>>>(
+  return detail::make_expression<detail::Op::imag_part, detail::PartLike<element_t<X>>>(
       where, std::forward<X>(z));
 }
 
@@ -118,7 +91,7 @@ auto pow(X&& z, Y&& w, KILN_WHERE) {
   if constexpr (IntegerValue<Y>) {
     return powi(std::forward<X>(z), std::forward<Y>(w), where);
   } else {
-    return call_as<math::complex_pow, CommonComplex<element_t<X>, element_t<Y>>>(
+    return call_as<Op::complex_pow, CommonComplex<element_t<X>, element_t<Y>>>(
         KILN_ON_HOST(std::pow), where, std::forward<X>(z), std::forward<Y>(w));
   }
 }
@@ -128,7 +101,7 @@ template <class X, class Y>
   requires detail::ComplexPair<X, Y>
 auto log(X&& z, Y&& base, KILN_WHERE) {
   using namespace detail;
-  return call_as<math::complex_log, CommonComplex<element_t<X>, element_t<Y>>>(
+  return call_as<Op::complex_log, CommonComplex<element_t<X>, element_t<Y>>>(
       [](auto a, auto b) { return log(a) / log(b); }, where, std::forward<X>(z),
       std::forward<Y>(base));
 }
@@ -139,7 +112,7 @@ template <detail::Scalars X, detail::Scalars Y>
 auto polar(X&& length, Y&& angle, KILN_WHERE) {
   using namespace detail;
   using T = CommonComplex<element_t<X>, element_t<Y>>;
-  return call_as<math::polar, PartLike<T>, T>(KILN_ON_HOST(std::polar), where,
+  return call_as<Op::polar, PartLike<T>, T>(KILN_ON_HOST(std::polar), where,
                                               std::forward<X>(length), std::forward<Y>(angle));
 }
 
@@ -152,6 +125,3 @@ auto polar(const X& length, const X& angle = X(0)) {
 
 }  // namespace kiln
 
-#undef KILN_COMPLEX_TESTS
-#undef KILN_COMPLEX_MEASURES
-#undef KILN_COMPLEX_MATH

@@ -5,6 +5,7 @@
 #include <type_traits>
 #include <utility>
 
+#include <kiln/ast/builder/control.hpp>
 #include <kiln/core/callback.hpp>
 #include <kiln/lang/values/var.hpp>
 
@@ -73,39 +74,32 @@ class Branch {
   KILN_API void check_continues(Trace& trace);
   KILN_API void mark_end(Trace& trace);
 
-  Trace::Mark statement_ = 0;
-  Trace::Mark end_ = 0;  ///< What is recorded after this belongs to the condition of an `else_if_`.
-  Point point_{};
+  Mark statement_ = 0;
+  Mark end_ = 0;  ///< What is recorded after this belongs to the condition of an `else_if_`.
+  InsertionPoint point_{};
   std::weak_ptr<void> user_statement_;
   bool is_continued_ = false;
 };
 
-/// The left operand of `&&` or `||`. It marks where the right one starts.
-class Guard {
+/// The left operand of `&&` or `||`.
+class Guard : public ShortCircuit {
  public:
   template <NumberValue X>
   Guard(X&& value, SourceLocation where = SourceLocation::current())
-      : condition_(std::forward<X>(value), where), mark_(Trace::current().mark()) {
+      : ShortCircuit(node_as<bool>(std::forward<X>(value), where)) {
     check_overload<rules::logical_and, element_t<X>, element_t<X>>();
     check_overload<rules::logical_or, element_t<X>, element_t<X>>();
   }
-
-  KILN_API NodeId join(const Operation& operation, NodeId right) const;
-
- private:
-  Condition condition_;
-  Trace::Mark mark_;
 };
 
 template <NumberValue Right>
 Var<bool> operator&&(const Guard& left, Right&& right) {
-  return Var<bool>(
-      FromNode{left.join(ops::logical_and, node_as<bool>(std::forward<Right>(right)))});
+  return Var<bool>(FromNode{left.join(Op::logical_and, node_as<bool>(std::forward<Right>(right)))});
 }
 
 template <NumberValue Right>
 Var<bool> operator||(const Guard& left, Right&& right) {
-  return Var<bool>(FromNode{left.join(ops::logical_or, node_as<bool>(std::forward<Right>(right)))});
+  return Var<bool>(FromNode{left.join(Op::logical_or, node_as<bool>(std::forward<Right>(right)))});
 }
 
 }  // namespace detail
@@ -117,13 +111,13 @@ detail::Branch if_(const detail::Condition& condition, F&& body) {
 }
 
 /// Ends this thread.
-KILN_API void return_(detail::SourceLocation where = detail::SourceLocation::current());
+inline void return_(detail::SourceLocation where = detail::SourceLocation::current()) {
+  detail::record_jump(detail::Jump::return_, where);
+}
 
 /// Ends the threads for which `condition` holds.
-KILN_API void return_if(const detail::Condition& condition);
+inline void return_if(const detail::Condition& condition) {
+  if_(condition, [] { return_(); });
+}
 
 }  // namespace kiln
-
-#ifndef KILN_COMPILED
-#include <kiln/lang/control/branch-inl.hpp>
-#endif

@@ -17,7 +17,7 @@ namespace kiln {
 template <detail::Passable X>
 void return_(X&& result, detail::SourceLocation where = detail::SourceLocation::current()) {
   detail::NodeIds nodes;
-  detail::Trace::current(where);
+  detail::Builder::current(where);
   detail::Parts<detail::Plain<X>>::flatten(std::forward<X>(result), nodes);
   detail::record_return(nodes, where);
 }
@@ -110,7 +110,7 @@ class DeviceFunction : public KnowsCallSite<DeviceFunction<F>> {
     static_assert(
         !refers<WrittenResult<Args...>>,
         "kiln: a device function cannot return a reference. Return a value, a span or a pointer");
-    const SourceLocation where = Trace::current().where();
+    const SourceLocation where = Builder::current().where();
     NodeIds arguments;
     (Parts<Plain<Args>>::flatten(std::forward<Args>(args), arguments), ...);
     const std::uint32_t function =
@@ -150,7 +150,7 @@ class DeviceFunction : public KnowsCallSite<DeviceFunction<F>> {
       parameters.lend_to(run);
     } else {
       if constexpr (AnyValue<Result>) {
-        set_result(type_of<element_t<Result>>);
+        set_result(type_of<element_t<Result>>());
       } else {
         set_results([] { HeldParameter<0, Result>(); });
       }

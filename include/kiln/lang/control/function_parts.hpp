@@ -31,8 +31,8 @@ struct Parts<X> {
   template <class Y>
   static void flatten(Y&& value, NodeIds& nodes) {
     if constexpr (KernelValue<Y>) {
-      nodes.push_back(handle_of(value).place(
-          std::is_lvalue_reference_v<Y> ? Variable::Role::local : Variable::Role::temporary));
+      nodes.push_back(
+          handle_of(value).place(std::is_lvalue_reference_v<Y> ? Role::local : Role::temporary));
     } else {
       nodes.push_back(variable_of(value));
     }
@@ -42,7 +42,7 @@ struct Parts<X> {
 
   template <class Source>
   static type make(Source& source) {
-    return type(FromPlace{source.value(type_of<element_t<X>>)});
+    return type(FromPlace{source.value(type_of<element_t<X>>())});
   }
 };
 
@@ -61,7 +61,7 @@ struct Parts<Span<T, N>> {
 
   template <class Source>
   static type make(Source& source) {
-    return type(Shape::from_parts(source.span(pointer_to<std::remove_const_t<T>>, N)));
+    return type(Shape::from_parts(source.span(type_of<T*>(), N)));
   }
 };
 
@@ -110,7 +110,7 @@ struct TupleParts {
   template <class Member, class Source>
   static PassedMember<Member> make_member(Source& source) {
     if constexpr (std::is_reference_v<PassedMember<Member>>) {
-      return Trace::current().own(new Held<Member>(source)).value;
+      return Builder::current().own(new Held<Member>(source)).value;
     } else {
       return Parts<Plain<Member>>::make(source);
     }

@@ -9,51 +9,13 @@
 namespace kiln {
 namespace detail {
 
-/// The bounds of a counted loop. They are read once, when the range is made.
-class Bounds {
- public:
-  KILN_API Bounds(NodeId start, NodeId stop, NodeId step);
-
-  /// Records the loop, whose body is still to be traced.
-  KILN_API Trace::Mark record(NodeId& counter) const;
-  KILN_API void set_unroll(int factor);
-  void unroll_fully() { unroll_ = Statement::fully; }
-
- private:
-  Handle start_, stop_, step_;
-  int unroll_ = 0;
-};
-
-/// Makes a range-based `for` run its body once, as the body of a device loop.
-class LoopCursor {
- public:
-  struct End {};
-
-  explicit LoopCursor(const Bounds& bounds)
-      : arm_(Trace::current(), bounds.record(counter_), Trace::Arm::body),
-        start_(Trace::current().now()),
-        where_(Trace::current().where()) {}
-
-  bool operator!=(End /*end*/) const { return arm_.is_open(); }
-  KILN_API void operator++();
-
- protected:
-  NodeId counter() const { return counter_; }
-
- private:
-  NodeId counter_ = no_node;
-  ScopedArm arm_;
-  Point start_;
-  SourceLocation where_;
-};
-
 template <class T>
 class Range {
  public:
   struct Cursor : LoopCursor {
     using LoopCursor::LoopCursor;
     Var<T> operator*() const {
-      return Var<T>(FromNode{Trace::current().convert(counter(), type_of<T>)});
+      return Var<T>(FromNode{Builder::current().convert(counter(), type_of<T>())});
     }
   };
 
@@ -99,14 +61,11 @@ template <class T, class Bound>
 void check_sign(const Bound& bound, SourceLocation where) {
   if constexpr (std::is_unsigned_v<T> && SignedLike<Bound>) {
     if (fits<T>(bound)) return;
-    fail<TraceError>(Trace::current(where).where(),
+    fail<TraceError>(Builder::current(where).where(),
                      {"one bound of this range is ", static_cast<Index>(bound),
                       ", but the other is unsigned. Convert that one with cast<Index>(...)"});
   }
 }
-
-KILN_API void trace_while(Callback<NodeId()> condition, Callback<void()> body,
-                          SourceLocation where);
 
 }  // namespace detail
 
@@ -124,10 +83,10 @@ auto range(Start start, Stop stop, Step step = 1,
   // Mixed signs alone do not cost a loop 64 bits.
   const bool is_narrow = MixedSigns<element_t<Start>, element_t<Stop>> && std::is_signed_v<T> &&
                          is_int(start) && is_int(stop);
-  Trace& trace = Trace::current(where);
-  const Type& counter = is_narrow ? types::i32 : type_of<T>;
-  const NodeId first = trace.convert(node_saturated<T>(std::move(start)), counter);
-  const NodeId last = trace.convert(node_saturated<T>(std::move(stop)), counter);
+  const Builder builder = Builder::current(where);
+  const Type& counter = is_narrow ? types::i32 : type_of<T>();
+  const NodeId first = builder.convert(node_saturated<T>(std::move(start)), counter);
+  const NodeId last = builder.convert(node_saturated<T>(std::move(stop)), counter);
   return Range<T>(first, last, node_saturated<Index>(std::move(step)));
 }
 
@@ -146,19 +105,19 @@ void while_(C&& condition, F&& body,
                   "kiln: the condition of while_ must be a lambda, so that each trip evaluates it "
                   "again: while_([&] { return i < n; }, [&] { ... })");
   } else {
-    detail::trace_while([&] { return detail::node_as<bool>(condition()); },
-                        detail::checked_body(body), where);
+    detail::record_while([&] { return detail::node_as<bool>(condition()); },
+                         detail::checked_body(body), where);
   }
 }
 
 /// Leaves the nearest device loop.
-KILN_API void break_(detail::SourceLocation where = detail::SourceLocation::current());
+inline void break_(detail::SourceLocation where = detail::SourceLocation::current()) {
+  detail::record_jump(detail::Jump::break_loop, where);
+}
 
 /// Starts the next trip of the nearest device loop.
-KILN_API void continue_(detail::SourceLocation where = detail::SourceLocation::current());
+inline void continue_(detail::SourceLocation where = detail::SourceLocation::current()) {
+  detail::record_jump(detail::Jump::continue_loop, where);
+}
 
 }  // namespace kiln
-
-#ifndef KILN_COMPILED
-#include <kiln/lang/control/loop-inl.hpp>
-#endif

@@ -5,25 +5,17 @@
 #include <type_traits>
 #include <utility>
 
-#include <kiln/ast/error_channel.hpp>
+#include <kiln/core/abi/site.hpp>
 #include <kiln/lang/control/branch.hpp>
 
 namespace kiln {
 namespace detail {
 
-/// Records `ops::require` or `ops::check`, for a message that shows no values.
-inline void record_failure(const Operation& operation, NodeId holds, std::string message,
-                           void (*raise)(const std::string&)) {
-  Trace& trace = Trace::current();
-  const NodeId site = trace.site(std::move(message), false, raise);
-  const NodeId zero = trace.integer(0);
-  trace.perform(trace.apply(operation, types::nothing, {holds, site, zero, zero}));
-}
-
 template <class Exception>
 void record_throw(std::string message, SourceLocation where) {
-  const NodeId never = Trace::current(where).constant(types::boolean, 0);
-  record_failure(ops::require, never, std::move(message), raise_as<Exception>);
+  const Builder builder = Builder::current(where);
+  builder.require(Op::require, builder.constant(types::boolean, 0), raise_as<Exception>,
+                  std::move(message));
 }
 
 }  // namespace detail
@@ -51,10 +43,9 @@ void throw_(detail::SourceLocation where = detail::SourceLocation::current()) {
 /// costs nothing.
 inline void assert_(const detail::Condition& condition, std::string_view message = {}) {
   using namespace detail;
-  Trace::current(condition.handle().where());
-  record_failure(ops::check, condition.handle().take(),
-                 concat({"assertion failed", message.empty() ? "" : ": ", message}),
-                 raise_as<AssertionError>);
+  Builder::current(condition.handle().where())
+      .require(Op::check, condition.handle().take(), raise_as<AssertionError>,
+               concat({"assertion failed", message.empty() ? "" : ": ", message}));
 }
 
 }  // namespace kiln

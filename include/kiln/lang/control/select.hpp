@@ -12,7 +12,7 @@ namespace kiln {
 namespace detail {
 
 template <class X>
-concept Arm = AnyValue<X> || ValueLambda<X>;
+concept SelectArm = AnyValue<X> || ValueLambda<X>;
 
 template <class X>
 struct ArmResult : std::type_identity<X> {};
@@ -35,14 +35,10 @@ NodeId lambda_arm(X& arm) {
   return no_node;
 }
 
-/// A `select` whose arms may record statements. One that gives `no_node` leaves `initial`.
-KILN_API NodeId select_by_branch(NodeId condition, const Type& type, NodeId initial,
-                                 Callback<NodeId()> chosen, Callback<NodeId()> otherwise);
-
 }  // namespace detail
 
 /// `condition ? chosen : otherwise`. An arm is a value, or a lambda that returns one.
-template <detail::NumberValue C, detail::Arm A, detail::Arm B>
+template <detail::NumberValue C, detail::SelectArm A, detail::SelectArm B>
   requires(!detail::HostValue<C> || !detail::HostValue<A> || !detail::HostValue<B>)
 auto select(C&& condition, A&& chosen, B&& otherwise,
             detail::SourceLocation where = detail::SourceLocation::current()) {
@@ -61,16 +57,15 @@ auto select(C&& condition, A&& chosen, B&& otherwise,
   } else {
     NodeId test = node_as<bool>(std::forward<C>(condition), where);
     NodeId result = no_node;
-    if constexpr (ValueLambda<A> != ValueLambda<B>)
-      test = Handle(test).place(Variable::Role::temporary);
+    if constexpr (ValueLambda<A> != ValueLambda<B>) test = Builder::current().snapshot(test);
     if constexpr (!ValueLambda<A> || !ValueLambda<B>) {
       const NodeId a = value_arm<T>(std::forward<A>(chosen));
       const NodeId b = value_arm<T>(std::forward<B>(otherwise));
-      result = lower_operation(ops::select, type_of<T>, {test, a, b}, where);
+      result = lower_operation(Op::select, type_of<T>(), {test, a, b}, where);
     }
     if constexpr (ValueLambda<A> || ValueLambda<B>) {
       result = select_by_branch(
-          test, type_of<T>, result, [&] { return lambda_arm<T>(chosen); },
+          test, type_of<T>(), result, [&] { return lambda_arm<T>(chosen); },
           [&] { return lambda_arm<T>(otherwise); });
     }
     return Var<T>(FromNode{result});
@@ -78,7 +73,3 @@ auto select(C&& condition, A&& chosen, B&& otherwise,
 }
 
 }  // namespace kiln
-
-#ifndef KILN_COMPILED
-#include <kiln/lang/control/select-inl.hpp>
-#endif

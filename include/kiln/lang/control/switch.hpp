@@ -61,21 +61,21 @@ class Switch {
 
  private:
   NodeId test(std::initializer_list<Label<T>> labels, SourceLocation where) {
-    Trace& trace = Trace::current(where);
+    const Builder builder = Builder::current(where);
     NodeId any = node_of(false);
     for (const Label<T>& label : labels) {
       if (label.unreachable) {
-        warn(trace.where(), {"the type of this switch_ cannot hold ", *label.unreachable,
-                             ", so that label never matches"});
+        warn(builder.where(), {"the type of this switch_ cannot hold ", *label.unreachable,
+                               ", so that label never matches"});
         continue;
       }
       const auto number = static_cast<long long>(label.value);
       if (std::find(seen_.begin(), seen_.end(), number) != seen_.end())
-        fail<TraceError>(trace.where(), {"this switch_ already has a case for ", number});
+        fail<TraceError>(builder.where(), {"this switch_ already has a case for ", number});
       seen_.push_back(number);
       const NodeId matches =
-          trace.apply(ops::equal, types::boolean, {node_of(value_), node_of(label.value)});
-      any = trace.apply(ops::logical_or, types::boolean, {any, matches});
+          builder.apply(Op::equal, types::boolean, {node_of(value_), node_of(label.value)});
+      any = builder.apply(Op::logical_or, types::boolean, {any, matches});
     }
     return any;
   }

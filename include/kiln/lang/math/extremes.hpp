@@ -12,23 +12,6 @@
 namespace kiln {
 namespace detail {
 
-// clang-format off
-#define KILN_DEFINE_STRICT(name, lax) \
-  KILN_DEFINE_INTRINSIC(name, &ops::min_max_snippet, T, (T a, T b), \
-      "{\n#if __CUDA_ARCH__ >= 800\n" \
-      "  if constexpr (sizeof a == 4 && T(0.5) != 0) { asm(\"" #lax ".NaN.f32 %0, %0, %1;\" : \"+f\"(a) : \"f\"(b)); return a; } else\n" \
-      "#endif\n  return a != a ? a : b != b ? b : T(" #lax "(a, b));\n}", \
-      { return a != a ? a : b != b ? b : T(lax(a, b)); })
-KILN_DEFINE_STRICT(minimum, min)
-KILN_DEFINE_STRICT(maximum, max)
-#undef KILN_DEFINE_STRICT
-KILN_DEFINE_PORTABLE(clamp, nullptr, T, (T x, T low, T high), { return x < low ? low : high < x ? high : x; })
-KILN_DEFINE_INTRINSIC(saturate, nullptr, T, (T x),
-    "{ if constexpr (sizeof(T) == 4) return __saturatef(x); else return x > 1 ? 1 : x > 0 ? x : 0; }",
-    { return x > 1 ? 1 : x > 0 ? x : 0; })
-KILN_DEFINE_PORTABLE(abs, nullptr, T, (T x), { return x < 0 ? T(0ull - (unsigned long long)x) : x; })
-// clang-format on
-
 /// The type that holds the lesser or the greater of two values.
 template <bool IsLeast, class X, class Y>
 using ExtremeOf = std::conditional_t<IsLeast, SignedCommon<element_t<X>, element_t<Y>>,
@@ -48,27 +31,27 @@ constexpr auto with_extreme_operands(X&& x, Y&& y, SourceLocation where, Use use
   }
 }
 
-template <const Operation& Op, class X, class Y>
+template <Op Opcode, class X, class Y>
 auto extreme(X&& x, Y&& y, SourceLocation where) {
-  Trace& trace = Trace::current(where);
+  const Builder builder = Builder::current(where);
   check_overload<rules::less, element_t<X>, element_t<Y>>();
   const auto compare = [&]<class A, class B>(A&& a, B&& b) {
     using T = element_t<A>;
     static_assert(std::totally_ordered<T>, "kiln: min and max need a type that has <");
     // Narrow integers are compared as ints, since CUDA has no overloads for them.
-    const NodeId result = trace.apply(Op, types::promoted(type_of<T>),
-                                      {node_of(std::forward<A>(a)), node_of(std::forward<B>(b))});
-    return Var<T>(FromNode{trace.convert(result, type_of<T>)});
+    const NodeId result = builder.apply(Opcode, types::promoted(type_of<T>()),
+                                        {node_of(std::forward<A>(a)), node_of(std::forward<B>(b))});
+    return Var<T>(FromNode{builder.convert(result, type_of<T>())});
   };
-  constexpr bool is_least = Op.code == Code::min;
+  constexpr bool is_least = Opcode == Op::min;
   return with_extreme_operands<is_least>(std::forward<X>(x), std::forward<Y>(y), where, compare);
 }
 
-template <const Operation& Op, bool IsLeast, class Host, class X, class Y>
+template <Op Opcode, bool IsLeast, class Host, class X, class Y>
 constexpr auto call_strict(Host host, SourceLocation where, X&& x, Y&& y) {
   return with_extreme_operands<IsLeast>(
       std::forward<X>(x), std::forward<Y>(y), where, [&]<class A, class B>(A&& a, B&& b) {
-        return call_as<Op, element_t<A>>(host, where, std::forward<A>(a), std::forward<B>(b));
+        return call_as<Opcode, element_t<A>>(host, where, std::forward<A>(a), std::forward<B>(b));
       });
 }
 
@@ -81,9 +64,9 @@ constexpr auto call_clamp(Host host, SourceLocation where, X&& x, Low&& low, Hig
                       beside<Raised>(high, where));
   } else {
     using T = Computed<ExtremeOf<true, Raised, High>>;
-    return call_as<math::clamp, T>(host, where, saturated_to<T>(std::forward<X>(x), where),
-                                   saturated_to<T>(std::forward<Low>(low), where),
-                                   saturated_to<T>(std::forward<High>(high), where));
+    return call_as<Op::clamp, T>(host, where, saturated_to<T>(std::forward<X>(x), where),
+                                 saturated_to<T>(std::forward<Low>(low), where),
+                                 saturated_to<T>(std::forward<High>(high), where));
   }
 }
 
@@ -91,31 +74,31 @@ constexpr auto call_clamp(Host host, SourceLocation where, X&& x, Low&& low, Hig
 
 // `min` and `max` ignore a NaN. The forms with const operands are spelt as in <algorithm>, but
 // constrained, so they win under `using namespace std`.
-#define KILN_DEFINE_EXTREME(name)                                                             \
-  template <detail::NumberValue X, detail::NumberValue Y>                                     \
-    requires detail::KernelOperands<X, Y>                                                     \
-  auto name(X&& x, Y&& y, KILN_WHERE) {                                                       \
-    return detail::extreme<detail::ops::name>(std::forward<X>(x), std::forward<Y>(y), where); \
-  }                                                                                           \
-  template <class X>                                                                          \
-    requires detail::KernelNumber<X>                                                          \
-  Var<element_t<X>> name(const X& x, const X& y) {                                            \
-    return name(x, y, detail::SourceLocation{});                                              \
-  }                                                                                           \
-  template <class X, class Y, class... Rest>                                                  \
-    requires(sizeof...(Rest) > 0 && detail::Scalars<X, Y, Rest...>)                           \
-  constexpr auto name(X&& x, Y&& y, Rest&&... rest) {                                         \
-    if constexpr (detail::KernelOperands<X, Y>) {                                             \
-      return name(name(std::forward<X>(x), std::forward<Y>(y), detail::SourceLocation{}),     \
-                  std::forward<Rest>(rest)...);                                               \
-    } else {                                                                                  \
-      return name(name(x, y), std::forward<Rest>(rest)...);                                   \
-    }                                                                                         \
-  }                                                                                           \
-  template <class X, class Z>                                                                 \
-    requires detail::Scalars<X, Z>                                                            \
-  constexpr auto name(const X& x, const X& y, Z z) {                                          \
-    return name(name(x, y), z);                                                               \
+#define KILN_DEFINE_EXTREME(name)                                                            \
+  template <detail::NumberValue X, detail::NumberValue Y>                                    \
+    requires detail::KernelOperands<X, Y>                                                    \
+  auto name(X&& x, Y&& y, KILN_WHERE) {                                                      \
+    return detail::extreme<detail::Op::name>(std::forward<X>(x), std::forward<Y>(y), where); \
+  }                                                                                          \
+  template <class X>                                                                         \
+    requires detail::KernelNumber<X>                                                         \
+  Var<element_t<X>> name(const X& x, const X& y) {                                           \
+    return name(x, y, detail::SourceLocation{});                                             \
+  }                                                                                          \
+  template <class X, class Y, class... Rest>                                                 \
+    requires(sizeof...(Rest) > 0 && detail::Scalars<X, Y, Rest...>)                          \
+  constexpr auto name(X&& x, Y&& y, Rest&&... rest) {                                        \
+    if constexpr (detail::KernelOperands<X, Y>) {                                            \
+      return name(name(std::forward<X>(x), std::forward<Y>(y), detail::SourceLocation{}),    \
+                  std::forward<Rest>(rest)...);                                              \
+    } else {                                                                                 \
+      return name(name(x, y), std::forward<Rest>(rest)...);                                  \
+    }                                                                                        \
+  }                                                                                          \
+  template <class X, class Z>                                                                \
+    requires detail::Scalars<X, Z>                                                           \
+  constexpr auto name(const X& x, const X& y, Z z) {                                         \
+    return name(name(x, y), z);                                                              \
   }
 KILN_DEFINE_EXTREME(min)
 KILN_DEFINE_EXTREME(max)
@@ -123,11 +106,11 @@ KILN_DEFINE_EXTREME(max)
 
 /// The smaller value, or NaN if either is one.
 KILN_DEFINE_MATH_2(minimum, Scalars, detail::portable::kiln_minimum,
-                   detail::call_strict<detail::math::minimum, true>)
+                   detail::call_strict<detail::Op::minimum, true>)
 
 /// The larger value, or NaN if either is one.
 KILN_DEFINE_MATH_2(maximum, Scalars, detail::portable::kiln_maximum,
-                   detail::call_strict<detail::math::maximum, false>)
+                   detail::call_strict<detail::Op::maximum, false>)
 
 /// `clamp(x, low, high)`, as in <algorithm>: a NaN stays one.
 KILN_DEFINE_MATH_3(clamp, Scalars, detail::portable::kiln_clamp, detail::call_clamp)
@@ -140,7 +123,7 @@ constexpr auto clamp(const X& x, const X& low, const X& high) {
 
 /// Clamps to 0 and 1. A NaN gives 0.
 KILN_DEFINE_MATH_1(saturate, Scalars, detail::portable::kiln_saturate,
-                   detail::call_real<detail::math::saturate>)
+                   detail::call_real<detail::Op::saturate>)
 
 using std::abs;
 
@@ -153,8 +136,8 @@ constexpr auto abs(X&& x, KILN_WHERE) {
   } else if constexpr (detail::HostValue<X>) {
     return +x;
   } else {
-    return detail::call_as<detail::math::abs, T>(KILN_ON_HOST(detail::portable::kiln_abs), where,
-                                                 std::forward<X>(x));
+    return detail::call_as<detail::Op::abs, T>(KILN_ON_HOST(detail::portable::kiln_abs), where,
+                                               std::forward<X>(x));
   }
 }
 

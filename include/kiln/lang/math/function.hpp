@@ -4,31 +4,13 @@
 // an arm of `select` only if that arm is chosen.
 #pragma once
 
+#include <cmath>
 #include <type_traits>
 #include <utility>
 
+#include <kiln/core/numbers/float_environment.hpp>
+#include <kiln/core/numbers/rounding.hpp>
 #include <kiln/lang/values/var.hpp>
-
-/// Defines the template `portable::kiln_name` over `T`, which the CPU device shares with the host,
-/// and `math::name`, the operation that calls it. On a GPU its body is the text `cuda`.
-#define KILN_DEFINE_INTRINSIC(name, needs, Result, parameters, cuda, ...)                       \
-  namespace portable {                                                                          \
-  template <class T>                                                                            \
-  constexpr Result kiln_##name parameters __VA_ARGS__                                           \
-  }                                                                                             \
-  namespace math {                                                                              \
-  inline constexpr Snippet name##_snippet{                                                      \
-      "math_" #name,                                                                            \
-      "template <class T> __device__ inline " #Result " kiln_" #name #parameters " " cuda "\n", \
-      "template <class T> inline " #Result " kiln_" #name #parameters " " #__VA_ARGS__ "\n",    \
-      {needs}};                                                                                 \
-  inline constexpr Operation name{#name, "kiln_" #name "($*)", Conversion::none, 0,             \
-                                  &name##_snippet};                                             \
-  }
-
-/// The same, with one body for all three.
-#define KILN_DEFINE_PORTABLE(name, needs, Result, parameters, ...) \
-  KILN_DEFINE_INTRINSIC(name, needs, Result, parameters, #__VA_ARGS__, __VA_ARGS__)
 
 /// A host function, or a set of them, as an argument.
 #define KILN_ON_HOST(function) [](auto... values) { return function(values...); }
@@ -87,6 +69,22 @@
 
 namespace kiln::detail {
 
+// The host's copy of each function that it shares with the devices.
+namespace portable {
+
+using kiln_Half = Half;
+using std::copysign, std::fabs, std::floor, std::fmod, std::isfinite, std::rint, std::round;
+using std::exp2, std::sqrt, std::tanh;
+
+KILN_BEGIN_EXACT_FLOATS
+#define KILN_FUNCTION(name, category, needs, Result, parameters, cuda, ...) \
+  template <class T>                                                        \
+  constexpr Result kiln_##name parameters __VA_ARGS__
+#include <kiln/ast/function_list.hpp>
+KILN_END_EXACT_FLOATS
+
+}  // namespace portable
+
 struct AnyKernelValue {
   AnyKernelValue(const KernelValue auto& /*value*/) {}
 };
@@ -120,40 +118,41 @@ constexpr decltype(auto) converted(X&& value, SourceLocation where) {
   } else if constexpr (std::is_same_v<element_t<X>, T>) {
     return std::forward<X>(value);
   } else {
-    return make_expression<ops::implicit_cast, T>(where, std::forward<X>(value));
+    return make_expression<Op::implicit_cast, T>(where, std::forward<X>(value));
   }
 }
 
-/// `Op` on operands that have the types it takes, or `host` if none is a kernel value. A 16-bit
+/// `Opcode` on operands that have the types it takes, or `host` if none is a kernel value. A 16-bit
 /// float is computed as a `float`, and then rounded.
-template <const Operation& Op, class Result, class Host, class... Xs>
+template <Op Opcode, class Result, class Host, class... Xs>
 constexpr auto call(Host host, SourceLocation where, Xs&&... operands) {
   if constexpr (!(KernelValue<Xs> || ...)) {
     return static_cast<Result>(host(operands...));
   } else if constexpr (HalfFloat<Result>) {
-    return kiln::cast<Result>(make_expression<Op, float>(where, std::forward<Xs>(operands)...),
+    return kiln::cast<Result>(make_expression<Opcode, float>(where, std::forward<Xs>(operands)...),
                               where);
   } else {
-    return make_expression<Op, Result>(where, std::forward<Xs>(operands)...);
+    return make_expression<Opcode, Result>(where, std::forward<Xs>(operands)...);
   }
 }
 
 /// The same, after all operands are converted to `T`.
-template <const Operation& Op, class T, class Result = T, class Host, class... Xs>
+template <Op Opcode, class T, class Result = T, class Host, class... Xs>
 constexpr auto call_as(Host host, SourceLocation where, Xs&&... operands) {
-  return call<Op, Result>(host, where, converted<Widened<T>>(std::forward<Xs>(operands), where)...);
+  return call<Opcode, Result>(host, where,
+                              converted<Widened<T>>(std::forward<Xs>(operands), where)...);
 }
 
 /// A function from floats to a float, by <cmath>'s rules.
-template <const Operation& Op, class Host, class... Xs>
+template <Op Opcode, class Host, class... Xs>
 constexpr auto call_real(Host host, SourceLocation where, Xs&&... operands) {
-  return call_as<Op, Real<Xs...>>(host, where, std::forward<Xs>(operands)...);
+  return call_as<Opcode, Real<Xs...>>(host, where, std::forward<Xs>(operands)...);
 }
 
 /// A function from floats to a `Result`.
-template <const Operation& Op, class Result, class Host, class... Xs>
+template <Op Opcode, class Result, class Host, class... Xs>
 constexpr auto call_real_to(Host host, SourceLocation where, Xs&&... operands) {
-  return call_as<Op, Real<Xs...>, Result>(host, where, std::forward<Xs>(operands)...);
+  return call_as<Opcode, Real<Xs...>, Result>(host, where, std::forward<Xs>(operands)...);
 }
 
 }  // namespace kiln::detail

@@ -117,13 +117,6 @@ Var<bool> is_nonzero(const Var<T>& value) {
 
 // `small` is the same sum with each term scaled by 2^-64, for when `total` has overflowed. The mean
 // of finite numbers is finite, so one that rounds to infinity becomes `largest`.
-// clang-format off
-KILN_DEFINE_PORTABLE(average, &math::c_library, T, (T total, T small, T count, T largest), {
-  if (isfinite(total)) return total / count;
-  const T mean = small / count * T(0x1p64);
-  return isfinite(small) && !isfinite(mean) ? copysign(largest, mean) : mean;
-})
-// clang-format on
 
 /// How to take the mean of values of type `T`. Where their `Total` can overflow, a spare total that
 /// is less exact goes along with it, and is used only then.
@@ -163,7 +156,7 @@ struct Averaging {
       if constexpr (is_wide_integer) {
         return kiln::select(kiln::fabs(spare) < 0x1p62, kiln::cast<std::int64_t>(total), spare) / n;
       } else {
-        return make_expression<math::average, Real>({}, total, spare, n,
+        return make_expression<Op::average, Real>({}, total, spare, n,
                                                     std::numeric_limits<Real>::max());
       }
     };

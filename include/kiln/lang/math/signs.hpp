@@ -20,7 +20,7 @@ constexpr decltype(auto) beside(X&& operand, SourceLocation where) {
   if constexpr (HostBesideUnsigned<X, T>) {
     using Unsigned = std::common_type_t<Plain<X>, T>;
     if (!fits<Unsigned>(operand)) {
-      fail<TraceError>(Trace::active() != nullptr ? Trace::current(where).where() : where,
+      fail<TraceError>(Builder::is_active() ? Builder::current(where).where() : where,
                        {"one operand is ", static_cast<Index>(operand),
                         ", but the result has the type of the other, which is unsigned. Convert "
                         "that one with cast<Index>(...)"});
@@ -43,13 +43,13 @@ constexpr auto saturated_to(X&& value, SourceLocation where) {
 
 /// Calls a function that takes the bits of a signed operand and an unsigned one, in that order, as
 /// unsigned `T`s. The operands may come in either order.
-template <const Operation& Op, class T, class Result, class Host, class X, class Y>
+template <Op Opcode, class T, class Result, class Host, class X, class Y>
 constexpr auto call_mixed(Host host, SourceLocation where, X&& x, Y&& y) {
   if constexpr (SignedLike<element_t<X>>) {
-    return converted<Result>(call_as<Op, T>(host, where, std::forward<X>(x), std::forward<Y>(y)),
-                             where);
+    return converted<Result>(
+        call_as<Opcode, T>(host, where, std::forward<X>(x), std::forward<Y>(y)), where);
   } else {
-    return call_mixed<Op, T, Result>(host, where, std::forward<Y>(y), std::forward<X>(x));
+    return call_mixed<Opcode, T, Result>(host, where, std::forward<Y>(y), std::forward<X>(x));
   }
 }
 

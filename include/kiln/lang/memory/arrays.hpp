@@ -11,19 +11,12 @@
 namespace kiln {
 namespace detail {
 
-/// `array` has all but its count.
-KILN_API Shape declare_array(Variable array, std::initializer_list<Index> extents,
-                             SourceLocation where);
-KILN_API Shape declare_dynamic_array(Variable array, SourceLocation where);
-
-template <class T, std::size_t Alignment>
-Variable array_of(Variable::Role role) {
+template <class T, std::size_t Alignment, int Rank>
+Span<T, Rank> declare_span(Role role, std::initializer_list<Index> extents, SourceLocation where) {
   static_assert(check_element<T>());
   static_assert(std::has_single_bit(Alignment) && Alignment <= 1024,
                 "kiln: an alignment must be a power of two, up to 1024");
-  return {.type = &pointer_to<std::remove_const_t<T>>,
-          .role = role,
-          .alignment = std::max(Alignment, alignof(T))};
+  return Span<T, Rank>(declare_array(type_of<T*>(), role, extents, Alignment, where));
 }
 
 }  // namespace detail
@@ -31,44 +24,32 @@ Variable array_of(Variable::Role role) {
 /// A new, uninitialised array that the threads of a block share.
 template <class T, std::size_t Alignment = alignof(T), class... Rest>
 Span<T, 1 + sizeof...(Rest)> shared(detail::HostIndex first, Rest... rest) {
-  using namespace detail;
-  return Span<T, 1 + sizeof...(Rest)>(
-      declare_array(array_of<T, Alignment>(Variable::Role::shared_array),
-                    {first.value, HostIndex(rest).value...}, first.where));
+  return detail::declare_span<T, Alignment, 1 + sizeof...(Rest)>(
+      detail::Role::shared_array, {first.value, detail::HostIndex(rest).value...}, first.where);
 }
 
 /// The same at rank 0, which is one element.
 template <class T, std::size_t Alignment = alignof(T)>
 Span<T, 0> shared(detail::SourceLocation where = detail::SourceLocation::current()) {
-  using namespace detail;
-  return Span<T, 0>(declare_array(array_of<T, Alignment>(Variable::Role::shared_array), {}, where));
+  return detail::declare_span<T, Alignment, 0>(detail::Role::shared_array, {}, where);
 }
 
 /// A new, uninitialised array for each thread.
 template <class T, std::size_t Alignment = alignof(T), class... Rest>
 Span<T, 1 + sizeof...(Rest)> local(detail::HostIndex first, Rest... rest) {
-  using namespace detail;
-  return Span<T, 1 + sizeof...(Rest)>(
-      declare_array(array_of<T, Alignment>(Variable::Role::local_array),
-                    {first.value, HostIndex(rest).value...}, first.where));
+  return detail::declare_span<T, Alignment, 1 + sizeof...(Rest)>(
+      detail::Role::local_array, {first.value, detail::HostIndex(rest).value...}, first.where);
 }
 
 template <class T, std::size_t Alignment = alignof(T)>
 Span<T, 0> local(detail::SourceLocation where = detail::SourceLocation::current()) {
-  using namespace detail;
-  return Span<T, 0>(declare_array(array_of<T, Alignment>(Variable::Role::local_array), {}, where));
+  return detail::declare_span<T, Alignment, 0>(detail::Role::local_array, {}, where);
 }
 
 /// As many elements as fit in the launch's `.shared_bytes`. Every call views the same bytes.
 template <class T, std::size_t Alignment = alignof(T)>
 Span<T> dynamic_shared(detail::SourceLocation where = detail::SourceLocation::current()) {
-  using namespace detail;
-  return Span<T>(
-      declare_dynamic_array(array_of<T, Alignment>(Variable::Role::dynamic_array), where));
+  return detail::declare_span<T, Alignment, 1>(detail::Role::dynamic_array, {}, where);
 }
 
 }  // namespace kiln
-
-#ifndef KILN_COMPILED
-#include <kiln/lang/memory/arrays-inl.hpp>
-#endif

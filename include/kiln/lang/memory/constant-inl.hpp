@@ -2,12 +2,10 @@
 
 #include <cstring>
 
+#include <kiln/ast/builder/trace.hpp>
 #include <kiln/lang/memory/constant.hpp>
 
 namespace kiln::detail {
-namespace ops {
-inline constexpr Operation initializer{.name = "initializer", .spelling = "{$*}"};
-}  // namespace ops
 
 /// Leaves padding out, since its stray bytes would make each run compile the kernel again.
 inline void copy_without_padding(const Type& type, const char* from, char* to) {
@@ -41,11 +39,11 @@ KILN_API void HostTable::add_element(const void* element) {
 
 // The table is printed as words, because CUDA has no constant expression for a NaN or a half.
 KILN_API Shape HostTable::declare(std::size_t rank) const {
-  Trace& trace = Trace::current(where_);
+  const Builder builder = Builder::current(where_);
   struct Tables {
     std::size_t bytes = 0;
   };
-  if ((trace.state<Tables>().bytes += bytes_.size()) > TraceLimits::most_table_bytes) {
+  if ((builder.state<Tables>().bytes += bytes_.size()) > TraceLimits::most_table_bytes) {
     fail<TraceError>(where_, {"this kernel's constant tables pass ", TraceLimits::most_table_bytes,
                               " bytes, which is the limit. A C++ loop runs while tracing: if this "
                               "is in one, make the table before it. Pass a large one as a Span"});
@@ -54,18 +52,18 @@ KILN_API Shape HostTable::declare(std::size_t rank) const {
   for (std::size_t offset = 0; offset < bytes_.size(); offset += sizeof(std::uint32_t)) {
     std::uint32_t word = 0;
     std::memcpy(&word, &bytes_[offset], std::min(sizeof word, bytes_.size() - offset));
-    words.push_back(trace.constant(types::u32, word));
+    words.push_back(builder.constant(types::u32, word));
   }
   for (std::size_t axis = 0; axis < rank; ++axis) {
-    extents.push_back(trace.integer(axis < extents_.size() ? extents_[axis] : 0));
+    extents.push_back(builder.integer(axis < extents_.size() ? extents_[axis] : 0));
   }
-  const Variable table{.type = &pointer_to<std::uint32_t>,
-                       .role = Variable::Role::constant_array,
+  const Variable table{.type = &type_of<std::uint32_t*>(),
+                       .role = Role::constant_array,
                        .count = words.size(),
                        .alignment = std::max(pointer_.element->alignment, alignof(std::uint32_t))};
-  const NodeId contents = trace.apply(ops::initializer, types::nothing, std::move(words));
-  const NodeId data = trace.declare(trace.now(), table, contents, trace.where());
-  return Shape::row_major(trace.convert(data, pointer_), std::move(extents));
+  const NodeId contents = builder.apply(Op::initializer, types::nothing, std::move(words));
+  const NodeId data = builder.trace().declare(table, contents);
+  return Shape::row_major(builder.convert(data, pointer_), std::move(extents));
 }
 
 }  // namespace kiln::detail

@@ -70,7 +70,7 @@ auto constant(const Range& range,
   using namespace detail;
   using T = typename Nesting<Range>::Item;
   static_assert(check_element<T>());
-  HostTable table(pointer_to<T>, where);
+  HostTable table(type_of<T*>(), where);
   table.add(range);
   return Span<const T, Nesting<Range>::rank>(table.declare(Nesting<Range>::rank));
 }
@@ -82,7 +82,3 @@ auto constant(std::initializer_list<T> values,
 }
 
 }  // namespace kiln
-
-#ifndef KILN_COMPILED
-#include <kiln/lang/memory/constant-inl.hpp>
-#endif

@@ -18,11 +18,7 @@ Span<T, 1 + sizeof...(Rest)> heap_array(const detail::Subscript& first, Rest&&..
   static_assert(check_element<T>());
   static_assert(alignof(T) <= 16, "kiln: the heap aligns to 16 bytes at most. Use local<T>(n)");
   return Span<T, 1 + sizeof...(Rest)>(
-      allocate_array(pointer_to<T>, {first.take(), Subscript(std::forward<Rest>(rest)).take()...}));
+      allocate_array(type_of<T*>(), {first.take(), Subscript(std::forward<Rest>(rest)).take()...}));
 }
 
 }  // namespace kiln
-
-#ifndef KILN_COMPILED
-#include <kiln/lang/memory/heap-inl.hpp>
-#endif

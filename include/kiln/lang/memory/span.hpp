@@ -20,7 +20,7 @@ concept SliceBound = IntegerValue<X> || std::is_same_v<Plain<X>, Omitted>;
 /// Lets kiln's free functions see inside a span.
 struct SpanAccess {
   template <class T, int N>
-  static const SpanParts& parts(const Span<T, N>& span) {
+  static const untyped::Span& parts(const Span<T, N>& span) {
     return span.parts_;
   }
 };
@@ -28,6 +28,11 @@ struct SpanAccess {
 template <class T, int N>
 Shape shape_of(const Span<T, N>& span) {
   return SpanAccess::parts(span).shape();
+}
+
+template <class T, int N>
+const untyped::Span& untyped_of(const Span<T, N>& span) {
+  return SpanAccess::parts(span);
 }
 
 template <std::size_t N>
@@ -55,10 +60,10 @@ Span<T, N> slice(const Span<T, N>& span, Start&& start, Stop&& stop, Step&& step
                  detail::SourceLocation where = detail::SourceLocation::current()) {
   using namespace detail;
   static_assert(Axis >= 0 && Axis < N, "kiln: slice<Axis> needs an axis from 0 to the rank - 1");
-  const Trace& trace = Trace::current(where);
+  const Builder builder = Builder::current(where);
   if constexpr (HostValue<Step>) {
     if (step == 0)
-      fail<TraceError>(trace.where(),
+      fail<TraceError>(builder.where(),
                        {"the step of this slice is 0. Give a positive or a negative step"});
   }
   const Var<Index> pace = std::forward<Step>(step);
@@ -76,9 +81,9 @@ auto as(const Span<T, N>& span, detail::SourceLocation where = detail::SourceLoc
   using namespace detail;
   static_assert(N > 0 || sizeof(U) == sizeof(T),
                 "kiln: at rank 0, as<U> needs a type of the same size. Reshape to rank 1 first");
-  Trace::current(where);
+  Builder::current(where);
   return Span<std::conditional_t<std::is_const_v<T>, const U, U>, N>(
-      shape_of(span).reinterpreted(pointer_to<std::remove_const_t<U>>));
+      shape_of(span).reinterpreted(type_of<U*>()));
 }
 
 /// One of two spans. It is read-only if either is.
@@ -97,7 +102,7 @@ auto select(C&& condition, const Span<T, N>& chosen, const Span<U, N>& otherwise
 template <class T, int N>
 Span<T, N> named(std::string name, Span<T, N> span,
                  detail::SourceLocation where = detail::SourceLocation::current()) {
-  detail::Trace::current(where);
+  detail::Builder::current(where);
   return {detail::SpanAccess::parts(span).shape(true), std::move(name)};
 }
 
@@ -147,30 +152,30 @@ class Span : public detail::SpanAlgorithms<T, N> {
 
   reference operator()(Where where = Where::current()) const {
     static_assert(N == 0, "kiln: give one index for each axis of the Span");
-    detail::Trace::current(where);
+    detail::Builder::current(where);
     return element({}, parts_.shape());
   }
 
   Var<Index> size(Where where = Where::current()) const {
-    detail::Trace::current(where);
+    detail::Builder::current(where);
     return number(parts_.shape().size());
   }
 
   /// The address of the first element.
   Var<T*> data(Where where = Where::current()) const {
-    detail::Trace::current(where);
+    detail::Builder::current(where);
     return Var<T*>(detail::FromNode{parts_.shape().data});
   }
 
   Var<Index> extent(const Subscript& axis) const {
     static_assert(N > 0, "kiln: a Span of rank 0 has no axes");
-    return number(parts_.extent(axis.take()));
+    return number(parts_.along(axis.take(), 1));
   }
 
   /// In elements.
   Var<Index> stride(const Subscript& axis) const {
     static_assert(N > 0, "kiln: a Span of rank 0 has no axes");
-    return number(parts_.stride(axis.take()));
+    return number(parts_.along(axis.take(), 1 + N));
   }
 
   /// Slices the first axis.
@@ -182,7 +187,7 @@ class Span : public detail::SpanAlgorithms<T, N> {
 
   /// The same elements with the axes reversed.
   Span transpose(Where where = Where::current()) const {
-    detail::Trace::current(where);
+    detail::Builder::current(where);
     return Span(parts_.shape().transposed());
   }
 
@@ -211,7 +216,7 @@ class Span : public detail::SpanAlgorithms<T, N> {
     }
   }
 
-  detail::SpanParts parts_;
+  detail::untyped::Span parts_;
 };
 
 /// Wraps the elements at a pointer, which lie in row-major order.

@@ -5,7 +5,7 @@
 #include <string>  // Brings std::plus, at no further cost.
 #include <type_traits>
 
-#include <kiln/ast/builder/shape.hpp>
+#include <kiln/ast/builder/span.hpp>
 #include <kiln/lang/control/loop.hpp>
 #include <kiln/lang/control/select.hpp>
 #include <kiln/lang/math/functions.hpp>
@@ -38,7 +38,7 @@ class SpanAlgorithms {
   template <class U, int M>
   void copy_from(const Span<U, M>& from, Where where = Where::current()) const {
     static_assert(M <= N, "kiln: copy_from cannot copy from a Span of a higher rank");
-    Trace::current(where);
+    Builder::current(where);
     const Span<U, N> repeated(shape_of(from).broadcast(shape_of(self()).extents));
     for_each([](auto& element, auto& source) { element = source; }, self(), repeated);
   }
@@ -72,7 +72,7 @@ class SpanAlgorithms {
   auto name(Where where = Where::current()) const {                                             \
     static_assert(check_order<Item>());                                                         \
     using Key = KeyOf<Item>;                                                                    \
-    Trace::current(where);                                                                      \
+    Builder::current(where);                                                                    \
     const Var<Item> first(FromNode{shape_of(self()).first_element()});                          \
     const auto choose = [](auto& a, auto& b) { return kiln::name(a, with_same_bits<Key>(b)); }; \
     return with_same_bits<Item>(fold<Key>(with_same_bits<Key>(first), choose, where));          \

@@ -1,7 +1,6 @@
 // Where a thread is in its grid.
 #pragma once
 
-#include <kiln/ast/positions.hpp>
 #include <kiln/core/geometry.hpp>
 #include <kiln/lang/control/loop.hpp>
 #include <kiln/lang/threads/sync.hpp>
@@ -14,40 +13,48 @@ struct Position {
   Var<int> x, y, z;
 };
 
-KILN_API Position position(Builtin builtin, SourceLocation where);
+inline Position position(Op op, SourceLocation where) {
+  const auto along = [&](int axis) { return Var<int>(FromNode{record_position(op, axis, where)}); };
+  return {along(0), along(1), along(2)};
+}
 
 }  // namespace detail
 
 /// This thread's place in its block.
 inline detail::Position thread_idx(
     detail::SourceLocation where = detail::SourceLocation::current()) {
-  return detail::position(detail::Builtin::thread_idx, where);
+  return detail::position(detail::Op::thread_idx, where);
 }
 
 /// This block's place in the grid.
 inline detail::Position block_idx(
     detail::SourceLocation where = detail::SourceLocation::current()) {
-  return detail::position(detail::Builtin::block_idx, where);
+  return detail::position(detail::Op::block_idx, where);
 }
 
 /// The threads in a block.
 inline detail::Position block_dim(
     detail::SourceLocation where = detail::SourceLocation::current()) {
-  return detail::position(detail::Builtin::block_dim, where);
+  return detail::position(detail::Op::block_dim, where);
 }
 
 /// The blocks in the grid.
 inline detail::Position grid_dim(detail::SourceLocation where = detail::SourceLocation::current()) {
-  return detail::position(detail::Builtin::grid_dim, where);
+  return detail::position(detail::Op::grid_dim, where);
 }
 
 /// This thread's place in the whole grid, along axis 0 (x), 1 (y) or 2 (z).
-KILN_API Var<Index> global_id(int axis = 0,
-                              detail::SourceLocation where = detail::SourceLocation::current());
+inline Var<Index> global_id(int axis = 0,
+                            detail::SourceLocation where = detail::SourceLocation::current()) {
+  return Var<Index>(detail::FromNode{detail::record_position(detail::Op::global_id, axis, where)});
+}
 
 /// The threads in the whole grid, along an axis.
-KILN_API Var<Index> global_size(int axis = 0,
-                                detail::SourceLocation where = detail::SourceLocation::current());
+inline Var<Index> global_size(int axis = 0,
+                              detail::SourceLocation where = detail::SourceLocation::current()) {
+  return Var<Index>(
+      detail::FromNode{detail::record_position(detail::Op::global_size, axis, where)});
+}
 
 /// A device loop that shares 0 to `count - 1` among the grid's threads along x.
 template <detail::IntegerValue Count>
@@ -57,7 +64,3 @@ auto grid_stride(Count&& count, detail::SourceLocation where = detail::SourceLoc
 }
 
 }  // namespace kiln
-
-#ifndef KILN_COMPILED
-#include <kiln/lang/threads/positions-inl.hpp>
-#endif

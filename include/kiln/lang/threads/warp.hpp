@@ -5,8 +5,8 @@
 #include <optional>
 #include <utility>
 
+#include <kiln/ast/builder/threads.hpp>
 #include <kiln/lang/values/var.hpp>
-#include <kiln/lang/warp_ops.hpp>
 
 namespace kiln {
 
@@ -15,8 +15,6 @@ namespace kiln {
 inline constexpr int warp_size = 32;
 
 namespace detail {
-
-inline constexpr unsigned all_lanes = ~0U;
 
 /// One bit for each lane, from the host or from the kernel.
 class LaneMask {
@@ -30,12 +28,12 @@ class LaneMask {
       : handle_(std::in_place, node_as<unsigned>(std::forward<X>(bits), where)) {}
 
   NodeId node(SourceLocation where) const {
-    Trace& trace = Trace::current(where);
+    const Builder builder = Builder::current(where);
     if (bits_ == 0) {
-      fail<TraceError>(trace.where(), {"this .mask is 0, but it must name the lanes that take "
-                                       "part. Leave it out for the whole warp"});
+      fail<TraceError>(builder.where(), {"this .mask is 0, but it must name the lanes that take "
+                                         "part. Leave it out for the whole warp"});
     }
-    return handle_ ? handle_->place(Variable::Role::temporary) : trace.constant(types::u32, bits_);
+    return handle_ ? handle_->place(Role::temporary) : builder.constant(types::u32, bits_);
   }
 
  private:
@@ -58,7 +56,7 @@ namespace detail {
 
 inline int checked_width(int width, SourceLocation where) {
   if (width < 1 || width > warp_size || (width & (width - 1)) != 0) {
-    fail<TraceError>(Trace::current(where).where(),
+    fail<TraceError>(Builder::current(where).where(),
                      {"this .width is ", width, ", but it takes 1, 2, 4, 8, 16 or 32"});
   }
   return width;
@@ -66,56 +64,47 @@ inline int checked_width(int width, SourceLocation where) {
 
 /// A value that depends only on which thread asks for it.
 template <class T>
-Var<T> thread_property(const Operation& operation, SourceLocation where) {
-  return Var<T>(FromNode{lower_operation(operation, type_of<T>, {}, where)});
+Var<T> thread_property(Op operation, SourceLocation where) {
+  return Var<T>(FromNode{lower_operation(operation, type_of<T>(), {}, where)});
 }
 
 template <class Result, class T, class X>
-Var<Result> vote(const Operation& operation, X&& value, const VoteOptions& options,
-                 SourceLocation where) {
+Var<Result> vote(Op operation, X&& value, const VoteOptions& options, SourceLocation where) {
   const NodeId operand = node_as<T>(std::forward<X>(value), where);
   return perform<Result>(operation, {options.mask.node(where), operand}, where);
 }
 
 template <class X>
-auto match(const Operation& operation, X&& value, const VoteOptions& options,
-           SourceLocation where) {
+auto match(Op operation, X&& value, const VoteOptions& options, SourceLocation where) {
   static_assert(Number<element_t<X>> || std::has_unique_object_representations_v<element_t<X>>,
                 "kiln: a match compares bits, so it takes integers, floats, enums, and structs of "
                 "integers that have no padding");
   return vote<unsigned, element_t<X>>(operation, std::forward<X>(value), options, where);
 }
 
-/// `instruction` takes a lane from 0 to 31, and `general` any integer.
 template <class X, class Lane>
-auto shuffle(const Operation& instruction, const Operation& general, X&& value, Lane&& lane,
-             const ShuffleOptions& options, SourceLocation where) {
+auto shuffle(Op op, X&& value, Lane&& lane, const ShuffleOptions& options, SourceLocation where) {
   using T = element_t<X>;
   static_assert(
       IntegerValue<Lane>,
       "kiln: the lane of a shuffle must be an integer. The value comes first: shfl(value, lane)");
   const NodeId operand = node_as<T>(std::forward<X>(value), where);
-  NodeId source = node_of(std::forward<Lane>(lane));
-  const Node& known = Trace::current().program()[source];
-  const bool is_plain =
-      &general == &instruction || (known.is(Code::constant) && known.payload < warp_size);
-  if (is_plain) source = Trace::current().convert(source, types::i32);
-  const NodeId width = node_as<int>(checked_width(options.width, where));
-  return perform<T>(is_plain ? instruction : general,
-                    {options.mask.node(where), operand, source, width}, where);
+  const NodeId source = node_of(std::forward<Lane>(lane));
+  const int width = checked_width(options.width, where);
+  return Var<T>(FromNode{record_shuffle(op, options.mask.node(where), operand, source, width)});
 }
 
 }  // namespace detail
 
 /// This thread's place in its warp, from 0 to 31.
 inline Var<int> lane_id(detail::SourceLocation where = detail::SourceLocation::current()) {
-  return detail::thread_property<int>(detail::ops::lane_id, where);
+  return detail::thread_property<int>(detail::Op::lane_id, where);
 }
 
 // The lanes whose number is equal to, less than (and so on) this one's.
 #define KILN_DEFINE_LANE_MASK(name)                                                             \
   inline Var<unsigned> name(detail::SourceLocation where = detail::SourceLocation::current()) { \
-    return detail::thread_property<unsigned>(detail::ops::name, where);                         \
+    return detail::thread_property<unsigned>(detail::Op::name, where);                          \
   }
 KILN_DEFINE_LANE_MASK(lanemask_eq)
 KILN_DEFINE_LANE_MASK(lanemask_lt)
@@ -126,13 +115,13 @@ KILN_DEFINE_LANE_MASK(lanemask_ge)
 
 /// The lanes that happen to run this together. To learn which lanes take a branch, use `ballot`.
 inline Var<unsigned> active_mask(detail::SourceLocation where = detail::SourceLocation::current()) {
-  return detail::perform<unsigned>(detail::ops::active_mask, {}, where);
+  return detail::perform<unsigned>(detail::Op::active_mask, {}, where);
 }
 
 /// Waits for the other lanes. What they wrote before it can be read after it.
 inline void syncwarp(const VoteOptions& options = {},
                      detail::SourceLocation where = detail::SourceLocation::current()) {
-  detail::perform(detail::ops::syncwarp, {options.mask.node(where)}, where);
+  detail::perform(detail::Op::syncwarp, {options.mask.node(where)}, where);
 }
 
 template <detail::IntegerValue X>
@@ -140,11 +129,11 @@ void syncwarp(X&& mask, detail::SourceLocation where = detail::SourceLocation::c
   syncwarp({.mask = std::forward<X>(mask)}, where);
 }
 
-#define KILN_DEFINE_VOTE(name, Result)                                                           \
-  template <detail::NumberValue X>                                                               \
-  auto name(X&& vote, const VoteOptions& options = {},                                           \
-            detail::SourceLocation where = detail::SourceLocation::current()) {                  \
-    return detail::vote<Result, bool>(detail::ops::name, std::forward<X>(vote), options, where); \
+#define KILN_DEFINE_VOTE(name, Result)                                                          \
+  template <detail::NumberValue X>                                                              \
+  auto name(X&& vote, const VoteOptions& options = {},                                          \
+            detail::SourceLocation where = detail::SourceLocation::current()) {                 \
+    return detail::vote<Result, bool>(detail::Op::name, std::forward<X>(vote), options, where); \
   }
 /// The lanes that gave true.
 KILN_DEFINE_VOTE(ballot, unsigned)
@@ -160,32 +149,32 @@ KILN_DEFINE_VOTE(warp_uniform, bool)
 template <detail::AnyValue X>
 auto match_any(X&& value, const VoteOptions& options = {},
                detail::SourceLocation where = detail::SourceLocation::current()) {
-  return detail::match(detail::ops::match_any, std::forward<X>(value), options, where);
+  return detail::match(detail::Op::match_any, std::forward<X>(value), options, where);
 }
 
 /// The lanes that take part if all their values have the same bits, and else 0.
 template <detail::AnyValue X>
 auto match_all(X&& value, const VoteOptions& options = {},
                detail::SourceLocation where = detail::SourceLocation::current()) {
-  return detail::match(detail::ops::match_all, std::forward<X>(value), options, where);
+  return detail::match(detail::Op::match_all, std::forward<X>(value), options, where);
 }
 
 // What comes from a lane that does not take part is unspecified.
-#define KILN_DEFINE_SHUFFLE(name, general)                                                  \
-  template <detail::AnyValue X, detail::AnyValue Lane>                                      \
-  auto name(X&& value, Lane&& lane, const ShuffleOptions& options = {},                     \
-            detail::SourceLocation where = detail::SourceLocation::current()) {             \
-    return detail::shuffle(detail::ops::name, detail::ops::general, std::forward<X>(value), \
-                           std::forward<Lane>(lane), options, where);                       \
+#define KILN_DEFINE_SHUFFLE(name)                                                              \
+  template <detail::AnyValue X, detail::AnyValue Lane>                                         \
+  auto name(X&& value, Lane&& lane, const ShuffleOptions& options = {},                        \
+            detail::SourceLocation where = detail::SourceLocation::current()) {                \
+    return detail::shuffle(detail::Op::name, std::forward<X>(value), std::forward<Lane>(lane), \
+                           options, where);                                                    \
   }
 /// The value of that lane of the group, modulo its width.
-KILN_DEFINE_SHUFFLE(shfl, shfl)
+KILN_DEFINE_SHUFFLE(shfl)
 /// The value from that many lanes below, or this lane's own past the edge of the group.
-KILN_DEFINE_SHUFFLE(shfl_up, any_up)
+KILN_DEFINE_SHUFFLE(shfl_up)
 /// The value from that many lanes above, or this lane's own past the edge of the group.
-KILN_DEFINE_SHUFFLE(shfl_down, any_down)
+KILN_DEFINE_SHUFFLE(shfl_down)
 /// The value of the lane whose number differs from this one's in those bits.
-KILN_DEFINE_SHUFFLE(shfl_xor, any_xor)
+KILN_DEFINE_SHUFFLE(shfl_xor)
 #undef KILN_DEFINE_SHUFFLE
 
 }  // namespace kiln

@@ -58,7 +58,7 @@ class KnowsCallSite {
  private:
   template <class... Args>
   auto at(Where where, Args&... args) const {
-    Trace::current(where);
+    Builder::current(where);
     return static_cast<const Function&>(*this).call(std::forward<Args>(args)...);
   }
 };

@@ -5,14 +5,15 @@
 #include <cstdint>
 #include <type_traits>
 
-#include <kiln/ast/builder/builder.hpp>
+#include <kiln/ast/builder/value.hpp>
+#include <kiln/core/numbers/half.hpp>
 #include <kiln/core/numbers/host_values.hpp>
 #include <kiln/core/numbers/integers.hpp>
 
 namespace kiln::detail {
 
 /// Specialised for each type that kernels can hold, with:
-///  - `type`, the `Type` that it has in the tree;
+///  - `type`, which describes it;
 ///  - `constant(value)`, which records a host value;
 ///  - `is_number`, if printed source has the same operators for it as the host has.
 template <class T, class = PerLibrary>
@@ -25,26 +26,25 @@ template <class T>
 concept Number = Element<T>::is_number;
 
 template <class T, class = PerLibrary>
-inline constexpr const Type& type_of = Element<std::remove_cv_t<T>>::type;
+inline constexpr const Type& description_of = Element<std::remove_cv_t<T>>::type;
+
+/// Its type in the tree.
+template <class T, class = PerLibrary>
+const Type& type_of() {
+  if constexpr (description_of<T>.id != 0) {
+    return description_of<T>;
+  } else {
+    static const Type& type = intern(description_of<T>);
+    return type;
+  }
+}
 
 template <class T>
   requires(Arithmetic<T> && sizeof(T) <= 8)
 struct Element<T> {
   static constexpr bool is_number = true;
-  static constexpr auto& type = std::is_same_v<T, bool>    ? types::boolean
-                                : std::is_same_v<T, float> ? types::f32
-                                : std::is_same_v<T, double>
-                                    ? types::f64
-                                    : types::integer(sizeof(T), std::is_signed_v<T>);
-
-  static NodeId constant(T value) {
-    if constexpr (std::is_floating_point_v<T>) {
-      using Bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
-      return Trace::current().constant(type, std::bit_cast<Bits>(value));
-    } else {
-      return Trace::current().constant(type, static_cast<std::uint64_t>(+value));
-    }
-  }
+  static constexpr auto& type = types::arithmetic<T>;
+  static NodeId constant(T value) { return untyped::Operand(value).node(); }
 };
 
 /// An enum with no negative values may be stored as `unsigned`, and yet promote to `int`. The tree
@@ -55,27 +55,24 @@ struct Element<T> {
   using Held = std::conditional_t<UnscopedEnum<T> && sizeof(Computed<T>) == sizeof(T), Computed<T>,
                                   std::underlying_type_t<T>>;
   static constexpr bool is_number = true;
-  static constexpr auto& type = type_of<Held>;
+  static constexpr auto& type = description_of<Held>;
 
   static NodeId constant(T value) { return Element<Held>::constant(static_cast<Held>(value)); }
 };
-
-template <class T, class = PerLibrary>
-inline constexpr Type pointer_to{.kind = Type::Kind::pointer,
-                                 .size = sizeof(void*),
-                                 .alignment = alignof(void*),
-                                 .element = &type_of<T>};
 
 /// The tree has no `const`: a pass finds out which pointers are written through.
 template <class T>
   requires Storable<std::remove_const_t<T>>
 struct Element<T*> {
   static constexpr bool is_number = false;
-  static constexpr auto& type = pointer_to<std::remove_const_t<T>>;
+  static constexpr Type type{.kind = Type::Kind::pointer,
+                             .size = sizeof(void*),
+                             .alignment = alignof(void*),
+                             .element = &description_of<T>};
 
   static NodeId constant(T* address) {
     const NodeId bits = Element<std::uintptr_t>::constant(std::bit_cast<std::uintptr_t>(address));
-    return Trace::current().convert(bits, type);
+    return Builder::current().convert(bits, type_of<T*>());
   }
 };
 
@@ -96,5 +93,20 @@ constexpr bool check_element() {
                 "an enum, or a struct that is registered with KILN_STRUCT");
   return true;
 }
+
+// The tree converts mixed operands, except for wide integers, and comparisons go through
+// `operator float`. Instructions name their rounding, so they are never fused, and both devices
+// give the same bits.
+
+template <HalfFloat T>
+struct Element<T> {
+  static constexpr bool is_number = true;
+  static constexpr auto& type = std::is_same_v<T, Half> ? types::f16 : types::bf16;
+
+  static NodeId constant(T value) {
+    const NodeId bits = Element<int>::constant(std::bit_cast<std::uint16_t>(value));
+    return Builder::current().apply(Op::from_bits, type, {bits});
+  }
+};
 
 }  // namespace kiln::detail

@@ -26,10 +26,10 @@ concept ConvertsTo =
 
 /// A `Var` that holds its value as a typed tree until something needs a node or a variable. Since
 /// it can be named with `auto`, it does all that a `Var` does.
-template <const Operation& Op, class T, class... Children>
+template <Op Opcode, class T, class... Children>
 class Expr : public Var<T> {
  public:
-  using tree_type = Tree<Op, T, Children...>;
+  using tree_type = Tree<Opcode, T, Children...>;
 
   explicit Expr(const tree_type& tree) : Var<T>(&tree_, &lower, tree.where), tree_(tree) {}
 
@@ -63,12 +63,13 @@ class Expr : public Var<T> {
   tree_type tree_{};
 };
 
-/// Builds the node `Op(operands...)`, whose value is a `T`.
-template <const Operation& Op, class T, class... Operands>
-Expr<Op, T, ChildOf<Operands>...> make_expression(SourceLocation where, Operands&&... operands) {
-  using Result = Expr<Op, T, ChildOf<Operands>...>;
+/// Builds the node `Opcode(operands...)`, whose value is a `T`.
+template <Op Opcode, class T, class... Operands>
+Expr<Opcode, T, ChildOf<Operands>...> make_expression(SourceLocation where,
+                                                      Operands&&... operands) {
+  using Result = Expr<Opcode, T, ChildOf<Operands>...>;
   using Children = boost::hana::basic_tuple<ChildOf<Operands>...>;
-  where = Trace::current(where).where();
+  where = Builder::current(where).where();
   return Result(
       typename Result::tree_type{Children{child_of(std::forward<Operands>(operands))...}, where});
 }
@@ -77,5 +78,5 @@ Expr<Op, T, ChildOf<Operands>...> make_expression(SourceLocation where, Operands
 }  // namespace kiln
 
 /// So that generic code finds the limits of the value's own type, instead of zeros.
-template <const kiln::detail::Operation& Op, class T, class... Children>
-struct std::numeric_limits<kiln::detail::Expr<Op, T, Children...>> : std::numeric_limits<T> {};
+template <kiln::detail::Op Opcode, class T, class... Children>
+struct std::numeric_limits<kiln::detail::Expr<Opcode, T, Children...>> : std::numeric_limits<T> {};

@@ -7,25 +7,26 @@
 #include <type_traits>
 #include <utility>
 
-#include <kiln/ast/builder/handle.hpp>
-#include <kiln/ast/operators.hpp>
+#include <kiln/ast/builder/value.hpp>
 #include <kiln/core/warning.hpp>
 #include <kiln/lang/trace/element.hpp>
-#include <kiln/lang/values/half.hpp>
 
 namespace kiln {
 namespace detail {
 
 /// The base of `Var<T>`, and so of every expression.
-class Value {
+class TypedValue {
  protected:
   template <class... Args>
-  explicit Value(Args... args) : handle_(args...) {}
-  Value(const Handle& whole, std::uint32_t field) : handle_(whole, field) {}
+  explicit TypedValue(Args... args) : value_(args...) {}
+  TypedValue(const TypedValue&) = default;
+  TypedValue& operator=(const TypedValue&) = delete;
 
  private:
-  friend const Handle& handle_of(const Value& value) { return value.handle_; }
-  Handle handle_;
+  friend const untyped::Value& untyped_of(const TypedValue& value) { return value.value_; }
+  friend const Handle& handle_of(const TypedValue& value) { return value.value_.handle(); }
+
+  untyped::Value value_;
 };
 
 template <class X>
@@ -51,7 +52,7 @@ using element_t = std::remove_cv_t<typename detail::ElementOf<detail::Plain<X>>:
 namespace detail {
 
 template <class X>
-concept KernelValue = std::is_base_of_v<Value, Plain<X>>;
+concept KernelValue = std::is_base_of_v<TypedValue, Plain<X>>;
 
 template <class X>
 concept HostValue = Storable<Plain<X>>;
@@ -85,7 +86,7 @@ struct Leaf {
 };
 
 /// An operation on its children, as plain data.
-template <const Operation& Op, class T, class... Children>
+template <Op Opcode, class T, class... Children>
 struct Tree {
   boost::hana::basic_tuple<Children...> children{};
   SourceLocation where{};
@@ -94,7 +95,7 @@ struct Tree {
   NodeId lower() const {
     if (variable != no_node) return variable;
     return boost::hana::unpack(children, [this](const Children&... child) {
-      return lower_operation(Op, type_of<T>, {child.lower()...}, where);
+      return lower_operation(Opcode, type_of<T>(), {child.lower()...}, where);
     });
   }
 };
@@ -122,7 +123,7 @@ NodeId convert_node(NodeId value) {
   if constexpr (requires { Element<To>::template convert_from<From>(value); }) {
     return Element<To>::template convert_from<From>(value);
   } else {
-    return Trace::current().convert(value, type_of<To>);
+    return Builder::current().convert(value, type_of<To>());
   }
 }
 
@@ -153,14 +154,14 @@ void check_fit(const X& value, SourceLocation where) {
 template <class T, AnyValue X>
 NodeId node_as(X&& operand, SourceLocation where = {}) {
   using From = element_t<X>;
-  Trace::current(where);
-  if constexpr (type_of<From>.is_record() && !std::is_same_v<From, T>) {
+  Builder::current(where);
+  if constexpr (description_of<From>.is_record() && !std::is_same_v<From, T>) {
     static_assert(HostValue<X>,
                   "kiln: a struct's conversion is host code, which a kernel cannot run. Use its "
                   "fields, or give Var a method");
     return node_of(static_cast<T>(operand));
   } else {
-    check_fit<T>(operand, Trace::current().where());
+    check_fit<T>(operand, Builder::current().where());
     return convert_node<T, From>(node_of(std::forward<X>(operand)));
   }
 }
@@ -180,24 +181,24 @@ NodeId node_saturated(X&& operand, SourceLocation where = {}) {
     const NodeId limit =
         node_of(static_cast<Wide>(SignedLike<From> ? 0 : std::numeric_limits<T>::max()));
     return convert_node<T, Wide>(
-        lower_operation(SignedLike<From> ? ops::max : ops::min, type_of<Wide>, {value, limit}, {}));
+        lower_operation(SignedLike<From> ? Op::max : Op::min, type_of<Wide>(), {value, limit}, {}));
   }
 }
 
 /// A variable that holds the value that an operand has now, for code that uses it more than once.
 template <AnyValue X>
 NodeId variable_of(X&& operand) {
-  return Handle(node_of(std::forward<X>(operand))).place(Variable::Role::temporary);
+  return Builder::current().snapshot(node_of(std::forward<X>(operand)));
 }
 
 /// An operand whose value is taken where it is written. Operators cannot have default arguments,
 /// but this converting constructor can, and that is how they learn the user's line.
 template <class T>
-class Operand {
+class OperandOf {
  public:
   template <KernelValue X>
     requires std::is_same_v<element_t<X>, T>
-  Operand(X&& value, SourceLocation where = SourceLocation::current())
+  OperandOf(X&& value, SourceLocation where = SourceLocation::current())
       : handle_(node_as<T>(std::forward<X>(value), where)) {}
 
   const Handle& handle() const { return handle_; }
@@ -206,7 +207,7 @@ class Operand {
   Handle handle_;
 };
 
-/// Like `Operand`, for any integer, on the host or in the kernel.
+/// Like `OperandOf`, for any integer, on the host or in the kernel.
 class Subscript {
  public:
   template <std::integral X>
@@ -228,7 +229,7 @@ class Subscript {
 };
 
 template <class T>
-Leaf child_of(const Operand<T>& operand) {
+Leaf child_of(const OperandOf<T>& operand) {
   return {operand.handle().take()};
 }
 
@@ -245,20 +246,6 @@ auto child_of(X&& operand) {
 
 template <class X>
 using ChildOf = decltype(child_of(std::declval<X>()));
-
-/// Constructor tags. They keep users' values from matching the constructors that only kiln calls.
-struct FromNode {
-  NodeId node;
-};
-
-struct FromPlace {
-  NodeId place;
-};
-
-struct FromField {
-  const Handle& whole;
-  std::uint32_t field;
-};
 
 }  // namespace detail
 }  // namespace kiln

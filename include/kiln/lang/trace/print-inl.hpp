@@ -2,10 +2,8 @@
 
 #include <charconv>
 
-#include <kiln/ast/builder/shape.hpp>
+#include <kiln/ast/builder/span.hpp>
 #include <kiln/core/quoted.hpp>
-#include <kiln/lang/custom_operation.hpp>
-#include <kiln/lang/print_ops.hpp>
 #include <kiln/lang/trace/print.hpp>
 
 namespace kiln::detail {
@@ -42,18 +40,18 @@ KILN_API void PrintCall::add_text(std::string_view text, const Placeholder& plac
 class PrintedValue {
  public:
   PrintedValue(NodeId given, FormatKind kind, const Placeholder& placeholder)
-      : value(given), placeholder_(placeholder), type_(trace_.program().type(given)) {
+      : value(given), placeholder_(placeholder), type_(builder_.type(given)) {
     const char style = placeholder.type;
     if (kind == FormatKind::floating) {
       format_float();
     } else if (kind == FormatKind::pointer) {
-      value = trace_.apply(ops::address_bits, types::i64, {value});
+      value = builder_.apply(Op::address_bits, types::i64, {value});
       spell_out("kiln_integer_text", R"("0x", 16, true)");
     } else if (kind == FormatKind::boolean && (style == '\0' || style == 's')) {
-      value = trace_.apply(ops::truth_text, ops::text, {value});
+      value = builder_.apply(Op::truth_text, types::text, {value});
       specify("", "s", true);
     } else if (style == 'c' || (kind == FormatKind::character && style == '\0')) {
-      value = trace_.convert(value, types::i32);
+      value = builder_.convert(value, types::i32);
       specify("", "c", true);
     } else {
       format_integer(style == '\0' ? 'd' : style);
@@ -81,15 +79,14 @@ class PrintedValue {
     const bool has_zeros = pads_with_zeros() && !placeholder_.width.empty();
     const std::string spelling = concat({function, "<", has_zeros ? placeholder_.width : "0", ", ",
                                          int{is_upper}, ">($0, ", arguments, ").letters"});
-    value = trace_.apply(*add_custom_operation(ops::number_text, {spelling}), ops::text,
-                         {Handle(value).place(Variable::Role::temporary)});
+    value = builder_.apply(Op::number_text, types::text, {builder_.snapshot(value)}, {spelling});
     specify("", "s");
   }
 
   void format_float() {
     const char style = placeholder_.type;
     std::string_view precision = placeholder_.precision;
-    value = trace_.convert(value, types::f64);
+    value = builder_.convert(value, types::f64);
     if (style == 'a' || style == 'A') {
       int digits = -1;
       if (!precision.empty())
@@ -106,9 +103,9 @@ class PrintedValue {
 
   void format_integer(char style) {
     const int base = style == 'd' ? 10 : style == 'o' ? 8 : style == 'b' || style == 'B' ? 2 : 16;
-    if (base != 10) value = trace_.convert(value, types::integer(type_.size, false));
-    const Type& passed = types::promoted(trace_.program().type(value));
-    value = trace_.convert(value, passed);
+    if (base != 10) value = builder_.convert(value, types::integer(type_.size, false));
+    const Type& passed = types::promoted(builder_.type(value));
+    value = builder_.convert(value, passed);
     // printf has no base 2, no sign for what is unsigned, and no prefix for 0.
     const bool is_signed = base == 10 && passed.is_signed();
     const bool has_prefix = placeholder_.has('#') && base != 10;
@@ -122,7 +119,7 @@ class PrintedValue {
             concat({type_.size == 8 ? "ll" : "", std::string_view(&style, 1)}));
   }
 
-  Trace& trace_ = Trace::current();
+  Builder builder_ = Builder::current();
   const Placeholder& placeholder_;
   const Type& type_;
 };
@@ -135,9 +132,9 @@ KILN_API void PrintCall::add_value(NodeId value, FormatKind kind, const Placehol
 
 KILN_API void PrintCall::record() {
   constexpr std::size_t most_values = 32;  // CUDA's limit.
-  Trace& trace = Trace::current();
+  const Builder builder = Builder::current();
   if (values_.size() > most_values) {
-    fail<TraceError>(trace.where(),
+    fail<TraceError>(builder.where(),
                      {"this prints ", values_.size(), " values, but one print takes at most ",
                       most_values, ". Split it"});
   }
@@ -145,8 +142,7 @@ KILN_API void PrintCall::record() {
   std::string spelling = "kiln_print(";
   for (const char letter : detail::quoted(format_)) spelling.append(letter == '$' ? 2 : 1, letter);
   spelling += values_.empty() ? ")" : ", $*)";
-  trace.perform(
-      trace.apply(*add_custom_operation(ops::print, {spelling}), types::nothing, values_));
+  builder.perform(builder.apply(Op::print, types::nothing, values_, {spelling}));
 }
 
 }  // namespace kiln::detail

@@ -114,14 +114,10 @@ class PrintCall {
 /// Prints to standard output by the next call that waits. Formats are as for `std::format`.
 template <class... Args>
 void print(detail::Format<std::type_identity_t<Args>...> format, Args&&... args) {
-  detail::Trace::current(format.where);
+  detail::Builder::current(format.where);
   detail::PrintCall call(format.text);
   (call.add(std::forward<Args>(args), call.advance()), ...);
   call.record();
 }
 
 }  // namespace kiln
-
-#ifndef KILN_COMPILED
-#include <kiln/lang/trace/print-inl.hpp>
-#endif

@@ -4,20 +4,12 @@
 #include <functional>
 #include <string_view>
 
+#include <kiln/ast/tree.hpp>
 #include <kiln/core/ptx_reader.hpp>
 #include <kiln/core/quoted.hpp>
-#include <kiln/lang/custom_operation.hpp>
 #include <kiln/lang/trace/raw.hpp>
 
 namespace kiln::detail {
-namespace ops {
-
-inline constexpr Operation pure_raw{.name = "raw"};
-inline constexpr Operation raw{
-    .name = "raw",
-    .effects = effect::reads | effect::writes | effect::communicates | effect::acquires};
-
-}  // namespace ops
 
 /// A file that the compiler read would be no part of the cache's key. Code cannot make it read one
 /// without a directive, and without one of these words.
@@ -26,7 +18,7 @@ inline void refuse_includes(std::string_view code) {
   const std::string text = blank_comments(spliced);
   const auto has = [&](const char* part) { return text.find(part) != std::string::npos; };
   if (!(has("#") || has("%:")) || !(has("include") || has("embed ") || has("import "))) return;
-  fail<TraceError>(Trace::current().where(),
+  fail<TraceError>(Builder::current().where(),
                    {"inline code cannot include a file, since kiln would not see it change. Put "
                     "the file's text in the code, or link it with external_function"});
 }
@@ -45,8 +37,8 @@ inline std::string raw_body(std::string_view code, std::size_t operands, bool ha
       continue;
     }
     if (index >= operands) {
-      fail<TraceError>(Trace::current().where(), {"this code uses $", index, ", but it is given ",
-                                                  operands, " operands, counted from $0"});
+      fail<TraceError>(Builder::current().where(), {"this code uses $", index, ", but it is given ",
+                                                    operands, " operands, counted from $0"});
     }
     append(body, {"operand", index});
     at += static_cast<std::size_t>(end - digits);
@@ -62,7 +54,7 @@ inline std::pair<const char*, const char*> ptx_register(const Type& type) {
   if (type.size == 8) return {"l", "unsigned long long"};
   if (type.size == 4 || type.size == 1) return {"r", "unsigned"};
   if (type.size == 2) return {"h", "unsigned short"};
-  fail<TraceError>(Trace::current().where(),
+  fail<TraceError>(Builder::current().where(),
                    {"inline_ptx has no register for a value of ", type.size,
                     " bytes. Pass its parts, or use inline_cuda"});
 }
@@ -85,7 +77,7 @@ inline void check_destinations(std::string_view code, std::size_t first_input) {
       if (result[0] != '%' || std::from_chars(digits, &result.back() + 1, index).ptr == digits ||
           index < first_input)
         continue;
-      fail<TraceError>(Trace::current().where(),
+      fail<TraceError>(Builder::current().where(),
                        {"this PTX writes to %", index,
                         ", which is an input. Declare a register for scratch, or make it the "
                         "result: x = inline_ptx<T>(...), which is %0"});
@@ -101,7 +93,7 @@ inline std::string ptx_body(const RawCode& raw, const Type& result, const NodeId
   check_destinations(raw.code, result == types::nothing ? 0 : 1);
   std::string inputs;
   for (std::size_t k = 0; k < operands.size(); ++k) {
-    const Type& type = Trace::current().program().type(operands[k]);
+    const Type& type = Builder::current().type(operands[k]);
     const auto [constraint, carrier] = ptx_register(type);
     append_item(inputs, {"\"", constraint, "\"(", convert(type, carrier, {"operand", k}), ")"});
   }
@@ -119,13 +111,13 @@ KILN_API NodeId record_raw(RawLanguage language, const RawCode& raw, const Type&
                            std::initializer_list<RawOperand> given) {
   NodeIds operands;
   for (const RawOperand& operand : given) operands.push_back(operand.node);
-  Trace& trace = Trace::current();
+  const Builder builder = Builder::current();
   const bool has_result = result != types::nothing;
   const bool is_ptx = language == RawLanguage::ptx;
   const std::string cuda =
       is_ptx ? ptx_body(raw, result, operands) : raw_body(raw.code, operands.size(), has_result);
   const std::string refusal =
-      concat({trace.where(), ": this ", is_ptx ? "inline_ptx" : "inline_cuda",
+      concat({builder.where(), ": this ", is_ptx ? "inline_ptx" : "inline_cuda",
               " needs a GPU. To run it on the CPU device, give it a .cpu body"});
   const std::string cpu = raw.cpu ? raw_body(*raw.cpu, operands.size(), has_result)
                                   : concat({"#error ", detail::quoted(refusal), "\n"});
@@ -147,19 +139,17 @@ KILN_API NodeId record_raw(RawLanguage language, const RawCode& raw, const Type&
   const std::string head = concat({"template <", types, "> __device__ __forceinline__ Result ",
                                    name, "(", parameters, ") {\n"});
 
-  Operation base = raw.pure && has_result ? ops::pure_raw : ops::raw;
+  Effects effects = raw.pure && has_result ? effect::none : effect::atomic | effect::acquires;
   // Code that gets no address is often a warp's instruction, which a failed lane must not skip.
   for (const NodeId operand : operands) {
-    const Type& type = trace.program().type(operand);
-    if (base.effects != 0 && type.size >= sizeof(void*) && !type.is_float())
-      base.effects |= effect::escapes;
+    const Type& type = builder.type(operand);
+    if (effects != 0 && type.size >= sizeof(void*) && !type.is_float()) effects |= effect::escapes;
   }
-  if (is_ptx) base.needs = &ops::bit_cast_snippet;
-  CustomOperation custom{concat({name, "<$T>(", arguments, ")"}), name, concat({head, cuda, "}\n"}),
-                         concat({head, cpu, "}\n"})};
-  const Operation* operation = add_custom_operation(base, std::move(custom));
-  const NodeId call = trace.apply(*operation, result, std::move(operands));
-  return base.effects == 0 ? call : trace.perform(call);
+  const NodeId call = builder.apply(Op::raw, result, std::move(operands),
+                                    {concat({name, "<$T>(", arguments, ")"}), name,
+                                     concat({head, cuda, "}\n"}), concat({head, cpu, "}\n"})});
+  builder.program().nodes[call].effects = effects;
+  return effects == 0 ? call : builder.perform(call);
 }
 
 }  // namespace kiln::detail

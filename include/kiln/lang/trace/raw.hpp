@@ -41,7 +41,7 @@ RawOperand raw_operand(X&& operand, bool may_write) {
     const NodeId place = node_of(operand);
     if (!may_write || std::is_const_v<std::remove_reference_t<X>>)
       return {place, RawOperand::Passing::constant};
-    return {lower_operation(ops::address, pointer_to<element_t<X>>, {place}, {}),
+    return {lower_operation(Op::address, type_of<element_t<X>*>(), {place}, {}),
             RawOperand::Passing::reference};
   } else if constexpr (AnyValue<X>) {
     return {node_of(std::forward<X>(operand))};
@@ -55,14 +55,14 @@ RawOperand raw_operand(X&& operand, bool may_write) {
 
 template <class T, class... Args>
 auto raw_call(RawLanguage language, const RawCode& raw, Args&&... args) {
-  Trace::current(raw.where);
+  Builder::current(raw.where);
   [[maybe_unused]] const bool may_write =
       language == RawLanguage::cuda && (!raw.pure || std::is_void_v<T>);
   if constexpr (std::is_void_v<T>) {
     record_raw(language, raw, types::nothing,
                {raw_operand(std::forward<Args>(args), may_write)...});
   } else {
-    return Var<T>(FromNode{record_raw(language, raw, type_of<T>,
+    return Var<T>(FromNode{record_raw(language, raw, type_of<T>(),
                                       {raw_operand(std::forward<Args>(args), may_write)...})});
   }
 }
@@ -83,7 +83,3 @@ auto inline_ptx(const RawCode& raw, Args&&... args) {
 }
 
 }  // namespace kiln
-
-#ifndef KILN_COMPILED
-#include <kiln/lang/trace/raw-inl.hpp>
-#endif

@@ -21,21 +21,6 @@ struct ValueForm<T[N]> {
 template <class T>
 using ValueFormOf = typename ValueForm<T>::type;
 
-/// A record or an array. Parts that are left out at the end are zero.
-inline NodeId assemble(const Type& type, NodeIds parts, SourceLocation where = {}) {
-  Trace& trace = Trace::current(where);
-  const auto is_zero = [&](NodeId part) {
-    const Node& node = trace.program()[part];
-    return node.is(Code::constant)
-               ? node.payload == 0
-               : node.operation->name == ops::construct.name && node.operands.empty();
-  };
-  std::size_t needed = parts.size();
-  while (needed > 0 && is_zero(parts[needed - 1])) --needed;
-  if (type.is_array() || needed == 0) parts.resize(needed);
-  return trace.apply(ops::construct, type, std::move(parts));
-}
-
 /// Records a host value, which may be a built-in array.
 template <class T>
 NodeId constant_of(const T& value) {
@@ -55,17 +40,9 @@ struct ArrayElement {
   static NodeId constant(const Items& items) {
     NodeIds parts;
     for (std::size_t k = 0; k < N; ++k) parts.push_back(constant_of(items[k]));
-    return assemble(type_of<T>, std::move(parts));
+    return Builder::current().assemble(type_of<T>(), std::move(parts));
   }
 };
-
-inline NodeId item_place(const Handle& whole, NodeId index) {
-  const NodeId array = whole.place(Variable::Role::temporary);
-  Trace& trace = Trace::current();
-  const Type& type = trace.program().type(array);
-  return trace.apply(ops::element, *type.element,
-                     {array, index, trace.constant(types::i64, type.length()), trace.integer(1)});
-}
 
 /// The `Members` of such a `T`. Indices are checked as those of a `Span` are.
 template <class Item, std::size_t N>
@@ -100,7 +77,8 @@ class Items {
 
  private:
   Var<Item>& item(const Subscript& index) const {
-    return refer_to<Item>(item_place(whole_, index.take()));
+    const NodeId number = index.take();
+    return refer_to<Item>(Builder::current().item(whole_.place(Role::temporary), number));
   }
 
   template <class... Rest>

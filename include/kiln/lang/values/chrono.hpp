@@ -40,18 +40,12 @@ template <class T>
 concept Duration = Time<T> && std::is_same_v<T, DurationOf<T>>;
 
 // `count * up / down`, without the product's overflow.
-// clang-format off
-KILN_DEFINE_PORTABLE(rescale, &math::c_library, T, (T count, T up, T down), {
-  if constexpr (T(0.5) == 0) return count / down * up + count % down * up / down;
-  else return isfinite(count * up) ? count * up / down : count / down * up;
-})
-// clang-format on
 
 template <Time T>
 struct Element<T> {
   using Rep = typename T::rep;
   static constexpr bool is_number = false;
-  static constexpr auto& type = type_of<Rep>;
+  static constexpr auto& type = description_of<Rep>;
 
   static NodeId constant(T value) { return Element<Rep>::constant(TimeTraits<T>::count(value)); }
 
@@ -60,20 +54,20 @@ struct Element<T> {
   static NodeId convert_from(NodeId count) {
     using Scale = std::ratio_divide<typename From::period, typename T::period>;
     using Wide = Widened<std::common_type_t<Rep, typename From::rep, std::intmax_t>>;
-    const auto scale = [&](const Operation& operation, std::intmax_t factor) {
+    const auto scale = [&](Op operation, std::intmax_t factor) {
       if (factor == 1) return;
-      count = lower_operation(operation, type_of<Wide>, {count, node_as<Wide>(factor)}, {});
+      count = lower_operation(operation, type_of<Wide>(), {count, node_as<Wide>(factor)}, {});
     };
     if constexpr (Scale::num != 1 && Scale::den != 1) {
-      count = lower_operation(math::rescale, type_of<Wide>,
+      count = lower_operation(Op::rescale, type_of<Wide>(),
                               {convert_node<Wide, typename From::rep>(count),
                                node_as<Wide>(Scale::num), node_as<Wide>(Scale::den)},
                               {});
     } else {
-      scale(ops::multiply, Scale::num);
-      scale(ops::divide, Scale::den);
+      scale(Op::multiply, Scale::num);
+      scale(Op::divide, Scale::den);
     }
-    return Trace::current().convert(count, type);
+    return Builder::current().convert(count, type_of<Rep>());
   }
 };
 
@@ -81,7 +75,7 @@ template <class Rep, class Period>
 class Members<std::chrono::duration<Rep, Period>> {
  public:
   explicit Members(const Handle& whole) : whole_(whole) {}
-  Var<Rep> count() const { return Var<Rep>(FromNode{whole_.place(Variable::Role::temporary)}); }
+  Var<Rep> count() const { return Var<Rep>(FromNode{whole_.place(Role::temporary)}); }
 
  private:
   const Handle& whole_;
@@ -92,7 +86,7 @@ class Members<std::chrono::time_point<Clock, Length>> {
  public:
   explicit Members(const Handle& whole) : whole_(whole) {}
   Var<Length> time_since_epoch() const {
-    return Var<Length>(FromNode{whole_.place(Variable::Role::temporary)});
+    return Var<Length>(FromNode{whole_.place(Role::temporary)});
   }
 
  private:
@@ -147,14 +141,14 @@ decltype(auto) update_operand(const X& operand) {
 }
 
 // Each operator exists where <chrono> has it, and gives the same type.
-#define KILN_DEFINE_OPERATOR(symbol, name)                                          \
-  template <class A, class B>                                                       \
-    requires TimeOperands<rules::name, A, B>                                        \
-  auto operator symbol(const A& a, const B& b) {                                    \
-    using Unit = decltype(common_unit<element_t<A>, element_t<B>>());               \
-    using Result = ResultOf<rules::name, element_t<A>, element_t<B>>;               \
-    const NodeId count = node_of(count_in<Unit>(a) symbol count_in<Unit>(b));       \
-    return Var<Result>(FromNode{Trace::current().convert(count, type_of<Result>)}); \
+#define KILN_DEFINE_OPERATOR(symbol, name)                                              \
+  template <class A, class B>                                                           \
+    requires TimeOperands<rules::name, A, B>                                            \
+  auto operator symbol(const A& a, const B& b) {                                        \
+    using Unit = decltype(common_unit<element_t<A>, element_t<B>>());                   \
+    using Result = ResultOf<rules::name, element_t<A>, element_t<B>>;                   \
+    const NodeId count = node_of(count_in<Unit>(a) symbol count_in<Unit>(b));           \
+    return Var<Result>(FromNode{Builder::current().convert(count, type_of<Result>())}); \
   }
 #define KILN_DEFINE_WITH_UPDATE(symbol, name)          \
   KILN_DEFINE_OPERATOR(symbol, name)                   \
@@ -169,7 +163,7 @@ KILN_DEFINE_WITH_UPDATE(+, add)
 KILN_DEFINE_WITH_UPDATE(-, subtract)
 KILN_DEFINE_WITH_UPDATE(*, multiply)
 KILN_DEFINE_WITH_UPDATE(/, divide)
-KILN_DEFINE_WITH_UPDATE(%, remainder)
+KILN_DEFINE_WITH_UPDATE(%, modulo)
 #undef KILN_DEFINE_WITH_UPDATE
 #undef KILN_DEFINE_OPERATOR
 

@@ -34,6 +34,10 @@ inline constexpr bool is_bitwise =
     std::is_base_of_v<rules::bit_and, Rule> || std::is_base_of_v<rules::bit_or, Rule> ||
     std::is_base_of_v<rules::bit_xor, Rule>;
 
+template <class Rule>
+inline constexpr bool is_shift =
+    Rule::operation == Op::shift_left || Rule::operation == Op::shift_right;
+
 template <class Rule, class A, class B>
 bool acts_on_bits() {
   if constexpr (is_bitwise<Rule> && std::integral<Underlying<A>> && std::integral<Underlying<B>>) {
@@ -53,7 +57,7 @@ bool acts_on_bits() {
 }
 
 [[noreturn]] inline void refuse_overload(const char* symbol) {
-  fail<TraceError>(Trace::current().where(),
+  fail<TraceError>(Builder::current().where(),
                    {"this enum has its own operator", symbol,
                     ", which is host code, and a kernel cannot run it. Compute on "
                     "cast<int>(value), or call a function that takes a Var of the enum"});
@@ -62,8 +66,8 @@ bool acts_on_bits() {
 /// Whether the standard library has this operator for `std::byte`.
 template <class Rule, class A, class B>
 inline constexpr bool is_of_byte =
-    std::is_same_v<A, std::byte> && (Rule::operation.conversion == Conversion::promote ||
-                                     (is_bitwise<Rule> && std::is_same_v<B, std::byte>));
+    std::is_same_v<A, std::byte> &&
+    (is_shift<Rule> || (is_bitwise<Rule> && std::is_same_v<B, std::byte>));
 
 /// Throws if C++ would call an operator of the program's own, which a kernel cannot follow.
 template <class Rule, class A, class B>
@@ -78,11 +82,12 @@ KILN_LOCAL void check_overload() {
 template <class Rule, class A, class B>
 NodeId apply_overload(NodeId left, NodeId right) {
   check_overload<Rule, A, B>();
-  const bool shifts = Rule::operation.conversion == Conversion::promote;
-  const Type& type = shifts ? types::promoted(type_of<A>) : types::common(type_of<A>, type_of<B>);
-  Trace& trace = Trace::current();
-  return trace.convert(trace.apply(Rule::operation, type, {left, right}),
-                       type_of<ResultOf<Rule, A, B>>);
+  const bool shifts = is_shift<Rule>;
+  const Type& type =
+      shifts ? types::promoted(type_of<A>()) : types::common(type_of<A>(), type_of<B>());
+  const Builder builder = Builder::current();
+  return builder.convert(builder.apply(Rule::operation, type, {left, right}),
+                         type_of<ResultOf<Rule, A, B>>());
 }
 
 /// The same for a unary one. A bitmask's `~` may leave out the bits that have no name.
@@ -104,13 +109,13 @@ KILN_LOCAL NodeId apply_overload(NodeId operand) {
         return true;
       });
   if (!is_plain) refuse_overload(Rule::symbol);
-  Trace& trace = Trace::current();
-  NodeId result = trace.apply(Rule::operation, type_of<BuiltIn>, {operand});
+  const Builder builder = Builder::current();
+  NodeId result = builder.apply(Rule::operation, type_of<BuiltIn>(), {operand});
   if constexpr (is_masked) {
-    const NodeId mask = trace.convert(Element<Result>::constant(own(0)), type_of<BuiltIn>);
-    result = trace.apply(ops::bit_and, type_of<BuiltIn>, {result, mask});
+    const NodeId mask = builder.convert(Element<Result>::constant(own(0)), type_of<BuiltIn>());
+    result = builder.apply(Op::bit_and, type_of<BuiltIn>(), {result, mask});
   }
-  return trace.convert(result, type_of<typename Rule::template Result<A>>);
+  return builder.convert(result, type_of<typename Rule::template Result<A>>());
 }
 
 }  // namespace kiln::detail

@@ -14,17 +14,16 @@ struct Members {
 
 /// A value with its members, and the constructors that only kiln calls.
 template <class T>
-class Stored : public Value, public Members<T> {
+class Stored : public TypedValue, public Members<T> {
  public:
-  explicit Stored(FromNode from) : Value(from.node), Members<T>(own_handle()) {}
-  explicit Stored(FromPlace from)
-      : Value(Handle::ElementTag{}, from.place), Members<T>(own_handle()) {}
-  explicit Stored(FromField from) : Value(from.whole, from.field), Members<T>(own_handle()) {}
+  explicit Stored(FromNode from) : TypedValue(from), Members<T>(own_handle()) {}
+  explicit Stored(FromPlace from) : TypedValue(from), Members<T>(own_handle()) {}
+  explicit Stored(FromField from) : TypedValue(from), Members<T>(own_handle()) {}
   Stored(const void* tree, Handle::Lower lower, SourceLocation where)
-      : Value(tree, lower, where), Members<T>(own_handle()) {}
+      : TypedValue(tree, lower, where), Members<T>(own_handle()) {}
 
  private:
-  const Handle& own_handle() const { return handle_of(static_cast<const Value&>(*this)); }
+  const Handle& own_handle() const { return handle_of(static_cast<const TypedValue&>(*this)); }
 };
 
 }  // namespace detail

@@ -17,7 +17,7 @@ struct Element<std::array<T, N>> : ArrayElement<std::array<T, N>, T, N> {
   static constexpr Type type{.kind = Type::Kind::array,
                              .size = sizeof(T) * N,
                              .alignment = alignof(T),
-                             .element = &type_of<T>};
+                             .element = &description_of<T>};
 };
 
 template <class T, std::size_t N>
@@ -64,10 +64,10 @@ struct Fields<std::array<T, N>> : detail::Stored<std::array<T, N>> {
   template <class Range>
   static detail::FromNode from_items(const Range& items, detail::SourceLocation where) {
     using namespace detail;
-    const Trace& trace = Trace::current(where);
+    const Builder builder = Builder::current(where);
     if (items.size() > N) {
-      fail<TraceError>(trace.where(), {items.size(), Character<T> ? " characters" : " items",
-                                       " do not fit in an array of ", N});
+      fail<TraceError>(builder.where(), {items.size(), Character<T> ? " characters" : " items",
+                                         " do not fit in an array of ", N});
     }
     NodeIds parts;
     for (const auto& item : items) parts.push_back(node_of(std::move(item)));
@@ -75,7 +75,7 @@ struct Fields<std::array<T, N>> : detail::Stored<std::array<T, N>> {
                   std::is_default_constructible_v<T>) {
       if (parts.size() < N) parts.resize(N, node_of(T{}));
     }
-    return {assemble(type_of<std::array<T, N>>, std::move(parts))};
+    return {Builder::current().assemble(type_of<std::array<T, N>>(), std::move(parts))};
   }
 };
 

@@ -4,14 +4,11 @@
 #include <type_traits>
 #include <utility>
 
-#include <kiln/ast/operators.hpp>
+#include <kiln/ast/operation.hpp>
 #include <kiln/core/config.hpp>
 #include <kiln/core/numbers/concepts.hpp>
 
 // clang-format off
-#define KILN_COMPARISON_OPERATORS(X) \
-  X(<, less) X(<=, less_equal) X(>, greater) X(>=, greater_equal)
-#define KILN_EQUALITY_OPERATORS(X) X(==, equal) X(!=, not_equal)
 #define KILN_LOGICAL_OPERATORS(X) X(&&, logical_and) X(||, logical_or)
 #define KILN_UNARY_OPERATORS(X) X(+, promote) X(-, negate) X(~, bit_not) X(!, logical_not)
 // clang-format on
@@ -55,7 +52,7 @@ namespace rules {
 
 #define KILN_DEFINE_RULE(sign, name, overloaded)                       \
   struct name {                                                        \
-    static constexpr const Operation& operation = ops::name;           \
+    static constexpr Op operation = Op::name;                          \
     static constexpr const char* symbol = #sign;                       \
     template <class A, class B>                                        \
     using Result = decltype(std::declval<A>() sign std::declval<B>()); \
@@ -96,9 +93,9 @@ KILN_LOGICAL_OPERATORS(KILN_DEFINE_LOGICAL)
 #undef KILN_DEFINE_ARITHMETIC
 #undef KILN_DEFINE_RULE
 
-#define KILN_DEFINE_UNARY(sign, name)                         \
+#define KILN_DEFINE_UNARY(sign, name, op)                     \
   struct name {                                               \
-    static constexpr const Operation& operation = ops::name;  \
+    static constexpr Op operation = Op::op;                   \
     static constexpr const char* symbol = #sign;              \
     template <class A>                                        \
     using Result = decltype(sign std::declval<A>());          \
@@ -106,7 +103,10 @@ KILN_LOGICAL_OPERATORS(KILN_DEFINE_LOGICAL)
     static constexpr bool is_overloaded = overloads::name<A>; \
     static auto on_host(auto a) { return sign a; }            \
   };
-KILN_UNARY_OPERATORS(KILN_DEFINE_UNARY)
+KILN_DEFINE_UNARY(+, promote, cast)
+KILN_DEFINE_UNARY(-, negate, negate)
+KILN_DEFINE_UNARY(~, bit_not, bit_not)
+KILN_DEFINE_UNARY(!, logical_not, logical_not)
 #undef KILN_DEFINE_UNARY
 
 }  // namespace rules

@@ -18,12 +18,12 @@ NodeId apply_binary(NodeId left, NodeId right) {
   if constexpr (Rule::template is_overloaded<A, B>) {
     return apply_overload<Rule, A, B>(left, right);
   } else {
-    Trace& trace = Trace::current();
+    const Builder builder = Builder::current();
     if constexpr (HalfBesideEnum<A, B>) {
-      left = trace.convert(left, types::f32);
-      right = trace.convert(right, types::f32);
+      left = builder.convert(left, types::f32);
+      right = builder.convert(right, types::f32);
     }
-    return trace.apply(Rule::operation, type_of<ResultOf<Rule, A, B>>, {left, right});
+    return builder.apply(Rule::operation, type_of<ResultOf<Rule, A, B>>(), {left, right});
   }
 }
 
@@ -63,7 +63,7 @@ struct Target {
   Target(X& target, SourceLocation where = SourceLocation::current())
       : variable(const_cast<Plain<X>&>(target)) {
     static_assert(check_writable<X>());
-    Trace::current(where);
+    Builder::current(where);
   }
 
   Var<T>& variable;
@@ -77,8 +77,8 @@ Var<A>& update(Var<A>& target, NodeId operand) {
   check_overload<Update, A, B>();
   const NodeId place = handle_of(target).place();
   using Right = UpdateOperand<A, B>;
-  Trace::current().assign(place,
-                          apply_binary<Rule, A, Right>(place, convert_node<Right, B>(operand)));
+  Builder::current().assign(place,
+                            apply_binary<Rule, A, Right>(place, convert_node<Right, B>(operand)));
   return target;
 }
 
@@ -90,8 +90,8 @@ concept UnnamedNumber = KernelNumber<X> && Unnamed<X> && !std::is_enum_v<element
 
 // Host operands are taken by value throughout, so that a lambda need not capture a constant.
 
-/// Operators that take an `Operand<T>` must be found through `T`, so they are friends of a base of
-/// `Var<T>`. The ones for unnamed expressions, below, match better and keep the operand's tree.
+/// Operators that take an `OperandOf<T>` must be found through `T`, so they are friends of a base
+/// of `Var<T>`. The ones for unnamed expressions, below, match better and keep the operand's tree.
 template <class T>
 struct Operators {};
 
@@ -99,15 +99,15 @@ template <Number T>
 struct Operators<T> {
 #define KILN_DEFINE_BINARY(symbol, name)                                                    \
   template <Number Right>                                                                   \
-  friend auto operator symbol(const Operand<T>& left, Right right) {                        \
+  friend auto operator symbol(const OperandOf<T>& left, Right right) {                      \
     return make_binary<rules::name, T, Right>(left, right);                                 \
   }                                                                                         \
   template <KernelNumber Right>                                                             \
-  friend auto operator symbol(const Operand<T>& left, Right&& right) {                      \
+  friend auto operator symbol(const OperandOf<T>& left, Right&& right) {                    \
     return make_binary<rules::name, T, element_t<Right>>(left, std::forward<Right>(right)); \
   }                                                                                         \
   template <Number Left>                                                                    \
-  friend auto operator symbol(Left left, const Operand<T>& right) {                         \
+  friend auto operator symbol(Left left, const OperandOf<T>& right) {                       \
     return make_binary<rules::name, Left, T>(left, right);                                  \
   }
   KILN_ARITHMETIC_OPERATORS(KILN_DEFINE_BINARY)
@@ -117,7 +117,7 @@ struct Operators<T> {
 #define KILN_DEFINE_UPDATE(symbol, name)                                                         \
   template <KernelValue Left>                                                                    \
     requires Number<element_t<Left>>                                                             \
-  friend auto& operator symbol##=(Left & left, const Operand<T>& right) {                        \
+  friend auto& operator symbol##=(Left & left, const OperandOf<T>& right) {                      \
     const Target<element_t<Left>> target(left);                                                  \
     return update<rules::name, rules::name##_update, T>(target.variable, right.handle().take()); \
   }                                                                                              \

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <memory>
 
-#include <kiln/ast/builder/shape.hpp>
+#include <kiln/ast/builder/span.hpp>
 #include <kiln/lang/values/var.hpp>
 
 namespace kiln {
@@ -20,7 +20,7 @@ class Members<T*> {
   explicit Members(const Handle& whole) : whole_(whole) {}
 
   Reference operator[](const Subscript& index) const {
-    const Shape memory = Shape::unbounded(whole_.place(Variable::Role::temporary));
+    const Shape memory = Shape::unbounded(whole_.place(Role::temporary));
     return refer_to<Item>(memory.element({index.take()}));
   }
   Reference operator*() const { return (*this)[0]; }
@@ -32,7 +32,7 @@ class Members<T*> {
 
 template <class T>
 Var<T*> operator+(const Var<T*>& pointer, const Subscript& offset) {
-  const NodeId start = handle_of(pointer).place(Variable::Role::temporary);
+  const NodeId start = handle_of(pointer).place(Role::temporary);
   return Var<T*>(FromNode{Shape::unbounded(start).row(offset.take()).data});
 }
 
@@ -87,7 +87,7 @@ Var<Index> address_bits(const X& pointer) {
     return 0;
   } else {
     return Var<Index>(
-        FromNode{lower_operation(ops::address_bits, types::i64, {node_of(pointer)}, {})});
+        FromNode{lower_operation(Op::address_bits, types::i64, {node_of(pointer)}, {})});
   }
 }
 

@@ -63,7 +63,7 @@ inline bool keeps_fields(const Type& record, Rebuild rebuild) {
 
 KILN_API void check_constructor(const Type& record, Rebuild rebuild) {
   if (holds_in_isolation([&] { return keeps_fields(record, rebuild); })) return;
-  fail<TraceError>(Trace::current().where(),
+  fail<TraceError>(Builder::current().where(),
                    {record.name,
                     " has its own constructor for these arguments, which is host code, and a "
                     "kernel cannot run it. Assign the fields one by one, construct it on the host, "

@@ -69,7 +69,7 @@ struct CheckedConstructor<T, boost::hana::basic_tuple<F...>> : Methods<T> {
       });
       __builtin_memcpy(bytes, std::addressof(sample), sizeof sample);
     };
-    [[maybe_unused]] static const bool passed = (check_constructor(type_of<T>, rebuild), true);
+    [[maybe_unused]] static const bool passed = (check_constructor(type_of<T>(), rebuild), true);
   }
 
   template <class Argument, class Member>
@@ -89,7 +89,3 @@ template <Record T>
 struct BaseOfVar<T> : std::type_identity<CheckedConstructor<T>> {};
 
 }  // namespace kiln::detail
-
-#ifndef KILN_COMPILED
-#include <kiln/lang/values/record_constructor-inl.hpp>
-#endif

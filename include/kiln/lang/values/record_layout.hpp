@@ -89,7 +89,7 @@ struct Element<T> {
   static constexpr bool is_number = false;
   static constexpr auto listed_fields =
       boost::hana::unpack(Reflection<T>::fields, []<class... F>(F... field) {
-        return std::array{Field{field.name, &type_of<typename F::Form>, field.offset}...};
+        return std::array{Field{field.name, &description_of<typename F::Form>, field.offset}...};
       });
   static constexpr Type listed{.kind = Type::Kind::record,
                                .name = Reflection<T>::name,
@@ -167,9 +167,9 @@ struct Element<T> {
                        reinterpret_cast<const char*>(std::addressof(value)) + fields[k].offset,
                        fields[k].type->size);
       parts.insert(parts.begin() + static_cast<std::ptrdiff_t>(k),
-                   Trace::current().constant(*fields[k].type, bits));
+                   Builder::current().constant(*fields[k].type, bits));
     }
-    return assemble(type, std::move(parts));
+    return Builder::current().assemble(type_of<T>(), std::move(parts));
   }
 };
 

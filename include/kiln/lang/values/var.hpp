@@ -60,7 +60,7 @@ class Var : public detail::BaseOfVar<T>::type, public detail::Operators<T> {
  protected:
   void take_value_of(const Var& value) {
     const detail::NodeId node = handle_of(value).take();
-    detail::Trace::current().assign(handle_of(*this).place(), node);
+    detail::Builder::current().assign(handle_of(*this).place(), node);
   }
 };
 
@@ -72,17 +72,18 @@ namespace detail {
 /// A value that is an element of memory. The trace owns it, so `auto` copies and `auto&` refers.
 template <class T>
 Var<T>& refer_to(NodeId place) {
-  return Trace::current().own(new Var<T>(FromPlace{place}));
+  return Builder::current().own(new Var<T>(FromPlace{place}));
 }
 
 /// Records an operation that has effects, on operands that are already nodes.
 template <class T = void>
-auto perform(const Operation& operation, NodeIds operands, SourceLocation where) {
-  Trace& trace = Trace::current(where);
+auto perform(Op operation, NodeIds operands, SourceLocation where) {
+  const Builder builder = Builder::current(where);
   if constexpr (std::is_void_v<T>) {
-    trace.perform(trace.apply(operation, types::nothing, std::move(operands)));
+    builder.perform(builder.apply(operation, types::nothing, std::move(operands)));
   } else {
-    return Var<T>(FromNode{trace.perform(trace.apply(operation, type_of<T>, std::move(operands)))});
+    return Var<T>(
+        FromNode{builder.perform(builder.apply(operation, type_of<T>(), std::move(operands)))});
   }
 }
 
@@ -104,14 +105,15 @@ auto cast(X&& value, detail::SourceLocation where = detail::SourceLocation::curr
       requires(element_t<X> from) { static_cast<element_t<To>>(from); },
       "kiln: C++ has no conversion between these types. To keep the bits, use bit_cast");
   using T = element_t<To>;
-  constexpr bool has_parts = detail::type_of<T>.is_record() || detail::type_of<T>.is_array() ||
-                             detail::type_of<element_t<X>>.is_record();
+  constexpr bool has_parts = detail::description_of<T>.is_record() ||
+                             detail::description_of<T>.is_array() ||
+                             detail::description_of<element_t<X>>.is_record();
   constexpr bool has_unit = requires { typename T::period; };
   if constexpr ((has_parts || has_unit) && !std::is_same_v<T, element_t<X>>) {
-    detail::Trace::current(where);
+    detail::Builder::current(where);
     return Var<T>(std::forward<X>(value));
   } else {
-    return detail::make_expression<detail::ops::cast, T>(where, std::forward<X>(value));
+    return detail::make_expression<detail::Op::cast, T>(where, std::forward<X>(value));
   }
 }
 
@@ -128,8 +130,8 @@ template <class To, detail::KernelValue X>
 auto bit_cast(X&& value, detail::SourceLocation where = detail::SourceLocation::current()) {
   static_assert(sizeof(element_t<To>) == sizeof(element_t<X>),
                 "kiln: bit_cast needs two types of the same size. To keep the value, use cast");
-  return detail::make_expression<detail::ops::bit_cast, element_t<To>>(where,
-                                                                       std::forward<X>(value));
+  return detail::make_expression<detail::Op::bit_cast, element_t<To>>(where,
+                                                                      std::forward<X>(value));
 }
 
 }  // namespace kiln

@@ -13,14 +13,14 @@ namespace detail {
 
 template <Storable T, int N>
 struct Element<Vec<T, N>> : ArrayElement<Vec<T, N>, T, N> {
-  static constexpr std::array<Field, 4> fields{{{"x", &type_of<T>, 0},
-                                                {"y", &type_of<T>, sizeof(T)},
-                                                {"z", &type_of<T>, 2 * sizeof(T)},
-                                                {"w", &type_of<T>, 3 * sizeof(T)}}};
+  static constexpr std::array<Field, 4> fields{{{"x", &description_of<T>, 0},
+                                                {"y", &description_of<T>, sizeof(T)},
+                                                {"z", &description_of<T>, 2 * sizeof(T)},
+                                                {"w", &description_of<T>, 3 * sizeof(T)}}};
   static constexpr Type type{.kind = Type::Kind::array,
                              .size = sizeof(Vec<T, N>),
                              .alignment = alignof(Vec<T, N>),
-                             .element = &type_of<T>,
+                             .element = &description_of<T>,
                              .fields = {fields.data(), N <= 4 ? N : 0}};
 };
 
@@ -63,14 +63,13 @@ concept VecOperands = KernelOperands<A, B> && ((VecValue<A> && OperandOfVec<B, e
 /// Reads an operand once, as a whole, and gives its lanes as `T`s. A scalar stands for `repeats`.
 template <class T, class X>
 NodeIds lanes_of(X&& operand, int repeats) {
-  Trace& trace = Trace::current();
+  const Builder builder = Builder::current();
   using Traits = VecTraits<element_t<X>>;
   const NodeId whole = variable_of(std::forward<X>(operand));
   NodeIds lanes;
   for (int k = 0; k < (Traits::is_vec ? Traits::lanes : repeats); ++k) {
-    const NodeId lane = Traits::is_vec ? trace.apply(ops::member, type_of<typename Traits::Lane>,
-                                                     {whole}, static_cast<std::uint64_t>(k))
-                                       : whole;
+    const NodeId lane =
+        Traits::is_vec ? builder.member(whole, static_cast<std::uint32_t>(k)) : whole;
     lanes.push_back(convert_node<T, typename Traits::Lane>(lane));
   }
   return lanes;
@@ -82,7 +81,7 @@ Var<V> make_vec(Compute compute) {
   NodeIds lanes;
   for (std::size_t k = 0; k < VecTraits<V>::lanes; ++k)
     lanes.push_back(node_as<typename VecTraits<V>::Lane>(compute(k)));
-  return Var<V>(FromNode{assemble(type_of<V>, std::move(lanes))});
+  return Var<V>(FromNode{Builder::current().assemble(type_of<V>(), std::move(lanes))});
 }
 
 template <class Op, class X, class Y>
@@ -127,7 +126,7 @@ Var<bool> operator==(A a, B b) {
   NodeId are_equal = node_of(true);
   for (std::size_t k = 0; k < left.size(); ++k) {
     const NodeId next = node_of(Var<T>(FromNode{left[k]}) == Var<T>(FromNode{right[k]}));
-    are_equal = Trace::current().apply(ops::logical_and, types::boolean, {are_equal, next});
+    are_equal = Builder::current().apply(Op::logical_and, types::boolean, {are_equal, next});
   }
   return Var<bool>(FromNode{are_equal});
 }
@@ -161,11 +160,11 @@ struct Fields<Vec<T, N>> : detail::Stored<Vec<T, N>> {
   template <class... Parts>
   static detail::FromNode join(int repeats, Parts&&... parts) {
     detail::NodeIds lanes;
-    (detail::check_fit<T>(parts, detail::Trace::current().where()), ...);
+    (detail::check_fit<T>(parts, detail::Builder::current().where()), ...);
     for (const detail::NodeIds& more :
          {detail::lanes_of<T>(std::forward<Parts>(parts), repeats)...})
       lanes.insert(lanes.end(), more.begin(), more.end());
-    return {detail::assemble(detail::type_of<Vec<T, N>>, std::move(lanes))};
+    return {detail::Builder::current().assemble(detail::type_of<Vec<T, N>>(), std::move(lanes))};
   }
 };
 

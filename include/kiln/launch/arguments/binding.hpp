@@ -62,7 +62,7 @@ void check_range(Host value, const ArgumentPlace& place) {
 template <class T>
 struct Binding<Var<T>> {
   static Var<T> declare() {
-    return Var<T>(FromNode{Trace::current().add_parameter(type_of<T>, Parameter::not_a_view)[0]});
+    return Var<T>(FromNode{Builder::current().add_parameter(type_of<T>())[0]});
   }
 
   template <class Host>
@@ -90,10 +90,8 @@ struct Binding<Span<T, N>> {
   using Words = Indices<1 + 2 * N>;
 
   static Span<T, N> declare() {
-    Trace& trace = Trace::current();
-    const NodeIds parts = trace.add_parameter(pointer_to<std::remove_const_t<T>>, N);
-    trace.program().functions[trace.function()].parameters.back().is_const = std::is_const_v<T>;
-    return Span<T, N>(Shape::from_parts(parts));
+    return Span<T, N>(
+        Shape::from_parts(Builder::current().add_parameter(type_of<T*>(), N, std::is_const_v<T>)));
   }
 
   template <class Host>

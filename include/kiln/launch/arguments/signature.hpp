@@ -27,19 +27,6 @@ class KernelFamily {
   Cache<Lengths, std::shared_ptr<TracedKernel>, kept_kernels> members_;
 };
 
-/// Makes the parameters from `first` on the parts of one argument, and gives them its name.
-inline void group_parts(std::size_t first, std::size_t argument,
-                        const std::vector<std::string>& names, bool is_compound) {
-  Program& program = Trace::current().program();
-  for (std::size_t k = first; k < program.kernel().parameters.size(); ++k) {
-    Parameter& part = program.kernel().parameters[k];
-    part.argument = argument;
-    if (argument >= names.size() || names[argument].empty()) continue;
-    program.variables[part.first].name =
-        is_compound ? concat({names[argument], "_", k - first}) : names[argument];
-  }
-}
-
 /// The line and the stream of the launch that arguments are for. By default, none will follow.
 struct LaunchSite {
   LaunchSite() = default;
@@ -167,11 +154,10 @@ class Signature {
       fail<TraceError>(where, {".arg_names has ", names.size(), " names, but there are ",
                                sizeof...(Params), " parameters"});
     }
-    std::size_t argument = 0;
+    std::size_t argument = 0, first = 0;
     const auto declare = [&]<class P>(std::type_identity<P>) {
-      const std::size_t first = Trace::current().program().kernel().parameters.size();
       P parameter = declare_parameter<P>(lengths);
-      group_parts(first, argument++, names, Compound<P>);
+      first = group_parts(first, argument++, names, Compound<P>);
       return parameter;
     };
     return trace_kernel(options, where, [&] {

@@ -29,6 +29,7 @@ struct Build {
     const std::uint32_t stages = settings::dump_stages();
     const bool logs = (settings::log_topics() & settings::log_compile) != 0;
     if ((stages & settings::dump_capture) != 0) dump("capture", dump_tree(traced, true));
+    if ((stages & settings::dump_passes) != 0) dump_passes();
     if ((stages & settings::dump_ast) != 0) dump("ast", dump_tree(lowered.program));
     if ((stages & settings::dump_cfg) != 0) dump("cfg", dump_flow_graph(lowered.program));
     if ((stages & settings::dump_source) != 0) dump("source", lowered.printed.cuda);
@@ -83,6 +84,17 @@ struct Build {
     std::fflush(stdout);
   }
 
+  /// Lowers the kernel once more, to show the tree after each pass.
+  void dump_passes() const {
+    Program program = traced;
+    std::string last;
+    lower(program, lowered.variant, lowered.modes, [&](const char* pass) {
+      std::string text = dump_tree(program);
+      dump(concat({"the tree after ", pass}), text == last ? "unchanged\n" : text);
+      last = std::move(text);
+    });
+  }
+
   void log(const Compiler& compiler, const FetchReport& report) const {
     const std::string subject =
         concat({label, " for ", is_gpu() ? describe(arch) : "the CPU", " (",
@@ -105,10 +117,10 @@ struct Build {
   /// their constants. A helper that makes many different kernels on one line is not blamed.
   void watch_for_repeats(const Compiler& compiler) const {
     constexpr int suspicious = 10;
-    if (ExpectedCompiles::depth() > 0 || traced.linkage || !gives_hints(where())) return;
+    if (ExpectedCompiles::depth() > 0 || traced.links_code || !gives_hints(where())) return;
     std::string shape = concat({where(), label, flags_of(compiler), lowered.modes.max_threads,
                                 static_cast<int>(lowered.variant)});
-    for (const Node& node : traced.nodes) append(shape, {node.operation->name, node.type->name});
+    for (const Node& node : traced.nodes) append(shape, {info(node.op).name, node.type->id});
     const auto change =
         process_wide<BuildHistory>().add(concat({std::hash<std::string_view>{}(shape)}), source());
     if (change.builds != suspicious) return;

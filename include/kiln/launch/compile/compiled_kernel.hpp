@@ -62,6 +62,11 @@ class CompiledKernel {
   friend const detail::LoweredKernel& lowered_of(const CompiledKernel& kernel) {
     return *kernel.lowered_;
   }
+  // These two are for a kernel that is loaded.
+  friend const detail::LoadedKernel& loaded_of(const CompiledKernel& kernel) {
+    return *kernel.loaded_;
+  }
+  friend detail::Backend& backend_of(const CompiledKernel& kernel) { return *kernel.backend_; }
 
   KILN_API std::shared_ptr<const detail::Binary> binary() const;
 
@@ -73,7 +78,3 @@ class CompiledKernel {
 };
 
 }  // namespace kiln
-
-#ifndef KILN_COMPILED
-#include <kiln/launch/compile/compiled_kernel-inl.hpp>
-#endif

@@ -25,14 +25,14 @@ inline bool holds_double(const Type& type) {
 inline bool wants_double(const Program& program) {
   bool result = false;
   for (const Variable& variable : program.variables) {
-    const bool is_declared = variable.role == Variable::Role::parameter || variable.is_array();
+    const bool is_declared = variable.role == Role::parameter || variable.is_array();
     result |= is_declared && holds_double(*variable.type);
   }
   for_each_statement(program, [&](const Statement& statement) {
     if (statement.kind != Statement::Kind::declare || statement.value == no_node) return;
     const Node& value = program[statement.value];
-    result |= *value.type == types::f64 && (value.is(Code::constant) || value.is(Code::cast)) &&
-              program.variables[program[statement.target].variable()].role == Variable::Role::local;
+    result |= *value.type == types::f64 && (value.is(Op::constant) || value.is(Op::cast)) &&
+              program.variables[program[statement.target].variable()].role == Role::local;
   });
   return result;
 }
@@ -44,8 +44,9 @@ inline bool is_widened_by_literal(const Program& program, const Node& node) {
   bool has_float = false;
   for (const NodeId id : node.operands) {
     const Node& operand = program[id];
-    if (!operand.is(Code::constant) && !is_widened_float(operand)) return false;
-    (operand.is(Code::constant) ? has_literal : has_float) = true;
+    if (!operand.is(Op::constant) && !std::holds_alternative<ImplicitWidening>(operand.attribute))
+      return false;
+    (operand.is(Op::constant) ? has_literal : has_float) = true;
   }
   return has_literal && has_float;
 }

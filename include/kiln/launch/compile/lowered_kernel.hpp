@@ -22,14 +22,14 @@ struct LoweredKernel {
   bool has(Effects effects) const { return (printed.effects & effects) != 0; }
 
   /// `plain` would compile the source alone.
-  Compiler compiler(const Compiler& plain, bool is_gpu) const {
-    if (!program.linkage) return plain;
-    if (is_gpu && makes_ptx(plain)) {
+  Compiler compiler(Compiler plain, bool is_gpu) const {
+    if (program.links_code && is_gpu && makes_ptx(plain)) {
       fail<CompileError>(program.kernel().where,
                          {"this kernel links code, which needs an NVRTC that knows the GPU. ",
                           Nvrtc::newer_toolkit});
     }
-    return program.linkage->extend(plain, modes, is_gpu);
+    for (const auto& hook : program.hooks) hook->on_compile(plain, modes, is_gpu);
+    return plain;
   }
 
   KernelTraits traits() const {

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include <kiln/ast/hook.hpp>
 #include <kiln/core/options.hpp>
 #include <kiln/core/settings.hpp>
 #include <kiln/core/warning.hpp>
@@ -70,6 +71,7 @@ inline Modes resolve_modes(const KernelOptions& options, bool is_gpu, SourceLoca
               .shared_carveout = options.shared_carveout};
   modes.checks = checks.value_or(modes.debug);
   modes.bounds = checks.value_or(modes.debug || !is_gpu);
+  modes.verify = modes.debug || process_wide<ProcessHook>().hook != nullptr;
   modes.on_cpu = !is_gpu;
   modes.sanitize = chosen(options.sanitize, "KILN_SANITIZE").value_or(false);
   if (modes.sanitize && is_gpu) {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include <kiln/ast/analysis/pointers.hpp>
-#include <kiln/ast/positions.hpp>
+#include <kiln/ast/build.hpp>
 #include <kiln/core/abi/argument.hpp>
 #include <kiln/core/options.hpp>
 #include <kiln/launch/launch.hpp>
@@ -17,9 +17,9 @@ namespace kiln::detail {
 inline bool has_narrow_ids(const Launch& launch) {
   constexpr Index widest_block = 1024;
   const auto fits = [&](Index grid, Index block) {
-    if (grid > ops::most_narrow_threads || block > widest_block) return false;
+    if (grid > most_narrow_threads || block > widest_block) return false;
     return (launch.origin.counts_threads ? grid + widest_block : grid * block) <=
-           ops::most_narrow_threads;
+           most_narrow_threads;
   };
   return fits(launch.grid.x, launch.block.x) && fits(launch.grid.y, launch.block.y) &&
          fits(launch.grid.z, launch.block.z);
@@ -29,7 +29,7 @@ class VariantChooser {
  public:
   explicit VariantChooser(const Program& program) {
     for_each_node(program, [&](NodeId, const Node& node) {
-      uses_global_ids_ |= node.is(Code::global_position);
+      uses_global_ids_ |= node.is(Op::global_id) || node.is(Op::global_size);
     });
     Pointers pointers(program);
     const auto& parameters = program.kernel().parameters;

@@ -82,12 +82,12 @@ class AccessChecks {
     const Term& term = accesses_.terms[index];
     const Affine &a = values[term.operands[0]], &b = values[term.operands[1]];
     if (term.kind != Term::Kind::operation) return HUGE_VAL;
-    if (term.code == Code::cast) return most_values(values, term.operands[0]);
+    if (term.op == Op::cast) return most_values(values, term.operands[0]);
     if (!b.is_constant() || b.start <= 0) return HUGE_VAL;
-    if (term.code == Code::remainder) return b.start;
-    if (term.code == Code::bit_and) return b.start + 1;
-    const bool shifts = term.code == Code::shift_right && b.start < 32;
-    if ((term.code != Code::divide && !shifts) || !a.is_known || a.low < 0) return HUGE_VAL;
+    if (term.op == Op::modulo) return b.start;
+    if (term.op == Op::bit_and) return b.start + 1;
+    const bool shifts = term.op == Op::shift_right && b.start < 32;
+    if ((term.op != Op::divide && !shifts) || !a.is_known || a.low < 0) return HUGE_VAL;
     const double divisor = shifts ? std::exp2(b.start) : b.start;
     return std::floor(a.high / divisor) - std::floor(a.low / divisor) + 1;
   }

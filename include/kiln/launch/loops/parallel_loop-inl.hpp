@@ -11,16 +11,6 @@
 
 namespace kiln::detail {
 
-/// The function that the user called for a thread's position. Empty for any other node.
-inline std::string_view position_name(const Node& node) {
-  const std::string_view name = node.operation->name;
-  if (node.is(Code::dynamic_shared_bytes) || node.is(Code::group_position)) return name;
-  if (node.is(Code::global_position)) return name.substr(0, name.find('.'));
-  if (!node.is(Code::thread_position)) return {};
-  if (name.starts_with("block")) return name.starts_with("blockIdx") ? "block_idx" : "block_dim";
-  return name.starts_with("thread") ? "thread_idx" : "grid_dim";
-}
-
 /// Which iterations share a block or a warp is kiln's choice, so none may depend on it.
 inline void require_independent_iterations(const Program& program) {
   constexpr const char* reason =
@@ -28,19 +18,18 @@ inline void require_independent_iterations(const Program& program) {
       "independent. To let threads work together, write a kernel()";
   for_each_statement(program, [&](const Statement& statement) {
     if (statement.kind != Statement::Kind::declare) return;
-    const Variable::Role role = program.variables[program[statement.target].variable()].role;
-    if (role == Variable::Role::shared_array || role == Variable::Role::dynamic_array)
+    const Role role = program.variables[program[statement.target].variable()].role;
+    if (role == Role::shared_array || role == Role::dynamic_array)
       fail<TraceError>(statement.where, {"there is no shared memory", reason});
   });
   for_each_node(program, [&](NodeId, const Node& node) {
-    if ((node.operation->effects & (effect::waits | effect::binds)) != 0)
-      fail<TraceError>(node.where, {node.operation->name, " cannot be used", reason});
+    if (node.has(effect::waits | effect::convergent))
+      fail<TraceError>(node.where, {feature_of(node.op), " cannot be used", reason});
   });
   for_each_node(program, [&](NodeId, const Node& node) {
-    const std::string_view name = position_name(node);
-    if (name.empty()) return;
+    if (!node.is(Category::position)) return;
     fail<TraceError>(
-        node.where, {name, name == "global_id" ? ", and so grid_stride," : "",
+        node.where, {feature_of(node.op), node.is(Op::global_id) ? ", and so grid_stride," : "",
                      " cannot be used in the body of parallel_for or in a function of an "
                      "algorithm: kiln chooses the threads, and one may run several iterations. Use "
                      "the index that parallel_for gives the lambda, or write a kernel()"});
@@ -49,7 +38,7 @@ inline void require_independent_iterations(const Program& program) {
 
 inline void refuse_returns(const Program& program) {
   for_each_statement(program.kernel().body, [](const Statement& statement) {
-    if (statement.kind != Statement::Kind::leave) return;
+    if (statement.kind != Statement::Kind::return_) return;
     fail<TraceError>(
         statement.where,
         {"return_ would leave the algorithm without this function's value. Give a value on "
@@ -223,10 +212,9 @@ KILN_API void run_loop(ParallelLoop& loop, std::span<const Index> extents, Argum
 KILN_API std::shared_ptr<ParallelLoop> inspect_function(const char* name, int rank,
                                                         SourceLocation where,
                                                         Callback<NodeId()> body) {
-  Trace trace(name, where);
-  trace_outside_capture(
-      [&] { trace.record({.kind = Statement::Kind::evaluate, .value = body()}); });
-  Program program = trace.finish();
+  Program program = trace_program(name, where, [&] {
+    trace_outside_capture([&] { Builder::current().trace().record({.value = body()}); });
+  });
   refuse_returns(program);
   return make_loop(std::make_shared<TracedKernel>(std::move(program), KernelOptions{.name = name}),
                    rank);
@@ -235,8 +223,7 @@ KILN_API std::shared_ptr<ParallelLoop> inspect_function(const char* name, int ra
 KILN_API void refuse_returns(const ParallelLoop& loop) { refuse_returns(body_of(loop).program()); }
 
 KILN_API NodeId declare_any_value(const Type& type) {
-  Trace& trace = Trace::current();
-  return trace.declare(trace.now(), {&type}, no_node, trace.where());
+  return Builder::current().trace().declare({&type});
 }
 
 KILN_API void check_accesses(const ParallelLoop& loop, std::span<const Index> extents,
@@ -256,7 +243,7 @@ KILN_API bool is_repeatable(const ParallelLoop& loop) { return loop.unrepeatable
 
 KILN_API void require_repeatable(const ParallelLoop& loop, const char* reason) {
   if (const Node* node = loop.unrepeatable())
-    fail<TraceError>(node->where, {node->operation->name, " cannot be used in ", reason});
+    fail<TraceError>(node->where, {feature_of(node->op), " cannot be used in ", reason});
 }
 
 KILN_API bool captures_may_reach(const ParallelLoop& loop, const StridedBytes& output) {

@@ -4,7 +4,7 @@
 #include <memory>
 #include <span>
 
-#include <kiln/ast/tree.hpp>
+#include <kiln/ast/builder/builder.hpp>
 #include <kiln/launch/traced_kernel.hpp>
 
 namespace kiln::detail {
@@ -55,7 +55,3 @@ KILN_API bool arguments_may_reach(const ParallelLoop& loop, ArgumentList argumen
                                   const StridedBytes& output);
 
 }  // namespace kiln::detail
-
-#ifndef KILN_COMPILED
-#include <kiln/launch/loops/parallel_loop-inl.hpp>
-#endif

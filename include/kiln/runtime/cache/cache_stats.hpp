@@ -17,7 +17,3 @@ struct CacheStats {
 KILN_API CacheStats cache_stats();
 
 }  // namespace kiln
-
-#ifndef KILN_COMPILED
-#include <kiln/runtime/cache/cache_stats-inl.hpp>
-#endif

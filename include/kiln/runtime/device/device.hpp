@@ -100,8 +100,3 @@ class [[nodiscard]] DeviceScope {
 KILN_API void synchronize(detail::SourceLocation where = detail::SourceLocation::current());
 
 }  // namespace kiln
-
-#ifndef KILN_COMPILED
-#include <kiln/runtime/device/device-inl.hpp>
-#include <kiln/runtime/device/reset-inl.hpp>
-#endif

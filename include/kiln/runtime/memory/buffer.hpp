@@ -80,7 +80,3 @@ KILN_API bool is_on_default_stream();
 KILN_API void drain_current_stream();
 
 }  // namespace kiln::detail
-
-#ifndef KILN_COMPILED
-#include <kiln/runtime/memory/buffer-inl.hpp>
-#endif

@@ -68,7 +68,3 @@ template <class T, int N>
 }
 
 }  // namespace kiln
-
-#ifndef KILN_COMPILED
-#include <kiln/runtime/memory/ipc-inl.hpp>
-#endif

@@ -118,7 +118,3 @@ template <class Range>
 }
 
 }  // namespace kiln
-
-#ifndef KILN_COMPILED
-#include <kiln/runtime/memory/memory-inl.hpp>
-#endif

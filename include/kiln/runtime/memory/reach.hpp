@@ -59,7 +59,3 @@ struct BoundScope : Detour {
 };
 
 }  // namespace kiln::detail
-
-#ifndef KILN_COMPILED
-#include <kiln/runtime/memory/reach-inl.hpp>
-#endif

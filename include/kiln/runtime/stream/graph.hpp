@@ -50,7 +50,3 @@ class Graph {
 };
 
 }  // namespace kiln
-
-#ifndef KILN_COMPILED
-#include <kiln/runtime/stream/graph-inl.hpp>
-#endif

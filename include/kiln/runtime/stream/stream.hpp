@@ -128,7 +128,3 @@ class Event {
 };
 
 }  // namespace kiln
-
-#ifndef KILN_COMPILED
-#include <kiln/runtime/stream/stream-inl.hpp>
-#endif

@@ -1,0 +1,107 @@
+// Which threads are certain to agree on each value, among those that compute it together.
+#pragma once
+
+#include <vector>
+
+#include <kiln/ast/analysis/definitions.hpp>
+#include <kiln/ast/analysis/pointers.hpp>
+
+namespace kiln::detail {
+
+/// A value varies if its operation does, if an operand does, or if it was assigned under a condition
+/// that does. Memory is trusted only if the kernel never writes it.
+class Uniformities {
+ public:
+  explicit Uniformities(const Program& program)
+      : program_(program),
+        next_region_(vertex_of(program, static_cast<VariableId>(program.variables.size()))),
+        graph_(next_region_ + count_regions(program)),
+        homes_(program.variables.size(), no_node),
+        levels_(next_region_, Uniformity::grid) {
+    link_values();
+    for (const Function& function : program.functions) link_region(function.body, next_region_++, no_node);
+
+    const std::vector<Uniformity> own = levels_;
+    for (const Uniformity level : {Uniformity::block, Uniformity::warp, Uniformity::thread}) {
+      for (std::uint32_t vertex = 0; vertex < own.size(); ++vertex) {
+        if (own[vertex] == level) graph_.start(vertex);
+      }
+      const Table varies = graph_.spread();
+      for (std::uint32_t vertex = 0; vertex < own.size(); ++vertex) {
+        if (varies[vertex] != 0) levels_[vertex] = level;
+      }
+    }
+  }
+
+  Uniformity operator[](NodeId id) const { return levels_[id]; }
+
+ private:
+  static std::size_t count_regions(const Program& program) {
+    std::size_t count = program.functions.size();
+    for_each_statement(program, [&](const Statement&) { ++count; });
+    return count;
+  }
+
+  /// Lanes that give different masks get different answers.
+  bool involves_whole_warp(const Node& node) const {
+    return integer_value(program_[node.operands[0]]) == UINT32_MAX && (node.is(Category::vote) || node.get<Collective>().width == 32);
+  }
+
+  void link_values() {
+    Pointers pointers(program_);
+    const bool memory_is_fixed = (effects_of(program_) & effect::acquires) == 0;
+    const Definitions definitions(program_);
+    for (VariableId id = 0; id < program_.variables.size(); ++id) {
+      const Role role = program_.variables[id].role;
+      if (definitions.is_pointed_to(id) || role == Role::local_array || role == Role::operand)
+        levels_[vertex_of(program_, id)] = Uniformity::thread;
+    }
+    for_each_node(program_, [&](NodeId id, const Node& node) {
+      if (node.is(Op::variable)) graph_.link(vertex_of(program_, node.variable()), id);
+      if (node.is(Op::call)) {
+        for_each_argument(program_, node, [&](NodeId argument, VariableId parameter) { graph_.link(argument, vertex_of(program_, parameter)); });
+      }
+      Uniformity level = info(node.op).uniformity;
+      if ((node.is(Category::vote) || node.is(Op::warp_reduce)) && !involves_whole_warp(node)) level = Uniformity::thread;
+      if (node.is(Op::load)) {
+        const Node& whole = whole_of(program_, node.operands[0]);
+        if (!memory_is_fixed || whole.is(Op::variable) || !pointers.is_read_only(whole.operands[0])) level = Uniformity::thread;
+      }
+      if (level != Uniformity::operands) levels_[id] = level;
+      for (std::size_t k = 0; level == Uniformity::operands && k < node.operands.size(); ++k) graph_.link(node.operands[k], id);
+    });
+  }
+
+  /// A region's vertex stands for the conditions under which it runs. `loop` is the nearest loop's.
+  void link_region(const Region& region, std::uint32_t control, std::uint32_t loop) {
+    for (const Statement& statement : region) {
+      const Node* const whole = statement.target != no_node ? &whole_of(program_, statement.target) : nullptr;
+      const std::uint32_t inner = next_region_++;
+      graph_.link(control, inner);
+      for (const NodeId operand : operands_of(statement)) {
+        if (operand != no_node) graph_.link(operand, inner);
+      }
+      if (whole != nullptr && whole->is(Op::variable)) {
+        const std::uint32_t variable = vertex_of(program_, whole->variable());
+        std::uint32_t& home = homes_[whole->variable()];
+        if (!statement.changes_target()) home = control;
+        if (home != control) graph_.link(control, variable);
+        for (const NodeId source : {statement.target, statement.value, statement.step}) {
+          if (source != no_node) graph_.link(source, variable);
+        }
+      }
+      // Threads that leave a loop at different trips take different values out of it.
+      if (statement.is_jump() && statement.kind != Statement::Kind::return_) graph_.link(control, loop);
+      link_region(statement.body, inner, statement.is_loop() ? inner : loop);
+      link_region(statement.otherwise, inner, loop);
+    }
+  }
+
+  const Program& program_;
+  std::uint32_t next_region_;
+  FactGraph graph_;
+  Table homes_;  ///< For each variable, the region that declares it.
+  std::vector<Uniformity> levels_;
+};
+
+}  // namespace kiln::detail

@@ -1,0 +1,25 @@
+// Records the operations by which threads find their place and work together.
+#pragma once
+
+#include <kiln/ast/builder/handle.hpp>
+#include <kiln/core/callback.hpp>
+
+namespace kiln::detail {
+
+inline constexpr unsigned all_lanes = ~0U;
+
+/// One of the positions that have an axis, such as `Op::thread_idx` or `Op::global_id`.
+KILN_API NodeId record_position(Op op, int axis, SourceLocation where);
+
+KILN_API void record_fence(MemoryScope scope, SourceLocation where);
+
+/// The address of an element. Throws if `target` is a variable, which no other thread can see.
+KILN_API NodeId address_in_memory(const Handle& target, const Type& pointer, SourceLocation where);
+
+/// `operands` start with an address, and numbers among the rest may still have types of their own.
+KILN_API NodeId record_atomic(Op atomic, NodeIds operands, AtomicOptions options);
+
+/// `Op::shfl` or one of its three kin. `lane` may be any integer.
+KILN_API NodeId record_shuffle(Op shuffle, NodeId mask, NodeId value, NodeId lane, int width);
+
+}  // namespace kiln::detail

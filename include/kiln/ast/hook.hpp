@@ -1,0 +1,52 @@
+// How a feature that few programs use joins in the life of a kernel. The code that records the
+// feature adds its hook, so a header-only program that never uses it compiles none of it.
+#pragma once
+
+#include <string>
+
+#include <kiln/core/callback.hpp>
+
+namespace kiln {
+
+class CompiledKernel;
+struct Launch;
+
+namespace detail {
+
+struct Compiler;
+struct Modes;
+struct Program;
+struct Type;
+
+/// A kernel and its variants share their hooks, and call them in the order in which they came.
+class Hook {
+ public:
+  Hook() = default;
+  Hook(const Hook&) = delete;
+  Hook& operator=(const Hook&) = delete;
+  virtual ~Hook() = default;
+
+  /// Sees the whole program once, when tracing ends.
+  virtual void on_finish(Program& /*program*/) const {}
+  /// Runs before the passes of each variant, and replaces operations that those do not know.
+  virtual void on_lower(Program& /*program*/) const {}
+  /// Adds to the printed source, ahead of its functions.
+  virtual void declare(std::string& /*source*/,
+                       Callback<std::string(const Type&)> /*type_name*/) const {}
+  /// May replace the compiler with one that does more.
+  virtual void on_compile(Compiler& /*compiler*/, const Modes& /*modes*/, bool /*is_gpu*/) const {}
+  /// Runs before a variant's first launch on a device.
+  virtual void on_load(const CompiledKernel& /*kernel*/) const {}
+
+  /// Whether it has a `before_launch`, which takes launches off their quickest path.
+  virtual bool sees_launches() const { return false; }
+  virtual void before_launch(const Launch& /*launch*/) const {}
+};
+
+/// The tests set this hook, which sees every kernel load. It also turns the verifier on.
+struct ProcessHook {
+  const Hook* hook = nullptr;
+};
+
+}  // namespace detail
+}  // namespace kiln

@@ -1,0 +1,27 @@
+// Decides which checks a variant makes, and whether it needs the error channel.
+#pragma once
+
+#include <kiln/ast/walk.hpp>
+
+namespace kiln::detail {
+
+/// Leaves no `check`: each becomes a `require`, or is removed.
+inline void settle_checks(Program& program, bool are_on) {
+  replace_statements(program, [&](Statement& statement, Region& out) {
+    if (statement.value != no_node && program[statement.value].is(Op::check)) {
+      if (!are_on) return;
+      Node required = program[statement.value];
+      required.become(Op::require);
+      statement.value = add_node(program, std::move(required));
+    }
+    out.push_back(std::move(statement));
+  });
+}
+
+/// Needs every operation that can raise in place. Gives all functions the channel if there is one.
+inline void pass_errors(Program& program) {
+  const bool raises = (effects_of(program) & effect::raises) != 0;
+  for (Function& function : program.functions) function.takes_errors = raises;
+}
+
+}  // namespace kiln::detail

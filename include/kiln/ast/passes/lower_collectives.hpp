@@ -1,0 +1,230 @@
+// Makes shuffles, barriers and shared memory of each reduction and scan. Each has a quick path for
+// when all threads are there, and a compact one for when some have returned.
+#pragma once
+
+#include <bit>
+#include <utility>
+
+#include <kiln/ast/builder/untyped.hpp>
+#include <kiln/ast/checks/explicit_accesses.hpp>
+
+namespace kiln::detail {
+namespace untyped {
+
+/// The number of the highest lane in a mask, or -1 if it has none.
+inline Value last_of_mask(const Operand& mask) { return warp_size - 1 - count_bits(Op::clz, mask); }
+
+/// The lanes of a warp that are there, in groups of the collective's width.
+class WarpCollective {
+ public:
+  WarpCollective(const Collective& collective, const Region& region, Cloner& cloner, NodeId mask)
+      : collective_(collective),
+        region_(region),
+        cloner_(cloner),
+        width_(collective.width),
+        lane_(lane_id()),
+        present_(ballot(true, FromNode{mask})),
+        group_(width_ == warp_size
+                   ? Value(present_)
+                   : present_ & all_lanes >> (warp_size - width_) << (lane_ & -width_)) {}
+
+  /// A copy of the collective's region.
+  Value combine(const Operand& left, const Operand& right) const {
+    const Builder builder = Builder::current();
+    const NodeId a = builder.snapshot(left.node()), b = builder.snapshot(right.node());
+    cloner_.replace_variable(collective_.left, a);
+    cloner_.replace_variable(collective_.left + 1, b);
+    Region copy;
+    cloner_.copy(region_, copy);
+    const NodeId result = copy.back().value;
+    copy.pop_back();
+    for (Statement& statement : copy) builder.trace().record(std::move(statement));
+    return value_of(builder.perform(result));
+  }
+
+  Value reduce(Value value) const {
+    if (width_ == 1) return value;
+    if_(
+        present_ == all_lanes, [&] { butterfly(value); },
+        [&] {
+          scan_present(value);
+          value = from_lane(value, last_lane());
+        });
+    return value;
+  }
+
+  Value scan(Value value) const {
+    if (width_ == 1) return value;
+    const auto scan_all = [&] {
+      for (int step = 1; step < width_; step *= 2) scan_step(value, step, true);
+    };
+    if_(present_ == all_lanes, scan_all, [&] { scan_present(value); });
+    return value;
+  }
+
+  /// One step of a scan, for when no lane that is there has one below it that is not. A lane
+  /// that is not `needed` combines nothing.
+  void scan_step(Value& value, int step, const Value& needed) const {
+    const Value below = shuffle(Op::shfl_up, value, step, width_);
+    if_((lane_ & (width_ - 1)) >= step && needed, [&] { value = combine(below, value); });
+  }
+
+  Value from_lane(const Value& value, const Operand& lane) const {
+    return shuffle(Op::shfl, value, lane, warp_size, present_);
+  }
+
+  /// -1 in the first lane of a group.
+  Value previous_lane() const { return last_of_mask(group_ & lanemask_lt()); }
+  Value last_lane() const { return last_of_mask(group_); }
+  const Value& lane() const { return lane_; }
+  bool is_plus() const { return collective_.is_plus; }
+
+ private:
+  void butterfly(Value& value) const {
+    for (int step = 1; step < width_; step *= 2) {
+      const Value other = shuffle(Op::shfl_xor, value, step);
+      if (is_plus() && value.type().is_arithmetic()) {
+        value = combine(value, other);
+      } else {
+        const Value is_upper = (lane_ & step) != 0;
+        value = combine(select(is_upper, other, value), select(is_upper, value, other));
+      }
+    }
+  }
+
+  /// Each step doubles how far back a lane has gathered, and how far back it points.
+  void scan_present(Value& value) const {
+    Value previous = previous_lane();
+    for ([[maybe_unused]] const Value step : range(std::countr_zero(collective_.width)).unroll(1)) {
+      const Value below = from_lane(value, previous);
+      const Value further = from_lane(previous, previous);
+      if_(previous >= 0, [&] {
+        value = combine(below, value);
+        previous = further;
+      });
+    }
+  }
+
+  Collective collective_;
+  const Region& region_;
+  Cloner& cloner_;
+  int width_;
+  Value lane_, present_, group_;
+};
+
+/// Scans the totals of a block's warps. Two barriers part its writes from its reads, so it can be
+/// run again at once.
+class BlockCollective {
+ public:
+  /// The last lane of each warp gives that warp's total.
+  BlockCollective(const WarpCollective& warp, const Value& total)
+      : warp_(warp),
+        index_(thread_rank() >> 5),
+        totals_(shared(total.type(), {warp_size})),
+        scanned_(shared(total.type(), {warp_size})) {
+    const Value is_last = warp.lane() == warp.last_lane();
+    const Value threads = apply(Op::block_threads, types::i32);
+    if_(is_last, [&] { totals_[index_] = total; });
+    if_(
+        perform(Op::syncthreads_count, types::i32, {true}) == threads,
+        [&] { scan_all((threads - 1) >> 5); }, [&] { scan_present(is_last); });
+    syncthreads();
+  }
+
+  Value total() const { return scanned_[last_of_mask(present_)]; }
+
+  /// Combines `value` with the total of the earlier warps, if there are any.
+  void add_earlier(Value& value, bool comes_first) const {
+    if_(previous(index_) >= 0, [&] {
+      const Value earlier = scanned_[previous(index_)];
+      value = comes_first ? warp_.combine(value, earlier) : warp_.combine(earlier, value);
+    });
+  }
+
+ private:
+  Value previous(const Value& index) const {
+    return last_of_mask(present_ & ~(all_lanes << index));
+  }
+
+  void scan_all(const Value& last) {
+    present_ = all_lanes >> (warp_size - 1 - last);
+    if_(index_ == 0, [&] {
+      Value value = totals_[min(warp_.lane(), last)];
+      // The other lanes hold copies, on which only a plain sum may run unnoticed.
+      const Value needed = warp_.is_plus() ? Value(true) : warp_.lane() <= last;
+      for (const int step : {1, 2, 4}) warp_.scan_step(value, step, needed);
+      if_(last >= 8, [&] {
+        for (const int step : {8, 16}) warp_.scan_step(value, step, needed);
+      });
+      scanned_[warp_.lane()] = value;
+    });
+  }
+
+  void scan_present(const Value& is_last) {
+    const Span warps = shared(types::u32, {1});
+    if_(is_last, [&] { atomic(Op::atomic_store, warps[0], {0U}); });
+    syncthreads();
+    if_(is_last, [&] { atomic(Op::atomic_or, warps[0], {1U << index_}); });
+    syncthreads();
+    present_ = warps[0];
+    if_(is_last && index_ == last_of_mask(present_), [&] {
+      for (const Value k : range(index_ + 1).unroll(1)) {
+        if_(present_ >> k & 1U, [&] {
+          scanned_[k] = totals_[k];
+          if_(previous(k) >= 0,
+              [&] { scanned_[k] = warp_.combine(scanned_[previous(k)], totals_[k]); });
+        });
+      }
+    });
+  }
+
+  const WarpCollective& warp_;
+  Value index_;
+  Span totals_, scanned_;
+  Value present_ = 0U;  ///< The warps that still have threads.
+};
+
+inline Value expand_collective(const Node& node, const Region& region, Cloner& cloner) {
+  const WarpCollective warp(node.get<Collective>(), region, cloner, node.operands[0]);
+  const bool reduces = node.is(Op::warp_reduce) || node.is(Op::block_reduce);
+  Value own =
+      reduces ? warp.reduce(value_of(node.operands[1])) : warp.scan(value_of(node.operands[1]));
+  if (node.is(Op::block_reduce)) return BlockCollective(warp, own).total();
+  if (node.is(Op::block_scan)) BlockCollective(warp, own).add_earlier(own, false);
+  if (!node.is(Op::block_exclusive_scan)) return own;
+
+  Value result = value_of(node.operands[2]);
+  const Value previous = warp.previous_lane();
+  const Value below = warp.from_lane(own, previous);
+  BlockCollective(warp, own).add_earlier(result, true);
+  if_(previous >= 0, [&] { result = warp.combine(result, below); });
+  return result;
+}
+
+}  // namespace untyped
+
+/// Needs the program as it was traced. Leaves no collective, and adds atomics and shared arrays.
+inline void lower_collectives(Program& program) {
+  const auto is_collective = [&](const Statement& statement) {
+    return statement.value != no_node && program[statement.value].is(Category::collective);
+  };
+  Trace trace(program, program.kernel().where);
+  Cloner cloner(program);
+  replace_statements(program, [&](Statement& statement, Region& out) {
+    if (is_collective(statement)) {
+      trace.reach(statement.where);
+      trace.statements.open({});
+      const std::uint32_t scope = trace.statements.scope_id();
+      statement.value = untyped::expand_collective(Node(program[statement.value]),
+                                                   std::exchange(statement.body, {}), cloner)
+                            .handle()
+                            .take();
+      trace.statements.leave();
+      for (Statement& each : trace.statements.collect(scope)) out.push_back(std::move(each));
+    }
+    out.push_back(std::move(statement));
+  });
+  make_accesses_explicit(program);
+}
+
+}  // namespace kiln::detail
