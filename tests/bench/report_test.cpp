@@ -307,7 +307,8 @@ TEST_CASE("a formula in CSV is guarded behind blanks, and on any line") {
     return Report(Measurement{.name = name}).csv();
   };
   check_contains(csv_of(" =1+1"), {"\n' =1+1,"});
-  check_contains(csv_of("\n@A1"), {"\"'\n@A1\""});
+  check_contains(csv_of("\n@A1"), {"\"\n'@A1\""});
+  check_contains(csv_of("a\n \n=1"), {"\"a\n \n'=1\""});
   check_contains(csv_of("fine\r\n  +cmd\nfine"), {"\"fine\r\n'  +cmd\nfine\""});
   check_contains(csv_of("\u00a0\uff1d1"), {"\n'\u00a0\uff1d1,"});
   check_contains(csv_of("a = b"), {"\na = b,"});

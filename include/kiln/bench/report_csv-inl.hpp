@@ -22,9 +22,8 @@ inline std::string without_formulas(std::string_view text) {
   std::string safe;
   while (!text.empty()) {
     std::size_t start = 0;
-    while (const std::size_t blank =
-               prefix_length(text.substr(start),
-                             {" ", "\t", "\r", "\n", "\v", "\f", "\u00a0", "\u3000", "\ufeff"}))
+    while (const std::size_t blank = prefix_length(
+               text.substr(start), {" ", "\t", "\v", "\f", "\u00a0", "\u3000", "\ufeff"}))
       start += blank;
     if (prefix_length(text, {"\t", "\r"}) != 0 ||
         prefix_length(text.substr(start),
