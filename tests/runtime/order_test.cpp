@@ -201,6 +201,21 @@ TEST_CASE("a kernel that polls a flag does not hold up the work that sets it" * 
   }
 }
 
+TEST_CASE("a kernel that polls and follows a raw pointer waits for earlier work") {
+  const auto await = kernel([](Span<int> flag, Var<int*> from, Span<int> to) {
+    while_([&] { return atomic_load(flag[0]) == 0; }, [] {});
+    to[0] = from[0];
+  });
+  auto flag = full(1, 1), x = zeros<int>(1), y = zeros<int>(1);
+  await({1, 1}, flag, x.data(), y);
+  int value = 0;
+  both_ways([&](const StreamRef& first, const StreamRef& second) {
+    fill_slowly(x, ++value, first);
+    await({.grid = 1, .block = 1, .stream = second}, flag, x.data(), y);
+    CHECK(to_host(y) == Ints{value});
+  });
+}
+
 TEST_CASE("an atomic load in a loop does not free a kernel's other inputs from their order") {
   const auto probing =
       kernel([](Span<int> to, Span<const int> from, Span<int> table, Var<int> rounds) {

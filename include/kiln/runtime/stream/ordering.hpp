@@ -248,7 +248,7 @@ class Ordering {
     Waiter waiter{stream, is_captured};
     {
       const Lock lock(mutex_);
-      wait_for_barriers(waiter, work.is_barrier());
+      wait_for_barriers(waiter, work.is_opaque);
       for (const auto& [memory, use] : work.arrays) {
         if (memory->home != nullptr) wait(waiter, *memory->home, home_epoch(*memory));
         if (memory->block != nullptr) wait_for_uses(waiter, memory->block->uses, use);
@@ -265,16 +265,16 @@ class Ordering {
     wait_on_host(waiter);
   }
 
-  void wait_for_barriers(Waiter& waiter, bool is_barrier) {
+  void wait_for_barriers(Waiter& waiter, bool is_opaque) {
     StreamState& stream = waiter.stream;
     const auto wait_for = [&](StreamState& other) {
       const Progress& progress = other.progress;
       return wait(waiter, other,
-                  is_barrier ? progress.last_not_polling : progress.last_barrier.load());
+                  is_opaque ? progress.last_not_polling : progress.last_barrier.load());
     };
     if (!stream.is_default()) return void(wait_for(stream.default_stream));
-    if (!is_barrier && !stream.progress.has_unawaited_barriers) return;
-    StreamSet& unawaited = is_barrier ? unawaited_work_ : unawaited_barriers_;
+    if (!is_opaque && !stream.progress.has_unawaited_barriers) return;
+    StreamSet& unawaited = is_opaque ? unawaited_work_ : unawaited_barriers_;
     for (std::size_t k = unawaited.all().size(); k-- > 0;) {
       StreamState& other = *unawaited.all()[k];
       if (&other.device == &stream.device && wait_for(other)) unawaited.remove(other);
