@@ -188,6 +188,63 @@ TEST_CASE("shared memory can be declared in every way, and is apart from the ker
   }
 }
 
+TEST_CASE("shared memory can be aligned, declared twice, and declared several at a time") {
+  const Linkable code = cuda(R"(
+    extern __shared__ int twice[];
+    namespace my { extern __shared__ int again[]; }
+    __device__ int braces() { return '{' + "{\"{"[0] + 1'000; }
+    extern __shared__ int twice[];
+    namespace my { extern __shared__ int other[], again[]; }
+    __device__ int first() { extern __shared__ int a[]; return a[0]; }
+    extern "C" __device__ int f(int x) {
+      __shared__ char odd[1];
+      __shared__ alignas(128) char wide[3];
+      alignas(sizeof(int) * 16) static __shared__ char wider[3];
+    #ifdef __CUDA_ARCH__  // NVRTC takes alignas only in front of extern.
+      alignas(16) extern __shared__ char bytes[];
+    #else
+      extern __shared__ alignas(16) char bytes[];
+    #endif
+      extern __shared__ int a[], pairs[][2], b[];
+      const volatile size_t places[] = {(size_t)odd, (size_t)wide, (size_t)wider};
+      a[0] = x;
+      return places[1] % 128 + places[2] % 64 + bytes[0] + pairs[0][0] + b[0] + twice[0] +
+             my::again[0] + my::other[0] + first();
+    })");
+  const auto f = external_function<int(int)>("f", {code});
+  CHECK(run({3}, [&](auto a) { a[0] = f(a[0]); }, {.grid = 1, .block = 1, .shared_bytes = 8}) ==
+        Ints{21});
+}
+
+TEST_CASE("blocks of a cluster never share linked code's shared memory" * needs_cpu()) {
+  const auto in_cluster = [](const std::string& declaration) {
+    const auto f = external_function<int()>("f", {cuda(declaration + R"(
+      extern "C" __device__ int f() {
+        cell[0] = blockIdx.x;
+        __syncthreads();
+        return cell[0];
+      })")});
+    return run({7, 7}, [&](auto a) { a[global_id()] = f(); },
+               {.grid = 2, .block = 1, .shared_bytes = 4}, {.cluster = 2});
+  };
+  CHECK(in_cluster("extern __shared__ int cell[];") == Ints{0, 1});
+  check_throws<CompileError>([&] { in_cluster("__shared__ int cell[1];"); },
+                             {"static __shared__", ".cluster", "Use extern __shared__"});
+}
+
+TEST_CASE("linked code can have a large stack frame" * needs_cpu()) {
+  const Linkable code = cuda(R"(
+    extern "C" __device__ int f(int x) {
+      volatile int cells[125000];
+      for (int i = 0; i < 125000; ++i) cells[i] = x;
+      __syncthreads();
+      int total = 0;
+      for (int i = 0; i < 125000; ++i) total += cells[i];
+      return total;
+    })");
+  CHECK(mapped(code, {1, 2}) == Ints{125000, 250000});
+}
+
 TEST_CASE("linked code has all of static shared memory and constant memory to itself") {
   const auto f = external_function<int(int)>("f", {cuda(R"(
     __constant__ int table[16 * 1024] = {5, 6};

@@ -40,6 +40,7 @@ struct KernelTraits {
   std::optional<int> shared_carveout{};
   bool has_debug_info = false;
   Dim3 cluster{};
+  bool links_code = false;          ///< Whose stack frames `local_bytes` does not count.
   std::size_t recursion_bytes = 0;  ///< The stack that its recursive functions may use.
 };
 

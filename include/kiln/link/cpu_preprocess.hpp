@@ -9,6 +9,7 @@
 
 #include <kiln/core/os/scratch_folder.hpp>
 #include <kiln/core/os/subprocess.hpp>
+#include <kiln/core/string_map.hpp>
 #include <kiln/link/cpu_shim.hpp>
 #include <kiln/link/job.hpp>
 #include <kiln/link/translation_unit.hpp>
@@ -29,34 +30,71 @@ inline std::string refusal_for_cpu(const std::vector<std::string>& command, std:
                  "). Put what only a GPU has under #ifdef __CUDA_ARCH__\n", result.output});
 }
 
-/// Turns `extern T name[]` into a reference to the pointer to the block's dynamic shared memory,
-/// and leaves any other declaration as it is.
-inline std::string lower_dynamic_shared(std::string declaration) {
-  const std::size_t open = declaration.find('[');
-  const std::size_t close = declaration.find_first_not_of(" \n", open + 1);
-  if (open == declaration.npos || close == declaration.npos || declaration[close] != ']')
-    return declaration;
-  std::size_t start = declaration.find_last_not_of(" \n", open - 1);
-  while (start > 0 && is_word(declaration[start - 1])) --start;
-  const std::string name = declaration.substr(start, open - start);
-  return concat({replace_all(declaration.substr(0, start), "extern ", "static "), "(*const& ", name,
-                 ")", declaration.substr(close + 1), " = reinterpret_cast<decltype(", name,
-                 ")>(kiln_linked::dynamic_shared)"});
+/// Cuts each `alignas(...)` out of a declaration, and gives them all.
+inline std::string take_alignments(std::string& text) {
+  std::string taken;
+  for (std::size_t at = 0; (at = text.find("alignas", at)) != text.npos; ++at) {
+    std::size_t end = text.find_first_not_of(" \n", at + 7);
+    if (end == text.npos || text[end] != '(') continue;
+    for (int depth = 1; depth > 0 && ++end < text.size();)
+      depth += (text[end] == '(') - (text[end] == ')');
+    taken += text.substr(at, end + 1 - at);
+    text.replace(at, end + 1 - at, " ");
+  }
+  return taken;
 }
 
-/// Gives each `__shared__` its meaning, which no macro can. A thread of the host runs one block at
-/// a time, so `thread_local` memory is the block's own.
-inline std::string lower_shared(std::string_view text) {
-  std::string result;
-  for (std::size_t at = 0; (at = text.find(shared_mark)) != text.npos;) {
-    const std::size_t start = text.find_last_of(";{}\n", at) + 1;
-    const std::size_t end = std::min(text.find(';', at), text.size());
-    append(result,
-           {text.substr(0, start), lower_dynamic_shared(replace_all(text.substr(start, end - start),
-                                                                    shared_mark, "thread_local"))});
-    text.remove_prefix(end);
+/// Defines each `name[]` of a declaration as a reference to the pointer to the block's dynamic
+/// shared memory. A name that its scope has defined already gets an unused one in its place.
+inline std::string lower_dynamic_shared(std::string text, std::string_view scope, StringSet& seen) {
+  for (std::size_t end = text.size(), at = end; at > 0 && (at = text.rfind('[', at - 1)) < end;) {
+    const std::size_t close = text.find_first_not_of(" \n", at + 1);
+    if (close == text.npos || text[close] != ']') continue;
+    std::string name;
+    for (at = text.find_last_not_of(" \n", at - 1) + 1; at > 0 && is_word(text[at - 1]);)
+      name.insert(0, 1, text[--at]);
+    while (!seen.insert(concat({scope, " ", name}))) name.insert(0, "kiln_");
+    text.insert(end, " = reinterpret_cast<decltype(" + name + ")>(kiln_linked::dynamic_shared)");
+    text.replace(at, close + 1 - at, "(*const& " + name + ")");
+    end = std::min(text.rfind(',', at), at);
   }
-  return result += text;
+  return text;
+}
+
+/// Gives each `__shared__` its meaning, which no macro can. A thread of the host runs one cluster
+/// at a time, so `thread_local` memory is a block's own only if the cluster has no others.
+inline std::string lower_shared(const std::string& text, const LinkInput& input,
+                                const LinkJob& job) {
+  std::string result;
+  std::vector<std::string> scopes{""};  // A namespace is known by its name, any other by its place.
+  StringSet seen;
+  std::size_t copied = 0, start = 0;
+  for (std::size_t at = 1, end = text.rfind(shared_mark) + 1; at < end; ++at) {
+    if (text[at + 1] == '\'' && (text[at - 1] == '\'' || text[at - 1] == '\\')) continue;
+    if (text[at] == '"') {
+      while (++at < end && text[at] != '"' && text[at] != '\n') at += text[at] == '\\';
+    } else if (text[at] == '{') {
+      const std::string head = replace_all(text.substr(start, at - start), " ", "");
+      scopes.push_back(scopes.back() + (head.starts_with("namespace") ? head : concat({" ", at})));
+    } else if (text[at] == '}' && scopes.size() > 1) {
+      scopes.pop_back();
+    } else if (text.compare(at, shared_mark.size(), shared_mark) == 0) {
+      at = std::min(text.find(';', at), text.size());
+      std::string fixed = replace_all(text.substr(start, at - start), shared_mark, "thread_local");
+      const std::string aligned = take_alignments(fixed);  // C++ allows them only in front.
+      const std::string dynamic = lower_dynamic_shared(fixed, scopes.back(), seen);
+      if (dynamic == fixed && job.has_clusters) {
+        fail<CompileError>(input.where,
+                           {input.name(), " has static __shared__ memory, which the CPU device ",
+                            "cannot give to each block of a .cluster. Use extern __shared__"});
+      }
+      result.append(text, copied, start - copied);
+      result += dynamic == fixed ? aligned + fixed : replace_all(dynamic, "extern ", "static ");
+      copied = at;
+    }
+    if (std::string_view(";{}\n").find(text[at]) != text.npos) start = at + 1;
+  }
+  return result.append(text, copied);
 }
 
 inline LinkPart preprocess_for_cpu(const LinkInput& input, const LinkJob& job) {
@@ -75,7 +113,7 @@ inline LinkPart preprocess_for_cpu(const LinkInput& input, const LinkJob& job) {
   if (const ProgramResult result = run_program(command, work.path()); !result.failure.empty())
     fail<CompileError>(input.where, {refusal_for_cpu(command, input.name(), result)});
 
-  std::string text = lower_shared(read_file(work.path("linked.ii")).value_or(""));
+  std::string text = lower_shared(read_file(work.path("linked.ii")).value_or(""), input, job);
   // cuRAND's headers declare these for compilers other than nvcc, and the shim has its own.
   for (const char* declaration : {"extern const dim3 blockDim;", "extern const uint3 threadIdx;"})
     text = replace_all(text, declaration, "");

@@ -27,6 +27,7 @@ struct LinkJob {
   Modes modes;
   std::string checks;  ///< Follows each .cu input.
   bool cooperates;     ///< Whether linked code may wait for the whole grid.
+  bool has_clusters;   ///< Of more than one block.
   std::vector<LinkPart> parts{};
   OddPaths paths{};              ///< Those that are masked in the parts.
   bool has_odd_folders = false;  ///< Whether a header may have a path that ptxas cannot take.

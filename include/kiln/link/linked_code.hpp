@@ -37,7 +37,9 @@ class LinkedCode final : public Linkage {
  public:
   static LinkedCode& of(Program& program) {
     if (!program.linkage) program.linkage = std::make_shared<LinkedCode>();
-    return static_cast<LinkedCode&>(*program.linkage);
+    auto& code = static_cast<LinkedCode&>(*program.linkage);
+    code.has_clusters_ = volume(program.cluster) > 1;
+    return code;
   }
 
   void add(const Prototype& prototype, const std::vector<Linkable>& code) {
@@ -69,7 +71,7 @@ class LinkedCode final : public Linkage {
   /// The key has each .cu input as its compiler sees it now, so no change to a header is missed.
   Compiler extend(const Compiler& plain, const Modes& modes, bool is_gpu) const override {
     const auto job = std::make_shared<LinkJob>(
-        LinkJob{plain, modes, signature_checks(prototypes_), cooperates_});
+        LinkJob{plain, modes, signature_checks(prototypes_), cooperates_, has_clusters_});
     Compiler result{
         concat({plain.identity, " linking ", is_gpu ? process_wide<NvJitLink>().identity : "",
                 cooperates_ ? " in a cooperative launch" : ""}),
@@ -116,7 +118,7 @@ class LinkedCode final : public Linkage {
 
   std::vector<Prototype> prototypes_;
   std::vector<std::shared_ptr<const LinkInput>> inputs_;
-  bool cooperates_ = false;
+  bool cooperates_ = false, has_clusters_ = false;
 };
 
 }  // namespace kiln::detail

@@ -11,6 +11,7 @@
 #include <kiln/backend/cpu/findings.hpp>
 #include <kiln/core/callback.hpp>
 #include <kiln/core/numbers/float_environment.hpp>
+#include <kiln/core/resources.hpp>
 
 namespace kiln::detail {
 
@@ -27,8 +28,9 @@ class BlockRunner {
     cluster_ = traits.threads_wait ? traits.cluster : Dim3{};
     fibers_.resize(traits.threads_wait ? threads_ * blocks_together() : 1);
     if (shared_.size() < blocks_together()) shared_.resize(blocks_together());
-    stacks_.reserve(fibers_.size(),
-                    base_stack_bytes + 2 * traits.local_bytes + traits.recursion_bytes);
+    stacks_.reserve(fibers_.size(), base_stack_bytes + 2 * traits.local_bytes +
+                                        traits.recursion_bytes +
+                                        (traits.links_code ? most_local_bytes : 0));
   }
 
   /// Runs the launch's blocks until none is left. `seats` runners share them.

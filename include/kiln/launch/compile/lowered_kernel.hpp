@@ -44,6 +44,7 @@ struct LoweredKernel {
             .shared_carveout = modes.shared_carveout,
             .has_debug_info = modes.debug,
             .cluster = program.cluster,
+            .links_code = program.linkage != nullptr,
             .recursion_bytes = recursion_bytes(program, modes)};
   }
 
