@@ -14,7 +14,7 @@ namespace kiln::detail {
 /// Makes a block with one owner the stream's. A graph cannot allocate, so it keeps the block.
 inline Allocation& settle_block(Allocation& block, StreamState& stream, Capture* capture) {
   block.home = &stream;
-  block.last_writer.errors.store(nullptr, std::memory_order_relaxed);
+  block.has_suspects.store(false, std::memory_order_relaxed);
   const Undo unused([&] { drop_block(block); });
   if (capture != nullptr) {
     keep_in_graph(*capture, block);

@@ -16,6 +16,9 @@ namespace kiln::detail {
 
 struct ErrorChannel;
 
+/// Work whose failure would make some results wrong: each channel's launches, up to a number.
+using Suspects = std::map<ErrorChannel*, std::uint64_t>;
+
 /// The last uses of a block by each stream. Only `Ordering` changes it, under its lock.
 struct UseHistory {
   struct Entry {
@@ -34,14 +37,11 @@ struct UseHistory {
 struct alignas(64) Allocation {
   // Each launch reads these, so they share a cache line.
   std::atomic<std::uint64_t> generation{0};  ///< Counts the times that its last owner has gone.
-  /// The last launch that could fail and whose results it holds: its channel, and its number there.
-  struct {
-    std::atomic<ErrorChannel*> errors{nullptr};
-    std::atomic<std::uint64_t> launch{0};
-  } last_writer;
+  std::atomic<bool> has_suspects{false};     ///< Unless it is set, `suspects` is out of date.
   std::atomic<bool> needs_attaching{false};  ///< It is `Memory::managed_host`, and not yet used.
   std::atomic<int> owners{0};                ///< An array, and each kernel or graph that keeps it.
   UseHistory uses;
+  Suspects suspects;  ///< Of its contents. `ErrorChannels` guards it.
 
   void* data = nullptr;
   std::size_t bytes = 0;

@@ -73,7 +73,8 @@ KILN_API void upload_bytes(CopyTarget to, const void* from, std::size_t bytes,
 
 KILN_API void wait_to_read(const Residence& memory, SourceLocation where) {
   require_alive(memory, where);
-  if (memory.block != nullptr) error_channels().note_use(*memory.block);
+  const MemoryUse use{&memory, Use::read};
+  error_channels().begin_work({&use, 1});
   wait_for_all(Errors::own, where);
 }
 

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <map>
 #include <mutex>
 #include <vector>
 
@@ -20,7 +21,8 @@ struct StreamId {
   bool operator==(const StreamId&) const = default;
 };
 
-/// A thread that has queued work on a stream, and so must get its error.
+/// A thread that has queued work on a stream, and so must get its error. In a pending error, one
+/// with no stream has used the results instead, and gets it at any wait.
 struct Launcher {
   ThreadId thread;
   StreamId stream;
@@ -28,7 +30,7 @@ struct Launcher {
   bool has_ended = false;
 };
 
-/// It is never destroyed. Once nothing can need it, another thread or graph takes it over.
+/// It is never destroyed. Once its launches have settled, another thread or graph takes it over.
 struct ErrorChannel {
   /// Stands for the epoch of work that is just being queued, or that kiln does not see.
   static constexpr Epoch unknown_epoch = ~Epoch{0};
@@ -68,15 +70,16 @@ struct ErrorChannel {
   unsigned* claim = nullptr;
   std::atomic<kiln_ErrorRecord*> record{nullptr};  ///< Null until a kernel that can raise needs it.
 
-  std::atomic<std::uint64_t> launches{0};  ///< Numbers the pieces of work that may report here.
-  std::atomic<Epoch> last_use{0};          ///< Of the last, on the last launcher's stream.
-  /// No launch up to this one can still fail, or has an error that some thread must still get.
-  std::atomic<std::uint64_t> settled{0};
-  std::atomic<bool> is_active{false};  ///< Waits must look at it.
+  std::atomic<Epoch> last_use{0};  ///< Of its last launch, on the last launcher's stream.
 
   // `ErrorChannels` guards the rest.
   std::vector<Launcher> launchers{};  ///< Only a graph's has several. Any may have been the one.
-  std::uint64_t collected = 0;        ///< No launch up to this one can still fail.
+  /// Other threads, each with the last launch whose results it has used.
+  std::map<ThreadId, std::uint64_t> users{};
+  std::uint64_t launches = 0;   ///< Numbers the pieces of work that may report here.
+  std::uint64_t collected = 0;  ///< No launch up to this one can still fail.
+  std::uint64_t settled = 0;    ///< The same, nor has one an error that some thread must still get.
+  bool is_active = false;       ///< Waits must look at it.
   int pending_errors = 0;
   bool has_owner = true;  ///< Its thread or its graph exists.
 };

@@ -6,10 +6,12 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <map>
 #include <memory>
 #include <mutex>
+#include <span>
 #include <vector>
 
 #include <kiln/core/clock.hpp>
@@ -38,52 +40,50 @@ class ErrorChannels {
       capture.errors = &channel;
       if (!capture.is_own) {
         add_launcher(channel, stream);
-        channel.last_use = ErrorChannel::unknown_epoch;
-        activate(channel);
+        begin_launch(channel);
       }
       return Capture::Share(&channel, [this](ErrorChannel* left) { end_graph(*left); });
     });
     return *capture.errors;
   }
 
-  /// This thread is about to launch the channel's graph.
+  /// This thread is about to launch the channel's graph, and no other may until it has set
+  /// `last_use`.
   void redirect(ErrorChannel& channel, StreamState& stream) {
     collect(channel);
-    const Lock lock(mutex_);
+    // Another thread may still be collecting a record, and the launch must find the claim free.
+    const Lock collected(channel.memory_mutex), lock(mutex_);
     add_launcher(channel, stream);
+    channel.last_use = ErrorChannel::unknown_epoch;  // The last was an epoch of another stream.
   }
 
-  /// Comes before work that may report to the channel, and gives its number. The caller then sets
-  /// `last_use`.
-  std::uint64_t begin_launch(ErrorChannel& channel) {
-    channel.last_use.store(ErrorChannel::unknown_epoch, std::memory_order_relaxed);
-    const std::uint64_t launch = ++channel.launches;
-    if (!channel.is_active) {
-      const Lock lock(mutex_);
-      activate(channel);
-    }
-    return launch;
-  }
-
-  /// This thread is about to use the block. Returns whether a kernel that failed may have written
-  /// it.
-  bool note_use(const Allocation& block) {
-    ErrorChannel* const channel = block.last_writer.errors.load(std::memory_order_acquire);
-    const std::uint64_t launch = block.last_writer.launch;
-    if (channel == nullptr || launch <= channel->settled) return false;
-    if (channel == thread_state().errors) return true;
+  /// Comes before work that may report to `own`, whose `last_use` the caller then sets. This thread
+  /// now depends on the arrays' suspects. Unless the work is only being captured, the arrays that
+  /// it writes get all of those, and the work itself.
+  void begin_work(std::span<const MemoryUse> arrays, ErrorChannel* own = nullptr,
+                  bool is_captured = false) {
+    const auto has_suspects = std::mem_fn(&MemoryUse::has_suspects);
+    if (own == nullptr && std::none_of(arrays.begin(), arrays.end(), has_suspects)) return;
     const Lock lock(mutex_);
-    const ThreadId thread = this_thread();
-    // Its own errors arrive by their streams.
-    if (channel->launchers.empty() || channel->launchers.back().thread != thread)
-      pending_.note_use(thread, *channel, launch);
-    return true;
+    Suspects suspects;
+    for (const MemoryUse& array : arrays) {
+      if (array.has_suspects()) inherit_suspects(*array.memory->block, suspects);
+    }
+    if (own != nullptr) suspects[own] = begin_launch(*own);
+    if (is_captured || suspects.empty()) return;
+    for (const auto& [memory, use] : arrays) {
+      // A record for foreign memory has no owner, and stands for other arrays too.
+      if (use != Use::write || memory->block == nullptr || memory->block->owners == 0) continue;
+      memory->block->suspects = suspects;
+      memory->block->has_suspects.store(true, std::memory_order_relaxed);
+    }
   }
 
   /// Keeps the exception that a callback is throwing.
   void keep_failure(ErrorChannel& channel) {
     const Lock lock(mutex_);
-    pending_.add(channel, Source::callback, [] { return std::current_exception(); });
+    pending_.add(channel, Source::callback,
+                 [error = std::current_exception()] { std::rethrow_exception(error); });
     has_news_ = true;
   }
 
@@ -93,24 +93,24 @@ class ErrorChannels {
     const Launcher& launcher = own.launchers.back();
     const Wait wait{own.device, launcher.stream, false, launcher.thread};
     for (const ErrorChannel* channel : active_) {
-      if (channel->has_record() && pending_.concerns(wait, *channel))
-        return exception_of(*channel->record);
+      if (channel->has_record() && PendingErrors::concerns(wait, *channel))
+        return exception_of(thrower_of(*channel->record));
     }
-    return pending_.peek(wait);
+    return exception_of(pending_.peek(wait));
   }
 
   /// Throws the first error that the wait should.
   void deliver(const Wait& wait) {
     if (!has_news_) return;
-    sweep([&](const ErrorChannel& channel) { return pending_.concerns(wait, channel); });
+    sweep([&](const ErrorChannel& channel) { return PendingErrors::concerns(wait, channel); });
     std::unique_lock lock(mutex_);
-    const auto [error, channel] = pending_.take(wait);
+    const auto [thrower, channel] = pending_.take(wait);
     has_news_ = !active_.empty() || !pending_.is_empty();
     lock.unlock();
-    if (!error) return;
+    if (!thrower) return;
     // Another thread may still be collecting it, and the next kernel must find the claim free.
     const Lock collected(channel->memory_mutex);
-    std::rethrow_exception(error);
+    thrower();
   }
 
   /// Turns each record into an exception, after which no finished kernel's `SiteTable` is needed.
@@ -150,10 +150,10 @@ class ErrorChannels {
     thread.errors_stream = nullptr;
     thread.errors = nullptr;
     const Lock lock(mutex_);
-    const auto mark_end = [&](ErrorChannel& channel) {
-      for (Launcher& each : channel.launchers) each.has_ended |= each.thread == thread.id;
-    };
-    for (ErrorChannel* channel : active_) mark_end(*channel);
+    for (ErrorChannel* channel : all_) {
+      for (Launcher& each : channel->launchers) each.has_ended |= each.thread == thread.id;
+      channel->users.erase(thread.id);
+    }
     auto each = by_thread_.lower_bound({thread.id, nullptr});
     for (; each != by_thread_.end() && each->first.first == thread.id;
          each = by_thread_.erase(each))
@@ -190,15 +190,32 @@ class ErrorChannels {
     return *(thread.errors = slot);
   }
 
+  /// Adds the block's to `all`, and makes this thread their user. Those that have settled go.
+  void inherit_suspects(Allocation& block, Suspects& all) {
+    std::erase_if(block.suspects, [](auto& each) { return each.second <= each.first->settled; });
+    if (block.suspects.empty()) block.has_suspects = false;
+    for (const auto& [channel, launch] : block.suspects) {
+      all[channel] = std::max(all[channel], launch);
+      const ThreadId thread = this_thread();
+      // Its own errors arrive by their streams.
+      if (channel->launchers.back().thread != thread)
+        channel->users[thread] = std::max(channel->users[thread], launch);
+    }
+  }
+
+  /// Passes over a channel whose error is pending, or whose claim `collect` has yet to release.
   ErrorChannel& take_spare(DeviceState& device) {
-    const auto spare = spare_.find(&device);
-    if (spare == spare_.end()) {
+    const auto [first, last] = spare_.equal_range(&device);
+    const auto spare = std::find_if(first, last, [](const auto& each) {
+      return each.second->pending_errors == 0 &&
+             std::unique_lock(each.second->memory_mutex, std::try_to_lock).owns_lock();
+    });
+    if (spare == last) {
       if (all_.empty()) std::atexit([] { process_wide<ErrorChannels>().report_at_exit(); });
       return *all_.emplace_back(new ErrorChannel{device});
     }
     ErrorChannel& channel = *spare->second;
     spare_.erase(spare);
-    pending_.detach(channel);
     channel.has_owner = true;
     channel.launchers.clear();
     channel.last_use = 0;
@@ -216,9 +233,12 @@ class ErrorChannels {
     channel.launchers.push_back(added);
   }
 
-  void activate(ErrorChannel& channel) {
-    if (!channel.is_active.exchange(true)) active_.push_back(&channel);
+  /// Gives the launch's number.
+  std::uint64_t begin_launch(ErrorChannel& channel) {
+    channel.last_use.store(ErrorChannel::unknown_epoch, std::memory_order_relaxed);
+    if (!std::exchange(channel.is_active, true)) active_.push_back(&channel);
     has_news_ = true;
+    return ++channel.launches;
   }
 
   static StreamState& last_stream(const ErrorChannel& channel) {
@@ -231,15 +251,12 @@ class ErrorChannels {
 
   /// Takes the channel out of use if its work has finished with no record. Returns whether it has.
   bool deactivate(ErrorChannel& channel) {
-    const std::uint64_t launches = channel.launches;
     if (!is_idle(channel) || channel.has_record()) return false;
-    channel.collected = launches;
-    if (channel.pending_errors == 0) channel.settled = launches;
-    // Either this sees a launch that is just beginning, or that launch sees the flag.
+    channel.collected = channel.launches;
+    if (channel.pending_errors == 0) channel.settled = channel.launches;
     channel.is_active = false;
-    channel.is_active = channel.launches != launches;
-    if (!channel.is_active && !channel.has_owner) spare_.emplace(&channel.device, &channel);
-    return !channel.is_active;
+    if (!channel.has_owner) spare_.emplace(&channel.device, &channel);
+    return true;
   }
 
   /// Collects the records of finished work, and those that `is_wanted` even if that must wait.
@@ -276,7 +293,7 @@ class ErrorChannels {
     kiln_ErrorRecord& record = *channel.record;
     const std::unique_ptr<const kiln_Thread::Finding> owned(finding_of(record));
     lock.lock();
-    pending_.add(channel, Source::kernel, [&] { return exception_of(record); });
+    pending_.add(channel, Source::kernel, thrower_of(record));
     __atomic_store_n(&record.sites, nullptr, __ATOMIC_RELEASE);
     // That moves `collected` past the error, so that a later one does not taint these launches.
     std::erase_if(active_,
@@ -304,7 +321,7 @@ class ErrorChannels {
     lock.lock();
     pending_.print_unreported();
     for (const ErrorChannel* channel : active_) {
-      if (channel->has_record()) PendingErrors::print(exception_of(*channel->record));
+      if (channel->has_record()) PendingErrors::print(thrower_of(*channel->record));
     }
   }
 

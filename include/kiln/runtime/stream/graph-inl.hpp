@@ -1,5 +1,6 @@
 #pragma once
 
+#include <mutex>
 #include <optional>
 
 #include <kiln/runtime/memory/usable.hpp>
@@ -15,6 +16,7 @@ struct GraphState {
   std::uint32_t generation = origin.generation;
   Captures::Shared capture{};
   NativeExecutable executable = nullptr;
+  std::mutex launching{};  ///< Its error channel follows one launch at a time.
 };
 
 inline void capture_into(GraphState& state, StreamState& stream, Callback<void()> body) {
@@ -105,6 +107,7 @@ KILN_API void Graph::launch(const StreamRef& stream, detail::SourceLocation wher
     refuse_memory(target.device, *array.memory,
                   {"memory that the Graph captured at ", state_->where, " uses"}, where);
   }
+  const std::lock_guard lock(state_->launching);
   if (ErrorChannel* const errors = state_->capture->errors) {
     error_channels().redirect(*errors, target);
     submission.report_to(*errors);

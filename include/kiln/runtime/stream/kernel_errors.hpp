@@ -3,6 +3,7 @@
 
 #include <bit>
 #include <exception>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -17,8 +18,10 @@ struct SiteTable {
   std::vector<Site> sites;
 };
 
-[[noreturn]] inline void throw_finding(const SiteTable& table,
-                                       const kiln_Thread::Finding& finding) {
+/// Throws a new exception at each call, so that each thread gets one which it is free to change.
+using Thrower = std::function<void()>;
+
+inline Thrower thrower_of(const SiteTable& table, const kiln_Thread::Finding& finding) {
   const auto line = [&](int site) { return table.sites[static_cast<std::size_t>(site)].where; };
   std::string threads;
   for (const auto& [action, site, block, thread] : finding.witnesses) {
@@ -26,8 +29,9 @@ struct SiteTable {
     append(threads, {"  ", line(site), ": block (", block.x, ", ", block.y, ", ", block.z,
                      "), thread (", thread.x, ", ", thread.y, ", ", thread.z, ") ", action, "\n"});
   }
-  fail<RaceError>(line(finding.witnesses[0].site),
-                  {finding.problem, ", in ", table.kernel, "\n", threads, finding.advice});
+  return std::bind_front(raise_as<RaceError>,
+                         concat({line(finding.witnesses[0].site), ": ", finding.problem, ", in ",
+                                 table.kernel, "\n", threads, finding.advice}));
 }
 
 /// Null if a kernel raised the error itself.
@@ -36,9 +40,10 @@ inline const kiln_Thread::Finding* finding_of(const kiln_ErrorRecord& record) {
   return std::bit_cast<const kiln_Thread::Finding*>(record.values[0]);
 }
 
-inline void throw_recorded(const kiln_ErrorRecord& record) {
+/// The result needs neither the record nor its `SiteTable`.
+inline Thrower thrower_of(const kiln_ErrorRecord& record) {
   const auto& table = *static_cast<const SiteTable*>(record.sites);
-  if (const auto* finding = finding_of(record)) throw_finding(table, *finding);
+  if (const auto* finding = finding_of(record)) return thrower_of(table, *finding);
   const Site& site = table.sites[static_cast<std::size_t>(record.site)];
   std::string message = site.message;
   for (const long long value : record.values) {
@@ -48,13 +53,14 @@ inline void throw_recorded(const kiln_ErrorRecord& record) {
   const auto place = [](const auto& axes) {
     return concat({"(", axes[0], ", ", axes[1], ", ", axes[2], ")"});
   };
-  site.raise(concat({site.where, ": ", message, ", in ", table.kernel, ", block ",
-                     place(record.block), ", thread ", place(record.thread)}));
+  return std::bind_front(site.raise,
+                         concat({site.where, ": ", message, ", in ", table.kernel, ", block ",
+                                 place(record.block), ", thread ", place(record.thread)}));
 }
 
-inline std::exception_ptr exception_of(const kiln_ErrorRecord& record) {
+inline std::exception_ptr exception_of(const Thrower& thrower) {
   try {
-    throw_recorded(record);
+    if (thrower) thrower();
   } catch (...) {
     return std::current_exception();
   }

@@ -1,14 +1,18 @@
 // The errors that have happened, and which waits throw them.
 //
 // The thread that launched always gets its error. Another gets it too if it waits for all work with
-// `synchronize`, waits for that very stream, or has used what the failed kernel may have written.
-// All threads have the default stream, so waiting for that counts only once the launcher has ended.
+// `synchronize`, or for that very stream, and none has had it yet. All threads have the default
+// stream, so waiting for that counts only once the launcher has ended. When the first thread gets
+// it, it is also owed to each that has used the failed kernel's results, or what was made from
+// them.
 #pragma once
 
 #include <algorithm>
 #include <cstdio>
 #include <exception>
 #include <list>
+#include <set>
+#include <tuple>
 #include <vector>
 
 #include <kiln/runtime/stream/error_channel.hpp>
@@ -33,50 +37,27 @@ class PendingErrors {
   enum class Source { kernel, callback };
 
   /// The channel's launches since `collected` may have caused it.
-  void add(ErrorChannel& channel, Source source, Callback<std::exception_ptr()> make) {
+  void add(ErrorChannel& channel, Source source, Thrower thrower) {
     for (const Entry& known : errors_) {
       const bool is_later = known.channel == &channel && known.source == source &&
                             !known.is_reported && covers_all(known.launchers, channel.launchers);
       if (is_later) return;
     }
-    // Each thread gets an object of its own, which it is free to change.
-    std::vector<std::exception_ptr> copies(channel.launchers.size() + 1);
-    std::generate(copies.begin(), copies.end(), make);
-    errors_.push_back(
-        {std::move(copies), &channel, source, {channel.collected}, channel.launchers});
+    errors_.push_back({std::move(thrower), &channel, source, channel.collected, channel.launchers});
     ++channel.pending_errors;
     if (errors_.size() > next_trim_) trim();
   }
 
-  /// The channel's later launches are another owner's, which its errors do not concern.
-  void detach(const ErrorChannel& channel) {
-    if (channel.pending_errors == 0) return;
-    for (Entry& entry : errors_) {
-      if (entry.channel == &channel)
-        entry.suspects.last = std::min(entry.suspects.last, channel.collected);
-    }
-  }
-
   bool is_empty() const { return errors_.empty(); }
 
-  /// The thread has used what that launch wrote.
-  void note_use(ThreadId thread, ErrorChannel& channel, std::uint64_t launch) {
-    std::erase_if(uses_, [](const Dependence& use) { return use.launch <= use.channel->settled; });
-    for (Dependence& use : uses_) {
-      if (use.thread == thread && use.channel == &channel)
-        return void(use.launch = std::max(use.launch, launch));
-    }
-    uses_.push_back({thread, &channel, launch});
-  }
-
   /// Whether the wait would throw an error of the channel.
-  bool concerns(const Wait& wait, const ErrorChannel& channel) const {
+  static bool concerns(const Wait& wait, const ErrorChannel& channel) {
     return is_own(wait, channel.launchers) ||
-           takes_others(wait, channel, channel.launchers, {channel.collected});
+           takes_others(wait, channel, channel.launchers, channel.collected);
   }
 
   struct Taken {
-    std::exception_ptr error;
+    Thrower thrower;
     ErrorChannel* channel = nullptr;
   };
 
@@ -84,8 +65,8 @@ class PendingErrors {
   Taken take(const Wait& wait) {
     const auto found = find(wait);
     if (found == errors_.end()) return {};
-    Taken taken{std::move(found->copies.back()), found->channel};
-    found->copies.pop_back();
+    Taken taken{found->thrower, found->channel};
+    add_users(*found);
     found->is_reported = true;
     std::erase_if(found->launchers, [&](const Launcher& each) {
       return each.thread == wait.thread || each.has_ended;
@@ -95,13 +76,12 @@ class PendingErrors {
   }
 
   /// The same, but it stays.
-  std::exception_ptr peek(const Wait& wait) {
+  Thrower peek(const Wait& wait) {
     const auto found = find(wait);
-    return found != errors_.end() ? found->copies.front() : nullptr;
+    return found != errors_.end() ? found->thrower : nullptr;
   }
 
   void end_thread(ThreadId thread) {
-    std::erase_if(uses_, [&](const Dependence& use) { return use.thread == thread; });
     for (auto each = errors_.begin(); each != errors_.end();) {
       for (Launcher& launcher : each->launchers) launcher.has_ended |= launcher.thread == thread;
       each = each->is_reported && is_orphan(*each) ? remove(each) : std::next(each);
@@ -110,14 +90,14 @@ class PendingErrors {
 
   void print_unreported() const {
     for (const Entry& entry : errors_) {
-      if (!entry.is_reported) print(entry.copies.front());
+      if (!entry.is_reported) print(entry.thrower);
     }
   }
 
-  static void print(const std::exception_ptr& error) {
+  static void print(const Thrower& thrower) {
     const char* const format = "kiln: error: nothing has waited for this: %s\n";
     try {
-      std::rethrow_exception(error);
+      thrower();
     } catch (const std::exception& caught) {
       std::fprintf(stderr, format, caught.what());
     } catch (...) {
@@ -126,24 +106,13 @@ class PendingErrors {
   }
 
  private:
-  /// The launches of a channel whose results an error may have spoilt.
-  struct Launches {
-    std::uint64_t after, last = ~std::uint64_t{0};
-  };
-
   struct Entry {
-    std::vector<std::exception_ptr> copies;  ///< For its launchers, and for one other thread.
+    Thrower thrower;
     ErrorChannel* channel;
     Source source;
-    Launches suspects;
+    std::uint64_t last_good;  ///< It may have spoilt the results of the channel's later launches.
     std::vector<Launcher> launchers;  ///< That have not had it.
     bool is_reported = false;         ///< Some thread has had it.
-  };
-
-  struct Dependence {
-    ThreadId thread;
-    const ErrorChannel* channel;
-    std::uint64_t launch;
   };
 
   using Place = std::list<Entry>::iterator;
@@ -163,22 +132,20 @@ class PendingErrors {
 
   static bool is_own(const Wait& wait, const std::vector<Launcher>& launchers) {
     return std::any_of(launchers.begin(), launchers.end(), [&](const Launcher& each) {
-      return each.thread == wait.thread && wait.covers(each) &&
-             &each.stream.state->device == &wait.device;
+      const StreamState* const stream = each.stream.state;
+      return each.thread == wait.thread &&
+             (stream == nullptr || (wait.covers(each) && &stream->device == &wait.device));
     });
   }
 
-  bool takes_others(const Wait& wait, const ErrorChannel& channel,
-                    const std::vector<Launcher>& launchers, Launches suspects) const {
-    for (const Dependence& use : uses_) {
-      if (use.thread == wait.thread && use.channel == &channel && use.launch > suspects.after &&
-          use.launch <= suspects.last)
-        return true;
-    }
+  static bool takes_others(const Wait& wait, const ErrorChannel& channel,
+                           const std::vector<Launcher>& launchers, std::uint64_t last_good) {
+    const auto use = channel.users.find(wait.thread);
+    if (use != channel.users.end() && use->second > last_good) return true;
     if (&channel.device != &wait.device) return false;
     return wait.takes_any ||
            std::any_of(launchers.begin(), launchers.end(), [&](const Launcher& each) {
-             return each.stream == wait.stream &&
+             return wait.stream.state != nullptr && each.stream == wait.stream &&
                     (!wait.stream.state->is_default() || each.has_ended);
            });
   }
@@ -188,8 +155,17 @@ class PendingErrors {
                                   [&](const Entry& each) { return is_own(wait, each.launchers); });
     if (own != errors_.end()) return own;
     return std::find_if(errors_.begin(), errors_.end(), [&](const Entry& each) {
-      return !each.is_reported && takes_others(wait, *each.channel, each.launchers, each.suspects);
+      return !each.is_reported && takes_others(wait, *each.channel, each.launchers, each.last_good);
     });
+  }
+
+  /// Owes the error to the threads that have used what it may have spoilt, unless one has had it.
+  static void add_users(Entry& entry) {
+    for (const auto& [thread, launch] : entry.channel->users) {
+      const Launcher user{thread, {}};
+      if (!entry.is_reported && launch > entry.last_good && !covers_all(entry.launchers, {user}))
+        entry.launchers.push_back(user);
+    }
   }
 
   Place remove(Place entry) {
@@ -198,12 +174,22 @@ class PendingErrors {
     return errors_.erase(entry);
   }
 
-  /// A server must not keep errors for ever. The oldest go that some thread has had already, or
-  /// whose launchers have ended, and those that none has had are printed.
+  /// A server must not keep errors for ever. The oldest go, but for each living thread's first on
+  /// each stream, and those that no thread has had are printed.
   void trim() {
+    // Streams that are gone count as one for each `StreamState`, or they would have no bound.
+    std::set<std::tuple<ThreadId, const StreamState*, bool>> has_first;
     for (auto each = errors_.begin(); each != errors_.end() && errors_.size() > most_kept / 2;) {
-      if (!each->is_reported && is_orphan(*each)) print(each->copies.front());
-      each = each->is_reported || is_orphan(*each) ? remove(each) : std::next(each);
+      add_users(*each);
+      bool is_first = false;
+      for (const Launcher& launcher : each->launchers) {
+        const auto [state, generation] = launcher.stream;
+        const bool is_gone = state != nullptr && state->generation != generation;
+        is_first |=
+            !launcher.has_ended && has_first.emplace(launcher.thread, state, is_gone).second;
+      }
+      if (!is_first && !each->is_reported) print(each->thrower);
+      each = is_first ? std::next(each) : remove(each);
     }
     next_trim_ = errors_.size() + most_kept / 2;
   }
@@ -212,7 +198,6 @@ class PendingErrors {
 
   std::list<Entry> errors_;
   std::size_t next_trim_ = most_kept;
-  std::vector<Dependence> uses_;
 };
 
 }  // namespace kiln::detail

@@ -38,27 +38,25 @@ class Submission {
     bool result = !capture_ && errors_ == nullptr && stream_.beside == nullptr;
     for (const MemoryUse& array : work.arrays) {
       const Allocation* const block = array.memory->block;
-      result &=
-          block == nullptr || (!block->needs_attaching && block->last_writer.errors == nullptr);
+      result &= block == nullptr || (!block->needs_attaching && !block->has_suspects);
     }
     return result;
   }
 
   [[gnu::noinline]] void run_in_general(const Work& work, Callback<void(NativeStream)> enqueue) {
+    Epoch epoch = stream_.progress.last_work;
+    const Finally note_errors([&] {
+      if (errors_ != nullptr) errors_->last_use.store(epoch, std::memory_order_release);
+    });
     for (const MemoryUse& array : work.arrays) {
       if (array.memory->block != nullptr) prepare(*array.memory->block);
     }
     // One of kiln's own graphs takes its place when it is launched.
     if (!capture_ || !capture_->is_own) ordering().order(stream_, work, capture_ != nullptr);
-    Epoch epoch = stream_.progress.last_work;
-    const Finally note_errors([&] {
-      if (errors_ != nullptr) errors_->last_use.store(epoch, std::memory_order_release);
-    });
-    if (errors_ != nullptr) suspect_ = {errors_, error_channels().begin_launch(*errors_)};
+    error_channels().begin_work(work.arrays, errors_, capture_ != nullptr);
     with_reclaim(stream_.device, [&] { enqueue(stream_.native); });
     if (capture_) return capture_->add(work, [](Allocation& each) { return share_block(each); });
     epoch = ordering().note(stream_, work);
-    if (suspect_.first != nullptr) mark_outputs(work);
   }
 
   void prepare(Allocation& block) {
@@ -68,8 +66,6 @@ class Submission {
           [&](NativeStream native) { device.memory.attach(block.data, native); });
       block.needs_attaching = false;
     }
-    if (error_channels().note_use(block))
-      suspect_ = {block.last_writer.errors, block.last_writer.launch};
     if (stream_.beside != nullptr && stream_.beside->writes(block)) {
       fail<TraceError>(
           {"a kernel that is first used in a capture makes a table from an array that "
@@ -77,20 +73,9 @@ class Submission {
     }
   }
 
-  void mark_outputs(const Work& work) const {
-    for (const auto& [memory, use] : work.arrays) {
-      // A record for foreign memory has no owner, and stands for other arrays too.
-      if (use != Use::write || memory->block == nullptr || memory->block->owners == 0) continue;
-      memory->block->last_writer.launch.store(suspect_.second, std::memory_order_relaxed);
-      memory->block->last_writer.errors.store(suspect_.first, std::memory_order_release);
-    }
-  }
-
   StreamState& stream_;
   Captures::Shared capture_;
   ErrorChannel* errors_ = nullptr;
-  /// The launch whose failure would make this work's results wrong: itself, or an input's writer.
-  std::pair<ErrorChannel*, std::uint64_t> suspect_{};
 };
 
 /// Notes that the stream has waited, or that another library may have given it work.

@@ -4,11 +4,14 @@
 #include <span>
 
 #include <kiln/core/abi/argument.hpp>
+#include <kiln/runtime/memory/allocation.hpp>
 #include <kiln/runtime/memory/residence.hpp>
 
 namespace kiln::detail {
 
 struct MemoryUse {
+  bool has_suspects() const { return memory->block != nullptr && memory->block->has_suspects; }
+
   const Residence* memory;
   Use use;
 };
@@ -21,7 +24,7 @@ struct Work {
   bool is_wait = false;  ///< For an event, or for another library's work.
   bool is_callback = false;
 
-  /// Whether it is ordered as if it wrote every array.
+  /// Whether later work is ordered as if this wrote every array.
   bool is_barrier() const { return is_opaque && !polls; }
 };
 
