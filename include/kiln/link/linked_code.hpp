@@ -43,6 +43,7 @@ class LinkedCode final : public Hook {
         inputs_.push_back(input);
     }
     cooperates_ |= prototype.cooperates;
+    has_clusters_ = volume(Builder::current().program().cluster) > 1;
     for (const Prototype& known : prototypes_) {
       if (known.name != prototype.name) continue;
       if (known.has_types_of(prototype)) return;
@@ -65,7 +66,7 @@ class LinkedCode final : public Hook {
   /// The key has each .cu input as its compiler sees it now, so no change to a header is missed.
   void on_compile(Compiler& plain, const Modes& modes, bool is_gpu) const override {
     const auto job = std::make_shared<LinkJob>(
-        LinkJob{plain, modes, signature_checks(prototypes_), cooperates_});
+        LinkJob{plain, modes, signature_checks(prototypes_), cooperates_, has_clusters_});
     Compiler result{
         concat({plain.identity, " linking ", is_gpu ? process_wide<NvJitLink>().identity : "",
                 cooperates_ ? " in a cooperative launch" : ""}),
@@ -113,7 +114,7 @@ class LinkedCode final : public Hook {
 
   std::vector<Prototype> prototypes_;
   std::vector<std::shared_ptr<const LinkInput>> inputs_;
-  bool cooperates_ = false;
+  bool cooperates_ = false, has_clusters_ = false;
 };
 
 }  // namespace kiln::detail
