@@ -58,7 +58,3 @@ KILN_API std::string quoted(std::string_view text);
 KILN_API std::optional<std::uint64_t> whole_number(std::string_view digits, int base = 10);
 
 }  // namespace kiln::detail
-
-#ifndef KILN_COMPILED
-#include <kiln/core/text-inl.hpp>
-#endif

@@ -36,7 +36,3 @@ KILN_API void log_line(Pieces message);
 
 }  // namespace detail
 }  // namespace kiln
-
-#ifndef KILN_COMPILED
-#include <kiln/core/warning-inl.hpp>
-#endif

@@ -10,7 +10,8 @@
 #include <vector>
 
 #include <kiln/ast/builder/builder.hpp>
-#include <kiln/core/abi/linkage.hpp>
+#include <kiln/ast/hook.hpp>
+#include <kiln/launch/compile/compiled_kernel.hpp>
 #include <kiln/link/cpu_link.hpp>
 #include <kiln/link/gpu_link.hpp>
 #include <kiln/link/linkable.hpp>
@@ -103,13 +104,8 @@ template <class R, class... A> auto kiln_external(R (*function)(A...)) {
 #endif
 )";
 
-class LinkedCode final : public Linkage {
+class LinkedCode final : public Hook {
  public:
-  static LinkedCode& of(Program& program) {
-    if (!program.linkage) program.linkage = std::make_shared<LinkedCode>();
-    return static_cast<LinkedCode&>(*program.linkage);
-  }
-
   void add(const Prototype& prototype, const std::vector<Linkable>& code) {
     for (const Linkable& linkable : code) {
       const auto& input = input_of(linkable);
@@ -117,6 +113,7 @@ class LinkedCode final : public Linkage {
         inputs_.push_back(input);
     }
     cooperates_ |= prototype.cooperates;
+    has_clusters_ = volume(Builder::current().program().cluster) > 1;
     for (const Prototype& known : prototypes_) {
       if (known.name != prototype.name) continue;
       if (known.has_types_of(prototype)) return;
@@ -127,19 +124,19 @@ class LinkedCode final : public Linkage {
     prototypes_.push_back(prototype);
   }
 
-  std::string declarations(Callback<std::string(const Type&)> type_name) const override {
-    std::string text;
+  void declare(std::string& text, Callback<std::string(const Type&)> type_name) const override {
+    text += external_macros;
     for (const Prototype& prototype : prototypes_) {
       append(text,
              {"extern \"C\" __device__ __external__ ", prototype.declaration(type_name), ";\n"});
     }
-    return concat({external_macros, text, "\n"});
+    text += '\n';
   }
 
   /// The key has each .cu input as its compiler sees it now, so no change to a header is missed.
-  Compiler extend(const Compiler& plain, const Modes& modes, bool is_gpu) const override {
+  void on_compile(Compiler& plain, const Modes& modes, bool is_gpu) const override {
     const auto job = std::make_shared<LinkJob>(
-        LinkJob{plain, modes, signature_checks(prototypes_), cooperates_});
+        LinkJob{plain, modes, signature_checks(prototypes_), cooperates_, has_clusters_});
     Compiler result{
         concat({plain.identity, " linking ", is_gpu ? process_wide<NvJitLink>().identity : "",
                 cooperates_ ? " in a cooperative launch" : ""}),
@@ -159,12 +156,13 @@ class LinkedCode final : public Linkage {
     }
     result.context = job;
     result.run = is_gpu ? run<true> : run<false>;
-    return result;
+    plain = std::move(result);
   }
 
-  void on_load(const LoadedKernel& kernel, Backend& backend) const override {
+  void on_load(const CompiledKernel& kernel) const override {
     for (const auto& input : inputs_) {
-      if (input->serial != 0) process_wide<ModuleCallbacks>().load(input, kernel, backend);
+      if (input->serial != 0)
+        process_wide<ModuleCallbacks>().load(input, loaded_of(kernel), backend_of(kernel));
     }
   }
 
@@ -182,7 +180,7 @@ class LinkedCode final : public Linkage {
 
   std::vector<Prototype> prototypes_;
   std::vector<std::shared_ptr<const LinkInput>> inputs_;
-  bool cooperates_ = false;
+  bool cooperates_ = false, has_clusters_ = false;
 };
 
 }  // namespace kiln::detail

@@ -2,11 +2,13 @@
 // allocator.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <string>
 
 #include <kiln/runtime/memory/allocator.hpp>
+#include <kiln/runtime/memory/buffer.hpp>
 #include <kiln/runtime/memory/pool.hpp>
 
 namespace kiln::detail {
@@ -15,7 +17,7 @@ namespace kiln::detail {
 /// block.
 inline Allocation& settle_block(Allocation& block, StreamState& stream, Capture* capture) {
   block.home = &stream;
-  block.last_writer.errors.store(nullptr, std::memory_order_relaxed);
+  block.has_suspects.store(false, std::memory_order_relaxed);
   const Undo unused([&] { drop_block(block); });
   if (capture != nullptr) {
     keep_in_graph(*capture, block);
@@ -119,6 +121,25 @@ inline Residence residence_of(Allocation& block, MemorySpace space) {
           .home = block.home,
           .block = &block,
           .generation = block.generation};
+}
+
+/// A record for memory that cannot be freed in stream order, so that the host waits first.
+inline Allocation& freed_by_host(void* memory, std::size_t bytes,
+                                 std::function<void(NativeStream)> release) {
+  Allocation& block = process_wide<Allocations>().add(memory, bytes);
+  block.is_freed_by_host = true;
+  block.release = std::move(release);
+  return block;
+}
+
+/// Owns memory that is not the pool's. The host calls `release` once no work uses it.
+inline Buffer hold(void* memory, std::size_t bytes, MemorySpace space,
+                   std::function<void(NativeStream)> release) {
+  StreamState& stream = current_stream();
+  Allocation& block = freed_by_host(memory, bytes, std::move(release));
+  return {*make_block(stream, stream.device.captures.on(stream).get(),
+                      [&](NativeStream) { return &block; }),
+          space};
 }
 
 }  // namespace kiln::detail

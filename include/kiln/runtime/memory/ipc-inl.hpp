@@ -4,7 +4,7 @@
 
 #include <bit>
 
-#include <kiln/runtime/memory/foreign_memory.hpp>
+#include <kiln/runtime/memory/allocate.hpp>
 #include <kiln/runtime/memory/ipc.hpp>
 #include <kiln/runtime/stream/waiting.hpp>
 

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include <kiln/core/trace_context.hpp>
-#include <kiln/runtime/memory/foreign_memory.hpp>
+#include <kiln/runtime/memory/allocate.hpp>
 #include <kiln/runtime/memory/memory.hpp>
 
 namespace kiln {
