@@ -18,6 +18,7 @@
 #include <kiln/lang/threads/atomic.hpp>
 #include <kiln/lang/threads/collective.hpp>
 #include <kiln/lang/threads/positions.hpp>
+#include <kiln/lang/threads/warp.hpp>
 #include <kiln/lang/trace/print.hpp>
 #include <kiln/lang/trace/raw.hpp>
 #include <kiln/lang/values/record.hpp>
@@ -35,6 +36,7 @@
 #include <kiln/runtime/stream/graph.hpp>
 
 #ifndef KILN_COMPILED
+#include <kiln/engine/array.hpp>
 #include <kiln/engine/ast.hpp>
 #include <kiln/engine/core.hpp>
 #include <kiln/engine/lang.hpp>

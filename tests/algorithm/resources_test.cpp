@@ -14,33 +14,28 @@ using std::vector;
 namespace {
 
 /// The largest figures among the kernels that are loaded while it lives.
-class LoadedKernels {
+class LoadedKernels : detail::Hook {
  public:
-  LoadedKernels() {
-    shared_bytes = 0;
-    ptx_bytes = 0;
-    count_ = 0;
-    observer() = [](const CompiledKernel& compiled) {
-      shared_bytes = std::max(shared_bytes, compiled.resources().shared_bytes);
-      ptx_bytes = std::max(ptx_bytes, compiled.ptx().size());
-      ++count_;
-    };
-  }
-  LoadedKernels(const LoadedKernels&) = delete;
-  ~LoadedKernels() {
-    observer() = earlier_;
+  LoadedKernels() { process_hook() = this; }
+  ~LoadedKernels() override {
+    process_hook() = earlier_;
     CHECK(count_ > 0);
   }
 
-  static inline int shared_bytes;
-  static inline std::size_t ptx_bytes;
+  mutable int shared_bytes = 0;
+  mutable std::size_t ptx_bytes = 0;
 
  private:
-  using Observer = decltype(detail::LoadObserver::notify);
-  static Observer& observer() { return detail::process_wide<detail::LoadObserver>().notify; }
+  static const Hook*& process_hook() { return detail::process_wide<detail::ProcessHook>().hook; }
 
-  static inline int count_;
-  Observer earlier_ = observer();
+  void on_load(const CompiledKernel& compiled) const override {
+    shared_bytes = std::max(shared_bytes, compiled.resources().shared_bytes);
+    ptx_bytes = std::max(ptx_bytes, compiled.ptx().size());
+    ++count_;
+  }
+
+  mutable int count_ = 0;
+  const Hook* earlier_ = process_hook();
 };
 
 constexpr int shared_bytes_of_sm_75 = 64 * 1024;

@@ -150,7 +150,7 @@ class Batch {
       prepared.output = view;
       prepared.view = {prepared.copy.data(), row_major<Outer + Core<P>::rank>(view.extents()),
                        residence_of(view_of(prepared.copy))};
-      try_assign(prepared.view, prepared.output, true, where_);
+      assign_view(prepared.view, prepared.output, true, where_);
     }
   }
 
@@ -158,13 +158,13 @@ class Batch {
   void deliver_output([[maybe_unused]] const X& prepared) const {
     if constexpr (Core<P>::is_output) {
       if (prepared.output.data() != nullptr)
-        try_assign(prepared.output, prepared.view, true, where_);
+        assign_view(prepared.output, prepared.view, true, where_);
     }
   }
 
   template <class... Xs>
   void check_outputs(const Xs&... prepared) const {
-    std::array<StridedBytes, sizeof...(Xs)> outputs{};
+    std::array<ViewRef, sizeof...(Xs)> outputs{};
     std::size_t count = 0;
     const auto add = [&]<class P>(std::type_identity<P>, [[maybe_unused]] const auto& each) {
       if constexpr (Core<P>::is_output) {
@@ -206,7 +206,9 @@ class Batch {
       };
       return make_loop(Parameters::trace(body, {.name = "map_batched"}, where_), 1);
     };
-    const auto loop = trace_for<StatelessOrPlain<F>>(where_, trace, function_address(function));
+    const auto loop =
+        trace_for(call_sites<(is_stateless<F> || FunctionPointer<F>), decltype(trace)>(),
+                  {where_, {}, function_address(function)}, trace);
     (stage_output<Params>(prepared, *loop), ...);
     const Index count = element_count(extents_);
     const auto run = [&](ArgumentList list) { run_loop(*loop, {&count, 1}, list, where_); };

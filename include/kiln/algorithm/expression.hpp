@@ -42,12 +42,9 @@ inline constexpr std::size_t leaf_count = 1;
 template <class F, class... Terms>
 inline constexpr std::size_t leaf_count<ArrayExpression<F, Terms...>> = (leaf_count<Terms> + ...);
 
-/// Whether the type says all about the kernel, since no function in it captures anything.
-template <class X>
-inline constexpr bool is_stateless = true;
 template <class F, class... Terms>
 inline constexpr bool is_stateless<ArrayExpression<F, Terms...>> =
-    Stateless<F> && (is_stateless<Terms> && ...);
+    is_stateless<F> && ((!Composite<Terms> || is_stateless<Terms>) && ...);
 
 namespace elementwise {
 

@@ -35,7 +35,9 @@ void launch_fused(const KernelOptions& options, const Launch& launch,
     };
     return Parameters::trace(with_input, options, where);
   };
-  const auto kernel = trace_for<(is_stateless<E> && Stateless<Body>)>(where, trace);
+  const auto kernel = trace_for(
+      call_sites<((!Composite<E> || is_stateless<E>) && is_stateless<Body>), decltype(trace)>(),
+      {where}, trace);
   const auto run = [&](ArgumentList list) {
     launch_kernel(*kernel, launch, with_leaves<sizeof...(Args)>(list, input).data());
   };

@@ -6,6 +6,7 @@
 
 #include <kiln/algorithm/fused_view.hpp>
 #include <kiln/ast/builder/trace.hpp>
+#include <kiln/ast/vectors.hpp>
 #include <kiln/lang/memory/span.hpp>
 
 namespace kiln::detail {

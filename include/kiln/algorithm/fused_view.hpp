@@ -39,7 +39,7 @@ struct LeafArgument {
   Argument argument() const {
     return kind == LeafKind::host_scalar ? Argument{data} : Argument{this, &memory};
   }
-  StridedBytes erased() const { return {data, layout, static_cast<Index>(element_size)}; }
+  ViewRef erased() const { return {data, layout, static_cast<Index>(element_size)}; }
 };
 
 /// An expression whose arrays are all broadcast to one shape. It refers to the expression, so it

@@ -91,7 +91,7 @@ class Kernels {
   template <class... Args>
   bool epilogue_may_reach(const View<Out, 3>& c, SourceLocation where, Args&... args) const {
     const auto check = [&](ArgumentList list) {
-      const StridedBytes output = erased(c);
+      const ViewRef output = erased(c);
       check_accesses(*epilogue_, c.extents(), list, where);
       return captures_may_reach(*epilogue_, output) ||
              arguments_may_reach(*epilogue_, list, output);
@@ -195,8 +195,10 @@ void multiply_batches(const Target& target, SourceLocation where, Sizes sizes, V
                       const Finish& finish, Args&... args) {
   using Cached = Kernels<T, Out, Finish, ParameterOf<Args>...>;
   const auto make = [&] { return std::make_shared<Cached>(finish, where, args...); };
-  constexpr bool is_stateless = StatelessOrPlain<Finish> && !(HasLengths<ParameterOf<Args>> || ...);
-  const auto kernels = trace_for<is_stateless>(where, make, function_address(finish));
+  constexpr bool is_kept =
+      (is_stateless<Finish> || FunctionPointer<Finish>) && !(HasLengths<ParameterOf<Args>> || ...);
+  const auto kernels =
+      trace_for(call_sites<is_kept, decltype(make)>(), {where, {}, function_address(finish)}, make);
   [[maybe_unused]] const View<Out, 3> output = c;
   Array<Out, 3> staged;
   if constexpr (Cached::has_epilogue) {

@@ -19,7 +19,7 @@ auto writable_view(To& to, SourceLocation where) {
 template <class T, int N, class E, int M>
 bool disturbs(const View<T, N>& to, const FusedView<E, M>& input, bool may_be_in_place) {
   if (to.size() == 0 || input.size() == 0) return false;
-  const StridedBytes output = erased(to);
+  const ViewRef output = erased(to);
   if (input.user_code && captures_may_reach(*input.user_code, output)) return true;
   return std::any_of(input.leaves.begin(), input.leaves.end(), [&](const LeafArgument<M>& leaf) {
     if constexpr (N == M) {

@@ -14,7 +14,7 @@ namespace kiln::detail {
 class SharedElements {
  public:
   /// With `axis`, only elements of `a` at index 0 along it, and of `b` at later ones.
-  SharedElements(const StridedBytes& a, const StridedBytes& b, std::size_t axis = no_axis)
+  SharedElements(const ViewRef& a, const ViewRef& b, std::size_t axis = no_axis)
       : width_(a.element_size + b.element_size - 2),
         target_(b.address() - a.address() - a.element_size + 1) {
     for (std::size_t k = 0; k < a.layout.extents.size(); ++k)
@@ -72,8 +72,8 @@ class SharedElements {
 
 /// Two outputs, whose first `outer` axes have the same extents, may share bytes only at equal
 /// indices along those. `names` is what the message calls them.
-inline void require_separate_outputs(const StridedBytes& a, const StridedBytes& b,
-                                     std::size_t outer, const char* names, SourceLocation where) {
+inline void require_separate_outputs(const ViewRef& a, const ViewRef& b, std::size_t outer,
+                                     const char* names, SourceLocation where) {
   if (!a.bytes().meets(b.bytes())) return;
   bool move_together = true, collide = false;
   for (std::size_t axis = 0; axis < outer; ++axis) {

@@ -21,7 +21,8 @@ std::shared_ptr<ParallelLoop> inspect_expression(const E& expression, SourceLoca
     Builder::current().add_parameter(types::i64);
     return node_of(evaluate(expression, leaves.data()));
   };
-  return trace_for<is_stateless<E>>(where, [&] { return inspect_function("map", 1, where, body); });
+  return trace_for(call_sites<is_stateless<E>, decltype(body)>(), {where},
+                   [&] { return inspect_function("map", 1, where, body); });
 }
 
 /// The operation of a reduction or a scan. How often that runs is the algorithm's affair, so this
@@ -34,8 +35,8 @@ std::shared_ptr<ParallelLoop> inspect_operation(const Op& op, Index calls, Sourc
     Builder::current().add_parameter(types::i64);
     return node_of(op(a, b));
   };
-  auto function = trace_for<Stateless<Op>>(
-      where, [&] { return inspect_function("operation", 1, where, body); });
+  auto function = trace_for(call_sites<is_stateless<Op>, decltype(body)>(), {where},
+                            [&] { return inspect_function("operation", 1, where, body); });
   require_repeatable(*function,
                      "the operation of a reduction or a scan, which kiln may run more than once on "
                      "the same values. Move it into a map of the input");

@@ -3,20 +3,14 @@
 
 #include <algorithm>
 
-#include <kiln/array/strided.hpp>
+#include <kiln/array/input.hpp>
+#include <kiln/lang/values/var.hpp>
 
 namespace kiln {
 namespace detail {
 
-template <class T, int N>
-struct FillKernel {
-  static void body(Span<T, N> to, Var<T> value) {
-    for (auto i : grid_stride(to.size()))
-      visit_part<0>(i, [&](Var<T>& element) { element = value; }, to);
-  }
-
-  Kernel<void(Span<T, N>, Var<T>)> run{body, builtin_options("fill")};
-};
+/// `value` has the view's `type`.
+KILN_API void fill_view(AnyView to, const void* value, SourceLocation where);
 
 }  // namespace detail
 
@@ -24,23 +18,9 @@ struct FillKernel {
 template <detail::DeviceArray To>
 void fill(To&& to, const element_t<To>& value,
           detail::SourceLocation where = detail::SourceLocation::current()) {
-  using namespace detail;
-  using T = element_t<To>;
-  const auto view = destination(to, where);
-  if (view.size() == 0) return;
-  constexpr int rank = std::max(Plain<To>::rank, 1);
-  Layout<rank> layout{{1}, {1}};
-  std::copy(view.extents().begin(), view.extents().end(), layout.extents.begin());
-  std::copy(view.strides().begin(), view.strides().end(), layout.strides.begin());
-  Indices<rank> unread{};
-  LayoutPair pair{layout.extents, layout.strides, unread};
-  simplify(pair);
-
-  const BoundScope bound(residence_of(view));
-  const HomeScope scope(residence_of(view));
-  process_wide<FillKernel<T, rank>>().run(
-      cover_elements(view.size(), where),
-      View<T, rank>(view.data() + pair.to_offset, layout, residence_of(view)), value);
+  static_assert(detail::check_element<element_t<To>>());
+  detail::fill_view({detail::destination(to, where), &detail::type_of<element_t<To>>()},
+                    std::addressof(value), where);
 }
 
 /// The same, with a warning if an integer of another type does not fit.

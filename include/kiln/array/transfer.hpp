@@ -62,7 +62,7 @@ concept ContiguousRange = HostRange<Range> && !DeviceArray<Range> &&
 
 /// A host range as a view of the same shape as `other`.
 template <ContiguousRange Range, class T, int N>
-auto view_like(Range& range, const View<T, N>& other, SourceLocation where) {
+AnyView view_like(Range& range, const View<T, N>& other, SourceLocation where) {
   static_assert(std::is_same_v<RangeElement<Range>, std::remove_const_t<T>>,
                 "kiln: copy needs one element type on both sides");
   if (length_of(range) != other.size()) {
@@ -70,7 +70,7 @@ auto view_like(Range& range, const View<T, N>& other, SourceLocation where) {
                      {"cannot copy between shape ", describe(other.extents()), ", which holds ",
                       other.size(), " elements, and a range of ", length_of(range)});
   }
-  return host_view(std::to_address(std::begin(range)), other.extents());
+  return host_view(std::to_address(std::begin(range)), other.extents(), sizeof(T));
 }
 
 }  // namespace detail
@@ -110,7 +110,7 @@ auto to_host(const View<T, N>& view,
              detail::SourceLocation where = detail::SourceLocation::current()) {
   using Plain = std::remove_const_t<T>;
   return detail::read_vector<Plain>(view.size(), [&](Plain* host) {
-    detail::copy_across<Plain, N>(detail::host_view(host, view.extents()), view, where);
+    detail::copy_across(detail::host_view(host, view.extents(), sizeof(T)), view, where);
   });
 }
 
@@ -120,18 +120,16 @@ void copy(To&& to, const Range& from,
           detail::SourceLocation where = detail::SourceLocation::current()) {
   const auto view = detail::destination(to, where);
   const detail::BoundScope bound(residence_of(view));
-  detail::copy_across<element_t<To>, detail::Plain<To>::rank>(
-      view, detail::view_like(from, view, where), where);
+  detail::copy_across(view, detail::view_like(from, view, where), where);
 }
 
 /// Waits for all of kiln's work, and fills a host range in row-major order.
 template <detail::ContiguousRange Range, detail::DeviceArray From>
 void copy(Range&& to, const From& from,
           detail::SourceLocation where = detail::SourceLocation::current()) {
-  const auto view = detail::view_like(to, view_of(from), where);
-  static_assert(!std::is_const_v<typename decltype(view)::element_type>,
+  static_assert(!std::is_const_v<std::remove_reference_t<decltype(*std::begin(to))>>,
                 "kiln: cannot write to a const array. In copy(to, from), the first is written");
-  detail::copy_across<element_t<From>, From::rank>(view, view_of(from), where);
+  detail::copy_across(detail::view_like(to, view_of(from), where), view_of(from), where);
 }
 
 /// Any of the copies, on `stream`.

@@ -27,7 +27,8 @@ class Snapshot {
   /// Most variants give the very same bits, and then nothing has to come to the host.
   bool has_same_bits(const Snapshot& other) const {
     auto differs = zeros<int>();
-    process_wide<Comparer>().run(cover_elements(words_.size()), differs, words_, other.words_);
+    process_wide<Comparer>().run(cover(std::min(words_.size(), Index{1} << 24)), differs, words_,
+                                 other.words_);
     return differs.item() == 0;
   }
 

@@ -121,6 +121,22 @@ KILN_API void broadcast(LayoutRef from, std::span<const Index> extents, std::spa
   }
 }
 
+KILN_API void broadcast_with(std::span<Index> extents, std::span<const Index> other,
+                             SourceLocation where) {
+  const std::span<Index> shared = extents.last(other.size());
+  for (std::size_t axis = 0; axis < other.size(); ++axis) {
+    if (shared[axis] == other[axis] || shared[axis] == 1 || other[axis] == 1) continue;
+    const auto first =
+        std::find_if(extents.begin(), extents.end() - 1, [](Index n) { return n != 1; });
+    fail<ShapeError>(where, {"cannot broadcast the shapes ", describe({first, extents.end()}),
+                             " and ", describe(other),
+                             " together: counted from the last axis, extents must be equal or 1"});
+  }
+  for (std::size_t axis = 0; axis < other.size(); ++axis) {
+    if (other[axis] != 1) shared[axis] = other[axis];
+  }
+}
+
 KILN_API void permute(LayoutRef from, std::span<const Index> axes, std::span<Index> extents,
                       std::span<Index> strides, SourceLocation where) {
   for (std::size_t k = 0; k < axes.size(); ++k) {
@@ -200,32 +216,6 @@ KILN_API void require_distinct_elements(LayoutRef layout, SourceLocation where) 
       {"cannot write to a view of shape ", describe(layout.extents), " with strides ",
        describe(layout.strides),
        ", because it overlaps itself. Write to the array that it was made from, or to a copy"});
-}
-
-KILN_API void simplify(LayoutPair& pair) {
-  const auto [extents, to, from] = std::array{pair.extents, pair.to_strides, pair.from_strides};
-  for (std::size_t axis = 0; axis < extents.size(); ++axis) {
-    if (to[axis] >= 0) continue;
-    pair.to_offset += (extents[axis] - 1) * std::exchange(to[axis], -to[axis]);
-    pair.from_offset += (extents[axis] - 1) * std::exchange(from[axis], -from[axis]);
-  }
-  const auto sort_axes = [&pair] {
-    const auto key = [&](std::size_t axis) {
-      return pair.extents[axis] == 1 ? INT64_MAX : pair.to_strides[axis];
-    };
-    for (std::size_t axis = 1; axis < pair.extents.size(); ++axis) {
-      for (std::size_t k = axis; k > 0 && key(k - 1) < key(k); --k) pair.swap_axes(k - 1, k);
-    }
-  };
-  sort_axes();
-  for (std::size_t inner = 1; inner < extents.size(); ++inner) {
-    const std::size_t outer = inner - 1;
-    if (to[outer] == to[inner] * extents[inner] && from[outer] == from[inner] * extents[inner])
-      extents[inner] *= std::exchange(extents[outer], 1);
-  }
-  sort_axes();
-  for (std::size_t axis = 0; axis < extents.size() && extents[axis] == 1; ++axis)
-    to[axis] = from[axis] = 1;
 }
 
 }  // namespace kiln::detail

@@ -59,8 +59,8 @@ struct ByteRange {
   bool operator==(const ByteRange&) const = default;
 };
 
-/// An array with its element type and its rank erased.
-struct StridedBytes {
+/// A borrowed view, with its element type and its rank erased. `AnyView` owns its layout.
+struct ViewRef {
   const void* data;
   LayoutRef layout;
   Index element_size;
@@ -76,7 +76,7 @@ struct StridedBytes {
 
   /// Whether each index names the same bytes in both. An array of lower rank takes the last
   /// indices.
-  bool has_same_elements(const StridedBytes& other) const {
+  bool has_same_elements(const ViewRef& other) const {
     for (std::size_t back = 1; back <= layout.extents.size(); ++back) {
       const Index stride =
           back <= other.layout.strides.size() ? other.layout.strides.last(back)[0] : 0;
@@ -109,6 +109,10 @@ KILN_API void reshape(LayoutRef from, std::span<Index> extents, std::span<Index>
 KILN_API void broadcast(LayoutRef from, std::span<const Index> extents, std::span<Index> strides,
                         SourceLocation where);
 
+/// Widens `extents` so that `other`, which has no more axes, broadcasts to it.
+KILN_API void broadcast_with(std::span<Index> extents, std::span<const Index> other,
+                             SourceLocation where);
+
 /// Sets the extents and strides whose axis k is axis `axes[k]` of `from`.
 KILN_API void permute(LayoutRef from, std::span<const Index> axes, std::span<Index> extents,
                       std::span<Index> strides, SourceLocation where);
@@ -119,19 +123,5 @@ KILN_API void resize_elements(std::span<Index> extents, std::span<Index> strides
 
 /// Refuses an output in which two indices name one element.
 KILN_API void require_distinct_elements(LayoutRef layout, SourceLocation where);
-
-/// Two layouts of one shape, and where the first element of each is.
-struct LayoutPair {
-  std::span<Index> extents, to_strides, from_strides;
-  Index to_offset = 0, from_offset = 0;
-
-  void swap_axes(std::size_t a, std::size_t b) const {
-    for (const auto list : {extents, to_strides, from_strides}) std::swap(list[a], list[b]);
-  }
-};
-
-/// Rewrites the pair to visit the same elements in the order of the destination's addresses, with
-/// as few axes as can be. The axes that are left over come first, with an extent of 1.
-KILN_API void simplify(LayoutPair& pair);
 
 }  // namespace kiln::detail

@@ -4,6 +4,7 @@
 #include <kiln/runtime/cache/cache_stats-inl.hpp>
 #include <kiln/runtime/device/device-inl.hpp>
 #include <kiln/runtime/device/reset-inl.hpp>
+#include <kiln/runtime/memory/any_view-inl.hpp>
 #include <kiln/runtime/memory/buffer-inl.hpp>
 #include <kiln/runtime/memory/ipc-inl.hpp>
 #include <kiln/runtime/memory/memory-inl.hpp>

@@ -27,7 +27,7 @@ namespace kiln::detail {
   for (std::size_t k = 0; k < parameters.size(); ++k) {
     // A tensor map's bytes are no view. It was checked when it was made.
     if (access.parameters[k] != Use::write || parameters[k].is_stored_to) continue;
-    const StridedBytes view = unpack_view(arguments[k], parameters[k].axes(), 1);
+    const ViewRef view = unpack_view(arguments[k], parameters[k].axes(), 1);
     if (element_count(view.layout.extents) != 0) trace.check_write(view.data, where);
   }
 }

@@ -75,7 +75,7 @@ struct Binding<TensorMap<T, N>> {
     const auto view = Binding<Span<T, N>>::pack(argument, place);
     if (place.stream != nullptr)
       check_argument(place.kernel, place.index, view.memory, *place.stream, place.where);
-    const StridedBytes array = unpack_view(as_argument(view), N, sizeof(T));
+    const ViewRef array = unpack_view(as_argument(view), N, sizeof(T));
     return {encode_tensor_map({array.data, array.layout, sizeof(T)}, place), view.memory};
   }
 };

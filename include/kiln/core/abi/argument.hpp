@@ -25,7 +25,7 @@ struct Argument {
 /// One for each parameter.
 using ArgumentList = const Argument*;
 
-inline StridedBytes unpack_view(const Argument& view, std::size_t rank, Index element_size) {
+inline ViewRef unpack_view(const Argument& view, std::size_t rank, Index element_size) {
   const auto* const words = static_cast<const Index*>(view.bytes);
   return {std::bit_cast<const void*>(words[0]),
           {{words + 1, rank}, {words + 1 + rank, rank}},

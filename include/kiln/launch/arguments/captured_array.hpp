@@ -23,8 +23,7 @@ struct CapturedMemory {
 };
 
 /// Adds an array to the `CapturedMemory` of the current trace.
-KILN_API void capture_array(const StridedBytes& array, const Residence& memory,
-                            SourceLocation where);
+KILN_API void capture_array(const ViewRef& array, const Residence& memory, SourceLocation where);
 
 }  // namespace detail
 

@@ -47,7 +47,7 @@ class VariantChooser {
     auto* const first = static_cast<Range*>(__builtin_alloca(views_.size() * sizeof(Range)));
     Range* end = first;
     for (const ViewUse& use : views_) {
-      const StridedBytes view = unpack_view(arguments[use.argument], use.rank, use.element_size);
+      const ViewRef view = unpack_view(arguments[use.argument], use.rank, use.element_size);
       if (!is_narrow(view.layout)) return Variant::general;
       const auto [lowest, past] = view.bytes();
       if (past - lowest > most_elements * use.element_size) return Variant::general;

@@ -1,28 +1,25 @@
 // Remembers what a library call traced, so that the next call from that line need not.
 #pragma once
 
+#include <array>
 #include <memory>
 #include <type_traits>
 
-#include <kiln/core/cache.hpp>
+#include <kiln/core/callback.hpp>
 #include <kiln/core/config.hpp>
 #include <kiln/core/source_location.hpp>
 
 namespace kiln::detail {
 
-using AnyFunction = void (*)();
+/// Whether a function's type says all about it, as that of a `[]` lambda does. A `[&]` or `[=]`
+/// lambda that names only globals is empty too, but has no default constructor.
+template <class F>
+inline constexpr bool is_stateless = std::is_empty_v<F> && std::is_default_constructible_v<F>;
 
 template <class F>
 concept FunctionPointer = std::is_function_v<std::remove_pointer_t<F>>;
 
-/// A function whose type says all about it, as that of a `[]` lambda does. A `[&]` or `[=]` lambda
-/// that names only globals is empty too, but has no default constructor.
-template <class F>
-concept Stateless = std::is_empty_v<F> && std::is_default_constructible_v<F>;
-
-/// The same, for a call that gives `trace_for` the `function_address`.
-template <class F>
-concept StatelessOrPlain = Stateless<F> || FunctionPointer<F>;
+using AnyFunction = void (*)();
 
 /// Tells apart the plain functions that share one type.
 template <class F>
@@ -31,36 +28,43 @@ AnyFunction function_address(const F& function) {
   return nullptr;
 }
 
-struct CallSite {
-  const char* file;
-  int line;
-  AnyFunction function;
+/// What has been traced for one list of types. Any thread may use it.
+class CallSites;
+KILN_API CallSites* make_call_sites();
 
-  bool operator==(const CallSite&) const = default;
-  std::size_t hash() const { return hash_parts(file, line, function); }
-};
+/// Those of the types `Key`, or null unless `IsStateless`. That says that the types and a `CallKey`
+/// settle what is traced.
+template <bool IsStateless, class... Key>
+CallSites* call_sites() {
+  struct Own {
+    CallSites* sites = make_call_sites();
+  };
+  if constexpr (IsStateless) return process_wide<Own>().sites;
+  return nullptr;
+}
 
 /// Each line has its own trace, so that errors name it. They share their compiled code.
-template <class Tracer>
-struct CallSites : Cache<CallSite, std::invoke_result_t<const Tracer&>> {};
+struct CallKey {
+  SourceLocation where;
+  std::array<int, 6> plan{};  ///< Whatever else the trace depends on, such as a rank.
+  AnyFunction function = nullptr;
+};
 
-/// What the lambda `trace` returns, which is a `shared_ptr`. `IsStateless` says that the type of
-/// `trace`, and `function`, settle the result. It is then kept, unless it turns out to have reached
-/// an array that is no argument. All else is traced again at each call, so nothing goes stale.
-template <bool IsStateless, class Tracer>
-auto trace_for(SourceLocation where, const Tracer& trace, AnyFunction function = nullptr) {
-  using Traced = decltype(trace());
-  if constexpr (IsStateless) {
-    Traced fresh;
-    const Traced& kept =
-        process_wide<CallSites<Tracer>>().find_or_make({where.file, where.line, function}, [&] {
-          fresh = trace();
-          return is_reusable(*fresh) ? fresh : nullptr;
-        });
-    if (kept) return Traced(Traced(), kept.get());  // Not an owner, so threads share no counter.
-    if (fresh) return fresh;
-  }
-  return trace();
+/// `trace` also says whether its result may be kept.
+KILN_API std::shared_ptr<void> trace_once(CallSites* sites, const CallKey& key,
+                                          Callback<std::shared_ptr<void>(bool& is_reusable)> trace);
+
+/// What `trace` returns, which is a `shared_ptr`. It is kept in `sites`, unless it turns out to
+/// have reached an array that is no argument. All else is traced again at each call, so nothing
+/// goes stale.
+template <class Tracer>
+auto trace_for(CallSites* sites, const CallKey& key, const Tracer& trace) {
+  return std::static_pointer_cast<typename decltype(trace())::element_type>(
+      trace_once(sites, key, [&](bool& may_keep) -> std::shared_ptr<void> {
+        auto traced = trace();
+        may_keep = is_reusable(*traced);
+        return traced;
+      }));
 }
 
 }  // namespace kiln::detail

@@ -84,8 +84,10 @@ void run_parallel(Signature<Params...> /*parameters*/, const std::array<Index, R
         return make_loop(Signature<Params...>::kernel_for(*traced, args...), Rank);
       }
     };
-    constexpr bool is_stateless = StatelessOrPlain<F> && !(HasLengths<Params> || ...);
-    const auto loop = trace_for<is_stateless>(where, trace, function_address(body));
+    constexpr bool is_kept =
+        (is_stateless<F> || FunctionPointer<F>) && !(HasLengths<Params> || ...);
+    const auto loop = trace_for(call_sites<is_kept, decltype(trace)>(),
+                                {where, {}, function_address(body)}, trace);
     const auto run = [&](ArgumentList list) { run_loop(*loop, extents, list, where); };
     Signature<Params...>::bind(body_of(*loop), where, run, args...);
   }

@@ -70,17 +70,17 @@ class ParallelLoop {
   const AccessChecks& checks() const { return checks_; }
   const Node* unrepeatable() const { return unrepeatable_; }
 
-  bool captures_may_reach(const StridedBytes& output) const {
+  bool captures_may_reach(const ViewRef& output) const {
     bool result = has_raw_pointers_;
     for (const CapturedArray& array : program().captured_arrays)
       result |= array.bytes.meets(output.bytes());
     return result;
   }
 
-  bool arguments_may_reach(ArgumentList arguments, const StridedBytes& output) const {
+  bool arguments_may_reach(ArgumentList arguments, const ViewRef& output) const {
     for (std::size_t k = 0; k < body_.uses.size(); ++k) {
       if (!body_.parameter(k).is_view()) continue;
-      const StridedBytes view = view_argument(arguments, k);
+      const ViewRef view = view_argument(arguments, k);
       const bool is_in_place = wandering_views_[k] == 0 && output.has_same_elements(view);
       if (!is_in_place && view.bytes().meets(output.bytes())) return true;
     }
@@ -132,7 +132,7 @@ class ParallelLoop {
   }
 
  private:
-  StridedBytes view_argument(ArgumentList arguments, std::size_t k) const {
+  ViewRef view_argument(ArgumentList arguments, std::size_t k) const {
     return unpack_view(arguments[k], body_.parameter(k).axes(),
                        static_cast<Index>(body_.pointer(k).element->size));
   }
@@ -246,12 +246,12 @@ KILN_API void require_repeatable(const ParallelLoop& loop, const char* reason) {
     fail<TraceError>(node->where, {feature_of(node->op), " cannot be used in ", reason});
 }
 
-KILN_API bool captures_may_reach(const ParallelLoop& loop, const StridedBytes& output) {
+KILN_API bool captures_may_reach(const ParallelLoop& loop, const ViewRef& output) {
   return loop.captures_may_reach(output);
 }
 
 KILN_API bool arguments_may_reach(const ParallelLoop& loop, ArgumentList arguments,
-                                  const StridedBytes& output) {
+                                  const ViewRef& output) {
   return loop.arguments_may_reach(arguments, output);
 }
 

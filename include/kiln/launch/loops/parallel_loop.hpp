@@ -49,9 +49,9 @@ KILN_API bool is_repeatable(const ParallelLoop& loop);
 KILN_API void require_repeatable(const ParallelLoop& loop, const char* reason);
 
 /// Whether a captured array or a raw pointer may lead to `output`.
-KILN_API bool captures_may_reach(const ParallelLoop& loop, const StridedBytes& output);
+KILN_API bool captures_may_reach(const ParallelLoop& loop, const ViewRef& output);
 /// Whether an iteration may reach another's element of `output`, through a view argument.
 KILN_API bool arguments_may_reach(const ParallelLoop& loop, ArgumentList arguments,
-                                  const StridedBytes& output);
+                                  const ViewRef& output);
 
 }  // namespace kiln::detail

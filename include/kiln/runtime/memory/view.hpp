@@ -243,7 +243,7 @@ CopySource source_of(const View<T, N>& view) {
 }
 
 template <class T, int N>
-StridedBytes erased(const View<T, N>& view) {
+ViewRef erased(const View<T, N>& view) {
   return {view.data(), layout_of(view), sizeof(T)};
 }
 

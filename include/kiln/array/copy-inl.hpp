@@ -1,0 +1,127 @@
+#pragma once
+
+#include <algorithm>
+#include <cstring>
+#include <memory>
+
+#include <kiln/array/copy.hpp>
+#include <kiln/array/elementwise_kernel.hpp>
+#include <kiln/array/transpose_kernel.hpp>
+
+namespace kiln::detail {
+
+/// Views both sides as the widest integers that their elements are made of. Moving those, a few
+/// kernels serve every type.
+inline void split_into_words(AnyView& to, AnyView& from) {
+  const Index all_bits = to.element_size() | to.ref().address() | from.ref().address() | 8;
+  const Index word = all_bits & -all_bits;
+  for (AnyView* side : {&to, &from}) {
+    side->split_elements(word);
+    side->type = &types::integer(static_cast<std::size_t>(word), false);
+  }
+  merge_axes(to, {&from, 1}, AxisOrder::memory);
+}
+
+template <class Word>
+void copy_words_on_host(Word* to, const Word* from, LayoutRef target,
+                        std::span<const Index> source) {
+  for (Index k = 0; k < target.extents[0]; ++k, to += target.strides[0], from += source[0]) {
+    if (source.size() == 1) {
+      std::memcpy(to, from, sizeof(Word));
+    } else {
+      copy_words_on_host(to, from, {target.extents.subspan(1), target.strides.subspan(1)},
+                         source.subspan(1));
+    }
+  }
+}
+
+inline void copy_on_host(AnyView to, AnyView from) {
+  split_into_words(to, from);
+  const auto copy_as = [&]<class Word>(Word) {
+    if (to.element_size() == sizeof(Word))
+      copy_words_on_host(static_cast<Word*>(to.data()), static_cast<const Word*>(from.data()),
+                         to.layout(), from.strides());
+  };
+  copy_as(std::uint8_t{}), copy_as(std::uint16_t{}), copy_as(std::uint32_t{}),
+      copy_as(std::uint64_t{});
+}
+
+KILN_API void copy_on_device(AnyView to, AnyView from, SourceLocation where) {
+  split_into_words(to, from);
+  if (is_row_major(to.layout()) && is_row_major(from.layout()))
+    return copy_bytes(to.target(), from.source(), to.size_bytes());
+  if (untyped::TransposeKernel::try_on(to, from, where)) return;
+  struct Copies;
+  Input input{.leaves = {&from, 1}, .sites = call_sites<true, Copies>()};
+  untyped::ElementwiseKernel("copy", true, to, input, where).run(to, where);
+}
+
+KILN_API void copy_across(const AnyView& to, const AnyView& from, SourceLocation where) {
+  const auto is_pageable = [](const AnyView& view) {
+    return view.residence.space == MemorySpace::pageable;
+  };
+  const bool gathers = !is_row_major(from.layout()), scatters = !is_row_major(to.layout());
+
+  if (TraceContext* trace = TraceContext::innermost()) trace->check_work(where);
+  require_alive(from.residence, where);
+  if (to.size() == 0) {
+    if (is_pageable(to)) wait_to_read(from.residence, where);
+  } else if ((gathers && is_pageable(from)) || (scatters && is_pageable(to))) {
+    const auto bytes = std::make_unique<std::byte[]>(to.size_bytes());
+    const AnyView staged =
+        host_view(bytes.get(), to.extents(), static_cast<std::size_t>(to.element_size()));
+    if (gathers && is_pageable(from)) {
+      copy_on_host(staged, from);
+      copy_across(to, staged, where);
+    } else {
+      copy_across(staged, from, where);
+      copy_on_host(to, staged);
+    }
+  } else if (gathers) {
+    if (is_pageable(to)) wait_to_read(from.residence, where);
+    const HomeScope scope(from.residence);
+    const AnyArray staged(from.extents(), from.element_size(), where);
+    copy_on_device(staged, from, where);
+    copy_across(to, staged, where);
+  } else if (const HomeScope scope(to.residence); scatters) {
+    const AnyArray staged(to.extents(), to.element_size(), where);
+    copy_across(staged, from, where);
+    copy_on_device(to, staged, where);
+    if (to.residence.is_on_host() && is_on_default_stream()) drain_current_stream();
+  } else {
+    transfer_bytes(to.target(), from.source(), to.size_bytes(), where);
+  }
+}
+
+KILN_API void copy_views(const AnyView& to, const AnyView& from, SourceLocation where) {
+  if (!std::ranges::equal(to.extents(), from.extents())) {
+    fail<ShapeError>(
+        where, {"cannot copy an array of shape ", describe(from.extents()), " to one of shape ",
+                describe(to.extents()), ". The shapes must be equal"});
+  }
+  require_alive(from.residence, where);
+  if (to.size() == 0 ||
+      (to.data() == from.data() && std::ranges::equal(to.strides(), from.strides())))
+    return;
+  const BoundScope bound(to.residence, from.residence);
+  const HomeScope scope(to.residence);
+  if (!is_reachable(to.residence) || !is_reachable(from.residence))
+    return copy_across(to, from, where);
+
+  // With no stream named, a copy from or to the host has finished when it returns.
+  const bool is_download = to.residence.is_on_host() && is_on_default_stream();
+  const bool is_upload = from.residence.is_on_host() && is_on_default_stream();
+  if (is_download) wait_to_read(from.residence, where);
+  if (to.ref().bytes().meets(from.ref().bytes())) {
+    const AnyArray staged(from.extents(), from.element_size(), where);
+    copy_on_device(staged, from, where);
+    copy_on_device(to, staged, where);
+  } else if (is_row_major(to.layout()) && is_row_major(from.layout())) {
+    copy_bytes(to.target(), from.source(), to.size_bytes());
+  } else {
+    copy_on_device(to, from, where);
+  }
+  if (is_download || is_upload) drain_current_stream();
+}
+
+}  // namespace kiln::detail

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <kiln/array/copy.hpp>
+#include <kiln/array/elementwise_kernel.hpp>
+#include <kiln/array/fill.hpp>
+#include <kiln/array/input.hpp>
+
+namespace kiln::detail {
+
+KILN_API void check_destination(const ViewRef& view, const Residence& memory,
+                                SourceLocation where) {
+  require_alive(memory, where);
+  require_distinct_elements(view.layout, where);
+  if (TraceContext* trace = TraceContext::innermost())
+    trace->check_write(element_count(view.layout.extents) != 0 ? view.data : nullptr, where);
+}
+
+KILN_API void broadcast_leaves(Input& input, std::span<const Index> extents, SourceLocation where) {
+  for (AnyView& leaf : input.leaves) {
+    if (leaf.rank() != 0) leaf.broadcast_to(extents, where);
+    if (!leaf.is_host_scalar()) require_usable(leaf.residence, where);
+  }
+}
+
+KILN_API bool may_alias(const AnyView& to, const Input& input, bool may_be_in_place) {
+  const ViewRef output = to.ref();
+  const ByteRange bytes = output.bytes();
+  for (const AnyView& leaf : input.leaves) {
+    if (leaf.is_host_scalar() || (may_be_in_place && output.has_same_elements(leaf.ref())))
+      continue;
+    if (bytes.meets(leaf.ref().bytes())) return true;
+  }
+  return false;
+}
+
+KILN_API void assign_input(AnyView to, Input& input, bool is_new, SourceLocation where) {
+  broadcast_leaves(input, to.extents(), where);
+  if (to.size() == 0) return;
+  const untyped::ElementwiseKernel kernel("assign", false, to, input, where);
+  const bool has_user_code = input.check_broadcast != nullptr;
+  if (has_user_code && !is_repeatable(kernel.loop()))
+    input.check_broadcast(input.expression, to.size(), where);
+  if (is_new || !(may_alias(to, input, true) ||
+                  (has_user_code && captures_may_reach(kernel.loop(), to.ref()))))
+    return kernel.run(to, where);
+  const AnyArray staged(to.extents(), to.element_size(), where);
+  kernel.run(staged, where);
+  copy_on_device(to, staged, where);
+}
+
+KILN_API void fill_view(AnyView to, const void* value, SourceLocation where) {
+  if (to.size() == 0) return;
+  struct Fills;
+  AnyView scalar = AnyView::scalar(value, *to.type, to.type->size);
+  Input input{.leaves = {&scalar, 1}, .sites = call_sites<true, Fills>()};
+  const BoundScope bound(to.residence);
+  const HomeScope scope(to.residence);
+  untyped::ElementwiseKernel("fill", true, to, input, where).run(to, where);
+}
+
+}  // namespace kiln::detail

@@ -1,0 +1,53 @@
+// An array expression with its types erased: what a copy, a fill or an algorithm reads.
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include <kiln/ast/builder/builder.hpp>
+#include <kiln/launch/loops/call_sites.hpp>
+#include <kiln/launch/loops/parallel_loop.hpp>
+#include <kiln/runtime/memory/any_view.hpp>
+#include <kiln/runtime/memory/array.hpp>
+
+namespace kiln::detail {
+
+/// It refers to the expression and to its own leaves, which the functions below change in place.
+struct Input {
+  /// The arrays and the scalars, from left to right, each with its `type`.
+  std::span<AnyView> leaves;
+  /// Traces one element, given a node for the value of each leaf. If null, there is one leaf, and
+  /// that is the element.
+  NodeId (*evaluate)(const void* expression, const NodeId* leaves) = nullptr;
+  const void* expression = nullptr;
+  CallSites* sites = nullptr;  ///< Null if a function in the expression has state.
+  /// Null unless it may run a function of the user's. Throws if a part of the expression would be
+  /// computed again for several of `size` elements, and that would show.
+  void (*check_broadcast)(const void* expression, Index size, SourceLocation where) = nullptr;
+};
+
+/// Gives this shape to each leaf but the scalars, which keep rank 0. Throws if one does not
+/// broadcast to it, or if the current device cannot use it.
+KILN_API void broadcast_leaves(Input& input, std::span<const Index> extents, SourceLocation where);
+
+/// Whether writing `to` could change what another index of a leaf reads.
+KILN_API bool may_alias(const AnyView& to, const Input& input, bool may_be_in_place);
+
+/// Evaluates the input into `to`, whose `type` its elements have. The two may overlap, unless `to`
+/// `is_new`.
+KILN_API void assign_input(AnyView to, Input& input, bool is_new, SourceLocation where);
+
+/// Throws if the array is gone, overlaps itself, or may not change while this thread traces.
+KILN_API void check_destination(const ViewRef& view, const Residence& memory, SourceLocation where);
+
+/// The view of an array that is about to be written.
+template <DeviceArray X>
+auto destination(X& array, SourceLocation where) {
+  const auto view = view_of(array);
+  static_assert(!std::is_const_v<typename decltype(view)::element_type>,
+                "kiln: cannot write to a const array. In copy(to, from), the first is written");
+  check_destination(erased(view), residence_of(view), where);
+  return view;
+}
+
+}  // namespace kiln::detail

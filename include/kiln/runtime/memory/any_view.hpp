@@ -1,0 +1,106 @@
+// `AnyView`: a `View` whose element type and rank are known at run time. Templates make these, and
+// compiled functions do the rest.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <span>
+
+#include <kiln/core/abi/argument.hpp>
+#include <kiln/runtime/memory/view.hpp>
+
+namespace kiln::detail {
+
+struct Type;
+
+/// It owns its layout, and allocates nothing. Strides count elements.
+class AnyView {
+ public:
+  /// As in NumPy, and one more for the words of an element.
+  static constexpr std::size_t most_axes = 32 + 1;
+
+  AnyView() { words_[0] = 0; }
+  KILN_API AnyView(const ViewRef& view, const Residence& memory, const Type* element = nullptr);
+
+  template <class T, int N>
+  AnyView(const View<T, N>& view, const Type* element = nullptr)
+      : AnyView(erased(view), residence_of(view), element) {
+    static_assert(N < int{most_axes},
+                  "kiln: copies and algorithms take at most 32 axes. Reshape the array");
+  }
+
+  /// A host value of rank 0, which a launch passes by value. It refers to `value`.
+  KILN_API static AnyView scalar(const void* value, const Type& type, std::size_t size);
+
+  AnyView(const AnyView& other) { *this = other; }
+  KILN_API AnyView& operator=(const AnyView& other);
+
+  void* data() const { return std::bit_cast<void*>(words_[0]); }
+  std::size_t rank() const { return rank_; }
+  Index element_size() const { return element_size_; }
+  Index size() const { return element_count(extents()); }
+  std::size_t size_bytes() const { return static_cast<std::size_t>(size() * element_size_); }
+  bool is_host_scalar() const { return is_host_scalar_; }
+
+  std::span<const Index> extents() const { return {words_ + 1, rank_}; }
+  std::span<const Index> strides() const { return {words_ + 1 + rank_, rank_}; }
+  std::span<Index> extents() { return {words_ + 1, rank_}; }
+  std::span<Index> strides() { return {words_ + 1 + rank_, rank_}; }
+  LayoutRef layout() const { return {extents(), strides()}; }
+
+  // These refer to the view.
+  ViewRef ref() const { return {data(), layout(), element_size_}; }
+  CopyTarget target() const { return {data(), residence}; }
+  CopySource source() const { return {data(), residence}; }
+  Argument argument() const {
+    return is_host_scalar_ ? Argument{data()} : Argument{words_, &residence};
+  }
+
+  // These change the view in place.
+
+  /// Keeps `count` indices of an axis, from `first` on, by `step`.
+  KILN_API void slice(std::size_t axis, Index first, Index count, Index step = 1);
+  KILN_API void swap_axes(std::size_t a, std::size_t b);
+  /// Drops leading axes, of which index 0 stays, or adds some of extent 1.
+  KILN_API void set_rank(std::size_t rank);
+  /// Repeats the elements to fill this shape, by NumPy's rules.
+  KILN_API void broadcast_to(std::span<const Index> shape, SourceLocation where);
+  /// Makes a new last axis of the parts of each element.
+  KILN_API void split_elements(Index part_size);
+
+  Residence residence;
+  const Type* type = nullptr;  ///< Of the elements. Null where only their bytes matter.
+
+ private:
+  std::size_t rank_ = 0;
+  Index element_size_ = 1;
+  bool is_host_scalar_ = false;
+  Index words_[1 + 2 * most_axes];  ///< The address, extents and strides, as a launch takes them.
+};
+
+/// A new array in row-major order, on the current stream. Its elements are not initialised.
+class AnyArray : public AnyView {
+ public:
+  AnyArray() = default;
+  KILN_API AnyArray(std::span<const Index> extents, Index element_size, SourceLocation where,
+                    const Type* element = nullptr);
+
+ private:
+  Buffer buffer_;
+};
+
+/// A view of `data` in row-major order.
+KILN_API AnyView row_major_view(const void* data, std::span<const Index> extents,
+                                Index element_size, const Residence& memory,
+                                const Type* element = nullptr);
+
+enum class AxisOrder {
+  kept,   ///< The elements keep their row-major order.
+  memory  ///< They come in the order of the first view's addresses.
+};
+
+/// Rewrites views of one shape, which is not empty, to have as few axes as they all can, and at
+/// least one. Those of rank 0 among `others` stay as they are.
+KILN_API void merge_axes(AnyView& first, std::span<AnyView> others, AxisOrder order);
+
+}  // namespace kiln::detail
