@@ -1,5 +1,4 @@
 // How long the host compiler takes over the saxpy example, beside nvcc on the same program.
-#include <kiln/core/os/scratch_folder.hpp>
 #include <kiln/core/os/subprocess.hpp>
 
 #include "harness.hpp"

@@ -6,7 +6,7 @@
 #include <fstream>
 #include <thread>
 
-#include <kiln/backend/cpu/workers.hpp>
+#include <kiln/core/os/threads.hpp>
 
 #include "support/programs.hpp"
 #include "support/testing.hpp"

@@ -87,7 +87,3 @@ Tuning tune(const detail::Space<Axes...>& space, Make make, const Options& optio
 }
 
 }  // namespace kiln::bench
-
-#ifndef KILN_COMPILED
-#include <kiln/bench/tune-inl.hpp>
-#endif

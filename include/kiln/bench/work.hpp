@@ -11,7 +11,7 @@
 #include <vector>
 
 #include <kiln/array/copy.hpp>
-#include <kiln/bench/measurement.hpp>
+#include <kiln/bench/report.hpp>
 
 namespace kiln::bench {
 namespace detail {
@@ -159,7 +159,3 @@ Work bind(AnyKernel kernel, const Launch& launch, Args&&... args) {
 KILN_API Work skip(std::string reason);
 
 }  // namespace kiln::bench
-
-#ifndef KILN_COMPILED
-#include <kiln/bench/work-inl.hpp>
-#endif

@@ -8,7 +8,6 @@
 #include <string_view>
 #include <vector>
 
-#include <kiln/core/os/scratch_folder.hpp>
 #include <kiln/core/os/subprocess.hpp>
 #include <kiln/link/cpu_shim.hpp>
 #include <kiln/link/job.hpp>

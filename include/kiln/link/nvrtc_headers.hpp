@@ -9,7 +9,7 @@
 #include <string_view>
 
 #include <kiln/codegen/line_directive.hpp>
-#include <kiln/core/os/scratch_folder.hpp>
+#include <kiln/core/os/subprocess.hpp>
 #include <kiln/link/linkable.hpp>
 
 namespace kiln::detail {

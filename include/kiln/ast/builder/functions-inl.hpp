@@ -7,7 +7,7 @@
 #include <kiln/ast/builder/functions.hpp>
 #include <kiln/ast/builder/trace.hpp>
 #include <kiln/ast/checks/references.hpp>
-#include <kiln/core/resources.hpp>
+#include <kiln/core/options.hpp>
 
 namespace kiln::detail {
 

@@ -3,7 +3,7 @@
 
 #include <kiln/ast/walk.hpp>
 #include <kiln/core/error.hpp>
-#include <kiln/core/resources.hpp>
+#include <kiln/core/options.hpp>
 
 namespace kiln::detail {
 

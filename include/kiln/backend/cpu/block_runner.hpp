@@ -10,7 +10,7 @@
 #include <kiln/backend/cpu/grid_scheduler.hpp>
 #include <kiln/core/callback.hpp>
 #include <kiln/core/numbers/float_environment.hpp>
-#include <kiln/core/resources.hpp>
+#include <kiln/core/options.hpp>
 
 namespace kiln::detail {
 

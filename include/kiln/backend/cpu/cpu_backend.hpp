@@ -16,8 +16,8 @@
 #include <kiln/backend/cpu/block_runner.hpp>
 #include <kiln/backend/cpu/cpu_queues.hpp>
 #include <kiln/backend/cpu/host_compiler.hpp>
-#include <kiln/backend/cpu/workers.hpp>
 #include <kiln/core/os/shared_library.hpp>
+#include <kiln/core/os/threads.hpp>
 
 namespace kiln::detail {
 

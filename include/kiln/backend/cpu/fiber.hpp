@@ -8,8 +8,6 @@
 #include <utility>
 #include <vector>
 
-#include <kiln/core/error.hpp>
-
 #ifndef __x86_64__
 #include <ucontext.h>
 #endif

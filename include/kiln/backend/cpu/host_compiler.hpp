@@ -9,7 +9,6 @@
 #include <kiln/backend/backend.hpp>
 #include <kiln/backend/cpu/fiber.hpp>
 #include <kiln/core/options.hpp>
-#include <kiln/core/os/scratch_folder.hpp>
 #include <kiln/core/os/subprocess.hpp>
 
 namespace kiln::detail {

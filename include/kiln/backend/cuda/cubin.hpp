@@ -10,9 +10,8 @@
 
 #include <kiln/backend/cuda/toolkit_files.hpp>
 #include <kiln/core/callback.hpp>
-#include <kiln/core/os/scratch_folder.hpp>
+#include <kiln/core/options.hpp>
 #include <kiln/core/os/subprocess.hpp>
-#include <kiln/core/resources.hpp>
 #include <kiln/core/text.hpp>
 
 namespace kiln::detail {

@@ -12,20 +12,15 @@
 
 namespace kiln::detail {
 
-/// The toolkits that the environment names, best first. Some are empty.
-inline std::array<std::string_view, 3> chosen_toolkit_roots() {
-  return {settings::text("CUDA_HOME"), settings::text("CUDA_PATH"), settings::text("CONDA_PREFIX")};
-}
-
-/// Those, and then the others where one may be installed.
+/// Where a toolkit may be, best first. The environment names the first three, and some are empty.
 inline std::array<std::string_view, 5> toolkit_roots() {
 #ifdef KILN_TOOLKIT_ROOT
   const std::string_view configured = KILN_TOOLKIT_ROOT;
 #else
   const std::string_view configured;
 #endif
-  const auto chosen = chosen_toolkit_roots();
-  return {chosen[0], chosen[1], chosen[2], configured, "/usr/local/cuda"};
+  return {settings::text("CUDA_HOME"), settings::text("CUDA_PATH"), settings::text("CONDA_PREFIX"),
+          configured, "/usr/local/cuda"};
 }
 
 /// The folder of the toolkit's headers, or nothing. NVRTC may refuse those of another major
@@ -70,7 +65,7 @@ inline std::string find_toolkit_program(std::string_view name) {
       if (!library && !root.empty()) library = SharedLibrary(concat({root, folder, file}));
     }
   };
-  for (const std::string_view root : chosen_toolkit_roots()) look_in(root);
+  for (std::size_t k = 0; k < 3; ++k) look_in(toolkit_roots()[k]);
   if (!library) library = SharedLibrary(file);
   for (const std::string_view root : toolkit_roots()) look_in(root);
   if (library) return library;

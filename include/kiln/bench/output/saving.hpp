@@ -5,7 +5,7 @@
 #include <cstring>
 #include <string>
 
-#include <kiln/bench/measurement.hpp>
+#include <kiln/bench/report.hpp>
 #include <kiln/core/os/files.hpp>
 
 namespace kiln::bench::detail {

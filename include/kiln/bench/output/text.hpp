@@ -11,7 +11,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include <kiln/bench/measurement.hpp>
+#include <kiln/bench/report.hpp>
 
 namespace kiln::bench::detail {
 

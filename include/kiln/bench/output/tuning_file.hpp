@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include <kiln/bench/measurement.hpp>
+#include <kiln/bench/report.hpp>
 
 namespace kiln::bench::detail {
 
@@ -33,7 +33,3 @@ KILN_API std::vector<StoredTrial> read_tuning_file(const std::string& path);
 KILN_API void extend_tuning_file(const std::string& path, const std::vector<StoredTrial>& added);
 
 }  // namespace kiln::bench::detail
-
-#ifndef KILN_COMPILED
-#include <kiln/bench/output/tuning_file-inl.hpp>
-#endif

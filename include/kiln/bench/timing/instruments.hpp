@@ -5,7 +5,7 @@
 #include <atomic>
 #include <cstdint>
 
-#include <kiln/bench/measurement.hpp>
+#include <kiln/bench/report.hpp>
 #include <kiln/lang/threads/positions.hpp>
 #include <kiln/lang/trace/raw.hpp>
 #include <kiln/lang/values/vec.hpp>

@@ -6,7 +6,7 @@
 #include <limits>
 #include <vector>
 
-#include <kiln/bench/measurement.hpp>
+#include <kiln/bench/report.hpp>
 
 namespace kiln::bench::detail {
 

@@ -7,8 +7,7 @@
 #include <optional>
 #include <utility>
 
-#include <kiln/bench/hardware.hpp>
-#include <kiln/bench/options.hpp>
+#include <kiln/bench/measure.hpp>
 #include <kiln/bench/output/text.hpp>
 #include <kiln/bench/timing/instruments.hpp>
 #include <kiln/bench/timing/statistics.hpp>

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include <kiln/array/transfer.hpp>
-#include <kiln/bench/options.hpp>
+#include <kiln/bench/measure.hpp>
 #include <kiln/bench/output/text.hpp>
 #include <kiln/bench/timing/instruments.hpp>
 #include <kiln/bench/timing/statistics.hpp>
@@ -135,7 +135,8 @@ class Snapshot {
   /// Most variants give the very same bits, and then nothing has to come to the host.
   bool has_same_bits(const Snapshot& other) const {
     auto differs = zeros<int>();
-    process_wide<Comparer>().run(cover_elements(words_.size()), differs, words_, other.words_);
+    process_wide<Comparer>().run(cover(std::min(words_.size(), Index{1} << 24)), differs, words_,
+                                 other.words_);
     return differs.item() == 0;
   }
 

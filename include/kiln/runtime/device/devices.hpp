@@ -12,7 +12,7 @@
 #include <kiln/backend/cuda/cuda_backend.hpp>
 #include <kiln/core/settings.hpp>
 #include <kiln/core/warning.hpp>
-#include <kiln/runtime/memory/allocator.hpp>
+#include <kiln/runtime/device/device.hpp>
 #include <kiln/runtime/memory/retired_blocks.hpp>
 #include <kiln/runtime/stream/captures.hpp>
 #include <kiln/runtime/stream/registry.hpp>

@@ -7,7 +7,7 @@
 #include <mutex>
 #include <string>
 
-#include <kiln/runtime/memory/allocator.hpp>
+#include <kiln/runtime/device/device.hpp>
 #include <kiln/runtime/memory/buffer.hpp>
 #include <kiln/runtime/memory/pool.hpp>
 

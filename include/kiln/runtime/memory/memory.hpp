@@ -5,7 +5,7 @@
 #include <iterator>
 #include <span>
 
-#include <kiln/runtime/memory/allocator.hpp>
+#include <kiln/runtime/device/device.hpp>
 #include <kiln/runtime/memory/array.hpp>
 
 namespace kiln {
