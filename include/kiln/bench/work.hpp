@@ -27,7 +27,7 @@ struct Output {
     const View<T, rank> view = view_of(std::forward<X>(array));
     const Layout<rank>& layout = layout_of(view);
     data = view.data();
-    type = &type_of<T>;
+    type = &type_of<T>();
     extents.assign(layout.extents.begin(), layout.extents.end());
     strides.assign(layout.strides.begin(), layout.strides.end());
     transfer = [view](void* packed, Direction direction) {
