@@ -1,4 +1,4 @@
-// How long the host compiler takes over the saxpy example, beside nvcc on the same program.
+// How long the host compiler takes over short programs, beside nvcc on saxpy.
 #include <kiln/core/os/subprocess.hpp>
 
 #include "harness.hpp"
@@ -29,6 +29,21 @@ int main() {
 }
 )";
 
+constexpr std::string_view algorithms = R"(
+#include <cstdio>
+#include <kiln/algorithm.hpp>
+using namespace kiln;
+
+int main() {
+  auto x = zeros<float>(1 << 20);
+  parallel_for(x.size(), [](auto i, auto x) { x[i] = sin(cast<float>(i)); }, x);
+  sort(x);
+  auto c = empty<float>(1024, 1024);
+  matmul(c, x.reshape(1024, 1024), x.reshape(1024, 1024));
+  std::printf("%g\n", sum(c).item());
+}
+)";
+
 Work command(const std::vector<std::string>& words) {
   return [words] {
     const auto result = kiln::detail::run_program(words);
@@ -45,21 +60,20 @@ const Group group(
       const kiln::bench::Variant nvcc{
           "nvcc", command({KILN_BENCH_NVCC, "-std=c++20", "-O2", "-arch=sm_90",
                            scratch.write("saxpy.cu", cuda_saxpy), "-o", program})};
-      std::vector<std::string> words{KILN_BENCH_CXX,
-                                     "-std=c++20",
-                                     "-O2",
-                                     "-I",
-                                     root + "/include",
-                                     "-I",
-                                     KILN_BENCH_CUDA_INCLUDE,
-                                     root + "/examples/saxpy.cpp",
-                                     "-o",
-                                     program};
-      compare_on_host("building saxpy with kiln::kiln", command(words), nvcc,
+      const auto build = [&](const std::string& source, bool is_compiled) {
+        std::vector<std::string> words{
+            KILN_BENCH_CXX,          "-std=c++20", "-O2", "-I",   root + "/include", "-I",
+            KILN_BENCH_CUDA_INCLUDE, source,       "-o",  program};
+        if (is_compiled) words.insert(words.end(), {"-DKILN_COMPILED", KILN_BENCH_LIBRARY});
+        return command(words);
+      };
+      const std::string saxpy = root + "/examples/saxpy.cpp";
+      const kiln::bench::Options thrice{.batch = 1, .max_seconds = 0, .min_samples = 3};
+      compare_on_host("building saxpy with kiln::compiled", build(saxpy, true), nvcc, thrice);
+      compare_on_host("building a sort and a matmul with kiln::compiled",
+                      build(scratch.write("algorithms.cpp", algorithms), true), nvcc, thrice);
+      compare_on_host("building saxpy with kiln::kiln", build(saxpy, false), nvcc,
                       {.batch = 1, .max_seconds = 0, .min_samples = 1});
-      words.insert(words.end(), {"-DKILN_COMPILED", KILN_BENCH_LIBRARY});
-      compare_on_host("building saxpy with kiln::compiled", command(words), nvcc,
-                      {.batch = 1, .max_seconds = 0, .min_samples = 3});
     },
     Group::nothing);
 

@@ -33,6 +33,23 @@ TEST_CASE("the headers alone build a program, with no link flags and no warnings
   check_builds_and_runs(command);
 }
 
+TEST_CASE("one file that includes the implementation stands in for the library") {
+  const TemporaryFolder folder;
+  Words command = compile_command();
+  command.insert(command.end(), {"-DKILN_COMPILED", root + "/examples/saxpy.cpp",
+                                 folder.write("kiln.cpp", "#include <kiln/implementation.hpp>\n")});
+  check_builds_and_runs(command);
+}
+
+TEST_CASE("the implementation says that it needs KILN_COMPILED") {
+  Words command = compile_command();
+  command.insert(command.end(),
+                 {"-E", "-Wfatal-errors", root + "/include/kiln/implementation.hpp"});
+  const Outcome build = run_command(command);
+  CHECK_FALSE(build.succeeded);
+  check_contains(build.output, {"needs -DKILN_COMPILED, in every file"});
+}
+
 TEST_CASE("clang traces as g++ does, and compiles for the CPU device" *
           doctest::skip(!has_clang())) {
   Words command = compile_command();

@@ -89,6 +89,19 @@ TEST_CASE("each dump shows its stage and no other, on cache hits too") {
   CHECK(dump_of_shift("").empty());
 }
 
+TEST_CASE("KILN_DUMP=passes shows the tree after each pass that changes it") {
+  const std::string output = dump_of_shift("passes");
+  const auto after = [&](const std::string& pass) {
+    const std::size_t start = output.find("==== the tree after " + pass + " of kernel \"shift\"");
+    REQUIRE(start != std::string::npos);
+    return output.substr(start, output.find("\n====", start) - start);
+  };
+  check_contains(after("tracing"), {"element:"});
+  check_contains(after("guard_recursion"), {"unchanged"});
+  check_contains(after("lower_elements"), {"index:"});
+  CHECK_FALSE(contains(after("lower_elements"), "element:"));
+}
+
 TEST_CASE("the flow graph has the edges and dominators of loops and jumps") {
   const auto search = kernel([](Span<int> x) {
     for (auto i : range(x.size())) {
@@ -110,7 +123,7 @@ TEST_CASE("a setting that kiln does not know is an error that lists those it doe
     const ScopedVariable setting(name, value);
     check_throws<Error>([] { storing(-1).compile(sm_90); }, {name, value, known});
   };
-  rejects("KILN_DUMP", "ast,llvm", "capture, ast, cfg, source, ptx");
+  rejects("KILN_DUMP", "ast,llvm", "capture, ast, cfg, source, ptx, passes");
   rejects("KILN_LOG", "loud", "compile, launch, driver");
   rejects("KILN_HINTS", "some", "all, 1");
   rejects("KILN_CACHE_BYTES", "1GB", "whole number");

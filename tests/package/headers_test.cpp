@@ -40,7 +40,7 @@ Words includes(Words left_out = {}) {
     }
     return names;
   }();
-  left_out = left_out + missing;
+  left_out = left_out + missing + Words{"implementation"};  // Only one file may include that.
   Words lines;
   for (const std::string folder : {"kiln/", "kiln/interop/"}) {
     for (const auto& entry : fs::directory_iterator(fs::path(source_root) / "include" / folder)) {

@@ -2,12 +2,13 @@
 #pragma once
 
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include <kiln/ast/tree.hpp>
-#include <kiln/codegen/spellings.hpp>
 #include <kiln/ast/type.hpp>
 #include <kiln/codegen/identifiers.hpp>
+#include <kiln/codegen/spellings.hpp>
 
 namespace kiln::detail {
 
@@ -28,7 +29,8 @@ inline constexpr Snippet offsetof_snippet{
 class Prelude {
  public:
   void require(const Snippet* snippet) {
-    if (snippet == nullptr || !included_.insert(snippet->name)) return;
+    if (snippet == nullptr || std::exchange(is_included_[std::string(snippet->name)], 1) != 0)
+      return;
     for (const Snippet* needed : snippet->needs) require(needed);
     add(cuda_, snippet->cuda);
     add(cpu_, snippet->for_cpu());
@@ -59,11 +61,6 @@ class Prelude {
   const std::string& cpu() const { return cpu_; }
 
  private:
-  struct NamedRecord {
-    const Type* type;
-    std::string name;
-  };
-
   /// Snippets are raw strings, most of which start with a line break.
   static void add(std::string& prelude, std::string_view text) {
     if (text.starts_with('\n')) text.remove_prefix(1);
@@ -79,15 +76,13 @@ class Prelude {
 
   /// A namespace keeps users' type names apart from CUDA's names and from those of variables.
   std::string record_name(const Type& type) {
-    std::vector<NamedRecord>& namesakes = record_names_[type.name];
-    for (const NamedRecord& known : namesakes) {
-      if (*known.type == type) return known.name;
+    if (record_names_.size() <= type.id) record_names_.resize(type.id + 1);
+    if (record_names_[type.id].empty()) {
+      const std::string own_name = records_.unique(identifier(type.name));
+      record_names_[type.id] = concat({"host::", own_name});
+      define(type, own_name);
     }
-    const std::string own_name = records_.unique(identifier(type.name));
-    std::string name = concat({"host::", own_name});
-    namesakes.push_back({&type, name});
-    define(type, own_name);
-    return name;
+    return record_names_[type.id];
   }
 
   /// The compiler checks that it lays the record out as the host's compiler did.
@@ -124,9 +119,9 @@ class Prelude {
     return safe == name ? safe : concat({"kiln_", safe, field});
   }
 
-  StringSet included_;
+  std::unordered_map<std::string, int> is_included_;
   NameScope records_;
-  StringMap<std::vector<NamedRecord>> record_names_;
+  std::vector<std::string> record_names_;  ///< By the id of the type.
   std::string cuda_, cpu_;
 };
 

@@ -4,11 +4,11 @@
 #include <algorithm>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
 #include <kiln/core/callback.hpp>
-#include <kiln/core/string_map.hpp>
 #include <kiln/core/text.hpp>
 
 namespace kiln::detail {
@@ -58,7 +58,7 @@ class NameScope {
   void reserve_words(std::string_view code) {
     for (auto first = code.begin(); first != code.end();) {
       const auto last = std::find_if_not(first, code.end(), is_word);
-      if (last != first) is_taken_[{first, last}] = 1;
+      if (last != first) is_taken_[std::string(first, last)] = 1;
       first = std::find_if(last, code.end(), is_word);
     }
   }
@@ -74,7 +74,7 @@ class NameScope {
 
   /// `prefix` and the next number.
   std::string numbered(std::string_view prefix) {
-    return unique(concat({prefix, numbers_[prefix]++}));
+    return unique(concat({prefix, numbers_[std::string(prefix)]++}));
   }
 
   /// Names that are handed out during `inside` are free again afterwards.
@@ -85,7 +85,7 @@ class NameScope {
   }
 
  private:
-  StringMap<int> is_taken_, repeats_, numbers_;
+  std::unordered_map<std::string, int> is_taken_, repeats_, numbers_;
   std::vector<std::string> handed_out_;
 };
 

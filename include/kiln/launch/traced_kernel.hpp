@@ -24,8 +24,8 @@ KILN_API std::shared_ptr<TracedKernel> trace_kernel(const KernelOptions& options
 KILN_API std::size_t group_parts(std::size_t first, std::size_t argument,
                                  const std::vector<std::string>& names, bool is_compound);
 
-/// Once the variant is loaded, this allocates nothing. It takes a lock only if an array has been on
-/// another stream since its last use, or the stream has been waited for.
+/// Once the variant is loaded, this allocates only for dozens of arguments. It takes a lock only if
+/// an array has been on another stream since its last use, or the stream has been waited for.
 KILN_API void launch_kernel(TracedKernel& kernel, const Launch& launch, ArgumentList arguments);
 
 KILN_API CompiledKernel compile_kernel(TracedKernel& kernel, Arch arch);

@@ -2,12 +2,12 @@
 #pragma once
 
 #include <string_view>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
 #include <kiln/ast/parallel/formulas.hpp>
 #include <kiln/ast/walk.hpp>
-#include <kiln/core/string_map.hpp>
 
 namespace kiln::detail {
 
@@ -39,8 +39,7 @@ class AccessFinder {
   AccessFinder(const Program& program, std::size_t rank)
       : program_(program), variables_(program.variables.size()), axes_(rank) {
     for_each_node(program, [&](NodeId, const Node& node) {
-      has_atomics_ |=
-          node.is_access() || node.has(effect::communicates);
+      has_atomics_ |= node.is_access() || node.has(effect::communicates);
       has_throws_ |= is_throw(node);
     });
     unknown();
@@ -98,7 +97,7 @@ class AccessFinder {
   }
 
   /// Bytes that tell one list of numbers from another.
-  static std::string_view key_of(std::span<const Index> numbers) {
+  static std::string key_of(std::span<const Index> numbers) {
     return {reinterpret_cast<const char*>(numbers.data()), numbers.size_bytes()};
   }
 
@@ -143,9 +142,10 @@ class AccessFinder {
 
   TermId intern(const Term& term) {
     const auto& [a, b, c, d] = term.operands;
-    
-    const Index key[] = {static_cast<int>(term.kind), term.type->id, a, b, c, d, term.number, term.place,
-                         static_cast<int>(term.op)};
+
+    const Index key[] = {
+        static_cast<int>(term.kind), term.type->id, a, b, c, d, term.number, term.place,
+        static_cast<int>(term.op)};
     int& id = numbers_[key_of(key)];
     if (id == 0) id = static_cast<int>(add(term));
     return static_cast<TermId>(id);
@@ -268,7 +268,8 @@ class AccessFinder {
     if (node.is(Op::constant))
       return intern({Kind::constant, node.type, {}, static_cast<Index>(node.bits())});
     if (node.is(Op::load)) return read(place_of(node.operands[0]));
- if (node.is(Op::variable) || node.is(Op::member) || node.is(Op::element)) return read(place_of(id));
+    if (node.is(Op::variable) || node.is(Op::member) || node.is(Op::element))
+      return read(place_of(id));
     if (node.is(Op::call)) return call(node);
     if (node.is(Op::address)) {
       const Place place = place_of(node.operands[0]);
@@ -280,20 +281,20 @@ class AccessFinder {
     }
 
     const bool was_certain = is_certain_;
-    
-    Term term{Kind::operation,     node.type, {}, 0, 0,
-              node.op};
+
+    Term term{Kind::operation, node.type, {}, 0, 0, node.op};
     for (std::size_t k = 0; k < node.operands.size(); ++k) {
       term.operands[std::min<std::size_t>(k, 3)] = evaluate(node.operands[k]);
       is_certain_ &= !is_lazy(node);
     }
     is_certain_ = was_certain;
-    if (node.is(Op::cast) && program_.type(node.operands[0]).is_pointer())
-      return term.operands[0];
+    if (node.is(Op::cast) && program_.type(node.operands[0]).is_pointer()) return term.operands[0];
     if (node.is_access()) note_subscripts(term.operands[0], node.where);
     may_have_thrown_ |= is_throw(node);
     if (node.has(effect::side_effects)) ++stores_;
-    const bool is_pure = node.effects == 0 && node.operands.size() <= 4 && !std::holds_alternative<InlineCodeRef>(node.attribute) && !node.is(Category::position);
+    const bool is_pure = node.effects == 0 && node.operands.size() <= 4 &&
+                         !std::holds_alternative<InlineCodeRef>(node.attribute) &&
+                         !node.is(Category::position);
     return is_pure ? intern(term) : unknown();
   }
 
@@ -408,7 +409,8 @@ class AccessFinder {
   CertainAccesses found_;
   std::vector<TermFacts> facts_;
   std::vector<VariableState> variables_;
-  StringMap<int> numbers_;  ///< The ids of terms, and 1 for each access that has been noted.
+  /// The ids of terms, and 1 for each access that has been noted.
+  std::unordered_map<std::string, int> numbers_;
   bool has_atomics_ = false, has_throws_ = false;
 
   // Where the walk is.

@@ -33,8 +33,8 @@ inline bool ends_with_cluster_sync(const Program& program) {
   return is_settled;
 }
 
-/// The printer adds the same waits to the way out of a thread that fails. The CPU device needs
-/// none: its copies finish at once, and it keeps a cluster's memory to the end.
+/// Needs a GPU variant. The CPU device finishes copies at once, and keeps a cluster's memory.
+/// Leaves the waits before each exit, and in `last_waits` for the way out of a thread that fails.
 inline void add_last_waits(Program& program) {
   std::vector<Op>& waits = program.last_waits;
   for_each_node(program, [&](NodeId, const Node& node) {

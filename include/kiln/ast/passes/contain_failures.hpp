@@ -5,8 +5,8 @@
 // such shared memory, so that its block's protocols end. It skips all else.
 #pragma once
 
-#include <kiln/ast/passes/runtime_calls.hpp>
 #include <kiln/ast/passes/lower_elements.hpp>
+#include <kiln/ast/passes/runtime_calls.hpp>
 #include <kiln/core/options.hpp>
 
 namespace kiln::detail {
@@ -18,7 +18,8 @@ class FailureContainer {
 
   void run() {
     replace_statements(program_, [&](Statement& statement, Region& out) {
-      if (statement.changes_target()) statement.target = guard_place(statement.target, Op::guarded_place);
+      if (statement.changes_target())
+        statement.target = guard_place(statement.target, Op::guarded_place);
       if (statement.value != no_node && is_skipped(program_[statement.value]))
         return skip_after_failure(statement, out);
       for (NodeId* operand : {&statement.value, &statement.stop, &statement.step}) {
@@ -64,8 +65,11 @@ class FailureContainer {
   NodeId guard_place(NodeId id, Op wrapper) {
     const NodeId place = guard(id);
     const SourceLocation where = program_[id].where;
-    if (!is_private(id)) return make_operation(program_, wrapper, program_.type(id), {place, is_bounded(id)}, where);
-    return wrapper == Op::guarded_read ? make_operation(program_, Op::load, program_.type(id), {place}, where) : place;
+    if (!is_private(id))
+      return make_operation(program_, wrapper, program_.type(id), {place, is_bounded(id)}, where);
+    return wrapper == Op::guarded_read
+               ? make_operation(program_, Op::load, program_.type(id), {place}, where)
+               : place;
   }
 
   /// The same expression, with its loads and its indices guarded.
@@ -76,7 +80,8 @@ class FailureContainer {
     for (NodeId& operand : node.operands) operand = guard(operand);
     if (node.is(Op::element)) confine_indices(node);
     // A check that shows values is about a shape, so the span that follows it is wrong.
-    if (node.is(Category::requirement) && program_.sites[program_[node.operands[1]].bits()].shows_values)
+    if (node.is(Category::requirement) &&
+        program_.sites[program_[node.operands[1]].bits()].shows_values)
       node.become(Op::require_shape);
     return add_node(program_, std::move(node));
   }
@@ -111,14 +116,14 @@ class FailureContainer {
     Node node = original;
     for (NodeId& operand : node.operands) {
       operand = guard(operand);
- if (may_fail(operand)) operand = declare(operand);
+      if (may_fail(operand)) operand = declare(operand);
     }
 
     NodeId runs = make_operation(program_, Op::is_sound, types::boolean, {});
     if (node.is_access() && program_[original.operands[0]].is(Op::address)) {
       const NodeId bounded = is_bounded(program_[original.operands[0]].operands[0]);
-      runs = make_operation(program_, node.is_read_only_access() ? Op::may_read : Op::may_write, types::boolean,
-                            {node.operands[0], strays, bounded});
+      runs = make_operation(program_, node.is_read_only_access() ? Op::may_read : Op::may_write,
+                            types::boolean, {node.operands[0], strays, bounded});
     }
     statement.value = add_node(program_, std::move(node));
     if (statement.kind == Kind::declare) {
@@ -135,11 +140,14 @@ class FailureContainer {
   bool checks_bounds_;
 };
 
-/// Runs before elements are lowered. The CPU device needs none of it: there a failed thread ends.
+/// Needs elements that are not yet lowered. On the CPU device a failed thread just ends.
+/// Leaves each write and wait under a test of whether the thread has failed, if the kernel has a
+/// matrix instruction or an mbarrier and may raise.
 inline void contain_failures(Program& program, const Modes& modes) {
   if (modes.on_cpu || (effects_of(program) & effect::convergent) == 0) return;
   bool raises = modes.checks || modes.bounds;
-  for_each_node(program, [&](NodeId, const Node& node) { raises |= node.is(Category::requirement); });
+  for_each_node(program,
+                [&](NodeId, const Node& node) { raises |= node.is(Category::requirement); });
   program.failed_threads_go_on = raises;
   if (raises) FailureContainer(program, modes.bounds).run();
 }

@@ -5,6 +5,7 @@
 
 namespace kiln::detail {
 
+/// Needs every `check` that a pass adds to be in place.
 /// Leaves no `check`: each becomes a `require`, or is removed.
 inline void settle_checks(Program& program, bool are_on) {
   replace_statements(program, [&](Statement& statement, Region& out) {
@@ -18,7 +19,8 @@ inline void settle_checks(Program& program, bool are_on) {
   });
 }
 
-/// Needs every operation that can raise in place. Gives all functions the channel if there is one.
+/// Needs every operation that can raise to be in place.
+/// Leaves all functions taking the error channel, if any raises.
 inline void pass_errors(Program& program) {
   const bool raises = (effects_of(program) & effect::raises) != 0;
   for (Function& function : program.functions) function.takes_errors = raises;

@@ -23,7 +23,8 @@ inline void guard_division(Program& program, Node& node, Interval divisor, const
     node.operands.back() = make_operation(program, Op::checked_divisor, divisor_type,
                                           {node.operands.back(), site}, node.where);
   }
-  if (is_integer && (node.is(Op::divide) || node.is(Op::modulo)) && divisor.low <= 0 && divisor.high >= -1) {
+  if (is_integer && (node.is(Op::divide) || node.is(Op::modulo)) && divisor.low <= 0 &&
+      divisor.high >= -1) {
     node.become(node.is(Op::divide) ? Op::safe_divide : Op::safe_modulo);
   }
 }
@@ -35,6 +36,8 @@ inline void guard_shift(Program& program, Node& node, Interval count) {
   node.operands[1] = make_operation(program, Op::bit_and, type, {node.operands[1], mask});
 }
 
+/// Needs constants to be propagated, or it guards more than it must.
+/// Leaves no division, shift or cast of a float that C++ leaves undefined.
 inline void guard_arithmetic(Program& program, const Modes& modes) {
   const Intervals intervals(program);
   NodeIds last_operands(program.nodes.size());

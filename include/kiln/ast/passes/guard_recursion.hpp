@@ -40,19 +40,19 @@ inline Statement make_stack_check(Program& program, const Function& function, st
                                           {make_constant(program, types::u32, limit)}, where),
                   .where = where};
   const NodeId option = make_integer(program, types::i64, stack_option(program));
-  check.body.push_back(make_runtime_call(program, Op::require,
-                                 {make_constant(program, types::boolean, 0), site, option, option},
-                                 where));
+  check.body.push_back(
+      make_runtime_call(program, Op::require,
+                        {make_constant(program, types::boolean, 0), site, option, option}, where));
   const bool has_result = *function.result != types::nothing;
-  check.body.push_back({.kind = Statement::Kind::return_,
-                        .value = has_result
-                                     ? make_operation(program, Op::no_result, *function.result, {})
-                                     : no_node,
-                        .where = where});
+  check.body.push_back(
+      {.kind = Statement::Kind::return_,
+       .value = has_result ? make_operation(program, Op::no_result, *function.result, {}) : no_node,
+       .where = where});
   return check;
 }
 
-/// Runs while each call is still a statement of its own.
+/// Needs each call to be a statement of its own, as it was traced.
+/// Leaves a check of the stack at the start of each recursive function, and no tail call of one.
 inline void guard_recursion(Program& program, const Modes& modes) {
   const std::size_t limit = recursion_bytes(program, modes);
   if (limit == 0) return;

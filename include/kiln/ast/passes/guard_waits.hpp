@@ -1,8 +1,8 @@
 // Keeps threads that wait for each other from waiting for ever.
 #pragma once
 
-#include <kiln/ast/passes/runtime_calls.hpp>
 #include <kiln/ast/passes/lower_loops.hpp>
+#include <kiln/ast/passes/runtime_calls.hpp>
 #include <kiln/core/options.hpp>
 
 namespace kiln::detail {
@@ -41,8 +41,8 @@ class SpinLoops {
 
   /// Whether it may change something other than by an assignment or an atomic, as inline code can.
   static bool acts_unseen(const Node& node) {
- return node.is(Category::write) || (node.is(Category::opaque) && node.has(effect::writes));
-}
+    return node.is(Category::write) || (node.is(Category::opaque) && node.has(effect::writes));
+  }
 
   std::uint32_t guard(Region& block) {
     std::uint32_t all = 0;
@@ -75,8 +75,8 @@ class SpinLoops {
       operands.push_back(make_constant(program_, types::boolean, progresses ? 1 : 0));
       if (!progresses) note_changes(loop.body);
     }
-    prepend(loop.body,
-            make_runtime_call(program_, on_cpu_ ? Op::spin : Op::poll, std::move(operands), loop.where));
+    prepend(loop.body, make_runtime_call(program_, on_cpu_ ? Op::spin : Op::poll,
+                                         std::move(operands), loop.where));
     return declare_trips(trips, loop.where);
   }
 
@@ -102,8 +102,7 @@ class SpinLoops {
   /// that frees a lock for the other lanes. An explicit `__syncwarp` stays where it is.
   void rejoin_warps() {
     replace_statements(program_, [&](Statement& statement, Region& out) {
-      if (statement.kind == Kind::evaluate &&
-          program_[statement.value].has(effect::warp_wide))
+      if (statement.kind == Kind::evaluate && program_[statement.value].has(effect::warp_wide))
         out.push_back(make_runtime_call(program_, Op::rejoin, {}, statement.where));
       out.push_back(std::move(statement));
     });
@@ -157,8 +156,9 @@ inline void locate_waits(Program& program) {
   });
 }
 
-/// On the CPU device, a loop that waits lets other threads run. On a GPU, it ends once a thread has
-/// raised, since that may be the one that it waits for.
+/// Needs every operation that can raise to be in place.
+/// Leaves loops that wait yielding to other threads on the CPU device. On a GPU they end once a
+/// thread has raised, since that may be the one that they wait for.
 inline void guard_waits(Program& program, const Modes& modes) {
   const bool on_cpu = modes.on_cpu;
   const Effects effects = effects_of(program);

@@ -64,7 +64,7 @@ class TemporaryInliner {
 
   void survey(NodeId id, bool is_conditional, Survey& result) const {
     const Node& node = program_[id];
- if (!node.is(Op::load) && ++result.nodes > most_nodes) return;
+    if (!node.is(Op::load) && ++result.nodes > most_nodes) return;
     result.effects |= node.effects;
     if (node.is(Op::variable) && definitions_.is_pointed_to(node.variable())) {
       result.effects |= effect::reads;
@@ -73,7 +73,7 @@ class TemporaryInliner {
       result.found = true;
       result.is_conditional = is_conditional;
     }
-    
+
     for (std::size_t k = 0; k < node.operands.size(); ++k) {
       survey(node.operands[k], is_conditional || (is_lazy(node) && k > 0), result);
     }
@@ -91,6 +91,8 @@ class TemporaryInliner {
   Table mentions_;
 };
 
+/// Needs unused variables to be pruned, since it counts their uses too.
+/// Leaves effects in the same order, but no longer each in a statement of its own.
 inline void inline_temporaries(Program& program) { TemporaryInliner(program).run(); }
 
 }  // namespace kiln::detail

@@ -203,7 +203,8 @@ inline Value expand_collective(const Node& node, const Region& region, Cloner& c
 
 }  // namespace untyped
 
-/// Needs the program as it was traced. Leaves no collective, and adds atomics and shared arrays.
+/// Needs the program as it was traced.
+/// Leaves no collective, and new atomics and shared arrays.
 inline void lower_collectives(Program& program) {
   const auto is_collective = [&](const Statement& statement) {
     return statement.value != no_node && program[statement.value].is(Category::collective);

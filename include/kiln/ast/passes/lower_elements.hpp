@@ -26,7 +26,8 @@ inline NodeId check_index(Program& program, const Node& element, std::size_t axi
                         element.where);
 }
 
-/// `views_are_small` says that every offset within a view fits 32 bits.
+/// Needs constant strides to be propagated. `views_are_small`: offsets in a view fit 32 bits.
+/// Leaves no `element`, and so no extents: each is an `index` of a pointer.
 inline void lower_elements(Program& program, bool checks_bounds, bool views_are_small) {
   Table is_small(program.nodes.size());
   Pointers pointers(program);

@@ -31,6 +31,8 @@ inline void count_trips(Program& program, Statement& loop, Region& out) {
   loop.step = make_integer(program, types::i64, 1);
 }
 
+/// Needs nothing.
+/// Leaves each counted loop with a step of known sign, and a counter that cannot wrap.
 inline void lower_loops(Program& program) {
   const Intervals intervals(program);
   replace_statements(program, [&](Statement& statement, Region& out) {

@@ -18,7 +18,8 @@ inline NodeId as_int(Program& program, NodeId id) {
 
 inline NodeId narrow_operation(Program& program, Node& node, bool result_fits) {
   const bool compares = info(node.op).typing == Typing::comparison;
-  const bool computes = info(node.op).typing == Typing::arithmetic && !node.is(Op::bit_and) && !node.is(Op::bit_xor) && !node.is(Op::bit_or);
+  const bool computes = info(node.op).typing == Typing::arithmetic && !node.is(Op::bit_and) &&
+                        !node.is(Op::bit_xor) && !node.is(Op::bit_or);
   if (compares || (computes && result_fits && *node.type == types::i64)) {
     const NodeId left = as_int(program, node.operands[0]);
     const NodeId right = as_int(program, node.operands[1]);
@@ -31,6 +32,8 @@ inline NodeId narrow_operation(Program& program, Node& node, bool result_fits) {
   return add_node(program, std::move(node));
 }
 
+/// Needs constants to be propagated, and extents to have the types of the variant.
+/// Leaves every value as it was, and the types of named variables too.
 inline void narrow(Program& program) {
   const Definitions definitions(program);
   const Intervals intervals(program);

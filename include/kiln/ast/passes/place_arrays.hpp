@@ -75,6 +75,8 @@ inline void place_dynamic_arrays(Program& program, const Table& dynamic_arrays,
 /// So do those of a cluster, whose blocks the CPU device runs on one thread of the host.
 /// Tables that do not fit in the 64 KiB of constant memory move to global memory.
 /// A kernel that links code leaves all of both to that code, whose needs are not known here.
+/// Needs all arrays to be declared, so it runs last.
+/// Leaves each with its final role, alignment and offset.
 inline Footprint place_arrays(Program& program) {
   const std::size_t for_grid_sync =
       (effects_of(program) & effect::cooperates) != 0 ? greatest_alignment : 0;

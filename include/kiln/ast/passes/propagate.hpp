@@ -55,8 +55,7 @@ inline bool is_trivial(const Program& program, const Definitions& definitions, c
   if (node.is(Op::cast) && types::holds_all(*node.type, program.type(node.operands[0]))) {
     return is_trivial(program, definitions, program[node.operands[0]]);
   }
-  return node.is(Op::constant) ||
-         (node.is(Op::variable) && definitions.is_fixed(node.variable()));
+  return node.is(Op::constant) || (node.is(Op::variable) && definitions.is_fixed(node.variable()));
 }
 
 /// Moves into `out` what is left of a block without the stores to replaced variables, the checks
@@ -83,7 +82,9 @@ inline void keep_unsettled(const Program& program, const Table& is_replaced, Reg
   }
 }
 
-/// Variables that the user named stay, for the reader and the debugger.
+/// Needs nothing.
+/// Leaves copies unused, for `prune` to remove. Those that the user named stay, for the reader and
+/// the debugger.
 inline void propagate(Program& program) {
   const Definitions definitions(program);
   const NodeIds uniform = find_uniform_constants(program, definitions);

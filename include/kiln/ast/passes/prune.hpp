@@ -10,7 +10,7 @@ inline const Node* variable_stored_by(const Program& program, const Statement& s
   const bool stores =
       statement.kind == Statement::Kind::declare || statement.kind == Statement::Kind::assign;
   return stores && program[statement.target].is(Op::variable) ? &program[statement.target]
-                                                                : nullptr;
+                                                              : nullptr;
 }
 
 /// Whether the expression must run even if its value is not needed.
@@ -45,6 +45,8 @@ inline Table find_live(const Program& program, const Table& effectful) {
   return live.spread();
 }
 
+/// Needs nothing.
+/// Leaves only variables that are named or needed. Effects stay, even if their value is unused.
 inline void prune(Program& program) {
   const Table effectful = find_effectful_nodes(program);
   const Table live = find_live(program, effectful);

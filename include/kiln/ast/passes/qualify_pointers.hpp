@@ -6,7 +6,8 @@
 
 namespace kiln::detail {
 
-/// `views_are_disjoint` says that no written view overlaps another view.
+/// Needs every access to be in place. `views_are_disjoint`: no written view overlaps another.
+/// Leaves the statements as they were. It only marks variables.
 inline void qualify_pointers(Program& program, bool views_are_disjoint) {
   Pointers pointers(program);
   for (VariableId id = 0; id < program.variables.size(); ++id) {

@@ -7,7 +7,6 @@
 
 namespace kiln::detail {
 
-/// It needs each operation that has effects to be a statement of its own, as it was traced.
 class Sanitizer {
  public:
   explicit Sanitizer(Program& program) : program_(program) {}
@@ -18,19 +17,19 @@ class Sanitizer {
       for (NodeId* operand : operands_of(statement)) {
         if (*operand != no_node) *operand = watch(*operand);
       }
-      if (statement.kind == Statement::Kind::store) statement.target = report(statement.target, Category::write, where_);
+      if (statement.kind == Statement::Kind::store)
+        statement.target = report(statement.target, Category::write, where_);
       surround(statement, out);
     });
     call_at_exits(program_, Op::checker_leave, Op::checker_finish);
     for (const Variable& variable : program_.variables) {
       // Linked code may write it as an `extern __shared__` array.
-      if (program_.links_code && variable.role == Role::dynamic_array)
-        sees_all_writes_ = false;
+      if (program_.links_code && variable.role == Role::dynamic_array) sees_all_writes_ = false;
     }
     const NodeId sees_all_writes =
         make_constant(program_, types::boolean, sees_all_writes_ ? 1 : 0);
     call_at_start(program_, Op::checker_start,
-               {make_landmark(program_, program_.kernel().where), sees_all_writes});
+                  {make_landmark(program_, program_.kernel().where), sees_all_writes});
   }
 
  private:
@@ -41,11 +40,13 @@ class Sanitizer {
 
   /// As the checker numbers it.
   NodeId kind_of(Category access) {
-    return number(static_cast<int>(std::min(access, Category::atomic_update)) - static_cast<int>(Category::read));
+    return number(static_cast<int>(std::min(access, Category::atomic_update)) -
+                  static_cast<int>(Category::read));
   }
 
   NodeId report(NodeId place, Category access, SourceLocation where) {
-    return make_operation(program_, Op::checker_use, program_.type(place), {place, make_landmark(program_, where), kind_of(access)}, where);
+    return make_operation(program_, Op::checker_use, program_.type(place),
+                          {place, make_landmark(program_, where), kind_of(access)}, where);
   }
 
   /// The same expression, with its loads reported.
@@ -53,7 +54,9 @@ class Sanitizer {
     Node node = program_[id];
     if (node.operands.empty()) return id;
     for (NodeId& operand : node.operands) {
-      if (node.is(Category::opaque) && node.has(effect::writes) && program_.type(operand).is_pointer()) sees_all_writes_ = false;
+      if (node.is(Category::opaque) && node.has(effect::writes) &&
+          program_.type(operand).is_pointer())
+        sees_all_writes_ = false;
       operand = watch(operand);
     }
     if (!node.is(Op::load)) return add_node(program_, std::move(node));
@@ -70,25 +73,32 @@ class Sanitizer {
     const AtomicOptions options = node.is_atomic() ? node.get<AtomicOptions>() : AtomicOptions{};
     const Category category = info(node.op).category;
 
-    if (options.order == std::memory_order_release) call(Op::checker_fence, {number(options.scope)});
+    if (options.order == std::memory_order_release)
+      call(Op::checker_fence, {number(options.scope)});
     if (node.is_access())
-      call(Op::checker_point, {node.operands[0], make_landmark(program_, where_), kind_of(category), number(options.scope)});
-    if (node.is(Category::block_barrier) || node.is(Category::warp_barrier) || node.is(Category::grid_barrier)) call(Op::checker_arrive);
+      call(Op::checker_point, {node.operands[0], make_landmark(program_, where_), kind_of(category),
+                               number(options.scope)});
+    if (node.is(Category::block_barrier) || node.is(Category::warp_barrier) ||
+        node.is(Category::grid_barrier))
+      call(Op::checker_arrive);
     if (node.is(Category::warpgroup_barrier)) call(Op::checker_join_warpgroup);
 
     out.push_back(std::move(statement));
 
     if (node.is_atomic() && !node.is(Category::atomic_store))
       call(Op::checker_acquire, {number(options.scope), number(declared != no_node)});
-    if (node.is(Category::fence) && node.get<Fence>().releases) call(Op::checker_fence, {number(node.get<Fence>().scope)});
+    if (node.is(Category::fence) && node.get<Fence>().releases)
+      call(Op::checker_fence, {number(node.get<Fence>().scope)});
     if (node.is(Category::block_barrier)) call(Op::checker_pass_block);
     if (node.is(Category::warp_barrier)) call(Op::checker_pass_warp);
-    if (node.is(Category::warpgroup_barrier)) call(Op::checker_acquire, {number(MemoryScope::block), number(false)});
+    if (node.is(Category::warpgroup_barrier))
+      call(Op::checker_acquire, {number(MemoryScope::block), number(false)});
     if (node.is(Category::grid_barrier)) call(Op::checker_pass_grid);
     if (node.is(Op::allocate)) call(Op::checker_forget, {declared, node.operands[0]});
     if (declared == no_node) return;
     const Variable& variable = program_.variables[program_[declared].variable()];
-    if (variable.role == Role::shared_array) call(Op::checker_share, {declared, number(variable.count)});
+    if (variable.role == Role::shared_array)
+      call(Op::checker_share, {declared, number(variable.count)});
   }
 
   Program& program_;
@@ -96,6 +106,8 @@ class Sanitizer {
   bool sees_all_writes_ = true;
 };
 
+/// Needs lowered elements, and each operation with effects in a statement of its own.
+/// Leaves calls of the checker around each access and each synchronisation.
 inline void sanitize(Program& program) { Sanitizer(program).run(); }
 
 }  // namespace kiln::detail

@@ -1,13 +1,14 @@
 // What a variant knows of its spans: the fast one more, and one for a debugger less.
 #pragma once
 
-#include <kiln/ast/tree.hpp>
 #include <kiln/ast/build.hpp>
+#include <kiln/ast/tree.hpp>
 #include <kiln/ast/walk.hpp>
 
 namespace kiln::detail {
 
-/// Inner strides become 1. The other strides, the extents and global ids take 32 bits.
+/// Needs a launch that `VariantChooser` gives the fast variant.
+/// Leaves inner strides of 1. The other strides, the extents and global ids take 32 bits.
 inline void assume_compact_views(Program& program) {
   enum Fate : std::uint32_t { unchanged, narrowed, unit };
   Table fates(program.variables.size());
@@ -30,7 +31,9 @@ inline void assume_compact_views(Program& program) {
   });
 }
 
-/// Gives the extents and the strides of a named span its name, so that they are not folded away.
+/// Needs to run before `propagate`.
+/// Leaves the extents and the strides of a named span with its name, so that they are not folded
+/// away.
 inline void keep_named_spans(Program& program) {
   for (std::size_t id = 0; id < program.variables.size(); ++id) {
     const Variable& data = program.variables[id];

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include <kiln/core/cache.hpp>
+#include <kiln/core/small_buffer.hpp>
 #include <kiln/launch/arguments/compound.hpp>
 
 namespace kiln::detail {
@@ -171,10 +172,10 @@ class Signature {
     if constexpr (has_parts) {
       std::size_t count = 0;
       (for_each_packed(packed, [&](const Argument& /*part*/) { ++count; }), ...);
-      auto* const list = static_cast<Argument*>(__builtin_alloca((count + 1) * sizeof(Argument)));
-      Argument* next = list;
+      const SmallBuffer<Argument> list(count);
+      Argument* next = list.data();
       (for_each_packed(packed, [&](const Argument& part) { *next++ = part; }), ...);
-      return use(list);
+      return use(list.data());
     } else {
       const std::array<Argument, sizeof...(Bytes)> list{as_argument(packed)...};
       return use(list.data());

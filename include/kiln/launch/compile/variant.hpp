@@ -9,6 +9,7 @@
 #include <kiln/ast/build.hpp>
 #include <kiln/core/abi/argument.hpp>
 #include <kiln/core/options.hpp>
+#include <kiln/core/small_buffer.hpp>
 #include <kiln/launch/launch.hpp>
 
 namespace kiln::detail {
@@ -44,8 +45,8 @@ class VariantChooser {
 
   [[gnu::always_inline]] Variant choose(const Launch& launch, ArgumentList arguments) const {
     if (uses_global_ids_ && !has_narrow_ids(launch)) return Variant::general;
-    auto* const first = static_cast<Range*>(__builtin_alloca(views_.size() * sizeof(Range)));
-    Range* end = first;
+    const SmallBuffer<Range> ranges(views_.size());
+    Range* end = ranges.data();
     for (const ViewUse& use : views_) {
       const ViewRef view = unpack_view(arguments[use.argument], use.rank, use.element_size);
       if (!is_narrow(view.layout)) return Variant::general;
@@ -55,7 +56,7 @@ class VariantChooser {
       end->bytes.end = past;
       (end++)->is_written = use.is_written;
     }
-    return may_alias(first, end) ? Variant::general : Variant::fast;
+    return may_alias(ranges.data(), end) ? Variant::general : Variant::fast;
   }
 
  private:

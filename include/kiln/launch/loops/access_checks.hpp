@@ -6,6 +6,7 @@
 #include <kiln/ast/parallel/accesses.hpp>
 #include <kiln/core/layout.hpp>
 #include <kiln/core/options.hpp>
+#include <kiln/core/small_buffer.hpp>
 
 namespace kiln::detail {
 
@@ -21,9 +22,8 @@ class AccessChecks {
   /// No extent is 0.
   void run(std::span<const Index> extents, ArgumentList arguments, SourceLocation call) const {
     if (accesses_.subscripts.empty() && accesses_.updates.empty()) return;
-    auto* const storage =
-        static_cast<Affine*>(__builtin_alloca(accesses_.terms.size() * sizeof(Affine)));
-    const AffineValues values(accesses_.terms, extents, arguments, storage);
+    const SmallBuffer<Affine, 128> storage(accesses_.terms.size());
+    const AffineValues values(accesses_.terms, extents, arguments, storage.data());
 
     for (const CertainAccesses::Subscript& subscript : accesses_.subscripts) {
       const Affine &index = values[subscript.index], &extent = values[subscript.extent];

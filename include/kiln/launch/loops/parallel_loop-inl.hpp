@@ -4,10 +4,13 @@
 
 #include <kiln/ast/parallel/effects.hpp>
 #include <kiln/ast/parallel/schedule.hpp>
+#include <kiln/ast/trace_program.hpp>
 #include <kiln/core/cache.hpp>
+#include <kiln/core/small_buffer.hpp>
+#include <kiln/launch/kernel_variants.hpp>
 #include <kiln/launch/loops/access_checks.hpp>
 #include <kiln/launch/loops/parallel_loop.hpp>
-#include <kiln/launch/traced_kernel-inl.hpp>
+#include <kiln/runtime/stream/tracing_stream.hpp>
 
 namespace kiln::detail {
 
@@ -91,8 +94,8 @@ class ParallelLoop {
     const std::size_t rank = extents.size();
     const std::size_t count = body_.uses.size() - rank;
     Indices<3> origin{};
-    auto* const all =
-        static_cast<Argument*>(__builtin_alloca((count + 2 * rank) * sizeof(Argument)));
+    const SmallBuffer<Argument> storage(count + 2 * rank);
+    Argument* const all = storage.data();
     std::copy_n(arguments, count, all);
     for (std::size_t axis = 0; axis < rank; ++axis) {
       all[count + axis] = {&extents[axis]};

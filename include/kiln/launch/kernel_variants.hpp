@@ -1,0 +1,112 @@
+// One traced tree, and the variants of it that have been compiled and loaded.
+#pragma once
+
+#include <span>
+#include <utility>
+
+#include <kiln/core/cache.hpp>
+#include <kiln/launch/compile/build.hpp>
+#include <kiln/launch/compile/modes.hpp>
+#include <kiln/launch/compile/variant.hpp>
+#include <kiln/launch/launch_memory.hpp>
+#include <kiln/launch/limits.hpp>
+#include <kiln/launch/system_atomics.hpp>
+#include <kiln/launch/traced_kernel.hpp>
+#include <kiln/runtime/cache/kernel_cache.hpp>
+
+namespace kiln::detail {
+
+/// A variant that is ready to launch on one device.
+struct LoadedVariant {
+  DeviceState* device;
+  std::shared_ptr<const LoweredKernel> lowered;
+  LaunchMemory memory;
+  std::shared_ptr<const Module> module;
+  const LoadedKernel* entry;
+  std::shared_ptr<const SiteTable> sites{};  ///< Null if it cannot raise.
+  std::span<const Slot> slots = lowered->printed.slots;
+  Index reserved_shared = static_cast<Index>(lowered->footprint.reserved_shared);
+  bool is_plain = false;  ///< A launch has nothing to do but pass its arguments.
+  bool has_launch_hooks = false;
+  bool reports_launches = wants_launch_reports();
+  SystemAtomics system_atomics{};
+
+  CompiledKernel inspect() const {
+    return {lowered, device->backend.info().arch, module, &device->backend, entry};
+  }
+};
+
+class TracedKernel {
+ public:
+  TracedKernel(Program program, KernelOptions options)
+      : program_(std::move(program)),
+        options_(std::move(options)),
+        chooser_(program_),
+        label_(options_.name.empty() ? concat({"the kernel at ", where()})
+                                     : concat({"kernel \"", options_.name, "\""})) {}
+
+  const std::string& label() const { return label_; }
+  const Program& program() const { return program_; }
+  const KernelOptions& options() const { return options_; }
+
+  [[gnu::always_inline]] const LoadedVariant& variant_for(DeviceState& device, const Launch& launch,
+                                                          ArgumentList arguments) {
+    const Variant variant = chooser_.choose(launch, arguments);
+    return variants_.find_or_make({&device, variant},
+                                  [&] { return load(device, variant, launch.origin.where); });
+  }
+
+  std::shared_ptr<const LoweredKernel> lower(Variant variant, bool is_gpu) const {
+    return std::make_shared<const LoweredKernel>(program_, variant,
+                                                 resolve_modes(options_, is_gpu, where()));
+  }
+
+  std::shared_ptr<Module> build(const LoweredKernel& lowered, const Compiler& compiler,
+                                Arch arch) const {
+    return Build{label_, program_, lowered, arch}.run(compiler);
+  }
+
+  SourceLocation where() const { return program_.kernel().where; }
+
+ private:
+  struct Key {
+    const DeviceState* device;
+    Variant variant;
+
+    bool operator==(const Key&) const = default;
+    std::size_t hash() const { return hash_parts(device, variant); }
+  };
+
+  LoadedVariant load(DeviceState& device, Variant variant, SourceLocation caller) const {
+    Backend& backend = device.backend;
+    const DeviceInfo& info = backend.info();
+    const auto lowered = lower(variant, info.is_gpu);
+    check_architecture(lowered->program, info.arch, label_);
+    if (const auto own = static_cast<Index>(lowered->footprint.reserved_shared);
+        own > info.max_shared_bytes) {
+      refuse_shared_memory(caller, label_, own, 0, info);
+    }
+    const auto module = build(*lowered, backend.compiler(lowered->modes), info.arch);
+    LoadedVariant loaded{&device, lowered, LaunchMemory(program_), module,
+                         &module->load(device, lowered->traits())};
+    if (lowered->has(effect::raises)) {
+      loaded.sites = process_wide<SiteTables>().find(label_, lowered->program.sites);
+    }
+    loaded.system_atomics = {program_, backend};
+    for (const auto& hook : program_.hooks) loaded.has_launch_hooks |= hook->sees_launches();
+    loaded.is_plain = !lowered->program.kernel().takes_errors && !lowered->modes.debug &&
+                      !lowered->has(effect::cooperates) && !loaded.reports_launches &&
+                      !loaded.has_launch_hooks && loaded.system_atomics.is_empty();
+    for (const auto& hook : program_.hooks) hook->on_load(loaded.inspect());
+    if (const Hook* hook = process_wide<ProcessHook>().hook) hook->on_load(loaded.inspect());
+    return loaded;
+  }
+
+  Program program_;
+  KernelOptions options_;
+  VariantChooser chooser_;
+  std::string label_;
+  Cache<Key, LoadedVariant> variants_;
+};
+
+}  // namespace kiln::detail

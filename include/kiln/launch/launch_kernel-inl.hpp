@@ -1,0 +1,153 @@
+// One launch: chooses the variant, checks the arguments, and submits it to the stream.
+#pragma once
+
+#include <kiln/core/small_buffer.hpp>
+#include <kiln/launch/kernel_variants.hpp>
+#include <kiln/launch/nested_launch.hpp>
+#include <kiln/runtime/memory/allocate.hpp>
+#include <kiln/runtime/memory/usable.hpp>
+#include <kiln/runtime/stream/submission.hpp>
+#include <kiln/runtime/stream/waiting.hpp>
+
+namespace kiln::detail {
+
+[[noreturn, gnu::cold]] inline void refuse_argument(const TracedKernel& kernel, std::size_t index,
+                                                    const Residence& memory,
+                                                    const DeviceState& device,
+                                                    SourceLocation where) {
+  refuse_memory(device, memory, {"argument ", index + 1, " of ", kernel.label()}, where);
+}
+
+KILN_API void check_argument(const TracedKernel& kernel, std::size_t index, const Residence& memory,
+                             const StreamRef& stream, SourceLocation where) {
+  const DeviceState& device = resolve(stream).device;
+  if (!can_use(device, memory)) refuse_argument(kernel, index, memory, device, where);
+}
+
+[[gnu::cold, gnu::noinline]] inline void check_memory(const TracedKernel& kernel,
+                                                      ArgumentList arguments,
+                                                      const DeviceState& device,
+                                                      SourceLocation where) {
+  const Program& program = kernel.program();
+  for (const Parameter& parameter : program.kernel().parameters) {
+    const Residence* const memory = (arguments++)->memory;
+    if (memory != nullptr && !can_use(device, *memory))
+      refuse_argument(kernel, parameter.argument, *memory, device, where);
+  }
+  if (!program.captured_memory) return;
+  for (const CapturedMemory::Entry& array : program.captured_memory->arrays) {
+    if (can_use(device, array.memory)) continue;
+    refuse_memory(device, array.memory,
+                  {"the array that ", kernel.label(), " captures at ", array.where}, where);
+  }
+}
+
+/// The word that `grid_sync` counts in. Each launch has its own, so none can spoil another's.
+[[gnu::noinline]] inline Buffer make_grid_counter(StreamState& stream, SourceLocation where) {
+  const StreamScope scope(StreamAccess::refer_to(stream));
+  Buffer counter;
+  try {
+    counter = {allocate_block(stream, sizeof(std::uint64_t), where), MemorySpace::device};
+  } catch (const OutOfMemory&) {
+    fail<OutOfMemory>(where, {"no device memory is left for grid_sync to count in"});
+  }
+  zero_bytes({counter.data(), counter.residence()}, sizeof(std::uint64_t));
+  return counter;
+}
+
+/// A graph needs the kernel's code, and what its lambda made, when the kernel itself is gone.
+[[gnu::noinline]] inline void keep_in_graph(Capture& capture, const TracedKernel& kernel,
+                                            const LoadedVariant& variant) {
+  capture.keep(variant.module.get(), [&] { return variant.module; });
+  capture.keep(variant.sites.get(), [&] { return variant.sites; });
+  if (const auto& captured = kernel.program().captured_memory) {
+    for (const Buffer& made : captured->kept) keep_in_graph(capture, *made.residence().block);
+  }
+}
+
+/// What a kernel gets after the user's arguments. Each is null if it does not take that.
+struct HiddenArguments {
+  static constexpr std::size_t most = 2;
+
+  const kiln_ErrorChannel* errors = nullptr;
+  const Buffer* grid_counter = nullptr;
+};
+
+[[gnu::always_inline]] inline void submit_launch(Submission& submission, const TracedKernel& kernel,
+                                                 const LoadedVariant& variant,
+                                                 const Geometry& geometry, ArgumentList arguments,
+                                                 HiddenArguments hidden, SourceLocation where) {
+  const SmallBuffer<const void*, 256> values(variant.slots.size() + HiddenArguments::most);
+  const void** next = values.data();
+  for (const Slot& slot : variant.slots)
+    *next++ = static_cast<const std::byte*>(arguments[slot.argument].bytes) + slot.offset;
+  if (hidden.errors != nullptr) *next++ = hidden.errors;
+
+  const SmallBuffer<MemoryUse> storage(variant.memory.most_arrays() + 1);
+  MemoryUse* const uses = storage.data();
+  Work work = variant.memory.work(arguments, uses);
+  DeviceState& device = *variant.device;
+  for (const MemoryUse& array : work.arrays) {
+    if (!can_use(device, *array.memory)) check_memory(kernel, arguments, device, where);
+  }
+  void* const counter = hidden.grid_counter != nullptr ? hidden.grid_counter->data() : nullptr;
+  if (counter != nullptr) {
+    *next = &counter;
+    uses[work.arrays.size()] = {&hidden.grid_counter->residence(), Use::write};
+    work.arrays = {uses, work.arrays.size() + 1};
+  }
+
+  if (submission.capture()) keep_in_graph(*submission.capture(), kernel, variant);
+  submission.run(work, [&](NativeStream native) {
+    device.backend.launch(*variant.entry, geometry, const_cast<void**>(values.data()), native);
+  });
+}
+
+[[gnu::noinline]] inline void launch_in_general(StreamState& stream, const TracedKernel& kernel,
+                                                const LoadedVariant& variant, const Launch& launch,
+                                                const Geometry& geometry, ArgumentList arguments) {
+  const SourceLocation where = launch.origin.where;
+  Backend& backend = stream.device.backend;
+  const bool cooperates = variant.entry->traits.cooperates;
+  if (cooperates) check_cooperative(where, kernel.label(), geometry, *variant.entry, backend);
+  variant.system_atomics.check(arguments, kernel.label(), where);
+  if (variant.reports_launches)
+    report_launch(where, kernel.where(), kernel.label(), geometry, backend.info());
+  if (variant.has_launch_hooks) {
+    check_memory(kernel, arguments, stream.device, where);
+    for (const auto& hook : kernel.program().hooks)
+      hook->before_launch({geometry.grid,
+                           geometry.block,
+                           launch.shared_bytes,
+                           StreamAccess::refer_to(stream),
+                           {where}});
+  }
+
+  const Buffer counter = cooperates ? make_grid_counter(stream, where) : Buffer();
+  Submission submission(stream);
+  const kiln_ErrorChannel errors =
+      variant.sites ? submission.errors().argument(*variant.sites) : kiln_ErrorChannel{};
+  const bool takes_errors = variant.lowered->program.kernel().takes_errors;
+  submit_launch(submission, kernel, variant, geometry, arguments,
+                {takes_errors ? &errors : nullptr, cooperates ? &counter : nullptr}, where);
+  if (variant.lowered->modes.debug) wait_if_running(stream);
+}
+
+/// The driver's launch pushes kiln out of the processor's caches. So each line of code that the
+/// next one touches costs time, and the plain case is one straight function.
+[[gnu::flatten]] KILN_API void launch_kernel(TracedKernel& kernel, const Launch& launch,
+                                             ArgumentList arguments) {
+  if (TraceContext* trace = TraceContext::innermost())
+    check_nested_launch(*trace, kernel.program(), arguments, launch.origin.where);
+  if (!has_threads(launch, kernel.label())) return;
+  StreamState& stream = resolve(launch.stream);
+  const LoadedVariant& variant = kernel.variant_for(stream.device, launch, arguments);
+  const Geometry geometry = resolve_geometry(launch, *variant.entry, variant.reserved_shared,
+                                             stream.device.backend.info(), kernel.label());
+  if (!variant.is_plain)
+    return launch_in_general(stream, kernel, variant, launch, geometry, arguments);
+  Submission submission(stream);
+  submit_launch(submission, kernel, variant, geometry, arguments, {}, launch.origin.where);
+}
+
+}  // namespace kiln::detail
