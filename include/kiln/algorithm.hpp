@@ -4,16 +4,16 @@
 #include <kiln/algorithm/assign.hpp>
 #include <kiln/algorithm/batched.hpp>
 #include <kiln/algorithm/copy_if.hpp>
-#include <kiln/algorithm/functions.hpp>
-#include <kiln/algorithm/fused.hpp>
+#include <kiln/algorithm/expression/functions.hpp>
 #include <kiln/algorithm/histogram.hpp>
 #include <kiln/algorithm/matmul.hpp>
-#include <kiln/algorithm/operators.hpp>
+#include <kiln/algorithm/expression/operators.hpp>
 #include <kiln/algorithm/reduce.hpp>
 #include <kiln/algorithm/scan.hpp>
 #include <kiln/algorithm/sort.hpp>
 #include <kiln/kiln.hpp>
 
 #ifndef KILN_COMPILED
+#include <kiln/engine/algorithm.hpp>
 #include <kiln/engine/tile.hpp>
 #endif

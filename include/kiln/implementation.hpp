@@ -6,6 +6,7 @@
 #error "kiln: <kiln/implementation.hpp> needs -DKILN_COMPILED, in every file of the program"
 #endif
 
+#include <kiln/engine/algorithm.hpp>
 #include <kiln/engine/array.hpp>
 #include <kiln/engine/ast.hpp>
 #include <kiln/engine/core.hpp>

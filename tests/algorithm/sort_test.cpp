@@ -1,7 +1,9 @@
 // The radix sort, and the histograms that it starts with.
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
+#include <cstring>
 #include <limits>
 #include <numeric>
 
@@ -16,7 +18,9 @@ namespace {
 template <class T>
 std::vector<T> random_keys(Index size) {
   return random_vector(size, [](std::uint64_t bits) {
-    return std::bit_cast<T>(static_cast<typename detail::Radix<T>::Stored>(bits));
+    std::array<std::byte, sizeof(T)> bytes;
+    std::memcpy(bytes.data(), &bits, sizeof(T));
+    return std::bit_cast<T>(bytes);
   });
 }
 
@@ -81,6 +85,20 @@ TEST_CASE("one column of a matrix sorts another") {
   sort(m.transpose()[0], m.transpose()[1]);
   CHECK(to_host(m) == Ints{1, 10, 2, 20, 3, 30});
   check_throws<ShapeError>([&] { sort(m[0], m.transpose()[1]); }, {here(), "2 keys with 3 values"});
+}
+
+TEST_CASE_TEMPLATE("values that hold their own keys are read before any key moves", Row,
+                   std::array<int, 4>, std::array<int, 64>) {
+  std::vector<Row> rows(3000);
+  const Ints keys = random_ints(std::ssize(rows));
+  for (std::size_t k = 0; k < rows.size(); ++k) {
+    rows[k].fill(static_cast<int>(k));
+    rows[k][1] = keys[k] % 100;
+  }
+  auto values = to_device(rows);
+  sort(as<int>(values).slice(1, none, std::ssize(rows[0])), values);
+  std::ranges::stable_sort(rows, {}, [](const Row& row) { return row[1]; });
+  CHECK((to_host(values) == rows));
 }
 
 TEST_CASE("a histogram of integers leaves out those that are no bin") {

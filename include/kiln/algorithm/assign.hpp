@@ -1,15 +1,12 @@
 // `assign`, `eval`, and `+=` and its kin: an expression evaluated by one kernel.
 #pragma once
 
-#include <algorithm>
-#include <array>
 #include <utility>
 
-#include <kiln/algorithm/erased.hpp>
-#include <kiln/algorithm/functions.hpp>
-#include <kiln/algorithm/fused.hpp>
-#include <kiln/algorithm/operators.hpp>
-#include <kiln/algorithm/overlap.hpp>
+#include <kiln/algorithm/expression/erased.hpp>
+#include <kiln/algorithm/expression/functions.hpp>
+#include <kiln/algorithm/expression/operators.hpp>
+#include <kiln/algorithm/outputs.hpp>
 #include <kiln/array/transfer.hpp>
 #include <kiln/launch/loops/parallel_for.hpp>
 

@@ -6,8 +6,8 @@
 #include <utility>
 
 #include <kiln/algorithm/assign.hpp>
-#include <kiln/algorithm/core_shapes.hpp>
-#include <kiln/algorithm/shared_elements.hpp>
+#include <kiln/algorithm/batched/core_shapes.hpp>
+#include <kiln/algorithm/outputs.hpp>
 
 namespace kiln {
 namespace detail {
@@ -56,9 +56,8 @@ class Batch {
   explicit Batch(const CoreShapes::Text& layout, const Args&... args)
       : shapes_(layout, parameters), where_(layout.where) {
     extents_.fill(1);
-    [&]<std::size_t... K>(std::index_sequence<K...>) {
-      (match<K>(args), ...);
-    }(std::index_sequence_for<Args...>{});
+    [&]<std::size_t... K>(std::index_sequence<K...>) { (match<K>(args), ...); }
+    (std::index_sequence_for<Args...>{});
   }
 
   template <std::size_t K>
@@ -103,7 +102,9 @@ class Batch {
 
   template <class A, class B>
   bool overwrites(const A& output, const B& input) const {
-    if constexpr (DeviceArray<A>) return disturbs(view_of(output), fuse(input, where_), false);
+    require_usable(residence_of(input), where_);
+    if constexpr (DeviceArray<A>)
+      return erased(view_of(output)).bytes().meets(erased(input).bytes());
     return false;
   }
 
@@ -199,7 +200,7 @@ class Batch {
     const auto trace = [&] {
       const auto body = [&](ParameterFor<Params, Xs>&... all) {
         with_indices<1>([&](const Var<Index>& position) {
-          const NodeIds outer = unravel(position, outer_extents(all...));
+          const NodeIds outer = unravel_node(node_of(position), outer_extents(all...));
           boost::hana::basic_tuple<Params...> items{Core<Params>::item(all, outer)...};
           boost::hana::unpack(items, function);
         });

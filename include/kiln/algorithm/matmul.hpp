@@ -10,7 +10,7 @@
 #include <kiln/algorithm/matmul/mma_kernel.hpp>
 #include <kiln/algorithm/matmul/operands.hpp>
 #include <kiln/algorithm/matmul/wgmma_kernel.hpp>
-#include <kiln/algorithm/overlap.hpp>
+#include <kiln/algorithm/outputs.hpp>
 #include <kiln/core/cache.hpp>
 
 namespace kiln {

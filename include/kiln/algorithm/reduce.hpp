@@ -2,37 +2,65 @@
 // `sum(x)` reduces all elements to rank 0, and `sum<Axis>(x)` takes that axis away.
 #pragma once
 
-#include <kiln/algorithm/functions.hpp>
-#include <kiln/algorithm/operators.hpp>
-#include <kiln/algorithm/reduce_lines.hpp>
+#include <kiln/algorithm/expression/erased.hpp>
+#include <kiln/algorithm/expression/functions.hpp>
+#include <kiln/algorithm/expression/operators.hpp>
+#include <kiln/algorithm/reduce/reducers.hpp>
 
 namespace kiln {
 namespace detail {
 
-template <int Axis, class Reducer, class E, class... Extras>
-auto reduce_with(const Reducer& reducer, const E& expression, SourceLocation where,
-                 const Extras&... extras) {
-  static_assert(check_axis<Axis, E>());
-  constexpr int rank = rank_of<E>;
-  constexpr int kept = Axis == all_axes ? 0 : rank - 1;
-  const auto input = fuse(expression, where);
-  Indices<kept> extents{};
-  if constexpr (kept > 0)
-    std::copy_n(with_axis_last<Axis>(input).extents.begin(), kept, extents.begin());
-  Array<typename Reducer::Result, kept> result(extents, where);
-  const auto results = result.reshape(result.size());
-  if constexpr (requires { reducer.combine; }) {
-    const Index calls = std::max<Index>(input.size() - result.size(), 0);
-    inspect_operation<typename Reducer::Result>(reducer.combine, calls, where);
-  }
+/// A reducer of reduce/reducers.hpp with its types erased. Its functions take and give nodes.
+struct AnyReducer {
+  const char* name;
+  bool commutes;
+  Callback<NodeId()> identity;
+  Callback<NodeId(NodeId value, NodeId position)> lift;
+  Callback<NodeId(NodeId state, NodeId extra)> finish;
+  Operation combine;            ///< Of two states.
+  Operation users;              ///< The user's operation that `combine` calls, if there is one.
+  const void* extra = nullptr;  ///< A host value for `finish`, if it takes one.
+  const Type* extra_type = nullptr;
+};
 
-  if constexpr (kept > 0) {
-    reduce_lines<1>(reducer, with_axis_last<Axis>(input), results, where, extras...);
-  } else {
-    with_fewest_axes(input, [&]<int N>(const FusedView<E, N>& elements) {
-      reduce_lines<N>(reducer, elements, results, where, extras...);
-    });
+/// Reduces an input of this shape along `axis`, into a new array.
+KILN_API void reduce_input(const AnyView& results, const Input& input,
+                           std::span<const Index> extents, int axis, const AnyReducer& reducer,
+                           SourceLocation where);
+
+/// `Extra` is one type or none.
+template <int Axis, class Reducer, class E, class... Extra>
+auto reduce_with(const Reducer& reducer, const E& expression, SourceLocation where,
+                 const Extra&... extra) {
+  static_assert(check_axis<Axis, E>());
+  using State = typename Reducer::State;
+  using Result = typename Reducer::Result;
+  constexpr int rank = Axis == all_axes ? 0 : rank_of<E> - 1;
+  const auto extents = extents_of(where, expression);
+  Indices<rank> kept{};
+  if constexpr (rank > 0) {
+    for (std::size_t k = 0; k < kept.size(); ++k)
+      kept[k] = extents[static_cast<int>(k) < Axis ? k : k + 1];
   }
+  Array<Result, rank> result(kept, where);
+
+  const auto identity = [&] { return node_of(reducer.identity()); };
+  const auto lift = [&](NodeId value, NodeId position) {
+    return node_of(
+        reducer.lift(Var<element_t<E>>(FromNode{value}), Var<Index>(FromNode{position})));
+  };
+  const auto finish = [&](NodeId state, [[maybe_unused]] NodeId last) {
+    return node_of(reducer.finish(Var<State>(FromNode{state}), Var<Extra>(FromNode{last})...));
+  };
+  Operation users;
+  if constexpr (requires { reducer.combine; })
+    users = erase_operation<typename Reducer::Value>(reducer.combine);
+  reduce_input(
+      {view_of(result), &type_of<Result>()}, ErasedInput<E, element_t<E>, Reducer>(expression),
+      extents, Axis,
+      {Reducer::name, Reducer::commutes, identity, lift, finish, erase_operation<State>(reducer),
+       users, std::addressof(extra)..., &type_of<Extra>()...},
+      where);
   return result;
 }
 
@@ -66,15 +94,14 @@ struct FoldTypes {
 };
 
 template <HasComponents T, HasComponents Init, class Op>
-  requires requires { typename std::common_type_t<T, Init>; }
+requires requires { typename std::common_type_t<T, Init>; }
 struct FoldTypes<T, Init, Op> {
   using Result = typename reducers::WideIfTaken<Op, std::common_type_t<T, Init>, Init>::type;
   using State = Result;
 };
 
 template <Numeric T, Numeric Init, class Op>
-  requires(!std::is_same_v<T, Init>)
-struct FoldTypes<T, Init, Op> {
+requires(!std::is_same_v<T, Init>) struct FoldTypes<T, Init, Op> {
   using Narrow = std::conditional_t<
       std::is_enum_v<Init>, Init,
       std::conditional_t<std::is_enum_v<T>, T, std::common_type_t<Computed<T>, Computed<Init>>>>;
@@ -89,7 +116,7 @@ auto dot_type() {
   if constexpr (Numeric<A> && Numeric<B>) {
     using Sum = SumOf<std::common_type_t<Computed<A>, Computed<B>>>;
     constexpr bool has_sign = std::is_signed_v<Computed<A>> || std::is_signed_v<Computed<B>>;
-    return std::conditional<Integer<Sum> && has_sign, std::int64_t, Sum>{};
+    return std::conditional < Integer<Sum> && has_sign, std::int64_t, Sum > {};
   } else if constexpr (requires { typename std::common_type_t<A, B>; }) {
     return std::type_identity<WideVec<std::common_type_t<A, B>>>{};
   } else {

@@ -4,11 +4,24 @@
 
 #include <functional>
 
-#include <kiln/algorithm/reducers.hpp>
-#include <kiln/algorithm/scan_lines.hpp>
+#include <kiln/algorithm/expression/erased.hpp>
+#include <kiln/algorithm/outputs.hpp>
+#include <kiln/algorithm/reduce/reducers.hpp>
 
 namespace kiln {
 namespace detail {
+
+/// A scan with its types erased.
+struct AnyScan {
+  Operation op;
+  Conversion to_output;
+  const void* init =
+      nullptr;  ///< A host value of the operation's type. Null for an inclusive scan.
+};
+
+/// The input has this shape, and elements of the operation's type.
+KILN_API void scan_input(const AnyView& output, const Input& input, std::span<const Index> extents,
+                         int axis, const AnyScan& scan, SourceLocation where);
 
 /// The type that a scan of `In` into `Out` works in, so that only its results are converted.
 template <class Out, class In, class Op>
@@ -45,30 +58,12 @@ void scan_into(const View<Out, N>& output, const E& from, const Op& op, SourceLo
       return initial_value<T>(value, where);
     }
   };
-  const auto input = fuse(from, where);
-  if (input.extents != layout_of(output).extents) {
-    fail<ShapeError>(where, {"cannot scan the shape ", describe(input.extents), " into the shape ",
-                             describe(layout_of(output).extents), ". The shapes must be equal"});
-  }
-  if (output.size() == 0) return;
-  const Index calls = (Axis == all_axes ? output.size() : output.extent(Axis)) - 1;
-  const bool is_staged =
-      captures_may_reach(*inspect_operation<T>(combine, calls, where), erased(output)) ||
-      disturbs(output, input, true);
-  Array<Out, N> staged;
-  if (is_staged) staged = {input.extents, where};
-  const View<Out, N> to = is_staged ? view_of(staged) : output;
-
-  if constexpr (Axis != all_axes && N > 1) {
-    scan_lines<1, T>(View<Out, N>(to.data(), with_axis_last<Axis>(layout_of(to)), residence_of(to)),
-                     with_axis_last<Axis>(input), combine, where, start(init)...);
-  } else if (const auto spacing = even_spacing(layout_of(to)); spacing && input.is_flat()) {
-    scan_lines<1, T>(View<Out>(to.data(), {{to.size()}, {*spacing}}, residence_of(to)),
-                     input.flat(), combine, where, start(init)...);
-  } else if constexpr (N > 1) {
-    scan_lines<N, T>(to, input, combine, where, start(init)...);
-  }
-  if (is_staged) kiln::copy(output, staged, where);
+  const auto run = [&](const auto&... first) {
+    scan_input(
+        {output, &type_of<Out>()}, ErasedInput<E, T, Op, Out>(from), extents_of(where, from), Axis,
+        {erase_operation<T>(combine), trace_conversion<Out, T>, std::addressof(first)...}, where);
+  };
+  run(start(init)...);
 }
 
 }  // namespace detail

@@ -15,6 +15,17 @@ KILN_API void check_destination(const ViewRef& view, const Residence& memory,
     trace->check_write(element_count(view.layout.extents) != 0 ? view.data : nullptr, where);
 }
 
+KILN_API NodeIds unravel_node(NodeId position, const NodeIds& extents) {
+  const Builder builder = Builder::current();
+  NodeIds indices(extents.size(), builder.snapshot(position));
+  for (std::size_t axis = extents.size(); axis-- > 1;) {
+    const NodeIds operands{indices[axis], extents[axis]};
+    indices[axis] = builder.perform(builder.apply(Op::modulo, types::i64, operands));
+    indices[axis - 1] = builder.perform(builder.apply(Op::divide, types::i64, operands));
+  }
+  return indices;
+}
+
 KILN_API void broadcast_leaves(Input& input, std::span<const Index> extents, SourceLocation where) {
   for (AnyView& leaf : input.leaves) {
     if (leaf.rank() != 0) leaf.broadcast_to(extents, where);

@@ -24,7 +24,11 @@ struct Input {
   /// Null unless it may run a function of the user's. Throws if a part of the expression would be
   /// computed again for several of `size` elements, and that would show.
   void (*check_broadcast)(const void* expression, Index size, SourceLocation where) = nullptr;
+  const Type* type = nullptr;  ///< Of the elements. Only the algorithms need it.
 };
+
+/// The indices of the element that is `position` places from the start, in row-major order.
+KILN_API NodeIds unravel_node(NodeId position, const NodeIds& extents);
 
 /// Gives this shape to each leaf but the scalars, which keep rank 0. Throws if one does not
 /// broadcast to it, or if the current device cannot use it.

@@ -9,16 +9,8 @@
 
 namespace kiln::detail::untyped {
 
-/// The indices of the element that is `position` places from the start, in row-major order.
 inline NodeIds unravel(const Value& position, const NodeIds& extents) {
-  const Builder builder = Builder::current();
-  NodeIds indices(extents.size(), builder.snapshot(as_index(position).handle().take()));
-  for (std::size_t axis = extents.size(); axis-- > 1;) {
-    const NodeIds operands{indices[axis], extents[axis]};
-    indices[axis] = builder.perform(builder.apply(Op::modulo, types::i64, operands));
-    indices[axis - 1] = builder.perform(builder.apply(Op::divide, types::i64, operands));
-  }
-  return indices;
+  return unravel_node(as_index(position).handle().take(), extents);
 }
 
 /// Making one declares a parameter for each leaf.
@@ -61,12 +53,15 @@ class InputSpan {
   std::vector<Shape> leaves_;
 };
 
-/// Some arguments, and then those of an input's leaves.
+/// Some arguments, less any that are null, and then those of an input's leaves.
 class Arguments {
  public:
   Arguments(std::initializer_list<Argument> first, const Input& input)
       : all_(first.size() + input.leaves.size()) {
-    Argument* next = std::copy(first.begin(), first.end(), all_.data());
+    Argument* next = all_.data();
+    for (const Argument& argument : first) {
+      if (argument.bytes != nullptr) *next++ = argument;
+    }
     for (const AnyView& leaf : input.leaves) *next++ = leaf.argument();
   }
 

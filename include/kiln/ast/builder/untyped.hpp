@@ -65,7 +65,8 @@ inline Value assemble(const Type& type, Operands parts) {
 
 /// The value whose bytes are all 0.
 inline Value zero(const Type& type) {
-  return type.is_arithmetic() ? cast(type, 0) : assemble(type, {});
+  if (type.is_pointer()) return cast(type, std::uint64_t{0});
+  return type.is_scalar() ? cast(type, 0) : assemble(type, {});
 }
 
 #define KILN_DEFINE_OPERATOR(symbol, name)                           \

@@ -5,14 +5,14 @@
 //   identity()             the state of no elements
 //   lift(value, position)  the state of one
 //   operator()(a, b)       the state of both
-//   finish(state, ...)     the result. It also gets the reduction's extra arguments
+//   finish(state, ...)     the result. It also gets the reduction's extra argument, if there is one
 #pragma once
 
 #include <cstdint>
 #include <functional>
 #include <limits>
 
-#include <kiln/algorithm/tagged.hpp>
+#include <kiln/algorithm/expression/tagged.hpp>
 #include <kiln/lang/math/reductions.hpp>
 
 namespace kiln::detail::reducers {
@@ -156,7 +156,9 @@ struct PositionOfExtreme {
 };
 
 template <class Op, class T>
-concept Combines = std::is_invocable_v<const Op&, Var<T>&, Var<T>&>;
+concept Combines = std::is_invocable_v < const Op&,
+        Var<T>
+&, Var<T>& > ;
 
 /// `Wide`, unless the operation was written for `T` alone.
 template <class Op, class Wide, class T>
@@ -183,6 +185,7 @@ struct Combine {
 /// A user's operation need have no identity, so the tag says whether there is a value.
 template <class T, class Op, class Out = T>
 struct Fold {
+  using Value = T;
   using State = Tagged<T, bool>;
   using Result = Out;
   static constexpr const char* name = "reduce";
@@ -203,14 +206,6 @@ struct Fold {
   }
 
   [[no_unique_address]] Combine<T, Op> combine;
-};
-
-/// Reduces the states that `Reducer` left.
-template <class Reducer>
-struct OfStates : Reducer {
-  static auto lift(const Var<typename Reducer::State>& state, const Var<Index>& /*position*/) {
-    return state;
-  }
 };
 
 }  // namespace kiln::detail::reducers

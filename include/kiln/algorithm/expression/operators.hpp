@@ -4,14 +4,14 @@
 
 #include <utility>
 
-#include <kiln/algorithm/expression.hpp>
+#include <kiln/algorithm/expression/expression.hpp>
 #include <kiln/lang/control/select.hpp>
 
 namespace kiln {
 
 #define KILN_DEFINE_OPERATOR(symbol, name)                                                       \
   template <class A, class B>                                                                    \
-    requires detail::ArrayOperands<A, B>                                                         \
+  requires detail::ArrayOperands<A, B>                                                           \
   auto operator symbol(A&& a, B&& b) {                                                           \
     return detail::combine(detail::elementwise::name{}, std::forward<A>(a), std::forward<B>(b)); \
   }

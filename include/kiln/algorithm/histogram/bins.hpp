@@ -4,14 +4,9 @@
 // an edge counts as on it. So 0.3 starts the fourth tenth of 0 to 1, as a reader expects.
 #pragma once
 
-#include <algorithm>
-#include <array>
-#include <charconv>
-#include <cmath>
-#include <string>
-
 #include <kiln/core/numbers/float_environment.hpp>
-#include <kiln/kiln.hpp>
+#include <kiln/lang/math/reductions.hpp>
+#include <kiln/lang/values/record.hpp>
 
 namespace kiln::detail {
 
@@ -62,31 +57,9 @@ ExactNumber exact_bound(const T& bound) {
   }
 }
 
-inline std::string shortest_text(double number) {
-  std::array<char, 32> text{};
-  return {text.data(), std::to_chars(text.begin(), text.end(), number).ptr};
-}
-
 /// Call it in a `DefaultFloatEnvironment`.
-[[gnu::noinline]] inline EqualBins equal_bins(ExactNumber low, ExactNumber high, Index count,
-                                              SourceLocation where) {
-  const bool is_ordered = low.near < high.near || (low.near == high.near && low.rest < high.rest);
-  if (!is_ordered || portable::is_nan(low.near * 0 + high.near * 0)) {
-    fail<ShapeError>(
-        where, {"cannot make bins of the range from ", shortest_text(low.near), " to ",
-                shortest_text(high.near), ". Both must be finite, and low must be less than high"});
-  }
-  const double size = std::max(std::fabs(low.near), std::fabs(high.near));
-  const double unit = size > 0x1p900 ? 0x1p-128 : size < 0x1p-800 ? 0x1p256 : 1;
-  const double first = high.near * unit - low.near * unit;
-  const double second =
-      portable::kiln_sum_error(high.near * unit, -low.near * unit) + (high.rest - low.rest) * unit;
-  const ExactNumber width{first + second, portable::kiln_sum_error(first, second)};
-  const auto bins = static_cast<double>(count);
-  const double density = bins / width.near;
-  const double largest_gap = (size * 0x1p-52 + 0x1p-1074) * unit;
-  return {low, high, bins, unit, width, density, bins * 0x1p-50 + largest_gap * density};
-}
+[[gnu::noinline]] KILN_API EqualBins equal_bins(ExactNumber low, ExactNumber high, Index count,
+                                                SourceLocation where);
 
 KILN_END_EXACT_FLOATS
 

@@ -1,4 +1,3 @@
-// Whether two arrays whose bytes interleave, as two columns of a matrix do, have any in common.
 #pragma once
 
 #include <algorithm>
@@ -6,11 +5,12 @@
 #include <numeric>
 #include <vector>
 
-#include <kiln/core/layout.hpp>
+#include <kiln/algorithm/outputs.hpp>
 
 namespace kiln::detail {
 
-/// Searches for an index of each array at which their elements meet.
+/// Whether two arrays whose bytes interleave, as two columns of a matrix do, have any in common. It
+/// searches for an index of each at which their elements meet.
 class SharedElements {
  public:
   /// With `axis`, only elements of `a` at index 0 along it, and of `b` at later ones.
@@ -70,10 +70,8 @@ class SharedElements {
   int budget_ = 1 << 16;
 };
 
-/// Two outputs, whose first `outer` axes have the same extents, may share bytes only at equal
-/// indices along those. `names` is what the message calls them.
-inline void require_separate_outputs(const ViewRef& a, const ViewRef& b, std::size_t outer,
-                                     const char* names, SourceLocation where) {
+KILN_API void require_separate_outputs(const ViewRef& a, const ViewRef& b, std::size_t outer,
+                                       const char* names, SourceLocation where) {
   if (!a.bytes().meets(b.bytes())) return;
   bool move_together = true, collide = false;
   for (std::size_t axis = 0; axis < outer; ++axis) {

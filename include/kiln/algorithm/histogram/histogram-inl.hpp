@@ -1,0 +1,61 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <string>
+
+#include <kiln/algorithm/histogram.hpp>
+#include <kiln/algorithm/histogram/count_in_bins.hpp>
+#include <kiln/array/copy.hpp>
+
+namespace kiln::detail {
+
+KILN_BEGIN_EXACT_FLOATS
+
+inline std::string shortest_text(double number) {
+  std::array<char, 32> text{};
+  return {text.data(), std::to_chars(text.begin(), text.end(), number).ptr};
+}
+
+[[gnu::noinline]] KILN_API EqualBins equal_bins(ExactNumber low, ExactNumber high, Index count,
+                                                SourceLocation where) {
+  const bool is_ordered = low.near < high.near || (low.near == high.near && low.rest < high.rest);
+  if (!is_ordered || portable::is_nan(low.near * 0 + high.near * 0)) {
+    fail<ShapeError>(
+        where, {"cannot make bins of the range from ", shortest_text(low.near), " to ",
+                shortest_text(high.near), ". Both must be finite, and low must be less than high"});
+  }
+  const double size = std::max(std::fabs(low.near), std::fabs(high.near));
+  const double unit = size > 0x1p900 ? 0x1p-128 : size < 0x1p-800 ? 0x1p256 : 1;
+  const double first = high.near * unit - low.near * unit;
+  const double second =
+      portable::kiln_sum_error(high.near * unit, -low.near * unit) + (high.rest - low.rest) * unit;
+  const ExactNumber width{first + second, portable::kiln_sum_error(first, second)};
+  const auto bins = static_cast<double>(count);
+  const double density = bins / width.near;
+  const double largest_gap = (size * 0x1p-52 + 0x1p-1074) * unit;
+  return {low, high, bins, unit, width, density, bins * 0x1p-50 + largest_gap * density};
+}
+
+KILN_END_EXACT_FLOATS
+
+KILN_API void count_input(const AnyView& counts, const Input& input, std::span<const Index> extents,
+                          SourceLocation where) {
+  using untyped::BinCounter;
+  untyped::Lines samples(input, extents, where);
+  if (counts.size() == 0) return;
+  const bool is_staged = !is_row_major(counts.layout()) || samples.may_alias(counts, false);
+  AnyArray staged;
+  if (is_staged) staged = untyped::new_array({counts.size()}, *counts.type, where);
+  const AnyView to = is_staged ? staged : counts;
+  zero_bytes(to.target(), to.size_bytes());
+  // An integer is its own bin. A negative one wraps to far past the last.
+  BinCounter::run(to, samples, [](const untyped::Value& sample, BinCounter::Visitor visit) {
+    visit(untyped::cast(sample.type().size <= 2 ? types::u32 : types::u64, sample));
+  });
+  if (is_staged) copy_views(counts, staged, where);
+}
+
+}  // namespace kiln::detail

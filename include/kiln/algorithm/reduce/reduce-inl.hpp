@@ -1,0 +1,165 @@
+// The kernels of all reductions.
+//
+// Each line is cut into parts, and a second launch reduces the states of those. The cuts depend
+// only on the shape and the strides, so floating-point results are the same from run to run.
+#pragma once
+
+#include <kiln/algorithm/lines/line.hpp>
+#include <kiln/algorithm/reduce.hpp>
+
+namespace kiln::detail {
+namespace untyped {
+
+/// One launch of a reduction, and those that follow it.
+class Reduction {
+ public:
+  /// Unless it `is_first`, the lines hold the states that an earlier launch left.
+  Reduction(const Lines& lines, const AnyReducer& reducer, const AnyView& results, bool is_first)
+      : lines_(lines), reducer_(reducer), results_(results), is_first_(is_first) {}
+
+  void run() const {
+    const Index count = lines_.count(), length = std::max<Index>(lines_.length(), 1);
+    if (is_large_value(state_type())) {
+      const Index part_length =
+          std::max<Index>(blocks_for(length, blocks_for(large_threads, count)), large_value_run);
+      const Index parts = blocks_for(length, part_length);
+      return launch(Plan::large_states, cover(count * parts, {}, lines_.where), part_length, parts);
+    }
+    const bool is_serial =
+        count >= warp_size && (length <= serial_length || (is_first_ && lines_.are_interleaved()));
+    const int share = vectors * lines_.vector_width();
+    // Many lines keep the device busy with one warp each, which spares them most barriers.
+    const Index tiles_each = count >= wanted_blocks ? 4 : 1;
+    const int threads =
+        whole_warps(is_serial ? count : blocks_for(length, tiles_each * share), most_threads);
+    const Index step = is_serial ? serial_length : threads * share;
+    const Index most_parts =
+        is_first_ ? blocks_for(is_serial ? serial_threads : wanted_blocks, count) : 1;
+    const Index part_length = blocks_for(blocks_for(length, step), most_parts) * step;
+    const Index parts = blocks_for(length, part_length);
+    const Index blocks = is_serial ? blocks_for(count, threads) : count;
+    launch(is_serial ? Plan::by_threads : Plan::by_blocks,
+           {.grid = {blocks, parts}, .block = threads, .origin = {lines_.where}}, part_length,
+           parts);
+  }
+
+ private:
+  static constexpr int most_threads = 512;
+  static constexpr int vectors = 4;           ///< That a thread has in flight.
+  static constexpr int wanted_blocks = 8192;  ///< Lines are cut into about this many parts in all.
+  static constexpr int serial_threads = 1 << 18;  ///< Likewise, if a part has one thread.
+  static constexpr int large_threads = 1 << 16;   ///< Likewise, for large states.
+  static constexpr int serial_length = 32;        ///< What one thread reduces faster than a warp.
+
+  enum class Plan {
+    by_blocks,    ///< A block for each part. The grid is lines by parts.
+    by_threads,   ///< A thread for each part. Neighbours take neighbouring lines.
+    large_states  ///< A thread for each part. Neighbours take neighbouring parts.
+  };
+
+  const Type& state_type() const { return *reducer_.combine.type; }
+
+  void launch(Plan plan, const Launch& threads, Index part_length, Index parts) const {
+    const Index count = lines_.count();
+    const bool is_large = plan == Plan::large_states;
+    const bool has_vectors = lines_.has_vectors(lines_.vector_width());
+    AnyArray states = new_array({count, parts > 1 ? parts : 0}, state_type(), lines_.where);
+    KernelOptions options{.name = reducer_.name};
+    if (!is_large) options.max_threads = most_threads;
+    lines_.launch({static_cast<int>(plan), reducer_.extra != nullptr}, options, threads,
+                  {{&part_length},
+                   {is_large ? &parts : nullptr},
+                   plan == Plan::by_blocks ? Argument{&has_vectors} : Argument{&count},
+                   states.argument(),
+                   results_.argument(),
+                   {reducer_.extra}},
+                  [&] { record(plan); });
+    if (parts == 1) return;
+    if (lines_.is_one_line()) states.set_rank(1);
+    Lines rest(states, reducer_.combine.sites, lines_.where);
+    rest.choose_axis(1);
+    Reduction(rest, reducer_, results_, false).run();
+  }
+
+  /// The kernel writes `states(line, part)`, or `results[line]` if `states` has no columns.
+  void record(Plan plan) const {
+    const bool is_large = plan == Plan::large_states, by_blocks = plan == Plan::by_blocks;
+    const Value part_length = parameter(types::i64);
+    const Value parts = is_large ? parameter(types::i64) : Value(1);
+    const Value has_vectors = by_blocks ? parameter(types::boolean) : Value(false);
+    const Value count = by_blocks ? Value(0) : parameter(types::i64);
+    const Span states = span_parameter(state_type(), 2),
+               results = span_parameter(*results_.type, 1);
+    const Value extra = reducer_.extra != nullptr ? parameter(*reducer_.extra_type) : Value(0);
+
+    const Value number = by_blocks  ? as_index(block_idx())
+                         : is_large ? global_id() / parts
+                                    : global_id();
+    const Value part = is_large ? global_id() % parts : as_index(block_idx(1));
+    if (!by_blocks) return_if(number >= count);
+    const Line line(lines_, number);
+    const Value start = part * part_length;
+    const Value stop = min(start + part_length, line.size());
+    Value total = value_of(reducer_.identity());
+    const auto deliver = [&] {
+      const auto finish = [&] {
+        results[number] = value_of(reducer_.finish(node_of(total), node_of(extra)));
+      };
+      if_(states.extent(1) == 0, finish, [&] { states(number, part) = total; });
+    };
+    if (by_blocks) {
+      reduce_in_block(total, line, start, stop, has_vectors);
+      return if_(thread_idx() == 0, deliver);
+    }
+    for (const Value k : range(start, stop).unroll(is_large ? 1 : 8)) add(total, line[k], k);
+    deliver();
+  }
+
+  void add(Value& total, const Value& element, const Value& position) const {
+    const Value state =
+        is_first_ ? value_of(reducer_.lift(node_of(element), node_of(position))) : Value(element);
+    total = apply(reducer_.combine, total, state);
+  }
+
+  void reduce_in_block(Value& total, const Line& line, const Value& start, const Value& stop,
+                       const Value& has_vectors) const {
+    const auto merge = [&](const Value& a, const Value& b) {
+      return apply(reducer_.combine, a, b);
+    };
+    const int width = lines_.vector_width();
+    for (const Value tile : range(start, stop, block_dim() * (vectors * width))) {
+      const Share share =
+          (reducer_.commutes ? Share::striped : Share::blocked)(tile, vectors, width);
+      Value own = value_of(reducer_.identity());
+      share.for_each(line, has_vectors, [&](const Value& element, const Value& position) {
+        add(own, element, position);
+      });
+      if (!reducer_.commutes) own = collective(Op::block_reduce, own, merge);
+      total = merge(total, own);
+    }
+    if (reducer_.commutes) total = collective(Op::block_reduce, total, merge);
+  }
+
+  const Lines& lines_;
+  const AnyReducer& reducer_;
+  const AnyView& results_;
+  bool is_first_;
+};
+
+}  // namespace untyped
+
+KILN_API void reduce_input(const AnyView& results, const Input& input,
+                           std::span<const Index> extents, int axis, const AnyReducer& reducer,
+                           SourceLocation where) {
+  untyped::Lines lines(input, extents, where);
+  if (reducer.users.trace != nullptr)
+    inspect_operation(reducer.users, std::max<Index>(lines.size() - results.size(), 0), where);
+  if (results.size() == 0) return;
+  if (reducer.combine.sites == nullptr) lines.input.sites = nullptr;
+  lines.choose_axis(axis);
+  AnyView flat = results;
+  merge_axes(flat, {}, AxisOrder::kept);
+  untyped::Reduction(lines, reducer, flat, true).run();
+}
+
+}  // namespace kiln::detail

@@ -1,0 +1,65 @@
+// The interface that algorithms read expressions through.
+#include <cstdint>
+#include <numeric>
+
+#include <kiln/algorithm.hpp>
+#include <kiln/algorithm/lines/line.hpp>
+
+#include "support/testing.hpp"
+
+using namespace kiln;
+using namespace testing;
+
+namespace untyped = detail::untyped;
+
+namespace {
+
+/// Calls `use` with the lines of an expression along an axis.
+template <class E>
+void with_lines(const E& expression, int axis, const auto& use) {
+  const detail::ErasedInput<E> input(expression);
+  untyped::Lines lines(input, detail::extents_of({}, expression), {});
+  lines.choose_axis(axis);
+  use(lines);
+}
+
+}  // namespace
+
+TEST_CASE("a kernel reads an expression by position and in vectors") {
+  Ints numbers(16);
+  std::iota(numbers.begin(), numbers.end(), 0);
+  const auto m = to_device(numbers, 2, 8);
+  const auto row = to_device<std::int8_t>({1, 0, 1, 0, 1, 0, 1, 0});
+  const auto e = select(row != 0 && m > 1, max(m, m) * full(10), cast<int>(-sqrt(m * 1.0 * m)));
+  auto out = zeros<int>(9);
+  const detail::AnyView output = view_of(out);
+
+  with_lines(e, 1, [&](const untyped::Lines& rows) {
+    CHECK(rows.count() == 2);
+    CHECK(rows.length() == 8);
+    CHECK(rows.has_vectors(8));
+    rows.launch({}, {}, {1, 1}, {output.argument()}, [&] {
+      const auto to = untyped::span_parameter(*rows.input.type, 1);
+      const untyped::Line line(rows, 1);
+      const auto values = untyped::local(line.type(), {1, 8});
+      line.load(0, 8, values, 0);
+      for (int k = 0; k < 8; ++k) to[k] = values(0, k);
+    });
+  });
+  with_lines(e, detail::all_axes, [&](const untyped::Lines& all) {
+    CHECK(all.rank() == 2);  // `row` is broadcast, so the axes do not merge.
+    all.launch({}, {}, {1, 1}, {output.argument()}, [&] {
+      const auto to = untyped::span_parameter(*all.input.type, 1);
+      const untyped::Line line(all, 0);
+      to[8] = line[14] + line[3];
+    });
+  });
+  CHECK(to_host(out) == Ints{80, -9, 100, -11, 120, -13, 140, -15, 140 - 3});
+
+  with_lines(m.reshape(16).slice(1, none) + 1, detail::all_axes,
+             [](const untyped::Lines& shifted) { CHECK(!shifted.has_vectors(4)); });
+  with_lines(m, detail::all_axes, [](const untyped::Lines& flat) {
+    CHECK(flat.rank() == 1);
+    CHECK(flat.has_vectors(4));
+  });
+}
