@@ -29,12 +29,10 @@ void axpy(Index count, int a, View<const int> x, View<int> y) {
 /// The PTX of the last kernel that `action` loads.
 template <class Action>
 std::string ptx_of(Action action) {
-  static std::string ptx;
-  auto& observer = detail::process_wide<detail::LoadObserver>();
-  const auto old = std::exchange(observer.notify, [](const CompiledKernel& k) { ptx = k.ptx(); });
+  std::string ptx;
+  const OnLoad on_load([&](const CompiledKernel& loaded) { ptx = loaded.ptx(); });
   const ScopedVariable checks("KILN_CHECKS", "0");
   action();
-  observer.notify = old;
   return ptx;
 }
 

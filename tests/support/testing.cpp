@@ -67,6 +67,11 @@ CaughtWarnings::CaughtWarnings() {
 
 CaughtWarnings::~CaughtWarnings() { kiln::set_warning_handler({}); }
 
+OnLoad::OnLoad(std::function<void(const kiln::CompiledKernel&)> see)
+    : see_(std::move(see)),
+      earlier_(std::exchange(kiln::detail::process_wide<kiln::detail::ProcessHook>().hook, this)) {}
+OnLoad::~OnLoad() { kiln::detail::process_wide<kiln::detail::ProcessHook>().hook = earlier_; }
+
 WithoutCrossCheck::WithoutCrossCheck() { set_cross_check(false); }
 WithoutCrossCheck::~WithoutCrossCheck() { set_cross_check(true); }
 

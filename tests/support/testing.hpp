@@ -3,6 +3,7 @@
 
 #include <doctest/doctest.h>
 
+#include <functional>
 #include <initializer_list>
 #include <optional>
 #include <string>
@@ -90,6 +91,19 @@ class CaughtWarnings {
   ~CaughtWarnings();
 
   std::vector<std::string> all;
+};
+
+/// While it lives, it sees each kernel that is loaded.
+class OnLoad final : public kiln::detail::Hook {
+ public:
+  explicit OnLoad(std::function<void(const kiln::CompiledKernel&)> see);
+  ~OnLoad() override;
+
+ private:
+  void on_load(const kiln::CompiledKernel& kernel) const override { see_(kernel); }
+
+  std::function<void(const kiln::CompiledKernel&)> see_;
+  const Hook* earlier_;
 };
 
 /// On the CPU device, every kernel that a test loads also goes through NVRTC. A test that counts

@@ -35,7 +35,8 @@ inline Footprint lower(
 #define KILN_PASS(name, ...) name(program __VA_OPT__(, ) __VA_ARGS__), done(#name)
 
   done("tracing");
-  for (const auto& hook : program.hooks) hook->on_lower(program);
+  // A hook may record statements, and so add hooks.
+  for (const auto& hook : std::vector(program.hooks)) hook->on_lower(program);
   done("lower_collectives");
   KILN_PASS(lower_atomics);
   // A debugger shows views as the host has them.

@@ -91,9 +91,10 @@ inline std::string ptx_body(const RawCode& raw, const Type& result, const NodeId
         {type.is_arithmetic() ? "static_cast<" : "kiln_bit_cast<", to, ">(", concat(value), ")"});
   };
   check_destinations(raw.code, result == types::nothing ? 0 : 1);
+  const Builder builder = Builder::current();
   std::string inputs;
   for (std::size_t k = 0; k < operands.size(); ++k) {
-    const Type& type = Builder::current().type(operands[k]);
+    const Type& type = builder.type(operands[k]);
     const auto [constraint, carrier] = ptx_register(type);
     append_item(inputs, {"\"", constraint, "\"(", convert(type, carrier, {"operand", k}), ")"});
   }
