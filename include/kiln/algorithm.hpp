@@ -15,5 +15,6 @@
 #include <kiln/kiln.hpp>
 
 #ifndef KILN_COMPILED
+#include <kiln/engine/matmul.hpp>
 #include <kiln/engine/tile.hpp>
 #endif

@@ -81,7 +81,7 @@ void check_tilings(int sm, int shared_bytes) {
   namespace gemm = detail::gemm;
   const gemm::Target target{{sm}, true, 2};
   gemm::Target largest = target;
-  largest.tiling = gemm::tilings_for<T>(target, {1, 256, 256, 256}).front();
+  largest.tiling = gemm::tilings_for(detail::type_of<T>(), target, {1, 256, 256, 256}).front();
   const auto a = zeros<T>(16, 16);
   auto c = zeros<Out>(16, 16);
   const LoadedKernels loaded;

@@ -14,7 +14,7 @@ using namespace testing;
 namespace {
 
 template <class T>
-using Sum = typename detail::TensorCore<T>::Sum;
+using Sum = detail::ProductSum<T>;
 
 /// tf32 keeps 10 bits of each factor. The other products are exact.
 template <class T>
@@ -56,7 +56,7 @@ TEST_CASE_TEMPLATE(
     "a warp multiplies fragments from global memory and from tiles that lie either way" *
         needs_hopper(),
     T, Half, BFloat16, float, double, std::int8_t, std::uint8_t) {
-  static constexpr int depth = 2 * detail::step_depth<T>;
+  static constexpr int depth = 2 * detail::untyped::step_depth(detail::description_of<T>);
   // The matrices are smaller than the fragments, which get zeros.
   const auto a = random_matrix<T>(30, depth, 1), b = random_matrix<T>(depth, 23, 2);
   auto c = poisoned<Sum<T>>(3 * 30, 23);

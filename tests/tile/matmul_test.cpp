@@ -41,7 +41,7 @@ constexpr double tolerance = std::is_same_v<T, double>  ? 1e-14
                              : std::is_same_v<T, Half>  ? 1e-3
                                                         : 8e-3;
 
-/// Two multiprocessors, so that a block that stays takes several tiles.
+/// Two multiprocessors, so that a persistent block takes several tiles.
 Target as_if(int sm, std::optional<detail::gemm::Tiling> tiling = {}) {
   return {{sm}, true, 2, tiling};
 }
@@ -53,7 +53,7 @@ void check_product(const Target& target, Shape shape, Layout of_a, Layout of_b, 
   const Matrix<T> a(shape.rows, shape.depth, of_a, 1), b(shape.depth, shape.columns, of_b, 2);
   Matrix<Out> c(shape.rows, shape.columns, of_c, 0);
   detail::gemm::multiply(target, detail::SourceLocation::current(), c.view, a.view, b.view,
-                         detail::gemm::KeepSum{});
+                         detail::gemm::NoEpilogue{});
   CHECK(error_of(doubles_of(c.view), exact_product(a.view, b.view)) < tolerance<Out>);
   Index written = 0;
   for (const double value : doubles_of(c.whole)) written += std::isnan(value) ? 0 : 1;
@@ -89,7 +89,7 @@ TEST_CASE("every tiling of every path gives the product, and writes nothing else
   check_tilings<BFloat16, BFloat16>(90, wgmma_tilings);
   check_tilings<Half, float>(90, {wgmma_tilings, 1});
   check_tilings<BFloat16, BFloat16>(80, mma_tilings);
-  check_tilings<Half, float>(75, tilings_for<Half>(as_if(75), {1, 1, 1, 1}));
+  check_tilings<Half, float>(75, tilings_for(detail::types::f16, as_if(75), {1, 1, 1, 1}));
   check_tilings<double, double>(80, double_tilings);
   check_tilings<float, float>(80, float_tilings);
   check_tilings<BFloat16, BFloat16>(75, plain_tilings);
@@ -136,12 +136,12 @@ TEST_CASE("large products are right" * needs_gpu()) {
 TEST_CASE("the path follows the architecture and the type") {
   using namespace detail::gemm;
   constexpr Sizes sizes{1, 512, 512, 512};
-  CHECK(tilings_for<BFloat16>(as_if(90), sizes)[0].path == Path::wgmma);
+  CHECK(tilings_for(detail::types::bf16, as_if(90), sizes)[0].path == Path::wgmma);
   for (const int sm : {80, 86, 100})
-    CHECK(tilings_for<BFloat16>(as_if(sm), sizes)[0].path == Path::mma);
-  CHECK(tilings_for<Half>(as_if(75), sizes)[0].path == Path::mma);
-  CHECK(tilings_for<BFloat16>(as_if(75), sizes)[0].path == Path::fma);
-  CHECK(tilings_for<float>(as_if(90), sizes)[0].path == Path::fma);
+    CHECK(tilings_for(detail::types::bf16, as_if(sm), sizes)[0].path == Path::mma);
+  CHECK(tilings_for(detail::types::f16, as_if(75), sizes)[0].path == Path::mma);
+  CHECK(tilings_for(detail::types::bf16, as_if(75), sizes)[0].path == Path::fma);
+  CHECK(tilings_for(detail::types::f32, as_if(90), sizes)[0].path == Path::fma);
 }
 
 TEST_CASE("a batch may share a factor, and its epilogue sees the right indices" * needs_hopper()) {
@@ -226,6 +226,23 @@ TEST_CASE("factors of two types do not compile, and the error names the fix") {
   check_contains(first_error("matmul(Array<float, 2>(), Array<Half, 2>(), Array<float, 2>());",
                              "#include <kiln/algorithm.hpp>"),
                  {"two arrays of one type", "eval(cast<T>(x))"});
+}
+
+TEST_CASE("<kiln/algorithm.hpp> leaves the names of <kiln/tile.hpp> to the user") {
+  // Header-only, it includes all that it does with KILN_COMPILED, and the kernels too.
+  std::string source = "#include <kiln/algorithm.hpp>\nusing namespace kiln;\n";
+  for (const char* name :
+       {"SharedTile",     "SharedTiles",  "shared_tile",     "copy_async",      "commit_copies",
+        "wait_copies",    "FragmentA",    "FragmentB",       "FragmentC",       "mma",
+        "Barrier",        "Barriers",     "Pipeline",        "PipelineOptions", "cluster_size",
+        "cluster_sync",   "TensorMap",    "fits_tensor_map", "tma_load",        "tma_store",
+        "warpgroup_size", "warpgroup_mma"})
+    detail::append(source, {"int ", name, " = sizeof ", name, ";\n"});
+  const TemporaryFolder folder;
+  Words command = compile_command();
+  command.insert(command.end(), {"-fsyntax-only", folder.write("own_names.cpp", source)});
+  const Outcome outcome = run_command(command);
+  CHECK_MESSAGE(outcome.succeeded, outcome.output);
 }
 
 TEST_CASE("shapes that do not fit are a ShapeError with all three") {

@@ -1,4 +1,4 @@
 // The bodies of the `KILN_API` functions of tile/.
 #pragma once
 
-#include <kiln/tile/tensor_map-inl.hpp>
+#include <kiln/tile/untyped/tma-inl.hpp>

@@ -1,38 +1,34 @@
-// Barriers in shared memory, at which some threads arrive and others wait (`mbarrier`).
+// Clusters of blocks, barriers at which some threads arrive and others wait, and pipelines.
 #pragma once
 
-#include <cstdint>
-#include <initializer_list>
-
-#include <kiln/tile/cluster.hpp>
+#include <kiln/tile/shared_tile.hpp>
+#include <kiln/tile/untyped/barrier.hpp>
 
 namespace kiln {
-namespace detail {
 
-/// `count` new barriers for each number of arrivals. All threads of the cluster meet here.
-inline Span<std::uint64_t> declare_barriers(int count, std::initializer_list<int> arrivals,
-                                            SourceLocation where) {
-  constexpr int most_arrivals = 65535;
-  for (const int each : arrivals) {
-    demand(count >= 1 && each >= 1 && each <= most_arrivals, where,
-           {"cannot make ", count, " barriers that each wait for ", each,
-            " arrivals. There must be at least one, with 1 to ", most_arrivals, " arrivals"});
-  }
-  const auto words = shared<std::uint64_t>(count * std::ssize(arrivals));
-  if_(thread_rank() == 0, [&] {
-    int first = 0;
-    for (const int each : arrivals) {
-      for (const auto k : range(first, first + count))
-        perform_on(Op::barrier_init, where, address_of(words[k]), each);
-      first += count;
-    }
-    perform_on(Op::barrier_publish, where);
-  });
-  cluster_size(where) > 1 ? cluster_sync(where) : syncthreads(where);
-  return words;
+/// The number of blocks in the kernel's `.cluster`. It is known while tracing.
+inline int cluster_size(detail::SourceLocation where = detail::SourceLocation::current()) {
+  return detail::untyped::cluster_size(where);
 }
 
-}  // namespace detail
+/// This block's place in its cluster, with x counting fastest.
+inline Var<int> cluster_rank(detail::SourceLocation where = detail::SourceLocation::current()) {
+  return detail::perform<int>(detail::Op::cluster_rank, {}, where);
+}
+
+/// As `syncthreads`, for all blocks of the cluster.
+inline void cluster_sync(detail::SourceLocation where = detail::SourceLocation::current()) {
+  detail::perform(detail::Op::cluster_sync, {}, where);
+}
+
+/// The same shared array in block `rank` of the cluster. Use it after a `cluster_sync`, by which
+/// that block has started.
+template <class T, int N>
+Span<T, N> cluster_shared(const Span<T, N>& own, const Var<int>& rank,
+                          detail::SourceLocation where = detail::SourceLocation::current()) {
+  using namespace detail;
+  return Span<T, N>(untyped::cluster_shared(untyped_of(own), untyped_of(rank), where).shape());
+}
 
 /// One of `Barriers`. It goes through phases 0, 1, 2 and so on. Each ends once all its arrivals are
 /// in, and the copies that were given this barrier have landed.
@@ -40,48 +36,26 @@ class Barrier {
   using Where = detail::SourceLocation;
 
  public:
+  explicit Barrier(const detail::untyped::Barrier& barrier) : barrier_(barrier) {}
+
   /// Counts one arrival, and goes on. Whoever waits for this phase sees this thread's writes.
-  void arrive(Where where = Where::current()) const {
-    count(detail::Op::arrive, {temporary_of(word_)}, where);
-  }
+  void arrive(Where where = Where::current()) const { barrier_.arrive(where); }
 
   /// Counts one arrival at the same barrier of block `rank` in the cluster, to say that this thread
   /// has finished reading. It hands over no writes: `cluster_sync` does that.
   void arrive_at(const Var<int>& rank, Where where = Where::current()) const {
-    detail::Builder::current(where);
-    count(detail::Op::arrive_at,
-          {temporary_of(detail::checked_for_rank(word_, rank)), temporary_of(rank)}, where);
+    barrier_.arrive_at(untyped_of(rank), where);
   }
 
   /// Waits for the end of a phase, which is the one in progress or the one before it.
   void wait(const Var<int>& phase, Where where = Where::current()) const {
-    using namespace detail;
-    const auto is_in_progress = [&] {
-      const NodeIds operands{temporary_of(word_), temporary_of(phase)};
-      const Builder builder = Builder::current(where);
-      const AtomicOptions options{.scope = MemoryScope::block};
-      return !Var<bool>(FromNode{builder.perform(make_operation(
-          builder.program(), Op::has_ended, types::boolean, operands, builder.where(), options))});
-    };
-    record_while([&] { return node_of(is_in_progress()); }, [] {}, where);
+    barrier_.wait(untyped_of(phase), where);
   }
 
  private:
-  friend class Barriers;
-  friend class Pipeline;
-  friend const Var<std::uint64_t*>& word_of(const Barrier& barrier) { return barrier.word_; }
+  friend const detail::untyped::Barrier& untyped_of(const Barrier& x) { return x.barrier_; }
 
-  explicit Barrier(const Var<std::uint64_t>& word) : word_(detail::address_of(word)) {}
-
-  static void count(detail::Op arrival, detail::NodeIds operands, Where where) {
-    using namespace detail;
-    const Builder builder = Builder::current(where);
-    const AtomicOptions options{std::memory_order_release, MemoryScope::block};
-    builder.perform(make_operation(builder.program(), arrival, types::nothing, std::move(operands),
-                                   builder.where(), options));
-  }
-
-  Var<std::uint64_t*> word_;
+  detail::untyped::Barrier barrier_;
 };
 
 /// New barriers, whose phases each take `arrivals` arrivals. All threads of the block, or of the
@@ -90,12 +64,54 @@ class Barriers {
  public:
   Barriers(int count, int arrivals,
            detail::SourceLocation where = detail::SourceLocation::current())
-      : words_(detail::declare_barriers(count, {arrivals}, where)) {}
+      : words_(detail::untyped::declare_barriers(count, {arrivals}, where)) {}
 
-  Barrier operator[](const detail::Subscript& index) const { return Barrier(words_[index]); }
+  Barrier operator[](const detail::Subscript& index) const {
+    return Barrier(detail::untyped::Barrier(words_.at({index.take()})));
+  }
 
  private:
-  Span<std::uint64_t> words_;
+  detail::untyped::Span words_;
+};
+
+struct PipelineOptions {
+  int stages = 2;
+  int consumer_warps = 1;     ///< In each block.
+  bool is_multicast = false;  ///< A stage is free only once the whole cluster has released it.
+};
+
+/// Says whose turn it is at each stage of a ring. The stages themselves are yours, often
+/// `SharedTiles`. All threads of the block, or of the cluster, must make it together.
+class Pipeline {
+  using Where = detail::SourceLocation;
+
+ public:
+  explicit Pipeline(const PipelineOptions& options, Where where = Where::current())
+      : pipeline_(options.stages, options.consumer_warps, options.is_multicast, where) {}
+
+  /// For the one thread that produces. Waits until the next stage is free, and calls
+  /// `fill(stage, barrier)`. The stage is full once the copies that were given `barrier` land.
+  template <std::invocable<const Var<int>&, const Barrier&> Fill>
+  void produce(const Fill& fill, Where where = Where::current()) {
+    const auto call = [&](const auto& stage, const auto& untyped_barrier) {
+      const Barrier barrier(untyped_barrier);
+      fill(detail::typed<int>(stage), barrier);
+    };
+    pipeline_.produce(call, where);
+  }
+
+  /// For the threads that consume. Waits until the next stage is full, and gives its number.
+  Var<int> wait(Where where = Where::current()) {
+    return detail::typed<int>(pipeline_.wait(where));
+  }
+
+  /// Says that this warp has finished with a stage. All its lanes must call it.
+  void release(const Var<int>& stage, Where where = Where::current()) const {
+    pipeline_.release(untyped_of(stage), where);
+  }
+
+ private:
+  detail::untyped::Pipeline pipeline_;
 };
 
 }  // namespace kiln

@@ -1,64 +1,16 @@
-// `SharedTile<T>`: a matrix in shared memory, in the layout that tensor cores and the copy engine
-// read without bank conflicts.
+// `SharedTile<T>`: a swizzled matrix in shared memory, and the asynchronous copies that fill it.
 #pragma once
 
-#include <algorithm>
-#include <utility>
-
-#include <kiln/tile/intrinsic.hpp>
+#include <kiln/kiln.hpp>
+#include <kiln/tile/untyped/async_copy.hpp>
 
 namespace kiln {
-
-template <class T>
-class SharedTile;
-
 namespace detail {
 
-/// The unit in which tiles are swizzled and copied.
-inline constexpr int chunk_bytes = 16;
-
-/// A tile is stored as panels of whole columns, up to 128 bytes wide. Within a panel, rows follow
-/// each other, and each permutes its chunks so that a column of eight chunks meets every bank.
-struct TileLayout {
-  int rows, columns, element_bytes;
-
-  int panel_bytes() const {
-    const int row_bytes = columns * element_bytes;
-    return std::min(row_bytes & -row_bytes, 128);
-  }
-  int panel_columns() const { return panel_bytes() / element_bytes; }
-  int chunk_columns() const { return chunk_bytes / element_bytes; }
-  /// In elements.
-  int panel_stride() const { return rows * panel_columns(); }
-};
-
 template <class T>
-TileLayout checked_tile_layout(int rows, int columns, SourceLocation where) {
-  static_assert(std::has_single_bit(sizeof(T)) && sizeof(T) <= 8 && !std::is_const_v<T>,
-                "kiln: the elements of a tile take 1, 2, 4 or 8 bytes, and are not const");
-  constexpr int narrowest = 2 * chunk_bytes / int{sizeof(T)};
-  demand(rows > 0 && columns > 0 && rows % 8 == 0 && columns % narrowest == 0, where,
-         {"a shared tile cannot be ", describe_matrix(rows, columns),
-          ". Its rows must be a multiple of 8, and its columns of ", narrowest,
-          ", which is 32 bytes"});
-  return {rows, columns, int{sizeof(T)}};
+Var<T> typed(const untyped::Operand& value) {
+  return Var<T>(FromNode{value.node()});
 }
-
-/// Lets the other parts of kiln/tile see how a tile is stored.
-struct TileAccess {
-  template <class T>
-  static SharedTile<T> make(const Var<T*>& data, const TileLayout& layout) {
-    return {data, layout};
-  }
-  template <class T>
-  static const TileLayout& layout(const SharedTile<T>& tile) {
-    return tile.layout_;
-  }
-  template <class T>
-  static bool is_transposed(const SharedTile<T>& tile) {
-    return tile.is_transposed_;
-  }
-};
 
 }  // namespace detail
 
@@ -71,103 +23,52 @@ class SharedTile {
  public:
   using value_type = T;
 
-  int rows() const { return is_transposed_ ? columns_ : rows_; }
-  int columns() const { return is_transposed_ ? rows_ : columns_; }
+  explicit SharedTile(const detail::untyped::SharedTile& tile) : tile_(tile) {}
+
+  int rows() const { return tile_.rows(); }
+  int columns() const { return tile_.columns(); }
 
   Var<T>& operator()(const detail::Subscript& row, const detail::Subscript& column) const {
-    const Var<Index> i(detail::FromNode{row.take()}), j(detail::FromNode{column.take()});
-    const Var<int> offset = is_transposed_ ? offset_of(j, i) : offset_of(i, j);
-    // With strides of 0, the indices only get their bounds checked.
-    return span_of(data_ + offset, {rows(), columns()}, {0, 0})(i, j);
+    const detail::FromNode i{row.take()}, j{column.take()};
+    return detail::refer_to<T>(tile_(i, j).handle().place());
   }
 
   /// The same elements with rows and columns exchanged.
-  SharedTile transpose() const {
-    SharedTile result = *this;
-    result.is_transposed_ = !is_transposed_;
-    return result;
-  }
+  SharedTile transpose() const { return SharedTile(tile_.transpose()); }
 
   /// Cuts the tile into parts of `rows` x `columns`, and gives part (`i`, `j`).
   template <detail::IntegerValue I, detail::IntegerValue J>
   SharedTile subtile(int rows, int columns, const I& i, const J& j,
                      Where where = Where::current()) const {
-    using namespace detail;
-    SharedTile part = *this;
-    part.rows_ = is_transposed_ ? columns : rows;
-    part.columns_ = is_transposed_ ? rows : columns;
-    const int panel = layout_.panel_columns();
-    demand(rows > 0 && columns > 0 && rows_ % part.rows_ == 0 && columns_ % part.columns_ == 0,
-           where,
-           {"a tile of ", describe_matrix(this->rows(), this->columns()),
-            " cannot be cut into parts of ", describe_matrix(rows, columns)});
-    demand(
-        part.rows_ % 8 == 0 && part.columns_ % layout_.chunk_columns() == 0 &&
-            (part.columns_ % panel == 0 || panel % part.columns_ == 0),
-        where,
-        {"this tile has no subtiles of ", describe_matrix(rows, columns),
-         ". As it is stored, their rows must be a multiple of 8, and their columns a multiple of ",
-         panel, " or a power of two from ", layout_.chunk_columns(), " up"});
-    const Var<int> down = part_index(kiln::cast<Index>(i), this->rows() / rows);
-    const Var<int> across = part_index(kiln::cast<Index>(j), this->columns() / columns);
-    part.first_row_ = first_row_ + (is_transposed_ ? across : down) * part.rows_;
-    part.first_column_ = first_column_ + (is_transposed_ ? down : across) * part.columns_;
-    return part;
+    const Var<Index> down = kiln::cast<Index>(i), across = kiln::cast<Index>(j);
+    return SharedTile(tile_.subtile(rows, columns, detail::FromNode{handle_of(down).take()},
+                                    detail::FromNode{handle_of(across).take()}, where));
   }
 
  private:
-  friend detail::TileAccess;
+  friend const detail::untyped::SharedTile& untyped_of(const SharedTile& x) { return x.tile_; }
 
-  SharedTile(const Var<T*>& data, const detail::TileLayout& layout)
-      : data_(data), layout_(layout), rows_(layout.rows), columns_(layout.columns) {}
-
-  template <class I>
-  static Var<int> part_index(const I& index, int parts) {
-    if constexpr (detail::HostValue<I>) {
-      if (index >= 0 && index < parts) return static_cast<int>(index);
-    }
-    const Var<Index> own = index;
-    assert_(own >= 0 && own < parts, "this subtile lies outside its tile");
-    return detail::make_expression<detail::Op::part_index, int>({}, kiln::cast<int>(own), parts);
-  }
-
-  /// Of an element as it is stored. A part starts at a multiple of 8 rows, where the swizzle
-  /// repeats.
-  Var<int> offset_of(const Var<Index>& row, const Var<Index>& column) const {
-    const int width = layout_.panel_columns(), bytes = layout_.panel_bytes();
-    const Var<unsigned> i = kiln::cast<unsigned>(row);
-    const Var<unsigned> j = kiln::cast<unsigned>(column) + first_column_;
-    const auto swizzle =
-        i / (128 / bytes) % (bytes / detail::chunk_bytes) * layout_.chunk_columns();
-    return kiln::cast<int>(j / width * layout_.panel_stride() + (i + first_row_) * width +
-                           (j % width ^ swizzle));
-  }
-
-  Var<T*> data_;
-  detail::TileLayout layout_;
-  int rows_, columns_;  ///< These four are as the tile is stored.
-  Var<int> first_row_ = 0, first_column_ = 0;
-  bool is_transposed_ = false;
+  detail::untyped::SharedTile tile_;
 };
 
 /// New, uninitialised tiles of one shape, such as the stages of a pipeline.
 template <class T>
 class SharedTiles {
+  static_assert(std::has_single_bit(sizeof(T)) && sizeof(T) <= 8 && !std::is_const_v<T>,
+                "kiln: the elements of a tile take 1, 2, 4 or 8 bytes, and are not const");
+  static_assert(detail::check_element<T>());
+
  public:
   SharedTiles(int count, int rows, int columns,
               detail::SourceLocation where = detail::SourceLocation::current())
-      : layout_(detail::checked_tile_layout<T>(rows, columns, where)),
-        memory_(shared<T, swizzle_period>(count, Index{rows} * columns)) {}
+      : tiles_(detail::type_of<T>(), count, rows, columns, where) {}
 
   SharedTile<T> operator[](const detail::Subscript& index) const {
-    return detail::TileAccess::make(memory_[index].data(), layout_);
+    return SharedTile<T>(tiles_[detail::FromNode{index.take()}]);
   }
 
  private:
-  static constexpr std::size_t swizzle_period = 1024;
-
-  detail::TileLayout layout_;
-  Span<T, 2> memory_;
+  detail::untyped::SharedTiles tiles_;
 };
 
 /// A new, uninitialised tile that the threads of a block share.
@@ -175,6 +76,47 @@ template <class T>
 SharedTile<T> shared_tile(int rows, int columns,
                           detail::SourceLocation where = detail::SourceLocation::current()) {
   return SharedTiles<T>(1, rows, columns, where)[0];
+}
+
+/// Starts to copy an element of global memory to one of shared memory.
+template <class T>
+void copy_async(Var<T>& to, const Var<T>& from,
+                detail::SourceLocation where = detail::SourceLocation::current()) {
+  using namespace detail;
+  constexpr int bytes = sizeof(T);
+  static_assert((bytes == 4 || bytes == 8 || bytes == 16) && alignof(T) == sizeof(T),
+                "kiln: copy_async moves an aligned element of 4, 8 or 16 bytes. View both arrays "
+                "with as<Vec<T, N>>");
+  const Var<T*> source(FromNode{address_in_memory(from, where)});
+  const Var<T*> target(FromNode{address_in_memory(to, where)});
+  untyped::perform(Op::copy_async,
+                   {bytes, untyped_of(target), untyped_of(address_bits(source)), bytes});
+}
+
+/// Starts to fill a tile from the part of a matrix whose corner is (`row`, `column`), with 0
+/// outside the matrix. `threads` consecutive threads share the work, and all must call it. It is
+/// asynchronous if each row of that part is contiguous and starts at a multiple of 16 bytes.
+template <class T, class From>
+  requires std::is_same_v<const From, const T>
+void copy_async(const SharedTile<T>& to, const Span<From, 2>& from, const Var<Index>& row,
+                const Var<Index>& column, int threads,
+                detail::SourceLocation where = detail::SourceLocation::current()) {
+  detail::untyped::copy_async(untyped_of(to), detail::untyped_of(from), untyped_of(row),
+                              untyped_of(column), threads, where);
+}
+
+/// Makes a group of the copies that this thread has started since the last one.
+inline void commit_copies(detail::SourceLocation where = detail::SourceLocation::current()) {
+  detail::perform(detail::Op::commit_copies, {}, where);
+}
+
+/// Waits until at most `pending` of this thread's groups are unfinished. A barrier then shows the
+/// copies to other threads.
+inline void wait_copies(int pending = 0,
+                        detail::SourceLocation where = detail::SourceLocation::current()) {
+  using namespace detail;
+  untyped::demand(pending >= 0, where, {"wait_copies takes 0 or more groups, and not ", pending});
+  untyped::perform(Op::wait_copies, {pending});
 }
 
 }  // namespace kiln

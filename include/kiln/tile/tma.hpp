@@ -1,72 +1,67 @@
-// Whole tiles, moved by the copy engine (TMA) at one thread's request.
+// `TensorMap<T, N>`, and the copies of whole tiles that TMA makes at one thread's request.
 #pragma once
 
 #include <kiln/tile/barrier.hpp>
-#include <kiln/tile/tensor_map.hpp>
+#include <kiln/tile/untyped/tma.hpp>
 
 namespace kiln {
-namespace detail {
-/// The indices of a tile's first element, from the last axis to the first.
-using Coordinates = std::array<Var<int>, 5>;
 
-inline bool is_int_value(const Program& program, NodeId id) {
-  const Node& node = program[id];
-  if (const auto known = integer_value(node)) return std::in_range<int>(*known);
-  return node.is(Op::cast) && types::holds_all(types::i32, program.type(node.operands[0]));
-}
+/// A kernel's parameter, for an `Array` or a `View` that `tma_load` and `tma_store` move tiles of.
+/// The tiles span its last two axes. Each launch builds the descriptor.
+template <class T, int N = 2>
+class TensorMap {
+  static_assert(N >= 2 && N <= 5, "kiln: a TensorMap has 2 to 5 axes. Reshape the array");
 
-template <int N, std::size_t Given>
-Coordinates coordinates_of(const Subscript (&at)[Given]) {
-  static_assert(Given == N, "kiln: give one index for each axis of the TensorMap");
-  Coordinates corner;
-  std::vector<Var<bool>> overflows;
-  for (std::size_t k = 0; k < Given; ++k) {
-    const NodeId node = at[Given - 1 - k].take();
-    const bool fits = is_int_value(Builder::current().program(), node);
-    const Var<Index> index(FromNode{node});
-    corner[k] = kiln::cast<int>(index);
-    if (!fits) overflows.emplace_back(corner[k] != index);
+ public:
+  using value_type = std::remove_const_t<T>;
+  static constexpr int rank = N;
+
+  explicit TensorMap(const detail::untyped::TensorMap& map) : map_(map) {}
+
+  Var<Index> extent(int axis,
+                    detail::SourceLocation where = detail::SourceLocation::current()) const {
+    return detail::typed<Index>(map_.extent(axis, where));
   }
-  // An index that no `int` holds must not wrap into the array, so it moves past the last row.
-  for (const Var<bool>& overflow : overflows) corner[1] = select(overflow, INT32_MAX, corner[1]);
-  return corner;
-}
 
-/// Records one copy for each panel of the tile. `more` follow the operands that all copies have.
-template <class T, class Element, int N, class... More>
-void move_panels(Op operation, const SharedTile<T>& tile, const TensorMap<Element, N>& map,
-                 const Coordinates& at, SourceLocation where, const More&... more) {
+ private:
+  friend const detail::untyped::TensorMap& untyped_of(const TensorMap& x) { return x.map_; }
+
+  detail::untyped::TensorMap map_;
+};
+
+namespace detail {
+
+template <class T, int N>
+struct Binding<TensorMap<T, N>> {
+  static TensorMap<T, N> declare() { return TensorMap<T, N>(untyped::TensorMap(N)); }
+
+  /// The argument's type is checked as that of a `Span` is.
+  template <class Host>
+  static ArrayArgument<kiln_TensorMap> pack(Host& argument, const ArgumentPlace& place) {
+    const auto view = Binding<Span<T, N>>::pack(argument, place);
+    return pack_tensor_map(unpack_view(as_argument(view), N, sizeof(T)), view.memory, place);
+  }
+};
+
+template <class T, class Element, int N, std::size_t Given>
+NodeIds checked_corner(const Subscript (&at)[Given]) {
+  static_assert(Given == N, "kiln: give one index for each axis of the TensorMap");
   static_assert(std::is_same_v<const T, const Element>,
                 "kiln: the tile and the TensorMap must have the same element type");
-  constexpr int tallest_box = 256;
-  const int width = TileAccess::layout(tile).panel_columns();
-  demand(!TileAccess::is_transposed(tile), where,
-         {feature_of(operation),
-          " cannot transpose. Give the tile as it is stored, and multiply with its "
-          "transpose()"});
-  demand(tile.rows() <= tallest_box && tile.columns() % width == 0, where,
-         {feature_of(operation), " cannot move this tile of ",
-          describe_matrix(tile.rows(), tile.columns()), ". Give it subtiles of up to ", tallest_box,
-          " rows, and a multiple of ", width, " columns"});
-  parameter_of(map).use_box({tile.rows(), width}, operation == Op::tma_store, where);
-  for (int first = 0; first < tile.columns(); first += width) {
-    const Var<T*> box = address_of(tile(0, first));
-    const Var<int> column = at[0] + first;
-    perform(operation,
-            {node_of(N), node_of(tile.rows()), node_of(width), parameter_of(map).node(),
-             temporary_of(box), temporary_of(column), temporary_of(at[1]), temporary_of(at[2]),
-             temporary_of(at[3]), temporary_of(at[4]), temporary_of(more)...},
-            where);
-  }
-}
-
-template <class T>
-void expect_tile(const Barrier& barrier, const SharedTile<T>& tile, SourceLocation where) {
-  perform_on(Op::expect_bytes, where, word_of(barrier),
-             tile.rows() * tile.columns() * int{sizeof(T)});
+  return nodes_of(at);
 }
 
 }  // namespace detail
+
+/// Whether an array can go to a `TensorMap`: it is not empty, its last axis is contiguous, and its
+/// start and its other strides are positive multiples of 16 bytes. For one that
+/// `is_stored_to`, so is the length of its rows.
+template <detail::DeviceArray X>
+bool fits_tensor_map(const X& array, bool is_stored_to = false) {
+  const auto view = view_of(array);
+  return detail::unmappable({view.data(), layout_of(view), sizeof(element_t<X>)}, is_stored_to)
+      .empty();
+}
 
 /// Starts to fill a tile from the part of an array whose first element is `at`, with 0 outside the
 /// array. One thread calls it, and then arrives at `barrier`, whose phase waits for the copy too.
@@ -74,10 +69,8 @@ template <class T, class From, int N, std::size_t Given>
 void tma_load(const SharedTile<T>& to, const TensorMap<From, N>& from,
               const detail::Subscript (&at)[Given], const Barrier& barrier,
               detail::SourceLocation where = detail::SourceLocation::current()) {
-  using namespace detail;
-  const Coordinates corner = coordinates_of<N>(at);
-  expect_tile(barrier, to, where);
-  move_panels(Op::tma_load, to, from, corner, where, 1, word_of(barrier));
+  detail::untyped::tma_load(untyped_of(to), untyped_of(from),
+                            detail::checked_corner<T, From, N>(at), untyped_of(barrier), where);
 }
 
 /// The same for a tile that all blocks of the cluster want. One thread of each calls it, with the
@@ -86,17 +79,9 @@ template <class T, class From, int N, std::size_t Given>
 void tma_multicast(const SharedTile<T>& to, const TensorMap<From, N>& from,
                    const detail::Subscript (&at)[Given], const Barrier& barrier,
                    detail::SourceLocation where = detail::SourceLocation::current()) {
-  using namespace detail;
-  const int blocks = cluster_size(where), rows = to.rows() / blocks;
-  demand(to.rows() % (8 * blocks) == 0, where,
-         {"a cluster of ", blocks, " blocks cannot share the fetching of ", to.rows(),
-          " rows. They must be a multiple of ", 8 * blocks});
-  Coordinates corner = coordinates_of<N>(at);
-  const Var<int> rank = cluster_rank(where);
-  corner[1] += kiln::cast<unsigned>(rank * rows);  // It may wrap.
-  expect_tile(barrier, to, where);
-  move_panels(Op::tma_multicast, to.subtile(rows, to.columns(), rank, 0, where), from, corner,
-              where, blocks, word_of(barrier));
+  detail::untyped::tma_multicast(untyped_of(to), untyped_of(from),
+                                 detail::checked_corner<T, From, N>(at), untyped_of(barrier),
+                                 where);
 }
 
 /// Starts to copy a tile to the part of an array whose first element is `at`. What lies outside the
@@ -107,21 +92,21 @@ void tma_store(const TensorMap<To, N>& to, const detail::Subscript (&at)[Given],
                detail::SourceLocation where = detail::SourceLocation::current()) {
   using namespace detail;
   static_assert(!std::is_const_v<To>, "kiln: tma_store needs a TensorMap<T>, not of const T");
-  move_panels(Op::tma_store, from, to, coordinates_of<N>(at), where);
-  perform_on(Op::tma_commit, where);
+  untyped::tma_store(untyped_of(to), checked_corner<T, To, N>(at), untyped_of(from), where);
 }
 
 /// Waits until at most `pending` of this thread's `tma_store`s are still reading their tiles.
 inline void wait_stores(int pending = 0,
                         detail::SourceLocation where = detail::SourceLocation::current()) {
-  detail::demand(pending >= 0, where, {"wait_stores takes 0 or more stores, and not ", pending});
-  detail::perform_on(detail::Op::wait_stores, where, pending);
+  using namespace detail;
+  untyped::demand(pending >= 0, where, {"wait_stores takes 0 or more stores, and not ", pending});
+  untyped::perform(Op::wait_stores, {pending});
 }
 
 /// Shows this thread's writes to shared memory to `tma_store` and `warpgroup_mma`. Each thread that
 /// wrote calls it, before the barrier that comes before those.
 inline void async_fence(detail::SourceLocation where = detail::SourceLocation::current()) {
-  detail::perform_on(detail::Op::async_fence, where);
+  detail::perform(detail::Op::async_fence, {}, where);
 }
 
 }  // namespace kiln

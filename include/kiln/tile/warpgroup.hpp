@@ -1,29 +1,39 @@
-// Warpgroups: four consecutive warps that multiply together, and that share their registers out.
+// Warpgroups: four consecutive warps that multiply together (`wgmma`), and trade registers.
 #pragma once
 
-#include <kiln/tile/intrinsic.hpp>
+#include <kiln/tile/fragment.hpp>
+#include <kiln/tile/untyped/wgmma.hpp>
 
 namespace kiln {
 namespace detail {
 
 inline void set_registers(Op operation, int count, SourceLocation where) {
-  demand(count >= 24 && count <= 256 && count % 8 == 0, where,
-         {feature_of(operation), " takes a multiple of 8 from 24 to 256, and not ", count});
-  perform_on(operation, where, count);
+  untyped::demand(
+      count >= 24 && count <= 256 && count % 8 == 0, where,
+      {feature_of(operation), " takes a multiple of 8 from 24 to 256, and not ", count});
+  untyped::perform(operation, {count});
+}
+
+template <class Sum, class A, class B>
+void start_product(FragmentC<Sum>& c, const A& a, const SharedTile<B>& b, const Var<bool>& adds,
+                   SourceLocation where) {
+  static_assert(check_factors<Sum, typename A::value_type, B>());
+  static_assert(!std::is_same_v<B, double>, "kiln: warpgroup_mma has no double. Use mma");
+  untyped::warpgroup_mma(untyped_of(c), untyped_of(a), untyped_of(b), untyped_of(adds), where);
 }
 
 }  // namespace detail
 
-inline constexpr int warpgroup_size = 128;
+inline constexpr int warpgroup_size = detail::untyped::warpgroup_size;
 
 /// This thread's warpgroup in its block. All lanes of the warp must call it.
 inline Var<int> warpgroup_id(detail::SourceLocation where = detail::SourceLocation::current()) {
-  return detail::perform_on<int>(detail::Op::warpgroup_id, where);
+  return detail::perform<int>(detail::Op::warpgroup_id, {}, where);
 }
 
 /// As `syncthreads`, for the 128 threads of this warpgroup. None may have returned.
 inline void warpgroup_sync(detail::SourceLocation where = detail::SourceLocation::current()) {
-  detail::perform_on(detail::Op::warpgroup_sync, where);
+  detail::perform(detail::Op::warpgroup_sync, {}, where);
 }
 
 /// Leaves each thread of this warpgroup `count` registers, and the rest to other warpgroups.
@@ -36,6 +46,32 @@ inline void release_registers(int count,
 inline void claim_registers(int count,
                             detail::SourceLocation where = detail::SourceLocation::current()) {
   detail::set_registers(detail::Op::claim_registers, count, where);
+}
+
+/// Starts `c += a * b`, or `c = a * b` unless it `adds`. `a` has 64 rows, and each warp's `c` gets
+/// 16 of them. All threads of the warpgroup must call it, and `warpgroup_wait` before they use `c`
+/// or change a factor.
+template <class Sum, class A, class B>
+void warpgroup_mma(FragmentC<Sum>& c, const SharedTile<A>& a, const SharedTile<B>& b,
+                   const Var<bool>& adds = true,
+                   detail::SourceLocation where = detail::SourceLocation::current()) {
+  detail::start_product(c, a, b, adds, where);
+}
+
+/// The same, where each warp holds its own 16 rows of `a`.
+template <class Sum, class A, class B>
+void warpgroup_mma(FragmentC<Sum>& c, const FragmentA<A>& a, const SharedTile<B>& b,
+                   const Var<bool>& adds = true,
+                   detail::SourceLocation where = detail::SourceLocation::current()) {
+  detail::start_product(c, a, b, adds, where);
+}
+
+/// Waits until at most `pending` of the warpgroup's products are unfinished, oldest first. `c` is
+/// the sum that may be used next.
+template <class Sum>
+void warpgroup_wait(FragmentC<Sum>& c, int pending = 0,
+                    detail::SourceLocation where = detail::SourceLocation::current()) {
+  detail::untyped::warpgroup_wait(untyped_of(c), pending, where);
 }
 
 }  // namespace kiln

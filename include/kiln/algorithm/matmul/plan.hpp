@@ -12,17 +12,17 @@ namespace kiln::detail::gemm {
 enum class Path : std::uint8_t {
   fma,   ///< Plain arithmetic. It takes any strides, on any device.
   mma,   ///< Tensor cores, a warp at a time.
-  wgmma  ///< Those of sm_90, fed by the copy engine.
+  wgmma  ///< The tensor cores of sm_90, a warpgroup at a time, fed by TMA.
 };
 
 /// Each block computes `rows` x `columns` of the result, `depth` at a time.
 struct Tiling {
   Path path;
   int rows, columns, depth, stages;
-  int part_rows, part_columns;  ///< That one thread, warp or warpgroup holds, by the path.
-  int blocks = 1;               ///< That should fit a multiprocessor.
+  int part_rows, part_columns;  ///< The share of one thread, warp or warpgroup, by the path.
+  int blocks = 1;               ///< How many should be resident on a multiprocessor.
   int cluster = 1;              ///< Blocks, one above the other, that share what they load of b.
-  double speed = 1;             ///< Beside the other tilings of its list, when all tiles are full.
+  double speed = 1;             ///< Relative to the first of its list, when all tiles are full.
 
   int threads() const {
     const int workers = rows / part_rows * (columns / part_columns);
@@ -65,6 +65,12 @@ struct Sizes {
     return batches * blocks_for(rows, Index{tiling.rows} * tiling.cluster) * tiling.cluster *
            blocks_for(columns, tiling.columns);
   }
+
+  /// The size of the grid. The blocks of `wgmma` are persistent, so each takes several tiles.
+  Index blocks(const Tiling& tiling, int processors) const {
+    const Index resident = std::max(processors / tiling.cluster, 1) * Index{tiling.cluster};
+    return tiling.path == Path::wgmma ? std::min(tiles(tiling), resident) : tiles(tiling);
+  }
 };
 
 /// The one whose busiest multiprocessor finishes first.
@@ -78,9 +84,10 @@ inline const Tiling& quickest(std::span<const Tiling> tilings, const Sizes& size
   return *best;
 }
 
-/// How a factor lies in memory. Its lines are the rows of a, or the columns of b.
+/// How a factor lies in memory.
 struct Storage {
-  bool is_across = false;   ///< Neighbours in memory belong to neighbouring lines.
+  bool is_transposed =
+      false;                ///< Its last axis is not the depth: a is column-major, or b row-major.
   bool is_aligned = false;  ///< It fits a tensor map.
 
   friend bool operator==(const Storage&, const Storage&) = default;

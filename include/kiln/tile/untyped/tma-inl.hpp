@@ -1,15 +1,15 @@
 #pragma once
 
-#include <bit>
-#include <cstring>
-
 #include <kiln/backend/cuda/tensor_map.hpp>
 #include <kiln/runtime/device/devices.hpp>
-#include <kiln/tile/tensor_map.hpp>
+#include <kiln/tile/untyped/tma.hpp>
 
 namespace kiln::detail {
 
-KILN_API std::string unmappable(const MappedArray& array) {
+static_assert(sizeof(kiln_TensorMap) == types::tensor_map.size);
+
+KILN_API std::string unmappable(const ViewRef& array, bool is_stored_to) {
+  using untyped::chunk_bytes;
   constexpr Index widest_stride = Index{1} << 40;
   const auto [extents, strides] = array.layout;
   for (std::size_t axis = 0; axis < extents.size(); ++axis) {
@@ -17,7 +17,7 @@ KILN_API std::string unmappable(const MappedArray& array) {
       return concat(
           {"its shape is ", describe(extents), ", and each extent must be 1 to ", INT32_MAX});
     if (extents[axis] == 1) continue;
-    const Index bytes = strides[axis] * array.element_bytes;
+    const Index bytes = strides[axis] * array.element_size;
     if (axis + 1 == extents.size()) {
       if (strides[axis] != 1)
         return concat({"its last stride is ", strides[axis], ", and must be 1"});
@@ -27,17 +27,21 @@ KILN_API std::string unmappable(const MappedArray& array) {
     }
   }
   // A store writes whole chunks, even where a row ends within one.
-  if (const Index bytes = extents.back() * array.element_bytes;
-      array.is_stored_to && bytes % chunk_bytes != 0) {
+  if (const Index bytes = extents.back() * array.element_size;
+      is_stored_to && bytes % chunk_bytes != 0) {
     return concat(
         {"its rows have ", bytes, " bytes, and tma_store needs a multiple of ", chunk_bytes});
   }
-  const Index excess = std::bit_cast<Index>(array.data) % chunk_bytes;
+  const Index excess = array.address() % chunk_bytes;
   return excess == 0 ? ""
                      : concat({"it starts ", excess, " bytes past a multiple of ", chunk_bytes});
 }
 
-KILN_API kiln_TensorMap encode_tensor_map(MappedArray array, const ArgumentPlace& place) {
+KILN_API ArrayArgument<kiln_TensorMap> pack_tensor_map(const ViewRef& array,
+                                                       const Residence& memory,
+                                                       const ArgumentPlace& place) {
+  if (place.stream != nullptr)
+    check_argument(place.kernel, place.index, memory, *place.stream, place.where);
   const auto [extents, strides] = array.layout;
   const std::size_t rank = extents.size();
   kiln_TensorMap map{{}, static_cast<char*>(const_cast<void*>(array.data)), {}, {1, 1, 1, 1, 1}};
@@ -45,20 +49,21 @@ KILN_API kiln_TensorMap encode_tensor_map(MappedArray array, const ArgumentPlace
     map.extents[k] = static_cast<int>(extents[rank - 1 - k]);
     // The stride of an axis with one element can be anything, but the driver checks it.
     const Index bytes =
-        map.extents[k] == 1 ? chunk_bytes : strides[rank - 1 - k] * array.element_bytes;
+        map.extents[k] == 1 ? untyped::chunk_bytes : strides[rank - 1 - k] * array.element_size;
     if (k > 0) map.strides[k - 1] = bytes;
   }
 
   std::array<int, 2> box{};
+  bool is_stored_to = false;
   for (const Parameter& parameter : program_of(place.kernel).kernel().parameters) {
     if (parameter.argument != place.index) continue;
     box = parameter.box;
-    array.is_stored_to = parameter.is_stored_to;
+    is_stored_to = parameter.is_stored_to;
   }
-  if (box[0] == 0 || place.stream == nullptr) return map;
-  if (TraceContext* trace = TraceContext::innermost(); trace != nullptr && array.is_stored_to)
+  if (box[0] == 0 || place.stream == nullptr) return {map, memory};
+  if (TraceContext* trace = TraceContext::innermost(); trace != nullptr && is_stored_to)
     trace->check_write(array.data, place.where);
-  if (const std::string reason = unmappable(array); !reason.empty()) {
+  if (const std::string reason = unmappable(array, is_stored_to); !reason.empty()) {
     fail<LaunchError>(place.where, {"argument ", place.index + 1, " of ", label_of(place.kernel),
                                     " cannot be a TensorMap: ", reason,
                                     ". Use an array with padded rows, or pass it as a Span"});
@@ -67,8 +72,8 @@ KILN_API kiln_TensorMap encode_tensor_map(MappedArray array, const ArgumentPlace
   // An older GPU has no descriptors, and the launch will say so.
   if (gpu != nullptr && gpu->info().arch.sm >= 90)
     encode_for_gpu(*gpu, map.descriptor, map.data, {map.extents, rank}, map.strides,
-                   array.element_bytes, box);
-  return map;
+                   static_cast<int>(array.element_size), box);
+  return {map, memory};
 }
 
 }  // namespace kiln::detail

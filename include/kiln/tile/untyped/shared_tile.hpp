@@ -1,0 +1,143 @@
+// Matrices in shared memory, in the layout that tensor cores and TMA read without bank conflicts.
+//
+// This folder implements <kiln/tile.hpp> for run-time element types, and matmul is written on it.
+// The folder above checks types, forwards here, and documents each function.
+#pragma once
+
+#include <algorithm>
+#include <string>
+
+#include <kiln/ast/builder/untyped.hpp>
+#include <kiln/core/abi/site.hpp>
+
+namespace kiln::detail::untyped {
+
+/// Notes that the trace has reached `where`, and throws a `TraceError` there unless `holds`.
+inline void demand(bool holds, SourceLocation where, Pieces message) {
+  const Builder builder = Builder::current(where);
+  if (!holds) fail<TraceError>(builder.where(), message);
+}
+
+inline std::string describe_matrix(int rows, int columns) { return concat({rows, " x ", columns}); }
+
+constexpr int size_of(const Type& type) { return static_cast<int>(type.size); }
+
+/// A matrix whose elements all lie at `data`, so that indexing it only checks the bounds.
+inline Span bounds_check_at(const Operand& data, Index rows, Index columns) {
+  return Span(Shape::from_parts(nodes_of({data, rows, columns, Index{0}, Index{0}})));
+}
+
+/// The unit in which tiles are swizzled and copied.
+inline constexpr int chunk_bytes = 16;
+
+/// A tile is stored as panels of whole columns, up to 128 bytes wide. Within a panel, rows follow
+/// each other, and each permutes its chunks so that a column of eight chunks meets every bank.
+struct TileLayout {
+  int rows, columns, element_bytes;
+
+  int panel_bytes() const {
+    const int row_bytes = columns * element_bytes;
+    return std::min(row_bytes & -row_bytes, 128);
+  }
+  int panel_columns() const { return panel_bytes() / element_bytes; }
+  int chunk_columns() const { return chunk_bytes / element_bytes; }
+};
+
+class SharedTile {
+ public:
+  SharedTile(const Operand& data, const TileLayout& layout)
+      : data_(data), layout_(layout), rows_(layout.rows), columns_(layout.columns) {}
+
+  const Type& type() const { return *data_.type().element; }
+  const TileLayout& layout() const { return layout_; }
+  bool is_transposed() const { return is_transposed_; }
+  int rows() const { return is_transposed_ ? columns_ : rows_; }
+  int columns() const { return is_transposed_ ? rows_ : columns_; }
+
+  Value& operator()(const Operand& row, const Operand& column) const {
+    const Value i = as_index(row), j = as_index(column);
+    const Value offset = as_index(is_transposed_ ? offset_of(j, i) : offset_of(i, j));
+    const Shape element = Shape::unbounded(Operand(data_).node()).row(offset.handle().take());
+    return bounds_check_at(FromNode{element.data}, rows(), columns())(i, j);
+  }
+
+  SharedTile transpose() const {
+    SharedTile result = *this;
+    result.is_transposed_ = !is_transposed_;
+    return result;
+  }
+
+  SharedTile subtile(int rows, int columns, const Operand& i, const Operand& j,
+                     SourceLocation where = {}) const {
+    SharedTile part = *this;
+    part.rows_ = is_transposed_ ? columns : rows;
+    part.columns_ = is_transposed_ ? rows : columns;
+    const int panel = layout_.panel_columns(), chunk = layout_.chunk_columns();
+    demand(rows > 0 && columns > 0 && rows_ % part.rows_ == 0 && columns_ % part.columns_ == 0,
+           where,
+           {"a tile of ", describe_matrix(this->rows(), this->columns()),
+            " cannot be cut into parts of ", describe_matrix(rows, columns)});
+    const bool fits_panels = part.columns_ % panel == 0 || panel % part.columns_ == 0;
+    demand(
+        part.rows_ % 8 == 0 && part.columns_ % chunk == 0 && fits_panels, where,
+        {"this tile has no subtiles of ", describe_matrix(rows, columns),
+         ". As it is stored, their rows must be a multiple of 8, and their columns a multiple of ",
+         panel, " or a power of two from ", chunk, " up"});
+    const Value down = part_index(as_index(i), this->rows() / rows);
+    const Value across = part_index(as_index(j), this->columns() / columns);
+    part.first_row_ = first_row_ + (is_transposed_ ? across : down) * part.rows_;
+    part.first_column_ = first_column_ + (is_transposed_ ? down : across) * part.columns_;
+    return part;
+  }
+
+ private:
+  static Value part_index(const Value& index, int parts) {
+    const Builder builder = Builder::current();
+    const auto known = builder.known_integer(index.handle().expression());
+    if (known && *known >= 0 && *known < parts) return static_cast<int>(*known);
+    builder.require(Op::check, (index >= 0 && index < parts).handle().take(),
+                    raise_as<AssertionError>,
+                    "assertion failed: this subtile lies outside its tile");
+    return apply(Op::part_index, types::i32, {as_int(index), parts});
+  }
+
+  /// Takes indices as the tile is stored. The swizzle can ignore `first_row_`, because that is a
+  /// multiple of its period of 8 rows.
+  Value offset_of(const Value& row, const Value& column) const {
+    const int width = layout_.panel_columns(), bytes = layout_.panel_bytes();
+    const Value i = as_unsigned(row), j = as_unsigned(column) + first_column_;
+    const Value swizzle = i / (128 / bytes) % (bytes / chunk_bytes) * layout_.chunk_columns();
+    return as_int(j / width * (layout_.rows * width) + (i + first_row_) * width +
+                  (j % width ^ swizzle));
+  }
+
+  Value data_;
+  TileLayout layout_;
+  int rows_, columns_;  ///< These four are as the tile is stored.
+  Value first_row_ = 0, first_column_ = 0;
+  bool is_transposed_ = false;
+};
+
+class SharedTiles {
+ public:
+  SharedTiles(const Type& type, int count, int rows, int columns, SourceLocation where = {})
+      : layout_{rows, columns, size_of(type)}, memory_(declare(type, count, where)) {}
+
+  SharedTile operator[](const Operand& index) const { return {memory_.row(index).data(), layout_}; }
+
+ private:
+  Span declare(const Type& type, int count, SourceLocation where) const {
+    constexpr std::size_t swizzle_period = 1024;
+    const int rows = layout_.rows, columns = layout_.columns, unit = 2 * layout_.chunk_columns();
+    demand(
+        rows > 0 && columns > 0 && rows % 8 == 0 && columns % unit == 0, where,
+        {"a shared tile cannot be ", describe_matrix(rows, columns),
+         ". Its rows must be a multiple of 8, and its columns of ", unit, ", which is 32 bytes"});
+    return shared(type, {count, Index{rows} * columns}, swizzle_period);
+  }
+
+  TileLayout layout_;
+  Span memory_;
+};
+
+}  // namespace kiln::detail::untyped
