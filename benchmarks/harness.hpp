@@ -8,7 +8,7 @@
 #include <vector>
 
 #include <kiln/bench.hpp>
-#include <kiln/core/os/scratch_folder.hpp>
+#include <kiln/core/os/subprocess.hpp>
 
 namespace harness {
 

@@ -19,7 +19,3 @@ struct Benchmark {
 KILN_API int main(int argc, char** argv, const std::vector<Benchmark>& benchmarks);
 
 }  // namespace kiln::bench
-
-#ifndef KILN_COMPILED
-#include <kiln/bench/main-inl.hpp>
-#endif

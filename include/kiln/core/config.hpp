@@ -31,6 +31,13 @@ namespace kiln::detail {
 /// As a default argument, it makes each specialisation of a template `KILN_LOCAL`.
 struct KILN_LOCAL PerLibrary;
 
+/// A base for classes that can be neither copied nor moved.
+struct Immovable {
+  Immovable() = default;
+  Immovable(const Immovable&) = delete;
+  Immovable& operator=(const Immovable&) = delete;
+};
+
 /// Makes a `static_assert` wait until its template is used.
 template <class...>
 inline constexpr bool always_false = false;
@@ -50,7 +57,7 @@ constexpr std::uint64_t name_hash() {
 }
 
 /// State outlives `dlclose`, and points to the code of each library that has used it.
-inline void keep_loaded(const void* address) {
+[[gnu::noinline]] inline void keep_loaded(const void* address) {
   Dl_info library{};
   if (::dladdr(address, &library) != 0)
     ::dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
@@ -60,7 +67,7 @@ inline namespace KILN_ABI {
 
 /// Its argument is a number because a type that is hidden would hide the function too.
 template <std::uint64_t NameHash>
-KILN_EXPORT void* exported_state(void* (*make)()) {
+[[gnu::noinline]] KILN_EXPORT void* exported_state(void* (*make)()) {
   static void* const state = make();
   return state;
 }

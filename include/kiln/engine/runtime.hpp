@@ -3,7 +3,6 @@
 
 #include <kiln/runtime/cache/cache_stats-inl.hpp>
 #include <kiln/runtime/device/device-inl.hpp>
-#include <kiln/runtime/device/reset-inl.hpp>
 #include <kiln/runtime/memory/any_view-inl.hpp>
 #include <kiln/runtime/memory/buffer-inl.hpp>
 #include <kiln/runtime/memory/ipc-inl.hpp>

@@ -3,16 +3,14 @@
 #pragma once
 
 #include <functional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include <kiln/core/os/scratch_folder.hpp>
 #include <kiln/core/os/subprocess.hpp>
-#include <kiln/core/string_map.hpp>
 #include <kiln/link/cpu_shim.hpp>
 #include <kiln/link/job.hpp>
-#include <kiln/link/translation_unit.hpp>
 
 namespace kiln::detail {
 
@@ -46,14 +44,15 @@ inline std::string take_alignments(std::string& text) {
 
 /// Defines each `name[]` of a declaration as a reference to the pointer to the block's dynamic
 /// shared memory. A name that its scope has defined already gets an unused one in its place.
-inline std::string lower_dynamic_shared(std::string text, std::string_view scope, StringSet& seen) {
+inline std::string lower_dynamic_shared(std::string text, std::string_view scope,
+                                        std::set<std::string>& seen) {
   for (std::size_t end = text.size(), at = end; at > 0 && (at = text.rfind('[', at - 1)) < end;) {
     const std::size_t close = text.find_first_not_of(" \n", at + 1);
     if (close == text.npos || text[close] != ']') continue;
     std::string name;
     for (at = text.find_last_not_of(" \n", at - 1) + 1; at > 0 && is_word(text[at - 1]);)
       name.insert(0, 1, text[--at]);
-    while (!seen.insert(concat({scope, " ", name}))) name.insert(0, "kiln_");
+    while (!seen.insert(concat({scope, " ", name})).second) name.insert(0, "kiln_");
     text.insert(end, " = reinterpret_cast<decltype(" + name + ")>(kiln_linked::dynamic_shared)");
     text.replace(at, close + 1 - at, "(*const& " + name + ")");
     end = std::min(text.rfind(',', at), at);
@@ -67,7 +66,7 @@ inline std::string lower_shared(const std::string& text, const LinkInput& input,
                                 const LinkJob& job) {
   std::string result;
   std::vector<std::string> scopes{""};  // A namespace is known by its name, any other by its place.
-  StringSet seen;
+  std::set<std::string> seen;
   std::size_t copied = 0, start = 0;
   for (std::size_t at = 1, end = text.rfind(shared_mark) + 1; at < end; ++at) {
     if (text[at + 1] == '\'' && (text[at - 1] == '\'' || text[at - 1] == '\\')) continue;

@@ -2,25 +2,37 @@
 #pragma once
 
 #include <bit>
-#include <memory>
+#include <cstdlib>
 #include <span>
 #include <vector>
 
-#include <kiln/backend/cpu/cpu_launch.hpp>
 #include <kiln/backend/cpu/fiber.hpp>
-#include <kiln/backend/cpu/findings.hpp>
+#include <kiln/backend/cpu/grid_scheduler.hpp>
 #include <kiln/core/callback.hpp>
 #include <kiln/core/numbers/float_environment.hpp>
-#include <kiln/core/resources.hpp>
+#include <kiln/core/options.hpp>
 
 namespace kiln::detail {
+
+/// What the blocks of one launch share.
+struct CpuLaunch {
+  ~CpuLaunch() {
+    while (heap != nullptr) std::free(std::exchange(heap, *static_cast<void**>(heap)));
+  }
+
+  const LoadedKernel& kernel;
+  const Geometry& geometry;
+  void** const arguments;
+  GridScheduler grid;
+  void* heap = nullptr;  ///< A list of what its threads have allocated.
+};
 
 /// Threads that can wait for each other get a fiber each. Otherwise one fiber runs them all in
 /// turn, and starts afresh after a thread that exits early.
 class BlockRunner {
  public:
   /// Does all that can fail, so that `run_blocks` cannot.
-  void prepare(CpuLaunch& launch) {
+  [[gnu::noinline]] void prepare(CpuLaunch& launch) {
     constexpr std::size_t base_stack_bytes = std::size_t{256} * 1024;
     launch_ = &launch;
     threads_ = static_cast<unsigned>(volume(launch.geometry.block));
@@ -33,14 +45,14 @@ class BlockRunner {
                                         (traits.links_code ? most_local_bytes : 0));
   }
 
-  /// Runs the launch's blocks until none is left. `seats` runners share them.
-  void run_blocks(int seats) {
+  /// Runs the launch's blocks until none is left. It is one of `runners` that share them.
+  [[gnu::noinline]] void run_blocks(int runners) {
     const DefaultFloatEnvironment environment;
-    const Index blocks = launch_->blocks;
+    const Index blocks = launch_->grid.blocks;
     const bool threads_wait = launch_->kernel.traits.threads_wait;
     const Index batch =
-        threads_wait ? volume(cluster_) : std::clamp<Index>(blocks / (Index{64} * seats), 1, 64);
-    for (Index first = 0; (first = launch_->take_blocks(batch)) < blocks;) {
+        threads_wait ? volume(cluster_) : std::clamp<Index>(blocks / (Index{64} * runners), 1, 64);
+    for (Index first = 0; (first = launch_->grid.take_blocks(batch)) < blocks;) {
       for (Index block = first; block < std::min(first + batch, blocks);
            block += volume(cluster_)) {
         threads_wait ? run_together(block) : run_in_turn(block);
@@ -48,18 +60,17 @@ class BlockRunner {
     }
   }
 
-  /// The body of a thread that a `CpuLaunch` adds.
-  static void* serve(void* erased) {
+  /// The body of a thread that a `GridScheduler` adds.
+  static void serve(void* erased) {
     CpuLaunch& launch = *static_cast<CpuLaunch*>(erased);
     try {
-      const std::unique_ptr<BlockRunner[]> runner(new BlockRunner[1]);
-      runner[0].prepare(launch);
-      runner[0].run_blocks(1);
+      BlockRunner runner;
+      runner.prepare(launch);
+      runner.run_blocks(1);
     } catch (const std::exception&) {
-      launch.abandon(true);
+      launch.grid.abandon(true);
     }
-    launch.retire();
-    return nullptr;
+    launch.grid.end_thread();
   }
 
  private:
@@ -132,11 +143,11 @@ class BlockRunner {
 
   /// Each round runs every warp until all its lanes wait for something outside it.
   void run_together(Index first_block) {
-    launch_->count_resident(1);
+    launch_->grid.count_resident(1);
     for (unsigned slot = 0; slot < fibers_.size(); ++slot)
       start(slot, first_block + slot / threads_, slot % threads_, 0);
     is_stopped_ = false;
-    census_ = 0;
+    deadlock_round_ = 0;
     do {
       spinner_ = nullptr;
       for_each_group(32, [&](Group warp) {
@@ -144,7 +155,7 @@ class BlockRunner {
       });
     } while (!is_stopped_ &&
              (pass_inner_barriers() || (spinner_ != nullptr ? keep_spinning() : pass_barrier())));
-    launch_->count_resident(-1);
+    launch_->grid.count_resident(-1);
   }
 
   /// Visits the fibers `size` at a time. No group spans two blocks.
@@ -184,9 +195,10 @@ class BlockRunner {
     }
   }
 
-  /// Lanes meet only once none can run, so each has read the last offers before they are replaced.
+  /// A warp operation completes only once no lane can run, so each has read the values that the
+  /// last one exchanged before they are replaced.
   void run_warp(Fiber* warp, unsigned size) {
-    for (bool is_first = true; is_first || meet_lanes(warp, size); is_first = false) {
+    for (bool is_first = true; is_first || complete_warp_operations(warp, size); is_first = false) {
       for (Fiber* lane = warp; lane != warp + size && !is_stopped_; ++lane) {
         if (lane->state != Wait::ready && !(is_first && lane->state == Wait::spin)) continue;
         scheduler_.switch_to(lane->context);
@@ -197,7 +209,7 @@ class BlockRunner {
   }
 
   /// Completes each warp operation that all its lanes have reached. Returns whether there was one.
-  bool meet_lanes(Fiber* warp, unsigned size) {
+  bool complete_warp_operations(Fiber* warp, unsigned size) {
     unsigned live = 0, waiting = 0;
     for (unsigned lane = 0; lane < size; ++lane) {
       if (warp[lane].state != Wait::exited) live |= 1U << lane;
@@ -206,7 +218,7 @@ class BlockRunner {
     bool has_met = false;
     while (waiting != 0) {
       const Fiber& first = warp[std::countr_zero(waiting)];
-      const unsigned group = lanes_beside(first, warp, size);
+      const unsigned group = lanes_waiting_with(first, warp, size);
       waiting &= ~group;
       if ((first.lanes & live & ~group) != 0) continue;
       if (launch_->kernel.traits.checks_waits && !check_lanes(warp, size, group)) return false;
@@ -221,12 +233,12 @@ class BlockRunner {
       if (lane->state == Wait::active_mask && (earliest == nullptr || lane->site < earliest->site))
         earliest = lane;
     }
-    if (earliest != nullptr) release(warp, lanes_beside(*earliest, warp, size));
+    if (earliest != nullptr) release(warp, lanes_waiting_with(*earliest, warp, size));
     return earliest != nullptr;
   }
 
   /// The lanes that wait at the same operation as `one`.
-  static unsigned lanes_beside(const Fiber& one, const Fiber* warp, unsigned size) {
+  static unsigned lanes_waiting_with(const Fiber& one, const Fiber* warp, unsigned size) {
     unsigned group = 0;
     for (unsigned lane = 0; lane < size; ++lane) {
       const Fiber& other = warp[lane];
@@ -275,7 +287,7 @@ class BlockRunner {
         return stop(findings::missed_barrier, *first, &fiber);
       }
     }
-    if (first->state == Wait::grid_sync && !launch_->wait_for_grid()) return false;
+    if (first->state == Wait::grid_sync && !launch_->grid.wait_for_grid()) return false;
     release_barrier(fibers_);
     return true;
   }
@@ -285,7 +297,7 @@ class BlockRunner {
     const auto slot = static_cast<unsigned>(&waiter - fibers_.data());
     const unsigned first = slot - slot % threads_ % 32;
     const unsigned size = std::min(threads_ - first % threads_, 32U);
-    const unsigned missing = waiter.lanes & ~lanes_beside(waiter, &fibers_[first], size);
+    const unsigned missing = waiter.lanes & ~lanes_waiting_with(waiter, &fibers_[first], size);
     for (unsigned lane = 0; lane < size; ++lane) {
       const Fiber& other = fibers_[first + lane];
       if ((missing >> lane & 1U) != 0 && other.state != Wait::exited) return &other;
@@ -294,14 +306,17 @@ class BlockRunner {
   }
 
   bool keep_spinning() {
-    if (launch_->has_failed) return false;
+    if (launch_->grid.has_failed) return false;
     bool has_progressed = false;
     const Fiber* other = nullptr;
     for (Fiber& fiber : fibers_) {
       has_progressed |= std::exchange(fiber.has_progressed, false);
       if (fiber.state > Wait::spin && other == nullptr) other = &fiber;
     }
-    return !launch_->note_spinning(has_progressed, census_) ||
+    const Index most_resident =
+        cpu_resident_blocks(threads_, launch_->kernel.static_shared_bytes +
+                                          static_cast<Index>(launch_->geometry.shared_bytes));
+    return !launch_->grid.note_spinning(has_progressed, most_resident, deadlock_round_) ||
            stop(findings::endless_wait, *spinner_, other);
   }
 
@@ -315,7 +330,7 @@ class BlockRunner {
 
   bool stop(const kiln_Thread& thread, const kiln_Thread::Finding& finding) {
     findings::publish(thread, finding);
-    launch_->abandon();
+    launch_->grid.abandon();
     is_stopped_ = true;
     return false;
   }
@@ -336,7 +351,7 @@ class BlockRunner {
 
   /// For a thread that has raised.
   KILN_UNSANITIZED static void exit(kiln_Thread* thread) {
-    static_cast<Fiber*>(thread)->runner->launch_->has_failed = true;
+    static_cast<Fiber*>(thread)->runner->launch_->grid.has_failed = true;
     wait(thread, Wait::exited);
   }
 
@@ -354,7 +369,7 @@ class BlockRunner {
   Context scheduler_;
   unsigned long long offers_[32] = {};
   const Fiber* spinner_ = nullptr;  ///< One that has spun in this round.
-  Index census_ = 0;
+  Index deadlock_round_ = 0;
   bool is_stopped_ = false;
 };
 

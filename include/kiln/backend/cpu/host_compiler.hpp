@@ -6,15 +6,14 @@
 #include <cstring>
 #include <string>
 
-#include <kiln/backend/compiler.hpp>
-#include <kiln/backend/cpu/shadow_stack.hpp>
+#include <kiln/backend/backend.hpp>
+#include <kiln/backend/cpu/fiber.hpp>
 #include <kiln/core/options.hpp>
-#include <kiln/core/os/scratch_folder.hpp>
 #include <kiln/core/os/subprocess.hpp>
 
 namespace kiln::detail {
 
-inline std::string find_host_compiler() {
+[[gnu::cold]] inline std::string find_host_compiler() {
   if (const std::string_view chosen = settings::text("KILN_CXX"); !chosen.empty()) {
     std::string path = find_program(chosen);
     if (path.empty()) {
@@ -40,7 +39,7 @@ inline bool is_whole_library(std::string_view image) {
   return header.e_shoff + std::size_t{header.e_shnum} * header.e_shentsize <= image.size();
 }
 
-inline Binary run_host_compiler(const Compiler& compiler, const std::string& source) {
+[[gnu::cold]] inline Binary run_host_compiler(const Compiler& compiler, const std::string& source) {
   const ScratchFolder scratch;
   const std::string object = scratch.path("kernel.so");
   std::vector<std::string> command = compiler.command;
@@ -76,20 +75,16 @@ inline void add_processor_flags([[maybe_unused]] std::vector<std::string>& comma
 #endif
 }
 
-inline const char* debug_info_flag(const Modes& modes) {
-  if (modes.debug) return "-g";
-  return modes.lineinfo ? "-g1" : "-g0";
-}
-
-inline Compiler host_compiler(const Modes& modes) {
+[[gnu::cold]] inline Compiler host_compiler(const Modes& modes) {
   const std::string path = find_host_compiler();
   Compiler compiler{file_identity(path), {path}, run_host_compiler};
+  const char* const debug_info = modes.debug ? "-g" : modes.lineinfo ? "-g1" : "-g0";
   // -nostdlib halves the time. A kernel finds the C library in the process that loads it.
   for (const char* flag :
        {"-std=c++20", "-shared", "-fPIC", "-pipe", "-nostdlib", "-w", "-fvisibility=hidden",
         "-fno-exceptions", "-fno-strict-aliasing", "-fwrapv", "-fno-math-errno", "-fsigned-char",
         modes.optimize ? "-O2" : "-O0", modes.fma ? "-ffp-contract=fast" : "-ffp-contract=off",
-        debug_info_flag(modes)}) {
+        debug_info}) {
     compiler.command.emplace_back(flag);
   }
   if (path.find("clang", path.rfind('/') + 1) != std::string::npos) {

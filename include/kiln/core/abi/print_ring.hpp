@@ -9,10 +9,9 @@
 #include <bit>
 #include <cstdio>
 #include <cstdlib>
-#include <memory>
+#include <forward_list>
 #include <mutex>
 #include <string>
-#include <vector>
 
 #include <kiln/core/abi/device_abi.hpp>
 #include <kiln/core/config.hpp>
@@ -79,7 +78,7 @@ inline std::string format_record(std::string_view bytes) {
 
 /// The memory is the process's own and not the driver's, so it can be read after a fault or at
 /// exit.
-class PrintRing {
+class PrintRing : Immovable {
  public:
   explicit PrintRing(std::size_t bytes) : capacity_(bytes / sizeof(Word)) {
     memory_ = ::mmap(nullptr, size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -87,8 +86,6 @@ class PrintRing {
       fail<OutOfMemory>({"the host has no room for a buffer of ", bytes,
                          " bytes to print to. Lower KILN_PRINT_BYTES"});
   }
-  PrintRing(const PrintRing&) = delete;
-  PrintRing& operator=(const PrintRing&) = delete;
   ~PrintRing() { ::munmap(memory_, size()); }
 
   void* data() const { return memory_; }
@@ -137,15 +134,15 @@ class PrintRing {
 /// All of the process's rings.
 class PrintRings {
  public:
-  void add(std::shared_ptr<PrintRing> ring) {
+  PrintRing& add(std::size_t bytes) {
     const std::lock_guard lock(mutex_);
-    rings_.push_back(std::move(ring));
     if (process_.exchange(::getpid()) == 0) std::atexit([] { process_wide<PrintRings>().flush(); });
+    return rings_.emplace_front(bytes);
   }
 
-  void remove(const std::shared_ptr<PrintRing>& ring) {
+  void remove(const PrintRing& ring) {
     const std::lock_guard lock(mutex_);
-    std::erase(rings_, ring);
+    rings_.remove_if([&](const PrintRing& each) { return &each == &ring; });
   }
 
   void flush() {
@@ -153,7 +150,7 @@ class PrintRings {
     if (const pid_t owner = process_; owner == 0 || owner != ::getpid()) return;
     std::unique_lock lock(mutex_);
     std::size_t full_bytes = 0;
-    for (const auto& ring : rings_) full_bytes = std::max(full_bytes, ring->drain(stdout));
+    for (PrintRing& ring : rings_) full_bytes = std::max(full_bytes, ring.drain(stdout));
     if (full_bytes == 0) return;
     const std::string topic = concat({"lost output ", ++losses_});
     lock.unlock();
@@ -164,7 +161,7 @@ class PrintRings {
 
  private:
   std::mutex mutex_;
-  std::vector<std::shared_ptr<PrintRing>> rings_;
+  std::forward_list<PrintRing> rings_;
   std::atomic<pid_t> process_{0};  ///< 0 until there has been a ring.
   std::size_t losses_ = 0;
 };

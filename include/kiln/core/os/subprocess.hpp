@@ -1,4 +1,4 @@
-// Runs another program from a list of arguments. No shell is involved, so text stays text.
+// Runs other programs, such as compilers, and gives them a folder to work in.
 #pragma once
 
 #include <spawn.h>
@@ -6,18 +6,26 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <cstdlib>
 #include <cstring>
 #include <string>
+#include <string_view>
 #include <vector>
 
-#include <kiln/core/c_strings.hpp>
 #include <kiln/core/os/files.hpp>
 #include <kiln/core/settings.hpp>
 
 namespace kiln::detail {
 
+/// Words as C libraries take them. The pointers end with a null one, and are good while `words` is.
+inline std::vector<const char*> c_strings(const std::vector<std::string>& words) {
+  std::vector<const char*> pointers(words.size() + 1);
+  for (std::size_t k = 0; k < words.size(); ++k) pointers[k] = words[k].c_str();
+  return pointers;
+}
+
 /// The path at which `name` would be run, or nothing.
-inline std::string find_program(std::string_view name) {
+[[gnu::cold]] inline std::string find_program(std::string_view name) {
   const auto runs = [](const std::string& path) {
     struct stat status{};
     return ::stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) &&
@@ -36,7 +44,7 @@ inline std::string find_program(std::string_view name) {
 }
 
 /// This process's variables, with another TMPDIR if one is given.
-inline std::vector<std::string> environment_with(std::string_view tmpdir) {
+[[gnu::cold]] inline std::vector<std::string> environment_with(std::string_view tmpdir) {
   std::vector<std::string> variables;
   for (char** variable = environ; variable != nullptr && *variable != nullptr; ++variable) {
     if (tmpdir.empty() || !std::string_view(*variable).starts_with("TMPDIR="))
@@ -52,9 +60,10 @@ struct ProgramResult {
   bool has_exited = false;  ///< If not, it crashed or never started.
 };
 
-/// Runs `arguments[0]`, which is a path, and waits for it. `tmpdir`, if given, is its TMPDIR.
-inline ProgramResult run_program(const std::vector<std::string>& arguments,
-                                 std::string_view tmpdir = {}) {
+/// Runs `arguments[0]`, which is a path, and waits for it. No shell is involved, so text stays
+/// text. `tmpdir`, if given, is its TMPDIR.
+[[gnu::cold]] inline ProgramResult run_program(const std::vector<std::string>& arguments,
+                                               std::string_view tmpdir = {}) {
   const auto not_started = [](int cause) {
     return ProgramResult{concat({"could not be started: ", std::strerror(cause)}), {}};
   };
@@ -89,5 +98,57 @@ inline ProgramResult run_program(const std::vector<std::string>& arguments,
   }
   return result;
 }
+
+/// A private folder for the files of compilers and the loader, removed with all that is in it.
+class ScratchFolder : Immovable {
+ public:
+  [[gnu::cold]] ScratchFolder() {
+    const std::string_view chosen = settings::text("TMPDIR");
+    const std::string parent = as_operand(chosen.empty() ? "/tmp" : chosen);
+    [[maybe_unused]] static const bool is_swept =
+        (for_each_path(parent, &remove_if_abandoned, stem), true);
+    path_ = concat({parent, "/", stem, "XXXXXX"});
+    if (::mkdtemp(path_.data()) == nullptr) fail_to_write(parent);
+  }
+  ~ScratchFolder() { remove(path_); }
+
+  const std::string& path() const { return path_; }
+  std::string path(std::string_view name) const { return concat({path_, "/", name}); }
+
+  /// Returns the new file's path.
+  [[gnu::cold]] std::string write(std::string_view name, std::string_view bytes) const {
+    std::string target = path(name);
+    const File file(
+        ::open(target.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600));
+    if (!file || !file.write(bytes)) fail_to_write(path_);
+    return target;
+  }
+
+  /// It takes the place of a file or a symbolic link.
+  void make_folder(std::string_view name) const {
+    ::unlink(path(name).c_str());
+    if (::mkdir(path(name).c_str(), 0700) != 0) fail_to_write(path_);
+  }
+
+ private:
+  static constexpr std::string_view stem = "kiln-scratch-";
+
+  [[gnu::cold]] static void remove(const std::string& folder) {
+    std::error_code ignored;
+    std::filesystem::remove_all(folder, ignored);
+  }
+
+  static void remove_if_abandoned(const std::string& path, const struct stat& status) {
+    if (S_ISDIR(status.st_mode) && status.st_uid == ::geteuid() && is_abandoned(status))
+      remove(path);
+  }
+
+  [[noreturn]] static void fail_to_write(const std::string& folder) {
+    fail<CompileError>({"cannot write in \"", folder, "\": ", std::strerror(errno),
+                        ". Set TMPDIR to a writable folder with free space"});
+  }
+
+  std::string path_;
+};
 
 }  // namespace kiln::detail

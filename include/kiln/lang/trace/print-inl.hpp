@@ -3,7 +3,7 @@
 #include <charconv>
 
 #include <kiln/ast/builder/span.hpp>
-#include <kiln/core/quoted.hpp>
+#include <kiln/core/text.hpp>
 #include <kiln/lang/trace/print.hpp>
 
 namespace kiln::detail {

@@ -5,8 +5,8 @@
 #include <string_view>
 
 #include <kiln/ast/tree.hpp>
-#include <kiln/core/ptx_reader.hpp>
-#include <kiln/core/quoted.hpp>
+#include <kiln/core/parse/ptx_reader.hpp>
+#include <kiln/core/text.hpp>
 #include <kiln/lang/trace/raw.hpp>
 
 namespace kiln::detail {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include <kiln/core/geometry.hpp>
-#include <kiln/core/resources.hpp>
+#include <kiln/core/options.hpp>
 
 namespace kiln {
 namespace detail {

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include <kiln/backend/cuda/cuda_backend.hpp>
-#include <kiln/core/resources.hpp>
+#include <kiln/core/options.hpp>
 
 namespace kiln::detail {
 

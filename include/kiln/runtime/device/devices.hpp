@@ -4,17 +4,65 @@
 #include <pthread.h>
 
 #include <atomic>
+#include <memory>
 #include <mutex>
 
+#include <kiln/backend/backend.hpp>
 #include <kiln/backend/cpu/cpu_backend.hpp>
 #include <kiln/backend/cuda/cuda_backend.hpp>
-#include <kiln/core/append_list.hpp>
 #include <kiln/core/settings.hpp>
 #include <kiln/core/warning.hpp>
-#include <kiln/runtime/device/device_state.hpp>
+#include <kiln/runtime/device/device.hpp>
+#include <kiln/runtime/memory/retired_blocks.hpp>
+#include <kiln/runtime/stream/captures.hpp>
+#include <kiln/runtime/stream/registry.hpp>
 #include <kiln/runtime/stream/stream_ref.hpp>
 
 namespace kiln::detail {
+
+/// All that kiln keeps for one device.
+struct DeviceState {
+  [[gnu::cold]] DeviceState(Backend& opened, DeviceState* previous)
+      : backend(opened), older(previous) {}
+
+  /// Waits for kiln's work on all streams, without invalidating any capture.
+  void drain() const {
+    for (StreamState* stream : ordering().busy_streams(*this)) ordering().drain(*stream);
+  }
+
+  /// The same, and for other libraries' work unless kiln is capturing.
+  void synchronize() {
+    const auto wait = [&] { ordering().synchronize(*this, [&] { backend.synchronize(); }); };
+    if (!captures.try_between(wait)) drain();
+  }
+
+  Backend& backend;
+  DeviceState* const older;  ///< The one that was opened before it.
+  Queues& queues = backend.queues();
+  DeviceMemory& memory = backend.memory();
+  std::atomic<bool> is_closed{false};   ///< By `Device::reset`. The next use makes a new state.
+  std::atomic<std::uint64_t> peers{0};  ///< A bit for each GPU whose memory its kernels can use.
+
+  StreamState default_stream{*this, queues, default_stream, StreamState::Kind::legacy};
+  StreamRegistry streams{default_stream};
+  Captures captures{queues};
+
+  /// Guards the next three. Callbacks take it, so the driver is never called under it.
+  std::mutex pool_mutex;
+  RetiredBlocks retired;
+  std::shared_ptr<Allocator> allocator;
+  std::shared_ptr<HostAllocator> host_allocator;
+
+  std::atomic<bool> has_overdue{false};  ///< Some retired blocks are not reusable.
+  std::atomic<int> blocks{0};            ///< All that have not been given back, retired or not.
+  std::atomic<int> deferrals{0};
+};
+
+/// How a layer above learns that code is about to be unloaded.
+struct UnloadObserver {
+  /// For one module of a device, or given null for all. They still work during the call.
+  std::atomic<void (*)(int ordinal, const void* module)> notify{nullptr};
+};
 
 inline constexpr int cpu_ordinal = -1;
 
@@ -36,7 +84,7 @@ inline void require_gpu(const DeviceInfo& device, const char* feature, SourceLoc
     fail<DeviceError>(where, {feature, " needs a GPU, and this is the CPU device"});
 }
 
-/// Unlike the system's, it is never reused.
+/// Unlike the system's thread ids, these are never reused.
 using ThreadId = std::uint64_t;
 
 struct ThreadState {
@@ -63,14 +111,14 @@ class Devices {
  public:
   /// Calls `visit` with each device that is open.
   void for_each(Callback<void(DeviceState&)> visit) const {
-    for (DeviceState* device : opened_) {
+    for (DeviceState* device = newest_; device != nullptr; device = device->older) {
       if (!device->is_closed) visit(*device);
     }
   }
 
   /// Null unless it is open.
   DeviceState* find(int ordinal) const {
-    for (DeviceState* device : opened_) {
+    for (DeviceState* device = newest_; device != nullptr; device = device->older) {
       if (ordinal_of(*device) == ordinal) return device->is_closed ? nullptr : device;
     }
     return nullptr;
@@ -90,17 +138,8 @@ class Devices {
 
   /// The ordinal is that of a GPU that exists, or `cpu_ordinal`.
   DeviceState& open(int ordinal) {
-    if (DeviceState* device = find(ordinal)) return *device;
-    watch_for_fork();
-    const std::lock_guard lock(mutex_);
-    if (DeviceState* device = find(ordinal)) return *device;
-    Backend* const backend = ordinal == cpu_ordinal
-                                 ? static_cast<Backend*>(&process_wide<CpuBackend>())
-                                 : new CudaBackend(driver(), ordinal);
-    const Undo unopen([&] { backend->close(); });
-    DeviceState* const device = opened_.add(new DeviceState(*backend));
-    if (preferred_ != nullptr && ordinal_of(*preferred_) == ordinal) preferred_ = device;
-    return *device;
+    DeviceState* const device = find(ordinal);
+    return device != nullptr ? *device : open_anew(ordinal);
   }
 
   /// Why there is no such GPU, or nothing if there is.
@@ -113,6 +152,19 @@ class Devices {
   }
 
  private:
+  [[gnu::cold]] DeviceState& open_anew(int ordinal) {
+    watch_for_fork();
+    const std::lock_guard lock(mutex_);
+    if (DeviceState* device = find(ordinal)) return *device;
+    Backend* const backend = ordinal == cpu_ordinal
+                                 ? static_cast<Backend*>(&process_wide<CpuBackend>())
+                                 : new CudaBackend(driver(), gpu_info(driver(), ordinal));
+    const Undo unopen([&] { backend->close(); });
+    DeviceState* const device = newest_ = new DeviceState(*backend, newest_);
+    if (preferred_ != nullptr && ordinal_of(*preferred_) == ordinal) preferred_ = device;
+    return *device;
+  }
+
   void watch_for_fork() {
     if (!is_watching_.exchange(true))
       ::pthread_atfork(nullptr, nullptr, [] { process_wide<Devices>().is_forked_ = true; });
@@ -124,7 +176,7 @@ class Devices {
     return preferred_.compare_exchange_strong(earlier, chosen) ? *chosen : *earlier;
   }
 
-  int preferred_ordinal() {
+  [[gnu::cold]] int preferred_ordinal() {
     using Kind = settings::DeviceChoice::Kind;
     const settings::DeviceChoice choice = settings::device();
     if (choice.kind == Kind::cpu) return cpu_ordinal;
@@ -142,7 +194,7 @@ class Devices {
   }
 
   std::mutex mutex_;
-  AppendList<DeviceState*> opened_;  ///< The newest first, with those that have been closed.
+  std::atomic<DeviceState*> newest_{nullptr};  ///< Closed ones stay, so readers need no lock.
   std::atomic<DeviceState*> preferred_{nullptr};
   std::atomic<bool> is_watching_{false};
   bool is_forked_ = false;
@@ -180,7 +232,7 @@ inline DeviceState& reopened(DeviceState& device) {
   return device.is_closed ? devices().open(ordinal_of(device)) : device;
 }
 
-/// Only a default stream comes back, with its device.
+/// Reopens a default stream, with its device. Any other closed stream throws.
 [[gnu::cold, gnu::noinline]] inline StreamState& reopened(StreamState& closed) {
   if (&closed != &closed.device.default_stream) {
     fail<DeviceError>(

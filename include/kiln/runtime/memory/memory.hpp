@@ -3,10 +3,9 @@
 
 #include <cstring>
 #include <iterator>
-#include <memory>
 #include <span>
 
-#include <kiln/runtime/memory/allocator.hpp>
+#include <kiln/runtime/device/device.hpp>
 #include <kiln/runtime/memory/array.hpp>
 
 namespace kiln {

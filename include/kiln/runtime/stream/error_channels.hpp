@@ -14,7 +14,7 @@
 #include <span>
 #include <vector>
 
-#include <kiln/core/clock.hpp>
+#include <kiln/core/os/threads.hpp>
 #include <kiln/runtime/stream/pending_errors.hpp>
 
 namespace kiln::detail {
