@@ -11,29 +11,28 @@ namespace detail::gemm {
 
 struct NoEpilogue {};
 
-template <class Sum, class Call>
-Var<Sum> stored_value(const Call& call) {
-  static_assert(NumberValue<decltype(call())>,
-                "kiln: the epilogue of matmul must return the number to store");
-  return Var<Sum>(call());
-}
-
 /// The epilogue gets copies, so that it may change them.
 template <class Sum, class F, class... Params>
 Var<Sum> call_epilogue(const F& epilogue, Var<Sum> sum, Var<Index> batch, Var<Index> row,
                        Var<Index> column, Params... params) {
   using Place = Var<Index>&;
+  const auto call = [&] {
+    if constexpr (std::is_invocable_v<const F&, Var<Sum>&, Params&...>) {
+      return epilogue(sum, params...);
+    } else if constexpr (std::is_invocable_v<const F&, Var<Sum>&, Place, Place, Params&...>) {
+      return epilogue(sum, row, column, params...);
+    } else {
+      static_assert(
+          std::is_invocable_v<const F&, Var<Sum>&, Place, Place, Place, Params&...>,
+          "kiln: the epilogue of matmul takes the sum; then nothing, or its row and "
+          "column, or its batch, row and column; and then one parameter for each argument");
+      return epilogue(sum, batch, row, column, params...);
+    }
+  };
+  static_assert(NumberValue<decltype(call())>,
+                "kiln: the epilogue of matmul must return the number to store");
   const TraceContext::Iteration iteration;
-  if constexpr (std::is_invocable_v<const F&, Var<Sum>&, Params&...>) {
-    return stored_value<Sum>([&] { return epilogue(sum, params...); });
-  } else if constexpr (std::is_invocable_v<const F&, Var<Sum>&, Place, Place, Params&...>) {
-    return stored_value<Sum>([&] { return epilogue(sum, row, column, params...); });
-  } else {
-    static_assert(std::is_invocable_v<const F&, Var<Sum>&, Place, Place, Place, Params&...>,
-                  "kiln: the epilogue of matmul takes the sum; then nothing, or its row and "
-                  "column, or its batch, row and column; and then one parameter for each argument");
-    return stored_value<Sum>([&] { return epilogue(sum, batch, row, column, params...); });
-  }
+  return Var<Sum>(call());
 }
 
 /// Calls `use` with the epilogue and its arguments, their types erased.
@@ -95,45 +94,39 @@ void multiply(const Target& target, SourceLocation where, C& c, const A& a, cons
 
 /// Sets `c` to the product of `a` and `b`. Axes before the last two count matrices, and the
 /// factors broadcast along them. 16-bit factors add up in `float`.
-template <detail::DeviceArray C, detail::DeviceArray A, detail::DeviceArray B>
-void matmul(C&& c, const A& a, const B& b,
+void matmul(detail::DeviceArray auto&& c, const detail::DeviceArray auto& a,
+            const detail::DeviceArray auto& b,
             detail::SourceLocation where = detail::SourceLocation::current()) {
   using namespace detail::gemm;
-  multiply(Target::current(), where, c, a, b, NoEpilogue{});
+  detail::gemm::multiply(Target::current(), where, c, a, b, NoEpilogue{});
 }
-
-// No default argument can follow a pack, so each number of arguments has an overload.
-#define KILN_MATMUL(...)                                                         \
-  template <detail::DeviceArray C, detail::DeviceArray A, detail::DeviceArray B, \
-            class Epilogue __VA_OPT__(, ) __VA_ARGS__>
 
 /// The same, but stores `epilogue(sum)`, `epilogue(sum, row, column)` or
 /// `epilogue(sum, batch, row, column)`. One with anything in its `[]` is traced again at each call.
-KILN_MATMUL()
-void matmul(C&& c, const A& a, const B& b, Epilogue epilogue,
+void matmul(detail::DeviceArray auto&& c, const detail::DeviceArray auto& a,
+            const detail::DeviceArray auto& b, auto epilogue,
             detail::SourceLocation where = detail::SourceLocation::current()) {
   detail::gemm::multiply(detail::gemm::Target::current(), where, c, a, b, epilogue);
 }
 
 /// Up to three arguments follow those, as a kernel would get them. More go in a `std::tuple`.
-KILN_MATMUL(class X)
-void matmul(C&& c, const A& a, const B& b, Epilogue epilogue, X&& x,
+/// Each number of them has an overload, because no default argument can follow a pack.
+void matmul(detail::DeviceArray auto&& c, const detail::DeviceArray auto& a,
+            const detail::DeviceArray auto& b, auto epilogue, auto&& x,
             detail::SourceLocation where = detail::SourceLocation::current()) {
   detail::gemm::multiply(detail::gemm::Target::current(), where, c, a, b, epilogue, x);
 }
 
-KILN_MATMUL(class X, class Y)
-void matmul(C&& c, const A& a, const B& b, Epilogue epilogue, X&& x, Y&& y,
+void matmul(detail::DeviceArray auto&& c, const detail::DeviceArray auto& a,
+            const detail::DeviceArray auto& b, auto epilogue, auto&& x, auto&& y,
             detail::SourceLocation where = detail::SourceLocation::current()) {
   detail::gemm::multiply(detail::gemm::Target::current(), where, c, a, b, epilogue, x, y);
 }
 
-KILN_MATMUL(class X, class Y, class Z)
-void matmul(C&& c, const A& a, const B& b, Epilogue epilogue, X&& x, Y&& y, Z&& z,
+void matmul(detail::DeviceArray auto&& c, const detail::DeviceArray auto& a,
+            const detail::DeviceArray auto& b, auto epilogue, auto&& x, auto&& y, auto&& z,
             detail::SourceLocation where = detail::SourceLocation::current()) {
   detail::gemm::multiply(detail::gemm::Target::current(), where, c, a, b, epilogue, x, y, z);
 }
-
-#undef KILN_MATMUL
 
 }  // namespace kiln

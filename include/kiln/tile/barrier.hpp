@@ -7,9 +7,7 @@
 namespace kiln {
 
 /// The number of blocks in the kernel's `.cluster`. It is known while tracing.
-inline int cluster_size(detail::SourceLocation where = detail::SourceLocation::current()) {
-  return detail::untyped::cluster_size(where);
-}
+using detail::untyped::cluster_size;
 
 /// This block's place in its cluster, with x counting fastest.
 inline Var<int> cluster_rank(detail::SourceLocation where = detail::SourceLocation::current()) {

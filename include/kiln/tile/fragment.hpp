@@ -7,6 +7,8 @@
 namespace kiln {
 namespace detail {
 
+using untyped::FragmentRole;
+
 /// A type that tensor cores multiply.
 template <class T>
 concept Factor = std::is_same_v<T, float> || std::is_same_v<T, double> || HalfFloat<T> ||

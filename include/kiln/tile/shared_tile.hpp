@@ -2,7 +2,7 @@
 #pragma once
 
 #include <kiln/kiln.hpp>
-#include <kiln/tile/untyped/async_copy.hpp>
+#include <kiln/tile/untyped/shared_tile.hpp>
 
 namespace kiln {
 namespace detail {

@@ -58,9 +58,7 @@ NodeIds checked_corner(const Subscript (&at)[Given]) {
 /// `is_stored_to`, so is the length of its rows.
 template <detail::DeviceArray X>
 bool fits_tensor_map(const X& array, bool is_stored_to = false) {
-  const auto view = view_of(array);
-  return detail::unmappable({view.data(), layout_of(view), sizeof(element_t<X>)}, is_stored_to)
-      .empty();
+  return detail::unmappable(detail::erased(view_of(array)), is_stored_to).empty();
 }
 
 /// Starts to fill a tile from the part of an array whose first element is `at`, with 0 outside the

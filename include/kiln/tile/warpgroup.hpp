@@ -14,17 +14,9 @@ inline void set_registers(Op operation, int count, SourceLocation where) {
   untyped::perform(operation, {count});
 }
 
-template <class Sum, class A, class B>
-void start_product(FragmentC<Sum>& c, const A& a, const SharedTile<B>& b, const Var<bool>& adds,
-                   SourceLocation where) {
-  static_assert(check_factors<Sum, typename A::value_type, B>());
-  static_assert(!std::is_same_v<B, double>, "kiln: warpgroup_mma has no double. Use mma");
-  untyped::warpgroup_mma(untyped_of(c), untyped_of(a), untyped_of(b), untyped_of(adds), where);
-}
-
 }  // namespace detail
 
-inline constexpr int warpgroup_size = detail::untyped::warpgroup_size;
+using detail::untyped::warpgroup_size;
 
 /// This thread's warpgroup in its block. All lanes of the warp must call it.
 inline Var<int> warpgroup_id(detail::SourceLocation where = detail::SourceLocation::current()) {
@@ -48,22 +40,18 @@ inline void claim_registers(int count,
   detail::set_registers(detail::Op::claim_registers, count, where);
 }
 
-/// Starts `c += a * b`, or `c = a * b` unless it `adds`. `a` has 64 rows, and each warp's `c` gets
-/// 16 of them. All threads of the warpgroup must call it, and `warpgroup_wait` before they use `c`
-/// or change a factor.
-template <class Sum, class A, class B>
-void warpgroup_mma(FragmentC<Sum>& c, const SharedTile<A>& a, const SharedTile<B>& b,
+/// Starts `c += a * b`, or `c = a * b` unless it `adds`. `a` is a tile of 64 rows, or each warp's
+/// `FragmentA` of 16, and each warp's `c` gets 16 rows. All threads of the warpgroup must call it,
+/// and `warpgroup_wait` before they use `c` or change a factor.
+template <class Sum, class Left, class B, class A = typename Left::value_type>
+  requires std::is_base_of_v<SharedTile<A>, Left> || std::is_base_of_v<FragmentA<A>, Left>
+void warpgroup_mma(FragmentC<Sum>& c, const Left& a, const SharedTile<B>& b,
                    const Var<bool>& adds = true,
                    detail::SourceLocation where = detail::SourceLocation::current()) {
-  detail::start_product(c, a, b, adds, where);
-}
-
-/// The same, where each warp holds its own 16 rows of `a`.
-template <class Sum, class A, class B>
-void warpgroup_mma(FragmentC<Sum>& c, const FragmentA<A>& a, const SharedTile<B>& b,
-                   const Var<bool>& adds = true,
-                   detail::SourceLocation where = detail::SourceLocation::current()) {
-  detail::start_product(c, a, b, adds, where);
+  using namespace detail;
+  static_assert(check_factors<Sum, A, B>());
+  static_assert(!std::is_same_v<B, double>, "kiln: warpgroup_mma has no double. Use mma");
+  untyped::warpgroup_mma(untyped_of(c), untyped_of(a), untyped_of(b), untyped_of(adds), where);
 }
 
 /// Waits until at most `pending` of the warpgroup's products are unfinished, oldest first. `c` is

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <kiln/algorithm/matmul/output.hpp>
-#include <kiln/tile/untyped/async_copy.hpp>
 
 namespace kiln::detail::untyped::matmul {
 
@@ -27,7 +26,7 @@ class FmaFactor {
         depth_(plan.tiling.depth),
         held_(held),
         lanes_(lanes),
-        is_async_(plan.has_async_copies && size_ >= 4),
+        is_async_(plan.has_async_copies),
         run_(is_async_ && storage.is_transposed && storage.is_aligned ? chunk_bytes / size_ : 1),
         first_line_(first_line),
         first_quad_(place / lanes * (lanes * held / quad) + place % lanes) {
@@ -42,7 +41,6 @@ class FmaFactor {
     own_address_ = address_in(matrix_, first_line_ + own_line_, own_depth_);
   }
 
-  bool is_async() const { return is_async_; }
   Value has_all_lines() const { return first_line_ + lines_ <= matrix_.extent(0); }
 
   /// Starts to copy this thread's share of the tile that begins at depth `start`. One that
@@ -119,7 +117,7 @@ inline void multiply_by_fma(const Plan& plan, const Span& a_stored, const Span& 
   FmaFactor b(b_stored.row(corner.batch_in(b_stored)), plan.b, plan, corner.column, tiling.columns,
               columns, lanes_across, warp % warps_across * lanes_across + lane % lanes_across);
 
-  const bool is_async = a.is_async();
+  const bool is_async = plan.has_async_copies;
   const Value depth = a_stored.extent(plan.a.is_transposed ? 1 : 2);
   const Value whole_depth = select(is_async && a.has_all_lines() && b.has_all_lines(), depth, 0);
   const auto fetch = [&](const Value& stage, const Value& start) {

@@ -4,15 +4,9 @@
 #include <kiln/algorithm/matmul/operands.hpp>
 #include <kiln/algorithm/matmul/tensor_core_kernels.hpp>
 #include <kiln/core/small_buffer.hpp>
-#include <kiln/runtime/device/device.hpp>
 #include <kiln/runtime/memory/reach.hpp>
 
 namespace kiln::detail::gemm {
-
-KILN_API Target Target::current() {
-  const Device device = Device::current();
-  return {device.arch(), device.is_gpu(), device.processors()};
-}
 
 KILN_API std::span<const Tiling> tilings_for(const Type& type, const Target& target,
                                              const Sizes& sizes) {
@@ -77,8 +71,7 @@ class Kernels {
  private:
   std::shared_ptr<TracedKernel> trace(const Plan& plan, const Type& factor, const Type& result,
                                       const Epilogue* epilogue, SourceLocation where) const {
-    using untyped::matmul::Output, untyped::matmul::multiply_by_fma,
-        untyped::matmul::multiply_by_mma;
+    using untyped::matmul::Output;
     const auto with_output = [&](Callback<void(const Output&)> use) {
       const untyped::Span c = untyped::span_parameter(result, 3);
       if (epilogue == nullptr) return use({c, plan, nullptr, false});
@@ -99,8 +92,9 @@ class Kernels {
       }
       const untyped::Span a = untyped::span_parameter(factor, 3, true);
       const untyped::Span b = untyped::span_parameter(factor, 3, true);
-      const auto body = tiling.path == Path::mma ? multiply_by_mma : multiply_by_fma;
-      with_output([&](const Output& c) { body(plan, a, b, c); });
+      with_output([&](const Output& c) {
+        tiling.path == Path::mma ? multiply_by_mma(plan, a, b, c) : multiply_by_fma(plan, a, b, c);
+      });
     });
   }
 
@@ -112,7 +106,9 @@ inline Plan make_plan(const Target& target, const Sizes& sizes, StoredFactor& a,
                       const AnyView& c, bool is_swapped, SourceLocation where) {
   const Tiling tiling = target.tiling.value_or(
       quickest(tilings_for(*a.view.type, target, sizes), sizes, target.processors));
-  const bool has_async_copies = target.arch >= info(Op::copy_async).arch;
+  // The FMA kernel copies single elements, and `cp.async` takes none of under 4 bytes.
+  const bool has_async_copies = target.arch >= info(Op::copy_async).arch &&
+                                (tiling.path != Path::fma || a.view.element_size() >= 4);
   // The FMA kernel copies b in whole chunks only if its columns are neighbours in memory.
   constexpr Index rows_to_repay_a_transpose = 2048;
   if (tiling.path == Path::fma && target.is_gpu && !b.storage.is_transposed &&

@@ -7,6 +7,7 @@
 #include <kiln/ast/builder/value.hpp>
 #include <kiln/launch/loops/call_sites.hpp>
 #include <kiln/launch/traced_kernel.hpp>
+#include <kiln/runtime/device/device.hpp>
 #include <kiln/runtime/memory/any_view.hpp>
 
 namespace kiln::detail::gemm {
@@ -18,7 +19,10 @@ struct Target {
   int processors;
   std::optional<Tiling> tiling{};  ///< In place of the quickest.
 
-  KILN_API static Target current();
+  static Target current() {
+    const Device device = Device::current();
+    return {device.arch(), device.is_gpu(), device.processors()};
+  }
 };
 
 /// The user's epilogue and its arguments.

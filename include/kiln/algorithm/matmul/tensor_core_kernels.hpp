@@ -2,7 +2,6 @@
 #pragma once
 
 #include <kiln/algorithm/matmul/output.hpp>
-#include <kiln/tile/untyped/async_copy.hpp>
 #include <kiln/tile/untyped/tma.hpp>
 #include <kiln/tile/untyped/wgmma.hpp>
 

@@ -5,7 +5,7 @@
 
 namespace kiln::detail::untyped {
 
-inline int cluster_size(SourceLocation where = {}) {
+inline int cluster_size(SourceLocation where = SourceLocation::current()) {
   return static_cast<int>(volume(Builder::current(where).program().cluster));
 }
 
@@ -20,8 +20,7 @@ inline Span cluster_shared(const Span& own, const Value& rank, SourceLocation wh
   Builder::current(where);
   const Value data = checked_for_rank(own.data(), rank);
   const Value other = perform(Op::cluster_shared, data.type(), {data, rank});
-  const Shape shape = own.shape();
-  return Span({other.handle().place(), shape.extents, shape.strides});
+  return Span({other.handle().place(), own.shape().extents, own.shape().strides});
 }
 
 /// `count` new barriers for each number of arrivals. All threads of the cluster meet here.

@@ -3,12 +3,10 @@
 
 #include <kiln/tile/untyped/shared_tile.hpp>
 
-namespace kiln::detail {
+namespace kiln::detail::untyped {
 
 /// A fragment's place in `c += a * b`.
 enum class FragmentRole { a, b, c };
-
-namespace untyped {
 
 /// The operation that multiplies factors of this type.
 constexpr Op mma_for(const Type& factor) {
@@ -104,13 +102,12 @@ class Fragment {
     const bool rounds_pairs = to.type().is_half_float() && type_ == types::f32;
     for (const Value k : range(0, size(), has_pairs ? 2 : 1).unroll()) {
       Value& first = to(row(k), column(k));
-      if (!has_pairs) {
-        first = convert(held_[k]);
-      } else if (rounds_pairs) {
-        perform(store_pair_for(to.type()), {address_of(first), held_[k], held_[k + 1]});
-      } else {
+      const auto stored = [&](const Value& x) { return rounds_pairs ? x : convert(x); };
+      if (has_pairs) {
         perform(store_pair_for(to.type()),
-                {address_of(first), convert(held_[k]), convert(held_[k + 1])});
+                {address_of(first), stored(held_[k]), stored(held_[k + 1])});
+      } else {
+        first = convert(held_[k]);
       }
     }
   }
@@ -203,5 +200,4 @@ inline void mma(const Fragment& c, const Fragment& a, const Fragment& b,
   }
 }
 
-}  // namespace untyped
-}  // namespace kiln::detail
+}  // namespace kiln::detail::untyped

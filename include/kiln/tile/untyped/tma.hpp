@@ -86,7 +86,8 @@ inline Coordinates coordinates_of(const NodeIds& indices) {
   return corner;
 }
 
-/// Records one copy for each panel of the tile. Only a load has `blocks` and a `barrier`.
+/// Records one copy for each panel of the tile. A load has a `barrier`, which waits for a tile
+/// from each of `blocks` blocks.
 inline void move_panels(Op op, const SharedTile& tile, const TensorMap& map, const Coordinates& at,
                         int blocks = 0, const Barrier* barrier = nullptr) {
   constexpr int tallest_box = 256;
@@ -99,6 +100,8 @@ inline void move_panels(Op op, const SharedTile& tile, const TensorMap& map, con
           describe_matrix(tile.rows(), tile.columns()), ". Give it subtiles of up to ", tallest_box,
           " rows, and a multiple of ", width, " columns"});
   map.use_box({tile.rows(), width}, op == Op::tma_store);
+  const int bytes = blocks * tile.rows() * tile.columns() * tile.layout().element_bytes;
+  if (barrier != nullptr) perform(Op::expect_bytes, {barrier->address(), bytes});
   const Builder builder = Builder::current();
   for (int first = 0; first < tile.columns(); first += width) {
     const Value box = address_of(tile(0, first)), column = at[0] + first;
@@ -111,17 +114,10 @@ inline void move_panels(Op op, const SharedTile& tile, const TensorMap& map, con
   }
 }
 
-inline void expect_tile(const Barrier& barrier, const SharedTile& tile) {
-  perform(Op::expect_bytes,
-          {barrier.address(), tile.rows() * tile.columns() * tile.layout().element_bytes});
-}
-
 inline void tma_load(const SharedTile& to, const TensorMap& from, const NodeIds& at,
                      const Barrier& barrier, SourceLocation where = {}) {
-  const Coordinates corner = coordinates_of(at);
   Builder::current(where);
-  expect_tile(barrier, to);
-  move_panels(Op::tma_load, to, from, corner, 1, &barrier);
+  move_panels(Op::tma_load, to, from, coordinates_of(at), 1, &barrier);
 }
 
 inline void tma_multicast(const SharedTile& to, const TensorMap& from, const NodeIds& at,
@@ -133,7 +129,6 @@ inline void tma_multicast(const SharedTile& to, const TensorMap& from, const Nod
   Coordinates corner = coordinates_of(at);
   const Value rank = cluster_rank();
   corner[1] += as_unsigned(rank * rows);  // It may wrap.
-  expect_tile(barrier, to);
   move_panels(Op::tma_multicast, to.subtile(rows, to.columns(), rank, 0), from, corner, blocks,
               &barrier);
 }
