@@ -15,5 +15,6 @@
 
 #ifndef KILN_COMPILED
 #include <kiln/engine/algorithm.hpp>
+#include <kiln/engine/matmul.hpp>
 #include <kiln/engine/tile.hpp>
 #endif

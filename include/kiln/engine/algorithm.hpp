@@ -1,7 +1,7 @@
 // The bodies of the `KILN_API` functions of algorithm/, except for those of matmul.
 #pragma once
 
-#include <kiln/algorithm/batched/core_shapes-inl.hpp>
+#include <kiln/algorithm/batched/batched-inl.hpp>
 #include <kiln/algorithm/expression/erased-inl.hpp>
 #include <kiln/algorithm/histogram/histogram-inl.hpp>
 #include <kiln/algorithm/outputs-inl.hpp>

@@ -58,8 +58,7 @@ ExactNumber exact_bound(const T& bound) {
 }
 
 /// Call it in a `DefaultFloatEnvironment`.
-[[gnu::noinline]] KILN_API EqualBins equal_bins(ExactNumber low, ExactNumber high, Index count,
-                                                SourceLocation where);
+KILN_API EqualBins equal_bins(ExactNumber low, ExactNumber high, Index count, SourceLocation where);
 
 KILN_END_EXACT_FLOATS
 

@@ -19,8 +19,9 @@ inline std::string shortest_text(double number) {
   return {text.data(), std::to_chars(text.begin(), text.end(), number).ptr};
 }
 
-[[gnu::noinline]] KILN_API EqualBins equal_bins(ExactNumber low, ExactNumber high, Index count,
-                                                SourceLocation where) {
+/// Inlined, it would be compiled with the caller's floating-point options.
+[[gnu::noinline]] inline EqualBins exact_equal_bins(ExactNumber low, ExactNumber high, Index count,
+                                                    SourceLocation where) {
   const bool is_ordered = low.near < high.near || (low.near == high.near && low.rest < high.rest);
   if (!is_ordered || portable::is_nan(low.near * 0 + high.near * 0)) {
     fail<ShapeError>(
@@ -40,6 +41,11 @@ inline std::string shortest_text(double number) {
 }
 
 KILN_END_EXACT_FLOATS
+
+KILN_API EqualBins equal_bins(ExactNumber low, ExactNumber high, Index count,
+                              SourceLocation where) {
+  return exact_equal_bins(low, high, count, where);
+}
 
 KILN_API void count_input(const AnyView& counts, const Input& input, std::span<const Index> extents,
                           SourceLocation where) {

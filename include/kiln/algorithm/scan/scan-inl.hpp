@@ -183,20 +183,20 @@ class Scan {
           rows(row, place) = Line(lines_, row)[place];
         });
     scan_rows(scratch);
-    lines_.launch(
-        variant(Plan::store_rows), {.name = name()}, each_element,
-        {output_.argument(), scratch.argument(), {scan_.init}}, [&] {
-          const Span output = output_parameter(), rows = span_parameter(type_, 2);
-          Value total = init_parameter();
-          return_if(global_id() >= rows.size());
-          const Value row = global_id() / rows.extent(1), place = global_id() % rows.extent(1);
-          if (is_exclusive()) {
-            if_(place > 0, [&] { total = apply(scan_.op, total, rows(row, place - 1)); });
-          } else {
-            total = rows(row, place);
-          }
-          Line(lines_, row).element(output, place) = to_output(total);
-        });
+    lines_.launch(variant(Plan::store_rows), {.name = name()}, each_element,
+                  {output_.argument(), scratch.argument(), {scan_.init}}, [&] {
+                    const Span output = output_parameter(), rows = span_parameter(type_, 2);
+                    Value total = init_parameter();
+                    return_if(global_id() >= rows.size());
+                    const Value row = global_id() / rows.extent(1),
+                                place = global_id() % rows.extent(1);
+                    if (is_exclusive()) {
+                      if_(place > 0, [&] { total = apply(scan_.op, total, rows(row, place - 1)); });
+                    } else {
+                      total = rows(row, place);
+                    }
+                    Line(lines_, row).element(output, place) = to_output(total);
+                  });
   }
 
   /// Each thread scans a short run. The last values of the runs are scanned in the same way, and
