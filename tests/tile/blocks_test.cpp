@@ -184,7 +184,7 @@ TEST_CASE_TEMPLATE("a warpgroup multiplies tiles of every swizzle, and fragments
   }
 }
 
-TEST_CASE("the copy engine loads and stores tiles, and clips them at the edges" * needs_hopper()) {
+TEST_CASE("TMA loads and stores tiles, and clips them at the edges" * needs_hopper()) {
   const auto in = to_device(random_values<float>(2 * 20 * 56, 5), 2, 20, 56);
   for (const int columns : {24, 16, 64}) {
     auto out = full(-1.0f, 20, 64);
@@ -415,8 +415,7 @@ TEST_CASE("shapes that the hardware cannot take are refused while tracing") {
                            {"{4, 4, 1}", "1 to 8 blocks"});
 }
 
-TEST_CASE("an array that the copy engine cannot address is refused at the launch" *
-          needs_hopper()) {
+TEST_CASE("an array that TMA cannot address is refused at the launch" * needs_hopper()) {
   const auto store = kernel([](std::pair<Var<int>, Var<int>> at, TensorMap<float> map) {
     tma_store(map, {at.first, at.second}, shared_tile<float>(8, 8));
     wait_stores();

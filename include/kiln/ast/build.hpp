@@ -114,7 +114,8 @@ inline NodeId convert_operand(Program& program, NodeId operand, const Type& to) 
   return result;
 }
 
-inline NodeId make_operation(Program& program, Op op, const Type& type, NodeIds operands, SourceLocation where = {}, Attribute attribute = {}) {
+inline NodeId make_operation(Program& program, Op op, const Type& type, NodeIds operands,
+                             SourceLocation where = {}, Attribute attribute = {}) {
   const Typing typing = info(op).typing;
   const auto is_scalar = [&](NodeId id) { return program.type(id).is_scalar(); };
   for (NodeId& operand : operands) {

@@ -41,7 +41,8 @@ class TreeDumper {
 
   /// The statement without its blocks.
   void dump_head(const Statement& statement) {
-    constexpr std::array names{"declare", "assign", "store", "evaluate", "if", "loop", "for",   "break",  "continue", "return"};
+    constexpr std::array names{"declare", "assign", "store", "evaluate", "if",
+                               "loop",    "for",    "break", "continue", "return"};
     out_ += names[static_cast<std::size_t>(statement.kind)];
     for (const NodeId operand : operands_of(statement)) {
       if (operand == no_node) continue;
@@ -77,9 +78,11 @@ class TreeDumper {
       out_ += variable(node.variable());
     } else {
       out_ += info(node.op).name;
-      if (const auto* axis = std::get_if<Axis>(&node.attribute)) append(out_, {".", axis_name(*axis)});
+      if (const auto* axis = std::get_if<Axis>(&node.attribute))
+        append(out_, {".", axis_name(*axis)});
       if (node.is(Op::member)) append(out_, {".", node.get<FieldIndex>().field});
-      if (node.is(Op::call)) append(out_, {".", name_or_unnamed(program_.functions[node.callee()])});
+      if (node.is(Op::call))
+        append(out_, {".", name_or_unnamed(program_.functions[node.callee()])});
     }
     append(out_, {":", short_name(*node.type)});
     for (std::size_t k = 0; k < node.operands.size(); ++k) {

@@ -102,9 +102,14 @@ using namespace effect;
 inline constexpr int any = OpInfo::any;
 
 inline constexpr OpInfo rows[] = {
-#define KILN_OP(op, rule, count, group, agreement, flags, ...)                                 \
-  {.name = {#op, sizeof #op - 1}, .typing = Typing::rule, .operands = count, .category = Category::group, \
-   .uniformity = Uniformity::agreement, .effects = flags, __VA_ARGS__},
+#define KILN_OP(op, rule, count, group, agreement, flags, ...) \
+  {.name = {#op, sizeof #op - 1},                              \
+   .typing = Typing::rule,                                     \
+   .operands = count,                                          \
+   .category = Category::group,                                \
+   .uniformity = Uniformity::agreement,                        \
+   .effects = flags,                                           \
+   __VA_ARGS__},
 #include <kiln/ast/operation_list.hpp>
 };
 }  // namespace op_table

@@ -293,4 +293,4 @@ KILN_OP(checker_join_warpgroup, statement, 0, inert, thread, writes)
 KILN_OP(checker_pass_grid,      statement, 0, inert, thread, writes)
 
 #undef KILN_OP
-// clang-format on
+    // clang-format on

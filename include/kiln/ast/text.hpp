@@ -22,7 +22,9 @@ inline std::string shortest_digits(const Node& constant) {
                      : std::to_chars(first, last, value).ptr};
 }
 
-inline std::string_view axis_name(Axis axis) { return std::string_view("xyz").substr(static_cast<std::size_t>(axis.number), 1); }
+inline std::string_view axis_name(Axis axis) {
+  return std::string_view("xyz").substr(static_cast<std::size_t>(axis.number), 1);
+}
 
 /// Very deep blocks go no further right, or the text would grow with the square of the depth.
 inline void indent(std::string& out, std::size_t depth) {

@@ -53,11 +53,17 @@ KILN_API const Type& intern(const Type& description) {
 }
 
 KILN_API const Type& pointer_to(const Type& element) {
-  return intern({.kind = Type::Kind::pointer, .size = sizeof(void*), .alignment = alignof(void*), .element = &element});
+  return intern({.kind = Type::Kind::pointer,
+                 .size = sizeof(void*),
+                 .alignment = alignof(void*),
+                 .element = &element});
 }
 
 KILN_API const Type& array_type(const Type& element, std::size_t length, std::size_t alignment) {
-  return intern({.kind = Type::Kind::array, .size = length * element.size, .alignment = std::max(alignment, element.alignment), .element = &element});
+  return intern({.kind = Type::Kind::array,
+                 .size = length * element.size,
+                 .alignment = std::max(alignment, element.alignment),
+                 .element = &element});
 }
 
 KILN_API const Type& record_type(std::string_view name, std::initializer_list<Field> fields) {

@@ -35,8 +35,11 @@ inline bool has_aligned_rows(const void* data, LayoutRef layout, std::size_t ele
 inline NodeId make_vector_place(Program& program, NodeId element, std::size_t bytes) {
   const Type& vector = bytes == widest_vector ? types::u128 : types::integer(bytes, false);
   const SourceLocation where = program[element].where;  // Adding a node moves the others.
-  const NodeId start = make_operation(program, Op::address, program.type(program[element].operands[0]), {element});
-  return make_operation(program, Op::index, vector, {make_cast(program, start, pointer_to(vector)), make_integer(program, types::i32, 0)}, where);
+  const NodeId start =
+      make_operation(program, Op::address, program.type(program[element].operands[0]), {element});
+  return make_operation(
+      program, Op::index, vector,
+      {make_cast(program, start, pointer_to(vector)), make_integer(program, types::i32, 0)}, where);
 }
 
 }  // namespace kiln::detail

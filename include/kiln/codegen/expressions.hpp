@@ -4,9 +4,9 @@
 #include <string>
 #include <string_view>
 
+#include <kiln/codegen/definitions.hpp>
 #include <kiln/codegen/literals.hpp>
 #include <kiln/codegen/names.hpp>
-#include <kiln/codegen/definitions.hpp>
 
 namespace kiln::detail {
 
@@ -66,9 +66,7 @@ class ExpressionPrinter {
     return is_implicit_cast(node) ? program_.type(node.operands[0]) : *node.type;
   }
 
-  static Precedence precedence(const Node& node) {
-    return spelling_of(node.op).precedence;
-  }
+  static Precedence precedence(const Node& node) { return spelling_of(node.op).precedence; }
 
   void print_node(const Node& node) {
     prelude_.require(spelling_of(node.op).needs);
@@ -97,7 +95,8 @@ class ExpressionPrinter {
 
   void print_spelling(const Node& node) {
     const std::string_view spelling = spelling_text(program_, node);
-    if (const auto* own = std::get_if<InlineCodeRef>(&node.attribute)) prelude_.require(program_.inline_code[own->index]);
+    if (const auto* own = std::get_if<InlineCodeRef>(&node.attribute))
+      prelude_.require(program_.inline_code[own->index]);
     const Type* left = nullptr;
     for (std::size_t at = 0; at < spelling.size(); ++at) {
       if (spelling[at] != '$') {
@@ -114,7 +113,8 @@ class ExpressionPrinter {
       } else if (spelling[at] == 'a') {
         out_ += axis_name(node.get<Axis>());
       } else if (spelling[at] == 's') {
-        out_ += std::array{"_block", "", "_system"}[static_cast<std::size_t>(node.get<Fence>().scope)];
+        out_ +=
+            std::array{"_block", "", "_system"}[static_cast<std::size_t>(node.get<Fence>().scope)];
       } else if (spelling[at] == 'S') {
         append(out_, {static_cast<int>(node.get<Fence>().scope)});
       } else if (spelling[at] == '*') {
@@ -169,8 +169,7 @@ class ExpressionPrinter {
     }
     const bool is_promotion =
         is_operator && typing == Typing::promoting && types::promoted(bare) == type;
-    const bool is_truth =
-        is_operator && typing == Typing::converting && type.is_bool();
+    const bool is_truth = is_operator && typing == Typing::converting && type.is_bool();
     const bool is_offset = node.is(Op::index) && index == 1 && types::holds_all(type, bare);
     if (is_promotion || is_truth || is_offset) {
       print_converted(operand, context);

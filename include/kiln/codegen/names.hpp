@@ -6,9 +6,9 @@
 #include <string_view>
 #include <vector>
 
-#include <kiln/codegen/spellings.hpp>
 #include <kiln/ast/walk.hpp>
 #include <kiln/codegen/identifiers.hpp>
+#include <kiln/codegen/spellings.hpp>
 
 namespace kiln::detail {
 
@@ -71,8 +71,7 @@ class Names {
     for (const Statement& statement : block) {
       const auto name_target = [&] {
         const VariableId id = program[statement.target].variable();
-        const int rank =
-            views_as_structs_ ? program.variables[id].span_rank : not_a_view;
+        const int rank = views_as_structs_ ? program.variables[id].span_rank : not_a_view;
         if (variables_[id].empty()) name_parameter(program, {id, rank}, true);
       };
       if (statement.kind == Statement::Kind::declare) name_target();

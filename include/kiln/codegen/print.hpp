@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
+#include <kiln/ast/hook.hpp>
 #include <kiln/codegen/cpu/shim.hpp>
 #include <kiln/codegen/statements.hpp>
 #include <kiln/core/abi/device_abi.hpp>
-#include <kiln/ast/hook.hpp>
 #include <kiln/core/options.hpp>
 
 namespace kiln::detail {
@@ -43,7 +43,8 @@ class ProgramPrinter {
         is_used_(program.variables.size(), modes.debug ? 1 : 0) {
     for_each_node(program, [&](NodeId, const Node& node) {
       if (node.is(Op::variable)) is_used_[node.variable()] = 1;
-      if (node.is(Op::allocate)) prelude_.require(&snippets::allocation_snippet);  // Before `kiln_exit`.
+      if (node.is(Op::allocate))
+        prelude_.require(&snippets::allocation_snippet);  // Before `kiln_exit`.
       result_.effects |= node.effects;
     });
     if (program.failed_threads_go_on) prelude_.require(&snippets::going_on_snippet);
@@ -69,16 +70,18 @@ class ProgramPrinter {
  private:
   void define_last_waits() {
     std::string macro = "#define kiln_last_waits";
-    for (const Op wait : program_.last_waits) { prelude_.require(spelling_of(wait).needs);
- append(macro, {" ", replace_all(spelling_of(wait).text, "$*", ""), ";"});
+    for (const Op wait : program_.last_waits) {
+      prelude_.require(spelling_of(wait).needs);
+      append(macro, {" ", replace_all(spelling_of(wait).text, "$*", ""), ";"});
     }
     const Snippet snippet{"last_waits", std::string_view(macro), ""};
     prelude_.require(&snippet);
   }
 
   void print_functions() {
-    for (const auto& hook : program_.hooks) hook->declare(code_, [&](const Type& type) { return prelude_.type_name(type); });
-// With several, any may call any other.
+    for (const auto& hook : program_.hooks)
+      hook->declare(code_, [&](const Type& type) { return prelude_.type_name(type); });
+    // With several, any may call any other.
     for (std::size_t k = 1; program_.functions.size() > 2 && k < program_.functions.size(); ++k) {
       append(code_, {function_head(k), ";\n", k + 1 == program_.functions.size() ? "\n" : ""});
     }
@@ -101,10 +104,11 @@ class ProgramPrinter {
       }
     }
     constexpr std::array attributes{"", "__forceinline__ ", "__noinline__ "};
- if (function.inlining != Inlining::automatic) prelude_.require(&inlining_snippet);
+    if (function.inlining != Inlining::automatic) prelude_.require(&inlining_snippet);
     if (function.takes_errors) append_item(list, {"const kiln_ErrorChannel& kiln_errors"});
-    return concat({"static __device__ ", attributes[static_cast<std::size_t>(function.inlining)], prelude_.type_name(*function.result),
-                   " ", names_.function(index), "(", list, ")"});
+    return concat({"static __device__ ", attributes[static_cast<std::size_t>(function.inlining)],
+                   prelude_.type_name(*function.result), " ", names_.function(index), "(", list,
+                   ")"});
   }
 
   void print_kernel() {

@@ -85,7 +85,7 @@ class StatementPrinter {
       case Kind::for_loop: return print_count(statement);
       case Kind::declare: print_declaration(statement); break;
       case Kind::assign:
- case Kind::store: print_assignment(statement); break;
+      case Kind::store: print_assignment(statement); break;
       case Kind::evaluate: expressions_.print(statement.value); break;
       case Kind::break_loop: out_ += "break"; break;
       case Kind::continue_loop: out_ += "continue"; break;
@@ -134,8 +134,7 @@ class StatementPrinter {
       if (variable.alignment > element.alignment)
         append(out_, {"alignas(", variable.alignment, ") "});
       // NVRTC's debug info leaves out shared arrays, but not references to them.
-      const bool is_aliased =
-          names_.is_for_debugger() && variable.role == Role::shared_array;
+      const bool is_aliased = names_.is_for_debugger() && variable.role == Role::shared_array;
       const std::string name = concat({is_aliased ? "kiln_storage_" : "", names_.variable(id)});
       append(out_, {storage_of(variable), prelude_.type_name(element), " ", name, "[",
                     std::max<std::size_t>(variable.count, 1), "]"});
@@ -152,16 +151,14 @@ class StatementPrinter {
     switch (array.role) {
       case Role::shared_array: return "__shared__ ";
       case Role::global_array: return "static __device__ const ";
-      case Role::constant_array:
-        prelude_.require(&constant_snippet);
-        return "static __constant__ ";
+      case Role::constant_array: prelude_.require(&constant_snippet); return "static __constant__ ";
       default: return "";
     }
   }
 
   /// Whether `b` reads the place `a`.
- bool is_same_place(NodeId a, NodeId b) const {
- if (program_[b].is(Op::load)) b = program_[b].operands[0];
+  bool is_same_place(NodeId a, NodeId b) const {
+    if (program_[b].is(Op::load)) b = program_[b].operands[0];
     const bool are_variables = program_[a].is(Op::variable) && program_[b].is(Op::variable);
     return a == b || (are_variables && program_[a].variable() == program_[b].variable());
   }
@@ -169,7 +166,7 @@ class StatementPrinter {
   void print_assignment(const Statement& statement) {
     const Node& value = program_[statement.value];
     const std::string_view compound = spelling_of(value.op).compound;
-expressions_.print(statement.target);
+    expressions_.print(statement.target);
     if (!compound.empty() && value.type->is_arithmetic() &&
         is_same_place(statement.target, value.operands[0])) {
       append(out_, {" ", compound, " "});

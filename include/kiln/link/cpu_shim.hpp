@@ -169,8 +169,8 @@ template <class Group> void sync(const Group& group) { group.sync(); }
 inline std::string linked_file_shim() {
   Prelude waits;
   for (const Snippet* snippet :
-       {&snippets::barrier_snippet, &snippets::shfl_snippet, &snippets::shfl_up_snippet, &snippets::shfl_down_snippet,
-        &snippets::shfl_xor_snippet, &snippets::match_snippet}) {
+       {&snippets::barrier_snippet, &snippets::shfl_snippet, &snippets::shfl_up_snippet,
+        &snippets::shfl_down_snippet, &snippets::shfl_xor_snippet, &snippets::match_snippet}) {
     waits.require(snippet);
   }
   return concat({cpu_thread_source, keywords_shim, "#define __shared__ ", shared_mark,

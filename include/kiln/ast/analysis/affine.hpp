@@ -36,7 +36,11 @@ class AffineSteps {
  public:
   /// `is_index` picks the nodes that are the index: a variable, or a thread's position.
   AffineSteps(const Program& program, Callback<bool(const Node&)> is_index)
-      : program_(program), definitions_(program), intervals_(program), pointers_(program), steps_(program.nodes.size()) {
+      : program_(program),
+        definitions_(program),
+        intervals_(program),
+        pointers_(program),
+        steps_(program.nodes.size()) {
     for_each_node(program, [&](NodeId id, const Node& node) {
       steps_[id] = is_index(node) ? Step{Kind::constant, 1} : derive(id, node);
     });
@@ -56,27 +60,31 @@ class AffineSteps {
   static Step sum(Step a, Step b) {
     if (!a.is_affine() || !b.is_affine()) return mixed(a, b);
     std::int64_t size = 0;
-    const bool is_known = a.kind == Kind::constant && b.kind == Kind::constant && !__builtin_add_overflow(a.size, b.size, &size);
+    const bool is_known = a.kind == Kind::constant && b.kind == Kind::constant &&
+                          !__builtin_add_overflow(a.size, b.size, &size);
     return is_known ? Step{Kind::constant, size} : Step{Kind::linear};
   }
 
   static Step scaled(Step a, std::optional<std::int64_t> factor) {
     if (a.is_invariant() || !a.is_affine()) return a;
     std::int64_t size = 0;
-    const bool is_known = factor && a.kind == Kind::constant && !__builtin_mul_overflow(a.size, *factor, &size);
+    const bool is_known =
+        factor && a.kind == Kind::constant && !__builtin_mul_overflow(a.size, *factor, &size);
     return is_known ? Step{Kind::constant, size} : Step{Kind::linear};
   }
 
   Step product(NodeId a, NodeId b) const {
     if (steps_[a].is_invariant()) std::swap(a, b);
-    return steps_[b].is_invariant() ? scaled(steps_[a], integer_value(program_[b])) : mixed(steps_[a], steps_[b]);
+    return steps_[b].is_invariant() ? scaled(steps_[a], integer_value(program_[b]))
+                                    : mixed(steps_[a], steps_[b]);
   }
 
   Step of_variable(NodeId id, VariableId variable) const {
     if (!definitions_.is_fixed(variable)) return {Kind::irregular};
     if (const NodeId value = definitions_.fixed_value(variable); value < id) return steps_[value];
     const auto& parameters = program_.kernel().parameters;
-    const bool is_argument = !parameters.empty() && variable < parameters.back().end() && program_.variables[variable].role == Role::parameter;
+    const bool is_argument = !parameters.empty() && variable < parameters.back().end() &&
+                             program_.variables[variable].role == Role::parameter;
     if (is_argument || program_.variables[variable].is_array()) return {};
     const auto [start, stop, step] = definitions_.bounds(variable);
     if (start >= id || step >= id) return {Kind::indirect};
@@ -95,10 +103,12 @@ class AffineSteps {
     if (node.is(Op::address)) return steps_[operands[0]];
     if (node.is(Op::element) && !is_part(program_, node)) {
       Step step = steps_[operands[0]];
-      for (std::size_t k = 1; k < operands.size(); k += 3) step = sum(step, product(operands[k], operands[k + 2]));
+      for (std::size_t k = 1; k < operands.size(); k += 3)
+        step = sum(step, product(operands[k], operands[k + 2]));
       return step;
     }
-    if (node.is(Op::cast) && program_.type(operands[0]).is_integer() && intervals_[operands[0]].fits(type))
+    if (node.is(Op::cast) && program_.type(operands[0]).is_integer() &&
+        intervals_[operands[0]].fits(type))
       return steps_[operands[0]];
     if (type.is_signed() || type == types::u64) {
       switch (node.op) {
@@ -110,7 +120,8 @@ class AffineSteps {
       }
     }
     const Uniformity own = info(node.op).uniformity;
-    const bool is_pure = node.effects == 0 && (own == Uniformity::operands || own == Uniformity::grid);
+    const bool is_pure =
+        node.effects == 0 && (own == Uniformity::operands || own == Uniformity::grid);
     Step step{is_pure ? Kind::constant : Kind::indirect};
     for (const NodeId operand : operands) step = mixed(step, steps_[operand]);
     return step;

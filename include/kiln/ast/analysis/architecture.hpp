@@ -29,8 +29,7 @@ inline void check_architecture(const Program& program, Arch target, const std::s
   // The most demanding operation is the one to name.
   const Node* newest = nullptr;
   for_each_node(program, [&](NodeId, const Node& node) {
-    if (info(node.op).arch > (newest != nullptr ? info(newest->op).arch : Arch{}))
-      newest = &node;
+    if (info(node.op).arch > (newest != nullptr ? info(newest->op).arch : Arch{})) newest = &node;
   });
   if (newest != nullptr)
     require_architecture(feature_of(newest->op), info(newest->op).arch, target, kernel,

@@ -8,7 +8,9 @@ namespace kiln::detail {
 class Definitions {
  public:
   explicit Definitions(const Program& program)
-      : initial_(program.variables.size(), no_node), bounds_(3 * program.variables.size(), no_node), changes_(program.variables.size()) {
+      : initial_(program.variables.size(), no_node),
+        bounds_(3 * program.variables.size(), no_node),
+        changes_(program.variables.size()) {
     const auto note = [&](NodeId place, Change change) {
       const Node& whole = whole_of(program, place);
       if (whole.is(Op::variable)) changes_[whole.variable()] |= change;
@@ -42,7 +44,7 @@ class Definitions {
     return is_fixed(variable) ? initial_[variable] : no_node;
   }
 
- /// The start, the stop and the step of a loop's counter. For other variables they are `no_node`.
+  /// The start, the stop and the step of a loop's counter. For other variables they are `no_node`.
   std::array<NodeId, 3> bounds(VariableId counter) const {
     const NodeId* const first = &bounds_[3 * std::size_t{counter}];
     return {first[0], first[1], first[2]};

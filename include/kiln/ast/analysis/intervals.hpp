@@ -47,7 +47,7 @@ class Intervals {
   explicit Intervals(const Program& program)
       : program_(program),
         definitions_(program),
-        
+
         intervals_(program.nodes.size()) {
     for (NodeId id = 0; id < intervals_.size(); ++id) {
       const Type& type = program.type(id);
@@ -70,7 +70,7 @@ class Intervals {
       if (!program_.type(child).is_arithmetic()) return unknown;
     }
     if (node.is(Category::position)) return of_position(node);
- switch (node.op) {
+    switch (node.op) {
       case Op::constant: return {constant_as<Bound>(node), constant_as<Bound>(node)};
       case Op::variable: return of_variable(id);
       case Op::cast: return operand(0);
@@ -99,7 +99,7 @@ class Intervals {
     if (const NodeId value = definitions_.fixed_value(variable); value < id)
       return intervals_[value];
     if (const auto [start, stop, step] = definitions_.bounds(variable); start < id && stop < id)
- return intervals_[start] | intervals_[stop];
+      return intervals_[start] | intervals_[stop];
     const Interval all = Interval::of(program_.type(id));
     constexpr Bound longest_axis = 0x1p60;
     if (program_.variables[variable].is_extent) return {0, std::min(all.high, longest_axis)};
@@ -107,7 +107,9 @@ class Intervals {
   }
 
   static Interval of_position(const Node& node) {
-    const auto most_blocks = [&]() -> Bound { return node.get<Axis>().number == 0 ? INT32_MAX : 65535; };
+    const auto most_blocks = [&]() -> Bound {
+      return node.get<Axis>().number == 0 ? INT32_MAX : 65535;
+    };
     switch (node.op) {
       case Op::thread_idx: return {0, 1023};
       case Op::block_dim: return {1, 1024};
@@ -123,7 +125,7 @@ class Intervals {
 
   const Program& program_;
   Definitions definitions_;
-  
+
   std::vector<Interval> intervals_;
 };
 

@@ -3,9 +3,9 @@
 
 #include <vector>
 
+#include <kiln/ast/analysis/outside_writes.hpp>
 #include <kiln/ast/analysis/pointer_flow.hpp>
 #include <kiln/ast/analysis/pointers.hpp>
-#include <kiln/ast/analysis/outside_writes.hpp>
 #include <kiln/core/abi/argument.hpp>
 
 namespace kiln::detail {
@@ -19,7 +19,6 @@ struct MemoryAccess {
   /// `Pointers` cannot tell raw pointers apart. So in this copy of the program, each of them
   /// becomes a variable of its own.
   explicit MemoryAccess(Program program) {
-    
     const Effects effects = effects_of(program);
     std::vector<Poll> flags;
     if ((effects & effect::communicates) != 0) flags = PollFinder::find(program);
@@ -30,7 +29,10 @@ struct MemoryAccess {
       if (const auto address = constant_address(program, node)) {
         constants.push_back({*address, Use::read});
         program.variables.push_back({node.type});
-        program.nodes[id] = {Op::variable, node.type, {}, VariableRef{static_cast<VariableId>(program.variables.size() - 1)}};
+        program.nodes[id] = {Op::variable,
+                             node.type,
+                             {},
+                             VariableRef{static_cast<VariableId>(program.variables.size() - 1)}};
       } else if (node.is_read_only_access()) {
         program.nodes[id].effects = effect::reads;
       }

@@ -1,4 +1,5 @@
-// Whether memory that a kernel only reads may change while it runs, and the loops that wait for that.
+// Whether memory that a kernel only reads may change while it runs, and the loops that wait for
+// that.
 #pragma once
 
 #include <utility>
@@ -25,7 +26,8 @@ class PollFinder {
       PollFinder finder(program);
       if (loop.target != no_node) finder.varies_[program[loop.target].variable()] = 1;
       finder.visit(loop.body);
-      for (const NodeId pointer : finder.pointers_) polls.push_back({pointer, !finder.stores_ && !finder.loads_});
+      for (const NodeId pointer : finder.pointers_)
+        polls.push_back({pointer, !finder.stores_ && !finder.loads_});
     });
     return polls;
   }
@@ -47,7 +49,7 @@ class PollFinder {
   void visit(const Region& body) {
     for_each_statement(body, [&](const Statement& statement) {
       if (statement.value != no_node) note_changes(program_[statement.value]);
- if (statement.target == no_node || statement.kind == Statement::Kind::declare) return;
+      if (statement.target == no_node || statement.kind == Statement::Kind::declare) return;
       const Node& whole = whole_of(program_, statement.target);
       if (whole.is(Op::variable)) varies_[whole.variable()] = 1;
       stores_ |= statement.kind == Statement::Kind::store && !whole.is(Op::variable);
@@ -93,7 +95,8 @@ class PollFinder {
       return varies || stores_;
     }
     if (!node.is_access()) return varies;
-    if (node.is_read_only_access() && !varies && node.has(effect::communicates)) pointers_.push_back(node.operands[0]);
+    if (node.is_read_only_access() && !varies && node.has(effect::communicates))
+      pointers_.push_back(node.operands[0]);
     return true;
   }
 
@@ -105,7 +108,8 @@ class PollFinder {
 
 /// Whether an atomic adds a positive constant. That draws a ticket, and is no way to poll.
 inline bool draws_ticket(const Program& program, const Node& atomic) {
-  return (atomic.is(Op::atomic_add) || atomic.is(Op::native_atomic_add)) && integer_value(program[atomic.operands[1]]) > 0;
+  return (atomic.is(Op::atomic_add) || atomic.is(Op::native_atomic_add)) &&
+         integer_value(program[atomic.operands[1]]) > 0;
 }
 
 /// Whether a thread can learn that the host, a peer or another stream has written something: by an
@@ -124,7 +128,7 @@ inline bool sees_outside_writes(const Program& program) {
     acquires |= (effects & effect::acquires) != 0;
     waits |= node.is(Category::grid_barrier) || node.is(Op::cluster_sync);
     if (!node.is_access() || (effects & effect::communicates) == 0 || uses[id] == 0) return;
-    
+
     waits |= !node.is_read_modify_write() || (has_open_loop && !draws_ticket(program, node));
   });
   return acquires || (waits && !program.waits_only_for_itself);

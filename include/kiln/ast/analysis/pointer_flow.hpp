@@ -3,8 +3,8 @@
 
 #include <optional>
 
-#include <kiln/ast/build.hpp>
 #include <kiln/ast/analysis/fact_graph.hpp>
+#include <kiln/ast/build.hpp>
 
 namespace kiln::detail {
 
@@ -38,8 +38,7 @@ inline void for_each_pointer_step(const Program& program,
 inline Table find_local_pointers(const Program& program) {
   FactGraph local(program.nodes.size() + program.variables.size());
   for (VariableId id = 0; id < program.variables.size(); ++id) {
-    if (program.variables[id].role == Role::local_array)
-      local.start(vertex_of(program, id));
+    if (program.variables[id].role == Role::local_array) local.start(vertex_of(program, id));
   }
   for_each_pointer_step(program,
                         [&](std::uint32_t from, std::uint32_t to) { local.link(from, to); });
@@ -67,8 +66,8 @@ inline bool is_computed_address(const Program& program, const Node& node) {
   if (!node.type->is_pointer()) return false;
   if (node.is(Op::cast))
     return !program.type(node.operands[0]).is_pointer() && !constant_address(program, node);
-  return node.is(Op::element) || node.is(Op::index) || node.is(Op::member) ||
-         node.is_access() || node.is(Op::bit_cast) || node.is(Op::raw);
+  return node.is(Op::element) || node.is(Op::index) || node.is(Op::member) || node.is_access() ||
+         node.is(Op::bit_cast) || node.is(Op::raw);
 }
 
 }  // namespace kiln::detail

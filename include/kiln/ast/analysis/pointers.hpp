@@ -45,7 +45,9 @@ class Pointers {
   }
 
   /// Whether it is certain that nothing in the kernel writes what the pointer reaches.
-  bool is_read_only(NodeId pointer) { return !has(origins_[pointer], written | untracked | visible) && !writes_unknown_memory(); }
+  bool is_read_only(NodeId pointer) {
+    return !has(origins_[pointer], written | untracked | visible) && !writes_unknown_memory();
+  }
   bool is_untracked(NodeId pointer) { return has(origins_[pointer], untracked); }
 
   /// Whether no other thread can write what the pointer reaches, or see it change.
@@ -75,8 +77,7 @@ class Pointers {
   VariableId owner(NodeId place) const {
     const Node& whole = whole_of(program_, place);
     if (whole.is(Op::variable)) return whole.variable();
-    return whole.is(Op::element) || whole.is(Op::index) ? origins_[whole.operands[0]]
-                                                            : unknown_;
+    return whole.is(Op::element) || whole.is(Op::index) ? origins_[whole.operands[0]] : unknown_;
   }
 
   /// The pointer goes where this analysis cannot follow it.
@@ -90,8 +91,8 @@ class Pointers {
     if (node.is(Op::variable)) {
       origins_[id] = node.variable();
     } else if (node.is(Op::load)) {
- origins_[id] = origins_[node.operands[0]];
- } else if (node.is(Op::address)) {
+      origins_[id] = origins_[node.operands[0]];
+    } else if (node.is(Op::address)) {
       origins_[id] = owner(node.operands[0]);
     } else if (is_pointer && node.is(Op::select)) {
       origins_[id] = origins_[node.operands[1]];
@@ -105,7 +106,8 @@ class Pointers {
       follow_arguments(node);
     } else if (node.is(Op::element) || node.is(Op::index)) {
       if (!is_part(program_, node)) facts_[origins_[node.operands[0]]] |= accessed;
-    } else if (!node.is(Op::address_bits)) { follow_intrinsic(node);
+    } else if (!node.is(Op::address_bits)) {
+      follow_intrinsic(node);
     }
   }
 

@@ -54,7 +54,9 @@ inline std::vector<FunctionSummary> summarise_functions(const Program& program) 
     pending.pop_back();
     for (const std::uint32_t function : callee.callers) {
       FunctionSummary& caller = summaries[function];
-      if ((callee.effects & ~caller.effects) != 0 || (callee.changes_state && !caller.changes_state)) pending.push_back(function);
+      if ((callee.effects & ~caller.effects) != 0 ||
+          (callee.changes_state && !caller.changes_state))
+        pending.push_back(function);
       caller.effects |= callee.effects;
       caller.changes_state |= callee.changes_state;
     }

@@ -8,8 +8,8 @@
 
 namespace kiln::detail {
 
-/// A value varies if its operation does, if an operand does, or if it was assigned under a condition
-/// that does. Memory is trusted only if the kernel never writes it.
+/// A value varies if its operation does, if an operand does, or if it was assigned under a
+/// condition that does. Memory is trusted only if the kernel never writes it.
 class Uniformities {
  public:
   explicit Uniformities(const Program& program)
@@ -19,7 +19,8 @@ class Uniformities {
         homes_(program.variables.size(), no_node),
         levels_(next_region_, Uniformity::grid) {
     link_values();
-    for (const Function& function : program.functions) link_region(function.body, next_region_++, no_node);
+    for (const Function& function : program.functions)
+      link_region(function.body, next_region_++, no_node);
 
     const std::vector<Uniformity> own = levels_;
     for (const Uniformity level : {Uniformity::block, Uniformity::warp, Uniformity::thread}) {
@@ -44,7 +45,8 @@ class Uniformities {
 
   /// Lanes that give different masks get different answers.
   bool involves_whole_warp(const Node& node) const {
-    return integer_value(program_[node.operands[0]]) == UINT32_MAX && (node.is(Category::vote) || node.get<Collective>().width == 32);
+    return integer_value(program_[node.operands[0]]) == UINT32_MAX &&
+           (node.is(Category::vote) || node.get<Collective>().width == 32);
   }
 
   void link_values() {
@@ -59,23 +61,29 @@ class Uniformities {
     for_each_node(program_, [&](NodeId id, const Node& node) {
       if (node.is(Op::variable)) graph_.link(vertex_of(program_, node.variable()), id);
       if (node.is(Op::call)) {
-        for_each_argument(program_, node, [&](NodeId argument, VariableId parameter) { graph_.link(argument, vertex_of(program_, parameter)); });
+        for_each_argument(program_, node, [&](NodeId argument, VariableId parameter) {
+          graph_.link(argument, vertex_of(program_, parameter));
+        });
       }
       Uniformity level = info(node.op).uniformity;
-      if ((node.is(Category::vote) || node.is(Op::warp_reduce)) && !involves_whole_warp(node)) level = Uniformity::thread;
+      if ((node.is(Category::vote) || node.is(Op::warp_reduce)) && !involves_whole_warp(node))
+        level = Uniformity::thread;
       if (node.is(Op::load)) {
         const Node& whole = whole_of(program_, node.operands[0]);
-        if (!memory_is_fixed || whole.is(Op::variable) || !pointers.is_read_only(whole.operands[0])) level = Uniformity::thread;
+        if (!memory_is_fixed || whole.is(Op::variable) || !pointers.is_read_only(whole.operands[0]))
+          level = Uniformity::thread;
       }
       if (level != Uniformity::operands) levels_[id] = level;
-      for (std::size_t k = 0; level == Uniformity::operands && k < node.operands.size(); ++k) graph_.link(node.operands[k], id);
+      for (std::size_t k = 0; level == Uniformity::operands && k < node.operands.size(); ++k)
+        graph_.link(node.operands[k], id);
     });
   }
 
   /// A region's vertex stands for the conditions under which it runs. `loop` is the nearest loop's.
   void link_region(const Region& region, std::uint32_t control, std::uint32_t loop) {
     for (const Statement& statement : region) {
-      const Node* const whole = statement.target != no_node ? &whole_of(program_, statement.target) : nullptr;
+      const Node* const whole =
+          statement.target != no_node ? &whole_of(program_, statement.target) : nullptr;
       const std::uint32_t inner = next_region_++;
       graph_.link(control, inner);
       for (const NodeId operand : operands_of(statement)) {
@@ -91,7 +99,8 @@ class Uniformities {
         }
       }
       // Threads that leave a loop at different trips take different values out of it.
-      if (statement.is_jump() && statement.kind != Statement::Kind::return_) graph_.link(control, loop);
+      if (statement.is_jump() && statement.kind != Statement::Kind::return_)
+        graph_.link(control, loop);
       link_region(statement.body, inner, statement.is_loop() ? inner : loop);
       link_region(statement.otherwise, inner, loop);
     }

@@ -22,7 +22,8 @@ inline void make_accesses_explicit(Program& program) {
     for_each_read_operand(program, node, [&](std::size_t k) { note_read(node.operands[k]); });
   for_each_region(program, [&](Region& region) {
     for (Statement& statement : region) {
-      for (const NodeId operand : {statement.value, statement.stop, statement.step}) note_read(operand);
+      for (const NodeId operand : {statement.value, statement.stop, statement.step})
+        note_read(operand);
       if (statement.kind == Statement::Kind::assign && is_in_memory(program, statement.target))
         statement.kind = Statement::Kind::store;
     }
@@ -34,7 +35,8 @@ inline void make_accesses_explicit(Program& program) {
   Rewriter(program).run([&](NodeId id, Node& node) {
     for_each_read_operand(program, node, [&](std::size_t k) { read(node.operands[k]); });
     const NodeId place = add_node(program, std::move(node));
-    if (is_read[id] != 0) add_node(program, {Op::load, &program.type(place), {place}, {}, program[place].where});
+    if (is_read[id] != 0)
+      add_node(program, {Op::load, &program.type(place), {place}, {}, program[place].where});
     return place;
   });
   for_each_region(program, [&](Region& region) {

@@ -56,9 +56,9 @@ class LifetimeChecker {
   void summarise_parameters() {
     const auto count = static_cast<std::uint32_t>(program_.functions.size());
     const std::vector<FunctionSummary> calls = summarise_functions(program_);
- Table pending, is_pending(count, 1);
- for (std::uint32_t k = 1; k < count; ++k) pending.push_back(k);
- while (!pending.empty()) {
+    Table pending, is_pending(count, 1);
+    for (std::uint32_t k = 1; k < count; ++k) pending.push_back(k);
+    while (!pending.empty()) {
       const std::uint32_t function = pending.back();
       pending.pop_back();
       is_pending[function] = 0;
@@ -116,7 +116,8 @@ class LifetimeChecker {
       } else if (statement.kind == Kind::branch) {
         walk_branch(statement, depth + 1);
       }
- if (statement.kind != Kind::branch && !statement.body.empty()) walk_loop(statement, depth + 1);
+      if (statement.kind != Kind::branch && !statement.body.empty())
+        walk_loop(statement, depth + 1);
     }
     for (const StorageId id : made) storage_[id].depth = ended;
   }
@@ -169,8 +170,7 @@ class LifetimeChecker {
     const bool is_load = node.is(Op::element) && !is_part(program_, node);
     StorageId storage = forever;
     for (const NodeId operand : node.operands) storage = shorter(storage, follow(operand));
-    if (is_load || node.is_access() || node.has(effect::side_effects))
-      note_access(storage);
+    if (is_load || node.is_access() || node.has(effect::side_effects)) note_access(storage);
     if (node.is(Op::address)) {
       const Node& whole = whole_of(program_, node.operands[0]);
       return whole.is(Op::element) ? follow(whole.operands[0]) : forever;
@@ -238,9 +238,7 @@ class LifetimeChecker {
 
 /// Needs the references among the parameters marked.
 inline void check_lifetimes(const Program& program) {
-  const auto is_local = [](const Variable& each) {
-    return each.role == Role::local_array;
-  };
+  const auto is_local = [](const Variable& each) { return each.role == Role::local_array; };
   const auto allocates = [](const Node& node) { return node.is(Op::allocate); };
   if (std::any_of(program.variables.begin(), program.variables.end(), is_local) ||
       std::any_of(program.nodes.begin(), program.nodes.end(), allocates))

@@ -13,11 +13,9 @@ namespace kiln::detail {
 inline bool writes_outside(const Program& program, const Statement& statement) {
   if (statement.kind == Statement::Kind::assign) {
     const Node& whole = whole_of(program, statement.target);
-    return !whole.is(Op::variable) ||
-           program.variables[whole.variable()].role == Role::parameter;
+    return !whole.is(Op::variable) || program.variables[whole.variable()].role == Role::parameter;
   }
-  return statement.value != no_node &&
-         program[statement.value].has(effect::side_effects);
+  return statement.value != no_node && program[statement.value].has(effect::side_effects);
 }
 
 /// For each variable, whether it is a value parameter that may be read after such a change.

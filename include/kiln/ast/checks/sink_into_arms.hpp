@@ -25,7 +25,6 @@ class ArmSinker {
         facts_(program.variables.size()) {}
 
   void run() {
-    
     for (Function& function : program_.functions) {
       find_declarations(function.body, 0);
       visit(function.body, 0);
@@ -186,7 +185,7 @@ class ArmSinker {
   bool is_pure(const Statement& statement, Survey& survey, bool is_in_loop) const {
     switch (statement.kind) {
       case Kind::store:
- case Kind::return_: return false;
+      case Kind::return_: return false;
       case Kind::break_loop:
       case Kind::continue_loop: return is_in_loop;
       case Kind::evaluate: return is_precondition(program_[statement.value], survey);
@@ -214,7 +213,7 @@ class ArmSinker {
   /// The check of a `reshape` or the like goes wherever the span that it guards does.
   bool is_precondition(const Node& check, Survey& survey) const {
     const auto* const guarded = std::get_if<VariableRef>(&check.attribute);
- if (!check.is(Op::require) || guarded == nullptr) return false;
+    if (!check.is(Op::require) || guarded == nullptr) return false;
     survey.may_fault = true;
     for (const NodeId operand : check.operands) {
       if (!is_pure(operand, survey)) return false;
@@ -240,8 +239,9 @@ class ArmSinker {
   bool is_pure(NodeId id, Survey& survey) const {
     const Node& node = program_[id];
     if (has_effects(node)) return false;
-    survey.may_fault |= node.effects != 0 || node.is(Op::element) || node.is(Op::index) ||
-                        (node.is(Category::division) && !program_[node.operands[1]].is(Op::constant));
+    survey.may_fault |=
+        node.effects != 0 || node.is(Op::element) || node.is(Op::index) ||
+        (node.is(Category::division) && !program_[node.operands[1]].is(Op::constant));
     if (node.is(Op::variable) && facts_[node.variable()].stored_at != 0) {
       const Facts& facts = facts_[node.variable()];
       if (facts.depth == survey.depth && facts.arm != in_place) {
@@ -267,7 +267,7 @@ class ArmSinker {
   NodeId expand(NodeId id, SourceLocation where, Region& out) {
     if (uses_[id] != 1) return id;
     Node node = program_[id];
-    
+
     Region sides[2];
     for (std::uint32_t k = 0; k < node.operands.size(); ++k) {
       Region& block = is_lazy(node) && k > 0 ? sides[k - 1] : out;

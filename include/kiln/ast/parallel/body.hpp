@@ -150,8 +150,7 @@ class ParallelBody {
         note(view_named(operand), direct);
         const std::uint32_t view = view_at_own_indices(whole_of(program, operand));
         if (view == no_node) continue;
-        const bool may_change =
-            node.is(Op::call) && pointers.may_be_written(parameter(view).first);
+        const bool may_change = node.is(Op::call) && pointers.may_be_written(parameter(view).first);
         if (node.is(Op::address) || may_change) note(view, direct);
       }
     });
@@ -193,7 +192,9 @@ class ParallelBody {
   /// Whether neighbouring iterations touch neighbouring elements that are not staged. Those are
   /// best left to neighbouring threads. An index that was read from memory does not count.
   bool streams_directly() const {
-    const AffineSteps steps(program, [&](const Node& node) { return node.is(Op::variable) && node.variable() == index(rank - 1); });
+    const AffineSteps steps(program, [&](const Node& node) {
+      return node.is(Op::variable) && node.variable() == index(rank - 1);
+    });
     bool result = false;
     for_each_node(program, [&](NodeId, const Node& node) {
       if (node.is(Op::element) && node.operands.size() > 1 && staged_view(node) == no_node)

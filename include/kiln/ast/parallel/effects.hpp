@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <string_view>
 
-#include <kiln/ast/analysis/summaries.hpp>
-#include <kiln/ast/analysis/pointer_flow.hpp>
 #include <kiln/ast/analysis/definitions.hpp>
+#include <kiln/ast/analysis/pointer_flow.hpp>
 #include <kiln/ast/analysis/pointers.hpp>
+#include <kiln/ast/analysis/summaries.hpp>
 
 namespace kiln::detail {
 
@@ -16,8 +16,10 @@ namespace kiln::detail {
 inline const Node* find_unrepeatable(const Program& program) {
   const Node* found = nullptr;
   for_each_node(program, [&](NodeId, const Node& node) {
-    if (found == nullptr && (node.is(Category::atomic_swap) || node.is(Category::atomic_update) || node.is(Op::print))) found = &node;
-});
+    if (found == nullptr &&
+        (node.is(Category::atomic_swap) || node.is(Category::atomic_update) || node.is(Op::print)))
+      found = &node;
+  });
   return found;
 }
 
@@ -29,7 +31,7 @@ inline bool has_side_effects(const Program& program) {
     result |= parameter.is_view() && pointers.may_be_written(parameter.first);
   for_each_node(program, [&](NodeId, const Node& node) {
     result |= changes_state(node) && !node.is(Op::call);
-});
+  });
   return result;
 }
 
@@ -38,12 +40,15 @@ inline bool has_side_effects(const Program& program) {
 inline bool may_fail_on_any_data(const Program& program, bool checks_float_division) {
   const Definitions definitions(program);
   bool result = false;
- for_each_statement(program, [&](const Statement& statement) { result |= statement.kind == Statement::Kind::loop; });
+  for_each_statement(program, [&](const Statement& statement) {
+    result |= statement.kind == Statement::Kind::loop;
+  });
 
-Table is_data(program.nodes.size());
+  Table is_data(program.nodes.size());
   const auto holds_data = [&](NodeId name, VariableId variable) {
     const auto is = [&](NodeId value) { return value >= name || is_data[value] != 0; };
-    if (const auto [start, stop, step] = definitions.bounds(variable); start != no_node) return is(start) || is(stop);
+    if (const auto [start, stop, step] = definitions.bounds(variable); start != no_node)
+      return is(start) || is(stop);
     const auto& parameters = program.kernel().parameters;
     if (!parameters.empty() && variable < parameters.back().end() &&
         program.variables[variable].role == Role::parameter)

@@ -34,8 +34,10 @@ class Guards {
       const NodeId value = definitions.fixed_value(node.variable());
       return value < id ? sizes_[value] : too_large;
     }
-    const bool is_test = info(node.op).typing == Typing::comparison || node.is(Op::logical_and) || node.is(Op::logical_or) || node.is(Op::logical_not);
-    const bool is_sum = node.is(Op::constant) || node.is(Op::cast) || node.is(Op::add) || node.is(Op::subtract);
+    const bool is_test = info(node.op).typing == Typing::comparison || node.is(Op::logical_and) ||
+                         node.is(Op::logical_or) || node.is(Op::logical_not);
+    const bool is_sum =
+        node.is(Op::constant) || node.is(Op::cast) || node.is(Op::add) || node.is(Op::subtract);
     std::uint32_t size = is_test || is_sum ? 1 : too_large;
     for (const NodeId operand : node.operands) size += sizes_[operand];
     return std::min(size, too_large);

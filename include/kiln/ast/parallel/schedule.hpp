@@ -1,9 +1,9 @@
 // Turns the body of a `parallel_for` into a kernel that shares the iterations among its threads.
 #pragma once
 
+#include <kiln/ast/build.hpp>
 #include <kiln/ast/parallel/body.hpp>
 #include <kiln/ast/parallel/guards.hpp>
-#include <kiln/ast/build.hpp>
 #include <kiln/core/cache.hpp>
 
 namespace kiln::detail {
@@ -78,14 +78,14 @@ class Scheduler {
   NodeId first_index(std::size_t axis) {
     const auto position = [&](Op builtin) {
       const auto along = static_cast<int>(body_.rank - 1 - axis);
-      return make_cast(program_, make_operation(program_, builtin, types::i32, {}, where(), Axis{along}), type_);
+      return make_cast(
+          program_, make_operation(program_, builtin, types::i32, {}, where(), Axis{along}), type_);
     };
     const int repeats = axis == schedule_.repeat_axis ? schedule_.repeats : 1;
-    const NodeId threads = is_last(axis) && repeats > 1 ? number(Schedule::block * repeats)
-                                                        : position(Op::block_dim);
-    const NodeId thread =
-        apply(Op::add, apply(Op::multiply, position(Op::block_idx), threads),
-              position(Op::thread_idx));
+    const NodeId threads =
+        is_last(axis) && repeats > 1 ? number(Schedule::block * repeats) : position(Op::block_dim);
+    const NodeId thread = apply(Op::add, apply(Op::multiply, position(Op::block_idx), threads),
+                                position(Op::thread_idx));
     const NodeId first =
         apply(Op::multiply, thread, number(is_last(axis) ? schedule_.lanes : repeats));
     if (!schedule_.is_wide) return first;
@@ -119,7 +119,8 @@ class Scheduler {
     return result;
   }
 
-  /// Neighbouring iterations keep their branches: a wrong guess would cost them their vector accesses.
+  /// Neighbouring iterations keep their branches: a wrong guess would cost them their vector
+  /// accesses.
   Guards::Outcome usual(NodeId id) const {
     return schedule_.lanes == 1 ? Guards::Outcome{guards_.usual[id]} : Guards::unknown;
   }
@@ -186,8 +187,9 @@ class Scheduler {
         NodeId to = vector_at(staged_element(view, number(k)));
         NodeId from = vector_at(element(view, number(k)));
         if (use == ParallelBody::stored) std::swap(to, from);
-        const NodeId value = make_operation(program_, Op::load, program_.type(from), {from}, where());
- block.push_back({.kind = Kind::store, .target = to, .value = value, .where = where()});
+        const NodeId value =
+            make_operation(program_, Op::load, program_.type(from), {from}, where());
+        block.push_back({.kind = Kind::store, .target = to, .value = value, .where = where()});
       }
     }
   }
@@ -206,7 +208,8 @@ class Scheduler {
 
   NodeId vector_at(NodeId place) {
     if (schedule_.lanes == 1) return place;
-    return make_vector_place(program_, place, vector_bytes(program_.type(place).size, schedule_.lanes));
+    return make_vector_place(program_, place,
+                             vector_bytes(program_.type(place).size, schedule_.lanes));
   }
 
   NodeId staged_element(std::uint32_t view, NodeId k) {
@@ -232,18 +235,21 @@ class Scheduler {
     Cloner cloner(program_);
     Region block;
     for (std::size_t axis = 0; axis < body_.rank; ++axis)
-      cloner.replace_variable(body_.index(axis), declare(block, make_cast(program_, index(axis, k), types::i64)));
+      cloner.replace_variable(body_.index(axis),
+                              declare(block, make_cast(program_, index(axis, k), types::i64)));
     for (NodeId id = 0; is_whole_share && id < body_.program.nodes.size(); ++id) {
       const std::uint32_t view = schedule_.stages ? body_.staged_view(body_.program[id]) : no_node;
       if (view != no_node) cloner.replace_node(id, staged_element(view, k));
       if (usual(id) != Guards::unknown)
-        cloner.replace_node(id, make_constant(program_, types::boolean, usual(id) == Guards::holds ? 1 : 0));
+        cloner.replace_node(
+            id, make_constant(program_, types::boolean, usual(id) == Guards::holds ? 1 : 0));
     }
     cloner.copy(body_.program.kernel().body, block);
     // A body that returns from inside a loop is not light, so this continues the right one.
     for_each_region(block, [&](Region& region) {
       for (Statement& statement : region) {
-        if (statement.kind == Kind::return_ && schedule_.iterations() > 1) statement.kind = Kind::continue_loop;
+        if (statement.kind == Kind::return_ && schedule_.iterations() > 1)
+          statement.kind = Kind::continue_loop;
       }
     });
     return block;
@@ -256,7 +262,6 @@ class Scheduler {
   const Type& type_;  ///< Of the indices.
   NodeIds firsts_;    ///< For each axis, the index of the thread's first iteration.
   NodeIds stages_;    ///< For each staged parameter, the thread's array.
-
-  };
+};
 
 }  // namespace kiln::detail

@@ -47,10 +47,8 @@ inline NodeId fold_identity(const Program& program, const Node& node) {
     case Op::subtract: return is(right, 0) ? left : no_node;
     case Op::multiply: return is(right, 1) ? left : is(left, 1) ? right : no_node;
     case Op::divide: return is(right, 1) ? left : no_node;
-    case Op::logical_and:
-      return is(left, 0) || is(right, 1) ? left : is(left, 1) ? right : no_node;
-    case Op::logical_or:
-      return is(left, 1) || is(right, 0) ? left : is(left, 0) ? right : no_node;
+    case Op::logical_and: return is(left, 0) || is(right, 1) ? left : is(left, 1) ? right : no_node;
+    case Op::logical_or: return is(left, 1) || is(right, 0) ? left : is(left, 0) ? right : no_node;
     default: return no_node;
   }
 }

@@ -5,8 +5,10 @@
 
 namespace kiln::detail {
 
-inline Statement make_runtime_call(Program& program, Op op, NodeIds operands, SourceLocation where) {
-  return {.value = add_node(program, {op, &types::nothing, std::move(operands), {}, where}), .where = where};
+inline Statement make_runtime_call(Program& program, Op op, NodeIds operands,
+                                   SourceLocation where) {
+  return {.value = add_node(program, {op, &types::nothing, std::move(operands), {}, where}),
+          .where = where};
 }
 
 /// A site that only names a line.
@@ -29,8 +31,8 @@ inline void call_at_exits(Program& program, Op on_return, Op on_end) {
       out.push_back(std::move(statement));
     });
   });
-  body.push_back(
-      make_runtime_call(program, on_end, {}, body.empty() ? program.kernel().where : body.back().where));
+  body.push_back(make_runtime_call(program, on_end, {},
+                                   body.empty() ? program.kernel().where : body.back().where));
 }
 
 }  // namespace kiln::detail

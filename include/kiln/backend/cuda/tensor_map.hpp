@@ -1,4 +1,4 @@
-// Descriptors for the copy engine, from the driver.
+// Descriptors for TMA, from the driver.
 #pragma once
 
 #include <array>

@@ -1,8 +1,8 @@
 // What the sanitizer's pass calls.
 #pragma once
 
-#include <kiln/codegen/prelude/errors.hpp>
 #include <kiln/codegen/cpu/checker_shadow.hpp>
+#include <kiln/codegen/prelude/errors.hpp>
 
 namespace kiln::detail::snippets {
 

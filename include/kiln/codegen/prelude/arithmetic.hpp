@@ -48,7 +48,7 @@ template <class To, class From> __device__ inline To kiln_to_integer(From x) {
   else return is_signed ? __float2int_rz(x) : __float2uint_rz(x);
 }
 )",
-                                          R"(
+                                            R"(
 template <class To, class From> inline To kiln_to_integer(From x) {
   constexpr To high = To(~0ull >> (64 - 8 * sizeof(To) + (To(-1) < 0))), low = To(~high);
   return x != x ? 0 : x <= From(low) ? low : x >= From(high) ? high : To(x);

@@ -127,7 +127,7 @@ template <class T> __device__ inline T* kiln_map_element(const kiln_TensorMap& m
 //
 // On sm_120, a load to `.shared::cluster` calls the driver in case the tile is another block's.
 //
-// The copy engine clips a store at an array's far edges, but faults if the corner is negative. Then
+// TMA clips a store at an array's far edges, but faults if the corner is negative. Then
 // the thread stores the box itself, undoing the swizzle.
 inline constexpr Snippet tma_snippet{"tma",
                                      R"(
@@ -163,7 +163,7 @@ template <int Pending> __device__ inline void kiln_tma_wait() { asm volatile("cp
                                      R"(
 template <int Rows, int Columns, class T, class Move> inline void kiln_each_in_box(const kiln_TensorMap& map, T* box, const long long (&corner)[5], Move move) {
   if (corner[0] * sizeof(T) % 16 != 0) {
-    kiln_self->report(kiln_self, {"the copy engine needs a tile to start at a multiple of 16 bytes in its row", "Round the last index down, or use copy_async",
+    kiln_self->report(kiln_self, {"TMA needs a tile to start at a multiple of 16 bytes in its row", "Round the last index down, or use copy_async",
                                   {{"gives another", kiln_self->site, blockIdx, threadIdx}}});
   }
   for (int k = 0; k < Rows * Columns; ++k) {

@@ -71,8 +71,10 @@ template <class T, class From> __device__ inline void kiln_store_pair(T* to, Fro
   "}\n#endif\n"
 inline constexpr Snippet half_pair_snippet{
     "half_pair", KILN_PACKING("kiln_Half", "f16"), "", {&half_snippet, &store_pair_snippet}};
-inline constexpr Snippet bfloat16_pair_snippet{
-    "bfloat16_pair", KILN_PACKING("kiln_BFloat16", "bf16"), "", {&bfloat16_snippet, &store_pair_snippet}};
+inline constexpr Snippet bfloat16_pair_snippet{"bfloat16_pair",
+                                               KILN_PACKING("kiln_BFloat16", "bf16"),
+                                               "",
+                                               {&bfloat16_snippet, &store_pair_snippet}};
 #undef KILN_PACKING
 
 // One step: 4 patches of a, times 2 of b, are added to 2 of c. Both devices round a float to tf32's

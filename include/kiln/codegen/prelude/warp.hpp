@@ -67,14 +67,14 @@ inline unsigned __shfl_xor_sync(unsigned mask, unsigned word, int bits, int widt
 )",
                                               {&lane_snippet}};
 
-#define KILN_DEFINE_SHUFFLE(name)                                                         \
-  inline constexpr Snippet name##_snippet{                                                \
-      #name,                                                                              \
-      "template <class T> __device__ inline T kiln_" #name                                \
-      "(unsigned mask, T value, int lane, int width) {\n"                                 \
-      "  return kiln_each_word(value, [=](unsigned word) { return __" #name               \
-      "_sync(mask, word, lane, width); });\n}\n",                                         \
-      {},                                                                                 \
+#define KILN_DEFINE_SHUFFLE(name)                                           \
+  inline constexpr Snippet name##_snippet{                                  \
+      #name,                                                                \
+      "template <class T> __device__ inline T kiln_" #name                  \
+      "(unsigned mask, T value, int lane, int width) {\n"                   \
+      "  return kiln_each_word(value, [=](unsigned word) { return __" #name \
+      "_sync(mask, word, lane, width); });\n}\n",                           \
+      {},                                                                   \
       {&words_snippet, &shuffle_word_snippet}};
 KILN_DEFINE_SHUFFLE(shfl)
 KILN_DEFINE_SHUFFLE(shfl_up)

@@ -114,7 +114,8 @@ KILN_SHARE_WITH_KERNELS(
 /// value.
 inline constexpr int finding_site = -1;
 
-// An array as TMA sees it. Axes start with the last. Strides are in bytes, and leave out that axis, which is contiguous.
+// An array as TMA sees it. Axes start with the last. Strides are in bytes, and leave out that axis,
+// which is contiguous.
 KILN_SHARE_WITH_KERNELS(
     tensor_map_source, struct alignas(64) kiln_TensorMap {
       unsigned long long descriptor[16];  // The driver's. The CPU device has none.

@@ -23,11 +23,10 @@ concept ComplexPair =
 
 }  // namespace detail
 
-#define KILN_FUNCTION(name, Result)                                                           \
-  template <detail::KernelComplex X>                                                          \
-  auto name(X&& z, KILN_WHERE) {                                                              \
-    return detail::make_expression<detail::Op::complex_##name, Result>(where,               \
-                                                                         std::forward<X>(z)); \
+#define KILN_FUNCTION(name, Result)                                                                \
+  template <detail::KernelComplex X>                                                               \
+  auto name(X&& z, KILN_WHERE) {                                                                   \
+    return detail::make_expression<detail::Op::complex_##name, Result>(where, std::forward<X>(z)); \
   }
 #define KILN_TO_COMPLEX(name, snippet) \
   using std::name;                     \
@@ -113,7 +112,7 @@ auto polar(X&& length, Y&& angle, KILN_WHERE) {
   using namespace detail;
   using T = CommonComplex<element_t<X>, element_t<Y>>;
   return call_as<Op::polar, PartLike<T>, T>(KILN_ON_HOST(std::polar), where,
-                                              std::forward<X>(length), std::forward<Y>(angle));
+                                            std::forward<X>(length), std::forward<Y>(angle));
 }
 
 /// This outranks <complex>'s for const operands.
@@ -124,4 +123,3 @@ auto polar(const X& length, const X& angle = X(0)) {
 }
 
 }  // namespace kiln
-

@@ -25,7 +25,8 @@ struct FastReal {
 
 template <Op Opcode, class Host, class... Xs>
 auto call_fast(Host host, SourceLocation where, Xs&&... operands) {
-  return call_as<Opcode, typename FastReal<Xs...>::type>(host, where, std::forward<Xs>(operands)...);
+  return call_as<Opcode, typename FastReal<Xs...>::type>(host, where,
+                                                         std::forward<Xs>(operands)...);
 }
 
 }  // namespace detail
@@ -34,7 +35,7 @@ namespace fast {
 
 #define KILN_FUNCTION(name, count) \
   KILN_DEFINE_MATH_##count(name, Scalars, kiln::name, detail::call_fast<detail::Op::fast_##name>)
-#define KILN_INSTRUCTION(name, count)                      \
+#define KILN_INSTRUCTION(name, count)                                   \
   KILN_DEFINE_MATH_1(name, Scalars, detail::portable::kiln_fast_##name, \
                      detail::call_fast<detail::Op::fast_##name>)
 KILN_FAST_MATH(KILN_FUNCTION)
@@ -45,14 +46,14 @@ KILN_FAST_INSTRUCTIONS(KILN_INSTRUCTION)
 template <detail::Scalars X, detail::Scalars Y>
 auto divide(X&& x, Y&& y, KILN_WHERE) {
   return detail::call_fast<detail::Op::fast_divide>([](float a, float b) { return a / b; }, where,
-                                                      std::forward<X>(x), std::forward<Y>(y));
+                                                    std::forward<X>(x), std::forward<Y>(y));
 }
 
 template <detail::Scalars X>
 auto sincos(X&& x, KILN_WHERE) {
   using T = typename detail::FastReal<X>::type;
   return detail::call_pair<detail::Op::fast_sincos, T>(KILN_ON_HOST(kiln::sincos), where,
-                                                         std::forward<X>(x));
+                                                       std::forward<X>(x));
 }
 
 }  // namespace fast

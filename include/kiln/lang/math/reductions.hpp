@@ -157,7 +157,7 @@ struct Averaging {
         return kiln::select(kiln::fabs(spare) < 0x1p62, kiln::cast<std::int64_t>(total), spare) / n;
       } else {
         return make_expression<Op::average, Real>({}, total, spare, n,
-                                                    std::numeric_limits<Real>::max());
+                                                  std::numeric_limits<Real>::max());
       }
     };
     return componentwise<Mean>(divide, totals, spares);

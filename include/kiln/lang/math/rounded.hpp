@@ -37,8 +37,8 @@ auto cast_rounded(X&& x, SourceLocation where) {
       !HalfFloat<To> && std::numeric_limits<From>::digits <= std::numeric_limits<To>::digits;
   if constexpr (Integer<To> && Floating<From> && Mode != Rounding::rz) {
     constexpr Op whole = Mode == Rounding::rn   ? Op::rint
-                                       : Mode == Rounding::ru ? Op::ceil
-                                                              : Op::floor;
+                         : Mode == Rounding::ru ? Op::ceil
+                                                : Op::floor;
     const auto host = [](auto v) {
       return Mode == Rounding::rn   ? std::rint(v)
              : Mode == Rounding::ru ? std::ceil(v)
@@ -54,10 +54,10 @@ auto cast_rounded(X&& x, SourceLocation where) {
     return narrow_rounded<Mode, To>(cast_rounded<Mode, float>(std::forward<X>(x), where), where);
   } else if constexpr (std::is_same_v<To, float>) {
     return call<Op::rounded_float, To>(KILN_ON_HOST(portable::kiln_rounded_float), where, mode,
-                                         std::forward<X>(x));
+                                       std::forward<X>(x));
   } else {
     return call<Op::rounded_double, To>(KILN_ON_HOST(portable::kiln_rounded_double), where, mode,
-                                          std::forward<X>(x));
+                                        std::forward<X>(x));
   }
 }
 
@@ -68,7 +68,7 @@ auto call_rounded_as(Host host, SourceLocation where, Xs&&... operands) {
   } else {
     return cast_rounded<Mode, T>(
         call<Opcode, Widened<T>>(host, where, static_cast<int>(Mode),
-                             converted<Widened<T>>(std::forward<Xs>(operands), where)...),
+                                 converted<Widened<T>>(std::forward<Xs>(operands), where)...),
         where);
   }
 }
@@ -97,8 +97,9 @@ auto call_rounded(Host host, SourceLocation where, Xs&&... operands) {
       return Result(call_rounded_as<Opcode, Mode, T>(host, where, std::forward<Xs>(operands)...));
     constexpr Rounding first = Mode == Rounding::rn ? Rounding::odd : Mode;
     return Result(cast_rounded<Mode, T>(
-        call<Opcode, double>(host, where, static_cast<int>(first),
-                         cast_rounded<Rounding::odd, double>(std::forward<Xs>(operands), where)...),
+        call<Opcode, double>(
+            host, where, static_cast<int>(first),
+            cast_rounded<Rounding::odd, double>(std::forward<Xs>(operands), where)...),
         where));
   } else {
     return call_rounded_as<Opcode, Mode, T>(host, where, std::forward<Xs>(operands)...);
@@ -107,9 +108,9 @@ auto call_rounded(Host host, SourceLocation where, Xs&&... operands) {
 
 }  // namespace detail
 
-#define KILN_DEFINE_ROUNDED(name, mode, count)                                    \
-  KILN_DEFINE_MATH_##count(                                                       \
-      name##_##mode, Scalars, detail::portable::kiln_rounded_##name,              \
+#define KILN_DEFINE_ROUNDED(name, mode, count)                                  \
+  KILN_DEFINE_MATH_##count(                                                     \
+      name##_##mode, Scalars, detail::portable::kiln_rounded_##name,            \
       detail::call_rounded<detail::Op::rounded_##name, detail::Rounding::mode>) \
       KILN_REFUSE_OTHER_TYPES(name##_##mode, count)
 #define KILN_DEFINE_MODE(mode)                                                                     \
@@ -137,7 +138,7 @@ auto rsqrt_rn(X&& x, KILN_WHERE) {
   static_assert(std::is_same_v<element_t<X>, float>,
                 "kiln: rsqrt_rn takes a float. For other types, use rsqrt");
   return call<Op::rsqrt_rn, float>(KILN_ON_HOST(portable::kiln_rsqrt_rn), where,
-                                     std::forward<X>(x));
+                                   std::forward<X>(x));
 }
 
 }  // namespace kiln

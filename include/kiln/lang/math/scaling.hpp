@@ -27,7 +27,7 @@ constexpr decltype(auto) as_count(N&& n, SourceLocation where) {
     return converted<int>(std::forward<N>(n), where);
   } else {
     return call_as<Op::count, T, int>(KILN_ON_HOST(portable::kiln_count), where,
-                                        std::forward<N>(n));
+                                      std::forward<N>(n));
   }
 }
 
@@ -38,7 +38,7 @@ constexpr auto call_counted(Host host, SourceLocation where, X&& x, N&& n, Const
                 "kiln: this exponent, order or number of digits must be an integer. Convert it "
                 "with cast<int>(...)");
   return call<Opcode, Real<X>>(host, where, converted<Widened<Real<X>>>(std::forward<X>(x), where),
-                           as_count(std::forward<N>(n), where), constants...);
+                               as_count(std::forward<N>(n), where), constants...);
 }
 
 /// `powi`, with a result of type `T`.
@@ -63,7 +63,7 @@ template <class X>
 constexpr auto scaled(X&& x, double factor, SourceLocation where) {
   using T = Widened<Real<X>>;
   return call_as<Op::multiply, Real<X>>([](T a, T b) { return a * b; }, where, std::forward<X>(x),
-                                         factor);
+                                        factor);
 }
 
 }  // namespace detail
@@ -73,8 +73,7 @@ using std::ilogb, std::ldexp, std::scalbn;
 KILN_DEFINE_MATH_1(ilogb, ScalarsBeyondStd, std::ilogb,
                    detail::call_real_to<detail::Op::ilogb, int>)
 KILN_DEFINE_MATH_2(ldexp, CountedBeyondStd, std::ldexp, detail::call_counted<detail::Op::ldexp>)
-KILN_DEFINE_MATH_2(scalbn, CountedBeyondStd, std::scalbn,
-                   detail::call_counted<detail::Op::scalbn>)
+KILN_DEFINE_MATH_2(scalbn, CountedBeyondStd, std::scalbn, detail::call_counted<detail::Op::scalbn>)
 
 // Where C leaves the result open, these saturate as `cast` does.
 #define KILN_DEFINE_TO_INTEGER(name, Result, rounding)                            \
@@ -89,17 +88,17 @@ KILN_DEFINE_TO_INTEGER(lrint, long, rint)
 KILN_DEFINE_TO_INTEGER(llrint, long long, rint)
 #undef KILN_DEFINE_TO_INTEGER
 
-#define KILN_DEFINE_BESSEL(name)                                                     \
-  template <detail::CountValue N, detail::Scalars X>                                 \
-  auto name(N&& order, X&& x, KILN_WHERE) {                                          \
-    const auto host = []<class T>(T value, int n) {                                  \
-      if constexpr (std::is_same_v<T, float>)                                        \
-        return ::name##f(n, value);                                                  \
-      else                                                                           \
-        return ::name(n, value);                                                     \
-    };                                                                               \
+#define KILN_DEFINE_BESSEL(name)                                                   \
+  template <detail::CountValue N, detail::Scalars X>                               \
+  auto name(N&& order, X&& x, KILN_WHERE) {                                        \
+    const auto host = []<class T>(T value, int n) {                                \
+      if constexpr (std::is_same_v<T, float>)                                      \
+        return ::name##f(n, value);                                                \
+      else                                                                         \
+        return ::name(n, value);                                                   \
+    };                                                                             \
     return detail::call_counted<detail::Op::name>(host, where, std::forward<X>(x), \
-                                                    std::forward<N>(order));         \
+                                                  std::forward<N>(order));         \
   }
 KILN_DEFINE_BESSEL(jn)
 KILN_DEFINE_BESSEL(yn)
@@ -109,7 +108,7 @@ KILN_DEFINE_BESSEL(yn)
 #define KILN_DEFINE_ROUNDING(name, ties_to_even)                                      \
   template <detail::Scalars X, detail::CountValue N>                                  \
   auto name(X&& x, N&& digits, KILN_WHERE) {                                          \
-    return detail::call_counted<detail::Op::round_digits>(                          \
+    return detail::call_counted<detail::Op::round_digits>(                            \
         KILN_ON_HOST(detail::portable::kiln_round_digits), where, std::forward<X>(x), \
         std::forward<N>(digits), ties_to_even);                                       \
   }
