@@ -10,6 +10,8 @@ namespace {
 // calls that never return.
 const std::string program = R"program(
   #include <kiln/backend/cpu/cpu_backend.hpp>
+  #include <kiln/engine/core.hpp>
+
   using namespace kiln::detail;
 
   int main() {

@@ -9,11 +9,10 @@
 #define KILN_BEGIN_EXACT_FLOATS _Pragma("float_control(precise, on, push)")
 #define KILN_END_EXACT_FLOATS _Pragma("float_control(pop)")
 #elif defined(__GCC_IEC_559) && __GCC_IEC_559 == 0
-#define KILN_BEGIN_EXACT_FLOATS                                                                   \
-  _Pragma("GCC push_options") _Pragma(                                                            \
-      "GCC "                                                                                      \
-      "optimize(\"no-unsafe-math-optimizations,no-associative-math,no-reciprocal-math,no-finite-" \
-      "math-only\")")
+// clang-format off
+#define KILN_BEGIN_EXACT_FLOATS _Pragma("GCC push_options") \
+  _Pragma("GCC optimize(\"no-unsafe-math-optimizations,no-associative-math,no-reciprocal-math,no-finite-math-only\")")
+// clang-format on
 #define KILN_END_EXACT_FLOATS _Pragma("GCC pop_options")
 #else
 #define KILN_BEGIN_EXACT_FLOATS

@@ -29,8 +29,8 @@ template <class T, class = PerLibrary>
 inline constexpr const Type& description_of = Element<std::remove_cv_t<T>>::type;
 
 /// Its type in the tree.
-template <class T, class = PerLibrary>
-const Type& type_of() {
+template <class T>
+KILN_LOCAL const Type& type_of() {
   if constexpr (description_of<T>.id != 0) {
     return description_of<T>;
   } else {
