@@ -4,6 +4,7 @@
 #include <type_traits>
 #include <utility>
 
+#include <kiln/core/geometry.hpp>
 #include <kiln/lang/math/function.hpp>
 
 namespace kiln::detail {
