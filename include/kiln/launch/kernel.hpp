@@ -7,7 +7,6 @@
 
 #include <kiln/core/cache.hpp>
 #include <kiln/launch/arguments/deduction.hpp>
-#include <kiln/launch/recipe.hpp>
 
 namespace kiln {
 
@@ -19,12 +18,24 @@ namespace detail {
 template <class... Args>
 concept LaunchArguments = (!std::is_same_v<Plain<Args>, Arch> && ...);
 
+template <class F>
+std::shared_ptr<const Recipe> recipe_for(F body, const KernelOptions& options,
+                                         SourceLocation where) {
+  return make_recipe(
+      new F(std::move(body)), [](void* erased) { delete static_cast<F*>(erased); }, options, where);
+}
+
+template <class Signature, class F>
+std::shared_ptr<void> trace_as(const Recipe& recipe) {
+  return Signature::trace(*static_cast<F*>(recipe.body.get()), recipe.options, recipe.where);
+}
+
 /// A kernel with `auto` parameters. It is traced once for each list of argument types.
 template <class F>
 class GenericKernel {
  public:
-  GenericKernel(F body, KernelOptions options, SourceLocation where)
-      : GenericKernel(Recipe{Recipe::own(std::move(body)), std::move(options), where}) {}
+  GenericKernel(F body, const KernelOptions& options, SourceLocation where)
+      : GenericKernel(detail::recipe_for(std::move(body), options, where)) {}
 
   // There is no move, which would leave an empty one behind.
   GenericKernel(const GenericKernel&) = default;
@@ -59,13 +70,11 @@ class GenericKernel {
   friend class kiln::Kernel;
 
   struct State {
-    explicit State(Recipe given) : recipe(std::move(given)) {}
-
-    Recipe recipe;
+    std::shared_ptr<const Recipe> recipe;
     Cache<const void*, std::shared_ptr<void>> instances;  ///< Each signature's `Traced`.
   };
 
-  explicit GenericKernel(Recipe recipe) : state_(std::make_shared<State>(std::move(recipe))) {}
+  explicit GenericKernel(const std::shared_ptr<const Recipe>& recipe) { state_->recipe = recipe; }
 
   template <class Signature>
   typename Signature::Traced& traced() const {
@@ -75,10 +84,10 @@ class GenericKernel {
   template <class Signature>
   const std::shared_ptr<void>& instance() const {
     return state_->instances.find_or_make(
-        &Signature::identity, [&] { return Recipe::trace_as<Signature, F>(state_->recipe); });
+        &Signature::identity, [&] { return detail::trace_as<Signature, F>(*state_->recipe); });
   }
 
-  std::shared_ptr<State> state_;
+  std::shared_ptr<State> state_ = std::make_shared<State>();
 };
 
 /// The plain function type of a lambda whose parameters all have types.
@@ -111,16 +120,15 @@ class Kernel<void(Params...)> {
     requires(!std::is_same_v<F, Kernel>)
   explicit Kernel(F body, const KernelOptions& options = {},
                   detail::SourceLocation where = detail::SourceLocation::current())
-      : recipe_(
-            std::make_shared<const Recipe>(Recipe{Recipe::own(std::move(body)), options, where})),
-        trace_(Recipe::trace_as<Signature, F>),
+      : recipe_(detail::recipe_for(std::move(body), options, where)),
+        trace_(detail::trace_as<Signature, F>),
         traced_(trace_(*recipe_)) {}
 
   /// Fixes the types of a kernel with `auto` parameters.
   template <class F>
   Kernel(const detail::GenericKernel<F>& generic)
-      : recipe_(generic.state_, &generic.state_->recipe),
-        trace_(Recipe::trace_as<Signature, F>),
+      : recipe_(generic.state_->recipe),
+        trace_(detail::trace_as<Signature, F>),
         traced_(generic.template instance<Signature>()) {}
 
   explicit operator bool() const { return traced_ != nullptr; }
@@ -168,12 +176,12 @@ class Kernel<void(Params...)> {
 /// Makes a kernel of a lambda. One whose parameters have types is traced now. One with `auto`
 /// parameters is traced at its first use with each list of argument types.
 template <class F>
-auto kernel(F body, KernelOptions options = {},
+auto kernel(F body, const KernelOptions& options = {},
             detail::SourceLocation where = detail::SourceLocation::current()) {
   if constexpr (requires { typename detail::SignatureOf<F>; }) {
     return Kernel<detail::SignatureOf<F>>(std::move(body), options, where);
   } else {
-    return detail::GenericKernel<F>(std::move(body), std::move(options), where);
+    return detail::GenericKernel<F>(std::move(body), options, where);
   }
 }
 

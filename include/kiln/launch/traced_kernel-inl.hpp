@@ -21,6 +21,12 @@ KILN_API std::shared_ptr<TracedKernel> trace_kernel(const KernelOptions& options
   return std::make_shared<TracedKernel>(std::move(program), options);
 }
 
+KILN_API std::shared_ptr<const Recipe> make_recipe(void* body, void (*destroy)(void*),
+                                                   const KernelOptions& options,
+                                                   SourceLocation where) {
+  return std::make_shared<const Recipe>(Recipe{{body, destroy}, options, where});
+}
+
 KILN_API std::size_t group_parts(std::size_t first, std::size_t argument,
                                  const std::vector<std::string>& names, bool is_compound) {
   Program& program = Builder::current().program();

@@ -19,6 +19,17 @@ class TracedKernel;
 KILN_API std::shared_ptr<TracedKernel> trace_kernel(const KernelOptions& options,
                                                     SourceLocation where, Callback<void()> body);
 
+/// A kernel's lambda with its type erased, kept so that it can be traced again.
+struct Recipe {
+  std::unique_ptr<void, void (*)(void*)> body;
+  KernelOptions options;
+  SourceLocation where;
+};
+
+KILN_API std::shared_ptr<const Recipe> make_recipe(void* body, void (*destroy)(void*),
+                                                   const KernelOptions& options,
+                                                   SourceLocation where);
+
 /// Makes the parameters of the current trace, from `first` on, the parts of one argument, and gives
 /// them its name. Returns their end.
 KILN_API std::size_t group_parts(std::size_t first, std::size_t argument,
