@@ -13,8 +13,6 @@
 #include <kiln/lang/math/functions.hpp>
 #include <kiln/lang/memory/arrays.hpp>
 #include <kiln/lang/memory/cache_hint.hpp>
-#include <kiln/lang/memory/constant.hpp>
-#include <kiln/lang/memory/heap.hpp>
 #include <kiln/lang/threads/atomic.hpp>
 #include <kiln/lang/threads/collective.hpp>
 #include <kiln/lang/threads/positions.hpp>

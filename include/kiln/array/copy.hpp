@@ -1,10 +1,6 @@
 // Copies between views of any layout and in any memory.
 #pragma once
 
-#include <cstring>
-#include <memory>
-#include <utility>
-
 #include <kiln/array/input.hpp>
 #include <kiln/lang/trace/operands.hpp>
 

@@ -1,8 +1,6 @@
 // `fill` and `full`: one value in every element.
 #pragma once
 
-#include <algorithm>
-
 #include <kiln/array/input.hpp>
 #include <kiln/lang/values/var.hpp>
 

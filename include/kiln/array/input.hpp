@@ -1,10 +1,8 @@
 // An array expression with its types erased: what a copy, a fill or an algorithm reads.
 #pragma once
 
-#include <memory>
 #include <span>
 
-#include <kiln/ast/builder/builder.hpp>
 #include <kiln/launch/loops/call_sites.hpp>
 #include <kiln/launch/loops/parallel_loop.hpp>
 #include <kiln/runtime/memory/any_view.hpp>

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <cstdlib>
-#include <memory>
 
 #include <kiln/array/input_span.hpp>
 #include <kiln/launch/traced_kernel.hpp>

@@ -16,7 +16,6 @@
 #include <kiln/ast/passes/place_arrays.hpp>
 #include <kiln/ast/passes/propagate.hpp>
 #include <kiln/ast/passes/prune.hpp>
-#include <kiln/ast/passes/qualify_pointers.hpp>
 #include <kiln/ast/passes/sanitize.hpp>
 #include <kiln/ast/passes/specialize.hpp>
 #include <kiln/ast/verify.hpp>

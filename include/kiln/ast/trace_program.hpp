@@ -4,7 +4,7 @@
 #include <string>
 #include <utility>
 
-#include <kiln/ast/analysis/pointer_flow.hpp>
+#include <kiln/ast/analysis/pointers.hpp>
 #include <kiln/ast/builder/trace.hpp>
 #include <kiln/ast/checks/explicit_accesses.hpp>
 #include <kiln/ast/checks/lifetimes.hpp>

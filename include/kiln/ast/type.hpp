@@ -1,8 +1,6 @@
 // The types of the tree.
 #pragma once
 
-#include <array>
-#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>

@@ -9,7 +9,6 @@
 
 #include <kiln/bench/report.hpp>
 #include <kiln/bench/work.hpp>
-#include <kiln/runtime/stream/stream.hpp>
 
 namespace kiln::bench {
 namespace detail {

@@ -5,7 +5,6 @@
 #include <cstddef>
 #include <span>
 #include <string>
-#include <utility>
 
 #include <kiln/core/error.hpp>
 #include <kiln/core/geometry.hpp>

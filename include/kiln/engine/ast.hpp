@@ -2,7 +2,6 @@
 #pragma once
 
 #include <kiln/ast/builder/builder-inl.hpp>
-#include <kiln/ast/builder/collective-inl.hpp>
 #include <kiln/ast/builder/control-inl.hpp>
 #include <kiln/ast/builder/functions-inl.hpp>
 #include <kiln/ast/builder/handle-inl.hpp>

@@ -2,8 +2,7 @@
 #pragma once
 
 #include <kiln/lang/control/branch-inl.hpp>
-#include <kiln/lang/memory/constant-inl.hpp>
-#include <kiln/lang/memory/heap-inl.hpp>
+#include <kiln/lang/memory/arrays-inl.hpp>
 #include <kiln/lang/trace/print-inl.hpp>
 #include <kiln/lang/trace/raw-inl.hpp>
 #include <kiln/lang/values/record_constructor-inl.hpp>

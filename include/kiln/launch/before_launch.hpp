@@ -1,8 +1,6 @@
 // `before_launch`: host code that a kernel's lambda leaves to be run at each launch.
 #pragma once
 
-#include <memory>
-#include <string>
 #include <type_traits>
 #include <utility>
 

@@ -1,10 +1,8 @@
 // The threads that a kernel runs on.
 #pragma once
 
-#include <algorithm>
 #include <concepts>
 
-#include <kiln/core/error.hpp>
 #include <kiln/core/geometry.hpp>
 #include <kiln/runtime/stream/stream.hpp>
 

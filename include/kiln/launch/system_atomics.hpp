@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include <kiln/ast/analysis/pointer_flow.hpp>
+#include <kiln/ast/analysis/pointers.hpp>
 #include <kiln/backend/cuda/cuda_backend.hpp>
 #include <kiln/core/abi/argument.hpp>
 #include <kiln/runtime/memory/reach.hpp>

@@ -1,7 +1,6 @@
 // How integers and addresses change from one thread, or one iteration, to the next.
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <vector>
 

@@ -4,7 +4,6 @@
 #include <vector>
 
 #include <kiln/ast/analysis/outside_writes.hpp>
-#include <kiln/ast/analysis/pointer_flow.hpp>
 #include <kiln/ast/analysis/pointers.hpp>
 #include <kiln/core/abi/argument.hpp>
 

@@ -1,7 +1,6 @@
 // What a call of each device function may do, through all that it calls in turn.
 #pragma once
 
-#include <utility>
 #include <vector>
 
 #include <kiln/ast/walk.hpp>

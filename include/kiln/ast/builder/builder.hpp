@@ -9,7 +9,6 @@
 #include <kiln/ast/hook.hpp>
 #include <kiln/ast/operation.hpp>
 #include <kiln/ast/type.hpp>
-#include <kiln/core/error.hpp>
 #include <kiln/core/trace_context.hpp>
 
 namespace kiln::detail {

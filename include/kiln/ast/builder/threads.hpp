@@ -22,4 +22,14 @@ KILN_API NodeId record_atomic(Op atomic, NodeIds operands, AtomicOptions options
 /// `Op::shfl` or one of its three kin. `lane` may be any integer.
 KILN_API NodeId record_shuffle(Op shuffle, NodeId mask, NodeId value, NodeId lane, int width);
 
+/// How a reduction or a scan combines two values, which it gets as variables.
+struct Combiner {
+  Callback<NodeId(NodeId, NodeId)> combine;
+  bool is_plus;
+};
+
+/// The operands are as ast/operation_list.hpp says. `combiner` is traced once.
+KILN_API NodeId record_collective(Op collective, NodeIds operands, int width,
+                                  const Combiner& combiner);
+
 }  // namespace kiln::detail

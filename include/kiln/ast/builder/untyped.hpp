@@ -8,7 +8,6 @@
 #include <initializer_list>
 #include <utility>
 
-#include <kiln/ast/builder/collective.hpp>
 #include <kiln/ast/builder/control.hpp>
 #include <kiln/ast/builder/span.hpp>
 #include <kiln/ast/builder/threads.hpp>

@@ -1,7 +1,6 @@
 // The accesses that every iteration of a parallel loop is certain to make.
 #pragma once
 
-#include <string_view>
 #include <unordered_map>
 #include <utility>
 #include <vector>

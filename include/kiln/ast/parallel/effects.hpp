@@ -2,11 +2,7 @@
 // the function on padding, or more than once, or while it writes its output.
 #pragma once
 
-#include <algorithm>
-#include <string_view>
-
 #include <kiln/ast/analysis/definitions.hpp>
-#include <kiln/ast/analysis/pointer_flow.hpp>
 #include <kiln/ast/analysis/pointers.hpp>
 #include <kiln/ast/analysis/summaries.hpp>
 

@@ -1,6 +1,8 @@
-// What a variant knows of its spans: the fast one more, and one for a debugger less.
+// What a variant knows of its views: the fast one more, and one for a debugger less.
 #pragma once
 
+#include <kiln/ast/analysis/outside_writes.hpp>
+#include <kiln/ast/analysis/pointers.hpp>
 #include <kiln/ast/build.hpp>
 #include <kiln/ast/tree.hpp>
 #include <kiln/ast/walk.hpp>
@@ -40,6 +42,28 @@ inline void keep_named_spans(Program& program) {
     for (int part = 1; part <= 2 * data.span_rank; ++part) {
       program.variables[id + static_cast<std::size_t>(part)].name = data.name;
     }
+  }
+}
+
+/// Needs every access to be in place. `views_are_disjoint`: no written view overlaps another.
+/// Leaves the statements as they were. It only marks variables.
+inline void qualify_pointers(Program& program, bool views_are_disjoint) {
+  Pointers pointers(program);
+  for (VariableId id = 0; id < program.variables.size(); ++id) {
+    Variable& variable = program.variables[id];
+    variable.is_read_only = variable.type->is_pointer() && !pointers.may_be_written(id);
+  }
+  if (!views_are_disjoint || pointers.writes_unknown_memory()) return;
+  // NVRTC takes what a restricted pointer only reads to be constant for the whole launch.
+  if (sees_outside_writes(program)) return;
+
+  // NVRTC would reuse a load from a restricted pointer across a barrier.
+  const bool communicates = (effects_of(program) & (effect::communicates | effect::waits)) != 0;
+  // A raw pointer may point into a view.
+  const bool has_other_readers = communicates || pointers.reads_unknown_memory();
+  for (const Parameter& parameter : program.kernel().parameters) {
+    Variable& data = program.variables[parameter.first];
+    data.is_restrict = parameter.is_view() && (data.is_read_only || !has_other_readers);
   }
 }
 

@@ -14,7 +14,6 @@
 #include <kiln/bench/output/text.hpp>
 #include <kiln/bench/timing/instruments.hpp>
 #include <kiln/bench/timing/statistics.hpp>
-#include <kiln/lang/trace/element.hpp>
 
 namespace kiln::bench::detail {
 

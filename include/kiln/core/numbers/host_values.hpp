@@ -5,8 +5,8 @@
 #include <limits>
 #include <type_traits>
 
+#include <kiln/core/numbers/concepts.hpp>
 #include <kiln/core/numbers/half.hpp>
-#include <kiln/core/numbers/integers.hpp>
 
 namespace kiln {
 namespace detail {

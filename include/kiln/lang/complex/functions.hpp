@@ -2,7 +2,6 @@
 #pragma once
 
 #include <complex>
-#include <type_traits>
 #include <utility>
 
 #include <kiln/lang/complex/type.hpp>

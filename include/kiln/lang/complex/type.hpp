@@ -1,10 +1,8 @@
 // `std::complex` as a kernel value: its layout, its operators and its parts.
 #pragma once
 
-#include <array>
 #include <complex>
 #include <type_traits>
-#include <utility>
 
 #include <kiln/lang/memory/span.hpp>
 

@@ -1,7 +1,6 @@
 // Functions with two results. What C stores through a pointer comes back in a `std::pair`.
 #pragma once
 
-#include <array>
 #include <cmath>
 #include <utility>
 

@@ -5,8 +5,6 @@
 #include <utility>
 
 #include <kiln/core/slice.hpp>
-#include <kiln/lang/control/loop.hpp>
-#include <kiln/lang/math/functions.hpp>
 #include <kiln/lang/memory/span_algorithms.hpp>
 #include <kiln/lang/values/pointer.hpp>
 

@@ -8,7 +8,6 @@
 #include <kiln/ast/builder/span.hpp>
 #include <kiln/lang/control/loop.hpp>
 #include <kiln/lang/control/select.hpp>
-#include <kiln/lang/math/functions.hpp>
 #include <kiln/lang/math/reductions.hpp>
 
 namespace kiln {

@@ -8,7 +8,7 @@
 #include <type_traits>
 #include <utility>
 
-#include <kiln/ast/builder/collective.hpp>
+#include <kiln/ast/builder/threads.hpp>
 #include <kiln/lang/threads/warp.hpp>
 
 namespace kiln {

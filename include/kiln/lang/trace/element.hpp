@@ -6,9 +6,9 @@
 #include <type_traits>
 
 #include <kiln/ast/builder/value.hpp>
+#include <kiln/core/numbers/concepts.hpp>
 #include <kiln/core/numbers/half.hpp>
 #include <kiln/core/numbers/host_values.hpp>
-#include <kiln/core/numbers/integers.hpp>
 
 namespace kiln::detail {
 

@@ -1,8 +1,6 @@
 // Raw pointers as kernel values. Nothing checks what they reach.
 #pragma once
 
-#include <bit>
-#include <cstdint>
 #include <memory>
 
 #include <kiln/ast/builder/span.hpp>

@@ -1,7 +1,6 @@
 // How a host argument becomes a kernel's parameter.
 #pragma once
 
-#include <array>
 #include <bit>
 #include <limits>
 #include <type_traits>

@@ -1,7 +1,6 @@
 // Device arrays that a kernel's lambda captures.
 #pragma once
 
-#include <memory>
 #include <vector>
 
 #include <kiln/lang/memory/span.hpp>

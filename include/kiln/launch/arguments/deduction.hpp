@@ -1,15 +1,26 @@
-// The parameters of a lambda that mixes `auto` with types, or that is a set of overloads.
-//
-// A number that goes to a typed parameter must be checked and converted on the host. Such a
-// parameter is found by calling with braces in its place, from which `auto` deduces nothing.
+// From the arguments of a launch to the parameters of a lambda that has `auto`, or overloads.
 #pragma once
 
 #include <type_traits>
+#include <utility>
 
-#include <kiln/launch/arguments/kernel_argument.hpp>
 #include <kiln/launch/arguments/signature.hpp>
 
 namespace kiln::detail {
+
+/// What `kernel_argument(host)` gives, if the argument's own namespace has such a function, and
+/// else the argument. A temporary result lasts until the launch has been queued.
+template <class Host>
+decltype(auto) rewritten(Host& host) {
+  if constexpr (requires { kernel_argument(host); }) {
+    return kernel_argument(host);
+  } else {
+    return host;
+  }
+}
+
+template <class Host>
+using Rewritten = decltype(detail::rewritten(std::declval<Host&>()));
 
 template <class... Ts>
 struct TypeList {};

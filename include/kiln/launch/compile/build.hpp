@@ -1,19 +1,68 @@
 // From a lowered kernel to its binary, with all that the user has asked to be told on the way.
 #pragma once
 
+#include <algorithm>
 #include <cstdio>
 #include <functional>
+#include <mutex>
 #include <string>
+#include <string_view>
 
 #include <kiln/ast/flow_graph.hpp>
 #include <kiln/backend/cuda/cuda_backend.hpp>
 #include <kiln/backend/cuda/nvrtc.hpp>
-#include <kiln/launch/compile/build_history.hpp>
+#include <kiln/core/cache.hpp>
+#include <kiln/core/text.hpp>
 #include <kiln/launch/compile/hints.hpp>
 #include <kiln/launch/compile/lowered_kernel.hpp>
 #include <kiln/runtime/cache/kernel_cache.hpp>
 
 namespace kiln::detail {
+
+/// The first line in which two texts differ, as in "`a = 1;` became `a = 2;`".
+inline std::string first_difference(std::string_view before, std::string_view after) {
+  std::size_t at = 0;
+  while (at < before.size() && at < after.size() && before[at] == after[at]) ++at;
+  const auto line = [at](std::string_view text) {
+    constexpr std::size_t margin = 80;
+    const std::size_t start =
+        std::min(text.find_first_not_of(' ', text.substr(0, at).rfind('\n') + 1), at);
+    const std::size_t end = std::min(text.find('\n', at), text.size());
+    const std::size_t first = std::max(start, at - std::min(at, margin));
+    const std::size_t last = std::min(end, at + margin);
+    return concat(
+        {first > start ? "..." : "", text.substr(first, last - first), last < end ? "..." : ""});
+  };
+  return concat({"`", line(before), "` became `", line(after), "`"});
+}
+
+/// Remembers the last build under each topic, so that the next can say what changed.
+class BuildHistory {
+ public:
+  struct Change {
+    int builds = 0;          ///< Under this topic, with the new one.
+    std::string difference;  ///< Empty for the first.
+  };
+
+  Change add(std::string_view topic, std::string text) {
+    const auto kept = latest_.find_or_make(std::string(topic), [] { return Latest(); });
+    const std::lock_guard lock(mutex_);
+    Latest& latest = *kept;
+    const bool differs = latest.builds > 0 && latest.text != text;
+    Change change{++latest.builds, differs ? first_difference(latest.text, text) : ""};
+    latest.text = std::move(text);
+    return change;
+  }
+
+ private:
+  struct Latest {
+    int builds = 0;
+    std::string text;
+  };
+
+  std::mutex mutex_;
+  Cache<std::string, Latest, kept_kernels> latest_;
+};
 
 /// One variant of a kernel on its way to one device.
 struct Build {

@@ -2,7 +2,6 @@
 // whole, and a reader checks all of it. A failure here never fails a launch.
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <boost/crc.hpp>
 #include <cstdint>

@@ -2,7 +2,6 @@
 // compiled functions do the rest.
 #pragma once
 
-#include <algorithm>
 #include <bit>
 #include <span>
 

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include <kiln/core/source_location.hpp>
-#include <kiln/runtime/device/device.hpp>
 #include <kiln/runtime/memory/reach.hpp>
 #include <kiln/runtime/stream/stream.hpp>
 

@@ -4,7 +4,6 @@
 #include <string>
 
 #include <kiln/runtime/device/devices.hpp>
-#include <kiln/runtime/memory/allocation.hpp>
 #include <kiln/runtime/memory/residence.hpp>
 
 namespace kiln::detail {

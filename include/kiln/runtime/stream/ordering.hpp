@@ -21,7 +21,7 @@
 #include <kiln/core/callback.hpp>
 #include <kiln/core/error.hpp>
 #include <kiln/runtime/memory/allocation.hpp>
-#include <kiln/runtime/stream/stream_set.hpp>
+#include <kiln/runtime/stream/stream_state.hpp>
 #include <kiln/runtime/stream/work.hpp>
 
 namespace kiln::detail {

@@ -3,7 +3,6 @@
 
 #include <array>
 
-#include <kiln/core/abi/device_abi.hpp>
 #include <kiln/launch/arguments/binding.hpp>
 #include <kiln/tile/untyped/barrier.hpp>
 
