@@ -61,7 +61,7 @@ class Reduction {
 
   void launch(Plan plan, const Launch& threads, Index part_length, Index parts) const {
     const Index count = lines_.count();
-    const bool is_large = plan == Plan::large_states;
+    const bool is_large = plan == Plan::large_states, by_blocks = plan == Plan::by_blocks;
     const bool has_vectors = lines_.has_vectors(lines_.vector_width());
     AnyArray states = new_array({count, parts > 1 ? parts : 0}, state_type(), lines_.where);
     KernelOptions options{.name = reducer_.name};
@@ -69,7 +69,8 @@ class Reduction {
     lines_.launch({static_cast<int>(plan), reducer_.extra != nullptr}, options, threads,
                   {{&part_length},
                    {is_large ? &parts : nullptr},
-                   plan == Plan::by_blocks ? Argument{&has_vectors} : Argument{&count},
+                   {by_blocks ? &has_vectors : nullptr},
+                   {by_blocks ? nullptr : &count},
                    states.argument(),
                    results_.argument(),
                    {reducer_.extra}},
