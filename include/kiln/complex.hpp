@@ -1,7 +1,7 @@
 // `std::complex<float>` and `std::complex<double>` in kernels.
 #pragma once
 
-#include <kiln/array/elementwise.hpp>
+#include <kiln/array/operands.hpp>
 #include <kiln/kiln.hpp>
 #include <kiln/lang/complex/functions.hpp>
 

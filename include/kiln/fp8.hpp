@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <utility>
 
-#include <kiln/array/elementwise.hpp>
+#include <kiln/array/operands.hpp>
 #include <kiln/kiln.hpp>
 #include <kiln/lang/math/rounded.hpp>
 

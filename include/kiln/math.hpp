@@ -1,7 +1,7 @@
 // The math that few programs need: arithmetic that names its rounding, and norms of whole arrays.
 #pragma once
 
-#include <kiln/array/elementwise.hpp>
+#include <kiln/array/operands.hpp>
 #include <kiln/kiln.hpp>
 #include <kiln/lang/math/norm.hpp>
 #include <kiln/lang/math/rounded.hpp>

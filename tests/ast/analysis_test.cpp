@@ -24,7 +24,7 @@ TEST_CASE("a value is as uniform as its operands and the conditions that it is a
     const auto total = named("total", block_reduce(lane, std::plus{}));
     out[1] = cast<int>(any + written + chosen + trips + total);
   });
-  const Uniformities levels(program);
+  const Uniformities levels(program, true);
   const auto level = [&](const char* name) { return levels[node_named(program, name)]; };
   CHECK(level("size") == Uniformity::grid);
   CHECK(level("row") == Uniformity::block);
@@ -34,6 +34,9 @@ TEST_CASE("a value is as uniform as its operands and the conditions that it is a
   CHECK(level("lane") == Uniformity::thread);
   CHECK(level("written") == Uniformity::thread);
   CHECK(level("trips") == Uniformity::thread);
+
+  // If `out` may overlap the table, another thread may have written that.
+  CHECK(Uniformities(program, false)[node_named(program, "size")] == Uniformity::thread);
 }
 
 TEST_CASE("an index is constant, linear, irregular or indirect in the thread") {
@@ -47,7 +50,7 @@ TEST_CASE("an index is constant, linear, irregular or indirect in the thread") {
         const auto gathered = named("gathered", x[i] + 1);
         out[0] = back + row + square + gathered;
       });
-  const AffineSteps steps(program, [](const Node& node) { return node.is(Op::global_id); });
+  const AffineSteps steps(program, true, [](const Node& node) { return node.is(Op::global_id); });
   const auto step = [&](const char* name) { return steps[node_named(program, name)]; };
   CHECK(step("fixed").is_invariant());
   CHECK(step("back") == Step{Step::Kind::constant, -3});
@@ -85,6 +88,21 @@ TEST_CASE("a loop that checks a flag as it works polls that flag alone") {
         atomic_add(out[0], total);
       }));
   CHECK((access.parameters == std::vector{Use::poll, Use::read, Use::write}));
+}
+
+TEST_CASE("a loop polls even if it reads its flag's index or its limit from memory") {
+  const auto uses = [](const auto& body) {
+    return MemoryAccess(trace_of<Span<int>, Span<const int>, Span<int>>(body)).parameters;
+  };
+  const std::vector polled{Use::poll, Use::poll, Use::write};
+  CHECK((polled == uses([](auto flags, auto slot, auto out) {
+           while_([&] { return atomic_load(flags[slot[0]], {std::memory_order_acquire}) == 0; },
+                  [&] { out[0] += 1; });
+         })));
+  CHECK((polled == uses([](auto flag, auto limit, auto out) {
+           while_([&] { return atomic_load(flag[0]) < limit[0]; }, [] {});
+           out[0] = limit[1];
+         })));
 }
 
 TEST_CASE("atomic loads that move through an array are no poll") {

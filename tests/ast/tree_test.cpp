@@ -1,6 +1,7 @@
 // What the tree keeps, and what the verifier finds wrong with it.
 #include <kiln/ast/build.hpp>
 #include <kiln/ast/verify.hpp>
+#include <kiln/codegen/print.hpp>
 
 #include "ast/traced.hpp"
 
@@ -87,4 +88,9 @@ TEST_CASE("the verifier blames kiln, and names the pass and the rule") {
     body.back().value = add_node(program, {Op::add, &types::i32, {one}});
     breaks("wrong number of operands");
   }
+}
+
+TEST_CASE("an operation that no pass has lowered is not printed") {
+  check_throws<InternalError>([] { print_program(doubling(), {}); },
+                              {"no pass has lowered `element`"});
 }

@@ -29,7 +29,8 @@ class Hook {
   /// Sees the whole program once, when tracing ends.
   virtual void on_finish(Program& /*program*/) const {}
   /// Runs before the passes of each variant, and replaces operations that those do not know.
-  virtual void on_lower(Program& /*program*/) const {}
+  /// Returns the name of its pass, for dumps and the verifier.
+  virtual const char* on_lower(Program& /*program*/) const { return nullptr; }
   /// Adds to the printed source, ahead of its functions.
   virtual void declare(std::string& /*source*/,
                        Callback<std::string(const Type&)> /*type_name*/) const {}

@@ -35,8 +35,9 @@ inline Footprint lower(
 
   done("tracing");
   // A hook may record statements, and so add hooks.
-  for (const auto& hook : std::vector(program.hooks)) hook->on_lower(program);
-  done("lower_collectives");
+  for (const auto& hook : std::vector(program.hooks)) {
+    if (const char* pass = hook->on_lower(program)) done(pass);
+  }
   KILN_PASS(lower_atomics);
   // A debugger shows views as the host has them.
   const bool is_fast = variant == Variant::fast && !modes.debug;

@@ -19,7 +19,7 @@ struct Field {
   const Type* type;
   std::size_t offset = 0;
 
-  /// Bytes between the listed fields of a record, which may hold one that is not listed.
+  /// Bytes that no listed field covers. They are copied too, since an unlisted field may be there.
   constexpr bool is_gap() const { return name.empty(); }
 };
 

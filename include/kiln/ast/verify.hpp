@@ -14,6 +14,11 @@ struct KILN_EXPORT InternalError : Error {
   using Error::Error;
 };
 
+[[noreturn]] inline void fail_internally(SourceLocation where, Pieces fault) {
+  fail<InternalError>(where, {"internal error: ", concat(fault),
+                              ". This is a bug in kiln, and not in your kernel. Please report it"});
+}
+
 class Verifier {
  public:
   /// `stage` names what made the tree as it is.
@@ -44,9 +49,8 @@ class Verifier {
   [[noreturn, gnu::cold, gnu::noinline]] void report(const char* rule) const {
     std::string text;
     if (statement_ != nullptr) TreeDumper(program_, text).dump_head(*statement_);
-    fail<InternalError>(statement_ != nullptr ? statement_->where : function_->where,
-                        {"internal error: after ", stage_, ", ", rule, " in `", text,
-                         "`. This is a bug in kiln, and not in your kernel. Please report it"});
+    fail_internally(statement_ != nullptr ? statement_->where : function_->where,
+                    {"after ", stage_, ", ", rule, " in `", text, "`"});
   }
 
   void open(VariableId id) {

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include <kiln/ast/text.hpp>
+#include <kiln/ast/verify.hpp>
 #include <kiln/codegen/definitions.hpp>
 #include <kiln/codegen/names.hpp>
 #include <kiln/core/text.hpp>
@@ -141,8 +142,11 @@ class ExpressionPrinter {
 
   void print_spelling(const Node& node) {
     const std::string_view spelling = spelling_text(program_, node);
-    if (const auto* own = std::get_if<InlineCodeRef>(&node.attribute))
+    if (const auto* own = std::get_if<InlineCodeRef>(&node.attribute)) {
       prelude_.require(program_.inline_code[own->index]);
+    } else if (spelling.empty()) {
+      fail_internally(node.where, {"no pass has lowered `", info(node.op).name, "`"});
+    }
     const Type* left = nullptr;
     for (std::size_t at = 0; at < spelling.size(); ++at) {
       if (spelling[at] != '$') {

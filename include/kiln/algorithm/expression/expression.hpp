@@ -8,7 +8,7 @@
 #include <type_traits>
 #include <utility>
 
-#include <kiln/array/elementwise.hpp>
+#include <kiln/array/operands.hpp>
 #include <kiln/launch/loops/call_sites.hpp>
 
 namespace kiln {
@@ -43,9 +43,8 @@ template <class F, class... Terms>
 inline constexpr std::size_t leaf_count<ArrayExpression<F, Terms...>> = (leaf_count<Terms> + ...);
 
 template <class F, class... Terms>
-inline constexpr bool is_stateless<ArrayExpression<F, Terms...>> = is_stateless<F> &&
-                                                                   ((!Composite<Terms> ||
-                                                                     is_stateless<Terms>)&&...);
+inline constexpr bool is_stateless<ArrayExpression<F, Terms...>> =
+    is_stateless<F> && ((!Composite<Terms> || is_stateless<Terms>) && ...);
 
 namespace elementwise {
 
@@ -55,9 +54,7 @@ void is_kilns_own(const auto& function);
 }  // namespace elementwise
 
 template <class F>
-concept OwnFunction = requires(const F& function) {
-  is_kilns_own(function);
-};
+concept OwnFunction = requires(const F& function) { is_kilns_own(function); };
 
 /// Whether it may run a function of the user's: that of a `map`, or an operator of a struct.
 template <class X>
@@ -150,7 +147,9 @@ Var<element_t<ArrayExpression<F, Terms...>>> evaluate(
 
 /// The expression that applies `function` to the elements of arrays, expressions and scalars.
 template <class F, class... Xs>
-auto map(F function, Xs&&... operands) requires(sizeof...(Xs) > 0) {
+auto map(F function, Xs&&... operands)
+  requires(sizeof...(Xs) > 0)
+{
   using namespace detail;
   static_assert((ElementwiseOrScalar<Xs> && ...),
                 "kiln: map takes Arrays, Views, array expressions and scalars. Copy host data "

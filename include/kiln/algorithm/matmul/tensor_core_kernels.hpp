@@ -118,7 +118,8 @@ inline void multiply_by_mma(const Plan& plan, const Span& a_stored, const Span& 
       copy(tile, matrix, row, column, tiling.threads());
     };
   };
-  const auto load_a = from(a_stored), load_b = from(b_stored);
+  const auto load_a = from(a_stored);
+  const auto load_b = from(b_stored);
   const auto fetch = [&](const Value& stage, const Value& start) {
     a.fill(stage, corner.row, start, load_a);
     b.fill(stage, corner.column, start, load_b);

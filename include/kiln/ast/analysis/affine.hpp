@@ -34,8 +34,9 @@ struct Step {
 class AffineSteps {
  public:
   /// `is_index` picks the nodes that are the index: a variable, or a thread's position.
-  AffineSteps(const Program& program, Callback<bool(const Node&)> is_index)
+  AffineSteps(const Program& program, bool views_are_disjoint, Callback<bool(const Node&)> is_index)
       : program_(program),
+        views_are_disjoint_(views_are_disjoint),
         definitions_(program),
         intervals_(program),
         pointers_(program),
@@ -96,7 +97,8 @@ class AffineSteps {
     if (node.is(Op::variable)) return of_variable(id, node.variable());
     if (node.is(Op::load)) {
       const Node& whole = whole_of(program_, operands[0]);
-      const bool is_fixed = !whole.is(Op::variable) && pointers_.is_read_only(whole.operands[0]);
+      const bool is_fixed =
+          !whole.is(Op::variable) && pointers_.is_read_only(whole.operands[0], views_are_disjoint_);
       return is_fixed && steps_[operands[0]].is_invariant() ? Step{} : Step{Kind::indirect};
     }
     if (node.is(Op::address)) return steps_[operands[0]];
@@ -127,6 +129,7 @@ class AffineSteps {
   }
 
   const Program& program_;
+  bool views_are_disjoint_;
   Definitions definitions_;
   Intervals intervals_;
   Pointers pointers_;

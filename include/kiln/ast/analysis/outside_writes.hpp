@@ -5,36 +5,39 @@
 #include <utility>
 #include <vector>
 
-#include <kiln/ast/walk.hpp>
+#include <kiln/ast/analysis/pointers.hpp>
 
 namespace kiln::detail {
 
 /// An atomic load of one address, round after round, in a loop that has no fixed end.
 struct Poll {
   NodeId pointer;
-  bool is_spin;  ///< Its loop touches no other memory.
+  bool is_spin;  ///< Its loop stores nothing, and does not move through an array.
 };
 
 class PollFinder {
  public:
   static std::vector<Poll> find(const Program& program) {
     std::vector<Poll> polls;
+    Pointers pointers(program);
     for_each_statement(program, [&](const Statement& loop) {
       const bool is_open = loop.kind == Statement::Kind::loop ||
                            (loop.kind == Statement::Kind::for_loop && may_end_early(loop));
       if (!is_open) return;
-      PollFinder finder(program);
+      PollFinder finder(program, pointers);
       if (loop.target != no_node) finder.varies_[program[loop.target].variable()] = 1;
       finder.visit(loop.body);
-      for (const NodeId pointer : finder.pointers_)
-        polls.push_back({pointer, !finder.stores_ && !finder.loads_});
+      for (const NodeId pointer : finder.flags_)
+        polls.push_back({pointer, !finder.stores_ && !finder.streams_});
     });
     return polls;
   }
 
  private:
-  explicit PollFinder(const Program& program)
+  PollFinder(const Program& program, Pointers& pointers)
       : program_(program),
+        pointers_(pointers),
+        is_stored_to_(program.variables.size() + 1),
         varies_(program.variables.size()),
         is_visited_(program.functions.size()) {}
 
@@ -50,9 +53,7 @@ class PollFinder {
     for_each_statement(body, [&](const Statement& statement) {
       if (statement.value != no_node) note_changes(program_[statement.value]);
       if (statement.target == no_node || statement.kind == Statement::Kind::declare) return;
-      const Node& whole = whole_of(program_, statement.target);
-      if (whole.is(Op::variable)) varies_[whole.variable()] = 1;
-      stores_ |= statement.kind == Statement::Kind::store && !whole.is(Op::variable);
+      note_change(statement.target);
     });
     for_each_statement(body, [&](const Statement& statement) {
       for (const NodeId operand : operands_of(statement)) {
@@ -64,15 +65,23 @@ class PollFinder {
     });
   }
 
+  void note_store(NodeId pointer) {
+    stores_ = true;
+    is_stored_to_[pointers_.alias_set(pointer)] = 1;
+  }
+
+  void note_change(NodeId place) {
+    const Node& whole = whole_of(program_, place);
+    if (whole.is(Op::variable)) varies_[whole.variable()] = 1;
+    if (whole.is(Op::element) || whole.is(Op::index)) note_store(whole.operands[0]);
+  }
+
   void note_changes(const Node& node) {
-    stores_ |= node.is_access() && !node.is_read_only_access();
+    if (node.is_access() && !node.is_read_only_access()) note_store(node.operands[0]);
     if (!node.is(Op::call)) return;
     for_each_argument(program_, node, [&](NodeId argument, VariableId id) {
       const Variable& parameter = program_.variables[id];
-      if (!parameter.is_reference || parameter.is_const) return;
-      const Node& whole = whole_of(program_, argument);
-      if (whole.is(Op::variable)) varies_[whole.variable()] = 1;
-      stores_ |= !whole.is(Op::variable);
+      if (parameter.is_reference && !parameter.is_const) note_change(argument);
     });
   }
 
@@ -90,20 +99,24 @@ class PollFinder {
     }
     bool varies = false;
     for (const NodeId operand : node.operands) varies |= visit(operand);
-    if (node.is(Op::load) && !whole_of(program_, node.operands[0]).is(Op::variable)) {
-      loads_ = true;
-      return varies || stores_;
+    if (node.is(Op::load)) {
+      const Node& whole = whole_of(program_, node.operands[0]);
+      if (whole.is(Op::variable)) return varies;
+      streams_ |= varies;
+      return varies || is_stored_to_[pointers_.alias_set(whole.operands[0])] != 0;
     }
     if (!node.is_access()) return varies;
     if (node.is_read_only_access() && !varies && node.has(effect::communicates))
-      pointers_.push_back(node.operands[0]);
+      flags_.push_back(node.operands[0]);
     return true;
   }
 
   const Program& program_;
+  Pointers& pointers_;
+  Table is_stored_to_;  ///< For each alias set.
   Table varies_, is_visited_;
-  NodeIds pointers_;
-  bool stores_ = false, loads_ = false;
+  NodeIds flags_;
+  bool stores_ = false, streams_ = false;
 };
 
 /// Whether an atomic adds a positive constant. That draws a ticket, and is no way to poll.

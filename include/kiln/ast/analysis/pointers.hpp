@@ -32,6 +32,8 @@ class Pointers {
     }
     for (VariableId id = 0; id <= unknown_; ++id) facts_[groups_.leader(id)] |= facts_[id];
     facts_[groups_.leader(unknown_)] |= untracked;
+    for (const Parameter& each : program.kernel().parameters)
+      writes_views_ |= each.is_view() && may_be_written(each.first);
   }
 
   bool may_be_written(VariableId pointer) { return has(pointer, written | untracked); }
@@ -43,12 +45,16 @@ class Pointers {
 
   bool is_written_through(NodeId pointer) { return has(origins_[pointer], written); }
 
+  /// The same for all pointers that may be into one array. It is at most the number of variables.
+  VariableId alias_set(NodeId pointer) { return groups_.leader(origins_[pointer]); }
+
   bool may_point_into(NodeId pointer, VariableId array) {
-    return groups_.leader(origins_[pointer]) == groups_.leader(array);
+    return alias_set(pointer) == groups_.leader(array);
   }
 
   /// Whether it is certain that nothing in the kernel writes what the pointer reaches.
-  bool is_read_only(NodeId pointer) {
+  bool is_read_only(NodeId pointer, bool views_are_disjoint) {
+    if (writes_views_ && !views_are_disjoint && has(origins_[pointer], in_view)) return false;
     return !has(origins_[pointer], written | untracked | visible) && !writes_unknown_memory();
   }
   bool is_untracked(NodeId pointer) { return has(origins_[pointer], untracked); }
@@ -156,6 +162,7 @@ class Pointers {
   Partition groups_;
   Table origins_;
   Table facts_;
+  bool writes_views_ = false;
 };
 
 /// Visits each step by which a pointer comes from another, as two vertices of a `FactGraph` over

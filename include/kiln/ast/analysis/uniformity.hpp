@@ -12,13 +12,14 @@ namespace kiln::detail {
 /// condition that does. Memory is trusted only if the kernel never writes it.
 class Uniformities {
  public:
-  explicit Uniformities(const Program& program)
+  /// `views_are_disjoint` says that no written view overlaps another, as in the fast variant.
+  Uniformities(const Program& program, bool views_are_disjoint)
       : program_(program),
         next_region_(vertex_of(program, static_cast<VariableId>(program.variables.size()))),
         graph_(next_region_ + count_regions(program)),
         homes_(program.variables.size(), no_node),
         levels_(next_region_, Uniformity::grid) {
-    link_values();
+    link_values(views_are_disjoint);
     for (const Function& function : program.functions)
       link_region(function.body, next_region_++, no_node);
 
@@ -49,7 +50,7 @@ class Uniformities {
            (node.is(Category::vote) || node.get<Collective>().width == 32);
   }
 
-  void link_values() {
+  void link_values(bool views_are_disjoint) {
     Pointers pointers(program_);
     const bool memory_is_fixed = (effects_of(program_) & effect::acquires) == 0;
     const Definitions definitions(program_);
@@ -70,7 +71,8 @@ class Uniformities {
         level = Uniformity::thread;
       if (node.is(Op::load)) {
         const Node& whole = whole_of(program_, node.operands[0]);
-        if (!memory_is_fixed || whole.is(Op::variable) || !pointers.is_read_only(whole.operands[0]))
+        if (!memory_is_fixed || whole.is(Op::variable) ||
+            !pointers.is_read_only(whole.operands[0], views_are_disjoint))
           level = Uniformity::thread;
       }
       if (level != Uniformity::operands) levels_[id] = level;

@@ -6,7 +6,7 @@
 #include <kiln/ast/builder/span.hpp>
 #include <kiln/ast/builder/trace.hpp>
 #include <kiln/ast/checks/local_limit.hpp>
-#include <kiln/ast/passes/fold.hpp>
+#include <kiln/ast/fold.hpp>
 #include <kiln/core/abi/site.hpp>
 
 namespace kiln::detail {

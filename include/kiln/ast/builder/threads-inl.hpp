@@ -6,7 +6,7 @@
 #include <kiln/ast/analysis/pointers.hpp>
 #include <kiln/ast/builder/control.hpp>
 #include <kiln/ast/builder/threads.hpp>
-#include <kiln/ast/passes/fold.hpp>
+#include <kiln/ast/fold.hpp>
 #include <kiln/ast/passes/lower_collectives.hpp>
 
 namespace kiln::detail {
@@ -153,7 +153,10 @@ KILN_API NodeId record_shuffle(Op shuffle, NodeId mask, NodeId value, NodeId lan
 KILN_API NodeId record_collective(Op collective, NodeIds operands, int width,
                                   const Combiner& combiner) {
   struct Lowering final : Hook {
-    void on_lower(Program& program) const override { lower_collectives(program); }
+    const char* on_lower(Program& program) const override {
+      lower_collectives(program);
+      return "lower_collectives";
+    }
   };
   const Builder builder = Builder::current();
   builder.state<Lowering>();

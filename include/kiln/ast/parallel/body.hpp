@@ -192,7 +192,8 @@ class ParallelBody {
   /// Whether neighbouring iterations touch neighbouring elements that are not staged. Those are
   /// best left to neighbouring threads. An index that was read from memory does not count.
   bool streams_directly() const {
-    const AffineSteps steps(program, [&](const Node& node) {
+    constexpr bool views_are_disjoint = true;  // If they are not, only speed is lost.
+    const AffineSteps steps(program, views_are_disjoint, [&](const Node& node) {
       return node.is(Op::variable) && node.variable() == index(rank - 1);
     });
     bool result = false;

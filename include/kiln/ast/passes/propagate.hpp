@@ -4,7 +4,7 @@
 
 #include <kiln/ast/analysis/definitions.hpp>
 #include <kiln/ast/analysis/fact_graph.hpp>
-#include <kiln/ast/passes/fold.hpp>
+#include <kiln/ast/fold.hpp>
 
 namespace kiln::detail {
 

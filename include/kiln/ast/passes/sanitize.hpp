@@ -38,8 +38,10 @@ class Sanitizer {
     return make_integer(program_, types::i32, static_cast<std::int64_t>(value));
   }
 
-  /// As the checker numbers it.
+  /// As `Kind` in codegen/cpu/checker_order.hpp numbers it.
   NodeId kind_of(Category access) {
+    static_assert(static_cast<int>(Category::atomic_update) - static_cast<int>(Category::read) ==
+                  5);
     return number(static_cast<int>(std::min(access, Category::atomic_update)) -
                   static_cast<int>(Category::read));
   }

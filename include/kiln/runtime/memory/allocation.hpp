@@ -18,7 +18,7 @@ namespace kiln::detail {
 struct ErrorChannel;
 
 /// Work whose failure would make some results wrong: each channel's launches, up to a number.
-using Suspects = std::map<ErrorChannel*, std::uint64_t>;
+using Suspects = std::vector<std::pair<ErrorChannel*, std::uint64_t>>;
 
 /// The last uses of a block by each stream. Only `Ordering` changes it, under its lock.
 struct UseHistory {

@@ -65,16 +65,17 @@ class ErrorChannels {
     const auto has_suspects = std::mem_fn(&MemoryUse::has_suspects);
     if (own == nullptr && std::none_of(arrays.begin(), arrays.end(), has_suspects)) return;
     const Lock lock(mutex_);
-    Suspects suspects;
+    suspects_.clear();
+
     for (const MemoryUse& array : arrays) {
-      if (array.has_suspects()) inherit_suspects(*array.memory->block, suspects);
+      if (array.has_suspects()) inherit_suspects(*array.memory->block);
     }
-    if (own != nullptr) suspects[own] = begin_launch(*own);
-    if (is_captured || suspects.empty()) return;
+    if (own != nullptr) suspect(own, begin_launch(*own), suspects_.size());
+    if (is_captured || suspects_.empty()) return;
     for (const auto& [memory, use] : arrays) {
       // A record for foreign memory has no owner, and stands for other arrays too.
       if (use != Use::write || memory->block == nullptr || memory->block->owners == 0) continue;
-      memory->block->suspects = suspects;
+      memory->block->suspects = suspects_;
       memory->block->has_suspects.store(true, std::memory_order_relaxed);
     }
   }
@@ -190,12 +191,23 @@ class ErrorChannels {
     return *(thread.errors = slot);
   }
 
-  /// Adds the block's to `all`, and makes this thread their user. Those that have settled go.
-  void inherit_suspects(Allocation& block, Suspects& all) {
+  /// The channel may be among the first `known` of `suspects_` already.
+  void suspect(ErrorChannel* channel, std::uint64_t launch, std::size_t known) {
+    for (auto& [listed, last] : std::span(suspects_).first(known)) {
+      if (listed != channel) continue;
+      last = std::max(last, launch);
+      return;
+    }
+    suspects_.emplace_back(channel, launch);
+  }
+
+  /// Adds the block's to `suspects_`, and makes this thread their user. Those that have settled go.
+  void inherit_suspects(Allocation& block) {
+    const std::size_t known = suspects_.size();
     std::erase_if(block.suspects, [](auto& each) { return each.second <= each.first->settled; });
     if (block.suspects.empty()) block.has_suspects = false;
     for (const auto& [channel, launch] : block.suspects) {
-      all[channel] = std::max(all[channel], launch);
+      suspect(channel, launch, known);
       const ThreadId thread = this_thread();
       // Its own errors arrive by their streams.
       if (channel->launchers.back().thread != thread)
@@ -329,6 +341,8 @@ class ErrorChannels {
   std::vector<ErrorChannel*> all_;
   std::vector<ErrorChannel*> active_;  ///< With work that has not been seen to finish cleanly.
   std::multimap<const DeviceState*, ErrorChannel*> spare_;
+  Suspects
+      suspects_;  ///< Of the work that is beginning. Reusing it spares each launch an allocation.
   std::map<std::pair<ThreadId, const StreamState*>, ErrorChannel*> by_thread_;
   PendingErrors pending_;
   std::atomic<bool> has_news_{false};  ///< Some channel is active, or some error is pending.
