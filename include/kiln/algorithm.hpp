@@ -5,9 +5,9 @@
 #include <kiln/algorithm/batched.hpp>
 #include <kiln/algorithm/copy_if.hpp>
 #include <kiln/algorithm/expression/functions.hpp>
+#include <kiln/algorithm/expression/operators.hpp>
 #include <kiln/algorithm/histogram.hpp>
 #include <kiln/algorithm/matmul.hpp>
-#include <kiln/algorithm/expression/operators.hpp>
 #include <kiln/algorithm/reduce.hpp>
 #include <kiln/algorithm/scan.hpp>
 #include <kiln/algorithm/sort.hpp>

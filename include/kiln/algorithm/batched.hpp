@@ -159,6 +159,9 @@ auto run_batched(void (* /*signature*/)(Params...), std::index_sequence<Given...
   constexpr std::size_t given = sizeof...(Args);
   constexpr int outer =
       std::max({0, (rank_of<Args> - Core<std::tuple_element_t<Given, All>>::rank)...});
+  static_assert(
+      ((outer + Core<Params>::rank < int{AnyView::most_axes}) && ...),
+      "kiln: map_batched takes at most 32 axes, those of a sub-array included. Reshape the arrays");
   BatchOperand operands[]{{Core<Params>::rank, Core<Params>::is_output}...};
   ((operands[Given].view = erase_argument<std::tuple_element_t<Given, All>>(args)), ...);
   match_shapes(layout, operands, given, outer);

@@ -94,14 +94,15 @@ struct FoldTypes {
 };
 
 template <HasComponents T, HasComponents Init, class Op>
-requires requires { typename std::common_type_t<T, Init>; }
+  requires requires { typename std::common_type_t<T, Init>; }
 struct FoldTypes<T, Init, Op> {
   using Result = typename reducers::WideIfTaken<Op, std::common_type_t<T, Init>, Init>::type;
   using State = Result;
 };
 
 template <Numeric T, Numeric Init, class Op>
-requires(!std::is_same_v<T, Init>) struct FoldTypes<T, Init, Op> {
+  requires(!std::is_same_v<T, Init>)
+struct FoldTypes<T, Init, Op> {
   using Narrow = std::conditional_t<
       std::is_enum_v<Init>, Init,
       std::conditional_t<std::is_enum_v<T>, T, std::common_type_t<Computed<T>, Computed<Init>>>>;
@@ -116,7 +117,7 @@ auto dot_type() {
   if constexpr (Numeric<A> && Numeric<B>) {
     using Sum = SumOf<std::common_type_t<Computed<A>, Computed<B>>>;
     constexpr bool has_sign = std::is_signed_v<Computed<A>> || std::is_signed_v<Computed<B>>;
-    return std::conditional < Integer<Sum> && has_sign, std::int64_t, Sum > {};
+    return std::conditional<Integer<Sum> && has_sign, std::int64_t, Sum>{};
   } else if constexpr (requires { typename std::common_type_t<A, B>; }) {
     return std::type_identity<WideVec<std::common_type_t<A, B>>>{};
   } else {

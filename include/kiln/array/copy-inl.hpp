@@ -80,11 +80,11 @@ KILN_API void copy_across(const AnyView& to, const AnyView& from, SourceLocation
   } else if (gathers) {
     if (is_pageable(to)) wait_to_read(from.residence, where);
     const HomeScope scope(from.residence);
-    const AnyArray staged(from.extents(), from.element_size(), where);
+    const AnyArray staged(from, where);
     copy_on_device(staged, from, where);
     copy_across(to, staged, where);
   } else if (const HomeScope scope(to.residence); scatters) {
-    const AnyArray staged(to.extents(), to.element_size(), where);
+    const AnyArray staged(to, where);
     copy_across(staged, from, where);
     copy_on_device(to, staged, where);
     if (to.residence.is_on_host() && is_on_default_stream()) drain_current_stream();
@@ -113,7 +113,7 @@ KILN_API void copy_views(const AnyView& to, const AnyView& from, SourceLocation 
   const bool is_upload = from.residence.is_on_host() && is_on_default_stream();
   if (is_download) wait_to_read(from.residence, where);
   if (to.ref().bytes().meets(from.ref().bytes())) {
-    const AnyArray staged(from.extents(), from.element_size(), where);
+    const AnyArray staged(from, where);
     copy_on_device(staged, from, where);
     copy_on_device(to, staged, where);
   } else if (is_row_major(to.layout()) && is_row_major(from.layout())) {

@@ -54,7 +54,7 @@ KILN_API void assign_input(AnyView to, Input& input, bool is_new, SourceLocation
   if (is_new || !(may_alias(to, input, true) ||
                   (has_user_code && captures_may_reach(kernel.loop(), to.ref()))))
     return kernel.run(to, where);
-  const AnyArray staged(to.extents(), to.element_size(), where);
+  const AnyArray staged(to, where);
   kernel.run(staged, where);
   copy_on_device(to, staged, where);
 }

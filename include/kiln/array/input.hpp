@@ -13,7 +13,7 @@ namespace kiln::detail {
 /// It refers to the expression and to its own leaves, which the functions below change in place.
 struct Input {
   /// The arrays and the scalars, from left to right, each with its `type`.
-  std::span<AnyView> leaves;
+  std::span<AnyView> leaves{};
   /// Traces one element, given a node for the value of each leaf. If null, there is one leaf, and
   /// that is the element.
   NodeId (*evaluate)(const void* expression, const NodeId* leaves) = nullptr;

@@ -10,7 +10,7 @@ KILN_API std::shared_ptr<ParallelLoop> inspect_input(const Input& input, SourceL
   const auto body = [&] {
     NodeIds values;
     for (const AnyView& leaf : input.leaves) values.push_back(declare_any_value(*leaf.type));
-    Builder::current().add_parameter(types::i64);
+    Builder::current().add_parameter(types::i64);  // The loop's index.
     return input.evaluate(input.expression, values.data());
   };
   return trace_for(input.sites, {where}, [&] { return inspect_function("map", 1, where, body); });
@@ -20,7 +20,7 @@ KILN_API std::shared_ptr<ParallelLoop> inspect_operation(const Operation& operat
                                                          SourceLocation where) {
   const auto body = [&] {
     const NodeId a = declare_any_value(*operation.type), b = declare_any_value(*operation.type);
-    Builder::current().add_parameter(types::i64);
+    Builder::current().add_parameter(types::i64);  // The loop's index.
     return operation.trace(operation.function, a, b);
   };
   auto function = trace_for(operation.sites, {where},

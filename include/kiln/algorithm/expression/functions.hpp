@@ -37,7 +37,7 @@ auto cast(X&& x) {
 
 /// For each element, evaluates only the arm that is chosen.
 template <class C, class A, class B>
-requires detail::ArrayOperands<C, A, B>
+  requires detail::ArrayOperands<C, A, B>
 auto select(C&& condition, A&& chosen, B&& otherwise) {
   return detail::combine(detail::elementwise::Select{}, std::forward<C>(condition),
                          std::forward<A>(chosen), std::forward<B>(otherwise));
@@ -83,7 +83,7 @@ KILN_UNSIGNED_RIGHT(ceil_div)
 #undef KILN_UNSIGNED_RIGHT
 
 template <class X, class Low, detail::HostBesideUnsigned<detail::ExtremeOf<false, X, Low>> High>
-requires detail::ArrayOperands<X, Low>
+  requires detail::ArrayOperands<X, Low>
 auto clamp(X&& x, Low&& low, High&& high, KILN_WHERE) {
   return kiln::clamp(std::forward<X>(x), std::forward<Low>(low),
                      detail::beside<detail::ExtremeOf<false, X, Low>>(high, where));
@@ -91,11 +91,15 @@ auto clamp(X&& x, Low&& low, High&& high, KILN_WHERE) {
 
 // These outrank <algorithm>'s for const operands.
 template <class X>
-requires detail::Elementwise<X>
-auto min(const X& a, const X& b) { return detail::combine(detail::elementwise::min_of{}, a, b); }
+  requires detail::Elementwise<X>
+auto min(const X& a, const X& b) {
+  return detail::combine(detail::elementwise::min_of{}, a, b);
+}
 
 template <class X>
-requires detail::Elementwise<X>
-auto max(const X& a, const X& b) { return detail::combine(detail::elementwise::max_of{}, a, b); }
+  requires detail::Elementwise<X>
+auto max(const X& a, const X& b) {
+  return detail::combine(detail::elementwise::max_of{}, a, b);
+}
 
 }  // namespace kiln

@@ -11,7 +11,7 @@ namespace kiln {
 
 #define KILN_DEFINE_OPERATOR(symbol, name)                                                       \
   template <class A, class B>                                                                    \
-  requires detail::ArrayOperands<A, B>                                                           \
+    requires detail::ArrayOperands<A, B>                                                         \
   auto operator symbol(A&& a, B&& b) {                                                           \
     return detail::combine(detail::elementwise::name{}, std::forward<A>(a), std::forward<B>(b)); \
   }

@@ -53,8 +53,7 @@ KILN_API void count_input(const AnyView& counts, const Input& input, std::span<c
   untyped::Lines samples(input, extents, where);
   if (counts.size() == 0) return;
   const bool is_staged = !is_row_major(counts.layout()) || samples.may_alias(counts, false);
-  AnyArray staged;
-  if (is_staged) staged = untyped::new_array({counts.size()}, *counts.type, where);
+  const AnyArray staged = is_staged ? AnyArray(counts, where) : AnyArray();
   const AnyView to = is_staged ? staged : counts;
   zero_bytes(to.target(), to.size_bytes());
   // An integer is its own bin. A negative one wraps to far past the last.

@@ -5,8 +5,6 @@
 
 namespace kiln::detail::untyped {
 
-inline NodeId node_of(const Operand& value) { return value.node(); }
-
 inline Value apply(const Operation& operation, const Operand& a, const Operand& b) {
   const NodeIds operands = nodes_of({a, b});
   return value_of(operation.trace(operation.function, operands[0], operands[1]));

@@ -84,11 +84,17 @@ class Lines {
   std::size_t rank() const { return shape_.rank(); }
   std::size_t inner() const { return inner_; }
   bool is_one_line() const { return inner_ == rank(); }
+  /// There are `count()` lines of `length()` elements, and `size()` elements in all.
   Index size() const { return shape_.size(); }
   Index count() const { return element_count(shape_.extents().first(rank() - inner_)); }
   Index length() const { return element_count(shape_.extents().last(inner_)); }
 
-  /// If so, each element must be read exactly once.
+  /// The kernels trace this operation too, so they may be kept only if it has no state either.
+  void depend_on(const Operation& operation) {
+    if (operation.sites == nullptr) input.sites = nullptr;
+  }
+
+  /// With side effects, each element must be read exactly once.
   bool has_side_effects() const { return user_code_ && detail::has_side_effects(*user_code_); }
 
   /// Whether writing `to` could change what another index reads, or what the user's functions do.
@@ -130,13 +136,13 @@ class Lines {
     return true;
   }
 
-  /// As `launch_recorded`, for a kernel that makes one `Line` after its other parameters. `variant`
+  /// As `launch_recorded`, for a kernel that makes one `Line` after its other parameters. `key`
   /// tells apart the kernels of one algorithm.
-  void launch(std::array<int, 3> variant, const KernelOptions& options, const Launch& threads,
+  void launch(std::array<int, 3> key, const KernelOptions& options, const Launch& threads,
               std::initializer_list<Argument> arguments, Callback<void()> record) const {
     launch_recorded(input,
                     {static_cast<int>(rank()), static_cast<int>(inner_),
-                     static_cast<int>(input.type->id), variant[0], variant[1], variant[2]},
+                     static_cast<int>(input.type->id), key[0], key[1], key[2]},
                     options, threads, arguments, record);
   }
 

@@ -149,7 +149,7 @@ KILN_API void multiply_views(const Target& target, const AnyView& c, AnyView a, 
                   arguments_may_reach(*loop, arguments, out.ref());
     }
     AnyArray staged;
-    if (is_staged) merge_batches(out = staged = {c.extents(), c.element_size(), where, c.type});
+    if (is_staged) merge_batches(out = staged = {c, where});
 
     const bool is_swapped = make_row_major(out);
     if (is_swapped) std::swap(sizes.rows, sizes.columns);

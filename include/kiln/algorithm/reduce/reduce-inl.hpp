@@ -13,7 +13,7 @@ namespace untyped {
 /// One launch of a reduction, and those that follow it.
 class Reduction {
  public:
-  /// Unless it `is_first`, the lines hold the states that an earlier launch left.
+  /// The first launch reads elements. Each later one reads the states that the one before it left.
   Reduction(const Lines& lines, const AnyReducer& reducer, const AnyView& results, bool is_first)
       : lines_(lines), reducer_(reducer), results_(results), is_first_(is_first) {}
 
@@ -23,7 +23,8 @@ class Reduction {
       const Index part_length =
           std::max<Index>(blocks_for(length, blocks_for(large_threads, count)), large_value_run);
       const Index parts = blocks_for(length, part_length);
-      return launch(Plan::large_states, cover(count * parts, {}, lines_.where), part_length, parts);
+      return launch(Strategy::large_states, cover(count * parts, {}, lines_.where), part_length,
+                    parts);
     }
     const bool is_serial =
         count >= warp_size && (length <= serial_length || (is_first_ && lines_.are_interleaved()));
@@ -38,20 +39,19 @@ class Reduction {
     const Index part_length = blocks_for(blocks_for(length, step), most_parts) * step;
     const Index parts = blocks_for(length, part_length);
     const Index blocks = is_serial ? blocks_for(count, threads) : count;
-    launch(is_serial ? Plan::by_threads : Plan::by_blocks,
+    launch(is_serial ? Strategy::by_threads : Strategy::by_blocks,
            {.grid = {blocks, parts}, .block = threads, .origin = {lines_.where}}, part_length,
            parts);
   }
 
  private:
   static constexpr int most_threads = 512;
-  static constexpr int vectors = 4;           ///< That a thread has in flight.
-  static constexpr int wanted_blocks = 8192;  ///< Lines are cut into about this many parts in all.
-  static constexpr int serial_threads = 1 << 18;  ///< Likewise, if a part has one thread.
-  static constexpr int large_threads = 1 << 16;   ///< Likewise, for large states.
-  static constexpr int serial_length = 32;        ///< What one thread reduces faster than a warp.
+  static constexpr int vectors = 4;         ///< That a thread has in flight.
+  static constexpr int serial_length = 32;  ///< What one thread reduces faster than a warp.
+  /// About how many parts each `Strategy` cuts all the lines into.
+  static constexpr int wanted_blocks = 8192, serial_threads = 1 << 18, large_threads = 1 << 16;
 
-  enum class Plan {
+  enum class Strategy {
     by_blocks,    ///< A block for each part. The grid is lines by parts.
     by_threads,   ///< A thread for each part. Neighbours take neighbouring lines.
     large_states  ///< A thread for each part. Neighbours take neighbouring parts.
@@ -59,14 +59,15 @@ class Reduction {
 
   const Type& state_type() const { return *reducer_.combine.type; }
 
-  void launch(Plan plan, const Launch& threads, Index part_length, Index parts) const {
+  void launch(Strategy strategy, const Launch& threads, Index part_length, Index parts) const {
     const Index count = lines_.count();
-    const bool is_large = plan == Plan::large_states, by_blocks = plan == Plan::by_blocks;
+    const bool is_large = strategy == Strategy::large_states,
+               by_blocks = strategy == Strategy::by_blocks;
     const bool has_vectors = lines_.has_vectors(lines_.vector_width());
     AnyArray states = new_array({count, parts > 1 ? parts : 0}, state_type(), lines_.where);
     KernelOptions options{.name = reducer_.name};
     if (!is_large) options.max_threads = most_threads;
-    lines_.launch({static_cast<int>(plan), reducer_.extra != nullptr}, options, threads,
+    lines_.launch({static_cast<int>(strategy), reducer_.extra != nullptr}, options, threads,
                   {{&part_length},
                    {is_large ? &parts : nullptr},
                    {by_blocks ? &has_vectors : nullptr},
@@ -74,7 +75,7 @@ class Reduction {
                    states.argument(),
                    results_.argument(),
                    {reducer_.extra}},
-                  [&] { record(plan); });
+                  [&] { record(strategy); });
     if (parts == 1) return;
     if (lines_.is_one_line()) states.set_rank(1);
     Lines rest(states, reducer_.combine.sites, lines_.where);
@@ -83,8 +84,9 @@ class Reduction {
   }
 
   /// The kernel writes `states(line, part)`, or `results[line]` if `states` has no columns.
-  void record(Plan plan) const {
-    const bool is_large = plan == Plan::large_states, by_blocks = plan == Plan::by_blocks;
+  void record(Strategy strategy) const {
+    const bool is_large = strategy == Strategy::large_states,
+               by_blocks = strategy == Strategy::by_blocks;
     const Value part_length = parameter(types::i64);
     const Value parts = is_large ? parameter(types::i64) : Value(1);
     const Value has_vectors = by_blocks ? parameter(types::boolean) : Value(false);
@@ -153,10 +155,10 @@ KILN_API void reduce_input(const AnyView& results, const Input& input,
                            std::span<const Index> extents, int axis, const AnyReducer& reducer,
                            SourceLocation where) {
   untyped::Lines lines(input, extents, where);
-  if (reducer.users.trace != nullptr)
-    inspect_operation(reducer.users, std::max<Index>(lines.size() - results.size(), 0), where);
+  if (reducer.user_op.trace != nullptr)
+    inspect_operation(reducer.user_op, std::max<Index>(lines.size() - results.size(), 0), where);
   if (results.size() == 0) return;
-  if (reducer.combine.sites == nullptr) lines.input.sites = nullptr;
+  lines.depend_on(reducer.combine);
   lines.choose_axis(axis);
   AnyView flat = results;
   merge_axes(flat, {}, AxisOrder::kept);

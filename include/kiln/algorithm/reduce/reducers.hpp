@@ -156,9 +156,7 @@ struct PositionOfExtreme {
 };
 
 template <class Op, class T>
-concept Combines = std::is_invocable_v < const Op&,
-        Var<T>
-&, Var<T>& > ;
+concept Combines = std::is_invocable_v<const Op&, Var<T>&, Var<T>&>;
 
 /// `Wide`, unless the operation was written for `T` alone.
 template <class Op, class Wide, class T>

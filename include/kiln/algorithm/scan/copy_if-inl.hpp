@@ -54,11 +54,9 @@ KILN_API void copy_tagged(const AnyView& output, const AnyView& count, const Inp
   untyped::Lines lines(input, extents, where);
   if (lines.size() == 0) return zero_bytes(count.target(), count.size_bytes());
   const bool is_staged = lines.may_alias(output, false);
-  AnyArray staged;
-  if (is_staged) {
-    staged = untyped::new_array({output.size()}, *output.type, where);
-    copy_views(staged, output, where);  // The elements after those that are kept stay as they were.
-  }
+  const AnyArray staged = is_staged ? AnyArray(output, where) : AnyArray();
+  // The elements after those that are kept must stay as they were.
+  if (is_staged) copy_views(staged, output, where);
   constexpr int threads = 256;
   const int items = std::clamp(static_cast<int>(64 / output.element_size()), 1, 16);
   const Index tiles = blocks_for(lines.size(), threads * items);

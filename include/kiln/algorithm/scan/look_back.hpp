@@ -126,8 +126,7 @@ class LookBack {
         const auto add_earlier = [&] {
           if_(tile_ > 0, [&] { before = op_.when(lane_ <= full, earlier, before); });
         };
-        if_(
-            lane_ == 0, [&] { before = earlier; }, add_earlier);
+        if_(lane_ == 0, [&] { before = earlier; }, add_earlier);
       });
       syncwarp();
       if_(lane_ <= last, [&] { totals[lane_] = before; });
@@ -158,8 +157,7 @@ class LookBack {
     if_(group > 0, [&] {
       if_(ends_group, [&] { status_.publish(tiles_ + group, value, TileStatus::own_total); });
       const Value earlier = before_group(group, value, is_real);
-      if_(
-          place > 0, [&] { before = apply(op_, earlier, before); }, [&] { before = earlier; });
+      if_(place > 0, [&] { before = apply(op_, earlier, before); }, [&] { before = earlier; });
     });
     if_(ends_group, [&] { status_.publish(tiles_ + group, value, TileStatus::running_total); });
     return before;

@@ -24,7 +24,7 @@ class Scan {
       const Index count = lines_.count();
       if (lines_.length() <= serial_length || (count >= serial_lines && lines_.are_interleaved())) {
         return lines_.launch(
-            variant(Plan::by_threads), {.name = name()}, cover(count, {}, lines_.where),
+            key(Stage::by_threads), {.name = name()}, cover(count, {}, lines_.where),
             {output_.argument(), {&count}, {scan_.init}}, [&] { record_by_threads(); });
       }
       if (lines_.length() <= most_threads * width) return run_by_blocks(1, width);
@@ -39,12 +39,12 @@ class Scan {
   static constexpr int serial_length = 16;   ///< What one thread scans faster than a warp.
   static constexpr int serial_lines = 8192;  ///< Enough to fill a device with a thread for each.
 
-  enum class Plan { by_blocks, by_threads, load_rows, store_rows };
+  enum class Stage { by_blocks, by_threads, load_rows, store_rows };
 
   bool is_exclusive() const { return scan_.init != nullptr; }
   const char* name() const { return is_exclusive() ? "exclusive_scan" : "inclusive_scan"; }
-  std::array<int, 3> variant(Plan plan, int vectors = 0) const {
-    return {static_cast<int>(plan), is_exclusive(), vectors};
+  std::array<int, 3> key(Stage stage, int vectors = 0) const {
+    return {static_cast<int>(stage), is_exclusive(), vectors};
   }
 
   Span output_parameter() const {
@@ -61,7 +61,7 @@ class Scan {
     const AnyArray status = TileStatus::allocate(type_, lines_.count(), tiles, lines_.where);
     const bool has_vectors = lines_.has_vectors(width) && Lines::is_aligned(output_, width);
     lines_.launch(
-        variant(Plan::by_blocks, vectors),
+        key(Stage::by_blocks, vectors),
         {.name = name(), .max_threads = most_threads, .min_blocks = min_blocks},
         {.grid = lines_.count() * tiles, .block = threads, .origin = {lines_.where}},
         {output_.argument(), status.argument(), {&tile_count}, {&has_vectors}, {scan_.init}},
@@ -90,8 +90,7 @@ class Scan {
     const auto load_one = [&](const Value& vector, const Value& k) {
       values(vector, k) = line.padded(share.position(vector, k));
     };
-    if_(
-        is_full, [&] { share.load(line, values); }, [&] { share.for_each_index(load_one); });
+    if_(is_full, [&] { share.load(line, values); }, [&] { share.for_each_index(load_one); });
 
     if (is_exclusive())
       if_(share.first == 0, [&] { values(0, 0) = apply(op, init, values(0, 0)); });
@@ -175,15 +174,14 @@ class Scan {
   void run_in_memory() const {
     const AnyArray scratch = new_array({lines_.count(), lines_.length()}, type_, lines_.where);
     const Launch each_element = cover(scratch.size(), {}, lines_.where);
-    lines_.launch(
-        variant(Plan::load_rows), {.name = name()}, each_element, {scratch.argument()}, [&] {
-          const Span rows = span_parameter(type_, 2);
-          return_if(global_id() >= rows.size());
-          const Value row = global_id() / rows.extent(1), place = global_id() % rows.extent(1);
-          rows(row, place) = Line(lines_, row)[place];
-        });
+    lines_.launch(key(Stage::load_rows), {.name = name()}, each_element, {scratch.argument()}, [&] {
+      const Span rows = span_parameter(type_, 2);
+      return_if(global_id() >= rows.size());
+      const Value row = global_id() / rows.extent(1), place = global_id() % rows.extent(1);
+      rows(row, place) = Line(lines_, row)[place];
+    });
     scan_rows(scratch);
-    lines_.launch(variant(Plan::store_rows), {.name = name()}, each_element,
+    lines_.launch(key(Stage::store_rows), {.name = name()}, each_element,
                   {output_.argument(), scratch.argument(), {scan_.init}}, [&] {
                     const Span output = output_parameter(), rows = span_parameter(type_, 2);
                     Value total = init_parameter();
@@ -204,7 +202,8 @@ class Scan {
   void scan_rows(const AnyView& rows) const {
     const Index length = rows.extents()[1], runs = blocks_for(length, large_value_run);
     const auto combine_runs = [&](bool adds_earlier) {
-      launch_recorded({.leaves = {}, .sites = scan_.op.sites}, {1, is_exclusive()},
+      constexpr int not_an_inspection = 1;
+      launch_recorded({.sites = scan_.op.sites}, {not_an_inspection, is_exclusive()},
                       {.name = name()}, cover(rows.extents()[0] * runs, {}, lines_.where),
                       {rows.argument(), {&runs}, {&adds_earlier}}, [&] { record_runs(); });
     };
@@ -250,10 +249,9 @@ KILN_API void scan_input(const AnyView& output, const Input& input, std::span<co
   const auto inspected = inspect_operation(scan.op, length - 1, where);
   const bool is_staged =
       captures_may_reach(*inspected, output.ref()) || lines.may_alias(output, true);
-  AnyArray staged;
-  if (is_staged) staged = {extents, output.element_size(), where, output.type};
+  const AnyArray staged = is_staged ? AnyArray(output, where) : AnyArray();
   AnyView to = is_staged ? staged : output;
-  if (scan.op.sites == nullptr) lines.input.sites = nullptr;
+  lines.depend_on(scan.op);
   lines.choose_axis(axis, &to);
   untyped::Scan(lines, to, scan, *inspected).run();
   if (is_staged) copy_views(output, staged, where);

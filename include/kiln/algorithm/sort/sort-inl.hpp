@@ -65,8 +65,8 @@ class DigitLookBack {
 /// Sorts at least two keys. An array of values that has no `type` stands for none.
 class Sort {
  public:
-  static constexpr int thread_bytes =
-      160;  ///< Of keys and values that a thread keeps in registers.
+  /// Of keys and values that a thread keeps in registers.
+  static constexpr int thread_bytes = 160;
 
   Sort(const AnyView& keys, const AnyView& values, SourceLocation where)
       : keys_(keys), values_(values), key_(*keys.type), value_(values.type), where_(where) {
@@ -76,7 +76,7 @@ class Sort {
 
   void run() const {
     if (keys_.size() > tile_size()) return run_passes();
-    launch(Plan::one_tile, types::nothing, tiles(1), {keys_.argument(), argument_of(values_)},
+    launch(Stage::one_tile, types::nothing, tiles(1), {keys_.argument(), argument_of(values_)},
            [&] { record_one_tile(); });
   }
 
@@ -85,12 +85,12 @@ class Sort {
   void run_by_places(const AnyView& unsorted) const {
     const AnyArray order = new_array({keys_.size()}, types::i64, where_);
     const Launch each_value = cover(keys_.size(), {}, where_);
-    launch(Plan::number, types::nothing, each_value, {order.argument()}, [] {
+    launch(Stage::number, types::nothing, each_value, {order.argument()}, [] {
       const Span places = span_parameter(types::i64, 1);
       if_(global_id() < places.size(), [&] { places[global_id()] = global_id(); });
     });
     Sort(keys_, order, where_).run();
-    launch(Plan::gather, types::nothing, each_value,
+    launch(Stage::gather, types::nothing, each_value,
            {values_.argument(), order.argument(), unsorted.argument()}, [&] {
              const Span to = span_parameter(*value_, 1), places = span_parameter(types::i64, 1);
              const Span from = span_parameter(*value_, 1);
@@ -102,7 +102,7 @@ class Sort {
   static constexpr int most_items = 32;  ///< For each thread.
   static constexpr int min_blocks = 3;
 
-  enum class Plan { one_tile, one_pass, number, gather };
+  enum class Stage { one_tile, one_pass, number, gather };
 
   int tile_size() const { return items_ * threads; }
   Launch tiles(Index count) const { return {.grid = count, .block = threads, .origin = {where_}}; }
@@ -113,15 +113,15 @@ class Sort {
     return {key_, value_, [](const Type& type) { return span_parameter(type, 1); }};
   }
 
-  void launch(Plan plan, const Type& word, const Launch& shape,
+  void launch(Stage stage, const Type& word, const Launch& shape,
               std::initializer_list<Argument> arguments, Callback<void()> record) const {
     KernelOptions options{.name = "sort"};
-    if (plan == Plan::one_tile || plan == Plan::one_pass) {
+    if (stage == Stage::one_tile || stage == Stage::one_pass) {
       options.max_threads = threads;
       options.min_blocks = min_blocks;
     }
-    launch_recorded({.leaves = {}, .sites = call_sites<true, Plan>()},
-                    {static_cast<int>(plan), static_cast<int>(word.id), static_cast<int>(key_.id),
+    launch_recorded({.sites = call_sites<true, Stage>()},
+                    {static_cast<int>(stage), static_cast<int>(word.id), static_cast<int>(key_.id),
                      value_ != nullptr ? static_cast<int>(value_->id) : 0},
                     options, shape, arguments, record);
   }
@@ -144,9 +144,8 @@ class Sort {
   void run_passes() const {
     const Index size = keys_.size(), tile_count = blocks_for(size, tile_size());
     const int passes = pass_count(key_);
-    const AnyArray spare_keys = new_array({size}, key_, where_);
-    const AnyArray spare_values =
-        value_ != nullptr ? new_array({size}, *value_, where_) : AnyArray();
+    const AnyArray spare_keys(keys_, where_);
+    const AnyArray spare_values = value_ != nullptr ? AnyArray(values_, where_) : AnyArray();
     // A word holds any count of keys, and a status.
     const Type& word = size <= UINT32_MAX >> DigitLookBack::status_bits ? types::u32 : types::u64;
     const AnyArray scratch = new_array({passes + tile_count, digit_count}, word, where_);
@@ -160,7 +159,7 @@ class Sort {
     const AnyView* const values[] = {&values_, &spare_values};
     for (int pass = 0; pass < passes; ++pass) {
       const int from = pass % 2, to = 1 - from;
-      launch(Plan::one_pass, word, tiles(tile_count),
+      launch(Stage::one_pass, word, tiles(tile_count),
              {{&pass},
               counts.argument(),
               status.argument(),
@@ -234,7 +233,7 @@ KILN_API void sort_views(const AnyView& keys, const AnyView& values, SourceLocat
   if (!overlaps && !is_large) return Sort(keys, values, where).run();
 
   // The values are read before any key moves, since the keys may lie inside them.
-  const AnyArray staged = untyped::new_array({values.size()}, *values.type, where);
+  const AnyArray staged(values, where);
   copy_on_device(staged, values, where);
   if (is_large) return Sort(keys, values, where).run_by_places(staged);
   Sort(keys, staged, where).run();

@@ -176,8 +176,7 @@ class SortTile {
       own[k] = padding;
       if_(first + k * team_size < size, [&] { read(k); });
     };
-    if_(
-        size == capacity(), [&] { for_each_item(read); }, [&] { for_each_item(read_or_pad); });
+    if_(size == capacity(), [&] { for_each_item(read); }, [&] { for_each_item(read_or_pad); });
   }
 
   Pairs own_;

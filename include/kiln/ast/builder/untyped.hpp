@@ -26,6 +26,7 @@ inline NodeIds nodes_of(Operands operands) {
   return nodes;
 }
 
+inline NodeId node_of(const Operand& value) { return value.node(); }
 inline Value value_of(NodeId node) { return Value(FromNode{node}); }
 
 // Expressions.
@@ -210,9 +211,7 @@ inline Value block_idx(int axis = 0) { return value_of(record_position(Op::block
 inline Value block_dim(int axis = 0) { return value_of(record_position(Op::block_dim, axis, {})); }
 inline Value grid_dim(int axis = 0) { return value_of(record_position(Op::grid_dim, axis, {})); }
 inline Value global_id(int axis = 0) { return value_of(record_position(Op::global_id, axis, {})); }
-inline Value global_size(int axis = 0) {
-  return value_of(record_position(Op::global_size, axis, {}));
-}
+
 inline Value thread_rank() { return apply(Op::thread_rank, types::i32); }
 inline Value lane_id() { return apply(Op::lane_id, types::i32); }
 inline Value lanemask_lt() { return apply(Op::lanemask_lt, types::u32); }
@@ -233,12 +232,12 @@ inline Value shuffle(Op op, const Operand& value, const Operand& lane, int width
 
 /// A reduction or an inclusive scan of a whole warp or block.
 inline Value collective(Op op, const Operand& value,
-                        Callback<Value(const Value&, const Value&)> combine, bool is_plus = false) {
+                        Callback<Value(const Value&, const Value&)> combine) {
   const auto on_nodes = [&](NodeId a, NodeId b) {
     return combine(value_of(a), value_of(b)).handle().take();
   };
   const NodeIds operands{Operand(all_lanes).node(), Builder::current().snapshot(value.node())};
-  return value_of(record_collective(op, operands, warp_size, {on_nodes, is_plus}));
+  return value_of(record_collective(op, operands, warp_size, {on_nodes, false}));
 }
 
 }  // namespace kiln::detail::untyped

@@ -15,7 +15,7 @@ struct Type;
 /// It owns its layout, and allocates nothing. Strides count elements.
 class AnyView {
  public:
-  /// As in NumPy, and one more for the words of an element.
+  /// NumPy's 32, and the one that `split_elements` adds.
   static constexpr std::size_t most_axes = 32 + 1;
 
   AnyView() { words_[0] = 0; }
@@ -83,6 +83,9 @@ class AnyArray : public AnyView {
   AnyArray() = default;
   KILN_API AnyArray(std::span<const Index> extents, Index element_size, SourceLocation where,
                     const Type* element = nullptr);
+  /// With the shape and the element type of `like`.
+  AnyArray(const AnyView& like, SourceLocation where)
+      : AnyArray(like.extents(), like.element_size(), where, like.type) {}
 
  private:
   Buffer buffer_;
@@ -98,8 +101,8 @@ enum class AxisOrder {
   memory  ///< They come in the order of the first view's addresses.
 };
 
-/// Rewrites views of one shape, which is not empty, to have as few axes as they all can, and at
-/// least one. Those of rank 0 among `others` stay as they are.
+/// Rewrites views of one shape to have as few axes as they all can, and at least one. Those of
+/// rank 0 among `others` stay as they are. For `AxisOrder::memory`, the shape must not be empty.
 KILN_API void merge_axes(AnyView& first, std::span<AnyView> others, AxisOrder order);
 
 }  // namespace kiln::detail
