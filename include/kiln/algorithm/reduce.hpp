@@ -18,7 +18,7 @@ struct AnyReducer {
   Callback<NodeId(NodeId value, NodeId position)> lift;
   Callback<NodeId(NodeId state, NodeId extra)> finish;
   Operation combine;            ///< Of two states.
-  Operation users;              ///< The user's operation that `combine` calls, if there is one.
+  Operation user_op;            ///< The user's operation that `combine` calls, if there is one.
   const void* extra = nullptr;  ///< A host value for `finish`, if it takes one.
   const Type* extra_type = nullptr;
 };
@@ -52,14 +52,14 @@ auto reduce_with(const Reducer& reducer, const E& expression, SourceLocation whe
   const auto finish = [&](NodeId state, [[maybe_unused]] NodeId last) {
     return node_of(reducer.finish(Var<State>(FromNode{state}), Var<Extra>(FromNode{last})...));
   };
-  Operation users;
+  Operation user_op;
   if constexpr (requires { reducer.combine; })
-    users = erase_operation<typename Reducer::Value>(reducer.combine);
+    user_op = erase_operation<typename Reducer::Value>(reducer.combine);
   reduce_input(
       {view_of(result), &type_of<Result>()}, ErasedInput<E, element_t<E>, Reducer>(expression),
       extents, Axis,
       {Reducer::name, Reducer::commutes, identity, lift, finish, erase_operation<State>(reducer),
-       users, std::addressof(extra)..., &type_of<Extra>()...},
+       user_op, std::addressof(extra)..., &type_of<Extra>()...},
       where);
   return result;
 }

@@ -15,8 +15,8 @@ namespace detail {
 struct AnyScan {
   Operation op;
   Conversion to_output;
-  const void* init =
-      nullptr;  ///< A host value of the operation's type. Null for an inclusive scan.
+  /// A host value of the operation's type. Null for an inclusive scan.
+  const void* init = nullptr;
 };
 
 /// The input has this shape, and elements of the operation's type.
