@@ -3,7 +3,7 @@
 
 #include <kiln/array/elementwise.hpp>
 #include <kiln/kiln.hpp>
-#include <kiln/lang/complex/functions.hpp>
+#include <kiln/lang/values/complex.hpp>
 
 namespace kiln {
 namespace detail {

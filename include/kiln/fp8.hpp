@@ -88,9 +88,12 @@ struct Float8E8M0 : detail::Float8<0> {
 /// `cast<To>`, with a choice of what it does by default.
 template <detail::ByteFloat To, detail::Scalars X>
 auto cast_fp8(X&& x, Fp8Options options, KILN_WHERE) {
-  const auto host = [&](auto value, auto... /*options*/) { return To(value, options); };
-  return detail::call<detail::Op::to_fp8, To>(host, where, std::forward<X>(x), options.saturate,
-                                              options.round_up);
+  using namespace detail;
+  if constexpr (HostValue<X>) {
+    return To(x, options);
+  } else {
+    return call<Op::to_fp8, To>(where, std::forward<X>(x), options.saturate, options.round_up);
+  }
 }
 
 template <detail::ByteFloat To, detail::Elementwise X>

@@ -8,14 +8,9 @@
 
 namespace kiln {
 
+#define KILN_LIFT_ROUNDED(name, mode, count) KILN_DEFINE_ELEMENTWISE_OF(name##_##mode, count)
 #define KILN_LIFT_MODE(mode)                                                      \
-  KILN_DEFINE_ELEMENTWISE_OF(add_##mode, 2)                                       \
-  KILN_DEFINE_ELEMENTWISE_OF(sub_##mode, 2)                                       \
-  KILN_DEFINE_ELEMENTWISE_OF(mul_##mode, 2)                                       \
-  KILN_DEFINE_ELEMENTWISE_OF(div_##mode, 2)                                       \
-  KILN_DEFINE_ELEMENTWISE_OF(fma_##mode, 3)                                       \
-  KILN_DEFINE_ELEMENTWISE_OF(rcp_##mode, 1)                                       \
-  KILN_DEFINE_ELEMENTWISE_OF(sqrt_##mode, 1)                                      \
+  KILN_ROUNDED_MATH(KILN_LIFT_ROUNDED, mode)                                      \
   namespace detail::elementwise {                                                 \
   template <class To>                                                             \
   KILN_DEFINE_FUNCTOR(cast_##mode##_to, return kiln::cast_##mode<To>)             \
@@ -31,5 +26,6 @@ KILN_LIFT_MODE(ru)
 KILN_LIFT_MODE(rd)
 KILN_DEFINE_ELEMENTWISE_OF(rsqrt_rn, 1)
 #undef KILN_LIFT_MODE
+#undef KILN_LIFT_ROUNDED
 
 }  // namespace kiln

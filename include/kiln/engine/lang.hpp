@@ -5,4 +5,4 @@
 #include <kiln/lang/memory/arrays-inl.hpp>
 #include <kiln/lang/trace/print-inl.hpp>
 #include <kiln/lang/trace/raw-inl.hpp>
-#include <kiln/lang/values/record_constructor-inl.hpp>
+#include <kiln/lang/values/record-inl.hpp>

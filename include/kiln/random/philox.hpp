@@ -57,9 +57,7 @@ auto philox(const Seed& seed, const Subsequence& subsequence, const Offset& offs
 
 /// The next 32 bits.
 template <detail::ValueOf<Philox> G>
-detail::Like<std::uint32_t, G> random_bits(
-    G& generator,
-    [[maybe_unused]] detail::SourceLocation where = detail::SourceLocation::current()) {
+detail::Like<std::uint32_t, G> random_bits(G& generator, [[maybe_unused]] KILN_WHERE) {
   detail::check_draw<G>();
   if constexpr (detail::HostValue<G>)
     detail::HostGenerators::check_draw(generator.seed, generator.subsequence, where);
@@ -85,8 +83,7 @@ detail::Like<std::uint32_t, G> random_bits(
 
 /// From 0 up to, but never, 1. A `float` takes one draw, and a `double` two.
 template <class T = float, detail::ValueOf<Philox> G>
-detail::Like<T, G> random_uniform(
-    G& generator, detail::SourceLocation where = detail::SourceLocation::current()) {
+detail::Like<T, G> random_uniform(G& generator, KILN_WHERE) {
   detail::check_draw<G, T>();
   const auto first = random_bits(generator, where);
   if constexpr (std::is_same_v<T, float>) {
@@ -99,8 +96,7 @@ detail::Like<T, G> random_uniform(
 
 /// With mean 0 and deviation 1, from two uniform numbers. It is always finite.
 template <class T = float, detail::ValueOf<Philox> G>
-detail::Like<T, G> random_normal(G& generator,
-                                 detail::SourceLocation where = detail::SourceLocation::current()) {
+detail::Like<T, G> random_normal(G& generator, KILN_WHERE) {
   const auto first = random_uniform<T>(generator, where);
   const auto second = random_uniform<T>(generator, where);
   return detail::box_muller<T>(log(1 - first), second);

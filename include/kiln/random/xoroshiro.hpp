@@ -38,9 +38,7 @@ Like<std::uint64_t, G> advance_xoroshiro(G& generator) {
 
 /// The next 64 bits.
 template <detail::ValueOf<Xoroshiro128p> G>
-detail::Like<std::uint64_t, G> random_bits(
-    G& generator,
-    [[maybe_unused]] detail::SourceLocation where = detail::SourceLocation::current()) {
+detail::Like<std::uint64_t, G> random_bits(G& generator, [[maybe_unused]] KILN_WHERE) {
   detail::check_draw<G>();
   if constexpr (detail::HostValue<G>) {
     detail::HostGenerators::check_draw(generator.s0, generator.s1, where);
@@ -54,16 +52,14 @@ detail::Like<std::uint64_t, G> random_bits(
 
 /// From 0 up to 1. A `float` is the rounded `double`, so it can be 1.
 template <class T = float, detail::ValueOf<Xoroshiro128p> G>
-detail::Like<T, G> random_uniform(
-    G& generator, detail::SourceLocation where = detail::SourceLocation::current()) {
+detail::Like<T, G> random_uniform(G& generator, KILN_WHERE) {
   detail::check_draw<G, T>();
   return cast<T>(random_bits(generator, where) >> 11) * T(0x1p-53);
 }
 
 /// With mean 0 and deviation 1, from two `float` draws.
 template <class T = float, detail::ValueOf<Xoroshiro128p> G>
-detail::Like<T, G> random_normal(G& generator,
-                                 detail::SourceLocation where = detail::SourceLocation::current()) {
+detail::Like<T, G> random_normal(G& generator, KILN_WHERE) {
   detail::check_draw<G, T>();
   const auto first = random_uniform<float>(generator, where);
   const auto second = random_uniform<float>(generator, where);

@@ -27,24 +27,22 @@ class Fragment {
       R != FragmentRole::c || std::is_same_v<T, float> || std::is_same_v<T, int> ||
           std::is_same_v<T, double>,
       "kiln: tensor cores add up in float, int or double. store() converts to other types");
-  using Where = SourceLocation;
   using Value = untyped::Value;
 
  public:
   using value_type = T;
 
   /// Of zeros.
-  Fragment(int rows, int columns, Where where = Where::current())
-      : fragment_(R, type_of<T>(), rows, columns, where) {
+  Fragment(int rows, int columns, KILN_WHERE) : fragment_(R, type_of<T>(), rows, columns, where) {
     fill(T{});
   }
 
   /// Loads all of a tile.
-  explicit Fragment(const SharedTile<T>& tile, Where where = Where::current())
+  explicit Fragment(const SharedTile<T>& tile, KILN_WHERE)
       : fragment_(R, untyped_of(tile), where) {}
 
   /// Rounds a product to 16 bits, as the left factor of the next. No lane needs another's values.
-  explicit Fragment(const Fragment<FragmentRole::c, float>& product, Where where = Where::current())
+  explicit Fragment(const Fragment<FragmentRole::c, float>& product, KILN_WHERE)
     requires(R == FragmentRole::a && sizeof(T) == 2)
       : fragment_(R, type_of<T>(), product.rows(), product.columns(), where) {
     fragment_.round_from(untyped_of(product));
@@ -82,14 +80,14 @@ class Fragment {
   /// neighbouring lanes hold that row between them.
   template <class Visit>
     requires(R != FragmentRole::b)
-  void for_each_in_row(int which, const Visit& visit, Where where = Where::current()) {
+  void for_each_in_row(int which, const Visit& visit, KILN_WHERE) {
     fragment_.for_each_in_row(which, [&](const Value& k) { call(visit, k); }, where);
   }
 
   /// Loads the top left corner of a matrix. What the matrix lacks becomes 0.
   template <class From>
     requires std::is_convertible_v<From, T>
-  void load(const Span<From, 2>& from, Where where = Where::current()) {
+  void load(const Span<From, 2>& from, KILN_WHERE) {
     fill(T{});
     fragment_.for_each_within(untyped_of(from), where, [&](auto& k, auto& i, auto& j) {
       at(k) = kiln::cast<T>(from(typed<int>(i), typed<int>(j)));
@@ -97,13 +95,11 @@ class Fragment {
   }
 
   /// Loads a tile of the same shape. All lanes of the warp must call it.
-  void load(const SharedTile<T>& from, Where where = Where::current()) {
-    fragment_.load(untyped_of(from), where);
-  }
+  void load(const SharedTile<T>& from, KILN_WHERE) { fragment_.load(untyped_of(from), where); }
 
   /// Stores to the top left corner of a matrix, converting. What does not fit is left out.
   template <class To>
-  void store(const Span<To, 2>& to, Where where = Where::current()) const {
+  void store(const Span<To, 2>& to, KILN_WHERE) const {
     fragment_.for_each_within(untyped_of(to), where, [&](auto& k, auto& i, auto& j) {
       to(typed<int>(i), typed<int>(j)) = kiln::cast<To>(at(k));
     });
@@ -111,7 +107,7 @@ class Fragment {
 
   /// Stores to a tile of the same shape, converting.
   template <class To>
-  void store(const SharedTile<To>& to, Where where = Where::current()) const {
+  void store(const SharedTile<To>& to, KILN_WHERE) const {
     const auto convert = [](const Value& x) {
       return untyped::value_of(node_of(kiln::cast<To>(typed<T>(x))));
     };
@@ -161,8 +157,7 @@ using FragmentC = detail::Fragment<detail::FragmentRole::c, T>;
 
 /// `c += a * b` on the tensor cores. All lanes of the warp must call it.
 template <class Sum, class A, class B>
-void mma(FragmentC<Sum>& c, const FragmentA<A>& a, const FragmentB<B>& b,
-         detail::SourceLocation where = detail::SourceLocation::current()) {
+void mma(FragmentC<Sum>& c, const FragmentA<A>& a, const FragmentB<B>& b, KILN_WHERE) {
   static_assert(detail::check_factors<Sum, A, B>());
   detail::untyped::mma(untyped_of(c), untyped_of(a), untyped_of(b), where);
 }

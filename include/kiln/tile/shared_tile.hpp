@@ -18,8 +18,6 @@ Var<T> typed(const untyped::Operand& value) {
 /// `Span`, copying it touches no elements.
 template <class T>
 class SharedTile {
-  using Where = detail::SourceLocation;
-
  public:
   using value_type = T;
 
@@ -38,8 +36,7 @@ class SharedTile {
 
   /// Cuts the tile into parts of `rows` x `columns`, and gives part (`i`, `j`).
   template <detail::IntegerValue I, detail::IntegerValue J>
-  SharedTile subtile(int rows, int columns, const I& i, const J& j,
-                     Where where = Where::current()) const {
+  SharedTile subtile(int rows, int columns, const I& i, const J& j, KILN_WHERE) const {
     const Var<Index> down = kiln::cast<Index>(i), across = kiln::cast<Index>(j);
     return SharedTile(tile_.subtile(rows, columns, detail::FromNode{handle_of(down).take()},
                                     detail::FromNode{handle_of(across).take()}, where));
@@ -59,8 +56,7 @@ class SharedTiles {
   static_assert(detail::check_element<T>());
 
  public:
-  SharedTiles(int count, int rows, int columns,
-              detail::SourceLocation where = detail::SourceLocation::current())
+  SharedTiles(int count, int rows, int columns, KILN_WHERE)
       : tiles_(detail::type_of<T>(), count, rows, columns, where) {}
 
   SharedTile<T> operator[](const detail::Subscript& index) const {
@@ -73,15 +69,13 @@ class SharedTiles {
 
 /// A new, uninitialised tile that the threads of a block share.
 template <class T>
-SharedTile<T> shared_tile(int rows, int columns,
-                          detail::SourceLocation where = detail::SourceLocation::current()) {
+SharedTile<T> shared_tile(int rows, int columns, KILN_WHERE) {
   return SharedTiles<T>(1, rows, columns, where)[0];
 }
 
 /// Starts to copy an element of global memory to one of shared memory.
 template <class T>
-void copy_async(Var<T>& to, const Var<T>& from,
-                detail::SourceLocation where = detail::SourceLocation::current()) {
+void copy_async(Var<T>& to, const Var<T>& from, KILN_WHERE) {
   using namespace detail;
   constexpr int bytes = sizeof(T);
   static_assert((bytes == 4 || bytes == 8 || bytes == 16) && alignof(T) == sizeof(T),
@@ -99,23 +93,19 @@ void copy_async(Var<T>& to, const Var<T>& from,
 template <class T, class From>
   requires std::is_same_v<const From, const T>
 void copy_async(const SharedTile<T>& to, const Span<From, 2>& from, const Var<Index>& row,
-                const Var<Index>& column, int threads,
-                detail::SourceLocation where = detail::SourceLocation::current()) {
-  detail::untyped::copy_async(untyped_of(to), detail::untyped_of(from), untyped_of(row),
-                              untyped_of(column), threads, where);
+                const Var<Index>& column, int threads, KILN_WHERE) {
+  detail::untyped::copy_async(untyped_of(to), untyped_of(from), untyped_of(row), untyped_of(column),
+                              threads, where);
 }
 
 /// Makes a group of the copies that this thread has started since the last one.
-inline void commit_copies(detail::SourceLocation where = detail::SourceLocation::current()) {
-  detail::perform(detail::Op::commit_copies, {}, where);
-}
+inline void commit_copies(KILN_WHERE) { detail::perform(detail::Op::commit_copies, {}, where); }
 
 /// Waits until at most `pending` of this thread's groups are unfinished. A barrier then shows the
 /// copies to other threads.
-inline void wait_copies(int pending = 0,
-                        detail::SourceLocation where = detail::SourceLocation::current()) {
+inline void wait_copies(int pending = 0, KILN_WHERE) {
   using namespace detail;
-  untyped::demand(pending >= 0, where, {"wait_copies takes 0 or more groups, and not ", pending});
+  demand(pending >= 0, where, {"wait_copies takes 0 or more groups, and not ", pending});
   untyped::perform(Op::wait_copies, {pending});
 }
 

@@ -18,8 +18,7 @@ class TensorMap {
 
   explicit TensorMap(const detail::untyped::TensorMap& map) : map_(map) {}
 
-  Var<Index> extent(int axis,
-                    detail::SourceLocation where = detail::SourceLocation::current()) const {
+  Var<Index> extent(int axis, KILN_WHERE) const {
     return detail::typed<Index>(map_.extent(axis, where));
   }
 
@@ -65,8 +64,7 @@ bool fits_tensor_map(const X& array, bool is_stored_to = false) {
 /// array. One thread calls it, and then arrives at `barrier`, whose phase waits for the copy too.
 template <class T, class From, int N, std::size_t Given>
 void tma_load(const SharedTile<T>& to, const TensorMap<From, N>& from,
-              const detail::Subscript (&at)[Given], const Barrier& barrier,
-              detail::SourceLocation where = detail::SourceLocation::current()) {
+              const detail::Subscript (&at)[Given], const Barrier& barrier, KILN_WHERE) {
   detail::untyped::tma_load(untyped_of(to), untyped_of(from),
                             detail::checked_corner<T, From, N>(at), untyped_of(barrier), where);
 }
@@ -75,8 +73,7 @@ void tma_load(const SharedTile<T>& to, const TensorMap<From, N>& from,
 /// same arguments. Each fetches a share of the rows, for all.
 template <class T, class From, int N, std::size_t Given>
 void tma_multicast(const SharedTile<T>& to, const TensorMap<From, N>& from,
-                   const detail::Subscript (&at)[Given], const Barrier& barrier,
-                   detail::SourceLocation where = detail::SourceLocation::current()) {
+                   const detail::Subscript (&at)[Given], const Barrier& barrier, KILN_WHERE) {
   detail::untyped::tma_multicast(untyped_of(to), untyped_of(from),
                                  detail::checked_corner<T, From, N>(at), untyped_of(barrier),
                                  where);
@@ -86,25 +83,21 @@ void tma_multicast(const SharedTile<T>& to, const TensorMap<From, N>& from,
 /// array is left out. One thread calls it, and `wait_stores` before the tile changes.
 template <class To, int N, std::size_t Given, class T>
 void tma_store(const TensorMap<To, N>& to, const detail::Subscript (&at)[Given],
-               const SharedTile<T>& from,
-               detail::SourceLocation where = detail::SourceLocation::current()) {
+               const SharedTile<T>& from, KILN_WHERE) {
   using namespace detail;
   static_assert(!std::is_const_v<To>, "kiln: tma_store needs a TensorMap<T>, not of const T");
   untyped::tma_store(untyped_of(to), checked_corner<T, To, N>(at), untyped_of(from), where);
 }
 
 /// Waits until at most `pending` of this thread's `tma_store`s are still reading their tiles.
-inline void wait_stores(int pending = 0,
-                        detail::SourceLocation where = detail::SourceLocation::current()) {
+inline void wait_stores(int pending = 0, KILN_WHERE) {
   using namespace detail;
-  untyped::demand(pending >= 0, where, {"wait_stores takes 0 or more stores, and not ", pending});
+  demand(pending >= 0, where, {"wait_stores takes 0 or more stores, and not ", pending});
   untyped::perform(Op::wait_stores, {pending});
 }
 
 /// Shows this thread's writes to shared memory to `tma_store` and `warpgroup_mma`. Each thread that
 /// wrote calls it, before the barrier that comes before those.
-inline void async_fence(detail::SourceLocation where = detail::SourceLocation::current()) {
-  detail::perform(detail::Op::async_fence, {}, where);
-}
+inline void async_fence(KILN_WHERE) { detail::perform(detail::Op::async_fence, {}, where); }
 
 }  // namespace kiln

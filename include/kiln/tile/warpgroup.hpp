@@ -8,9 +8,8 @@ namespace kiln {
 namespace detail {
 
 inline void set_registers(Op operation, int count, SourceLocation where) {
-  untyped::demand(
-      count >= 24 && count <= 256 && count % 8 == 0, where,
-      {feature_of(operation), " takes a multiple of 8 from 24 to 256, and not ", count});
+  demand(count >= 24 && count <= 256 && count % 8 == 0, where,
+         {feature_of(operation), " takes a multiple of 8 from 24 to 256, and not ", count});
   untyped::perform(operation, {count});
 }
 
@@ -19,24 +18,20 @@ inline void set_registers(Op operation, int count, SourceLocation where) {
 using detail::untyped::warpgroup_size;
 
 /// This thread's warpgroup in its block. All lanes of the warp must call it.
-inline Var<int> warpgroup_id(detail::SourceLocation where = detail::SourceLocation::current()) {
+inline Var<int> warpgroup_id(KILN_WHERE) {
   return detail::perform<int>(detail::Op::warpgroup_id, {}, where);
 }
 
 /// As `syncthreads`, for the 128 threads of this warpgroup. None may have returned.
-inline void warpgroup_sync(detail::SourceLocation where = detail::SourceLocation::current()) {
-  detail::perform(detail::Op::warpgroup_sync, {}, where);
-}
+inline void warpgroup_sync(KILN_WHERE) { detail::perform(detail::Op::warpgroup_sync, {}, where); }
 
 /// Leaves each thread of this warpgroup `count` registers, and the rest to other warpgroups.
-inline void release_registers(int count,
-                              detail::SourceLocation where = detail::SourceLocation::current()) {
+inline void release_registers(int count, KILN_WHERE) {
   detail::set_registers(detail::Op::release_registers, count, where);
 }
 
 /// Raises each thread of this warpgroup to `count` registers, once others have released enough.
-inline void claim_registers(int count,
-                            detail::SourceLocation where = detail::SourceLocation::current()) {
+inline void claim_registers(int count, KILN_WHERE) {
   detail::set_registers(detail::Op::claim_registers, count, where);
 }
 
@@ -46,8 +41,7 @@ inline void claim_registers(int count,
 template <class Sum, class Left, class B, class A = typename Left::value_type>
   requires std::is_base_of_v<SharedTile<A>, Left> || std::is_base_of_v<FragmentA<A>, Left>
 void warpgroup_mma(FragmentC<Sum>& c, const Left& a, const SharedTile<B>& b,
-                   const Var<bool>& adds = true,
-                   detail::SourceLocation where = detail::SourceLocation::current()) {
+                   const Var<bool>& adds = true, KILN_WHERE) {
   using namespace detail;
   static_assert(check_factors<Sum, A, B>());
   static_assert(!std::is_same_v<B, double>, "kiln: warpgroup_mma has no double. Use mma");
@@ -57,8 +51,7 @@ void warpgroup_mma(FragmentC<Sum>& c, const Left& a, const SharedTile<B>& b,
 /// Waits until at most `pending` of the warpgroup's products are unfinished, oldest first. `c` is
 /// the sum that may be used next.
 template <class Sum>
-void warpgroup_wait(FragmentC<Sum>& c, int pending = 0,
-                    detail::SourceLocation where = detail::SourceLocation::current()) {
+void warpgroup_wait(FragmentC<Sum>& c, int pending = 0, KILN_WHERE) {
   detail::untyped::warpgroup_wait(untyped_of(c), pending, where);
 }
 

@@ -9,6 +9,7 @@
 #include <kiln/ast/hook.hpp>
 #include <kiln/ast/operation.hpp>
 #include <kiln/ast/type.hpp>
+#include <kiln/core/error.hpp>
 #include <kiln/core/trace_context.hpp>
 
 namespace kiln::detail {
@@ -116,6 +117,12 @@ class Builder {
 
   Trace* trace_;
 };
+
+/// Notes that the trace has reached `where`, and throws a `TraceError` there unless `holds`.
+inline void demand(bool holds, SourceLocation where, Pieces message) {
+  const Builder builder = Builder::current(where);
+  if (!holds) fail<TraceError>(builder.where(), message);
+}
 
 /// Adds one node of an expression template to the current trace.
 KILN_API NodeId lower_operation(Op op, const Type& type, std::initializer_list<NodeId> operands,

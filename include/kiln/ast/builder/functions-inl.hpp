@@ -66,11 +66,8 @@ KILN_API std::uint32_t find_function(const std::shared_ptr<const FunctionIdentit
   if (function != 0) {
     if (TracedFunctions::of(function).is_finished) return function;
     builder.program().functions[function].is_recursive = true;
-    if (options.inlining == Inlining::always) {
-      fail<TraceError>(
-          builder.where(),
-          {"a recursive device function cannot always be inlined. Remove Inlining::always"});
-    }
+    demand(options.inlining != Inlining::always, {},
+           {"a recursive device function cannot always be inlined. Remove Inlining::always"});
     return function;
   }
 
@@ -116,12 +113,9 @@ KILN_API void set_results(Callback<void()> declare) {
 
 KILN_API void record_return(const NodeIds& values, SourceLocation where) {
   const Builder builder = Builder::current(where);
-  if (builder.trace().function() == 0) {
-    fail<TraceError>(
-        builder.where(),
-        {"a kernel returns nothing. return_(value) belongs in a device_function: in a plain "
-         "helper it would leave the whole kernel"});
-  }
+  demand(builder.trace().function() != 0, {},
+         {"a kernel returns nothing. return_(value) belongs in a device_function: in a plain "
+          "helper it would leave the whole kernel"});
   const Program& program = builder.program();
   const Type& single = *program.functions[builder.trace().function()].result;
   const NodeIds results = TracedFunctions::of(builder.trace().function()).results;
@@ -131,12 +125,9 @@ KILN_API void record_return(const NodeIds& values, SourceLocation where) {
     matches = program.type(values[k]) == wanted ||
               (wanted.is_scalar() && program.type(values[k]).is_scalar());
   }
-  if (!matches) {
-    fail<TraceError>(
-        builder.where(),
-        {"this return_ does not match what the device function's lambda returns. End the lambda "
-         "with a C++ return of the same type"});
-  }
+  demand(matches, {},
+         {"this return_ does not match what the device function's lambda returns. End the lambda "
+          "with a C++ return of the same type"});
   for (std::size_t k = 0; k < results.size(); ++k) builder.assign(results[k], values[k]);
   builder.trace().record(
       {.kind = Statement::Kind::return_,

@@ -325,10 +325,8 @@ KILN_API NodeId untyped::Span::along(NodeId axis, std::size_t first) const {
   const Builder builder = Builder::current();
   const auto part = [&](std::size_t k) { return parts_[first + k].place(Role::temporary); };
   if (const auto known = builder.known_integer(axis)) {
-    if (static_cast<std::size_t>(*known) >= rank()) {
-      fail<TraceError>(builder.where(), {"a span of rank ", rank(), " has no axis ", *known,
-                                         ". Axes are counted from 0"});
-    }
+    demand(static_cast<std::size_t>(*known) < rank(), {},
+           {"a span of rank ", rank(), " has no axis ", *known, ". Axes are counted from 0"});
     return part(static_cast<std::size_t>(*known));
   }
 

@@ -13,10 +13,8 @@ namespace kiln::detail {
 
 KILN_API NodeId record_position(Op op, int axis, SourceLocation where) {
   const Builder builder = Builder::current(where);
-  if (axis < 0 || axis > 2) {
-    fail<TraceError>(builder.where(),
-                     {"a grid has no axis ", axis, ". Give 0, 1 or 2, for x, y or z"});
-  }
+  demand(axis >= 0 && axis <= 2, {},
+         {"a grid has no axis ", axis, ". Give 0, 1 or 2, for x, y or z"});
   const Type& type = op == Op::global_id || op == Op::global_size ? types::i64 : types::i32;
   return make_operation(builder.program(), op, type, {}, builder.where(), Axis{axis});
 }

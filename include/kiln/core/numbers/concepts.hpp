@@ -15,7 +15,12 @@
 #define KILN_EQUALITY_OPERATORS(X) X(==, equal) X(!=, not_equal)
 // clang-format on
 
-namespace kiln::detail {
+namespace kiln {
+
+struct Half;
+struct BFloat16;
+
+namespace detail {
 
 template <class T>
 concept UnscopedEnum = std::is_enum_v<T> && std::is_convertible_v<T, int>;
@@ -56,15 +61,6 @@ template <std::integral To, IntegerLike From>
 constexpr bool fits(From value) {
   return std::cmp_equal(+saturated<To>(value), +static_cast<Computed<From>>(value));
 }
-
-}  // namespace kiln::detail
-
-namespace kiln {
-
-struct Half;
-struct BFloat16;
-
-namespace detail {
 
 template <class T>
 concept Arithmetic = std::is_arithmetic_v<T>;

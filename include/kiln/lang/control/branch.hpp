@@ -16,8 +16,7 @@ namespace detail {
 class Condition {
  public:
   template <NumberValue X>
-  Condition(X&& value, SourceLocation where = SourceLocation::current())
-      : handle_(node_as<bool>(std::forward<X>(value), where)) {}
+  Condition(X&& value, KILN_WHERE) : handle_(node_as<bool>(std::forward<X>(value), where)) {}
 
   const Handle& handle() const { return handle_; }
 
@@ -63,7 +62,7 @@ class Branch {
   }
 
   template <class F>
-  void else_(F&& body, SourceLocation where = SourceLocation::current()) {
+  void else_(F&& body, KILN_WHERE) {
     finish(checked_body(body), std::is_empty_v<Plain<F>>, where);
   }
 
@@ -85,8 +84,7 @@ class Branch {
 class Guard : public ShortCircuit {
  public:
   template <NumberValue X>
-  Guard(X&& value, SourceLocation where = SourceLocation::current())
-      : ShortCircuit(node_as<bool>(std::forward<X>(value), where)) {
+  Guard(X&& value, KILN_WHERE) : ShortCircuit(node_as<bool>(std::forward<X>(value), where)) {
     check_overload<rules::logical_and, element_t<X>, element_t<X>>();
     check_overload<rules::logical_or, element_t<X>, element_t<X>>();
   }
@@ -111,9 +109,7 @@ detail::Branch if_(const detail::Condition& condition, F&& body) {
 }
 
 /// Ends this thread.
-inline void return_(detail::SourceLocation where = detail::SourceLocation::current()) {
-  detail::record_jump(detail::Jump::return_, where);
-}
+inline void return_(KILN_WHERE) { detail::record_jump(detail::Jump::return_, where); }
 
 /// Ends the threads for which `condition` holds.
 inline void return_if(const detail::Condition& condition) {

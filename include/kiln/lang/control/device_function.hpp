@@ -15,7 +15,7 @@ namespace kiln {
 
 /// Leaves the device function that is being traced, with its result.
 template <detail::Passable X>
-void return_(X&& result, detail::SourceLocation where = detail::SourceLocation::current()) {
+void return_(X&& result, KILN_WHERE) {
   detail::NodeIds nodes;
   detail::Builder::current(where);
   detail::Parts<detail::Plain<X>>::flatten(std::forward<X>(result), nodes);
@@ -167,9 +167,7 @@ class DeviceFunction : public KnowsCallSite<DeviceFunction<F>> {
 /// To recurse, it takes itself first and states its result: `[](auto& self, Var<int> n) ->
 /// Var<int>`.
 template <class F>
-detail::DeviceFunction<F> device_function(
-    F body, FunctionOptions options = {},
-    detail::SourceLocation where = detail::SourceLocation::current()) {
+detail::DeviceFunction<F> device_function(F body, FunctionOptions options = {}, KILN_WHERE) {
   return {std::move(body), std::move(options), where};
 }
 

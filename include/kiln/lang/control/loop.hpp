@@ -60,10 +60,9 @@ bool is_int(const Bound& bound) {
 template <class T, class Bound>
 void check_sign(const Bound& bound, SourceLocation where) {
   if constexpr (std::is_unsigned_v<T> && SignedLike<Bound>) {
-    if (fits<T>(bound)) return;
-    fail<TraceError>(Builder::current(where).where(),
-                     {"one bound of this range is ", static_cast<Index>(bound),
-                      ", but the other is unsigned. Convert that one with cast<Index>(...)"});
+    demand(fits<T>(bound), where,
+           {"one bound of this range is ", static_cast<Index>(bound),
+            ", but the other is unsigned. Convert that one with cast<Index>(...)"});
   }
 }
 
@@ -71,8 +70,7 @@ void check_sign(const Bound& bound, SourceLocation where) {
 
 /// A device loop from `start` up or down to `stop`, which is excluded: `for (auto i : range(...))`.
 template <detail::AnyValue Start, detail::AnyValue Stop, detail::AnyValue Step = int>
-auto range(Start start, Stop stop, Step step = 1,
-           detail::SourceLocation where = detail::SourceLocation::current()) {
+auto range(Start start, Stop stop, Step step = 1, KILN_WHERE) {
   using namespace detail;
   constexpr bool counts_integers = IntegerValue<Start> && IntegerValue<Stop> && IntegerValue<Step>;
   static_assert(counts_integers,
@@ -92,14 +90,13 @@ auto range(Start start, Stop stop, Step step = 1,
 
 /// A device loop from 0 to `stop - 1`.
 template <detail::AnyValue Stop>
-auto range(Stop stop, detail::SourceLocation where = detail::SourceLocation::current()) {
+auto range(Stop stop, KILN_WHERE) {
   return range(0, std::move(stop), 1, where);
 }
 
 /// A device loop that runs `body` for as long as the lambda `condition` returns true.
 template <class C, class F>
-void while_(C&& condition, F&& body,
-            detail::SourceLocation where = detail::SourceLocation::current()) {
+void while_(C&& condition, F&& body, KILN_WHERE) {
   if constexpr (!detail::ValueLambda<C>) {
     static_assert(detail::always_false<C>,
                   "kiln: the condition of while_ must be a lambda, so that each trip evaluates it "
@@ -111,13 +108,9 @@ void while_(C&& condition, F&& body,
 }
 
 /// Leaves the nearest device loop.
-inline void break_(detail::SourceLocation where = detail::SourceLocation::current()) {
-  detail::record_jump(detail::Jump::break_loop, where);
-}
+inline void break_(KILN_WHERE) { detail::record_jump(detail::Jump::break_loop, where); }
 
 /// Starts the next trip of the nearest device loop.
-inline void continue_(detail::SourceLocation where = detail::SourceLocation::current()) {
-  detail::record_jump(detail::Jump::continue_loop, where);
-}
+inline void continue_(KILN_WHERE) { detail::record_jump(detail::Jump::continue_loop, where); }
 
 }  // namespace kiln

@@ -23,7 +23,7 @@ void record_throw(std::string message, SourceLocation where) {
 /// Ends this thread, in every mode. The next call that waits for the kernel throws an `Exception`,
 /// whose text is `message` with the line, the kernel, the block and the thread.
 template <class Exception>
-void throw_(std::string message, detail::SourceLocation where = detail::SourceLocation::current()) {
+void throw_(std::string message, KILN_WHERE) {
   static_assert(detail::TakesMessage<Exception>,
                 "kiln: this exception type has no constructor that takes a message. Give it one "
                 "that takes a std::string, or write throw_<E>()");
@@ -32,7 +32,7 @@ void throw_(std::string message, detail::SourceLocation where = detail::SourceLo
 
 /// The same with no message, so `Exception` needs only a default constructor.
 template <class Exception>
-void throw_(detail::SourceLocation where = detail::SourceLocation::current()) {
+void throw_(KILN_WHERE) {
   static_assert(detail::TakesMessage<Exception> || std::is_default_constructible_v<Exception>,
                 "kiln: the host cannot make this exception. Give it a constructor that takes a "
                 "std::string, or one that takes nothing");

@@ -15,9 +15,13 @@ template <class X>
 concept SelectArm = AnyValue<X> || ValueLambda<X>;
 
 template <class X>
-struct ArmResult : std::type_identity<X> {};
-template <ValueLambda X>
-struct ArmResult<X> : std::invoke_result<X&> {};
+decltype(auto) evaluate_arm(X& arm) {
+  if constexpr (ValueLambda<X>) {
+    return arm();
+  } else {
+    return arm;
+  }
+}
 
 /// An arm that is a value. One that is a lambda gets a stand-in, until its branch replaces that.
 template <class T, class X>
@@ -40,20 +44,14 @@ NodeId lambda_arm(X& arm) {
 /// `condition ? chosen : otherwise`. An arm is a value, or a lambda that returns one.
 template <detail::NumberValue C, detail::SelectArm A, detail::SelectArm B>
   requires(!detail::HostValue<C> || !detail::HostValue<A> || !detail::HostValue<B>)
-auto select(C&& condition, A&& chosen, B&& otherwise,
-            detail::SourceLocation where = detail::SourceLocation::current()) {
+auto select(C&& condition, A&& chosen, B&& otherwise, KILN_WHERE) {
   using namespace detail;
-  using ResultA = typename ArmResult<A>::type;
-  using ResultB = typename ArmResult<B>::type;
+  using ResultA = decltype(evaluate_arm(chosen));
+  using ResultB = decltype(evaluate_arm(otherwise));
   using T = std::common_type_t<element_t<ResultA>, element_t<ResultB>>;
   if constexpr (HostValue<C> && HostValue<ResultA> && HostValue<ResultB>) {
-    const auto value_of = [](auto& arm) -> T {
-      if constexpr (ValueLambda<decltype(arm)>)
-        return static_cast<T>(arm());
-      else
-        return static_cast<T>(arm);
-    };
-    return condition ? value_of(chosen) : value_of(otherwise);
+    return condition ? static_cast<T>(evaluate_arm(chosen))
+                     : static_cast<T>(evaluate_arm(otherwise));
   } else {
     NodeId test = node_as<bool>(std::forward<C>(condition), where);
     NodeId result = no_node;

@@ -77,7 +77,7 @@ struct Zipped {
 // A range-based `for` finds these two through the base of `Span`.
 
 template <Sequence S>
-SequenceCursor<S> begin(const S& sequence, SourceLocation where = SourceLocation::current()) {
+SequenceCursor<S> begin(const S& sequence, KILN_WHERE) {
   return {sequence, where};
 }
 

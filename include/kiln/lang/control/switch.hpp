@@ -36,14 +36,13 @@ class Switch {
 
   /// Runs `body` if the value is `label`. No case falls through to the next.
   template <class F>
-  Switch&& case_(Label<T> label, F&& body, SourceLocation where = SourceLocation::current()) && {
+  Switch&& case_(Label<T> label, F&& body, KILN_WHERE) && {
     return std::move(*this).case_({label}, body, where);
   }
 
   /// Runs `body` if the value is one of `labels`.
   template <class F>
-  Switch&& case_(std::initializer_list<Label<T>> labels, F&& body,
-                 SourceLocation where = SourceLocation::current()) && {
+  Switch&& case_(std::initializer_list<Label<T>> labels, F&& body, KILN_WHERE) && {
     const Condition matches(Var<bool>(FromNode{test(labels, where)}), where);
     if (last_) {
       last_ = Branch(*last_).else_if_(matches, body);
@@ -54,7 +53,7 @@ class Switch {
   }
 
   template <class F>
-  void default_(F&& body, SourceLocation where = SourceLocation::current()) && {
+  void default_(F&& body, KILN_WHERE) && {
     if (last_) return last_->else_(body, where);
     if_(Condition(true, where), body);
   }
@@ -89,7 +88,7 @@ class Switch {
 
 /// `switch_(v).case_(1, [&] {...}).case_({2, 3}, [&] {...}).default_([&] {...})`
 template <detail::AnyValue X>
-auto switch_(X&& value, detail::SourceLocation where = detail::SourceLocation::current()) {
+auto switch_(X&& value, KILN_WHERE) {
   using T = element_t<X>;
   static_assert(std::is_integral_v<T> || std::is_enum_v<T>,
                 "kiln: switch_ takes an integer or an enum. Use if_ for other types");

@@ -6,8 +6,8 @@
 #include <utility>
 
 #include <kiln/lang/control/select.hpp>
+#include <kiln/lang/math/integers.hpp>
 #include <kiln/lang/math/real.hpp>
-#include <kiln/lang/math/signs.hpp>
 
 namespace kiln {
 namespace detail {
@@ -47,24 +47,24 @@ auto extreme(X&& x, Y&& y, SourceLocation where) {
   return with_extreme_operands<is_least>(std::forward<X>(x), std::forward<Y>(y), where, compare);
 }
 
-template <Op Opcode, bool IsLeast, class Host, class X, class Y>
-constexpr auto call_strict(Host host, SourceLocation where, X&& x, Y&& y) {
+template <Op Opcode, bool IsLeast, class X, class Y>
+constexpr auto call_strict(SourceLocation where, X&& x, Y&& y) {
   return with_extreme_operands<IsLeast>(
       std::forward<X>(x), std::forward<Y>(y), where, [&]<class A, class B>(A&& a, B&& b) {
-        return call_as<Opcode, element_t<A>>(host, where, std::forward<A>(a), std::forward<B>(b));
+        return call_as<Opcode, element_t<A>>(where, std::forward<A>(a), std::forward<B>(b));
       });
 }
 
 /// It has the type of `min(max(x, low), high)`.
-template <class Host, class X, class Low, class High>
-constexpr auto call_clamp(Host host, SourceLocation where, X&& x, Low&& low, High&& high) {
+template <class X, class Low, class High>
+constexpr auto call_clamp(SourceLocation where, X&& x, Low&& low, High&& high) {
   using Raised = ExtremeOf<false, X, Low>;
   if constexpr (HostBesideUnsigned<High, Raised>) {
-    return call_clamp(host, where, std::forward<X>(x), std::forward<Low>(low),
+    return call_clamp(where, std::forward<X>(x), std::forward<Low>(low),
                       beside<Raised>(high, where));
   } else {
     using T = Computed<ExtremeOf<true, Raised, High>>;
-    return call_as<Op::clamp, T>(host, where, saturated_to<T>(std::forward<X>(x), where),
+    return call_as<Op::clamp, T>(where, saturated_to<T>(std::forward<X>(x), where),
                                  saturated_to<T>(std::forward<Low>(low), where),
                                  saturated_to<T>(std::forward<High>(high), where));
   }
@@ -105,15 +105,13 @@ KILN_DEFINE_EXTREME(max)
 #undef KILN_DEFINE_EXTREME
 
 /// The smaller value, or NaN if either is one.
-KILN_DEFINE_MATH_2(minimum, Scalars, detail::portable::kiln_minimum,
-                   detail::call_strict<detail::Op::minimum, true>)
+KILN_DEFINE_MATH_2(minimum, Scalars, call_strict<Op::minimum, true>)
 
 /// The larger value, or NaN if either is one.
-KILN_DEFINE_MATH_2(maximum, Scalars, detail::portable::kiln_maximum,
-                   detail::call_strict<detail::Op::maximum, false>)
+KILN_DEFINE_MATH_2(maximum, Scalars, call_strict<Op::maximum, false>)
 
 /// `clamp(x, low, high)`, as in <algorithm>: a NaN stays one.
-KILN_DEFINE_MATH_3(clamp, Scalars, detail::portable::kiln_clamp, detail::call_clamp)
+KILN_DEFINE_MATH_3(clamp, Scalars, call_clamp)
 
 template <class X>
   requires detail::Scalars<X>
@@ -122,8 +120,7 @@ constexpr auto clamp(const X& x, const X& low, const X& high) {
 }
 
 /// Clamps to 0 and 1. A NaN gives 0.
-KILN_DEFINE_MATH_1(saturate, Scalars, detail::portable::kiln_saturate,
-                   detail::call_real<detail::Op::saturate>)
+KILN_DEFINE_MATH_1(saturate, Scalars, call_real<Op::saturate>)
 
 using std::abs;
 
@@ -136,8 +133,7 @@ constexpr auto abs(X&& x, KILN_WHERE) {
   } else if constexpr (detail::HostValue<X>) {
     return +x;
   } else {
-    return detail::call_as<detail::Op::abs, T>(KILN_ON_HOST(detail::portable::kiln_abs), where,
-                                               std::forward<X>(x));
+    return detail::call_as<detail::Op::abs, T>(where, std::forward<X>(x));
   }
 }
 

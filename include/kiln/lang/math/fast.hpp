@@ -4,7 +4,7 @@
 #include <type_traits>
 #include <utility>
 
-#include <kiln/lang/math/parts.hpp>
+#include <kiln/lang/math/real.hpp>
 
 // clang-format off
 /// The functions that PTX has an instruction for, beside those of `KILN_FAST_MATH`.
@@ -23,38 +23,34 @@ struct FastReal {
   using type = std::conditional_t<HalfFloat<Real<Xs...>>, Real<Xs...>, float>;
 };
 
-template <Op Opcode, class Host, class... Xs>
-auto call_fast(Host host, SourceLocation where, Xs&&... operands) {
-  return call_as<Opcode, typename FastReal<Xs...>::type>(host, where,
-                                                         std::forward<Xs>(operands)...);
+template <class... Xs>
+using Fast = typename FastReal<Xs...>::type;
+
+template <Op Opcode, class... Xs>
+auto call_fast(SourceLocation where, Xs&&... operands) {
+  return call_as<Opcode, Fast<Xs...>>(where, std::forward<Xs>(operands)...);
 }
 
 }  // namespace detail
 
-namespace fast {
-
-#define KILN_FUNCTION(name, count) \
-  KILN_DEFINE_MATH_##count(name, Scalars, kiln::name, detail::call_fast<detail::Op::fast_##name>)
-#define KILN_INSTRUCTION(name, count)                                   \
-  KILN_DEFINE_MATH_1(name, Scalars, detail::portable::kiln_fast_##name, \
-                     detail::call_fast<detail::Op::fast_##name>)
+#define KILN_FUNCTION(name, count) KILN_ON_HOST(fast_##name, kiln::name)
 KILN_FAST_MATH(KILN_FUNCTION)
-KILN_FAST_INSTRUCTIONS(KILN_INSTRUCTION)
-#undef KILN_INSTRUCTION
+KILN_ON_HOST(fast_divide, std::divides<>{})
+KILN_ON_HOST(fast_sincos, OnHost<Op::sincos>::call)
 #undef KILN_FUNCTION
 
-template <detail::Scalars X, detail::Scalars Y>
-auto divide(X&& x, Y&& y, KILN_WHERE) {
-  return detail::call_fast<detail::Op::fast_divide>([](float a, float b) { return a / b; }, where,
-                                                    std::forward<X>(x), std::forward<Y>(y));
-}
+namespace fast {
 
-template <detail::Scalars X>
-auto sincos(X&& x, KILN_WHERE) {
-  using T = typename detail::FastReal<X>::type;
-  return detail::call_pair<detail::Op::fast_sincos, T>(KILN_ON_HOST(kiln::sincos), where,
-                                                       std::forward<X>(x));
-}
+#define KILN_FUNCTION(name, count)                                    \
+  KILN_DEFINE_MATH_##count(name, Scalars, call_fast<Op::fast_##name>) \
+      KILN_REFUSE_OTHER_TYPES(name, count)
+KILN_FAST_MATH(KILN_FUNCTION)
+KILN_FAST_INSTRUCTIONS(KILN_FUNCTION)
+KILN_FUNCTION(divide, 2)
+#undef KILN_FUNCTION
+
+KILN_DEFINE_MATH_1(sincos, Scalars, call_pair<Op::fast_sincos, Fast<X>>)
+KILN_REFUSE_OTHER_TYPES(sincos, 1)
 
 }  // namespace fast
 }  // namespace kiln

@@ -12,38 +12,43 @@
 #include <kiln/core/numbers/rounding.hpp>
 #include <kiln/lang/values/var.hpp>
 
-/// A host function, or a set of them, as an argument.
-#define KILN_ON_HOST(function) [](auto... values) { return function(values...); }
-
-#define KILN_WHERE detail::SourceLocation where = detail::SourceLocation::current()
+/// Says which function, or set of overloads, computes `Op::operation` on the host.
+#define KILN_ON_HOST(operation, function)                                      \
+  template <>                                                                  \
+  struct detail::OnHost<detail::Op::operation> {                               \
+    static constexpr auto call(auto... values) { return function(values...); } \
+  };
 
 /// Each defines the public function `name` of so many operands, which must satisfy `Accepts`. It
-/// calls what follows with `host`, the user's line and the operands.
-#define KILN_DEFINE_MATH_1(name, Accepts, host, ...)                   \
-  template <class X>                                                   \
-    requires detail::Accepts<X>                                        \
-  constexpr auto name(X&& x, KILN_WHERE) {                             \
-    return __VA_ARGS__(KILN_ON_HOST(host), where, std::forward<X>(x)); \
+/// calls the last argument, a function of `detail`, with the user's line and the operands.
+#define KILN_DEFINE_MATH_1(name, Accepts, ...)     \
+  template <class X>                               \
+    requires detail::Accepts<X>                    \
+  constexpr auto name(X&& x, KILN_WHERE) {         \
+    using namespace detail;                        \
+    return __VA_ARGS__(where, std::forward<X>(x)); \
   }
-#define KILN_DEFINE_MATH_2(name, Accepts, host, ...)                                       \
-  template <class X, class Y>                                                              \
-    requires detail::Accepts<X, Y>                                                         \
-  constexpr auto name(X&& x, Y&& y, KILN_WHERE) {                                          \
-    return __VA_ARGS__(KILN_ON_HOST(host), where, std::forward<X>(x), std::forward<Y>(y)); \
+#define KILN_DEFINE_MATH_2(name, Accepts, ...)                         \
+  template <class X, class Y>                                          \
+    requires detail::Accepts<X, Y>                                     \
+  constexpr auto name(X&& x, Y&& y, KILN_WHERE) {                      \
+    using namespace detail;                                            \
+    return __VA_ARGS__(where, std::forward<X>(x), std::forward<Y>(y)); \
   }
-#define KILN_DEFINE_MATH_3(name, Accepts, host, ...)                                      \
-  template <class X, class Y, class Z>                                                    \
-    requires detail::Accepts<X, Y, Z>                                                     \
-  constexpr auto name(X&& x, Y&& y, Z&& z, KILN_WHERE) {                                  \
-    return __VA_ARGS__(KILN_ON_HOST(host), where, std::forward<X>(x), std::forward<Y>(y), \
-                       std::forward<Z>(z));                                               \
+#define KILN_DEFINE_MATH_3(name, Accepts, ...)                                             \
+  template <class X, class Y, class Z>                                                     \
+    requires detail::Accepts<X, Y, Z>                                                      \
+  constexpr auto name(X&& x, Y&& y, Z&& z, KILN_WHERE) {                                   \
+    using namespace detail;                                                                \
+    return __VA_ARGS__(where, std::forward<X>(x), std::forward<Y>(y), std::forward<Z>(z)); \
   }
-#define KILN_DEFINE_MATH_4(name, Accepts, host, ...)                                      \
+#define KILN_DEFINE_MATH_4(name, Accepts, ...)                                            \
   template <class X, class Y, class Z, class W>                                           \
     requires detail::Accepts<X, Y, Z, W>                                                  \
   constexpr auto name(X&& x, Y&& y, Z&& z, W&& w, KILN_WHERE) {                           \
-    return __VA_ARGS__(KILN_ON_HOST(host), where, std::forward<X>(x), std::forward<Y>(y), \
-                       std::forward<Z>(z), std::forward<W>(w));                           \
+    using namespace detail;                                                               \
+    return __VA_ARGS__(where, std::forward<X>(x), std::forward<Y>(y), std::forward<Z>(z), \
+                       std::forward<W>(w));                                               \
   }
 
 /// Overloads that say why a function does not take a kernel value. Their parameters need a
@@ -67,7 +72,12 @@
                   "cast<float>(x), real(z), a lane, a field, or the count() of a duration"); \
   }
 
-namespace kiln::detail {
+namespace kiln {
+namespace detail {
+
+/// Its `call` computes an operation on host values. `KILN_ON_HOST` specialises it.
+template <Op Opcode>
+struct OnHost;
 
 // The host's copy of each function that it shares with the devices.
 namespace portable {
@@ -122,37 +132,47 @@ constexpr decltype(auto) converted(X&& value, SourceLocation where) {
   }
 }
 
-/// `Opcode` on operands that have the types it takes, or `host` if none is a kernel value. A 16-bit
-/// float is computed as a `float`, and then rounded.
-template <Op Opcode, class Result, class Host, class... Xs>
-constexpr auto call(Host host, SourceLocation where, Xs&&... operands) {
-  if constexpr (!(KernelValue<Xs> || ...)) {
-    return static_cast<Result>(host(operands...));
-  } else if constexpr (HalfFloat<Result>) {
-    return kiln::cast<Result>(make_expression<Opcode, float>(where, std::forward<Xs>(operands)...),
-                              where);
-  } else {
+/// `Opcode` on operands that have the types it takes. The host computes it if it has them all.
+template <Op Opcode, class Result, class... Xs>
+constexpr auto call_directly(SourceLocation where, Xs&&... operands) {
+  if constexpr ((KernelValue<Xs> || ...)) {
     return make_expression<Opcode, Result>(where, std::forward<Xs>(operands)...);
+  } else {
+    return static_cast<Result>(OnHost<Opcode>::call(operands...));
+  }
+}
+
+/// The same, but a 16-bit float is computed as a `float`, and then rounded.
+template <Op Opcode, class Result, class... Xs>
+constexpr auto call(SourceLocation where, Xs&&... operands) {
+  if constexpr (HalfFloat<Result> && (KernelValue<Xs> || ...)) {
+    return kiln::cast<Result>(call<Opcode, float>(where, std::forward<Xs>(operands)...), where);
+  } else {
+    return call_directly<Opcode, Result>(where, std::forward<Xs>(operands)...);
   }
 }
 
 /// The same, after all operands are converted to `T`.
-template <Op Opcode, class T, class Result = T, class Host, class... Xs>
-constexpr auto call_as(Host host, SourceLocation where, Xs&&... operands) {
-  return call<Opcode, Result>(host, where,
-                              converted<Widened<T>>(std::forward<Xs>(operands), where)...);
+template <Op Opcode, class T, class Result = T, class... Xs>
+constexpr auto call_as(SourceLocation where, Xs&&... operands) {
+  return call<Opcode, Result>(where, converted<Widened<T>>(std::forward<Xs>(operands), where)...);
 }
 
 /// A function from floats to a float, by <cmath>'s rules.
-template <Op Opcode, class Host, class... Xs>
-constexpr auto call_real(Host host, SourceLocation where, Xs&&... operands) {
-  return call_as<Opcode, Real<Xs...>>(host, where, std::forward<Xs>(operands)...);
+template <Op Opcode, class... Xs>
+constexpr auto call_real(SourceLocation where, Xs&&... operands) {
+  return call_as<Opcode, Real<Xs...>>(where, std::forward<Xs>(operands)...);
 }
 
 /// A function from floats to a `Result`.
-template <Op Opcode, class Result, class Host, class... Xs>
-constexpr auto call_real_to(Host host, SourceLocation where, Xs&&... operands) {
-  return call_as<Opcode, Real<Xs...>, Result>(host, where, std::forward<Xs>(operands)...);
+template <Op Opcode, class Result, class... Xs>
+constexpr auto call_real_to(SourceLocation where, Xs&&... operands) {
+  return call_as<Opcode, Real<Xs...>, Result>(where, std::forward<Xs>(operands)...);
 }
 
-}  // namespace kiln::detail
+}  // namespace detail
+
+#define KILN_FUNCTION(name, ...) KILN_ON_HOST(name, portable::kiln_##name)
+#include <kiln/ast/function_list.hpp>
+
+}  // namespace kiln

@@ -1,13 +1,8 @@
 // The functions of <cmath> and of libdevice. Each takes kernel values and host values alike.
 #pragma once
 
-#include <kiln/lang/math/bits.hpp>
-#include <kiln/lang/math/division.hpp>
 #include <kiln/lang/math/extremes.hpp>
 #include <kiln/lang/math/fast.hpp>
-#include <kiln/lang/math/parts.hpp>
-#include <kiln/lang/math/real.hpp>
-#include <kiln/lang/math/scaling.hpp>
 
 // clang-format off
 /// The functions that other kinds of value can apply element by element.
@@ -18,7 +13,7 @@
   X(ldexp, 2) X(scalbn, 2) X(ilogb, 1) X(jn, 2) X(yn, 2) X(powi, 2) X(degrees, 1) X(radians, 1) \
   X(lround, 1) X(llround, 1) X(lrint, 1) X(llrint, 1) X(floor_div, 2) X(floor_mod, 2) X(ceil_div, 2) \
   X(popc, 1) X(clz, 1) X(ffs, 1) X(brev, 1) X(mulhi, 2)
-/// So can these, whose names programs may use for functions of other numbers of arrays.
+/// So can these, but only with this many operands, since programs may have overloads with others.
 #define KILN_FIXED_ARITY_MATH(X) \
   X(isless, 2) X(islessequal, 2) X(isgreater, 2) X(isgreaterequal, 2) X(islessgreater, 2) \
   X(hadd, 2) X(rhadd, 2) X(mul24, 2) X(sad, 3) X(byte_perm, 3)
@@ -33,14 +28,5 @@ KILN_REFUSE_OTHER_TYPES(modf, 1)
 KILN_REFUSE_OTHER_TYPES(remquo, 2)
 KILN_REFUSE_OTHER_TYPES(sincos, 1)
 KILN_REFUSE_OTHER_TYPES(sincospi, 1)
-
-namespace fast {
-#define KILN_REFUSE_INSTRUCTION(name, ...) KILN_REFUSE_OTHER_TYPES(name, 1)
-KILN_FAST_MATH(KILN_REFUSE_OTHER_TYPES)
-KILN_FAST_INSTRUCTIONS(KILN_REFUSE_INSTRUCTION)
-KILN_REFUSE_OTHER_TYPES(divide, 2)
-KILN_REFUSE_OTHER_TYPES(sincos, 1)
-#undef KILN_REFUSE_INSTRUCTION
-}  // namespace fast
 
 }  // namespace kiln

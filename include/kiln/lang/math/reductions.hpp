@@ -115,9 +115,6 @@ Var<bool> is_nonzero(const Var<T>& value) {
   }
 }
 
-// `small` is the same sum with each term scaled by 2^-64, for when `total` has overflowed. The mean
-// of finite numbers is finite, so one that rounds to infinity becomes `largest`.
-
 /// How to take the mean of values of type `T`. Where their `Total` can overflow, a spare total that
 /// is less exact goes along with it, and is used only then.
 template <class T>
@@ -156,6 +153,8 @@ struct Averaging {
       if constexpr (is_wide_integer) {
         return kiln::select(kiln::fabs(spare) < 0x1p62, kiln::cast<std::int64_t>(total), spare) / n;
       } else {
+        // `spare` is the sum of the terms scaled by 2^-64, for when `total` has overflowed. The
+        // mean of finite numbers is finite, so one that rounds to infinity becomes the largest.
         return make_expression<Op::average, Real>({}, total, spare, n,
                                                   std::numeric_limits<Real>::max());
       }

@@ -14,18 +14,6 @@ namespace detail {
 /// `odd` gives whichever neighbour has an odd last bit, so that it can be rounded again.
 enum class Rounding { rn, rz, ru, rd, odd };
 
-/// A `float` as a 16-bit float.
-template <Rounding Mode, class To, class X>
-auto narrow_rounded(X&& x, SourceLocation where) {
-  constexpr To infinity = std::numeric_limits<To>::infinity();
-  const To toward = Mode == Rounding::rz ? To{} : Mode == Rounding::ru ? infinity : -infinity;
-  if constexpr (KernelValue<X>) {
-    return make_expression<Op::rounded_half, To>(where, std::forward<X>(x), toward);
-  } else {
-    return portable::kiln_rounded_half(x, toward);
-  }
-}
-
 /// Rounding twice in one direction is the same as rounding once, so a half can go through `float`.
 template <Rounding Mode, class To, class X>
 auto cast_rounded(X&& x, SourceLocation where) {
@@ -39,35 +27,31 @@ auto cast_rounded(X&& x, SourceLocation where) {
     constexpr Op whole = Mode == Rounding::rn   ? Op::rint
                          : Mode == Rounding::ru ? Op::ceil
                                                 : Op::floor;
-    const auto host = [](auto v) {
-      return Mode == Rounding::rn   ? std::rint(v)
-             : Mode == Rounding::ru ? std::ceil(v)
-                                    : std::floor(v);
-    };
-    return converted<To>(call_as<whole, Widened<From>>(host, where, std::forward<X>(x)), where);
+    return converted<To>(call_as<whole, Widened<From>>(where, std::forward<X>(x)), where);
   } else if constexpr (Integer<To> || Mode == Rounding::rn || is_exact) {
     if constexpr (KernelValue<X>)
       return kiln::cast<To>(std::forward<X>(x), where);
     else
       return kiln::cast<To>(x);
   } else if constexpr (HalfFloat<To>) {
-    return narrow_rounded<Mode, To>(cast_rounded<Mode, float>(std::forward<X>(x), where), where);
+    constexpr To infinity = std::numeric_limits<To>::infinity();
+    const To toward = Mode == Rounding::rz ? To{} : Mode == Rounding::ru ? infinity : -infinity;
+    return call_directly<Op::rounded_half, To>(
+        where, cast_rounded<Mode, float>(std::forward<X>(x), where), toward);
   } else if constexpr (std::is_same_v<To, float>) {
-    return call<Op::rounded_float, To>(KILN_ON_HOST(portable::kiln_rounded_float), where, mode,
-                                       std::forward<X>(x));
+    return call<Op::rounded_float, To>(where, mode, std::forward<X>(x));
   } else {
-    return call<Op::rounded_double, To>(KILN_ON_HOST(portable::kiln_rounded_double), where, mode,
-                                        std::forward<X>(x));
+    return call<Op::rounded_double, To>(where, mode, std::forward<X>(x));
   }
 }
 
-template <Op Opcode, Rounding Mode, class T, class Host, class... Xs>
-auto call_rounded_as(Host host, SourceLocation where, Xs&&... operands) {
+template <Op Opcode, Rounding Mode, class T, class... Xs>
+auto call_rounded_as(SourceLocation where, Xs&&... operands) {
   if constexpr (HalfFloat<T> && Mode == Rounding::rn && sizeof...(Xs) == 3) {
     return kiln::fma(converted<T>(std::forward<Xs>(operands), where)..., where);
   } else {
     return cast_rounded<Mode, T>(
-        call<Opcode, Widened<T>>(host, where, static_cast<int>(Mode),
+        call<Opcode, Widened<T>>(where, static_cast<int>(Mode),
                                  converted<Widened<T>>(std::forward<Xs>(operands), where)...),
         where);
   }
@@ -86,41 +70,41 @@ bool is_known_to_fit(const X& operand) {
   }
 }
 
-template <Op Opcode, Rounding Mode, class Host, class... Xs>
-auto call_rounded(Host host, SourceLocation where, Xs&&... operands) {
+template <Op Opcode, Rounding Mode, class... Xs>
+auto call_rounded(SourceLocation where, Xs&&... operands) {
   using T = std::common_type_t<element_t<Xs>...>;
   static_assert(Floating<T>,
                 "kiln: arithmetic that names its rounding takes float, double, Half and BFloat16");
   if constexpr (HalfFloat<T> && (is_wide_integer<Xs> || ...)) {
     using Result = std::conditional_t<(KernelValue<Xs> || ...), Var<T>, T>;
     if ((is_known_to_fit<T>(operands) && ...))
-      return Result(call_rounded_as<Opcode, Mode, T>(host, where, std::forward<Xs>(operands)...));
+      return Result(call_rounded_as<Opcode, Mode, T>(where, std::forward<Xs>(operands)...));
     constexpr Rounding first = Mode == Rounding::rn ? Rounding::odd : Mode;
     return Result(cast_rounded<Mode, T>(
         call<Opcode, double>(
-            host, where, static_cast<int>(first),
+            where, static_cast<int>(first),
             cast_rounded<Rounding::odd, double>(std::forward<Xs>(operands), where)...),
         where));
   } else {
-    return call_rounded_as<Opcode, Mode, T>(host, where, std::forward<Xs>(operands)...);
+    return call_rounded_as<Opcode, Mode, T>(where, std::forward<Xs>(operands)...);
   }
 }
 
 }  // namespace detail
 
-#define KILN_DEFINE_ROUNDED(name, mode, count)                                  \
-  KILN_DEFINE_MATH_##count(                                                     \
-      name##_##mode, Scalars, detail::portable::kiln_rounded_##name,            \
-      detail::call_rounded<detail::Op::rounded_##name, detail::Rounding::mode>) \
+// clang-format off
+/// The arithmetic that has a function for each mode.
+#define KILN_ROUNDED_MATH(X, mode) \
+  X(add, mode, 2) X(sub, mode, 2) X(mul, mode, 2) X(div, mode, 2) X(fma, mode, 3) \
+  X(rcp, mode, 1) X(sqrt, mode, 1)
+// clang-format on
+
+#define KILN_DEFINE_ROUNDED(name, mode, count)                               \
+  KILN_DEFINE_MATH_##count(name##_##mode, Scalars,                           \
+                           call_rounded<Op::rounded_##name, Rounding::mode>) \
       KILN_REFUSE_OTHER_TYPES(name##_##mode, count)
 #define KILN_DEFINE_MODE(mode)                                                                     \
-  KILN_DEFINE_ROUNDED(add, mode, 2)                                                                \
-  KILN_DEFINE_ROUNDED(sub, mode, 2)                                                                \
-  KILN_DEFINE_ROUNDED(mul, mode, 2)                                                                \
-  KILN_DEFINE_ROUNDED(div, mode, 2)                                                                \
-  KILN_DEFINE_ROUNDED(fma, mode, 3)                                                                \
-  KILN_DEFINE_ROUNDED(rcp, mode, 1)                                                                \
-  KILN_DEFINE_ROUNDED(sqrt, mode, 1)                                                               \
+  KILN_ROUNDED_MATH(KILN_DEFINE_ROUNDED, mode)                                                     \
   template <class To, detail::Scalars X>                                                           \
   auto cast_##mode(X&& x, KILN_WHERE) {                                                            \
     return detail::cast_rounded<detail::Rounding::mode, element_t<To>>(std::forward<X>(x), where); \
@@ -137,8 +121,7 @@ auto rsqrt_rn(X&& x, KILN_WHERE) {
   using namespace detail;
   static_assert(std::is_same_v<element_t<X>, float>,
                 "kiln: rsqrt_rn takes a float. For other types, use rsqrt");
-  return call<Op::rsqrt_rn, float>(KILN_ON_HOST(portable::kiln_rsqrt_rn), where,
-                                   std::forward<X>(x));
+  return call<Op::rsqrt_rn, float>(where, std::forward<X>(x));
 }
 
 }  // namespace kiln

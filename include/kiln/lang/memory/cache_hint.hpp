@@ -9,15 +9,13 @@ namespace kiln {
 
 #define KILN_DEFINE_LOAD(hint)                                                                    \
   template <detail::KernelValue Source>                                                           \
-  auto ld##hint(Source&& source,                                                                  \
-                detail::SourceLocation where = detail::SourceLocation::current()) {               \
+  auto ld##hint(Source&& source, KILN_WHERE) {                                                    \
     return detail::perform<element_t<Source>>(detail::Op::ld##hint,                               \
                                               {detail::address_in_memory(source, where)}, where); \
   }
 #define KILN_DEFINE_STORE(hint)                                                      \
   template <detail::KernelValue Target, detail::ConvertsTo<element_t<Target>> X>     \
-  void st##hint(Target&& target, X&& value,                                          \
-                detail::SourceLocation where = detail::SourceLocation::current()) {  \
+  void st##hint(Target&& target, X&& value, KILN_WHERE) {                            \
     using namespace detail;                                                          \
     static_assert(check_writable<Target>());                                         \
     const NodeId stored = node_as<element_t<Target>>(std::forward<X>(value), where); \

@@ -15,22 +15,9 @@ namespace detail {
 template <class X>
 concept SliceBound = IntegerValue<X> || std::is_same_v<Plain<X>, Omitted>;
 
-/// Lets kiln's free functions see inside a span.
-struct SpanAccess {
-  template <class T, int N>
-  static const untyped::Span& parts(const Span<T, N>& span) {
-    return span.parts_;
-  }
-};
-
 template <class T, int N>
 Shape shape_of(const Span<T, N>& span) {
-  return SpanAccess::parts(span).shape();
-}
-
-template <class T, int N>
-const untyped::Span& untyped_of(const Span<T, N>& span) {
-  return SpanAccess::parts(span);
+  return untyped_of(span).shape();
 }
 
 template <std::size_t N>
@@ -54,16 +41,12 @@ auto slice_bound(X&& bound) {
 /// The elements from `start` to `stop` along `Axis`, by NumPy's rules.
 template <int Axis, class T, int N, detail::SliceBound Start, detail::SliceBound Stop,
           detail::IntegerValue Step = int>
-Span<T, N> slice(const Span<T, N>& span, Start&& start, Stop&& stop, Step&& step = 1,
-                 detail::SourceLocation where = detail::SourceLocation::current()) {
+Span<T, N> slice(const Span<T, N>& span, Start&& start, Stop&& stop, Step&& step = 1, KILN_WHERE) {
   using namespace detail;
   static_assert(Axis >= 0 && Axis < N, "kiln: slice<Axis> needs an axis from 0 to the rank - 1");
-  const Builder builder = Builder::current(where);
-  if constexpr (HostValue<Step>) {
-    if (step == 0)
-      fail<TraceError>(builder.where(),
-                       {"the step of this slice is 0. Give a positive or a negative step"});
-  }
+  Builder::current(where);
+  if constexpr (HostValue<Step>)
+    demand(step != 0, where, {"the step of this slice is 0. Give a positive or a negative step"});
   const Var<Index> pace = std::forward<Step>(step);
   const SlicedAxis<Var<Index>> axis =
       slice_axis(span.extent(Axis), slice_bound(std::forward<Start>(start)),
@@ -75,7 +58,7 @@ Span<T, N> slice(const Span<T, N>& span, Start&& start, Stop&& stop, Step&& step
 /// The same bytes as elements of type `U`. If their size differs, the last axis is rescaled, and
 /// bytes at its end that do not fill a `U` are left out.
 template <class U, class T, int N>
-auto as(const Span<T, N>& span, detail::SourceLocation where = detail::SourceLocation::current()) {
+auto as(const Span<T, N>& span, KILN_WHERE) {
   using namespace detail;
   static_assert(N > 0 || sizeof(U) == sizeof(T),
                 "kiln: at rank 0, as<U> needs a type of the same size. Reshape to rank 1 first");
@@ -87,8 +70,7 @@ auto as(const Span<T, N>& span, detail::SourceLocation where = detail::SourceLoc
 /// One of two spans. It is read-only if either is.
 template <detail::NumberValue C, class T, class U, int N>
   requires std::is_same_v<const T, const U>
-auto select(C&& condition, const Span<T, N>& chosen, const Span<U, N>& otherwise,
-            detail::SourceLocation where = detail::SourceLocation::current()) {
+auto select(C&& condition, const Span<T, N>& chosen, const Span<U, N>& otherwise, KILN_WHERE) {
   const detail::Condition is_chosen(std::forward<C>(condition), where);
   Span<std::conditional_t<std::is_const_v<T>, T, U>, N> result = otherwise;
   if_(is_chosen, [&] { result = chosen; });
@@ -98,10 +80,9 @@ auto select(C&& condition, const Span<T, N>& chosen, const Span<U, N>& otherwise
 /// A copy of `span` that has this name in the debugger. A new array of rank 1 takes the name
 /// itself.
 template <class T, int N>
-Span<T, N> named(std::string name, Span<T, N> span,
-                 detail::SourceLocation where = detail::SourceLocation::current()) {
+Span<T, N> named(std::string name, Span<T, N> span, KILN_WHERE) {
   detail::Builder::current(where);
-  return {detail::SpanAccess::parts(span).shape(true), std::move(name)};
+  return {untyped_of(span).shape(true), std::move(name)};
 }
 
 /// An array of rank `N` in a kernel. It is a value: copying or assigning it touches no elements.
@@ -109,14 +90,12 @@ template <class T, int N>
 class Span : public detail::SpanAlgorithms<T, N> {
   static_assert(detail::check_element<T>());
   static_assert(N >= 0, "kiln: the rank of a Span cannot be negative");
-  using Where = detail::SourceLocation;
   using Subscript = detail::Subscript;
 
  public:
   using element_type = T;
   using value_type = std::remove_const_t<T>;
-  using reference =
-      std::conditional_t<std::is_const_v<T>, const Var<value_type>&, Var<value_type>&>;
+  using reference = detail::Reference<T>;
   static constexpr int rank = N;
 
   explicit Span(const detail::Shape& shape) : parts_(shape) {}
@@ -124,7 +103,7 @@ class Span : public detail::SpanAlgorithms<T, N> {
 
   template <class U>
     requires(std::is_same_v<const U, T> && !std::is_const_v<U>)
-  Span(const Span<U, N>& other) : parts_(detail::SpanAccess::parts(other)) {}
+  Span(const Span<U, N>& other) : parts_(untyped_of(other)) {}
 
   Span(const Span&) = default;
   Span& operator=(const Span&) & = default;
@@ -148,19 +127,19 @@ class Span : public detail::SpanAlgorithms<T, N> {
     return element({first.take(), Subscript(std::move(rest)).take()...}, parts_.shape());
   }
 
-  reference operator()(Where where = Where::current()) const {
+  reference operator()(KILN_WHERE) const {
     static_assert(N == 0, "kiln: give one index for each axis of the Span");
     detail::Builder::current(where);
     return element({}, parts_.shape());
   }
 
-  Var<Index> size(Where where = Where::current()) const {
+  Var<Index> size(KILN_WHERE) const {
     detail::Builder::current(where);
     return number(parts_.shape().size());
   }
 
   /// The address of the first element.
-  Var<T*> data(Where where = Where::current()) const {
+  Var<T*> data(KILN_WHERE) const {
     detail::Builder::current(where);
     return Var<T*>(detail::FromNode{parts_.shape().data});
   }
@@ -178,13 +157,13 @@ class Span : public detail::SpanAlgorithms<T, N> {
 
   /// Slices the first axis.
   template <detail::SliceBound Start, detail::SliceBound Stop, detail::IntegerValue Step = int>
-  Span slice(Start start, Stop stop, Step step = 1, Where where = Where::current()) const {
+  Span slice(Start start, Stop stop, Step step = 1, KILN_WHERE) const {
     return kiln::slice<0>(*this, std::forward<Start>(start), std::forward<Stop>(stop),
                           std::forward<Step>(step), where);
   }
 
   /// The same elements with the axes reversed.
-  Span transpose(Where where = Where::current()) const {
+  Span transpose(KILN_WHERE) const {
     detail::Builder::current(where);
     return Span(parts_.shape().transposed());
   }
@@ -197,7 +176,7 @@ class Span : public detail::SpanAlgorithms<T, N> {
   }
 
  private:
-  friend detail::SpanAccess;
+  friend const detail::untyped::Span& untyped_of(const Span& span) { return span.parts_; }
 
   static Var<Index> number(detail::NodeId node) { return Var<Index>(detail::FromNode{node}); }
 

@@ -21,21 +21,20 @@ namespace detail {
 template <class T, int N>
 class SpanAlgorithms {
   using Item = std::remove_const_t<T>;
-  using Where = SourceLocation;
   using Total = SumOf<Item>;
   template <class Init>
   using Wider = Widened<Holding<Computed<Item>, Init>>;
 
  public:
   /// Stores `value` in every element.
-  void fill(const Var<Item>& value, Where where = Where::current()) const {
+  void fill(const Var<Item>& value, KILN_WHERE) const {
     const Var<Item> kept(value, where);
     for_each([&](auto& element) { element = kept; }, self());
   }
 
   /// Copies in row-major order. `from` broadcasts to this shape, by NumPy's rules.
   template <class U, int M>
-  void copy_from(const Span<U, M>& from, Where where = Where::current()) const {
+  void copy_from(const Span<U, M>& from, KILN_WHERE) const {
     static_assert(M <= N, "kiln: copy_from cannot copy from a Span of a higher rank");
     Builder::current(where);
     const Span<U, N> repeated(shape_of(from).broadcast(shape_of(self()).extents));
@@ -45,7 +44,7 @@ class SpanAlgorithms {
   /// `result = combine(result, element)` for each element in turn. The result has the type of
   /// `init`, unless that would wrap or truncate what `combine` makes of the elements.
   template <AnyValue Init, class Combine>
-  auto reduce(const Init& init, Combine combine, Where where = Where::current()) const {
+  auto reduce(const Init& init, Combine combine, KILN_WHERE) const {
     using Own = element_t<Init>;
     if constexpr (!needs_wider_result<Own, Combine>()) {
       return fold<Own>(init, combine, where);
@@ -56,19 +55,17 @@ class SpanAlgorithms {
     }
   }
 
-  auto sum(Where where = Where::current()) const { return total<false>(where); }
-  auto prod(Where where = Where::current()) const { return product<false>(where); }
-  auto mean(Where where = Where::current()) const {
-    return as<MeanOf<Item>>(average<false>(where));
-  }
+  auto sum(KILN_WHERE) const { return total<false>(where); }
+  auto prod(KILN_WHERE) const { return product<false>(where); }
+  auto mean(KILN_WHERE) const { return as<MeanOf<Item>>(average<false>(where)); }
 
   /// Of the whole population.
-  auto var(Where where = Where::current()) const { return spread<false>(where); }
-  auto stddev(Where where = Where::current()) const { return spread<true>(where); }
+  auto var(KILN_WHERE) const { return spread<false>(where); }
+  auto stddev(KILN_WHERE) const { return spread<true>(where); }
 
   // `min` and `max` ignore NaNs, and `minimum` and `maximum` propagate them.
 #define KILN_DEFINE_EXTREME(name)                                                               \
-  auto name(Where where = Where::current()) const {                                             \
+  auto name(KILN_WHERE) const {                                                                 \
     static_assert(check_order<Item>());                                                         \
     using Key = KeyOf<Item>;                                                                    \
     Builder::current(where);                                                                    \
@@ -82,21 +79,17 @@ class SpanAlgorithms {
   KILN_DEFINE_EXTREME(maximum)
 #undef KILN_DEFINE_EXTREME
 
-  Var<Index> count_nonzero(Where where = Where::current()) const {
+  Var<Index> count_nonzero(KILN_WHERE) const {
     return fold<Index>(0, [](auto& a, auto& b) { return a + is_nonzero(b); }, where);
   }
 
-  Var<bool> any(Where where = Where::current()) const { return count_nonzero(where) != 0; }
-  Var<bool> all(Where where = Where::current()) const {
-    return count_nonzero(where) == self().size();
-  }
+  Var<bool> any(KILN_WHERE) const { return count_nonzero(where) != 0; }
+  Var<bool> all(KILN_WHERE) const { return count_nonzero(where) == self().size(); }
 
   // These three leave NaNs out.
-  auto nansum(Where where = Where::current()) const { return total<true>(where); }
-  auto nanprod(Where where = Where::current()) const { return product<true>(where); }
-  auto nanmean(Where where = Where::current()) const {
-    return as<MeanOf<Item>>(average<true>(where));
-  }
+  auto nansum(KILN_WHERE) const { return total<true>(where); }
+  auto nanprod(KILN_WHERE) const { return product<true>(where); }
+  auto nanmean(KILN_WHERE) const { return as<MeanOf<Item>>(average<true>(where)); }
 
  private:
   const Span<T, N>& self() const { return static_cast<const Span<T, N>&>(*this); }
@@ -130,7 +123,7 @@ class SpanAlgorithms {
   }
 
   template <class Result>
-  Var<Result> fold(const auto& init, auto&& combine, Where where) const {
+  Var<Result> fold(const auto& init, auto&& combine, SourceLocation where) const {
     Var<Result> result(init, where);
     for_each([&](const Var<Item> element) { result = combine(result, element); }, self());
     return result;
@@ -147,7 +140,7 @@ class SpanAlgorithms {
 
   /// `step(result, element)` for each element, or for each that is not a NaN.
   template <bool SkipsNan, class Result>
-  Var<Result> gather(const Result& init, const auto& step, Where where) const {
+  Var<Result> gather(const Result& init, const auto& step, SourceLocation where) const {
     const auto combine = [&](auto& a, auto& b) {
       if constexpr (SkipsNan) {
         return kiln::select(b == b, step(a, b), a);
@@ -159,7 +152,7 @@ class SpanAlgorithms {
   }
 
   template <bool SkipsNan>
-  auto total(Where where) const {
+  auto total(SourceLocation where) const {
     static_assert(check_sum<Item>());
     using Sum = Accumulator<Total>;
     const auto add = [](auto& a, auto& b) { return a + as<Sum>(b); };
@@ -167,7 +160,7 @@ class SpanAlgorithms {
   }
 
   template <bool SkipsNan>
-  auto product(Where where) const {
+  auto product(SourceLocation where) const {
     static_assert(check_product<Item, Item>());
     using Product = Accumulator<Total>;
     const auto multiply = [](auto& a, auto& b) { return a * as<Product>(b); };
@@ -175,7 +168,7 @@ class SpanAlgorithms {
   }
 
   template <bool SkipsNan>
-  auto average(Where where) const {
+  auto average(SourceLocation where) const {
     using How = Averaging<Item>;
     Var<typename How::Total> sum(where);
     Var<typename How::Mean> spare;
@@ -203,7 +196,7 @@ class SpanAlgorithms {
 
   /// The variance, or its root. As in NumPy, that of complex numbers is real.
   template <bool IsRoot>
-  auto spread(Where where) const {
+  auto spread(SourceLocation where) const {
     using Mean = typename Averaging<Item>::Mean;
     static_assert(Scalar<ComponentOf<Item>> && (IsRoot || !requires { typename Item::period; }),
                   "kiln: var takes numbers, complex numbers and Vecs, and stddev durations too. "

@@ -66,15 +66,14 @@ concept Word = sizeof(T) <= 8 && alignof(T) == sizeof(T);
 
 // `atomic_add(x[i], v)` and its kin. Each changes the element in one step, and
 // returns what it held before.
-#define KILN_DEFINE_UPDATE(name, types)                                                  \
-  template <detail::KernelValue Target, detail::AnyValue X>                              \
-  auto atomic_##name(Target&& target, X&& value, AtomicOptions options = {},             \
-                     detail::SourceLocation where = detail::SourceLocation::current()) { \
-    using T = element_t<Target>;                                                         \
-    KILN_REQUIRE_##types("atomic_" #name);                                               \
-    static_assert(detail::check_writable<Target>());                                     \
-    return Var<T>(detail::FromNode{detail::access_atomically(                            \
-        detail::Op::atomic_##name, options, where, target, std::forward<X>(value))});    \
+#define KILN_DEFINE_UPDATE(name, types)                                                    \
+  template <detail::KernelValue Target, detail::AnyValue X>                                \
+  auto atomic_##name(Target&& target, X&& value, AtomicOptions options = {}, KILN_WHERE) { \
+    using T = element_t<Target>;                                                           \
+    KILN_REQUIRE_##types("atomic_" #name);                                                 \
+    static_assert(detail::check_writable<Target>());                                       \
+    return Var<T>(detail::FromNode{detail::access_atomically(                              \
+        detail::Op::atomic_##name, options, where, target, std::forward<X>(value))});      \
   }
 KILN_DEFINE_UPDATE(add, NUMBERS)
 KILN_DEFINE_UPDATE(sub, NUMBERS)
@@ -92,7 +91,7 @@ KILN_DEFINE_UPDATE(exch, WORDS)
 /// Stores `value` if the element has the bits of `expected`. Returns what it held before.
 template <detail::KernelValue Target, detail::AnyValue Expected, detail::AnyValue X>
 auto atomic_cas(Target&& target, Expected&& expected, X&& value, AtomicOptions options = {},
-                detail::SourceLocation where = detail::SourceLocation::current()) {
+                KILN_WHERE) {
   using namespace detail;
   using T = element_t<Target>;
   KILN_REQUIRE_WORDS("atomic_cas");
@@ -104,8 +103,7 @@ auto atomic_cas(Target&& target, Expected&& expected, X&& value, AtomicOptions o
 
 /// Reads an element that other threads may be writing.
 template <detail::KernelValue Target>
-auto atomic_load(Target&& target, AtomicOptions options = {},
-                 detail::SourceLocation where = detail::SourceLocation::current()) {
+auto atomic_load(Target&& target, AtomicOptions options = {}, KILN_WHERE) {
   using namespace detail;
   using T = element_t<Target>;
   KILN_REQUIRE_LOADABLE("atomic_load");
@@ -114,8 +112,7 @@ auto atomic_load(Target&& target, AtomicOptions options = {},
 
 /// Writes an element that other threads may be reading or writing.
 template <detail::KernelValue Target, detail::AnyValue X>
-void atomic_store(Target&& target, X&& value, AtomicOptions options = {},
-                  detail::SourceLocation where = detail::SourceLocation::current()) {
+void atomic_store(Target&& target, X&& value, AtomicOptions options = {}, KILN_WHERE) {
   using namespace detail;
   using T = element_t<Target>;
   KILN_REQUIRE_LOADABLE("atomic_store");

@@ -14,15 +14,14 @@
 namespace kiln {
 namespace detail {
 
-/// The type in which values are combined. As in C++, a sum of narrow integers is an `int`.
-template <class X, class Combine, class T = element_t<X>>
-using Combined = std::conditional_t<std::is_same_v<Combine, std::plus<>> && std::is_integral_v<T> &&
-                                        sizeof(T) < sizeof(int),
-                                    int, T>;
-
-template <class T, class Combine, class... Xs>
-Var<T> collective(Op op, Combine& combine, const ShuffleOptions& options, SourceLocation where,
-                  Xs&&... values) {
+/// `first` is the initial value of an exclusive scan.
+template <class Combine, class X, class... First>
+auto collective(Op op, Combine& combine, const ShuffleOptions& options, SourceLocation where,
+                X&& value, First&&... first) {
+  constexpr bool is_plus = std::is_same_v<Combine, std::plus<>>;
+  // As in C++, a sum of narrow integers is an `int`.
+  constexpr bool is_narrow = std::is_integral_v<element_t<X>> && sizeof(element_t<X>) < sizeof(int);
+  using T = std::conditional_t<is_plus && is_narrow, int, element_t<X>>;
   static_assert(std::is_invocable_v<Combine&, Var<T>, Var<T>>,
                 "kiln: the operation must take two kernel values and return one, as std::plus<>{} "
                 "or [](auto a, auto b) { return max(a, b); } does");
@@ -32,55 +31,42 @@ Var<T> collective(Op op, Combine& combine, const ShuffleOptions& options, Source
   };
   const int width = checked_width(options.width, where);
   const NodeIds operands{options.mask.node(where),
-                         variable_of(Var<T>(std::forward<Xs>(values), where))...};
-  return Var<T>(FromNode{
-      record_collective(op, operands, width, {on_nodes, std::is_same_v<Combine, std::plus<>>})});
+                         variable_of(Var<T>(std::forward<X>(value), where)),
+                         variable_of(Var<T>(std::forward<First>(first), where))...};
+  return Var<T>(FromNode{record_collective(op, operands, width, {on_nodes, is_plus})});
 }
 
 }  // namespace detail
 
 /// Combines the values of a warp's lanes, and gives each the result.
 template <detail::AnyValue X, class Op = std::plus<>>
-Var<detail::Combined<X, Op>> warp_reduce(
-    X&& value, Op op = {}, const ShuffleOptions& options = {},
-    detail::SourceLocation where = detail::SourceLocation::current()) {
-  return detail::collective<detail::Combined<X, Op>>(detail::Op::warp_reduce, op, options, where,
-                                                     std::forward<X>(value));
+auto warp_reduce(X&& value, Op op = {}, const ShuffleOptions& options = {}, KILN_WHERE) {
+  return detail::collective(detail::Op::warp_reduce, op, options, where, std::forward<X>(value));
 }
 
 /// Combines the values of a warp's lanes, up to and including this one's.
 template <detail::AnyValue X, class Op = std::plus<>>
-Var<detail::Combined<X, Op>> warp_scan(
-    X&& value, Op op = {}, const ShuffleOptions& options = {},
-    detail::SourceLocation where = detail::SourceLocation::current()) {
-  return detail::collective<detail::Combined<X, Op>>(detail::Op::warp_scan, op, options, where,
-                                                     std::forward<X>(value));
+auto warp_scan(X&& value, Op op = {}, const ShuffleOptions& options = {}, KILN_WHERE) {
+  return detail::collective(detail::Op::warp_scan, op, options, where, std::forward<X>(value));
 }
 
 /// Combines the values of a block's threads, and gives each the result.
 template <detail::AnyValue X, class Op = std::plus<>>
-Var<detail::Combined<X, Op>> block_reduce(
-    X&& value, Op op = {}, detail::SourceLocation where = detail::SourceLocation::current()) {
-  return detail::collective<detail::Combined<X, Op>>(detail::Op::block_reduce, op, {}, where,
-                                                     std::forward<X>(value));
+auto block_reduce(X&& value, Op op = {}, KILN_WHERE) {
+  return detail::collective(detail::Op::block_reduce, op, {}, where, std::forward<X>(value));
 }
 
 /// Combines the values of a block's threads, up to and including this one's.
 template <detail::AnyValue X, class Op = std::plus<>>
-Var<detail::Combined<X, Op>> block_scan(
-    X&& value, Op op = {}, detail::SourceLocation where = detail::SourceLocation::current()) {
-  return detail::collective<detail::Combined<X, Op>>(detail::Op::block_scan, op, {}, where,
-                                                     std::forward<X>(value));
+auto block_scan(X&& value, Op op = {}, KILN_WHERE) {
+  return detail::collective(detail::Op::block_scan, op, {}, where, std::forward<X>(value));
 }
 
 /// Combines `first` and the values of the block's threads before this one.
 template <detail::AnyValue X, detail::ConvertsTo<element_t<X>> First, class Op = std::plus<>>
-Var<detail::Combined<X, Op>> block_exclusive_scan(
-    X&& value, First&& first, Op op = {},
-    detail::SourceLocation where = detail::SourceLocation::current()) {
-  return detail::collective<detail::Combined<X, Op>>(detail::Op::block_exclusive_scan, op, {},
-                                                     where, std::forward<X>(value),
-                                                     std::forward<First>(first));
+auto block_exclusive_scan(X&& value, First&& first, Op op = {}, KILN_WHERE) {
+  return detail::collective(detail::Op::block_exclusive_scan, op, {}, where, std::forward<X>(value),
+                            std::forward<First>(first));
 }
 
 }  // namespace kiln

@@ -24,16 +24,14 @@ class LaneMask {
   LaneMask(X bits) : bits_(static_cast<unsigned>(bits)) {}
   template <IntegerValue X>
     requires KernelValue<X>
-  LaneMask(X&& bits, SourceLocation where = SourceLocation::current())
+  LaneMask(X&& bits, KILN_WHERE)
       : handle_(std::in_place, node_as<unsigned>(std::forward<X>(bits), where)) {}
 
   NodeId node(SourceLocation where) const {
-    const Builder builder = Builder::current(where);
-    if (bits_ == 0) {
-      fail<TraceError>(builder.where(), {"this .mask is 0, but it must name the lanes that take "
-                                         "part. Leave it out for the whole warp"});
-    }
-    return handle_ ? handle_->place(Role::temporary) : builder.constant(types::u32, bits_);
+    demand(bits_ != 0, where,
+           {"this .mask is 0, but it must name the lanes that take part. Leave it out for the "
+            "whole warp"});
+    return handle_ ? handle_->place(Role::temporary) : node_of(bits_);
   }
 
  private:
@@ -55,10 +53,8 @@ struct ShuffleOptions {
 namespace detail {
 
 inline int checked_width(int width, SourceLocation where) {
-  if (width < 1 || width > warp_size || (width & (width - 1)) != 0) {
-    fail<TraceError>(Builder::current(where).where(),
-                     {"this .width is ", width, ", but it takes 1, 2, 4, 8, 16 or 32"});
-  }
+  demand(width >= 1 && width <= warp_size && (width & (width - 1)) == 0, where,
+         {"this .width is ", width, ", but it takes 1, 2, 4, 8, 16 or 32"});
   return width;
 }
 
@@ -97,14 +93,14 @@ auto shuffle(Op op, X&& value, Lane&& lane, const ShuffleOptions& options, Sourc
 }  // namespace detail
 
 /// This thread's place in its warp, from 0 to 31.
-inline Var<int> lane_id(detail::SourceLocation where = detail::SourceLocation::current()) {
+inline Var<int> lane_id(KILN_WHERE) {
   return detail::thread_property<int>(detail::Op::lane_id, where);
 }
 
 // The lanes whose number is equal to, less than (and so on) this one's.
-#define KILN_DEFINE_LANE_MASK(name)                                                             \
-  inline Var<unsigned> name(detail::SourceLocation where = detail::SourceLocation::current()) { \
-    return detail::thread_property<unsigned>(detail::Op::name, where);                          \
+#define KILN_DEFINE_LANE_MASK(name)                                    \
+  inline Var<unsigned> name(KILN_WHERE) {                              \
+    return detail::thread_property<unsigned>(detail::Op::name, where); \
   }
 KILN_DEFINE_LANE_MASK(lanemask_eq)
 KILN_DEFINE_LANE_MASK(lanemask_lt)
@@ -114,25 +110,23 @@ KILN_DEFINE_LANE_MASK(lanemask_ge)
 #undef KILN_DEFINE_LANE_MASK
 
 /// The lanes that happen to run this together. To learn which lanes take a branch, use `ballot`.
-inline Var<unsigned> active_mask(detail::SourceLocation where = detail::SourceLocation::current()) {
+inline Var<unsigned> active_mask(KILN_WHERE) {
   return detail::perform<unsigned>(detail::Op::active_mask, {}, where);
 }
 
 /// Waits for the other lanes. What they wrote before it can be read after it.
-inline void syncwarp(const VoteOptions& options = {},
-                     detail::SourceLocation where = detail::SourceLocation::current()) {
+inline void syncwarp(const VoteOptions& options = {}, KILN_WHERE) {
   detail::perform(detail::Op::syncwarp, {options.mask.node(where)}, where);
 }
 
 template <detail::IntegerValue X>
-void syncwarp(X&& mask, detail::SourceLocation where = detail::SourceLocation::current()) {
+void syncwarp(X&& mask, KILN_WHERE) {
   syncwarp({.mask = std::forward<X>(mask)}, where);
 }
 
 #define KILN_DEFINE_VOTE(name, Result)                                                          \
   template <detail::NumberValue X>                                                              \
-  auto name(X&& vote, const VoteOptions& options = {},                                          \
-            detail::SourceLocation where = detail::SourceLocation::current()) {                 \
+  auto name(X&& vote, const VoteOptions& options = {}, KILN_WHERE) {                            \
     return detail::vote<Result, bool>(detail::Op::name, std::forward<X>(vote), options, where); \
   }
 /// The lanes that gave true.
@@ -147,23 +141,20 @@ KILN_DEFINE_VOTE(warp_uniform, bool)
 
 /// The lanes whose value has the same bits as this one's.
 template <detail::AnyValue X>
-auto match_any(X&& value, const VoteOptions& options = {},
-               detail::SourceLocation where = detail::SourceLocation::current()) {
+auto match_any(X&& value, const VoteOptions& options = {}, KILN_WHERE) {
   return detail::match(detail::Op::match_any, std::forward<X>(value), options, where);
 }
 
 /// The lanes that take part if all their values have the same bits, and else 0.
 template <detail::AnyValue X>
-auto match_all(X&& value, const VoteOptions& options = {},
-               detail::SourceLocation where = detail::SourceLocation::current()) {
+auto match_all(X&& value, const VoteOptions& options = {}, KILN_WHERE) {
   return detail::match(detail::Op::match_all, std::forward<X>(value), options, where);
 }
 
 // What comes from a lane that does not take part is unspecified.
 #define KILN_DEFINE_SHUFFLE(name)                                                              \
   template <detail::AnyValue X, detail::AnyValue Lane>                                         \
-  auto name(X&& value, Lane&& lane, const ShuffleOptions& options = {},                        \
-            detail::SourceLocation where = detail::SourceLocation::current()) {                \
+  auto name(X&& value, Lane&& lane, const ShuffleOptions& options = {}, KILN_WHERE) {          \
     return detail::shuffle(detail::Op::name, std::forward<X>(value), std::forward<Lane>(lane), \
                            options, where);                                                    \
   }

@@ -94,10 +94,8 @@ constexpr bool check_element() {
   return true;
 }
 
-// The tree converts mixed operands, except for wide integers, and comparisons go through
-// `operator float`. Instructions name their rounding, so they are never fused, and both devices
-// give the same bits.
-
+/// Its instructions name their rounding, so they are never fused, and both devices give the same
+/// bits.
 template <HalfFloat T>
 struct Element<T> {
   static constexpr bool is_number = true;

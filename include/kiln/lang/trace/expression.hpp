@@ -33,13 +33,11 @@ class Expr : public Var<T> {
 
   explicit Expr(const tree_type& tree) : Var<T>(&tree_, &lower, tree.where), tree_(tree) {}
 
-  Expr(SourceLocation where = SourceLocation::current()) : Var<T>(where) {}
-  Expr(const Expr& other, SourceLocation where = SourceLocation::current())
-      : Var<T>(other, where) {}
+  Expr(KILN_WHERE) : Var<T>(where) {}
+  Expr(const Expr& other, KILN_WHERE) : Var<T>(other, where) {}
 
   template <ConvertsTo<T> X>
-  explicit(Truncates<X, T>) Expr(X&& value, SourceLocation where = SourceLocation::current())
-      : Var<T>(std::forward<X>(value), where) {}
+  explicit(Truncates<X, T>) Expr(X&& value, KILN_WHERE) : Var<T>(std::forward<X>(value), where) {}
 
   Expr& operator=(Expr value) & {
     this->take_value_of(value);

@@ -11,6 +11,9 @@
 #include <kiln/core/warning.hpp>
 #include <kiln/lang/trace/element.hpp>
 
+/// The last parameter of a public function, which gives it the line of its caller.
+#define KILN_WHERE detail::SourceLocation where = detail::SourceLocation::current()
+
 namespace kiln {
 namespace detail {
 
@@ -198,8 +201,7 @@ class OperandOf {
  public:
   template <KernelValue X>
     requires std::is_same_v<element_t<X>, T>
-  OperandOf(X&& value, SourceLocation where = SourceLocation::current())
-      : handle_(node_as<T>(std::forward<X>(value), where)) {}
+  OperandOf(X&& value, KILN_WHERE) : handle_(node_as<T>(std::forward<X>(value), where)) {}
 
   const Handle& handle() const { return handle_; }
 
@@ -211,13 +213,11 @@ class OperandOf {
 class Subscript {
  public:
   template <std::integral X>
-  Subscript(X value, SourceLocation where = SourceLocation::current())
-      : handle_(node_as<std::int64_t>(value, where)) {}
+  Subscript(X value, KILN_WHERE) : handle_(node_as<std::int64_t>(value, where)) {}
 
   template <AnyValue X>
     requires(!std::integral<Plain<X>>)
-  Subscript(X&& value, SourceLocation where = SourceLocation::current())
-      : handle_(node_as<std::int64_t>(std::forward<X>(value), where)) {
+  Subscript(X&& value, KILN_WHERE) : handle_(node_as<std::int64_t>(std::forward<X>(value), where)) {
     static_assert(std::is_convertible_v<element_t<X>, int> && !Floating<element_t<X>>,
                   "kiln: an index must be an integer. Convert it with cast<int>(...)");
   }

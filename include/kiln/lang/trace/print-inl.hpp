@@ -133,11 +133,9 @@ KILN_API void PrintCall::add_value(NodeId value, FormatKind kind, const Placehol
 KILN_API void PrintCall::record() {
   constexpr std::size_t most_values = 32;  // CUDA's limit.
   const Builder builder = Builder::current();
-  if (values_.size() > most_values) {
-    fail<TraceError>(builder.where(),
-                     {"this prints ", values_.size(), " values, but one print takes at most ",
-                      most_values, ". Split it"});
-  }
+  demand(values_.size() <= most_values, {},
+         {"this prints ", values_.size(), " values, but one print takes at most ", most_values,
+          ". Split it"});
   advance();
   std::string spelling = "kiln_print(";
   for (const char letter : detail::quoted(format_)) spelling.append(letter == '$' ? 2 : 1, letter);

@@ -36,10 +36,9 @@ inline std::string raw_body(std::string_view code, std::size_t operands, bool ha
       body += code[at];
       continue;
     }
-    if (index >= operands) {
-      fail<TraceError>(Builder::current().where(), {"this code uses $", index, ", but it is given ",
-                                                    operands, " operands, counted from $0"});
-    }
+    demand(
+        index < operands, {},
+        {"this code uses $", index, ", but it is given ", operands, " operands, counted from $0"});
     append(body, {"operand", index});
     at += static_cast<std::size_t>(end - digits);
   }

@@ -60,8 +60,7 @@ template <class T>
 struct Target {
   template <KernelValue X>
     requires std::is_same_v<element_t<X>, T>
-  Target(X& target, SourceLocation where = SourceLocation::current())
-      : variable(const_cast<Plain<X>&>(target)) {
+  Target(X& target, KILN_WHERE) : variable(const_cast<Plain<X>&>(target)) {
     static_assert(check_writable<X>());
     Builder::current(where);
   }

@@ -9,24 +9,10 @@
 namespace kiln {
 namespace detail {
 
+/// An element of an array of `T`, which is read-only if `T` is const.
 template <class T>
-class Members<T*> {
-  using Item = std::remove_const_t<T>;
-  using Reference = std::conditional_t<std::is_const_v<T>, const Var<Item>&, Var<Item>&>;
-
- public:
-  explicit Members(const Handle& whole) : whole_(whole) {}
-
-  Reference operator[](const Subscript& index) const {
-    const Shape memory = Shape::unbounded(whole_.place(Role::temporary));
-    return refer_to<Item>(memory.element({index.take()}));
-  }
-  Reference operator*() const { return (*this)[0]; }
-  auto operator->() const { return std::addressof(**this); }
-
- private:
-  const Handle& whole_;
-};
+using Reference =
+    std::conditional_t<std::is_const_v<T>, const Var<std::remove_const_t<T>>&, Var<T>&>;
 
 template <class T>
 Var<T*> operator+(const Var<T*>& pointer, const Subscript& offset) {
@@ -114,6 +100,14 @@ struct Fields<T*> : detail::Stored<T*> {
   template <std::same_as<std::nullptr_t> Null>
   Fields(Null /*null*/)
       : detail::Stored<T*>(detail::FromNode{detail::Element<T*>::constant(nullptr)}) {}
+
+  detail::Reference<T> operator[](const detail::Subscript& index) const {
+    using namespace detail;
+    const Shape memory = Shape::unbounded(handle_of(*this).place(Role::temporary));
+    return refer_to<std::remove_const_t<T>>(memory.element({index.take()}));
+  }
+  detail::Reference<T> operator*() const { return (*this)[0]; }
+  auto operator->() const { return std::addressof(**this); }
 };
 
 }  // namespace kiln

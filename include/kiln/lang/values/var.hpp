@@ -61,26 +61,24 @@ class Var : public detail::BaseOfVar<T>::type, public detail::Operators<T> {
   static_assert(detail::check_element<T>());
   static_assert(!std::is_const_v<T>, "kiln: write const Var<T>, not Var<const T>");
   using Base = typename detail::BaseOfVar<T>::type;
-  using Where = detail::SourceLocation;
 
  public:
   using value_type = T;
   using Base::Base;
 
   /// Starts as `T{}`.
-  Var(Where where = Where::current()) : Var(T{}, where) {}
+  Var(KILN_WHERE) : Var(T{}, where) {}
 
-  Var(const Var& other, Where where = Where::current())
-      : Base(detail::FromNode{detail::node_as<T>(other, where)}) {}
+  Var(const Var& other, KILN_WHERE) : Base(detail::FromNode{detail::node_as<T>(other, where)}) {}
 
   template <detail::ConvertsTo<T> X>
     requires detail::Arithmetic<X>
-  explicit(detail::Truncates<X, T>) Var(X value, Where where = Where::current())
+  explicit(detail::Truncates<X, T>) Var(X value, KILN_WHERE)
       : Base(detail::FromNode{detail::node_as<T>(value, where)}) {}
 
   template <detail::ConvertsTo<T> X>
     requires(!detail::Arithmetic<detail::Plain<X>>)
-  explicit(detail::Truncates<X, T>) Var(X&& value, Where where = Where::current())
+  explicit(detail::Truncates<X, T>) Var(X&& value, KILN_WHERE)
       : Base(detail::FromNode{detail::node_as<T>(std::forward<X>(value), where)}) {}
 
   /// By value, so that the right side is read before the left is evaluated, as in C++.
@@ -136,8 +134,7 @@ auto perform(Op operation, NodeIds operands, SourceLocation where) {
 
 /// A variable that has this name in the printed source and in the debugger.
 template <detail::AnyValue X>
-Var<element_t<X>> named(std::string name, X&& value,
-                        detail::SourceLocation where = detail::SourceLocation::current()) {
+Var<element_t<X>> named(std::string name, X&& value, KILN_WHERE) {
   Var<element_t<X>> result(std::forward<X>(value), where);
   handle_of(result).declare_as(std::move(name));
   return result;
@@ -145,7 +142,7 @@ Var<element_t<X>> named(std::string name, X&& value,
 
 /// Converts as `static_cast` does, except that float to integer saturates and NaN gives 0.
 template <class To, detail::KernelValue X>
-auto cast(X&& value, detail::SourceLocation where = detail::SourceLocation::current()) {
+auto cast(X&& value, KILN_WHERE) {
   static_assert(
       requires(element_t<X> from) { static_cast<element_t<To>>(from); },
       "kiln: C++ has no conversion between these types. To keep the bits, use bit_cast");
@@ -164,7 +161,7 @@ auto cast(X&& value, detail::SourceLocation where = detail::SourceLocation::curr
 
 /// In a generic function, `cast<T>(2)` gives a kernel value if `T` is one.
 template <detail::KernelValue To, detail::HostValue X>
-Var<element_t<To>> cast(X value, detail::SourceLocation where = detail::SourceLocation::current()) {
+Var<element_t<To>> cast(X value, KILN_WHERE) {
   return {kiln::cast<element_t<To>>(value), where};
 }
 
@@ -172,7 +169,7 @@ using std::bit_cast;
 
 /// The same bits as another type of the same size.
 template <class To, detail::KernelValue X>
-auto bit_cast(X&& value, detail::SourceLocation where = detail::SourceLocation::current()) {
+auto bit_cast(X&& value, KILN_WHERE) {
   static_assert(sizeof(element_t<To>) == sizeof(element_t<X>),
                 "kiln: bit_cast needs two types of the same size. To keep the value, use cast");
   return detail::make_expression<detail::Op::bit_cast, element_t<To>>(where,

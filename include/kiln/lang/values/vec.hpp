@@ -6,7 +6,7 @@
 #include <kiln/core/numbers/vec.hpp>
 #include <kiln/lang/control/branch.hpp>
 #include <kiln/lang/control/select.hpp>
-#include <kiln/lang/values/aggregate.hpp>
+#include <kiln/lang/values/fixed_array.hpp>
 
 namespace kiln {
 namespace detail {

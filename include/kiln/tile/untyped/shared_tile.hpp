@@ -12,12 +12,6 @@
 
 namespace kiln::detail::untyped {
 
-/// Notes that the trace has reached `where`, and throws a `TraceError` there unless `holds`.
-inline void demand(bool holds, SourceLocation where, Pieces message) {
-  const Builder builder = Builder::current(where);
-  if (!holds) fail<TraceError>(builder.where(), message);
-}
-
 inline std::string describe_matrix(int rows, int columns) { return concat({rows, " x ", columns}); }
 
 constexpr int size_of(const Type& type) { return static_cast<int>(type.size); }

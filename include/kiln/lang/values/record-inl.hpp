@@ -4,7 +4,7 @@
 #include <string>
 
 #include <kiln/core/os/isolated.hpp>
-#include <kiln/lang/values/record_constructor.hpp>
+#include <kiln/lang/values/record.hpp>
 
 namespace kiln::detail {
 
