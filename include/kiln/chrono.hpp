@@ -1,6 +1,7 @@
 // `std::chrono` durations and time points in kernels. The tree holds their counts.
 #pragma once
 
+#include <bit>
 #include <chrono>
 #include <ratio>
 
@@ -9,25 +10,17 @@
 namespace kiln {
 namespace detail {
 
+/// The duration that a `T` counts in, if it is a duration or a time point.
 template <class T>
-struct TimeTraits {};
-
+struct TimeUnit {};
 template <class Rep, class Period>
-struct TimeTraits<std::chrono::duration<Rep, Period>> {
-  using Duration = std::chrono::duration<Rep, Period>;
-  static constexpr Rep count(Duration value) { return value.count(); }
-};
-
+struct TimeUnit<std::chrono::duration<Rep, Period>>
+    : std::type_identity<std::chrono::duration<Rep, Period>> {};
 template <class Clock, class Length>
-struct TimeTraits<std::chrono::time_point<Clock, Length>> {
-  using Duration = Length;
-  static constexpr auto count(std::chrono::time_point<Clock, Length> value) {
-    return value.time_since_epoch().count();
-  }
-};
+struct TimeUnit<std::chrono::time_point<Clock, Length>> : std::type_identity<Length> {};
 
 template <class T>
-using DurationOf = typename TimeTraits<T>::Duration;
+using DurationOf = typename TimeUnit<T>::type;
 
 template <class T>
 concept Time = requires { typename DurationOf<T>; };
@@ -44,7 +37,7 @@ struct Element<T> {
   static constexpr bool is_number = false;
   static constexpr auto& type = description_of<Rep>;
 
-  static NodeId constant(T value) { return Element<Rep>::constant(TimeTraits<T>::count(value)); }
+  static NodeId constant(T value) { return Element<Rep>::constant(std::bit_cast<Rep>(value)); }
 
   /// The arithmetic of `std::chrono::duration_cast`.
   template <Time From>

@@ -15,7 +15,7 @@ namespace kiln::detail {
 template <class T, class... Xs>
 using Like = std::conditional_t<(KernelValue<Xs> || ...), Var<T>, T>;
 
-/// A `T`, on either side.
+/// A `T`, on the host or in the kernel.
 template <class G, class T>
 concept ValueOf = AnyValue<G> && std::is_same_v<element_t<G>, T>;
 

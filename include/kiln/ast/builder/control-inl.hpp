@@ -120,11 +120,10 @@ KILN_API void record_while(Callback<NodeId()> condition, Callback<void()> body,
 KILN_API void record_jump(Jump jump, SourceLocation where) {
   using Kind = Statement::Kind;
   Trace& trace = Builder::current(where).trace();
-  if (jump != Jump::return_ && !trace.statements.scope().is_in_loop) {
-    fail<TraceError>(trace.where(), {jump == Jump::break_loop ? "break_()" : "continue_()",
-                                     " is not inside a device loop. A plain C++ loop is unrolled "
-                                     "while tracing: write for (auto i : range(n)) or while_"});
-  }
+  demand(jump == Jump::return_ || trace.statements.scope().is_in_loop, {},
+         {jump == Jump::break_loop ? "break_()" : "continue_()",
+          " is not inside a device loop. A plain C++ loop is unrolled "
+          "while tracing: write for (auto i : range(n)) or while_"});
   trace.record({.kind = jump == Jump::return_      ? Kind::return_
                         : jump == Jump::break_loop ? Kind::break_loop
                                                    : Kind::continue_loop});

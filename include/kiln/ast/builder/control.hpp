@@ -79,6 +79,33 @@ class LoopCursor {
   SourceLocation where_;
 };
 
+/// What `range` returns. `Cursor` is a `LoopCursor` whose `*` gives the counter as a value.
+template <class Cursor>
+class LoopRange {
+ public:
+  LoopRange(NodeId start, NodeId stop, NodeId step) : bounds_(start, stop, step) {}
+
+  /// Asks the compiler to unroll by `factor`. 1 forbids unrolling.
+  LoopRange unroll(int factor) const {
+    LoopRange result = *this;
+    result.bounds_.set_unroll(factor);
+    return result;
+  }
+
+  /// Asks the compiler to unroll all of a loop whose bounds it knows.
+  LoopRange unroll() const {
+    LoopRange result = *this;
+    result.bounds_.unroll_fully();
+    return result;
+  }
+
+  Cursor begin() const { return Cursor(bounds_); }
+  LoopCursor::End end() const { return {}; }
+
+ private:
+  Bounds bounds_;
+};
+
 KILN_API void record_while(Callback<NodeId()> condition, Callback<void()> body,
                            SourceLocation where);
 

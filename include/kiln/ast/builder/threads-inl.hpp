@@ -39,13 +39,10 @@ inline void refuse_local_atomics(Program& program) {
 KILN_API NodeId address_in_memory(const Handle& target, const Type& pointer, SourceLocation where) {
   const Builder builder = Builder::current(where);
   const NodeId place = target.place();
-  if (whole_of(builder.program(), place).is(Op::variable)) {
-    fail<TraceError>(
-        builder.where(),
-        {"this needs an element of an array, such as x[i], but it was given a "
-         "variable. `auto v = x[i]` copies: write `auto& v = x[i]`",
-         builder.trace().function() == 0 ? "" : ". Give a device function the span itself"});
-  }
+  demand(!whole_of(builder.program(), place).is(Op::variable), {},
+         {"this needs an element of an array, such as x[i], but it was given a "
+          "variable. `auto v = x[i]` copies: write `auto& v = x[i]`",
+          builder.trace().function() == 0 ? "" : ". Give a device function the span itself"});
   return builder.apply(Op::address, pointer, {place});
 }
 

@@ -130,32 +130,17 @@ inline void return_if(const Operand& condition) {
   if_(condition, [] { record_jump(Jump::return_, {}); });
 }
 
-class Range {
- public:
-  struct Cursor : LoopCursor {
-    using LoopCursor::LoopCursor;
-    Value operator*() const { return value_of(counter()); }
-  };
-
-  explicit Range(const NodeIds& bounds) : bounds_(bounds[0], bounds[1], bounds[2]) {}
-
-  Range unroll(int factor = fully) const {
-    Range result = *this;
-    factor == fully ? result.bounds_.unroll_fully() : result.bounds_.set_unroll(factor);
-    return result;
-  }
-
-  Cursor begin() const { return Cursor(bounds_); }
-  LoopCursor::End end() const { return {}; }
-
- private:
-  Bounds bounds_;
+struct RangeCursor : LoopCursor {
+  using LoopCursor::LoopCursor;
+  Value operator*() const { return value_of(counter()); }
 };
+using Range = LoopRange<RangeCursor>;
 
 /// The counter has the type of `start + stop`.
 inline Range range(const Operand& start, const Operand& stop, const Operand& step = 1) {
   const Type& type = types::common(start.type(), stop.type());
-  return Range(nodes_of({cast(type, start), cast(type, stop), as_index(step)}));
+  const NodeIds bounds = nodes_of({cast(type, start), cast(type, stop), as_index(step)});
+  return {bounds[0], bounds[1], bounds[2]};
 }
 
 inline Range range(const Operand& stop) { return range(0, stop); }

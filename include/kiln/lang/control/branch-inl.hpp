@@ -42,9 +42,7 @@ KILN_API void Branch::mark_end(Trace& trace) {
 
 KILN_API void Branch::check_continues(Trace& trace) {
   trace.check_visible(point_, trace.where());
-  if (std::exchange(is_continued_, true)) {
-    fail<TraceError>(trace.where(), {"this if_ already has an else_ or an else_if_"});
-  }
+  demand(!std::exchange(is_continued_, true), {}, {"this if_ already has an else_ or an else_if_"});
 }
 
 KILN_API Branch Branch::extend(const Condition& condition, Callback<void()> body,
@@ -52,12 +50,9 @@ KILN_API Branch Branch::extend(const Condition& condition, Callback<void()> body
   Trace& trace = Builder::current(condition.handle().where()).trace();
   check_continues(trace);
   // Within one C++ statement, all that follows the last arm belongs to the new condition.
-  if (user_statement_.expired() && trace.statements.has_effects_after(trace.program, end_)) {
-    fail<TraceError>(
-        trace.where(),
-        {"other statements stand between this else_if_ or case_ and the arm before it. "
-         "Write the whole chain as one expression"});
-  }
+  demand(!user_statement_.expired() || !trace.statements.has_effects_after(trace.program, end_), {},
+         {"other statements stand between this else_if_ or case_ and the arm before it. "
+          "Write the whole chain as one expression"});
   const NodeId test = condition.handle().take();
   ScopedArm arm(statement_, Arm::otherwise, end_);
   Branch next(trace, test, body, captures_nothing);

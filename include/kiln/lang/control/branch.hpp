@@ -20,7 +20,7 @@ class Condition {
 
   const Handle& handle() const { return handle_; }
 
-  /// As an argument it lasts to the end of the user's statement, and this expires then.
+  /// Expires with this temporary, at the end of the user's full expression.
   std::weak_ptr<void> lifetime() const { return lifetime_ = std::make_shared<char>(); }
 
  private:
@@ -28,7 +28,7 @@ class Condition {
   mutable std::shared_ptr<void> lifetime_;
 };
 
-/// A lambda that gives a value. A span can be called too, but is none.
+/// A lambda that returns a value. Spans have an `operator()` too, and are excluded.
 template <class F>
 concept ValueLambda =
     !requires { Plain<F>::rank; } && std::is_invocable_v<F&> && AnyValue<std::invoke_result_t<F&>>;

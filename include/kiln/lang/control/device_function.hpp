@@ -88,7 +88,8 @@ class DeviceFunction : public KnowsCallSite<DeviceFunction<F>> {
   template <class... Args>
   using ResultOf = Plain<WrittenResult<Args...>>;
 
-  /// As much of an argument's type as the lambda can tell.
+  /// The type under which a trace is cached. Only a generic lambda can see that an argument is
+  /// const.
   template <class X>
   using Told = std::conditional_t<HasOneSignature<F>, Passed<X>, ParameterLike<X>>;
 

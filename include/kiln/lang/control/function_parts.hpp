@@ -65,7 +65,7 @@ struct Parts<Span<T, N>> {
   }
 };
 
-/// How something that stands for the caller's own `X` arrives. Only a value can be changed so.
+/// The reference by which the lambda gets an argument. Only a non-const value can be written to.
 template <class X>
 using Lent = std::conditional_t<KernelValue<X> && !std::is_const_v<std::remove_reference_t<X>>,
                                 Passed<X>&, const Passed<X>&>;

@@ -10,36 +10,11 @@ namespace kiln {
 namespace detail {
 
 template <class T>
-class Range {
- public:
-  struct Cursor : LoopCursor {
-    using LoopCursor::LoopCursor;
-    Var<T> operator*() const {
-      return Var<T>(FromNode{Builder::current().convert(counter(), type_of<T>())});
-    }
-  };
-
-  Range(NodeId start, NodeId stop, NodeId step) : bounds_(start, stop, step) {}
-
-  /// Asks the compiler to unroll by `factor`. 1 forbids unrolling.
-  Range unroll(int factor) const {
-    Range result = *this;
-    result.bounds_.set_unroll(factor);
-    return result;
+struct RangeCursor : LoopCursor {
+  using LoopCursor::LoopCursor;
+  Var<T> operator*() const {
+    return Var<T>(FromNode{Builder::current().convert(counter(), type_of<T>())});
   }
-
-  /// Asks the compiler to unroll all of a loop whose bounds it knows.
-  Range unroll() const {
-    Range result = *this;
-    result.bounds_.unroll_fully();
-    return result;
-  }
-
-  Cursor begin() const { return Cursor(bounds_); }
-  LoopCursor::End end() const { return {}; }
-
- private:
-  Bounds bounds_;
 };
 
 /// The type of `start + stop`, unless that is unsigned and the other bound may turn out negative.
@@ -85,7 +60,7 @@ auto range(Start start, Stop stop, Step step = 1, KILN_WHERE) {
   const Type& counter = is_narrow ? types::i32 : type_of<T>();
   const NodeId first = builder.convert(node_saturated<T>(std::move(start)), counter);
   const NodeId last = builder.convert(node_saturated<T>(std::move(stop)), counter);
-  return Range<T>(first, last, node_saturated<Index>(std::move(step)));
+  return LoopRange<RangeCursor<T>>(first, last, node_saturated<Index>(std::move(step)));
 }
 
 /// A device loop from 0 to `stop - 1`.

@@ -23,7 +23,7 @@ decltype(auto) evaluate_arm(X& arm) {
   }
 }
 
-/// An arm that is a value. One that is a lambda gets a stand-in, until its branch replaces that.
+/// The node for an arm. A lambda gets a placeholder of zeros, which its branch later overwrites.
 template <class T, class X>
 NodeId value_arm(X&& arm) {
   if constexpr (ValueLambda<X>) {

@@ -29,8 +29,8 @@ class SequenceCursor {
 
  private:
   S sequence_;
-  Range<Index> positions_;
-  Range<Index>::Cursor position_;
+  LoopRange<RangeCursor<Index>> positions_;
+  RangeCursor<Index> position_;
 };
 
 template <Sequence S>

@@ -13,7 +13,7 @@
 namespace kiln {
 namespace detail {
 
-/// A label for a `T`. One that no `T` equals is kept apart, so that it does not wrap into one.
+/// A case label. One outside the range of `T` is `unreachable`, so that it cannot wrap and match.
 template <class T>
 struct Label {
   template <std::convertible_to<T> X>

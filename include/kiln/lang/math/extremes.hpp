@@ -47,12 +47,14 @@ auto extreme(X&& x, Y&& y, SourceLocation where) {
   return with_extreme_operands<is_least>(std::forward<X>(x), std::forward<Y>(y), where, compare);
 }
 
-template <Op Opcode, bool IsLeast, class X, class Y>
+/// `minimum` or `maximum`, which propagate a NaN.
+template <Op Opcode, class X, class Y>
 constexpr auto call_strict(SourceLocation where, X&& x, Y&& y) {
-  return with_extreme_operands<IsLeast>(
-      std::forward<X>(x), std::forward<Y>(y), where, [&]<class A, class B>(A&& a, B&& b) {
-        return call_as<Opcode, element_t<A>>(where, std::forward<A>(a), std::forward<B>(b));
-      });
+  return with_extreme_operands < Opcode ==
+         Op::minimum >
+             (std::forward<X>(x), std::forward<Y>(y), where, [&]<class A, class B>(A&& a, B&& b) {
+               return call_as<Opcode, element_t<A>>(where, std::forward<A>(a), std::forward<B>(b));
+             });
 }
 
 /// It has the type of `min(max(x, low), high)`.
@@ -105,10 +107,10 @@ KILN_DEFINE_EXTREME(max)
 #undef KILN_DEFINE_EXTREME
 
 /// The smaller value, or NaN if either is one.
-KILN_DEFINE_MATH_2(minimum, Scalars, call_strict<Op::minimum, true>)
+KILN_DEFINE_MATH_2(minimum, Scalars, call_strict<Op::minimum>)
 
 /// The larger value, or NaN if either is one.
-KILN_DEFINE_MATH_2(maximum, Scalars, call_strict<Op::maximum, false>)
+KILN_DEFINE_MATH_2(maximum, Scalars, call_strict<Op::maximum>)
 
 /// `clamp(x, low, high)`, as in <algorithm>: a NaN stays one.
 KILN_DEFINE_MATH_3(clamp, Scalars, call_clamp)

@@ -13,8 +13,8 @@
 
 namespace kiln {
 namespace detail {
-/// A 16-bit float stays one. All else is a `float`, but a kernel's `double` is not narrowed
-/// unasked.
+
+/// The result is a `float`, or a 16-bit float if the operands are. A kernel's `double` is refused.
 template <class... Xs>
 struct FastReal {
   static_assert(!((KernelValue<Xs> && std::is_same_v<element_t<Xs>, double>) || ...),

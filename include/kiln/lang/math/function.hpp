@@ -120,7 +120,7 @@ template <class... Xs>
 using Real =
     std::common_type_t<std::conditional_t<Floating<element_t<Xs>>, element_t<Xs>, double>...>;
 
-/// `cast`, for either side, without a step where the type is right already.
+/// `cast`, on the host or in the kernel. It records nothing if the type is right already.
 template <class T, class X>
 constexpr decltype(auto) converted(X&& value, SourceLocation where) {
   if constexpr (!KernelValue<X>) {
@@ -132,7 +132,7 @@ constexpr decltype(auto) converted(X&& value, SourceLocation where) {
   }
 }
 
-/// `Opcode` on operands that have the types it takes. The host computes it if it has them all.
+/// `Opcode` on operands that have the types it takes. If all are host values, the host computes it.
 template <Op Opcode, class Result, class... Xs>
 constexpr auto call_directly(SourceLocation where, Xs&&... operands) {
   if constexpr ((KernelValue<Xs> || ...)) {
@@ -142,7 +142,7 @@ constexpr auto call_directly(SourceLocation where, Xs&&... operands) {
   }
 }
 
-/// The same, but a 16-bit float is computed as a `float`, and then rounded.
+/// `call_directly`, but a 16-bit float is computed as a `float`, and then rounded.
 template <Op Opcode, class Result, class... Xs>
 constexpr auto call(SourceLocation where, Xs&&... operands) {
   if constexpr (HalfFloat<Result> && (KernelValue<Xs> || ...)) {
@@ -152,7 +152,7 @@ constexpr auto call(SourceLocation where, Xs&&... operands) {
   }
 }
 
-/// The same, after all operands are converted to `T`.
+/// `call`, after all operands are converted to `T`.
 template <Op Opcode, class T, class Result = T, class... Xs>
 constexpr auto call_as(SourceLocation where, Xs&&... operands) {
   return call<Opcode, Result>(where, converted<Widened<T>>(std::forward<Xs>(operands), where)...);

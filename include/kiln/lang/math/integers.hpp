@@ -128,7 +128,7 @@ constexpr auto call_division(SourceLocation where, X&& x, Y&& y) {
 
 }  // namespace detail
 
-/// The number of bits that are set. This and the next two look at the type's own bits.
+/// The number of bits that are set. `popc`, `clz` and `ffs` do not promote narrow integers.
 KILN_DEFINE_MATH_1(popc, Scalars, count_bits<Op::popc>)
 
 /// The number of zeros above the highest set bit.

@@ -219,7 +219,7 @@ KILN_DEFINE_BESSEL(jn)
 KILN_DEFINE_BESSEL(yn)
 #undef KILN_DEFINE_BESSEL
 
-// `round(x, 2)` keeps two decimals. Ties go as they do without digits.
+// `round(x, 2)` keeps two decimals. Ties round as they do in `round(x)` and `rint(x)`.
 #define KILN_DEFINE_ROUNDING(name, ties_to_even)                                                  \
   template <detail::Scalars X, detail::CountValue N>                                              \
   auto name(X&& x, N&& digits, KILN_WHERE) {                                                      \

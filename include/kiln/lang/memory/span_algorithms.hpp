@@ -59,7 +59,7 @@ class SpanAlgorithms {
   auto prod(KILN_WHERE) const { return product<false>(where); }
   auto mean(KILN_WHERE) const { return as<MeanOf<Item>>(average<false>(where)); }
 
-  /// Of the whole population.
+  /// The population variance, which divides by the size.
   auto var(KILN_WHERE) const { return spread<false>(where); }
   auto stddev(KILN_WHERE) const { return spread<true>(where); }
 
@@ -211,7 +211,7 @@ class SpanAlgorithms {
     }
   }
 
-  /// That of one component. Floats whose squares leave the range get a second, scaled pass.
+  /// `spread` of one component. Floats whose squares leave the range get a second, scaled pass.
   template <bool IsRoot, class Real>
   Var<Real> spread_of(int k, const Var<Real>& centre) const {
     using Part = ComponentOf<Item>;
@@ -223,7 +223,7 @@ class SpanAlgorithms {
         squares += from_centre * from_centre;
       };
       for_each(add, self());
-      // The sum is what rounding took from the centre.
+      // `sum` corrects for the rounding error of the mean.
       const Var<Real> count = kiln::cast<Real>(self().size());
       const Var<Real> result = (squares - sum * (sum / count)) / count;
       return kiln::select(result < 0 && kiln::isfinite(result), Real(0), result);

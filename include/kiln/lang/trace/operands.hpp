@@ -120,7 +120,7 @@ NodeId node_of(X&& operand) {
   }
 }
 
-/// The tree's types know no units, so a `To` that has one converts by itself.
+/// Converts a node. The tree's types have no units, so a duration supplies its own conversion.
 template <class To, class From>
 NodeId convert_node(NodeId value) {
   if constexpr (requires { Element<To>::template convert_from<From>(value); }) {

@@ -16,7 +16,7 @@
 namespace kiln::detail {
 
 /// Whether a program overloads an operator for its enums. A call by name finds no built-in
-/// operator, and the decoy outbids those of classes that an enum merely converts to.
+/// operator, and the decoy competes with those of classes that an enum merely converts to.
 namespace overloads {
 
 struct Decoy {

@@ -9,7 +9,7 @@
 
 namespace kiln::detail {
 
-/// A 16-bit float has no operators for enums, so C++ makes a `float` of it.
+/// A 16-bit float has no operators that take an enum, so C++ converts it to `float`.
 template <class A, class B>
 concept HalfBesideEnum = (HalfFloat<A> && std::is_enum_v<B>) || (std::is_enum_v<A> && HalfFloat<B>);
 

@@ -107,7 +107,7 @@ class SharedTile {
 
   Value data_;
   TileLayout layout_;
-  int rows_, columns_;  ///< These four are as the tile is stored.
+  int rows_, columns_;  ///< These and the next two ignore `is_transposed_`.
   Value first_row_ = 0, first_column_ = 0;
   bool is_transposed_ = false;
 };
@@ -145,7 +145,8 @@ inline void for_each_run(const SharedTile& tile, int length, int threads,
                          Callback<void(const Value& row, const Value& column)> visit) {
   const int across = tile.columns() / length, runs = tile.rows() * across;
   const Value rank = as_unsigned(thread_rank()) % threads;
-  for (const Value pass : range((runs + threads - 1) / threads).unroll(length > 1 ? fully : 4)) {
+  const Range passes = range((runs + threads - 1) / threads);
+  for (const Value pass : length > 1 ? passes.unroll() : passes.unroll(4)) {
     const Value run = rank + pass * threads;
     if_(runs % threads == 0 || run < runs,
         [&] { visit(as_int(run / across), as_int(run % across) * length); });
