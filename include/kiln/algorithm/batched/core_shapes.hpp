@@ -8,29 +8,14 @@
 #include <string_view>
 #include <vector>
 
-#include <kiln/core/layout.hpp>
+#include <kiln/algorithm/batched.hpp>
 
 namespace kiln::detail {
 
 class CoreShapes {
  public:
-  /// A layout, with the caller's line.
-  struct Text {
-    template <std::convertible_to<std::string_view> X>
-    Text(const X& layout, SourceLocation place = SourceLocation::current())
-        : text(layout), where(place) {}
-
-    std::string_view text;
-    SourceLocation where;
-  };
-
-  struct Parameter {
-    int rank;
-    bool is_output;
-  };
-
   /// Throws unless the layout is well formed and describes these parameters.
-  CoreShapes(const Text& layout, std::span<const Parameter> parameters)
+  CoreShapes(const BatchLayout& layout, std::span<const BatchOperand> parameters)
       : layout_(layout), rest_(layout.text) {
     read_list();
     const std::size_t inputs = operands_;
@@ -45,7 +30,7 @@ class CoreShapes {
     for (std::size_t k = 0; k < operands_; ++k) {
       const auto rank = std::count_if(axes_.begin(), axes_.end(),
                                       [k](const Axis& axis) { return axis.operand == k; });
-      if (rank != parameters[k].rank) {
+      if (static_cast<std::size_t>(rank) != parameters[k].rank) {
         refuse({"gives operand ", k + 1, " rank ", rank, ", but its parameter has rank ",
                 parameters[k].rank});
       }
@@ -145,7 +130,7 @@ class CoreShapes {
     axes_.push_back({operands_, name, extent});
   }
 
-  Text layout_;
+  BatchLayout layout_;
   std::string_view rest_;  ///< What is still to be read.
   std::size_t operands_ = 0;
   std::vector<Axis> axes_;
