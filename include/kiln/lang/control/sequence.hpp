@@ -29,8 +29,8 @@ class SequenceCursor {
 
  private:
   S sequence_;
-  Range<Index> positions_;
-  Range<Index>::Cursor position_;
+  LoopRange<RangeCursor<Index>> positions_;
+  RangeCursor<Index> position_;
 };
 
 template <Sequence S>
@@ -77,7 +77,7 @@ struct Zipped {
 // A range-based `for` finds these two through the base of `Span`.
 
 template <Sequence S>
-SequenceCursor<S> begin(const S& sequence, SourceLocation where = SourceLocation::current()) {
+SequenceCursor<S> begin(const S& sequence, KILN_WHERE) {
   return {sequence, where};
 }
 

@@ -9,7 +9,7 @@
 
 namespace kiln::detail {
 
-/// A 16-bit float has no operators for enums, so C++ makes a `float` of it.
+/// A 16-bit float has no operators that take an enum, so C++ converts it to `float`.
 template <class A, class B>
 concept HalfBesideEnum = (HalfFloat<A> && std::is_enum_v<B>) || (std::is_enum_v<A> && HalfFloat<B>);
 
@@ -60,8 +60,7 @@ template <class T>
 struct Target {
   template <KernelValue X>
     requires std::is_same_v<element_t<X>, T>
-  Target(X& target, SourceLocation where = SourceLocation::current())
-      : variable(const_cast<Plain<X>&>(target)) {
+  Target(X& target, KILN_WHERE) : variable(const_cast<Plain<X>&>(target)) {
     static_assert(check_writable<X>());
     Builder::current(where);
   }
