@@ -22,7 +22,7 @@ struct Binary {
   Resources resources;
 };
 
-/// A compiler and its flags. With a source, they settle the binary, so they are the cache's key.
+/// A compiler and its flags. With a source they determine the binary, so they are the cache's key.
 struct Compiler {
   std::string identity;
   std::vector<std::string> command;
@@ -143,8 +143,6 @@ class Backend : Immovable {
   /// Calls the user's code, which may then call the driver for this device, even during a capture.
   /// It is given `stream` as CUDA's own functions want it.
   virtual void call_user(NativeStream stream, Callback<void(NativeStream)> code) = 0;
-  /// Lets its kernels use the memory of another device of its kind. Returns whether they can.
-  virtual bool enable_peer_access(Backend& owner) = 0;
   /// Between the memory of another device of its kind and its own, with or without that access.
   virtual void copy_from_peer(void* to, Backend& peer, const void* from, std::size_t bytes,
                               NativeStream stream) = 0;

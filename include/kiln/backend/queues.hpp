@@ -59,8 +59,8 @@ class Queues {
   virtual bool is_event_done(NativeEvent event) = 0;
   virtual double seconds_between(NativeEvent start, NativeEvent stop) = 0;
 
-  /// Whether an event cannot be recorded on the stream without entering or invalidating a capture.
-  /// That is so of the legacy stream too, while a stream that waits for it is being captured.
+  /// Whether recording an event on the stream would join or invalidate a capture. That includes
+  /// the legacy default stream while a blocking stream is being captured.
   virtual bool is_barred(NativeStream stream) = 0;
   virtual CaptureInfo capture_info(NativeStream stream) = 0;
   virtual void begin_capture(NativeStream stream) = 0;

@@ -220,8 +220,6 @@ class Tuner {
   std::string path_;
 };
 
-inline std::string first_line(const std::string& text) { return text.substr(0, text.find('\n')); }
-
 KILN_API Tuning tune_trials(std::vector<Trial> trials, const Options& options,
                             SourceLocation where) {
   Tuner(trials, options, where).run();
@@ -242,22 +240,21 @@ KILN_API Tuning tune_trials(std::vector<Trial> trials, const Options& options,
 }  // namespace detail
 
 KILN_API std::string Tuning::table() const {
-  using detail::Table;
+  using namespace detail;
   constexpr std::array statuses{"measured", "dropped early", "skipped: ", "wrong: "};
-  Table table({{detail::printable(name.empty() ? "candidate" : name)},
+  Table table({{printable(name.empty() ? "candidate" : name)},
                {"median", Table::right},
                {"of best", Table::right},
                {"samples", Table::right},
                {"outcome"}});
   for (const Trial& trial : trials) {
     const bool is_timed = trial.samples > 0;
-    table.add(
-        {detail::parameters_text(trial.parameters), is_timed ? detail::time_text(trial.median) : "",
-         is_timed && best().median > 0 ? detail::fixed(trial.median / best().median, 3) + "x" : "",
-         is_timed ? detail::digits(trial.samples) : "",
-         detail::concat({statuses[static_cast<std::size_t>(trial.status)],
-                         detail::first_line(trial.reason),
-                         trial.is_stored ? ", in an earlier run" : ""})});
+    table.add({parameters_text(trial.parameters), is_timed ? time_text(trial.median) : "",
+               is_timed && best().median > 0 ? fixed(trial.median / best().median, 3) + "x" : "",
+               is_timed ? digits(trial.samples) : "",
+               concat({statuses[static_cast<std::size_t>(trial.status)],
+                       trial.reason.substr(0, trial.reason.find('\n')),
+                       trial.is_stored ? ", in an earlier run" : ""})});
   }
   return table.text();
 }

@@ -1,6 +1,7 @@
 // `Work`: something to time. `bind` makes one whose kernel and arguments kiln knows.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <limits>
 #include <memory>
@@ -17,47 +18,25 @@ namespace kiln::bench {
 namespace detail {
 
 /// An `Array` or a `View` that work writes, with its type erased.
-struct Output {
+struct Output : AnyView {
   template <DeviceArray X>
-  Output(X&& array) {
-    using T = element_t<X>;
-    constexpr int rank = Plain<X>::rank;
-    static_assert(std::is_same_v<ViewOf<X>, View<T, rank>>,
+  Output(X&& array) : AnyView(view_of(std::forward<X>(array)), &type_of<element_t<X>>()) {
+    static_assert(!std::is_const_v<typename ViewOf<X>::element_type>,
                   "kiln: an output is restored between runs, so it cannot be const");
-    const View<T, rank> view = view_of(std::forward<X>(array));
-    const Layout<rank>& layout = layout_of(view);
-    data = view.data();
-    type = &type_of<T>();
-    extents.assign(layout.extents.begin(), layout.extents.end());
-    strides.assign(layout.strides.begin(), layout.strides.end());
-    transfer = [view](void* packed, Direction direction) {
-      const View<T, rank> copy(static_cast<T*>(packed), row_major<rank>(view.extents()));
-      direction == pack ? kiln::copy(copy, view) : kiln::copy(view, copy);
-    };
   }
 
-  std::size_t bytes() const {
-    return static_cast<std::size_t>(element_count(extents)) * type->size;
-  }
   bool is_same(const Output& other) const {
-    return data == other.data && extents == other.extents && strides == other.strides &&
-           *type == *other.type;
+    return data() == other.data() && *type == *other.type &&
+           std::ranges::equal(extents(), other.extents()) &&
+           std::ranges::equal(strides(), other.strides());
   }
-
-  enum Direction { pack, unpack };
-
-  void* data;
-  const Type* type;
-  std::vector<Index> extents, strides;
-  /// Copies to or from device memory that holds the elements in row-major order.
-  std::function<void(void* packed, Direction)> transfer;
 };
 
 using Outputs = std::vector<Output>;
 
 /// What compiling a launch tells of it.
 struct Inspection {
-  std::string identity;  ///< All that settles its speed on one device, but the arrays' contents.
+  std::string identity;  ///< All that affects its speed on one device, except array contents.
   Outputs written;
 };
 

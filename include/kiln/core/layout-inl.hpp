@@ -55,7 +55,7 @@ KILN_API void require_row_major(LayoutRef layout, const char* user, SourceLocati
                     " has strides ", describe(layout.strides), ". Copy it to a new array first"});
 }
 
-/// Gives an extent of -1 the value that makes `count` elements. Returns whether they are `count`.
+/// Infers an extent of -1. Returns whether the shape then has `count` elements.
 inline bool infer_extent(std::span<Index> extents, Index count) {
   Index known = 1;
   Index* unknown = nullptr;

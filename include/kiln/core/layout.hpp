@@ -29,21 +29,6 @@ struct Layout {
   operator LayoutRef() const { return {extents, strides}; }
 };
 
-/// The lowest and the highest offset of any element. The layout is not empty.
-struct Reach {
-  Index lowest = 0;
-  Index highest = 0;
-};
-
-inline Reach reach(LayoutRef layout) {
-  Reach result;
-  for (std::size_t axis = 0; axis < layout.extents.size(); ++axis) {
-    const Index farthest = (layout.extents[axis] - 1) * layout.strides[axis];
-    (farthest < 0 ? result.lowest : result.highest) += farthest;
-  }
-  return result;
-}
-
 inline Index element_count(std::span<const Index> extents) {
   std::size_t count = 1;  // Unsigned, since large extents may come before a zero.
   for (const Index extent : extents) count *= static_cast<std::size_t>(extent);
@@ -69,8 +54,12 @@ struct ViewRef {
   /// From its first byte to its last.
   ByteRange bytes() const {
     if (element_count(layout.extents) == 0) return {};
-    const auto [lowest, highest] = reach(layout);
-    return {address() + lowest * element_size, address() + (highest + 1) * element_size};
+    ByteRange range{address(), address() + element_size};
+    for (std::size_t axis = 0; axis < layout.extents.size(); ++axis) {
+      const Index farthest = (layout.extents[axis] - 1) * layout.strides[axis] * element_size;
+      (farthest < 0 ? range.first : range.end) += farthest;
+    }
+    return range;
   }
 
   /// Whether each index names the same bytes in both. An array of lower rank takes the last

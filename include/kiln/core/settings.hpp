@@ -42,18 +42,15 @@ inline std::uint32_t word_set(const char* name, std::initializer_list<std::strin
   for (std::string_view rest = text(name); !rest.empty();) {
     const std::string_view word = rest.substr(0, rest.find_first_of(", "));
     rest.remove_prefix(std::min(word.size() + 1, rest.size()));
-    std::uint32_t bit = 1;
-    std::uint32_t matches = 0;
-    std::string known;
-    for (const std::string_view candidate : words) {
-      if (word == candidate || word == "all") matches |= bit;
-      append_item(known, {candidate});
-      bit <<= 1;
-    }
-    if (matches == 0 && !word.empty()) {
+    if (const auto* found = std::find(words.begin(), words.end(), word); found != words.end()) {
+      chosen |= 1U << (found - words.begin());
+    } else if (word == "all") {
+      chosen = (1U << words.size()) - 1;
+    } else if (!word.empty()) {
+      std::string known;
+      for (const std::string_view each : words) append_item(known, {each});
       reject(name, concat({"a list of ", known, ", or all", alternatives}));
     }
-    chosen |= matches;
   }
   return chosen;
 }

@@ -40,7 +40,7 @@ struct CommunicatorOptions {
 
 /// Passes arrays of any layout between ranks. Each call waits for the current stream, and has
 /// finished when it returns. One thread at a time may use it.
-class Communicator {
+class Communicator : public detail::Ranks {
   using Where = detail::SourceLocation;
 
  public:
@@ -56,14 +56,10 @@ class Communicator {
     MPI_Comm_rank(native_, &rank_);
     MPI_Comm_size(native_, &size_);
   }
-  Communicator(const Communicator&) = delete;
-  Communicator& operator=(const Communicator&) = delete;
   ~Communicator() {
     if (detail::is_mpi_running()) MPI_Comm_free(&native_);
   }
 
-  int rank() const { return rank_; }
-  int size() const { return size_; }
   MPI_Comm native() const { return native_; }
   bool is_cuda_aware() const { return is_cuda_aware_; }
 
@@ -74,12 +70,12 @@ class Communicator {
     static_assert(detail::MpiNumber<T>,
                   "kiln: MPI reduces only bool, integers, float, double and complex numbers. "
                   "Convert the array, or view it as numbers with as<U>");
-    const auto result = detail::destination(to, where);
-    const auto wire = place_for(result, incoming_, where);
-    kiln::copy(wire, from, where);
+    const detail::MpiView result = detail::destination(to, where);
+    const detail::AnyView wire = place_for(result, incoming_, where);
+    copy_views(wire, detail::reduction_input<To>(from), where);
     wait(where);
-    detail::check_mpi(MPI_Allreduce(MPI_IN_PLACE, wire.data(), detail::mpi_count(wire, where),
-                                    detail::mpi_type<T>(), detail::mpi_operation<T>(op), native_),
+    detail::check_mpi(MPI_Allreduce(MPI_IN_PLACE, wire.data(), result.count(where), result.datatype,
+                                    detail::mpi_operation<T>(op), native_),
                       "MPI_Allreduce", where);
     deliver(result, wire, where);
   }
@@ -93,13 +89,12 @@ class Communicator {
   /// Gives every rank the elements that `root` has.
   template <detail::DeviceArray X>
   void broadcast(X&& array, int root, Where where = Where::current()) {
-    const bool is_root = detail::checked_rank(root, size_, where) == rank_;
-    const auto view = detail::destination(array, where);
-    const auto wire = place_for(view, incoming_, where);
-    if (is_root) kiln::copy(wire, view, where);
+    const bool is_root = checked_rank(root, where) == rank_;
+    const detail::MpiView view = detail::destination(array, where);
+    const detail::AnyView wire = place_for(view, incoming_, where);
+    if (is_root) copy_views(wire, view, where);
     wait(where);
-    detail::check_mpi(MPI_Bcast(wire.data(), detail::mpi_count(wire, where),
-                                detail::mpi_type<element_t<X>>(), root, native_),
+    detail::check_mpi(MPI_Bcast(wire.data(), view.count(where), view.datatype, root, native_),
                       "MPI_Bcast", where);
     if (!is_root) deliver(view, wire, where);
   }
@@ -107,67 +102,62 @@ class Communicator {
   /// It may wait until `to` receives. With no rank, it does nothing.
   template <detail::DeviceArray X>
   void send(const X& array, std::optional<int> to, int tag = 0, Where where = Where::current()) {
-    const auto view = detail::origin(array);
-    exchange(view, to, decltype(view){}, std::nullopt, tag, where);
+    exchange(view_of(array), to, {}, std::nullopt, tag, where);
   }
 
   /// The message must have the array's size. With no rank, it does nothing.
   template <detail::DeviceArray X>
   void receive(X&& array, std::optional<int> from, int tag = 0, Where where = Where::current()) {
-    const auto view = detail::destination(array, where);
-    exchange(decltype(view){}, std::nullopt, view, from, tag, where);
+    exchange({}, std::nullopt, detail::destination(array, where), from, tag, where);
   }
 
   /// Both at once, so that a ring of ranks cannot deadlock. The arrays may overlap.
   template <detail::DeviceArray Out, detail::DeviceArray In>
   void send_receive(const Out& outgoing, std::optional<int> to, In&& incoming,
                     std::optional<int> from, int tag = 0, Where where = Where::current()) {
-    exchange(detail::origin(outgoing), to, detail::destination(incoming, where), from, tag, where);
+    exchange(view_of(outgoing), to, detail::destination(incoming, where), from, tag, where);
   }
 
  private:
-  template <class Out, class In>
-  void exchange(Out out, std::optional<int> to, In in, std::optional<int> from, int tag,
-                Where where) {
+  void exchange(const detail::MpiView& out, std::optional<int> to, const detail::MpiView& in,
+                std::optional<int> from, int tag, Where where) {
     using namespace detail;
     const int target = peer(to, where);
     const int source = from == MPI_ANY_SOURCE ? *from : peer(from, where);
     const bool sends = target != MPI_PROC_NULL;
     const bool receives = source != MPI_PROC_NULL;
     if (!sends && !receives) return;
-    const Out sent =
-        sends ? place_for(out, outgoing_, where, bytes_of(out).meets(bytes_of(in))) : Out{};
-    const In received = receives ? place_for(in, incoming_, where) : In{};
-    if (sends) kiln::copy(sent, out, where);
+    const bool overlaps = out.ref().bytes().meets(in.ref().bytes());
+    const AnyView sent = sends ? place_for(out, outgoing_, where, overlaps) : AnyView();
+    const AnyView received = receives ? place_for(in, incoming_, where) : AnyView();
+    if (sends) copy_views(sent, out, where);
     wait(where);
-    MPI_Datatype type = mpi_type<typename In::value_type>();
+
     MPI_Status message{};
-    const int status = MPI_Sendrecv(sent.data(), sends ? mpi_count(sent, where) : 0,
-                                    mpi_type<typename Out::value_type>(), target, sends ? tag : 0,
-                                    received.data(), receives ? mpi_count(received, where) : 0,
-                                    type, source, tag, native_, &message);
+    const int status =
+        MPI_Sendrecv(sent.data(), sends ? out.count(where) : 0, out.datatype, target,
+                     sends ? tag : 0, received.data(), receives ? in.count(where) : 0, in.datatype,
+                     source, tag, native_, &message);
     if (!receives) return check_mpi(status, "sending", where);
-    check_received(status, message, type, received.size_bytes(), where);
+    check_received(status, message, in.datatype, in.size_bytes(), where);
     deliver(in, received, where);
   }
 
   int peer(std::optional<int> rank, Where where) const {
     const int given = rank.value_or(MPI_PROC_NULL);
-    return given == MPI_PROC_NULL ? given : detail::checked_rank(given, size_, where);
+    return given == MPI_PROC_NULL ? given : checked_rank(given, where);
   }
 
-  /// The view itself if MPI can take it, and otherwise room for it in `stage`.
-  template <class T, int N>
-  View<T, N> place_for(const View<T, N>& view, Array<std::byte>& stage, Where where,
-                       bool must_stage = false) {
+  /// The view itself if MPI can take it, and otherwise a contiguous staging area in `stage`.
+  detail::AnyView place_for(const detail::MpiView& view, Array<std::byte>& stage, Where where,
+                            bool must_stage = false) const {
     using namespace detail;
     refuse_while_tracing("this passes an array between ranks", where);
     require_mpi(where);
-    if (mpi_count(view, where) == 0) return view;
-    require_alive(residence_of(view), where);
-    if (!must_stage && view.is_contiguous() &&
-        mpi_can_use(view.data(), residence_of(view), is_cuda_aware_)) {
-      order_for(residence_of(view), std::is_const_v<T> ? Use::read : Use::write);
+    if (view.count(where) == 0) return view;
+    require_alive(view.residence, where);
+    if (!must_stage && is_row_major(view.layout()) && mpi_can_use(view, is_cuda_aware_)) {
+      order_for(view.residence, Use::write);
       return view;
     }
     if (stage.size_bytes() < view.size_bytes()) {
@@ -175,22 +165,21 @@ class Communicator {
       stage = make_array<std::byte, 1>(is_cuda_aware_ ? Memory::shareable : Memory::pinned,
                                        {static_cast<Index>(view.size_bytes())}, where);
     }
-    return packed_like(view, stage);
+    return row_major_view(stage.data(), view.extents(), view.element_size(),
+                          residence_of(view_of(stage)));
   }
 
-  template <class T, int N>
-  static void deliver(const View<T, N>& view, const View<T, N>& wire, Where where) {
+  /// Copies what has arrived out of the staging area, if one was used.
+  static void deliver(const detail::AnyView& view, const detail::AnyView& wire, Where where) {
     if (wire.data() == view.data()) return;
-    const detail::HomeScope scope(residence_of(view));
-    kiln::copy(view, wire, where);
+    const detail::HomeScope scope(view.residence);
+    copy_views(view, wire, where);
     wait(where);
   }
 
   static void wait(Where where) { StreamRef::current().synchronize(where); }
 
   MPI_Comm native_ = MPI_COMM_NULL;
-  int rank_ = 0;
-  int size_ = 0;
   bool is_cuda_aware_ = false;
   Array<std::byte> outgoing_, incoming_;  ///< Kept, since pinning memory is slow.
 };

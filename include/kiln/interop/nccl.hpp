@@ -55,7 +55,7 @@ namespace kiln::nccl {
 
 /// Passes arrays of any layout between GPUs. Each call queues its work on the current stream, which
 /// must be of the GPU that was current when this was made. One thread at a time may use it.
-class Communicator {
+class Communicator : public detail::Ranks {
   using Where = detail::SourceLocation;
 
  public:
@@ -74,9 +74,6 @@ class Communicator {
     join(id, group.rank(), group.size(), where);
   }
 
-  Communicator(const Communicator&) = delete;
-  Communicator& operator=(const Communicator&) = delete;
-
   /// Waits for its work, unless an exception is in flight: then the other ranks may never come.
   ~Communicator() {
     if (native_ == nullptr) return;
@@ -88,8 +85,6 @@ class Communicator {
     });
   }
 
-  int rank() const { return rank_; }
-  int size() const { return size_; }
   ncclComm_t native() const { return native_; }
 
   /// Combines the ranks' arrays element by element, and gives each rank the result.
@@ -97,20 +92,18 @@ class Communicator {
   void all_reduce(To&& to, const From& from, ncclRedOp_t op = ncclSum,
                   Where where = Where::current()) {
     using namespace detail;
-    const auto result = destination(to, where);
-    const auto given = origin(from);
-    Array<std::byte> stage;
-    const auto wire = place_for(result, stage, where);
-    const bool is_direct = given.extents() == result.extents() && can_use(given) &&
-                           !bytes_of(given).meets(bytes_of(wire));
-    if (!is_direct) kiln::copy(wire, given, where);
-    queue("ncclAllReduce", residence_of(wire), is_direct ? residence_of(given) : residence_of(wire),
-          where, [&](cudaStream_t stream) {
-            return ncclAllReduce(is_direct ? given.data() : wire.data(), wire.data(),
-                                 static_cast<std::size_t>(wire.size()), nccl_type<element_t<To>>(),
-                                 op, native_, stream);
-          });
-    kiln::copy(result, wire, where);
+    const AnyView result = destination(to, where), given = reduction_input<To>(from);
+    AnyArray stage;
+    const AnyView wire = place_for(result, stage, where);
+    const bool is_direct = std::ranges::equal(given.extents(), result.extents()) &&
+                           can_use(given) && !given.ref().bytes().meets(wire.ref().bytes());
+    if (!is_direct) copy_views(wire, given, where);
+    const AnyView& sent = is_direct ? given : wire;
+    queue("ncclAllReduce", wire.residence, sent.residence, where, [&](cudaStream_t stream) {
+      return ncclAllReduce(sent.data(), wire.data(), static_cast<std::size_t>(wire.size()),
+                           nccl_type<element_t<To>>(), op, native_, stream);
+    });
+    copy_views(result, wire, where);
   }
 
   /// The same, in place.
@@ -122,37 +115,35 @@ class Communicator {
   /// Gives every rank the elements that `root` has.
   template <detail::DeviceArray X>
   void broadcast(X&& array, int root, Where where = Where::current()) {
-    const bool is_root = detail::checked_rank(root, size_, where) == rank_;
-    const auto view = detail::destination(array, where);
-    Array<std::byte> stage;
-    const auto wire = place_for(view, stage, where);
-    if (is_root) kiln::copy(wire, view, where);
-    queue("ncclBroadcast", residence_of(wire), {}, where, [&](cudaStream_t stream) {
+    const bool is_root = checked_rank(root, where) == rank_;
+    const detail::AnyView view = detail::destination(array, where);
+    detail::AnyArray stage;
+    const detail::AnyView wire = place_for(view, stage, where);
+    if (is_root) copy_views(wire, view, where);
+    queue("ncclBroadcast", wire.residence, {}, where, [&](cudaStream_t stream) {
       return ncclBroadcast(wire.data(), wire.data(), wire.size_bytes(), ncclUint8, root, native_,
                            stream);
     });
-    if (!is_root) kiln::copy(view, wire, where);
+    if (!is_root) copy_views(view, wire, where);
   }
 
   /// The stream may wait until `to` receives. With no rank, it does nothing.
   template <detail::DeviceArray X>
   void send(const X& array, std::optional<int> to, Where where = Where::current()) {
-    const auto view = detail::origin(array);
-    exchange(view, to, decltype(view){}, std::nullopt, where);
+    exchange(view_of(array), to, View<std::byte>(), std::nullopt, where);
   }
 
   /// The message must have the array's size. With no rank, it does nothing.
   template <detail::DeviceArray X>
   void receive(X&& array, std::optional<int> from, Where where = Where::current()) {
-    const auto view = detail::destination(array, where);
-    exchange(decltype(view){}, std::nullopt, view, from, where);
+    exchange(View<std::byte>(), std::nullopt, detail::destination(array, where), from, where);
   }
 
   /// Both at once, so that a ring of ranks cannot deadlock. The arrays may overlap.
   template <detail::DeviceArray Out, detail::DeviceArray In>
   void send_receive(const Out& outgoing, std::optional<int> to, In&& incoming,
                     std::optional<int> from, Where where = Where::current()) {
-    exchange(detail::origin(outgoing), to, detail::destination(incoming, where), from, where);
+    exchange(view_of(outgoing), to, detail::destination(incoming, where), from, where);
   }
 
  private:
@@ -161,8 +152,8 @@ class Communicator {
   detail::ContextScope enter() const { return detail::CudaBackend::of(device_.backend)->enter(); }
 
   void join(const ncclUniqueId& id, int rank, int size, Where where) {
-    rank_ = detail::checked_rank(rank, size, where);
     size_ = size;
+    rank_ = checked_rank(rank, where);
     const detail::ContextScope scope = enter();
     ncclComm_t joined = nullptr;
     detail::check_nccl(ncclCommInitRank(&joined, size, id, rank), "ncclCommInitRank", where);
@@ -177,22 +168,22 @@ class Communicator {
     });
   }
 
-  template <class Out, class In>
-  void exchange(Out out, std::optional<int> to, In in, std::optional<int> from, Where where) {
+  void exchange(const detail::AnyView& out, std::optional<int> to, const detail::AnyView& in,
+                std::optional<int> from, Where where) {
     using namespace detail;
-    if (to) checked_rank(*to, size_, where);
-    if (from) checked_rank(*from, size_, where);
+    if (to) checked_rank(*to, where);
+    if (from) checked_rank(*from, where);
     if (!to && !from) return;
     if ((to == rank_) != (from == rank_) || (to == rank_ && out.size_bytes() != in.size_bytes())) {
       fail<Error>(where, {"a message from rank ", rank_,
                           " to itself needs both ends in one send_receive, with equal sizes"});
     }
-    Array<std::byte> outgoing, incoming;
-    const Out sent =
-        to ? place_for(out, outgoing, where, bytes_of(out).meets(bytes_of(in))) : Out{};
-    const In received = from ? place_for(in, incoming, where) : In{};
-    if (to) kiln::copy(sent, out, where);
-    queue("sending or receiving", residence_of(received), residence_of(sent), where,
+    AnyArray outgoing, incoming;
+    const bool overlaps = out.ref().bytes().meets(in.ref().bytes());
+    const AnyView sent = to ? place_for(out, outgoing, where, overlaps) : AnyView();
+    const AnyView received = from ? place_for(in, incoming, where) : AnyView();
+    if (to) copy_views(sent, out, where);
+    queue("sending or receiving", received.residence, sent.residence, where,
           [&](cudaStream_t stream) {
             ncclGroupStart();  // The group's end reports the errors of the calls in it.
             if (to) ncclSend(sent.data(), sent.size_bytes(), ncclUint8, *to, native_, stream);
@@ -200,21 +191,19 @@ class Communicator {
               ncclRecv(received.data(), received.size_bytes(), ncclUint8, *from, native_, stream);
             return ncclGroupEnd();
           });
-    if (from) kiln::copy(in, received, where);
+    if (from) copy_views(in, received, where);
   }
 
   /// Whether NCCL can take the view as it is.
-  template <class T, int N>
-  bool can_use(const View<T, N>& view) const {
-    const detail::Residence& memory = residence_of(view);
-    return view.is_contiguous() && memory.space == detail::MemorySpace::device &&
+  bool can_use(const detail::AnyView& view) const {
+    const detail::Residence& memory = view.residence;
+    return is_row_major(view.layout()) && memory.space == detail::MemorySpace::device &&
            &memory.home->device == &device_ && detail::is_alive(memory);
   }
 
-  /// The view itself if NCCL can take it, and otherwise room for it in `stage`.
-  template <class T, int N>
-  View<T, N> place_for(const View<T, N>& view, Array<std::byte>& stage, Where where,
-                       bool must_stage = false) const {
+  /// The view itself if NCCL can take it, and otherwise `stage`, as a new array of its shape.
+  detail::AnyView place_for(const detail::AnyView& view, detail::AnyArray& stage, Where where,
+                            bool must_stage = false) const {
     using namespace detail;
     refuse_while_tracing("this passes an array between ranks", where);
     if (&current_device() != &device_) {
@@ -222,8 +211,7 @@ class Communicator {
                                 label_of(current_device()), " is current. Use a DeviceScope"});
     }
     if (view.size() == 0 || (!must_stage && can_use(view))) return view;
-    stage = Array<std::byte>({static_cast<Index>(view.size_bytes())}, where);
-    return packed_like(view, stage);
+    return stage = AnyArray(view.extents(), view.element_size(), where);
   }
 
   void queue(const char* what, const detail::Residence& written, const detail::Residence& read,
@@ -238,8 +226,6 @@ class Communicator {
 
   detail::DeviceState& device_ = detail::current_device();
   ncclComm_t native_ = nullptr;
-  int rank_ = 0;
-  int size_ = 0;
 };
 
 }  // namespace kiln::nccl

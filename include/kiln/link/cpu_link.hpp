@@ -14,7 +14,7 @@ inline constexpr std::string_view grid_bridge = R"(
 void kiln_linked_grid_sync() { kiln_wait(kiln_Thread::grid_sync); }
 )";
 
-// On a GPU, that wait would be a fault that lasts.
+// On a GPU, a grid sync outside a cooperative launch is a sticky error.
 inline constexpr std::string_view refusing_grid_bridge = R"(
 void kiln_linked_grid_sync() {
   kiln_self->report(kiln_self, {"linked code waits for the whole grid, but the launch is not cooperative",

@@ -97,13 +97,15 @@ class GpuLink {
   }
 
  private:
-  static void add(DeviceLink& link, const LinkPart& part) {
+  static void link_parts(DeviceLink& link, std::span<const LinkPart> parts) {
     // In the order of `CodeKind`.
     constexpr std::array types{NVJITLINK_INPUT_NONE,   NVJITLINK_INPUT_PTX,
                                NVJITLINK_INPUT_CUBIN,  NVJITLINK_INPUT_FATBIN,
                                NVJITLINK_INPUT_OBJECT, NVJITLINK_INPUT_LIBRARY,
                                NVJITLINK_INPUT_LTOIR};
-    link.add(types[static_cast<std::size_t>(part.kind)], part.bytes, part.name);
+    for (const LinkPart& part : parts)
+      link.add(types[static_cast<std::size_t>(part.kind)], part.bytes, part.name);
+    link.complete(link_advice);
   }
 
   std::vector<std::string> link_flags(std::vector<std::string> result) const {
@@ -132,8 +134,7 @@ class GpuLink {
     // Older linkers print their own figures on the program's standard output.
     if (process_wide<Nvrtc>().is_at_least(12, 9)) reports.emplace_back("-verbose");
     DeviceLink link(link_flags(std::move(reports)));
-    for (const LinkPart& part : parts_) add(link, part);
-    link.complete(link_advice);
+    link_parts(link, parts_);
     binary.image = link.cubin();
     binary.resources = resources(link.report());
   }
@@ -144,8 +145,7 @@ class GpuLink {
     if (part.kind == CodeKind::ptx || part.kind == CodeKind::cubin) return false;
     try {
       DeviceLink link(link_flags({"-ptx"}));
-      add(link, part);
-      link.complete(link_advice);
+      link_parts(link, {&part, 1});
       return !link.ptx().empty();
     } catch (const CompileError&) {
       return false;
@@ -160,8 +160,7 @@ class GpuLink {
     std::vector<std::string> flags{"-ptx"};
     if (!others.empty()) flags.emplace_back("-Xnvvm=--device-c");  // Keeps what they may call.
     DeviceLink link(link_flags(std::move(flags)));
-    for (const LinkPart& part : inlined) add(link, part);
-    link.complete(link_advice);
+    link_parts(link, inlined);
 
     std::string notes;
     parts_ = {{CodeKind::ptx, link.ptx(), "the kernel"}};
@@ -172,7 +171,7 @@ class GpuLink {
     return notes;
   }
 
-  /// Links again if some PTX has a pattern that ptxas gets wrong.
+  /// Links again if some PTX has a pattern that ptxas miscompiles.
   void guard(Binary& binary) {
     const NvJitLink& linker = process_wide<NvJitLink>();
     const unsigned faults = ptxas_faults(linker.major, linker.minor, arch_of(job_.plain));

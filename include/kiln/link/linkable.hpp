@@ -11,7 +11,6 @@
 #include <bit>
 #include <cerrno>
 #include <cstring>
-#include <filesystem>
 #include <functional>
 #include <memory>
 #include <span>
@@ -142,13 +141,6 @@ struct LinkInput {
   std::string name() const {
     if (!path.empty()) return concat({"\"", path, "\""});
     return concat({"the ", code_extensions[static_cast<std::size_t>(kind)], " code from ", where});
-  }
-
-  /// Where `#include` looks, in order.
-  std::vector<std::string> include_folders() const {
-    std::vector<std::string> folders = options.include_paths;
-    if (!path.empty()) folders.insert(folders.begin(), std::filesystem::path(path).parent_path());
-    return folders;
   }
 
   CodeKind kind;

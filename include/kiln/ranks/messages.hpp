@@ -6,26 +6,29 @@
 
 namespace kiln::detail {
 
-inline int checked_rank(int rank, int size, SourceLocation where) {
-  if (rank < 0 || rank >= size) {
-    fail<Error>(where, {"there is no rank ", rank, ". This communicator's are 0 to ", size - 1});
+/// This process's place among the ranks of a communicator.
+class Ranks : Immovable {
+ public:
+  int rank() const { return rank_; }
+  int size() const { return size_; }
+
+ protected:
+  int checked_rank(int rank, SourceLocation where) const {
+    if (rank < 0 || rank >= size_)
+      fail<Error>(where, {"there is no rank ", rank, ". This communicator's are 0 to ", size_ - 1});
+    return rank;
   }
-  return rank;
-}
 
-/// The view of an array that is only read. Without const, it can stand where its staged copy does.
-template <DeviceArray X>
-auto origin(const X& array) {
-  const auto view = view_of(array);
-  using T = element_t<X>;
-  return View<T, X::rank>(const_cast<T*>(view.data()), layout_of(view), residence_of(view));
-}
+  int rank_ = 0;
+  int size_ = 0;
+};
 
-/// The start of `buffer`, as a contiguous array of the shape of `other`.
-template <class T, int N>
-View<T, N> packed_like(const View<T, N>& other, Array<std::byte>& buffer) {
-  return {reinterpret_cast<T*>(buffer.data()), row_major<N>(other.extents()),
-          residence_of(view_of(buffer))};
+/// The input of a reduction whose output is a `To`.
+template <class To, class From>
+AnyView reduction_input(const From& from) {
+  static_assert(std::is_same_v<element_t<To>, element_t<From>> && Plain<To>::rank == From::rank,
+                "kiln: copy needs one element type and one rank on both sides");
+  return view_of(from);
 }
 
 }  // namespace kiln::detail

@@ -86,15 +86,24 @@ MPI_Op mpi_operation(MPI_Op op) {
   return op;
 }
 
-template <class T, int N>
-int mpi_count(const View<T, N>& view, SourceLocation where) {
-  const Index count = MpiNumber<T> ? view.size() : static_cast<Index>(view.size_bytes());
-  if (count > INT_MAX) {
-    fail<ShapeError>(where, {"MPI takes at most ", INT_MAX, MpiNumber<T> ? " elements" : " bytes",
-                             " at once, but this array has ", count, ". Cut it up with split"});
+/// An array and the datatype of its elements.
+struct MpiView : AnyView {
+  template <class T = std::byte, int N = 1>
+  MpiView(const View<T, N>& view = {})
+      : AnyView(view), datatype(mpi_type<std::remove_const_t<T>>()) {}
+
+  int count(SourceLocation where) const {
+    const bool is_bytes = datatype == MPI_BYTE;
+    const Index items = is_bytes ? size() * element_size() : size();
+    if (items > INT_MAX) {
+      fail<ShapeError>(where, {"MPI takes at most ", INT_MAX, is_bytes ? " bytes" : " elements",
+                               " at once, but this array has ", items, ". Cut it up with split"});
+    }
+    return static_cast<int>(items);
   }
-  return static_cast<int>(count);
-}
+
+  MPI_Datatype datatype;
+};
 
 /// Follows a receive into `bytes` bytes.
 inline void check_received(int status, const MPI_Status& message, MPI_Datatype type,
@@ -112,15 +121,16 @@ inline void check_received(int status, const MPI_Status& message, MPI_Datatype t
                            " bytes that this array holds. Give both sides one size and type"});
 }
 
-/// Whether MPI can read and write at this address.
-inline bool mpi_can_use(const void* data, const Residence& memory, bool is_cuda_aware) {
+/// Whether MPI can read and write the view's memory.
+inline bool mpi_can_use(const AnyView& view, bool is_cuda_aware) {
+  const Residence& memory = view.residence;
   if (memory.is_on_host() || !device_of(memory).is_gpu()) return true;
   if (!is_cuda_aware || memory.space != MemorySpace::device) return false;
   // Between ranks of one machine, MPI libraries share memory in a way that CUDA's pools refuse.
   const CudaBackend& gpu = *CudaBackend::of(memory.home->device.backend);
   int is_shareable = 0;
   KILN_CALL_ON(gpu, cuPointerGetAttribute, &is_shareable,
-               CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE, CudaBackend::address(data));
+               CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE, CudaBackend::address(view.data()));
   return is_shareable != 0;
 }
 

@@ -139,7 +139,6 @@ class CpuBackend final : public Backend {
   void call_user(NativeStream /*stream*/, Callback<void(NativeStream)> code) override {
     code(nullptr);
   }
-  bool enable_peer_access(Backend& /*owner*/) override { return true; }
   void copy_from_peer(void* to, Backend& /*peer*/, const void* from, std::size_t bytes,
                       NativeStream stream) override {
     memory_.copy(to, from, bytes, stream);

@@ -44,11 +44,8 @@ inline bool is_whole_library(std::string_view image) {
   const std::string object = scratch.path("kernel.so");
   std::vector<std::string> command = compiler.command;
   // The linker's two flags leave a kernel with two of the process's 65,530 mappings, not five.
-  for (const std::string& word :
-       {scratch.write("kernel.cpp", source), std::string("-o"), object, std::string("-lm"),
-        std::string("-Wl,-z,noseparate-code,-z,norelro")}) {
-    command.push_back(word);
-  }
+  command.insert(command.end(), {scratch.write("kernel.cpp", source), "-o", object, "-lm",
+                                 "-Wl,-z,noseparate-code,-z,norelro"});
   // A compiler that crashes leaves its own temporary files, so they go in the same folder.
   const ProgramResult result = run_program(command, scratch.path());
   std::string image = read_file(object).value_or("");
@@ -62,17 +59,6 @@ inline bool is_whole_library(std::string_view image) {
   fail<CompileError>({name, " ", result.failure.empty() ? "wrote no whole library" : result.failure,
                       ". Repair it, or set KILN_CXX to another C++ compiler",
                       result.output.empty() ? "" : ". It said:\n", result.output});
-}
-
-inline void add_processor_flags([[maybe_unused]] std::vector<std::string>& command) {
-#if defined(__x86_64__)
-  if (__builtin_cpu_supports("fma")) command.emplace_back("-mfma");
-  // The loader would refuse a library that is not marked as fit for shadow stacks.
-  if (has_shadow_stack()) command.emplace_back("-fcf-protection");
-#elif defined(__aarch64__)
-  // By default an atomic calls a function of the static libgcc, which -nostdlib leaves out.
-  command.emplace_back("-mno-outline-atomics");
-#endif
 }
 
 [[gnu::cold]] inline Compiler host_compiler(const Modes& modes) {
@@ -95,7 +81,14 @@ inline void add_processor_flags([[maybe_unused]] std::vector<std::string>& comma
     // even at -O0, and so gives -0 where IEEE 754 and a GPU give +0.
     compiler.command.emplace_back("-frounding-math");
   }
-  add_processor_flags(compiler.command);
+#if defined(__x86_64__)
+  if (__builtin_cpu_supports("fma")) compiler.command.emplace_back("-mfma");
+  // The loader would refuse a library that is not marked as fit for shadow stacks.
+  if (has_shadow_stack()) compiler.command.emplace_back("-fcf-protection");
+#elif defined(__aarch64__)
+  // By default an atomic calls a function of the static libgcc, which -nostdlib leaves out.
+  compiler.command.emplace_back("-mno-outline-atomics");
+#endif
   return compiler;
 }
 

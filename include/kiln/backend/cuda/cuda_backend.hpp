@@ -74,8 +74,8 @@ class CudaBackend final : public Backend, public PrimaryContext {
     release();
   }
 
-  [[gnu::cold]] bool enable_peer_access(Backend& other) override {
-    CudaBackend& owner = *of(other);
+  /// Lets its kernels use the memory of another GPU. Returns whether they can.
+  [[gnu::cold]] bool enable_peer_access(CudaBackend& owner) {
     if (!owner.memory_.open_to(*this, info_.ordinal)) return false;
     KILN_ASK_ON(*this, CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED, cuCtxEnablePeerAccess,
                 owner.context(), 0);

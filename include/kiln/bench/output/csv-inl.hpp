@@ -101,10 +101,7 @@ KILN_API std::string Report::csv() const {
   std::string text = csv_line(fields);
   for (const Measurement& result : results) {
     fields = {result.name};
-    for (const std::string& axis : axes) {
-      const Parameter* parameter = find_parameter(result.parameters, axis);
-      fields.push_back(parameter != nullptr ? parameter->value : "");
-    }
+    for (const std::string& axis : axes) fields.push_back(value_of(result.parameters, axis));
     for (const Parameter& figure : csv_figures(result)) fields.push_back(figure.value);
     text += csv_line(fields);
   }

@@ -8,7 +8,7 @@ namespace detail {
 
 using Results = std::vector<Measurement>;
 
-/// One of the metrics.
+/// What the y axis of a plot shows.
 struct Quantity {
   const char* title;
   const char* unit;
@@ -57,8 +57,7 @@ inline Quantity choose_quantity(const Results& results, Metric metric, SourceLoc
 inline std::vector<double> places_on(const Results& results, std::string_view axis) {
   std::vector<double> places;
   for (const Measurement& result : results) {
-    const Parameter* parameter = find_parameter(result.parameters, axis);
-    const auto place = parameter != nullptr ? number_in(parameter->value) : std::nullopt;
+    const auto place = number_in(value_of(result.parameters, axis));
     if (!place) return {};
     places.push_back(*place);
   }
@@ -95,10 +94,8 @@ inline Heading heading_for(const Results& results, const std::string& title) {
   for (const Measurement& result : results) facts.add(result.hardware.device);
   for (const Measurement& result : results)
     facts.add(std::string(result.is_wall_clock ? "wall clock" : name_of(result.mode)));
-  Heading heading{!title.empty()           ? title
-                  : have_one_name(results) ? results.front().name
-                                           : "Benchmarks",
-                  ""};
+  const std::string name = have_one_name(results) ? results.front().name : "Benchmarks";
+  Heading heading{title.empty() ? name : title, ""};
   for (const std::string& fact : facts) append_item(heading.subtitle, {fact});
   return heading;
 }
@@ -124,13 +121,8 @@ inline std::string plot_lines(const Results& results, const Heading& heading,
       std::ranges::all_of(places, [](double x) { return std::fmod(x, 10) == 0 || x <= 1; });
   const bool has_wide_times = !quantity.is_rate && spans_a_factor(extremes, 50);
   const ChartAxis y{quantity.title, quantity.unit, {extremes, has_wide_times ? 10.0 : 0.0}};
-  Chart chart(heading,
-              {axis,
-               "",
-               {places, !spans_a_factor(places, 16) ? 0.0
-                        : is_decimal                ? 10.0
-                                                    : 2.0}},
-              y);
+  const double base = !spans_a_factor(places, 16) ? 0 : is_decimal ? 10 : 2;
+  Chart chart(heading, {axis, "", {places, base}}, y);
 
   for (std::size_t series = 0; series < labels.size(); ++series) {
     std::ranges::sort(members[series], {}, [&](std::size_t k) { return std::pair(places[k], k); });
@@ -160,9 +152,8 @@ inline std::string plot_bars(const Results& results, const Heading& heading,
   std::vector<double> ends;
   DistinctTexts variants;
   for (const Measurement& result : results) {
-    const Parameter* variant = find_parameter(result.parameters, variant_axis);
     bars.push_back({series_of(result, shows_names, ""), quantity.of(result),
-                    variants.add(variant != nullptr ? variant->value : "")});
+                    variants.add(value_of(result.parameters, variant_axis))});
     ends.push_back(bars.back().value.high);
   }
   return bar_chart(heading, {quantity.title, quantity.unit, {ends, 0}}, bars);
@@ -220,9 +211,8 @@ KILN_API std::string Report::roofline(Where where) const {
   DistinctTexts labels;
   for (std::size_t k = 0; k < shown.size(); ++k) {
     // The points of a sweep share a colour.
-    const Parameter* variant = find_parameter(shown[k].parameters, variant_axis);
     const std::size_t series =
-        labels.add(joined(shown[k].name, variant != nullptr ? variant->value : ""));
+        labels.add(joined(shown[k].name, value_of(shown[k].parameters, variant_axis)));
     chart.svg().dot(chart.at(intensities[k], rates[k]), Svg::colour(series),
                     concat({full_name(shown[k]), ": ", operations_text(rates[k])}));
   }

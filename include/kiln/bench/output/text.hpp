@@ -78,6 +78,12 @@ inline const Parameter* find_parameter(const Parameters& parameters, std::string
   return found != parameters.end() ? &*found : nullptr;
 }
 
+/// Empty if there is no such parameter.
+inline std::string value_of(const Parameters& parameters, std::string_view name) {
+  const Parameter* found = find_parameter(parameters, name);
+  return found != nullptr ? found->value : "";
+}
+
 /// As in "tile=32 rows=8 padded", where the last is a variant.
 inline std::string parameters_text(const Parameters& parameters, std::string_view omitted = {}) {
   std::string text;

@@ -26,11 +26,6 @@ class Gate {
   /// In host memory that the GPU can reach.
   struct Flags {
     std::atomic<std::uint64_t> is_open, has_timed_out, cycles, nanoseconds;
-
-    double clock_hz() const {
-      return 1e9 * static_cast<double>(cycles) /
-             static_cast<double>(std::max<std::uint64_t>(nanoseconds, 1));
-    }
   };
 
   struct Spinner {
@@ -76,7 +71,10 @@ class Gate {
 
   /// These two are valid once the stream has been waited for.
   bool has_timed_out() const { return flags_.has_timed_out != 0; }
-  double clock_hz() const { return flags_.clock_hz(); }
+  double clock_hz() const {
+    return 1e9 * static_cast<double>(flags_.cycles) /
+           std::max(static_cast<double>(flags_.nanoseconds), 1.0);
+  }
 
  private:
   void queue(const StreamRef& stream, double seconds) {
@@ -94,14 +92,13 @@ class CacheFlusher {
   using Chunk = Vec<unsigned, 4>;
 
   struct Reader {
-    Kernel<void(Span<Chunk>)> run{[](Span<Chunk> zeros) {
-                                    auto i = global_id();
-                                    return_if(i >= zeros.size());
-                                    Var<Chunk> chunk = zeros[i];
-                                    if_((chunk[0] | chunk[1] | chunk[2] | chunk[3]) != 0u,
-                                        [&] { zeros[0] = chunk; });
-                                  },
-                                  instrument_options("kiln_bench_flush")};
+    static void body(Span<Chunk> zeros) {
+      auto i = global_id();
+      return_if(i >= zeros.size());
+      Var<Chunk> chunk = zeros[i];
+      if_((chunk[0] | chunk[1] | chunk[2] | chunk[3]) != 0u, [&] { zeros[0] = chunk; });
+    }
+    Kernel<void(Span<Chunk>)> run{body, instrument_options("kiln_bench_flush")};
   };
 
   /// L2 does not always evict its oldest line, so the buffer is several times its size.

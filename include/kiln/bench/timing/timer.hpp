@@ -25,7 +25,7 @@ struct Stopwatch {
 
 /// Work that is being timed, and what has been learnt of it.
 struct Candidate {
-  /// The best comes first. Work moves down when it turns out not to allow a method.
+  /// From the most accurate to the least. Work falls back to the next when one fails.
   enum class Method {
     gated,    ///< By events, with all launches queued behind a `Gate` first.
     ungated,  ///< By events, with the host's gaps between launches.
@@ -39,8 +39,8 @@ struct Candidate {
   StreamRef stream{};
   int batch = 0;            ///< 0 until it is chosen.
   double host_seconds = 0;  ///< For each call of the last sample.
-  int time_outs = 0;        ///< In a row.
-  int stray_samples = 0;    ///< In a row, after which the device was still busy.
+  int time_outs = 0;        ///< Consecutive samples in which the gate timed out.
+  int stray_samples = 0;    ///< Consecutive samples that left work running on other streams.
   Samples samples{};
 
   // For `compare` and `tune`.

@@ -17,7 +17,7 @@
 
 namespace kiln::bench::detail {
 
-/// One of the numbers in an element.
+/// One scalar inside an element, which may be a vector or a struct.
 struct Lane {
   const Type* type;
   std::size_t offset;
@@ -86,11 +86,9 @@ inline double typical_magnitude(const Lane& lane, std::string_view elements, std
 }
 
 inline std::string position_text(std::span<const Index> extents, Index position) {
-  std::vector<Index> indices(extents.size());
-  for (std::size_t axis = extents.size(); axis-- > 0; position /= extents[axis])
-    indices[axis] = position % extents[axis];
   std::string text;
-  for (const Index index : indices) append_item(text, {index});
+  for (std::size_t axis = 0; axis < extents.size(); ++axis)
+    append_item(text, {position / element_count(extents.subspan(axis + 1)) % extents[axis]});
   return concat({"(", text, ")"});
 }
 
@@ -123,13 +121,17 @@ inline std::string disagreement(const Type& type, std::span<const Index> extents
 /// A copy of an output on the device, in row-major order.
 class Snapshot {
  public:
-  explicit Snapshot(const Output& output)
-      : bytes_(output.bytes()), words_(zeros<std::uint64_t>((bytes_ + 7) / 8)) {
-    output.transfer(words_.data(), Output::pack);
+  explicit Snapshot(const Output& original)
+      : output(original), words_(zeros<std::uint64_t>((output.size_bytes() + 7) / 8)) {
+    copy_views(packed(), output, SourceLocation::current());
   }
 
-  void restore(const Output& output) { output.transfer(words_.data(), Output::unpack); }
-  void clear() { zero_bytes(target_of(view_of(words_)), bytes_); }
+  void restore() const {
+    check_destination(output.ref(), output.residence, SourceLocation::current());
+    copy_views(output, packed(), SourceLocation::current());
+  }
+
+  void clear() { zero_bytes(packed().target(), output.size_bytes()); }
 
   /// Most variants give the very same bits, and then nothing has to come to the host.
   bool has_same_bits(const Snapshot& other) const {
@@ -140,10 +142,12 @@ class Snapshot {
   }
 
   std::string download() const {
-    std::string bytes(bytes_, '\0');
-    download_bytes(bytes.data(), source_of(view_of(words_)), bytes_);
+    std::string bytes(output.size_bytes(), '\0');
+    download_bytes(bytes.data(), packed().source(), bytes.size());
     return bytes;
   }
+
+  Output output;
 
  private:
   using Words = Span<const std::uint64_t>;
@@ -157,7 +161,11 @@ class Snapshot {
     Kernel<void(Span<int, 0>, Words, Words)> run{body, instrument_options("kiln_bench_differs")};
   };
 
-  std::size_t bytes_;
+  AnyView packed() const {
+    return row_major_view(words_.data(), output.extents(), output.element_size(),
+                          residence_of(view_of(words_)));
+  }
+
   Array<std::uint64_t> words_;
 };
 
@@ -173,13 +181,13 @@ class Validator : Immovable {
   /// Saves the outputs, for `restore`. No work may have run yet.
   void keep(const Outputs& outputs) {
     for (const Output& output : outputs) {
-      const auto is_it = [&](const Kept& kept) { return kept.output.is_same(output); };
-      if (std::ranges::none_of(kept_, is_it)) kept_.push_back({output, Snapshot(output)});
+      const auto is_it = [&](const Snapshot& kept) { return kept.output.is_same(output); };
+      if (std::ranges::none_of(kept_, is_it)) kept_.emplace_back(output);
     }
   }
 
   void restore() {
-    for (Kept& kept : kept_) kept.original.restore(kept.output);
+    for (const Snapshot& kept : kept_) kept.restore();
   }
 
   /// Takes the outputs of `run` as right. The options say which arrays count, or else `written`
@@ -188,7 +196,7 @@ class Validator : Immovable {
     checked_.clear();
     restore();
     for (const Output& output : options_.outputs.empty() ? written : options_.outputs)
-      checked_.push_back({output, Snapshot(output)});
+      checked_.push_back({Snapshot(output)});
     if (take_expected(run) || checked_.empty()) return;
     // The answer was there already, so a variant that wrote nothing would pass.
     for (Checked& checked : checked_) checked.start.clear();
@@ -201,10 +209,11 @@ class Validator : Immovable {
   std::string check(Callback<void()> run) {
     run_from_start(run);
     for (std::size_t k = 0; k < checked_.size(); ++k) {
-      const auto& [output, start, expected] = checked_[k];
+      const auto& [start, expected] = checked_[k];
+      const Output& output = start.output;
       const Snapshot actual(output);
       if (actual.has_same_bits(*expected)) continue;
-      const std::string difference = disagreement(*output.type, output.extents, actual.download(),
+      const std::string difference = disagreement(*output.type, output.extents(), actual.download(),
                                                   expected->download(), options_.tolerance);
       if (difference.empty()) continue;
       return concat({"in output ", k + 1, ", ", difference,
@@ -214,20 +223,14 @@ class Validator : Immovable {
   }
 
  private:
-  struct Kept {
-    Output output;
-    Snapshot original;
-  };
-
   struct Checked {
-    Output output;
     Snapshot start;
     std::optional<Snapshot> expected{};
   };
 
   void run_from_start(Callback<void()> run) {
     restore();
-    for (Checked& checked : checked_) checked.start.restore(checked.output);
+    for (Checked& checked : checked_) checked.start.restore();
     run();
   }
 
@@ -236,12 +239,12 @@ class Validator : Immovable {
     run_from_start(run);
     bool has_changed = false;
     for (Checked& checked : checked_)
-      has_changed |= !checked.expected.emplace(checked.output).has_same_bits(checked.start);
+      has_changed |= !checked.expected.emplace(checked.start.output).has_same_bits(checked.start);
     return has_changed;
   }
 
   const Options& options_;
-  std::vector<Kept> kept_;
+  std::vector<Snapshot> kept_;
   std::vector<Checked> checked_;
 };
 

@@ -91,7 +91,7 @@ class PrintRing : Immovable {
   void* data() const { return memory_; }
   std::size_t size() const { return status_bytes + capacity_ * sizeof(Word); }
 
-  /// The ring for one who sees `data()` at `address`. It has no counters.
+  /// The ring's pointers where `data()` is mapped at `address`. `counters` is left null.
   kiln_PrintRing seen_at(void* address) const {
     return {static_cast<Word*>(address) + status_bytes / sizeof(Word), capacity_,
             static_cast<kiln_PrintRing::Status*>(address), nullptr};

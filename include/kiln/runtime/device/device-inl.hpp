@@ -110,7 +110,8 @@ KILN_API bool Device::enable_peer_access(const Device& owner) const {
   using namespace detail;
   if (*this == owner) return true;
   if (peer_bit(ordinal()) == 0 || peer_bit(owner.ordinal()) == 0) return false;
-  if (!state().backend.enable_peer_access(owner.state().backend)) return false;
+  CudaBackend& gpu = *CudaBackend::of(state().backend);
+  if (!gpu.enable_peer_access(*CudaBackend::of(owner.state().backend))) return false;
   state().peers |= peer_bit(owner.ordinal());
   return true;
 }

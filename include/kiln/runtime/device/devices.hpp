@@ -232,7 +232,7 @@ inline DeviceState& reopened(DeviceState& device) {
   return device.is_closed ? devices().open(ordinal_of(device)) : device;
 }
 
-/// Reopens a default stream, with its device. Any other closed stream throws.
+/// Reopens a default stream and its device. Throws for any other closed stream.
 [[gnu::cold, gnu::noinline]] inline StreamState& reopened(StreamState& closed) {
   if (&closed != &closed.device.default_stream) {
     fail<DeviceError>(

@@ -13,8 +13,8 @@
 
 namespace kiln::detail {
 
-/// Makes `stream` the home of a block that has one owner. A graph cannot allocate, so it keeps the
-/// block.
+/// Assigns a new block to `stream`. A graph cannot allocate when it is replayed, so one that is
+/// being captured takes a share of the block.
 inline Allocation& settle_block(Allocation& block, StreamState& stream, Capture* capture) {
   block.home = &stream;
   block.has_suspects.store(false, std::memory_order_relaxed);

@@ -17,14 +17,14 @@ namespace kiln::detail {
 
 struct ErrorChannel;
 
-/// Work whose failure would make some results wrong: each channel's launches, up to a number.
+/// The launches whose failure would make a result wrong: for each error channel, the last of them.
 using Suspects = std::map<ErrorChannel*, std::uint64_t>;
 
 /// The last uses of a block by each stream. Only `Ordering` changes it, under its lock.
 struct UseHistory {
   struct Entry {
     StreamState* stream;
-    Epoch used = 0, read = 0, written = 0;  ///< Each kind of use counts as those before it too.
+    Epoch used = 0, read = 0, written = 0;  ///< A write is also a read, and a read a use.
   };
 
   /// Work in these epochs may read, or write, with nothing more to wait for or to note.
@@ -54,7 +54,7 @@ struct alignas(64) Allocation {
   bool is_freed_by_host = false;  ///< `release` needs all of the device's work to have finished.
 
   // For `RetiredBlocks`.
-  bool is_reusable = false;  ///< It is the driver's pool's, so another array may take it.
+  bool is_reusable = false;  ///< It came from the pool, so another array may reuse it.
   bool is_private = false;   ///< No stream but `home` can still be using it.
   bool recurs = false;       ///< Its size has been asked for more than once.
   Allocation* next = nullptr;

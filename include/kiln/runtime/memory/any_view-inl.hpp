@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <cstdlib>
 #include <utility>
 
 #include <kiln/runtime/memory/any_view.hpp>

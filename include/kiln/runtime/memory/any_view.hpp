@@ -15,7 +15,7 @@ struct Type;
 /// It owns its layout, and allocates nothing. Strides count elements.
 class AnyView {
  public:
-  /// As in NumPy, and one more for the words of an element.
+  /// NumPy's limit, and one more axis for `split_elements`.
   static constexpr std::size_t most_axes = 32 + 1;
 
   AnyView() { words_[0] = 0; }
@@ -47,7 +47,7 @@ class AnyView {
   std::span<Index> strides() { return {words_ + 1 + rank_, rank_}; }
   LayoutRef layout() const { return {extents(), strides()}; }
 
-  // These refer to the view.
+  // The results point into this view, and must not outlive it.
   ViewRef ref() const { return {data(), layout(), element_size_}; }
   CopyTarget target() const { return {data(), residence}; }
   CopySource source() const { return {data(), residence}; }

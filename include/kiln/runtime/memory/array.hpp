@@ -149,7 +149,7 @@ namespace detail {
 
 template <class T, int N>
 Array<T, N> zeroed(Array<T, N> array) {
-  zero_bytes(target_of(view_of(array)), array.size_bytes());
+  clear_new_memory(target_of(view_of(array)), array.size_bytes());
   return array;
 }
 

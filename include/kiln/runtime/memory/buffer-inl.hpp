@@ -42,6 +42,11 @@ KILN_API void zero_bytes(CopyTarget to, std::size_t bytes) {
   });
 }
 
+KILN_API void clear_new_memory(CopyTarget to, std::size_t bytes) {
+  if (to.memory.space == MemorySpace::device) return zero_bytes(to, bytes);
+  if (bytes != 0) std::memset(to.data, 0, bytes);
+}
+
 inline void submit_copy(CopyTarget to, CopySource from, Callback<void(NativeStream)> enqueue) {
   const std::array<MemoryUse, 2> uses{{{&to.memory, Use::write}, {&from.memory, Use::read}}};
   Submission(current_stream()).run({.arrays = uses}, enqueue);

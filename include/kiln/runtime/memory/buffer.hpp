@@ -24,7 +24,7 @@ class Buffer {
   }
   KILN_API ~Buffer();
 
-  /// One more owner of a block that has one.
+  /// Adds an owner to a block that is still alive.
   KILN_API static Buffer share(Allocation& block, MemorySpace space);
 
   void* data() const { return data_; }
@@ -54,6 +54,9 @@ struct CopySource {
 // These work on the current stream. Their callers have checked that the arrays are alive.
 
 KILN_API void zero_bytes(CopyTarget to, std::size_t bytes);
+
+/// Zeroes a new array. The host clears the memory that it can reach, so `host_span` needs no wait.
+KILN_API void clear_new_memory(CopyTarget to, std::size_t bytes);
 
 /// Queues a copy between places that the device can reach.
 KILN_API void copy_bytes(CopyTarget to, CopySource from, std::size_t bytes);

@@ -11,7 +11,7 @@ namespace detail {
 
 inline Backend& host_backend() { return devices().open(cpu_ordinal).backend; }
 
-/// More than this can never fit.
+/// An upper bound on the size of an allocation in `space`.
 inline std::size_t most_bytes(Backend& backend, MemorySpace space) {
   const std::size_t own = backend.info().total_bytes;
   if (space == MemorySpace::device) return own;

@@ -1,7 +1,6 @@
 // Memory other than the pool's: on the host, managed, registered, or shareable.
 #pragma once
 
-#include <cstring>
 #include <iterator>
 #include <span>
 
@@ -56,14 +55,6 @@ Array<T, N> make_array(Memory memory, const Indices<N>& extents, SourceLocation 
   return {extents, allocate_as(memory, byte_count(extents, sizeof(T), where), where)};
 }
 
-/// The host clears what it can reach, so that `host_span` needs no wait.
-template <class T, int N>
-Array<T, N> zeroed_in_place(Array<T, N> array) {
-  if (residence_of(view_of(array)).space == MemorySpace::device) return zeroed(std::move(array));
-  if (array.size() != 0) std::memset(static_cast<void*>(array.data()), 0, array.size_bytes());
-  return array;
-}
-
 }  // namespace detail
 
 /// A new array in that kind of memory, whose elements are not initialised.
@@ -75,7 +66,7 @@ Array<T, 1 + sizeof...(Rest)> empty(Memory memory, detail::HostIndex first, cons
 
 template <class T, class... Rest>
 Array<T, 1 + sizeof...(Rest)> zeros(Memory memory, detail::HostIndex first, const Rest&... rest) {
-  return detail::zeroed_in_place(kiln::empty<T>(memory, first, rest...));
+  return detail::zeroed(kiln::empty<T>(memory, first, rest...));
 }
 
 // The same at rank 0.
@@ -87,7 +78,7 @@ Array<T, 0> empty(Memory memory, detail::SourceLocation where = detail::SourceLo
 
 template <class T>
 Array<T, 0> zeros(Memory memory, detail::SourceLocation where = detail::SourceLocation::current()) {
-  return detail::zeroed_in_place(kiln::empty<T>(memory, where));
+  return detail::zeroed(kiln::empty<T>(memory, where));
 }
 
 /// A new array with the shape and the element type of another.

@@ -80,7 +80,7 @@ inline void free_retired(DeviceState& device, Retired which, StreamState* in_use
   free_blocks(device, blocks, in_use);
 }
 
-/// Gives back what is not reusable, if anything has kept that from happening.
+/// Frees the retired blocks that cannot be reused, if any are still waiting.
 inline void free_overdue(DeviceState& device) {
   if (device.has_overdue) free_retired(device, Retired::stale);
 }

@@ -44,12 +44,12 @@ class Detour : Immovable {
   StreamState* outer_ = nullptr;
 };
 
-/// Goes to a device that can reach the memory, unless that is pageable.
+/// Switches to the device that owns the memory, if the current device cannot reach it.
 struct HomeScope : Detour {
   KILN_API explicit HomeScope(const Residence& memory);
 };
 
-/// Goes from the default stream to the one that a side of a copy is bound to.
+/// If the default stream is current, switches to the one that `bound_to` gave either side.
 struct BoundScope : Detour {
   KILN_API explicit BoundScope(const Residence& to, const Residence& from = {});
 };

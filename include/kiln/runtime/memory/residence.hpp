@@ -10,7 +10,8 @@ namespace kiln::detail {
 struct Allocation;
 struct StreamState;
 
-/// The records that it points to outlast their streams and memory. Generations tell when they have.
+/// The records that it points to are reused and never freed. A changed generation shows that the
+/// stream or the memory is gone.
 struct Residence {
   MemorySpace space = MemorySpace::unknown;
   bool is_bound = false;  ///< Copies and fills that name no stream run on `home`.

@@ -94,7 +94,7 @@ class View {
   /// Users call `view_of`.
   View(T* data, const detail::Layout<N>& layout, const detail::Residence& residence)
       : data_(data), layout_(layout), residence_(residence) {}
-  /// Finds out whose memory it is.
+  /// Looks up the device and the allocation that hold `data`.
   View(T* data, const detail::Layout<N>& layout) : View(data, layout, detail::locate(data)) {}
 
   template <class U>
@@ -212,7 +212,7 @@ Layout<N> row_major(const Indices<N>& extents) {
   return layout;
 }
 
-/// On a GPU, reading an element that is out of line is a fault that lasts.
+/// On a GPU, a misaligned access is a sticky error: the context cannot be used again.
 inline void require_aligned(const void* first, std::size_t alignment, SourceLocation where) {
   if (const auto past = reinterpret_cast<std::uintptr_t>(first) % alignment; past != 0) {
     fail<ShapeError>(where, {"cannot view these elements as a type that is aligned to ", alignment,
@@ -229,7 +229,7 @@ View<T, N> foreign_view(T* data, const Layout<N>& layout, SourceLocation where) 
   return {data, layout};
 }
 
-// The results refer to the view.
+// The results point into the view, and must not outlive it.
 
 template <class T, int N>
 CopyTarget target_of(const View<T, N>& view) {
@@ -244,12 +244,6 @@ CopySource source_of(const View<T, N>& view) {
 template <class T, int N>
 ViewRef erased(const View<T, N>& view) {
   return {view.data(), layout_of(view), sizeof(T)};
-}
-
-/// From its first byte to its last.
-template <class T, int N>
-ByteRange bytes_of(const View<T, N>& view) {
-  return erased(view).bytes();
 }
 
 }  // namespace detail
