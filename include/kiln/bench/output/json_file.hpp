@@ -20,8 +20,8 @@ namespace kiln::bench::detail {
 
 using Json = nlohmann::ordered_json;
 
-inline std::string text_of(const Json& json, int indent = 2) {
-  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
+inline std::string text_of(const Json& json) {
+  return json.dump(2, ' ', false, Json::error_handler_t::replace);
 }
 
 /// Other programs may write the number 32 as 32.0.
@@ -128,8 +128,7 @@ struct JsonFormat {
   Json start() const { return {{"format", name}, {"version", version}}; }
 
   /// Calls `use` with the file's root, once that is known to be of this format.
-  template <class Use>
-  void read(const std::string& path, const Use& use) const {
+  void read(const std::string& path, Callback<void(const JsonPlace&)> use) const {
     try {
       const Json root = parse(path);
       check(root);
