@@ -60,8 +60,9 @@ class Nvrtc {
 
     bool has_compiled() const { return status_ == NVRTC_SUCCESS; }
 
-    /// Throws the log and `source`, unless it compiled.
-    [[gnu::cold]] void require_success(std::string_view subject, std::string_view source) const {
+    /// Throws the log and `source`, if that is given, unless it compiled.
+    [[gnu::cold]] void require_success(std::string_view subject,
+                                       std::string_view source = {}) const {
       if (has_compiled()) return;
       if (!nvrtc_.is_at_least(12, 1) && log().find("parameter space") != std::string::npos) {
         fail<CompileError>(
@@ -69,8 +70,8 @@ class Nvrtc {
              nvrtc_.version(), ". ", newer_toolkit, ", or pass large values in an Array"});
       }
       fail<CompileError>({"NVRTC ", nvrtc_.version(), " refused ", subject, " (",
-                          nvrtc_.nvrtcGetErrorString(status_), "):\n", log(), "\nThe source was:\n",
-                          source});
+                          nvrtc_.nvrtcGetErrorString(status_), "):\n", log(),
+                          source.empty() ? "" : "\nThe source was:\n", source});
     }
 
     std::string log() const {

@@ -15,6 +15,7 @@
 #include <utility>
 
 #include <kiln/bench/output/text.hpp>
+#include <kiln/core/callback.hpp>
 
 namespace kiln::bench::detail {
 
