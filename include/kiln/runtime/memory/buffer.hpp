@@ -55,9 +55,6 @@ struct CopySource {
 
 KILN_API void zero_bytes(CopyTarget to, std::size_t bytes);
 
-/// Zeroes a new array. The host clears the memory that it can reach, so `host_span` needs no wait.
-KILN_API void clear_new_memory(CopyTarget to, std::size_t bytes);
-
 /// Queues a copy between places that the device can reach.
 KILN_API void copy_bytes(CopyTarget to, CopySource from, std::size_t bytes);
 
