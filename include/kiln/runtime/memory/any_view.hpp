@@ -47,7 +47,7 @@ class AnyView {
   std::span<Index> strides() { return {words_ + 1 + rank_, rank_}; }
   LayoutRef layout() const { return {extents(), strides()}; }
 
-  // These refer to the view.
+  // The results point into this view, and must not outlive it.
   ViewRef ref() const { return {data(), layout(), element_size_}; }
   CopyTarget target() const { return {data(), residence}; }
   CopySource source() const { return {data(), residence}; }

@@ -24,7 +24,7 @@ class Buffer {
   }
   KILN_API ~Buffer();
 
-  /// One more owner of a block that has one.
+  /// Adds an owner to a block that is still alive.
   KILN_API static Buffer share(Allocation& block, MemorySpace space);
 
   void* data() const { return data_; }
