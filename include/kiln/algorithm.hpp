@@ -3,7 +3,6 @@
 
 #include <kiln/algorithm/assign.hpp>
 #include <kiln/algorithm/batched.hpp>
-#include <kiln/algorithm/copy_if.hpp>
 #include <kiln/algorithm/expression/functions.hpp>
 #include <kiln/algorithm/expression/operators.hpp>
 #include <kiln/algorithm/histogram.hpp>

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <kiln/array/copy.hpp>
-#include <kiln/array/fill.hpp>
 #include <kiln/array/host_arguments.hpp>
 #include <kiln/array/transfer.hpp>
 #include <kiln/core/warning.hpp>
@@ -22,7 +21,6 @@
 #include <kiln/lang/values/record.hpp>
 #include <kiln/lang/values/vec.hpp>
 #include <kiln/launch/arguments/captured_array.hpp>
-#include <kiln/launch/before_launch.hpp>
 #include <kiln/launch/kernel.hpp>
 #include <kiln/launch/loops/parallel_for.hpp>
 #include <kiln/launch/per_shape.hpp>

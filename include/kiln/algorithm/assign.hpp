@@ -6,7 +6,6 @@
 #include <kiln/algorithm/expression/erased.hpp>
 #include <kiln/algorithm/expression/functions.hpp>
 #include <kiln/algorithm/expression/operators.hpp>
-#include <kiln/algorithm/outputs.hpp>
 #include <kiln/array/transfer.hpp>
 #include <kiln/launch/loops/parallel_for.hpp>
 

@@ -33,8 +33,7 @@ struct BatchOperand {
   AnyArray copy{};  ///< Stands in for an argument that would otherwise race.
 };
 
-/// Sets each `shape`, from the views of the first `given`. The sub-arrays have `outer` axes in
-/// front.
+/// Sets each `shape`, from the first `given` views. The sub-arrays have `outer` axes in front.
 KILN_API void match_shapes(const BatchLayout& layout, std::span<BatchOperand> operands,
                            std::size_t given, std::size_t outer);
 

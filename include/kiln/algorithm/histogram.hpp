@@ -3,7 +3,6 @@
 
 #include <kiln/algorithm/expression/erased.hpp>
 #include <kiln/algorithm/histogram/bins.hpp>
-#include <kiln/algorithm/outputs.hpp>
 
 namespace kiln {
 namespace detail {

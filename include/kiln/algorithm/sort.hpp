@@ -1,7 +1,7 @@
 // `sort`: a stable radix sort of keys, and of values with them.
 #pragma once
 
-#include <kiln/algorithm/outputs.hpp>
+#include <kiln/algorithm/expression/erased.hpp>
 #include <kiln/lang/math/reductions.hpp>
 
 namespace kiln {

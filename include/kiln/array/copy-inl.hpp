@@ -58,14 +58,14 @@ KILN_API void copy_on_device(AnyView to, AnyView from, SourceLocation where) {
 
 KILN_API void copy_across(const AnyView& to, const AnyView& from, SourceLocation where) {
   const auto is_pageable = [](const AnyView& view) {
-    return view.residence.space == MemorySpace::pageable;
+    return view.provenance.space == MemorySpace::pageable;
   };
   const bool gathers = !is_row_major(from.layout()), scatters = !is_row_major(to.layout());
 
   if (TraceContext* trace = TraceContext::innermost()) trace->check_work(where);
-  require_alive(from.residence, where);
+  require_alive(from.provenance, where);
   if (to.size() == 0) {
-    if (is_pageable(to)) wait_to_read(from.residence, where);
+    if (is_pageable(to)) wait_to_read(from.provenance, where);
   } else if ((gathers && is_pageable(from)) || (scatters && is_pageable(to))) {
     const auto bytes = std::make_unique<std::byte[]>(to.size_bytes());
     const AnyView staged =
@@ -78,16 +78,16 @@ KILN_API void copy_across(const AnyView& to, const AnyView& from, SourceLocation
       copy_on_host(to, staged);
     }
   } else if (gathers) {
-    if (is_pageable(to)) wait_to_read(from.residence, where);
-    const HomeScope scope(from.residence);
+    if (is_pageable(to)) wait_to_read(from.provenance, where);
+    const HomeScope scope(from.provenance);
     const AnyArray staged(from, where);
     copy_on_device(staged, from, where);
     copy_across(to, staged, where);
-  } else if (const HomeScope scope(to.residence); scatters) {
+  } else if (const HomeScope scope(to.provenance); scatters) {
     const AnyArray staged(to, where);
     copy_across(staged, from, where);
     copy_on_device(to, staged, where);
-    if (to.residence.is_on_host() && is_on_default_stream()) drain_current_stream();
+    if (to.provenance.is_on_host() && is_on_default_stream()) drain_current_stream();
   } else {
     transfer_bytes(to.target(), from.source(), to.size_bytes(), where);
   }
@@ -99,19 +99,19 @@ KILN_API void copy_views(const AnyView& to, const AnyView& from, SourceLocation 
         where, {"cannot copy an array of shape ", describe(from.extents()), " to one of shape ",
                 describe(to.extents()), ". The shapes must be equal"});
   }
-  require_alive(from.residence, where);
+  require_alive(from.provenance, where);
   if (to.size() == 0 ||
       (to.data() == from.data() && std::ranges::equal(to.strides(), from.strides())))
     return;
-  const BoundScope bound(to.residence, from.residence);
-  const HomeScope scope(to.residence);
-  if (!is_reachable(to.residence) || !is_reachable(from.residence))
+  const BoundScope bound(to.provenance, from.provenance);
+  const HomeScope scope(to.provenance);
+  if (!is_reachable(to.provenance) || !is_reachable(from.provenance))
     return copy_across(to, from, where);
 
   // With no stream named, a copy from or to the host has finished when it returns.
-  const bool is_download = to.residence.is_on_host() && is_on_default_stream();
-  const bool is_upload = from.residence.is_on_host() && is_on_default_stream();
-  if (is_download) wait_to_read(from.residence, where);
+  const bool is_download = to.provenance.is_on_host() && is_on_default_stream();
+  const bool is_upload = from.provenance.is_on_host() && is_on_default_stream();
+  if (is_download) wait_to_read(from.provenance, where);
   if (to.ref().bytes().meets(from.ref().bytes())) {
     const AnyArray staged(from, where);
     copy_on_device(staged, from, where);

@@ -2,12 +2,11 @@
 
 #include <kiln/array/copy.hpp>
 #include <kiln/array/elementwise_kernel.hpp>
-#include <kiln/array/fill.hpp>
 #include <kiln/array/input.hpp>
 
 namespace kiln::detail {
 
-KILN_API void check_destination(const ViewRef& view, const Residence& memory,
+KILN_API void check_destination(const ViewRef& view, const Provenance& memory,
                                 SourceLocation where) {
   require_alive(memory, where);
   require_distinct_elements(view.layout, where);
@@ -29,7 +28,7 @@ KILN_API NodeIds unravel_node(NodeId position, const NodeIds& extents) {
 KILN_API void broadcast_leaves(Input& input, std::span<const Index> extents, SourceLocation where) {
   for (AnyView& leaf : input.leaves) {
     if (leaf.rank() != 0) leaf.broadcast_to(extents, where);
-    if (!leaf.is_host_scalar()) require_usable(leaf.residence, where);
+    if (!leaf.is_host_scalar()) require_usable(leaf.provenance, where);
   }
 }
 
@@ -64,8 +63,8 @@ KILN_API void fill_view(AnyView to, const void* value, SourceLocation where) {
   struct Fills;
   AnyView scalar = AnyView::scalar(value, *to.type, to.type->size);
   Input input{.leaves = {&scalar, 1}, .sites = call_sites<true, Fills>()};
-  const BoundScope bound(to.residence);
-  const HomeScope scope(to.residence);
+  const BoundScope bound(to.provenance);
+  const HomeScope scope(to.provenance);
   untyped::ElementwiseKernel("fill", true, to, input, where).run(to, where);
 }
 

@@ -35,12 +35,12 @@ KILN_API void broadcast_leaves(Input& input, std::span<const Index> extents, Sou
 /// Whether writing `to` could change what another index of a leaf reads.
 KILN_API bool may_alias(const AnyView& to, const Input& input, bool may_be_in_place);
 
-/// Evaluates the input into `to`, whose `type` its elements have. The two may overlap, unless `to`
-/// `is_new`.
+/// Evaluates the input into `to`, whose `type` it has. The two may overlap unless `is_new`.
 KILN_API void assign_input(AnyView to, Input& input, bool is_new, SourceLocation where);
 
 /// Throws if the array is gone, overlaps itself, or may not change while this thread traces.
-KILN_API void check_destination(const ViewRef& view, const Residence& memory, SourceLocation where);
+KILN_API void check_destination(const ViewRef& view, const Provenance& memory,
+                                SourceLocation where);
 
 /// The view of an array that is about to be written.
 template <DeviceArray X>
@@ -48,7 +48,7 @@ auto destination(X& array, SourceLocation where) {
   const auto view = view_of(array);
   static_assert(!std::is_const_v<typename decltype(view)::element_type>,
                 "kiln: cannot write to a const array. In copy(to, from), the first is written");
-  check_destination(erased(view), residence_of(view), where);
+  check_destination(erased(view), provenance_of(view), where);
   return view;
 }
 

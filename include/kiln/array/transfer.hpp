@@ -119,7 +119,7 @@ template <detail::DeviceArray To, detail::ContiguousRange Range>
 void copy(To&& to, const Range& from,
           detail::SourceLocation where = detail::SourceLocation::current()) {
   const auto view = detail::destination(to, where);
-  const detail::BoundScope bound(residence_of(view));
+  const detail::BoundScope bound(provenance_of(view));
   detail::copy_across(view, detail::view_like(from, view, where), where);
 }
 

@@ -1,5 +1,4 @@
-// Copies that swap two axes. They go through shared memory, so that both reads and writes go along
-// rows.
+// Copies that swap two axes. Shared memory lets both reads and writes go along rows.
 #pragma once
 
 #include <cstdlib>
@@ -11,8 +10,7 @@ namespace kiln::detail::untyped {
 
 class TransposeKernel {
  public:
-  /// Runs it if the rows of `from` lie along another axis than those of `to`, and says whether it
-  /// did.
+  /// Runs it if the rows of `from` and of `to` lie along different axes, and says whether it did.
   static bool try_on(AnyView to, AnyView from, SourceLocation where) {
     constexpr Index shortest_side = 8;
     const auto is_row = [](const AnyView& view, std::size_t axis) {

@@ -1,5 +1,4 @@
-// Checks that a tree keeps the rules that passes rely on. A failure is a fault of kiln, never of
-// the user.
+// Checks that a tree keeps the rules that passes rely on. A failure is always a bug in kiln.
 #pragma once
 
 #include <string_view>

@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include <kiln/ast/text.hpp>
+#include <kiln/ast/dump.hpp>
 #include <kiln/ast/verify.hpp>
 #include <kiln/codegen/definitions.hpp>
 #include <kiln/codegen/names.hpp>

@@ -14,8 +14,7 @@ namespace kiln::detail {
 
 class Names {
  public:
-  /// With `views_as_structs`, the parts of a kernel's view or a named span are fields of one
-  /// variable.
+  /// With `views_as_structs`, a kernel's view or a named span is one variable with fields.
   Names(const Program& program, bool views_as_structs)
       : variables_(program.variables.size()), views_as_structs_(views_as_structs) {
     const bool has_names =

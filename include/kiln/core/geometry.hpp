@@ -57,8 +57,7 @@ inline std::string describe(Arch arch) {
   return concat({"sm_", arch.sm, std::string_view(&arch.suffix, arch.suffix != '\0' ? 1 : 0)});
 }
 
-/// An integer argument that brings the caller's line, for functions whose other parameters are a
-/// pack.
+/// An integer argument that brings the caller's line, for functions that end with a pack.
 struct HostIndex {
   /// An `enum class` is left for other overloads.
   template <class X>

@@ -173,8 +173,7 @@ KILN_API void resize_elements(std::span<Index> extents, std::span<Index> strides
 }
 
 /// Whether steps along the axes in the mask `axes` can add up to `distance`. Unless `has_moved`,
-/// at least one must be taken. The longest stride goes first, which leaves the others little
-/// choice.
+/// at least one must be taken. The longest stride goes first, which constrains the others.
 inline bool can_travel(LayoutRef layout, std::uint64_t axes, Index distance, bool has_moved) {
   if (axes == 0) return has_moved && distance == 0;
   std::size_t longest = 0;

@@ -62,8 +62,7 @@ struct ViewRef {
     return range;
   }
 
-  /// Whether each index names the same bytes in both. An array of lower rank takes the last
-  /// indices.
+  /// Whether each index names the same bytes in both. A lower rank takes the last indices.
   bool has_same_elements(const ViewRef& other) const {
     for (std::size_t back = 1; back <= layout.extents.size(); ++back) {
       const Index stride =

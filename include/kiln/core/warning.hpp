@@ -19,8 +19,7 @@ KILN_API void warn_once(std::string_view topic, Pieces message);
 /// Warns about a place in the user's program, once for each place and message.
 KILN_API void warn(SourceLocation where, Pieces message);
 
-/// While one lives, this thread may compile a kernel many times over without a warning, as a tuner
-/// does.
+/// While one lives, this thread may compile a kernel many times with no warning, as a tuner does.
 struct ExpectedCompiles : Immovable {
   ExpectedCompiles() { ++depth(); }
   ~ExpectedCompiles() { --depth(); }

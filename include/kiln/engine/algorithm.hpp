@@ -4,7 +4,6 @@
 #include <kiln/algorithm/batched/batched-inl.hpp>
 #include <kiln/algorithm/expression/erased-inl.hpp>
 #include <kiln/algorithm/histogram/histogram-inl.hpp>
-#include <kiln/algorithm/outputs-inl.hpp>
 #include <kiln/algorithm/reduce/reduce-inl.hpp>
 #include <kiln/algorithm/scan/copy_if-inl.hpp>
 #include <kiln/algorithm/scan/scan-inl.hpp>

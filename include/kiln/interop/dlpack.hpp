@@ -1,5 +1,4 @@
-// Arrays from and to DLPack, which PyTorch, JAX, CuPy and NumPy speak. It needs DLPack 0.6 or
-// later.
+// Arrays from and to DLPack, which PyTorch, JAX, CuPy and NumPy speak. It needs 0.6 or later.
 #pragma once
 
 #if __has_include(<dlpack/dlpack.h>)
@@ -62,7 +61,7 @@ inline std::string describe(DLDataType type) {
   return concat({"code ", type.code, ", bits ", type.bits, lanes});
 }
 
-inline DLDevice dlpack_device(const Residence& memory) {
+inline DLDevice dlpack_device(const Provenance& memory) {
   const Device owner = device_of(memory);
   if (!owner.is_gpu() || memory.space == MemorySpace::pageable) return {kDLCPU, 0};
   if (memory.space == MemorySpace::pinned) return {kDLCUDAHost, 0};
@@ -88,7 +87,7 @@ Managed* export_tensor(Owner owner) {
   made->layout = layout_of(view);
   DLTensor& tensor = made->managed.dl_tensor;
   tensor.data = view.size() != 0 ? const_cast<typename Owner::value_type*>(view.data()) : nullptr;
-  tensor.device = dlpack_device(residence_of(view));
+  tensor.device = dlpack_device(provenance_of(view));
   tensor.ndim = Owner::rank;
   tensor.dtype = dlpack_type<typename Owner::value_type>();
   tensor.shape = made->layout.extents.data();
@@ -166,12 +165,12 @@ template <class T, int N = 1, class Managed>
   View<T, N> view = view_of<T, N>(managed->dl_tensor, where);
   if (producer)
     view = {view.data(), layout_of(view),
-            detail::rehome(residence_of(view), *producer, false, where)};
+            detail::rehome(provenance_of(view), *producer, false, where)};
   const auto release = [](void* erased) {
     auto* const self = static_cast<Managed*>(erased);
     if (self->deleter != nullptr) self->deleter(self);
   };
-  return {view, detail::hold_until_idle(release, managed, residence_of(view))};
+  return {view, detail::hold_until_idle(release, managed, provenance_of(view))};
 }
 
 }  // namespace kiln

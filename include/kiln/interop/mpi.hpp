@@ -155,9 +155,9 @@ class Communicator : public detail::Ranks {
     refuse_while_tracing("this passes an array between ranks", where);
     require_mpi(where);
     if (view.count(where) == 0) return view;
-    require_alive(view.residence, where);
+    require_alive(view.provenance, where);
     if (!must_stage && is_row_major(view.layout()) && mpi_can_use(view, is_cuda_aware_)) {
-      order_for(view.residence, Use::write);
+      order_for(view.provenance, Use::write);
       return view;
     }
     if (stage.size_bytes() < view.size_bytes()) {
@@ -166,13 +166,13 @@ class Communicator : public detail::Ranks {
                                        {static_cast<Index>(view.size_bytes())}, where);
     }
     return row_major_view(stage.data(), view.extents(), view.element_size(),
-                          residence_of(view_of(stage)));
+                          provenance_of(view_of(stage)));
   }
 
   /// Copies what has arrived out of the staging area, if one was used.
   static void deliver(const detail::AnyView& view, const detail::AnyView& wire, Where where) {
     if (wire.data() == view.data()) return;
-    const detail::HomeScope scope(view.residence);
+    const detail::HomeScope scope(view.provenance);
     copy_views(view, wire, where);
     wait(where);
   }

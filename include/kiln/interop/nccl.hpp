@@ -99,7 +99,7 @@ class Communicator : public detail::Ranks {
                            can_use(given) && !given.ref().bytes().meets(wire.ref().bytes());
     if (!is_direct) copy_views(wire, given, where);
     const AnyView& sent = is_direct ? given : wire;
-    queue("ncclAllReduce", wire.residence, sent.residence, where, [&](cudaStream_t stream) {
+    queue("ncclAllReduce", wire.provenance, sent.provenance, where, [&](cudaStream_t stream) {
       return ncclAllReduce(sent.data(), wire.data(), static_cast<std::size_t>(wire.size()),
                            nccl_type<element_t<To>>(), op, native_, stream);
     });
@@ -120,7 +120,7 @@ class Communicator : public detail::Ranks {
     detail::AnyArray stage;
     const detail::AnyView wire = place_for(view, stage, where);
     if (is_root) copy_views(wire, view, where);
-    queue("ncclBroadcast", wire.residence, {}, where, [&](cudaStream_t stream) {
+    queue("ncclBroadcast", wire.provenance, {}, where, [&](cudaStream_t stream) {
       return ncclBroadcast(wire.data(), wire.data(), wire.size_bytes(), ncclUint8, root, native_,
                            stream);
     });
@@ -183,7 +183,7 @@ class Communicator : public detail::Ranks {
     const AnyView sent = to ? place_for(out, outgoing, where, overlaps) : AnyView();
     const AnyView received = from ? place_for(in, incoming, where) : AnyView();
     if (to) copy_views(sent, out, where);
-    queue("sending or receiving", received.residence, sent.residence, where,
+    queue("sending or receiving", received.provenance, sent.provenance, where,
           [&](cudaStream_t stream) {
             ncclGroupStart();  // The group's end reports the errors of the calls in it.
             if (to) ncclSend(sent.data(), sent.size_bytes(), ncclUint8, *to, native_, stream);
@@ -196,7 +196,7 @@ class Communicator : public detail::Ranks {
 
   /// Whether NCCL can take the view as it is.
   bool can_use(const detail::AnyView& view) const {
-    const detail::Residence& memory = view.residence;
+    const detail::Provenance& memory = view.provenance;
     return is_row_major(view.layout()) && memory.space == detail::MemorySpace::device &&
            &memory.home->device == &device_ && detail::is_alive(memory);
   }
@@ -214,7 +214,7 @@ class Communicator : public detail::Ranks {
     return stage = AnyArray(view.extents(), view.element_size(), where);
   }
 
-  void queue(const char* what, const detail::Residence& written, const detail::Residence& read,
+  void queue(const char* what, const detail::Provenance& written, const detail::Provenance& read,
              Where where, detail::Callback<ncclResult_t(cudaStream_t)> call) {
     using namespace detail;
     const std::array<MemoryUse, 2> uses{{{&written, Use::write}, {&read, Use::read}}};

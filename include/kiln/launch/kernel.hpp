@@ -5,8 +5,10 @@
 #include <type_traits>
 #include <utility>
 
+#include <kiln/ast/builder/builder.hpp>
 #include <kiln/core/cache.hpp>
 #include <kiln/launch/arguments/deduction.hpp>
+#include <kiln/launch/launch.hpp>
 
 namespace kiln {
 
@@ -183,6 +185,24 @@ auto kernel(F body, const KernelOptions& options = {},
   } else {
     return detail::GenericKernel<F>(std::move(body), options, where);
   }
+}
+
+/// In a kernel's lambda. Calls `callback(launch)` on the host just before each launch, with the
+/// grid and the block that will run, and its stream current. If it throws, nothing is launched.
+template <class F>
+void before_launch(F callback, detail::SourceLocation where = detail::SourceLocation::current()) {
+  static_assert(std::is_invocable_v<const F&, const Launch&>,
+                "kiln: before_launch takes [](const Launch& launch) { ... }, which is not mutable");
+  struct BeforeLaunch final : detail::Hook {
+    explicit BeforeLaunch(F&& given) : callable(std::move(given)) {}
+    bool sees_launches() const override { return true; }
+    void before_launch(const Launch& launch) const override {
+      const StreamScope scope(launch.stream);
+      callable(launch);
+    }
+    F callable;
+  };
+  detail::Builder::current(where).own(new BeforeLaunch(std::move(callback)));
 }
 
 }  // namespace kiln

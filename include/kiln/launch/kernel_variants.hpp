@@ -10,7 +10,6 @@
 #include <kiln/launch/compile/variant.hpp>
 #include <kiln/launch/launch_memory.hpp>
 #include <kiln/launch/limits.hpp>
-#include <kiln/launch/system_atomics.hpp>
 #include <kiln/launch/traced_kernel.hpp>
 #include <kiln/runtime/cache/kernel_cache.hpp>
 

@@ -39,14 +39,15 @@ namespace kiln::detail {
 }
 
 [[noreturn, gnu::cold]] inline void refuse_argument(const TracedKernel& kernel, std::size_t index,
-                                                    const Residence& memory,
+                                                    const Provenance& memory,
                                                     const DeviceState& device,
                                                     SourceLocation where) {
   refuse_memory(device, memory, {"argument ", index + 1, " of ", kernel.label()}, where);
 }
 
-KILN_API void check_argument(const TracedKernel& kernel, std::size_t index, const Residence& memory,
-                             const StreamRef& stream, SourceLocation where) {
+KILN_API void check_argument(const TracedKernel& kernel, std::size_t index,
+                             const Provenance& memory, const StreamRef& stream,
+                             SourceLocation where) {
   const DeviceState& device = resolve(stream).device;
   if (!can_use(device, memory)) refuse_argument(kernel, index, memory, device, where);
 }
@@ -57,7 +58,7 @@ KILN_API void check_argument(const TracedKernel& kernel, std::size_t index, cons
                                                       SourceLocation where) {
   const Program& program = kernel.program();
   for (const Parameter& parameter : program.kernel().parameters) {
-    const Residence* const memory = (arguments++)->memory;
+    const Provenance* const memory = (arguments++)->memory;
     if (memory != nullptr && !can_use(device, *memory))
       refuse_argument(kernel, parameter.argument, *memory, device, where);
   }
@@ -78,7 +79,7 @@ KILN_API void check_argument(const TracedKernel& kernel, std::size_t index, cons
   } catch (const OutOfMemory&) {
     fail<OutOfMemory>(where, {"no device memory is left for grid_sync to count in"});
   }
-  zero_bytes({counter.data(), counter.residence()}, sizeof(std::uint64_t));
+  zero_bytes({counter.data(), counter.provenance()}, sizeof(std::uint64_t));
   return counter;
 }
 
@@ -88,7 +89,7 @@ KILN_API void check_argument(const TracedKernel& kernel, std::size_t index, cons
   capture.keep(variant.module.get(), [&] { return variant.module; });
   capture.keep(variant.sites.get(), [&] { return variant.sites; });
   if (const auto& captured = kernel.program().captured_memory) {
-    for (const Buffer& made : captured->kept) keep_in_graph(capture, *made.residence().block);
+    for (const Buffer& made : captured->kept) keep_in_graph(capture, *made.provenance().block);
   }
 }
 
@@ -120,7 +121,7 @@ struct HiddenArguments {
   void* const counter = hidden.grid_counter != nullptr ? hidden.grid_counter->data() : nullptr;
   if (counter != nullptr) {
     *next = &counter;
-    uses[work.arrays.size()] = {&hidden.grid_counter->residence(), Use::write};
+    uses[work.arrays.size()] = {&hidden.grid_counter->provenance(), Use::write};
     work.arrays = {uses, work.arrays.size() + 1};
   }
 

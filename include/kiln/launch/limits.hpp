@@ -1,5 +1,4 @@
-// From the launch that a user asks for to one that the device can run, or an error that says why
-// not.
+// From the launch that a user asks for to one that the device can run, or to an error.
 #pragma once
 
 #include <algorithm>

@@ -42,10 +42,10 @@ KILN_API void launch_kernel(TracedKernel& kernel, const Launch& launch, Argument
 KILN_API CompiledKernel compile_kernel(TracedKernel& kernel, Arch arch);
 KILN_API CompiledKernel compile_kernel(TracedKernel& kernel, ArgumentList arguments);
 
-/// Throws a `LaunchError` unless the stream's device can use this argument, which is counted from
-/// 0.
-KILN_API void check_argument(const TracedKernel& kernel, std::size_t index, const Residence& memory,
-                             const StreamRef& stream, SourceLocation where);
+/// Throws a `LaunchError` unless the stream's device can use this argument, counted from 0.
+KILN_API void check_argument(const TracedKernel& kernel, std::size_t index,
+                             const Provenance& memory, const StreamRef& stream,
+                             SourceLocation where);
 
 /// As in `kernel "saxpy"`.
 KILN_API const std::string& label_of(const TracedKernel& kernel);

@@ -1,5 +1,4 @@
-// Compiles the preprocessed inputs for the CPU device, each on its own, and links them with the
-// kernel.
+// Compiles each preprocessed input for the CPU device, and links them with the kernel.
 #pragma once
 
 #include <string>

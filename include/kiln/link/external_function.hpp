@@ -6,9 +6,9 @@
 #include <utility>
 #include <vector>
 
+#include <kiln/lang/control/function_parts.hpp>
 #include <kiln/lang/control/raise.hpp>
 #include <kiln/lang/memory/span.hpp>
-#include <kiln/lang/trace/call_site.hpp>
 #include <kiln/link/linked_code.hpp>
 
 namespace kiln {
@@ -117,8 +117,7 @@ inline NodeId record_checked_call(const Prototype& prototype, const std::vector<
 template <class Signature>
 class ExternalFunction;
 
-/// Call it in a kernel or in a device function. A `T*` takes a span, and a `T&` takes a variable or
-/// an element.
+/// Call it in a kernel or a device function. A `T*` takes a span, and a `T&` a variable or element.
 template <class Result, class... Params>
 class ExternalFunction<Result(Params...)>
     : public detail::KnowsCallSite<ExternalFunction<Result(Params...)>> {

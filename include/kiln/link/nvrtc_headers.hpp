@@ -85,8 +85,7 @@ inline void write_nvrtc_headers(const ScratchFolder& folder) {
 }
 
 /// NVRTC refuses a header that starts with a byte order mark, though nvcc takes it. So it is shown
-/// a view of the file system in which such headers are clean copies, and all else is a symbolic
-/// link.
+/// a view of the file system in which such headers are clean copies, and all else is a symlink.
 class HeaderOverlay {
  public:
   /// Where NVRTC should look in place of `folder`.

@@ -123,7 +123,7 @@ inline void check_received(int status, const MPI_Status& message, MPI_Datatype t
 
 /// Whether MPI can read and write the view's memory.
 inline bool mpi_can_use(const AnyView& view, bool is_cuda_aware) {
-  const Residence& memory = view.residence;
+  const Provenance& memory = view.provenance;
   if (memory.is_on_host() || !device_of(memory).is_gpu()) return true;
   if (!is_cuda_aware || memory.space != MemorySpace::device) return false;
   // Between ranks of one machine, MPI libraries share memory in a way that CUDA's pools refuse.

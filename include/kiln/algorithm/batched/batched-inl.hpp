@@ -1,7 +1,7 @@
 #pragma once
 
 #include <kiln/algorithm/batched/core_shapes.hpp>
-#include <kiln/algorithm/outputs.hpp>
+#include <kiln/algorithm/expression/erased.hpp>
 #include <kiln/array/copy.hpp>
 #include <kiln/core/small_buffer.hpp>
 
@@ -37,7 +37,7 @@ KILN_API void run_batch(ParallelLoop& loop, std::span<BatchOperand> operands, st
     BatchOperand& operand = operands[k];
     AnyView& view = operand.view;
     if (!view.is_host_scalar()) {
-      if (!operand.is_output) require_usable(view.residence, where);
+      if (!operand.is_output) require_usable(view.provenance, where);
       const auto overwrites = [&](const BatchOperand& other) {
         return other.is_output && other.view.ref().bytes().meets(view.ref().bytes());
       };
@@ -57,7 +57,7 @@ KILN_API void run_batch(ParallelLoop& loop, std::span<BatchOperand> operands, st
     }
     // An output that the function may reach in another way is written to a copy first.
     if (view.size() == 0 || !captures_may_reach(loop, view.ref())) continue;
-    require_usable(view.residence, where);
+    require_usable(view.provenance, where);
     make_copy(operand);
     arguments.data()[k] = operand.copy.argument();
   }

@@ -1,7 +1,6 @@
-// From typed array expressions and operations to the forms that compiled functions take.
+// From typed expressions, operations and outputs to the forms that compiled functions take.
 #pragma once
 
-#include <algorithm>
 #include <climits>
 
 #include <kiln/algorithm/expression/expression.hpp>
@@ -119,5 +118,17 @@ void check_broadcast_effects(const X& term, Index size, SourceLocation where) {
     });
   }
 }
+
+/// The view of an algorithm's output.
+template <DeviceArray To>
+auto writable_view(To& to, SourceLocation where) {
+  require_usable(provenance_of(view_of(to)), where);
+  return destination(to, where);
+}
+
+/// Two outputs, whose first `outer` axes have the same extents, may share bytes only at equal
+/// indices along those. `names` is what the message calls them.
+KILN_API void require_separate_outputs(const ViewRef& a, const ViewRef& b, std::size_t outer,
+                                       const char* names, SourceLocation where);
 
 }  // namespace kiln::detail

@@ -15,8 +15,7 @@ namespace kiln::detail::untyped {
 
 /// Whether threads leave each value in memory, and do not pass it through shuffles and shared
 /// memory. Those take code for each word at each step, which for 512 bytes compiles for half a
-/// minute, and more shared memory than some GPUs have. The limit is 128 bytes and a reduction's
-/// tag.
+/// minute, and more shared memory than some GPUs have. The limit is 128 bytes and a tag.
 inline bool is_large_value(const Type& type) { return type.size > 128 + 16; }
 
 /// How many large values one thread combines, before another launch combines the results.

@@ -61,7 +61,7 @@ class Kernels {
     };
     if (plan.tiling.path != Path::wgmma) return run({a.argument(), b.argument(), c.argument()});
     const auto map = [&](const AnyView& view, std::size_t index) {
-      return pack_tensor_map(view.ref(), view.residence, {kernel, where, index, &launch.stream});
+      return pack_tensor_map(view.ref(), view.provenance, {kernel, where, index, &launch.stream});
     };
     run({as_argument(map(a, 0)), as_argument(map(b, 1)), as_argument(map(c, 2)), c.argument()});
   }
@@ -128,8 +128,8 @@ KILN_API void multiply_views(const Target& target, const AnyView& c, AnyView a, 
                              const Epilogue* epilogue, SourceLocation where) {
   Sizes sizes = checked_sizes(c.extents(), a.extents(), b.extents(), where);
   if (c.size() == 0) return;
-  require_usable(c.residence, where);
-  check_destination(c.ref(), c.residence, where);
+  require_usable(c.provenance, where);
+  check_destination(c.ref(), c.provenance, where);
   b.swap_axes(b.rank() - 2, b.rank() - 1);
 
   const CallKey key{where,

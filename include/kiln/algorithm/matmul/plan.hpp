@@ -86,9 +86,8 @@ inline const Tiling& quickest(std::span<const Tiling> tilings, const Sizes& size
 
 /// How a factor lies in memory.
 struct Storage {
-  bool is_transposed =
-      false;                ///< Its last axis is not the depth: a is column-major, or b row-major.
-  bool is_aligned = false;  ///< It fits a tensor map.
+  bool is_transposed = false;  ///< The depth is not its last axis in memory.
+  bool is_aligned = false;     ///< It fits a tensor map.
 
   friend bool operator==(const Storage&, const Storage&) = default;
 };

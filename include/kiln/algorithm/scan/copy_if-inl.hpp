@@ -1,7 +1,7 @@
 // The kernel of `copy_if`: a scan of how many elements are kept, which gives each its place.
 #pragma once
 
-#include <kiln/algorithm/copy_if.hpp>
+#include <kiln/algorithm/scan.hpp>
 #include <kiln/algorithm/scan/look_back.hpp>
 #include <kiln/array/copy.hpp>
 #include <kiln/core/abi/site.hpp>

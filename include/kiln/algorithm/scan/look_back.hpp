@@ -3,8 +3,7 @@
 // This is Merrill and Garland's decoupled look-back, arranged so that timing cannot change a
 // result. A tile waits for the totals of the earlier tiles in its group of 32, and scans them in a
 // fixed tree. The totals of groups are folded strictly from the left, so a tile may start from
-// whichever finished prefix it finds. As in CUB, blocks are taken to start in the order of their
-// numbers.
+// whichever finished prefix it finds. As in CUB, blocks are taken to start in numerical order.
 #pragma once
 
 #include <cstdint>

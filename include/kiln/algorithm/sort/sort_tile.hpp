@@ -25,8 +25,7 @@ inline Value last_key(const Type& key) {
   return bit_cast(key, cast(types::integer(key.size, false), all_bits(key) >> (has_sign ? 1 : 0)));
 }
 
-/// An unsigned number that has the key's order. The two zeros are equal. So are all NaNs, which
-/// come last.
+/// An unsigned number with the key's order. Both zeros are equal. So are all NaNs, which are last.
 inline Value ordered_bits(const Value& key) {
   const Type& type = key.type();
   const Type& wide = type.size == 8 ? types::u64 : types::u32;

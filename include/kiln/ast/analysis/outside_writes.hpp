@@ -1,5 +1,4 @@
-// Whether memory that a kernel only reads may change while it runs, and the loops that wait for
-// that.
+// Whether memory that a kernel only reads may change while it runs, and the loops that poll it.
 #pragma once
 
 #include <utility>

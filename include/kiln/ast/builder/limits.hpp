@@ -134,8 +134,7 @@ class TraceLimits {
                    "device_function"});
   }
 
-  /// A destructor may record things while the error unwinds, and a second one would end the
-  /// program.
+  /// A destructor may record things while the error unwinds, and a second error would abort.
   void refuse(SourceLocation where, Pieces message) const {
     if (std::uncaught_exceptions() == exceptions_) fail<TraceError>(where, message);
   }

@@ -187,8 +187,7 @@ class Scheduler {
     return result;
   }
 
-  /// Neighbouring iterations keep their branches: a wrong guess would cost them their vector
-  /// accesses.
+  /// Neighbouring iterations keep their branches: a wrong guess would lose vector accesses.
   Guards::Outcome usual(NodeId id) const {
     return schedule_.lanes == 1 ? Guards::Outcome{guards_.usual[id]} : Guards::unknown;
   }

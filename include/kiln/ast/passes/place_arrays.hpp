@@ -19,8 +19,7 @@ struct Footprint {
 inline constexpr std::size_t usual_dynamic_alignment = 128;
 inline constexpr std::size_t greatest_alignment = 1024;
 
-/// The greatest alignment that `as<U>` asks of any pointer. Arrays get it, so that they can be
-/// viewed so.
+/// The greatest alignment that `as<U>` asks of any pointer. Every array gets it.
 inline std::size_t viewed_alignment(const Program& program) {
   std::size_t alignment = 1;
   for_each_node(program, [&](NodeId, const Node& node) {

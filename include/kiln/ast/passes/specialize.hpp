@@ -34,8 +34,7 @@ inline void assume_compact_views(Program& program) {
 }
 
 /// Needs to run before `propagate`.
-/// Leaves the extents and the strides of a named span with its name, so that they are not folded
-/// away.
+/// Leaves a named span's extents and strides with its name, so that they are not folded away.
 inline void keep_named_spans(Program& program) {
   for (std::size_t id = 0; id < program.variables.size(); ++id) {
     const Variable& data = program.variables[id];

@@ -54,8 +54,7 @@ class RelaxedCapture : Immovable {
   CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
 };
 
-/// Runs `work` to its end on a new stream of the current context, since any other may be busy or in
-/// a capture.
+/// Runs `work` to its end on a new stream of this context. Any other may be busy or in a capture.
 inline void run_on_new_stream(const Driver& driver, Callback<void(CUstream)> work) {
   CUstream stream = nullptr;
   KILN_CUDA_ENTRY(driver, cuStreamCreateWithPriority, &stream, CU_STREAM_NON_BLOCKING, 0);

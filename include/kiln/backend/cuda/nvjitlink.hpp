@@ -83,8 +83,7 @@ class DeviceLink {
  private:
   using GetSize = KILN_POINTER_TO(nvJitLinkGetInfoLogSize);
 
-  DeviceLink() =
-      default;  ///< The other starts with it, so that the destructor runs if that throws.
+  DeviceLink() = default;  ///< Delegating to it makes a throw run the destructor.
 
   template <class Get>
   std::string fetch(GetSize get_size, Get get) const {

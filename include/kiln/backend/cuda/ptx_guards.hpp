@@ -30,8 +30,7 @@ inline constexpr unsigned negated_abs = 8;
 inline constexpr unsigned nan_test = 16;
 /// `max(min(x, 1), 0)` becomes a saturation, which makes a NaN 0 and not 1.
 inline constexpr unsigned saturation = 32;
-/// Two operations on 16-bit floats become one, after a `selp` has overwritten an operand of the
-/// first.
+/// Two operations on 16-bit floats become one, after a `selp` overwrites the first's operand.
 inline constexpr unsigned half_pairing = 64;
 /// A `selp` of -1.0 and 0.0 converts to an unsigned integer as -1, and not as 0.
 inline constexpr unsigned unsigned_mask = 128;

@@ -230,8 +230,7 @@ class Timer {
                   std::min(gates.before.clock_hz(), gates.after.clock_hz())};
   }
 
-  /// One bad sample may be the operating system's fault. After several in a row, the method
-  /// changes.
+  /// One bad sample may be the operating system's fault. Several in a row change the method.
   static bool accepts(Candidate& candidate, bool has_timed_out, bool is_stray) {
     candidate.time_outs = has_timed_out ? candidate.time_outs + 1 : 0;
     candidate.stray_samples = is_stray ? candidate.stray_samples + 1 : 0;

@@ -127,7 +127,7 @@ class Snapshot {
   }
 
   void restore() const {
-    check_destination(output.ref(), output.residence, SourceLocation::current());
+    check_destination(output.ref(), output.provenance, SourceLocation::current());
     copy_views(output, packed(), SourceLocation::current());
   }
 
@@ -163,7 +163,7 @@ class Snapshot {
 
   AnyView packed() const {
     return row_major_view(words_.data(), output.extents(), output.element_size(),
-                          residence_of(view_of(words_)));
+                          provenance_of(view_of(words_)));
   }
 
   Array<std::uint64_t> words_;
@@ -190,8 +190,7 @@ class Validator : Immovable {
     for (const Snapshot& kept : kept_) kept.restore();
   }
 
-  /// Takes the outputs of `run` as right. The options say which arrays count, or else `written`
-  /// does.
+  /// Takes the outputs of `run` as right. The options, or else `written`, say which arrays count.
   void record_expected(const Outputs& written, Callback<void()> run) {
     checked_.clear();
     restore();

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <kiln/codegen/prelude/arithmetic.hpp>
-#include <kiln/core/numbers/float_codes.hpp>
+#include <kiln/core/numbers/half.hpp>
 
 namespace kiln::detail::snippets {
 

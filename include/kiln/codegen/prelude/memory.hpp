@@ -125,8 +125,7 @@ __device__ inline void kiln_order(int scope) { kiln_scoped_asm("fence.acq_rel", 
     "inline void kiln_order(int) { __atomic_thread_fence(__ATOMIC_ACQ_REL); }\n",
     {&scoped_snippet}};
 
-// The commonest atomic prints as CUDA spells it, with no prelude, for the types that CUDA has it
-// for.
+// The commonest atomic prints as CUDA spells it, with no prelude, for the types that CUDA supports.
 inline constexpr Snippet builtin_add_snippet{"atomicAdd", "", R"(
 template <class T> inline T atomicAdd(T* p, T v) {
   T old = *(volatile T*)p, sum;

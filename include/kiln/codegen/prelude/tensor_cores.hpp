@@ -28,8 +28,7 @@ inline void kiln_part_lanes() { kiln_wait(kiln_Thread::syncwarp, 0, ~0u); }
 )",
                                             {&lane_snippet, &error_channel_snippet}};
 
-// Lane l gives the address of line l % 8 of patch l / 8. Two patches go to `low`, and two to
-// `high`.
+// Lane l gives the address of line l % 8 of patch l / 8. `low` and `high` get two patches each.
 inline constexpr Snippet ldmatrix_snippet{"ldmatrix",
                                           R"(
 template <int Patches, bool Transposes> __device__ __forceinline__ void kiln_ldmatrix(void* low, void* high, const void* line) {

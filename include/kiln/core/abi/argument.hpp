@@ -8,7 +8,7 @@
 
 namespace kiln::detail {
 
-struct Residence;
+struct Provenance;
 
 /// What work does with an array, from the least to the most that other streams must wait for.
 enum class Use : std::uint8_t {
@@ -19,7 +19,7 @@ enum class Use : std::uint8_t {
 
 struct Argument {
   const void* bytes = nullptr;  ///< A view's are its address, extents and strides, as `Index`es.
-  const Residence* memory = nullptr;  ///< Null unless it is an array.
+  const Provenance* memory = nullptr;  ///< Null unless it is an array.
 };
 
 /// One for each parameter.

@@ -110,8 +110,7 @@ KILN_SHARE_WITH_KERNELS(
       void** heap;
     });
 
-/// A record with this site holds the address of a `kiln_Thread::Finding` from `new`, as its first
-/// value.
+/// The first value of a record with this site points to a `kiln_Thread::Finding` from `new`.
 inline constexpr int finding_site = -1;
 
 // An array as TMA sees it. Axes start with the last. Strides are in bytes, and leave out that axis,

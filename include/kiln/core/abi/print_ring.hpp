@@ -76,8 +76,7 @@ inline std::string format_record(std::string_view bytes) {
   return text;
 }
 
-/// The memory is the process's own and not the driver's, so it can be read after a fault or at
-/// exit.
+/// The memory is the process's, not the driver's, so it can be read after a fault or at exit.
 class PrintRing : Immovable {
  public:
   explicit PrintRing(std::size_t bytes) : capacity_(bytes / sizeof(Word)) {

@@ -1,5 +1,4 @@
-// Reads `{}` formats. The same code checks a format while the host compiles and translates it
-// later.
+// Reads `{}` formats. The same code checks a format at compile time and translates it later.
 #pragma once
 
 #include <cstddef>

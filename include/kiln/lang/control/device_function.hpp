@@ -1,5 +1,4 @@
-// `device_function`: a function that stays one in the printed source, so it can return early and
-// recurse.
+// `device_function`: a real function in the printed source, so it can return early and recurse.
 #pragma once
 
 #include <memory>
@@ -9,7 +8,6 @@
 
 #include <kiln/ast/builder/functions.hpp>
 #include <kiln/lang/control/function_parts.hpp>
-#include <kiln/lang/trace/call_site.hpp>
 
 namespace kiln {
 
@@ -88,8 +86,7 @@ class DeviceFunction : public KnowsCallSite<DeviceFunction<F>> {
   template <class... Args>
   using ResultOf = Plain<WrittenResult<Args...>>;
 
-  /// The type under which a trace is cached. Only a generic lambda can see that an argument is
-  /// const.
+  /// The type under which a trace is cached. Only a generic lambda sees that an argument is const.
   template <class X>
   using Told = std::conditional_t<HasOneSignature<F>, Passed<X>, ParameterLike<X>>;
 
@@ -165,8 +162,7 @@ class DeviceFunction : public KnowsCallSite<DeviceFunction<F>> {
 }  // namespace detail
 
 /// Makes a real function of a lambda. Each kernel traces it once for each list of argument types.
-/// To recurse, it takes itself first and states its result: `[](auto& self, Var<int> n) ->
-/// Var<int>`.
+/// To recurse, take `self` first and state the result: `[](auto& self, Var<int> n) -> Var<int>`.
 template <class F>
 detail::DeviceFunction<F> device_function(F body, FunctionOptions options = {}, KILN_WHERE) {
   return {std::move(body), std::move(options), where};

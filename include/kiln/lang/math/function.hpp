@@ -9,7 +9,7 @@
 #include <utility>
 
 #include <kiln/core/numbers/float_environment.hpp>
-#include <kiln/core/numbers/rounding.hpp>
+#include <kiln/core/numbers/special_functions.hpp>
 #include <kiln/lang/values/var.hpp>
 
 /// Says which function, or set of overloads, computes `Op::operation` on the host.
@@ -105,8 +105,7 @@ struct AnyOperand {
   AnyOperand(const AnyValue auto& /*value*/) {}
 };
 
-/// Integers and floats, on the host or in the kernel. In a kernel, unscoped enums count as
-/// integers.
+/// Integers and floats, on the host or in the kernel. A kernel's unscoped enums count too.
 template <class... Xs>
 concept Scalars = ((AnyValue<Xs> && Scalar<Computed<element_t<Xs>>>) && ...) &&
                   ((KernelValue<Xs> || ...) || (Scalar<element_t<Xs>> && ...));

@@ -11,8 +11,7 @@
 namespace kiln {
 namespace detail {
 
-/// A signed host integer, such as the 255 of `min(x, 255)`, beside a value of the unsigned type
-/// `T`.
+/// A signed host integer, such as the 255 of `min(x, 255)`, beside an unsigned value of type `T`.
 template <class X, class T>
 concept HostBesideUnsigned = HostValue<X> && SignedLike<Plain<X>> && MixedSigns<Plain<X>, T>;
 
@@ -75,8 +74,7 @@ constexpr auto count_bits(SourceLocation where, X&& x) {
   return call_as<Opcode, std::make_unsigned_t<T>, int>(where, std::forward<X>(x));
 }
 
-/// With mixed signs the result is signed. A mean, unlike a product's upper half, then needs 64
-/// bits.
+/// Mixed signs give a signed result. A mean, unlike a product's upper half, then needs 64 bits.
 template <Op Opcode, Op Mixed, class X, class Y>
 constexpr auto call_integer(SourceLocation where, X&& x, Y&& y) {
   static_assert(are_integers<X, Y>,

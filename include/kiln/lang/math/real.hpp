@@ -8,7 +8,6 @@
 #include <limits>
 #include <utility>
 
-#include <kiln/core/numbers/special_functions.hpp>
 #include <kiln/lang/math/function.hpp>
 #include <kiln/lang/math/integers.hpp>
 

@@ -202,8 +202,7 @@ inline constexpr bool fits_in =
         : std::is_same_v<std::common_type_t<From, To>, To>;
 
 /// The type in which elements of type `T` are combined with an `Other`. It is their common type,
-/// but `int64_t` where that would make a signed operand unsigned. `uint64_t` elements keep their
-/// type.
+/// but `int64_t` where that would make a signed operand unsigned. `uint64_t` elements stay so.
 template <class T, class Other, class Common = std::common_type_t<T, Other>>
 using Holding =
     std::conditional_t<std::is_unsigned_v<Common> && !(std::is_unsigned_v<T> && sizeof(T) == 8) &&

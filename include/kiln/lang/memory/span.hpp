@@ -77,8 +77,7 @@ auto select(C&& condition, const Span<T, N>& chosen, const Span<U, N>& otherwise
   return result;
 }
 
-/// A copy of `span` that has this name in the debugger. A new array of rank 1 takes the name
-/// itself.
+/// A copy of `span` with this name in the debugger. A new array of rank 1 takes the name itself.
 template <class T, int N>
 Span<T, N> named(std::string name, Span<T, N> span, KILN_WHERE) {
   detail::Builder::current(where);

@@ -10,8 +10,7 @@
 
 namespace kiln {
 
-/// The threads in a warp, on every device. A block's threads fill its warps along x, then y, then
-/// z.
+/// The threads in a warp, on every device. A block fills its warps along x, then y, then z.
 inline constexpr int warp_size = 32;
 
 namespace detail {

@@ -94,8 +94,7 @@ constexpr bool check_element() {
   return true;
 }
 
-/// Its instructions name their rounding, so they are never fused, and both devices give the same
-/// bits.
+/// Its instructions name their rounding, so they never fuse, and both devices give the same bits.
 template <HalfFloat T>
 struct Element<T> {
   static constexpr bool is_number = true;

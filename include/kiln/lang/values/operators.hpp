@@ -4,7 +4,7 @@
 #include <type_traits>
 #include <utility>
 
-#include <kiln/lang/trace/expression.hpp>
+#include <kiln/lang/trace/operands.hpp>
 #include <kiln/lang/values/enum_operators.hpp>
 
 namespace kiln::detail {

@@ -148,7 +148,7 @@ struct std::tuple_element<K, kiln::Var<T>> {
 };
 
 // `apply(field)` for each of up to 256 fields. Boost's own loops over arguments stop at 64.
-#define KILN_FOR_EACH(apply, ...) \
+#define KILN_FIELDS_LOOP(apply, ...) \
   BOOST_PP_FOR((apply, __VA_ARGS__), KILN_FIELDS_REMAIN, KILN_FIELDS_NEXT, KILN_FIELDS_APPLY)
 #define KILN_FIELDS_REMAIN(round, state) KILN_FIELDS_ANY state
 #define KILN_FIELDS_NEXT(round, state) KILN_FIELDS_REST state
@@ -179,17 +179,17 @@ struct std::tuple_element<K, kiln::Var<T>> {
   struct kiln::detail::Reflection<kiln_T, T> {                                         \
     static constexpr ::std::string_view name = #T;                                     \
     static constexpr auto fields =                                                     \
-        ::kiln::detail::list_fields(0 KILN_FOR_EACH(KILN_REFLECT_FIELD, __VA_ARGS__)); \
+        ::kiln::detail::list_fields(0 KILN_FIELDS_LOOP(KILN_REFLECT_FIELD, __VA_ARGS__)); \
     static constexpr bool has_more = ::std::is_aggregate_v<kiln_T> &&                  \
-        requires { kiln_T{KILN_FOR_EACH(KILN_EMPTY_FIELD, __VA_ARGS__) {}}; };         \
+        requires { kiln_T{KILN_FIELDS_LOOP(KILN_EMPTY_FIELD, __VA_ARGS__) {}}; };         \
     static constexpr bool has_no_more = ::std::is_aggregate_v<kiln_T> && !has_more &&  \
-        requires { kiln_T{KILN_FOR_EACH(KILN_EMPTY_FIELD, __VA_ARGS__)}; };            \
+        requires { kiln_T{KILN_FIELDS_LOOP(KILN_EMPTY_FIELD, __VA_ARGS__)}; };            \
   };                                                                                   \
   template <class kiln_T>                                                              \
   struct kiln::detail::Members<kiln_T, T> : ::kiln::detail::BeforeFields {             \
     explicit Members(const ::kiln::detail::Handle& kiln_whole)                         \
-        : BeforeFields() KILN_FOR_EACH(KILN_BIND_FIELD, __VA_ARGS__) {}                \
-    KILN_FOR_EACH(KILN_DECLARE_FIELD, __VA_ARGS__)                                     \
+        : BeforeFields() KILN_FIELDS_LOOP(KILN_BIND_FIELD, __VA_ARGS__) {}                \
+    KILN_FIELDS_LOOP(KILN_DECLARE_FIELD, __VA_ARGS__)                                     \
   };                                                                                   \
   _Pragma("GCC diagnostic pop")                                                        \
   static_assert(::kiln::detail::Storable<T>)

@@ -24,7 +24,7 @@ struct ArgumentPlace {
 template <class Bytes>
 struct ArrayArgument {
   Bytes bytes;
-  Residence memory;
+  Provenance memory;
 };
 
 template <class Bytes>
@@ -113,7 +113,7 @@ struct Binding<Span<T, N>> {
       return [&]<std::size_t... K>(std::index_sequence<K...>) -> ArrayArgument<Words> {
         return {{std::bit_cast<Index>(view.data()), layout_of(view).extents[K]...,
                  layout_of(view).strides[K]...},
-                residence_of(view)};
+                provenance_of(view)};
       }(std::make_index_sequence<N>{});
     }
     return {};

@@ -7,7 +7,7 @@
 
 namespace kiln::detail {
 
-KILN_API void capture_array(const ViewRef& array, const Residence& memory, SourceLocation where) {
+KILN_API void capture_array(const ViewRef& array, const Provenance& memory, SourceLocation where) {
   Trace& trace = Builder::current().trace();
   trace.note_used_array();
   Program& program = trace.program;

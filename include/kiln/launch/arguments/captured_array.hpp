@@ -13,7 +13,7 @@ namespace detail {
 struct CapturedMemory {
   struct Entry {
     Index address;
-    Residence memory;
+    Provenance memory;
     SourceLocation where;
   };
 
@@ -22,7 +22,7 @@ struct CapturedMemory {
 };
 
 /// Adds an array to the `CapturedMemory` of the current trace.
-KILN_API void capture_array(const ViewRef& array, const Residence& memory, SourceLocation where);
+KILN_API void capture_array(const ViewRef& array, const Provenance& memory, SourceLocation where);
 
 }  // namespace detail
 
@@ -34,7 +34,7 @@ auto span_of(X&& array, detail::SourceLocation where = detail::SourceLocation::c
   using namespace detail;
   const auto view = view_of(std::forward<X>(array));
   const Builder builder = Builder::current(where);
-  capture_array(erased(view), residence_of(view), where);
+  capture_array(erased(view), provenance_of(view), where);
   Shape shape{node_of(view.data())};
   for (const Index extent : layout_of(view).extents)
     shape.extents.push_back(builder.integer(extent));

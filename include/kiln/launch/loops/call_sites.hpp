@@ -55,8 +55,7 @@ KILN_API std::shared_ptr<void> trace_once(CallSites* sites, const CallKey& key,
                                           Callback<std::shared_ptr<void>(bool& is_reusable)> trace);
 
 /// What `trace` returns, which is a `shared_ptr`. It is kept in `sites`, unless it turns out to
-/// have reached an array that is no argument. All else is traced again at each call, so nothing
-/// goes stale.
+/// have reached an array that is no argument. Then each call traces again, so nothing goes stale.
 template <class Tracer>
 auto trace_for(CallSites* sites, const CallKey& key, const Tracer& trace) {
   return std::static_pointer_cast<typename decltype(trace())::element_type>(

@@ -16,8 +16,7 @@
 namespace kiln::detail {
 
 /// Code on a device. Kernels and graphs hold references to it, and the cache destroys what has
-/// none. A launch holds none: the destructor waits instead, which happens only when a new kernel is
-/// built.
+/// none. A launch holds none: the destructor waits instead, and runs only when a kernel is built.
 class LoadedCode : Immovable {
  public:
   LoadedCode(DeviceState& device, const Binary& binary, const KernelTraits& traits)

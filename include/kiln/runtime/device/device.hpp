@@ -122,8 +122,7 @@ class [[nodiscard]] DeviceScope {
   detail::StreamState* outer_;
 };
 
-/// Waits for all of kiln's work. Throws the first error that a kernel has raised since the last
-/// wait.
+/// Waits for all of kiln's work. Throws the first error that a kernel raised since the last wait.
 KILN_API void synchronize(detail::SourceLocation where = detail::SourceLocation::current());
 
 }  // namespace kiln

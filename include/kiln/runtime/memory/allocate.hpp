@@ -1,5 +1,4 @@
-// Getting a block of memory for a stream: a retired one, or a new one from the pool or an
-// allocator.
+// Gets a block of memory for a stream: a retired one, or a new one from the pool or an allocator.
 #pragma once
 
 #include <functional>
@@ -23,7 +22,7 @@ inline Allocation& settle_block(Allocation& block, StreamState& stream, Capture*
     keep_in_graph(*capture, block);
   } else {
     // The pool's memory is ready only for the later work of this stream.
-    const Residence memory{.block = &block};
+    const Provenance memory{.block = &block};
     const MemoryUse first{&memory, block.is_freed_by_host ? Use::poll : Use::write};
     ordering().note(stream, {.arrays = {&first, 1}});
   }
@@ -115,7 +114,7 @@ inline Allocation& allocate_block(StreamState& stream, std::size_t bytes, Source
                     memory_of(device.backend, allocator.get()), where);
 }
 
-inline Residence residence_of(Allocation& block, MemorySpace space) {
+inline Provenance provenance_of(Allocation& block, MemorySpace space) {
   return {.space = space,
           .home_generation = block.home->generation,
           .home = block.home,

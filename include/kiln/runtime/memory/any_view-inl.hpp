@@ -7,8 +7,8 @@
 
 namespace kiln::detail {
 
-KILN_API AnyView::AnyView(const ViewRef& view, const Residence& memory, const Type* element)
-    : residence(memory),
+KILN_API AnyView::AnyView(const ViewRef& view, const Provenance& memory, const Type* element)
+    : provenance(memory),
       type(element),
       rank_(view.layout.extents.size()),
       element_size_(view.element_size) {
@@ -27,7 +27,7 @@ KILN_API AnyView AnyView::scalar(const void* value, const Type& type, std::size_
 
 KILN_API AnyView& AnyView::operator=(const AnyView& other) {
   if (this == &other) return *this;
-  residence = other.residence;
+  provenance = other.provenance;
   type = other.type;
   rank_ = other.rank_;
   element_size_ = other.element_size_;
@@ -76,7 +76,7 @@ KILN_API void AnyView::split_elements(Index part_size) {
 }
 
 KILN_API AnyView row_major_view(const void* data, std::span<const Index> extents,
-                                Index element_size, const Residence& memory, const Type* element) {
+                                Index element_size, const Provenance& memory, const Type* element) {
   AnyView view({data, {extents, extents}, element_size}, memory, element);
   set_row_major(extents, view.strides());
   return view;
@@ -86,7 +86,7 @@ KILN_API AnyArray::AnyArray(std::span<const Index> extents, Index element_size,
                             SourceLocation where, const Type* element)
     : buffer_(byte_count(extents, static_cast<std::size_t>(element_size), where), where) {
   AnyView::operator=(
-      row_major_view(buffer_.data(), extents, element_size, buffer_.residence(), element));
+      row_major_view(buffer_.data(), extents, element_size, buffer_.provenance(), element));
 }
 
 KILN_API void merge_axes(AnyView& first, std::span<AnyView> others, AxisOrder order) {

@@ -19,11 +19,11 @@ class AnyView {
   static constexpr std::size_t most_axes = 32 + 1;
 
   AnyView() { words_[0] = 0; }
-  KILN_API AnyView(const ViewRef& view, const Residence& memory, const Type* element = nullptr);
+  KILN_API AnyView(const ViewRef& view, const Provenance& memory, const Type* element = nullptr);
 
   template <class T, int N>
   AnyView(const View<T, N>& view, const Type* element = nullptr)
-      : AnyView(erased(view), residence_of(view), element) {
+      : AnyView(erased(view), provenance_of(view), element) {
     static_assert(N < int{most_axes},
                   "kiln: copies and algorithms take at most 32 axes. Reshape the array");
   }
@@ -49,10 +49,10 @@ class AnyView {
 
   // The results point into this view, and must not outlive it.
   ViewRef ref() const { return {data(), layout(), element_size_}; }
-  CopyTarget target() const { return {data(), residence}; }
-  CopySource source() const { return {data(), residence}; }
+  CopyTarget target() const { return {data(), provenance}; }
+  CopySource source() const { return {data(), provenance}; }
   Argument argument() const {
-    return is_host_scalar_ ? Argument{data()} : Argument{words_, &residence};
+    return is_host_scalar_ ? Argument{data()} : Argument{words_, &provenance};
   }
 
   // These change the view in place.
@@ -67,7 +67,7 @@ class AnyView {
   /// Makes a new last axis of the parts of each element.
   KILN_API void split_elements(Index part_size);
 
-  Residence residence;
+  Provenance provenance;
   const Type* type = nullptr;  ///< Of the elements. Null where only their bytes matter.
 
  private:
@@ -93,7 +93,7 @@ class AnyArray : public AnyView {
 
 /// A view of `data` in row-major order.
 KILN_API AnyView row_major_view(const void* data, std::span<const Index> extents,
-                                Index element_size, const Residence& memory,
+                                Index element_size, const Provenance& memory,
                                 const Type* element = nullptr);
 
 enum class AxisOrder {

@@ -42,8 +42,8 @@ class Array {
 
   Array(const detail::Indices<N>& extents, detail::Buffer buffer)
       : buffer_(std::move(buffer)),
-        view_(static_cast<T*>(buffer_.data()), detail::row_major<N>(extents), buffer_.residence()) {
-  }
+        view_(static_cast<T*>(buffer_.data()), detail::row_major<N>(extents),
+              buffer_.provenance()) {}
 
   Array(Array&& other) noexcept
       : buffer_(std::move(other.buffer_)), view_(std::exchange(other.view_, {})) {}

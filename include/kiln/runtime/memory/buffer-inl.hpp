@@ -16,16 +16,16 @@ KILN_API Buffer::Buffer(std::size_t bytes, SourceLocation where) {
   StreamState& stream = current_stream();
   if (bytes == 0) return;
   *this = Buffer(allocate_block(stream, bytes, where), MemorySpace::device);
-  if (trace != nullptr) trace->note_allocation(residence_.block, data_, bytes);
+  if (trace != nullptr) trace->note_allocation(provenance_.block, data_, bytes);
 }
 
 KILN_API Buffer::Buffer(Allocation& block, MemorySpace space)
-    : data_(block.data), residence_(residence_of(block, space)) {}
+    : data_(block.data), provenance_(provenance_of(block, space)) {}
 
 KILN_API Buffer::~Buffer() {
-  if (residence_.block == nullptr) return;
-  if (TraceContext* trace = TraceContext::innermost()) trace->note_release(residence_.block);
-  release_block(*residence_.block);
+  if (provenance_.block == nullptr) return;
+  if (TraceContext* trace = TraceContext::innermost()) trace->note_release(provenance_.block);
+  release_block(*provenance_.block);
 }
 
 KILN_API Buffer Buffer::share(Allocation& block, MemorySpace space) {
@@ -63,15 +63,15 @@ KILN_API void upload_bytes(CopyTarget to, const void* from, std::size_t bytes,
     const Buffer kept(bytes, where);
     device.streams.run_now(
         [&](NativeStream native) { device.memory.copy(kept.data(), from, bytes, native); });
-    return copy_bytes(to, {kept.data(), kept.residence()}, bytes);
+    return copy_bytes(to, {kept.data(), kept.provenance()}, bytes);
   }
-  const Residence source = locate(from);
+  const Provenance source = locate(from);
   copy_bytes(to, {from, source}, bytes);
   // The driver stages pageable memory before it returns, but reads any other kind in its own time.
   if (source.space != MemorySpace::pageable) ordering().drain(stream);
 }
 
-KILN_API void wait_to_read(const Residence& memory, SourceLocation where) {
+KILN_API void wait_to_read(const Provenance& memory, SourceLocation where) {
   require_alive(memory, where);
   const MemoryUse use{&memory, Use::read};
   error_channels().begin_work({&use, 1});

@@ -28,27 +28,27 @@ class Buffer {
   KILN_API static Buffer share(Allocation& block, MemorySpace space);
 
   void* data() const { return data_; }
-  const Residence& residence() const { return residence_; }
+  const Provenance& provenance() const { return provenance_; }
 
  private:
   void swap(Buffer& other) noexcept {
     std::swap(data_, other.data_);
-    std::swap(residence_, other.residence_);
+    std::swap(provenance_, other.provenance_);
   }
 
   void* data_ = nullptr;
-  Residence residence_;
+  Provenance provenance_;
 };
 
 /// The two sides of a copy.
 struct CopyTarget {
   void* data;
-  const Residence& memory;
+  const Provenance& memory;
 };
 
 struct CopySource {
   const void* data;
-  const Residence& memory;
+  const Provenance& memory;
 };
 
 // These work on the current stream. Their callers have checked that the arrays are alive.
@@ -63,7 +63,7 @@ KILN_API void upload_bytes(CopyTarget to, const void* from, std::size_t bytes,
                            SourceLocation where = {});
 
 /// Waits for all work. Throws this thread's errors, and those of kernels that wrote the memory.
-KILN_API void wait_to_read(const Residence& memory, SourceLocation where);
+KILN_API void wait_to_read(const Provenance& memory, SourceLocation where);
 
 /// The same, and then copies to the host.
 KILN_API void download_bytes(void* to, CopySource from, std::size_t bytes,

@@ -10,7 +10,7 @@
 
 namespace kiln::detail {
 
-KILN_API IpcAddress export_address(const void* data, const Residence& memory,
+KILN_API IpcAddress export_address(const void* data, const Provenance& memory,
                                    SourceLocation where) {
   Backend& backend = owner_of(memory).backend;
   require_gpu(backend.info(), "export_ipc", where);

@@ -16,7 +16,8 @@ struct IpcAddress {
   std::int64_t process = 0;
 };
 
-KILN_API IpcAddress export_address(const void* data, const Residence& memory, SourceLocation where);
+KILN_API IpcAddress export_address(const void* data, const Provenance& memory,
+                                   SourceLocation where);
 /// The result's data is the start of the allocation.
 KILN_API Buffer open_address(const IpcAddress& address, SourceLocation where);
 
@@ -45,7 +46,7 @@ auto export_ipc(X&& array, detail::SourceLocation where = detail::SourceLocation
   constexpr int rank = decltype(view)::rank;
   IpcHandle<T, rank> handle{detail::ipc_signature<T, rank>, {}, layout_of(view)};
   if (view.size() != 0)
-    handle.address = detail::export_address(view.data(), residence_of(view), where);
+    handle.address = detail::export_address(view.data(), provenance_of(view), where);
   return handle;
 }
 
@@ -63,7 +64,7 @@ template <class T, int N>
     return {{nullptr, handle.layout, {}}, {}};
   detail::Buffer claim = detail::open_address(handle.address, where);
   void* const first = static_cast<std::byte*>(claim.data()) + handle.address.offset;
-  const View<T, N> view(static_cast<T*>(first), handle.layout, claim.residence());
+  const View<T, N> view(static_cast<T*>(first), handle.layout, claim.provenance());
   return {view, std::move(claim)};
 }
 

@@ -81,16 +81,16 @@ KILN_API Buffer pin_bytes(const void* memory, std::size_t bytes, SourceLocation 
   return hold(data, bytes, space, [&device, data](NativeStream) { device.memory.unpin(data); });
 }
 
-KILN_API Buffer hold_until_idle(void (*release)(void*), void* argument, const Residence& memory) {
+KILN_API Buffer hold_until_idle(void (*release)(void*), void* argument, const Provenance& memory) {
   const HomeScope scope(memory);
   return hold(nullptr, 0, MemorySpace::unknown, [=](NativeStream) { release(argument); });
 }
 
-KILN_API Device device_of(const Residence& memory) {
+KILN_API Device device_of(const Provenance& memory) {
   return StreamAccess::refer_to(owner_of(memory).default_stream).device();
 }
 
-KILN_API void check_host_can_use(const Residence& memory, LayoutRef layout, SourceLocation where) {
+KILN_API void check_host_can_use(const Provenance& memory, LayoutRef layout, SourceLocation where) {
   require_alive(memory, where);
   if (memory.space == MemorySpace::device) {
     fail<DeviceError>(where,

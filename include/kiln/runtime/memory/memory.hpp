@@ -46,10 +46,10 @@ KILN_API Buffer pin_bytes(const void* memory, std::size_t bytes, SourceLocation 
 
 /// Calls `release(argument)` once the result is destroyed and the work before that has finished, on
 /// each device that may use the memory.
-KILN_API Buffer hold_until_idle(void (*release)(void*), void* argument, const Residence& memory);
+KILN_API Buffer hold_until_idle(void (*release)(void*), void* argument, const Provenance& memory);
 
-KILN_API Device device_of(const Residence& memory);
-KILN_API void check_host_can_use(const Residence& memory, LayoutRef layout, SourceLocation where);
+KILN_API Device device_of(const Provenance& memory);
+KILN_API void check_host_can_use(const Provenance& memory, LayoutRef layout, SourceLocation where);
 
 template <class T, int N>
 Array<T, N> make_array(Memory memory, const Indices<N>& extents, SourceLocation where) {
@@ -59,7 +59,7 @@ Array<T, N> make_array(Memory memory, const Indices<N>& extents, SourceLocation 
 /// The host clears what it can reach, so that `host_span` needs no wait.
 template <class T, int N>
 Array<T, N> zeroed_in_place(Array<T, N> array) {
-  if (residence_of(view_of(array)).space == MemorySpace::device) return zeroed(std::move(array));
+  if (provenance_of(view_of(array)).space == MemorySpace::device) return zeroed(std::move(array));
   if (array.size() != 0) std::memset(static_cast<void*>(array.data()), 0, array.size_bytes());
   return array;
 }
@@ -101,7 +101,7 @@ auto empty_like(const X& other, Memory memory = Memory::device,
 template <detail::DeviceArray X>
 auto host_span(X&& array, detail::SourceLocation where = detail::SourceLocation::current()) {
   const auto view = view_of(std::forward<X>(array));
-  detail::check_host_can_use(residence_of(view), layout_of(view), where);
+  detail::check_host_can_use(provenance_of(view), layout_of(view), where);
   return std::span(view.data(), static_cast<std::size_t>(view.size()));
 }
 
@@ -112,7 +112,7 @@ template <class Range>
   const std::span elements(range);
   using T = typename decltype(elements)::element_type;
   detail::Buffer claim = detail::pin_bytes(elements.data(), elements.size_bytes(), where);
-  const View<T> view(elements.data(), {{std::ssize(elements)}, {1}}, claim.residence());
+  const View<T> view(elements.data(), {{std::ssize(elements)}, {1}}, claim.provenance());
   return ForeignArray<T>(view, std::move(claim));
 }
 

@@ -17,11 +17,11 @@ inline PointerInfo ask_devices(const void* memory) {
   return asked->memory.locate(memory);
 }
 
-KILN_API Residence locate(const void* memory) {
+KILN_API Provenance locate(const void* memory) {
   if (memory == nullptr || !can_use_devices()) return {};
   const PointerInfo info = ask_devices(memory);
   Allocations& allocations = process_wide<Allocations>();
-  Residence found{.space = info.space, .block = allocations.find(memory)};
+  Provenance found{.space = info.space, .block = allocations.find(memory)};
   if (info.space == MemorySpace::device) found.home = &devices().open(info.ordinal).default_stream;
   if (found.block != nullptr) {
     found.generation = found.block->generation;
@@ -31,29 +31,29 @@ KILN_API Residence locate(const void* memory) {
   return found;
 }
 
-KILN_API DeviceState& owner_of(const Residence& memory) {
+KILN_API DeviceState& owner_of(const Provenance& memory) {
   return memory.home != nullptr ? reopened(memory.home->device) : current_device();
 }
 
-KILN_API bool is_reachable(const Residence& memory) { return can_reach(current_device(), memory); }
+KILN_API bool is_reachable(const Provenance& memory) { return can_reach(current_device(), memory); }
 
-KILN_API void require_alive(const Residence& memory, SourceLocation where) {
+KILN_API void require_alive(const Provenance& memory, SourceLocation where) {
   if (!is_alive(memory)) refuse_memory(current_device(), memory, {"a view here"}, where);
 }
 
-KILN_API void require_usable(const Residence& memory, SourceLocation where) {
+KILN_API void require_usable(const Provenance& memory, SourceLocation where) {
   const DeviceState& device = current_device();
   if (!can_use(device, memory))
     refuse_memory(device, memory, {is_alive(memory) ? "an array here" : "a view here"}, where);
 }
 
-KILN_API void order_for(const Residence& memory, Use use) {
+KILN_API void order_for(const Provenance& memory, Use use) {
   const MemoryUse array{&memory, use};
   Submission(current_stream()).run({.arrays = {&array, 1}}, [](NativeStream) {});
 }
 
-KILN_API Residence rehome(const Residence& memory, const StreamRef& stream, bool is_bound,
-                          SourceLocation where) {
+KILN_API Provenance rehome(const Provenance& memory, const StreamRef& stream, bool is_bound,
+                           SourceLocation where) {
   require_alive(memory, where);
   StreamState& home = resolve(stream);
   const bool is_elsewhere = memory.space == MemorySpace::device &&
@@ -67,7 +67,7 @@ KILN_API Residence rehome(const Residence& memory, const StreamRef& stream, bool
   // The new home must come after the old, which the result no longer names.
   const MemoryUse use{&memory, Use::poll};
   Submission(home).run({.arrays = {&use, 1}, .is_wait = true}, [](NativeStream) {});
-  Residence moved = memory;
+  Provenance moved = memory;
   moved.home = &home;
   moved.home_generation = home.generation;
   // That handle means another stream on each thread.
@@ -90,16 +90,16 @@ KILN_API Detour::~Detour() {
   });
 }
 
-KILN_API HomeScope::HomeScope(const Residence& memory)
+KILN_API HomeScope::HomeScope(const Provenance& memory)
     : Detour(memory.home != nullptr && !is_reachable(memory) ? &owner_of(memory).default_stream
                                                              : nullptr) {}
 
-inline StreamState* bound_stream(const Residence& memory) {
+inline StreamState* bound_stream(const Provenance& memory) {
   if (!memory.is_bound || !current_stream().is_default()) return nullptr;
   return &require_open(*memory.home, memory.home_generation);
 }
 
-KILN_API BoundScope::BoundScope(const Residence& to, const Residence& from)
+KILN_API BoundScope::BoundScope(const Provenance& to, const Provenance& from)
     : Detour(bound_stream(to.is_bound ? to : from)) {}
 
 }  // namespace kiln::detail

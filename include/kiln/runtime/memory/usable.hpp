@@ -4,16 +4,16 @@
 #include <string>
 
 #include <kiln/runtime/device/devices.hpp>
-#include <kiln/runtime/memory/residence.hpp>
+#include <kiln/runtime/memory/reach.hpp>
 
 namespace kiln::detail {
 
-inline bool is_alive(const Residence& memory) {
+inline bool is_alive(const Provenance& memory) {
   return memory.block == nullptr ||
          memory.block->generation.load(std::memory_order_relaxed) == memory.generation;
 }
 
-inline bool can_reach(const DeviceState& device, const Residence& memory) {
+inline bool can_reach(const DeviceState& device, const Provenance& memory) {
   if (memory.home == nullptr)
     return memory.space != MemorySpace::pageable || ordinal_of(device) == cpu_ordinal;
   if (&memory.home->device == &device) return true;
@@ -23,14 +23,14 @@ inline bool can_reach(const DeviceState& device, const Residence& memory) {
   return memory.space != MemorySpace::device || (device.peers & peer_bit(owner)) != 0;
 }
 
-inline bool can_use(const DeviceState& device, const Residence& memory) {
+inline bool can_use(const DeviceState& device, const Provenance& memory) {
   const bool is_own = memory.home == &device.default_stream;  // The usual case, with no more loads.
   return is_alive(memory) && (is_own || can_reach(device, memory));
 }
 
 /// Says why `can_use` is false. `subject` names the array, as in "argument 1 of kernel "f"".
 [[noreturn, gnu::cold, gnu::noinline]] inline void refuse_memory(const DeviceState& device,
-                                                                 const Residence& memory,
+                                                                 const Provenance& memory,
                                                                  Pieces subject,
                                                                  SourceLocation where) {
   if (!is_alive(memory)) {

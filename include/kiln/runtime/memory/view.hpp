@@ -76,7 +76,7 @@ View<T, N> slice(const View<T, N>& view, detail::HostBound start, detail::HostBo
   detail::Layout<N> layout = layout_of(view);
   const Index offset =
       detail::slice_in_place(layout.extents[Axis], layout.strides[Axis], start, stop, step);
-  return {view.data() + offset, layout, residence_of(view)};
+  return {view.data() + offset, layout, provenance_of(view)};
 }
 
 /// An array of rank `N` in device memory that something else owns. Strides count elements.
@@ -92,14 +92,14 @@ class View {
 
   View() = default;
   /// Users call `view_of`.
-  View(T* data, const detail::Layout<N>& layout, const detail::Residence& residence)
-      : data_(data), layout_(layout), residence_(residence) {}
+  View(T* data, const detail::Layout<N>& layout, const detail::Provenance& provenance)
+      : data_(data), layout_(layout), provenance_(provenance) {}
   /// Looks up the device and the allocation that hold `data`.
   View(T* data, const detail::Layout<N>& layout) : View(data, layout, detail::locate(data)) {}
 
   template <class U>
     requires(std::is_same_v<const U, T> && !std::is_const_v<U>)
-  View(const View<U, N>& other) : View(other.data(), layout_of(other), residence_of(other)) {}
+  View(const View<U, N>& other) : View(other.data(), layout_of(other), provenance_of(other)) {}
 
   View(const View&) = default;
   View& operator=(const View&) & = default;
@@ -139,7 +139,7 @@ class View {
     std::copy(layout_.extents.begin() + count, layout_.extents.end(), inner.extents.begin());
     std::copy(layout_.strides.begin() + count, layout_.strides.end(), inner.strides.begin());
     return View<T, std::max(N - count, 0)>(
-        data_ + detail::checked_offset(layout_, indices, first.where), inner, residence_);
+        data_ + detail::checked_offset(layout_, indices, first.where), inner, provenance_);
   }
 
   /// Slices the first axis, by NumPy's rules.
@@ -170,7 +170,7 @@ class View {
   View<T, 1 + sizeof...(Rest)> reshape(HostIndex first, const Rest&... rest) const {
     detail::Layout<1 + sizeof...(Rest)> layout{{first.value, HostIndex(rest).value...}};
     detail::reshape(layout_, layout.extents, layout.strides, first.where);
-    return {data_, layout, residence_};
+    return {data_, layout, provenance_};
   }
 
   /// Repeats the elements along new leading axes and along those of extent 1.
@@ -178,24 +178,24 @@ class View {
   View<T, 1 + sizeof...(Rest)> broadcast_to(HostIndex first, const Rest&... rest) const {
     detail::Layout<1 + sizeof...(Rest)> layout{{first.value, HostIndex(rest).value...}};
     detail::broadcast(layout_, layout.extents, layout.strides, first.where);
-    return {data_, layout, residence_};
+    return {data_, layout, provenance_};
   }
 
   /// Waits for all of kiln's work, and gives the one element.
   value_type item(detail::SourceLocation where = detail::SourceLocation::current()) const {
     static_assert(N == 0, "kiln: item() is for rank 0. Index down to one element, or use to_host");
     value_type value{};
-    detail::download_bytes(&value, {data_, residence_}, sizeof value, where);
+    detail::download_bytes(&value, {data_, provenance_}, sizeof value, where);
     return value;
   }
 
  private:
   friend const detail::Layout<N>& layout_of(const View& view) { return view.layout_; }
-  friend const detail::Residence& residence_of(const View& view) { return view.residence_; }
+  friend const detail::Provenance& provenance_of(const View& view) { return view.provenance_; }
 
   T* data_ = nullptr;
   detail::Layout<N> layout_{};
-  detail::Residence residence_;
+  detail::Provenance provenance_;
 };
 
 template <class T, int N>
@@ -233,12 +233,12 @@ View<T, N> foreign_view(T* data, const Layout<N>& layout, SourceLocation where) 
 
 template <class T, int N>
 CopyTarget target_of(const View<T, N>& view) {
-  return {view.data(), residence_of(view)};
+  return {view.data(), provenance_of(view)};
 }
 
 template <class T, int N>
 CopySource source_of(const View<T, N>& view) {
-  return {view.data(), residence_of(view)};
+  return {view.data(), provenance_of(view)};
 }
 
 template <class T, int N>

@@ -22,7 +22,7 @@ auto as(X&& array, detail::SourceLocation where = detail::SourceLocation::curren
   if constexpr (sizeof(U) != sizeof(T))
     detail::resize_elements(layout.extents, layout.strides, sizeof(T), sizeof(U), where);
   if (view.size() != 0) detail::require_aligned(view.data(), alignof(U), where);
-  return View<Result, rank>(reinterpret_cast<Result*>(view.data()), layout, residence_of(view));
+  return View<Result, rank>(reinterpret_cast<Result*>(view.data()), layout, provenance_of(view));
 }
 
 /// Removes an axis whose extent is 1.
@@ -39,7 +39,7 @@ auto squeeze(X&& array, detail::SourceLocation where = detail::SourceLocation::c
   detail::Layout<rank> layout = layout_of(view);
   for (auto* list : {&layout.extents, &layout.strides})
     std::rotate(list->begin(), list->begin() + Axis, list->begin() + Axis + 1);
-  const decltype(view) rotated(view.data(), layout, residence_of(view));
+  const decltype(view) rotated(view.data(), layout, provenance_of(view));
   return rotated[0];
 }
 
@@ -58,7 +58,7 @@ auto unsqueeze(X&& array) {
     layout.strides[place] = view.stride(axis);
   }
   return View<typename decltype(view)::element_type, rank + 1>(view.data(), layout,
-                                                               residence_of(view));
+                                                               provenance_of(view));
 }
 
 /// The same elements, with `stream` in the place of the one that made the array. So kiln's work on
@@ -69,7 +69,7 @@ auto bound_to(X&& array, const StreamRef& stream,
               detail::SourceLocation where = detail::SourceLocation::current()) {
   const auto view = view_of(std::forward<X>(array));
   return detail::ViewOf<X>(view.data(), layout_of(view),
-                           detail::rehome(residence_of(view), stream, true, where));
+                           detail::rehome(provenance_of(view), stream, true, where));
 }
 
 /// Cuts an axis into pieces of `length`. The last may be shorter.

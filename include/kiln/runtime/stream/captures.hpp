@@ -18,8 +18,8 @@
 
 #include <kiln/core/undo.hpp>
 #include <kiln/runtime/memory/allocation.hpp>
-#include <kiln/runtime/stream/callback_order.hpp>
 #include <kiln/runtime/stream/ordering.hpp>
+#include <kiln/runtime/stream/stream_state.hpp>
 #include <kiln/runtime/stream/work.hpp>
 
 namespace kiln::detail {
@@ -87,7 +87,7 @@ class Capture {
   std::mutex mutex_;
   std::map<const void*, Share> kept_;
   std::map<Allocation*, Share> borrowed_;
-  std::map<std::pair<Allocation*, StreamState*>, std::pair<Residence, Use>> arrays_;
+  std::map<std::pair<Allocation*, StreamState*>, std::pair<Provenance, Use>> arrays_;
   std::vector<MemoryUse> uses_;
   Work work_;
 };

@@ -47,7 +47,7 @@ class ErrorChannels {
     return *capture.errors;
   }
 
-  /// This thread is about to launch the channel's graph, and no other may until it has set
+  /// This thread is about to launch the channel's graph, and none other may until it sets
   /// `last_use`.
   void redirect(ErrorChannel& channel, StreamState& stream) {
     collect(channel);

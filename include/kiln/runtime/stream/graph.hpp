@@ -34,8 +34,7 @@ class Graph {
     return record(stream, [&] { body(); }, where);
   }
 
-  /// Queues the work on the stream that it was captured from, or if that is gone on the current
-  /// one.
+  /// Queues the work on the stream of its capture, or if that is gone on the current one.
   KILN_API void launch(detail::SourceLocation where = detail::SourceLocation::current()) const;
   KILN_API void launch(const StreamRef& stream,
                        detail::SourceLocation where = detail::SourceLocation::current()) const;

@@ -133,8 +133,7 @@ class Ordering {
       stream.queues.wait(stream.native, stream.progress.latest.event);
   }
 
-  /// Comes before a wait for the stream, or an event on it. Gives the epoch that those will
-  /// complete.
+  /// Precedes a wait for the stream, or an event on it. Gives the epoch that those will complete.
   Epoch end_epoch(StreamState& stream) {
     const Lock lock(mutex_);
     return close_epoch(stream);
@@ -199,7 +198,7 @@ class Ordering {
   };
 
   /// What rule 2 makes a use of this memory wait for, on its home.
-  static Epoch home_epoch(const Residence& memory) {
+  static Epoch home_epoch(const Provenance& memory) {
     const StreamState& home = *memory.home;
     const Progress& progress = home.progress;
     if (home.generation != memory.home_generation) return 0;

@@ -3,8 +3,8 @@
 #include <exception>
 #include <memory>
 
-#include <kiln/runtime/stream/callback_order.hpp>
 #include <kiln/runtime/stream/stream.hpp>
+#include <kiln/runtime/stream/stream_state.hpp>
 #include <kiln/runtime/stream/submission.hpp>
 #include <kiln/runtime/stream/waiting.hpp>
 

@@ -3,8 +3,8 @@
 
 #include <kiln/core/trace_context.hpp>
 #include <kiln/runtime/memory/pool.hpp>
-#include <kiln/runtime/stream/callback_order.hpp>
 #include <kiln/runtime/stream/error_channels.hpp>
+#include <kiln/runtime/stream/stream_state.hpp>
 
 namespace kiln::detail {
 
@@ -29,8 +29,7 @@ inline void check_can_wait(StreamState& stream, SourceLocation where) {
 /// Whose errors a wait throws. `PendingErrors` says which count as a thread's own.
 enum class Errors { own, any };
 
-/// Follows a wait for one stream of the device, or given none for all. Throws the first error
-/// there.
+/// Follows a wait for one stream of the device, or with none for all. Throws their first error.
 inline void finish_wait(DeviceState& device, StreamId stream, Errors errors = Errors::own) {
   CallbackOrder::acquire();
   device.captures.collect_finished();

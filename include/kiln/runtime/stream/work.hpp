@@ -5,14 +5,14 @@
 
 #include <kiln/core/abi/argument.hpp>
 #include <kiln/runtime/memory/allocation.hpp>
-#include <kiln/runtime/memory/residence.hpp>
+#include <kiln/runtime/memory/reach.hpp>
 
 namespace kiln::detail {
 
 struct MemoryUse {
   bool has_suspects() const { return memory->block != nullptr && memory->block->has_suspects; }
 
-  const Residence* memory;
+  const Provenance* memory;
   Use use;
 };
 

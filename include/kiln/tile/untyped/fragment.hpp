@@ -18,9 +18,9 @@ constexpr Op mma_for(const Type& factor) {
 /// The depth that one instruction multiplies.
 constexpr int step_depth(const Type& factor) { return std::max(32 / size_of(factor), 8); }
 
-/// A "line" is a row of an a or a c, or a column of a b. A fragment is made of patches of 8 lines.
-/// Four neighbouring lanes hold each line of a patch, a quarter each. The patches of a b are
-/// numbered along their lines. Those of an a or a c are too, but in pairs, one above the other.
+/// One operand of `C += A * B`, spread over a warp. A "line" is a row of A or C, or a column of B.
+/// A fragment is made of patches of 8 lines, and four neighbouring lanes hold a quarter of a line
+/// each. Patches are numbered along their lines, and in A and C by pairs, one above the other.
 class Fragment {
  public:
   /// Its elements are not initialised.

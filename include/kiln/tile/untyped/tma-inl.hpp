@@ -38,7 +38,7 @@ KILN_API std::string unmappable(const ViewRef& array, bool is_stored_to) {
 }
 
 KILN_API ArrayArgument<kiln_TensorMap> pack_tensor_map(const ViewRef& array,
-                                                       const Residence& memory,
+                                                       const Provenance& memory,
                                                        const ArgumentPlace& place) {
   if (place.stream != nullptr)
     check_argument(place.kernel, place.index, memory, *place.stream, place.where);

@@ -13,7 +13,7 @@ KILN_API std::string unmappable(const ViewRef& array, bool is_stored_to = false)
 
 /// Checks an argument, and describes it for the tiles that the kernel moves through it.
 KILN_API ArrayArgument<kiln_TensorMap> pack_tensor_map(const ViewRef& array,
-                                                       const Residence& memory,
+                                                       const Provenance& memory,
                                                        const ArgumentPlace& place);
 
 namespace untyped {

@@ -31,7 +31,10 @@ struct WgmmaStep {
   }
 
  private:
-  std::string_view ptx_type() const { return info(mma_for(factor)).name.substr(sizeof "mma"); }
+  std::string_view ptx_type() const {
+    if (factor.is_integer()) return factor.is_signed() ? "s8" : "u8";
+    return factor == types::f32 ? "tf32" : factor == types::f16 ? "f16" : "bf16";
+  }
 
   std::string assembly() const {
     const bool is_integer = factor.is_integer();
