@@ -6,6 +6,7 @@
 #include <ctime>
 
 #include <kiln/ast/lower.hpp>
+#include <kiln/ast/trace_program.hpp>
 #include <kiln/codegen/print.hpp>
 
 #include "harness.hpp"
@@ -99,13 +100,11 @@ std::array<Cost, steps.size()> costs_of(const Shape& shape, int statements) {
   };
 
   Cost tracing;
-  detail::Program program = [&] {
-    detail::Trace trace(shape.name, detail::SourceLocation::current());
-    shape.trace(detail::Binding<Span<int>>::declare(), statements);
-    detail::Program traced = trace.finish();
-    tracing = lap();
-    return traced;
-  }();
+  detail::Program program =
+      detail::trace_program(shape.name, detail::SourceLocation::current(), [&] {
+        shape.trace(detail::Binding<Span<int>>::declare(), statements);
+        tracing = lap();
+      });
   tracing.seconds += lap().seconds;
   detail::lower(program, detail::Variant::fast, modes);
   const Cost passes = lap();

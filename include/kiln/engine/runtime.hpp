@@ -1,7 +1,6 @@
 // The bodies of the `KILN_API` functions of runtime/.
 #pragma once
 
-#include <kiln/runtime/cache/cache_stats-inl.hpp>
 #include <kiln/runtime/device/device-inl.hpp>
 #include <kiln/runtime/memory/any_view-inl.hpp>
 #include <kiln/runtime/memory/buffer-inl.hpp>

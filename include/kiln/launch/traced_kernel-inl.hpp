@@ -1,8 +1,11 @@
 #pragma once
 
+#include <memory>
 #include <utility>
 
+#include <kiln/ast/builder/trace.hpp>
 #include <kiln/ast/trace_program.hpp>
+#include <kiln/launch/arguments/captured_array.hpp>
 #include <kiln/launch/kernel_variants.hpp>
 #include <kiln/runtime/stream/tracing_stream.hpp>
 
@@ -55,6 +58,25 @@ KILN_API const std::string& label_of(const TracedKernel& kernel) { return kernel
 KILN_API const Program& program_of(const TracedKernel& kernel) { return kernel.program(); }
 KILN_API bool is_reusable(const TracedKernel& kernel) {
   return !kernel.program().uses_other_arrays;
+}
+
+KILN_API void capture_array(const ViewRef& array, const Provenance& memory, SourceLocation where) {
+  Trace& trace = Builder::current().trace();
+  trace.note_used_array();
+  Program& program = trace.program;
+  const CapturedArray added{array.address(), array.bytes()};
+  bool is_new = true;
+  for (const CapturedArray& known : program.captured_arrays) is_new &= !(known == added);
+  if (is_new) program.captured_arrays.push_back(added);
+
+  if (!program.captured_memory) program.captured_memory = std::make_shared<CapturedMemory>();
+  CapturedMemory& all = *program.captured_memory;
+  for (const CapturedMemory::Entry& known : all.arrays) {
+    if (known.address == added.address && known.memory == memory) return;
+  }
+  all.arrays.push_back({added.address, memory, where});
+  if (Allocation* block = trace.allocation_of(array.data))
+    all.kept.push_back(Buffer::share(*block, memory.space));
 }
 
 }  // namespace kiln::detail

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <kiln/runtime/cache/cache_stats.hpp>
+#include <kiln/runtime/cache/kernel_cache.hpp>
 #include <kiln/runtime/device/device.hpp>
 #include <kiln/runtime/device/devices.hpp>
 #include <kiln/runtime/memory/allocate.hpp>
@@ -192,6 +194,11 @@ KILN_API void Device::reset(Where where) const {
   devices().for_each([&](DeviceState& other) { other.peers &= ~peer_bit(ordinal()); });
   device->streams.close_all();
   device->backend.close();
+}
+
+KILN_API CacheStats cache_stats() {
+  const auto& counts = detail::process_wide<detail::KernelCache>().counts();
+  return {counts.compiles, counts.disk_hits, counts.memory_hits};
 }
 
 }  // namespace kiln
