@@ -95,6 +95,17 @@ TEST_CASE("a range from a negative start reaches an unsigned stop") {
         }) == Ints{-2, 50, 42});
 }
 
+TEST_CASE("a range takes an unsigned step that no signed integer can hold") {
+  using Words = std::vector<std::uint64_t>;
+  constexpr std::uint64_t half = std::uint64_t{1} << 63;
+  const auto add_up = [](Span<std::uint64_t> x) {
+    for (auto k : range(std::uint64_t{1}, UINT64_MAX, x[0])) x[1] += k;
+    for (auto k : range(std::uint64_t{1}, UINT64_MAX, half)) x[2] += k;
+    for (auto k : range(-2, 5, x[0] / half * 3)) x[3] += 10 + k;
+  };
+  CHECK(run(Words{half, 0, 0, 0}, add_up) == Words{half, half + 2, half + 2, 33});
+}
+
 TEST_CASE("a huge unsigned bound of a slice clamps") {
   CHECK(run(Ints{0, 0, 0}, [](Span<int> x) {
           x[0] = x.slice(1, SIZE_MAX).size();

@@ -11,7 +11,7 @@
 
 namespace kiln::detail {
 
-inline NodeId add_node(Program& program, Node node) {
+inline NodeId add_node(Program& program, Node&& node) {
   program.nodes.push_back(std::move(node));
   return static_cast<NodeId>(program.nodes.size() - 1);
 }

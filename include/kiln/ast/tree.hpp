@@ -58,12 +58,22 @@ using Attribute = std::variant<std::monostate, Bits, VariableRef, Callee, FieldI
 /// An expression. Nodes never change, and operands always have lower ids than their users, so one
 /// sweep over the ids visits a whole program from the leaves up.
 struct Node {
+  Node() = default;
+  Node(Op operation, const Type* result, NodeIds inputs, Attribute extra = {},
+       SourceLocation place = {})
+      : op(operation),
+        effects(info(op).effects),
+        type(result),
+        operands(std::move(inputs)),
+        attribute(extra),
+        where(place) {}
+
   Op op = Op::constant;
+  Effects effects = 0;  ///< Raw code and ordered atomics have more than their row.
   const Type* type = nullptr;
-  NodeIds operands{};
-  Attribute attribute{};
-  SourceLocation where{};
-  Effects effects = info(op).effects;  ///< Raw code and ordered atomics have more than their row.
+  NodeIds operands;
+  Attribute attribute;
+  SourceLocation where;
 
   bool is(Op other) const { return op == other; }
   bool is(Category category) const { return info(op).category == category; }
@@ -95,8 +105,7 @@ struct Variable {
   std::size_t count = 0;      ///< Of an array.
   std::size_t alignment = 0;  ///< Of an array.
   std::size_t offset = 0;     ///< Of a shared array.
-  /// Of a dynamic array: `offset` counts back from the end of that memory, rounded down to
-  /// `alignment`.
+  /// Of a dynamic array: `offset` counts back from that memory's end, rounded down to `alignment`.
   bool is_from_end = false;
   bool is_extent = false;     ///< Never negative.
   bool is_read_only = false;  ///< A pointer that nothing writes through.

@@ -78,8 +78,7 @@ constexpr std::size_t round_up(std::size_t value, std::size_t multiple) {
   return (value + multiple - 1) / multiple * multiple;
 }
 
-/// The least alignment that puts a field at its offset, when the one before it ends at `end`.
-/// 0 if none does.
+/// The least alignment that puts a field at its offset, after one that ends at `end`. 0 if none.
 constexpr std::size_t alignment_for(const Field& field, std::size_t end, const Type& record) {
   for (std::size_t alignment = field.type->alignment; alignment <= record.alignment;
        alignment *= 2) {

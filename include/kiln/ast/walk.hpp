@@ -112,7 +112,7 @@ class Rewriter {
     const Table uses = count_uses(program_);
     std::vector<Node> old;
     old.swap(program_.nodes);
-    program_.nodes.reserve(old.size());
+    program_.nodes.reserve(old.size() + old.size() / 8);  // Most passes add a few.
     new_ids_.assign(old.size(), no_node);
     for (NodeId id = 0; id < old.size(); ++id) {
       if (uses[id] == 0) continue;
@@ -134,11 +134,18 @@ class Rewriter {
   NodeIds new_ids_;
 };
 
-/// The effects of every operation in the program.
-inline Effects effects_of(const Program& program) {
-  Effects effects = 0;
-  for_each_node(program, [&](NodeId, const Node& node) { effects |= node.effects; });
-  return effects;
+/// Whether a statement uses a node that passes the test. Ruling that out is quick.
+template <std::predicate<const Node&> Test>
+bool uses_node(const Program& program, Test test) {
+  if (std::none_of(program.nodes.begin(), program.nodes.end(), test)) return false;
+  bool found = false;
+  for_each_node(program, [&](NodeId, const Node& node) { found = found || test(node); });
+  return found;
+}
+
+/// Whether an operation of the program has any of these effects.
+inline bool has_effects(const Program& program, Effects any) {
+  return uses_node(program, [any](const Node& node) { return node.has(any); });
 }
 
 /// Whether `node` is a field or an element of its first operand itself, not of what that points to.
@@ -170,8 +177,9 @@ inline void for_each_argument(const Program& program, const Node& call,
 }
 
 /// Visits the operands that `node` reads, as opposed to the places that it only names.
-inline void for_each_read_operand(const Program& program, const Node& node,
-                                  Callback<void(std::size_t)> visit) {
+void for_each_read_operand(const Program& program, const Node& node,
+                           std::invocable<std::size_t> auto visit) {
+  if (node.operands.empty()) return;
   std::size_t k = 0;
   if (node.is(Op::call)) {
     return for_each_argument(program, node, [&](NodeId, VariableId parameter) {

@@ -66,8 +66,7 @@ class Queues {
   virtual void begin_capture(NativeStream stream) = 0;
   /// Gives null if the capture was invalidated, and says how in `failure`.
   virtual NativeGraph end_capture(NativeStream stream, std::string& failure) = 0;
-  /// Calls `function` once the graph and all that was made from it have been destroyed and have
-  /// stopped running.
+  /// Calls `function` once the graph and all its instances have been destroyed and have stopped.
   virtual void call_after(NativeGraph graph, HostFunction& function) = 0;
   virtual void destroy_graph(NativeGraph graph) = 0;
   virtual NativeExecutable instantiate(NativeGraph graph) = 0;

@@ -1,5 +1,4 @@
-// C++'s operators on arrays. Each builds an expression, and means for each element what it means
-// in a kernel.
+// C++'s operators on arrays. Each builds an expression, with its kernel meaning for each element.
 #pragma once
 
 #include <utility>

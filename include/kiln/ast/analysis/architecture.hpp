@@ -36,7 +36,7 @@ inline void check_architecture(const Program& program, Arch target, const std::s
                          newest->where);
   if (volume(program.cluster) == 1) return;
   require_architecture("the option .cluster", Arch{90}, target, kernel, program.kernel().where);
-  if ((effects_of(program) & effect::cooperates) != 0) {
+  if (has_effects(program, effect::cooperates)) {
     fail<CompileError>(program.kernel().where,
                        {kernel,
                         " has a .cluster and calls grid_sync, which cannot be combined. "

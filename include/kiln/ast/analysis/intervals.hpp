@@ -45,10 +45,7 @@ struct Interval {
 class Intervals {
  public:
   explicit Intervals(const Program& program)
-      : program_(program),
-        definitions_(program),
-
-        intervals_(program.nodes.size()) {
+      : program_(program), definitions_(program), intervals_(program.nodes.size()) {
     for (NodeId id = 0; id < intervals_.size(); ++id) {
       const Type& type = program.type(id);
       const Interval exact = type.is_integer() ? derive(id) : Interval::of(type);
@@ -125,7 +122,6 @@ class Intervals {
 
   const Program& program_;
   Definitions definitions_;
-
   std::vector<Interval> intervals_;
 };
 

@@ -18,9 +18,9 @@ struct MemoryAccess {
   /// `Pointers` cannot tell raw pointers apart. So in this copy of the program, each of them
   /// becomes a variable of its own.
   explicit MemoryAccess(Program program) {
-    const Effects effects = effects_of(program);
+    const bool acquires = has_effects(program, effect::acquires);
     std::vector<Poll> flags;
-    if ((effects & effect::communicates) != 0) flags = PollFinder::find(program);
+    if (has_effects(program, effect::communicates)) flags = PollFinder::find(program);
     const auto first_constant = static_cast<VariableId>(program.variables.size());
     bool computes_addresses = false;
     for_each_node(program, [&](NodeId id, const Node& node) {
@@ -51,7 +51,7 @@ struct MemoryAccess {
                   [&](const Poll& flag) { return pointers.is_written_through(flag.pointer); });
     polls = !flags.empty();
     // Whoever sets the flag may first write data, which the kernel reads after its wait.
-    bool awaits_data = polls && (effects & effect::acquires) != 0;
+    bool awaits_data = polls && acquires;
     for (const Poll& flag : flags) awaits_data |= flag.is_spin;
     const auto use_of = [&](VariableId pointer, bool may_be_written) {
       if (may_be_written && pointers.may_be_written(pointer)) return Use::write;

@@ -128,22 +128,22 @@ inline bool draws_ticket(const Program& program, const Node& atomic) {
 /// acquire, a fence or a wait. It cannot from its block's barriers or from warp operations.
 inline bool sees_outside_writes(const Program& program) {
   using Kind = Statement::Kind;
+  if (has_effects(program, effect::acquires)) return true;
+  if (program.waits_only_for_itself || !has_effects(program, effect::waiting)) return false;
   Table uses = count_uses(program);
   bool has_open_loop = false;
   for_each_statement(program, [&](const Statement& statement) {
     if (statement.kind == Kind::evaluate) --uses[statement.value];
     has_open_loop |= statement.kind == Kind::loop || statement.kind == Kind::break_loop;
   });
-  bool acquires = false, waits = false;
+  bool waits = false;
   for_each_node(program, [&](NodeId id, const Node& node) {
-    const Effects effects = node.effects;
-    acquires |= (effects & effect::acquires) != 0;
     waits |= node.is(Category::grid_barrier) || node.is(Op::cluster_sync);
-    if (!node.is_access() || (effects & effect::communicates) == 0 || uses[id] == 0) return;
+    if (!node.is_access() || !node.has(effect::communicates) || uses[id] == 0) return;
 
     waits |= !node.is_read_modify_write() || (has_open_loop && !draws_ticket(program, node));
   });
-  return acquires || (waits && !program.waits_only_for_itself);
+  return waits;
 }
 
 }  // namespace kiln::detail

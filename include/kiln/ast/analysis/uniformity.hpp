@@ -52,7 +52,7 @@ class Uniformities {
 
   void link_values(bool views_are_disjoint) {
     Pointers pointers(program_);
-    const bool memory_is_fixed = (effects_of(program_) & effect::acquires) == 0;
+    const bool memory_is_fixed = !has_effects(program_, effect::acquires);
     const Definitions definitions(program_);
     for (VariableId id = 0; id < program_.variables.size(); ++id) {
       const Role role = program_.variables[id].role;

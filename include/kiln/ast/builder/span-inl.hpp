@@ -54,11 +54,10 @@ inline NodeId product(const NodeIds& factors) {
 
 KILN_API NodeId Shape::element(const NodeIds& indices) const {
   const Builder builder = Builder::current();
-  NodeIds operands{data};
-  for (std::size_t axis = 0; axis < indices.size(); ++axis) {
-    for (const NodeId part : {indices[axis], extents[axis], strides[axis]})
-      operands.push_back(part);
-  }
+  NodeIds operands(1 + 3 * indices.size(), data);
+  for (std::size_t axis = 0; axis < indices.size(); ++axis)
+    std::ranges::copy(std::array{indices[axis], extents[axis], strides[axis]},
+                      &operands[1 + 3 * axis]);
   return builder.apply(Op::element, *builder.type(data).element, std::move(operands));
 }
 
@@ -304,11 +303,12 @@ KILN_API untyped::Span& untyped::Span::operator=(const untyped::Span& other) {
 }
 
 KILN_API Shape untyped::Span::shape(bool is_last_use) const {
-  NodeIds nodes;
-  for (const Handle& part : parts_) {
-    nodes.push_back(is_last_use ? part.take() : part.place(Role::temporary));
-  }
-  return Shape::from_parts(nodes);
+  const Handle* part = parts_.data();
+  const auto next = [&] { return is_last_use ? part++->take() : part++->place(Role::temporary); };
+  Shape result{next(), NodeIds(rank()), NodeIds(rank())};
+  std::ranges::generate(result.extents, next);
+  std::ranges::generate(result.strides, next);
+  return result;
 }
 
 KILN_API untyped::Value& untyped::Span::at(NodeIds indices) const {

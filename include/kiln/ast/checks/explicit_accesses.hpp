@@ -11,39 +11,42 @@ namespace kiln::detail {
 /// Needs the references among the parameters marked. Leaves a `load` around each place in memory
 /// that is read, and makes a `store` of each assignment to one. Running it again changes nothing.
 inline void make_accesses_explicit(Program& program) {
-  Table is_read(program.nodes.size());
-  bool reads_any = false;
+  std::vector<Node>& nodes = program.nodes;
+  Table is_read(nodes.size());
   const auto note_read = [&](NodeId id) {
-    if (id == no_node || !is_in_memory(program, id)) return;
-    is_read[id] = 1;
-    reads_any = true;
+    if (id != no_node && is_in_memory(program, id)) is_read[id] = 1;
   };
-  for (const Node& node : program.nodes)
+  for (const Node& node : nodes)
     for_each_read_operand(program, node, [&](std::size_t k) { note_read(node.operands[k]); });
+  for_each_statement(program, [&](const Statement& statement) {
+    for (const NodeId id : {statement.value, statement.stop, statement.step}) note_read(id);
+  });
+
+  // Nodes move up, from the last down, to make room for each load straight after its place.
+  NodeIds first(nodes.size() + 1);
+  for (NodeId id = 0; id < nodes.size(); ++id) first[id + 1] = first[id] + 1 + is_read[id];
   for_each_region(program, [&](Region& region) {
     for (Statement& statement : region) {
-      for (const NodeId operand : {statement.value, statement.stop, statement.step})
-        note_read(operand);
       if (statement.kind == Statement::Kind::assign && is_in_memory(program, statement.target))
         statement.kind = Statement::Kind::store;
+      for (NodeId* id : operands_of(statement)) {
+        if (*id != no_node) *id = first[*id] + (id != &statement.target ? is_read[*id] : 0);
+      }
     }
   });
-  if (!reads_any) return;
+  nodes.resize(first.back());
+  Table loads;
+  for (std::size_t id = is_read.size(); id-- > 0;) {
+    Node node = std::move(nodes[id]);
+    loads.assign(node.operands.size(), 0);
+    for_each_read_operand(program, node,
+                          [&](std::size_t k) { loads[k] = is_read[node.operands[k]]; });
+    for (std::size_t k = 0; k < loads.size(); ++k)
+      node.operands[k] = first[node.operands[k]] + loads[k];
 
-  // The load of a place is the node after it.
-  const auto read = [&](NodeId& id) { id += id != no_node && is_in_memory(program, id) ? 1 : 0; };
-  Rewriter(program).run([&](NodeId id, Node& node) {
-    for_each_read_operand(program, node, [&](std::size_t k) { read(node.operands[k]); });
-    const NodeId place = add_node(program, std::move(node));
-    if (is_read[id] != 0)
-      add_node(program, {Op::load, &program.type(place), {place}, {}, program[place].where});
-    return place;
-  });
-  for_each_region(program, [&](Region& region) {
-    for (Statement& statement : region) {
-      for (NodeId* operand : {&statement.value, &statement.stop, &statement.step}) read(*operand);
-    }
-  });
+    if (is_read[id] != 0) nodes[first[id] + 1] = {Op::load, node.type, {first[id]}, {}, node.where};
+    nodes[first[id]] = std::move(node);
+  }
 }
 
 }  // namespace kiln::detail

@@ -339,6 +339,7 @@ class AccessFinder {
     if (is_counted) {
       counter.operands = {evaluate(loop.value), evaluate(loop.stop)};
       counter.number = integer_value(program_[loop.step]).value_or(0);
+      if (counter.number < 0 && !program_.type(loop.step).is_signed()) counter.number = 0;
       counter.place = static_cast<unsigned>(axes_);
       variables_[program_[loop.target].variable()].value = none;
     }

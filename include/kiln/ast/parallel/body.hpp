@@ -156,7 +156,7 @@ class ParallelBody {
     });
 
     // A store cannot wait if a fence or an atomic may publish it, or a raw pointer may read it.
-    const bool is_watched = (effects_of(program) & effect::communicates) != 0 ||
+    const bool is_watched = has_effects(program, effect::communicates) ||
                             (pointers.reads_unknown_memory() && needs_disjoint_views);
     for (std::uint32_t k = 0; k < uses.size(); ++k) {
       if (!is_staged(k)) continue;
@@ -182,7 +182,7 @@ class ParallelBody {
   /// Whether all reads come before the one write, so that overlap cannot change what they see.
   bool writes_only_last() const {
     const Region& body = program.kernel().body;
-    bool result = (effects_of(program) & effect::writes) == 0;
+    bool result = !has_effects(program, effect::writes);
     for_each_statement(body, [&](const Statement& statement) {
       result &= statement.kind != Kind::store || &statement == &body.back();
     });

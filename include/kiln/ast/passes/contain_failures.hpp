@@ -144,7 +144,7 @@ class FailureContainer {
 /// Leaves each write and wait under a test of whether the thread has failed, if the kernel has a
 /// matrix instruction or an mbarrier and may raise.
 inline void contain_failures(Program& program, const Modes& modes) {
-  if (modes.on_cpu || (effects_of(program) & effect::convergent) == 0) return;
+  if (modes.on_cpu || !has_effects(program, effect::convergent)) return;
   bool raises = modes.checks || modes.bounds;
   for_each_node(program,
                 [&](NodeId, const Node& node) { raises |= node.is(Category::requirement); });

@@ -22,7 +22,7 @@ inline void settle_checks(Program& program, bool are_on) {
 /// Needs every operation that can raise to be in place.
 /// Leaves all functions taking the error channel, if any raises.
 inline void pass_errors(Program& program) {
-  const bool raises = (effects_of(program) & effect::raises) != 0;
+  const bool raises = has_effects(program, effect::raises);
   for (Function& function : program.functions) function.takes_errors = raises;
 }
 

@@ -161,15 +161,15 @@ inline void locate_waits(Program& program) {
 /// thread has raised, since that may be the one that they wait for.
 inline void guard_waits(Program& program, const Modes& modes) {
   const bool on_cpu = modes.on_cpu;
-  const Effects effects = effects_of(program);
-  if ((effects & effect::waiting) == 0 && !modes.sanitize && !program.failed_threads_go_on) return;
-  const bool raises = (effects & effect::raises) != 0;
+  if (!has_effects(program, effect::waiting) && !modes.sanitize && !program.failed_threads_go_on)
+    return;
+  const bool raises = has_effects(program, effect::raises);
   if (on_cpu || raises) SpinLoops(program, modes).guard();
-  if ((effects & effect::cooperates) != 0) {
+  if (has_effects(program, effect::cooperates)) {
     call_at_start(program, raises ? Op::watch_grid : Op::join_grid);
     call_at_exits(program, Op::leave_grid, Op::leave_grid);
   }
-  if (!on_cpu || (effects_of(program) & effect::waits) == 0) return;
+  if (!on_cpu || !has_effects(program, effect::waits)) return;
   locate_waits(program);
   call_at_start(program, Op::watch);
 }

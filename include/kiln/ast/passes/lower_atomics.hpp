@@ -41,7 +41,7 @@ inline void lower_atomic(Program& program, Statement& statement, Region& out) {
 /// Needs each atomic to be the value of a statement, as it was traced.
 /// Leaves them all relaxed, but for those of mbarriers, whose instructions have their own order.
 inline void lower_atomics(Program& program) {
-  if ((effects_of(program) & effect::communicates) == 0) return;
+  if (!has_effects(program, effect::communicates)) return;
   replace_statements(program, [&](Statement& statement, Region& out) {
     const Node* const node = statement.value != no_node ? &program[statement.value] : nullptr;
     if (node != nullptr && node->is_atomic() && !node->has(effect::convergent))

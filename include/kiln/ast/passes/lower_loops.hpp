@@ -34,6 +34,10 @@ inline void count_trips(Program& program, Statement& loop, Region& out) {
 /// Needs nothing.
 /// Leaves each counted loop with a step of known sign, and a counter that cannot wrap.
 inline void lower_loops(Program& program) {
+  bool has_loops = false;
+  for_each_statement(
+      program, [&](const Statement& each) { has_loops |= each.kind == Statement::Kind::for_loop; });
+  if (!has_loops) return;
   const Intervals intervals(program);
   replace_statements(program, [&](Statement& statement, Region& out) {
     if (statement.kind == Statement::Kind::for_loop) {

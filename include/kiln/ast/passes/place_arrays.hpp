@@ -78,7 +78,7 @@ inline void place_dynamic_arrays(Program& program, const Table& dynamic_arrays,
 /// Leaves each with its final role, alignment and offset.
 inline Footprint place_arrays(Program& program) {
   const std::size_t for_grid_sync =
-      (effects_of(program) & effect::cooperates) != 0 ? greatest_alignment : 0;
+      has_effects(program, effect::cooperates) ? greatest_alignment : 0;
   const std::size_t static_limit = program.links_code ? 0 : 48 * 1024 - for_grid_sync;
   const std::size_t constant_limit = program.links_code ? 0 : 64 * 1024;
   const std::size_t least_alignment = viewed_alignment(program);

@@ -83,8 +83,7 @@ inline void keep_unsettled(const Program& program, const Table& is_replaced, Reg
 }
 
 /// Needs nothing.
-/// Leaves copies unused, for `prune` to remove. Those that the user named stay, for the reader and
-/// the debugger.
+/// Leaves copies unused, for `prune` to remove. Named ones stay, for the reader and the debugger.
 inline void propagate(Program& program) {
   const Definitions definitions(program);
   const NodeIds uniform = find_uniform_constants(program, definitions);
@@ -98,7 +97,7 @@ inline void propagate(Program& program) {
   for_each_region(program, [&](Region& block) {
     for (Statement& statement : block) {
       if (statement.target == no_node || !program[statement.target].is(Op::variable)) continue;
-      statement.target = add_node(program, program[statement.target]);
+      statement.target = add_node(program, Node(program[statement.target]));
     }
   });
 

@@ -57,7 +57,7 @@ inline void qualify_pointers(Program& program, bool views_are_disjoint) {
   if (sees_outside_writes(program)) return;
 
   // NVRTC would reuse a load from a restricted pointer across a barrier.
-  const bool communicates = (effects_of(program) & (effect::communicates | effect::waits)) != 0;
+  const bool communicates = has_effects(program, effect::communicates | effect::waits);
   // A raw pointer may point into a view.
   const bool has_other_readers = communicates || pointers.reads_unknown_memory();
   for (const Parameter& parameter : program.kernel().parameters) {

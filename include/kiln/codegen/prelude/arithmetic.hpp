@@ -56,10 +56,9 @@ template <class To, class From> inline To kiln_to_integer(From x) {
 )"};
 
 inline constexpr Snippet trips_snippet{"trips", R"(
-template <class Count, class T> __device__ inline Count kiln_trips(T start, T stop, long long step) {
-  if (step > 0 && start < stop) return Count(Count(stop) - Count(start) - 1) / (unsigned long long)step + 1;
-  if (step < 0 && start > stop) return Count(Count(start) - Count(stop) - 1) / (0ull - step) + 1;
-  return 0;
+template <class Count, class T, class Step> __device__ inline Count kiln_trips(T start, T stop, Step step) {
+  if (step > 0) return start < stop ? Count(Count(stop) - Count(start) - 1) / (unsigned long long)step + 1 : 0;
+  return step != 0 && start > stop ? Count(Count(start) - Count(stop) - 1) / (0ull - step) + 1 : 0;
 }
 )"};
 

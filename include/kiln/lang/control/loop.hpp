@@ -60,7 +60,10 @@ auto range(Start start, Stop stop, Step step = 1, KILN_WHERE) {
   const Type& counter = is_narrow ? types::i32 : type_of<T>();
   const NodeId first = builder.convert(node_saturated<T>(std::move(start)), counter);
   const NodeId last = builder.convert(node_saturated<T>(std::move(stop)), counter);
-  return LoopRange<RangeCursor<T>>(first, last, node_saturated<Index>(std::move(step)));
+  using Stride =
+      std::conditional_t<MixedSigns<Index, element_t<Step>> && sizeof(element_t<Step>) == 8,
+                         std::uint64_t, Index>;
+  return LoopRange<RangeCursor<T>>(first, last, node_as<Stride>(std::move(step)));
 }
 
 /// A device loop from 0 to `stop - 1`.

@@ -39,8 +39,7 @@ void throw_(KILN_WHERE) {
   detail::record_throw<Exception>("an exception was thrown", where);
 }
 
-/// Under `.checks` or `.debug`, throws an `AssertionError` unless `condition` holds. Otherwise it
-/// costs nothing.
+/// Under `.checks` or `.debug`, throws an `AssertionError` unless `condition` holds. Else a no-op.
 inline void assert_(const detail::Condition& condition, std::string_view message = {}) {
   using namespace detail;
   Builder::current(condition.handle().where())

@@ -163,8 +163,7 @@ struct Averaging {
   }
 };
 
-/// The number type that has the same bits and the same order as `T`. Durations and time points
-/// specialise this.
+/// The number type with the bits and the order of `T`. Durations and time points specialise this.
 template <class T>
 struct OrderKey : std::conditional<std::is_pointer_v<T>, std::uintptr_t, Underlying<T>> {};
 

@@ -114,8 +114,7 @@ Span<T, 1 + sizeof...(Rest)> heap_array(const detail::Subscript& first, Rest&&..
       allocate_array(type_of<T*>(), {first.take(), Subscript(std::forward<Rest>(rest)).take()...}));
 }
 
-/// A read-only copy of a host range, as it is while the kernel is traced. Ranges of ranges give a
-/// higher rank.
+/// A read-only copy of a host range, as it is during tracing. Ranges of ranges give a higher rank.
 template <class Range>
   requires(detail::Nesting<Range>::rank > 0)
 auto constant(const Range& range, KILN_WHERE) {

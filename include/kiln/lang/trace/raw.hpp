@@ -75,8 +75,7 @@ auto inline_cuda(const RawCode& raw, Args&&... args) {
   return detail::raw_call<T>(detail::RawLanguage::cuda, raw, std::forward<Args>(args)...);
 }
 
-/// PTX, in which `%0` is the result if there is one, and the operands follow. Their types choose
-/// their registers.
+/// PTX, in which `%0` is the result, if any, and the operands follow. Types choose the registers.
 template <class T = void, class... Args>
 auto inline_ptx(const RawCode& raw, Args&&... args) {
   return detail::raw_call<T>(detail::RawLanguage::ptx, raw, std::forward<Args>(args)...);

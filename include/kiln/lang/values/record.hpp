@@ -38,8 +38,7 @@ inline constexpr bool has_field_constructor<T, boost::hana::basic_tuple<F...>> =
 template <class T, class List = FieldsOf<T>>
 struct CheckedConstructor;
 
-/// Hides the constructor that `Fields<T>` has for these parts, but gives way to one in
-/// `Methods<T>`.
+/// Hides the constructor of `Fields<T>` for these parts, but gives way to one in `Methods<T>`.
 template <class T, class... F>
 struct CheckedConstructor<T, boost::hana::basic_tuple<F...>> : Methods<T> {
   using Methods<T>::Methods;

@@ -47,8 +47,7 @@ class ErrorChannels {
     return *capture.errors;
   }
 
-  /// This thread is about to launch the channel's graph, and none other may until it sets
-  /// `last_use`.
+  /// This thread is about to launch the channel's graph. No other may until it sets `last_use`.
   void redirect(ErrorChannel& channel, StreamState& stream) {
     collect(channel);
     // Another thread may still be collecting a record, and the launch must find the claim free.

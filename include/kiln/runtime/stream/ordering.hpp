@@ -9,8 +9,7 @@
 //
 // Locking: one mutex guards every `Progress` and `UseHistory`. Their atomics let work that has
 // nothing to wait for, and nothing new to note, go without it. No other lock of the runtime is
-// taken under it, the host never waits for a device under it, and a stream's callback never takes
-// it.
+// taken under it, the host never waits for a device under it, and no callback takes it.
 #pragma once
 
 #include <algorithm>
@@ -41,8 +40,7 @@ class Ordering {
     return is_noted(stream, work, now) ? now : add_notes(stream, work);
   }
 
-  /// The stream's open epoch, if the work needs neither `order` nor `note` while that stays open.
-  /// Otherwise 0.
+  /// The stream's open epoch if the work needs neither `order` nor `note` during it, or else 0.
   static Epoch settled_epoch(const StreamState& stream, const Work& work) {
     const Epoch now = stream.progress.open;
     return is_noted(stream, work, now) && is_in_order(stream, work) ? now : 0;

@@ -3,8 +3,7 @@
 // The thread that launched always gets its error. Another gets it too if it waits for all work with
 // `synchronize`, or for that very stream, and none has had it yet. All threads have the default
 // stream, so waiting for that counts only once the launcher has ended. When the first thread gets
-// it, it is also owed to each that has used the failed kernel's results, or what was made from
-// them.
+// it, it is also owed to each that has used the failed kernel's results, even indirectly.
 #pragma once
 
 #include <algorithm>

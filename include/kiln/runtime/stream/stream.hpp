@@ -54,8 +54,7 @@ struct StreamScopeOptions {
   bool synchronize = false;  ///< Waits for the stream at the end of the scope.
 };
 
-/// While it lives, this thread's launches, copies and allocations go to a stream, and so to that
-/// stream's device.
+/// While it lives, this thread's launches, copies and allocations go to a stream and its device.
 class [[nodiscard]] StreamScope {
  public:
   KILN_API explicit StreamScope(const StreamRef& stream, const StreamScopeOptions& options = {},
