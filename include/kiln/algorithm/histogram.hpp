@@ -9,8 +9,7 @@
 #include <kiln/lang/math/reductions.hpp>
 #include <kiln/lang/values/record.hpp>
 
-namespace kiln {
-namespace detail {
+namespace kiln::detail {
 
 /// A number as the nearest `double` and what is left, which only a 64-bit integer has.
 struct ExactNumber {
@@ -26,12 +25,13 @@ struct EqualBins {
   double margin;      ///< An estimate that is this far from an edge, in bins, needs no exact test.
 };
 
-}  // namespace detail
+}  // namespace kiln::detail
 
 KILN_STRUCT(kiln::detail::ExactNumber, near, rest);
 KILN_STRUCT(kiln::detail::EqualBins, low, high, bins, unit, width, density, margin);
 
-namespace kiln::detail {
+namespace kiln {
+namespace detail {
 
 struct BinInRange {
   template <class T>
@@ -76,7 +76,7 @@ void count_integers(const View<Count, N>& counts, const E& samples, SourceLocati
               extents_of(where, samples), where);
 }
 
-}  // namespace kiln::detail
+}  // namespace detail
 
 /// Sets `counts[k]` to the number of samples that equal `k`. Other samples are left out.
 template <detail::DeviceArray Counts, detail::Elementwise Samples>

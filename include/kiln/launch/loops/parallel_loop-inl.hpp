@@ -163,7 +163,8 @@ class ParallelLoop {
       is_aligned &=
           has_aligned_rows(data, layout, size, size * static_cast<std::size_t>(body_.lanes));
     }
-    if (schedule.stages && is_aligned) schedule.lanes = body_.lanes;
+    if (schedule.stages && is_aligned && extents.back() >= body_.lanes)
+      schedule.lanes = body_.lanes;
     schedule.repeats = std::max(iterations / schedule.lanes, 1);
     schedule.repeat_axis = extents.size() - 1;
     for (std::size_t axis = 0; schedule.repeats > 1 && axis + 1 < extents.size(); ++axis) {
