@@ -258,9 +258,12 @@ class Tracer {
   }
 
   void branch(const Nodes& parts) {
-    const auto first = [&] { return kiln::if_(truth(parts[0]), Body{*this, parts[1]}); };
+    Body first{*this, parts[1]};
+    // A chain whose later condition has effects must be one C++ expression.
     auto last =
-        parts.size() < 4 ? first() : first().else_if_(truth(parts[2]), Body{*this, parts[3]});
+        parts.size() < 4
+            ? kiln::if_(truth(parts[0]), first)
+            : kiln::if_(truth(parts[0]), first).else_if_(truth(parts[2]), Body{*this, parts[3]});
     if (parts.size() % 2 == 1) last.else_(Body{*this, parts.back()});
   }
 
