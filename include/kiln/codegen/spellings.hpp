@@ -252,8 +252,8 @@ inline constexpr Spelling spellings[] = {
 /// For each operation, its row.
 inline constexpr auto spelling_rows = [] {
   std::array<std::uint16_t, op_count> rows{};
-  for (std::uint16_t row = 0; row < std::size(spellings); ++row)
-    rows[static_cast<std::size_t>(spellings[row].op)] = row;
+  for (std::size_t row = 0; row < std::size(spellings); ++row)
+    rows[static_cast<std::size_t>(spellings[row].op)] = static_cast<std::uint16_t>(row);
   return rows;
 }();
 static_assert(std::size(spellings) == op_count &&
