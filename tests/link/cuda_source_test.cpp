@@ -216,6 +216,28 @@ TEST_CASE("shared memory can be aligned, declared twice, and declared several at
         Ints{21});
 }
 
+TEST_CASE("shared memory is found after a raw string, and in scopes that reopen" * needs_cpu()) {
+  const Linkable code = cuda(R"code(
+    __device__ const char* text = R"x(")" {)x"; __shared__ int cell[1];
+    namespace my
+    {
+    extern __shared__ int again[];
+    }
+    namespace my
+    {
+    extern __shared__ int again[];
+    }
+    extern "C" { extern __shared__ int twice[]; }
+    extern "C" { extern __shared__ int twice[]; }
+    extern "C" __device__ int f(int x) {
+      cell[0] = twice[0] = x;
+      return cell[0] + my::again[0];
+    })code");
+  const auto f = external_function<int(int)>("f", {code});
+  CHECK(run({3}, [&](auto a) { a[0] = f(a[0]); }, {.grid = 1, .block = 1, .shared_bytes = 4}) ==
+        Ints{6});
+}
+
 TEST_CASE("blocks of a cluster never share linked code's shared memory" * needs_cpu()) {
   const auto in_cluster = [](const std::string& declaration) {
     const auto f = external_function<int()>("f", {cuda(declaration + R"(

@@ -60,6 +60,18 @@ inline std::string lower_dynamic_shared(std::string text, std::string_view scope
   return text;
 }
 
+/// The place of the quote that ends the string literal which `open` starts.
+inline std::size_t closing_quote(std::string_view text, std::size_t open) {
+  if (text[open - 1] == 'R') {
+    const std::string end =
+        concat({")", text.substr(open + 1, text.find('(', open) - open - 1), "\""});
+    return std::min(text.find(end, open), text.size()) + end.size() - 1;
+  }
+  while (++open < text.size() && text[open] != '"' && text[open] != '\n')
+    open += text[open] == '\\';
+  return open;
+}
+
 /// Gives each `__shared__` its meaning, which no macro can. A thread of the host runs one cluster
 /// at a time, so `thread_local` memory is a block's own only if the cluster has no others.
 inline std::string lower_shared(const std::string& text, const LinkInput& input,
@@ -67,14 +79,17 @@ inline std::string lower_shared(const std::string& text, const LinkInput& input,
   std::string result;
   std::vector<std::string> scopes{""};  // A namespace is known by its name, any other by its place.
   std::set<std::string> seen;
-  std::size_t copied = 0, start = 0;
+  std::size_t copied = 0, start = 0, statement = 0;  // Only `start` moves at each new line.
   for (std::size_t at = 1, end = text.rfind(shared_mark) + 1; at < end; ++at) {
     if (text[at + 1] == '\'' && (text[at - 1] == '\'' || text[at - 1] == '\\')) continue;
     if (text[at] == '"') {
-      while (++at < end && text[at] != '"' && text[at] != '\n') at += text[at] == '\\';
+      at = std::min(closing_quote(text, at), end);
     } else if (text[at] == '{') {
-      const std::string head = replace_all(text.substr(start, at - start), " ", "");
-      scopes.push_back(scopes.back() + (head.starts_with("namespace") ? head : concat({" ", at})));
+      std::string head = text.substr(statement, at - statement);
+      std::erase_if(head, [](char letter) { return letter == ' ' || letter == '\n'; });
+      const bool reopens = head.starts_with("namespace");
+      const bool is_linkage = head.starts_with("extern\"") && head.ends_with('"');
+      scopes.push_back(scopes.back() + (reopens ? head : is_linkage ? "" : concat({" ", at})));
     } else if (text[at] == '}' && scopes.size() > 1) {
       scopes.pop_back();
     } else if (text.compare(at, shared_mark.size(), shared_mark) == 0) {
@@ -91,7 +106,9 @@ inline std::string lower_shared(const std::string& text, const LinkInput& input,
       result += dynamic == fixed ? aligned + fixed : replace_all(dynamic, "extern ", "static ");
       copied = at;
     }
-    if (std::string_view(";{}\n").find(text[at]) != text.npos) start = at + 1;
+    if (std::string_view(";{}\n").find(text[at]) == text.npos) continue;
+    if (text[at] != '\n' || text[start] == '#') statement = at + 1;
+    start = at + 1;
   }
   return result.append(text, copied);
 }
