@@ -14,28 +14,20 @@ using std::vector;
 namespace {
 
 /// The largest figures among the kernels that are loaded while it lives.
-class LoadedKernels : detail::Hook {
+class LoadedKernels {
  public:
-  LoadedKernels() { process_hook() = this; }
-  ~LoadedKernels() override {
-    process_hook() = earlier_;
-    CHECK(count_ > 0);
-  }
+  ~LoadedKernels() { CHECK(count_ > 0); }
 
-  mutable int shared_bytes = 0;
-  mutable std::size_t ptx_bytes = 0;
+  int shared_bytes = 0;
+  std::size_t ptx_bytes = 0;
 
  private:
-  static const Hook*& process_hook() { return detail::process_wide<detail::ProcessHook>().hook; }
-
-  void on_load(const CompiledKernel& compiled) const override {
+  int count_ = 0;
+  OnLoad on_load_{[this](const CompiledKernel& compiled) {
     shared_bytes = std::max(shared_bytes, compiled.resources().shared_bytes);
     ptx_bytes = std::max(ptx_bytes, compiled.ptx().size());
     ++count_;
-  }
-
-  mutable int count_ = 0;
-  const Hook* earlier_ = process_hook();
+  }};
 };
 
 constexpr int shared_bytes_of_sm_75 = 64 * 1024;
@@ -84,7 +76,7 @@ void check_tilings(int sm, int shared_bytes) {
   largest.tiling = gemm::tilings_for(detail::type_of<T>(), target, {1, 256, 256, 256}).front();
   const auto a = zeros<T>(16, 16);
   auto c = zeros<Out>(16, 16);
-  const LoadedKernels loaded;
+  LoadedKernels loaded;
   gemm::multiply(largest, detail::SourceLocation::current(), c, a, a,
                  [sm](auto sum) { return sum + static_cast<float>(sm); });
   INFO("sm_", sm, " with elements of ", sizeof(T), " bytes");
@@ -94,14 +86,14 @@ void check_tilings(int sm, int shared_bytes) {
 }  // namespace
 
 TEST_CASE_TEMPLATE("sort fits the least shared memory", T, Wide<152>, Wide<512>, Wide<2048>) {
-  const LoadedKernels loaded;
+  LoadedKernels loaded;
   for (const std::size_t count : {100U, 3000U}) check_sort<T>(count);
   CHECK(loaded.shared_bytes <= shared_bytes_of_sm_75);
 }
 
 TEST_CASE_TEMPLATE("reduce of large elements is right, and its kernels are small", T, Wide<512>,
                    Wide<2048>) {
-  const LoadedKernels loaded;
+  LoadedKernels loaded;
   const vector<T> values = numbered<T>(1000);
   const auto x = to_device(values);
   for (const int count : {0, 1, 16, 17, 1000}) {
@@ -116,7 +108,7 @@ TEST_CASE_TEMPLATE("reduce of large elements is right, and its kernels are small
 
 TEST_CASE("scans of large elements are right, and their kernels are small") {
   using T = Wide<512>;
-  const LoadedKernels loaded;
+  LoadedKernels loaded;
   for (const std::size_t count : {1U, 16U, 17U, 32U, 256U, 1000U}) {
     CAPTURE(count);
     const vector<T> values = numbered<T>(count);
@@ -139,7 +131,7 @@ TEST_CASE("scans of large elements are right, and their kernels are small") {
 }
 
 TEST_CASE("the largest elements that pass through shared memory fit the least of it") {
-  const LoadedKernels loaded;
+  LoadedKernels loaded;
   auto x = zeros<Wide<140>>(5000);
   CHECK(reduce(x, compose).item()[0] == 0);
   inclusive_scan(x, x, compose);

@@ -5,6 +5,7 @@
 #include <string>
 
 #include <kiln/core/callback.hpp>
+#include <kiln/core/config.hpp>
 
 namespace kiln {
 
@@ -19,11 +20,8 @@ struct Program;
 struct Type;
 
 /// A kernel and its variants share their hooks, and call them in the order in which they came.
-class Hook {
+class Hook : Immovable {
  public:
-  Hook() = default;
-  Hook(const Hook&) = delete;
-  Hook& operator=(const Hook&) = delete;
   virtual ~Hook() = default;
 
   /// Sees the whole program once, when tracing ends.

@@ -134,18 +134,14 @@ class Rewriter {
   NodeIds new_ids_;
 };
 
-/// Whether a statement uses a node that passes the test. Ruling that out is quick.
-template <std::predicate<const Node&> Test>
-bool uses_node(const Program& program, Test test) {
-  if (std::none_of(program.nodes.begin(), program.nodes.end(), test)) return false;
-  bool found = false;
-  for_each_node(program, [&](NodeId, const Node& node) { found = found || test(node); });
-  return found;
-}
-
-/// Whether an operation of the program has any of these effects.
+/// Whether an operation of the program has any of these effects. Most have none, which a scan of
+/// all nodes shows sooner than a search for those in use.
 inline bool has_effects(const Program& program, Effects any) {
-  return uses_node(program, [any](const Node& node) { return node.has(any); });
+  const auto has = [any](const Node& node) { return node.has(any); };
+  if (std::none_of(program.nodes.begin(), program.nodes.end(), has)) return false;
+  bool found = false;
+  for_each_node(program, [&](NodeId, const Node& node) { found |= has(node); });
+  return found;
 }
 
 /// Whether `node` is a field or an element of its first operand itself, not of what that points to.

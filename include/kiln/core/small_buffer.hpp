@@ -5,20 +5,20 @@
 #include <memory>
 #include <type_traits>
 
+#include <kiln/core/config.hpp>
+
 namespace kiln::detail {
 
 /// Its items start with no values. Boost's `small_vector` would do, but it is slow to parse, and
 /// every header-only program would pay for that.
 template <class T, std::size_t Capacity = 64>
   requires std::is_trivially_destructible_v<T>
-class SmallBuffer {
+class SmallBuffer : Immovable {
  public:
   explicit SmallBuffer(std::size_t count)
       : data_(count <= Capacity ? reinterpret_cast<T*>(storage_)
                                 : std::allocator<T>().allocate(count)),
         count_(count) {}
-  SmallBuffer(const SmallBuffer&) = delete;
-  SmallBuffer& operator=(const SmallBuffer&) = delete;
   ~SmallBuffer() {
     if (count_ > Capacity) std::allocator<T>().deallocate(data_, count_);
   }

@@ -59,7 +59,8 @@ class LaunchMemory {
   bool is_opaque_ = false, polls_ = false;
 };
 
-/// The memory that a kernel updates at system scope. It is empty where any memory will do.
+/// The memory that a kernel updates at system scope. It is empty where any memory will do. Over
+/// PCIe the GPU reads and then writes, and loses what the host did in between.
 class SystemAtomics {
  public:
   SystemAtomics() = default;

@@ -27,7 +27,7 @@ class Ranks : Immovable {
 template <class To, class From>
 AnyView reduction_input(const From& from) {
   static_assert(std::is_same_v<element_t<To>, element_t<From>> && Plain<To>::rank == From::rank,
-                "kiln: copy needs one element type and one rank on both sides");
+                "kiln: all_reduce needs one element type and one rank on both sides");
   return view_of(from);
 }
 

@@ -50,11 +50,11 @@ auto extreme(X&& x, Y&& y, SourceLocation where) {
 /// `minimum` or `maximum`, which propagate a NaN.
 template <Op Opcode, class X, class Y>
 constexpr auto call_strict(SourceLocation where, X&& x, Y&& y) {
-  return with_extreme_operands < Opcode ==
-         Op::minimum >
-             (std::forward<X>(x), std::forward<Y>(y), where, [&]<class A, class B>(A&& a, B&& b) {
-               return call_as<Opcode, element_t<A>>(where, std::forward<A>(a), std::forward<B>(b));
-             });
+  const auto call = [&]<class A, class B>(A&& a, B&& b) {
+    return call_as<Opcode, element_t<A>>(where, std::forward<A>(a), std::forward<B>(b));
+  };
+  constexpr bool is_least = Opcode == Op::minimum;
+  return with_extreme_operands<is_least>(std::forward<X>(x), std::forward<Y>(y), where, call);
 }
 
 /// It has the type of `min(max(x, low), high)`.

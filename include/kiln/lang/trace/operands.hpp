@@ -249,7 +249,6 @@ using ChildOf = decltype(child_of(std::declval<X>()));
 
 }  // namespace detail
 
-/// `Expr`: what an operator returns.
 template <class T>
 class Var;
 

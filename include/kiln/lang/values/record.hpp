@@ -171,25 +171,25 @@ struct std::tuple_element<K, kiln::Var<T>> {
   ::kiln::Var<::kiln::detail::ValueFormOf<decltype(kiln_T::field)>> field;
 
 /// Lets kernels hold the struct `T`. Write it at global scope, and list all fields in their order.
-#define KILN_STRUCT(T, ...)                                                            \
-  _Pragma("GCC diagnostic push")                                                       \
-  _Pragma("GCC diagnostic ignored \"-Winvalid-offsetof\"")                             \
-  template <class kiln_T>                                                              \
-  struct kiln::detail::Reflection<kiln_T, T> {                                         \
-    static constexpr ::std::string_view name = #T;                                     \
-    static constexpr auto fields =                                                     \
+#define KILN_STRUCT(T, ...)                                                               \
+  _Pragma("GCC diagnostic push")                                                          \
+  _Pragma("GCC diagnostic ignored \"-Winvalid-offsetof\"")                                \
+  template <class kiln_T>                                                                 \
+  struct kiln::detail::Reflection<kiln_T, T> {                                            \
+    static constexpr ::std::string_view name = #T;                                        \
+    static constexpr auto fields =                                                        \
         ::kiln::detail::list_fields(0 KILN_FIELDS_LOOP(KILN_REFLECT_FIELD, __VA_ARGS__)); \
-    static constexpr bool has_more = ::std::is_aggregate_v<kiln_T> &&                  \
+    static constexpr bool has_more = ::std::is_aggregate_v<kiln_T> &&                     \
         requires { kiln_T{KILN_FIELDS_LOOP(KILN_EMPTY_FIELD, __VA_ARGS__) {}}; };         \
-    static constexpr bool has_no_more = ::std::is_aggregate_v<kiln_T> && !has_more &&  \
+    static constexpr bool has_no_more = ::std::is_aggregate_v<kiln_T> && !has_more &&     \
         requires { kiln_T{KILN_FIELDS_LOOP(KILN_EMPTY_FIELD, __VA_ARGS__)}; };            \
-  };                                                                                   \
-  template <class kiln_T>                                                              \
-  struct kiln::detail::Members<kiln_T, T> : ::kiln::detail::BeforeFields {             \
-    explicit Members(const ::kiln::detail::Handle& kiln_whole)                         \
+  };                                                                                      \
+  template <class kiln_T>                                                                 \
+  struct kiln::detail::Members<kiln_T, T> : ::kiln::detail::BeforeFields {                \
+    explicit Members(const ::kiln::detail::Handle& kiln_whole)                            \
         : BeforeFields() KILN_FIELDS_LOOP(KILN_BIND_FIELD, __VA_ARGS__) {}                \
     KILN_FIELDS_LOOP(KILN_DECLARE_FIELD, __VA_ARGS__)                                     \
-  };                                                                                   \
-  _Pragma("GCC diagnostic pop")                                                        \
+  };                                                                                      \
+  _Pragma("GCC diagnostic pop")                                                           \
   static_assert(::kiln::detail::Storable<T>)
 // clang-format on

@@ -26,7 +26,7 @@ namespace kiln::detail {
 
 /// It lasts until the graph has been destroyed, whichever library made it. Threads whose streams
 /// have joined the capture may add to it at once.
-class Capture {
+class Capture : Immovable {
  public:
   /// A share in something that the graph needs: memory, code, a callback or an error channel.
   using Share = std::shared_ptr<const void>;
@@ -35,8 +35,6 @@ class Capture {
       : info(found), is_own(is_begun_by_kiln), count_(count) {
     ++count_;
   }
-  Capture(const Capture&) = delete;
-  Capture& operator=(const Capture&) = delete;
   ~Capture() { --count_; }
 
   /// Keeps what `share` gives, unless it has a share in that already.

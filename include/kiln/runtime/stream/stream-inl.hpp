@@ -12,13 +12,11 @@ namespace kiln {
 namespace detail {
 
 /// While it lives, the thread may not use a device.
-class InCallback {
+class InCallback : Immovable {
  public:
   InCallback() : was_in_callback_(std::exchange(thread_state().is_in_callback, true)) {
     CallbackOrder::acquire();
   }
-  InCallback(const InCallback&) = delete;
-  InCallback& operator=(const InCallback&) = delete;
   ~InCallback() {
     thread_state().is_in_callback = was_in_callback_;
     CallbackOrder::release();
