@@ -137,3 +137,13 @@ TEST_CASE("the deepest blocks and the deepest expression compile and run") {
   };
   CHECK(run({0, 5}, body, {1, 1}, {.optimize = false}) == Ints{2001, 500});
 }
+
+TEST_CASE("each copy of a collective's operation counts towards the limit of local memory") {
+  const auto add = [](auto a, auto b) {
+    const auto scratch = local<int>(30000);
+    scratch[a & 1] = b;
+    return a + scratch[a & 1];
+  };
+  check_throws<TraceError>([&] { run({1}, [&](Span<int> x) { x[0] = block_reduce(x[0], add); }); },
+                           {here(-5), "local arrays take"});
+}

@@ -214,3 +214,17 @@ TEST_CASE("items that an array's braces leave out are value-initialised") {
   });
   CHECK(after[0].mass == 1);
 }
+
+struct Boxed {
+  int value_, handle_;
+};
+KILN_STRUCT(Boxed, value_, handle_);
+
+TEST_CASE("a field's name never meets one of kiln's own members") {
+  CHECK(run({4}, [](Span<int> x) {
+          Var<Boxed> box;
+          box.value_ = x[0];
+          box.handle_ = 3;
+          x[0] = box.value_ * box.handle_;
+        }) == Ints{12});
+}

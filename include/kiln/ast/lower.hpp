@@ -34,7 +34,7 @@ inline Footprint lower(
 #define KILN_PASS(name, ...) name(program __VA_OPT__(, ) __VA_ARGS__), done(#name)
 
   done("tracing");
-  // A hook may record statements, and so add hooks.
+  // A hook may add hooks as it records statements. Those come too late to lower anything.
   for (const auto& hook : std::vector(program.hooks)) {
     if (const char* pass = hook->on_lower(program)) done(pass);
   }

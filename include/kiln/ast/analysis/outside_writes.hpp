@@ -140,7 +140,6 @@ inline bool sees_outside_writes(const Program& program) {
   for_each_node(program, [&](NodeId id, const Node& node) {
     waits |= node.is(Category::grid_barrier) || node.is(Op::cluster_sync);
     if (!node.is_access() || !node.has(effect::communicates) || uses[id] == 0) return;
-
     waits |= !node.is_read_modify_write() || (has_open_loop && !draws_ticket(program, node));
   });
   return waits;

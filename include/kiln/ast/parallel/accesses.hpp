@@ -141,7 +141,6 @@ class AccessFinder {
 
   TermId intern(const Term& term) {
     const auto& [a, b, c, d] = term.operands;
-
     const Index key[] = {
         static_cast<int>(term.kind), term.type->id, a, b, c, d, term.number, term.place,
         static_cast<int>(term.op)};
@@ -280,7 +279,6 @@ class AccessFinder {
     }
 
     const bool was_certain = is_certain_;
-
     Term term{Kind::operation, node.type, {}, 0, 0, node.op};
     for (std::size_t k = 0; k < node.operands.size(); ++k) {
       term.operands[std::min<std::size_t>(k, 3)] = evaluate(node.operands[k]);

@@ -7,6 +7,7 @@
 
 #include <kiln/ast/builder/untyped.hpp>
 #include <kiln/ast/checks/explicit_accesses.hpp>
+#include <kiln/ast/checks/lifetimes.hpp>
 
 namespace kiln::detail {
 namespace untyped {
@@ -226,6 +227,7 @@ inline void lower_collectives(Program& program) {
     out.push_back(std::move(statement));
   });
   make_accesses_explicit(program);
+  check_local_limit(program);  // Each copy of an operation has its own arrays.
 }
 
 }  // namespace kiln::detail

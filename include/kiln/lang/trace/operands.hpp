@@ -21,15 +21,15 @@ namespace detail {
 class TypedValue {
  protected:
   template <class... Args>
-  explicit TypedValue(Args... args) : value_(args...) {}
+  explicit TypedValue(Args... args) : kiln_value_(args...) {}
   TypedValue(const TypedValue&) = default;
   TypedValue& operator=(const TypedValue&) = delete;
 
  private:
-  friend const untyped::Value& untyped_of(const TypedValue& value) { return value.value_; }
-  friend const Handle& handle_of(const TypedValue& value) { return value.value_.handle(); }
+  friend const untyped::Value& untyped_of(const TypedValue& value) { return value.kiln_value_; }
+  friend const Handle& handle_of(const TypedValue& value) { return value.kiln_value_.handle(); }
 
-  untyped::Value value_;
+  untyped::Value kiln_value_;  ///< Named so that it meets no field of a user's struct.
 };
 
 template <class X>
