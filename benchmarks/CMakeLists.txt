@@ -19,7 +19,7 @@ endforeach()
 
 find_library(KILN_NVRTC nvrtc HINTS "${KILN_CUDA_ROOT}" PATH_SUFFIXES lib64 lib)
 add_executable(benchmarks ${sources})
-target_link_libraries(benchmarks PRIVATE kiln::compiled "${KILN_CUDART}" "${KILN_NVRTC}")
+target_link_libraries(benchmarks PRIVATE twins "${KILN_CUDART}" "${KILN_NVRTC}")
 target_compile_definitions(benchmarks PRIVATE
   "KILN_BENCH_CXX=\"${CMAKE_CXX_COMPILER}\"" "KILN_BENCH_NVCC=\"${KILN_NVCC}\""
   "KILN_BENCH_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\"" "KILN_BENCH_LIBRARY=\"$<TARGET_FILE:kiln_compiled>\""

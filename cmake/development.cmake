@@ -28,6 +28,9 @@ if(BUILD_TESTING)
 endif()
 
 include(cmake/ranks.cmake)
+if(KILN_CUDA_ROOT)
+  add_subdirectory(benchmarks/twins EXCLUDE_FROM_ALL)
+endif()
 if(BUILD_TESTING)
   # A hundred programs follow. Unless it may use more memory, g++ spends a tenth of its time on the
   # larger ones collecting garbage, and gold links them in half the time.

@@ -71,6 +71,7 @@ if(NOT KILN_CUDA_ROOT)
 endif()
 
 # What some tests link besides.
+set(codegen_twins_test_needs twins)
 set(ranks_mpi_test_needs MPI::MPI_CXX)
 set(ranks_nccl_test_needs nccl)
 set(docs_multi-gpu_test_needs MPI::MPI_CXX nccl)

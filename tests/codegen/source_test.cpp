@@ -102,6 +102,54 @@ TEST_CASE("written views are restricted only where no thread can see another's w
   check_contains(source_of(body(true)), {"const int* __restrict__ arg0, int* arg1"});
 }
 
+TEST_CASE("a hint tests for global memory only where a pointer may lead elsewhere") {
+  const auto tests_space = [](auto body) {
+    return contains(kernel(body).compile(Arch{90}).ptx(), "isspacep");
+  };
+  CHECK_FALSE(tests_space([](Span<int*> cells) { stcs(*cells[1], ldca(*cells[0])); }));
+  const auto through_memory = [](Span<int*> cells, Span<int> out) {
+    auto own = shared<int>(1);
+    own[0] = 7;
+    cells[thread_idx().x] = own.data();
+    out[0] = ldca(*cells[0]);
+  };
+  CHECK(tests_space(through_memory));
+  auto out = zeros<int>(1);
+  kernel(through_memory)({1, 1}, zeros<int*>(1), out);
+  CHECK(out[0].item() == 7);
+}
+
+TEST_CASE("an argument is read where the launch put it, unless the kernel changes it") {
+  using Table = std::array<std::uint8_t, 64>;
+  const auto look_up =
+      device_function([](const Var<Table>& table, Var<int> k) -> Var<int> { return table[k]; },
+                      {.inlining = Inlining::never});
+  const auto reads =
+      kernel([&](Var<Table> table, Span<int> x) { x[0] = look_up(table, x[0]) + table[x[1]]; });
+  CHECK(reads.compile(Arch{90}).resources().local_bytes == 0);
+  const auto writes = kernel([](Var<Table> table, Span<int> x) {
+    table[x[1]] = 1;
+    x[0] = table[x[2]];
+  });
+  auto x = to_device({2, 1, 1});
+  reads({1, 1}, Table{5, 6, 7}, x);
+  CHECK(x[0].item() == 13);
+  writes({1, 1}, Table{5, 6, 7}, x);
+  CHECK(x[0].item() == 1);
+}
+
+TEST_CASE("as<U> of a whole view is checked by the launch, and by the kernel only if that fails") {
+  const auto wide = kernel([](Span<float> x) { as<Vec<float, 4>>(x)[0] *= 2.0f; });
+  CHECK_FALSE(contains(wide.compile(Arch{90}).source(), "kiln_require"));
+  auto x = zeros<float>(8);
+  check_throws<ShapeError>(
+      [&] {
+        wide({1, 1}, x.slice(1, 5));
+        synchronize();
+      },
+      {"as<U> got a span that starts 4 bytes past a multiple of 16"});
+}
+
 TEST_CASE("constants keep every bit") {
   check_constants_survive<std::uint32_t>(awkward_floats<float>());
   check_constants_survive<std::uint64_t>(awkward_floats<double>());

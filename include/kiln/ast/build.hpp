@@ -99,10 +99,14 @@ inline NodeId make_cast(Program& program, NodeId value, const Type& to) {
     if (to.is_bool()) return make_constant(program, to, magnitude_bits(node) != 0 ? 1 : 0);
     if (!from.is_float()) return make_constant(program, to, node.bits());
   }
-  // A widening loses nothing, so the next conversion can start from the narrow value.
-  if (node.is(Op::cast) && to.is_arithmetic() &&
-      types::holds_all(from, program.type(node.operands[0]))) {
-    return make_cast(program, node.operands[0], to);
+  // A widening loses nothing, and nor does one between integers lose the bits that `to` keeps. So
+  // the next conversion can start from the narrow value.
+  if (node.is(Op::cast) && to.is_arithmetic()) {
+    const Type& source = program.type(node.operands[0]);
+    const bool keeps_bits =
+        source.is_integer() && from.is_integer() && to.is_integer() && to.size <= from.size;
+    if (keeps_bits || types::holds_all(from, source))
+      return make_cast(program, node.operands[0], to);
   }
   return add_node(program, {Op::cast, &to, {value}, {}, node.where});
 }
@@ -150,9 +154,5 @@ inline const Type& result_type(Op op, const Type& first, const Type& second) {
     default: return first;
   }
 }
-
-/// The most threads along an axis for which ids are `int`s. It leaves room, so that an id plus the
-/// grid's size, or plus a halo, still fits.
-inline constexpr std::int64_t most_narrow_threads = (std::int64_t{1} << 30) - 1;
 
 }  // namespace kiln::detail

@@ -34,6 +34,8 @@ class Hook : Immovable {
                        Callback<std::string(const Type&)> /*type_name*/) const {}
   /// May replace the compiler with one that does more.
   virtual void on_compile(Compiler& /*compiler*/, const Modes& /*modes*/, bool /*is_gpu*/) const {}
+  /// Sees the traced program of each variant that is about to be built. Only `ProcessHook` gets it.
+  virtual void on_build(const Program& /*traced*/) const {}
   /// Runs before a variant's first launch on a device.
   virtual void on_load(const CompiledKernel& /*kernel*/) const {}
 

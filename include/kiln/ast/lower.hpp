@@ -13,6 +13,7 @@
 #include <kiln/ast/passes/lower_elements.hpp>
 #include <kiln/ast/passes/lower_loops.hpp>
 #include <kiln/ast/passes/narrow.hpp>
+#include <kiln/ast/passes/pack_pixels.hpp>
 #include <kiln/ast/passes/place_arrays.hpp>
 #include <kiln/ast/passes/propagate.hpp>
 #include <kiln/ast/passes/prune.hpp>
@@ -34,27 +35,36 @@ inline Footprint lower(
 #define KILN_PASS(name, ...) name(program __VA_OPT__(, ) __VA_ARGS__), done(#name)
 
   done("tracing");
+  if (modes.debug) variant = Variant::general;  // A debugger shows views as the host has them.
+  const bool is_compact = variant != Variant::general;
+  if (is_compact) program.most_threads = most_threads(variant);
+  // A check may end any thread, and so break up its warp.
+  if (variant == Variant::fast && !modes.bounds && !modes.checks && !modes.sanitize)
+    program.blocks = wanted_blocks(program);
+  if (variant == Variant::fast) KILN_PASS(assume_usual_arguments);
   // A hook may add hooks as it records statements. Those come too late to lower anything.
   for (const auto& hook : std::vector(program.hooks)) {
     if (const char* pass = hook->on_lower(program)) done(pass);
   }
   KILN_PASS(lower_atomics);
-  // A debugger shows views as the host has them.
-  const bool is_fast = variant == Variant::fast && !modes.debug;
-  if (is_fast) KILN_PASS(assume_compact_views);
+  if (is_compact) KILN_PASS(assume_compact_views, variant);
   if (modes.debug) KILN_PASS(keep_named_spans);
   KILN_PASS(guard_recursion, modes);
   KILN_PASS(propagate);
   if (!modes.debug) KILN_PASS(narrow);
   KILN_PASS(contain_failures, modes);
-  KILN_PASS(lower_elements, modes.bounds, is_fast);
+  KILN_PASS(lower_elements, modes.bounds, is_compact);
   KILN_PASS(guard_arithmetic, modes);
   KILN_PASS(settle_checks, modes.checks);
-  KILN_PASS(lower_loops);
+  KILN_PASS(lower_loops, modes);
   KILN_PASS(propagate);
   KILN_PASS(prune);
   if (!modes.sanitize) KILN_PASS(inline_temporaries);
-  KILN_PASS(qualify_pointers, is_fast);
+
+  if (!modes.debug) KILN_PASS(pack_pixels);
+  KILN_PASS(qualify_pointers, is_compact);
+  if (is_compact) KILN_PASS(mark_global_hints);
+  if (!modes.debug) KILN_PASS(find_constant_arguments);
   if (modes.sanitize) KILN_PASS(sanitize);
   KILN_PASS(guard_waits, modes);
   if (!modes.on_cpu) KILN_PASS(add_last_waits);

@@ -64,6 +64,9 @@ inline constexpr NodeId no_node = ~NodeId{0};
 /// The extent of an axis whose indices are never checked.
 inline constexpr long long unknown_extent = -1;
 
+/// The mask of a whole warp.
+inline constexpr unsigned all_lanes = ~0U;
+
 /// The rank of a parameter that is one value.
 inline constexpr int not_a_view = -1;
 /// As a loop's factor of unrolling.

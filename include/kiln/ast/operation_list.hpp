@@ -77,8 +77,8 @@ KILN_COMPLEX_MATH(KILN_COMPLEX) KILN_COMPLEX_MEASURES(KILN_COMPLEX) KILN_COMPLEX
 #define KILN_FUNCTION(name, category, ...) KILN_OP(name, free, any, category, operands, none)
 #include <kiln/ast/function_list.hpp>
 
-// Where a thread is. The first eight have an `Axis`. The narrow ones are `int`s, for a launch of at
-// most `most_narrow_threads` along each axis.
+// Where a thread is. The first eight have an `Axis`. The narrow ones are `int`s, for a program
+// whose `most_threads` allows that.
 KILN_OP(thread_idx,           free, 0, position, thread, none)
 KILN_OP(block_idx,            free, 0, position, block,  none)
 KILN_OP(block_dim,            free, 0, position, grid,   none)
@@ -157,16 +157,17 @@ KILN_OP(atomic_or,         free,      any, atomic_bound,  thread, atomic)
 KILN_OP(atomic_acquire,    free,      any, atomic_load,   thread, atomic | acquires)
 KILN_OP(native_atomic_add, free,      2,   atomic_update, thread, atomic, .feature = "atomic_add")
 
-// Loads and stores with a hint for the caches. They take an address first.
-KILN_OP(ldca, free,      1, read,  thread, reads)
-KILN_OP(ldcg, free,      1, read,  thread, reads)
-KILN_OP(ldcs, free,      1, read,  thread, reads)
-KILN_OP(ldlu, free,      1, read,  thread, reads)
-KILN_OP(ldcv, free,      1, read,  thread, reads | communicates)
-KILN_OP(stwb, statement, 2, write, thread, writes)
-KILN_OP(stcg, statement, 2, write, thread, writes)
-KILN_OP(stcs, statement, 2, write, thread, writes)
-KILN_OP(stwt, statement, 2, write, thread, writes)
+// Loads and stores with a hint for the caches. They take an address first, and from `mark_global_hints`
+// on may take `true` last.
+KILN_OP(ldca, free,      any, read,  thread, reads)
+KILN_OP(ldcg, free,      any, read,  thread, reads)
+KILN_OP(ldcs, free,      any, read,  thread, reads)
+KILN_OP(ldlu, free,      any, read,  thread, reads)
+KILN_OP(ldcv, free,      any, read,  thread, reads | communicates)
+KILN_OP(stwb, statement, any, write, thread, writes)
+KILN_OP(stcg, statement, any, write, thread, writes)
+KILN_OP(stcs, statement, any, write, thread, writes)
+KILN_OP(stwt, statement, any, write, thread, writes)
 
 // Errors. `require` takes a condition, the number of a site, and two values for the site's message.
 // It may have the `VariableRef` of a pointer that it guards. `check` is one only if checks are on.
@@ -233,18 +234,19 @@ KILN_OP(wgmma_from_registers, statement, 4, plain,  thread,   meeting, .arch = {
 KILN_OP(wgmma_commit,         statement, 0, opaque, thread,   writes | convergent, .arch = {90, 'a'}, .feature = "warpgroup_mma")
 KILN_OP(wgmma_wait,           statement, 1, opaque, thread,   writes | convergent, .arch = {90, 'a'}, .feature = "warpgroup_mma")
 
-// Only passes make the rest. These are from `lower_elements`, `guard_arithmetic` and `lower_loops`,
+// Only passes make the rest. These are from `lower_elements`, `guard_arithmetic` and `pack_pixels`,
 KILN_OP(checked_index,   free, 3, plain, operands, reads | raises)
 KILN_OP(checked_divisor, free, 2, plain, operands, reads | raises)
 KILN_OP(safe_divide,     free, 2, plain, operands, none)
 KILN_OP(safe_modulo,     free, 2, plain, operands, none)
 KILN_OP(to_integer,      free, 1, plain, operands, none)
-KILN_OP(trips,           free, 3, plain, operands, none)
+KILN_OP(to_bytes,        free, 4, plain, operands, none)
+
 
 // these from `guard_recursion`,
 KILN_OP(note_stack,  statement, 0, inert, thread, failing)
-KILN_OP(lacks_stack, test,      1, inert, thread, failing)
-KILN_OP(keep_frame,  statement, 0, inert, thread, writes)
+KILN_OP(lacks_stack, test,      3, inert, thread, failing)
+
 KILN_OP(no_result,   free,      0, plain, grid,   none)
 
 // these from `contain_failures`,

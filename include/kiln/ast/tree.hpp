@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -107,12 +108,12 @@ struct Variable {
   std::size_t offset = 0;     ///< Of a shared array.
   /// Of a dynamic array: `offset` counts back from that memory's end, rounded down to `alignment`.
   bool is_from_end = false;
-  bool is_extent = false;     ///< Never negative.
-  bool is_read_only = false;  ///< A pointer that nothing writes through.
+  std::optional<std::int64_t> most{};  ///< A promise that its first value is from 0 to this.
+  bool is_read_only = false;           ///< A pointer that nothing writes through.
   bool is_restrict = false;
   bool is_reference = false;  ///< A parameter of a device function that is its caller's own value.
-  bool is_const = false;      ///< A reference that the function only reads.
-  NodeId released = no_node;  ///< How many nodes there were when the user's code let go of it.
+  bool is_const = false;  ///< A reference, or a struct that a kernel is given, that is only read.
+  NodeId released = no_node;     ///< How many nodes there were when the user's code let go of it.
   SourceLocation released_at{};  ///< The last line of the user's code that had been seen by then.
   int span_rank = -1;  ///< Of a span that the user named, whose other parts are the next variables.
 
@@ -136,13 +137,20 @@ struct Statement {
     return_  ///< With an optional `value`.
   };
 
+  /// How a `for_loop` ends, once `lower_loops` has chosen.
+  enum class Counting : std::uint8_t {
+    up,
+    down,
+    guarded  ///< Either way. It stops before the step that would pass `stop`, since that may wrap.
+  };
+
   Kind kind = Kind::evaluate;
   NodeId target = no_node;
   NodeId value = no_node;
   NodeId stop = no_node;
   NodeId step = no_node;
-  int unroll = 0;            ///< 0 leaves it to the compiler, and `fully` unrolls all.
-  bool counts_down = false;  ///< Set once a pass knows the sign of `step`.
+  int unroll = 0;  ///< 0 leaves it to the compiler, and `fully` unrolls all.
+  Counting counting = Counting::up;
   SourceLocation where{};
   Region body{};
   Region otherwise{};
@@ -188,6 +196,13 @@ struct CapturedArray {
   bool operator==(const CapturedArray&) const = default;
 };
 
+/// What a variant assumes of its blocks.
+enum class BlockShape : std::uint8_t {
+  any,
+  whole_warps,  ///< Each row is made of whole warps.
+  one_row       ///< The same, and there is only one.
+};
+
 struct CapturedMemory;
 class Hook;
 
@@ -196,7 +211,9 @@ struct Program {
   std::vector<Variable> variables;
   std::vector<Function> functions;  ///< The kernel, then the device functions that it calls.
   std::vector<Site> sites;
-  Dim3 cluster;                ///< The blocks in each.
+  Dim3 cluster;                                       ///< The blocks in each.
+  std::int64_t most_threads = std::int64_t{1} << 41;  ///< Along each axis of the grid.
+  BlockShape blocks = BlockShape::any;
   std::vector<Op> last_waits;  ///< What each thread runs before it ends.
   bool failed_threads_go_on = false;
   bool waits_only_for_itself = false;  ///< The library's promise about its own polling loops.

@@ -221,7 +221,7 @@ class Cloner {
   void copy_statements(const Region& region, Region& out) {
     for (const Statement& old : region) {
       Statement statement{old.kind,       no_node,    copy(old.value), copy(old.stop),
-                          copy(old.step), old.unroll, old.counts_down, old.where};
+                          copy(old.step), old.unroll, old.counting,    old.where};
       if (old.kind == Statement::Kind::declare || old.kind == Statement::Kind::for_loop) {
         const VariableId id = program_[old.target].variable();
         variables_[id] = make_variable(program_, program_.variables[id]);

@@ -82,6 +82,13 @@ class ExpressionPrinter {
     print(is_implicit_cast(program_[id]) ? program_[id].operands[0] : id, context);
   }
 
+  /// For a place where only the value counts, and not its type.
+  void print_without_widening(NodeId id) {
+    const Node& node = program_[id];
+    if (is_implicit_cast(node) && !types::holds_all(*node.type, bare_type(node))) return print(id);
+    print_converted(id);
+  }
+
   /// For an operand beside one of type `other`, where C++ applies its usual conversions. Returns
   /// the type that the printed text has.
   const Type& print_beside(NodeId id, const Type& other, Precedence context = Precedence::any) {

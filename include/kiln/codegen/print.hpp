@@ -47,6 +47,8 @@ class ProgramPrinter {
         prelude_.require(&snippets::allocation_snippet);  // Before `kiln_exit`.
       result_.effects |= node.effects;
     });
+    if (program.blocks != BlockShape::any) prelude_.require(&snippets::row_lane_snippet);
+    if (program.blocks == BlockShape::one_row) prelude_.require(&snippets::row_rank_snippet);
     if (program.failed_threads_go_on) prelude_.require(&snippets::going_on_snippet);
     if (program.kernel().takes_errors && !program.last_waits.empty()) define_last_waits();
   }
@@ -163,8 +165,10 @@ class ProgramPrinter {
     for (VariableId id = parameter.first; id < parameter.end(); ++id) {
       if (is_used_[id] == 0) continue;
       const Variable& variable = program_.variables[id];
+      const bool is_constant = variable.is_const || *variable.type == types::tensor_map;
+      if (is_constant) prelude_.require(&snippets::grid_constant_snippet);
       declare(variable_type(variable, prelude_), names_.variable(id), variable.type->size,
-              *variable.type == types::tensor_map ? "const __grid_constant__ " : "");
+              is_constant ? "const __grid_constant__ " : "");
       result_.slots.push_back({argument, 8 * (id - parameter.first)});
     }
   }

@@ -59,6 +59,7 @@ namespace snippets {
 #define KILN_FAST(name, count) {Op::fast_##name, "__" #name "f($*)", &fast_snippet},
 #define KILN_COMPLEX(name, group) {Op::complex_##name, "kiln_c" #name "($*)", &complex_##group},
 #define KILN_COMPLEX_TEST(name, join) KILN_COMPLEX(name, parts)
+#define KILN_SHUFFLE(op) {Op::op, "__" #op "_sync($*)", &op##_snippet}
 #define KILN_CHECKER(name) {Op::checker_##name, "kiln_check(" #name "($*))", &checker_snippet}
 
 inline constexpr Spelling spellings[] = {
@@ -139,8 +140,8 @@ inline constexpr Spelling spellings[] = {
   {Op::warp_uniform,  "bool(__uni_sync($*))",    &vote_snippet},
   {Op::shfl_up_any,   "kiln_shfl_by<true>($*)",  &any_distance_snippet},
   {Op::shfl_down_any, "kiln_shfl_by<false>($*)", &any_distance_snippet},
-  {Op::shfl_xor_any,  "kiln_shfl_xor($0, $1, kiln_within_warp($2), $3)", &any_distance_snippet},
-  KILN_OWN(shfl), KILN_OWN(shfl_up), KILN_OWN(shfl_down), KILN_OWN(shfl_xor),
+  {Op::shfl_xor_any,  "__shfl_xor_sync($0, $1, kiln_within_warp($2), $3)", &any_distance_snippet},
+  KILN_SHUFFLE(shfl), KILN_SHUFFLE(shfl_up), KILN_SHUFFLE(shfl_down), KILN_SHUFFLE(shfl_xor),
   KILN_PRELUDE(match_any, match_snippet), KILN_PRELUDE(match_all, match_snippet),
   {Op::warp_reduce}, {Op::warp_scan}, {Op::block_reduce}, {Op::block_scan}, {Op::block_exclusive_scan},
 
@@ -198,12 +199,13 @@ inline constexpr Spelling spellings[] = {
   {Op::checked_divisor, "kiln_nonzero($*, kiln_errors)", &divisor_snippet},
   {Op::safe_divide,     "kiln_divide($*)",               &quotient_snippet},
   {Op::safe_modulo,     "kiln_remainder($*)",            &rest_snippet},
+  KILN_OWN(to_bytes),
   {Op::to_integer,      "kiln_to_integer<$T>($0)",       &to_integer_snippet},
-  {Op::trips,           "kiln_trips<$T>($*)",            &trips_snippet},
+  
 
   {Op::note_stack,  "kiln_errors.stack_top = kiln_stack_pointer()",        &stack_snippet},
-  {Op::lacks_stack, "(kiln_errors.stack_top - kiln_stack_pointer() > $0)", &stack_snippet},
-  {Op::keep_frame,  "asm volatile(\"\")",                                  &stack_snippet},
+  {Op::lacks_stack, "(kiln_errors.stack_top - kiln_stack_pointer() > $0 || $1 > $2)", &stack_snippet},
+  
   {Op::no_result,   "{}"},
 
   {Op::go_on,         "kiln_go_on(kiln_errors)",         &contain_snippet},
@@ -237,6 +239,7 @@ inline constexpr Spelling spellings[] = {
   KILN_CHECKER(arrive), KILN_CHECKER(pass_block), KILN_CHECKER(pass_warp), KILN_CHECKER(join_warpgroup), KILN_CHECKER(pass_grid)};
 
 #undef KILN_CHECKER
+#undef KILN_SHUFFLE
 #undef KILN_COMPLEX_TEST
 #undef KILN_COMPLEX
 #undef KILN_FAST

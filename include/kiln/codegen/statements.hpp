@@ -7,6 +7,7 @@
 #include <kiln/ast/passes/place_arrays.hpp>
 #include <kiln/codegen/expressions.hpp>
 #include <kiln/codegen/line_directive.hpp>
+#include <kiln/codegen/switch_chain.hpp>
 
 namespace kiln::detail {
 
@@ -59,7 +60,7 @@ class StatementPrinter {
     out_ += "{\n";
     ++depth_;
     for (std::size_t k = first; k < block.size(); ++k) {
-      print_pragma(block[k]);
+      if (!is_guarded(block[k])) print_pragma(block[k]);
       start_line(block[k].where);
       print(block[k]);
       out_ += '\n';
@@ -81,13 +82,13 @@ class StatementPrinter {
   void print(const Statement& statement) {
     switch (statement.kind) {
       case Kind::branch: return print_branch(statement);
-      case Kind::loop: return print_loop(statement);
-      case Kind::for_loop: return print_count(statement);
+      case Kind::loop:
+      case Kind::for_loop: return print_any_loop(statement);
       case Kind::declare: print_declaration(statement); break;
       case Kind::assign:
       case Kind::store: print_assignment(statement); break;
       case Kind::evaluate: expressions_.print(statement.value); break;
-      case Kind::break_loop: out_ += "break"; break;
+      case Kind::break_loop: print_break(); break;
       case Kind::continue_loop: out_ += "continue"; break;
       case Kind::return_:
         out_ += statement.value == no_node ? "return" : "return ";
@@ -95,6 +96,10 @@ class StatementPrinter {
         break;
     }
     out_ += ';';
+  }
+
+  static bool is_guarded(const Statement& loop) {
+    return loop.counting == Statement::Counting::guarded;
   }
 
   void print_pragma(const Statement& statement) {
@@ -177,7 +182,49 @@ class StatementPrinter {
     }
   }
 
+  void print_switch(const SwitchChain& chain) {
+    const bool was_in_switch = std::exchange(exit_.is_in_switch, true);
+    out_ += "switch (";
+    expressions_.print(chain.subject);
+    out_ += ") {\n";
+    ++depth_;
+    for (const auto& [labels, body] : chain.cases) {
+      indent(out_, depth_);
+      for (const NodeId label : labels) append(out_, {"case ", literal(program_[label]), ": "});
+      if (labels.empty()) out_ += "default: ";
+      print_block(*body);
+      out_ += " break;\n";
+    }
+    indent(out_, --depth_);
+    out_ += '}';
+    exit_.is_in_switch = was_in_switch;
+  }
+
+  /// In a `switch`, C++'s `break` would not reach the loop.
+  void print_break() {
+    if (!exit_.is_in_switch) return append(out_, {"break"});
+    if (exit_.label == 0) exit_.label = ++labels_;
+    append(out_, {"goto kiln_done", exit_.label});
+  }
+
+  void print_any_loop(const Statement& loop) {
+    const LoopExit outer = std::exchange(exit_, {});
+    if (loop.kind == Kind::loop) {
+      print_loop(loop);
+    } else if (is_guarded(loop)) {
+      print_guarded_count(loop);
+    } else {
+      print_count(loop);
+    }
+    if (exit_.label != 0) append(out_, {" kiln_done", exit_.label, ":;"});
+    exit_ = outer;
+  }
+
   void print_branch(const Statement& branch) {
+    if (!marks_lines_) {
+      if (const SwitchChain chain(program_, branch); chain.is_worth_a_switch())
+        return print_switch(chain);
+    }
     out_ += "if (";
     expressions_.print_converted(branch.value);
     out_ += ") ";
@@ -210,18 +257,47 @@ class StatementPrinter {
     const std::string& counter = names_.variable(program_[loop.target].variable());
     append(out_, {"for (", type.name, " ", counter, " = "});
     expressions_.print_converted(loop.value);
-    append(out_, {"; ", counter, loop.counts_down ? " > " : " < "});
+    const bool counts_down = loop.counting == Statement::Counting::down;
+    append(out_, {"; ", counter, counts_down ? " > " : " < "});
     expressions_.print_beside(loop.stop, type, Precedence::shift);
     const auto step = integer_value(program_[loop.step]);
     if (step == 1 || step == -1) {
-      append(out_, {"; ", loop.counts_down ? "--" : "++", counter});
+      append(out_, {"; ", counts_down ? "--" : "++", counter});
     } else {
       append(out_, {"; ", counter, " += "});
-      expressions_.print_converted(loop.step);
+      expressions_.print_without_widening(loop.step);
     }
     out_ += ") ";
     print_block(loop.body);
   }
+
+  void print_guarded_count(const Statement& loop) {
+    prelude_.require(&snippets::counting_snippet);
+    const std::string& counter = names_.variable(program_[loop.target].variable());
+    const auto call = [&](const char* function) {
+      append(out_, {function, "(", counter, ", "});
+      expressions_.print(loop.stop);
+      out_ += ", ";
+      expressions_.print_without_widening(loop.step);
+      out_ += "))";
+    };
+    append(out_, {"if (", program_.type(loop.target).name, " ", counter, " = "});
+    expressions_.print_converted(loop.value);
+    call("; kiln_enters");
+    out_ += '\n';
+    print_pragma(loop);
+    start_line(loop.where);
+    out_ += "do ";
+    print_block(loop.body);
+    call(" while (kiln_advances");
+    out_ += ';';
+  }
+
+  /// Of the innermost loop.
+  struct LoopExit {
+    bool is_in_switch = false;
+    int label = 0;  ///< 0 until a `goto` needs one.
+  };
 
   const Program& program_;
   const Names& names_;
@@ -231,6 +307,8 @@ class StatementPrinter {
   std::string& out_;
   std::size_t depth_ = 0;
   SourceLocation last_line_{};
+  LoopExit exit_{};
+  int labels_ = 0;
 };
 
 }  // namespace kiln::detail

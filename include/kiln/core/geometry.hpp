@@ -12,6 +12,9 @@
 
 namespace kiln {
 
+/// The threads in a warp, on every device. A block fills its warps along x, then y, then z.
+inline constexpr int warp_size = 32;
+
 /// The type of extents, strides and global thread ids.
 using Index = std::int64_t;
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -36,10 +37,26 @@ namespace detail {
 /// A GPU thread has 512 KiB of local memory, of which the driver keeps a little.
 inline constexpr std::size_t most_local_bytes = std::size_t{511} * 1024;
 
+/// What a kernel may assume of its launch, from the most to the least.
 enum class Variant {
-  fast,  ///< Inner strides are 1, ids and offsets fit 32 bits, and written views overlap no others.
+  /// As `compact`, with room to add indices and sizes in 32 bits, whole warps for reductions and
+  /// scans, and
+  /// aligned views for `as<U>`.
+  fast,
+  /// Inner strides are 1, ids and offsets fit 32 bits, and written views overlap no others.
+  compact,
   general  ///< Any views.
 };
+
+/// The longest axis of a view, in a variant that is not the general one.
+constexpr std::int64_t most_extent(Variant variant) {
+  return variant == Variant::fast ? 1 << 29 : INT32_MAX;
+}
+
+/// The same for the threads of the grid.
+constexpr std::int64_t most_threads(Variant variant) {
+  return (1 << (variant == Variant::fast ? 29 : 30)) - 1;
+}
 
 /// `KernelOptions`, after the environment and the device have filled the gaps.
 struct Modes {

@@ -40,7 +40,7 @@ class TracedKernel {
   TracedKernel(Program program, KernelOptions options)
       : program_(std::move(program)),
         options_(std::move(options)),
-        chooser_(program_),
+        chooser_(program_, options_.max_threads),
         label_(options_.name.empty() ? concat({"the kernel at ", where()})
                                      : concat({"kernel \"", options_.name, "\""})) {}
 
@@ -79,6 +79,8 @@ class TracedKernel {
   LoadedVariant load(DeviceState& device, Variant variant, SourceLocation caller) const {
     Backend& backend = device.backend;
     const DeviceInfo& info = backend.info();
+    const Hook* const observer = process_wide<ProcessHook>().hook;
+    if (observer != nullptr) observer->on_build(program_);
     const auto lowered = lower(variant, info.is_gpu);
     check_architecture(lowered->program, info.arch, label_);
     if (const auto own = static_cast<Index>(lowered->footprint.reserved_shared);
@@ -97,7 +99,7 @@ class TracedKernel {
                       !lowered->has(effect::cooperates) && !loaded.reports_launches &&
                       !loaded.has_launch_hooks && loaded.system_atomics.is_empty();
     for (const auto& hook : program_.hooks) hook->on_load(loaded.inspect());
-    if (const Hook* hook = process_wide<ProcessHook>().hook) hook->on_load(loaded.inspect());
+    if (observer != nullptr) observer->on_load(loaded.inspect());
     return loaded;
   }
 

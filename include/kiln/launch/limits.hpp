@@ -26,10 +26,9 @@ inline Dim3 spread_block(Index threads, const Dim3& work, Index row, Index most_
 
 /// For `cover`. A warp stays along x, unless the grid would then be too long along y or z.
 inline Dim3 choose_block(const Dim3& work, const LoadedKernel& kernel, const DeviceInfo& device) {
-  constexpr Index warp = 32;
   if (work.y == 1 && work.z == 1) return kernel.preferred_threads;
   if (is_within(work, device.max_grid))
-    return spread_block(kernel.preferred_threads, work, warp, device.max_block.z);
+    return spread_block(kernel.preferred_threads, work, warp_size, device.max_block.z);
 
   const auto most = static_cast<Index>(std::bit_floor(static_cast<unsigned>(kernel.max_threads)));
   const Dim3 needed = blocks_for(work, device.max_grid);
@@ -37,7 +36,7 @@ inline Dim3 choose_block(const Dim3& work, const LoadedKernel& kernel, const Dev
   const Index planes = power_for(needed.z, std::min(most / rows, device.max_block.z));
   const Dim3 rest =
       spread_block(std::max<Index>(kernel.preferred_threads / rows / planes, 1),
-                   blocks_for(work, {1, rows, planes}), warp, device.max_block.z / planes);
+                   blocks_for(work, {1, rows, planes}), warp_size, device.max_block.z / planes);
   return {rest.x, rest.y * rows, rest.z * planes};
 }
 

@@ -51,7 +51,9 @@ KILN_API CompiledKernel compile_kernel(TracedKernel& kernel, Arch arch) {
 }
 
 KILN_API CompiledKernel compile_kernel(TracedKernel& kernel, ArgumentList arguments) {
-  return kernel.variant_for(current_device(), {.origin = {kernel.where()}}, arguments).inspect();
+  return kernel
+      .variant_for(current_device(), {.block = warp_size, .origin = {kernel.where()}}, arguments)
+      .inspect();
 }
 
 KILN_API const std::string& label_of(const TracedKernel& kernel) { return kernel.label(); }

@@ -110,7 +110,7 @@ inline int __all_sync(unsigned mask, int vote) { return kiln_linked::__all_sync(
 inline void __syncwarp(unsigned mask = ~0u) { kiln_linked::__syncwarp(mask); }
 template <class T> unsigned __match_any_sync(unsigned mask, T value) { return kiln_linked::kiln_match_any(mask, value); }
 #define KILN_SHUFFLE(name) \
-  template <class T> T __##name##_sync(unsigned mask, T value, int lane, int width = 32) { return kiln_linked::kiln_##name(mask, value, lane, width); }
+  template <class T> T __##name##_sync(unsigned mask, T value, int lane, int width = 32) { return kiln_linked::__##name##_sync(mask, value, lane, width); }
 KILN_SHUFFLE(shfl) KILN_SHUFFLE(shfl_up) KILN_SHUFFLE(shfl_down) KILN_SHUFFLE(shfl_xor)
 
 void kiln_linked_grid_sync();

@@ -1,128 +1,243 @@
-// Bounds on the values of integer expressions. They let passes leave out guards that cannot fire.
+// Bounds on every integer of a program. They let passes compute in 32 bits, and leave out guards
+// that cannot fire.
 #pragma once
 
-#include <algorithm>
-#include <cmath>
-#include <limits>
+#include <array>
 #include <vector>
 
 #include <kiln/ast/analysis/definitions.hpp>
+#include <kiln/ast/analysis/interval.hpp>
 
 namespace kiln::detail {
 
-struct Interval {
-  /// Holds every 64-bit integer. Only what fits no type is ever rounded.
-  using Bound = long double;
-  static_assert(std::numeric_limits<Bound>::digits >= 64);
-
-  Bound low = 0;
-  Bound high = 0;
-
-  static Interval of(const Type& type) {
-    if (type.is_bool()) return {0, 1};
-    if (!type.is_integer()) return {-HUGE_VALL, HUGE_VALL};
-    const auto half = static_cast<Bound>(std::uint64_t{1} << (type.bits() - 1));
-    return type.is_signed() ? Interval{-half, half - 1} : Interval{0, 2 * half - 1};
-  }
-
-  bool fits(const Type& type) const {
-    const Interval all = of(type);
-    return type.is_integer() && low >= all.low && high <= all.high;
-  }
-
-  friend Interval operator+(Interval a, Interval b) { return {a.low + b.low, a.high + b.high}; }
-  friend Interval operator-(Interval a, Interval b) { return {a.low - b.high, a.high - b.low}; }
-  friend Interval operator*(Interval a, Interval b) {
-    const auto [low, high] =
-        std::minmax({a.low * b.low, a.low * b.high, a.high * b.low, a.high * b.high});
-    return {low, high};
-  }
-  friend Interval operator|(Interval a, Interval b) {
-    return {std::min(a.low, b.low), std::max(a.high, b.high)};
-  }
-};
-
+/// Walks the program, and learns from each test and assignment on the way. What a variable may hold
+/// at any time is first guessed from its earliest value. If a later one does not fit, the guess
+/// grows, and the walk starts again.
 class Intervals {
  public:
   explicit Intervals(const Program& program)
-      : program_(program), definitions_(program), intervals_(program.nodes.size()) {
-    for (NodeId id = 0; id < intervals_.size(); ++id) {
-      const Type& type = program.type(id);
-      const Interval exact = type.is_integer() ? derive(id) : Interval::of(type);
-      intervals_[id] = exact.fits(type) ? exact : Interval::of(type);
+      : program_(program), definitions_(program), variables_(program.variables.size()) {
+    std::uint32_t position = 0;
+    for_each_statement(program, [&](const Statement& statement) {
+      ++position;
+      if (statement.changes_target() && program[statement.target].is(Op::variable))
+        variables_[program[statement.target].variable()].last_write = position;
+    });
+    constexpr int most_guesses = 4;
+    for (int guess = 0; !walk_program(); ++guess) has_given_up_ = guess + 1 >= most_guesses;
+    for (NodeId id = 0; id < nodes_.size(); ++id) {
+      if (nodes_[id].is_empty()) nodes_[id] = Interval::of(program.type(id));
     }
   }
 
-  /// For the nodes that the program had when this was made.
-  Interval operator[](NodeId id) const { return intervals_[id]; }
+  /// Over all the node's uses. For the nodes that the program had when this was made.
+  Interval operator[](NodeId id) const { return nodes_[id]; }
+
+  /// All that the variable ever holds.
+  Interval of_variable(VariableId id) const {
+    const Interval always = variables_[id].always;
+    return always.is_empty() ? Interval::of(*program_.variables[id].type) : always;
+  }
 
  private:
+  using Kind = Statement::Kind;
   using Bound = Interval::Bound;
 
-  Interval derive(NodeId id) const {
+  /// What a test or an assignment has shown of a variable.
+  struct Fact {
+    Interval bounds;
+    std::uint32_t version = no_node;  ///< The variable's, at that time.
+    std::uint32_t position = 0;
+  };
+
+  struct VariableState {
+    Interval always = Interval::none();
+    Fact now{};
+    std::uint32_t version = 0;  ///< Counts assignments.
+    std::uint32_t last_write = 0;
+    bool is_relied_on = false;  ///< Whether this walk has used `always`.
+  };
+
+  bool is_tracked(VariableId id) const {
+    return program_.variables[id].type->is_integer() && !definitions_.is_pointed_to(id);
+  }
+
+  /// Returns whether all guesses held.
+  bool walk_program() {
+    nodes_.assign(program_.nodes.size(), Interval::none());
+    for (VariableState& variable : variables_) variable.is_relied_on = false;
+    guesses_hold_ = true;
+    position_ = 0;
+    for (const Function& function : program_.functions) {
+      for (const Parameter& parameter : function.parameters) {
+        for (VariableId id = parameter.first; id < parameter.end(); ++id) {
+          if (&function == &program_.kernel() || has_given_up_ || variables_[id].always.is_empty())
+            include(id, declared_bounds(id));
+        }
+      }
+      walk(function.body);
+    }
+    return guesses_hold_;
+  }
+
+  Interval declared_bounds(VariableId id) const {
+    const Variable& variable = program_.variables[id];
+    const Interval all = Interval::of(*variable.type);
+    return variable.most ? all & Interval{0, static_cast<Bound>(*variable.most)} : all;
+  }
+
+  /// Adds to what a variable may hold. A guess that was relied on grows in long strides.
+  void include(VariableId id, Interval value) {
+    VariableState& variable = variables_[id];
+    const Interval all = Interval::of(*program_.variables[id].type), before = variable.always;
+    if (has_given_up_ && !definitions_.is_fixed(id)) value = all;
+    if (value.is_within(before)) return;
+    if (variable.is_relied_on) {
+      guesses_hold_ = false;
+      if (value.low < before.low)
+        value.low = value.low >= 0 ? 0 : value.low >= INT32_MIN ? INT32_MIN : all.low;
+      if (value.high > before.high) value.high = value.high <= INT32_MAX ? INT32_MAX : all.high;
+    }
+    variable.always = (before | value) & all;
+  }
+
+  void learn(VariableId id, Interval bounds) {
+    VariableState& variable = variables_[id];
+    forgotten_.emplace_back(id, variable.now);
+    variable.now = {bounds, variable.version, position_};
+  }
+
+  void forget_since(std::size_t count) {
+    for (; forgotten_.size() > count; forgotten_.pop_back())
+      variables_[forgotten_.back().first].now = forgotten_.back().second;
+  }
+
+  void assign(VariableId id, Interval value) {
+    if (!is_tracked(id)) return;
+    include(id, value);
+    ++variables_[id].version;
+    learn(id, value);
+  }
+
+  Interval read(VariableId id) {
+    if (!is_tracked(id)) return Interval::of(*program_.variables[id].type);
+    VariableState& variable = variables_[id];
+    const Fact& fact = variable.now;
+    // A fact from outside a loop may be out of date in its second trip.
+    const bool outlasts_loop = fact.position > loop_start_ || variable.last_write <= fact.position;
+    if (fact.version == variable.version && outlasts_loop) return fact.bounds;
+    if (variable.always.is_empty()) variable.always = declared_bounds(id);
+    variable.is_relied_on = true;
+    return variable.always;
+  }
+
+  void walk(const Region& region, NodeId condition = no_node, bool holds = true) {
+    const std::size_t known = forgotten_.size();
+    if (condition != no_node) assume(condition, holds);
+    for (const Statement& statement : region) walk(statement);
+    forget_since(known);
+  }
+
+  void walk(const Statement& statement) {
+    ++position_;
+    const auto value_of = [&](NodeId id) { return id == no_node ? Interval{} : evaluate(id); };
+    const Interval value = value_of(statement.value), stop = value_of(statement.stop),
+                   step = value_of(statement.step);
+    if (statement.kind == Kind::branch) {
+      walk(statement.body, statement.value, true);
+      walk(statement.otherwise, statement.value, false);
+      if (statement.otherwise.empty() && !statement.body.empty() && statement.body.back().is_jump())
+        assume(statement.value, false);
+      return;
+    }
+    if (statement.target != no_node && !program_[statement.target].is(Op::variable)) {
+      evaluate(statement.target);
+    } else if (statement.kind == Kind::for_loop) {
+      const Interval up{value.low, stop.high - 1}, down{stop.low + 1, value.high};
+      const Interval counter = step.low >= 0 ? up : step.high <= 0 ? down : up | down;
+      assign(program_[statement.target].variable(), counter.is_empty() ? value : counter);
+    } else if (statement.target != no_node) {
+      const VariableId id = program_[statement.target].variable();
+      const bool is_given = statement.value != no_node && !program_.variables[id].most;
+      assign(id, is_given || statement.changes_target() ? value : declared_bounds(id));
+    }
+    if (statement.body.empty()) return;
+    const std::uint32_t outer = std::exchange(loop_start_, position_);
+    walk(statement.body);
+    loop_start_ = outer;
+  }
+
+  Interval evaluate(NodeId id) {
     const Node& node = program_[id];
-    const Interval unknown = Interval::of(*node.type);
-    const auto operand = [&](std::size_t k) { return intervals_[node.operands[k]]; };
-    for (const NodeId child : node.operands) {
-      if (!program_.type(child).is_arithmetic()) return unknown;
+    std::array<Interval, 3> operands;
+    bool are_integers = true;
+    if (node.is(Op::call)) {
+      for_each_argument(program_, node, [&](NodeId argument, VariableId parameter) {
+        const Interval value = evaluate(argument);
+        if (is_tracked(parameter)) include(parameter, value);
+      });
     }
-    if (node.is(Category::position)) return of_position(node);
-    switch (node.op) {
-      case Op::constant: return {constant_as<Bound>(node), constant_as<Bound>(node)};
-      case Op::variable: return of_variable(id);
-      case Op::cast: return operand(0);
-      case Op::add: return operand(0) + operand(1);
-      case Op::subtract: return operand(0) - operand(1);
-      case Op::multiply: return operand(0) * operand(1);
-      case Op::select: return operand(1) | operand(2);
-      case Op::min:
-        return {std::min(operand(0).low, operand(1).low),
-                std::min(operand(0).high, operand(1).high)};
-      case Op::max:
-        return {std::max(operand(0).low, operand(1).low),
-                std::max(operand(0).high, operand(1).high)};
-      case Op::shift_right: return operand(0) | Interval{};
-      case Op::divide: return operand(1).low >= 0 ? operand(0) | Interval{} : unknown;
-      case Op::modulo:
-        if (operand(0).low < 0 || operand(1).low < 1) return unknown;
-        return {0, operand(1).high - 1};
-      case Op::bit_and: return operand(1).low >= 0 ? Interval{0, operand(1).high} : unknown;
-      default: return unknown;
+    for (std::size_t k = 0; !node.is(Op::call) && k < node.operands.size(); ++k) {
+      const std::size_t known = forgotten_.size();
+      if (k > 0 && is_lazy(node)) assume(node.operands[0], k == 1 && !node.is(Op::logical_or));
+      const Interval operand = evaluate(node.operands[k]);
+      forget_since(known);
+      if (k < operands.size()) operands[k] = operand;
+      const Type& type = program_.type(node.operands[k]);
+      are_integers &= type.is_integer() || type.is_bool();
     }
+    if (!node.type->is_integer()) return Interval::of(*node.type);
+
+    Interval result = Interval::of(*node.type);
+    const Interval exact = node.is(Op::constant)
+                               ? Interval{constant_as<Bound>(node), constant_as<Bound>(node)}
+                           : node.is(Op::variable)       ? read(node.variable())
+                           : node.is(Category::position) ? position_interval(program_, node)
+                           : are_integers                ? operation_interval(node, operands)
+                                                         : result;
+    if (exact.is_within(result)) result = exact;
+    nodes_[id] = nodes_[id] | result;
+    return result;
   }
 
-  Interval of_variable(NodeId id) const {
-    const VariableId variable = program_[id].variable();
-    if (const NodeId value = definitions_.fixed_value(variable); value < id)
-      return intervals_[value];
-    if (const auto [start, stop, step] = definitions_.bounds(variable); start < id && stop < id)
-      return intervals_[start] | intervals_[stop];
-    const Interval all = Interval::of(program_.type(id));
-    constexpr Bound longest_axis = 0x1p60;
-    if (program_.variables[variable].is_extent) return {0, std::min(all.high, longest_axis)};
-    return all;
+  /// Learns from a condition that has just been evaluated. Only its top levels count, so that a
+  /// long chain of `&&` takes linear time.
+  void assume(NodeId id, bool holds, int levels = 8) {
+    const Node& node = program_[id];
+    if (levels == 0) return;
+    if (node.is(Op::logical_not)) return assume(node.operands[0], !holds, levels - 1);
+    if (node.is(holds ? Op::logical_and : Op::logical_or)) {
+      for (const NodeId operand : node.operands) assume(operand, holds, levels - 1);
+    }
+    const bool is_less = node.is(Op::less) || node.is(Op::less_equal);
+    if (!is_less && !node.is(Op::greater) && !node.is(Op::greater_equal)) return;
+    const bool is_in_order = is_less == holds;
+    const NodeId lesser = node.operands[is_in_order ? 0 : 1],
+                 greater = node.operands[is_in_order ? 1 : 0];
+    if (!program_.type(lesser).is_integer() || !program_.type(greater).is_integer()) return;
+    const Bound gap = (node.is(Op::less) || node.is(Op::greater)) == holds ? 1 : 0;
+    limit(lesser, {-HUGE_VALL, (*this)[greater].high - gap});
+    limit(greater, {(*this)[lesser].low + gap, HUGE_VALL});
   }
 
-  static Interval of_position(const Node& node) {
-    const auto most_blocks = [&]() -> Bound {
-      return node.get<Axis>().number == 0 ? INT32_MAX : 65535;
-    };
-    switch (node.op) {
-      case Op::thread_idx: return {0, 1023};
-      case Op::block_dim: return {1, 1024};
-      case Op::block_idx: return {0, most_blocks() - 1};
-      case Op::grid_dim: return {1, most_blocks()};
-      case Op::global_id: return {0, 0x1p41};
-      case Op::global_size: return {1, 0x1p41};
-      case Op::narrow_global_id: return {0, most_narrow_threads - 1};
-      case Op::narrow_global_size: return {1, most_narrow_threads};
-      default: return Interval::of(*node.type);
-    }
+  void limit(NodeId id, Interval bounds) {
+    const Node& node = program_[id];
+    if (node.is(Op::cast) && (*this)[node.operands[0]].fits(*node.type))
+      return limit(node.operands[0], bounds);
+    if (!node.is(Op::variable) || !is_tracked(node.variable())) return;
+    bounds = bounds & read(node.variable());
+    if (!bounds.is_empty()) learn(node.variable(), bounds);
   }
 
   const Program& program_;
   Definitions definitions_;
-  std::vector<Interval> intervals_;
+  std::vector<Interval> nodes_;
+  std::vector<VariableState> variables_;
+  bool guesses_hold_ = true, has_given_up_ = false;
+
+  // Where the walk is. Positions count statements.
+  std::uint32_t position_ = 0, loop_start_ = 0;
+  std::vector<std::pair<VariableId, Fact>> forgotten_;  ///< The facts that newer ones replaced.
 };
 
 }  // namespace kiln::detail

@@ -29,6 +29,7 @@ class Pointers {
       if (variable.is_reference || variable.role == Role::shared_array ||
           variable.role == Role::dynamic_array)
         facts_[id] |= visible;
+      if (variable.is_array()) facts_[id] |= not_global;
     }
     for (VariableId id = 0; id <= unknown_; ++id) facts_[groups_.leader(id)] |= facts_[id];
     facts_[groups_.leader(unknown_)] |= untracked;
@@ -59,6 +60,9 @@ class Pointers {
   }
   bool is_untracked(NodeId pointer) { return has(origins_[pointer], untracked); }
 
+  /// Whether it is certain not to point into shared, local or constant memory.
+  bool is_global(NodeId pointer) { return !has(origins_[pointer], not_global); }
+
   /// Whether no other thread can write what the pointer reaches, or see it change.
   bool is_private(NodeId pointer) { return !has(origins_[pointer], in_view | untracked | visible); }
 
@@ -77,7 +81,8 @@ class Pointers {
     reinterpreted = 4,
     untracked = 8,
     accessed = 16,
-    visible = 32
+    visible = 32,
+    not_global = 64
   };
 
   bool has(VariableId id, std::uint32_t facts) { return (facts_[groups_.leader(id)] & facts) != 0; }
@@ -103,6 +108,7 @@ class Pointers {
       origins_[id] = origins_[node.operands[0]];
     } else if (node.is(Op::address)) {
       origins_[id] = owner(node.operands[0]);
+      if (whole_of(program_, node.operands[0]).is(Op::variable)) facts_[origins_[id]] |= not_global;
     } else if (is_pointer && node.is(Op::select)) {
       origins_[id] = origins_[node.operands[1]];
       groups_.join(origins_[id], origins_[node.operands[2]]);
@@ -133,6 +139,10 @@ class Pointers {
 
   /// One with effects uses the memory on the spot. One without keeps the pointer in its value.
   void follow_intrinsic(const Node& node) {
+    // Code that kiln cannot see may hand out any address.
+    if (std::holds_alternative<InlineCodeRef>(node.attribute) && node.is(Category::opaque) &&
+        !node.is(Op::print))
+      facts_[unknown_] |= not_global;
     for (const NodeId operand : node.operands) {
       if (!program_.type(operand).is_pointer()) continue;
       if (node.effects == 0 || node.type->is_pointer()) {

@@ -106,9 +106,10 @@ KILN_API NodeIds Builder::add_parameter(const Type& type, int rank, bool is_cons
   NodeIds parts;
   for (VariableId id = parameter.first; id < parameter.end(); ++id) {
     const bool is_first = id == parameter.first;
-    parts.push_back(make_variable(program(), {.type = is_first ? &type : &types::i64,
-                                              .role = Role::parameter,
-                                              .is_extent = !is_first && id < parameter.stride(0)}));
+    Variable part{is_first ? &type : &types::i64, Role::parameter};
+    constexpr std::int64_t longest_axis = std::int64_t{1} << 60;
+    if (!is_first && id < parameter.stride(0)) part.most = longest_axis;
+    parts.push_back(make_variable(program(), std::move(part)));
   }
   return parts;
 }

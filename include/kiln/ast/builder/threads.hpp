@@ -6,8 +6,6 @@
 
 namespace kiln::detail {
 
-inline constexpr unsigned all_lanes = ~0U;
-
 /// One of the positions that have an axis, such as `Op::thread_idx` or `Op::global_id`.
 KILN_API NodeId record_position(Op op, int axis, SourceLocation where);
 

@@ -187,8 +187,6 @@ inline Value atomic(Op op, const Value& element, Operands values = {}, AtomicOpt
 
 // Threads.
 
-inline constexpr int warp_size = 32;
-
 inline Value thread_idx(int axis = 0) {
   return value_of(record_position(Op::thread_idx, axis, {}));
 }

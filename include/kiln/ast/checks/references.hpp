@@ -77,7 +77,7 @@ inline void mark_references(Program& program) {
     if (holds[id] == 0) continue;
     program.variables[id].is_reference = true;
     program.variables[id].is_const = holds[changed(id)] == 0;
-    program.variables[id].is_extent = false;
+    program.variables[id].most.reset();
   }
 }
 

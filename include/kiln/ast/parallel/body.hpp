@@ -20,9 +20,9 @@ class ParallelBody {
       : program(std::move(traced)), rank(axes), uses(program.kernel().parameters.size()) {
     propagate(program);
     prune(program);
-    is_light = weight(program.kernel().body) <= heaviest && program.nodes.size() <= 8 * heaviest;
+    can_repeat = program.nodes.size() <= most_nodes && !has_obstacles();
     needs_disjoint_views = !writes_only_last();
-    if (is_light) find_staged_views();
+    if (can_repeat) find_staged_views();
     for (std::uint32_t k = 0; k < uses.size(); ++k) {
       if (is_staged(k)) staged.push_back(k);
     }
@@ -63,15 +63,15 @@ class ParallelBody {
 
   Program program;
   std::size_t rank;
-  Table uses;             ///< A set of `Use` for each parameter.
-  Table staged;           ///< The numbers of the parameters that can be staged.
-  bool is_light = false;  ///< Short and straight enough that a thread should run several.
+  Table uses;                         ///< A set of `Use` for each parameter.
+  Table staged;                       ///< The numbers of the parameters that can be staged.
+  bool can_repeat = false;            ///< Whether a thread can run several copies of it.
   bool needs_disjoint_views = false;  ///< Staging reorders the accesses of one iteration.
   int lanes = 1;                      ///< Neighbouring iterations that fill a vector access.
 
  private:
   using Kind = Statement::Kind;
-  static constexpr std::uint64_t heaviest = 256;
+  static constexpr std::size_t most_nodes = 2048;
 
   bool is_staged(std::size_t k) const { return uses[k] != 0 && (uses[k] & direct) == 0; }
 
@@ -79,26 +79,16 @@ class ParallelBody {
     return program[id].is(Op::variable) && program[id].variable() == variable;
   }
 
-  /// The statements that one iteration runs, or more than `heaviest` if that is not known.
-  std::uint64_t weight(const Region& block) const {
-    std::uint64_t total = 0;
-    for (const Statement& statement : block) {
-      total += 1 + trips(statement) * (weight(statement.body) + weight(statement.otherwise));
-      const bool declares_array =
-          statement.kind == Kind::declare &&
-          program.variables[program[statement.target].variable()].is_array();
-      if (declares_array || total > heaviest) return heaviest + 1;
-    }
-    return total;
-  }
-
-  std::uint64_t trips(const Statement& statement) const {
-    if (statement.kind == Kind::branch) return 1;
-    if (statement.kind != Kind::for_loop || may_return(statement)) return heaviest;
-    const Node& start = program[statement.value];
-    const Node& stop = program[statement.stop];
-    if (!start.is(Op::constant) || !stop.is(Op::constant)) return heaviest;
-    return std::min({stop.bits() - start.bits(), start.bits() - stop.bits(), heaviest});
+  /// Each copy would need its own arrays, and `continue` could not stand for a `return` in a loop.
+  bool has_obstacles() const {
+    bool result = false;
+    for_each_statement(program.kernel().body, [&](const Statement& statement) {
+      result |= statement.is_loop() && may_return(statement);
+      if (statement.kind != Kind::declare) return;
+      const Variable& variable = program.variables[program[statement.target].variable()];
+      result |= variable.is_array() && variable.role != Role::constant_array;
+    });
+    return result;
   }
 
   /// The parameter whose pointer `id` is, or `no_node`.

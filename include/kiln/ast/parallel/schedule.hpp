@@ -1,84 +1,16 @@
 // Turns the body of a `parallel_for` into a kernel that shares the iterations among its threads.
 #pragma once
 
-#include <kiln/ast/analysis/definitions.hpp>
 #include <kiln/ast/build.hpp>
-#include <kiln/ast/parallel/body.hpp>
+#include <kiln/ast/parallel/plan.hpp>
 #include <kiln/core/cache.hpp>
 
 namespace kiln::detail {
 
-/// A guard depends only on sums of indices and arguments, so whole regions go the same way. A
-/// thread tests the guards of all its iterations first. It can then run them with no branches
-/// between them, which lets the compiler share their loads and issue them together.
-class Guards {
- public:
-  enum Outcome : std::uint32_t { unknown, holds, fails };
-
-  explicit Guards(const Program& program)
-      : definitions(program), usual(program.nodes.size()), sizes_(program.nodes.size()) {
-    for_each_node(program,
-                  [&](NodeId id, const Node& node) { sizes_[id] = size_of(program, id, node); });
-    find(program, program.kernel().body);
-  }
-
-  Definitions definitions;
-  Table usual;  ///< An `Outcome` for each node.
-
- private:
-  static constexpr std::uint32_t too_large = 64;
-
-  /// With variables replaced by their values. `too_large` stands for all that is no guard, too.
-  std::uint32_t size_of(const Program& program, NodeId id, const Node& node) const {
-    if (!node.type->is_integer() && !node.type->is_bool()) return too_large;
-    if (node.is(Op::variable)) {
-      const bool is_argument = program.variables[node.variable()].role == Role::parameter;
-      if (is_argument && definitions.is_fixed(node.variable())) return 1;
-      const NodeId value = definitions.fixed_value(node.variable());
-      return value < id ? sizes_[value] : too_large;
-    }
-    const bool is_test = info(node.op).typing == Typing::comparison || node.is(Op::logical_and) ||
-                         node.is(Op::logical_or) || node.is(Op::logical_not);
-    const bool is_sum =
-        node.is(Op::constant) || node.is(Op::cast) || node.is(Op::add) || node.is(Op::subtract);
-    std::uint32_t size = is_test || is_sum ? 1 : too_large;
-    for (const NodeId operand : node.operands) size += sizes_[operand];
-    return std::min(size, too_large);
-  }
-
-  /// Whether it holds only on lines, as `i == 0 || j == 0` does.
-  static bool is_rare(const Program& program, const Node& node) {
-    const auto operand = [&](std::size_t k) { return is_rare(program, program[node.operands[k]]); };
-    if (node.is(Op::logical_or)) return operand(0) && operand(1);
-    if (node.is(Op::logical_and)) return operand(0) || operand(1);
-    return node.is(Op::equal);
-  }
-
-  /// A wrong guess costs only the gain, so a branch that has no clear usual arm is left alone.
-  void find(const Program& program, const Region& block) {
-    for (const Statement& branch : block) {
-      if (branch.kind != Statement::Kind::branch || sizes_[branch.value] == too_large) continue;
-      const Node& test = program[branch.value];
-      if (is_rare(program, test) || (branch.otherwise.empty() && ends_iteration(branch.body))) {
-        usual[branch.value] = fails;
-        find(program, branch.otherwise);
-      } else if (branch.otherwise.empty() || test.is(Op::logical_and)) {
-        usual[branch.value] = holds;
-        find(program, branch.body);
-      }
-    }
-  }
-
-  static bool ends_iteration(const Region& block) {
-    return !block.empty() && block.back().kind == Statement::Kind::return_;
-  }
-
-  Table sizes_;
-};
-
 /// Each thread runs `repeats` groups of `lanes` iterations. The last axis lies along x.
 struct Schedule {
   static constexpr int block = 256;
+  static constexpr Index most_narrow = Index{1} << 30;  ///< The longest axis that is not wide.
 
   int lanes = 1;  ///< Neighbours along the last axis.
   int repeats = 1;
@@ -86,18 +18,24 @@ struct Schedule {
   /// another they are neighbours, so that a stencil finds its rows in the cache.
   std::size_t repeat_axis = 0;
   bool stages = false;
+  bool jams = false;     ///< The iterations share their inner loops.
   bool is_wide = false;  ///< Indices take 64 bits, and start at an origin that each launch gives.
 
   int iterations() const { return lanes * repeats; }
+  /// Whether each iteration that a row's vectors leave over gets a thread of its own.
+  bool spreads_rest() const { return lanes > 1 && repeats == 1; }
   bool operator==(const Schedule&) const = default;
-  std::size_t hash() const { return hash_parts(lanes, repeats, repeat_axis, stages, is_wide); }
+  std::size_t hash() const {
+    return hash_parts(lanes, repeats, repeat_axis, stages, jams, is_wide);
+  }
 };
 
 /// In the kernel, the body's index parameters hold the extents. The origin follows them.
 class Scheduler {
  public:
-  Scheduler(const ParallelBody& body, const Schedule& schedule)
+  Scheduler(const ParallelBody& body, const IterationPlan& plan, const Schedule& schedule)
       : body_(body),
+        plan_(plan),
         schedule_(schedule),
         guards_(body.program),
         program_(body.program),
@@ -105,9 +43,14 @@ class Scheduler {
         stages_(body.uses.size(), no_node) {}
 
   Program run() && {
-    Region kernel;
+    Region kernel = take_tables();
     for (std::size_t axis = 0; axis < body_.rank; ++axis) {
       firsts_.push_back(declare(kernel, first_index(axis)));
+      if (schedule_.is_wide) continue;
+      // The last block may reach past the end.
+      program_.variables[program_[firsts_.back()].variable()].most =
+          Schedule::most_narrow + Index{2} * Schedule::block * schedule_.iterations();
+      program_.variables[body_.index(axis)].most = Schedule::most_narrow;
     }
     const NodeId last = make_integer(program_, types::i32, schedule_.iterations() - 1);
     Statement branch{.kind = Kind::branch, .value = is_in_range(last), .where = where()};
@@ -117,7 +60,7 @@ class Scheduler {
       for (NodeId id = 0; id < guards_.usual.size(); ++id)
         branch.value = add_guard(branch.value, id);
       branch.body = whole_share();
-      branch.otherwise.push_back(partial_share());
+      branch.otherwise = schedule_.spreads_rest() ? one_of_rest() : partial_share();
     }
     kernel.push_back(std::move(branch));
     program_.kernel().body = std::move(kernel);
@@ -141,6 +84,20 @@ class Scheduler {
     const NodeId variable = make_variable(program_, {&program_.type(value)});
     block.push_back({.kind = Kind::declare, .target = variable, .value = value, .where = where()});
     return variable;
+  }
+
+  /// Takes the declarations of constant tables out of the body, so that its copies share them.
+  Region take_tables() {
+    Region tables;
+    for_each_region(program_.kernel().body, [&](Region& block) {
+      rebuild(block, [&](Statement& statement, Region& out) {
+        const bool is_table =
+            statement.kind == Kind::declare &&
+            program_.variables[program_[statement.target].variable()].role == Role::constant_array;
+        (is_table ? tables : out).push_back(std::move(statement));
+      });
+    });
+    return tables;
   }
 
   NodeId first_index(std::size_t axis) {
@@ -222,27 +179,48 @@ class Scheduler {
     const NodeId start = number(0);
     const NodeId stop = number(schedule_.iterations());
     const NodeId counter = make_variable(program_, {&types::i32, Role::counter});
-    return {Kind::for_loop, counter, start, stop, number(1), unroll, false, where()};
+    return {Kind::for_loop, counter, start, stop, number(1), unroll, {}, where()};
   }
 
   /// For a thread whose iterations are all in range, and all go the usual way.
   Region whole_share() {
     Region block;
     if (schedule_.stages) transfer(block, ParallelBody::loaded);
-    Statement each = loop(fully);
-    each.body = iteration(each.target, true);
-    block.push_back(std::move(each));
+    if (schedule_.jams) {
+      std::vector<Cloner> cloners;
+      for (int k = 0; k < schedule_.iterations(); ++k)
+        cloners.push_back(start_iteration(number(k), block));
+      jam(program_.kernel().body, cloners, block);
+    } else {
+      Statement each = loop(fully);
+      each.body = iteration(each.target, true);
+      block.push_back(std::move(each));
+    }
     if (schedule_.stages) transfer(block, ParallelBody::stored);
     return block;
   }
 
   /// For a thread at an edge.
-  Statement partial_share() {
+  Region partial_share() {
     Statement each = loop(1);
     each.body.push_back(
         {.kind = Kind::branch, .value = is_in_range(each.target), .where = where()});
     each.body.back().body = iteration(each.target, false);
-    return each;
+    return {std::move(each)};
+  }
+
+  /// For a thread that comes after the last whole vector of its row. With no loop, it compiles
+  /// faster.
+  Region one_of_rest() {
+    Region block;
+    const NodeId lanes = number(schedule_.lanes),
+                 extent = make_cast(program_, name(body_.index(body_.rank - 1)), type_);
+    const NodeId rest = declare(block, apply(Op::bit_and, extent, number(-schedule_.lanes)));
+    const NodeId beyond = apply(Op::max, apply(Op::subtract, firsts_.back(), rest), number(0));
+    firsts_.back() = declare(block, apply(Op::add, rest, apply(Op::divide, beyond, lanes)));
+    block.push_back({.kind = Kind::branch, .value = is_in_range(number(0)), .where = where()});
+    block.back().body = iteration(number(0), false);
+    return block;
   }
 
   /// Moves the staged views that have this use between memory and the thread's arrays.
@@ -297,25 +275,60 @@ class Scheduler {
                           where());
   }
 
-  /// A copy of the body, with variables of its own.
-  Region iteration(NodeId k, bool is_whole_share) {
+  /// Declares the indices of iteration `k`, for the copies that the result makes.
+  Cloner start_iteration(NodeId k, Region& block) {
     Cloner cloner(program_);
-    Region block;
     for (std::size_t axis = 0; axis < body_.rank; ++axis)
       cloner.replace_variable(body_.index(axis),
                               declare(block, make_cast(program_, index(axis, k), types::i64)));
-    for (NodeId id = 0; is_whole_share && id < body_.program.nodes.size(); ++id) {
+    return cloner;
+  }
+
+  /// Makes the next copy use the thread's arrays, and take each guard's usual way.
+  void assume_whole_share(Cloner& cloner, NodeId k) {
+    for (NodeId id = 0; id < body_.program.nodes.size(); ++id) {
       const std::uint32_t view = schedule_.stages ? body_.staged_view(body_.program[id]) : no_node;
       if (view != no_node) cloner.replace_node(id, staged_element(view, k));
       if (usual(id) != Guards::unknown)
         cloner.replace_node(
             id, make_constant(program_, types::boolean, usual(id) == Guards::holds ? 1 : 0));
     }
-    cloner.copy(body_.program.kernel().body, block);
-    // A body that returns from inside a loop is not light, so this continues the right one.
+  }
+
+  /// Unroll and jam: one copy of each loop that the iterations share, with a copy of its body for
+  /// each.
+  void jam(const Region& region, std::vector<Cloner>& cloners, Region& out) {
+    for (const Statement& statement : region) {
+      if (statement.kind == Kind::branch && usual(statement.value) != Guards::unknown) {
+        jam(usual(statement.value) == Guards::holds ? statement.body : statement.otherwise, cloners,
+            out);
+      } else if (statement.kind == Kind::for_loop &&
+                 plan_.is_shared[program_[statement.target].variable()] != 0) {
+        Statement head = statement;
+        head.body.clear();
+        cloners.front().copy({head}, out);
+        for (Cloner& cloner : cloners)
+          cloner.replace_variable(program_[statement.target].variable(), out.back().target);
+        jam(statement.body, cloners, out.back().body);
+      } else {
+        for (std::size_t k = 0; k < cloners.size(); ++k) {
+          assume_whole_share(cloners[k], number(static_cast<Index>(k)));
+          cloners[k].copy({statement}, out);
+        }
+      }
+    }
+  }
+
+  /// A copy of the body, with variables of its own.
+  Region iteration(NodeId k, bool is_whole_share) {
+    Region block;
+    Cloner cloner = start_iteration(k, block);
+    if (is_whole_share) assume_whole_share(cloner, k);
+    cloner.copy(program_.kernel().body, block);
+    // No body that returns from inside a loop is repeated, so this continues the right one.
     for_each_region(block, [&](Region& region) {
       for (Statement& statement : region) {
-        if (statement.kind == Kind::return_ && schedule_.iterations() > 1)
+        if (statement.kind == Kind::return_ && !program_[k].is(Op::constant))
           statement.kind = Kind::continue_loop;
       }
     });
@@ -323,6 +336,7 @@ class Scheduler {
   }
 
   const ParallelBody& body_;
+  const IterationPlan& plan_;
   const Schedule& schedule_;
   Guards guards_;
   Program program_;

@@ -29,6 +29,24 @@ inline void guard_division(Program& program, Node& node, Interval divisor, const
   }
 }
 
+/// A division of numbers that are not negative needs no correction for their signs.
+inline NodeId divide_naturals(Program& program, Node& node) {
+  const Type &type = *node.type, &natural = types::integer(type.size, false);
+  const auto divisor =
+      static_cast<std::uint64_t>(integer_value(program[node.operands[1]]).value_or(0));
+  if (std::has_single_bit(divisor)) {
+    return node.is(Op::divide)
+               ? make_operation(program, Op::shift_right, type,
+                                {node.operands[0],
+                                 make_integer(program, types::i32, std::countr_zero(divisor))})
+               : make_operation(program, Op::bit_and, type,
+                                {node.operands[0], make_constant(program, type, divisor - 1)});
+  }
+  for (NodeId& operand : node.operands) operand = make_cast(program, operand, natural);
+  node.type = &natural;
+  return make_cast(program, add_node(program, std::move(node)), type);
+}
+
 inline void guard_shift(Program& program, Node& node, Interval count) {
   if (count.low >= 0 && count.high < node.type->bits()) return;
   const Type& type = program.type(node.operands[1]);
@@ -41,13 +59,17 @@ inline void guard_shift(Program& program, Node& node, Interval count) {
 inline void guard_arithmetic(Program& program, const Modes& modes) {
   const Intervals intervals(program);
   NodeIds last_operands(program.nodes.size());
-  for (NodeId id = 0; id < last_operands.size(); ++id) {
-    if (!program[id].operands.empty()) last_operands[id] = program[id].operands.back();
-  }
+  Table has_naturals(program.nodes.size());
+  for_each_node(program, [&](NodeId id, const Node& node) {
+    if (!node.operands.empty()) last_operands[id] = node.operands.back();
+    if ((node.is(Op::divide) || node.is(Op::modulo)) && node.type->is_integer() && !modes.debug)
+      has_naturals[id] = (intervals[node.operands[0]] | intervals[node.operands[1]]).low >= 0;
+  });
   Rewriter(program).run([&](NodeId id, Node& node) {
     const Interval last = intervals[last_operands[id]];
     if (node.is(Category::division)) {
       guard_division(program, node, last, modes);
+      if (has_naturals[id] != 0 && node.type->is_signed()) return divide_naturals(program, node);
     } else if (node.is(Op::shift_left) || node.is(Op::shift_right)) {
       guard_shift(program, node, last);
     } else if (node.is(Op::cast) && node.type->is_integer() &&

@@ -27,8 +27,11 @@ inline std::size_t recursion_bytes(const Program& program, const Modes& modes) {
 }
 
 /// Raises, and returns from `function`, if the stack is used up. The return is for threads that go
-/// on after they have failed.
-inline Statement make_stack_check(Program& program, const Function& function, std::size_t limit) {
+/// on after they have failed. A compiler may turn the recursion into a loop, which takes no stack,
+/// so `depth` counts too.
+inline Statement make_stack_check(Program& program, const Function& function, NodeId depth,
+                                  std::size_t limit) {
+  constexpr std::size_t least_frame = 8;
   const SourceLocation where = function.where;
   const NodeId site =
       make_site(program, {where,
@@ -37,7 +40,9 @@ inline Statement make_stack_check(Program& program, const Function& function, st
                           true, raise_as<OutOfMemory>});
   Statement check{.kind = Statement::Kind::branch,
                   .value = make_operation(program, Op::lacks_stack, types::boolean,
-                                          {make_constant(program, types::u32, limit)}, where),
+                                          {make_constant(program, types::u32, limit), depth,
+                                           make_constant(program, types::u32, limit / least_frame)},
+                                          where),
                   .where = where};
   const NodeId option = make_integer(program, types::i64, stack_option(program));
   check.body.push_back(
@@ -52,21 +57,31 @@ inline Statement make_stack_check(Program& program, const Function& function, st
 }
 
 /// Needs each call to be a statement of its own, as it was traced.
-/// Leaves a check of the stack at the start of each recursive function, and no tail call of one.
+/// Leaves each device function with one more parameter, which counts the recursive calls under way,
+/// and a check at the start of each recursive one.
 inline void guard_recursion(Program& program, const Modes& modes) {
   const std::size_t limit = recursion_bytes(program, modes);
   if (limit == 0) return;
-  replace_statements(program, [&](Statement& statement, Region& out) {
-    const NodeId value = statement.value;
-    out.push_back(std::move(statement));
-    if (value != no_node && program[value].is(Op::call) &&
-        program.functions[program[value].callee()].is_recursive)
-      out.push_back(make_runtime_call(program, Op::keep_frame, {}, out.back().where));
-  });
   for (Function& function : program.functions) {
-    if (!function.is_recursive) continue;
-    function.inlining = Inlining::never;  // So that one frame holds its arrays only once.
-    prepend(function.body, make_stack_check(program, function, limit));
+    NodeId depth = make_integer(program, types::u32, 0);
+    if (&function != &program.kernel()) {
+      depth = make_variable(program, {&types::u32, Role::parameter});
+      function.parameters.push_back({program[depth].variable()});
+    }
+    if (function.is_recursive) {
+      function.inlining = Inlining::never;  // So that one frame holds its arrays only once.
+      prepend(function.body, make_stack_check(program, function, depth, limit));
+      depth = make_operation(program, Op::add, types::u32,
+                             {depth, make_integer(program, types::u32, 1)});
+    }
+    for_each_region(function.body, [&](Region& block) {
+      for (Statement& statement : block) {
+        if (statement.value == no_node || !program[statement.value].is(Op::call)) continue;
+        Node call = program[statement.value];
+        call.operands.push_back(depth);
+        statement.value = add_node(program, std::move(call));
+      }
+    });
   }
   call_at_start(program, Op::note_stack);
 }

@@ -1,23 +1,52 @@
-// What a variant knows of its views: the fast one more, and one for a debugger less.
+// What a variant knows of its arguments: the fast one more, and one for a debugger less.
 #pragma once
 
+#include <kiln/ast/analysis/assumptions.hpp>
 #include <kiln/ast/analysis/outside_writes.hpp>
 #include <kiln/ast/analysis/pointers.hpp>
 #include <kiln/ast/build.hpp>
 #include <kiln/ast/tree.hpp>
 #include <kiln/ast/walk.hpp>
+#include <kiln/core/options.hpp>
 
 namespace kiln::detail {
 
-/// Needs a launch that `VariantChooser` gives the fast variant.
+/// Needs the program as it was traced, and a launch that `VariantChooser` gives the fast variant.
+/// Leaves bounds on the arguments that are sizes, and no test of whether a whole view or array is
+/// aligned.
+inline void assume_usual_arguments(Program& program) {
+  const Definitions definitions(program);
+  const Table is_size = find_size_arguments(program, definitions);
+  for (VariableId id = 0; id < is_size.size(); ++id) {
+    if (is_size[id] != 0) program.variables[id].most = most_extent(Variant::fast);
+  }
+
+  Table is_test(program.nodes.size());
+  for_each_node(program, [&](NodeId id, const Node& node) {
+    const auto pointer = find_alignment_test(program, definitions, node);
+    if (!pointer) return;
+    is_test[id] = 1;
+    std::size_t& alignment = program.variables[*pointer].alignment;
+    alignment =
+        std::max<std::size_t>(alignment, std::bit_ceil(program[node.operands[1]].bits() + 1));
+  });
+  if (std::ranges::count(is_test, 1) == 0) return;
+  Rewriter(program).run([&](NodeId id, Node& node) {
+    return is_test[id] != 0 ? make_integer(program, *node.type, 0)
+                            : add_node(program, std::move(node));
+  });
+}
+
+/// Needs a launch that `VariantChooser` gives this variant, which is not the general one.
 /// Leaves inner strides of 1. The other strides, the extents and global ids take 32 bits.
-inline void assume_compact_views(Program& program) {
+inline void assume_compact_views(Program& program, Variant variant) {
   enum Fate : std::uint32_t { unchanged, narrowed, unit };
   Table fates(program.variables.size());
   for (const Parameter& parameter : program.kernel().parameters) {
     for (VariableId id = parameter.first + 1; id < parameter.end(); ++id) {
       fates[id] = id + 1 == parameter.end() ? unit : narrowed;
       program.variables[id].type = &types::i32;
+      if (id < parameter.stride(0)) program.variables[id].most = most_extent(variant);
     }
   }
   Rewriter(program).run([&](NodeId, Node& node) {
@@ -64,6 +93,50 @@ inline void qualify_pointers(Program& program, bool views_are_disjoint) {
     Variable& data = program.variables[parameter.first];
     data.is_restrict = parameter.is_view() && (data.is_read_only || !has_other_readers);
   }
+}
+
+/// Needs pointers not to come from outside the kernel's launch, as those of exported code do.
+/// Leaves a last operand on each access with a hint that is certain to be to global memory.
+inline void mark_global_hints(Program& program) {
+  const auto has_hint = [](const Node& node) {
+    return node.is(Category::read) || node.is(Category::write);
+  };
+  if (std::none_of(program.nodes.begin(), program.nodes.end(), has_hint)) return;
+  Pointers pointers(program);
+  Table is_global(program.nodes.size());
+  for_each_node(program, [&](NodeId id, const Node& node) {
+    is_global[id] = has_hint(node) && pointers.is_global(node.operands[0]);
+  });
+  Rewriter(program).run([&](NodeId id, Node& node) {
+    if (is_global[id] != 0) node.operands.push_back(make_constant(program, types::boolean, 1));
+    return add_node(program, std::move(node));
+  });
+}
+
+/// Needs every access to be in place.
+/// Leaves `is_const` on each struct or array among the kernel's arguments that nothing can change.
+/// Threads then read it where the launch put it, and make no copy.
+inline void find_constant_arguments(Program& program) {
+  for (const Parameter& parameter : program.kernel().parameters) {
+    Variable& argument = program.variables[parameter.first];
+    argument.is_const = argument.type->is_record() || argument.type->is_array();
+  }
+  const auto may_change = [&](NodeId place) {
+    const Node& whole = whole_of(program, place);
+    if (whole.is(Op::variable) && !program.variables[whole.variable()].is_reference)
+      program.variables[whole.variable()].is_const = false;
+  };
+  for_each_statement(program, [&](const Statement& statement) {
+    if (statement.changes_target()) may_change(statement.target);
+  });
+  for_each_node(program, [&](NodeId, const Node& node) {
+    if (node.is(Op::address)) may_change(node.operands[0]);
+    if (!node.is(Op::call)) return;
+    for_each_argument(program, node, [&](NodeId argument, VariableId id) {
+      if (program.variables[id].is_reference && !program.variables[id].is_const)
+        may_change(argument);
+    });
+  });
 }
 
 }  // namespace kiln::detail

@@ -19,9 +19,17 @@ template <class To, class From> __device__ inline To kiln_bit_cast(From from) {
 }
 )"};
 
+inline constexpr Snippet unsigned_snippet{"unsigned", R"(
+template <int Bytes> struct kiln_Unsigned;
+template <> struct kiln_Unsigned<1> { using Type = unsigned char; };
+template <> struct kiln_Unsigned<2> { using Type = unsigned short; };
+template <> struct kiln_Unsigned<4> { using Type = unsigned; };
+template <> struct kiln_Unsigned<8> { using Type = unsigned long long; };
+)"};
+
 // These divide in any case. NVRTC's time grows exponentially with divisions that sit in branches on
 // the same divisors.
-inline constexpr Snippet quotient_snippet{"quotient", R"(
+inline constexpr Snippet any_quotient_snippet{"any_quotient", R"(
 template <class T> __device__ inline T kiln_divide(T a, T b) {
   const bool negates = (T(-1) < 0) & (b == T(-1));
   const T quotient = a / ((b == 0) | negates ? T(1) : b);
@@ -29,23 +37,65 @@ template <class T> __device__ inline T kiln_divide(T a, T b) {
 }
 )"};
 
-inline constexpr Snippet rest_snippet{"rest", R"(
+inline constexpr Snippet any_rest_snippet{"any_rest", R"(
 template <class T> __device__ inline T kiln_remainder(T a, T b) {
   return a % ((b == 0) | ((T(-1) < 0) & (b == T(-1))) ? T(1) : b);
 }
 )"};
 
-// The GPU's conversions saturate, but only those from float to 32 bits turn NaN into 0. Narrow
-// types are clamped as floats.
+// A GPU has no instruction that divides. ptxas multiplies by a reciprocal that is a little too
+// small, corrects the result twice, and then tests for a divisor of 0. This takes the same steps in
+// 32 bits, but a quotient needs no such test: the reciprocal of 0 comes out as 0, and no rest
+// exceeds 0u - 1. Written in C++, NVRTC would turn the tests into branches. A `neg` for `minus`
+// would look like a pattern that ptxas gets wrong, and so cost a second assembly. `q` is at most 2
+// too small, `r` is its rest, and `s` is that after one correction.
+inline constexpr Snippet estimate_snippet{"estimate", R"(
+#define KILN_DIVISION(name, correct, sign) \
+  __device__ inline unsigned name(unsigned a, unsigned b) { KILN_ESTIMATE("mov.b32", correct) } \
+  __device__ inline int name(int a, int b) { KILN_ESTIMATE("abs.s32", correct sign) }
+#define KILN_ESTIMATE(size, finish) \
+  asm("{ .reg .b32 a, b, f, most, minus, z, e, q, r, s, out; .reg .pred p;" size " a, %1;" size " b, %2;" \
+      "cvt.rp.f32.u32 f, b; rcp.approx.ftz.f32 f, f; add.u32 f, f, 0xffffffe; cvt.rzi.ftz.u32.f32 z, f;" \
+      "sub.u32 most, b, 1; not.b32 minus, most; mul.lo.u32 e, minus, z; mad.hi.u32 z, z, e, z; mul.hi.u32 q, z, a;" \
+      "mad.lo.u32 r, q, minus, a; add.u32 s, r, minus; min.u32 s, r, s;" finish "mov.b32 %0, out; }" : "=r"(a) : "r"(a), "r"(b)); \
+  return a;
+)",
+                                          ""};
+
+inline constexpr Snippet quotient_snippet{"quotient",
+                                          R"(
+KILN_DIVISION(kiln_divide, "setp.gt.u32 p, r, most; @p add.u32 q, q, 1; setp.gt.u32 p, s, most; @p add.u32 q, q, 1; mov.b32 out, q;",
+              "xor.b32 e, %1, %2; setp.lt.s32 p, e, 0; @p neg.s32 out, out;")
+)",
+                                          "",
+                                          {&any_quotient_snippet, &estimate_snippet}};
+
+inline constexpr Snippet rest_snippet{"rest",
+                                      R"(
+KILN_DIVISION(kiln_remainder, "add.u32 r, s, minus; min.u32 r, r, s; setp.eq.u32 p, b, 0; selp.u32 out, 0, r, p;",
+              "setp.lt.s32 p, %1, 0; @p neg.s32 out, out;")
+)",
+                                      "",
+                                      {&any_rest_snippet, &estimate_snippet}};
+
+// The GPU's conversions saturate, but only those from `float` to 32 bits or fewer turn NaN into 0.
 inline constexpr Snippet to_integer_snippet{"to_integer", R"(
 template <class To, class From> __device__ inline To kiln_to_integer(From x) {
   constexpr bool is_signed = To(-1) < 0;
-  constexpr From high = ~0ull >> (64 - 8 * sizeof(To) + is_signed), low = is_signed ? -high - 1 : 0;
   if constexpr (sizeof(To) == 8 && sizeof(From) == 8) return x != x ? 0 : is_signed ? __double2ll_rz(x) : __double2ull_rz(x);
   else if constexpr (sizeof(To) == 8) return x != x ? 0 : is_signed ? __float2ll_rz(x) : __float2ull_rz(x);
-  else if constexpr (sizeof(To) < 4) return kiln_to_integer<int>(x < low ? low : x > high ? high : x);
-  else if constexpr (sizeof(From) == 8) return x != x ? 0 : is_signed ? __double2int_rz(x) : __double2uint_rz(x);
-  else return is_signed ? __float2int_rz(x) : __float2uint_rz(x);
+  else if constexpr (sizeof(From) == 8) {
+    constexpr To high = ~0u >> (32 - 8 * sizeof(To) + is_signed), low = ~high;
+    return x != x ? 0 : is_signed ? max(min(__double2int_rz(x), int(high)), int(low)) : min(__double2uint_rz(x), unsigned(high));
+  } else if constexpr (sizeof(To) == 4) return is_signed ? __float2int_rz(x) : __float2uint_rz(x);
+  else {
+    int whole;
+    if (sizeof(To) == 1 && is_signed) asm("cvt.rzi.s8.f32 %0, %1;" : "=r"(whole) : "f"(x));
+    if (sizeof(To) == 1 && !is_signed) asm("cvt.rzi.u8.f32 %0, %1;" : "=r"(whole) : "f"(x));
+    if (sizeof(To) == 2 && is_signed) asm("cvt.rzi.s16.f32 %0, %1;" : "=r"(whole) : "f"(x));
+    if (sizeof(To) == 2 && !is_signed) asm("cvt.rzi.u16.f32 %0, %1;" : "=r"(whole) : "f"(x));
+    return whole;
+  }
 }
 )",
                                             R"(
@@ -54,6 +104,41 @@ template <class To, class From> inline To kiln_to_integer(From x) {
   return x != x ? 0 : x <= From(low) ? low : x >= From(high) ? high : To(x);
 }
 )"};
+
+// ptxas makes two instructions of all this.
+inline constexpr Snippet to_bytes_snippet{"to_bytes",
+                                          R"(
+__device__ inline unsigned kiln_to_bytes(float a, float b, float c, float d) {
+  unsigned word;
+  asm("cvt.pack.sat.u8.s32.b32 %0, %1, %2, 0;" : "=r"(word) : "r"(__float2int_rz(d)), "r"(__float2int_rz(c)));
+  asm("cvt.pack.sat.u8.s32.b32 %0, %1, %2, %0;" : "+r"(word) : "r"(__float2int_rz(b)), "r"(__float2int_rz(a)));
+  return word;
+}
+)",
+                                          R"(
+inline unsigned kiln_to_bytes(float a, float b, float c, float d) {
+  const auto byte = kiln_to_integer<unsigned char, float>;
+  return byte(a) | byte(b) << 8 | byte(c) << 16 | unsigned(byte(d)) << 24;
+}
+)",
+                                          {&to_integer_snippet}};
+
+// The two tests of a loop whose counter must not wrap. Distances are unsigned, so they always fit.
+inline constexpr Snippet counting_snippet{"counting",
+                                          R"(
+template <class T, class Step> __device__ inline bool kiln_enters(T start, T stop, Step step) {
+  return step > 0 ? start < stop : step != 0 && start > stop;
+}
+template <class T, class Step> __device__ inline bool kiln_advances(T& counter, T stop, Step step) {
+  using Unsigned = typename kiln_Unsigned<sizeof(counter + step)>::Type;
+  const Unsigned left = step > 0 ? Unsigned(stop) - counter : Unsigned(counter) - stop;
+  if (left <= (step > 0 ? step : Unsigned(0) - step)) return false;
+  counter += step;
+  return true;
+}
+)",
+                                          {},
+                                          {&unsigned_snippet}};
 
 inline constexpr Snippet trips_snippet{"trips", R"(
 template <class Count, class T, class Step> __device__ inline Count kiln_trips(T start, T stop, Step step) {

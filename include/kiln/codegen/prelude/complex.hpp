@@ -106,8 +106,8 @@ template <class T> __device__ inline kiln_Complex<T> kiln_cproj(kiln_Complex<T> 
   return kiln_cisinf(z) ? kiln_Complex<T>(kiln_cabs(z), copysign(T(0), z.imag)) : z;
 }
 template <class T> __device__ inline kiln_Complex<T> kiln_polar(T length, T angle) {
-  if (angle == 0) return {length, angle * copysign(T(1), length)};
-  return {length * cos(angle), length * sin(angle)};
+  const auto [sine, cosine] = kiln_sincos(angle);
+  return {length * cosine, (angle == 0 ? copysign(T(1), length) : length) * sine};
 }
 template <class T> __device__ inline T kiln_exp_times(T x, T factor, T scale) {
   const bool is_huge = x > T(sizeof x == 4 ? 177 : 1419);
@@ -116,7 +116,7 @@ template <class T> __device__ inline T kiln_exp_times(T x, T factor, T scale) {
 }
 )",
                                        {},
-                                       {&complex_snippet}};
+                                       {&complex_snippet, &sincos_pair}};
 
 // `kiln_cscale` is a power of four that keeps a number's length clear of overflow and underflow.
 // Near the unit circle, `kiln_norm_less_one` adds back what rounding took from the two squares.

@@ -105,8 +105,7 @@ inline bool kiln_has_ended(void* barrier, int phase) { return ((kiln_Barrier*)ba
 
 inline constexpr Snippet grid_constant_snippet{"grid_constant", "", "#define __grid_constant__\n"};
 
-inline constexpr Snippet tensor_map_snippet{
-    "tensor_map", tensor_map_source, {}, {&grid_constant_snippet}};
+inline constexpr Snippet tensor_map_snippet{"tensor_map", tensor_map_source};
 
 // Null outside the array.
 inline constexpr Snippet map_element_snippet{"map_element",

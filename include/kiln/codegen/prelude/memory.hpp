@@ -7,16 +7,11 @@ namespace kiln::detail::snippets {
 
 inline constexpr Snippet bits_snippet{"bits",
                                       R"(
-template <int Bytes> struct kiln_Unsigned;
-template <> struct kiln_Unsigned<1> { using Type = unsigned char; };
-template <> struct kiln_Unsigned<2> { using Type = unsigned short; };
-template <> struct kiln_Unsigned<4> { using Type = unsigned; };
-template <> struct kiln_Unsigned<8> { using Type = unsigned long long; };
 template <class T> using kiln_Bits = typename kiln_Unsigned<sizeof(T)>::Type;
 template <class T> __device__ inline kiln_Bits<T> kiln_bits(T value) { return kiln_bit_cast<kiln_Bits<T>>(value); }
 )",
                                       {},
-                                      {&bit_cast_snippet}};
+                                      {&bit_cast_snippet, &unsigned_snippet}};
 
 // A `scope` is the number of a `MemoryScope`.
 inline constexpr Snippet scoped_snippet{"scoped", R"(
@@ -166,8 +161,8 @@ KILN_UPDATE(exch,   "v",                                "sizeof(T) >= 4",     "k
 // A value moves in the widest pieces that its alignment allows. Hints apply to global memory only.
 inline constexpr Snippet hinted_snippet{"hinted", R"(
 template <class T> constexpr int kiln_piece = alignof(T) < 16 ? alignof(T) : 16;
-#define kiln_hinted_load(hint) template <class T> __device__ inline T kiln_ld##hint(const T* p) { \
-  if (!__isGlobal(p)) return *p; \
+#define kiln_hinted_load(hint) template <class T> __device__ inline T kiln_ld##hint(const T* p, bool is_global = false) { \
+  if (!is_global && !__isGlobal(p)) return *p; \
   T value; \
   _Pragma("unroll") for (int at = 0; at < sizeof(T); at += kiln_piece<T>) { \
     const auto from = __cvta_generic_to_global((const char*)p + at); \
@@ -180,8 +175,8 @@ template <class T> constexpr int kiln_piece = alignof(T) < 16 ? alignof(T) : 16;
     memcpy((char*)&value + at, kiln_piece<T> <= 2 ? (void*)&h : kiln_piece<T> == 4 ? (void*)&r : l, kiln_piece<T>); \
   } \
   return value; }
-#define kiln_hinted_store(hint) template <class T> __device__ inline void kiln_st##hint(T* p, T value) { \
-  if (!__isGlobal(p)) return void(*p = value); \
+#define kiln_hinted_store(hint) template <class T> __device__ inline void kiln_st##hint(T* p, T value, bool is_global = false) { \
+  if (!is_global && !__isGlobal(p)) return void(*p = value); \
   _Pragma("unroll") for (int at = 0; at < sizeof(T); at += kiln_piece<T>) { \
     const auto to = __cvta_generic_to_global((char*)p + at); \
     unsigned short h = 0; unsigned r; unsigned long long l[2]; \
@@ -194,8 +189,8 @@ template <class T> constexpr int kiln_piece = alignof(T) < 16 ? alignof(T) : 16;
   } }
 )",
                                         R"(
-#define kiln_hinted_load(hint) template <class T> inline T kiln_ld##hint(const T* p) { return *p; }
-#define kiln_hinted_store(hint) template <class T> inline void kiln_st##hint(T* p, T value) { *p = value; }
+#define kiln_hinted_load(hint) template <class T> inline T kiln_ld##hint(const T* p, bool = false) { return *p; }
+#define kiln_hinted_store(hint) template <class T> inline void kiln_st##hint(T* p, T value, bool = false) { *p = value; }
 )"};
 
 // clang-format off

@@ -21,6 +21,12 @@ __device__ inline int kiln_thread_rank() { return (threadIdx.z * blockDim.y + th
 __device__ inline int kiln_block_threads() { return blockDim.x * blockDim.y * blockDim.z; }
 )"};
 
+// Stands in for `rank_snippet` where a block is one row.
+inline constexpr Snippet row_rank_snippet{"rank", R"(
+__device__ inline int kiln_thread_rank() { return threadIdx.x; }
+__device__ inline int kiln_block_threads() { return blockDim.x; }
+)"};
+
 inline constexpr Snippet barrier_snippet{"barrier", "", R"(
 inline int __syncthreads_count(bool vote) { return kiln_wait(kiln_Thread::barrier, vote)->votes; }
 inline bool __syncthreads_and(bool vote) { return __syncthreads_count(!vote) == 0; }

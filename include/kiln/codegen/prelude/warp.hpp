@@ -18,6 +18,11 @@ __device__ inline int kiln_lane() {
     "inline int kiln_lane() { return kiln_thread_rank() % 32; }\n",
     {&rank_snippet}};
 
+// Stands in for `lane_snippet` where blocks are whole warps wide. It saves reading a special
+// register.
+inline constexpr Snippet row_lane_snippet{
+    "lane", "__device__ inline int kiln_lane() { return threadIdx.x % 32; }\n"};
+
 inline constexpr Snippet vote_snippet{"vote", "", R"(
 inline void __syncwarp(unsigned mask) { kiln_wait(kiln_Thread::syncwarp, 0, mask); }
 inline unsigned __activemask() { return kiln_wait(kiln_Thread::active_mask)->lanes; }
@@ -33,16 +38,22 @@ inline bool __uni_sync(unsigned mask, bool vote) { return __ballot_sync(mask, !v
 )"};
 
 // A value of any type moves as 32-bit words.
-inline constexpr Snippet words_snippet{"words", R"(
+inline constexpr Snippet words_snippet{"words",
+                                       R"(
 template <class T, class F> __device__ inline T kiln_each_word(T value, F change) {
-  unsigned words[(sizeof(T) + 3) / 4] = {};
-  memcpy(words, &value, sizeof value);
+  if constexpr (sizeof(T) == 4) {
+    return kiln_bit_cast<T, unsigned>(change(kiln_bit_cast<unsigned>(value)));
+  } else {
+    struct { unsigned at[(sizeof(T) + 3) / 4]; } words{};
+    memcpy(&words, &value, sizeof value);
 #pragma unroll
-  for (unsigned& word : words) word = change(word);
-  memcpy(&value, words, sizeof value);
-  return value;
+    for (int k = 0; k < sizeof words / 4; ++k) words.at[k] = change(words.at[k]);
+    return kiln_bit_cast<T>(words);
+  }
 }
-)"};
+)",
+                                       {},
+                                       {&bit_cast_snippet}};
 
 inline constexpr Snippet shuffle_word_snippet{"shuffle_word",
                                               "",
@@ -54,10 +65,10 @@ inline unsigned kiln_read_lane(unsigned mask, unsigned word, int lane, bool is_i
 inline unsigned __shfl_sync(unsigned mask, unsigned word, int lane, int width) {
   return kiln_read_lane(mask, word, (kiln_lane() & -width) | (lane & (width - 1)), true);
 }
-inline unsigned __shfl_up_sync(unsigned mask, unsigned word, int delta, int width) {
+inline unsigned __shfl_up_sync(unsigned mask, unsigned word, unsigned delta, int width) {
   return kiln_read_lane(mask, word, kiln_lane() - delta, kiln_lane() % width >= delta);
 }
-inline unsigned __shfl_down_sync(unsigned mask, unsigned word, int delta, int width) {
+inline unsigned __shfl_down_sync(unsigned mask, unsigned word, unsigned delta, int width) {
   return kiln_read_lane(mask, word, kiln_lane() + delta, kiln_lane() % width + delta < width);
 }
 inline unsigned __shfl_xor_sync(unsigned mask, unsigned word, int bits, int width) {
@@ -67,19 +78,17 @@ inline unsigned __shfl_xor_sync(unsigned mask, unsigned word, int bits, int widt
 )",
                                               {&lane_snippet}};
 
-#define KILN_DEFINE_SHUFFLE(name)                                           \
-  inline constexpr Snippet name##_snippet{                                  \
-      #name,                                                                \
-      "template <class T> __device__ inline T kiln_" #name                  \
-      "(unsigned mask, T value, int lane, int width) {\n"                   \
-      "  return kiln_each_word(value, [=](unsigned word) { return __" #name \
-      "_sync(mask, word, lane, width); });\n}\n",                           \
-      {},                                                                   \
-      {&words_snippet, &shuffle_word_snippet}};
-KILN_DEFINE_SHUFFLE(shfl)
-KILN_DEFINE_SHUFFLE(shfl_up)
-KILN_DEFINE_SHUFFLE(shfl_down)
-KILN_DEFINE_SHUFFLE(shfl_xor)
+// CUDA has its own overloads for numbers of 32 and 64 bits. They win only if `Lane` is their type.
+// clang-format off
+#define KILN_DEFINE_SHUFFLE(name, Lane) inline constexpr Snippet name##_snippet{#name, \
+  "template <class T> __device__ inline T __" #name "_sync(unsigned mask, T value, " #Lane " lane, int width) {\n" \
+  "  return kiln_each_word(value, [=](unsigned word) { return __" #name "_sync(mask, word, lane, width); });\n}\n", \
+  {}, {&words_snippet, &shuffle_word_snippet}};
+KILN_DEFINE_SHUFFLE(shfl, int)
+KILN_DEFINE_SHUFFLE(shfl_up, unsigned)
+KILN_DEFINE_SHUFFLE(shfl_down, unsigned)
+KILN_DEFINE_SHUFFLE(shfl_xor, int)
+// clang-format on
 #undef KILN_DEFINE_SHUFFLE
 
 // The instructions read only the low five bits of a distance, so one that leaves the warp becomes
@@ -89,7 +98,7 @@ inline constexpr Snippet any_distance_snippet{
     R"(
 __device__ inline int kiln_within_warp(unsigned long long distance) { return distance < 32 ? distance : 0; }
 template <bool IsUp, class T, class D> __device__ inline T kiln_shfl_by(unsigned mask, T value, D distance, int width) {
-  const auto shift = [=](bool is_up, int lanes) { return is_up ? kiln_shfl_up(mask, value, lanes, width) : kiln_shfl_down(mask, value, lanes, width); };
+  const auto shift = [=](bool is_up, int lanes) { return is_up ? __shfl_up_sync(mask, value, lanes, width) : __shfl_down_sync(mask, value, lanes, width); };
   const T forwards = shift(IsUp, kiln_within_warp(distance));
   if constexpr (D(-1) < D(0)) {
     if (__any_sync(mask, distance < 0)) {
@@ -106,8 +115,8 @@ template <bool IsUp, class T, class D> __device__ inline T kiln_shfl_by(unsigned
 inline constexpr Snippet match_word_snippet{"match_word",
                                             "",
                                             R"(
-inline unsigned __match_any_sync(unsigned mask, unsigned word) { return kiln_lanes_offering(kiln_wait(kiln_Thread::match, word, mask), word); }
-inline unsigned __match_all_sync(unsigned mask, unsigned word, int*) {
+inline unsigned __match_any_sync(unsigned mask, unsigned long long word) { return kiln_lanes_offering(kiln_wait(kiln_Thread::match, word, mask), word); }
+inline unsigned __match_all_sync(unsigned mask, unsigned long long word, int*) {
   const unsigned lanes = __match_any_sync(mask, word);
   return lanes == kiln_self->lanes ? lanes : 0;
 }
@@ -117,6 +126,7 @@ inline unsigned __match_all_sync(unsigned mask, unsigned word, int*) {
 inline constexpr Snippet match_snippet{"match",
                                        R"(
 template <class T> __device__ inline unsigned kiln_match_any(unsigned mask, T value) {
+  if constexpr (sizeof(T) == 8) return __match_any_sync(mask, kiln_bit_cast<unsigned long long>(value));
   unsigned lanes = ~0u;
   kiln_each_word(value, [&](unsigned word) { return lanes &= __match_any_sync(mask, word); });
   return lanes;
@@ -124,6 +134,7 @@ template <class T> __device__ inline unsigned kiln_match_any(unsigned mask, T va
 template <class T> __device__ inline unsigned kiln_match_all(unsigned mask, T value) {
   unsigned lanes = ~0u;
   int agree;
+  if constexpr (sizeof(T) == 8) return __match_all_sync(mask, kiln_bit_cast<unsigned long long>(value), &agree);
   kiln_each_word(value, [&](unsigned word) { return lanes &= __match_all_sync(mask, word, &agree); });
   return lanes;
 }

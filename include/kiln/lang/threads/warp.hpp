@@ -10,9 +10,6 @@
 
 namespace kiln {
 
-/// The threads in a warp, on every device. A block fills its warps along x, then y, then z.
-inline constexpr int warp_size = 32;
-
 namespace detail {
 
 /// One bit for each lane, from the host or from the kernel.

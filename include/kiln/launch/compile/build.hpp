@@ -145,9 +145,10 @@ struct Build {
   }
 
   void log(const Compiler& compiler, const FetchReport& report) const {
+    constexpr const char* variants[] = {"fast", "compact", "general"};
     const std::string subject =
         concat({label, " for ", is_gpu() ? describe(arch) : "the CPU", " (",
-                lowered.variant == Variant::fast ? "fast" : "general", " variant)"});
+                variants[static_cast<std::size_t>(lowered.variant)], " variant)"});
     if (report.origin == FetchReport::Origin::memory) {
       return log_line({"found ", subject, " in the memory cache"});
     }

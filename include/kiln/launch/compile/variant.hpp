@@ -1,12 +1,13 @@
-// Looks at a launch's views, to see whether the fast variant may run.
+// Looks at a launch and its views, to see which variant may run.
 #pragma once
 
 #include <algorithm>
 #include <cstdint>
+#include <cstring>
 #include <vector>
 
+#include <kiln/ast/analysis/assumptions.hpp>
 #include <kiln/ast/analysis/pointers.hpp>
-#include <kiln/ast/build.hpp>
 #include <kiln/core/abi/argument.hpp>
 #include <kiln/core/options.hpp>
 #include <kiln/core/small_buffer.hpp>
@@ -14,49 +15,67 @@
 
 namespace kiln::detail {
 
-/// Whether the launch's global ids suit the fast variant, whatever block is chosen for it.
-inline bool has_narrow_ids(const Launch& launch) {
+/// The most threads along an axis of the launch, whatever block is chosen for it.
+inline Index longest_axis(const Launch& launch) {
   constexpr Index widest_block = 1024;
-  const auto fits = [&](Index grid, Index block) {
-    if (grid > most_narrow_threads || block > widest_block) return false;
-    return (launch.origin.counts_threads ? grid + widest_block : grid * block) <=
-           most_narrow_threads;
+  const auto threads = [&](Index grid, Index block) {
+    if (grid > INT32_MAX || block > widest_block) return Index{INT32_MAX};
+    return launch.origin.counts_threads ? grid + widest_block : grid * block;
   };
-  return fits(launch.grid.x, launch.block.x) && fits(launch.grid.y, launch.block.y) &&
-         fits(launch.grid.z, launch.block.z);
+  return std::max({threads(launch.grid.x, launch.block.x), threads(launch.grid.y, launch.block.y),
+                   threads(launch.grid.z, launch.block.z)});
 }
 
 class VariantChooser {
  public:
-  explicit VariantChooser(const Program& program) {
+  explicit VariantChooser(const Program& program, int max_threads = 0)
+      : blocks_(wanted_blocks(program)),
+        chooses_warps_(max_threads == 0 || max_threads >= warp_size) {
+    Pointers pointers(program);
+    const Definitions definitions(program);
+    Table is_aligned(program.variables.size());
     for_each_node(program, [&](NodeId, const Node& node) {
       uses_global_ids_ |= node.is(Op::global_id) || node.is(Op::global_size);
+
+      if (const auto pointer = find_alignment_test(program, definitions, node))
+        is_aligned[*pointer] = 1;
     });
-    Pointers pointers(program);
+    const Table is_size = find_size_arguments(program, definitions);
     const auto& parameters = program.kernel().parameters;
     for (std::uint32_t k = 0; k < parameters.size(); ++k) {
+      const VariableId data = parameters[k].first;
+      if (is_size[data] != 0) sizes_.push_back({k, program.variables[data].type->size});
       if (!parameters[k].is_view()) continue;
       views_.push_back(
-          {k, parameters[k].axes(),
-           static_cast<Index>(program.variables[parameters[k].first].type->element->size),
-           pointers.may_be_written(parameters[k].first)});
+          {k, parameters[k].axes(), static_cast<Index>(program.variables[data].type->element->size),
+           is_aligned[data] != 0 ? Index{widest_vector - 1} : 0, pointers.may_be_written(data)});
     }
   }
 
   [[gnu::always_inline]] Variant choose(const Launch& launch, ArgumentList arguments) const {
-    if (uses_global_ids_ && !has_narrow_ids(launch)) return Variant::general;
+    const Index threads = uses_global_ids_ ? longest_axis(launch) : 0;
+    if (threads > most_threads(Variant::compact)) return Variant::general;
+    bool is_fast = threads <= most_threads(Variant::fast) &&
+                   (blocks_ == BlockShape::any || has_wanted_blocks(launch));
+    for (const auto& [argument, bytes] : sizes_) {
+      std::uint64_t size = 0;  // A negative one is huge.
+      std::memcpy(&size, arguments[argument].bytes, bytes);
+      is_fast &= size <= static_cast<std::uint64_t>(most_extent(Variant::fast));
+    }
     const SmallBuffer<Range> ranges(views_.size());
     Range* end = ranges.data();
     for (const ViewUse& use : views_) {
       const ViewRef view = unpack_view(arguments[use.argument], use.rank, use.element_size);
-      if (!is_narrow(view.layout)) return Variant::general;
+      if (!is_narrow(view.layout, is_fast)) return Variant::general;
+      is_fast &= (view.address() & use.low_bits) == 0;
       const auto [lowest, past] = view.bytes();
       if (past - lowest > most_elements * use.element_size) return Variant::general;
       end->bytes.first = lowest;
       end->bytes.end = past;
       (end++)->is_written = use.is_written;
     }
-    return may_alias(ranges.data(), end) ? Variant::general : Variant::fast;
+    if (may_alias(ranges.data(), end)) return Variant::general;
+    return is_fast ? Variant::fast : Variant::compact;
   }
 
  private:
@@ -64,7 +83,13 @@ class VariantChooser {
     std::uint32_t argument;
     std::uint32_t rank;
     Index element_size;
+    Index low_bits;  ///< Those of its address that the fast variant takes to be 0.
     bool is_written;
+  };
+
+  struct SizeUse {
+    std::uint32_t argument;
+    std::size_t bytes;
   };
 
   struct Range {
@@ -74,12 +99,22 @@ class VariantChooser {
 
   static constexpr Index most_elements = Index{INT32_MAX} + 1;
 
+  /// `choose_block` makes rows of whole warps, unless the work is very narrow or very tall.
+  bool has_wanted_blocks(const Launch& launch) const {
+    const Dim3& size = launch.origin.counts_threads ? launch.grid : launch.block;
+    const Index rows = std::max(size.y, size.z);
+    if (rows > 1 && blocks_ == BlockShape::one_row) return false;
+    if (!launch.origin.counts_threads) return size.x % warp_size == 0;
+    return chooses_warps_ && (rows == 1 || (size.x >= warp_size && rows <= 65535));
+  }
+
   /// Whether its extents and strides fit 32 bits, and its rows have no gaps.
-  static bool is_narrow(LayoutRef layout) {
+  static bool is_narrow(LayoutRef layout, bool& is_fast) {
     for (std::size_t axis = 0; axis < layout.extents.size(); ++axis) {
-      const Index stride = layout.strides[axis];
-      if (layout.extents[axis] > INT32_MAX || stride > INT32_MAX || stride < -INT32_MAX)
+      const Index extent = layout.extents[axis], stride = layout.strides[axis];
+      if (extent > most_extent(Variant::compact) || stride > INT32_MAX || stride < -INT32_MAX)
         return false;
+      is_fast &= extent <= most_extent(Variant::fast);
     }
     return layout.strides.empty() || layout.strides.back() == 1;
   }
@@ -110,7 +145,11 @@ class VariantChooser {
   }
 
   std::vector<ViewUse> views_;
+  std::vector<SizeUse> sizes_;
   bool uses_global_ids_ = false;
+  BlockShape blocks_;
+  bool chooses_warps_;  ///< Whether the kernel's options let `cover` choose a block of a warp or
+                        ///< more.
 };
 
 }  // namespace kiln::detail

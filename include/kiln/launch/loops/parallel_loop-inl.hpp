@@ -56,6 +56,7 @@ class ParallelLoop {
   ParallelLoop(std::shared_ptr<TracedKernel> traced, std::size_t rank)
       : traced_(std::move(traced)),
         body_(traced_->program(), rank),
+        plan_(body_),
         chooser_(body_.program),
         modes_(resolve_modes(traced_->options(), current_device().backend.info().is_gpu,
                              traced_->where())),
@@ -64,7 +65,7 @@ class ParallelLoop {
         has_raw_pointers_(has_raw_pointers(body_.program)),
         wandering_views_(body_.find_wandering_views()) {
     // A debugger shows threads, and the sanitizer finds only races between them.
-    may_repeat_ = body_.is_light && !modes_.debug && !modes_.sanitize;
+    may_repeat_ = plan_.iterations > 1 && !modes_.debug && !modes_.sanitize;
   }
 
   const TracedKernel& traced() const { return *traced_; }
@@ -108,15 +109,15 @@ class ParallelLoop {
              (axis == schedule.repeat_axis ? schedule.repeats : 1);
     });
     const Dim3 work = along_axes(rank, [&](std::size_t axis) { return extents[axis]; });
-    const Dim3 threads = blocks_for(work, share);
+    Dim3 threads = blocks_for(work, share);
+    if (schedule.spreads_rest()) threads.x = work.x / schedule.lanes + work.x % schedule.lanes;
     const bool repeats_along_x = schedule.repeats > 1 && schedule.repeat_axis + 1 == rank;
-    constexpr Index widest_row = 128;
     constexpr Index most_planes = 64;
     const Dim3 block = repeats_along_x || rank == 1
                            ? Dim3(Schedule::block)
-                           : spread_block(Schedule::block, threads, widest_row, most_planes);
+                           : spread_block(Schedule::block, threads, plan_.widest_row, most_planes);
     const Dim3 grid = blocks_for(threads, block);
-    constexpr Index most_narrow = Index{1} << 30;
+    constexpr Index most_narrow = Schedule::most_narrow;
     constexpr Dim3 largest{INT32_MAX, 65535, 65535};
     schedule.is_wide =
         !is_within(work, {most_narrow, most_narrow, most_narrow}) || !is_within(grid, largest);
@@ -146,14 +147,13 @@ class ParallelLoop {
   }
 
   Schedule choose_schedule(Extents extents, ArgumentList arguments) const {
-    constexpr int iterations = 4;
     constexpr Index long_axis = 32;
     Schedule schedule;
     if (!may_repeat_) return schedule;
 
     bool is_aligned = true;
     schedule.stages = !body_.staged.empty() && (!body_.needs_disjoint_views ||
-                                                chooser_.choose({}, arguments) == Variant::fast);
+                                                chooser_.choose({}, arguments) != Variant::general);
     for (const std::uint32_t view : body_.staged) {
       const auto [data, layout, element_size] = view_argument(arguments, view);
       const std::size_t axes = layout.extents.size();
@@ -161,26 +161,50 @@ class ParallelLoop {
         schedule.stages &= layout.extents[axis] >= extents.last(axes)[axis];
       const auto size = static_cast<std::size_t>(element_size);
       is_aligned &=
-          has_aligned_rows(data, layout, size, size * static_cast<std::size_t>(body_.lanes));
+          has_aligned_rows(data, layout, size, size * static_cast<std::size_t>(plan_.lanes));
     }
-    if (schedule.stages && is_aligned && extents.back() >= body_.lanes)
-      schedule.lanes = body_.lanes;
-    schedule.repeats = std::max(iterations / schedule.lanes, 1);
+    if (schedule.stages && is_aligned && extents.back() >= plan_.lanes)
+      schedule.lanes = plan_.lanes;
+    // Without vectors, more than 8 iterations gain nothing.
+    schedule.repeats = std::min(plan_.iterations / schedule.lanes, 8);
+    if (!fills_device(extents, schedule.iterations())) schedule.repeats = 1;
+    if (schedule.iterations() == 1) return {};
+
+    schedule.jams = plan_.jammed_axis.has_value();
     schedule.repeat_axis = extents.size() - 1;
     for (std::size_t axis = 0; schedule.repeats > 1 && axis + 1 < extents.size(); ++axis) {
       if (extents[axis] >= long_axis) schedule.repeat_axis = axis;
     }
+    schedule.repeat_axis = plan_.jammed_axis.value_or(schedule.repeat_axis);
+    // Threads whose iterations are not all in range run them one after another.
+    const bool is_last = schedule.repeat_axis + 1 == extents.size();
+    const Index shortest = is_last ? Index{4} * Schedule::block * schedule.iterations() : long_axis;
+    if (!modes_.on_cpu && schedule.repeats > 1 && extents[schedule.repeat_axis] < shortest) {
+      schedule.repeats = 1;
+      if (schedule.lanes == 1) return {};
+    }
     return schedule;
+  }
+
+  /// Whether there would still be a thread for each place on the GPU.
+  static bool fills_device(Extents extents, int iterations) {
+    constexpr double threads_per_processor = 1024;
+    const DeviceInfo& device = current_device().backend.info();
+    double threads = 1.0 / iterations;
+    for (const Index extent : extents) threads *= static_cast<double>(extent);
+    return !device.is_gpu || threads >= threads_per_processor * device.processors;
   }
 
   TracedKernel& kernel_for(const Schedule& schedule) {
     return *kernels_.find_or_make(schedule, [&] {
-      return std::make_shared<TracedKernel>(Scheduler(body_, schedule).run(), traced_->options());
+      return std::make_shared<TracedKernel>(Scheduler(body_, plan_, schedule).run(),
+                                            traced_->options());
     });
   }
 
   std::shared_ptr<TracedKernel> traced_;
   ParallelBody body_;
+  IterationPlan plan_;
   VariantChooser chooser_;
   Modes modes_;
   AccessChecks checks_;
