@@ -112,8 +112,8 @@ struct Variable {
   bool is_read_only = false;           ///< A pointer that nothing writes through.
   bool is_restrict = false;
   bool is_reference = false;  ///< A parameter of a device function that is its caller's own value.
-  bool is_const = false;  ///< A reference, or a struct that a kernel is given, that is only read.
-  NodeId released = no_node;     ///< How many nodes there were when the user's code let go of it.
+  bool is_const = false;      ///< A parameter that is only read, and so is not copied.
+  NodeId released = no_node;  ///< How many nodes there were when the user's code let go of it.
   SourceLocation released_at{};  ///< The last line of the user's code that had been seen by then.
   int span_rank = -1;  ///< Of a span that the user named, whose other parts are the next variables.
 

@@ -101,8 +101,9 @@ class ProgramPrinter {
     for (const Parameter& parameter : function.parameters) {
       for (VariableId id = parameter.first; id < parameter.end(); ++id) {
         const Variable& variable = program_.variables[id];
-        append_item(list, {variable_type(variable, prelude_), variable.is_const ? " const" : "",
-                           variable.is_reference ? "& " : " ", names_.variable(id)});
+        append_item(list,
+                    {variable_type(variable, prelude_), variable.is_const ? " const" : "",
+                     variable.is_reference || variable.is_const ? "& " : " ", names_.variable(id)});
       }
     }
     constexpr std::array attributes{"", "__forceinline__ ", "__noinline__ "};

@@ -114,17 +114,18 @@ inline void mark_global_hints(Program& program) {
 }
 
 /// Needs every access to be in place.
-/// Leaves `is_const` on each struct or array among the kernel's arguments that nothing can change.
-/// Threads then read it where the launch put it, and make no copy.
+/// Leaves `is_const` on each struct or array among the kernel's arguments that nothing can change,
+/// and on the parameters that get only those. Threads then read it where the launch put it.
 inline void find_constant_arguments(Program& program) {
-  for (const Parameter& parameter : program.kernel().parameters) {
-    Variable& argument = program.variables[parameter.first];
-    argument.is_const = argument.type->is_record() || argument.type->is_array();
-  }
+  const auto is_candidate = [&](VariableId id) {
+    const Variable& variable = program.variables[id];
+    return variable.role == Role::parameter && !variable.is_reference &&
+           (variable.type->is_record() || variable.type->is_array());
+  };
+  FactGraph needs_copy(program.variables.size());
   const auto may_change = [&](NodeId place) {
     const Node& whole = whole_of(program, place);
-    if (whole.is(Op::variable) && !program.variables[whole.variable()].is_reference)
-      program.variables[whole.variable()].is_const = false;
+    if (whole.is(Op::variable)) needs_copy.start(whole.variable());
   };
   for_each_statement(program, [&](const Statement& statement) {
     if (statement.changes_target()) may_change(statement.target);
@@ -132,11 +133,21 @@ inline void find_constant_arguments(Program& program) {
   for_each_node(program, [&](NodeId, const Node& node) {
     if (node.is(Op::address)) may_change(node.operands[0]);
     if (!node.is(Op::call)) return;
-    for_each_argument(program, node, [&](NodeId argument, VariableId id) {
-      if (program.variables[id].is_reference && !program.variables[id].is_const)
-        may_change(argument);
+    for_each_argument(program, node, [&](NodeId argument, VariableId parameter) {
+      const Node& whole = whole_of(program, argument);
+      if (program.variables[parameter].is_reference) {
+        if (!program.variables[parameter].is_const) may_change(argument);
+      } else if (whole.is(Op::variable) && is_candidate(whole.variable())) {
+        needs_copy.link(whole.variable(), parameter);
+      } else {
+        needs_copy.start(parameter);
+      }
     });
   });
+  const Table is_copied = needs_copy.spread();
+  for (VariableId id = 0; id < is_copied.size(); ++id) {
+    if (is_candidate(id)) program.variables[id].is_const = is_copied[id] == 0;
+  }
 }
 
 }  // namespace kiln::detail
