@@ -223,14 +223,16 @@ TEST_CASE("the sanitizer sees iterations that depend on each other" * needs_cpu(
 }
 
 TEST_CASE("aligned arrays move 16 bytes at a time, and loads come before stores") {
-  const auto x = zeros<float>(64);
-  auto y = zeros<float>(64);
+  // A GPU gives a thread several iterations that are no vector only if there are enough to fill it.
+  constexpr int size = 1 << 20;
+  const auto x = zeros<float>(size);
+  auto y = zeros<float>(size);
   const auto saxpy = [](auto i, auto a, auto from, auto to) { to[i] = a * from[i] + to[i]; };
   check_contains(ptx_of([&] { parallel_for(64, saxpy, 2.0f, x, y); }),
                  {"ld.global.nc.v4", "ld.global.v4", "st.global.v4"});
 
   const std::string shifted =
-      ptx_of([&] { parallel_for(63, saxpy, 2.0f, y.slice(1, none), y.slice(1, none)); });
+      ptx_of([&] { parallel_for(size - 1, saxpy, 2.0f, y.slice(1, none), y.slice(1, none)); });
   CHECK(!contains(shifted, ".v4"));
   std::size_t most_in_a_row = 0, in_a_row = 0;
   for (std::size_t at = 0; (at = shifted.find(".global.", at + 1)) != std::string::npos;) {
