@@ -275,7 +275,7 @@ __global__ void twin(float2* __restrict__ factors, const float* __restrict__ pla
   }
   factors[i] = {sum.x * sum.x - sum.y * sum.y, 2 * sum.x * sum.y};
 })") {
-  const int n = race.size(1 << 19, 100), atoms = 100;
+  const int n = race.size(1 << 20, 100), atoms = 100;
   const auto places = random<float>(0, 3, atoms);
   auto factors = zeros<std::complex<float>>(n);
   race.parallel_for(

@@ -236,6 +236,30 @@ __global__ void twin(float* __restrict__ c, const float* __restrict__ a, const f
       c, a, b);
 }
 
+TWIN(flat, "a periodic stencil on a flat index", R"(
+__global__ void twin(float* __restrict__ out, const float* __restrict__ in, int nx, int ny, int n) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i >= n) return;
+  int z = i / (nx * ny), rest = i - z * nx * ny, y = rest / nx, x = rest - y * nx;
+  out[i] = in[(z * ny + (y + ny - 1) % ny) * nx + x] + in[(z * ny + y) * nx + (x + 1) % nx];
+})") {
+  const int nx = race.size(300, 5), ny = race.size(250, 4), n = nx * ny * race.size(200, 3);
+  const auto in = random<float>(0, 1, n);
+  auto out = zeros<float>(n);
+  race.kernel(
+      cover(n, {.block = 256}), {n},
+      [](auto out, auto in, auto nx, auto ny) {
+        auto i = global_id();
+        return_if(i >= out.size());
+        auto z = i / (nx * ny);
+        auto rest = i - z * nx * ny;
+        auto y = rest / nx;
+        auto x = rest - y * nx;
+        out[i] = in[(z * ny + (y + ny - 1) % ny) * nx + x] + in[(z * ny + y) * nx + (x + 1) % nx];
+      },
+      out, in, nx, ny);
+}
+
 TWIN(flip, "a transpose with no tiles", R"(
 __global__ void twin(double* __restrict__ out, const double* __restrict__ in, int h, int w) {
   int j = blockIdx.x * blockDim.x + threadIdx.x, i = blockIdx.y * blockDim.y + threadIdx.y;

@@ -191,6 +191,67 @@ TEST_CASE("an index is divided in 32 bits by an argument that is small, and in 6
   }
 }
 
+TEST_CASE("an index that is unflattened and flattened again stays in 32 bits") {
+  const auto shift = kernel(
+      [](Span<const int> from, Span<int> to, Var<int> nx, Var<int> ny) {
+        auto i = global_id();
+        auto z = i / (nx * ny);
+        auto rest = i - z * nx * ny;
+        auto y = rest / nx;
+        auto x = rest - nx * y;
+        to[i] = from[(z * ny + (y + ny - 1) % ny) * nx + (x + 1) % nx];
+      },
+      {.checks = false});
+  const std::string ptx = shift.compile(Arch{90}).ptx();
+  CHECK_FALSE((contains(ptx, "mul.lo.s64") || contains(ptx, "rem.") || contains(ptx, "div.")));
+  auto to = zeros<int>(12);
+  shift({1, 12}, to_device({0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11}), to, 3, 2);
+  CHECK(to_host(to) == Ints{4, 5, 3, 1, 2, 0, 10, 11, 9, 7, 8, 6});
+}
+
+TEST_CASE("a subscript keeps 64 bits where its terms may cancel, or its value has another use") {
+  const auto pick = [](auto index) {
+    return kernel([=](Span<Index> x, Var<Index> row, Var<Index> first,
+                      Var<int> n) { x[0] = index(x, row + global_id(), first, n); },
+                  {.checks = false});
+  };
+  const auto chunk =
+      pick([](auto x, auto row, auto first, auto n) { return x[row * n + 1 - first * n]; });
+  CHECK(contains(chunk.compile(Arch{90}).source(), "(long long)"));
+  auto x = to_device<Index>({0, 42});
+  chunk({1, 1}, x, 1 << 20, 1 << 20, 1 << 20);
+  CHECK(x[0].item() == 42);
+
+  pick([](auto values, auto row, auto, auto n) {
+    auto at = row * n;
+    return select(at < 2, values[at], at);
+  })({1, 1}, x, 1 << 20, 0, 1 << 20);
+  CHECK(x[0].item() == Index{1} << 40);
+}
+
+TEST_CASE("the sum of an int and an extent divides exactly, with no 64-bit division") {
+  const auto wrap = kernel([](Span<const int> cells, Span<Index, 2> out) {
+    auto i = thread_idx().x;
+    out(i, 0) = (cells[i] + cells.size()) % cells.size();
+    out(i, 1) = (cells[i] - cells.size()) / cells.size();
+  });
+  CHECK_FALSE(contains(wrap.compile(Arch{90}).ptx(), "rem."));
+  const Ints cells{INT32_MIN, -6, -1, 0, INT32_MAX};
+  std::vector<Index> expected;
+  for (const Index cell : cells) expected.insert(expected.end(), {(cell + 5) % 5, (cell - 5) / 5});
+  auto out = zeros<Index>(5, 2);
+  wrap({1, 5}, to_device(cells), out);
+  CHECK(to_host(out) == expected);
+}
+
+TEST_CASE("a loop that starts far beyond its stop makes no trips") {
+  const auto body = [](Span<int> x) {
+    for (auto k : range(cast<Index>(max(x[0], 0)) + max(x[0], 0) + 2, x[1], 3)) x[2] += abs(k) + 1;
+    for (auto k : range(cast<Index>(min(x[3], 0)) + min(x[3], 0), x[4], -3)) x[2] += abs(k) + 1;
+  };
+  CHECK(run({INT32_MAX, 9, 0, INT32_MIN, -9}, body)[2] == 0);
+}
+
 TEST_CASE("random programs near the edges of 32 bits give the host's values") {
   constexpr unsigned per_kernel = 10;
   const Ints smalls{0, 1, -1, 99, 1 << 30, INT32_MAX, INT32_MAX - 1, INT32_MIN};

@@ -38,45 +38,41 @@ struct Figures {
   int registers, local_bytes, loads, instructions = 0;
 };
 
-/// Where kiln's code may be larger than the CUDA form's. The others have one copy of their body.
-struct Allowance {
-  double copies = 1;
-  int registers =
-      0;  ///< Besides the twin's, or 32, which lets a GPU hold all the threads that it can.
-  int local_bytes = 0;
+/// How much larger kiln's code is meant to be than the CUDA form's.
+struct Growth {
+  double loads = 1, instructions = 1;  ///< As factors.
+  int registers = 0, local_bytes = 0;  ///< As sums.
 };
 
-const std::map<std::string, Allowance> allowances{
-    // A copy for each of a thread's iterations, and one for the edges.
-    {"moving an array of structs", {3}},
-    {"7-point heat, double", {3}},
-    {"the game of life on a torus, in bool", {3}},
-    {"Black-Scholes", {3}},
-    {"normal numbers, double", {3}},
-    {"gather through 16-bit indices", {5}},
-    {"pointer jumping", {5}},
-    {"a 32-bit mixer", {5}},
-    {"a 64-bit hash, modulo an argument", {5}},
-    {"interleaving planes, by / and %", {5}},
-    {"moving a struct of arrays, double", {5}},
-    {"5-point Jacobi", {5}},
-    {"a filter with constant taps", {5}},
-    {"a transpose with no tiles", {5}},
-    {"a matrix product with no tiles", {5}},
-    {"soft shadows of spheres", {5, 16}},
-    {"a structure factor, in complex numbers",
-     {5, 0, 32}},  // sincos keeps an array for huge angles.
-    {"three channels to gray", {9}},
-    {"Sobel edges in bytes", {9}},
-    {"dilation of 16-bit pixels, clamped", {9}},
-    {"gamma in BFloat16", {9}},
-    {"Metropolis steps, on a lattice of bytes", {9, 8}},
-    // Four trips at a time, and one for the rest. nvcc unrolls no loop with an unsigned step.
-    {"a grid-stride loop of one trip", {5}},
-    {"a histogram in shared memory", {3}},
-    {"normalising weights, a row to a block", {3}},
-    // The check of the stack, and the report of its error.
-    {"the depth of a tree, by recursion", {8, 0, 48}}};
+/// In these a thread runs several iterations or trips, but for the recursion, which checks its
+/// stack.
+const std::map<std::string, Growth> growths{
+    {"gather through 16-bit indices", {3.5, 2.8}},
+    {"pointer jumping", {5, 3.3}},
+    {"the depth of a tree, by recursion", {8, 3.3, 0, 48}},
+    {"a 32-bit mixer", {2, 2.8}},
+    {"a 64-bit hash, modulo an argument", {3, 1.9}},
+    {"three channels to gray", {9, 4.4}},
+    {"Sobel edges in bytes", {4.8, 5.6}},
+    {"a grid-stride loop of one trip", {5, 2.7}},
+    {"a histogram in shared memory", {3, 1.8}},
+    {"dilation of 16-bit pixels, clamped", {4.4, 4.0}},
+    {"interleaving planes, by / and %", {5, 2.9}},
+    {"gamma in BFloat16", {2, 7.5}},
+    {"moving an array of structs", {3, 2.6}},
+    {"moving a struct of arrays, double", {3, 2.7}},
+    {"normalising weights, a row to a block", {2.8, 1.1}},
+    {"a structure factor, in complex numbers", {4.4, 3.4, 0, 32}},
+    {"5-point Jacobi", {4.5, 3.7}},
+    {"7-point heat, double", {3, 2.8}},
+    {"a filter with constant taps", {2.5, 3.4}},
+    {"the game of life on a torus, in bool", {2.7, 2.1}},
+    {"a transpose with no tiles", {5, 2.8}},
+    {"a matrix product with no tiles", {3.9, 1.8}},
+    {"Black-Scholes", {2, 2.2}},
+    {"normal numbers, double", {2.8, 2.5}},
+    {"soft shadows of spheres", {1.2, 1.9, 16}},
+    {"Metropolis steps, on a lattice of bytes", {9, 7.2, 8}}};
 
 }  // namespace
 
@@ -84,19 +80,25 @@ TEST_CASE("each kernel needs no more of the GPU than its twin in CUDA") {
   constexpr Arch arch{90};
   const WithoutCrossCheck once;
   REQUIRE(twins::all().size() >= 40);
+  std::size_t grown = 0;
   for (const twins::Twin* twin : twins::all()) {
     INFO(twin->name);
-    const auto found = allowances.find(twin->name);
-    const Allowance allowed = found != allowances.end() ? found->second : Allowance{};
+    const auto found = growths.find(twin->name);
+    const Growth growth = found != growths.end() ? found->second : Growth{};
+    grown += found != growths.end() ? 1U : 0U;
     twins::Race race(Device::current().is_gpu(), [&](const twins::Pair& pair) {
       const Figures ours(twins::compile(twins::first_launch(pair), arch)),
           theirs(twins::compile(*twin, arch));
-      CHECK(ours.registers <= std::max(theirs.registers, 32) + allowed.registers);
-      CHECK(ours.local_bytes <= theirs.local_bytes + allowed.local_bytes);
-      CHECK(ours.loads <= theirs.loads * allowed.copies);
+      // With 32 registers, a GPU already holds all the threads that it can.
+      CHECK(ours.registers <= std::max(theirs.registers, 32) + growth.registers);
+      CHECK(ours.local_bytes <= theirs.local_bytes + growth.local_bytes);
+      CHECK(ours.loads <= theirs.loads * growth.loads + 0.5);
       // Unrolling and scheduling move by this much with any change of spelling.
-      CHECK(ours.instructions <= 1.15 * theirs.instructions * allowed.copies + 4);
+      CHECK(ours.instructions <= 1.15 * theirs.instructions * growth.instructions + 4);
+      if (growth.instructions > 2)
+        CHECK(ours.instructions >= 0.6 * theirs.instructions * growth.instructions);
     });
     twin->run(race);
   }
+  CHECK(grown == growths.size());
 }

@@ -75,12 +75,12 @@ TEST_CASE("iterations share a loop whose trips and loads they have in common") {
 }
 
 TEST_CASE("iterations share no loop that they may leave at different trips") {
-  const int rows = enough(1001, 35), columns = enough(777, 9);
+  const int rows = enough(1001, 35), columns = enough(4099, 9);
   const auto has_one_copy = [&](auto body) {
     return count(check_as_kernel(rows, columns, 5, body), "123") == 1;
   };
   CHECK(has_one_copy([](auto i, auto j, auto c, auto, auto b) {
-    for (auto k : range(i % 5)) c(i, j) += b(k, j) + 123;
+    for (auto k : range(abs(i - j) % 5)) c(i, j) += b(k, 0) + 123;
   }));
   CHECK(has_one_copy([](auto i, auto j, auto c, auto a, auto b) {
     for (auto k : range(a.extent(1))) {
@@ -92,6 +92,14 @@ TEST_CASE("iterations share no loop that they may leave at different trips") {
     return_if(a(i, 0) > 50);
     for (auto k : range(a.extent(1))) c(i, j) += b(k, j) + 123;
   }));
+}
+
+TEST_CASE("a loop whose trips differ by row is shared along the row") {
+  const std::string source =
+      check_as_kernel(enough(201, 5), 4099, 5, [](auto i, auto j, auto c, auto a, auto b) {
+        for (auto k : range(i % 5)) c(i, j) += a(i, k) * b(k, j) + 123;
+      });
+  CHECK(count(source, "123") == 5);
 }
 
 TEST_CASE("a body that needs many registers gets a thread for each iteration") {

@@ -224,6 +224,18 @@ TEST_CASE("all that nvcc makes can be linked, from a file and from memory" *
   }
 }
 
+TEST_CASE("an exported function copies what it takes by value, though its caller may alias that") {
+  using Pair = std::array<int, 2>;
+  const ExportedFunction swap = export_function<void(const Pair&, Pair&)>(
+      "swap",
+      [](Var<Pair> from, Var<Pair>& to) {
+        to[0] = from[1];
+        to[1] = from[0];
+      },
+      Arch{90});
+  check_contains(swap.source, {"(kiln_Array<int, 2> arg"});
+}
+
 TEST_CASE("an exported function can be linked in each of its forms") {
   const ExportedFunction exported =
       export_function<int(int)>("triple", [](auto x) { return 3 * x; }, Device::current().arch());

@@ -110,6 +110,22 @@ TEST_CASE("a block's sums have the same bits whether or not its threads are coun
   }
 }
 
+TEST_CASE("a whole warp's integers are added or compared by one instruction") {
+  const auto body = [](Span<int> x) {
+    auto v = x[thread_idx().x];
+    auto sum = warp_reduce(v), least = warp_reduce(v, [](auto a, auto b) { return min(a, b); });
+    auto most = warp_reduce(cast<unsigned>(v), [](auto a, auto b) { return max(b, a); });
+    syncwarp();
+    x[0] = sum, x[1] = least, x[2] = cast<int>(most);
+  };
+  CHECK_FALSE(contains(kernel(body).compile(Arch{80}).ptx(), "shfl"));
+  CHECK(contains(kernel(body).compile(Arch{75}).ptx(), "shfl"));
+  Ints values(32, 2);
+  values[5] = -7, values[20] = -1;
+  values = run(values, body, {1, 32}, unchecked);
+  CHECK(Ints(values.begin(), values.begin() + 3) == Ints{52, -7, -1});
+}
+
 TEST_CASE("a block that is not one row of whole warps gets a variant that allows for it") {
   const auto count = kernel(
       [](Span<int> out) {

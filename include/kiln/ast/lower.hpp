@@ -51,7 +51,7 @@ inline Footprint lower(
   if (modes.debug) KILN_PASS(keep_named_spans);
   KILN_PASS(guard_recursion, modes);
   KILN_PASS(propagate);
-  if (!modes.debug) KILN_PASS(narrow);
+  if (!modes.debug) KILN_PASS(narrow, modes.bounds);
   KILN_PASS(contain_failures, modes);
   KILN_PASS(lower_elements, modes.bounds, is_compact);
   KILN_PASS(guard_arithmetic, modes);
@@ -63,8 +63,8 @@ inline Footprint lower(
 
   if (!modes.debug) KILN_PASS(pack_pixels);
   KILN_PASS(qualify_pointers, is_compact);
-  if (is_compact) KILN_PASS(mark_global_hints);
-  if (!modes.debug) KILN_PASS(find_constant_arguments);
+  if (!modes.is_exported) KILN_PASS(mark_global_hints);
+  if (!modes.debug && !modes.is_exported) KILN_PASS(find_constant_arguments);
   if (modes.sanitize) KILN_PASS(sanitize);
   KILN_PASS(guard_waits, modes);
   if (!modes.on_cpu) KILN_PASS(add_last_waits);

@@ -52,6 +52,7 @@ enum class Typing : std::uint8_t {
 /// The groups of operations that passes treat alike.
 enum class Category : std::uint8_t {
   plain,
+  library,      ///< A function of the math library.
   division,     ///< Its last operand must not be 0.
   position,     ///< Tells a thread about its place in the launch.
   requirement,  ///< Raises unless its first operand holds.

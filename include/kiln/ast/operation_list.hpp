@@ -56,18 +56,21 @@ KILN_OP(min,           arithmetic, 2, plain,    operands, none)
 KILN_OP(max,           arithmetic, 2, plain,    operands, none)
 
 // Math. Those with two results give them as one value, and so have no effects.
-#define KILN_REAL(name, count) KILN_OP(name, real, count, plain, operands, none)
+#define KILN_REAL(name, count) KILN_OP(name, real, count, library, operands, none)
 #define KILN_TEST(name, count) KILN_OP(name, test, count, plain, operands, none)
-#define KILN_FREE(name, count) KILN_OP(name, free, count, plain, operands, none)
-#define KILN_FAST(name, count) KILN_REAL(fast_##name, count)
-#define KILN_COMPLEX(name, ...) KILN_OP(complex_##name, free, any, plain, operands, none)
+#define KILN_FREE(name, count) KILN_OP(name, free, count, library, operands, none)
+#define KILN_FAST(name, count) KILN_OP(fast_##name, real, count, plain, operands, none)
+#define KILN_COMPLEX(name, ...) KILN_OP(complex_##name, free, any, library, operands, none)
 KILN_STANDARD_MATH(KILN_REAL) KILN_C_LIBRARY_MATH(KILN_REAL) KILN_SPECIAL_MATH(KILN_REAL)
 KILN_FLOAT_TESTS(KILN_TEST) KILN_FAST_MATH(KILN_FAST) KILN_FAST(divide, 2)
-KILN_REAL(fma, 3) KILN_REAL(nextafter, 2) KILN_OP(half_fma, converting, 3, plain, operands, none)
+KILN_REAL(nextafter, 2) KILN_OP(fma, real, 3, plain, operands, none) KILN_OP(half_fma, converting, 3, plain, operands, none)
 KILN_FREE(ldexp, 2) KILN_FREE(scalbn, 2) KILN_FREE(ilogb, 1) KILN_FREE(jn, 2) KILN_FREE(yn, 2)
 KILN_FREE(frexp, 1) KILN_FREE(modf, 1) KILN_FREE(remquo, 2)
-KILN_FREE(sincos, 1) KILN_FREE(sincospi, 1) KILN_FREE(fast_sincos, 1)
-KILN_FREE(complex, 2) KILN_FREE(real_part, 1) KILN_FREE(imag_part, 1) KILN_FREE(polar, 2)
+KILN_FREE(sincos, 1) KILN_FREE(sincospi, 1) KILN_FREE(polar, 2)
+KILN_OP(fast_sincos, free, 1, plain, operands, none)
+KILN_OP(complex,     free, 2, plain, operands, none)
+KILN_OP(real_part,   free, 1, plain, operands, none)
+KILN_OP(imag_part,   free, 1, plain, operands, none)
 KILN_COMPLEX_MATH(KILN_COMPLEX) KILN_COMPLEX_MEASURES(KILN_COMPLEX) KILN_COMPLEX_TESTS(KILN_COMPLEX) KILN_COMPLEX(pow)
 #undef KILN_COMPLEX
 #undef KILN_FAST
@@ -128,6 +131,11 @@ KILN_OP(shfl_xor,      free, 4, plain, thread, waiting)
 KILN_OP(shfl_up_any,   free, 4, plain, thread, waiting, .feature = "shfl_up")
 KILN_OP(shfl_down_any, free, 4, plain, thread, waiting, .feature = "shfl_down")
 KILN_OP(shfl_xor_any,  free, 4, plain, thread, waiting, .feature = "shfl_xor")
+
+// Reductions of a whole warp's 32-bit integers, which `lower_collectives` makes.
+KILN_OP(redux_add, free, 1, plain, warp, waiting)
+KILN_OP(redux_min, free, 1, plain, warp, waiting)
+KILN_OP(redux_max, free, 1, plain, warp, waiting)
 
 // Reductions and scans, until `lower_collectives`. Each has a `Collective`, and takes a mask of
 // lanes and a value. The exclusive scan also takes a first value.
@@ -239,14 +247,14 @@ KILN_OP(checked_index,   free, 3, plain, operands, reads | raises)
 KILN_OP(checked_divisor, free, 2, plain, operands, reads | raises)
 KILN_OP(safe_divide,     free, 2, plain, operands, none)
 KILN_OP(safe_modulo,     free, 2, plain, operands, none)
+KILN_OP(short_divide,    free, 2, plain, operands, none)
+KILN_OP(short_modulo,    free, 2, plain, operands, none)
 KILN_OP(to_integer,      free, 1, plain, operands, none)
 KILN_OP(to_bytes,        free, 4, plain, operands, none)
-
 
 // these from `guard_recursion`,
 KILN_OP(note_stack,  statement, 0, inert, thread, failing)
 KILN_OP(lacks_stack, test,      3, inert, thread, failing)
-
 KILN_OP(no_result,   free,      0, plain, grid,   none)
 
 // these from `contain_failures`,

@@ -108,8 +108,10 @@ struct Variable {
   std::size_t offset = 0;     ///< Of a shared array.
   /// Of a dynamic array: `offset` counts back from that memory's end, rounded down to `alignment`.
   bool is_from_end = false;
-  std::optional<std::int64_t> most{};  ///< A promise that its first value is from 0 to this.
-  bool is_read_only = false;           ///< A pointer that nothing writes through.
+  /// If `most` is set, a promise that its first value is from `least` to that.
+  std::optional<std::int64_t> most{};
+  std::int64_t least = 0;
+  bool is_read_only = false;  ///< A pointer that nothing writes through.
   bool is_restrict = false;
   bool is_reference = false;  ///< A parameter of a device function that is its caller's own value.
   bool is_const = false;      ///< A parameter that is only read, and so is not copied.

@@ -143,6 +143,7 @@ inline constexpr Spelling spellings[] = {
   {Op::shfl_xor_any,  "__shfl_xor_sync($0, $1, kiln_within_warp($2), $3)", &any_distance_snippet},
   KILN_SHUFFLE(shfl), KILN_SHUFFLE(shfl_up), KILN_SHUFFLE(shfl_down), KILN_SHUFFLE(shfl_xor),
   KILN_PRELUDE(match_any, match_snippet), KILN_PRELUDE(match_all, match_snippet),
+  KILN_OWN(redux_add), KILN_OWN(redux_min), KILN_OWN(redux_max),
   {Op::warp_reduce}, {Op::warp_scan}, {Op::block_reduce}, {Op::block_scan}, {Op::block_exclusive_scan},
 
   KILN_PRELUDE(atomic_load, load_snippet), KILN_PRELUDE(atomic_store, store_snippet), KILN_PRELUDE(atomic_cas, cas_snippet),
@@ -199,13 +200,11 @@ inline constexpr Spelling spellings[] = {
   {Op::checked_divisor, "kiln_nonzero($*, kiln_errors)", &divisor_snippet},
   {Op::safe_divide,     "kiln_divide($*)",               &quotient_snippet},
   {Op::safe_modulo,     "kiln_remainder($*)",            &rest_snippet},
-  KILN_OWN(to_bytes),
+  KILN_OWN(short_divide), KILN_OWN(short_modulo), KILN_OWN(to_bytes),
   {Op::to_integer,      "kiln_to_integer<$T>($0)",       &to_integer_snippet},
-  
 
   {Op::note_stack,  "kiln_errors.stack_top = kiln_stack_pointer()",        &stack_snippet},
   {Op::lacks_stack, "(kiln_errors.stack_top - kiln_stack_pointer() > $0 || $1 > $2)", &stack_snippet},
-  
   {Op::no_result,   "{}"},
 
   {Op::go_on,         "kiln_go_on(kiln_errors)",         &contain_snippet},

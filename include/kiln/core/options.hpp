@@ -39,21 +39,19 @@ inline constexpr std::size_t most_local_bytes = std::size_t{511} * 1024;
 
 /// What a kernel may assume of its launch, from the most to the least.
 enum class Variant {
-  /// As `compact`, with room to add indices and sizes in 32 bits, whole warps for reductions and
-  /// scans, and
-  /// aligned views for `as<U>`.
-  fast,
-  /// Inner strides are 1, ids and offsets fit 32 bits, and written views overlap no others.
-  compact,
-  general  ///< Any views.
+  fast,     ///< Compact, and all that ast/analysis/assumptions.hpp finds worth assuming.
+  compact,  ///< Inner strides are 1, ids and offsets fit 32 bits, and no written view overlaps.
+  general   ///< Any views.
 };
 
-/// The longest axis of a view, in a variant that is not the general one.
+/// The longest axis of a view. That of the fast variant leaves room to add a few in 32 bits.
 constexpr std::int64_t most_extent(Variant variant) {
-  return variant == Variant::fast ? 1 << 29 : INT32_MAX;
+  return variant == Variant::fast      ? 1 << 29
+         : variant == Variant::compact ? INT32_MAX
+                                       : std::int64_t{1} << 60;
 }
 
-/// The same for the threads of the grid.
+/// The same for the threads of the grid, in a variant that is not the general one.
 constexpr std::int64_t most_threads(Variant variant) {
   return (1 << (variant == Variant::fast ? 29 : 30)) - 1;
 }
@@ -67,6 +65,7 @@ struct Modes {
   bool sanitize = false;
   bool verify = false;  ///< Checks the tree after each pass.
   bool on_cpu = false;
+  bool is_exported = false;  ///< The kernel only stands in for callers that kiln never sees.
   bool optimize = true;
   bool fast_math = false;
   bool fma = true;

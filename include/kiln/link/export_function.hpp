@@ -25,7 +25,7 @@ namespace detail {
 /// `program` is a kernel that only calls the function. That is printed behind a C wrapper.
 inline ExportedFunction compile_exported(Program program, const Prototype& prototype,
                                          const std::vector<bool>& is_span, Arch arch) {
-  const Modes modes;
+  const Modes modes{.is_exported = true};
   // The stack is the caller's, so how much of it is left cannot be checked.
   for (Function& function : program.functions) function.is_recursive = false;
   lower(program, Variant::general, modes);
@@ -42,8 +42,9 @@ inline ExportedFunction compile_exported(Program program, const Prototype& proto
             for (std::size_t k = 0; k < is_span.size(); ++k) {
               const Type& type = *prototype.types[k + 1];
               append_item(parameters, {prelude.type_name(type), " kiln_arg", k});
-              append_item(arguments, {type.is_pointer() && !is_span[k] ? "*" : "", "kiln_arg", k,
-                                      is_span[k] ? concat({", ", INT64_MAX, ", 1"}) : ""});
+              append_item(arguments,
+                          {type.is_pointer() && !is_span[k] ? "*" : "", "kiln_arg", k,
+                           is_span[k] ? concat({", ", most_extent(Variant::general), ", 1"}) : ""});
             }
             const std::string type = prelude.type_name(*prototype.types[0]);
             return concat({"extern \"C\" __device__ ", type, " ", prototype.name, "(", parameters,

@@ -22,25 +22,11 @@ struct Cost {
   }
 };
 
-/// Whether it is a math function that takes more than a few instructions.
-inline bool is_library_call(Op op) {
-  switch (op) {
-    case Op::floor:
-    case Op::ceil:
-    case Op::trunc:
-    case Op::rint:
-    case Op::fabs:
-    case Op::copysign:
-    case Op::fma:
-    case Op::rsqrt:
-    case Op::complex:
-    case Op::real_part:
-    case Op::imag_part: return false;
-    default: break;
-  }
-  const std::string_view name = info(op).name;
-  if (name.starts_with("fast_") || info(op).typing == Typing::test) return false;
-  return op >= Op::sin && op <= Op::complex_pow;
+/// Whether it is a function of the math library that takes more than a few instructions.
+inline bool is_library_call(const Node& node) {
+  constexpr Op quick[] = {Op::floor, Op::ceil,     Op::trunc, Op::rint,
+                          Op::fabs,  Op::copysign, Op::rsqrt};
+  return node.is(Category::library) && std::ranges::count(quick, node.op) == 0;
 }
 
 /// It knows only the nodes that the program had when it was made.
@@ -115,7 +101,7 @@ class Costs {
 
     if (node.is(Op::cast)) return node.type->is_float() != operand.is_float() ? 1 : 0;
     if (node.is(Op::construct) || node.is(Op::initializer) || node.is(Op::address)) return 0;
-    return is_library_call(node.op) ? library_call : 1;
+    return is_library_call(node) ? library_call : 1;
   }
 
   const Program& program_;

@@ -58,27 +58,31 @@ inline Interval quotient_interval(Op division, Interval a, Interval b) {
     return whole + (division == Op::ceil_div && rest > 0 ? 1 : 0) -
            (division == Op::floor_div && rest < 0 ? 1 : 0);
   };
-  return Interval{divided(a.low), divided(a.high)} | Interval{};
+  return Interval{divided(a.low), divided(a.high)} |
+         (b.low == b.high && b.low > 0 ? Interval::none() : Interval{});
 }
 
 inline Interval position_interval(const Program& program, const Node& node) {
   const auto most_blocks = [&]() -> Interval::Bound {
     return node.get<Axis>().number == 0 ? INT32_MAX : 65535;
   };
+  const auto least_threads = [&]() -> Interval::Bound {
+    return node.get<Axis>().number == 0 && program.blocks != BlockShape::any ? warp_size : 1;
+  };
   const auto most_threads = static_cast<Interval::Bound>(program.most_threads);
   switch (node.op) {
     case Op::lane_id: return {0, 31};
     case Op::thread_rank:
     case Op::thread_idx: return {0, 1023};
-    case Op::block_threads:
-    case Op::block_dim: return {1, 1024};
+    case Op::block_threads: return {1, 1024};
+    case Op::block_dim: return {least_threads(), 1024};
     case Op::block_idx: return {0, most_blocks() - 1};
     case Op::grid_dim: return {1, most_blocks()};
     case Op::narrow_global_id:
     case Op::global_id: return {0, most_threads - 1};
     case Op::narrow_global_size:
-    case Op::global_size: return {1, most_threads};
-    case Op::dynamic_shared_bytes: return {0, 1 << 24};
+    case Op::global_size: return {least_threads(), most_threads};
+    case Op::dynamic_shared_bytes: return {0, INT32_MAX};
     default: return Interval::of(*node.type);
   }
 }
@@ -113,6 +117,8 @@ inline Interval operation_interval(const Node& node, std::span<const Interval, 3
     case Op::shift_left:
       return is_valid_count ? a * Interval{power(b.low), power(b.high)} : unknown;
     case Op::shift_right: {
+      if (is_valid_count && a.low >= 0)
+        return {std::floor(a.low / power(b.high)), std::floor(a.high / power(b.low))};
       const Bound least = is_valid_count ? power(b.low) : 1;
       return Interval{std::floor(a.low / least), std::floor(a.high / least)} | Interval{};
     }

@@ -7,6 +7,7 @@
 
 #include <kiln/ast/analysis/definitions.hpp>
 #include <kiln/ast/analysis/interval.hpp>
+#include <kiln/ast/analysis/remainders.hpp>
 
 namespace kiln::detail {
 
@@ -16,7 +17,10 @@ namespace kiln::detail {
 class Intervals {
  public:
   explicit Intervals(const Program& program)
-      : program_(program), definitions_(program), variables_(program.variables.size()) {
+      : program_(program),
+        definitions_(program),
+        variables_(program.variables.size()),
+        is_size_(program.nodes.size()) {
     std::uint32_t position = 0;
     for_each_statement(program, [&](const Statement& statement) {
       ++position;
@@ -83,7 +87,9 @@ class Intervals {
   Interval declared_bounds(VariableId id) const {
     const Variable& variable = program_.variables[id];
     const Interval all = Interval::of(*variable.type);
-    return variable.most ? all & Interval{0, static_cast<Bound>(*variable.most)} : all;
+    return variable.most ? all & Interval{static_cast<Bound>(variable.least),
+                                          static_cast<Bound>(*variable.most)}
+                         : all;
   }
 
   /// Adds to what a variable may hold. A guess that was relied on grows in long strides.
@@ -195,9 +201,34 @@ class Intervals {
                            : node.is(Category::position) ? position_interval(program_, node)
                            : are_integers                ? operation_interval(node, operands)
                                                          : result;
+    is_size_[id] = is_size(node);
     if (exact.is_within(result)) result = exact;
+    // Signed overflow is undefined. Programs that hash do rely on it, but none does for sizes.
+    if (is_size_[id] != 0 && node.type->is_signed() && !node.is(Op::cast))
+      result.low = std::max<Bound>(result.low, 0);
+    if (node.is(Op::subtract) && operands[0].low >= 0 &&
+        RemainderMatcher::matches(program_, definitions_, node))
+      result = operands[0] | Interval{};
     nodes_[id] = nodes_[id] | result;
     return result;
+  }
+
+  /// Whether it is a sum or a product of extents, of arguments that are sizes, and of small
+  /// numbers.
+  bool is_size(const Node& node) const {
+    constexpr std::uint64_t small = 1024;
+    if (node.is(Op::constant)) return node.bits() <= small;
+    if (node.is(Op::variable)) {
+      const Variable& variable = program_.variables[node.variable()];
+      const NodeId value = definitions_.fixed_value(node.variable());
+      if (value != no_node) return is_size_[value] != 0;
+      return variable.most && definitions_.is_fixed(node.variable()) &&
+             variables_[node.variable()].always.low >= 0;
+    }
+    const bool keeps_value = node.is(Op::cast) && nodes_[node.operands[0]].fits(*node.type);
+    return (keeps_value || node.is(Op::add) || node.is(Op::multiply)) &&
+           std::ranges::all_of(node.operands,
+                               [&](NodeId operand) { return is_size_[operand] != 0; });
   }
 
   /// Learns from a condition that has just been evaluated. Only its top levels count, so that a
@@ -233,6 +264,7 @@ class Intervals {
   Definitions definitions_;
   std::vector<Interval> nodes_;
   std::vector<VariableState> variables_;
+  Table is_size_;
   bool guesses_hold_ = true, has_given_up_ = false;
 
   // Where the walk is. Positions count statements.

@@ -60,7 +60,8 @@ inline Table find_warp_numbers(const Program& program, const Definitions& defini
 /// condition that does. Memory is trusted only if the kernel never writes it.
 class Uniformities {
  public:
-  /// `views_are_disjoint` says that no written view overlaps another, as in the fast variant.
+  /// `views_are_disjoint` says that no written view overlaps another, as in all variants but the
+  /// general one.
   Uniformities(const Program& program, bool views_are_disjoint)
       : program_(program),
         next_region_(vertex_of(program, static_cast<VariableId>(program.variables.size()))),

@@ -107,8 +107,8 @@ KILN_API NodeIds Builder::add_parameter(const Type& type, int rank, bool is_cons
   for (VariableId id = parameter.first; id < parameter.end(); ++id) {
     const bool is_first = id == parameter.first;
     Variable part{is_first ? &type : &types::i64, Role::parameter};
-    constexpr std::int64_t longest_axis = std::int64_t{1} << 60;
-    if (!is_first && id < parameter.stride(0)) part.most = longest_axis;
+
+    if (!is_first && id < parameter.stride(0)) part.most = most_extent(Variant::general);
     parts.push_back(make_variable(program(), std::move(part)));
   }
   return parts;

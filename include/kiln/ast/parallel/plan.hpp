@@ -12,7 +12,7 @@ namespace kiln::detail {
 /// the registers and the time to compile.
 class IterationPlan {
  public:
-  explicit IterationPlan(const ParallelBody& body) : is_shared(body.program.variables.size()) {
+  explicit IterationPlan(const ParallelBody& body) {
     Costs costs(body.program);
     const Cost cost = costs.of(body.program.kernel().body);
     if (cost.instructions > most_instructions && !streams(body)) widest_row = 8;
@@ -28,20 +28,18 @@ class IterationPlan {
   int lanes = 1;  ///< How many of them may be neighbours that fill a vector access.
   /// If set, the iterations are spread along this axis, and make the trips of some loops together.
   std::optional<std::size_t> jammed_axis;
-  /// Of a block. The warps of a long body that streams nothing are tiles, whose threads branch
-  /// alike.
-  Index widest_row = 128;
   Table is_shared;  ///< For each variable, whether it is the counter of such a loop.
+  /// Of a block. A long body that streams nothing gets square warps, whose threads branch alike.
+  Index widest_row = 128;
 
  private:
   using Kind = Statement::Kind;
   static constexpr double most_instructions = 900;  ///< Of all a thread's iterations.
 
-  /// The steps from one iteration to the next along these axes.
-  static AffineSteps steps_along(const ParallelBody& body, std::size_t first, std::size_t last) {
+  /// The steps from one iteration to the next along an axis.
+  static AffineSteps steps_along(const ParallelBody& body, std::size_t axis) {
     return {body.program, true, [&](const Node& node) {
-              return node.is(Op::variable) && node.variable() >= body.index(first) &&
-                     node.variable() <= body.index(last);
+              return node.is(Op::variable) && node.variable() == body.index(axis);
             }};
   }
 
@@ -50,7 +48,7 @@ class IterationPlan {
   static bool streams(const ParallelBody& body) {
     constexpr double one_pixel = 6;
     if (body.rank == 1 || body.program.functions.size() > 1) return true;
-    return count_streamed(body.program, steps_along(body, body.rank - 1, body.rank - 1),
+    return count_streamed(body.program, steps_along(body, body.rank - 1),
                           body.program.kernel().body) > one_pixel;
   }
 
@@ -102,40 +100,41 @@ class IterationPlan {
     lanes = std::min(body.lanes, iterations);
   }
 
-  /// What the iterations do if they share their long loops, with one trip of each.
+  /// What the iterations along one axis do if they share their long loops, with one trip of each.
   struct Survey {
     const ParallelBody& body;
     Costs& costs;
-    Guards guards;
-    AffineSteps steps;  ///< From one iteration to any other.
+    const Guards& guards;
+    AffineSteps steps;
+    Table is_shared = Table(body.program.variables.size());
     double instructions = 0;
     std::size_t state_bytes = 0;  ///< Of the variables that stay alive during the innermost loops.
-    NodeIds addresses{};          ///< The places that those loops read.
+    NodeIds places{};             ///< Those that the loops read.
   };
 
   void plan_shared_loops(const ParallelBody& body, Costs& costs) {
-    const Program& program = body.program;
-    Survey survey{body, costs, Guards(program), steps_along(body, 0, body.rank - 1)};
-    walk(program.kernel().body, survey, false);
+    constexpr double most_jammed_instructions = 1200;
     constexpr std::size_t most_state_bytes = 256;
-    int count = 4;
-    while (count > 1 && (count * survey.instructions > most_instructions * 4 / 3 ||
-                         static_cast<std::size_t>(count) * survey.state_bytes > most_state_bytes))
-      count /= 2;
+    const Guards guards(body.program);
     // The last axis is the last choice, since a warp's threads share what that one would.
-    for (std::size_t k = 0; count > 1 && k < body.rank && !jammed_axis; ++k) {
+    for (std::size_t k = 0; k < body.rank && !jammed_axis; ++k) {
       const std::size_t axis = (2 * body.rank - 2 - k) % body.rank;
-      const AffineSteps steps = steps_along(body, axis, axis);
-      if (std::ranges::none_of(survey.addresses,
-                               [&](NodeId place) { return steps[place].is_invariant(); }))
-        continue;
+      Survey survey{body, costs, guards, steps_along(body, axis)};
+      walk(body.program.kernel().body, survey, false);
+      int count = 4;
+      while (count > 1 && (count * survey.instructions > most_jammed_instructions ||
+                           static_cast<std::size_t>(count) * survey.state_bytes > most_state_bytes))
+        count /= 2;
+      const auto is_common = [&](NodeId place) { return survey.steps[place].is_invariant(); };
+      if (count == 1 || std::ranges::none_of(survey.places, is_common)) continue;
       jammed_axis = axis;
       iterations = count;
+      is_shared = std::move(survey.is_shared);
     }
   }
 
   /// Follows what `Scheduler::jam` would do. Returns whether the region has a shared loop.
-  bool walk(const Region& region, Survey& survey, bool is_in_loop) {
+  static bool walk(const Region& region, Survey& survey, bool is_in_loop) {
     const Program& program = survey.body.program;
     bool has_loop = false;
     std::size_t declared_bytes = 0;
@@ -149,7 +148,7 @@ class IterationPlan {
         has_loop = true;
         survey.state_bytes += std::exchange(declared_bytes, 0);
       } else if (is_worth_sharing(statement, survey)) {
-        is_shared[program[statement.target].variable()] = 1;
+        survey.is_shared[program[statement.target].variable()] = 1;
         walk(statement.body, survey, true);
         has_loop = true;
         survey.state_bytes += std::exchange(declared_bytes, 0);
@@ -158,7 +157,7 @@ class IterationPlan {
             has_jump(statement) ? HUGE_VAL : survey.costs.of(statement).instructions;
         if (statement.kind == Kind::declare) declared_bytes += program.type(statement.target).size;
         if (is_in_loop && statement.value != no_node)
-          note_loads(program, statement.value, survey.addresses);
+          note_loads(program, statement.value, survey.places);
       }
     }
     return has_loop;

@@ -58,18 +58,26 @@ inline void guard_shift(Program& program, Node& node, Interval count) {
 /// Leaves no division, shift or cast of a float that C++ leaves undefined.
 inline void guard_arithmetic(Program& program, const Modes& modes) {
   const Intervals intervals(program);
-  NodeIds last_operands(program.nodes.size());
-  Table has_naturals(program.nodes.size());
+  NodeIds first_operands(program.nodes.size()), last_operands(program.nodes.size());
   for_each_node(program, [&](NodeId id, const Node& node) {
-    if (!node.operands.empty()) last_operands[id] = node.operands.back();
-    if ((node.is(Op::divide) || node.is(Op::modulo)) && node.type->is_integer() && !modes.debug)
-      has_naturals[id] = (intervals[node.operands[0]] | intervals[node.operands[1]]).low >= 0;
+    if (node.operands.empty()) return;
+    first_operands[id] = node.operands.front();
+    last_operands[id] = node.operands.back();
   });
   Rewriter(program).run([&](NodeId id, Node& node) {
     const Interval last = intervals[last_operands[id]];
     if (node.is(Category::division)) {
+      const Op division = node.op;
       guard_division(program, node, last, modes);
-      if (has_naturals[id] != 0 && node.type->is_signed()) return divide_naturals(program, node);
+      if ((division == Op::divide || division == Op::modulo) && node.type->is_integer() &&
+          node.type->is_signed() && last.low >= 0 && !modes.debug) {
+        const Interval first = intervals[first_operands[id]];
+        if (first.low >= 0) return divide_naturals(program, node);
+        // Such is the sum of an `int` and an extent, as in `(cell + n) % n`.
+        if (node.type->size == 8 && (first | last).magnitude() <= UINT32_MAX &&
+            last.low != last.high)
+          node.become(division == Op::divide ? Op::short_divide : Op::short_modulo);
+      }
     } else if (node.is(Op::shift_left) || node.is(Op::shift_right)) {
       guard_shift(program, node, last);
     } else if (node.is(Op::cast) && node.type->is_integer() &&

@@ -17,9 +17,10 @@ namespace untyped {
 /// The number of the highest lane in a mask, or -1 if it has none.
 inline Value last_of_mask(const Operand& mask) { return warp_size - 1 - count_bits(Op::clz, mask); }
 
-/// Whether all that a collective's region does is an operation on two numbers in either order.
-inline bool is_commutative(const Program& program, const Collective& collective,
-                           const Region& region) {
+/// If all that a collective's region does is one operation on two numbers in either order, that
+/// one.
+inline std::optional<Op> commutative_operation(const Program& program, const Collective& collective,
+                                               const Region& region) {
   const auto resolved = [&](NodeId id, std::size_t before) {
     while (before-- > 0) {
       if (program[id].is(Op::variable) &&
@@ -29,13 +30,12 @@ inline bool is_commutative(const Program& program, const Collective& collective,
     return id;
   };
   for (std::size_t k = 0; k + 1 < region.size(); ++k) {
-    if (region[k].kind != Statement::Kind::declare || region[k].value == no_node) return false;
+    if (region[k].kind != Statement::Kind::declare || region[k].value == no_node) return {};
   }
   const Node& result = program[resolved(region.back().value, region.size() - 1)];
   constexpr Op commutative[] = {Op::add,     Op::multiply, Op::min,    Op::max,
                                 Op::bit_and, Op::bit_or,   Op::bit_xor};
-  if (!result.type->is_arithmetic() || std::ranges::count(commutative, result.op) == 0)
-    return false;
+  if (!result.type->is_arithmetic() || std::ranges::count(commutative, result.op) == 0) return {};
   const auto is_operand = [&](std::size_t k, VariableId variable) {
     const Node& operand = program[resolved(result.operands[k], region.size() - 1)];
     return operand.is(Op::variable) && operand.variable() == variable;
@@ -43,8 +43,10 @@ inline bool is_commutative(const Program& program, const Collective& collective,
   const VariableId left = collective.left, right = left + 1;
   bool has_effects = false;
   for (const Statement& statement : region) has_effects |= program[statement.value].effects != 0;
-  return !has_effects && ((is_operand(0, left) && is_operand(1, right)) ||
-                          (is_operand(0, right) && is_operand(1, left)));
+  if (has_effects) return {};
+  const bool takes_both = ((is_operand(0, left) && is_operand(1, right)) ||
+                           (is_operand(0, right) && is_operand(1, left)));
+  return takes_both ? std::optional(result.op) : std::nullopt;
 }
 
 /// The lanes of a warp that are there, in groups of the collective's width.
@@ -57,6 +59,7 @@ class WarpCollective {
         cloner_(cloner),
         width_(collective.width),
         is_whole_(is_whole),
+        commutes_(commutative_operation(Builder::current().program(), collective, region)),
         lane_(lane_id()),
         present_(is_whole ? Value(all_lanes) : ballot(true, FromNode{mask})),
         group_(width_ == warp_size
@@ -125,9 +128,19 @@ class WarpCollective {
   }
 
   void butterfly(Value& value) const {
+    const bool has_instruction =
+        commutes_ == Op::add || commutes_ == Op::min || commutes_ == Op::max;
+    if (has_instruction && width_ == warp_size && value.type().is_integer() &&
+        value.type().size == 4) {
+      value = perform(commutes_ == Op::add   ? Op::redux_add
+                      : commutes_ == Op::min ? Op::redux_min
+                                             : Op::redux_max,
+                      value.type(), {value});
+      return;
+    }
     for (int step = 1; step < width_; step *= 2) {
       const Value other = shuffle(Op::shfl_xor, value, step);
-      if (is_commutative(Builder::current().program(), collective_, region_)) {
+      if (commutes_) {
         value = combine(value, other);
       } else {
         const Value is_upper = (lane_ & step) != 0;
@@ -154,6 +167,7 @@ class WarpCollective {
   Cloner& cloner_;
   int width_;
   bool is_whole_;
+  std::optional<Op> commutes_;
   Value lane_, present_, group_;
 };
 

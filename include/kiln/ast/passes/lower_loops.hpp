@@ -39,19 +39,25 @@ class LoopLowering {
   using Counting = Statement::Counting;
   static constexpr int group = 4;
 
+  /// Whether copies of the region can stand side by side, with their loads moved to the front.
+  bool is_straight(const Region& region) const {
+    return std::ranges::all_of(region, [&](const Statement& statement) {
+      if (statement.is_jump() || statement.is_loop()) return false;
+      if (statement.kind == Kind::declare &&
+          program_.variables[program_[statement.target].variable()].is_array())
+        return false;
+      const Node* const value = statement.value != no_node ? &program_[statement.value] : nullptr;
+      if (value != nullptr && (value->has(effect::waits | effect::raises) || value->is(Op::call)))
+        return false;
+      return is_straight(statement.body) && is_straight(statement.otherwise);
+    });
+  }
+
   /// Whether the loop spends its time waiting for loads that several trips could issue together.
   bool is_worth_unrolling(const Statement& loop) {
-    bool is_straight = true;
-    for_each_statement(loop.body, [&](const Statement& statement) {
-      is_straight &= !statement.is_jump() && !statement.is_loop();
-      if (statement.kind == Kind::declare)
-        is_straight &= !program_.variables[program_[statement.target].variable()].is_array();
-      if (statement.value != no_node)
-        is_straight &= !program_[statement.value].has(effect::waits | effect::raises) &&
-                       !program_[statement.value].is(Op::call);
-    });
     constexpr double most_instructions = 48, widest_block = 1024;
-    if (!is_straight || (intervals_[loop.stop] - intervals_[loop.value]).high <= widest_block)
+    if (!is_straight(loop.body) ||
+        (intervals_[loop.stop] - intervals_[loop.value]).high <= widest_block)
       return false;
     const Cost cost = costs_.of(loop.body);
     return cost.instructions <= most_instructions && cost.loaded_bytes > 0;

@@ -2,7 +2,7 @@
 // instructions for a 64-bit sum or comparison, and dozens more for a division.
 #pragma once
 
-#include <kiln/ast/analysis/intervals.hpp>
+#include <kiln/ast/analysis/subscripts.hpp>
 
 namespace kiln::detail {
 
@@ -53,10 +53,21 @@ inline Table narrow_variables(Program& program, const Intervals& intervals) {
     is_narrowed[id] = has_64_bits(*variable.type) && variable.name.empty() &&
                       intervals.of_variable(id).fits(types::i32);
   }
-  for_each_statement(program, [&](const Statement& loop) {
-    if (loop.kind == Statement::Kind::for_loop &&
-        !(intervals[loop.value] | intervals[loop.stop]).fits(types::i32))
-      is_narrowed[program[loop.target].variable()] = 0;
+  for_each_region(program, [&](Region& block) {
+    for (Statement& loop : block) {
+      if (loop.kind != Statement::Kind::for_loop) continue;
+      std::uint32_t& counter = is_narrowed[program[loop.target].variable()];
+      counter &= intervals[loop.stop].fits(types::i32) ? 1U : 0U;
+      const Interval start = intervals[loop.value];
+      const Type& type = program.type(loop.value);
+      // A loop that starts beyond its counter's values makes no trips.
+      if (counter != 0 && start.high > INT32_MAX)
+        loop.value = make_operation(program, Op::min, type,
+                                    {loop.value, make_integer(program, type, INT32_MAX)});
+      if (counter != 0 && start.low < INT32_MIN)
+        loop.value = make_operation(program, Op::max, type,
+                                    {loop.value, make_integer(program, type, INT32_MIN)});
+    }
   });
   for (VariableId id = 0; id < is_narrowed.size(); ++id) {
     if (is_narrowed[id] != 0) program.variables[id].type = &types::i32;
@@ -65,14 +76,22 @@ inline Table narrow_variables(Program& program, const Intervals& intervals) {
 }
 
 /// Needs constants to be propagated, and extents to have the types of the variant.
-/// Leaves every value as it was, and the types of named variables too.
-inline void narrow(Program& program) {
+/// Leaves every value as it was, but for subscripts that are out of bounds and unchecked. Leaves
+/// the types of named variables too.
+inline void narrow(Program& program, bool checks_bounds) {
   const Intervals intervals(program);
   std::vector<const Type*> narrow_types(program.nodes.size());
   for_each_node(program, [&](NodeId id, const Node&) {
     narrow_types[id] = narrow_type(program, intervals, id);
   });
+  if (!checks_bounds) {
+    const SubscriptBounds subscripts(program, intervals);
+    for (NodeId id = 0; id < narrow_types.size(); ++id) {
+      if (subscripts.fits(id)) narrow_types[id] = &types::i32;
+    }
+  }
   const Table is_narrowed = narrow_variables(program, intervals);
+  narrow_types.resize(program.nodes.size());
 
   Rewriter(program).run([&](NodeId id, Node& node) {
     const Type& type = *node.type;

@@ -16,19 +16,16 @@ namespace kiln::detail {
 /// aligned.
 inline void assume_usual_arguments(Program& program) {
   const Definitions definitions(program);
-  const Table is_size = find_size_arguments(program, definitions);
-  for (VariableId id = 0; id < is_size.size(); ++id) {
-    if (is_size[id] != 0) program.variables[id].most = most_extent(Variant::fast);
+  for (const SizeArgument& size : SizeFinder::find(program, definitions)) {
+    program.variables[size.variable].least = size.least;
+    program.variables[size.variable].most = most_extent(Variant::fast);
   }
-
   Table is_test(program.nodes.size());
-  for_each_node(program, [&](NodeId id, const Node& node) {
-    const auto pointer = find_alignment_test(program, definitions, node);
-    if (!pointer) return;
-    is_test[id] = 1;
-    std::size_t& alignment = program.variables[*pointer].alignment;
-    alignment =
-        std::max<std::size_t>(alignment, std::bit_ceil(program[node.operands[1]].bits() + 1));
+  for_each_alignment_test(program, definitions, [&](NodeId test, VariableId data) {
+    is_test[test] = 1;
+    std::size_t& alignment = program.variables[data].alignment;
+    alignment = std::max<std::size_t>(alignment,
+                                      std::bit_ceil(program[program[test].operands[1]].bits() + 1));
   });
   if (std::ranges::count(is_test, 1) == 0) return;
   Rewriter(program).run([&](NodeId id, Node& node) {

@@ -91,6 +91,18 @@ KILN_DEFINE_SHUFFLE(shfl_xor, int)
 // clang-format on
 #undef KILN_DEFINE_SHUFFLE
 
+// clang-format off
+#define KILN_DEFINE_REDUX(name, combined) inline constexpr Snippet redux_##name##_snippet{"redux_" #name, \
+  "template <class T> __device__ inline T kiln_redux_" #name "(T a) {\n" \
+  "#if __CUDA_ARCH__ >= 800\n  return __reduce_" #name "_sync(~0u, a);\n#else\n" \
+  "  for (int step = 1; step < 32; step *= 2) { const T b = __shfl_xor_sync(~0u, a, step, 32); a = " combined "; }\n" \
+  "  return a;\n#endif\n}\n", {}, {&shfl_xor_snippet}};
+KILN_DEFINE_REDUX(add, "a + b")
+KILN_DEFINE_REDUX(min, "b < a ? b : a")
+KILN_DEFINE_REDUX(max, "a < b ? b : a")
+#undef KILN_DEFINE_REDUX
+// clang-format on
+
 // The instructions read only the low five bits of a distance, so one that leaves the warp becomes
 // 0. A negative one goes the other way. ptxas removes all this once it knows the distance.
 inline constexpr Snippet any_distance_snippet{

@@ -1,4 +1,4 @@
-// `switch_`: a choice among host constants.  It is recorded as branches, and printed as a `switch`.
+// `switch_`: a choice among host constants. It is recorded as branches, and printed as a `switch`.
 #pragma once
 
 #include <algorithm>

@@ -16,11 +16,11 @@
 namespace kiln::detail {
 
 /// The most threads along an axis of the launch, whatever block is chosen for it.
-inline Index longest_axis(const Launch& launch) {
+inline Index longest_axis(const Launch& launch, Index cluster_blocks) {
   constexpr Index widest_block = 1024;
   const auto threads = [&](Index grid, Index block) {
     if (grid > INT32_MAX || block > widest_block) return Index{INT32_MAX};
-    return launch.origin.counts_threads ? grid + widest_block : grid * block;
+    return launch.origin.counts_threads ? grid + widest_block * cluster_blocks : grid * block;
   };
   return std::max({threads(launch.grid.x, launch.block.x), threads(launch.grid.y, launch.block.y),
                    threads(launch.grid.z, launch.block.z)});
@@ -29,22 +29,25 @@ inline Index longest_axis(const Launch& launch) {
 class VariantChooser {
  public:
   explicit VariantChooser(const Program& program, int max_threads = 0)
-      : blocks_(wanted_blocks(program)),
+      : cluster_blocks_(volume(program.cluster)),
+        blocks_(wanted_blocks(program)),
         chooses_warps_(max_threads == 0 || max_threads >= warp_size) {
     Pointers pointers(program);
     const Definitions definitions(program);
-    Table is_aligned(program.variables.size());
     for_each_node(program, [&](NodeId, const Node& node) {
       uses_global_ids_ |= node.is(Op::global_id) || node.is(Op::global_size);
-
-      if (const auto pointer = find_alignment_test(program, definitions, node))
-        is_aligned[*pointer] = 1;
     });
-    const Table is_size = find_size_arguments(program, definitions);
+    Table is_aligned(program.variables.size());
+    for_each_alignment_test(program, definitions,
+                            [&](NodeId, VariableId data) { is_aligned[data] = 1; });
+
     const auto& parameters = program.kernel().parameters;
+    for (const auto [k, id, least] : SizeFinder::find(program, definitions))
+      sizes_.push_back(
+          {k, sizeof(Index) * (id - parameters[k].first), program.variables[id].type->size, least});
     for (std::uint32_t k = 0; k < parameters.size(); ++k) {
       const VariableId data = parameters[k].first;
-      if (is_size[data] != 0) sizes_.push_back({k, program.variables[data].type->size});
+
       if (!parameters[k].is_view()) continue;
       views_.push_back(
           {k, parameters[k].axes(), static_cast<Index>(program.variables[data].type->element->size),
@@ -53,14 +56,15 @@ class VariantChooser {
   }
 
   [[gnu::always_inline]] Variant choose(const Launch& launch, ArgumentList arguments) const {
-    const Index threads = uses_global_ids_ ? longest_axis(launch) : 0;
+    const Index threads = uses_global_ids_ ? longest_axis(launch, cluster_blocks_) : 0;
     if (threads > most_threads(Variant::compact)) return Variant::general;
     bool is_fast = threads <= most_threads(Variant::fast) &&
                    (blocks_ == BlockShape::any || has_wanted_blocks(launch));
-    for (const auto& [argument, bytes] : sizes_) {
-      std::uint64_t size = 0;  // A negative one is huge.
-      std::memcpy(&size, arguments[argument].bytes, bytes);
-      is_fast &= size <= static_cast<std::uint64_t>(most_extent(Variant::fast));
+    for (const SizeUse& use : sizes_) {
+      Index size = 0;  // A negative `int` comes out huge.
+      std::memcpy(&size, static_cast<const std::byte*>(arguments[use.argument].bytes) + use.offset,
+                  use.bytes);
+      is_fast &= size >= use.least && size <= most_extent(Variant::fast);
     }
     const SmallBuffer<Range> ranges(views_.size());
     Range* end = ranges.data();
@@ -89,7 +93,8 @@ class VariantChooser {
 
   struct SizeUse {
     std::uint32_t argument;
-    std::size_t bytes;
+    std::size_t offset, bytes;
+    Index least;
   };
 
   struct Range {
@@ -147,9 +152,9 @@ class VariantChooser {
   std::vector<ViewUse> views_;
   std::vector<SizeUse> sizes_;
   bool uses_global_ids_ = false;
+  Index cluster_blocks_;
   BlockShape blocks_;
-  bool chooses_warps_;  ///< Whether the kernel's options let `cover` choose a block of a warp or
-                        ///< more.
+  bool chooses_warps_;  ///< Whether the options let `cover` choose a warp or more.
 };
 
 }  // namespace kiln::detail
