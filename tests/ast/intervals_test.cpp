@@ -203,7 +203,8 @@ TEST_CASE("an index that is unflattened and flattened again stays in 32 bits") {
       },
       {.checks = false});
   const std::string ptx = shift.compile(Arch{90}).ptx();
-  CHECK_FALSE((contains(ptx, "mul.lo.s64") || contains(ptx, "rem.") || contains(ptx, "div.")));
+  for (const char* wide : {"mul.lo.s64", "rem.s64", "rem.u64", "div.s64", "div.u64"})
+    CHECK_FALSE(contains(ptx, wide));
   auto to = zeros<int>(12);
   shift({1, 12}, to_device({0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11}), to, 3, 2);
   CHECK(to_host(to) == Ints{4, 5, 3, 1, 2, 0, 10, 11, 9, 7, 8, 6});
@@ -254,6 +255,7 @@ TEST_CASE("a loop that starts far beyond its stop makes no trips") {
 
 TEST_CASE("random programs near the edges of 32 bits give the host's values") {
   constexpr unsigned per_kernel = 10;
+  const CaughtWarnings of_empty_blocks;
   const Ints smalls{0, 1, -1, 99, 1 << 30, INT32_MAX, INT32_MAX - 1, INT32_MIN};
   const std::vector<Index> anys{
       0, 2, -7, INT32_MAX, Index{INT32_MAX} + 1, Index{INT32_MIN} - 1, UINT32_MAX, 1LL << 33};
