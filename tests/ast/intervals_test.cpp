@@ -210,6 +210,15 @@ TEST_CASE("an index that is unflattened and flattened again stays in 32 bits") {
   CHECK(to_host(to) == Ints{4, 5, 3, 1, 2, 0, 10, 11, 9, 7, 8, 6});
 }
 
+TEST_CASE("a hash of an argument that also shifts an index may be negative") {
+  const auto hash = kernel([](Span<int> out, Var<int> seed, Var<int> m) {
+    out[(global_id() + seed) % m] = ((seed * 31 + 7) * 31 + 11) * 31 % 10;
+  });
+  auto out = zeros<int>(1);
+  hash({1, 1}, out, 100000, 1);
+  CHECK(to_host(out) == Ints{-8});
+}
+
 TEST_CASE("a subscript keeps 64 bits where its terms may cancel, or its value has another use") {
   const auto pick = [](auto index) {
     return kernel([=](Span<Index> x, Var<Index> row, Var<Index> first,

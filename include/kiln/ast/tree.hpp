@@ -84,6 +84,8 @@ struct Node {
   bool is_atomic() const { return info(op).category >= Category::atomic_load; }
   bool is_read_modify_write() const { return info(op).category >= Category::atomic_swap; }
   bool is_read_only_access() const { return is(Category::read) || is(Category::atomic_load); }
+  /// Whether it is an `element` of rank 1: a pointer, an index, an extent and a stride.
+  bool is_flat_element() const { return is(Op::element) && operands.size() == 4; }
 
   template <class T>
   const T& get() const {

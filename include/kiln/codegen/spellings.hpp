@@ -200,7 +200,7 @@ inline constexpr Spelling spellings[] = {
   {Op::checked_divisor, "kiln_nonzero($*, kiln_errors)", &divisor_snippet},
   {Op::safe_divide,     "kiln_divide($*)",               &quotient_snippet},
   {Op::safe_modulo,     "kiln_remainder($*)",            &rest_snippet},
-  KILN_OWN(short_divide), KILN_OWN(short_modulo), KILN_OWN(to_bytes),
+  KILN_OWN(narrow_divide), KILN_OWN(narrow_modulo), KILN_OWN(to_bytes),
   {Op::to_integer,      "kiln_to_integer<$T>($0)",       &to_integer_snippet},
 
   {Op::note_stack,  "kiln_errors.stack_top = kiln_stack_pointer()",        &stack_snippet},

@@ -51,7 +51,7 @@ constexpr std::int64_t most_extent(Variant variant) {
                                        : std::int64_t{1} << 60;
 }
 
-/// The same for the threads of the grid, in a variant that is not the general one.
+/// The most threads along an axis of the grid, in the fast and compact variants.
 constexpr std::int64_t most_threads(Variant variant) {
   return (1 << (variant == Variant::fast ? 29 : 30)) - 1;
 }

@@ -15,6 +15,8 @@ struct Scope {
   bool is_pure = false;             ///< In an arm of `select`, which may have no effects.
   bool is_in_function = false, is_in_loop = false, may_leave = false;
   bool is_uniform = false;  ///< All threads of a block get here together.
+  /// How many of `writable_spans` are from outside this block, and how many outlive a local array.
+  std::size_t outer_spans = 0, lasting_spans = 0;
 };
 
 /// Nothing here avoids undefined behaviour for certain. `make_program` removes what there is.

@@ -74,6 +74,7 @@ class StatementMaker : protected ExpressionMaker {
     const Scope outer = scope;
     Nodes out;
     scope.is_uniform = false;
+    scope.outer_spans = scope.writable_spans.size();
     prepare(out);
     add_statements(out, dice.between(1, 2), depth);
     scope = outer;
@@ -147,8 +148,10 @@ class StatementMaker : protected ExpressionMaker {
 
   void add_span_statement(Nodes& out, int depth) {
     const int choice = dice.below(6);
-    if (choice < 3 && !scope.writable_spans.empty()) {
-      const Nodes pair{dice.among(scope.writable_spans), dice.among(scope.writable_spans)};
+    const Nodes spans(scope.writable_spans.begin() + static_cast<int>(scope.lasting_spans),
+                      scope.writable_spans.end());
+    if (choice < 3 && !spans.empty()) {
+      const Nodes pair{dice.among(spans), dice.among(spans)};
       if (pair[0].type == pair[1].type && pair[0].number != pair[1].number)
         return out.push_back(statement(dice.among({Kind::swap_spans, Kind::assign_span}), pair));
       if (choice == 0)
@@ -169,6 +172,7 @@ class StatementMaker : protected ExpressionMaker {
         {constant(0, Type::i64), size(array), constant(1), statement(Kind::block, {fill})},
         k.number));
     add_span(array, true);
+    scope.lasting_spans = scope.outer_spans;
   }
 
   void add_jump(Nodes& out, int depth) {

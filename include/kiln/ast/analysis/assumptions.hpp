@@ -53,7 +53,7 @@ struct SizeArgument {
   std::int64_t least;
 };
 
-/// Finds those that keep 64-bit arithmetic from being done in 32 bits: the factors in a subscript,
+/// Finds the arguments whose unknown size keeps arithmetic in 64 bits: the factors in a subscript,
 /// as `n` is in `x[i * n + j]`, and all that goes into a division of indices, as in `(i + k) % n`.
 class SizeFinder {
  public:
@@ -105,7 +105,7 @@ class SizeFinder {
     Table is_index(program_.nodes.size());
     NodeIds divisions, divisors, subscripts, products;
     for_each_node(program_, [&](NodeId id, const Node& node) {
-      if (node.is(Op::element) && node.operands.size() == 4) subscripts.push_back(node.operands[1]);
+      if (node.is_flat_element()) subscripts.push_back(node.operands[1]);
       const auto from = sources(node);
       is_index[id] =
           from && std::ranges::all_of(*from, [&](NodeId source) { return is_index[source] != 0; });
@@ -136,7 +136,7 @@ class SizeFinder {
         if (!variable.type->is_integer() || variable.type->size < 4) continue;
         if (is_divisor[vertex] != 0 ||
             (!variable.most && (is_factor[vertex] != 0 || is_divided[vertex] != 0)))
-          sizes.push_back({k, id, is_divisor[vertex]});
+          sizes.push_back({k, id, is_divisor[vertex] != 0 ? 1 : 0});
       }
     }
     return sizes;

@@ -37,6 +37,8 @@ class Intervals {
   /// Over all the node's uses. For the nodes that the program had when this was made.
   Interval operator[](NodeId id) const { return nodes_[id]; }
 
+  const Definitions& definitions() const { return definitions_; }
+
   /// All that the variable ever holds.
   Interval of_variable(VariableId id) const {
     const Interval always = variables_[id].always;
@@ -201,9 +203,10 @@ class Intervals {
                            : node.is(Category::position) ? position_interval(program_, node)
                            : are_integers                ? operation_interval(node, operands)
                                                          : result;
-    is_size_[id] = is_size(node);
+    // Signed overflow is undefined, but hashes rely on it. So only a product of sizes is taken not
+    // to overflow, and a hash stops being one at its first sum.
+    is_size_[id] = is_size(node) && (exact.is_within(result) || !node.is(Op::add));
     if (exact.is_within(result)) result = exact;
-    // Signed overflow is undefined. Programs that hash do rely on it, but none does for sizes.
     if (is_size_[id] != 0 && node.type->is_signed() && !node.is(Op::cast))
       result.low = std::max<Bound>(result.low, 0);
     if (node.is(Op::subtract) && operands[0].low >= 0 &&

@@ -28,8 +28,8 @@ class RemainderMatcher {
   RemainderMatcher(const Program& program, const Definitions& definitions)
       : program_(program), definitions_(definitions) {}
 
-  /// If it `seeks_quotient`, the first one that it meets goes to `dividend_` and `divisor_`
-  /// instead.
+  /// Adds the factors of a product to `factors`. With `seeks_quotient`, the first factor that is
+  /// a division fills `dividend_` and `divisor_` instead.
   bool gather(NodeId id, Factors& factors, bool seeks_quotient) {
     const Node& node = program_[id];
     const NodeIds& parts = node.operands;

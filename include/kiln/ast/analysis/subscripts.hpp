@@ -9,18 +9,18 @@
 namespace kiln::detail {
 
 /// For the sums, differences and products that go into subscripts of rank 1, and into nothing else.
-/// If such a subscript is never used, its value does not matter.
+/// One that is never used may overflow, as an `int` index does in CUDA. NVRTC then gives it an
+/// arbitrary value, and leaves the rest of the kernel alone.
 class SubscriptBounds {
  public:
   SubscriptBounds(const Program& program, const Intervals& intervals)
       : program_(program),
         intervals_(intervals),
-        definitions_(program),
         wanted_(program.nodes.size(), Interval::none()),
         fits_(program.nodes.size()) {
     for_each_statement(program, [&](const Statement& statement) {
-      const bool only_names = statement.kind == Statement::Kind::declare &&
-                              value_of(program[statement.target]) < statement.target;
+      const bool only_names =
+          statement.kind == Statement::Kind::declare && has_earlier_value(statement.target);
       for (const NodeId operand : operands_of(statement)) {
         if (operand != no_node && !only_names) wanted_[operand] = anything;
       }
@@ -51,15 +51,20 @@ class SubscriptBounds {
 
   NodeId value_of(const Node& variable) const {
     return program_.variables[variable.variable()].name.empty()
-               ? definitions_.fixed_value(variable.variable())
+               ? intervals_.definitions().fixed_value(variable.variable())
                : no_node;
+  }
+
+  bool has_earlier_value(NodeId id) const {
+    const NodeId value = program_[id].is(Op::variable) ? value_of(program_[id]) : no_node;
+    return value != no_node && value < id;
   }
 
   void want(NodeId id, Interval bounds) { wanted_[id] = wanted_[id] | bounds; }
 
   void pass_on(NodeId id, const Node& node) {
     const NodeIds& operands = node.operands;
-    if (node.is(Op::variable) && value_of(node) < id) return want(value_of(node), wanted_[id]);
+    if (has_earlier_value(id)) return want(value_of(node), wanted_[id]);
     const Interval own = wanted_[id] & intervals_[id];
     const bool is_bounded = computes(node) && wanted_[id].fits(types::i32) && !own.is_empty() &&
                             node.type->size == 8 && node.type->is_signed();
@@ -87,14 +92,12 @@ class SubscriptBounds {
   Interval subscript(const Node& element) const {
     constexpr Interval::Bound longest = most_extent(Variant::fast);
     const Interval extent = intervals_[element.operands[2]];
-    return element.operands.size() == 4 && extent.is_within({0, longest})
-               ? Interval{-longest, longest}
-               : anything;
+    return element.is_flat_element() && extent.is_within({0, longest}) ? Interval{-longest, longest}
+                                                                       : anything;
   }
 
   const Program& program_;
   const Intervals& intervals_;
-  Definitions definitions_;
   std::vector<Interval> wanted_;
   Table fits_;
 };

@@ -107,7 +107,6 @@ KILN_API NodeIds Builder::add_parameter(const Type& type, int rank, bool is_cons
   for (VariableId id = parameter.first; id < parameter.end(); ++id) {
     const bool is_first = id == parameter.first;
     Variable part{is_first ? &type : &types::i64, Role::parameter};
-
     if (!is_first && id < parameter.stride(0)) part.most = most_extent(Variant::general);
     parts.push_back(make_variable(program(), std::move(part)));
   }

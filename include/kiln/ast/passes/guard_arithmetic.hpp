@@ -73,10 +73,10 @@ inline void guard_arithmetic(Program& program, const Modes& modes) {
           node.type->is_signed() && last.low >= 0 && !modes.debug) {
         const Interval first = intervals[first_operands[id]];
         if (first.low >= 0) return divide_naturals(program, node);
-        // Such is the sum of an `int` and an extent, as in `(cell + n) % n`.
+        // An `int` plus an extent needs 33 bits, as in `(cell + n) % n`, but its magnitude only 32.
         if (node.type->size == 8 && (first | last).magnitude() <= UINT32_MAX &&
             last.low != last.high)
-          node.become(division == Op::divide ? Op::short_divide : Op::short_modulo);
+          node.become(division == Op::divide ? Op::narrow_divide : Op::narrow_modulo);
       }
     } else if (node.is(Op::shift_left) || node.is(Op::shift_right)) {
       guard_shift(program, node, last);

@@ -17,8 +17,8 @@ namespace untyped {
 /// The number of the highest lane in a mask, or -1 if it has none.
 inline Value last_of_mask(const Operand& mask) { return warp_size - 1 - count_bits(Op::clz, mask); }
 
-/// If all that a collective's region does is one operation on two numbers in either order, that
-/// one.
+/// The commutative operation that a collective's region applies to its two numbers, if it does
+/// nothing else.
 inline std::optional<Op> commutative_operation(const Program& program, const Collective& collective,
                                                const Region& region) {
   const auto resolved = [&](NodeId id, std::size_t before) {
@@ -44,8 +44,8 @@ inline std::optional<Op> commutative_operation(const Program& program, const Col
   bool has_effects = false;
   for (const Statement& statement : region) has_effects |= program[statement.value].effects != 0;
   if (has_effects) return {};
-  const bool takes_both = ((is_operand(0, left) && is_operand(1, right)) ||
-                           (is_operand(0, right) && is_operand(1, left)));
+  const bool takes_both = (is_operand(0, left) && is_operand(1, right)) ||
+                          (is_operand(0, right) && is_operand(1, left));
   return takes_both ? std::optional(result.op) : std::nullopt;
 }
 
@@ -59,7 +59,7 @@ class WarpCollective {
         cloner_(cloner),
         width_(collective.width),
         is_whole_(is_whole),
-        commutes_(commutative_operation(Builder::current().program(), collective, region)),
+        commutative_op_(commutative_operation(Builder::current().program(), collective, region)),
         lane_(lane_id()),
         present_(is_whole ? Value(all_lanes) : ballot(true, FromNode{mask})),
         group_(width_ == warp_size
@@ -129,18 +129,18 @@ class WarpCollective {
 
   void butterfly(Value& value) const {
     const bool has_instruction =
-        commutes_ == Op::add || commutes_ == Op::min || commutes_ == Op::max;
+        commutative_op_ == Op::add || commutative_op_ == Op::min || commutative_op_ == Op::max;
     if (has_instruction && width_ == warp_size && value.type().is_integer() &&
         value.type().size == 4) {
-      value = perform(commutes_ == Op::add   ? Op::redux_add
-                      : commutes_ == Op::min ? Op::redux_min
-                                             : Op::redux_max,
+      value = perform(commutative_op_ == Op::add   ? Op::redux_add
+                      : commutative_op_ == Op::min ? Op::redux_min
+                                                   : Op::redux_max,
                       value.type(), {value});
       return;
     }
     for (int step = 1; step < width_; step *= 2) {
       const Value other = shuffle(Op::shfl_xor, value, step);
-      if (commutes_) {
+      if (commutative_op_) {
         value = combine(value, other);
       } else {
         const Value is_upper = (lane_ & step) != 0;
@@ -167,7 +167,7 @@ class WarpCollective {
   Cloner& cloner_;
   int width_;
   bool is_whole_;
-  std::optional<Op> commutes_;
+  std::optional<Op> commutative_op_;
   Value lane_, present_, group_;
 };
 

@@ -34,8 +34,7 @@ inline void lower_elements(Program& program, bool checks_bounds, bool views_are_
   for_each_node(program, [&](NodeId id, const Node& node) {
     if (!node.is(Op::element)) return;
     // With nothing to multiply or add, narrowing saves nothing.
-    const bool is_plain =
-        node.operands.size() == 4 && integer_value(program[node.operands[3]]) == 1;
+    const bool is_plain = node.is_flat_element() && integer_value(program[node.operands[3]]) == 1;
     is_small[id] =
         !is_plain && pointers.has_small_offsets(node.operands[0], views_are_small) ? 1 : 0;
   });

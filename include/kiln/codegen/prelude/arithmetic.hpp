@@ -78,15 +78,15 @@ KILN_DIVISION(kiln_remainder, "add.u32 r, s, minus; min.u32 r, r, s; setp.eq.u32
                                       "",
                                       {&any_rest_snippet, &estimate_snippet}};
 
-// For a dividend of 32 bits and a sign, and a divisor of 32 bits and none.
+// 64-bit division done in 32 bits, where the dividend's magnitude and the divisor fit `unsigned`.
 // clang-format off
-#define KILN_DEFINE_SHORT(name, division, needs) inline constexpr Snippet name##_snippet{#name, \
+#define KILN_DEFINE_NARROW(name, division, needs) inline constexpr Snippet name##_snippet{#name, \
   "__device__ inline long long kiln_" #name "(long long a, unsigned b) {\n" \
   "  const long long size = " #division "(a < 0 ? 0u - unsigned(a) : unsigned(a), b);\n" \
   "  return a < 0 ? -size : size;\n}\n", {}, {&needs}};
-KILN_DEFINE_SHORT(short_divide, kiln_divide, quotient_snippet)
-KILN_DEFINE_SHORT(short_modulo, kiln_remainder, rest_snippet)
-#undef KILN_DEFINE_SHORT
+KILN_DEFINE_NARROW(narrow_divide, kiln_divide, quotient_snippet)
+KILN_DEFINE_NARROW(narrow_modulo, kiln_remainder, rest_snippet)
+#undef KILN_DEFINE_NARROW
 // clang-format on
 
 // The GPU's conversions saturate, but only those from `float` to 32 bits or fewer turn NaN into 0.

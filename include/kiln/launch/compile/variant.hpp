@@ -47,7 +47,6 @@ class VariantChooser {
           {k, sizeof(Index) * (id - parameters[k].first), program.variables[id].type->size, least});
     for (std::uint32_t k = 0; k < parameters.size(); ++k) {
       const VariableId data = parameters[k].first;
-
       if (!parameters[k].is_view()) continue;
       views_.push_back(
           {k, parameters[k].axes(), static_cast<Index>(program.variables[data].type->element->size),
