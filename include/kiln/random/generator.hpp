@@ -11,10 +11,6 @@
 
 namespace kiln::detail {
 
-/// A `T`, in the kernel if any of `Xs` is.
-template <class T, class... Xs>
-using Like = std::conditional_t<(KernelValue<Xs> || ...), Var<T>, T>;
-
 /// A `T`, on the host or in the kernel.
 template <class G, class T>
 concept ValueOf = AnyValue<G> && std::is_same_v<element_t<G>, T>;

@@ -15,6 +15,13 @@ namespace detail {
 template <class T>
 inline constexpr bool has_elements = false;
 
+/// True for a `Vec`, whose `cast` to a number is that of <kiln/linalg.hpp>.
+template <class T>
+inline constexpr bool has_lanes = false;
+
+template <class From, class To>
+concept CastsLanes = has_lanes<From> && Scalar<To>;
+
 /// An argument of `select` with no kernel value in it.
 template <class T>
 concept PlainValue = std::is_trivially_copyable_v<T> && !std::is_invocable_v<T> && !has_elements<T>;
@@ -41,7 +48,7 @@ constexpr To nearest(From value) {
 
 /// Converts as `static_cast` does, except that float to integer saturates and NaN gives 0.
 template <class To, detail::PlainValue From>
-  requires std::is_trivially_copyable_v<To>
+  requires(std::is_trivially_copyable_v<To> && !detail::CastsLanes<From, To>)
 constexpr To cast(From value) {
   if constexpr (detail::Integer<To> && detail::HalfFloat<From>) {
     return kiln::cast<To>(static_cast<float>(value));

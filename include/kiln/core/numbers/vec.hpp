@@ -52,6 +52,9 @@ struct VecTraits<Vec<T, N>> {
   using Lane = T;
 };
 
+template <class T, int N>
+inline constexpr bool has_lanes<Vec<T, N>> = true;
+
 /// Whether these scalars and shorter vectors, in a row, make a `Vec<T, N>`.
 template <class T, int N, class... Parts>
 concept FillsVec = (std::is_constructible_v<T, typename VecTraits<Parts>::Lane> && ...) &&

@@ -7,6 +7,7 @@
 #include <kiln/core/slice.hpp>
 #include <kiln/lang/memory/span_algorithms.hpp>
 #include <kiln/lang/values/pointer.hpp>
+#include <kiln/lang/values/vec.hpp>
 
 namespace kiln {
 
@@ -124,6 +125,17 @@ class Span : public detail::SpanAlgorithms<T, N> {
     static_assert(1 + sizeof...(Rest) == N,
                   "kiln: give one index for each axis of the Span. For a row, write m[i]");
     return element({first.take(), Subscript(std::move(rest)).take()...}, parts_.shape());
+  }
+
+  /// An element, given a `Vec` with a lane for each axis.
+  template <detail::VecValue Cell>
+  reference operator()(Cell&& cell, KILN_WHERE) const {
+    using Traits = detail::VecTraits<element_t<Cell>>;
+    static_assert(Traits::lanes == N, "kiln: give a Vec with one lane for each axis of the Span");
+    static_assert(std::is_integral_v<typename Traits::Lane>,
+                  "kiln: an index must be a Vec of integers. Convert it with cast<int>(...)");
+    detail::Builder::current(where);
+    return element(detail::lanes_of<Index>(std::forward<Cell>(cell), 1), parts_.shape());
   }
 
   reference operator()(KILN_WHERE) const {

@@ -43,6 +43,10 @@ concept AtomicInteger = std::is_integral_v<T> && sizeof(T) >= 4;
 template <class T>
 concept Word = sizeof(T) <= 8 && alignof(T) == sizeof(T);
 
+/// That `atomic_add` is in <kiln/linalg.hpp>.
+template <Op Atomic, class Target>
+concept AddsLanes = Atomic == Op::atomic_add && has_lanes<element_t<Target>>;
+
 }  // namespace detail
 
 // The types that an operation takes: a test of `T`, and the same in words.
@@ -68,6 +72,7 @@ concept Word = sizeof(T) <= 8 && alignof(T) == sizeof(T);
 // returns what it held before.
 #define KILN_DEFINE_UPDATE(name, types)                                                    \
   template <detail::KernelValue Target, detail::AnyValue X>                                \
+    requires(!detail::AddsLanes<detail::Op::atomic_##name, Target>)                        \
   auto atomic_##name(Target&& target, X&& value, AtomicOptions options = {}, KILN_WHERE) { \
     using T = element_t<Target>;                                                           \
     KILN_REQUIRE_##types("atomic_" #name);                                                 \
@@ -87,6 +92,14 @@ KILN_DEFINE_UPDATE(xor, INTEGERS)
 KILN_DEFINE_UPDATE(inc, UNSIGNED)
 KILN_DEFINE_UPDATE(dec, UNSIGNED)
 KILN_DEFINE_UPDATE(exch, WORDS)
+
+/// Gets only a `Vec` that no other overload takes.
+template <detail::AnyValue X>
+void atomic_add(const detail::TypedValue& /*vector*/, const X& /*value*/, AtomicOptions = {}) {
+  static_assert(detail::always_false<X>,
+                "kiln: atomic_add of a Vec needs #include <kiln/linalg.hpp>, and an element of a "
+                "Span<T>, not of a Span<const T>");
+}
 
 /// Stores `value` if the element has the bits of `expected`. Returns what it held before.
 template <detail::KernelValue Target, detail::AnyValue Expected, detail::AnyValue X>

@@ -254,6 +254,10 @@ class Var;
 
 namespace detail {
 
+/// `T`, as a kernel value if any of `Xs` is one.
+template <class T, class... Xs>
+using Like = std::conditional_t<(KernelValue<Xs> || ...), Var<T>, T>;
+
 /// Whether a value of `From` would lose its fraction in a `To`. Such a conversion is explicit, or
 /// else `flag ? int_var : 1.5f` would quietly be an int.
 template <class From, class To>

@@ -15,8 +15,8 @@ namespace kiln {
 namespace detail {
 
 template <class X>
-concept PrintedAsGroup =
-    std::is_same_v<X, Position> || (!KernelValue<X> && requires { std::tuple_size<X>::value; });
+concept PrintedAsGroup = std::is_same_v<X, Position> || (AnyValue<X> && has_lanes<element_t<X>>) ||
+                         (!KernelValue<X> && requires { std::tuple_size<X>::value; });
 
 template <class X>
 consteval FormatKind format_kind() {
@@ -36,7 +36,7 @@ consteval FormatKind format_kind() {
   else {
     static_assert(AnyValue<X> && std::is_constructible_v<double, T>,
                   "kiln: print takes numbers, bools, enums, pointers, host strings, thread_idx() "
-                  "and its kin, and tuples "
+                  "and its kin, and Vecs and tuples "
                   "of these. Print the elements or the fields of anything else one by one");
     return FormatKind::floating;
   }
@@ -91,6 +91,11 @@ class PrintCall {
       add_value(node_of(std::forward<X>(argument)), kind, placeholder);
     } else if constexpr (std::is_same_v<Plain<X>, Position>) {
       add(std::tie(argument.x, argument.y, argument.z), {});
+    } else if constexpr (AnyValue<X>) {
+      const Like<element_t<X>, X> vector = argument;
+      [&]<int... K>(std::integer_sequence<int, K...>) {
+        add(std::tie(vector[K]...), {});
+      }(std::make_integer_sequence<int, element_t<X>::size()>{});
     } else {
       const char* separator = "";
       add_text("(");

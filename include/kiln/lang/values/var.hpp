@@ -142,6 +142,7 @@ Var<element_t<X>> named(std::string name, X&& value, KILN_WHERE) {
 
 /// Converts as `static_cast` does, except that float to integer saturates and NaN gives 0.
 template <class To, detail::KernelValue X>
+  requires(!detail::CastsLanes<element_t<X>, To>)
 auto cast(X&& value, KILN_WHERE) {
   static_assert(
       requires(element_t<X> from) { static_cast<element_t<To>>(from); },

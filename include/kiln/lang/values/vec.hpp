@@ -168,6 +168,13 @@ struct Fields<Vec<T, N>> : detail::Stored<Vec<T, N>> {
   }
 };
 
+/// The `cast` of <kiln/linalg.hpp> matches better.
+template <detail::Scalar To>
+void cast(const detail::TypedValue& /*vector*/) {
+  static_assert(detail::always_false<To>,
+                "kiln: to cast each lane of a Vec, #include <kiln/linalg.hpp>");
+}
+
 }  // namespace kiln
 
 template <class T, int N>

@@ -1,0 +1,98 @@
+// Functions of whole vectors: products, lengths and reductions.
+#pragma once
+
+#include <kiln/linalg/lanewise.hpp>
+
+namespace kiln {
+namespace detail::linalg {
+
+template <class V>
+constexpr auto sum(const V& vector) {
+  const auto v = read(vector);
+  return read(sum_of<lane_count<V>>([&](int k) -> auto& { return v[k]; }));
+}
+
+template <class V>
+constexpr auto any(const V& v) {
+  return read(linalg::sum(cast_lanes<bool>(v)) != 0);
+}
+
+template <class V>
+constexpr auto all(const V& v) {
+  return read(linalg::sum(cast_lanes<bool>(v)) == lane_count<V>);
+}
+
+template <class A, class B>
+constexpr auto dot(const A& left, const B& right) {
+  static_assert(VecValue<B> && lane_count<A> == lane_count<B>,
+                "kiln: dot needs two vectors of one length. To scale a vector, use *");
+  const auto a = read(left);
+  const auto b = read(right);
+  return read(sum_of<lane_count<A>>([&](int k) { return multiply_lane{}(a[k], lane_at(b, k)); }));
+}
+
+template <class A, class B>
+constexpr auto cross(const A& left, const B& right) {
+  constexpr int count = lane_count<A>;
+  static_assert((count == 2 || count == 3) && lane_count<B> == count,
+                "kiln: cross needs two vectors of 3 lanes, or two of 2. Build them from the lanes "
+                "that you mean, as in Var<Vec<float, 3>>{v.x, v.y, v.z}");
+  const auto a = read(left);
+  const auto b = read(right);
+  const auto area = [&](int i, int j) {
+    return read(multiply_lane{}(a[i], lane_at(b, j)) - multiply_lane{}(a[j], lane_at(b, i)));
+  };
+  if constexpr (count == 2) {
+    return area(0, 1);
+  } else {
+    return vec_from<count>([&](int k) { return area((k + 1) % 3, (k + 2) % 3); });
+  }
+}
+
+// The squares of 16-bit floats would soon overflow, so these two compute in `float`.
+
+template <class V>
+auto length(const V& vector) {
+  using T = Real<LaneOf<V>>;
+  const auto v = cast_lanes<Widened<T>>(vector);
+  return read(kiln::cast<T>(kiln::sqrt(linalg::dot(v, v))));
+}
+
+template <class V>
+auto normalize(const V& vector) {
+  using T = Real<LaneOf<V>>;
+  const auto v = cast_lanes<Widened<T>>(vector);
+  return cast_lanes<T>(v * kiln::rsqrt(linalg::dot(v, v)));
+}
+
+/// Unlike `a + t * (b - a)`, this is exact at both ends.
+template <class A, class B, class T>
+constexpr auto lerp(const A& a, const B& b, const T& fraction) {
+  const auto t = read(fraction);
+  const auto from_a = a * (1 - t);
+  return from_a + b * t;
+}
+
+}  // namespace detail::linalg
+
+/// The sum of the lanes, after C++'s promotions.
+KILN_DEFINE_FOR_VEC_1(sum, sum)
+
+/// Whether any lane is not zero.
+KILN_DEFINE_FOR_VEC_1(any, any)
+
+/// Whether no lane is zero.
+KILN_DEFINE_FOR_VEC_1(all, all)
+
+KILN_DEFINE_FOR_VEC_1(dot, dot)
+
+/// A vector in three dimensions, and its `z` alone in two.
+KILN_DEFINE_FOR_VEC_1(cross, cross)
+
+KILN_DEFINE_FOR_VEC_1(length, length)
+KILN_DEFINE_FOR_VEC_1(normalize, normalize)
+
+/// `lerp(a, b, t)` is `a` where `t` is 0, and `b` where it is 1.
+KILN_DEFINE_FOR_VEC_3(lerp, lerp)
+
+}  // namespace kiln
