@@ -89,7 +89,7 @@ void describe_argument(const X& argument, std::string& identity, Outputs& arrays
   } else if constexpr (requires { std::tuple_size<X>::value; }) {
     std::apply([&](const auto&... items) { (describe_argument(items, identity, arrays), ...); },
                argument);
-  } else if constexpr (std::is_trivially_copyable_v<X> && !std::is_pointer_v<X>) {
+  } else if constexpr (kiln::detail::copies_as_bytes<X> && !std::is_pointer_v<X>) {
     identity.append(reinterpret_cast<const char*>(&argument), sizeof argument);
   }
   identity += ';';

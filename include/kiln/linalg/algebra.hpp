@@ -49,11 +49,12 @@ constexpr auto trace(const M& matrix) {
 
 template <class A, class B>
 constexpr auto outer(const A& left, const B& right) {
-  static_assert(VecValue<B>, "kiln: outer needs two vectors. To scale a vector, use *");
+  static_assert(VecValue<A> && VecValue<B>,
+                "kiln: outer needs two vectors. To scale a vector, use *");
   const auto a = read(left);
   const auto b = read(right);
   return mat_from<lane_count<A>, lane_count<B>>(
-      [&](int i, int j) { return multiply_lane{}(a[i], lane_at(b, j)); });
+      [&](int i, int j) { return multiply_lane{}(lane_at(a, i), lane_at(b, j)); });
 }
 
 /// A vector is a row on the left, and a column on the right.
@@ -157,6 +158,6 @@ KILN_DEFINE_FOR_MAT(transpose)
 KILN_DEFINE_FOR_MAT(trace)
 
 /// `outer(a, b)` is the matrix of all `a[i] * b[j]`.
-KILN_DEFINE_FOR_VEC_1(outer, outer)
+KILN_DEFINE_FOR_VEC(outer, 2, outer)
 
 }  // namespace kiln

@@ -75,10 +75,11 @@ constexpr auto cast_lanes(const V& v) {
 // lanes of two types, or a float beside integers.
 #define KILN_DEFINE_OPERATOR_FOR(Base, symbol, name)                        \
   template <class T, int N, linalg::LaneOperand B>                          \
+    requires linalg::Follows<B, linalg::Base<T, N>>                         \
   constexpr auto operator symbol(const linalg::Base<T, N>& a, const B& b) { \
     return linalg::lift<linalg::name##_lane>(linalg::whole(a), b);          \
   }                                                                         \
-  template <NumberValue A, class T, int N>                                  \
+  template <class T, int N, linalg::Precedes<linalg::Base<T, N>> A>         \
   constexpr auto operator symbol(const A& a, const linalg::Base<T, N>& b) { \
     return linalg::lift<linalg::name##_lane>(a, linalg::whole(b));          \
   }
@@ -119,11 +120,11 @@ KILN_ARITHMETIC_OPERATORS(KILN_DEFINE_UPDATE)
   }
 #define KILN_LIFT(name, count)                       \
   KILN_DEFINE_LANE_FUNCTION(name##_lane, kiln::name) \
-  KILN_DEFINE_FOR_VEC_##count(name, lift<detail::linalg::name##_lane>)
-#define KILN_LIFT_FAST(name, count)                                           \
-  KILN_DEFINE_LANE_FUNCTION(fast_##name##_lane, fast::name)                   \
-  namespace fast {                                                            \
-  KILN_DEFINE_FOR_VEC_##count(name, lift<detail::linalg::fast_##name##_lane>) \
+  KILN_DEFINE_FOR_VEC(name, count, lift<detail::linalg::name##_lane>)
+#define KILN_LIFT_FAST(name, count)                                          \
+  KILN_DEFINE_LANE_FUNCTION(fast_##name##_lane, fast::name)                  \
+  namespace fast {                                                           \
+  KILN_DEFINE_FOR_VEC(name, count, lift<detail::linalg::fast_##name##_lane>) \
   }
 KILN_ELEMENTWISE_MATH(KILN_LIFT)
 KILN_FIXED_ARITY_MATH(KILN_LIFT)
@@ -132,7 +133,7 @@ KILN_LIFT(modf, 1)
 KILN_LIFT(remquo, 2)
 KILN_LIFT(sincos, 1)
 KILN_LIFT(sincospi, 1)
-KILN_LIFT(select, 1)
+KILN_LIFT(select, 3)
 KILN_FAST_MATH(KILN_LIFT_FAST)
 KILN_FAST_INSTRUCTIONS(KILN_LIFT_FAST)
 KILN_LIFT_FAST(divide, 2)

@@ -95,6 +95,12 @@ using HostMat = HostRows<Row, Rows>;
 template <class Row, int Rows>
 using KernelMat = KernelRows<Row, Rows>;
 
+template <class Row, int Rows>
+inline constexpr int priority<HostMat<Row, Rows>> = 3;
+
+template <class Row, int Rows>
+inline constexpr int priority<KernelMat<Row, Rows>> = 3;
+
 template <class T, int Columns, int Rows>
 constexpr const auto& whole(const HostMat<Vec<T, Columns>, Rows>& base) {
   return static_cast<const Mat<T, Rows, Columns>&>(base);
@@ -202,6 +208,6 @@ struct Fields<Mat<T, Rows, Columns>>
 }  // namespace kiln
 
 /// Defines `name`, on the host and in kernels, for a `Mat` as its first operand.
-#define KILN_DEFINE_FOR_MAT(name)         \
-  KILN_YIELD_AFTER_0(name, HostMat, name) \
-  KILN_YIELD_AFTER_0(name, KernelMat, name)
+#define KILN_DEFINE_FOR_MAT(name)   \
+  KILN_YIELD_1(name, name, HostMat) \
+  KILN_YIELD_1(name, name, KernelMat)

@@ -1,8 +1,8 @@
 // Public functions that give way to a user's function of the same name.
 //
-// Each takes its first vector or matrix as a base class. An overload that takes that argument as
-// it is, or as a template parameter, matches it better. So the user's function wins or, if another
-// argument suits it less, the call is ambiguous. It does not lose in silence.
+// Each takes one vector or matrix as a base class. An overload that takes that argument as it is,
+// or as a template parameter, matches it better. So the user's function wins or, if another
+// argument suits it less, the compiler reports an ambiguity.
 #pragma once
 
 #include <kiln/linalg/generic.hpp>
@@ -26,38 +26,50 @@ const Var<Vec<T, N>>& whole(const KernelVec<T, N>& base) {
   return static_cast<const Var<Vec<T, N>>&>(base);
 }
 
+/// The base class is that of the first operand with the highest priority. A user's function may
+/// have to convert a host vector to a `Var`, so a kernel's vector goes before it.
+template <class X>
+inline constexpr int priority = VecValue<X> ? (KernelValue<X> ? 2 : 1) : 0;
+
+template <class T, int N>
+inline constexpr int priority<HostVec<T, N>> = 1;
+
+template <class T, int N>
+inline constexpr int priority<KernelVec<T, N>> = 2;
+
+template <class X, class Base>
+concept Precedes = (NumberValue<X> || VecValue<X>) && (priority<X> < priority<Base>);
+
+template <class X, class Base>
+concept Follows = AnyValue<X> && (priority<X> <= priority<Base>);
+
 }  // namespace kiln::detail::linalg
 
-/// Each defines `name` for a `Base` that has so many numbers before it. The last argument is the
-/// function of `detail::linalg` that it calls.
-#define KILN_YIELD_AFTER_0(name, Base, ...)                                       \
-  template <class T, int N, detail::AnyValue... Rest>                             \
-  constexpr auto name(const detail::linalg::Base<T, N>& x, const Rest&... rest) { \
-    return detail::linalg::__VA_ARGS__(detail::linalg::whole(x), rest...);        \
+/// Defines `name` for a `Base`, and for operands before it whose `types`, `parameters` and
+/// `arguments` stand in parentheses. It calls `function`, which is in `detail::linalg`.
+#define KILN_YIELD(name, function, Base, types, parameters, arguments)                        \
+  template <class T, int N,                                                                   \
+            KILN_SPREAD types detail::linalg::Follows<detail::linalg::Base<T, N>>... Rest>    \
+  constexpr auto name(KILN_SPREAD parameters const detail::linalg::Base<T, N>& x,             \
+                      const Rest&... rest) {                                                  \
+    return detail::linalg::function(KILN_SPREAD arguments detail::linalg::whole(x), rest...); \
   }
-#define KILN_YIELD_AFTER_1(name, Base, ...)                                                   \
-  template <detail::NumberValue A, class T, int N, detail::AnyValue... Rest>                  \
-  constexpr auto name(const A& a, const detail::linalg::Base<T, N>& x, const Rest&... rest) { \
-    return detail::linalg::__VA_ARGS__(a, detail::linalg::whole(x), rest...);                 \
-  }
-#define KILN_YIELD_AFTER_2(name, Base, ...)                                        \
-  template <detail::NumberValue A, detail::NumberValue B, class T, int N,          \
-            detail::AnyValue... Rest>                                              \
-  constexpr auto name(const A& a, const B& b, const detail::linalg::Base<T, N>& x, \
-                      const Rest&... rest) {                                       \
-    return detail::linalg::__VA_ARGS__(a, b, detail::linalg::whole(x), rest...);   \
-  }
+#define KILN_SPREAD(...) __VA_ARGS__
+#define KILN_BEFORE(Base) detail::linalg::Precedes<detail::linalg::Base<T, N>>
 
-/// Each defines `name`, on the host and in kernels, for a `Vec` among its first so many operands.
-#define KILN_DEFINE_FOR_VEC_1(name, ...)         \
-  KILN_YIELD_AFTER_0(name, HostVec, __VA_ARGS__) \
-  KILN_YIELD_AFTER_0(name, KernelVec, __VA_ARGS__)
-#define KILN_DEFINE_FOR_VEC_2(name, ...)         \
-  KILN_DEFINE_FOR_VEC_1(name, __VA_ARGS__)       \
-  KILN_YIELD_AFTER_1(name, HostVec, __VA_ARGS__) \
-  KILN_YIELD_AFTER_1(name, KernelVec, __VA_ARGS__)
-#define KILN_DEFINE_FOR_VEC_3(name, ...)         \
-  KILN_DEFINE_FOR_VEC_2(name, __VA_ARGS__)       \
-  KILN_YIELD_AFTER_2(name, HostVec, __VA_ARGS__) \
-  KILN_YIELD_AFTER_2(name, KernelVec, __VA_ARGS__)
-#define KILN_DEFINE_FOR_VEC_4 KILN_DEFINE_FOR_VEC_3
+// Each takes a `Base` among the first so many operands.
+// clang-format off
+#define KILN_YIELD_1(name, function, Base) KILN_YIELD(name, function, Base, (), (), ())
+#define KILN_YIELD_2(name, function, Base) KILN_YIELD_1(name, function, Base) \
+  KILN_YIELD(name, function, Base, (KILN_BEFORE(Base) A,), (const A& a,), (a,))
+#define KILN_YIELD_3(name, function, Base) KILN_YIELD_2(name, function, Base) \
+  KILN_YIELD(name, function, Base, (KILN_BEFORE(Base) A, KILN_BEFORE(Base) B,), \
+             (const A& a, const B& b,), (a, b,))
+#define KILN_YIELD_4(name, function, Base) KILN_YIELD_3(name, function, Base) \
+  KILN_YIELD(name, function, Base, (KILN_BEFORE(Base) A, KILN_BEFORE(Base) B, KILN_BEFORE(Base) C,), \
+             (const A& a, const B& b, const C& c,), (a, b, c,))
+// clang-format on
+
+/// Defines `name`, on the host and in kernels, for a `Vec` among its first `count` operands.
+#define KILN_DEFINE_FOR_VEC(name, count, function) \
+  KILN_YIELD_##count(name, function, HostVec) KILN_YIELD_##count(name, function, KernelVec)

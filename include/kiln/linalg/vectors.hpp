@@ -24,11 +24,12 @@ constexpr auto all(const V& v) {
 
 template <class A, class B>
 constexpr auto dot(const A& left, const B& right) {
-  static_assert(VecValue<B> && lane_count<A> == lane_count<B>,
+  static_assert(VecValue<A> && VecValue<B> && lane_count<A> == lane_count<B>,
                 "kiln: dot needs two vectors of one length. To scale a vector, use *");
   const auto a = read(left);
   const auto b = read(right);
-  return read(sum_of<lane_count<A>>([&](int k) { return multiply_lane{}(a[k], lane_at(b, k)); }));
+  return read(
+      sum_of<lane_count<A>>([&](int k) { return multiply_lane{}(lane_at(a, k), lane_at(b, k)); }));
 }
 
 template <class A, class B>
@@ -40,7 +41,8 @@ constexpr auto cross(const A& left, const B& right) {
   const auto a = read(left);
   const auto b = read(right);
   const auto area = [&](int i, int j) {
-    return read(multiply_lane{}(a[i], lane_at(b, j)) - multiply_lane{}(a[j], lane_at(b, i)));
+    return read(multiply_lane{}(lane_at(a, i), lane_at(b, j)) -
+                multiply_lane{}(lane_at(a, j), lane_at(b, i)));
   };
   if constexpr (count == 2) {
     return area(0, 1);
@@ -76,23 +78,23 @@ constexpr auto lerp(const A& a, const B& b, const T& fraction) {
 }  // namespace detail::linalg
 
 /// The sum of the lanes, after C++'s promotions.
-KILN_DEFINE_FOR_VEC_1(sum, sum)
+KILN_DEFINE_FOR_VEC(sum, 1, sum)
 
 /// Whether any lane is not zero.
-KILN_DEFINE_FOR_VEC_1(any, any)
+KILN_DEFINE_FOR_VEC(any, 1, any)
 
 /// Whether no lane is zero.
-KILN_DEFINE_FOR_VEC_1(all, all)
+KILN_DEFINE_FOR_VEC(all, 1, all)
 
-KILN_DEFINE_FOR_VEC_1(dot, dot)
+KILN_DEFINE_FOR_VEC(dot, 2, dot)
 
 /// A vector in three dimensions, and its `z` alone in two.
-KILN_DEFINE_FOR_VEC_1(cross, cross)
+KILN_DEFINE_FOR_VEC(cross, 2, cross)
 
-KILN_DEFINE_FOR_VEC_1(length, length)
-KILN_DEFINE_FOR_VEC_1(normalize, normalize)
+KILN_DEFINE_FOR_VEC(length, 1, length)
+KILN_DEFINE_FOR_VEC(normalize, 1, normalize)
 
 /// `lerp(a, b, t)` is `a` where `t` is 0, and `b` where it is 1.
-KILN_DEFINE_FOR_VEC_3(lerp, lerp)
+KILN_DEFINE_FOR_VEC(lerp, 3, lerp)
 
 }  // namespace kiln

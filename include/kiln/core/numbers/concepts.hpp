@@ -81,6 +81,11 @@ concept Scalar = Arithmetic<T> || HalfFloat<T>;
 template <class T>
 concept Numeric = Scalar<Computed<T>>;
 
+/// Whether a copy of its bytes is a copy of a `T`. Headers in `interop/` add other libraries'
+/// types.
+template <class T>
+inline constexpr bool copies_as_bytes = std::is_trivially_copyable_v<T>;
+
 /// The built-in type that holds every value of `T`.
 template <class T>
 using Widened = std::conditional_t<HalfFloat<T>, float, T>;

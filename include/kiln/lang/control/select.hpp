@@ -1,8 +1,6 @@
 // `select`: a choice between two values, which evaluates only the one that it gives.
 #pragma once
 
-#include <array>
-#include <bit>
 #include <type_traits>
 #include <utility>
 
@@ -27,7 +25,7 @@ decltype(auto) evaluate_arm(X& arm) {
 template <class T, class X>
 NodeId value_arm(X&& arm) {
   if constexpr (ValueLambda<X>) {
-    return node_of(std::bit_cast<T>(std::array<char, sizeof(T)>{}));
+    return node_of(blank_value<T>());
   } else {
     return node_as<T>(std::forward<X>(arm));
   }

@@ -1,6 +1,7 @@
 // Which C++ types a kernel can hold, and how each appears in the tree.
 #pragma once
 
+#include <array>
 #include <bit>
 #include <cstdint>
 #include <type_traits>
@@ -81,8 +82,30 @@ struct Element<T*> {
 template <class T>
 void clear_padding([[maybe_unused]] T& value) {
 #if __has_builtin(__builtin_clear_padding) && !defined(__NVCC__)
-  __builtin_clear_padding(__builtin_addressof(value));
+  if constexpr (std::is_trivially_copyable_v<T>)
+    __builtin_clear_padding(__builtin_addressof(value));
 #endif
+}
+
+/// `T{}`. Eigen's constructors set nothing, so its types come from static memory, which is zeros.
+template <class T>
+T default_value() {
+  if constexpr (std::is_trivially_copyable_v<T>) {
+    return T{};
+  } else {
+    static T value{};
+    return value;
+  }
+}
+
+/// A `T` whose value does not matter, and is the same in each run.
+template <class T>
+T blank_value() {
+  if constexpr (std::is_trivially_copyable_v<T>) {
+    return std::bit_cast<T>(std::array<char, sizeof(T)>{});
+  } else {
+    return default_value<T>();
+  }
 }
 
 /// Gives the first error, and so the clearest, for a type that kernels cannot hold.

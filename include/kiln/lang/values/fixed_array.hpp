@@ -103,6 +103,9 @@ struct Element<std::array<T, N>> : ArrayElement<std::array<T, N>, T, N> {
 };
 
 template <class T, std::size_t N>
+inline constexpr bool copies_as_bytes<std::array<T, N>> = copies_as_bytes<T>;
+
+template <class T, std::size_t N>
 struct Members<std::array<T, N>> : Items<T, N> {
   using Items<T, N>::Items;
 };

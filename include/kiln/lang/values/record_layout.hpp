@@ -40,6 +40,15 @@ concept Record = requires { Reflection<T>::name; };
 template <class T>
 using FieldsOf = std::remove_const_t<decltype(Reflection<T>::fields)>;
 
+/// A plain struct whose fields include a type of another library, such as one of Eigen's.
+template <class T>
+  requires(!std::is_trivially_copyable_v<T> && std::is_aggregate_v<T> && Record<T>)
+inline constexpr bool copies_as_bytes<T> =
+    std::is_trivially_destructible_v<T> &&
+    boost::hana::unpack(Reflection<T>::fields, []<class... F>(F...) {
+      return !(std::is_trivially_copyable_v<typename F::Form> && ...);
+    });
+
 constexpr bool are_in_order(std::span<const Field> fields) {
   for (std::size_t k = 1; k < fields.size(); ++k) {
     if (fields[k].offset <= fields[k - 1].offset) return false;
@@ -97,7 +106,7 @@ struct Element<T> {
                                .alignment = alignof(T),
                                .fields = listed_fields};
 
-  static_assert(std::is_trivially_copyable_v<T>,
+  static_assert(copies_as_bytes<T>,
                 "kiln: a struct reaches the device as bytes, so it must be trivially copyable");
   static_assert(are_in_order(listed_fields),
                 "kiln: list the fields in KILN_STRUCT in the order in which the struct has them");
@@ -145,7 +154,7 @@ struct Element<T> {
     if constexpr (fields.size() > listed_fields.size() && std::is_default_constructible_v<T>) {
       return with_gaps_of(T(), std::move(parts));
     } else {
-      return with_gaps_of(std::bit_cast<T>(Bytes{}), std::move(parts));
+      return with_gaps_of(blank_value<T>(), std::move(parts));
     }
   }
 
@@ -156,8 +165,6 @@ struct Element<T> {
   }
 
  private:
-  using Bytes = std::array<char, sizeof(T)>;
-
   static NodeId with_gaps_of(T value, NodeIds parts) {
     clear_padding(value);
     for (std::size_t k = 0; k < fields.size(); ++k) {

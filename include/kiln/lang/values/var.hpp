@@ -67,7 +67,7 @@ class Var : public detail::BaseOfVar<T>::type, public detail::Operators<T> {
   using Base::Base;
 
   /// Starts as `T{}`.
-  Var(KILN_WHERE) : Var(T{}, where) {}
+  Var(KILN_WHERE) : Var(detail::default_value<T>(), where) {}
 
   Var(const Var& other, KILN_WHERE) : Base(detail::FromNode{detail::node_as<T>(other, where)}) {}
 

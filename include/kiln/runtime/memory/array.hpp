@@ -4,6 +4,7 @@
 #include <type_traits>
 #include <utility>
 
+#include <kiln/core/numbers/concepts.hpp>
 #include <kiln/runtime/memory/view.hpp>
 
 /// Gives `Array` one of `View`'s operations. A view of a temporary array would dangle.
@@ -24,7 +25,7 @@ struct name_the_Array_first_or_this_view_will_dangle {};
 template <class T, int N = 1>
 class Array {
   static_assert(
-      std::is_trivially_copyable_v<T> && !std::is_const_v<T>,
+      detail::copies_as_bytes<T> && !std::is_const_v<T>,
       "kiln: an Array cannot hold this element type. Use bool, an integer, float, double, an "
       "enum, or a struct that is registered with KILN_STRUCT");
   using HostIndex = detail::HostIndex;

@@ -14,7 +14,8 @@ auto as(X&& array, detail::SourceLocation where = detail::SourceLocation::curren
   using T = typename decltype(view)::element_type;
   using Result = std::conditional_t<std::is_const_v<T>, const U, U>;
   constexpr int rank = decltype(view)::rank;
-  static_assert(std::is_trivially_copyable_v<U>, "kiln: as<U> needs a trivially copyable type");
+  static_assert(detail::copies_as_bytes<std::remove_const_t<U>>,
+                "kiln: as<U> needs a trivially copyable type");
   static_assert(rank > 0 || sizeof(U) == sizeof(T),
                 "kiln: at rank 0, as<U> needs a type of the same size. Write reshape(1) first");
 
