@@ -70,8 +70,24 @@ if(NOT KILN_CUDA_ROOT)
   return()
 endif()
 
+# Makes the target `name` for a library that is only headers, if it is there.
+function(kiln_find_headers name header)
+  string(TOUPPER "KILN_${name}_INCLUDE" folder)
+  find_path(${folder} "${header}" PATH_SUFFIXES ${ARGN})
+  if(${folder})
+    add_library(${name} INTERFACE IMPORTED)
+    target_include_directories(${name} INTERFACE "${${folder}}")
+  endif()
+endfunction()
+kiln_find_headers(eigen Eigen/Core eigen3)
+kiln_find_headers(glm glm/glm.hpp)
+
 # What some tests link besides.
 set(codegen_twins_test_needs twins)
+set(linalg_eigen_test_needs eigen)
+set(linalg_eigen_layout_test_needs eigen)
+set(linalg_glm_test_needs glm)
+set(docs_eigen-glm_test_needs eigen glm)
 set(ranks_mpi_test_needs MPI::MPI_CXX)
 set(ranks_nccl_test_needs nccl)
 set(docs_multi-gpu_test_needs MPI::MPI_CXX nccl)
@@ -120,7 +136,8 @@ target_compile_definitions(package_install_test PRIVATE
 set(mpi_include "$<$<BOOL:${MPI_CXX_FOUND}>:${MPI_CXX_HEADER_DIR}>")
 target_compile_definitions(package_headers_test PRIVATE "KILN_TEST_NVCC=\"${KILN_NVCC}\""
   "KILN_TEST_MPI_INCLUDE=\"${mpi_include}\"" "KILN_TEST_NCCL_INCLUDE=\"${KILN_NCCL_INCLUDE}\""
-  "KILN_TEST_JSON_INCLUDE=\"${KILN_JSON_INCLUDE}\"")
+  "KILN_TEST_JSON_INCLUDE=\"${KILN_JSON_INCLUDE}\""
+  "KILN_TEST_EIGEN_INCLUDE=\"${KILN_EIGEN_INCLUDE}\"" "KILN_TEST_GLM_INCLUDE=\"${KILN_GLM_INCLUDE}\"")
 
 # The longest start first, so that no core is left idle at the end.
 set_tests_properties(package/headers package/install runtime/process tile/matmul tile/blocks

@@ -28,6 +28,9 @@ TEST_CASE("a function with two results gives two vectors") {
 
 TEST_CASE("a host vector works beside a kernel value") {
   check_gives(F2{1, 2}, [](auto s) { return min(F2{1, 5}, s); }, 2.0f);
+  check_gives(F2{1, 2}, [](auto v) { return min(F2{1, 5}, v); }, F2{3, 2});
+  check_gives(13.0f, [](auto v) { return dot(I2{1, 5}, v); }, F2{3, 2});
+  check_gives(F2{3, 0}, [](auto v) { return select(Vec<bool, 2>{true, false}, v, 0); }, F2{3, 2});
 }
 
 TEST_CASE("cast converts each lane, and saturates") {

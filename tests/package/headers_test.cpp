@@ -15,7 +15,8 @@ const Words strict{"-Wall", "-Wextra", "-Wconversion", "-Werror"};
 Words library_folders() {
   Words flags;
   for (const char* folder : {KILN_TEST_MPI_INCLUDE, KILN_TEST_NCCL_INCLUDE, KILN_TEST_JSON_INCLUDE,
-                             KILN_TEST_CUDA_INCLUDE, KILN_TEST_CUDA_INCLUDE "/cccl"}) {
+                             KILN_TEST_EIGEN_INCLUDE, KILN_TEST_GLM_INCLUDE, KILN_TEST_CUDA_INCLUDE,
+                             KILN_TEST_CUDA_INCLUDE "/cccl"}) {
     if (fs::is_directory(folder) && !fs::equivalent(folder, "/usr/include"))
       flags = flags + Words{"-isystem", folder};
   }
@@ -35,7 +36,8 @@ Words includes(Words left_out = {}) {
     for (const auto& [name, header] :
          {std::pair("dlpack", "dlpack/dlpack.h"), std::pair("mdspan", "cuda/std/mdspan"),
           std::pair("thrust", "thrust/version.h"), std::pair("mpi", "mpi.h"),
-          std::pair("nccl", "nccl.h")}) {
+          std::pair("nccl", "nccl.h"), std::pair("eigen", "Eigen/Core"),
+          std::pair("glm", "glm/glm.hpp")}) {
       if (!has_header(header)) names.emplace_back(name);
     }
     return names;

@@ -1,0 +1,59 @@
+// Eigen's functions on kernel values, against the same functions on the host.
+#include <Eigen/LU>
+
+#include <kiln/interop/eigen.hpp>
+
+#include "support/testing.hpp"
+
+using namespace kiln;
+using namespace testing;
+using Eigen::Matrix3f, Eigen::Quaternionf, Eigen::Vector3f;
+
+namespace {
+
+template <class S>
+Eigen::Matrix<S, 3, 1> formula(const Eigen::Matrix<S, 3, 3>& m, const Eigen::Matrix<S, 3, 1>& v) {
+  const Eigen::Matrix<S, 3, 3> gram = m.transpose() * m + Eigen::Matrix<S, 3, 3>::Identity();
+  Eigen::Matrix<S, 3, 1> result = gram.inverse() * v.cross(m.col(1)) * (m.determinant() + 1);
+  result -= 0.5f * v.cwiseMax(m.diagonal()) / v.norm();
+  result.template head<2>() += m.row(0).template tail<2>().transpose() * v.dot(v);
+  return result + v.array().abs().sqrt().matrix() + Vector3f(1, 2, 3);
+}
+
+}  // namespace
+
+TEST_CASE("matrices of kernel values compute what matrices of floats do") {
+  const Matrix3f m{{1, 2, 0}, {-1, 3, 1}, {4, 0, 2}};
+  const Vector3f v(0.5f, -2, 3);
+  auto out = zeros<Vector3f>(1);
+  kernel([](Span<Vector3f> to, Var<Matrix3f> a, Var<Vector3f> b) {
+    to[0] = formula<Var<float>>(a, b);
+  })({1, 1}, out, m, v);
+  CHECK(out[0].item().isApprox(formula(m, v)));
+}
+
+TEST_CASE("quaternions of kernel values compose and rotate") {
+  const Quaternionf q(Eigen::AngleAxisf(0.7f, Vector3f(1, 2, 2) / 3));
+  const Quaternionf turn(Eigen::AngleAxisf(0.3f, Vector3f::UnitZ()));
+  auto turns = to_device({q});
+  auto points = to_device({Vector3f(1, -2, 3)});
+  kernel([](Span<Quaternionf> r, Span<Vector3f> p, Var<Quaternionf> by) {
+    const Eigen::Quaternion<Var<float>> both = to_eigen(r[0]) * to_eigen(by).conjugate();
+    p[0] = both * to_eigen(p[0]) + both.toRotationMatrix().col(0) * by.w();
+    r[0] = both;
+  })({1, 1}, turns, points, turn);
+  const Quaternionf both = q * turn.conjugate();
+  CHECK(turns[0].item().isApprox(both));
+  CHECK(points[0].item().isApprox(both * Vector3f(1, -2, 3) + both * Vector3f::UnitX() * turn.w()));
+}
+
+TEST_CASE("an Eigen matrix carries its value around a device loop") {
+  auto out = zeros<Eigen::Vector2d>(1);
+  kernel([](Span<Eigen::Vector2d> to, Var<int> steps) {
+    Eigen::Matrix<Var<double>, 2, 1> pair(0.0, 1.0);
+    const Eigen::Matrix2d fibonacci{{0, 1}, {1, 1}};
+    for ([[maybe_unused]] auto step : range(steps)) pair = fibonacci * pair;
+    to[0] = pair;
+  })({1, 1}, out, 10);
+  CHECK(out[0].item() == Eigen::Vector2d(55, 89));
+}

@@ -1,0 +1,59 @@
+// glm's types as arguments, fields and elements, against glm's own arithmetic on the host.
+#define GLM_FORCE_ALIGNED_GENTYPES
+#define GLM_FORCE_INTRINSICS
+#include <kiln/interop/glm.hpp>
+
+#include "support/testing.hpp"
+
+using namespace kiln;
+using namespace testing;
+
+struct Vertex {
+  glm::vec3 position;
+  glm::u8vec2 uv;
+  glm::quat turn;
+};
+KILN_STRUCT(Vertex, position, uv, turn);
+
+TEST_CASE("a matrix keeps its columns, and from_glm keeps its meaning") {
+  const glm::mat3x2 m(1, 2, 3, 4, 5, 6);
+  const glm::vec3 v(1, -2, 4);
+  CHECK(from_glm(m) == Mat<float, 2, 3>{1, 3, 5, 2, 4, 6});
+
+  auto products = zeros<glm::vec2>(1);
+  auto flipped = zeros<glm::mat2x3>(1);
+  kernel([&](Span<glm::vec2> p, Span<glm::mat2x3> t, Var<glm::mat3x2> a) {
+    p[0] = from_glm(a) * from_glm(v);
+    t[0] = transpose(from_glm(a));
+    t[0][1].z += a[2][0];
+  })({1, 1}, products, flipped, m);
+  glm::mat2x3 expected = glm::transpose(m);
+  expected[1].z += m[2][0];
+  CHECK(products[0].item() == m * v);
+  CHECK(flipped[0].item() == expected);
+}
+
+TEST_CASE("fields have glm's names, and convert to and from a Vec") {
+  const glm::quat turn(4, 1, 2, 3);
+  const auto after = run(std::vector<Vertex>(2, {{1, 2, 3}, {4, 5}, turn}), [&](Span<Vertex> v) {
+    const Var<Vec<float, 3>> position = v[0].position;
+    v[0].position = position * v[0].turn.w;
+    v[0].uv.y += 1;
+    v[0].turn = from_glm(v[0].turn) * Vec<float, 4>{-1, -1, -1, 1};
+    v[1] = {glm::vec3(7, 8, 9), {}, turn * 2.0f};
+  });
+  CHECK(after[0].position == glm::vec3(4, 8, 12));
+  CHECK(after[0].uv == glm::u8vec2(4, 6));
+  CHECK(after[0].turn == glm::conjugate(turn));
+  CHECK(after[1].position == glm::vec3(7, 8, 9));
+  CHECK(after[1].turn == glm::quat(8, 2, 4, 6));
+}
+
+TEST_CASE("aligned types keep their padding") {
+  using Padded = glm::mat<3, 3, float, glm::aligned_highp>;
+  static_assert(sizeof(Padded) == 48);
+  const Padded m(1, 2, 3, 4, 5, 6, 7, 8, 9);
+  const auto after = run(std::vector<Padded>(2, m),
+                         [&](Span<Padded> a) { a[1] = from_glm(a[1]) * from_glm(Var<Padded>(m)); });
+  CHECK(glm::mat3(after[1]) == glm::mat3(m) * glm::mat3(m));
+}
