@@ -178,9 +178,8 @@ struct Fields<E> : detail::Stored<E> {
 
   template <detail::EigenObject X>
     requires(!std::is_same_v<X, E>)
-  Fields(const X& value, KILN_WHERE)
-      : detail::Stored<E>(detail::FromNode{
-            (detail::Builder::current(where), detail::Element<E>::constant(value))}) {}
+  Fields(const X& value)
+      : detail::Stored<E>(detail::FromNode{detail::Element<E>::constant(value)}) {}
 
   operator typename detail::EigenForms<E>::Traced() const {
     return to_eigen(static_cast<const Var<E>&>(*this));

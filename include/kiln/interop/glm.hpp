@@ -132,7 +132,7 @@ struct Fields<G> : detail::Stored<G> {
     } else {
       for (int k = 0; k < Native::size(); ++k) result[k] = value[k];
     }
-    return {node_of(result)};
+    return FromNode{node_of(result)};
   }
 };
 

@@ -3,6 +3,7 @@
 
 #include <type_traits>
 
+#include <kiln/core/geometry.hpp>
 #include <kiln/lang/control/loop.hpp>
 #include <kiln/lang/values/vec.hpp>
 

@@ -200,8 +200,8 @@ struct Fields<Mat<T, Rows, Columns>>
 
  private:
   static detail::FromNode from_entries(const Var<T> (&all)[Rows * Columns]) {
-    return {node_of(detail::linalg::mat_from<Rows, Columns>(
-        [&](int i, int j) -> auto& { return all[i * Columns + j]; }))};
+    const auto entry = [&](int i, int j) -> auto& { return all[i * Columns + j]; };
+    return detail::FromNode{node_of(detail::linalg::mat_from<Rows, Columns>(entry))};
   }
 };
 
