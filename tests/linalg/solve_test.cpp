@@ -50,6 +50,7 @@ TEST_CASE("inverse pivots, at any scale") {
   check_inverse<float, 1>();
   check_inverse<float, 3>();
   check_inverse<double, 4>();
+  check_inverse<double, 5>();  // Its rows are too long to have named lanes.
 }
 
 TEST_CASE("solve finds the vector that a matrix was multiplied by") {

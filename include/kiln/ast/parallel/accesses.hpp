@@ -165,8 +165,10 @@ class AccessFinder {
     place.type = node.type;
     place.is_whole = !is_inside;
     if (node.is(Op::member)) {
-      const Field& field = program_.type(node.operands[0]).fields[node.get<FieldIndex>().field];
-      place.offset += static_cast<Index>(field.offset);
+      const Type& whole = program_.type(node.operands[0]);
+      const std::size_t part = node.get<FieldIndex>().field;
+      place.offset += static_cast<Index>(whole.is_array() ? part * whole.element->size
+                                                          : whole.fields[part].offset);
     }
     const auto size = static_cast<Index>(node.type->size);
     for (std::size_t k = 1; k < node.operands.size(); k += 3) {
