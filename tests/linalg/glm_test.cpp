@@ -57,3 +57,11 @@ TEST_CASE("aligned types keep their padding") {
                          [&](Span<Padded> a) { a[1] = from_glm(a[1]) * from_glm(Var<Padded>(m)); });
   CHECK(glm::mat3(after[1]) == glm::mat3(m) * glm::mat3(m));
 }
+
+TEST_CASE("parallel_for reads and writes lanes by their names") {
+  auto points = full(glm::vec3(1, 2, 3), 100);
+  parallel_for(
+      100, [](auto i, auto p, auto turn) { p[i].y += p[i].z * turn.w; }, points,
+      glm::quat(4, 0, 0, 0));
+  CHECK(points[99].item() == glm::vec3(1, 14, 3));
+}

@@ -45,10 +45,14 @@ struct Element<G> {
   using Part = typename GlmForms<G>::Part;
 
   static constexpr bool is_number = false;
-  static constexpr Type type{.kind = Type::Kind::array,
-                             .size = sizeof(G),
-                             .alignment = alignof(G),
-                             .element = &description_of<Part>};
+  /// A vector or a quaternion has named lanes, as a `Vec` does.
+  static constexpr std::size_t named = Scalar<Part> ? sizeof(G) / sizeof(Part) : 0;
+  static constexpr Type type{
+      .kind = Type::Kind::array,
+      .size = sizeof(G),
+      .alignment = alignof(G),
+      .element = &description_of<Part>,
+      .fields = {Element<Vec<typename G::value_type, 4>>::fields.data(), named}};
 
   static NodeId constant(const G& value) {
     NodeIds parts;
