@@ -57,3 +57,15 @@ TEST_CASE("an Eigen matrix carries its value around a device loop") {
   })({1, 1}, out, 10);
   CHECK(out[0].item() == Eigen::Vector2d(55, 89));
 }
+
+TEST_CASE("to_eigen keeps the order of storage, and omitted items are zeros") {
+  using Rows = Eigen::Matrix<float, 2, 3, Eigen::RowMajor>;
+  auto out = zeros<Vector3f>(2);
+  kernel([](Span<Vector3f> to, Var<Rows> m) {
+    const Var<std::array<Vector3f, 3>> items{to[0]};
+    to[0] = Vector3f(1, 2, 3) * (to_eigen(m)(1) + 1);
+    to[1] = items[2];
+  })({1, 1}, out, Rows{{1, 2, 3}, {4, 5, 6}});
+  CHECK(out[0].item() == Vector3f(3, 6, 9));
+  CHECK(out[1].item() == Vector3f::Zero());
+}

@@ -49,6 +49,19 @@ TEST_CASE("fields have glm's names, and convert to and from a Vec") {
   CHECK(after[1].turn == glm::quat(8, 2, 4, 6));
 }
 
+template <class G>
+concept TakesFourInBraces = requires { Var<G>({1.0f, 0.0f, 0.0f, 0.0f}); };
+
+TEST_CASE("braces keep glm's order, and a host Vec converts") {
+  const auto after = run(std::vector<glm::quat>(2), [](Span<glm::quat> q) {
+    q[0] = glm::quat{1, 2, 3, 4};
+    q[1] = Vec<float, 4>{2, 3, 4, 1};
+  });
+  CHECK(after[0] == glm::quat(1, 2, 3, 4));
+  CHECK(after[1] == after[0]);
+  static_assert(!TakesFourInBraces<glm::quat> && !TakesFourInBraces<glm::mat2>);
+}
+
 TEST_CASE("aligned types keep their padding") {
   using Padded = glm::mat<3, 3, float, glm::aligned_highp>;
   static_assert(sizeof(Padded) == 48);

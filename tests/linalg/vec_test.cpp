@@ -61,6 +61,15 @@ TEST_CASE("lane types mix as C++'s numbers do, where the plain operators refuse 
   check_gives(Bytes{44, 101}, [](auto v) { return v + 100; }, Bytes{200, 1});
 }
 
+TEST_CASE("a mask counts as ints in arithmetic, and stays a mask in logic") {
+  using I3 = Vec<int, 3>;
+  const F3 a{-2, 0, 3};
+  check_gives(I3{-1, 0, 1}, [](auto v) { return (v > 0) - (v < 0); }, a);
+  check_gives(I3{-5, -5, 5}, [](auto v) { return 2 * (v > 0) * 5 - 5; }, a);
+  check_gives(I3{0, 0, 5}, [](auto v) { return (v > 0) * 5; }, a);
+  check_gives(B3{true, false, true}, [](auto v) { return (v > 0) | (v < 0); }, a);
+}
+
 TEST_CASE("products and sums of vectors") {
   const F3 a{1, 2, 3}, b{4, -5, 6};
   check_gives(12.0f, [](auto x, auto y) { return dot(x, y); }, a, b);
@@ -101,6 +110,11 @@ TEST_CASE("an index vector is checked on each axis") {
   const std::string line = here(1);
   const auto write = kernel([](Span<int, 2> g, Var<I2> c) { g(c) = 1; }, {.checks = true});
   check_throws<BoundsError>([&] { write({1, 1}, grid, I2{0, 3}), synchronize(); }, {line});
+}
+
+TEST_CASE("print takes a host array, which has no lanes") {
+  const auto show = kernel([] { print("at {}\n", std::array{1, 2}); });
+  check_contains(show.compile(Arch{90}).source(), {"at (%d, %d)"});
 }
 
 TEST_CASE("print shows the lanes") {

@@ -33,6 +33,10 @@ template <class T, kiln::detail::Op Opcode, class... Children>
 struct Eigen::internal::promote_scalar_arg<kiln::Var<T>, kiln::detail::Expr<Opcode, T, Children...>,
                                            false> : std::type_identity<kiln::Var<T>> {};
 
+template <kiln::detail::Scalar T, kiln::detail::Op Opcode, class... Children>
+struct Eigen::internal::promote_scalar_arg<T, kiln::detail::Expr<Opcode, T, Children...>, false>
+    : std::type_identity<kiln::Var<T>> {};
+
 namespace kiln {
 namespace detail {
 
@@ -45,14 +49,14 @@ template <Scalar T, int Rows, int Columns, int Options>
   requires(Rows > 0 && Columns > 0)
 struct EigenForms<Eigen::Matrix<T, Rows, Columns, Options>> {
   using Layout = Eigen::Matrix<T, Rows, Columns, Options>;
-  using Traced = Eigen::Matrix<Var<T>, Rows, Columns>;
+  using Traced = Eigen::Matrix<Var<T>, Rows, Columns, Options & Eigen::RowMajor>;
 };
 
 template <Scalar T, int Rows, int Columns, int Options>
   requires(Rows > 0 && Columns > 0)
 struct EigenForms<Eigen::Array<T, Rows, Columns, Options>> {
   using Layout = Eigen::Matrix<T, Rows, Columns, Options>;
-  using Traced = Eigen::Array<Var<T>, Rows, Columns>;
+  using Traced = Eigen::Array<Var<T>, Rows, Columns, Options & Eigen::RowMajor>;
 };
 
 template <Scalar T, int Options>

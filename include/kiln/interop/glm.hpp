@@ -119,8 +119,11 @@ struct Fields<G> : detail::Stored<G> {
   using Native = typename detail::GlmForms<G>::Native;
   using detail::Stored<G>::Stored;
 
-  /// The reverse of `from_glm`.
-  Fields(const Var<Native>& value) : detail::Stored<G>(from_native(value)) {}
+  /// The reverse of `from_glm`. Its type is deduced, since braces would take kiln's order for
+  /// glm's.
+  template <detail::AnyValue X>
+    requires std::is_same_v<element_t<X>, Native>
+  Fields(const X& value) : detail::Stored<G>(from_native(value)) {}
 
   operator Var<Native>() const { return from_glm(static_cast<const Var<G>&>(*this)); }
 

@@ -72,7 +72,7 @@ constexpr auto cast_lanes(const V& v) {
 }  // namespace linalg
 
 // The arithmetic of <kiln/kiln.hpp> matches better, so these get only the operands that it refuses:
-// lanes of two types, or a float beside integers.
+// lanes of two types, a float beside integers, or `bool`s that are used as numbers.
 #define KILN_DEFINE_OPERATOR_FOR(Base, symbol, name)                        \
   template <class T, int N, linalg::LaneOperand B>                          \
     requires linalg::Follows<B, linalg::Base<T, N>>                         \

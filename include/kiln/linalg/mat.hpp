@@ -29,7 +29,7 @@ struct RowArray<Row, std::index_sequence<K...>> {
   Row rows[sizeof...(K)];
 };
 
-/// The same in a kernel.
+/// The constructors of a matrix in a kernel.
 template <class M, class Row, class Numbers>
 struct RowsValue;
 

@@ -57,7 +57,7 @@ concept Follows = AnyValue<X> && (priority<X> <= priority<Base>);
 #define KILN_SPREAD(...) __VA_ARGS__
 #define KILN_BEFORE(Base) detail::linalg::Precedes<detail::linalg::Base<T, N>>
 
-// Each takes a `Base` among the first so many operands.
+// `KILN_YIELD_n` defines `name` for a `Base` in each of the first n places.
 // clang-format off
 #define KILN_YIELD_1(name, function, Base) KILN_YIELD(name, function, Base, (), (), ())
 #define KILN_YIELD_2(name, function, Base) KILN_YIELD_1(name, function, Base) \

@@ -81,6 +81,12 @@ KILN_ARITHMETIC_OPERATORS(KILN_DEFINE_OPERATOR)
 template <class Op>
 concept Divides = std::is_same_v<Op, divide> || std::is_same_v<Op, modulo>;
 
+/// Whether the result fits lanes of type `T`. A sum of `bool`s is an `int`, which is left to
+/// <kiln/linalg.hpp>.
+template <class Op, class T>
+concept KeepsType = !std::is_same_v<T, bool> || std::is_same_v<Op, bit_and> ||
+                    std::is_same_v<Op, bit_or> || std::is_same_v<Op, bit_xor>;
+
 /// The type in which a scalar `S` meets lanes of type `T`. It is `T` where converting the scalar
 /// first could not change the result.
 template <class Op, class T, class S>
@@ -172,20 +178,26 @@ struct alignas(detail::vec_alignment<T, N>) Vec : detail::Lanes<T, N> {
     return true;
   }
 
-  friend constexpr Vec operator-(Vec a) {
+  friend constexpr Vec operator-(Vec a)
+    requires(!std::is_same_v<T, bool>)
+  {
     for (int k = 0; k < N; ++k) a[k] = static_cast<T>(-a[k]);
     return a;
   }
 
 #define KILN_DEFINE_OPERATOR(symbol, name)                             \
-  friend constexpr Vec operator symbol(const Vec& a, const Vec& b) {   \
+  friend constexpr Vec operator symbol(const Vec& a, const Vec& b)     \
+    requires detail::lane::KeepsType<detail::lane::name, T>            \
+  {                                                                    \
     return lanewise<detail::lane::name>(a, b);                         \
   }                                                                    \
   template <detail::ScalarFor<T> S>                                    \
+    requires detail::lane::KeepsType<detail::lane::name, T>            \
   friend constexpr Vec operator symbol(const Vec& a, const S& b) {     \
     return lanewise<detail::lane::name>(a, b);                         \
   }                                                                    \
   template <detail::ScalarFor<T> S>                                    \
+    requires detail::lane::KeepsType<detail::lane::name, T>            \
   friend constexpr Vec operator symbol(const S& a, const Vec& b) {     \
     return lanewise<detail::lane::name>(a, b);                         \
   }                                                                    \

@@ -43,7 +43,7 @@ concept AtomicInteger = std::is_integral_v<T> && sizeof(T) >= 4;
 template <class T>
 concept Word = sizeof(T) <= 8 && alignof(T) == sizeof(T);
 
-/// That `atomic_add` is in <kiln/linalg.hpp>.
+/// Whether this is an `atomic_add` to a `Vec`, which <kiln/linalg.hpp> defines.
 template <Op Atomic, class Target>
 concept AddsLanes = Atomic == Op::atomic_add && has_lanes<element_t<Target>>;
 

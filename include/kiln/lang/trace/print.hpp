@@ -91,7 +91,7 @@ class PrintCall {
       add_value(node_of(std::forward<X>(argument)), kind, placeholder);
     } else if constexpr (std::is_same_v<Plain<X>, Position>) {
       add(std::tie(argument.x, argument.y, argument.z), {});
-    } else if constexpr (AnyValue<X>) {
+    } else if constexpr (AnyValue<X> && has_lanes<element_t<X>>) {
       const Like<element_t<X>, X> vector = argument;
       [&]<int... K>(std::integer_sequence<int, K...>) {
         add(std::tie(vector[K]...), {});

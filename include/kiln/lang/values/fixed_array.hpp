@@ -154,7 +154,7 @@ struct Fields<std::array<T, N>> : detail::Stored<std::array<T, N>> {
     for (const auto& item : items) parts.push_back(node_of(std::move(item)));
     if constexpr (!std::is_trivially_default_constructible_v<T> &&
                   std::is_default_constructible_v<T>) {
-      if (parts.size() < N) parts.resize(N, node_of(T{}));
+      if (parts.size() < N) parts.resize(N, node_of(default_value<T>()));
     }
     return {Builder::current().assemble(type_of<std::array<T, N>>(), std::move(parts))};
   }

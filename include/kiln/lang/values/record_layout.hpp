@@ -40,7 +40,8 @@ concept Record = requires { Reflection<T>::name; };
 template <class T>
 using FieldsOf = std::remove_const_t<decltype(Reflection<T>::fields)>;
 
-/// A plain struct whose fields include a type of another library, such as one of Eigen's.
+/// A plain struct whose fields include a type of another library, such as one of Eigen's. Kernels
+/// copy its bytes, even if it has its own `operator=`.
 template <class T>
   requires(!std::is_trivially_copyable_v<T> && std::is_aggregate_v<T> && Record<T>)
 inline constexpr bool copies_as_bytes<T> =

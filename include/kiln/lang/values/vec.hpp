@@ -84,9 +84,13 @@ Var<V> make_vec(Compute compute) {
   return Var<V>(FromNode{Builder::current().assemble(type_of<V>(), std::move(lanes))});
 }
 
+/// The type of the vector among two operands.
+template <class X, class Y>
+using VecOf = element_t<std::conditional_t<VecValue<X>, X, Y>>;
+
 template <class Op, class X, class Y>
 auto lanewise(X&& x, Y&& y) {
-  using V = element_t<std::conditional_t<VecValue<X>, X, Y>>;
+  using V = VecOf<X, Y>;
   using A = lane::Operand<Op, typename VecTraits<V>::Lane, element_t<X>>;
   using B = lane::Operand<Op, typename VecTraits<V>::Lane, element_t<Y>>;
   const NodeIds a = lanes_of<A>(std::forward<X>(x), V::size());
@@ -96,21 +100,22 @@ auto lanewise(X&& x, Y&& y) {
   });
 }
 
-#define KILN_DEFINE_OPERATOR(symbol, name)                               \
-  template <class A, class B>                                            \
-    requires VecOperands<A, B>                                           \
-  auto operator symbol(A&& a, B&& b) {                                   \
-    return lanewise<lane::name>(std::forward<A>(a), std::forward<B>(b)); \
-  }                                                                      \
-  template <class T, int N, OperandOfVec<Vec<T, N>> B>                   \
-  Var<Vec<T, N>>& operator symbol##=(Var<Vec<T, N>>& a, B b) {           \
-    return a = a symbol std::move(b);                                    \
+#define KILN_DEFINE_OPERATOR(symbol, name)                                      \
+  template <class A, class B>                                                   \
+    requires VecOperands<A, B> &&                                               \
+             lane::KeepsType<lane::name, typename VecTraits<VecOf<A, B>>::Lane> \
+  auto operator symbol(A&& a, B&& b) {                                          \
+    return lanewise<lane::name>(std::forward<A>(a), std::forward<B>(b));        \
+  }                                                                             \
+  template <class T, int N, OperandOfVec<Vec<T, N>> B>                          \
+  Var<Vec<T, N>>& operator symbol##=(Var<Vec<T, N>>& a, B b) {                  \
+    return a = a symbol std::move(b);                                           \
   }
 KILN_ARITHMETIC_OPERATORS(KILN_DEFINE_OPERATOR)
 #undef KILN_DEFINE_OPERATOR
 
 template <VecValue A>
-  requires KernelValue<A>
+  requires KernelValue<A> && lane::KeepsType<lane::subtract, typename VecTraits<element_t<A>>::Lane>
 auto operator-(A&& a) {
   using T = typename VecTraits<element_t<A>>::Lane;
   const NodeIds lanes = lanes_of<T>(std::forward<A>(a), 1);
