@@ -47,7 +47,7 @@ TEST_CASE("recursion that is too deep names the limit and the option, and the de
 }
 
 TEST_CASE(".stack_bytes raises the limit") {
-  check_throws<OutOfMemory>([] { count_to(700, {.stack_bytes = 256}); }, {"stack of 256 bytes"});
+  check_throws<OutOfMemory>([] { count_to(700, {.stack_bytes = 128}); }, {"stack of 128 bytes"});
   CHECK(count_to(700, {.stack_bytes = 30 * 1024}) == 700);
   check_throws<TraceError>([] { count_to(1, {.stack_bytes = 1 << 20}); },
                            {place_of("// counts"), ".stack_bytes is 1048576", "1 to 523264"});
