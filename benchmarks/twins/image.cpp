@@ -175,7 +175,8 @@ __global__ void twin(float* __restrict__ out, const float* __restrict__ in, int 
   race.parallel_for(
       {n}, {},
       [](auto i, auto out, auto in, auto channels, auto width, auto height) {
-        auto c = i % channels, x = i / channels % width;
+        auto c = i % channels;
+        auto x = i / channels % width;
         auto y = i / channels / width;
         out[i] = in[(c * height + y) * width + x];
       },

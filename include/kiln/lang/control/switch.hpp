@@ -68,6 +68,7 @@ class Switch {
                                ", so that label never matches"});
         continue;
       }
+      // NOLINTNEXTLINE(bugprone-signed-char-misuse): an int8_t label is a number.
       const auto number = static_cast<long long>(label.value);
       if (std::find(seen_.begin(), seen_.end(), number) != seen_.end())
         fail<TraceError>(builder.where(), {"this switch_ already has a case for ", number});
