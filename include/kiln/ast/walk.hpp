@@ -151,9 +151,13 @@ inline bool is_part(const Program& program, const Node& node) {
 }
 
 /// The variable or the element of memory that a place is part of.
-inline const Node& whole_of(const Program& program, NodeId place) {
+inline NodeId id_of_whole(const Program& program, NodeId place) {
   while (is_part(program, program[place])) place = program[place].operands[0];
-  return program[place];
+  return place;
+}
+
+inline const Node& whole_of(const Program& program, NodeId place) {
+  return program[id_of_whole(program, place)];
 }
 
 /// Whether the node is a place that a pointer or a reference parameter leads to.

@@ -60,9 +60,7 @@ class IterationPlan {
       if (statement.kind == Kind::store) places.push_back(statement.target);
       if (statement.value != no_node) note_loads(program, statement.value, places);
       for (const NodeId place : places) {
-        NodeId whole = place;
-        while (is_part(program, program[whole])) whole = program[whole].operands[0];
-        const Step step = steps[whole];
+        const Step step = steps[id_of_whole(program, place)];
         count += step.is_affine() && !step.is_invariant() ? 1 : 0;
       }
       const double inner = count_streamed(program, steps, statement.body) +
