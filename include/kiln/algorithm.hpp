@@ -4,7 +4,6 @@
 #include <kiln/algorithm/assign.hpp>
 #include <kiln/algorithm/batched.hpp>
 #include <kiln/algorithm/expression/functions.hpp>
-#include <kiln/algorithm/expression/operators.hpp>
 #include <kiln/algorithm/histogram.hpp>
 #include <kiln/algorithm/matmul.hpp>
 #include <kiln/algorithm/reduce.hpp>

@@ -1,6 +1,7 @@
 // kiln: GPU kernels, written inline in C++.
 #pragma once
 
+#include <kiln/array/captured_element.hpp>
 #include <kiln/array/copy.hpp>
 #include <kiln/array/host_arguments.hpp>
 #include <kiln/array/transfer.hpp>

@@ -414,3 +414,45 @@ TEST_CASE("a captured array that is also an argument keeps the order of reads an
   parallel_for(2048, reverse, x, y);
   CHECK(to_host(y) == tabulate(2048, [](int i) { return 2 * i + 2; }));
 }
+
+TEST_CASE("any block and any share for each thread cover each iteration once") {
+  Dim3 launched;
+  for (const int per_thread : {1, 3, 8}) {
+    for (const Dim3 block : {Dim3(96), Dim3(8, 5)}) {
+      auto m = zeros<int>(7, 1004);
+      parallel_for({.block = block, .per_thread = per_thread}, m.extents(), [&](auto i, auto j) {
+        before_launch([&](const Launch& launch) { launched = launch.block; });
+        m(i, j) += i * 1004 + j + 1;
+      });
+      Ints expected(std::size_t{7} * 1004);
+      std::iota(expected.begin(), expected.end(), 1);
+      CHECK(to_host(m) == expected);
+      CHECK(launched == block);
+    }
+  }
+}
+
+TEST_CASE("a loop's options name it, check it, and choose its stream") {
+  auto x = zeros<int>(4);
+  const Stream stream;
+  const Graph graph = Graph::capture(stream, [&] {
+    const StreamScope elsewhere(StreamRef::legacy());
+    parallel_for({.stream = stream}, 4, [&](auto i) { x[i] += 1; });
+  });
+  graph.launch();
+  graph.launch();
+  CHECK(to_host(x) == Ints(4, 2));
+
+  for (const std::string name : {"first", "second"}) {
+    const LoopOptions options{.name = name, .checks = true};
+    const auto divides_by_zero = [&] {
+      parallel_for(options, 4, [](auto i, auto y) { y[i] = 1 / (y[i] - 2); }, x);
+      synchronize();
+    };
+    check_throws<DivisionError>(divides_by_zero, {name});
+  }
+  const auto loop_with = [](const LoopOptions& options) { parallel_for(options, 4, [](auto) {}); };
+  check_throws<LaunchError>([&] { loop_with({.block = {4, 4}}); }, {here(-1), "is {4, 4, 1}"});
+  check_throws<LaunchError>([&] { loop_with({.per_thread = -1}); },
+                            {here(-2), ".per_thread is -1"});
+}

@@ -5,7 +5,6 @@
 
 #include <kiln/algorithm/expression/erased.hpp>
 #include <kiln/algorithm/expression/functions.hpp>
-#include <kiln/algorithm/expression/operators.hpp>
 #include <kiln/array/transfer.hpp>
 #include <kiln/launch/loops/parallel_for.hpp>
 
@@ -62,15 +61,6 @@ auto to_host(const E& expression,
 
 namespace detail {
 
-/// `Function` as `+=` and its kin apply it.
-template <class Function>
-struct Updating {
-  template <class A, class B>
-  auto operator()(Var<A> a, Var<B> b) const {
-    return Function{}(std::move(a), converted<UpdateOperand<A, B>>(std::move(b), {}));
-  }
-};
-
 /// The right side of `+=` and its kin. An operator cannot learn the user's line, but this can.
 template <class Target, class Function>
 class Update {
@@ -97,6 +87,7 @@ class Update {
 
 #define KILN_DEFINE_UPDATE(symbol, name)                                                      \
   template <detail::DeviceArray To>                                                           \
+    requires(!detail::CapturedValue<To>)                                                      \
   void operator symbol##=(                                                                    \
       To&& to, const detail::Update<detail::ViewOf<To>, detail::elementwise::name>& update) { \
     update(view_of(to));                                                                      \

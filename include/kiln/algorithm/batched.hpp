@@ -6,7 +6,7 @@
 #include <tuple>
 #include <utility>
 
-#include <kiln/algorithm/expression/expression.hpp>
+#include <kiln/array/expression.hpp>
 #include <kiln/array/input.hpp>
 #include <kiln/launch/kernel.hpp>
 #include <kiln/launch/loops/parallel_for.hpp>
@@ -122,7 +122,7 @@ auto pack_scalar([[maybe_unused]] X& argument, [[maybe_unused]] const ArgumentPl
 template <int Outer, class... Params, std::size_t... K, class F, class... Args>
 void launch_batch(std::index_sequence<K...> /*numbers*/, std::span<BatchOperand> operands,
                   SourceLocation where, F& function, Args&... args) {
-  const auto trace = [&] {
+  const auto trace = [&](Tracing tracing) {
     const auto body = [&](WholeParameter<Outer, Params, Args>&... all) {
       with_indices<1>([&](const Var<Index>& position) {
         // The last parameter is an output, and so a span.
@@ -134,7 +134,7 @@ void launch_batch(std::index_sequence<K...> /*numbers*/, std::span<BatchOperand>
       });
     };
     using Parameters = Signature<WholeParameter<Outer, Params, Args>...>;
-    return make_loop(Parameters::trace(body, {.name = "map_batched"}, where), 1);
+    return make_loop(Parameters::trace(body, {.name = "map_batched"}, where, tracing), 1);
   };
   const auto loop =
       trace_for(call_sites<(is_stateless<F> || FunctionPointer<F>), decltype(trace)>(),

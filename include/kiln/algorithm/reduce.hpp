@@ -4,7 +4,6 @@
 
 #include <kiln/algorithm/expression/erased.hpp>
 #include <kiln/algorithm/expression/functions.hpp>
-#include <kiln/algorithm/expression/operators.hpp>
 #include <kiln/algorithm/reduce/reducers.hpp>
 
 namespace kiln {

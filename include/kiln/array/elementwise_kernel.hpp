@@ -20,10 +20,10 @@ class ElementwiseKernel {
     merge_axes(to, input.leaves, AxisOrder::memory);
     const CallKey key{is_builtin ? SourceLocation::current() : where,
                       {static_cast<int>(to.rank()), static_cast<int>(to.type->id)}};
-    loop_ = trace_for(input.sites, key, [&] {
+    loop_ = trace_for(input.sites, key, [&](Tracing tracing) {
       KernelOptions options{.name = name};
       if (is_builtin) options.debug = options.checks = false;
-      auto loop = make_loop(trace_kernel(options, key.where, [&] { record(to); }),
+      auto loop = make_loop(trace_kernel(options, key.where, tracing, [&] { record(to); }),
                             static_cast<int>(loop_rank(to)));
       refuse_returns(*loop);
       return loop;

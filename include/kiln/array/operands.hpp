@@ -1,5 +1,4 @@
-// Which operands make an array expression, and how a header gives its functions an array form
-// without including the algorithms.
+// Which operands make an array expression, and how a header gives its functions an array form.
 #pragma once
 
 #include <utility>
@@ -23,33 +22,25 @@ concept ElementwiseOrScalar = HostValue<X> || Elementwise<X>;
 template <class... Xs>
 concept ArrayOperands = (Elementwise<Xs> || ...) && (ElementwiseOrScalar<Xs> && ...);
 
-/// Makes the argument-dependent lookup of `combine` search this namespace.
-struct ElementFunction {};
-
-/// `combine` comes with <kiln/algorithm.hpp>, which may be included before this or after.
+/// array/expression.hpp defines it.
 template <class F, class... Xs>
-auto apply_elementwise(F function, Xs&&... operands) {
-  static_assert(
-      requires { combine(function, std::forward<Xs>(operands)...); },
-      "kiln: functions of whole arrays need #include <kiln/algorithm.hpp>");
-  return combine(function, std::forward<Xs>(operands)...);
-}
+auto combine(F function, Xs&&... operands);
 
 }  // namespace kiln::detail
 
 #define KILN_DEFINE_FUNCTOR(name, ...)      \
-  struct name : ElementFunction {           \
+  struct name {                             \
     template <class... Xs>                  \
     auto operator()(Xs&&... xs) const {     \
       __VA_ARGS__(std::forward<Xs>(xs)...); \
     }                                       \
   };
 
-#define KILN_DEFINE_ARRAY_FUNCTION(name, functor, condition)                                   \
-  template <class... Xs>                                                                       \
-    requires detail::ArrayOperands<Xs...> && (condition)                                       \
-  auto name(Xs&&... xs) {                                                                      \
-    return detail::apply_elementwise(detail::elementwise::functor{}, std::forward<Xs>(xs)...); \
+#define KILN_DEFINE_ARRAY_FUNCTION(name, functor, condition)                         \
+  template <class... Xs>                                                             \
+    requires detail::ArrayOperands<Xs...> && (condition)                             \
+  auto name(Xs&&... xs) {                                                            \
+    return detail::combine(detail::elementwise::functor{}, std::forward<Xs>(xs)...); \
   }
 
 // The call is not qualified, so that it finds overloads that come later, such as the complex ones.

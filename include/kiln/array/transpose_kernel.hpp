@@ -31,9 +31,9 @@ class TransposeKernel {
 
     const int rank = static_cast<int>(to.rank());
     const CallKey key{SourceLocation::current(), {rank, static_cast<int>(to.type->id)}};
-    const auto kernel = trace_for(call_sites<true, TransposeKernel>(), key, [&] {
+    const auto kernel = trace_for(call_sites<true, TransposeKernel>(), key, [&](Tracing tracing) {
       return trace_kernel({.name = "transpose", .debug = false, .checks = false}, key.where,
-                          [&] { record(*to.type, rank); });
+                          tracing, [&] { record(*to.type, rank); });
     });
     const int counts[] = {static_cast<int>(down), static_cast<int>(across)};
     const Argument arguments[] = {to.argument(), from.argument(), {&counts[0]}, {&counts[1]}};

@@ -53,6 +53,19 @@ inline NodeId make_variable(Program& program, Variable variable) {
   return make_name(program, static_cast<VariableId>(program.variables.size() - 1));
 }
 
+/// Adds the variables of a parameter that is not yet any function's. That of a view has the type of
+/// its pointer.
+inline Parameter make_parameter(Program& program, const Type& type, int rank = not_a_view) {
+  const Parameter parameter{static_cast<VariableId>(program.variables.size()), rank};
+  for (VariableId id = parameter.first; id < parameter.end(); ++id) {
+    const bool is_first = id == parameter.first;
+    program.variables.push_back({is_first ? &type : &types::i64, Role::parameter});
+    if (!is_first && id < parameter.stride(0))
+      program.variables.back().most = most_extent(Variant::general);
+  }
+  return parameter;
+}
+
 /// Adds a site, and returns its number as a constant.
 inline NodeId make_site(Program& program, Site site) {
   program.sites.push_back(std::move(site));
@@ -82,6 +95,15 @@ inline std::uint64_t magnitude_bits(const Node& constant) {
   return constant.bits() << (65 - constant.type->bits());
 }
 
+/// The bits of a constant in another type, unless that conversion is left to the kernel.
+inline std::optional<std::uint64_t> bits_as(const Type& to, const Node& constant) {
+  if (to == types::f32) return converted_bits<float, std::uint32_t>(constant);
+  if (to == types::f64) return converted_bits<double, std::uint64_t>(constant);
+  if (to.is_bool()) return magnitude_bits(constant) != 0 ? 1 : 0;
+  if (to.is_integer() && !constant.type->is_float()) return constant.bits();
+  return std::nullopt;
+}
+
 inline NodeId make_cast(Program& program, NodeId value, const Type& to) {
   const Node& node = program[value];
   const Type& from = *node.type;
@@ -89,15 +111,10 @@ inline NodeId make_cast(Program& program, NodeId value, const Type& to) {
   if (from.is_narrow_float && to != types::f32) {
     return make_cast(program, make_cast(program, value, types::f32), to);
   }
-  if (node.is(Op::constant) && to.is_arithmetic()) {
-    if (to == types::f32) {
-      return make_constant(program, to, converted_bits<float, std::uint32_t>(node));
-    }
-    if (to == types::f64) {
-      return make_constant(program, to, converted_bits<double, std::uint64_t>(node));
-    }
-    if (to.is_bool()) return make_constant(program, to, magnitude_bits(node) != 0 ? 1 : 0);
-    if (!from.is_float()) return make_constant(program, to, node.bits());
+  if (const auto bits = node.is(Op::constant) ? bits_as(to, node) : std::nullopt) {
+    const NodeId converted = make_constant(program, to, *bits);
+    program.nodes[converted].is_host_number = program[value].is_host_number;
+    return converted;
   }
   // A widening loses nothing, and nor does one between integers lose the bits that `to` keeps. So
   // the next conversion can start from the narrow value.

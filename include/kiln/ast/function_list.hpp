@@ -115,6 +115,17 @@ KILN_APPROXIMATE(rsqrt, "rsqrt.approx.ftz", float(1 / sqrt(double(x))))
 KILN_APPROXIMATE(rcp, "rcp.approx.ftz", 1 / x)
 #undef KILN_APPROXIMATE
 
+// For `pin_rounding`: arithmetic that is never fused, and a float of which NVRTC knows nothing.
+KILN_INTRINSIC(lone_sum, (), T, (T a, T b),
+    "{\n  if constexpr (sizeof a == 4) return __fadd_rn(a, b);\n  else return __dadd_rn(a, b);\n}",
+    { return a + b; })
+KILN_INTRINSIC(lone_product, (), T, (T a, T b),
+    "{\n  if constexpr (sizeof a == 4) return __fmul_rn(a, b);\n  else return __dmul_rn(a, b);\n}",
+    { return a * b; })
+KILN_INTRINSIC(opaque, (), T, (T x),
+    "{\n  if constexpr (sizeof x == 4) asm(\"\" : \"+f\"(x));\n  else asm(\"\" : \"+d\"(x));\n  return x;\n}",
+    { return x; })
+
 // Arithmetic that names its rounding.
 KILN_PORTABLE(odd, (&bit_cast_snippet), T, (T below, T above), {
   if constexpr (sizeof below == 4) return kiln_bit_cast<unsigned>(below) % 2 == 1 ? below : above;

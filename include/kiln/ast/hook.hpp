@@ -24,6 +24,9 @@ class Hook : Immovable {
  public:
   virtual ~Hook() = default;
 
+  /// If it has, then two programs with the same tree may still differ.
+  virtual bool has_state() const { return true; }
+
   /// Sees the whole program once, when tracing ends.
   virtual void on_finish(Program& /*program*/) const {}
   /// Runs before the passes of each variant, and replaces operations that those do not know.

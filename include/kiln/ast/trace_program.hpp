@@ -4,8 +4,8 @@
 #include <string>
 #include <utility>
 
-#include <kiln/ast/analysis/pointers.hpp>
 #include <kiln/ast/builder/trace.hpp>
+#include <kiln/ast/captures/pass_captures.hpp>
 #include <kiln/ast/checks/explicit_accesses.hpp>
 #include <kiln/ast/checks/lifetimes.hpp>
 #include <kiln/ast/checks/sink_into_arms.hpp>
@@ -13,19 +13,27 @@
 namespace kiln::detail {
 
 /// Runs `body`, which declares a kernel's parameters and records its statements.
-inline Program trace_program(std::string name, SourceLocation where, Callback<void()> body) {
+inline Program record_program(std::string name, SourceLocation where, Callback<void()> body) {
   Program program;
   program.functions.push_back({.name = std::move(name), .where = where});
   Trace trace(program, where);
   body();
   trace.finish();
+  return program;
+}
+
+/// Looks for the user's mistakes in a recorded program, and readies it for the passes.
+inline void finish_program(Program& program) {
   for (const auto& hook : program.hooks) hook->on_finish(program);
   check_lifetimes(program);
   sink_into_arms(program);
-  program.uses_other_arrays = trace.has_used_arrays();
-  for (const Node& node : program.nodes)
-    program.uses_other_arrays |= constant_address(program, node).value_or(0) != 0;
+  pass_captures(program);
   make_accesses_explicit(program);
+}
+
+inline Program trace_program(std::string name, SourceLocation where, Callback<void()> body) {
+  Program program = record_program(std::move(name), where, body);
+  finish_program(program);
   return program;
 }
 

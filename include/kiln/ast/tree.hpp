@@ -12,7 +12,6 @@
 #include <kiln/ast/operation_info.hpp>
 #include <kiln/ast/type.hpp>
 #include <kiln/core/abi/site.hpp>
-#include <kiln/core/layout.hpp>
 #include <kiln/core/options.hpp>
 
 namespace kiln::detail {
@@ -70,6 +69,8 @@ struct Node {
         where(place) {}
 
   Op op = Op::constant;
+  bool is_host_number =
+      false;            ///< A constant that the lambda gave, which may differ in its next run.
   Effects effects = 0;  ///< Raw code and ordered atomics have more than their row.
   const Type* type = nullptr;
   NodeIds operands;
@@ -168,10 +169,12 @@ struct Statement {
 struct Parameter {
   VariableId first = 0;
   int rank = not_a_view;
-  std::size_t argument = 0;   ///< The one that it is, or is a part of.
-  std::array<int, 2> box{};   ///< Of a tensor map: the rows and columns that one copy moves.
-  bool is_stored_to = false;  ///< Likewise: whether a copy writes to it.
-  bool is_const = false;      ///< Of a view: whether its elements were declared `const`.
+  std::size_t argument = 0;      ///< The one that it is, or is a part of.
+  std::array<int, 2> box{};      ///< Of a tensor map: the rows and columns that one copy moves.
+  bool is_stored_to = false;     ///< Likewise: whether a copy writes to it.
+  bool is_const = false;         ///< Of a view: whether its elements were declared `const`.
+  bool is_captured = false;      ///< kiln passes it, for something that the lambda captured.
+  SourceLocation captured_at{};  ///< Of such an array: the line that first used it.
 
   bool is_view() const { return rank != not_a_view; }
   unsigned axes() const { return is_view() ? static_cast<unsigned>(rank) : 0; }
@@ -192,14 +195,6 @@ struct Function {
   Region body{};
 };
 
-/// An array whose address and shape are constants of the kernel.
-struct CapturedArray {
-  Index address;
-  ByteRange bytes;
-
-  bool operator==(const CapturedArray&) const = default;
-};
-
 /// What a variant assumes of its blocks.
 enum class BlockShape : std::uint8_t {
   any,
@@ -207,7 +202,6 @@ enum class BlockShape : std::uint8_t {
   one_row       ///< The same, and there is only one.
 };
 
-struct CapturedMemory;
 class Hook;
 
 struct Program {
@@ -224,10 +218,6 @@ struct Program {
   bool links_code = false;             ///< Whether it calls external functions.
   std::vector<InlineCode> inline_code;
   std::vector<std::shared_ptr<const Hook>> hooks;
-  std::vector<CapturedArray> captured_arrays;
-  std::shared_ptr<CapturedMemory> captured_memory;  ///< Null unless there are some.
-  /// Whether tracing reached an array that is not an argument, and so might differ next time.
-  bool uses_other_arrays = false;
 
   const Node& operator[](NodeId id) const { return nodes[id]; }
   const Type& type(NodeId id) const { return *nodes[id].type; }

@@ -65,14 +65,13 @@ struct HostIndex {
   /// An `enum class` is left for other overloads.
   template <class X>
     requires(!std::is_enum_v<X> || std::is_convertible_v<X, Index>)
-  HostIndex(X number, SourceLocation place = SourceLocation::current()) : where(place) {
+  HostIndex(const X& number, SourceLocation place = SourceLocation::current()) : where(place) {
     if constexpr (std::is_convertible_v<X, Index> && !std::is_floating_point_v<X>) {
       value = static_cast<Index>(number);
     } else {
       static_assert(always_false<X>,
                     "kiln: this must be a host integer, not a float or a kernel value. "
-                    "Shared memory that is sized at launch is dynamic_shared<T>(), and a kernel "
-                    "indexes a captured array through span_of(array)");
+                    "Shared memory that is sized at launch is dynamic_shared<T>()");
     }
   }
 

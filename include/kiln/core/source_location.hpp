@@ -3,6 +3,9 @@
 
 #include <string_view>
 
+/// The last parameter of a public function, which gives it the line of its caller.
+#define KILN_WHERE detail::SourceLocation where = detail::SourceLocation::current()
+
 namespace kiln::detail {
 
 /// Stands in for `std::source_location`, which clang 14 lacks.

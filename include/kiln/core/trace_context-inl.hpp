@@ -72,6 +72,23 @@ KILN_API void TraceContext::check_wait(SourceLocation where) {
   check_work(where);
 }
 
+KILN_API void PickPoint::settle(SourceLocation place) {
+  TraceContext* const trace = TraceContext::innermost();
+  if (trace == nullptr || trace->made(point)) return;
+  trace->reach(place);
+  point = trace->now();
+  where = trace->position().where;
+}
+
+KILN_API PickPoint& PickPoint::operator=(const PickPoint& other) {
+  const TraceContext* trace = TraceContext::innermost();
+  if (trace != nullptr && trace->made(point) && trace->is_outside_region(point))
+    refuse_named_element(trace->position().where);
+  point = other.point;
+  where = other.where;
+  return *this;
+}
+
 KILN_API void TraceContext::refuse(const char* action, SourceLocation where) const {
   fail<TraceError>(users_line(where),
                    {action,

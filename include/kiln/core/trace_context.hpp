@@ -12,6 +12,16 @@ namespace kiln::detail {
 
 struct Allocation;
 
+/// Names a statement of a trace, or a place between two.
+using Mark = std::uint32_t;
+
+/// A moment in a trace. A value can be declared at its point long after the trace has moved on.
+struct InsertionPoint {
+  std::uint32_t trace = 0;
+  Mark anchor = 0;          ///< The statement that came last.
+  std::uint32_t epoch = 0;  ///< Advances with anything that could change an expression's value.
+};
+
 /// The part of a trace that the layers below the language can see.
 class TraceContext {
  public:
@@ -37,6 +47,12 @@ class TraceContext {
   KILN_API static TraceContext*& innermost();
 
   virtual Position position() const = 0;
+  /// Notes that the code has reached `where`, if that is the user's and not a library's.
+  virtual void reach(SourceLocation where) = 0;
+  virtual InsertionPoint now() const = 0;
+  virtual bool made(InsertionPoint point) const = 0;
+  /// Whether the point lies outside the branch or the loop that is being traced.
+  virtual bool is_outside_region(InsertionPoint point) const = 0;
   bool is_in_iteration() const { return iteration_block_ != no_block; }
 
   /// Whether what the trace records may depend on an array that is not an argument.
@@ -80,6 +96,28 @@ class TraceContext {
   std::vector<MadeArray> arrays_;
   std::uint32_t iteration_block_ = no_block;
   bool has_used_arrays_ = false;
+};
+
+[[noreturn]] inline void refuse_named_element(SourceLocation where) {
+  fail<TraceError>(
+      where, {"this assigns to a view of one element, such as auto v = x[0] gives. For a copy, "
+              "declare it as Var v = x[0]. To write the element, assign to x[0] or to v()"});
+}
+
+/// When a lambda picked one element of an array by host indices, as in `auto old = x[0]`. That is a
+/// view, but a kernel must see the value that a copy would have. It is empty outside a trace.
+class PickPoint {
+ public:
+  PickPoint() = default;
+  PickPoint(const PickPoint&) = default;
+  /// Throws if it would choose between two elements in a device branch or loop.
+  KILN_API PickPoint& operator=(const PickPoint& other);
+
+  /// Makes it the present, unless the current trace has set it already.
+  KILN_API void settle(SourceLocation place);
+
+  InsertionPoint point{};
+  SourceLocation where;
 };
 
 /// For host operations that no trace may do.

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include <kiln/core/cache.hpp>
+#include <kiln/launch/arguments/captured_values.hpp>
 #include <kiln/launch/compile/build.hpp>
 #include <kiln/launch/compile/modes.hpp>
 #include <kiln/launch/compile/variant.hpp>
@@ -14,6 +15,8 @@
 #include <kiln/runtime/cache/kernel_cache.hpp>
 
 namespace kiln::detail {
+
+class LoopPlan;
 
 /// A variant that is ready to launch on one device.
 struct LoadedVariant {
@@ -35,9 +38,10 @@ struct LoadedVariant {
   }
 };
 
-class TracedKernel {
+/// It holds no argument, so calls that capture different values can share it.
+class KernelCode {
  public:
-  TracedKernel(Program program, KernelOptions options)
+  KernelCode(Program program, KernelOptions options)
       : program_(std::move(program)),
         options_(std::move(options)),
         chooser_(program_, options_.max_threads),
@@ -66,6 +70,9 @@ class TracedKernel {
   }
 
   SourceLocation where() const { return program_.kernel().where; }
+
+  /// If it is the body of a parallel loop, how that is run. The key is the loop's rank.
+  Cache<int, std::shared_ptr<LoopPlan>> loop_plans;
 
  private:
   struct Key {
@@ -108,6 +115,16 @@ class TracedKernel {
   VariantChooser chooser_;
   std::string label_;
   Cache<Key, LoadedVariant> variants_;
+};
+
+class TracedKernel {
+ public:
+  /// The number of arguments that a caller gives.
+  std::size_t given() const { return code->program().kernel().parameters.size() - captures.size(); }
+
+  std::shared_ptr<KernelCode> code;
+  CapturedValues captures;
+  bool has_used_arrays = false;  ///< Other than its arguments, so its next trace might differ.
 };
 
 }  // namespace kiln::detail

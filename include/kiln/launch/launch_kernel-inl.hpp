@@ -38,7 +38,7 @@ namespace kiln::detail {
   }
 }
 
-[[noreturn, gnu::cold]] inline void refuse_argument(const TracedKernel& kernel, std::size_t index,
+[[noreturn, gnu::cold]] inline void refuse_argument(const KernelCode& kernel, std::size_t index,
                                                     const Provenance& memory,
                                                     const DeviceState& device,
                                                     SourceLocation where) {
@@ -49,24 +49,20 @@ KILN_API void check_argument(const TracedKernel& kernel, std::size_t index,
                              const Provenance& memory, const StreamRef& stream,
                              SourceLocation where) {
   const DeviceState& device = resolve(stream).device;
-  if (!can_use(device, memory)) refuse_argument(kernel, index, memory, device, where);
+  if (!can_use(device, memory)) refuse_argument(*kernel.code, index, memory, device, where);
 }
 
-[[gnu::cold, gnu::noinline]] inline void check_memory(const TracedKernel& kernel,
+[[gnu::cold, gnu::noinline]] inline void check_memory(const KernelCode& kernel,
                                                       ArgumentList arguments,
                                                       const DeviceState& device,
                                                       SourceLocation where) {
-  const Program& program = kernel.program();
-  for (const Parameter& parameter : program.kernel().parameters) {
+  for (const Parameter& parameter : kernel.program().kernel().parameters) {
     const Provenance* const memory = (arguments++)->memory;
-    if (memory != nullptr && !can_use(device, *memory))
-      refuse_argument(kernel, parameter.argument, *memory, device, where);
-  }
-  if (!program.captured_memory) return;
-  for (const CapturedMemory::Entry& array : program.captured_memory->arrays) {
-    if (can_use(device, array.memory)) continue;
-    refuse_memory(device, array.memory,
-                  {"the array that ", kernel.label(), " captures at ", array.where}, where);
+    if (memory == nullptr || can_use(device, *memory)) continue;
+    if (!parameter.is_captured) refuse_argument(kernel, parameter.argument, *memory, device, where);
+    refuse_memory(device, *memory,
+                  {"the array that ", kernel.label(), " captures at ", parameter.captured_at},
+                  where);
   }
 }
 
@@ -84,13 +80,11 @@ KILN_API void check_argument(const TracedKernel& kernel, std::size_t index,
 }
 
 /// A graph needs the kernel's code, and what its lambda made, when the kernel itself is gone.
-[[gnu::noinline]] inline void keep_in_graph(Capture& capture, const TracedKernel& kernel,
-                                            const LoadedVariant& variant) {
+[[gnu::noinline]] inline void keep_in_graph(Capture& capture, const LoadedVariant& variant,
+                                            const CapturedValues& captures) {
   capture.keep(variant.module.get(), [&] { return variant.module; });
   capture.keep(variant.sites.get(), [&] { return variant.sites; });
-  if (const auto& captured = kernel.program().captured_memory) {
-    for (const Buffer& made : captured->kept) keep_in_graph(capture, *made.provenance().block);
-  }
+  for (const Buffer& made : captures.kept) keep_in_graph(capture, *made.provenance().block);
 }
 
 /// What a kernel gets after the user's arguments. Each is null if it does not take that.
@@ -101,9 +95,10 @@ struct HiddenArguments {
   const Buffer* grid_counter = nullptr;
 };
 
-[[gnu::always_inline]] inline void submit_launch(Submission& submission, const TracedKernel& kernel,
+[[gnu::always_inline]] inline void submit_launch(Submission& submission, const KernelCode& kernel,
                                                  const LoadedVariant& variant,
                                                  const Geometry& geometry, ArgumentList arguments,
+                                                 const CapturedValues& captures,
                                                  HiddenArguments hidden, SourceLocation where) {
   const SmallBuffer<const void*, 256> values(variant.slots.size() + HiddenArguments::most);
   const void** next = values.data();
@@ -125,15 +120,16 @@ struct HiddenArguments {
     work.arrays = {uses, work.arrays.size() + 1};
   }
 
-  if (submission.capture()) keep_in_graph(*submission.capture(), kernel, variant);
+  if (submission.capture()) keep_in_graph(*submission.capture(), variant, captures);
   submission.run(work, [&](NativeStream native) {
     device.backend.launch(*variant.entry, geometry, const_cast<void**>(values.data()), native);
   });
 }
 
-[[gnu::noinline]] inline void launch_in_general(StreamState& stream, const TracedKernel& kernel,
+[[gnu::noinline]] inline void launch_in_general(StreamState& stream, const KernelCode& kernel,
                                                 const LoadedVariant& variant, const Launch& launch,
-                                                const Geometry& geometry, ArgumentList arguments) {
+                                                const Geometry& geometry, ArgumentList arguments,
+                                                const CapturedValues& captures) {
   const SourceLocation where = launch.origin.where;
   Backend& backend = stream.device.backend;
   const bool cooperates = variant.entry->traits.cooperates;
@@ -156,15 +152,17 @@ struct HiddenArguments {
   const kiln_ErrorChannel errors =
       variant.sites ? submission.errors().argument(*variant.sites) : kiln_ErrorChannel{};
   const bool takes_errors = variant.lowered->program.kernel().takes_errors;
-  submit_launch(submission, kernel, variant, geometry, arguments,
+  submit_launch(submission, kernel, variant, geometry, arguments, captures,
                 {takes_errors ? &errors : nullptr, cooperates ? &counter : nullptr}, where);
   if (variant.lowered->modes.debug) wait_if_running(stream);
 }
 
 /// The driver's launch pushes kiln out of the processor's caches. So each line of code that the
-/// next one touches costs time, and the plain case is one straight function.
-[[gnu::flatten]] KILN_API void launch_kernel(TracedKernel& kernel, const Launch& launch,
-                                             ArgumentList arguments) {
+/// next one touches costs time, and the plain case is one straight function. `arguments` end
+/// with the captures.
+[[gnu::flatten, gnu::noinline]] inline void launch_code(KernelCode& kernel, const Launch& launch,
+                                                        ArgumentList arguments,
+                                                        const CapturedValues& captures) {
   if (TraceContext* trace = TraceContext::innermost())
     check_nested_launch(*trace, kernel.program(), arguments, launch.origin.where);
   if (!has_threads(launch, kernel.label())) return;
@@ -173,9 +171,17 @@ struct HiddenArguments {
   const Geometry geometry = resolve_geometry(launch, *variant.entry, variant.reserved_shared,
                                              stream.device.backend.info(), kernel.label());
   if (!variant.is_plain)
-    return launch_in_general(stream, kernel, variant, launch, geometry, arguments);
+    return launch_in_general(stream, kernel, variant, launch, geometry, arguments, captures);
   Submission submission(stream);
-  submit_launch(submission, kernel, variant, geometry, arguments, {}, launch.origin.where);
+  submit_launch(submission, kernel, variant, geometry, arguments, captures, {},
+                launch.origin.where);
+}
+
+KILN_API void launch_kernel(const TracedKernel& kernel, const Launch& launch,
+                            ArgumentList arguments) {
+  kernel.captures.follow(arguments, kernel.given(), [&](ArgumentList all) {
+    launch_code(*kernel.code, launch, all, kernel.captures);
+  });
 }
 
 }  // namespace kiln::detail

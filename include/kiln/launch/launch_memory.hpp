@@ -10,7 +10,6 @@
 #include <kiln/ast/analysis/pointers.hpp>
 #include <kiln/backend/cuda/cuda_backend.hpp>
 #include <kiln/core/abi/argument.hpp>
-#include <kiln/launch/arguments/captured_array.hpp>
 #include <kiln/runtime/memory/reach.hpp>
 #include <kiln/runtime/stream/work.hpp>
 
@@ -18,30 +17,17 @@ namespace kiln::detail {
 
 class LaunchMemory {
  public:
-  /// It refers to the program's captured memory.
   explicit LaunchMemory(const Program& program) {
     const MemoryAccess access(program);
     parameters_ = access.parameters;
     polls_ = access.polls;
-
     // Linked code may keep pointers of its own.
     is_opaque_ = access.has_pointer_parameters || access.uses_computed || program.links_code;
-    if (program.captured_memory) {
-      for (const CapturedMemory::Entry& array : program.captured_memory->arrays)
-        captured_.push_back({&array.memory, Use::poll});
-    }
-    for (const auto& [address, use] : access.constants) {
-      bool is_array = false;
-      for (std::size_t k = 0; k < captured_.size(); ++k) {
-        if (program.captured_memory->arrays[k].address != address) continue;
-        is_array = true;
-        captured_[k].use = std::max(captured_[k].use, use);
-      }
-      is_opaque_ |= !is_array && address != 0;
-    }
+    for (const MemoryAccess::Constant& pointer : access.constants)
+      is_opaque_ |= pointer.address != 0;
   }
 
-  std::size_t most_arrays() const { return parameters_.size() + captured_.size(); }
+  std::size_t most_arrays() const { return parameters_.size(); }
 
   /// The result refers to `room`, which holds `most_arrays()`.
   Work work(ArgumentList arguments, MemoryUse* room) const {
@@ -49,13 +35,13 @@ class LaunchMemory {
     for (std::size_t k = 0; k < parameters_.size(); ++k) {
       if (arguments[k].memory != nullptr) *next++ = {arguments[k].memory, parameters_[k]};
     }
-    for (const MemoryUse& array : captured_) *next++ = array;
+
     return {.arrays = {room, next}, .is_opaque = is_opaque_, .polls = polls_};
   }
 
  private:
   std::vector<Use> parameters_;
-  std::vector<MemoryUse> captured_;
+
   bool is_opaque_ = false, polls_ = false;
 };
 
@@ -77,12 +63,15 @@ class SystemAtomics {
     for (std::size_t k = 0; k < parameters.size(); ++k) {
       const VariableId first = parameters[k].first;
       if (is_source[vertex_of(traced, first)] != 0 && traced.variables[first].type->is_pointer())
-        targets_.push_back({nullptr, k, concat({"argument ", parameters[k].argument + 1})});
+        targets_.push_back({nullptr, k,
+                            parameters[k].is_captured
+                                ? "a captured array"
+                                : concat({"argument ", parameters[k].argument + 1})});
     }
     for (NodeId id = 0; id < traced.nodes.size(); ++id) {
       const auto address = constant_address(traced, traced[id]);
       if (is_source[id] != 0 && address.value_or(0) != 0)
-        targets_.push_back({std::bit_cast<const void*>(*address), 0, "a captured array"});
+        targets_.push_back({std::bit_cast<const void*>(*address), 0, "a captured pointer"});
     }
   }
 

@@ -7,21 +7,33 @@
 #include <kiln/ast/trace_program.hpp>
 #include <kiln/launch/arguments/captured_array.hpp>
 #include <kiln/launch/kernel_variants.hpp>
+#include <kiln/launch/shared_code.hpp>
 #include <kiln/runtime/stream/tracing_stream.hpp>
 
 namespace kiln::detail {
 
 KILN_API std::shared_ptr<TracedKernel> trace_kernel(const KernelOptions& options,
-                                                    SourceLocation where, Callback<void()> body) {
+                                                    SourceLocation where, Tracing tracing,
+                                                    Callback<void()> body) {
   check_options(options, where);
-  Program program = trace_program(options.name, where, [&] {
+  auto kernel = std::make_shared<TracedKernel>();
+  Program program = record_program(options.name, where, [&] {
     Trace& trace = Builder::current().trace();
     trace.program.cluster = options.cluster;
+    trace.captured_values = &kernel->captures;
+    trace.numbers_may_vary = tracing == Tracing::each_call;
     trace_outside_capture(body);
     trace.name_parameters(0, options.arg_names);
+    kernel->has_used_arrays = trace.has_used_arrays();
   });
-  warn_of_double_literals(program);
-  return std::make_shared<TracedKernel>(std::move(program), options);
+  if (tracing == Tracing::each_call || (tracing != Tracing::once && kernel->has_used_arrays)) {
+    kernel->code = SharedCode::find(std::move(program), options, kernel->captures);
+  } else {
+    finish_program(program);
+    warn_of_double_literals(program);
+    kernel->code = std::make_shared<KernelCode>(std::move(program), options);
+  }
+  return kernel;
 }
 
 KILN_API std::shared_ptr<const Recipe> make_recipe(void* body, void (*destroy)(void*),
@@ -43,42 +55,53 @@ KILN_API std::size_t group_parts(std::size_t first, std::size_t argument,
   return program.kernel().parameters.size();
 }
 
-KILN_API CompiledKernel compile_kernel(TracedKernel& kernel, Arch arch) {
-  const auto lowered = kernel.lower(Variant::fast, true);
-  check_architecture(lowered->program, arch, kernel.label());
+KILN_API CompiledKernel compile_kernel(const TracedKernel& kernel, Arch arch) {
+  const KernelCode& code = *kernel.code;
+  const auto lowered = code.lower(Variant::fast, true);
+  check_architecture(lowered->program, arch, code.label());
   const Compiler compiler = process_wide<Nvrtc>().compiler(arch, lowered->modes);
-  return {lowered, arch, kernel.build(*lowered, compiler, arch)};
+  return {lowered, arch, code.build(*lowered, compiler, arch)};
 }
 
-KILN_API CompiledKernel compile_kernel(TracedKernel& kernel, ArgumentList arguments) {
-  return kernel
-      .variant_for(current_device(), {.block = warp_size, .origin = {kernel.where()}}, arguments)
-      .inspect();
+KILN_API CompiledKernel compile_kernel(const TracedKernel& kernel, ArgumentList arguments) {
+  const Launch launch{.block = warp_size, .origin = {kernel.code->where()}};
+  return kernel.captures.follow(arguments, kernel.given(), [&](ArgumentList all) {
+    return kernel.code->variant_for(current_device(), launch, all).inspect();
+  });
 }
 
-KILN_API const std::string& label_of(const TracedKernel& kernel) { return kernel.label(); }
-KILN_API const Program& program_of(const TracedKernel& kernel) { return kernel.program(); }
-KILN_API bool is_reusable(const TracedKernel& kernel) {
-  return !kernel.program().uses_other_arrays;
-}
+KILN_API const std::string& label_of(const TracedKernel& kernel) { return kernel.code->label(); }
+KILN_API const Program& program_of(const TracedKernel& kernel) { return kernel.code->program(); }
+KILN_API std::size_t count_arguments(const TracedKernel& kernel) { return kernel.given(); }
+KILN_API bool is_reusable(const TracedKernel& kernel) { return !kernel.has_used_arrays; }
 
-KILN_API void capture_array(const ViewRef& array, const Provenance& memory, SourceLocation where) {
-  Trace& trace = Builder::current().trace();
+KILN_API Shape capture_array(const ViewRef& array, const Provenance& memory, const Type& pointer,
+                             bool is_const, SourceLocation where) {
+  Trace& trace = Builder::current(where).trace();
+  demand(trace.captured_values != nullptr, {},
+         {"an exported function cannot capture an array, since no launch of kiln's would pass it. "
+          "Take it as a T* parameter"});
   trace.note_used_array();
-  Program& program = trace.program;
-  const CapturedArray added{array.address(), array.bytes()};
-  bool is_new = true;
-  for (const CapturedArray& known : program.captured_arrays) is_new &= !(known == added);
-  if (is_new) program.captured_arrays.push_back(added);
-
-  if (!program.captured_memory) program.captured_memory = std::make_shared<CapturedMemory>();
-  CapturedMemory& all = *program.captured_memory;
-  for (const CapturedMemory::Entry& known : all.arrays) {
-    if (known.address == added.address && known.memory == memory) return;
+  const std::size_t number = trace.captured_values->add_array(array, memory, *pointer.element);
+  if (number == trace.captures.size()) {
+    TraceLimits::check_captures(number + 1, trace.where());
+    Parameter added =
+        make_parameter(trace.program, pointer, static_cast<int>(array.layout.extents.size()));
+    added.is_const = added.is_captured = true;
+    added.captured_at = trace.where();
+    trace.captures.push_back(added);
+    if (Allocation* block = trace.allocation_of(array.data))
+      trace.captured_values->kept.push_back(Buffer::share(*block, memory.space));
   }
-  all.arrays.push_back({added.address, memory, where});
-  if (Allocation* block = trace.allocation_of(array.data))
-    all.kept.push_back(Buffer::share(*block, memory.space));
+  Parameter& parameter = trace.captures[number];
+  parameter.is_const &= is_const;
+  Shape shape{make_name(trace.program, parameter.first), NodeIds(parameter.axes()),
+              NodeIds(parameter.axes())};
+  for (unsigned axis = 0; axis < parameter.axes(); ++axis) {
+    shape.extents[axis] = make_name(trace.program, parameter.extent(axis));
+    shape.strides[axis] = make_name(trace.program, parameter.stride(axis));
+  }
+  return shape;
 }
 
 }  // namespace kiln::detail

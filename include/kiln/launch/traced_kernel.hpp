@@ -12,12 +12,20 @@
 
 namespace kiln::detail {
 
-/// One traced tree and the variants that have been made from it. Any thread may use it.
+/// One run of a lambda: its code, and the values that it captured. Any thread may use it.
 class TracedKernel;
+
+/// How often a lambda is traced. Host numbers are constants only in one that is traced once.
+enum class Tracing {
+  once,
+  once_if_self_contained,  ///< At each call if it turns out to reach an array that is no argument.
+  each_call
+};
 
 /// Runs `body`, which declares the parameters and calls the user's lambda.
 KILN_API std::shared_ptr<TracedKernel> trace_kernel(const KernelOptions& options,
-                                                    SourceLocation where, Callback<void()> body);
+                                                    SourceLocation where, Tracing tracing,
+                                                    Callback<void()> body);
 
 /// A kernel's lambda with its type erased, kept so that it can be traced again.
 struct Recipe {
@@ -37,10 +45,11 @@ KILN_API std::size_t group_parts(std::size_t first, std::size_t argument,
 
 /// Once the variant is loaded, this allocates only for dozens of arguments. It takes a lock only if
 /// an array has been on another stream since its last use, or the stream has been waited for.
-KILN_API void launch_kernel(TracedKernel& kernel, const Launch& launch, ArgumentList arguments);
+KILN_API void launch_kernel(const TracedKernel& kernel, const Launch& launch,
+                            ArgumentList arguments);
 
-KILN_API CompiledKernel compile_kernel(TracedKernel& kernel, Arch arch);
-KILN_API CompiledKernel compile_kernel(TracedKernel& kernel, ArgumentList arguments);
+KILN_API CompiledKernel compile_kernel(const TracedKernel& kernel, Arch arch);
+KILN_API CompiledKernel compile_kernel(const TracedKernel& kernel, ArgumentList arguments);
 
 /// Throws a `LaunchError` unless the stream's device can use this argument, counted from 0.
 KILN_API void check_argument(const TracedKernel& kernel, std::size_t index,
@@ -52,6 +61,8 @@ KILN_API const std::string& label_of(const TracedKernel& kernel);
 
 struct Program;
 KILN_API const Program& program_of(const TracedKernel& kernel);
+/// The number of parameters, less those for what the lambda captured.
+KILN_API std::size_t count_arguments(const TracedKernel& kernel);
 
 /// For `trace_for`: whether the trace reached no array but its arguments.
 KILN_API bool is_reusable(const TracedKernel& kernel);

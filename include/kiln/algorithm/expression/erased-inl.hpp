@@ -18,7 +18,9 @@ KILN_API std::shared_ptr<ParallelLoop> inspect_input(const Input& input, SourceL
     Builder::current().add_parameter(types::i64);  // The loop's index.
     return input.evaluate(input.expression, values.data());
   };
-  return trace_for(input.sites, {where}, [&] { return inspect_function("map", 1, where, body); });
+  return trace_for(input.sites, {where}, [&](Tracing tracing) {
+    return inspect_function("map", 1, where, tracing, body);
+  });
 }
 
 KILN_API std::shared_ptr<ParallelLoop> inspect_operation(const Operation& operation, Index calls,
@@ -28,8 +30,9 @@ KILN_API std::shared_ptr<ParallelLoop> inspect_operation(const Operation& operat
     Builder::current().add_parameter(types::i64);  // The loop's index.
     return operation.trace(operation.function, a, b);
   };
-  auto function = trace_for(operation.sites, {where},
-                            [&] { return inspect_function("operation", 1, where, body); });
+  auto function = trace_for(operation.sites, {where}, [&](Tracing tracing) {
+    return inspect_function("operation", 1, where, tracing, body);
+  });
   require_repeatable(*function,
                      "the operation of a reduction or a scan, which kiln may run more than once on "
                      "the same values. Move it into a map of the input");

@@ -3,7 +3,7 @@
 
 #include <climits>
 
-#include <kiln/algorithm/expression/expression.hpp>
+#include <kiln/array/expression.hpp>
 #include <kiln/array/input.hpp>
 
 namespace kiln::detail {

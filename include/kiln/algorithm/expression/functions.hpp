@@ -1,46 +1,37 @@
-// The functions of kernel values, on arrays. They come from the tables that define those.
+// The operators and functions of kernel values, on whole arrays. They come from the tables that
+// define those.
 #pragma once
 
 #include <utility>
 
-#include <kiln/algorithm/expression/expression.hpp>
+#include <kiln/array/operators.hpp>
 #include <kiln/lang/math/functions.hpp>
 
 namespace kiln {
-namespace detail::elementwise {
 
-template <class To>
-struct Cast {
-  template <class X>
-  auto operator()(X&& x) const {
-    return kiln::cast<To>(std::forward<X>(x));
-  }
-};
+template <class T, int N>
+inline constexpr bool detail::has_elements<View<T, N>> = true;
 
-struct Select {
-  using IsLazy = void;
+#define KILN_OPERANDS detail::WholeArrayOperands
+KILN_ARRAY_OPERATORS
+#undef KILN_OPERANDS
 
-  template <class A, class B>
-  Var<std::common_type_t<A, B>> operator()(const auto& condition, Var<A> a, Var<B> b) const;
-
-  static auto lazily(const auto& condition, const auto& a, const auto& b) {
-    return kiln::select(condition(), a, b);
-  }
-};
-
-}  // namespace detail::elementwise
-
-template <class To, detail::Elementwise X>
-auto cast(X&& x) {
-  return detail::combine(detail::elementwise::Cast<To>{}, std::forward<X>(x));
-}
-
-/// For each element, evaluates only the arm that is chosen.
-template <class C, class A, class B>
-  requires detail::ArrayOperands<C, A, B>
-auto select(C&& condition, A&& chosen, B&& otherwise) {
-  return detail::combine(detail::elementwise::Select{}, std::forward<C>(condition),
-                         std::forward<A>(chosen), std::forward<B>(otherwise));
+/// The expression that applies `function` to the elements of arrays, expressions and scalars.
+template <class F, class... Xs>
+auto map(F function, Xs&&... operands)
+  requires(sizeof...(Xs) > 0)
+{
+  using namespace detail;
+  static_assert((ElementwiseOrScalar<Xs> && ...),
+                "kiln: map takes Arrays, Views, array expressions and scalars. Copy host data "
+                "with to_device first");
+  static_assert(std::is_invocable_v<const F&, Var<element_t<Xs>>...>,
+                "kiln: the function of map must take one Var<T> or auto for each operand, by "
+                "value or by const reference, and cannot be mutable");
+  static_assert(AnyValue<std::invoke_result_t<const F&, Var<element_t<Xs>>...>>,
+                "kiln: the function of map must return one value. For several outputs, use "
+                "map_batched or parallel_for");
+  return combine(std::move(function), std::forward<Xs>(operands)...);
 }
 
 #define KILN_LIFT(name, count) KILN_DEFINE_ELEMENTWISE(name, true)

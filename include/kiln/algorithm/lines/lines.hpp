@@ -38,8 +38,9 @@ inline void launch_recorded(const Input& input, const std::array<int, 6>& plan,
                             const KernelOptions& options, const Launch& launch,
                             std::initializer_list<Argument> arguments, Callback<void()> record) {
   const SourceLocation where = launch.origin.where;
-  const auto kernel =
-      trace_for(input.sites, {where, plan}, [&] { return trace_kernel(options, where, record); });
+  const auto kernel = trace_for(input.sites, {where, plan}, [&](Tracing tracing) {
+    return trace_kernel(options, where, tracing, record);
+  });
   launch_kernel(*kernel, launch, Arguments(arguments, input));
 }
 

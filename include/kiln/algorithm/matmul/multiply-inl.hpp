@@ -28,9 +28,10 @@ KILN_API std::span<const Tiling> tilings_for(const Type& type, const Target& tar
 class Kernels {
  public:
   /// Traces the epilogue by itself, as a loop over c, to learn what it does.
-  Kernels(const Type& factor, const Epilogue* epilogue, SourceLocation where) {
+  Kernels(const Type& factor, const Epilogue* epilogue, SourceLocation where, Tracing tracing)
+      : tracing_(tracing) {
     if (epilogue == nullptr) return;
-    loop = inspect_function("matmul", 3, where, [&] {
+    loop = inspect_function("matmul", 3, where, tracing, [&] {
       NodeId result = no_node;
       epilogue->declare([&](Epilogue::Function function) {
         const auto index = [] { return FromNode{Builder::current().add_parameter(types::i64)[0]}; };
@@ -51,9 +52,9 @@ class Kernels {
   void launch(const Plan& plan, const Launch& launch, const AnyView& a, const AnyView& b,
               const AnyView& c, const Epilogue* epilogue, ArgumentList extra) {
     const SourceLocation where = launch.origin.where;
-    TracedKernel& kernel = *kernels_.find_or_make(
+    const TracedKernel& kernel = *kernels_.find_or_make(
         plan, [&] { return trace(plan, *a.type, *c.type, epilogue, where); });
-    const std::size_t count = program_of(kernel).kernel().parameters.size();
+    const std::size_t count = count_arguments(kernel);
     const SmallBuffer<Argument> list(count);
     const auto run = [&](std::initializer_list<Argument> own) {
       std::copy_n(extra, count - own.size(), std::copy(own.begin(), own.end(), list.data()));
@@ -84,7 +85,7 @@ class Kernels {
                                 .max_threads = tiling.threads(),
                                 .min_blocks = tiling.blocks,
                                 .cluster = tiling.cluster};
-    return trace_kernel(options, where, [&] {
+    return trace_kernel(options, where, tracing_, [&] {
       if (tiling.path == Path::wgmma) {
         const untyped::TensorMap a(3), b(3), c_map(3);
         return with_output(
@@ -98,6 +99,7 @@ class Kernels {
     });
   }
 
+  Tracing tracing_;
   Cache<Plan, std::shared_ptr<TracedKernel>> kernels_;
 };
 
@@ -137,7 +139,9 @@ KILN_API void multiply_views(const Target& target, const AnyView& c, AnyView a, 
                     epilogue != nullptr ? epilogue->address : nullptr};
   const auto kernels =
       trace_for(epilogue != nullptr ? epilogue->sites : call_sites<true, Kernels>(), key,
-                [&] { return std::make_shared<Kernels>(*a.type, epilogue, where); });
+                [&](Tracing tracing) {
+                  return std::make_shared<Kernels>(*a.type, epilogue, where, tracing);
+                });
 
   const auto run = [&](ArgumentList arguments) {
     AnyView out = c;

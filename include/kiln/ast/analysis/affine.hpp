@@ -82,10 +82,7 @@ class AffineSteps {
   Step of_variable(NodeId id, VariableId variable) const {
     if (!definitions_.is_fixed(variable)) return {Kind::irregular};
     if (const NodeId value = definitions_.fixed_value(variable); value < id) return steps_[value];
-    const auto& parameters = program_.kernel().parameters;
-    const bool is_argument = !parameters.empty() && variable < parameters.back().end() &&
-                             program_.variables[variable].role == Role::parameter;
-    if (is_argument || program_.variables[variable].is_array()) return {};
+    if (definitions_.is_argument(variable) || program_.variables[variable].is_array()) return {};
     const auto [start, stop, step] = definitions_.bounds(variable);
     if (start >= id || step >= id) return {Kind::indirect};
     return steps_[step].is_invariant() ? steps_[start] : mixed(steps_[start], steps_[step]);

@@ -10,7 +10,10 @@ class Definitions {
   explicit Definitions(const Program& program)
       : initial_(program.variables.size(), no_node),
         bounds_(3 * program.variables.size(), no_node),
-        changes_(program.variables.size()) {
+        changes_(program.variables.size()),
+        is_argument_(program.variables.size()) {
+    for (const Parameter& parameter : program.kernel().parameters)
+      std::fill(is_argument_.begin() + parameter.first, is_argument_.begin() + parameter.end(), 1);
     const auto note = [&](NodeId place, Change change) {
       const Node& whole = whole_of(program, place);
       if (whole.is(Op::variable)) changes_[whole.variable()] |= change;
@@ -39,6 +42,9 @@ class Definitions {
   bool is_fixed(VariableId variable) const { return changes_[variable] == 0; }
   bool is_pointed_to(VariableId variable) const { return (changes_[variable] & pointed_to) != 0; }
 
+  /// Whether it is a parameter of the kernel, or a part of one.
+  bool is_argument(VariableId variable) const { return is_argument_[variable] != 0; }
+
   /// The value of a fixed variable, or `no_node`.
   NodeId fixed_value(VariableId variable) const {
     return is_fixed(variable) ? initial_[variable] : no_node;
@@ -54,7 +60,7 @@ class Definitions {
   enum Change : std::uint32_t { assigned = 1, pointed_to = 2 };
 
   NodeIds initial_, bounds_;
-  Table changes_;
+  Table changes_, is_argument_;
 };
 
 }  // namespace kiln::detail

@@ -70,7 +70,7 @@ struct MemoryAccess {
   }
 
   std::vector<Use> parameters;      ///< Of what each points to, if it is an array or a pointer.
-  std::vector<Constant> constants;  ///< Captured arrays and pointers.
+  std::vector<Constant> constants;  ///< Captured pointers.
   bool has_pointer_parameters = false;
   bool uses_computed = false, writes_computed = false;  ///< See `is_computed_address`.
   bool polls = false;  ///< Whether it may wait for the host or for another stream.

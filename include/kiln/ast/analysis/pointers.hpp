@@ -221,7 +221,7 @@ inline Table find_pointer_sources(const Program& program, const NodeIds& pointer
   return sources.spread();
 }
 
-/// The value of a pointer that is a constant, as that of a captured array is.
+/// The value of a pointer that is a constant.
 inline std::optional<Index> constant_address(const Program& program, const Node& node) {
   if (!node.is(Op::cast) || !node.type->is_pointer()) return std::nullopt;
   return integer_value(program[node.operands[0]]);

@@ -5,6 +5,7 @@
 
 #include <kiln/ast/builder/builder.hpp>
 #include <kiln/ast/builder/trace.hpp>
+#include <kiln/core/undo.hpp>
 
 namespace kiln::detail {
 
@@ -28,6 +29,23 @@ KILN_API std::optional<std::int64_t> Builder::known_integer(NodeId value) const 
 
 KILN_API NodeId Builder::constant(const Type& type, std::uint64_t bits) const {
   return make_constant(program(), type, bits);
+}
+
+KILN_API NodeId Builder::host_number(NodeId constant) const {
+  program().nodes[constant].is_host_number = !trace_->records_literal_;
+  return constant;
+}
+
+KILN_API NodeId Builder::host_pointer(const Type& type, std::uintptr_t address) const {
+  if (address == 0) return convert(constant(types::u64, 0), type);
+  trace_->note_used_array();
+  return convert(host_number(constant(types::u64, address)), type);
+}
+
+KILN_API NodeId Builder::literal(Callback<NodeId()> record) const {
+  const bool outer = std::exchange(trace_->records_literal_, true);
+  const Finally restore([&] { trace_->records_literal_ = outer; });
+  return record();
 }
 
 KILN_API NodeId Builder::convert(NodeId value, const Type& type) const {
@@ -61,7 +79,7 @@ KILN_API NodeId Builder::item(NodeId array, NodeId index) const {
 
 KILN_API NodeId Builder::assemble(const Type& type, NodeIds parts) const {
   const auto is_zero = [&](const Node& part) {
-    return part.is(Op::constant) ? part.bits() == 0
+    return part.is(Op::constant) ? part.bits() == 0 && !trace_->may_vary(part)
                                  : part.is(Op::construct) && part.operands.empty();
   };
   std::size_t needed = parts.size();
@@ -98,18 +116,13 @@ KILN_API void Builder::require(Op op, NodeId holds, void (*raise)(const std::str
 
 KILN_API NodeIds Builder::add_parameter(const Type& type, int rank, bool is_const) const {
   std::vector<Parameter>& parameters = program().functions[trace_->function()].parameters;
-  const Parameter parameter{.first = static_cast<VariableId>(program().variables.size()),
-                            .rank = rank,
-                            .argument = parameters.size(),
-                            .is_const = is_const};
+  Parameter parameter = make_parameter(program(), type, rank);
+  parameter.argument = parameters.size();
+  parameter.is_const = is_const;
   parameters.push_back(parameter);
-  NodeIds parts;
-  for (VariableId id = parameter.first; id < parameter.end(); ++id) {
-    const bool is_first = id == parameter.first;
-    Variable part{is_first ? &type : &types::i64, Role::parameter};
-    if (!is_first && id < parameter.stride(0)) part.most = most_extent(Variant::general);
-    parts.push_back(make_variable(program(), std::move(part)));
-  }
+  NodeIds parts(parameter.end() - parameter.first);
+  for (VariableId k = 0; k < parts.size(); ++k)
+    parts[k] = make_name(program(), parameter.first + k);
   return parts;
 }
 

@@ -16,16 +16,7 @@ namespace kiln::detail {
 
 class Trace;
 
-/// Names a statement of a trace, or a place between two.
-using Mark = std::uint32_t;
 enum class Arm { body, otherwise };
-
-/// A moment in a trace. A value can be declared at its point long after the trace has moved on.
-struct InsertionPoint {
-  std::uint32_t trace = 0;
-  Mark anchor = 0;          ///< The statement that came last.
-  std::uint32_t epoch = 0;  ///< Advances with anything that could change an expression's value.
-};
 
 /// Adds to this thread's current trace. It is only a reference to that, so pass it by value.
 class Builder {
@@ -50,6 +41,11 @@ class Builder {
   NodeId integer(std::int64_t value) const {
     return constant(types::i64, static_cast<std::uint64_t>(value));
   }
+  /// Marks a new constant as one that the lambda gave, and returns it.
+  KILN_API NodeId host_number(NodeId constant) const;
+  KILN_API NodeId host_pointer(const Type& type, std::uintptr_t address) const;
+  /// Records a value that is the same in each run of the lambda, so none of its parts is marked.
+  KILN_API NodeId literal(Callback<NodeId()> record) const;
   KILN_API NodeId convert(NodeId value, const Type& type) const;
   /// Converts the operands as the operation's `Typing` says.
   KILN_API NodeId apply(Op op, const Type& type, NodeIds operands) const;
@@ -103,6 +99,7 @@ class Builder {
   template <void (*Step)(Program&)>
   void on_finish() const {
     struct Finish final : Hook {
+      bool has_state() const override { return false; }
       void on_finish(Program& program) const override { Step(program); }
     };
     state<Finish>();

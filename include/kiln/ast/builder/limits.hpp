@@ -46,6 +46,7 @@ class TraceLimits {
   static constexpr std::size_t cuda_argument_bytes = 32'764;
   /// For the error channel, the word of `grid_sync`, the origin of a `parallel_for`, and padding.
   static constexpr std::size_t hidden_argument_bytes = 64;
+  static constexpr std::size_t most_argument_bytes = cuda_argument_bytes - hidden_argument_bytes;
 
   TraceLimits()
       : stack_limit_(stack_position() - stack_margin), exceptions_(std::uncaught_exceptions()) {}
@@ -88,8 +89,18 @@ class TraceLimits {
             "takes itself first: [](auto& self, Var<int> n) -> Var<int>"});
   }
 
+  /// This many could never fit among the arguments, and each new one is compared with all others.
+  static void check_captures(std::size_t count, SourceLocation where) {
+    constexpr std::size_t most = most_argument_bytes / sizeof(void*);
+    if (count <= most) return;
+    fail<TraceError>(
+        where, {"this lambda uses more than ", most,
+                " different views of captured arrays, and each x[k] with a host k is one. Index "
+                "with a kernel value, as in for (auto k : range(n)), or write span_of(x)[k]"});
+  }
+
   /// Counts as if every argument were used, so that the answer is the same for all variants.
-  void check_arguments(const Program& program) const {
+  static std::size_t argument_bytes(const Program& program) {
     std::size_t bytes = 0;
     for (const Parameter& parameter : program.kernel().parameters) {
       for (VariableId id = parameter.first; id < parameter.end(); ++id) {
@@ -97,7 +108,12 @@ class TraceLimits {
         bytes = round_up(bytes, type.alignment) + type.size;
       }
     }
-    if (bytes + hidden_argument_bytes <= cuda_argument_bytes) return;
+    return bytes;
+  }
+
+  void check_arguments(const Program& program) const {
+    const std::size_t bytes = argument_bytes(program);
+    if (bytes <= most_argument_bytes) return;
     const std::string& name = program.kernel().name;
     refuse(
         program.kernel().where,

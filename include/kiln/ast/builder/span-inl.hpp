@@ -8,6 +8,7 @@
 #include <kiln/ast/checks/lifetimes.hpp>
 #include <kiln/ast/fold.hpp>
 #include <kiln/core/abi/site.hpp>
+#include <kiln/core/layout.hpp>
 
 namespace kiln::detail {
 
@@ -15,7 +16,9 @@ namespace kiln::detail {
 inline NodeId index_math(Op operation, NodeIds operands, const Type& type = types::i64) {
   const Builder builder = Builder::current();
   Node node{operation, &type, std::move(operands), {}, builder.where()};
-  return fold(builder.program(), node);
+  const auto may_vary = [&](NodeId id) { return builder.trace().may_vary(builder.program()[id]); };
+  return std::ranges::any_of(node.operands, may_vary) ? add_node(builder.program(), std::move(node))
+                                                      : fold(builder.program(), node);
 }
 
 inline NodeId index_test(Op operation, NodeId a, NodeId b) {

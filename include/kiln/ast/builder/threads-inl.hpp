@@ -148,6 +148,7 @@ KILN_API NodeId record_shuffle(Op shuffle, NodeId mask, NodeId value, NodeId lan
 KILN_API NodeId record_collective(Op collective, NodeIds operands, int width,
                                   const Combiner& combiner) {
   struct Lowering final : Hook {
+    bool has_state() const override { return false; }
     const char* on_lower(Program& program) const override {
       lower_collectives(program);
       return "lower_collectives";

@@ -12,6 +12,8 @@
 
 namespace kiln::detail {
 
+class CapturedValues;
+
 /// It is this thread's current trace for as long as it lives.
 class Trace final : public TraceContext {
  public:
@@ -30,8 +32,7 @@ class Trace final : public TraceContext {
   /// The current trace, or null.
   static Trace* active() { return static_cast<Trace*>(innermost()); }
 
-  /// Notes that the code has reached `where`, if that is the user's and not a library's.
-  void reach(SourceLocation where) {
+  void reach(SourceLocation where) override {
     if (where.file == nullptr || (where.file != last_user_file_ && !is_users_file(where.file)))
       return;
     last_user_file_ = where.file;
@@ -93,16 +94,20 @@ class Trace final : public TraceContext {
       program.variables[named.parameters[k].first].name = names[k];
   }
 
-  InsertionPoint now() const { return {serial_, statements.scope().last, statements.epoch()}; }
+  InsertionPoint now() const override {
+    return {serial_, statements.scope().last, statements.epoch()};
+  }
   /// Whether an expression from `point` would have the same value here.
   bool is_fresh(InsertionPoint point) const { return point.epoch == statements.epoch(); }
-  bool made(InsertionPoint point) const { return point.trace == serial_; }
+  bool made(InsertionPoint point) const override { return point.trace == serial_; }
 
-  /// Whether the point lies outside the branch or the loop that is being traced.
-  bool is_outside_region(InsertionPoint point) const {
+  bool is_outside_region(InsertionPoint point) const override {
     const StatementList::Scope& home = statements.scope_of(point.anchor);
     return &home != &statements.scope() && home.is_open;
   }
+
+  /// Whether the tree must not depend on this constant's value, so that later traces match it.
+  bool may_vary(const Node& node) const { return node.is_host_number && numbers_may_vary; }
 
   /// Throws unless a value that was made at `point`, in the user's line `origin`, can be used here.
   void check_visible(InsertionPoint point, SourceLocation origin) const {
@@ -131,9 +136,10 @@ class Trace final : public TraceContext {
     if (deferred_error_.empty()) deferred_error_ = concat({where, ": ", concat(message)});
   }
 
-  /// Throws the first deferred error, or gives each function its body.
+  /// Throws the first deferred error, or gives each function its parameters and its body.
   void finish() {
     if (!deferred_error_.empty()) fail<TraceError>({deferred_error_});
+    for (const Parameter& parameter : captures) program.kernel().parameters.push_back(parameter);
     limits.check_arguments(program);
     for (std::size_t k = 0; k < function_scopes_.size(); ++k)
       program.functions[k].body = statements.collect(function_scopes_[k]);
@@ -142,6 +148,9 @@ class Trace final : public TraceContext {
   Program& program;
   TraceLimits limits;
   StatementList statements{limits};
+  std::vector<Parameter> captures;            ///< They come after the kernel's other parameters.
+  CapturedValues* captured_values = nullptr;  ///< Null if no launch will pass them.
+  bool numbers_may_vary = false;              ///< Whether the lambda runs again for each launch.
 
  private:
   friend Builder;
@@ -167,6 +176,7 @@ class Trace final : public TraceContext {
   SourceLocation where_;
   const char* last_user_file_ = nullptr;
   std::uint32_t serial_;
+  bool records_literal_ = false;
 };
 
 }  // namespace kiln::detail

@@ -18,6 +18,10 @@ class ParallelBody {
 
   ParallelBody(Program traced, std::size_t axes)
       : program(std::move(traced)), rank(axes), uses(program.kernel().parameters.size()) {
+    // The indices go after the captures.
+    std::vector<Parameter>& parameters = program.kernel().parameters;
+    const auto captures = std::ranges::find_if(parameters, &Parameter::is_captured);
+    std::rotate(captures - static_cast<std::ptrdiff_t>(rank), captures, parameters.end());
     propagate(program);
     prune(program);
     can_repeat = program.nodes.size() <= most_nodes && !has_obstacles();

@@ -45,10 +45,7 @@ inline bool may_fail_on_any_data(const Program& program, bool checks_float_divis
     const auto is = [&](NodeId value) { return value >= name || is_data[value] != 0; };
     if (const auto [start, stop, step] = definitions.bounds(variable); start != no_node)
       return is(start) || is(stop);
-    const auto& parameters = program.kernel().parameters;
-    if (!parameters.empty() && variable < parameters.back().end() &&
-        program.variables[variable].role == Role::parameter)
-      return !definitions.is_fixed(variable);
+    if (definitions.is_argument(variable)) return !definitions.is_fixed(variable);
     return is(definitions.fixed_value(variable));
   };
   for_each_node(program, [&](NodeId id, const Node& node) {
@@ -66,7 +63,7 @@ inline bool may_fail_on_any_data(const Program& program, bool checks_float_divis
   return result;
 }
 
-/// Whether it has a pointer that is neither to a view, nor to a captured array, nor to its own.
+/// Whether it has a pointer that is neither to a view nor to an array of its own.
 inline bool has_raw_pointers(const Program& program) {
   bool result = false;
   for (const Parameter& parameter : program.kernel().parameters)
@@ -76,10 +73,8 @@ inline bool has_raw_pointers(const Program& program) {
               program.type(statement.target).is_pointer();
   });
   for_each_node(program, [&](NodeId, const Node& node) {
-    const Index address = constant_address(program, node).value_or(0);
-    bool is_known = address == 0;
-    for (const CapturedArray& array : program.captured_arrays) is_known |= array.address == address;
-    result |= !is_known || is_computed_address(program, node);
+    result |=
+        constant_address(program, node).value_or(0) != 0 || is_computed_address(program, node);
   });
   return result;
 }

@@ -9,7 +9,7 @@ namespace kiln::detail {
 
 /// Each thread runs `repeats` groups of `lanes` iterations. The last axis lies along x.
 struct Schedule {
-  static constexpr int block = 256;
+  static constexpr int usual_block = 256;
   static constexpr Index most_narrow = Index{1} << 30;  ///< The longest axis that is not wide.
 
   int lanes = 1;  ///< Neighbours along the last axis.
@@ -20,13 +20,17 @@ struct Schedule {
   bool stages = false;
   bool jams = false;     ///< The iterations share their inner loops.
   bool is_wide = false;  ///< Indices take 64 bits, and start at an origin that each launch gives.
+  Dim3 block = 0;        ///< The user's choice, or 0.
 
   int iterations() const { return lanes * repeats; }
+  /// The threads along x in a block, if repeats go along the last axis.
+  Index row() const { return block.x != 0 ? block.x : usual_block; }
   /// Whether each iteration that a row's vectors leave over gets a thread of its own.
   bool spreads_rest() const { return lanes > 1 && repeats == 1; }
   bool operator==(const Schedule&) const = default;
   std::size_t hash() const {
-    return hash_parts(lanes, repeats, repeat_axis, stages, jams, is_wide);
+    return hash_parts(lanes, repeats, repeat_axis, stages, jams, is_wide, block.x, block.y,
+                      block.z);
   }
 };
 
@@ -49,7 +53,9 @@ class Scheduler {
       if (schedule_.is_wide) continue;
       // The last block may reach past the end.
       program_.variables[program_[firsts_.back()].variable()].most =
-          Schedule::most_narrow + Index{2} * Schedule::block * schedule_.iterations();
+          Schedule::most_narrow +
+          2 * std::max<Index>(Schedule::usual_block, volume(schedule_.block)) *
+              schedule_.iterations();
       program_.variables[body_.index(axis)].most = Schedule::most_narrow;
     }
     const NodeId last = make_integer(program_, types::i32, schedule_.iterations() - 1);
@@ -108,7 +114,7 @@ class Scheduler {
     };
     const int repeats = axis == schedule_.repeat_axis ? schedule_.repeats : 1;
     const NodeId threads =
-        is_last(axis) && repeats > 1 ? number(Schedule::block * repeats) : position(Op::block_dim);
+        is_last(axis) && repeats > 1 ? number(schedule_.row() * repeats) : position(Op::block_dim);
     const NodeId thread = apply(Op::add, apply(Op::multiply, position(Op::block_idx), threads),
                                 position(Op::thread_idx));
     const NodeId first =
@@ -124,7 +130,7 @@ class Scheduler {
     const NodeId lanes = number(schedule_.lanes);
     NodeId result = firsts_[axis];
     if (axis == schedule_.repeat_axis && schedule_.repeats > 1) {
-      const NodeId step = number(is_last(axis) ? Schedule::block * schedule_.lanes : 1);
+      const NodeId step = number(is_last(axis) ? schedule_.row() * schedule_.lanes : 1);
       result = apply(Op::add, result, apply(Op::multiply, apply(Op::divide, k, lanes), step));
     }
     if (is_last(axis) && schedule_.lanes > 1) {

@@ -15,6 +15,10 @@ namespace detail {
 template <class T>
 inline constexpr bool has_elements = false;
 
+/// True for arrays, views and array expressions of rank 0. A kernel reads one as it would a value.
+template <class T>
+inline constexpr bool is_device_element = false;
+
 /// True for a `Vec`, whose `cast` to a number is that of <kiln/linalg.hpp>.
 template <class T>
 inline constexpr bool has_lanes = false;

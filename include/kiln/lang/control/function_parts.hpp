@@ -142,6 +142,18 @@ template <Passable X, std::size_t N>
   requires(!AnyValue<std::array<X, N>>)
 struct Parts<std::array<X, N>> : decltype(array_parts<X>(std::make_index_sequence<N>{})) {};
 
+/// An argument, or if it is a captured array or a struct of those, what a kernel makes of it.
+template <class X>
+decltype(auto) in_kernel(X&& argument) {
+  if constexpr (CapturedArray<X> && !CapturedValue<X>) {
+    return span_of(std::forward<X>(argument));
+  } else if constexpr (holds_views<Plain<X>>) {
+    return Var<Plain<X>>(argument);
+  } else {
+    return std::forward<X>(argument);
+  }
+}
+
 /// A base that forwards `operator()` to `Function::call`. No default argument can follow a pack, so
 /// each number of arguments has an overload. A call with more than six keeps the last line seen.
 template <class Function>
@@ -192,7 +204,7 @@ class KnowsCallSite {
   template <class... Args>
   auto at(SourceLocation where, Args&... args) const {
     Builder::current(where);
-    return static_cast<const Function&>(*this).call(std::forward<Args>(args)...);
+    return static_cast<const Function&>(*this).call(in_kernel(std::forward<Args>(args))...);
   }
 };
 

@@ -25,7 +25,7 @@ decltype(auto) evaluate_arm(X& arm) {
 template <class T, class X>
 NodeId value_arm(X&& arm) {
   if constexpr (ValueLambda<X>) {
-    return node_of(blank_value<T>());
+    return Builder::current().literal([] { return node_of(blank_value<T>()); });
   } else {
     return node_as<T>(std::forward<X>(arm));
   }
@@ -41,7 +41,7 @@ NodeId lambda_arm(X& arm) {
 
 /// `condition ? chosen : otherwise`. An arm is a value, or a lambda that returns one.
 template <detail::NumberValue C, detail::SelectArm A, detail::SelectArm B>
-  requires(!detail::HostValue<C> || !detail::HostValue<A> || !detail::HostValue<B>)
+  requires(detail::KernelOperands<C, A, B> || detail::ValueLambda<A> || detail::ValueLambda<B>)
 auto select(C&& condition, A&& chosen, B&& otherwise, KILN_WHERE) {
   using namespace detail;
   using ResultA = decltype(evaluate_arm(chosen));

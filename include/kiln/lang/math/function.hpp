@@ -97,6 +97,12 @@ KILN_END_EXACT_FLOATS
 
 struct AnyKernelValue {
   AnyKernelValue(const KernelValue auto& /*value*/) {}
+  template <CapturedValue X>
+  AnyKernelValue(const X& /*element*/) {
+    static_assert(always_false<X>,
+                  "kiln: a function of array elements alone, such as sqrt(x[0]), needs #include "
+                  "<kiln/algorithm.hpp>. Or write Var v = x[0] first");
+  }
 };
 struct AnyHostValue {
   AnyHostValue(const HostValue auto& /*value*/) {}
@@ -108,7 +114,7 @@ struct AnyOperand {
 /// Integers and floats, on the host or in the kernel. A kernel's unscoped enums count too.
 template <class... Xs>
 concept Scalars = ((AnyValue<Xs> && Scalar<Computed<element_t<Xs>>>) && ...) &&
-                  ((KernelValue<Xs> || ...) || (Scalar<element_t<Xs>> && ...));
+                  ((KernelValue<Xs> || ...) || (Scalar<Plain<Xs>> && ...));
 
 /// Those that the standard library's function of the same name does not take.
 template <class... Xs>
@@ -122,9 +128,9 @@ using Real =
 /// `cast`, on the host or in the kernel. It records nothing if the type is right already.
 template <class T, class X>
 constexpr decltype(auto) converted(X&& value, SourceLocation where) {
-  if constexpr (!KernelValue<X>) {
+  if constexpr (HostValue<X>) {
     return kiln::cast<T>(value);
-  } else if constexpr (std::is_same_v<element_t<X>, T>) {
+  } else if constexpr (KernelValue<X> && std::is_same_v<element_t<X>, T>) {
     return std::forward<X>(value);
   } else {
     return make_expression<Op::implicit_cast, T>(where, std::forward<X>(value));

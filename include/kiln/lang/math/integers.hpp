@@ -36,7 +36,7 @@ constexpr decltype(auto) beside(X&& operand, SourceLocation where) {
 /// `converted`, but an integer that `T` cannot hold becomes the nearest one that it can.
 template <class T, class X>
 constexpr auto saturated_to(X&& value, SourceLocation where) {
-  if constexpr (KernelValue<X>) {
+  if constexpr (!HostValue<X>) {
     return Var<T>(FromNode{node_saturated<T>(std::forward<X>(value), where)});
   } else {
     return nearest<T>(value);

@@ -8,13 +8,13 @@
 namespace kiln {
 
 #define KILN_DEFINE_LOAD(hint)                                                                    \
-  template <detail::KernelValue Source>                                                           \
+  template <detail::Place Source>                                                                 \
   auto ld##hint(Source&& source, KILN_WHERE) {                                                    \
     return detail::perform<element_t<Source>>(detail::Op::ld##hint,                               \
                                               {detail::address_in_memory(source, where)}, where); \
   }
 #define KILN_DEFINE_STORE(hint)                                                      \
-  template <detail::KernelValue Target, detail::ConvertsTo<element_t<Target>> X>     \
+  template <detail::Place Target, detail::ConvertsTo<element_t<Target>> X>           \
   void st##hint(Target&& target, X&& value, KILN_WHERE) {                            \
     using namespace detail;                                                          \
     static_assert(check_writable<Target>());                                         \

@@ -105,6 +105,11 @@ class Span : public detail::SpanAlgorithms<T, N> {
     requires(std::is_same_v<const U, T> && !std::is_const_v<U>)
   Span(const Span<U, N>& other) : parts_(untyped_of(other)) {}
 
+  template <detail::CapturedArray X>
+    requires(detail::Plain<X>::rank == N) && std::is_same_v<element_t<X>, value_type> &&
+            std::is_convertible_v<decltype(std::declval<X>().data()), T*>
+  Span(X&& array, KILN_WHERE) : parts_(untyped_of(span_of(std::forward<X>(array), where))) {}
+
   Span(const Span&) = default;
   Span& operator=(const Span&) & = default;
 

@@ -16,6 +16,15 @@ NodeId address_in_memory(const Var<T>& target, SourceLocation where) {
   return address_in_memory(handle_of(target), type_of<T*>(), where);
 }
 
+/// An element of a span, or one of a captured array that a host index has picked.
+template <class X>
+concept Place = KernelValue<X> || (CapturedValue<X> && CapturedArray<X>);
+
+template <CapturedArray X>
+NodeId address_in_memory(X& target, SourceLocation where) {
+  return address_in_memory(span_of(target, where)(), where);
+}
+
 /// A number that updates an integer keeps its type, since converting it could change its value.
 template <class T, class X>
 NodeId atomic_operand(Op atomic, X&& value, SourceLocation where) {
@@ -71,7 +80,7 @@ concept AddsLanes = Atomic == Op::atomic_add && has_lanes<element_t<Target>>;
 // `atomic_add(x[i], v)` and its kin. Each changes the element in one step, and
 // returns what it held before.
 #define KILN_DEFINE_UPDATE(name, types)                                                    \
-  template <detail::KernelValue Target, detail::AnyValue X>                                \
+  template <detail::Place Target, detail::AnyValue X>                                      \
     requires(!detail::AddsLanes<detail::Op::atomic_##name, Target>)                        \
   auto atomic_##name(Target&& target, X&& value, AtomicOptions options = {}, KILN_WHERE) { \
     using T = element_t<Target>;                                                           \
@@ -102,7 +111,7 @@ void atomic_add(const detail::TypedValue& /*vector*/, const X& /*value*/, Atomic
 }
 
 /// Stores `value` if the element has the bits of `expected`. Returns what it held before.
-template <detail::KernelValue Target, detail::AnyValue Expected, detail::AnyValue X>
+template <detail::Place Target, detail::AnyValue Expected, detail::AnyValue X>
 auto atomic_cas(Target&& target, Expected&& expected, X&& value, AtomicOptions options = {},
                 KILN_WHERE) {
   using namespace detail;
@@ -115,7 +124,7 @@ auto atomic_cas(Target&& target, Expected&& expected, X&& value, AtomicOptions o
 }
 
 /// Reads an element that other threads may be writing.
-template <detail::KernelValue Target>
+template <detail::Place Target>
 auto atomic_load(Target&& target, AtomicOptions options = {}, KILN_WHERE) {
   using namespace detail;
   using T = element_t<Target>;
@@ -124,7 +133,7 @@ auto atomic_load(Target&& target, AtomicOptions options = {}, KILN_WHERE) {
 }
 
 /// Writes an element that other threads may be reading or writing.
-template <detail::KernelValue Target, detail::AnyValue X>
+template <detail::Place Target, detail::AnyValue X>
 void atomic_store(Target&& target, X&& value, AtomicOptions options = {}, KILN_WHERE) {
   using namespace detail;
   using T = element_t<Target>;

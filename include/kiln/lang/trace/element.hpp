@@ -45,7 +45,9 @@ template <class T>
 struct Element<T> {
   static constexpr bool is_number = true;
   static constexpr auto& type = types::arithmetic<T>;
-  static NodeId constant(T value) { return untyped::Operand(value).node(); }
+  static NodeId constant(T value) {
+    return Builder::current().host_number(untyped::Operand(value).node());
+  }
 };
 
 /// An enum with no negative values may be stored as `unsigned`, and yet promote to `int`. The tree
@@ -72,8 +74,7 @@ struct Element<T*> {
                              .element = &description_of<T>};
 
   static NodeId constant(T* address) {
-    const NodeId bits = Element<std::uintptr_t>::constant(std::bit_cast<std::uintptr_t>(address));
-    return Builder::current().convert(bits, type_of<T*>());
+    return Builder::current().host_pointer(type_of<T*>(), std::bit_cast<std::uintptr_t>(address));
   }
 };
 

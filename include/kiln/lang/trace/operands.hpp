@@ -11,9 +11,6 @@
 #include <kiln/core/warning.hpp>
 #include <kiln/lang/trace/element.hpp>
 
-/// The last parameter of a public function, which gives it the line of its caller.
-#define KILN_WHERE detail::SourceLocation where = detail::SourceLocation::current()
-
 namespace kiln {
 namespace detail {
 
@@ -60,8 +57,20 @@ concept KernelValue = std::is_base_of_v<TypedValue, Plain<X>>;
 template <class X>
 concept HostValue = Storable<Plain<X>>;
 
+/// An `Array` or a `View` that the lambda has captured. `span_of` gives its span.
 template <class X>
-concept AnyValue = KernelValue<X> || HostValue<X>;
+concept CapturedArray = requires(X array) { array.is_contiguous(); };
+
+/// True for a registered struct that has a `View` among its fields.
+template <class T>
+inline constexpr bool holds_views = false;
+
+/// Such as `x[0]`, for a captured array. `read_element` gives its node.
+template <class X>
+concept CapturedValue = is_device_element<Plain<X>>;
+
+template <class X>
+concept AnyValue = KernelValue<X> || HostValue<X> || CapturedValue<X>;
 
 template <class X>
 concept NumberValue = AnyValue<X> && Number<element_t<X>>;
@@ -75,9 +84,13 @@ concept KernelOperands = (AnyValue<Xs> && ...) && (KernelValue<Xs> || ...);
 
 template <class Target>
 constexpr bool check_writable() {
-  static_assert(
-      !std::is_const_v<std::remove_reference_t<Target>>,
-      "kiln: this value is read-only. To write to an array, take it as Span<T>, not Span<const T>");
+  if constexpr (CapturedArray<Target>) {
+    return check_writable<decltype(*std::declval<Target&>().data())>();
+  } else {
+    static_assert(!std::is_const_v<std::remove_reference_t<Target>>,
+                  "kiln: this value is read-only. To write to an array, take it as Span<T>, not "
+                  "Span<const T>, or capture one that is not const");
+  }
   return true;
 }
 
@@ -113,6 +126,8 @@ template <AnyValue X>
 NodeId node_of(X&& operand) {
   if constexpr (HostValue<X>) {
     return Element<Plain<X>>::constant(operand);
+  } else if constexpr (CapturedValue<X>) {
+    return read_element(std::forward<X>(operand), Builder::current());
   } else if constexpr (std::is_lvalue_reference_v<X>) {
     return handle_of(operand).place();
   } else {
@@ -254,9 +269,9 @@ class Var;
 
 namespace detail {
 
-/// `T`, as a kernel value if any of `Xs` is one.
+/// `T`, as a kernel value if any of `Xs` is one, or is an element of an array.
 template <class T, class... Xs>
-using Like = std::conditional_t<(KernelValue<Xs> || ...), Var<T>, T>;
+using Like = std::conditional_t<((KernelValue<Xs> || CapturedValue<Xs>) || ...), Var<T>, T>;
 
 /// Whether a value of `From` would lose its fraction in a `To`. Such a conversion is explicit, or
 /// else `flag ? int_var : 1.5f` would quietly be an int.

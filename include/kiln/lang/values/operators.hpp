@@ -160,6 +160,29 @@ KILN_ARITHMETIC_OPERATORS(KILN_DEFINE_BINARY)
 KILN_COMPARISON_OPERATORS(KILN_DEFINE_BINARY)
 #undef KILN_DEFINE_BINARY
 
+template <class X>
+concept CapturedNumber = CapturedValue<X> && Number<element_t<X>>;
+
+#define KILN_DEFINE_CAPTURED(symbol, name)                              \
+  template <class Left, class Right>                                    \
+    requires(KernelNumber<Left> && CapturedNumber<Right>) ||            \
+            (CapturedNumber<Left> && KernelNumber<Right>)               \
+  auto operator symbol(Left&& left, Right&& right) {                    \
+    return make_binary<rules::name, element_t<Left>, element_t<Right>>( \
+        std::forward<Left>(left), std::forward<Right>(right));          \
+  }
+#define KILN_DEFINE_UPDATE(symbol, name)                                      \
+  KILN_DEFINE_CAPTURED(symbol, name)                                          \
+  template <KernelNumber Left, CapturedNumber Right>                          \
+  auto& operator symbol##=(Left & left, Right && right) {                     \
+    return left symbol## = Var<element_t<Right>>(std::forward<Right>(right)); \
+  }
+KILN_ARITHMETIC_OPERATORS(KILN_DEFINE_UPDATE)
+KILN_COMPARISON_OPERATORS(KILN_DEFINE_CAPTURED)
+KILN_EQUALITY_OPERATORS(KILN_DEFINE_CAPTURED)
+#undef KILN_DEFINE_UPDATE
+#undef KILN_DEFINE_CAPTURED
+
 // C++20 also tries these with their operands swapped, so both sides must match equally well.
 KILN_DEFINE_FREE(==, equal, KernelNumber)
 KILN_DEFINE_FREE(!=, not_equal, KernelNumber)

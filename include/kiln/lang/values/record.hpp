@@ -11,7 +11,7 @@
 
 #include <kiln/core/callback.hpp>
 #include <kiln/core/numbers/host_values.hpp>
-#include <kiln/lang/values/record_layout.hpp>
+#include <kiln/lang/values/view_record.hpp>
 
 namespace kiln::detail {
 
@@ -118,6 +118,20 @@ auto& get(X&& record) {
   return static_cast<Part&>(refer_to<Form>(Handle(part.whole, part.field).place()));
 }
 
+template <class T>
+using FieldSource = std::conditional_t<holds_views<T>, PartSource, Handle>;
+
+/// What the field at `offset` of a `Var<T>` is constructed from.
+template <class T, class Field>
+FromField make_field(const Handle& whole, std::size_t offset) {
+  return Element<T>::field_at(whole, offset);
+}
+
+template <class T, class Field>
+Field make_field(const PartSource& source, std::size_t /*offset*/) {
+  return source.make<Field>();
+}
+
 /// Takes a leading 0, after which a macro can put a comma before each field.
 template <class... F>
 constexpr auto list_fields(int /*start*/, F... field) {
@@ -130,10 +144,14 @@ struct BeforeFields {};
 
 }  // namespace kiln::detail
 
-template <kiln::detail::Record T>
-struct kiln::Fields<T> : detail::RecordValue<T> {
+namespace kiln {
+
+template <detail::Record T>
+struct Fields<T> : detail::RecordValue<T> {
   using detail::RecordValue<T>::RecordValue;
 };
+
+}  // namespace kiln
 
 template <kiln::detail::Record T>
 struct std::tuple_size<kiln::Var<T>>
@@ -166,9 +184,10 @@ struct std::tuple_element<K, kiln::Var<T>> {
   , ::kiln::detail::Reflected{&kiln_T::field, #field, offsetof(kiln_T, field)}
 #define KILN_EMPTY_FIELD(field) {},
 #define KILN_BIND_FIELD(field) \
-  , field(::kiln::detail::Element<kiln_T>::field_at(kiln_whole, offsetof(kiln_T, field)))
+  , field(::kiln::detail::make_field<kiln_T, decltype(field)>(kiln_whole, offsetof(kiln_T, field)))
 #define KILN_DECLARE_FIELD(field) \
-  ::kiln::Var<::kiln::detail::ValueFormOf<decltype(kiln_T::field)>> field;
+  ::kiln::detail::KernelForm<decltype(kiln_T::field)> field;
+#define KILN_VISIT_FIELD(field) kiln_visit(field);
 
 /// Lets kernels hold the struct `T`. Write it at global scope, and list all fields in their order.
 #define KILN_STRUCT(T, ...)                                                               \
@@ -186,10 +205,13 @@ struct std::tuple_element<K, kiln::Var<T>> {
   };                                                                                      \
   template <class kiln_T>                                                                 \
   struct kiln::detail::Members<kiln_T, T> : ::kiln::detail::BeforeFields {                \
-    explicit Members(const ::kiln::detail::Handle& kiln_whole)                            \
+    explicit Members(const ::kiln::detail::FieldSource<kiln_T>& kiln_whole)               \
         : BeforeFields() KILN_FIELDS_LOOP(KILN_BIND_FIELD, __VA_ARGS__) {}                \
     KILN_FIELDS_LOOP(KILN_DECLARE_FIELD, __VA_ARGS__)                                     \
+    void kiln_for_each(const auto& kiln_visit) const {                                    \
+      KILN_FIELDS_LOOP(KILN_VISIT_FIELD, __VA_ARGS__)                                     \
+    }                                                                                     \
   };                                                                                      \
   _Pragma("GCC diagnostic pop")                                                           \
-  static_assert(::kiln::detail::Storable<T>)
+  static_assert(::kiln::detail::Storable<T> || ::kiln::detail::holds_views<T>)
 // clang-format on

@@ -17,9 +17,10 @@ struct Reflected {
   using Member = Declared;
   using Owner = Class;
   using Form = ValueFormOf<Member>;
-  static_assert(Storable<Form>,
+  static constexpr bool is_view = CapturedArray<Form> && std::is_copy_constructible_v<Form>;
+  static_assert(Storable<Form> || is_view || holds_views<Form>,
                 "kiln: kernels cannot hold the type of this field. If it is a struct, register it "
-                "with KILN_STRUCT first");
+                "with KILN_STRUCT first. For an Array or a container, give the struct a View");
 
   Member Owner::* member;
   std::string_view name;
@@ -35,7 +36,15 @@ template <class T, class Same = T, class = PerLibrary>
 struct Reflection {};
 
 template <class T>
-concept Record = requires { Reflection<T>::name; };
+  requires requires { Reflection<T>::name; }
+inline constexpr bool holds_views<T> =
+    boost::hana::unpack(Reflection<T>::fields, []<class... F>(F...) {
+      return ((F::is_view || holds_views<typename F::Form>) || ...);
+    });
+
+/// A struct that is one kernel value. lang/values/view_record.hpp has the others.
+template <class T>
+concept Record = requires { Reflection<T>::name; } && !holds_views<T>;
 
 template <class T>
 using FieldsOf = std::remove_const_t<decltype(Reflection<T>::fields)>;

@@ -67,7 +67,9 @@ class Var : public detail::BaseOfVar<T>::type, public detail::Operators<T> {
   using Base::Base;
 
   /// Starts as `T{}`.
-  Var(KILN_WHERE) : Var(detail::default_value<T>(), where) {}
+  Var(KILN_WHERE)
+      : Base(detail::FromNode{detail::Builder::current(where).literal(
+            [] { return detail::node_of(detail::default_value<T>()); })}) {}
 
   Var(const Var& other, KILN_WHERE) : Base(detail::FromNode{detail::node_as<T>(other, where)}) {}
 

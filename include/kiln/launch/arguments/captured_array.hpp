@@ -1,46 +1,53 @@
-// Device arrays that a kernel's lambda captures.
+// Device arrays that a lambda captures. Each is a hidden argument of its kernel.
 #pragma once
-
-#include <vector>
 
 #include <kiln/lang/memory/span.hpp>
 #include <kiln/runtime/memory/array.hpp>
 
 namespace kiln {
+
 namespace detail {
 
-/// A launch checks and orders them as it does its arguments.
-struct CapturedMemory {
-  struct Entry {
-    Index address;
-    Provenance memory;
-    SourceLocation where;
-  };
+/// The parameter of the current trace for this view, which is new unless it has had an equal one.
+KILN_API Shape capture_array(const ViewRef& array, const Provenance& memory, const Type& pointer,
+                             bool is_const, SourceLocation where);
 
-  std::vector<Entry> arrays;
-  std::vector<Buffer> kept;  ///< Those that the lambda made, which would otherwise end with it.
+template <class T, int N>
+Shape captured_shape(const View<T, N>& view, SourceLocation where = {}) {
+  return capture_array(erased(view), provenance_of(view), type_of<T*>(), std::is_const_v<T>, where);
+}
+
+/// The index that makes `x[i]` a part of the kernel, with the user's line.
+class KernelIndex : public Subscript {
+ public:
+  template <class X>
+    requires DeviceValue<Plain<X>>
+  KernelIndex(X&& index, KILN_WHERE) : Subscript(std::forward<X>(index), where) {}
 };
 
-/// Adds an array to the `CapturedMemory` of the current trace.
-KILN_API void capture_array(const ViewRef& array, const Provenance& memory, SourceLocation where);
+template <class T, int N>
+auto captured_span(const View<T, N>& view, SourceLocation where) {
+  return Span<T, N>(captured_shape(view, where));
+}
+
+/// An element needs no `Span`, which each call of a short loop would pay for.
+template <class T, int N>
+decltype(auto) captured_item(const View<T, N>& view, const KernelIndex& index) {
+  if constexpr (N == 1) {
+    const NodeId number = index.take();
+    return static_cast<Reference<T>>(
+        refer_to<std::remove_const_t<T>>(captured_shape(view).element({number})));
+  } else {
+    return captured_span(view)[index];
+  }
+}
 
 }  // namespace detail
 
-/// A captured `Array` or `View`, in a kernel. Its address and its shape become constants, so later
-/// writes to its elements show, and a launch throws once it is gone. The kernel keeps one that its
-/// lambda made.
+/// A captured `Array` or `View` as a `Span`, for what only that has, such as a range-based `for`.
 template <detail::DeviceArray X>
-auto span_of(X&& array, detail::SourceLocation where = detail::SourceLocation::current()) {
-  using namespace detail;
-  const auto view = view_of(std::forward<X>(array));
-  const Builder builder = Builder::current(where);
-  capture_array(erased(view), provenance_of(view), where);
-  Shape shape{node_of(view.data())};
-  for (const Index extent : layout_of(view).extents)
-    shape.extents.push_back(builder.integer(extent));
-  for (const Index stride : layout_of(view).strides)
-    shape.strides.push_back(builder.integer(stride));
-  return Span<std::remove_pointer_t<decltype(view.data())>, Plain<X>::rank>(shape);
+auto span_of(X&& array, KILN_WHERE) {
+  return detail::captured_span(view_of(std::forward<X>(array)), where);
 }
 
 }  // namespace kiln

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include <kiln/lang/values/view_record.hpp>
 #include <kiln/launch/arguments/binding.hpp>
 
 namespace kiln::detail {
@@ -130,6 +131,45 @@ struct Binding<std::vector<P>> {
     return packed;
   }
 };
+
+template <class T>
+  requires holds_views<T>
+struct Binding<Var<T>> {
+  static constexpr bool has_lengths = false;
+
+  static Var<T> declare(const auto& /*lengths*/) {
+    return Var<T>(PartSource{[](const Type& type, int rank, bool is_const) {
+      return Builder::current().add_parameter(type, rank, is_const);
+    }});
+  }
+
+  template <class Host>
+  static auto pack(const Host& argument, const ArgumentPlace& place) {
+    if constexpr (std::is_same_v<Host, T>) {
+      return boost::hana::unpack(Reflection<T>::fields, [&](auto... field) {
+        return pack_together(pack_field(argument.*field.member, place)...);
+      });
+    } else {
+      static_assert(always_false<Host>,
+                    "kiln: this argument is not the struct that its Var<T> parameter names");
+      return pack_together();
+    }
+  }
+
+ private:
+  template <class Member>
+  static auto pack_field(const Member& member, const ArgumentPlace& place) {
+    if constexpr (std::is_array_v<Member>) {
+      return std::bit_cast<ValueFormOf<Member>>(member);
+    } else {
+      return Binding<KernelForm<Member>>::pack(member, place);
+    }
+  }
+};
+
+template <class Host>
+  requires holds_views<std::remove_const_t<Host>>
+struct ParameterFor<Host> : std::type_identity<Var<std::remove_const_t<Host>>> {};
 
 /// The parameter for a part of `Whole`, which is const if that is.
 template <class Whole, class Part>

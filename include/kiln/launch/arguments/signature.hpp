@@ -52,14 +52,14 @@ class Signature {
   KILN_LOCAL static constexpr char identity = 0;
 
   template <class F>
-  static std::shared_ptr<Traced> trace(F& body, const KernelOptions& options,
-                                       SourceLocation where) {
+  static std::shared_ptr<Traced> trace(F& body, const KernelOptions& options, SourceLocation where,
+                                       Tracing tracing = Tracing::once) {
     if constexpr (has_lengths) {
-      return std::make_shared<Family<F>>(body, options, where);
+      return std::make_shared<Family<F>>(body, options, where, tracing);
     } else if constexpr (has_parts) {
-      return trace_parts(body, options, where, nullptr);
+      return trace_parts(body, options, where, tracing, nullptr);
     } else {
-      return trace_kernel(options, where, [&] {
+      return trace_kernel(options, where, tracing, [&] {
         boost::hana::basic_tuple<Params...> parameters{Binding<Params>::declare()...};
         call(body, parameters);
       });
@@ -119,17 +119,18 @@ class Signature {
   template <class F>
   class Family final : public KernelFamily {
    public:
-    Family(const F& body, KernelOptions options, SourceLocation where)
-        : body_(body), options_(std::move(options)), where_(where) {}
+    Family(const F& body, KernelOptions options, SourceLocation where, Tracing tracing)
+        : body_(body), options_(std::move(options)), where_(where), tracing_(tracing) {}
 
    private:
     std::shared_ptr<TracedKernel> trace(const Lengths& lengths) override {
-      return trace_parts(body_, options_, where_, lengths.data());
+      return trace_parts(body_, options_, where_, tracing_, lengths.data());
     }
 
     std::decay_t<F> body_;
     KernelOptions options_;
     SourceLocation where_;
+    Tracing tracing_;
   };
 
   template <class F>
@@ -148,7 +149,7 @@ class Signature {
   /// `.arg_names` has one name for each argument, however many parameters that becomes.
   template <class F>
   static std::shared_ptr<TracedKernel> trace_parts(F& body, KernelOptions options,
-                                                   SourceLocation where,
+                                                   SourceLocation where, Tracing tracing,
                                                    const std::size_t* lengths) {
     const std::vector<std::string> names = std::exchange(options.arg_names, {});
     if (names.size() > sizeof...(Params)) {
@@ -161,7 +162,7 @@ class Signature {
       first = group_parts(first, argument++, names, Compound<P>);
       return parameter;
     };
-    return trace_kernel(options, where, [&] {
+    return trace_kernel(options, where, tracing, [&] {
       boost::hana::basic_tuple<Params...> parameters{declare(std::type_identity<Params>{})...};
       call(body, parameters);
     });

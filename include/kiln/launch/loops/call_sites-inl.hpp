@@ -12,7 +12,7 @@ class CallSites {
   struct Key : CallKey {
     bool operator==(const Key& other) const {
       return where.file == other.where.file && where.line == other.where.line &&
-             plan == other.plan && function == other.function;
+             plan == other.plan && function == other.function && name == other.name;
     }
     std::size_t hash() const {
       return hash_parts(where.file, where.line, function, plan[0], plan[1], plan[2], plan[3],
@@ -27,19 +27,19 @@ KILN_API CallSites* make_call_sites() { return new CallSites; }
 
 KILN_API std::shared_ptr<void> trace_once(
     CallSites* sites, const CallKey& key,
-    Callback<std::shared_ptr<void>(bool& is_reusable)> trace) {
+    Callback<std::shared_ptr<void>(Tracing, bool& is_reusable)> trace) {
   bool is_reusable = false;
   if (sites != nullptr) {
     std::shared_ptr<void> fresh;
     const std::shared_ptr<void>& kept = sites->traces.find_or_make({key}, [&] {
-      fresh = trace(is_reusable);
+      fresh = trace(Tracing::once_if_self_contained, is_reusable);
       return is_reusable ? fresh : nullptr;
     });
     if (kept)
       return {std::shared_ptr<void>(), kept.get()};  // Not an owner, so threads share no counter.
     if (fresh) return fresh;
   }
-  return trace(is_reusable);
+  return trace(Tracing::each_call, is_reusable);
 }
 
 }  // namespace kiln::detail

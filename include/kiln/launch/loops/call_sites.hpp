@@ -3,11 +3,13 @@
 
 #include <array>
 #include <memory>
+#include <string>
 #include <type_traits>
 
 #include <kiln/core/callback.hpp>
 #include <kiln/core/config.hpp>
 #include <kiln/core/source_location.hpp>
+#include <kiln/launch/traced_kernel.hpp>
 
 namespace kiln::detail {
 
@@ -48,19 +50,22 @@ struct CallKey {
   SourceLocation where;
   std::array<int, 6> plan{};  ///< Whatever else the trace depends on, such as a rank.
   AnyFunction function = nullptr;
+  std::string name{};
 };
 
 /// `trace` also says whether its result may be kept.
-KILN_API std::shared_ptr<void> trace_once(CallSites* sites, const CallKey& key,
-                                          Callback<std::shared_ptr<void>(bool& is_reusable)> trace);
+KILN_API std::shared_ptr<void> trace_once(
+    CallSites* sites, const CallKey& key,
+    Callback<std::shared_ptr<void>(Tracing, bool& is_reusable)> trace);
 
-/// What `trace` returns, which is a `shared_ptr`. It is kept in `sites`, unless it turns out to
-/// have reached an array that is no argument. Then each call traces again, so nothing goes stale.
+/// What `trace(tracing)` returns, which is a `shared_ptr`. It is kept in `sites`, unless it turns
+/// out to have reached an array that is no argument. Then each call traces again, so nothing goes
+/// stale.
 template <class Tracer>
 auto trace_for(CallSites* sites, const CallKey& key, const Tracer& trace) {
-  return std::static_pointer_cast<typename decltype(trace())::element_type>(
-      trace_once(sites, key, [&](bool& may_keep) -> std::shared_ptr<void> {
-        auto traced = trace();
+  return std::static_pointer_cast<typename decltype(trace(Tracing{}))::element_type>(
+      trace_once(sites, key, [&](Tracing tracing, bool& may_keep) -> std::shared_ptr<void> {
+        auto traced = trace(tracing);
         may_keep = is_reusable(*traced);
         return traced;
       }));

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <array>
+#include <optional>
+#include <string>
 #include <type_traits>
 
 #include <kiln/core/geometry.hpp>
@@ -10,7 +12,51 @@
 #include <kiln/launch/loops/parallel_loop.hpp>
 
 namespace kiln {
+
+/// May come first in a call of `parallel_for`.
+struct LoopOptions {
+  std::string name{};            ///< For messages, profilers and debuggers.
+  std::optional<bool> checks{};  ///< Unset, it follows the environment.
+  bool fast_math = false;
+  Dim3 block = 0;      ///< Its x goes along the last index. 0 lets kiln choose.
+  int per_thread = 0;  ///< Iterations. 0 lets kiln choose.
+  StreamRef stream{};
+};
+
 namespace detail {
+
+template <std::size_t Rank>
+using ExtentsOfRank = std::array<Index, Rank>;
+
+template <class X>
+inline constexpr bool is_std_array = false;
+template <class T, std::size_t N>
+inline constexpr bool is_std_array<std::array<T, N>> = true;
+
+/// A count, `{rows, columns}`, `{planes, rows, columns}` or an array's `extents()`, with the
+/// caller's line.
+template <std::size_t Rank>
+struct LoopExtents {
+  template <class X>
+    requires(Rank == 1 && !is_std_array<X> && !std::is_same_v<X, LoopOptions>)
+  LoopExtents(const X& count, KILN_WHERE) : sizes{HostIndex(count).value}, call(where) {}
+
+  LoopExtents(HostIndex rows, HostIndex columns)
+    requires(Rank == 2)
+      : sizes{rows.value, columns.value}, call(rows.where) {}
+
+  LoopExtents(HostIndex planes, HostIndex rows, HostIndex columns)
+    requires(Rank == 3)
+      : sizes{planes.value, rows.value, columns.value}, call(planes.where) {}
+
+  template <std::integral X>
+  LoopExtents(const std::array<X, Rank>& extents, KILN_WHERE) : call(where) {
+    for (std::size_t axis = 0; axis < Rank; ++axis) sizes[axis] = static_cast<Index>(extents[axis]);
+  }
+
+  std::array<Index, Rank> sizes{};
+  SourceLocation call;
+};
 
 /// Declares the indices of a loop, after its other parameters, and calls `use` with them.
 template <int Rank, class Use>
@@ -61,14 +107,15 @@ auto loop_signature() {
 }
 
 template <std::size_t Rank, class F, class... Params, class... Args>
-void run_parallel(Signature<Params...> /*parameters*/, const std::array<Index, Rank>& extents,
-                  SourceLocation where, F& body, Args&&... args) {
+void run_parallel(Signature<Params...> /*parameters*/, const LoopOptions& options,
+                  const LoopExtents<Rank>& extents, F& body, Args&&... args) {
   if constexpr (!takes_indices<Rank, F, Params...>()) {
     static_assert(always_false<F>,
                   "kiln: the lambda of parallel_for takes one index for each extent, and then one "
                   "parameter for each argument: parallel_for(n, [](auto i, auto x) { ... }, x)");
   } else {
-    const auto trace = [&] {
+    const SourceLocation where = extents.call;
+    const auto trace = [&](Tracing tracing) {
       const auto call = [&](Params&... parameters) {
         with_indices<Rank>([&](auto&... indices) {
           static_assert(
@@ -77,7 +124,9 @@ void run_parallel(Signature<Params...> /*parameters*/, const std::array<Index, R
           body(indices..., parameters...);
         });
       };
-      const auto traced = Signature<Params...>::trace(call, {}, where);
+      const auto traced = Signature<Params...>::trace(
+          call, {.name = options.name, .checks = options.checks, .fast_math = options.fast_math},
+          where, tracing);
       if constexpr (std::is_same_v<decltype(*traced), TracedKernel&>) {
         return make_loop(traced, Rank);
       } else {
@@ -86,34 +135,51 @@ void run_parallel(Signature<Params...> /*parameters*/, const std::array<Index, R
     };
     constexpr bool is_kept =
         (is_stateless<F> || FunctionPointer<F>) && !(HasLengths<Params> || ...);
+    const std::array<int, 6> modes{options.checks.has_value(), options.checks == true,
+                                   options.fast_math};
     const auto loop = trace_for(call_sites<is_kept, decltype(trace)>(),
-                                {where, {}, function_address(body)}, trace);
-    const auto run = [&](ArgumentList list) { run_loop(*loop, extents, list, where); };
+                                {where, modes, function_address(body), options.name}, trace);
+    const auto run = [&](ArgumentList list) {
+      run_loop(*loop, extents.sizes, list, where, {options.block, options.per_thread});
+    };
     Signature<Params...>::bind(body_of(*loop), where, run, args...);
   }
 }
 
 }  // namespace detail
 
-/// Runs `body(i, args...)` for each `i` from 0 to `count - 1`, in any order or all at once. A
-/// lambda with anything in its `[]` is traced again at each call.
-template <class F, class... Args>
-void parallel_for(detail::HostIndex count, F body, Args&&... args) {
-  detail::run_parallel(detail::loop_signature<1, F, Args...>(), detail::Indices<1>{count.value},
-                       count.where, body, detail::rewritten(args)...);
-}
+// `parallel_for(n, body, args...)` runs `body(i, args...)` for each `i` from 0 to `n - 1`, in any
+// order or all at once. With two or three extents there is an index for each, and the last should
+// be the one that walks through memory. A lambda with anything in its `[]` is traced again at each
+// call.
+#define KILN_DEFINE_PARALLEL_FOR(rank)                                                            \
+  template <class F, class... Args>                                                               \
+  void parallel_for(const detail::LoopExtents<rank>& extents, F body, Args&&... args) {           \
+    detail::run_parallel(detail::loop_signature<rank, F, Args...>(), {}, extents, body,           \
+                         detail::rewritten(args)...);                                             \
+  }                                                                                               \
+  template <class F, class... Args>                                                               \
+  void parallel_for(const LoopOptions& options, const detail::LoopExtents<rank>& extents, F body, \
+                    Args&&... args) {                                                             \
+    const StreamScope scope(options.stream, {}, extents.call);                                    \
+    detail::run_parallel(detail::loop_signature<rank, F, Args...>(), options, extents, body,      \
+                         detail::rewritten(args)...);                                             \
+  }
+KILN_DEFINE_PARALLEL_FOR(1)
+KILN_DEFINE_PARALLEL_FOR(2)
+KILN_DEFINE_PARALLEL_FOR(3)
+#undef KILN_DEFINE_PARALLEL_FOR
 
-/// The same over `{rows, columns}` or `{planes, rows, columns}`, with one index for each. The last
-/// index should be the one that walks through memory.
-template <std::size_t Rank, class F, class... Args>
-  requires(Rank > 1)
-void parallel_for(const detail::HostIndex (&extents)[Rank], F body, Args&&... args) {
-  static_assert(Rank <= 3,
-                "kiln: parallel_for takes 1 to 3 extents. Merge some, or loop in the body");
-  detail::Indices<Rank> sizes{};
-  for (std::size_t axis = 0; axis < Rank; ++axis) sizes[axis] = extents[axis].value;
-  detail::run_parallel(detail::loop_signature<Rank, F, Args...>(), sizes, extents[0].where, body,
-                       detail::rewritten(args)...);
-}
+// Only the error is left for other ranks.
+#define KILN_REFUSE_RANK(extents)                                                              \
+  template <std::size_t Rank, class... Args>                                                   \
+    requires(Rank == 0 || Rank > 3)                                                            \
+  void parallel_for(extents, Args&&...) {                                                      \
+    static_assert(detail::always_false<Args...>,                                               \
+                  "kiln: parallel_for takes 1 to 3 extents. Merge some, or loop in the body"); \
+  }
+KILN_REFUSE_RANK(const detail::HostIndex (&)[Rank])
+KILN_REFUSE_RANK(const detail::ExtentsOfRank<Rank>&)
+#undef KILN_REFUSE_RANK
 
 }  // namespace kiln

@@ -2,42 +2,10 @@
 
 #include <utility>
 
-#include <kiln/ast/parallel/effects.hpp>
-#include <kiln/ast/parallel/schedule.hpp>
-#include <kiln/ast/trace_program.hpp>
-#include <kiln/core/cache.hpp>
-#include <kiln/core/small_buffer.hpp>
-#include <kiln/launch/kernel_variants.hpp>
-#include <kiln/launch/loops/access_checks.hpp>
-#include <kiln/launch/loops/parallel_loop.hpp>
-#include <kiln/runtime/stream/tracing_stream.hpp>
+#include <kiln/ast/builder/trace.hpp>
+#include <kiln/launch/loops/loop_plan.hpp>
 
 namespace kiln::detail {
-
-/// Which iterations share a block or a warp is kiln's choice, so none may depend on it.
-inline void require_independent_iterations(const Program& program) {
-  constexpr const char* reason =
-      " in the body of parallel_for or in a function of an algorithm, whose iterations are "
-      "independent. To let threads work together, write a kernel()";
-  for_each_statement(program, [&](const Statement& statement) {
-    if (statement.kind != Statement::Kind::declare) return;
-    const Role role = program.variables[program[statement.target].variable()].role;
-    if (role == Role::shared_array || role == Role::dynamic_array)
-      fail<TraceError>(statement.where, {"there is no shared memory", reason});
-  });
-  for_each_node(program, [&](NodeId, const Node& node) {
-    if (node.has(effect::waits | effect::convergent))
-      fail<TraceError>(node.where, {feature_of(node.op), " cannot be used", reason});
-  });
-  for_each_node(program, [&](NodeId, const Node& node) {
-    if (!node.is(Category::position)) return;
-    fail<TraceError>(
-        node.where, {feature_of(node.op), node.is(Op::global_id) ? ", and so grid_stride," : "",
-                     " cannot be used in the body of parallel_for or in a function of an "
-                     "algorithm: kiln chooses the threads, and one may run several iterations. Use "
-                     "the index that parallel_for gives the lambda, or write a kernel()"});
-  });
-}
 
 inline void refuse_returns(const Program& program) {
   for_each_statement(program.kernel().body, [](const Statement& statement) {
@@ -51,179 +19,42 @@ inline void refuse_returns(const Program& program) {
 
 class ParallelLoop {
  public:
-  using Extents = std::span<const Index>;
-
-  ParallelLoop(std::shared_ptr<TracedKernel> traced, std::size_t rank)
-      : traced_(std::move(traced)),
-        body_(traced_->program(), rank),
-        plan_(body_),
-        chooser_(body_.program),
-        modes_(resolve_modes(traced_->options(), current_device().backend.info().is_gpu,
-                             traced_->where())),
-        checks_(body_.program, rank, modes_),
-        unrepeatable_(find_unrepeatable(body_.program)),
-        has_raw_pointers_(has_raw_pointers(body_.program)),
-        wandering_views_(body_.find_wandering_views()) {
-    // A debugger shows threads, and the sanitizer finds only races between them.
-    may_repeat_ = plan_.iterations > 1 && !modes_.debug && !modes_.sanitize;
-  }
-
-  const TracedKernel& traced() const { return *traced_; }
-  const Program& program() const { return body_.program; }
-  const Modes& modes() const { return modes_; }
-  const AccessChecks& checks() const { return checks_; }
-  const Node* unrepeatable() const { return unrepeatable_; }
-
-  bool captures_may_reach(const ViewRef& output) const {
-    bool result = has_raw_pointers_;
-    for (const CapturedArray& array : program().captured_arrays)
-      result |= array.bytes.meets(output.bytes());
-    return result;
-  }
-
-  bool arguments_may_reach(ArgumentList arguments, const ViewRef& output) const {
-    for (std::size_t k = 0; k < body_.uses.size(); ++k) {
-      if (!body_.parameter(k).is_view()) continue;
-      const ViewRef view = view_argument(arguments, k);
-      const bool is_in_place = wandering_views_[k] == 0 && output.has_same_elements(view);
-      if (!is_in_place && view.bytes().meets(output.bytes())) return true;
-    }
-    return false;
-  }
-
-  void run(Extents extents, ArgumentList arguments, SourceLocation where) {
-    const std::size_t rank = extents.size();
-    const std::size_t count = body_.uses.size() - rank;
-    Indices<3> origin{};
-    const SmallBuffer<Argument> storage(count + 2 * rank);
-    Argument* const all = storage.data();
-    std::copy_n(arguments, count, all);
-    for (std::size_t axis = 0; axis < rank; ++axis) {
-      all[count + axis] = {&extents[axis]};
-      all[count + rank + axis] = {&origin[rank - 1 - axis]};
-    }
-
-    Schedule schedule = choose_schedule(extents, all);
-    const Dim3 share = along_axes(rank, [&](std::size_t axis) {
-      return (axis + 1 == rank ? schedule.lanes : 1) *
-             (axis == schedule.repeat_axis ? schedule.repeats : 1);
-    });
-    const Dim3 work = along_axes(rank, [&](std::size_t axis) { return extents[axis]; });
-    Dim3 threads = blocks_for(work, share);
-    if (schedule.spreads_rest()) threads.x = work.x / schedule.lanes + work.x % schedule.lanes;
-    const bool repeats_along_x = schedule.repeats > 1 && schedule.repeat_axis + 1 == rank;
-    constexpr Index most_planes = 64;
-    const Dim3 block = repeats_along_x || rank == 1
-                           ? Dim3(Schedule::block)
-                           : spread_block(Schedule::block, threads, plan_.widest_row, most_planes);
-    const Dim3 grid = blocks_for(threads, block);
-    constexpr Index most_narrow = Schedule::most_narrow;
-    constexpr Dim3 largest{INT32_MAX, 65535, 65535};
-    schedule.is_wide =
-        !is_within(work, {most_narrow, most_narrow, most_narrow}) || !is_within(grid, largest);
-
-    TracedKernel& kernel = kernel_for(schedule);
-    for (Index z = 0; z < grid.z; z += largest.z) {
-      for (Index y = 0; y < grid.y; y += largest.y) {
-        for (Index x = 0; x < grid.x; x += largest.x) {
-          origin = {x * block.x * share.x, y * block.y * share.y, z * block.z * share.z};
-          const Dim3 part{std::min(grid.x - x, largest.x), std::min(grid.y - y, largest.y),
-                          std::min(grid.z - z, largest.z)};
-          launch_kernel(kernel, {.grid = part, .block = block, .origin = {where}}, all);
-        }
-      }
-    }
-  }
-
- private:
-  ViewRef view_argument(ArgumentList arguments, std::size_t k) const {
-    return unpack_view(arguments[k], body_.parameter(k).axes(),
-                       static_cast<Index>(body_.pointer(k).element->size));
-  }
-
-  /// A grid's x is the last axis.
-  static Dim3 along_axes(std::size_t rank, const auto& size) {
-    return {size(rank - 1), rank > 1 ? size(rank - 2) : 1, rank > 2 ? size(rank - 3) : 1};
-  }
-
-  Schedule choose_schedule(Extents extents, ArgumentList arguments) const {
-    constexpr Index long_axis = 32;
-    Schedule schedule;
-    if (!may_repeat_) return schedule;
-
-    bool is_aligned = true;
-    schedule.stages = !body_.staged.empty() && (!body_.needs_disjoint_views ||
-                                                chooser_.choose({}, arguments) != Variant::general);
-    for (const std::uint32_t view : body_.staged) {
-      const auto [data, layout, element_size] = view_argument(arguments, view);
-      const std::size_t axes = layout.extents.size();
-      for (std::size_t axis = 0; axis < axes; ++axis)
-        schedule.stages &= layout.extents[axis] >= extents.last(axes)[axis];
-      const auto size = static_cast<std::size_t>(element_size);
-      is_aligned &=
-          has_aligned_rows(data, layout, size, size * static_cast<std::size_t>(plan_.lanes));
-    }
-    if (schedule.stages && is_aligned && extents.back() >= plan_.lanes)
-      schedule.lanes = plan_.lanes;
-    // Without vectors, more than 8 iterations gain nothing.
-    schedule.repeats = std::min(plan_.iterations / schedule.lanes, 8);
-    if (!fills_device(extents, schedule.iterations())) schedule.repeats = 1;
-    if (schedule.iterations() == 1) return {};
-
-    schedule.jams = plan_.jammed_axis.has_value();
-    schedule.repeat_axis = extents.size() - 1;
-    for (std::size_t axis = 0; schedule.repeats > 1 && axis + 1 < extents.size(); ++axis) {
-      if (extents[axis] >= long_axis) schedule.repeat_axis = axis;
-    }
-    schedule.repeat_axis = plan_.jammed_axis.value_or(schedule.repeat_axis);
-    // Threads whose iterations are not all in range run them one after another.
-    const bool is_last = schedule.repeat_axis + 1 == extents.size();
-    const Index shortest = is_last ? Index{4} * Schedule::block * schedule.iterations() : long_axis;
-    if (!modes_.on_cpu && schedule.repeats > 1 && extents[schedule.repeat_axis] < shortest) {
-      schedule.repeats = 1;
-      if (schedule.lanes == 1) return {};
-    }
-    return schedule;
-  }
-
-  /// Whether there would still be a thread for each place on the GPU.
-  static bool fills_device(Extents extents, int iterations) {
-    constexpr double threads_per_processor = 1024;
-    const DeviceInfo& device = current_device().backend.info();
-    double threads = 1.0 / iterations;
-    for (const Index extent : extents) threads *= static_cast<double>(extent);
-    return !device.is_gpu || threads >= threads_per_processor * device.processors;
-  }
-
-  TracedKernel& kernel_for(const Schedule& schedule) {
-    return *kernels_.find_or_make(schedule, [&] {
-      return std::make_shared<TracedKernel>(Scheduler(body_, plan_, schedule).run(),
-                                            traced_->options());
-    });
-  }
-
-  std::shared_ptr<TracedKernel> traced_;
-  ParallelBody body_;
-  IterationPlan plan_;
-  VariantChooser chooser_;
-  Modes modes_;
-  AccessChecks checks_;
-  const Node* unrepeatable_;
-  bool has_raw_pointers_;
-  Table wandering_views_;
-  bool may_repeat_ = false;
-  Cache<Schedule, std::shared_ptr<TracedKernel>> kernels_;
+  std::shared_ptr<TracedKernel> body;
+  LoopPlan& plan;  ///< The body's code owns it.
 };
 
 KILN_API std::shared_ptr<ParallelLoop> make_loop(std::shared_ptr<TracedKernel> body, int rank) {
-  require_independent_iterations(body->program());
-  return std::make_shared<ParallelLoop>(std::move(body), static_cast<std::size_t>(rank));
+  KernelCode& code = *body->code;
+  LoopPlan& plan = *code.loop_plans.find_or_make(rank, [&] {
+    require_independent_iterations(code.program());
+    return std::make_shared<LoopPlan>(code, static_cast<std::size_t>(rank));
+  });
+  return std::make_shared<ParallelLoop>(ParallelLoop{std::move(body), plan});
 }
 
-KILN_API const TracedKernel& body_of(const ParallelLoop& loop) { return loop.traced(); }
+KILN_API const TracedKernel& body_of(const ParallelLoop& loop) { return *loop.body; }
 
-KILN_API void run_loop(ParallelLoop& loop, std::span<const Index> extents, ArgumentList arguments,
-                       SourceLocation where) {
+[[gnu::noinline]] inline void check_choice(const ThreadChoice& choice, std::size_t rank,
+                                           SourceLocation where) {
+  constexpr int most_iterations = 64, most_threads = 1024;
+  if (choice.per_thread < 0 || choice.per_thread > most_iterations) {
+    fail<LaunchError>(where,
+                      {"the option .per_thread is ", choice.per_thread, ", but it takes 1 to ",
+                       most_iterations, ", or 0 to let kiln choose"});
+  }
+  const Dim3 largest{most_threads, rank > 1 ? most_threads : 1, rank > 2 ? most_threads : 1};
+  if (choice.block != Dim3(0) && (least(choice.block) < 1 || !is_within(choice.block, largest) ||
+                                  volume(choice.block) > most_threads)) {
+    fail<LaunchError>(where,
+                      {"the option .block is ", describe(choice.block), ", but a block has 1 to ",
+                       most_threads, " threads, and no more axes than the loop, which has ", rank});
+  }
+}
+
+KILN_API void run_loop(const ParallelLoop& loop, std::span<const Index> extents,
+                       ArgumentList arguments, SourceLocation where, const ThreadChoice& choice) {
+  if (choice.per_thread != 0 || choice.block != Dim3(0))
+    check_choice(choice, extents.size(), where);
   bool is_empty = false;
   for (const Index extent : extents) {
     if (extent < 0) {
@@ -233,22 +64,23 @@ KILN_API void run_loop(ParallelLoop& loop, std::span<const Index> extents, Argum
     is_empty |= extent == 0;
   }
   if (is_empty) return;
-  loop.checks().run(extents, arguments, where);
-  loop.run(extents, arguments, where);
+  const CapturedValues& captures = loop.body->captures;
+  captures.follow(arguments, loop.body->given() - extents.size(), [&](ArgumentList all) {
+    loop.plan.checks().run(extents, all, where);
+    loop.plan.run(extents, all, captures, choice, where);
+  });
 }
 
 KILN_API std::shared_ptr<ParallelLoop> inspect_function(const char* name, int rank,
-                                                        SourceLocation where,
+                                                        SourceLocation where, Tracing tracing,
                                                         Callback<NodeId()> body) {
-  Program program = trace_program(name, where, [&] {
-    trace_outside_capture([&] { Builder::current().trace().record({.value = body()}); });
-  });
-  refuse_returns(program);
-  return make_loop(std::make_shared<TracedKernel>(std::move(program), KernelOptions{.name = name}),
-                   rank);
+  auto traced = trace_kernel({.name = name}, where, tracing,
+                             [&] { Builder::current().trace().record({.value = body()}); });
+  refuse_returns(program_of(*traced));
+  return make_loop(std::move(traced), rank);
 }
 
-KILN_API void refuse_returns(const ParallelLoop& loop) { refuse_returns(body_of(loop).program()); }
+KILN_API void refuse_returns(const ParallelLoop& loop) { refuse_returns(program_of(*loop.body)); }
 
 KILN_API NodeId declare_any_value(const Type& type) {
   return Builder::current().trace().declare({&type});
@@ -256,31 +88,37 @@ KILN_API NodeId declare_any_value(const Type& type) {
 
 KILN_API void check_accesses(const ParallelLoop& loop, std::span<const Index> extents,
                              ArgumentList arguments, SourceLocation where) {
-  if (element_count(extents) != 0) loop.checks().run(extents, arguments, where);
+  if (element_count(extents) == 0) return;
+  loop.body->captures.follow(arguments, loop.body->given() - extents.size(), [&](ArgumentList all) {
+    loop.plan.checks().run(extents, all, where);
+  });
 }
 
 KILN_API bool has_side_effects(const ParallelLoop& loop) {
-  return has_side_effects(loop.program());
+  return has_side_effects(loop.plan.program());
 }
 
 KILN_API bool tolerates_padding(const ParallelLoop& loop) {
-  return !has_side_effects(loop) && !may_fail_on_any_data(loop.program(), loop.modes().debug);
+  return !has_side_effects(loop) &&
+         !may_fail_on_any_data(loop.plan.program(), loop.plan.modes().debug);
 }
 
-KILN_API bool is_repeatable(const ParallelLoop& loop) { return loop.unrepeatable() == nullptr; }
+KILN_API bool is_repeatable(const ParallelLoop& loop) {
+  return loop.plan.unrepeatable() == nullptr;
+}
 
 KILN_API void require_repeatable(const ParallelLoop& loop, const char* reason) {
-  if (const Node* node = loop.unrepeatable())
+  if (const Node* node = loop.plan.unrepeatable())
     fail<TraceError>(node->where, {feature_of(node->op), " cannot be used in ", reason});
 }
 
 KILN_API bool captures_may_reach(const ParallelLoop& loop, const ViewRef& output) {
-  return loop.captures_may_reach(output);
+  return loop.plan.uses_raw_pointers() || loop.body->captures.reach(output.bytes());
 }
 
 KILN_API bool arguments_may_reach(const ParallelLoop& loop, ArgumentList arguments,
                                   const ViewRef& output) {
-  return loop.arguments_may_reach(arguments, output);
+  return loop.plan.arguments_may_reach(arguments, output);
 }
 
 }  // namespace kiln::detail

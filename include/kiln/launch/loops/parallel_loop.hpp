@@ -9,7 +9,7 @@
 
 namespace kiln::detail {
 
-/// One traced body, and the kernels that have been made from it. Any thread may use it.
+/// One traced body, and how it is run. Any thread may use it.
 class ParallelLoop;
 
 /// The last `rank` parameters of `body` are the indices, each a `Var<Index>`.
@@ -18,17 +18,24 @@ KILN_API std::shared_ptr<ParallelLoop> make_loop(std::shared_ptr<TracedKernel> b
 KILN_API const TracedKernel& body_of(const ParallelLoop& loop);
 inline bool is_reusable(const ParallelLoop& loop) { return is_reusable(body_of(loop)); }
 
+/// What the user asks of a schedule. A 0 leaves the choice to kiln.
+struct ThreadChoice {
+  Dim3 block = 0;
+  int per_thread = 0;
+};
+
 /// `arguments` are for the other parameters. Once its kernel is loaded, this takes no lock and
 /// allocates nothing.
-KILN_API void run_loop(ParallelLoop& loop, std::span<const Index> extents, ArgumentList arguments,
-                       SourceLocation where);
+KILN_API void run_loop(const ParallelLoop& loop, std::span<const Index> extents,
+                       ArgumentList arguments, SourceLocation where,
+                       const ThreadChoice& choice = {});
 
 // An algorithm with a kernel of its own traces the user's function as a loop too, only to ask these
 // questions of it.
 
 /// `body` declares the parameters, as for `make_loop`, and returns the function's result.
 KILN_API std::shared_ptr<ParallelLoop> inspect_function(const char* name, int rank,
-                                                        SourceLocation where,
+                                                        SourceLocation where, Tracing tracing,
                                                         Callback<NodeId()> body);
 /// Throws if it may end without a result.
 KILN_API void refuse_returns(const ParallelLoop& loop);

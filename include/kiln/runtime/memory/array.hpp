@@ -8,9 +8,9 @@
 #include <kiln/runtime/memory/view.hpp>
 
 /// Gives `Array` one of `View`'s operations. A view of a temporary array would dangle.
-#define KILN_VIEW_OPERATION(head, name, parameters, arguments)                        \
-  head auto name parameters& { return view_.name arguments; }                         \
-  head auto name parameters const& { return View<const T, N>(view_).name arguments; } \
+#define KILN_VIEW_OPERATION(head, name, parameters, arguments)                                  \
+  head decltype(auto) name parameters& { return view_.name arguments; }                         \
+  head decltype(auto) name parameters const& { return View<const T, N>(view_).name arguments; } \
   head detail::name_the_Array_first_or_this_view_will_dangle name parameters const&& = delete;
 
 namespace kiln {
@@ -74,9 +74,9 @@ class Array {
     return view_.item(where);
   }
 
-  KILN_VIEW_OPERATION(, operator[], (HostIndex index), (index))
-  KILN_VIEW_OPERATION(template <class... Rest>, operator(), (HostIndex first, const Rest&... rest),
-                      (first, rest...))
+  KILN_VIEW_OPERATION(, operator[], (detail::HostSubscript index), (index))
+  KILN_VIEW_OPERATION(template <class... Rest>, operator(),
+                      (detail::HostSubscript first, const Rest&... rest), (first, rest...))
   KILN_VIEW_OPERATION(template <class... Rest>, permute, (HostIndex first, const Rest&... rest),
                       (first, rest...))
   KILN_VIEW_OPERATION(, slice, (HostBound start, HostBound stop, Index step = 1),
@@ -87,12 +87,33 @@ class Array {
   KILN_VIEW_OPERATION(template <class... Rest>, broadcast_to,
                       (HostIndex first, const Rest&... rest), (first, rest...))
 
+  // These are for a lambda that has captured the array.
+  KILN_VIEW_OPERATION(, operator[], (const detail::KernelIndex& index), (index))
+  KILN_VIEW_OPERATION(template <class... Rest>, operator(),
+                      (const detail::KernelIndex& first, Rest&&... rest),
+                      (first, std::forward<Rest>(rest)...))
+  KILN_VIEW_OPERATION(template <detail::DeviceCell Cell>, operator(),
+                      (const Cell& cell, KILN_WHERE), (cell, where))
+  KILN_VIEW_OPERATION(template <class... Nothing>, operator(), (KILN_WHERE), (where))
+  KILN_VIEW_OPERATION(template <class... Bounds> requires(detail::DeviceValue<Bounds> || ...),
+                      slice, (const Bounds&... bounds), (bounds...))
+
+  /// Writes the one element.
+  template <class X>
+    requires(N == 0 && !std::is_same_v<std::remove_cvref_t<X>, Array>)
+  void operator=(X&& value) & {
+    detail::store_element(view_, std::forward<X>(value), false);
+  }
+
  private:
   detail::Buffer buffer_;
   View<T, N> view_;
 };
 
 #undef KILN_VIEW_OPERATION
+
+template <class T>
+inline constexpr bool detail::is_device_element<Array<T, 0>> = true;
 
 template <class T, int N>
 View<T, N> view_of(Array<T, N>& array) {

@@ -8,11 +8,43 @@
 
 #include <kiln/core/geometry.hpp>
 #include <kiln/core/layout.hpp>
+#include <kiln/core/numbers/host_values.hpp>
 #include <kiln/core/slice.hpp>
+#include <kiln/core/trace_context.hpp>
 #include <kiln/runtime/memory/buffer.hpp>
 
 namespace kiln {
+
+template <class T, int N = 1>
+class View;
+
 namespace detail {
+
+class TypedValue;
+class KernelIndex;
+
+// In a lambda that is being traced, an array also takes kernel values. Its members then call these,
+// which launch/arguments/captured_array.hpp and array/captured_element.hpp define.
+template <class T, int N>
+auto captured_span(const View<T, N>& view, SourceLocation where = {});
+template <class T, int N>
+decltype(auto) captured_item(const View<T, N>& view, const KernelIndex& index);
+template <class T, class X>
+void store_element(const View<T, 0>& to, X&& value, bool is_named_view);
+
+/// A value that only a running kernel knows.
+template <class X>
+concept DeviceValue = std::is_base_of_v<TypedValue, X> || is_device_element<X>;
+
+template <class X>
+concept DeviceCell = DeviceValue<X> && has_lanes<typename X::value_type>;
+
+struct HostSubscript : HostIndex {
+  template <class X>
+    requires(!DeviceValue<X> && std::is_constructible_v<HostIndex, const X&>)
+  HostSubscript(const X& index, SourceLocation place = SourceLocation::current())
+      : HostIndex(index, place) {}
+};
 
 /// A bound of a slice, with the caller's line.
 struct HostBound {
@@ -65,9 +97,6 @@ inline Index checked_offset(LayoutRef layout, std::span<const Index> indices,
 
 }  // namespace detail
 
-template <class T, int N = 1>
-class View;
-
 /// The elements from `start` to `stop` along `Axis`, by NumPy's rules.
 template <int Axis, class T, int N>
 View<T, N> slice(const View<T, N>& view, detail::HostBound start, detail::HostBound stop,
@@ -99,17 +128,32 @@ class View {
 
   template <class U>
     requires(std::is_same_v<const U, T> && !std::is_const_v<U>)
-  View(const View<U, N>& other) : View(other.data(), layout_of(other), provenance_of(other)) {}
+  View(const View<U, N>& other) : View(other.data(), layout_of(other), provenance_of(other)) {
+    picked_ = other.picked_;
+  }
 
   View(const View&) = default;
   View& operator=(const View&) & = default;
 
   template <class X>
+    requires(N > 0)
   void operator=(const X& /*source*/) const&& {
     static_assert(detail::always_false<X>,
                   "kiln: assigning to a row or a slice would write no elements. Write "
-                  "copy(m[i], from) or fill(m[i], value). A kernel's lambda reaches a captured "
-                  "array through span_of(array)");
+                  "copy(m[i], from) or fill(m[i], value)");
+  }
+
+  /// Writes the one element.
+  template <class X>
+    requires(N == 0)
+  void operator=(X&& value) const&& {
+    detail::store_element(*this, std::forward<X>(value), false);
+  }
+
+  template <class X>
+    requires(N == 0 && !std::is_convertible_v<X, View>)
+  void operator=(X&& value) const& {
+    detail::store_element(*this, std::forward<X>(value), true);
   }
 
   /// The device's address of the first element.
@@ -124,27 +168,62 @@ class View {
   bool is_contiguous() const { return detail::is_row_major(layout_); }
 
   /// A row, or at rank 1 a view of one element.
-  auto operator[](HostIndex index) const {
-    static_assert(N > 0, "kiln: a View of rank 0 takes no index. Write v.item()");
+  auto operator[](detail::HostSubscript index) const {
+    static_assert(N > 0,
+                  "kiln: a View of rank 0 takes no index. Write v.item(), or v() in a kernel");
     if constexpr (N > 0) return (*this)(index);
   }
 
   /// Fixes the leading axes. With an index for each axis, it is a view of one element.
   template <class... Rest>
-  auto operator()(HostIndex first, const Rest&... rest) const {
+  decltype(auto) operator()(detail::HostSubscript first, const Rest&... rest) const {
     constexpr int count = 1 + sizeof...(Rest);
-    static_assert(count <= N, "kiln: there are more indices here than the array has axes");
-    const detail::Indices<count> indices{first.value, HostIndex(rest).value...};
-    detail::Layout<std::max(N - count, 0)> inner;
-    std::copy(layout_.extents.begin() + count, layout_.extents.end(), inner.extents.begin());
-    std::copy(layout_.strides.begin() + count, layout_.strides.end(), inner.strides.begin());
-    return View<T, std::max(N - count, 0)>(
-        data_ + detail::checked_offset(layout_, indices, first.where), inner, provenance_);
+    if constexpr (count > N) {
+      static_assert(count <= N, "kiln: there are more indices here than the array has axes");
+    } else if constexpr ((detail::DeviceValue<Rest> || ...)) {
+      return detail::captured_span(*this, first.where)(first.value, rest...);
+    } else {
+      const detail::Indices<count> indices{first.value, HostIndex(rest).value...};
+      detail::Layout<N - count> inner;
+      std::copy(layout_.extents.begin() + count, layout_.extents.end(), inner.extents.begin());
+      std::copy(layout_.strides.begin() + count, layout_.strides.end(), inner.strides.begin());
+      return picked_here(
+          View<T, N - count>(data_ + detail::checked_offset(layout_, indices, first.where), inner,
+                             provenance_),
+          first.where);
+    }
   }
 
   /// Slices the first axis, by NumPy's rules.
   View slice(detail::HostBound start, detail::HostBound stop, Index step = 1) const {
     return kiln::slice<0>(*this, start, stop, step);
+  }
+
+  // These are for a lambda that has captured the array, and give what a `Span` would.
+
+  decltype(auto) operator[](const detail::KernelIndex& index) const {
+    return detail::captured_item(*this, index);
+  }
+
+  template <class... Rest>
+  decltype(auto) operator()(const detail::KernelIndex& first, Rest&&... rest) const {
+    return detail::captured_span(*this)(first, std::forward<Rest>(rest)...);
+  }
+
+  template <detail::DeviceCell Cell>
+  decltype(auto) operator()(const Cell& cell, KILN_WHERE) const {
+    return detail::captured_span(*this, where)(cell);
+  }
+
+  template <class... Nothing>
+  decltype(auto) operator()(KILN_WHERE) const {
+    return detail::captured_span(*this, where)();
+  }
+
+  template <class... Bounds>
+    requires(detail::DeviceValue<Bounds> || ...)
+  auto slice(const Bounds&... bounds) const {
+    return detail::captured_span(*this).slice(bounds...);
   }
 
   /// The same elements with the axes reversed.
@@ -182,7 +261,7 @@ class View {
   }
 
   /// Waits for all of kiln's work, and gives the one element.
-  value_type item(detail::SourceLocation where = detail::SourceLocation::current()) const {
+  value_type item(KILN_WHERE) const {
     static_assert(N == 0, "kiln: item() is for rank 0. Index down to one element, or use to_host");
     value_type value{};
     detail::download_bytes(&value, {data_, provenance_}, sizeof value, where);
@@ -190,13 +269,25 @@ class View {
   }
 
  private:
+  template <class, int>
+  friend class View;
+
+  friend const auto& pick_point_of(const View& view) { return view.picked_; }
+  friend View picked_here(View view, [[maybe_unused]] detail::SourceLocation where) {
+    if constexpr (N == 0) view.picked_.settle(where);
+    return view;
+  }
   friend const detail::Layout<N>& layout_of(const View& view) { return view.layout_; }
   friend const detail::Provenance& provenance_of(const View& view) { return view.provenance_; }
 
   T* data_ = nullptr;
   detail::Layout<N> layout_{};
   detail::Provenance provenance_;
+  [[no_unique_address]] std::conditional_t<N == 0, detail::PickPoint, std::false_type> picked_{};
 };
+
+template <class T>
+inline constexpr bool detail::is_device_element<View<T, 0>> = true;
 
 template <class T, int N>
 View<T, N> view_of(const View<T, N>& view) {

@@ -11,8 +11,7 @@
 #include <kiln/array/operands.hpp>
 #include <kiln/launch/loops/call_sites.hpp>
 
-namespace kiln {
-namespace detail {
+namespace kiln::detail {
 
 /// A temporary array, such as `sum(x)` in `x / sum(x)`. It lives as long as its expression.
 template <class T, int N>
@@ -26,8 +25,6 @@ struct KeptArray : View<const T, N> {
 template <class F, class... Terms>
 struct ArrayExpression;
 
-template <class T, int N>
-inline constexpr bool has_elements<View<T, N>> = true;
 template <class F, class... Terms>
 inline constexpr bool has_elements<ArrayExpression<F, Terms...>> = true;
 
@@ -35,6 +32,18 @@ template <class X>
 inline constexpr int rank_of = 0;
 template <Elementwise X>
 inline constexpr int rank_of<X> = Plain<X>::rank;
+
+template <class T>
+inline constexpr bool is_device_element<KeptArray<T, 0>> = true;
+template <class F, class... Terms>
+inline constexpr bool is_device_element<ArrayExpression<F, Terms...>> =
+    ((rank_of<Terms> == 0) && ...);
+
+/// Operands that make an expression of one element, and those that make a larger one.
+template <class... Xs>
+concept ElementOperands = ArrayOperands<Xs...> && ((rank_of<Xs> == 0) && ...);
+template <class... Xs>
+concept WholeArrayOperands = ArrayOperands<Xs...> && !ElementOperands<Xs...>;
 
 /// The leaves of an expression are its views and its scalars, from left to right.
 template <class X>
@@ -84,7 +93,7 @@ auto term_of(X&& operand) {
   } else if constexpr (OwningArray<X> && !std::is_lvalue_reference_v<X>) {
     return KeptArray(std::make_shared<const Plain<X>>(std::forward<X>(operand)));
   } else {
-    return View<const element_t<X>, rank_of<X>>(view_of(operand));
+    return picked_here(View<const element_t<X>, rank_of<X>>(view_of(operand)), {});
   }
 }
 
@@ -143,24 +152,4 @@ Var<element_t<ArrayExpression<F, Terms...>>> evaluate(
   });
 }
 
-}  // namespace detail
-
-/// The expression that applies `function` to the elements of arrays, expressions and scalars.
-template <class F, class... Xs>
-auto map(F function, Xs&&... operands)
-  requires(sizeof...(Xs) > 0)
-{
-  using namespace detail;
-  static_assert((ElementwiseOrScalar<Xs> && ...),
-                "kiln: map takes Arrays, Views, array expressions and scalars. Copy host data "
-                "with to_device first");
-  static_assert(std::is_invocable_v<const F&, Var<element_t<Xs>>...>,
-                "kiln: the function of map must take one Var<T> or auto for each operand, by "
-                "value or by const reference, and cannot be mutable");
-  static_assert(AnyValue<std::invoke_result_t<const F&, Var<element_t<Xs>>...>>,
-                "kiln: the function of map must return one value. For several outputs, use "
-                "map_batched or parallel_for");
-  return combine(std::move(function), std::forward<Xs>(operands)...);
-}
-
-}  // namespace kiln
+}  // namespace kiln::detail
