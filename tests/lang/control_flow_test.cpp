@@ -175,6 +175,18 @@ TEST_CASE("return_if ends only its threads") {
             {1, 3}) == Ints{1, 0, 1});
 }
 
+TEST_CASE("break_if and continue_if act on the nearest device loop") {
+  CHECK(run({0}, [](auto a) {
+          for (auto k : range(1, 100)) {
+            continue_if(k % 2 == 0);
+            break_if(k > 7);
+            a[0] = 10 * a[0] + k;
+          }
+        }) == Ints{1357});
+  const auto outside = [](auto a) { break_if(a[0] > 0); };
+  check_throws<TraceError>([&] { run({0}, outside); }, {here(-1), "not inside a device loop"});
+}
+
 TEST_CASE("switch_ reads its value once and runs one case") {
   CHECK(run({1, 2, 3, 4},
             [](auto a) {

@@ -164,13 +164,6 @@ TEST_CASE("a statement between the arms of a chain is refused") {
   check_throws<TraceError>([&] { run(Ints{0, 0, 0}, cases); }, {"other statements stand between"});
 }
 
-TEST_CASE("a host loop can add the cases of a switch_") {
-  CHECK(run(Ints{2}, [](Span<int> x) {
-          auto chain = switch_(x[0]);
-          for (int k = 0; k < 4; ++k) std::move(chain).case_(k, [&] { x[0] = 10 * k; });
-        }) == Ints{20});
-}
-
 TEST_CASE("a vector of values may grow inside a branch") {
   const auto body = [](Span<int> x) {
     std::vector<Var<int>> values{Var<int>(1), Var<int>(2)};

@@ -19,6 +19,41 @@ TEST_CASE("a device function returns early, and only from itself") {
         }) == Ints{5, 7, 9, 2, -1});
 }
 
+TEST_CASE("return_if evaluates its result only where it returns") {
+  const auto check = [](auto body) {
+    const auto at = device_function(body);
+    const auto both = [&](Span<int> a) { a[0] = at(a, 1) + 100 * at(a, 1 << 30); };
+    CHECK(run({0, 7}, both, {1, 1}, {.checks = true}) == Ints{-93, 7});
+  };
+  check([](Span<const int> x, Var<int> j) -> Var<int> {
+    return_if(j < x.size(), x[j]);
+    return -1;
+  });
+  check([](Span<const int> x, Var<int> j) -> Var<int> {
+    return_if(j < x.size() && x[j] > 0, 2 * x[j] - max(x[j], 0));
+    return -1;
+  });
+  check([](Span<const int> x, Var<int> j) -> Var<int> {
+    return_if(j >= x.size(), -1);
+    return x[j];
+  });
+}
+
+TEST_CASE("return_if gives vectors, spans and tuples") {
+  using I2 = Vec<int, 2>;
+  const auto find = device_function([](Span<int> x, Var<int> j) {
+    return_if(j < x.size(), std::tuple(Var<I2>{x[j], j}, x.slice(j, none)));
+    return std::tuple(Var<I2>{-1, -1}, x);
+  });
+  const auto both = [&](Span<int> a) {
+    const auto [hit, rest] = find(a, 1);
+    const auto [miss, whole] = find(a, 1 << 30);
+    rest[0] = hit.x + hit.y;
+    whole[0] = miss.x;
+  };
+  CHECK(run({0, 7}, both, {1, 1}, {.checks = true}) == Ints{-1, 8});
+}
+
 TEST_CASE("a generic device function is printed once for each list of types") {
   const auto twice = device_function([](auto x) { return x + x; }, {.name = "twice"});
   const auto body = [&](Span<int> a) {

@@ -28,7 +28,8 @@ class SwitchChain {
     if (rest != nullptr && !rest->empty()) cases.push_back({{}, rest});
   }
 
-  bool is_worth_a_switch() const { return cases.size() > 3; }
+  /// NVRTC's time grows with the square of a long run of `||`.
+  bool is_worth_a_switch() const { return cases.size() > (seen_.size() > 16 ? 0U : 3U); }
 
   NodeId subject = no_node;
   std::vector<Case> cases;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <kiln/lang/control/branch-inl.hpp>
+#include <kiln/lang/control/switch-inl.hpp>
 #include <kiln/lang/memory/arrays-inl.hpp>
 #include <kiln/lang/trace/print-inl.hpp>
 #include <kiln/lang/trace/raw-inl.hpp>

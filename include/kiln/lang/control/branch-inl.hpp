@@ -20,56 +20,66 @@ KILN_API void trace_body(Callback<void()> body, bool captures_nothing) {
                "use a Var, or return_() to end the thread"});
 }
 
+/// The innermost branch of a chain, whose `else` is where the chain goes on.
+struct Branch::LastArm {
+  void record(Trace& trace, NodeId condition, Callback<void()> body, bool captures_nothing) {
+    statement = trace.record({.kind = Statement::Kind::branch, .value = condition});
+    ScopedArm arm(statement, Arm::body);
+    trace_body(body, captures_nothing);
+    arm.close();
+  }
+
+  void mark_end(Trace& trace) {
+    point = trace.now();
+    end = trace.statements.mark();
+  }
+
+  void check_continues(const Trace& trace) const {
+    demand(!has_else, {}, {"this if_ already has an else_. That must be its last arm"});
+    trace.check_visible(point, trace.where());
+  }
+
+  Mark statement = 0;
+  Mark end = 0;  ///< What is recorded after this belongs to the condition of an `else_if_`.
+  InsertionPoint point{};
+  bool has_else = false;
+};
+
 KILN_API Branch::Branch(const Condition& condition, Callback<void()> body, bool captures_nothing)
-    : Branch(Builder::current(condition.handle().where()).trace(), condition.handle().take(), body,
-             captures_nothing) {
-  user_statement_ = condition.lifetime();
-}
-
-KILN_API Branch::Branch(Trace& trace, NodeId condition, Callback<void()> body,
-                        bool captures_nothing)
-    : statement_(trace.record({.kind = Statement::Kind::branch, .value = condition})) {
-  ScopedArm arm(statement_, Arm::body);
-  trace_body(body, captures_nothing);
-  arm.close();
-  mark_end(trace);
-}
-
-KILN_API void Branch::mark_end(Trace& trace) {
-  point_ = trace.now();
-  end_ = trace.statements.mark();
-}
-
-KILN_API void Branch::check_continues(Trace& trace) {
-  trace.check_visible(point_, trace.where());
-  demand(!std::exchange(is_continued_, true), {}, {"this if_ already has an else_ or an else_if_"});
+    : Branch(std::make_shared<LastArm>(), condition) {
+  Trace& trace = Builder::current(condition.handle().where()).trace();
+  last_->record(trace, condition.handle().take(), body, captures_nothing);
+  last_->mark_end(trace);
 }
 
 KILN_API Branch Branch::extend(const Condition& condition, Callback<void()> body,
-                               bool captures_nothing) {
+                               bool captures_nothing) const {
   Trace& trace = Builder::current(condition.handle().where()).trace();
-  check_continues(trace);
+  last_->check_continues(trace);
   // Within one C++ statement, all that follows the last arm belongs to the new condition.
-  demand(!user_statement_.expired() || !trace.statements.has_effects_after(trace.program, end_), {},
-         {"other statements stand between this else_if_ or case_ and the arm before it. "
-          "Write the whole chain as one expression"});
+  demand(
+      !user_statement_.expired() || !trace.statements.has_effects_after(trace.program, last_->end),
+      {},
+      {"other statements stand between this else_if_ or case_ and the arm before it. Move them "
+       "before the chain or into an arm. If they are part of this condition, as a call of a device "
+       "function is, write the whole chain as one expression"});
   const NodeId test = condition.handle().take();
-  ScopedArm arm(statement_, Arm::otherwise, end_);
-  Branch next(trace, test, body, captures_nothing);
+  ScopedArm arm(last_->statement, Arm::otherwise, last_->end);
+  last_->record(trace, test, body, captures_nothing);
   arm.close();
-  next.mark_end(trace);
-  next.user_statement_ = condition.lifetime();
-  return next;
+  last_->mark_end(trace);
+  return {last_, condition};
 }
 
-KILN_API void Branch::finish(Callback<void()> body, bool captures_nothing, SourceLocation where) {
+KILN_API void Branch::finish(Callback<void()> body, bool captures_nothing,
+                             SourceLocation where) const {
   Trace& trace = Builder::current(where).trace();
-  check_continues(trace);
-  if (!trace.is_fresh(point_)) {
-    fail<TraceError>(where, {"other statements stand between this else_ and its if_. Write "
-                             "if_(...).else_(...) as one expression"});
-  }
-  ScopedArm arm(statement_, Arm::otherwise, end_);
+  last_->check_continues(trace);
+  demand(trace.is_fresh(last_->point), {},
+         {"other statements stand between this else_ or default_ and the arm before it. Move them "
+          "before the chain, into an arm, or after the chain"});
+  last_->has_else = true;
+  ScopedArm arm(last_->statement, Arm::otherwise, last_->end);
   trace_body(body, captures_nothing);
   arm.close();
 }

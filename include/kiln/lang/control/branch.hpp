@@ -51,33 +51,43 @@ auto checked_body(F& body) {
 /// Traces the body of a branch or a loop into the current block, and objects if it is empty.
 KILN_API void trace_body(Callback<void()> body, bool captures_nothing);
 
-/// What `if_` returns, so that `else_` and `else_if_` can follow.
+/// What `if_` returns, so that `else_` and `else_if_` can follow. All its copies stand for one
+/// chain, so a host loop may keep the result of `else_if_` or drop it.
 class Branch {
  public:
   KILN_API Branch(const Condition& condition, Callback<void()> body, bool captures_nothing);
 
+  // A copy belongs to no C++ statement. There is no move, which would leave an empty one behind.
+  Branch(const Branch& other) : last_(other.last_) {}
+  Branch& operator=(const Branch& other) {
+    last_ = other.last_;
+    user_statement_.reset();
+    return *this;
+  }
+
   template <class F>
-  Branch else_if_(const Condition& condition, F&& body) && {
+  Branch else_if_(const Condition& condition, F&& body) const {
     return extend(condition, checked_body(body), std::is_empty_v<Plain<F>>);
   }
 
   template <class F>
-  void else_(F&& body, KILN_WHERE) {
+  void else_(F&& body, KILN_WHERE) const {
     finish(checked_body(body), std::is_empty_v<Plain<F>>, where);
   }
 
  private:
-  KILN_API Branch(Trace& trace, NodeId condition, Callback<void()> body, bool captures_nothing);
-  KILN_API Branch extend(const Condition& condition, Callback<void()> body, bool captures_nothing);
-  KILN_API void finish(Callback<void()> body, bool captures_nothing, SourceLocation where);
-  KILN_API void check_continues(Trace& trace);
-  KILN_API void mark_end(Trace& trace);
+  friend class Cases;
+  struct LastArm;
 
-  Mark statement_ = 0;
-  Mark end_ = 0;  ///< What is recorded after this belongs to the condition of an `else_if_`.
-  InsertionPoint point_{};
-  std::weak_ptr<void> user_statement_;
-  bool is_continued_ = false;
+  Branch(std::shared_ptr<LastArm> last, const Condition& condition)
+      : last_(std::move(last)), user_statement_(condition.lifetime()) {}
+
+  KILN_API Branch extend(const Condition& condition, Callback<void()> body,
+                         bool captures_nothing) const;
+  KILN_API void finish(Callback<void()> body, bool captures_nothing, SourceLocation where) const;
+
+  std::shared_ptr<LastArm> last_;
+  std::weak_ptr<void> user_statement_;  ///< The C++ statement that made this object.
 };
 
 /// The left operand of `&&` or `||`.

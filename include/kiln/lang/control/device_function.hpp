@@ -20,6 +20,26 @@ void return_(X&& result, KILN_WHERE) {
   detail::record_return(nodes, where);
 }
 
+/// `return_(result)` in the threads for which `condition` holds. Only those evaluate `result`, by
+/// the rules for an arm of `select`.
+template <detail::Passable X>
+void return_if(const detail::Condition& condition, X&& result, KILN_WHERE) {
+  using namespace detail;
+  const Builder builder = Builder::current(where);
+  NodeIds nodes;
+  Parts<Plain<X>>::flatten(std::forward<X>(result), nodes);
+  const NodeId test = condition.handle().place(Role::temporary);
+  // C++ has evaluated `result` already. A `select` moves that work under the condition.
+  for (NodeId& node : nodes) {
+    const Type& type = builder.type(node);
+    const NodeId zero = type.is_record() || type.is_array()
+                            ? builder.assemble(type, {})
+                            : builder.convert(builder.integer(0), type);
+    node = builder.snapshot(lower_operation(Op::select, type, {test, node, zero}, where));
+  }
+  record_branch(test, [&] { record_return(nodes, where); }, [] {});
+}
+
 namespace detail {
 
 /// A parameter for an argument `X`. It stays const, since it may be the caller's own value.

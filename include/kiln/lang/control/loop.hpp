@@ -91,4 +91,14 @@ inline void break_(KILN_WHERE) { detail::record_jump(detail::Jump::break_loop, w
 /// Starts the next trip of the nearest device loop.
 inline void continue_(KILN_WHERE) { detail::record_jump(detail::Jump::continue_loop, where); }
 
+/// `break_()` in the threads for which `condition` holds.
+inline void break_if(const detail::Condition& condition) {
+  if_(condition, [] { break_(); });
+}
+
+/// `continue_()` in the threads for which `condition` holds.
+inline void continue_if(const detail::Condition& condition) {
+  if_(condition, [] { continue_(); });
+}
+
 }  // namespace kiln

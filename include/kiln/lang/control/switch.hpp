@@ -1,88 +1,97 @@
 // `switch_`: a choice among host constants. It is recorded as branches, and printed as a `switch`.
 #pragma once
 
-#include <algorithm>
+#include <concepts>
 #include <initializer_list>
-#include <optional>
+#include <memory>
+#include <span>
+#include <type_traits>
 #include <utility>
-#include <vector>
 
-#include <kiln/core/warning.hpp>
 #include <kiln/lang/control/branch.hpp>
 
 namespace kiln {
 namespace detail {
 
-/// A case label. One outside the range of `T` is `unreachable`, so that it cannot wrap and match.
+/// A case label of a `switch_` on a `T`.
 template <class T>
 struct Label {
   template <std::convertible_to<T> X>
-  Label(X label) : value(static_cast<T>(label)) {
+  // NOLINTNEXTLINE(bugprone-signed-char-misuse): an int8_t label is a number.
+  Label(X label) : number(static_cast<long long>(static_cast<T>(label))) {
     if constexpr (std::integral<T> && IntegerLike<X>) {
       using Common = std::common_type_t<T, Computed<X>, int>;
-      if (static_cast<Common>(value) != static_cast<Common>(label)) unreachable = label;
+      fits = static_cast<Common>(static_cast<T>(label)) == static_cast<Common>(label);
+      if (!fits) number = static_cast<long long>(label);
     }
   }
 
-  T value;
-  std::optional<long long> unreachable;
+  long long number;
+  bool fits = true;  ///< One outside the range of `T` must not wrap and match.
+};
+
+/// A string literal is left out, since its closing zero would be a label too.
+template <class Range, class T>
+concept LabelRange = !std::is_same_v<std::decay_t<Range>, const char*> &&
+                     requires(Range& labels) { Label<T>(*std::begin(labels)); };
+
+/// Records a `switch_` of any type. As with a `Branch`, all its copies stand for one chain.
+class Cases {
+ public:
+  KILN_API explicit Cases(NodeId value);
+  Cases(const Cases&) = default;
+  Cases& operator=(const Cases&) = default;
+
+  /// Gives the next case one more label.
+  KILN_API void add_label(long long number, bool fits, SourceLocation where) const;
+  KILN_API void add_case(Callback<void()> body, bool captures_nothing, SourceLocation where) const;
+  KILN_API void add_default(Callback<void()> body, bool captures_nothing,
+                            SourceLocation where) const;
+
+ private:
+  struct State;
+  std::shared_ptr<State> state_;
 };
 
 template <class T>
 class Switch {
  public:
-  template <class X>
-  Switch(X&& value, SourceLocation where) : value_(std::forward<X>(value), where) {}
+  explicit Switch(NodeId value) : cases_(value) {}
 
   /// Runs `body` if the value is `label`. No case falls through to the next.
   template <class F>
-  Switch&& case_(Label<T> label, F&& body, KILN_WHERE) && {
-    return std::move(*this).case_({label}, body, where);
+  Switch case_(Label<T> label, F&& body, KILN_WHERE) const {
+    return case_({label}, body, where);
   }
 
   /// Runs `body` if the value is one of `labels`.
   template <class F>
-  Switch&& case_(std::initializer_list<Label<T>> labels, F&& body, KILN_WHERE) && {
-    const Condition matches(Var<bool>(FromNode{test(labels, where)}), where);
-    if (last_) {
-      last_ = Branch(*last_).else_if_(matches, body);
+  Switch case_(std::initializer_list<Label<T>> labels, F&& body, KILN_WHERE) const {
+    return case_(std::span(labels), body, where);
+  }
+
+  /// The same for any range on the host.
+  template <class Labels, class F>
+    requires(!std::convertible_to<Labels, Label<T>>)
+  Switch case_(Labels&& labels, F&& body, KILN_WHERE) const {
+    if constexpr (LabelRange<Labels, T>) {
+      for (const Label<T> label : labels) cases_.add_label(label.number, label.fits, where);
     } else {
-      last_ = if_(matches, body);
+      static_assert(always_false<Labels>,
+                    "kiln: case_ takes a host value of the switch_'s type, or a range of them. For "
+                    "a kernel value use if_, and for letters a std::string_view");
     }
-    return std::move(*this);
+    cases_.add_case(checked_body(body), std::is_empty_v<Plain<F>>, where);
+    return *this;
   }
 
   template <class F>
-  void default_(F&& body, KILN_WHERE) && {
-    if (last_) return last_->else_(body, where);
-    if_(Condition(true, where), body);
+  void default_(F&& body, KILN_WHERE) const {
+    cases_.add_default(checked_body(body), std::is_empty_v<Plain<F>>, where);
   }
 
  private:
-  NodeId test(std::initializer_list<Label<T>> labels, SourceLocation where) {
-    const Builder builder = Builder::current(where);
-    NodeId any = node_of(false);
-    for (const Label<T>& label : labels) {
-      if (label.unreachable) {
-        warn(builder.where(), {"the type of this switch_ cannot hold ", *label.unreachable,
-                               ", so that label never matches"});
-        continue;
-      }
-      // NOLINTNEXTLINE(bugprone-signed-char-misuse): an int8_t label is a number.
-      const auto number = static_cast<long long>(label.value);
-      if (std::find(seen_.begin(), seen_.end(), number) != seen_.end())
-        fail<TraceError>(builder.where(), {"this switch_ already has a case for ", number});
-      seen_.push_back(number);
-      const NodeId matches =
-          builder.apply(Op::equal, types::boolean, {node_of(value_), node_of(label.value)});
-      any = builder.apply(Op::logical_or, types::boolean, {any, matches});
-    }
-    return any;
-  }
-
-  Var<T> value_;
-  std::vector<long long> seen_;
-  std::optional<Branch> last_;
+  Cases cases_;
 };
 
 }  // namespace detail
@@ -91,9 +100,10 @@ class Switch {
 template <detail::AnyValue X>
 auto switch_(X&& value, KILN_WHERE) {
   using T = element_t<X>;
-  static_assert(std::is_integral_v<T> || std::is_enum_v<T>,
-                "kiln: switch_ takes an integer or an enum. Use if_ for other types");
-  return detail::Switch<T>(std::forward<X>(value), where);
+  static_assert((std::is_integral_v<T> || std::is_enum_v<T>) && sizeof(T) <= 8,
+                "kiln: switch_ takes an integer or an enum, of up to 64 bits. Use if_ for other "
+                "types");
+  return detail::Switch<T>(detail::node_as<T>(std::forward<X>(value), where));
 }
 
 }  // namespace kiln
