@@ -20,7 +20,7 @@ TEST_CASE("each order of storage keeps its own layout") {
   auto by_rows = zeros<ByRows>(1);
   auto by_columns = full(ByColumns{{1, 2, 3}, {4, 5, 6}}, 1);
   kernel([](Span<ByRows> r, Span<ByColumns> c, Var<int> one) {
-    r[0] = to_eigen(c[0]);
+    r[0] = Eigen::Matrix<Var<float>, 2, 3>(c[0]);
     r[0](one, 0) += 10;
     c[0](one, 0) += 20;
   })({1, 1}, by_rows, by_columns, 1);
@@ -32,7 +32,7 @@ TEST_CASE("a struct holds Eigen's types, aligned as on the host") {
   const Body given{1, {1, 2, 3, 4}, {{5, 6, 7}, {8, 9, 10}}};
   auto bodies = to_device(std::vector<Body>(4, given));
   kernel([&](Span<Body> b, Var<Body> argument) {
-    b[0].ends[1] = to_eigen(argument.color).head<3>() + given.ends[0];
+    b[0].ends[1] = Eigen::Vector4<Var<float>>(argument.color).head<3>() + given.ends[0];
     b[0].color.w() = b[0].ends[0].y();
     b[1] = {2, Vector4f::Ones(), argument.ends};
     b[2] = Var<Body>();
@@ -49,8 +49,9 @@ TEST_CASE("a struct holds Eigen's types, aligned as on the host") {
 
 TEST_CASE("parallel_for takes arrays of Eigen's arrays") {
   auto x = full(Eigen::Array3f(1, 2, 3), 1000);
+  using Traced = Eigen::Array<Var<float>, 3, 1>;
   parallel_for(
-      x.size(), [](auto i, auto a, auto scale) { a[i] = to_eigen(a[i]) * to_eigen(scale); }, x,
+      x.size(), [](auto i, auto a, auto scale) { a[i] = Traced(a[i]) * Traced(scale); }, x,
       Eigen::Array3f(2, 3, 4));
   CHECK(x[999].item().matrix() == Vector3f(2, 6, 12));
 }

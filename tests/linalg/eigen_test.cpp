@@ -38,8 +38,9 @@ TEST_CASE("quaternions of kernel values compose and rotate") {
   auto turns = to_device({q});
   auto points = to_device({Vector3f(1, -2, 3)});
   kernel([](Span<Quaternionf> r, Span<Vector3f> p, Var<Quaternionf> by) {
-    const Eigen::Quaternion<Var<float>> both = to_eigen(r[0]) * to_eigen(by).conjugate();
-    p[0] = both * to_eigen(p[0]) + both.toRotationMatrix().col(0) * by.w();
+    using Traced = Eigen::Quaternion<Var<float>>;
+    const Traced both = Traced(r[0]) * Traced(by).conjugate();
+    p[0] = both * Eigen::Vector3<Var<float>>(p[0]) + both.toRotationMatrix().col(0) * by.w();
     r[0] = both;
   })({1, 1}, turns, points, turn);
   const Quaternionf both = q * turn.conjugate();
@@ -58,14 +59,42 @@ TEST_CASE("an Eigen matrix carries its value around a device loop") {
   CHECK(out[0].item() == Eigen::Vector2d(55, 89));
 }
 
-TEST_CASE("to_eigen keeps the order of storage, and omitted items are zeros") {
+TEST_CASE("a traced copy keeps the order of storage, and omitted items are zeros") {
   using Rows = Eigen::Matrix<float, 2, 3, Eigen::RowMajor>;
   auto out = zeros<Vector3f>(2);
   kernel([](Span<Vector3f> to, Var<Rows> m) {
     const Var<std::array<Vector3f, 3>> items{to[0]};
-    to[0] = Vector3f(1, 2, 3) * (to_eigen(m)(1) + 1);
+    to[0] = Vector3f(1, 2, 3) * (Eigen::Matrix<Var<float>, 2, 3, Eigen::RowMajor>(m)(1) + 1);
     to[1] = items[2];
   })({1, 1}, out, Rows{{1, 2, 3}, {4, 5, 6}});
   CHECK(out[0].item() == Vector3f(3, 6, 9));
   CHECK(out[1].item() == Vector3f::Zero());
+}
+
+TEST_CASE("braces give the coefficients in the order of Eigen's constructors") {
+  CHECK(run<Vector3f>({{1, 2, 3}}, [](Span<Vector3f> v) {
+          v[0] = Var<Vector3f>{v[0].z(), 5, v[0].x() + 1};
+        })[0] == Vector3f(3, 5, 2));
+  CHECK(run<Eigen::Vector2i>({{1, 2}}, [](Span<Eigen::Vector2i> v) { v[0] = {v[0].y(), 5}; })[0] ==
+        Eigen::Vector2i(2, 5));
+  CHECK(run<Quaternionf>({{1, 2, 3, 4}}, [](Span<Quaternionf> q) {
+          q[0] = {q[0].z(), 5, 6, 7};
+        })[0] == Quaternionf(4, 5, 6, 7));
+}
+
+TEST_CASE("products work at the sizes where Eigen would block them") {
+  using Matrix = Eigen::Matrix<int, 9, 9>;
+  const Matrix m = Eigen::Vector<int, 81>::LinSpaced(-40, 40).reshaped(9, 9);
+  const Matrix found = run<Matrix>({m}, [&](Span<Matrix> x) {
+    const Eigen::Matrix<Var<int>, 9, 9> a = x[0];
+    x[0] = a * a.transpose() + (m * a.col(1)) * (a.row(2) * a);
+  })[0];
+  CHECK(found == m * m.transpose() + (m * m.col(1)) * (m.row(2) * m));
+}
+
+TEST_CASE("a segment of a vector is stored like any other expression") {
+  CHECK(run<Vector3f>({{1, 2, 3}}, [](Span<Vector3f> v) {
+          const Eigen::Vector4<Var<float>> longer(0.0f, v[0].z(), v[0].y(), v[0].x());
+          v[0] = longer.tail<3>();
+        })[0] == Vector3f(3, 2, 1));
 }

@@ -15,16 +15,17 @@ struct Vertex {
 };
 KILN_STRUCT(Vertex, position, uv, turn);
 
-TEST_CASE("a matrix keeps its columns, and from_glm keeps its meaning") {
+TEST_CASE("a matrix keeps its columns, and a Mat keeps its meaning") {
   const glm::mat3x2 m(1, 2, 3, 4, 5, 6);
   const glm::vec3 v(1, -2, 4);
-  CHECK(from_glm(m) == Mat<float, 2, 3>{1, 3, 5, 2, 4, 6});
-
   auto products = zeros<glm::vec2>(1);
   auto flipped = zeros<glm::mat2x3>(1);
   kernel([&](Span<glm::vec2> p, Span<glm::mat2x3> t, Var<glm::mat3x2> a) {
-    p[0] = from_glm(a) * from_glm(v);
-    t[0] = transpose(from_glm(a));
+    const Var<Mat<float, 2, 3>> wide = a;
+    Var<Vec<float, 3>> column;
+    column = v;
+    p[0] = wide * column;
+    t[0] = transpose(wide);
     t[0][1].z += a[2][0];
   })({1, 1}, products, flipped, m);
   glm::mat2x3 expected = glm::transpose(m);
@@ -39,7 +40,7 @@ TEST_CASE("fields have glm's names, and convert to and from a Vec") {
     const Var<Vec<float, 3>> position = v[0].position;
     v[0].position = position * v[0].turn.w;
     v[0].uv.y += 1;
-    v[0].turn = from_glm(v[0].turn) * Vec<float, 4>{-1, -1, -1, 1};
+    v[0].turn = Var<Vec<float, 4>>(v[0].turn) * Vec<float, 4>{-1, -1, -1, 1};
     v[1] = {glm::vec3(7, 8, 9), {}, turn * 2.0f};
   });
   CHECK(after[0].position == glm::vec3(4, 8, 12));
@@ -66,8 +67,9 @@ TEST_CASE("aligned types keep their padding") {
   using Padded = glm::mat<3, 3, float, glm::aligned_highp>;
   static_assert(sizeof(Padded) == 48);
   const Padded m(1, 2, 3, 4, 5, 6, 7, 8, 9);
-  const auto after = run(std::vector<Padded>(2, m),
-                         [&](Span<Padded> a) { a[1] = from_glm(a[1]) * from_glm(Var<Padded>(m)); });
+  using Native = Var<Mat<float, 3, 3>>;
+  const auto after =
+      run(std::vector<Padded>(2, m), [&](Span<Padded> a) { a[1] = Native(a[1]) * Native(m); });
   CHECK(glm::mat3(after[1]) == glm::mat3(m) * glm::mat3(m));
 }
 

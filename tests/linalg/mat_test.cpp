@@ -52,6 +52,8 @@ TEST_CASE("products are those of algebra") {
   check_gives(M23{9, 12, 15, 19, 26, 33}, [](auto a, auto b) { return a * b; }, square, wide);
   check_gives(F2{-2, -2}, [](auto m, auto v) { return m * v; }, wide, F3{1, 0, -1});
   check_gives(F3{9, 12, 15}, [](auto v) { return v * wide; }, F2{1, 2});
+  check_gives(F2{7, 10}, [](auto v, auto m) { return v *= m; }, F2{1, 2}, square);
+  check_gives(F2{7, 10}, [](auto v) { return v *= square; }, F2{1, 2});
   check_gives(M2{7, 10, 15, 22}, [](auto m) { return m *= m; }, square);
   check_gives(
       M23{3, 4, 5, 6, 8, 10}, [](auto a, auto b) { return outer(a, b); }, F2{1, 2}, F3{3, 4, 5});

@@ -54,6 +54,15 @@ TEST_CASE("without the header, its names are free, and errors name it") {
   check_refused("atomic_add(g(c), v);", "#include <kiln/linalg.hpp>", "");
 }
 
+TEST_CASE("a user's function that must convert every host operand makes the call an error") {
+  const std::string own = linalg +
+                          "using F2 = Vec<float, 2>; float dot(const Var<F2>&, const Var<F2>&);"
+                          "namespace { struct Own { Own(Mat<int, 2, 2>); }; int trace(Own); }";
+  check_refused("dot(F2{}, F2{});", "Write ::dot for yours, or kiln::dot", own);
+  check_refused("trace(Mat<int, 2, 2>{});", "your own trace", own);
+  CHECK(first_error("kiln::dot(F2{}, F2{}); dot(Vec<int, 3>{}, Vec<int, 3>{});", own).empty());
+}
+
 TEST_CASE("a user's function that needs a conversion is not passed over in silence") {
   const TemporaryFolder folder;
   const std::string own =

@@ -67,7 +67,19 @@ TEST_CASE("a mask counts as ints in arithmetic, and stays a mask in logic") {
   check_gives(I3{-1, 0, 1}, [](auto v) { return (v > 0) - (v < 0); }, a);
   check_gives(I3{-5, -5, 5}, [](auto v) { return 2 * (v > 0) * 5 - 5; }, a);
   check_gives(I3{0, 0, 5}, [](auto v) { return (v > 0) * 5; }, a);
+  check_gives(I3{0, 0, -1}, [](auto v) { return -(v > 0); }, a);
   check_gives(B3{true, false, true}, [](auto v) { return (v > 0) | (v < 0); }, a);
+  check_gives(B3{true, true, false}, [](auto v) { return !(v > 0); }, a);
+}
+
+TEST_CASE("one condition chooses between a vector and a number, and reads only that arm") {
+  check_gives(F2{1, 2}, [](auto c, auto v) { return select(c, v, 0); }, true, F2{1, 2});
+  check_gives(F2{0.5f, 0.5f}, [](auto c, auto v) { return select(c, 0.5f, v); }, true, I2{1, 2});
+  const auto gather = [](Span<F2> x) {
+    const auto j = cast<int>(x[0].x);
+    x[0] = select(j < 1, x[j], 3) + select(j >= 1, 4, 2 * x[j]);
+  };
+  CHECK(run<F2>({{1e9f, 0}}, gather, {1, 1}, {.checks = true})[0] == F2{7, 7});
 }
 
 TEST_CASE("products and sums of vectors") {
@@ -120,4 +132,9 @@ TEST_CASE("print takes a host array, which has no lanes") {
 TEST_CASE("print shows the lanes") {
   const auto show = kernel([](Var<I2> v) { print("at {}\n", v); });
   check_contains(show.compile(Arch{90}).source(), {"at (%d, %d)", "arg0[0], arg0[1]"});
+}
+
+TEST_CASE("a format applies to each lane") {
+  const auto show = kernel([](Var<F2> v) { print("{:.2f} {:3d}\n", v, cast<int>(v)); });
+  check_contains(show.compile(Arch{90}).source(), {"(%.2f, %.2f) (%3d, %3d)"});
 }

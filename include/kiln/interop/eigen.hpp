@@ -37,6 +37,21 @@ template <kiln::detail::Scalar T, kiln::detail::Op Opcode, class... Children>
 struct Eigen::internal::promote_scalar_arg<T, kiln::detail::Expr<Opcode, T, Children...>, false>
     : std::type_identity<kiln::Var<T>> {};
 
+/// Eigen's blocked products, for 8×8 and up, keep scalars in raw memory and branch on them. So a
+/// traced product of any size counts as small, and is a sum for each coefficient.
+template <class Left, class Right>
+  requires kiln::detail::KernelValue<typename Eigen::internal::traits<Left>::Scalar> ||
+           kiln::detail::KernelValue<typename Eigen::internal::traits<Right>::Scalar>
+struct Eigen::internal::product_type<Left, Right> {
+  template <int Extent>
+  static constexpr int small = Extent == 1 ? 1 : int{Small};
+
+  static constexpr int value = product_type_selector<small<traits<Left>::RowsAtCompileTime>,
+                                                     small<traits<Right>::ColsAtCompileTime>,
+                                                     small<traits<Left>::ColsAtCompileTime>>::ret;
+  static constexpr int ret = value;
+};
+
 namespace kiln {
 namespace detail {
 
@@ -68,10 +83,15 @@ struct EigenForms<Eigen::Quaternion<T, Options>> {
 template <class E>
 concept EigenFixed = requires { typename EigenForms<E>::Layout; };
 
-/// A matrix, an array or a quaternion, or an expression of them.
+template <class Derived>
+void is_eigen_base(const Eigen::DenseBase<Derived>&);
+template <class Derived>
+void is_eigen_base(const Eigen::QuaternionBase<Derived>&);
+
+/// A matrix, an array or a quaternion, or an expression of them. `head<3>()` and its kin derive
+/// from another expression, so the base is deduced.
 template <class X>
-concept EigenObject =
-    std::is_base_of_v<Eigen::DenseBase<X>, X> || std::is_base_of_v<Eigen::QuaternionBase<X>, X>;
+concept EigenObject = requires(const X& x) { is_eigen_base(x); };
 
 template <class X>
 decltype(auto) coefficients_of(X& x) {
@@ -164,20 +184,9 @@ class Members<E> : public Items<typename E::Scalar, sizeof(E) / sizeof(typename 
 
 }  // namespace detail
 
-/// A copy whose scalars are `Var`s, which has all of Eigen's functions.
-template <detail::EigenFixed E>
-auto to_eigen(const Var<E>& value) {
-  const Var<E> copy = value;
-  typename detail::EigenForms<E>::Traced result;
-  auto& coefficients = detail::coefficients_of(result);
-  for (int i = 0; i < coefficients.rows(); ++i) {
-    for (int j = 0; j < coefficients.cols(); ++j) coefficients(i, j) = copy(i, j);
-  }
-  return result;
-}
-
 template <detail::EigenFixed E>
 struct Fields<E> : detail::Stored<E> {
+  using Traced = typename detail::EigenForms<E>::Traced;
   using detail::Stored<E>::Stored;
 
   template <detail::EigenObject X>
@@ -185,8 +194,22 @@ struct Fields<E> : detail::Stored<E> {
   Fields(const X& value)
       : detail::Stored<E>(detail::FromNode{detail::Element<E>::constant(value)}) {}
 
-  operator typename detail::EigenForms<E>::Traced() const {
-    return to_eigen(static_cast<const Var<E>&>(*this));
+  /// From the coefficients of a vector or a quaternion, in the order of Eigen's constructor.
+  template <detail::NumberValue... Xs>
+    requires(sizeof...(Xs) > 1 && sizeof...(Xs) == detail::Members<E>::size() &&
+             detail::EigenForms<E>::Layout::IsVectorAtCompileTime == 1)
+  Fields(Xs... coefficients)
+      : Fields(Traced(Var<typename E::Scalar>(std::move(coefficients))...)) {}
+
+  /// A copy whose scalars are `Var`s, which has all of Eigen's functions.
+  operator Traced() const {
+    const Var<E> copy = static_cast<const Var<E>&>(*this);
+    Traced result;
+    auto& coefficients = detail::coefficients_of(result);
+    for (int i = 0; i < coefficients.rows(); ++i) {
+      for (int j = 0; j < coefficients.cols(); ++j) coefficients(i, j) = copy(i, j);
+    }
+    return result;
   }
 };
 

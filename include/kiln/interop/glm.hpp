@@ -43,6 +43,7 @@ inline constexpr bool copies_as_bytes<G> = true;
 template <GlmType G>
 struct Element<G> {
   using Part = typename GlmForms<G>::Part;
+  using Native = typename GlmForms<G>::Native;
 
   static constexpr bool is_number = false;
   /// A vector or a quaternion has named lanes, as a `Vec` does.
@@ -96,36 +97,30 @@ struct Members<glm::qua<T, Q>> {
 
 }  // namespace detail
 
-/// The `Vec` or the `Mat` with the same value, on the host or in a kernel. A quaternion gives
-/// `x`, `y`, `z` and `w`.
-template <detail::AnyValue X>
-  requires detail::GlmType<element_t<X>>
-auto from_glm(const X& value) {
-  using namespace detail::linalg;
-  using Native = typename detail::GlmForms<element_t<X>>::Native;
-  const auto g = read(value);
-  if constexpr (MatValue<Native>) {
-    return mat_from<row_count<Native>, column_count<Native>>(
-        [&](int i, int j) -> auto& { return g[j][i]; });
-  } else if constexpr (requires { g.w; }) {
-    return detail::Like<Native, X>{g.x, g.y, g.z, g.w};
-  } else {
-    return vec_from<lane_count<Native>>([&](int k) -> auto& { return g[k]; });
-  }
-}
-
+/// Converts to and from the `Vec` or the `Mat` with the same value. A quaternion's is `x`, `y`, `z`
+/// and `w`.
 template <detail::GlmType G>
 struct Fields<G> : detail::Stored<G> {
   using Native = typename detail::GlmForms<G>::Native;
   using detail::Stored<G>::Stored;
 
-  /// The reverse of `from_glm`. Its type is deduced, since braces would take kiln's order for
-  /// glm's.
+  /// Its type is deduced, since braces would take kiln's order for glm's.
   template <detail::AnyValue X>
     requires std::is_same_v<element_t<X>, Native>
   Fields(const X& value) : detail::Stored<G>(from_native(value)) {}
 
-  operator Var<Native>() const { return from_glm(static_cast<const Var<G>&>(*this)); }
+  operator Var<Native>() const {
+    using namespace detail::linalg;
+    const Var<G> g = static_cast<const Var<G>&>(*this);
+    if constexpr (MatValue<Native>) {
+      return mat_from<row_count<Native>, column_count<Native>>(
+          [&](int i, int j) -> auto& { return g[j][i]; });
+    } else if constexpr (requires { g.w; }) {
+      return {g.x, g.y, g.z, g.w};
+    } else {
+      return vec_from<lane_count<Native>>([&](int k) -> auto& { return g[k]; });
+    }
+  }
 
  private:
   static detail::FromNode from_native(const Var<Native> value) {

@@ -129,7 +129,8 @@ constexpr auto operator/(const A& a, const B& b) {
 }
 
 #define KILN_DEFINE_UPDATE(symbol)                      \
-  template <linalg::MatValue A, AnyValue B>             \
+  template <class A, class B>                           \
+    requires linalg::MatOperands<A, B>                  \
   constexpr A& operator symbol##=(A & a, const B & b) { \
     return a = a symbol b;                              \
   }
@@ -154,10 +155,10 @@ constexpr auto operator!=(const A& a, const B& b) {
 
 }  // namespace detail
 
-KILN_DEFINE_FOR_MAT(transpose)
-KILN_DEFINE_FOR_MAT(trace)
+KILN_LINALG_FUNCTION(Mat, transpose, 1, transpose)
+KILN_LINALG_FUNCTION(Mat, trace, 1, trace)
 
 /// `outer(a, b)` is the matrix of all `a[i] * b[j]`.
-KILN_DEFINE_FOR_VEC(outer, 2, outer)
+KILN_LINALG_FUNCTION(Vec, outer, 2, outer)
 
 }  // namespace kiln

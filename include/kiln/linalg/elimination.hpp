@@ -116,11 +116,11 @@ auto inverse(const M& m) {
 
 }  // namespace detail::linalg
 
-KILN_DEFINE_FOR_MAT(determinant)
+KILN_LINALG_FUNCTION(Mat, determinant, 1, determinant)
 
 /// `solve(m, v)` is the `x` of `m * x == v`. A pivot of 0 gives infinities or NaNs.
-KILN_DEFINE_FOR_MAT(solve)
+KILN_LINALG_FUNCTION(Mat, solve, 1, solve)
 
-KILN_DEFINE_FOR_MAT(inverse)
+KILN_LINALG_FUNCTION(Mat, inverse, 1, inverse)
 
 }  // namespace kiln

@@ -103,9 +103,19 @@ constexpr auto cast_lanes(const V& v) {
                   " x)");                                                                    \
     return target = linalg::cast_lanes<T>(target symbol b);                                  \
   }
+#define KILN_DEFINE_UNARY(Base, symbol)                                                 \
+  template <class T, int N>                                                             \
+  constexpr auto operator symbol(const linalg::Base<T, N>& v) {                         \
+    return linalg::map_lanes([](const auto& x) { return symbol x; }, linalg::whole(v)); \
+  }
+KILN_DEFINE_UNARY(HostVec, -)
+KILN_DEFINE_UNARY(HostVec, !)
+KILN_DEFINE_UNARY(KernelVec, -)
+KILN_DEFINE_UNARY(KernelVec, !)
 KILN_ARITHMETIC_OPERATORS(KILN_DEFINE_OPERATOR)
 KILN_COMPARISON_OPERATORS(KILN_DEFINE_OPERATOR)
 KILN_ARITHMETIC_OPERATORS(KILN_DEFINE_UPDATE)
+#undef KILN_DEFINE_UNARY
 #undef KILN_DEFINE_UPDATE
 #undef KILN_DEFINE_OPERATOR
 #undef KILN_DEFINE_OPERATOR_FOR
@@ -120,11 +130,11 @@ KILN_ARITHMETIC_OPERATORS(KILN_DEFINE_UPDATE)
   }
 #define KILN_LIFT(name, count)                       \
   KILN_DEFINE_LANE_FUNCTION(name##_lane, kiln::name) \
-  KILN_DEFINE_FOR_VEC(name, count, lift<detail::linalg::name##_lane>)
-#define KILN_LIFT_FAST(name, count)                                          \
-  KILN_DEFINE_LANE_FUNCTION(fast_##name##_lane, fast::name)                  \
-  namespace fast {                                                           \
-  KILN_DEFINE_FOR_VEC(name, count, lift<detail::linalg::fast_##name##_lane>) \
+  KILN_LINALG_FUNCTION(Vec, name, count, lift<detail::linalg::name##_lane>)
+#define KILN_LIFT_FAST(name, count)                                                          \
+  KILN_DEFINE_LANE_FUNCTION(fast_##name##_lane, fast::name)                                  \
+  namespace fast {                                                                           \
+  KILN_HOST_AND_KERNEL_OVERLOADS(Vec, name, count, lift<detail::linalg::fast_##name##_lane>) \
   }
 KILN_ELEMENTWISE_MATH(KILN_LIFT)
 KILN_FIXED_ARITY_MATH(KILN_LIFT)

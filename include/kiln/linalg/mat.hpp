@@ -93,6 +93,9 @@ template <class Row, int Rows>
 using HostMat = HostRows<Row, Rows>;
 
 template <class Row, int Rows>
+using UnqualifiedMat = unqualified::Searched<HostMat<Row, Rows>>;
+
+template <class Row, int Rows>
 using KernelMat = KernelRows<Row, Rows>;
 
 template <class Row, int Rows>
@@ -140,14 +143,14 @@ constexpr auto cast_entries(const M& matrix) {
 
 /// A matrix whose rows are `Vec`s, with no gaps between them. `{}` is zero.
 template <class T, int Rows, int Columns>
-struct Mat : detail::HostRows<Vec<T, Columns>, Rows> {
+struct Mat : detail::linalg::UnqualifiedMat<Vec<T, Columns>, Rows> {
   static_assert(detail::Scalar<T>,
                 "kiln: a Mat holds integers or floats. In a kernel, write Var<Mat<float, 3, 3>>");
 
   Mat() = default;
 
   /// From its rows.
-  using detail::HostRows<Vec<T, Columns>, Rows>::HostRows;
+  using detail::unqualified::Searched<detail::HostRows<Vec<T, Columns>, Rows>>::Searched;
 
   /// From all its entries, row after row.
   template <detail::Scalar... Entries>
@@ -196,6 +199,9 @@ struct Fields<Mat<T, Rows, Columns>>
   explicit Fields(const Var<Mat<From, Rows, Columns>>& other)
       : RowsValue(detail::FromNode{node_of(detail::linalg::cast_entries<T>(other))}) {}
 
+  template <detail::ForeignFormOf<Mat<T, Rows, Columns>> X>
+  Fields(const X& value) : RowsValue(detail::from_foreign<Mat<T, Rows, Columns>>(value)) {}
+
   static Var<Mat<T, Rows, Columns>> identity() { return Mat<T, Rows, Columns>::identity(); }
 
  private:
@@ -206,8 +212,3 @@ struct Fields<Mat<T, Rows, Columns>>
 };
 
 }  // namespace kiln
-
-/// Defines `name`, on the host and in kernels, for a `Mat` as its first operand.
-#define KILN_DEFINE_FOR_MAT(name)   \
-  KILN_YIELD_1(name, name, HostMat) \
-  KILN_YIELD_1(name, name, KernelMat)

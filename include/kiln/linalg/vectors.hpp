@@ -78,23 +78,23 @@ constexpr auto lerp(const A& a, const B& b, const T& fraction) {
 }  // namespace detail::linalg
 
 /// The sum of the lanes, after C++'s promotions.
-KILN_DEFINE_FOR_VEC(sum, 1, sum)
+KILN_LINALG_FUNCTION(Vec, sum, 1, sum)
 
 /// Whether any lane is not zero.
-KILN_DEFINE_FOR_VEC(any, 1, any)
+KILN_LINALG_FUNCTION(Vec, any, 1, any)
 
 /// Whether no lane is zero.
-KILN_DEFINE_FOR_VEC(all, 1, all)
+KILN_LINALG_FUNCTION(Vec, all, 1, all)
 
-KILN_DEFINE_FOR_VEC(dot, 2, dot)
+KILN_LINALG_FUNCTION(Vec, dot, 2, dot)
 
 /// A vector in three dimensions, and its `z` alone in two.
-KILN_DEFINE_FOR_VEC(cross, 2, cross)
+KILN_LINALG_FUNCTION(Vec, cross, 2, cross)
 
-KILN_DEFINE_FOR_VEC(length, 1, length)
-KILN_DEFINE_FOR_VEC(normalize, 1, normalize)
+KILN_LINALG_FUNCTION(Vec, length, 1, length)
+KILN_LINALG_FUNCTION(Vec, normalize, 1, normalize)
 
 /// `lerp(a, b, t)` is `a` where `t` is 0, and `b` where it is 1.
-KILN_DEFINE_FOR_VEC(lerp, 3, lerp)
+KILN_LINALG_FUNCTION(Vec, lerp, 3, lerp)
 
 }  // namespace kiln

@@ -38,6 +38,16 @@ struct Lanes<T, 4> {
   T x, y, z, w;
 };
 
+namespace unqualified {
+
+/// A base that makes unqualified calls search this namespace. See linalg/overloads.hpp.
+template <class Base>
+struct Searched : Base {
+  using Base::Base;
+};
+
+}  // namespace unqualified
+
 template <class T>
 struct VecTraits {
   static constexpr bool is_vec = false;
@@ -68,12 +78,13 @@ concept ScalarFor = !VecTraits<S>::is_vec && std::is_convertible_v<S, T> &&
 /// Each operator on one lane, on the host or in a kernel. `A` and `B` are the operands' types.
 namespace lane {
 
-#define KILN_DEFINE_OPERATOR(symbol, name)                 \
-  struct name {                                            \
-    template <class A, class B>                            \
-    static constexpr auto apply(A&& a, B&& b) {            \
-      return std::forward<A>(a) symbol std::forward<B>(b); \
-    }                                                      \
+// With `std::forward`, clang would warn of `|` on two `bool`s.
+#define KILN_DEFINE_OPERATOR(symbol, name)                   \
+  struct name {                                              \
+    template <class A, class B>                              \
+    static constexpr auto apply(A&& a, B&& b) {              \
+      return static_cast<A&&>(a) symbol static_cast<B&&>(b); \
+    }                                                        \
   };
 KILN_ARITHMETIC_OPERATORS(KILN_DEFINE_OPERATOR)
 #undef KILN_DEFINE_OPERATOR
@@ -142,13 +153,14 @@ inline constexpr std::size_t vec_alignment =
 
 /// `N` values of type `T`. Up to four of them are also `x`, `y`, `z` and `w`.
 template <class T, int N>
-struct alignas(detail::vec_alignment<T, N>) Vec : detail::Lanes<T, N> {
+struct alignas(detail::vec_alignment<T, N>) Vec
+    : detail::unqualified::Searched<detail::Lanes<T, N>> {
   Vec() = default;
 
   /// From any mix of scalars and shorter vectors. They are copied, so braces read them in order.
   template <class... Parts>
     requires detail::FillsVec<T, N, Parts...>
-  constexpr explicit(sizeof...(Parts) == 1) Vec(Parts... parts) : detail::Lanes<T, N>{} {
+  constexpr explicit(sizeof...(Parts) == 1) Vec(Parts... parts) : Vec::Searched() {
     int next = 0;
     (append(parts, next), ...);
   }
@@ -156,7 +168,7 @@ struct alignas(detail::vec_alignment<T, N>) Vec : detail::Lanes<T, N> {
   /// The same value in every lane.
   template <detail::ScalarFor<T> S>
     requires(N > 1)
-  constexpr explicit Vec(const S& value) : detail::Lanes<T, N>{} {
+  constexpr explicit Vec(const S& value) : Vec::Searched() {
     for (int k = 0; k < N; ++k) (*this)[k] = static_cast<T>(value);
   }
 

@@ -21,19 +21,33 @@ decltype(auto) evaluate_arm(X& arm) {
   }
 }
 
+/// The type of a choice between an `A` and a `B`. `Vec` specialises it.
+template <class A, class B>
+struct Selected : std::common_type<A, B> {};
+
+/// A number stands for every lane of a vector.
+template <class T, class X>
+NodeId arm_as(X&& arm) {
+  if constexpr (has_lanes<T> && !std::is_same_v<element_t<X>, T>) {
+    return node_of(Like<T, X>(std::forward<X>(arm)));
+  } else {
+    return node_as<T>(std::forward<X>(arm));
+  }
+}
+
 /// The node for an arm. A lambda gets a placeholder of zeros, which its branch later overwrites.
 template <class T, class X>
 NodeId value_arm(X&& arm) {
   if constexpr (ValueLambda<X>) {
     return node_of(blank_value<T>());
   } else {
-    return node_as<T>(std::forward<X>(arm));
+    return arm_as<T>(std::forward<X>(arm));
   }
 }
 
 template <class T, class X>
 NodeId lambda_arm(X& arm) {
-  if constexpr (ValueLambda<X>) return node_as<T>(arm());
+  if constexpr (ValueLambda<X>) return arm_as<T>(arm());
   return no_node;
 }
 
@@ -46,7 +60,7 @@ auto select(C&& condition, A&& chosen, B&& otherwise, KILN_WHERE) {
   using namespace detail;
   using ResultA = decltype(evaluate_arm(chosen));
   using ResultB = decltype(evaluate_arm(otherwise));
-  using T = std::common_type_t<element_t<ResultA>, element_t<ResultB>>;
+  using T = typename Selected<element_t<ResultA>, element_t<ResultB>>::type;
   if constexpr (HostValue<C> && HostValue<ResultA> && HostValue<ResultB>) {
     return condition ? static_cast<T>(evaluate_arm(chosen))
                      : static_cast<T>(evaluate_arm(otherwise));

@@ -15,14 +15,19 @@ namespace kiln {
 namespace detail {
 
 template <class X>
-concept PrintedAsGroup = std::is_same_v<X, Position> || (AnyValue<X> && has_lanes<element_t<X>>) ||
-                         (!KernelValue<X> && requires { std::tuple_size<X>::value; });
+concept PrintedByLane = AnyValue<X> && has_lanes<element_t<X>>;
+
+template <class X>
+concept PrintedAsGroup =
+    std::is_same_v<X, Position> || (!KernelValue<X> && requires { std::tuple_size<X>::value; });
 
 template <class X>
 consteval FormatKind format_kind() {
   using T = element_t<X>;
   if constexpr (std::is_convertible_v<X, std::string_view> && !KernelValue<X>)
     return FormatKind::text;
+  else if constexpr (PrintedByLane<X>)
+    return format_kind<Plain<decltype(std::declval<T&>()[0])>>();
   else if constexpr (PrintedAsGroup<Plain<X>>)
     return FormatKind::group;
   else if constexpr (AnyValue<X> && std::is_same_v<T, bool>)
@@ -85,23 +90,23 @@ class PrintCall {
   template <class X>
   void add(X&& argument, const Placeholder& placeholder) {
     constexpr FormatKind kind = format_kind<X>();
-    if constexpr (kind == FormatKind::text) {
+    if constexpr (PrintedByLane<X>) {
+      const Like<element_t<X>, X> vector = argument;
+      [&]<int... K>(std::integer_sequence<int, K...>) {
+        add(std::tie(vector[K]...), placeholder);
+      }(std::make_integer_sequence<int, element_t<X>::size()>{});
+    } else if constexpr (kind == FormatKind::text) {
       add_text(argument, placeholder);
     } else if constexpr (kind != FormatKind::group) {
       add_value(node_of(std::forward<X>(argument)), kind, placeholder);
     } else if constexpr (std::is_same_v<Plain<X>, Position>) {
       add(std::tie(argument.x, argument.y, argument.z), {});
-    } else if constexpr (AnyValue<X> && has_lanes<element_t<X>>) {
-      const Like<element_t<X>, X> vector = argument;
-      [&]<int... K>(std::integer_sequence<int, K...>) {
-        add(std::tie(vector[K]...), {});
-      }(std::make_integer_sequence<int, element_t<X>::size()>{});
     } else {
       const char* separator = "";
       add_text("(");
       std::apply(
           [&](const auto&... member) {
-            ((add_text(std::exchange(separator, ", ")), add(member, {})), ...);
+            ((add_text(std::exchange(separator, ", ")), add(member, placeholder)), ...);
           },
           argument);
       add_text(")");

@@ -60,6 +60,23 @@ template <class A, class B>
 concept VecOperands = KernelOperands<A, B> && ((VecValue<A> && OperandOfVec<B, element_t<A>>) ||
                                                (VecValue<B> && OperandOfVec<A, element_t<B>>));
 
+template <class A, class B>
+  requires(!std::is_same_v<A, B> && (has_lanes<A> || has_lanes<B>))
+struct Selected<A, B> {
+  using type = Vec<std::common_type_t<typename VecTraits<A>::Lane, typename VecTraits<B>::Lane>,
+                   VecTraits<std::conditional_t<has_lanes<A>, A, B>>::lanes>;
+};
+
+/// A host value of another library, whose `Var` converts to a `Var<Native>`.
+template <class X, class Native>
+concept ForeignFormOf = std::is_same_v<typename Element<X>::Native, Native>;
+
+template <class Native, ForeignFormOf<Native> X>
+FromNode from_foreign(const X& value) {
+  Var<Native> native = Var<X>(value);
+  return {node_of(std::move(native))};
+}
+
 /// Reads an operand once, as a whole, and gives its lanes as `T`s. A scalar stands for `repeats`.
 template <class T, class X>
 NodeIds lanes_of(X&& operand, int repeats) {
@@ -160,6 +177,9 @@ struct Fields<Vec<T, N>> : detail::Stored<Vec<T, N>> {
   template <detail::AnyValue S>
     requires(N > 1 && detail::ScalarFor<element_t<S>, T>)
   explicit Fields(S&& value) : Stored(join(N, std::forward<S>(value))) {}
+
+  template <detail::ForeignFormOf<Vec<T, N>> X>
+  Fields(const X& value) : Stored(detail::from_foreign<Vec<T, N>>(value)) {}
 
  private:
   template <class... Parts>
