@@ -6,8 +6,7 @@
 //
 // A user's function that must convert every host vector, say to a `Var`, would lose whatever the
 // signature here. So each function has a twin in `detail::unqualified`, which only an unqualified
-// call finds, and prefers. The twin looks for such a function, and refuses the call if there is
-// one.
+// call finds, and prefers. The twin refuses the call if it can see such a function of the user's.
 #pragma once
 
 #include <type_traits>

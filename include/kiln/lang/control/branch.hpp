@@ -59,8 +59,8 @@ class Branch {
 
   // A copy belongs to no C++ statement. There is no move, which would leave an empty one behind.
   Branch(const Branch& other) : last_(other.last_) {}
-  Branch& operator=(const Branch& other) {
-    last_ = other.last_;
+  Branch& operator=(Branch other) {
+    last_ = std::move(other.last_);
     user_statement_.reset();
     return *this;
   }
