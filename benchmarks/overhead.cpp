@@ -99,6 +99,11 @@ void time_launches(Problem& problem) {
       compare_with_peer("a launch", [&] { problem.launch(ours); }, peer, batches);
   }
   time("a parallel_for", [&] { parallel_for(Problem::size, saxpy, 2.0f, problem.x, problem.y); });
+  float a = 0;
+  time("a parallel_for that captures all", [&] {
+    a += 0x1p-20f;
+    parallel_for(Problem::size, [&](auto i) { problem.y[i] += a * problem.x[i]; });
+  });
   time("an assign", [&] { assign(problem.y, 2.0f * problem.x + problem.y); });
 }
 

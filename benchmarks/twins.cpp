@@ -101,7 +101,7 @@ class Speeds {
 
 const Group group("twins", [] {
   cudaLibrary_t library = build_with_nvcc();
-  Speeds kernels, loops, compiles;
+  Speeds kernels, loops, capturing, compiles;
   for (std::size_t k = 0; k < twins::all().size(); ++k) {
     const twins::Twin& twin = *twins::all()[k];
     cudaKernel_t by_nvcc = nullptr;
@@ -110,11 +110,15 @@ const Group group("twins", [] {
       const detail::Program traced = twins::first_launch(pair);
       const std::vector<bench::Variant> both{{"nvcc", best_launch(by_nvcc, pair)},
                                              {"kiln", pair.kiln}};
-      (pair.is_loop ? loops : kernels)
-          .add(twin.name, bench::compare(both, {.name = twin.name,
-                                                .mode = bench::Mode::hot,
-                                                .max_seconds = 0.05,
-                                                .outputs = pair.outputs}));
+      const auto time = [&](const std::string& name, const std::vector<bench::Variant>& variants) {
+        return bench::compare(
+            variants,
+            {.name = name, .mode = bench::Mode::hot, .max_seconds = 0.05, .outputs = pair.outputs});
+      };
+      (pair.is_loop ? loops : kernels).add(twin.name, time(twin.name, both));
+      if (pair.is_loop)
+        capturing.add(twin.name, time("capturing " + twin.name,
+                                      {{"arguments", pair.kiln}, {"captures", pair.capturing}}));
       compiles.add(twin.name, compare_compiling(twin, traced));
     });
     twin.run(race);
@@ -122,6 +126,7 @@ const Group group("twins", [] {
   check(cudaLibraryUnload(library));
   kernels.print("kernel");
   loops.print("parallel_for");
+  capturing.print("parallel_for with captures, against arguments");
   compiles.print("compiling");
 });
 

@@ -2,9 +2,11 @@
 // The benchmark group `twins` times them, and the test `codegen/twins` compares their machine code.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <string>
+#include <tuple>
 #include <type_traits>
 #include <vector>
 
@@ -27,6 +29,7 @@ struct Pair {
   std::vector<kiln::Launch> launches;
   std::vector<std::string> arguments{};  ///< The bytes of each, for the CUDA form.
   kiln::bench::detail::Outputs outputs{};
+  std::function<void()> capturing{};  ///< A `parallel_for` whose lambda captures its arguments.
 };
 
 /// The CUDA form takes the same arguments, with a pointer for each array, and then `sizes` as
@@ -48,18 +51,30 @@ class Race {
   /// Its sizes are the extents, and then `more`.
   template <std::size_t Rank, class F, class... Args>
   void parallel_for(const int (&extents)[Rank], std::vector<int> more, F body, Args&&... args) {
-    const auto ours = [&] {
-      if constexpr (Rank == 1) kiln::parallel_for(extents[0], body, args...);
-      if constexpr (Rank == 2) kiln::parallel_for({extents[0], extents[1]}, body, args...);
-      if constexpr (Rank == 3)
-        kiln::parallel_for({extents[0], extents[1], extents[2]}, body, args...);
+    Pair pair{[&] { kiln::parallel_for(std::to_array(extents), body, args...); }, true,
+              one_thread_each({extents, extents + Rank})};
+    pair.capturing = [&] {
+      const auto loop = [&](auto&... indices) {
+        std::tuple captures{captured(args)...};
+        std::apply([&](auto&... each) { body(indices..., each...); }, captures);
+      };
+      kiln::parallel_for(std::to_array(extents), loop);
     };
     more.insert(more.begin(), extents, extents + Rank);
-    run({ours, true, one_thread_each({extents, extents + Rank})}, more, args...);
+    run(std::move(pair), more, args...);
   }
 
  private:
   static std::vector<kiln::Launch> one_thread_each(const std::vector<int>& extents);
+
+  template <class X>
+  static auto captured(X& argument) {
+    if constexpr (kiln::detail::DeviceArray<X>) {
+      return kiln::span_of(argument);
+    } else {
+      return kiln::Var<std::remove_const_t<X>>(argument);
+    }
+  }
 
   template <class X>
   static void add(Pair& pair, X& argument) {

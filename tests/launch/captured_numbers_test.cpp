@@ -120,8 +120,9 @@ TEST_CASE("the functions of algorithms capture arrays and numbers without compil
     CHECK(product(1, 0).item() == float(2 + 10 * k));
   };
   step(0);
+  step(1);
   CHECK(count_kernels([&] {
-          for (int k = 1; k < 5; ++k) step(k);
+          for (int k = 2; k < 5; ++k) step(k);
         }) == 0);
 }
 

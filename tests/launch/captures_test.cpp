@@ -179,7 +179,7 @@ TEST_CASE("what would not treat a picked element as C++ reads is refused") {
   check_throws<TraceError>([&] { parallel_for(1, rebinds); }, {here(-2), "Var v = x[0]"});
   const auto makes_array = [&](auto i) { x[i] = zeros<int>() + 1; };
   check_throws<TraceError>([&] { parallel_for(1, makes_array); },
-                           {here(-1), "once, while tracing"});
+                           {here(-2), "once, while tracing"});
   const auto wide = zeros<int>(5000);
   const auto unrolled = [&](auto i) {
     for (int k = 0; k < 5000; ++k) x[i] += wide[k];

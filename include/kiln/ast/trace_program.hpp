@@ -15,6 +15,9 @@ namespace kiln::detail {
 /// Runs `body`, which declares a kernel's parameters and records its statements.
 inline Program record_program(std::string name, SourceLocation where, Callback<void()> body) {
   Program program;
+  // A short lambda that is traced at each call would otherwise spend its time growing these.
+  program.nodes.reserve(64);
+  program.variables.reserve(24);
   program.functions.push_back({.name = std::move(name), .where = where});
   Trace trace(program, where);
   body();

@@ -76,6 +76,12 @@ inline std::uint32_t log_topics() {
   return word_set("KILN_LOG", {"compile", "launch", "driver"}, ", or 1 for compile, or 0");
 }
 
+/// Warm launches ask this, so it is read only once.
+inline bool lints() {
+  static const bool is_on = flag("KILN_LINT").value_or(false);
+  return is_on;
+}
+
 /// Which warnings about speed are given.
 enum class Hints { none, usual, all };
 

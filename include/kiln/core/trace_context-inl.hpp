@@ -14,7 +14,9 @@ KILN_API TraceContext*& TraceContext::innermost() {
 
 KILN_API TraceContext::Iteration::Iteration()
     : trace_(*innermost()),
-      outer_(std::exchange(trace_.iteration_block_, trace_.position().block)) {}
+      outer_(std::exchange(trace_.iteration_block_, trace_.position().block)) {
+  trace_.has_iterations = true;
+}
 
 KILN_API const TraceContext::MadeArray* TraceContext::find(const void* data) const {
   const auto address = reinterpret_cast<std::uintptr_t>(data);

@@ -55,6 +55,9 @@ class TraceContext {
   virtual bool is_outside_region(InsertionPoint point) const = 0;
   bool is_in_iteration() const { return iteration_block_ != no_block; }
 
+  bool has_iterations = false;     ///< Whether there has been an `Iteration`.
+  bool runs_users_kernel = false;  ///< Whether the user wrote the code outside those too.
+
   /// Whether what the trace records may depend on an array that is not an argument.
   bool has_used_arrays() const { return has_used_arrays_; }
   void note_used_array() { has_used_arrays_ = true; }

@@ -7,6 +7,7 @@
 #include <kiln/ast/trace_program.hpp>
 #include <kiln/launch/arguments/captured_array.hpp>
 #include <kiln/launch/kernel_variants.hpp>
+#include <kiln/launch/lint.hpp>
 #include <kiln/launch/shared_code.hpp>
 #include <kiln/runtime/stream/tracing_stream.hpp>
 
@@ -16,16 +17,20 @@ KILN_API std::shared_ptr<TracedKernel> trace_kernel(const KernelOptions& options
                                                     SourceLocation where, Tracing tracing,
                                                     Callback<void()> body) {
   check_options(options, where);
-  auto kernel = std::make_shared<TracedKernel>();
-  Program program = record_program(options.name, where, [&] {
+  const auto record = [&](CapturedValues& captures) {
     Trace& trace = Builder::current().trace();
     trace.program.cluster = options.cluster;
-    trace.captured_values = &kernel->captures;
+    trace.captured_values = &captures;
     trace.numbers_may_vary = tracing == Tracing::each_call;
     trace_outside_capture(body);
     trace.name_parameters(0, options.arg_names);
-    kernel->has_used_arrays = trace.has_used_arrays();
+  };
+  auto kernel = std::make_shared<TracedKernel>();
+  Program program = record_program(options.name, where, [&] {
+    record(kernel->captures);
+    kernel->has_used_arrays = TraceContext::innermost()->has_used_arrays();
   });
+  if (settings::lints()) Lint(where, record).run();
   if (tracing == Tracing::each_call || (tracing != Tracing::once && kernel->has_used_arrays)) {
     kernel->code = SharedCode::find(std::move(program), options, kernel->captures);
   } else {

@@ -4,6 +4,7 @@
 
 #include <kiln/ast/builder/control.hpp>
 #include <kiln/ast/builder/trace.hpp>
+#include <kiln/ast/lint/probe.hpp>
 #include <kiln/core/warning.hpp>
 
 namespace kiln::detail {
@@ -42,10 +43,14 @@ KILN_API NodeId select_by_branch(NodeId condition, const Type& type, NodeId init
                                  Callback<NodeId()> chosen, Callback<NodeId()> otherwise) {
   const Builder builder = Builder::current();
   const NodeId result = builder.declare(type, initial);
-  const auto take = [&](NodeId value) {
-    if (value != no_node) builder.assign(result, value);
+  const auto take = [&](ProbedBlock::Kind kind, Callback<NodeId()> arm) {
+    run_block(builder.trace(), kind, [&] {
+      if (const NodeId value = arm(); value != no_node) builder.assign(result, value);
+    });
   };
-  record_branch(condition, [&] { take(chosen()); }, [&] { take(otherwise()); });
+  record_branch(
+      condition, [&] { take(ProbedBlock::Kind::arm, chosen); },
+      [&] { take(ProbedBlock::Kind::else_arm, otherwise); });
   return result;
 }
 
@@ -97,10 +102,15 @@ KILN_API Mark Bounds::record(NodeId& counter) const {
 KILN_API LoopCursor::LoopCursor(const Bounds& bounds)
     : arm_(bounds.record(counter_), Arm::body),
       start_(Trace::active()->now()),
-      where_(Trace::active()->where()) {}
+      where_(Trace::active()->where()),
+      runs_left_(count_runs(*Trace::active(), ProbedBlock::Kind::loop)) {
+  if (runs_left_ == 0) arm_.close();
+}
 
 KILN_API void LoopCursor::operator++() {
-  if (Builder::current().trace().is_fresh(start_)) {
+  Trace& trace = Builder::current().trace();
+  if (--runs_left_ > 0) return record_marker(trace);
+  if (trace.is_fresh(start_)) {
     warn(where_, {"this loop does nothing in the kernel. Host variables change once, while "
                   "tracing: use a Var"});
   }
@@ -110,10 +120,12 @@ KILN_API void LoopCursor::operator++() {
 KILN_API void record_while(Callback<NodeId()> condition, Callback<void()> body,
                            SourceLocation where) {
   const Builder builder = Builder::current(where);
+  const SourceLocation start = builder.where();
   ScopedArm loop(builder.trace().record({.kind = Statement::Kind::loop}), Arm::body);
   const NodeId is_done = builder.apply(Op::logical_not, types::boolean, {condition()});
   record_branch(is_done, [] { record_jump(Jump::break_loop, {}); }, [] {});
-  body();  // It may be empty: the condition can do all the work.
+  // The body may be empty: the condition can do all the work.
+  run_block(Builder::current(start).trace(), ProbedBlock::Kind::loop, body);
   loop.close();
 }
 

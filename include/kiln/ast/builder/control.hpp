@@ -77,6 +77,7 @@ class LoopCursor {
   ScopedArm arm_;
   InsertionPoint start_;
   SourceLocation where_;
+  int runs_left_;
 };
 
 /// What `range` returns. `Cursor` is a `LoopCursor` whose `*` gives the counter as a value.

@@ -32,7 +32,8 @@ KILN_API Handle::Handle(NodeId value, SourceLocation where) : node_(value) {
   trace.limits.count_value(trace.program, trace.where());
   point_ = trace.now();
   where_ = trace.where();
-  if (const VariableId original = variable_in(trace); original != no_node) {
+  if (const VariableId original = variable_in(trace);
+      original != no_node && trace.statements.scope_id() != 0) {
     Relocations::Copy& copy = Relocations::latest(trace, original);
     if (!copy.replaces_original) copy = {this, point_};
   }
@@ -78,7 +79,8 @@ KILN_API VariableId Handle::variable_in(const Trace& trace) const {
 
 /// A copy that is used can no longer replace its original, unless that has gone already.
 KILN_API void Handle::end_as_copy(Trace& trace) const {
-  const VariableId original = state_ == State::settled ? no_node : variable_in(trace);
+  const bool may_replace = state_ != State::settled && trace.statements.has_blocks();
+  const VariableId original = may_replace ? variable_in(trace) : no_node;
   if (original == no_node) return;
   Relocations::Copy& copy = Relocations::latest(trace, original);
   if (copy.handle != this) return;

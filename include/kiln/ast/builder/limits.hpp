@@ -49,7 +49,9 @@ class TraceLimits {
   static constexpr std::size_t most_argument_bytes = cuda_argument_bytes - hidden_argument_bytes;
 
   TraceLimits()
-      : stack_limit_(stack_position() - stack_margin), exceptions_(std::uncaught_exceptions()) {}
+      : stack_limit_(stack_position() - stack_margin), exceptions_(std::uncaught_exceptions()) {
+    depths_.reserve(64);
+  }
 
   void count_value(const Program& program, SourceLocation where) {
     if (++values_ > most_values) {

@@ -28,9 +28,13 @@ class StatementList {
     bool is_in_loop = false;
   };
 
-  explicit StatementList(const TraceLimits& limits) : limits_(limits) { open({}); }
+  explicit StatementList(const TraceLimits& limits) : limits_(limits) {
+    entries_.reserve(16);
+    open({});
+  }
 
   std::uint32_t scope_id() const { return scope_; }
+  bool has_blocks() const { return scopes_.size() > 1; }
   const Scope& scope() const { return scopes_[scope_]; }
   const Scope& scope_of(Mark mark) const { return scopes_[entries_[mark].scope]; }
   /// Advances with anything that could change an expression's value.

@@ -13,6 +13,7 @@
 namespace kiln::detail {
 
 class CapturedValues;
+class BlockProbe;
 
 /// It is this thread's current trace for as long as it lives.
 class Trace final : public TraceContext {
@@ -150,6 +151,7 @@ class Trace final : public TraceContext {
   StatementList statements{limits};
   std::vector<Parameter> captures;            ///< They come after the kernel's other parameters.
   CapturedValues* captured_values = nullptr;  ///< Null if no launch will pass them.
+  BlockProbe* probe = nullptr;                ///< Null unless the lint makes this trace.
   bool numbers_may_vary = false;              ///< Whether the lambda runs again for each launch.
 
  private:

@@ -4,40 +4,40 @@
 // Each struct is taken apart by a structured binding, so a new member cannot be forgotten.
 #pragma once
 
-#include <bit>
 #include <cstring>
+#include <string>
 #include <vector>
 
 #include <kiln/ast/tree.hpp>
+#include <kiln/core/cache.hpp>
 
 namespace kiln::detail {
 
-class Fingerprint {
+/// Writes the members of structs one after another, or unless it `Writes`, only counts their bytes.
+template <bool Writes>
+class MemberWriter {
  public:
-  Fingerprint(const Program& program, const KernelOptions& options) {
-    constexpr std::size_t usual_words = 12;
-    words_.reserve(usual_words * (program.nodes.size() + program.variables.size()));
-    add(program, options);
-  }
+  explicit MemberWriter(char* to = nullptr) : to_(to) {}
 
-  const std::uint64_t* data() const { return words_.data(); }
-  std::size_t size() const { return words_.size(); }
-  bool operator==(const Fingerprint&) const = default;
-
- private:
   template <class... Parts>
   void add(const Parts&... parts) {
     (add_one(parts), ...);
   }
 
+  std::size_t size() const { return size_; }
+
+ private:
+  void add_bytes(const void* from, std::size_t count) {
+    if constexpr (Writes) std::memcpy(to_ + size_, from, count);
+    size_ += count;
+  }
+
   template <class T>
     requires std::is_scalar_v<T>
   void add_one(T value) {
-    if constexpr (std::is_pointer_v<T>) {
-      words_.push_back(std::bit_cast<std::uintptr_t>(value));
-    } else {
-      words_.push_back(static_cast<std::uint64_t>(value));
-    }
+    add_bytes(
+        &value,
+        sizeof(T));  // NOLINT(bugprone-sizeof-expression): a pointer stands for what it points to.
   }
 
   template <class T>
@@ -54,9 +54,7 @@ class Fingerprint {
 
   void add_one(const std::string& text) {
     add(text.size());
-    for (std::size_t at = 0; at < text.size(); at += sizeof words_[0]) {
-      std::memcpy(&words_.emplace_back(), &text[at], std::min(sizeof words_[0], text.size() - at));
-    }
+    if (!text.empty()) add_bytes(text.data(), text.size());
   }
 
   void add_one(SourceLocation where) { add(where.file, where.line); }
@@ -113,7 +111,28 @@ class Fingerprint {
   /// What a hook holds cannot be compared.
   void add_one(const std::shared_ptr<const Hook>& /*hook*/) {}
 
-  std::vector<std::uint64_t> words_;
+  char* to_;
+  std::size_t size_ = 0;
+};
+
+class Fingerprint {
+ public:
+  [[gnu::flatten]] Fingerprint(const Program& program, const KernelOptions& options) {
+    MemberWriter<false> counter;
+    counter.add(program, options);
+    bytes_.resize(counter.size());
+    MemberWriter<true>(bytes_.data()).add(program, options);
+    // Traces from one line seldom have the same size, and this spares a pass over the bytes.
+    const SourceLocation where = program.kernel().where;
+    hash_ = hash_parts(where.file, where.line, bytes_.size());
+  }
+
+  std::size_t hash() const { return hash_; }
+  bool operator==(const Fingerprint&) const = default;
+
+ private:
+  std::string bytes_;
+  std::size_t hash_;
 };
 
 }  // namespace kiln::detail

@@ -1,16 +1,18 @@
 #pragma once
 
 #include <kiln/ast/builder/trace.hpp>
+#include <kiln/ast/lint/probe.hpp>
 #include <kiln/core/warning.hpp>
 #include <kiln/lang/control/branch.hpp>
 
 namespace kiln::detail {
 
-KILN_API void trace_body(Callback<void()> body, bool captures_nothing) {
+/// Traces an arm into the current block, and objects if it is empty.
+inline void trace_arm(ProbedBlock::Kind kind, Callback<void()> body, bool captures_nothing) {
   Trace& trace = Builder::current().trace();
   const SourceLocation where = trace.where();
   const InsertionPoint start = trace.now();
-  body();
+  run_block(trace, kind, body);
   if (!trace.is_fresh(start)) return;
   if (captures_nothing) {
     fail<TraceError>(where, {"this block does nothing. A C++ return leaves only the lambda: to end "
@@ -25,7 +27,7 @@ struct Branch::LastArm {
   void record(Trace& trace, NodeId condition, Callback<void()> body, bool captures_nothing) {
     statement = trace.record({.kind = Statement::Kind::branch, .value = condition});
     ScopedArm arm(statement, Arm::body);
-    trace_body(body, captures_nothing);
+    trace_arm(ProbedBlock::Kind::arm, body, captures_nothing);
     arm.close();
   }
 
@@ -80,7 +82,7 @@ KILN_API void Branch::finish(Callback<void()> body, bool captures_nothing,
           "before the chain, into an arm, or after the chain"});
   last_->has_else = true;
   ScopedArm arm(last_->statement, Arm::otherwise, last_->end);
-  trace_body(body, captures_nothing);
+  trace_arm(ProbedBlock::Kind::else_arm, body, captures_nothing);
   arm.close();
 }
 

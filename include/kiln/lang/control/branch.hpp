@@ -48,9 +48,6 @@ auto checked_body(F& body) {
   };
 }
 
-/// Traces the body of a branch or a loop into the current block, and objects if it is empty.
-KILN_API void trace_body(Callback<void()> body, bool captures_nothing);
-
 /// What `if_` returns, so that `else_` and `else_if_` can follow. All its copies stand for one
 /// chain, so a host loop may keep the result of `else_if_` or drop it.
 class Branch {

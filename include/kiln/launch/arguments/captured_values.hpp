@@ -24,6 +24,7 @@ class CapturedValues {
           std::ranges::equal(strides, std::span(words + 1 + known.rank, known.rank)))
         return k;
     }
+    if (arrays_.empty()) arrays_.reserve(8), words_.reserve(48);
     arrays_.push_back({memory, &element, extents.size(), words_.size()});
     words_.push_back(view.address());
     words_.insert(words_.end(), extents.begin(), extents.end());
@@ -48,6 +49,18 @@ class CapturedValues {
     for (const Array& array : arrays_) *next++ = {&words_[array.first_word], &array.memory};
     for (const Index& number : std::span(words_).last(numbers_)) *next++ = {&number};
     return use(all.data());
+  }
+
+  /// For each array, a number that is the same in each run of the lambda.
+  std::vector<Index> identities() const {
+    std::vector<Index> result;
+    for (const Array& array : arrays_) {
+      const auto holds = [&](const Buffer& made) {
+        return made.provenance().block == array.memory.block;
+      };
+      result.push_back(std::ranges::any_of(kept, holds) ? 0 : words_[array.first_word]);
+    }
+    return result;
   }
 
   bool reach(const ByteRange& bytes) const {

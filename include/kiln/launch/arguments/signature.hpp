@@ -142,6 +142,7 @@ class Signature {
     } else {
       static_assert(std::is_void_v<std::invoke_result_t<F&, Params&...>>,
                     "kiln: a kernel returns nothing. Write its result to a Span");
+      TraceContext::innermost()->runs_users_kernel = true;
       boost::hana::unpack(parameters, body);
     }
   }

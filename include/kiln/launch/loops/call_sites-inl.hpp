@@ -1,8 +1,11 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include <kiln/core/cache.hpp>
+#include <kiln/core/settings.hpp>
+#include <kiln/launch/lint.hpp>
 #include <kiln/launch/loops/call_sites.hpp>
 
 namespace kiln::detail {
@@ -20,8 +23,24 @@ class CallSites {
     }
   };
 
-  Cache<Key, std::shared_ptr<void>> traces;  ///< Null for one that cannot be kept.
+  Cache<Key, std::shared_ptr<void>> traces;        ///< Null for one that cannot be kept.
+  Cache<Key, std::optional<std::size_t>> digests;  ///< Of the kept ones, for the lint.
 };
+
+/// Traces a lambda whose first trace is kept, and warns if it now records something else.
+[[gnu::cold]] inline void lint_globals(CallSites& sites, const CallKey& key,
+                                       Callback<void()> trace) {
+  const auto digest = [&] {
+    TraceWatch watch;
+    trace();
+    return watch.digest;
+  };
+  const std::optional<std::size_t>& first = sites.digests.find_or_make({key}, digest);
+  if (!first || first == digest()) return;
+  warn(key.where, {"this lambda reads a global or static variable that has changed since its first "
+                   "call, and it still runs with the old value, because a [] lambda is traced "
+                   "once. Write [&], or pass the value as an argument"});
+}
 
 KILN_API CallSites* make_call_sites() { return new CallSites; }
 
@@ -35,7 +54,10 @@ KILN_API std::shared_ptr<void> trace_once(
       fresh = trace(Tracing::once_if_self_contained, is_reusable);
       return is_reusable ? fresh : nullptr;
     });
+    if (kept && settings::lints())
+      lint_globals(*sites, key, [&] { trace(Tracing::once, is_reusable); });
     if (kept)
+
       return {std::shared_ptr<void>(), kept.get()};  // Not an owner, so threads share no counter.
     if (fresh) return fresh;
   }
