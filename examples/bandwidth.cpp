@@ -21,7 +21,7 @@ bench::Report bandwidth() {
                      bench::axis("bytes", bench::powers_of_two(14, largest, 2));
   return bench::sweep("copy", space, [](bench::Mode mode, Index bytes) {
     auto from = empty<int>(bytes / 4), to = zeros<int>(bytes / 4);
-    parallel_for(from.size(), [](auto i, auto x) { x[i] = cast<int>(i); }, from);
+    parallel_for(from.size(), [&](auto i) { from[i] = cast<int>(i); });
     // This throws unless each kernel leaves what the driver does.
     return bench::compare({{"driver", [&] { copy(to, from); }},
                            {"int", copy_in_chunks<int>(to, from)},

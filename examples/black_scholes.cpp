@@ -33,14 +33,13 @@ std::pair<Real, Real> prices(Real spot, Real strike, Real years) {
 }
 
 Array<Contract> random_contracts(Index count) {
-  const auto draw = [](auto i, auto contracts) {
+  auto contracts = empty<Contract>(count);
+  parallel_for(count, [&](auto i) {
     auto generator = philox(1, i);
     contracts[i].spot = 5 + 25 * random_uniform(generator);
     contracts[i].strike = 1 + 99 * random_uniform(generator);
     contracts[i].years = 0.25f + 10 * random_uniform(generator);
-  };
-  auto contracts = empty<Contract>(count);
-  parallel_for(count, draw, contracts);
+  });
   return contracts;
 }
 
@@ -56,11 +55,12 @@ int main(int argc, char** argv) try {
 
   const auto contracts = random_contracts(count);
   auto calls = empty<float>(count), puts = empty<float>(count);
-  const auto price_one = [](auto i, auto call, auto put, auto contract) {
-    const auto [spot, strike, years] = contract[i];
-    std::tie(call[i], put[i]) = prices(spot, strike, years);
+  const auto price_all = [&] {
+    parallel_for(count, [&](auto i) {
+      const auto [spot, strike, years] = contracts[i];
+      std::tie(calls[i], puts[i]) = prices(spot, strike, years);
+    });
   };
-  const auto price_all = [&] { parallel_for(count, price_one, calls, puts, contracts); };
   price_all();  // The first call compiles.
   const double time = example::milliseconds(price_all);
   std::printf("priced:     %ld options in %.2f ms\n", count, time);

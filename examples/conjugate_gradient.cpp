@@ -42,13 +42,13 @@ SparseMatrix laplacian(int side) {
 }
 
 Array<double> operator*(const SparseMatrix& a, const Array<double>& vector) {
-  const auto one_row = [](auto row, auto y, auto starts, auto columns, auto values, auto x) {
-    Var<double> total = 0;
-    for (auto k : range(starts[row], starts[row + 1])) total += values[k] * x[columns[k]];
-    y[row] = total;
-  };
   auto product = empty_like(vector);
-  parallel_for(product.size(), one_row, product, a.starts, a.columns, a.values, vector);
+  parallel_for(product.size(), [&](auto row) {
+    Var<double> total = 0;
+    for (auto k : range(a.starts[row], a.starts[row + 1]))
+      total += a.values[k] * vector[a.columns[k]];
+    product[row] = total;
+  });
   return product;
 }
 
@@ -102,11 +102,10 @@ int main(int argc, char** argv) try {
 
   // The right side is made from a solution, so that the answer is known.
   auto truth = empty<double>(side * side);
-  const auto draw = [](auto i, auto x) {
+  parallel_for(truth.size(), [&](auto i) {
     auto generator = philox(1, i);
-    x[i] = random_uniform<double>(generator);
-  };
-  parallel_for(truth.size(), draw, truth);
+    truth[i] = random_uniform<double>(generator);
+  });
 
   const Array<double> x = solve(a, a * truth, 1e-12);
   const double error = std::sqrt(dot(x - truth, x - truth).item() / dot(truth, truth).item());

@@ -33,17 +33,11 @@ int main() try {
   check(cublasCreate(&cublas));
   check(cublasSetStream(cublas, stream));
 
-  const auto lower_ones = kernel([](Span<float, 2> m) {
-    const auto row = global_id(1), column = global_id(0);
-    if_(row < m.extent(0) && column < m.extent(1),
-        [&] { m(row, column) = select(column <= row, 1.0f, 0.0f); });
-  });
-
   std::vector<float> result(n);
   {
     const StreamScope scope{StreamRef(stream)};
     const auto matrix = view_of(static_cast<float*>(memory), {n, n});
-    lower_ones(cover({n, n}), matrix);
+    parallel_for({n, n}, [&](auto row, auto column) { matrix(row, column) = column <= row; });
     const auto x = full(2.0f, n);
     auto y = empty<float>(n);
 

@@ -2,8 +2,8 @@
 //
 //   filter --taps "-1 0 4 0 -1" --input photo.ppm
 //
-// The kernel is built after the taps are known. They become its constants, the loop over them
-// unrolls, and a tap of 0 leaves no code. Run it with KILN_DUMP=source to see that.
+// The kernels are built after the taps are known. The loop over them unrolls, and a tap of 0 leaves
+// no code. Run it with KILN_DUMP=source to see that.
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
@@ -64,11 +64,9 @@ Real convolve(const std::vector<float>& taps, const auto& place, const auto& len
   return total;
 }
 
-/// A kernel that filters along `axis`. Its parameters are `auto`, so it takes any element types.
-auto make_filter(const std::vector<float>& taps, int axis) {
-  const auto body = [=](auto out, auto in) {
-    const auto row = global_id(1), column = global_id(0);
-    return_if(row >= in.extent(0) || column >= in.extent(1));
+/// The two arrays may have any element types.
+void filter_along(int axis, const std::vector<float>& taps, auto& out, const auto& in) {
+  parallel_for({in.extent(0), in.extent(1)}, [&](auto row, auto column) {
     for (int channel = 0; channel < 3; ++channel) {
       const auto value_at = [&](const Var<Index>& at) {
         return axis == 0 ? in(at, column, channel) : in(row, at, channel);
@@ -76,20 +74,18 @@ auto make_filter(const std::vector<float>& taps, int axis) {
       const auto place = axis == 0 ? row : column;
       out(row, column, channel) = convolve<Var<float>>(taps, place, in.extent(axis), value_at);
     }
-  };
-  return kernel(body, {.name = axis == 0 ? "filter_columns" : "filter_rows"});
+  });
 }
 
 /// Rings that get closer towards the edge, which shows the frequencies that a filter passes.
 Picture rings(Index size) {
-  const auto paint = [](auto row, auto column, auto picture) {
-    const auto width = cast<float>(picture.extent(1));
+  auto picture = empty<std::uint8_t>(size, size, 3);
+  const auto width = static_cast<float>(size);
+  parallel_for({size, size}, [&](auto row, auto column) {
     const auto phase = (powi(row - width / 2, 2) + powi(column - width / 2, 2)) / (2 * width);
     for (int channel = 0; channel < 3; ++channel)
       picture(row, column, channel) = 128 + 100 * cospi(phase + 0.2f * static_cast<float>(channel));
-  };
-  auto picture = empty<std::uint8_t>(size, size, 3);
-  parallel_for({size, size}, paint, picture);
+  });
   return picture;
 }
 
@@ -140,13 +136,12 @@ int main(int argc, char** argv) try {
   const Picture input =
       input_path.empty() ? rings(example::gpu_or_cpu(2048, 512)) : read_picture(input_path);
 
-  const auto filter_rows = make_filter(taps, 1), filter_columns = make_filter(taps, 0);
   const Index rows = input.extent(0), columns = input.extent(1);
   auto between = empty<float>(rows, columns, 3);
   auto output = empty_like(input);
   const auto filter = [&] {
-    filter_rows(cover({columns, rows}), between, input);
-    filter_columns(cover({columns, rows}), output, between);  // Floats saturate into bytes.
+    filter_along(1, taps, between, input);
+    filter_along(0, taps, output, between);  // Floats saturate into bytes.
   };
   std::printf("first call: %.2f ms, with building the kernels\n", example::milliseconds(filter));
   std::printf("next call:  %.2f ms for %ld x %ld pixels\n", example::milliseconds(filter), columns,

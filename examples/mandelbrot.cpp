@@ -31,15 +31,15 @@ Var<float> escape_time(const Var<float>& real, const Var<float>& imaginary) {
   return time;
 }
 
-void paint(Span<std::uint8_t, 3> picture) {
-  auto column = global_id(0), row = global_id(1);
-  return_if(row >= picture.extent(0) || column >= picture.extent(1));
-  auto time = escape_time(column * (3.3f / width) - 2.3f, row * (2.2f / height) - 1.1f);
-  // A plain C++ loop runs while the kernel is traced, so this one unrolls.
-  for (int channel = 0; channel < 3; ++channel) {
-    auto wave = cos(3.0f + 0.15f * time + 0.5f * static_cast<float>(channel));
-    picture(row, column, channel) = select(time > 0, 128 + 127 * wave, 0);
-  }
+void paint(View<std::uint8_t, 3> picture) {
+  parallel_for({.name = "mandelbrot"}, {height, width}, [&](auto row, auto column) {
+    auto time = escape_time(column * (3.3f / width) - 2.3f, row * (2.2f / height) - 1.1f);
+    // A plain C++ loop runs while the lambda is traced, so this one unrolls.
+    for (int channel = 0; channel < 3; ++channel) {
+      auto wave = cos(3.0f + 0.15f * time + 0.5f * static_cast<float>(channel));
+      picture(row, column, channel) = select(time > 0, 128 + 127 * wave, 0);
+    }
+  });
 }
 
 }  // namespace
@@ -49,8 +49,7 @@ int main(int argc, char** argv) try {
   example::parse_options(argc, argv, {{"--picture", path, "the file to write"}});
 
   auto picture = empty<std::uint8_t>(height, width, 3);
-  const auto mandelbrot = kernel(paint, {.name = "mandelbrot"});
-  const auto draw = [&] { mandelbrot(cover({width, height}), picture); };
+  const auto draw = [&] { paint(picture); };
 
   std::printf("device:     %s\n", Device::current().name().c_str());
   std::printf("first call: %.2f ms, with compiling or loading\n", example::milliseconds(draw));

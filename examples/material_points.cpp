@@ -31,16 +31,12 @@ constexpr float stiffness = 200;  ///< Both of Lamé's parameters, for a density
 constexpr int wall = 3;           ///< In cells.
 constexpr int picture_side = 512;
 
-/// A sound wave must cross less than a cell in a step.
-auto time_step(const auto& cells) { return 0.0125f / cast<float>(cells); }
-
-/// The unit square under a grid, as a kernel sees it.
+/// The unit square under a grid. Its methods are for a lambda that has captured it.
 struct World {
-  explicit World(Span<Node, 2> nodes)
-      : grid(nodes), cells(nodes.extent(0)), step(time_step(cells)) {}
+  explicit World(Index side) : grid(empty<Node>(side, side)), cells(static_cast<float>(side)) {}
 
   /// Calls `visit(node, weight, offset)` for the nine nodes that a quadratic B-spline reaches.
-  void for_nodes_near(const Var<Vector>& position, auto visit) const {
+  void for_nodes_near(const Var<Vector>& position, auto visit) {
     const auto first = cast<int>(position * cells - 0.5f);
     const auto f = position * cells - first;
     const Var<Vector> weights[]{0.5f * powi(1.5f - f, 2), 0.75f - powi(f - 1, 2),
@@ -53,7 +49,7 @@ struct World {
     }
   }
 
-  void scatter(Var<Particle>& p) const {
+  void scatter(Var<Particle>& p) {
     const Var<Matrix> stretched = (Matrix::identity() + step * p.velocity_gradient) * p.deformation;
     const auto [u, stretch, v] = svd(stretched);
     // Snow forgets all but a little of its stretch, and so keeps its new shape.
@@ -72,7 +68,7 @@ struct World {
     });
   }
 
-  void push(const Var<Vec<int, 2>>& at) const {
+  void push(const Var<Vec<int, 2>>& at) {
     auto& node = grid(at);
     auto velocity = Var<Vector>{node.x, node.y} / max(node.z, 1e-10f);
     velocity.y -= step * gravity;
@@ -81,7 +77,7 @@ struct World {
     node = {velocity, node.z};
   }
 
-  void gather(Var<Particle>& p) const {
+  void gather(Var<Particle>& p) {
     Var<Vector> velocity;
     Var<Matrix> gradient;
     for_nodes_near(p.position, [&](const auto& at, const auto& weight, const auto& offset) {
@@ -95,8 +91,9 @@ struct World {
     p.position = clamp(p.position + step * velocity, 1 / cells, 1 - 2 / cells);
   }
 
-  Span<Node, 2> grid;
-  Var<float> cells, step;
+  Array<Node, 2> grid;
+  float cells;
+  float step = 0.0125f / cells;  ///< A sound wave must cross less than a cell in it.
 };
 
 /// Two squares that spin, with four particles to a cell.
@@ -133,19 +130,19 @@ struct Summary {
 
 Array<std::uint8_t, 3> draw(const Array<Particle>& particles, Index cells) {
   auto picture = zeros<std::uint8_t>(picture_side, picture_side, 3);
-  kernel([](Span<std::uint8_t, 3> to, Span<const Particle> from, Var<Index> width) {
-    return_if(global_id() >= from.size());
-    const auto p = from[global_id()];
+  const Index width = ceil_div(picture_side, 2 * cells);
+  parallel_for(particles.size(), [&](auto i) {
+    const auto p = particles[i];
     const auto corner = cast<int>(p.position * picture_side);
     for (auto k : range(width * width)) {
       const auto row = max(picture_side - 1 - corner.y - k / width, 0);
       const auto column = min(corner.x + k % width, picture_side - 1);
       // Atomic, since particles overlap.
-      atomic_store(to(row, column, 0), 240);
-      atomic_store(to(row, column, 1), select(p.is_snow, 240, 90));
-      atomic_store(to(row, column, 2), select(p.is_snow, 255, 60));
+      atomic_store(picture(row, column, 0), 240);
+      atomic_store(picture(row, column, 1), select(p.is_snow, 240, 90));
+      atomic_store(picture(row, column, 2), select(p.is_snow, 255, 60));
     }
-  })(cover(particles.size()), picture, particles, ceil_div(picture_side, 2 * cells));
+  });
   return picture;
 }
 
@@ -160,20 +157,17 @@ int main(int argc, char** argv) try {
   if (cells < 32) throw std::invalid_argument("--cells takes at least 32");
 
   auto particles = to_device(make_blocks(cells));
-  auto grid = empty<Node>(cells, cells);
+  World world(cells);
   // Returns the time that has passed, which is a whole number of steps.
   const auto advance = [&](float seconds) {
-    const int steps = static_cast<int>(seconds / time_step(cells));
+    const int steps = static_cast<int>(seconds / world.step);
     for (int k = 0; k < steps; ++k) {
-      fill(grid, Node{});
-      parallel_for(
-          particles.size(), [](auto i, auto p, auto g) { World(g).scatter(p[i]); }, particles,
-          grid);
-      parallel_for({cells, cells}, [](auto i, auto j, auto g) { World(g).push({i, j}); }, grid);
-      parallel_for(
-          particles.size(), [](auto i, auto p, auto g) { World(g).gather(p[i]); }, particles, grid);
+      fill(world.grid, Node{});
+      parallel_for(particles.size(), [&](auto i) { world.scatter(particles[i]); });
+      parallel_for(world.grid.extents(), [&](auto i, auto j) { world.push({i, j}); });
+      parallel_for(particles.size(), [&](auto i) { world.gather(particles[i]); });
     }
-    return static_cast<float>(steps) * time_step(cells);
+    return static_cast<float>(steps) * world.step;
   };
   const Summary start(to_host(particles), false);
 

@@ -82,10 +82,9 @@ class Simulation {
   /// One step of the leapfrog method, which keeps the energy from drifting. It does not wait.
   void step() {
     kick();
-    const auto drift = [](auto i, auto bodies, auto velocities) {
-      bodies[i].position = bodies[i].position + time_step * velocities[i];
-    };
-    parallel_for(bodies_.size(), drift, bodies_, velocities_);
+    parallel_for(bodies_.size(), [this](auto i) {
+      bodies_[i].position = bodies_[i].position + time_step * velocities_[i];
+    });
     update_fields();
     kick();
   }
@@ -111,10 +110,9 @@ class Simulation {
   }
 
   void kick() {
-    const auto accelerate = [](auto i, auto velocities, auto fields) {
-      velocities[i] = velocities[i] + time_step / 2 * fields[i].acceleration;
-    };
-    parallel_for(bodies_.size(), accelerate, velocities_, fields_);
+    parallel_for(bodies_.size(), [this](auto i) {
+      velocities_[i] = velocities_[i] + time_step / 2 * fields_[i].acceleration;
+    });
   }
 
   Array<Body> bodies_;
@@ -160,24 +158,23 @@ void check_field(const Simulation& simulation) {
 
 /// Seen from above, with one galaxy in red and one in blue.
 Array<std::uint8_t, 3> photograph(View<const Body> bodies) {
-  const auto expose = [](auto i, auto light, auto stars) {
-    const auto size = light.extent(0);
-    const auto row = size * (0.5f - stars[i].position.y / 14);
-    const auto column = size * (0.5f + stars[i].position.x / 14);
+  const int size = bodies.size() < 4096 ? 256 : 768;
+  auto light = zeros<int>(size, size, 2);
+  parallel_for(bodies.size(), [&](auto i) {
+    const auto row = size * (0.5f - bodies[i].position.y / 14);
+    const auto column = size * (0.5f + bodies[i].position.x / 14);
     return_if(min(row, column) < 0 || max(row, column) >= size);
     atomic_add(light(cast<int>(row), cast<int>(column), i % 2), 1);
-  };
-  const auto develop = [](auto row, auto column, auto picture, auto light, auto exposure) {
+  });
+
+  const float exposure = 3e4f / static_cast<float>(bodies.size());
+  auto picture = empty<std::uint8_t>(size, size, 3);
+  parallel_for({size, size}, [&](auto row, auto column) {
     const auto red = exposure * light(row, column, 0), blue = exposure * light(row, column, 1);
     picture(row, column, 0) = 255 * tanh(red + 0.3f * blue);
     picture(row, column, 1) = 255 * tanh(0.55f * (red + blue));
     picture(row, column, 2) = 255 * tanh(0.3f * red + blue);
-  };
-  const int size = bodies.size() < 4096 ? 256 : 768;
-  auto light = zeros<int>(size, size, 2);
-  auto picture = empty<std::uint8_t>(size, size, 3);
-  parallel_for(bodies.size(), expose, light, bodies);
-  parallel_for({size, size}, develop, picture, light, 3e4f / static_cast<float>(bodies.size()));
+  });
   return picture;
 }
 

@@ -7,16 +7,10 @@
 using namespace kiln;
 
 int main() {
-  auto saxpy = kernel(
-      [](Var<float> a, Span<const float> x, Span<float> y) {
-        auto i = global_id();
-        if_(i < y.size(), [&] { y[i] = a * x[i] + y[i]; });
-      },
-      {.name = "saxpy"});
-
-  auto x = to_device(std::vector<float>{1, 2, 3});
+  const float a = 2;
+  const auto x = to_device<float>({1, 2, 3});
   auto y = zeros<float>(3);
-  saxpy(cover(3), 2.0f, x, y);
+  parallel_for(3, [&](auto i) { y[i] += a * x[i]; });
   const std::vector<float> result = to_host(y);
 
   std::printf("%g %g %g\n", result[0], result[1], result[2]);

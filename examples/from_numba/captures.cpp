@@ -1,5 +1,5 @@
 // What a kernel keeps of the things that it captures: host values as they were when it was traced,
-// and device arrays by their address.
+// and the device arrays themselves, with whatever they hold by then.
 #include <cstdio>
 #include <vector>
 
@@ -27,7 +27,7 @@ int main() try {
 
   const auto bill = kernel([&](Span<double> totals) {
     auto i = global_id();
-    totals[i] = span_of(quantities)[i] * constant(prices)[i] * (1 + tax);
+    totals[i] = quantities[i] * constant(prices)[i] * (1 + tax);
   });
 
   auto totals = empty<double>(5);

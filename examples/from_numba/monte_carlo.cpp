@@ -14,8 +14,7 @@ constexpr int samples = 1'000'000;
 double integrate(const auto& function, float low, float high) {
   auto generators = xoroshiro128p_states(samples, 42);
   auto fractions = empty<float>(samples);
-  const auto draw = [](auto i, auto out, auto states) { out[i] = random_uniform(states[i]); };
-  parallel_for(samples, draw, fractions, generators);
+  parallel_for(samples, [&](auto i) { fractions[i] = random_uniform(generators[i]); });
   // One kernel scales the samples, applies the function and adds up.
   return (high - low) * mean(function(low + (high - low) * fractions)).item();
 }

@@ -25,7 +25,7 @@ int main() try {
     fill(c, 0);
   };
 
-  parallel_for(n, [](auto i, auto sum, auto x, auto y) { sum[i] = x[i] + y[i]; }, c, a, b);
+  parallel_for(n, [&](auto i) { c[i] = a[i] + b[i]; });
   check_and_clear("parallel_for(n)");
 
   const auto add = kernel([](Span<double> sum, Span<const double> x, Span<const double> y) {

@@ -65,12 +65,11 @@ class Strip {
   }
 
   void step() {
-    const auto diffuse = [](auto row, auto column, auto next, auto t) {
+    parallel_for({now_.extent(0) - 2, columns}, [this](auto row, auto column) {
       const Var<Index> i = row + 1, j = column + 1;
-      const auto around = t(i - 1, j) + t(i + 1, j) + t(i, j - 1) + t(i, j + 1);
-      next(i, j) = t(i, j) + rate * (around - 4 * t(i, j));
-    };
-    parallel_for({now_.extent(0) - 2, columns}, diffuse, next_, now_);
+      const auto around = now_(i - 1, j) + now_(i + 1, j) + now_(i, j - 1) + now_(i, j + 1);
+      next_(i, j) = now_(i, j) + rate * (around - 4 * now_(i, j));
+    });
     std::swap(now_, next_);
   }
 

@@ -30,11 +30,10 @@ void saxpy_(const at::Tensor& y, const at::Tensor& x, double a) {
   const c10::DeviceIndex gpu = y.device().index();
   const kiln::DeviceScope device(kiln::Device::gpu(gpu));
   const kiln::StreamScope stream(kiln::StreamRef(c10::cuda::getCurrentCUDAStream(gpu).stream()));
-  kiln::parallel_for(
-      {y.size(0), y.size(1)},
-      [](auto i, auto j, auto y, auto x, auto a) { y(i, j) += a * x(i, j); },
-      matrix_view(y.mutable_data_ptr<float>(), y), matrix_view(x.const_data_ptr<float>(), x),
-      static_cast<float>(a));
+  const auto to = matrix_view(y.mutable_data_ptr<float>(), y);
+  const auto from = matrix_view(x.const_data_ptr<float>(), x);
+  const auto factor = static_cast<float>(a);
+  kiln::parallel_for(to.extents(), [&](auto i, auto j) { to(i, j) += factor * from(i, j); });
   y.unsafeGetTensorImpl()->bump_version();  // Autograd must know that y has changed.
 }
 

@@ -56,7 +56,7 @@ KILN_API void TraceContext::check_work(SourceLocation where) {
   fail<TraceError>(users_line(where),
                    {"this is work for the host, inside a device branch or loop. It would happen "
                     "once, while tracing, whichever way the threads go. Move it before the branch "
-                    "or loop, or work on elements: span_of(array)[i]"});
+                    "or loop, or work on elements: array[i]"});
 }
 
 KILN_API void TraceContext::check_write(const void* data, SourceLocation where) {
@@ -66,7 +66,7 @@ KILN_API void TraceContext::check_write(const void* data, SourceLocation where) 
   fail<TraceError>(users_line(where),
                    {"this changes an array that was made outside the lambda that is being traced. "
                     "That would happen once, while tracing, and not when the kernel runs. Move it "
-                    "out of the lambda, or write the elements: span_of(array)[i] = value"});
+                    "out of the lambda, or write the elements: array[i] = value"});
 }
 
 KILN_API void TraceContext::check_wait(SourceLocation where) {

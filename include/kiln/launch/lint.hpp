@@ -56,7 +56,8 @@ class Lint {
                                                     : "only in the threads that take it");
       has_warned = true;
     }
-    if (!has_warned && plain.has_iterations && trace(survey).digest != plain.digest)
+    BlockProbe control;
+    if (!has_warned && plain.has_iterations && trace(control).digest != plain.digest)
       warn_of(where_, "the lambda of this call", "for each element");
   }
 
