@@ -1,6 +1,10 @@
 // Whole-array expressions, and the algorithms that take them.
 #pragma once
 
+// clang-format off
+#include <kiln/kiln.hpp>  // First, for the order of its own headers.
+// clang-format on
+
 #include <kiln/algorithm/assign.hpp>
 #include <kiln/algorithm/batched.hpp>
 #include <kiln/algorithm/expression/functions.hpp>
@@ -9,7 +13,6 @@
 #include <kiln/algorithm/reduce.hpp>
 #include <kiln/algorithm/scan.hpp>
 #include <kiln/algorithm/sort.hpp>
-#include <kiln/kiln.hpp>
 
 #ifndef KILN_COMPILED
 #include <kiln/engine/algorithm.hpp>

@@ -32,20 +32,20 @@ auto imag(X&& array) {
 }
 
 // These take a const reference where they can, so that a program's own `norm` of an array wins.
-#define KILN_LIFT(name, Kind)                                              \
-  namespace detail::elementwise {                                          \
-  KILN_DEFINE_FUNCTOR(name##_of, return kiln::name)                        \
-  }                                                                        \
-  template <detail::Kind X>                                                \
-    requires detail::Complex<element_t<X>>                                 \
-  auto name(const X& z) {                                                  \
-    return detail::apply_elementwise(detail::elementwise::name##_of{}, z); \
+#define KILN_LIFT(name, Kind)                                    \
+  namespace detail::elementwise {                                \
+  KILN_DEFINE_FUNCTOR(name##_of, return kiln::name)              \
+  }                                                              \
+  template <detail::Kind X>                                      \
+    requires detail::Complex<element_t<X>>                       \
+  auto name(const X& z) {                                        \
+    return detail::combine(detail::elementwise::name##_of{}, z); \
   }
-#define KILN_LIFT_ANY(name)                                                           \
-  KILN_LIFT(name, Elementwise)                                                        \
-  template <detail::Complex T, int N>                                                 \
-  auto name(Array<T, N>&& z) {                                                        \
-    return detail::apply_elementwise(detail::elementwise::name##_of{}, std::move(z)); \
+#define KILN_LIFT_ANY(name)                                                 \
+  KILN_LIFT(name, Elementwise)                                              \
+  template <detail::Complex T, int N>                                       \
+  auto name(Array<T, N>&& z) {                                              \
+    return detail::combine(detail::elementwise::name##_of{}, std::move(z)); \
   }
 KILN_LIFT(real, Composite)
 KILN_LIFT(imag, Composite)
@@ -61,7 +61,7 @@ KILN_DEFINE_ELEMENTWISE_OF(polar, 2)
 template <class X>
   requires detail::Elementwise<X>
 auto polar(const X& length, const X& angle) {
-  return detail::apply_elementwise(detail::elementwise::polar_of{}, length, angle);
+  return detail::combine(detail::elementwise::polar_of{}, length, angle);
 }
 
 }  // namespace kiln

@@ -98,8 +98,8 @@ auto cast_fp8(X&& x, Fp8Options options, KILN_WHERE) {
 
 template <detail::ByteFloat To, detail::Elementwise X>
 auto cast_fp8(X&& x, Fp8Options options) {
-  return detail::apply_elementwise(detail::ToFp8<To>{}, std::forward<X>(x), options.saturate,
-                                   options.round_up);
+  return detail::combine(detail::ToFp8<To>{}, std::forward<X>(x), options.saturate,
+                         options.round_up);
 }
 
 }  // namespace kiln

@@ -1,9 +1,30 @@
 // kiln: GPU kernels, written inline in C++.
 #pragma once
 
+// A compiler lists each #include on the way to an error. So the headers with most of the messages
+// come first, each after those that it needs.
+// clang-format off
+#include <kiln/core/geometry.hpp>
+#include <kiln/lang/trace/element.hpp>
+#include <kiln/lang/trace/operands.hpp>
+#include <kiln/lang/values/operator_rules.hpp>
+#include <kiln/lang/values/operators.hpp>
+#include <kiln/lang/values/var.hpp>
+#include <kiln/lang/control/branch.hpp>
+#include <kiln/lang/control/loop.hpp>
+#include <kiln/lang/math/function.hpp>
+#include <kiln/lang/memory/span.hpp>
+#include <kiln/lang/values/record_layout.hpp>
+#include <kiln/runtime/memory/view.hpp>
+#include <kiln/runtime/memory/array.hpp>
+#include <kiln/launch/arguments/binding.hpp>
+#include <kiln/launch/arguments/signature.hpp>
+// clang-format on
+
 #include <kiln/array/captured_element.hpp>
 #include <kiln/array/copy.hpp>
 #include <kiln/array/host_arguments.hpp>
+#include <kiln/array/misuse.hpp>
 #include <kiln/array/transfer.hpp>
 #include <kiln/core/warning.hpp>
 #include <kiln/lang/control/device_function.hpp>

@@ -9,16 +9,15 @@
 namespace kiln {
 
 #define KILN_LIFT_ROUNDED(name, mode, count) KILN_DEFINE_ELEMENTWISE_OF(name##_##mode, count)
-#define KILN_LIFT_MODE(mode)                                                      \
-  KILN_ROUNDED_MATH(KILN_LIFT_ROUNDED, mode)                                      \
-  namespace detail::elementwise {                                                 \
-  template <class To>                                                             \
-  KILN_DEFINE_FUNCTOR(cast_##mode##_to, return kiln::cast_##mode<To>)             \
-  }                                                                               \
-  template <class To, detail::Elementwise X>                                      \
-  auto cast_##mode(X&& x) {                                                       \
-    return detail::apply_elementwise(detail::elementwise::cast_##mode##_to<To>{}, \
-                                     std::forward<X>(x));                         \
+#define KILN_LIFT_MODE(mode)                                                                 \
+  KILN_ROUNDED_MATH(KILN_LIFT_ROUNDED, mode)                                                 \
+  namespace detail::elementwise {                                                            \
+  template <class To>                                                                        \
+  KILN_DEFINE_FUNCTOR(cast_##mode##_to, return kiln::cast_##mode<To>)                        \
+  }                                                                                          \
+  template <class To, detail::Elementwise X>                                                 \
+  auto cast_##mode(X&& x) {                                                                  \
+    return detail::combine(detail::elementwise::cast_##mode##_to<To>{}, std::forward<X>(x)); \
   }
 KILN_LIFT_MODE(rn)
 KILN_LIFT_MODE(rz)

@@ -48,7 +48,6 @@ KILN_API void fill_view(AnyView to, const void* value, SourceLocation where);
 template <detail::DeviceArray To>
 void fill(To&& to, const element_t<To>& value,
           detail::SourceLocation where = detail::SourceLocation::current()) {
-  static_assert(detail::check_element<element_t<To>>());
   detail::fill_view({detail::destination(to, where), &detail::type_of<element_t<To>>()},
                     std::addressof(value), where);
 }

@@ -81,6 +81,14 @@ struct ArrayExpression {
   using value_type = element_t<std::invoke_result_t<const F&, Var<element_t<Terms>>...>>;
   static constexpr int rank = std::max({rank_of<Terms>...});
 
+  explicit operator bool() const {
+    static_assert(
+        always_false<F>,
+        "kiln: this condition is on the device. In a kernel's lambda, use if_ or select. On the "
+        "host, fetch it with .item(), as in any(x > 0).item() or sum(x).item() > 0");
+    return false;
+  }
+
   [[no_unique_address]] F function;
   boost::hana::basic_tuple<Terms...> terms;
 };

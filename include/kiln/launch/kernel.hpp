@@ -20,6 +20,23 @@ namespace detail {
 template <class... Args>
 concept LaunchArguments = (!std::is_same_v<Plain<Args>, Arch> && ...);
 
+/// Refuses a launch that does not start with a `Launch`.
+struct NeedsLaunch {
+  template <class Grid, class... Args>
+    requires std::integral<Grid> || std::is_same_v<Grid, Dim3>
+  void operator()(Grid /*grid*/, Args&&... /*args*/) const {
+    static_assert(always_false<Grid>,
+                  "kiln: a kernel's first argument says which threads run. Write k({blocks, "
+                  "threads}, ...) or k(cover(n), ...)");
+  }
+};
+
+/// A wrong parameter shows here first, where the compiler's trail to it is short.
+template <class... Params>
+auto check_parameters(void (* /*signature*/)(Params...)) {
+  return (std::size_t{0} + ... + sizeof(Binding<Params>));
+}
+
 template <class F>
 std::shared_ptr<const Recipe> recipe_for(F body, const KernelOptions& options,
                                          SourceLocation where) {
@@ -34,8 +51,10 @@ std::shared_ptr<void> trace_as(const Recipe& recipe) {
 
 /// A kernel with `auto` parameters. It is traced once for each list of argument types.
 template <class F>
-class GenericKernel {
+class GenericKernel : NeedsLaunch {
  public:
+  using NeedsLaunch::operator();
+
   GenericKernel(F body, const KernelOptions& options, SourceLocation where)
       : GenericKernel(detail::recipe_for(std::move(body), options, where)) {}
 
@@ -46,6 +65,7 @@ class GenericKernel {
   template <class... Args>
   void operator()(const Launch& launch, Args&&... args) const {
     using Deduced = SignatureFor<F, Args...>;
+    Deduced::template check_body<F>();
     Deduced::launch(traced<Deduced>(), launch, detail::rewritten(args)...);
   }
 
@@ -109,12 +129,14 @@ using SignatureOf = std::remove_pointer_t<decltype(detail::signature_of(std::dec
 
 /// A kernel with these parameters. Copies share their compiled code, and any thread may launch it.
 template <class... Params>
-class Kernel<void(Params...)> {
+class Kernel<void(Params...)> : detail::NeedsLaunch {
   using Signature = detail::Signature<detail::Plain<Params>...>;
   using Traced = typename Signature::Traced;
   using Recipe = detail::Recipe;
 
  public:
+  using NeedsLaunch::operator();
+
   Kernel() = default;
 
   /// Traces `body` now, unless that needs the length of a `std::vector`.
@@ -181,6 +203,7 @@ template <class F>
 auto kernel(F body, const KernelOptions& options = {},
             detail::SourceLocation where = detail::SourceLocation::current()) {
   if constexpr (requires { typename detail::SignatureOf<F>; }) {
+    detail::check_parameters(static_cast<detail::SignatureOf<F>*>(nullptr));
     return Kernel<detail::SignatureOf<F>>(std::move(body), options, where);
   } else {
     return detail::GenericKernel<F>(std::move(body), options, where);

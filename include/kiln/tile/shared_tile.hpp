@@ -53,7 +53,6 @@ template <class T>
 class SharedTiles {
   static_assert(std::has_single_bit(sizeof(T)) && sizeof(T) <= 8 && !std::is_const_v<T>,
                 "kiln: the elements of a tile take 1, 2, 4 or 8 bytes, and are not const");
-  static_assert(detail::check_element<T>());
 
  public:
   SharedTiles(int count, int rows, int columns, KILN_WHERE)

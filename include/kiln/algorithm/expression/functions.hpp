@@ -5,6 +5,7 @@
 #include <utility>
 
 #include <kiln/array/operators.hpp>
+#include <kiln/core/callable.hpp>
 #include <kiln/lang/math/functions.hpp>
 
 namespace kiln {
@@ -22,16 +23,31 @@ auto map(F function, Xs&&... operands)
   requires(sizeof...(Xs) > 0)
 {
   using namespace detail;
-  static_assert((ElementwiseOrScalar<Xs> && ...),
-                "kiln: map takes Arrays, Views, array expressions and scalars. Copy host data "
-                "with to_device first");
-  static_assert(std::is_invocable_v<const F&, Var<element_t<Xs>>...>,
-                "kiln: the function of map must take one Var<T> or auto for each operand, by "
-                "value or by const reference, and cannot be mutable");
-  static_assert(AnyValue<std::invoke_result_t<const F&, Var<element_t<Xs>>...>>,
-                "kiln: the function of map must return one value. For several outputs, use "
-                "map_batched or parallel_for");
-  return combine(std::move(function), std::forward<Xs>(operands)...);
+  // After an error, an expression of some kind keeps the callers from adding more.
+  [[maybe_unused]] const auto stand_in = [](auto... none) {
+    return combine(elementwise::promote{}, View<const int, 0>(none...));
+  };
+  if constexpr (!(ElementwiseOrScalar<Xs> && ...)) {
+    static_assert(always_false<F>,
+                  "kiln: map takes Arrays, Views, array expressions and scalars. Copy host data "
+                  "with to_device first");
+    return stand_in();
+  } else if constexpr (cannot_take<F, Var<element_t<Xs>>...>()) {
+    static_assert(always_false<F>,
+                  "kiln: the function of map must take one Var<T> or auto for each operand, by "
+                  "value or by const reference");
+    return stand_in();
+  } else if constexpr (!AnyValue<decltype(function(std::declval<Var<element_t<Xs>>>()...))>) {
+    static_assert(always_false<F>,
+                  "kiln: the function of map must return one value. For several outputs, use "
+                  "map_batched or parallel_for");
+    return stand_in();
+  } else if constexpr (!std::is_invocable_v<const F&, Var<element_t<Xs>>...>) {
+    static_assert(always_false<F>, "kiln: the function of map cannot be mutable");
+    return stand_in();
+  } else {
+    return combine(std::move(function), std::forward<Xs>(operands)...);
+  }
 }
 
 #define KILN_LIFT(name, count) KILN_DEFINE_ELEMENTWISE(name, true)

@@ -84,6 +84,11 @@ class DeviceFunction : public KnowsCallSite<DeviceFunction<F>> {
   template <class... Params>
   static constexpr bool takes_self = !std::is_invocable_v<const F&, Params...>;
 
+  template <class... Params>
+  static constexpr bool suits =
+      std::disjunction_v<std::is_invocable<const F&, Params...>,
+                         std::is_invocable<const F&, const DeviceFunction&, Params...>>;
+
   template <class... Args>
   static auto result_of() {
     if constexpr (!(Passable<Args> && ...)) {
@@ -92,12 +97,15 @@ class DeviceFunction : public KnowsCallSite<DeviceFunction<F>> {
           "kiln: a device function takes values, spans, and tuples of them. Capture anything else");
     } else if constexpr (!takes_self<Lent<ParameterLike<Args>>...>) {
       return std::invoke_result<const F&, Lent<ParameterLike<Args>>...>{};
+    } else if constexpr (suits<Lent<ParameterLike<Args>>...>) {
+      return std::invoke_result<const F&, const DeviceFunction&, Lent<ParameterLike<Args>>...>{};
     } else {
       static_assert(
-          std::is_invocable_v<const F&, const DeviceFunction&, Lent<ParameterLike<Args>>...>,
+          always_false<F>,
           "kiln: these arguments do not suit the device function's lambda. Check their number and "
-          "types. It takes spans, tuples and const values by value or by const reference");
-      return std::invoke_result<const F&, const DeviceFunction&, Lent<ParameterLike<Args>>...>{};
+          "types. It takes Var<T> for a number, and spans, tuples and const values by value or by "
+          "const reference");
+      return std::type_identity<Var<int>>{};
     }
   }
 
@@ -131,9 +139,9 @@ class DeviceFunction : public KnowsCallSite<DeviceFunction<F>> {
     const SourceLocation where = Builder::current().where();
     NodeIds arguments;
     (Parts<Plain<Args>>::flatten(std::forward<Args>(args), arguments), ...);
-    const std::uint32_t function =
-        find_function(state_, &Signature<Told<Args>...>::identity,
-                      [this] { trace<Result, ParameterLike<Args>...>(); });
+    const std::uint32_t function = find_function(state_, &Signature<Told<Args>...>::identity, [&] {
+      if constexpr (suits<Lent<ParameterLike<Args>>...>) trace<Result, ParameterLike<Args>...>();
+    });
     const NodeIds results = record_call(function, std::move(arguments), where);
     if constexpr (AnyValue<Result>) {
       return Passed<Result>(FromNode{results[0]});

@@ -69,7 +69,9 @@
     static_assert(detail::always_false<T>,                                                   \
                   "kiln: " #name                                                             \
                   " is not defined for these types. Give it integers or floats: "            \
-                  "cast<float>(x), real(z), a lane, a field, or the count() of a duration"); \
+                  "cast<float>(x), real(z), a lane, a field, or the count() of a duration. " \
+                  "For x[0] alone, write x[0]() or include <kiln/algorithm.hpp>");           \
+    return detail::Refused{};                                                                \
   }
 
 namespace kiln {
@@ -95,14 +97,16 @@ KILN_END_EXACT_FLOATS
 
 }  // namespace portable
 
+/// The result of a call that has failed a `static_assert`. It suits any use, so no more errors
+/// follow.
+struct Refused {
+  template <class T>
+  operator T() const;
+};
+
 struct AnyKernelValue {
   AnyKernelValue(const KernelValue auto& /*value*/) {}
-  template <CapturedValue X>
-  AnyKernelValue(const X& /*element*/) {
-    static_assert(always_false<X>,
-                  "kiln: a function of array elements alone, such as sqrt(x[0]), needs #include "
-                  "<kiln/algorithm.hpp>. Or write Var v = x[0] first");
-  }
+  AnyKernelValue(const CapturedValue auto& /*element*/) {}
 };
 struct AnyHostValue {
   AnyHostValue(const HostValue auto& /*value*/) {}

@@ -15,7 +15,6 @@ namespace detail {
 
 template <class T, std::size_t Alignment, int Rank>
 Span<T, Rank> declare_span(Role role, std::initializer_list<Index> extents, SourceLocation where) {
-  static_assert(check_element<T>());
   static_assert(std::has_single_bit(Alignment) && Alignment <= 1024,
                 "kiln: an alignment must be a power of two, up to 1024");
   return Span<T, Rank>(declare_array(type_of<T*>(), role, extents, Alignment, where));
@@ -108,7 +107,6 @@ Span<T> dynamic_shared(KILN_WHERE) {
 template <class T, detail::AnyValue... Rest>
 Span<T, 1 + sizeof...(Rest)> heap_array(const detail::Subscript& first, Rest&&... rest) {
   using namespace detail;
-  static_assert(check_element<T>());
   static_assert(alignof(T) <= 16, "kiln: the heap aligns to 16 bytes at most. Use local<T>(n)");
   return Span<T, 1 + sizeof...(Rest)>(
       allocate_array(type_of<T*>(), {first.take(), Subscript(std::forward<Rest>(rest)).take()...}));
@@ -120,7 +118,6 @@ template <class Range>
 auto constant(const Range& range, KILN_WHERE) {
   using namespace detail;
   using T = typename Nesting<Range>::Item;
-  static_assert(check_element<T>());
   HostTable table(type_of<T*>(), where);
   table.add(range);
   return Span<const T, Nesting<Range>::rank>(table.declare(Nesting<Range>::rank));

@@ -87,8 +87,7 @@ Span<T, N> named(std::string name, Span<T, N> span, KILN_WHERE) {
 
 /// An array of rank `N` in a kernel. It is a value: copying or assigning it touches no elements.
 template <class T, int N>
-class Span : public detail::SpanAlgorithms<T, N> {
-  static_assert(detail::check_element<T>());
+class Span : public detail::SpanAlgorithms<detail::Checked<T>, N> {
   static_assert(N >= 0, "kiln: the rank of a Span cannot be negative");
   using Subscript = detail::Subscript;
 
@@ -126,7 +125,7 @@ class Span : public detail::SpanAlgorithms<T, N> {
 
   /// An element, given one index for each axis.
   template <detail::AnyValue... Rest>
-  reference operator()(const Subscript& first, Rest... rest) const {
+  decltype(auto) operator()(const Subscript& first, Rest... rest) const {
     static_assert(1 + sizeof...(Rest) == N,
                   "kiln: give one index for each axis of the Span. For a row, write m[i]");
     return element({first.take(), Subscript(std::move(rest)).take()...}, parts_.shape());
@@ -134,7 +133,7 @@ class Span : public detail::SpanAlgorithms<T, N> {
 
   /// An element, given a `Vec` with a lane for each axis.
   template <detail::VecValue Cell>
-  reference operator()(Cell&& cell, KILN_WHERE) const {
+  decltype(auto) operator()(Cell&& cell, KILN_WHERE) const {
     using Traits = detail::VecTraits<element_t<Cell>>;
     static_assert(Traits::lanes == N, "kiln: give a Vec with one lane for each axis of the Span");
     static_assert(std::is_integral_v<typename Traits::Lane>,
@@ -143,7 +142,7 @@ class Span : public detail::SpanAlgorithms<T, N> {
     return element(detail::lanes_of<Index>(std::forward<Cell>(cell), 1), parts_.shape());
   }
 
-  reference operator()(KILN_WHERE) const {
+  decltype(auto) operator()(KILN_WHERE) const {
     static_assert(N == 0, "kiln: give one index for each axis of the Span");
     detail::Builder::current(where);
     return element({}, parts_.shape());
@@ -196,8 +195,8 @@ class Span : public detail::SpanAlgorithms<T, N> {
 
   static Var<Index> number(detail::NodeId node) { return Var<Index>(detail::FromNode{node}); }
 
-  static reference element(const detail::NodeIds& indices, const detail::Shape& shape) {
-    return detail::refer_to<value_type>(shape.element(indices));
+  static decltype(auto) element(const detail::NodeIds& indices, const detail::Shape& shape) {
+    return detail::element_at<T>(shape.element(indices));
   }
 
   decltype(auto) at(const Subscript& index, bool is_last_use) const {

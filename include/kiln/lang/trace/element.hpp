@@ -23,16 +23,50 @@ struct Element {};
 template <class T>
 concept Storable = requires { Element<T>::type; };
 
+/// True for a registered struct that has a `View` among its fields.
+template <class T>
+inline constexpr bool holds_views = false;
+
 template <class T>
 concept Number = Element<T>::is_number;
 
 template <class T, class = PerLibrary>
 inline constexpr const Type& description_of = Element<std::remove_cv_t<T>>::type;
 
+/// An incomplete type, unlike a `static_assert`, also silences the errors that would follow from
+/// it.
+template <class T>
+struct kernels_cannot_hold_this_struct_until_it_is_registered_with_KILN_STRUCT;
+
+template <class T>
+struct ElementCheck {
+  static auto run() {
+    if constexpr (Storable<std::remove_cv_t<T>>) {
+      return std::type_identity<T>{};
+    } else if constexpr (std::is_const_v<T>) {
+      return ElementCheck<std::remove_const_t<T>>::run();
+    } else if constexpr (std::is_class_v<T> && std::is_trivially_copyable_v<T> && !holds_views<T>) {
+      return kernels_cannot_hold_this_struct_until_it_is_registered_with_KILN_STRUCT<T>{};
+    } else {
+      static_assert(
+          always_false<T>,
+          "kiln: kernels cannot hold this element type. Use bool, an integer, float, double, "
+          "an enum, or a struct of those that is registered with KILN_STRUCT");
+      return std::type_identity<int>{};
+    }
+  }
+};
+
+/// `T`. For a type that kernels cannot hold, it gives one error however often it is used.
+template <class T>
+using Checked = typename decltype(ElementCheck<T>::run())::type;
+
 /// Its type in the tree.
 template <class T>
 KILN_LOCAL const Type& type_of() {
-  if constexpr (description_of<T>.id != 0) {
+  if constexpr (!Storable<std::remove_cv_t<T>>) {
+    return type_of<Checked<std::remove_pointer_t<T>>>();
+  } else if constexpr (description_of<T>.id != 0) {
     return description_of<T>;
   } else {
     static const Type& type = intern(description_of<T>);
@@ -107,15 +141,6 @@ T blank_value() {
   } else {
     return default_value<T>();
   }
-}
-
-/// Gives the first error, and so the clearest, for a type that kernels cannot hold.
-template <class T>
-constexpr bool check_element() {
-  static_assert(Storable<std::remove_const_t<T>>,
-                "kiln: kernels cannot hold this element type. Use bool, an integer, float, double, "
-                "an enum, or a struct that is registered with KILN_STRUCT");
-  return true;
 }
 
 /// Its instructions name their rounding, so they never fuse, and both devices give the same bits.

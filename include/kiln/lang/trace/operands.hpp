@@ -57,13 +57,13 @@ concept KernelValue = std::is_base_of_v<TypedValue, Plain<X>>;
 template <class X>
 concept HostValue = Storable<Plain<X>>;
 
+/// A span, an array or an array expression that is more than one element.
+template <class X>
+concept HasAxes = !KernelValue<X> && Plain<X>::rank > 0;
+
 /// An `Array` or a `View` that the lambda has captured. `span_of` gives its span.
 template <class X>
 concept CapturedArray = requires(X array) { array.is_contiguous(); };
-
-/// True for a registered struct that has a `View` among its fields.
-template <class T>
-inline constexpr bool holds_views = false;
 
 /// Such as `x[0]`, for a captured array. `read_element` gives its node.
 template <class X>
@@ -321,11 +321,20 @@ class Expr : public Var<T> {
   tree_type tree_{};
 };
 
+/// An expression of type `bool`. Compilers print its name when a C++ `if` or `?:` is given one. A
+/// conversion with a `static_assert` would make `flag && x > 0` ambiguous.
+template <class E>
+struct use_if_or_while_or_select_to_test : E {
+  using E::E;
+  using E::operator=;
+};
+
 /// Builds the node `Opcode(operands...)`, whose value is a `T`.
 template <Op Opcode, class T, class... Operands>
-Expr<Opcode, T, ChildOf<Operands>...> make_expression(SourceLocation where,
-                                                      Operands&&... operands) {
-  using Result = Expr<Opcode, T, ChildOf<Operands>...>;
+auto make_expression(SourceLocation where, Operands&&... operands) {
+  using Plainly = Expr<Opcode, T, ChildOf<Operands>...>;
+  using Result = std::conditional_t<std::is_same_v<T, bool>,
+                                    use_if_or_while_or_select_to_test<Plainly>, Plainly>;
   using Children = boost::hana::basic_tuple<ChildOf<Operands>...>;
   where = Builder::current(where).where();
   return Result(
@@ -338,3 +347,6 @@ Expr<Opcode, T, ChildOf<Operands>...> make_expression(SourceLocation where,
 /// So that generic code finds the limits of the value's own type, instead of zeros.
 template <kiln::detail::Op Opcode, class T, class... Children>
 struct std::numeric_limits<kiln::detail::Expr<Opcode, T, Children...>> : std::numeric_limits<T> {};
+template <class E>
+struct std::numeric_limits<kiln::detail::use_if_or_while_or_select_to_test<E>>
+    : std::numeric_limits<bool> {};

@@ -127,6 +127,23 @@ struct Operators<T> {
   KILN_ARITHMETIC_OPERATORS(KILN_DEFINE_UPDATE)
 #undef KILN_DEFINE_UPDATE
 
+  template <class X>
+  Var<T>& operator[](const X& /*index*/) const {
+    static_assert(always_false<X>,
+                  "kiln: this is one number, so it takes no index. A matrix is a Span<T, 2> or an "
+                  "Array<T, 2>");
+    return const_cast<Var<T>&>(static_cast<const Var<T>&>(*this));
+  }
+
+  template <Arithmetic To>
+    requires(!std::is_same_v<To, bool>)
+  explicit operator To() const {
+    static_assert(always_false<To>,
+                  "kiln: a kernel value has no value on the host. Convert it with cast<T>(x), and "
+                  "keep it in a Var or an auto");
+    return {};
+  }
+
   friend Var<T>& operator++(Target<T> target) { return target.variable += 1; }
   friend Var<T>& operator--(Target<T> target) { return target.variable -= 1; }
 

@@ -15,6 +15,11 @@ using Reference =
     std::conditional_t<std::is_const_v<T>, const Var<std::remove_const_t<T>>&, Var<T>&>;
 
 template <class T>
+decltype(auto) element_at(NodeId place) {
+  return static_cast<Reference<Checked<T>>>(refer_to<std::remove_const_t<T>>(place));
+}
+
+template <class T>
 Var<T*> operator+(const Var<T*>& pointer, const Subscript& offset) {
   const NodeId start = handle_of(pointer).place(Role::temporary);
   return Var<T*>(FromNode{Shape::unbounded(start).row(offset.take()).data});

@@ -135,7 +135,6 @@ Field make_field(const PartSource& source, std::size_t /*offset*/) {
 /// Takes a leading 0, after which a macro can put a comma before each field.
 template <class... F>
 constexpr auto list_fields(int /*start*/, F... field) {
-  static_assert(sizeof...(F) > 0, "kiln: list the fields after the type: KILN_STRUCT(V2, x, y)");
   return boost::hana::basic_tuple<F...>{field...};
 }
 
@@ -213,5 +212,6 @@ struct std::tuple_element<K, kiln::Var<T>> {
     }                                                                                     \
   };                                                                                      \
   _Pragma("GCC diagnostic pop")                                                           \
-  static_assert(::kiln::detail::Storable<T> || ::kiln::detail::holds_views<T>)
+  static_assert(::std::is_void_v<decltype(                                                \
+      ::kiln::detail::check_struct<T>(::kiln::detail::Reflection<T>::fields))>)
 // clang-format on

@@ -18,9 +18,6 @@ struct Reflected {
   using Owner = Class;
   using Form = ValueFormOf<Member>;
   static constexpr bool is_view = CapturedArray<Form> && std::is_copy_constructible_v<Form>;
-  static_assert(Storable<Form> || is_view || holds_views<Form>,
-                "kiln: kernels cannot hold the type of this field. If it is a struct, register it "
-                "with KILN_STRUCT first. For an Array or a container, give the struct a View");
 
   Member Owner::* member;
   std::string_view name;
@@ -42,9 +39,15 @@ inline constexpr bool holds_views<T> =
       return ((F::is_view || holds_views<typename F::Form>) || ...);
     });
 
+template <class T>
+inline constexpr bool holds_values =
+    boost::hana::unpack(Reflection<T>::fields, []<class... F>(F...) {
+      return sizeof...(F) > 0 && (Storable<typename F::Form> && ...);
+    });
+
 /// A struct that is one kernel value. lang/values/view_record.hpp has the others.
 template <class T>
-concept Record = requires { Reflection<T>::name; } && !holds_views<T>;
+concept Record = requires { Reflection<T>::name; } && holds_values<T>;
 
 template <class T>
 using FieldsOf = std::remove_const_t<decltype(Reflection<T>::fields)>;
@@ -116,16 +119,6 @@ struct Element<T> {
                                .alignment = alignof(T),
                                .fields = listed_fields};
 
-  static_assert(copies_as_bytes<T>,
-                "kiln: a struct reaches the device as bytes, so it must be trivially copyable");
-  static_assert(are_in_order(listed_fields),
-                "kiln: list the fields in KILN_STRUCT in the order in which the struct has them");
-  static_assert(!is_packed(listed),
-                "kiln: a field of this packed struct is misaligned, and a GPU cannot read it. "
-                "Remove the packing");
-  static_assert(!Reflection<T>::has_more && !has_gaps(listed),
-                "kiln: list every field of the struct in KILN_STRUCT");
-
   /// C++ cannot count the fields of every struct. In the others, what looks like padding is kept.
   static constexpr bool keeps_gaps =
       !Reflection<T>::has_no_more ||
@@ -189,5 +182,34 @@ struct Element<T> {
     return Builder::current().assemble(type_of<T>(), std::move(parts));
   }
 };
+
+/// Gives one error, for the first rule that a registered struct breaks.
+template <class T, class... F>
+auto check_struct(boost::hana::basic_tuple<F...> /*fields*/) {
+  if constexpr (sizeof...(F) == 0) {
+    static_assert(always_false<T>, "kiln: list the fields after the type: KILN_STRUCT(V2, x, y)");
+  } else if constexpr (!((Storable<typename F::Form> || F::is_view ||
+                          holds_views<typename F::Form>) &&
+                         ...)) {
+    static_assert(always_false<T>,
+                  "kiln: kernels cannot hold the type of this field. If it is a struct, register "
+                  "it with KILN_STRUCT first. For an Array or a container, give the struct a View");
+  } else if constexpr (holds_views<T>) {
+    static_assert(!Reflection<T>::has_more, "kiln: list every field of the struct in KILN_STRUCT");
+  } else if constexpr (!copies_as_bytes<T>) {
+    static_assert(always_false<T>,
+                  "kiln: a struct reaches the device as bytes, so it must be trivially copyable");
+  } else if constexpr (!are_in_order(Element<T>::listed_fields)) {
+    static_assert(always_false<T>,
+                  "kiln: list the fields in KILN_STRUCT in the order in which the struct has them");
+  } else if constexpr (is_packed(Element<T>::listed)) {
+    static_assert(always_false<T>,
+                  "kiln: a field of this packed struct is misaligned, and a GPU cannot read it. "
+                  "Remove the packing");
+  } else {
+    static_assert(!Reflection<T>::has_more && !has_gaps(Element<T>::listed),
+                  "kiln: list every field of the struct in KILN_STRUCT");
+  }
+}
 
 }  // namespace kiln::detail

@@ -58,7 +58,7 @@ struct BaseOfVar : std::type_identity<Methods<T>> {};
 /// A variable of type `T` in a kernel. It copies, converts and computes as a `T` does.
 template <class T>
 class Var : public detail::BaseOfVar<T>::type, public detail::Operators<T> {
-  static_assert(detail::check_element<T>());
+  using Check = detail::Checked<T>;
   static_assert(!std::is_const_v<T>, "kiln: write const Var<T>, not Var<const T>");
   using Base = typename detail::BaseOfVar<T>::type;
 
@@ -99,8 +99,19 @@ class Var : public detail::BaseOfVar<T>::type, public detail::Operators<T> {
     return *this;
   }
 
+  template <detail::HasAxes X>
+  void operator=(const X& /*array*/) const& {
+    static_assert(detail::always_false<X>,
+                  "kiln: this assigns a whole array to one value. Index it: x[i], or m(i, j)");
+  }
+
   /// The address of a host object means nothing in a kernel.
-  void operator&() const = delete;
+  Var& operator&() const {
+    static_assert(detail::always_false<T>,
+                  "kiln: & does not apply to a kernel value. Atomics take the element itself, as "
+                  "in atomic_add(x[i], v). For a pointer, write x.data() + i");
+    return const_cast<Var&>(*this);
+  }
 
  protected:
   void take_value_of(const Var& value) {
@@ -116,8 +127,8 @@ namespace detail {
 
 /// A value that is an element of memory. The trace owns it, so `auto` copies and `auto&` refers.
 template <class T>
-Var<T>& refer_to(NodeId place) {
-  return Builder::current().own(new Var<T>(FromPlace{place}));
+auto& refer_to(NodeId place) {
+  return Builder::current().own(new Var<Checked<T>>(FromPlace{place}));
 }
 
 /// Records an operation that has effects, on operands that are already nodes.

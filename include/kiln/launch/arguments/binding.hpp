@@ -45,7 +45,8 @@ struct Binding {
   static_assert(always_false<P>,
                 "kiln: a kernel's parameters must be Var<T>, Span<T, N>, tuples or vectors of "
                 "those, or auto. "
-                "Write Var<float> for float");
+                "Write Var<float> for float, and Span<float> for an array or a pointer");
+  static P declare();
 };
 
 template <class T, class Host>

@@ -35,8 +35,7 @@ template <class T, int N>
 decltype(auto) captured_item(const View<T, N>& view, const KernelIndex& index) {
   if constexpr (N == 1) {
     const NodeId number = index.take();
-    return static_cast<Reference<T>>(
-        refer_to<std::remove_const_t<T>>(captured_shape(view).element({number})));
+    return element_at<Checked<T>>(captured_shape(view).element({number}));
   } else {
     return captured_span(view)[index];
   }

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include <kiln/core/cache.hpp>
+#include <kiln/core/callable.hpp>
 #include <kiln/core/small_buffer.hpp>
 #include <kiln/launch/arguments/compound.hpp>
 
@@ -50,6 +51,14 @@ class Signature {
 
   /// Its address stands for the signature.
   KILN_LOCAL static constexpr char identity = 0;
+
+  /// Compiles a generic lambda's body. A launch calls this first, so that the compiler's trail to a
+  /// mistake in the body is short.
+  template <class F>
+  static auto check_body() {
+    if constexpr (!cannot_take<F, Params&...>())
+      return std::type_identity<decltype(std::declval<F&>()(std::declval<Params&>()...))>{};
+  }
 
   template <class F>
   static std::shared_ptr<Traced> trace(F& body, const KernelOptions& options, SourceLocation where,
@@ -135,12 +144,12 @@ class Signature {
 
   template <class F>
   static void call(F& body, boost::hana::basic_tuple<Params...>& parameters) {
-    if constexpr (!std::is_invocable_v<F&, Params&...>) {
+    if constexpr (cannot_take<F, Params&...>()) {
       static_assert(always_false<F>,
                     "kiln: these arguments do not suit the kernel's lambda. Check their number, "
                     "and the element type and the rank of each array");
     } else {
-      static_assert(std::is_void_v<std::invoke_result_t<F&, Params&...>>,
+      static_assert(std::is_void_v<decltype(body(std::declval<Params&>()...))>,
                     "kiln: a kernel returns nothing. Write its result to a Span");
       TraceContext::innermost()->runs_users_kernel = true;
       boost::hana::unpack(parameters, body);

@@ -6,6 +6,7 @@
 #include <string>
 #include <type_traits>
 
+#include <kiln/core/callable.hpp>
 #include <kiln/core/geometry.hpp>
 #include <kiln/launch/kernel.hpp>
 #include <kiln/launch/loops/call_sites.hpp>
@@ -24,9 +25,6 @@ struct LoopOptions {
 };
 
 namespace detail {
-
-template <std::size_t Rank>
-using ExtentsOfRank = std::array<Index, Rank>;
 
 template <class X>
 inline constexpr bool is_std_array = false;
@@ -70,15 +68,6 @@ void with_indices(const Use& use) {
   }
 }
 
-template <int Rank, class F, class... Params>
-constexpr bool takes_indices() {
-  if constexpr (Rank == 0) {
-    return std::is_invocable_v<F&, Params&...>;
-  } else {
-    return takes_indices<Rank - 1, F, Var<Index>, Params...>();
-  }
-}
-
 template <int Rank, class Whole>
 struct AfterIndices : std::type_identity<Whole> {};
 template <int Rank, class First, class... Rest>
@@ -106,23 +95,24 @@ auto loop_signature() {
   }
 }
 
-template <std::size_t Rank, class F, class... Params, class... Args>
-void run_parallel(Signature<Params...> /*parameters*/, const LoopOptions& options,
-                  const LoopExtents<Rank>& extents, F& body, Args&&... args) {
-  if constexpr (!takes_indices<Rank, F, Params...>()) {
+template <std::size_t... Axis, class F, class... Params, class... Args,
+          std::size_t Rank = sizeof...(Axis)>
+void run_parallel(std::index_sequence<Axis...> /*axes*/, Signature<Params...> /*parameters*/,
+                  const LoopOptions& options, const LoopExtents<sizeof...(Axis)>& extents, F& body,
+                  Args&&... args) {
+  if constexpr (cannot_take<F, Var<IndexFor<Axis>>&..., Params&...>()) {
     static_assert(always_false<F>,
                   "kiln: the lambda of parallel_for takes one index for each extent, and then one "
                   "parameter for each argument: parallel_for(n, [](auto i, auto x) { ... }, x)");
+  } else if constexpr (!std::is_void_v<decltype(body(std::declval<Var<IndexFor<Axis>>&>()...,
+                                                     std::declval<Params&>()...))>) {
+    static_assert(always_false<F>,
+                  "kiln: the lambda of parallel_for returns nothing. Write its result to an array");
   } else {
     const SourceLocation where = extents.call;
     const auto trace = [&](Tracing tracing) {
       const auto call = [&](Params&... parameters) {
-        with_indices<Rank>([&](auto&... indices) {
-          static_assert(
-              std::is_void_v<decltype(body(indices..., parameters...))>,
-              "kiln: the lambda of parallel_for returns nothing. Write its result to a Span");
-          body(indices..., parameters...);
-        });
+        with_indices<Rank>([&](auto&... indices) { body(indices..., parameters...); });
       };
       const auto traced = Signature<Params...>::trace(
           call, {.name = options.name, .checks = options.checks, .fast_math = options.fast_math},
@@ -148,38 +138,63 @@ void run_parallel(Signature<Params...> /*parameters*/, const LoopOptions& option
 
 }  // namespace detail
 
-// `parallel_for(n, body, args...)` runs `body(i, args...)` for each `i` from 0 to `n - 1`, in any
-// order or all at once. With two or three extents there is an index for each, and the last should
-// be the one that walks through memory. A lambda with anything in its `[]` is traced again at each
-// call.
-#define KILN_DEFINE_PARALLEL_FOR(rank)                                                            \
-  template <class F, class... Args>                                                               \
-  void parallel_for(const detail::LoopExtents<rank>& extents, F body, Args&&... args) {           \
-    detail::run_parallel(detail::loop_signature<rank, F, Args...>(), {}, extents, body,           \
-                         detail::rewritten(args)...);                                             \
-  }                                                                                               \
-  template <class F, class... Args>                                                               \
-  void parallel_for(const LoopOptions& options, const detail::LoopExtents<rank>& extents, F body, \
-                    Args&&... args) {                                                             \
-    const StreamScope scope(options.stream, {}, extents.call);                                    \
-    detail::run_parallel(detail::loop_signature<rank, F, Args...>(), options, extents, body,      \
-                         detail::rewritten(args)...);                                             \
-  }
-KILN_DEFINE_PARALLEL_FOR(1)
-KILN_DEFINE_PARALLEL_FOR(2)
-KILN_DEFINE_PARALLEL_FOR(3)
-#undef KILN_DEFINE_PARALLEL_FOR
+/// Runs `body(i, args...)` for each `i` from 0 to `n - 1`, in any order or all at once. A lambda
+/// with anything in its `[]` is traced again at each call.
+template <class F, class... Args>
+void parallel_for(const detail::LoopExtents<1>& extents, F body, Args&&... args) {
+  detail::run_parallel(std::make_index_sequence<1>{}, detail::loop_signature<1, F, Args...>(), {},
+                       extents, body, detail::rewritten(args)...);
+}
 
-// Only the error is left for other ranks.
-#define KILN_REFUSE_RANK(extents)                                                              \
-  template <std::size_t Rank, class... Args>                                                   \
-    requires(Rank == 0 || Rank > 3)                                                            \
-  void parallel_for(extents, Args&&...) {                                                      \
-    static_assert(detail::always_false<Args...>,                                               \
-                  "kiln: parallel_for takes 1 to 3 extents. Merge some, or loop in the body"); \
-  }
-KILN_REFUSE_RANK(const detail::HostIndex (&)[Rank])
-KILN_REFUSE_RANK(const detail::ExtentsOfRank<Rank>&)
-#undef KILN_REFUSE_RANK
+/// With several extents there is an index for each. The last should walk through memory.
+template <class F, class... Args>
+void parallel_for(const detail::LoopExtents<2>& extents, F body, Args&&... args) {
+  detail::run_parallel(std::make_index_sequence<2>{}, detail::loop_signature<2, F, Args...>(), {},
+                       extents, body, detail::rewritten(args)...);
+}
+
+template <class F, class... Args>
+void parallel_for(const detail::LoopExtents<3>& extents, F body, Args&&... args) {
+  detail::run_parallel(std::make_index_sequence<3>{}, detail::loop_signature<3, F, Args...>(), {},
+                       extents, body, detail::rewritten(args)...);
+}
+
+template <class F, class... Args>
+void parallel_for(const LoopOptions& options, const detail::LoopExtents<1>& extents, F body,
+                  Args&&... args) {
+  const StreamScope scope(options.stream, {}, extents.call);
+  detail::run_parallel(std::make_index_sequence<1>{}, detail::loop_signature<1, F, Args...>(),
+                       options, extents, body, detail::rewritten(args)...);
+}
+
+template <class F, class... Args>
+void parallel_for(const LoopOptions& options, const detail::LoopExtents<2>& extents, F body,
+                  Args&&... args) {
+  const StreamScope scope(options.stream, {}, extents.call);
+  detail::run_parallel(std::make_index_sequence<2>{}, detail::loop_signature<2, F, Args...>(),
+                       options, extents, body, detail::rewritten(args)...);
+}
+
+template <class F, class... Args>
+void parallel_for(const LoopOptions& options, const detail::LoopExtents<3>& extents, F body,
+                  Args&&... args) {
+  const StreamScope scope(options.stream, {}, extents.call);
+  detail::run_parallel(std::make_index_sequence<3>{}, detail::loop_signature<3, F, Args...>(),
+                       options, extents, body, detail::rewritten(args)...);
+}
+
+template <std::size_t Rank, class... Args>
+  requires(Rank > 3)
+void parallel_for(const detail::HostIndex (& /*extents*/)[Rank], Args&&... /*args*/) {
+  static_assert(Rank <= 3,
+                "kiln: parallel_for takes 1 to 3 extents. Merge some, or loop in the body");
+}
+
+template <std::size_t Rank, class... Args>
+  requires(Rank == 0 || Rank > 3)
+void parallel_for(const std::array<Index, Rank>& /*extents*/, Args&&... /*args*/) {
+  static_assert(detail::always_false<Args...>,
+                "kiln: parallel_for takes 1 to 3 extents. Reshape the array, or loop in the body");
+}
 
 }  // namespace kiln

@@ -46,7 +46,32 @@ class Array {
         view_(static_cast<T*>(buffer_.data()), detail::row_major<N>(extents),
               buffer_.provenance()) {}
 
+  template <class = void>
+  Array(Array& /*other*/) {
+    static_assert(detail::always_false<T>,
+                  "kiln: an Array does not copy. Capture it with [&], pass it by reference or as a "
+                  "View, or make a new one with eval(x)");
+  }
+
+  template <class X>
+    requires std::integral<X> ||
+             (detail::has_elements<X> && !std::is_convertible_v<X, View<const T, N>>)
+  explicit(std::integral<X>) Array(const X& /*source*/) {
+    static_assert(
+        detail::always_false<X>,
+        "kiln: make an Array with zeros<T>(n), empty<T>(n), to_device(host) or eval(expression)");
+  }
+
+  template <class X>
+    requires(N > 0 && detail::has_elements<X>)
+  void operator=(const X& /*source*/) {
+    static_assert(
+        detail::always_false<X>,
+        "kiln: = does not write an Array's elements. Write assign(x, expression) or copy(x, view)");
+  }
+
   Array(Array&& other) noexcept
+
       : buffer_(std::move(other.buffer_)), view_(std::exchange(other.view_, {})) {}
   Array& operator=(Array&& other) noexcept {
     buffer_ = std::move(other.buffer_);
@@ -60,6 +85,15 @@ class Array {
   operator View<T, N>() const&& = delete;
   template <class Fix = detail::name_the_Array_first_or_this_view_will_dangle>
   operator View<const T, N>() const&& = delete;
+
+  template <std::same_as<T> To>
+    requires(N == 0)
+  operator To() && {
+    static_assert(
+        detail::always_false<To>,
+        "kiln: this result is still on the device. Fetch it with .item(), as in sum(x).item()");
+    return item();
+  }
 
   T* data() { return view_.data(); }
   const T* data() const { return view_.data(); }
@@ -88,7 +122,12 @@ class Array {
                       (HostIndex first, const Rest&... rest), (first, rest...))
 
   // These are for a lambda that has captured the array.
-  KILN_VIEW_OPERATION(, operator[], (const detail::KernelIndex& index), (index))
+  decltype(auto) operator[](const detail::KernelIndex& index) & {
+    return detail::captured_item(view_, index);
+  }
+  decltype(auto) operator[](const detail::KernelIndex& index) const& {
+    return detail::captured_item(View<const T, N>(view_), index);
+  }
   KILN_VIEW_OPERATION(template <class... Rest>, operator(),
                       (const detail::KernelIndex& first, Rest&&... rest),
                       (first, std::forward<Rest>(rest)...))
