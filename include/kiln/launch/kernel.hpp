@@ -56,6 +56,14 @@ class GenericKernel {
     return Deduced::compile_for(traced<Deduced>(), arch);
   }
 
+  /// Compiles what a launch with these arguments would run. It needs no GPU.
+  template <class First, class... Rest>
+  CompiledKernel compile(Arch arch, First&& first, Rest&&... rest) const {
+    using Deduced = SignatureFor<F, First, Rest...>;
+    return Deduced::compile_for(traced<Deduced>(), arch, detail::rewritten(first),
+                                detail::rewritten(rest)...);
+  }
+
   /// Loads what a launch with these arguments would run.
   template <class... Args>
     requires LaunchArguments<Args...>
@@ -146,6 +154,13 @@ class Kernel<void(Params...)> {
   CompiledKernel compile(Arch arch,
                          detail::SourceLocation where = detail::SourceLocation::current()) const {
     return Signature::compile_for(traced(where), arch);
+  }
+
+  /// Compiles what a launch with these arguments would run. It needs no GPU.
+  template <class First, class... Rest>
+  CompiledKernel compile(Arch arch, First&& first, Rest&&... rest) const {
+    return Signature::compile_for(traced({}), arch, detail::rewritten(first),
+                                  detail::rewritten(rest)...);
   }
 
   /// Loads what a launch with these arguments would run.

@@ -60,9 +60,17 @@ KILN_API std::size_t group_parts(std::size_t first, std::size_t argument,
   return program.kernel().parameters.size();
 }
 
-KILN_API CompiledKernel compile_kernel(const TracedKernel& kernel, Arch arch) {
+KILN_API CompiledKernel compile_kernel(const TracedKernel& kernel, Arch arch,
+                                       ArgumentList arguments) {
   const KernelCode& code = *kernel.code;
-  const auto lowered = code.lower(Variant::fast, true);
+  const auto choose = [&](ArgumentList all) {
+    return VariantChooser(code.program(), code.options().max_threads)
+        .choose({.block = warp_size}, all);
+  };
+  const Variant variant = arguments == nullptr
+                              ? Variant::fast
+                              : kernel.captures.follow(arguments, kernel.given(), choose);
+  const auto lowered = code.lower(variant, true);
   check_architecture(lowered->program, arch, code.label());
   const Compiler compiler = process_wide<Nvrtc>().compiler(arch, lowered->modes);
   return {lowered, arch, code.build(*lowered, compiler, arch)};

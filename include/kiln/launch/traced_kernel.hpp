@@ -48,7 +48,9 @@ KILN_API std::size_t group_parts(std::size_t first, std::size_t argument,
 KILN_API void launch_kernel(const TracedKernel& kernel, const Launch& launch,
                             ArgumentList arguments);
 
-KILN_API CompiledKernel compile_kernel(const TracedKernel& kernel, Arch arch);
+/// The variant that suits `arguments`, or without them the fast one.
+KILN_API CompiledKernel compile_kernel(const TracedKernel& kernel, Arch arch,
+                                       ArgumentList arguments = nullptr);
 KILN_API CompiledKernel compile_kernel(const TracedKernel& kernel, ArgumentList arguments);
 
 /// Throws a `LaunchError` unless the stream's device can use this argument, counted from 0.

@@ -12,6 +12,7 @@
 namespace kiln::detail {
 
 /// The length of each `std::vector` among a launch's arguments, in the order in which they appear.
+/// Among them are the numbers that stand for a run-time type and a rank.
 using Lengths = std::vector<std::size_t>;
 
 /// A parameter whose `Binding` has parts. Its `declare` takes the lengths that are still unread,
@@ -32,7 +33,7 @@ P declare_parameter(const std::size_t*& lengths) {
 }
 
 template <class P, class Host>
-void measure_argument(const Host& argument, Lengths& lengths) {
+void measure_argument(Host& argument, Lengths& lengths) {
   if constexpr (HasLengths<P>) Binding<P>::measure(argument, lengths);
 }
 
@@ -78,7 +79,7 @@ struct TupleBinding<P, std::index_sequence<K...>> {
   }
 
   template <class Host>
-  static void measure(const Host& argument, Lengths& lengths) {
+  static void measure(Host& argument, Lengths& lengths) {
     (measure_argument<Part<K>>(std::get<K>(argument), lengths), ...);
   }
 
@@ -115,9 +116,9 @@ struct Binding<std::vector<P>> {
   }
 
   template <class Host>
-  static void measure(const Host& argument, Lengths& lengths) {
+  static void measure(Host& argument, Lengths& lengths) {
     lengths.push_back(std::size(argument));
-    for (const auto& part : argument) measure_argument<P>(part, lengths);
+    for (auto&& part : argument) measure_argument<P>(part, lengths);
   }
 
   template <class Host>

@@ -13,7 +13,8 @@
 
 namespace kiln::detail {
 
-/// A kernel with `std::vector` parameters. It is traced once for each list of their lengths.
+/// A kernel whose parameters depend on its arguments, as a `std::vector` does. It is traced once
+/// for each value of their `Lengths`.
 class KernelFamily {
  public:
   virtual ~KernelFamily() = default;
@@ -82,14 +83,21 @@ class Signature {
 
   static CompiledKernel compile_for(Traced& traced, Arch arch) {
     static_assert(!has_lengths,
-                  "kiln: this kernel depends on the length of a std::vector. Give compile the "
-                  "arguments themselves");
+                  "kiln: this kernel depends on the length of a std::vector, or on run-time types. "
+                  "Give compile the arguments too: compile(arch, arguments...)");
     if constexpr (!has_lengths) return compile_kernel(traced, arch);
+  }
+
+  template <class... Args>
+  static CompiledKernel compile_for(Traced& traced, Arch arch, Args&&... args) {
+    const auto kernel = kernel_for(traced, args...);
+    const auto build = [&](ArgumentList list) { return compile_kernel(*kernel, arch, list); };
+    return bind(*kernel, {}, build, args...);
   }
 
   /// A pointer, which for a member of a family is an owner.
   template <class... Args>
-  static auto kernel_for(Traced& traced, [[maybe_unused]] const Args&... args) {
+  static auto kernel_for(Traced& traced, [[maybe_unused]] Args&... args) {
     if constexpr (has_lengths) {
       Lengths lengths;
       if constexpr (sizeof...(Args) == sizeof...(Params))
