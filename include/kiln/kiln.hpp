@@ -11,6 +11,7 @@
 #include <kiln/lang/control/sequence.hpp>
 #include <kiln/lang/control/switch.hpp>
 #include <kiln/lang/math/functions.hpp>
+#include <kiln/lang/math/overflow.hpp>
 #include <kiln/lang/memory/arrays.hpp>
 #include <kiln/lang/memory/cache_hint.hpp>
 #include <kiln/lang/threads/atomic.hpp>

@@ -83,7 +83,7 @@ template <detail::DeviceArray Counts, detail::Elementwise Samples>
 void histogram(Counts&& counts, const Samples& samples,
                detail::SourceLocation where = detail::SourceLocation::current()) {
   static_assert(
-      std::is_integral_v<element_t<Samples>> || std::is_enum_v<element_t<Samples>>,
+      detail::IntegerLike<element_t<Samples>> || std::is_enum_v<element_t<Samples>>,
       "kiln: only integers and enums are their own bins. Give the range that the bins share: "
       "histogram(counts, samples, low, high)");
   detail::count_integers(detail::writable_view(counts, where), samples, where);
@@ -100,6 +100,8 @@ void histogram(Counts&& counts, const Samples& samples, Low low, High high,
           std::is_constructible_v<double, High>,
       "kiln: histogram takes samples and bounds that are real numbers. Make a number from "
       "each, such as abs(z), a field, or a duration divided by its unit");
+  static_assert(!Integer128<element_t<Samples>>,
+                "kiln: histogram takes samples of up to 64 bits. Convert these with cast<double>");
   const EqualBins bins = [&] {
     const DefaultFloatEnvironment environment;
     return equal_bins(exact_bound(low), exact_bound(high), counts.size(), where);

@@ -146,6 +146,10 @@ inline NodeId make_operation(Program& program, Op op, const Type& type, NodeIds 
       operand = make_cast(program, operand, types::promoted(program.type(operand)));
     }
   }
+  // Only the low bits of a shift's count matter.
+  if (typing == Typing::promoting && operands.size() == 2 &&
+      program.type(operands[1]).is_wide_integer())
+    operands[1] = make_cast(program, operands[1], types::i32);
   if (has_common_type(op) && is_scalar(operands[0]) && is_scalar(operands[1])) {
     const Type& common = types::common(program.type(operands[0]), program.type(operands[1]));
     // The operators of 16-bit floats take a wide integer as it is, since converting could round it.

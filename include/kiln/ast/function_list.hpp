@@ -45,6 +45,30 @@ KILN_PORTABLE(mixed_hadd, (&hadd_snippet), T, (T x, T y), { return kiln_hadd(x, 
 KILN_PORTABLE(mixed_rhadd, (&rhadd_snippet), T, (T x, T y), { return kiln_rhadd(x, y) - (x & ~(~T(0) >> 1)); })
 KILN_PORTABLE(mixed_distance, (), T, (T x, T y), { return x > ~x || x < y ? y - x : x - y; })
 
+// Whether the exact result is out of range. `T` is unsigned, and holds the bits of the operands.
+// The result is signed if both are.
+KILN_PORTABLE(add_overflows, (), bool, (T a, bool a_is_signed, T b, bool b_is_signed), {
+  const T sum = T(a + b), signs = T((a ^ sum) & (b ^ sum));
+  if (a_is_signed && b_is_signed) return signs > T(~signs);
+  return (sum < a) != ((a_is_signed && a > T(~a)) || (b_is_signed && b > T(~b)));
+})
+KILN_PORTABLE(sub_overflows, (), bool, (T a, bool a_is_signed, T b, bool b_is_signed), {
+  const T signs = T((a ^ b) & (a ^ T(a - b)));
+  if (a_is_signed && b_is_signed) return signs > T(~signs);
+  return (a_is_signed && a > T(~a)) || (a < b) != (b_is_signed && b > T(~b));
+})
+KILN_PORTABLE(mul_overflows, (&mulhi_snippet), bool, (T a, bool a_is_signed, T b, bool b_is_signed), {
+  using Word = unsigned long long;
+  const bool a_is_negative = a_is_signed && a > T(~a), b_is_negative = b_is_signed && b > T(~b);
+  const bool is_negative = a_is_negative != b_is_negative;
+  const T x = a_is_negative ? T(0 - a) : a, y = b_is_negative ? T(0 - b) : b;
+  const T most = a_is_signed && b_is_signed ? T(T(-1) / 2 + T(is_negative)) : is_negative ? T(0) : T(-1);
+  if constexpr (sizeof a < 8) return Word(x) * y > most;
+  else if constexpr (sizeof a == 8) return kiln_mulhi(x, y) != 0 || x * y > most;
+  else return (x >> 64 != 0 && y >> 64 != 0) || x * y > most ||
+              ((x >> 64) * Word(y) + (y >> 64) * Word(x) + kiln_mulhi(Word(x), Word(y))) >> 64 != 0;
+})
+
 // Divisions that round down or up. The divisor comes last.
 KILN_DIVISION(floor_div, (), T, (T a, T b), {
   if (b == 0 || (b < 0 && b == T(-1))) return T((unsigned long long)a * (unsigned long long)b);

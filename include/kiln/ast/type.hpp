@@ -32,6 +32,8 @@ struct Type {
     signed_integer,
     unsigned_integer,
     floating,
+    /// Of 128 bits. No pass takes one for an integer, since they all count in 64 bits.
+    wide_integer,
     pointer,
     array,
     record,  ///< The printer defines it from `fields`.
@@ -54,7 +56,10 @@ struct Type {
   constexpr bool is_float() const { return kind == Kind::floating; }
   constexpr bool is_arithmetic() const { return is_bool() || is_integer() || is_float(); }
   constexpr bool is_half_float() const { return is_narrow_float && size == 2; }
-  constexpr bool is_scalar() const { return is_arithmetic() || is_half_float(); }
+  constexpr bool is_wide_integer() const { return kind == Kind::wide_integer; }
+  constexpr bool is_scalar() const {
+    return is_arithmetic() || is_half_float() || is_wide_integer();
+  }
   constexpr bool is_pointer() const { return kind == Kind::pointer; }
   constexpr bool is_array() const { return kind == Kind::array; }
   constexpr bool is_record() const { return kind == Kind::record; }
@@ -121,18 +126,24 @@ inline constexpr Type f32_f32   {20, Type::Kind::library, "kiln_Pair<float, floa
 inline constexpr Type f32_i32   {21, Type::Kind::library, "kiln_Pair<float, int>",     8,  4, nullptr, pair_fields[1]};
 inline constexpr Type f64_f64   {22, Type::Kind::library, "kiln_Pair<double, double>", 16, 8, nullptr, pair_fields[2]};
 inline constexpr Type f64_i32   {23, Type::Kind::library, "kiln_Pair<double, int>",    16, 8, nullptr, pair_fields[3]};
-inline constexpr Type u128      {24, Type::Kind::library, "kiln_Word",       16,  16};
+inline constexpr Type vector128 {24, Type::Kind::library, "kiln_Word",       16,  16};
 inline constexpr Type text      {25, Type::Kind::library, "const char*",     8,   8};
 inline constexpr Type allocation{26, Type::Kind::library, "kiln_Allocation", 24,  8};
 inline constexpr Type descriptor{27, Type::Kind::library, "kiln_Descriptor", 8,   8};
 inline constexpr Type tensor_map{28, Type::Kind::library, "kiln_TensorMap",  192, 64};
 // clang-format on
-inline constexpr std::uint32_t last_constant_id = tensor_map.id;
+inline constexpr Type i128{29, Type::Kind::wide_integer, "kiln_Int128", 16, 16};
+inline constexpr Type u128{30, Type::Kind::wide_integer, "kiln_UInt128", 16, 16};
+inline constexpr std::uint32_t last_constant_id = u128.id;
+
+/// Whether it is a signed integer of any width.
+constexpr bool is_signed(const Type& type) { return type.is_signed() || type == i128; }
 
 constexpr const Type& integer(std::size_t size, bool is_signed) {
   if (size == 1) return is_signed ? i8 : u8;
   if (size == 2) return is_signed ? i16 : u16;
   if (size == 4) return is_signed ? i32 : u32;
+  if (size == 16) return is_signed ? i128 : u128;
   return is_signed ? i64 : u64;
 }
 
@@ -154,10 +165,12 @@ constexpr const Type& common(const Type& left, const Type& right) {
   const Type& a = promoted(left);
   const Type& b = promoted(right);
   if (a.is_float() != b.is_float()) return a.is_float() ? a : b;
+  if ((a.is_half_float() && b.is_wide_integer()) || (a.is_wide_integer() && b.is_half_float()))
+    return f32;
   if (a.is_half_float() != b.is_half_float()) return a.is_half_float() ? a : b;
   if (a.is_half_float()) return a == b ? a : f32;
   if (a.size != b.size) return a.size > b.size ? a : b;
-  return a.is_signed() ? b : a;
+  return is_signed(a) ? b : a;
 }
 
 /// Whether every value of the integer type `from` is a value of the integer type `to`.

@@ -33,7 +33,7 @@ inline bool has_aligned_rows(const void* data, LayoutRef layout, std::size_t ele
 /// The `bytes` that start at the place `element`, as one place. `bytes` is 2, 4, 8 or 16, and
 /// divides the address. `element` has a pointer for its first operand.
 inline NodeId make_vector_place(Program& program, NodeId element, std::size_t bytes) {
-  const Type& vector = bytes == widest_vector ? types::u128 : types::integer(bytes, false);
+  const Type& vector = bytes == widest_vector ? types::vector128 : types::integer(bytes, false);
   const SourceLocation where = program[element].where;  // Adding a node moves the others.
   const NodeId start =
       make_operation(program, Op::address, program.type(program[element].operands[0]), {element});

@@ -150,6 +150,7 @@ inline constexpr Spelling spellings[] = {
   KILN_OWN(atomic_exch), KILN_OWN(atomic_add), KILN_OWN(atomic_sub), KILN_OWN(atomic_inc), KILN_OWN(atomic_dec),
   KILN_OWN(atomic_min), KILN_OWN(atomic_max), KILN_OWN(atomic_nanmin), KILN_OWN(atomic_nanmax),
   KILN_OWN(atomic_and), KILN_OWN(atomic_or), KILN_OWN(atomic_xor),
+  {Op::wide_atomic_cas,   "kiln_atomic_cas($*)",        &wide_cas_snippet},
   {Op::atomic_acquire,    "kiln_atomic_load<true>($*)", &load_snippet},
   {Op::native_atomic_add, "atomicAdd($*)",              &builtin_add_snippet},
   KILN_OWN(ldca), KILN_OWN(ldcg), KILN_OWN(ldcs), KILN_OWN(ldlu), KILN_OWN(ldcv),
@@ -202,6 +203,7 @@ inline constexpr Spelling spellings[] = {
   {Op::safe_modulo,     "kiln_remainder($*)",            &rest_snippet},
   KILN_OWN(narrow_divide), KILN_OWN(narrow_modulo), KILN_OWN(to_bytes),
   {Op::to_integer,      "kiln_to_integer<$T>($0)",       &to_integer_snippet},
+  {Op::to_wide_integer, "kiln_to_wide_integer<$T>($0)"},
 
   {Op::note_stack,  "kiln_errors.stack_top = kiln_stack_pointer()",        &stack_snippet},
   {Op::lacks_stack, "(kiln_errors.stack_top - kiln_stack_pointer() > $0 || $1 > $2)", &stack_snippet},
@@ -289,7 +291,9 @@ inline const Snippet* definition_of(const Type& type) {
     case types::f32_i32.id:
     case types::f64_f64.id:
     case types::f64_i32.id: return &pair_snippet;
-    case types::u128.id: return &u128_snippet;
+    case types::i128.id:
+    case types::u128.id: return &wide_integer_snippet;
+    case types::vector128.id: return &vector128_snippet;
     case types::allocation.id: return &allocation_snippet;
     case types::descriptor.id: return &wgmma_snippet;
     case types::tensor_map.id: return &tensor_map_snippet;

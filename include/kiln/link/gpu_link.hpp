@@ -31,7 +31,7 @@ inline std::vector<std::string> input_flags(const LinkJob& job, const LinkOption
   if (!job.uses_lto()) flags.front() = replace_all(flags.front(), "=sm_", "=compute_");
   std::erase(flags, "--minimal");
   std::erase_if(flags, [](const std::string& flag) { return flag.starts_with("--ptxas"); });
-  flags.insert(flags.end(), {"--device-as-default-execution-space", "--device-int128"});
+  flags.emplace_back("--device-as-default-execution-space");
   const std::vector<std::string>& own = options.nvrtc_flags;
   const auto names_dialect = [](const std::string& flag) {
     return flag.starts_with("--std") || flag.starts_with("-std");

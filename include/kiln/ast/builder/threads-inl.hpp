@@ -123,6 +123,7 @@ KILN_API NodeId record_atomic(Op atomic, NodeIds operands, AtomicOptions options
   }
   const Type& element = *builder.type(operands[0]).element;
   if (!is_load) convert_values(atomic, operands, element);
+  if (element.size == 16) atomic = Op::wide_atomic_cas;  // No other atomic takes so many bytes.
   const NodeId node = make_operation(builder.program(), atomic, is_store ? types::nothing : element,
                                      std::move(operands), builder.where(), options);
   if (order != std::memory_order_relaxed)

@@ -57,8 +57,8 @@ inline bool may_fail_on_any_data(const Program& program, bool checks_float_divis
         result |= is_data[node.operands[k]] != 0;
     }
     if (node.is(Category::division))
-      result |=
-          is_data[node.operands[1]] != 0 && (node.type->is_integer() || checks_float_division);
+      result |= is_data[node.operands[1]] != 0 &&
+                (node.type->is_integer() || node.type->is_wide_integer() || checks_float_division);
   });
   return result;
 }

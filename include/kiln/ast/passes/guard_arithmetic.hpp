@@ -9,7 +9,7 @@
 namespace kiln::detail {
 
 inline void guard_division(Program& program, Node& node, Interval divisor, const Modes& modes) {
-  const bool is_integer = node.type->is_integer();
+  const bool is_integer = node.type->is_integer() || node.type->is_wide_integer();
   const Node& operand = program[node.operands.back()];
   const Type& divisor_type = *operand.type;
   const bool is_nonzero_constant = operand.is(Op::constant) && magnitude_bits(operand) != 0;
@@ -80,9 +80,9 @@ inline void guard_arithmetic(Program& program, const Modes& modes) {
       }
     } else if (node.is(Op::shift_left) || node.is(Op::shift_right)) {
       guard_shift(program, node, last);
-    } else if (node.is(Op::cast) && node.type->is_integer() &&
-               program.type(node.operands[0]).is_float()) {
-      node.become(Op::to_integer);
+    } else if (node.is(Op::cast) && program.type(node.operands[0]).is_float()) {
+      if (node.type->is_integer()) node.become(Op::to_integer);
+      if (node.type->is_wide_integer()) node.become(Op::to_wide_integer);
     }
     return add_node(program, std::move(node));
   });

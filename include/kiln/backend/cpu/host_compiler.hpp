@@ -44,7 +44,8 @@ inline bool is_whole_library(std::string_view image) {
   const std::string object = scratch.path("kernel.so");
   std::vector<std::string> command = compiler.command;
   // The linker's two flags leave a kernel with two of the process's 65,530 mappings, not five.
-  command.insert(command.end(), {scratch.write("kernel.cpp", source), "-o", object, "-lm",
+  // libgcc divides and converts 128-bit integers.
+  command.insert(command.end(), {scratch.write("kernel.cpp", source), "-o", object, "-lm", "-lgcc",
                                  "-Wl,-z,noseparate-code,-z,norelro"});
   // A compiler that crashes leaves its own temporary files, so they go in the same folder.
   const ProgramResult result = run_program(command, scratch.path());
@@ -82,11 +83,12 @@ inline bool is_whole_library(std::string_view image) {
     compiler.command.emplace_back("-frounding-math");
   }
 #if defined(__x86_64__)
+  compiler.command.emplace_back("-mcx16");  // For atomic_cas of 16 bytes.
   if (__builtin_cpu_supports("fma")) compiler.command.emplace_back("-mfma");
   // The loader would refuse a library that is not marked as fit for shadow stacks.
   if (has_shadow_stack()) compiler.command.emplace_back("-fcf-protection");
 #elif defined(__aarch64__)
-  // By default an atomic calls a function of the static libgcc, which -nostdlib leaves out.
+  // By default an atomic calls a function of the static libgcc, whose start-up code a kernel lacks.
   compiler.command.emplace_back("-mno-outline-atomics");
 #endif
   return compiler;

@@ -134,6 +134,7 @@ class Nvrtc {
     };
     add(true, {"--gpu-architecture=", describe(arch)});
     add(true, {"--ptxas-options=-v"});
+    add(true, {"--device-int128"});
     add(!modes.optimize, {unoptimized});
     add(is_at_least(12, 4), {"--minimal"});
     add(is_at_least(12, 9), {"--no-cache"});  // Its own cache would start the driver.

@@ -158,7 +158,31 @@ template <class Count, class T, class Step> __device__ inline Count kiln_trips(T
 }
 )"};
 
-inline constexpr Snippet u128_snippet{"word", "typedef uint4 kiln_Word;\n",
-                                      "struct alignas(16) kiln_Word { unsigned parts[4]; };\n"};
+// The overloads are those whose templates count in 64 bits, or that CUDA lacks.
+inline constexpr Snippet wide_integer_snippet{"wide_integer",
+                                              R"(
+using kiln_Int128 = __int128;
+using kiln_UInt128 = unsigned __int128;
+template <> struct kiln_Unsigned<16> { using Type = kiln_UInt128; };
+__device__ inline kiln_Int128 min(kiln_Int128 a, kiln_Int128 b) { return b < a ? b : a; }
+__device__ inline kiln_Int128 max(kiln_Int128 a, kiln_Int128 b) { return a < b ? b : a; }
+__device__ inline kiln_UInt128 min(kiln_UInt128 a, kiln_UInt128 b) { return b < a ? b : a; }
+__device__ inline kiln_UInt128 max(kiln_UInt128 a, kiln_UInt128 b) { return a < b ? b : a; }
+__device__ inline kiln_Int128 kiln_abs(kiln_Int128 x) { return x < 0 ? 0 - kiln_UInt128(x) : x; }
+__device__ inline kiln_Int128 kiln_divide(kiln_Int128 a, kiln_Int128 b) {
+  const kiln_Int128 quotient = a / ((b == 0) | (b == -1) ? 1 : b);
+  return b == 0 ? 0 : b == -1 ? 0 - kiln_UInt128(a) : quotient;
+}
+template <class To> __device__ inline To kiln_to_wide_integer(double x) {
+  constexpr bool is_signed = To(-1) < 0;
+  constexpr To high = ~kiln_UInt128(0) >> is_signed;
+  return x != x ? 0 : x <= (is_signed ? -0x1p127 : 0) ? ~high : x >= (is_signed ? 0x1p127 : 0x1p128) ? high : To(x);
+}
+)",
+                                              {},
+                                              {&unsigned_snippet}};
+
+inline constexpr Snippet vector128_snippet{
+    "word", "typedef uint4 kiln_Word;\n", "struct alignas(16) kiln_Word { unsigned parts[4]; };\n"};
 
 }  // namespace kiln::detail::snippets

@@ -28,7 +28,12 @@ inline constexpr Snippet cas_snippet{"atomic_cas",
 template <class T> __device__ inline T kiln_atomic_cas(T* p, T expected, T v, int scope = 1) {
   kiln_Bits<T> old = kiln_bits(expected);
   if constexpr (sizeof(T) == 2) kiln_scoped_asm("atom", ".cas.b16 %0, [%1], %0, %2;", "+h"(old) : "l"(p), "h"(kiln_bits(v)))
-  else old = kiln_scoped(atomicCAS, (kiln_Bits<T>*)p, old, kiln_bits(v));
+  else if constexpr (sizeof(T) == 16) {
+    unsigned long long low = old, high = old >> 64;
+    kiln_scoped_asm("{ .reg .b128 e, v; mov.b128 e, {%0, %1}; mov.b128 v, {%3, %4}; atom", ".cas.b128 e, [%2], e, v; mov.b128 {%0, %1}, e; }",
+                    "+l"(low), "+l"(high) : "l"(p), "l"((unsigned long long)kiln_bits(v)), "l"((unsigned long long)(kiln_bits(v) >> 64)))
+    old = kiln_Bits<T>(high) << 64 | low;
+  } else old = kiln_scoped(atomicCAS, (kiln_Bits<T>*)p, old, kiln_bits(v));
   return kiln_bit_cast<T>(old);
 }
 )",
@@ -40,6 +45,9 @@ template <class T> inline T kiln_atomic_cas(T* p, T expected, T v, int = 1) {
 }
 )",
                                      {&bits_snippet, &scoped_snippet}};
+
+inline constexpr Snippet wide_cas_snippet{
+    "wide_atomic_cas", "", "", {&wide_integer_snippet, &cas_snippet}};
 
 inline constexpr Snippet update_snippet{"atomic_update",
                                         R"(

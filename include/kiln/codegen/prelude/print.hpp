@@ -78,23 +78,25 @@ template <class... Values> inline void kiln_print(const char* format, Values... 
 inline constexpr Snippet number_text_snippet{"number_text",
                                              R"(
 template <int Width, bool IsUpper> struct kiln_Text {
-  char letters[Width + 128];
+  char letters[Width + 136];
   int size = 0;
   __device__ void put(char letter) { letters[size++] = IsUpper && letter >= 'a' ? letter - 32 : letter, letters[size] = 0; }
   __device__ void put(const char* text) { while (*text != 0) put(*text++); }
-  __device__ void put(unsigned long long value, int base, int count) {
+  template <class T> __device__ void put(T value, int base, int count) {
     for (int k = 0; k < count; ++k) put('0');
     for (int k = 1; value != 0; ++k, value /= base) letters[size - k] = value % base + (value % base < 10 ? '0' : IsUpper ? 'A' - 10 : 'a' - 10);
   }
   __device__ void pad(int rest) { while (size + rest < Width) put('0'); }
 };
-__device__ inline int kiln_count_digits(unsigned long long value, int base) {
+template <class T> __device__ inline int kiln_count_digits(T value, int base) {
   int count = 1;
   while ((value /= base) != 0) ++count;
   return count;
 }
-template <int Width, bool IsUpper> __device__ inline kiln_Text<Width, IsUpper> kiln_integer_text(unsigned long long value, const char* head, int base, bool has_prefix) {
+template <int Width, bool IsUpper, class T> __device__ inline kiln_Text<Width, IsUpper> kiln_integer_text(T number, const char* head, int base, bool has_prefix) {
   kiln_Text<Width, IsUpper> text;
+  typename kiln_Unsigned<sizeof(number + 0ull)>::Type value = number;
+  if (base == 10 && number < 0) head = "-", value = 0 - value;
   const int count = kiln_count_digits(value, base) + (has_prefix && base == 8 && value != 0);
   text.put(head), text.pad(count), text.put(value, base, count);
   return text;
@@ -118,6 +120,6 @@ template <int Width, bool IsUpper> __device__ inline kiln_Text<Width, IsUpper> k
 }
 )",
                                              {},
-                                             {&bit_cast_snippet}};
+                                             {&bit_cast_snippet, &unsigned_snippet}};
 
 }  // namespace kiln::detail::snippets

@@ -30,43 +30,65 @@ template <class T>
 using Computed = typename std::conditional_t<UnscopedEnum<T>, std::common_type<T, int>,
                                              std::type_identity<T>>::type;
 
-/// An integer, a `bool` or an unscoped enum.
+/// An integer of 128 bits. The standard library counts it as one only under -std=gnu++20, so the
+/// concepts here say for themselves whether they take it. Most functions do not.
 template <class T>
-concept IntegerLike = std::integral<T> || UnscopedEnum<T>;
+concept Integer128 = std::is_same_v<std::remove_cv_t<T>, __int128_t> ||
+                     std::is_same_v<std::remove_cv_t<T>, __uint128_t>;
+
+/// An integer of up to 64 bits, a `bool` or an unscoped enum.
+template <class T>
+concept IntegerLike = (std::integral<T> && !Integer128<T>) || UnscopedEnum<T>;
+
+/// The same, of any width.
+template <class T>
+concept WholeNumber = IntegerLike<T> || Integer128<T>;
 
 template <class T>
-concept SignedLike = std::signed_integral<Computed<T>>;
+concept SignedLike = WholeNumber<T> && std::numeric_limits<Computed<T>>::is_signed;
+
+template <class T>
+using MakeSigned =
+    std::conditional_t<Integer128<T>, std::type_identity<__int128_t>, std::make_signed<T>>;
+
+template <class T>
+using MakeUnsigned =
+    std::conditional_t<Integer128<T>, std::type_identity<__uint128_t>, std::make_unsigned<T>>;
 
 /// Whether C++ would make a huge number of a negative `A` or `B` that meets the other.
 template <class A, class B>
-concept MixedSigns = IntegerLike<A> && IntegerLike<B> && (SignedLike<A> || SignedLike<B>) &&
-                     std::is_unsigned_v<std::common_type_t<Computed<A>, Computed<B>>>;
+concept MixedSigns = WholeNumber<A> && WholeNumber<B> && (SignedLike<A> || SignedLike<B>) &&
+                     !SignedLike<std::common_type_t<Computed<A>, Computed<B>>>;
 
 /// The common type, but signed where the signs are mixed. It holds the lesser of two values.
 template <class A, class B>
 using SignedCommon =
-    typename std::conditional_t<MixedSigns<A, B>, std::make_signed<std::common_type_t<A, B>>,
+    typename std::conditional_t<MixedSigns<A, B>, MakeSigned<std::common_type_t<A, B>>,
                                 std::common_type<A, B>>::type;
 
+template <WholeNumber To, WholeNumber From>
+constexpr bool fits(From value) {
+  const auto number = +static_cast<Computed<From>>(value);
+  const auto converted = +static_cast<To>(number);
+  return static_cast<decltype(+number)>(converted) == number && (converted > 0) == (number > 0);
+}
+
 /// The `To` that is nearest to `value`.
-template <std::integral To, IntegerLike From>
+template <WholeNumber To, WholeNumber From>
 constexpr To saturated(From value) {
   using Limits = std::numeric_limits<To>;
-  const auto number = +static_cast<Computed<From>>(value);
-  if (std::cmp_less(number, +Limits::min())) return Limits::min();
-  return std::cmp_greater(number, +Limits::max()) ? Limits::max() : static_cast<To>(number);
-}
-
-template <std::integral To, IntegerLike From>
-constexpr bool fits(From value) {
-  return std::cmp_equal(+saturated<To>(value), +static_cast<Computed<From>>(value));
+  if (fits<To>(value)) return static_cast<To>(value);
+  return +static_cast<Computed<From>>(value) > 0 ? Limits::max() : Limits::min();
 }
 
 template <class T>
-concept Arithmetic = std::is_arithmetic_v<T>;
+concept Arithmetic = std::is_arithmetic_v<T> && !Integer128<T>;
 
 template <class T>
-concept Integer = std::integral<T> && !std::same_as<T, bool>;
+concept Integer = std::integral<T> && !std::same_as<T, bool> && !Integer128<T>;
+
+template <class T>
+concept IntegerOrWide = Integer<T> || Integer128<T>;
 
 template <class T>
 concept HalfFloat = std::is_same_v<T, Half> || std::is_same_v<T, BFloat16>;
@@ -76,6 +98,9 @@ concept Floating = std::is_floating_point_v<T> || HalfFloat<T>;
 
 template <class T>
 concept Scalar = Arithmetic<T> || HalfFloat<T>;
+
+template <class T>
+concept ScalarOrWide = Scalar<T> || Integer128<T>;
 
 /// A number, or an unscoped enum.
 template <class T>

@@ -191,3 +191,9 @@ struct std::common_type<A, B>
 template <kiln::detail::Arithmetic A, kiln::detail::HalfFloat B>
   requires std::is_same_v<A, std::remove_cv_t<A>>
 struct std::common_type<A, B> : std::common_type<B, A> {};
+
+/// A 16-bit float meets a 128-bit integer as a `float`.
+template <kiln::detail::HalfFloat A, kiln::detail::Integer128 B>
+struct std::common_type<A, B> : std::type_identity<float> {};
+template <kiln::detail::Integer128 A, kiln::detail::HalfFloat B>
+struct std::common_type<A, B> : std::type_identity<float> {};

@@ -19,6 +19,10 @@ inline constexpr bool has_elements = false;
 template <class T>
 inline constexpr bool is_device_element = false;
 
+/// True for the numbers of <kiln/any.hpp>, whose types are known at run time.
+template <class T>
+inline constexpr bool is_untyped = false;
+
 /// True for a `Vec`, whose `cast` to a number is that of <kiln/linalg.hpp>.
 template <class T>
 inline constexpr bool has_lanes = false;
@@ -31,7 +35,7 @@ template <class T>
 concept PlainValue = std::is_trivially_copyable_v<T> && !std::is_invocable_v<T> && !has_elements<T>;
 
 /// The order that a GPU's `min` and `max` use, in which -0 is below +0.
-template <Scalar T>
+template <ScalarOrWide T>
 constexpr bool is_below(T a, T b) {
   if constexpr (Floating<T>) {
     if (a == b)
@@ -44,7 +48,7 @@ constexpr bool is_below(T a, T b) {
 /// `value` in a type that is at least as wide. An integer does not wrap where the signs differ.
 template <class To, class From>
 constexpr To nearest(From value) {
-  if constexpr (Integer<To> && IntegerLike<From>) return saturated<To>(value);
+  if constexpr (IntegerOrWide<To> && WholeNumber<From>) return saturated<To>(value);
   return static_cast<To>(value);
 }
 
@@ -54,9 +58,9 @@ constexpr To nearest(From value) {
 template <class To, detail::PlainValue From>
   requires(std::is_trivially_copyable_v<To> && !detail::CastsLanes<From, To>)
 constexpr To cast(From value) {
-  if constexpr (detail::Integer<To> && detail::HalfFloat<From>) {
+  if constexpr (detail::IntegerOrWide<To> && detail::HalfFloat<From>) {
     return kiln::cast<To>(static_cast<float>(value));
-  } else if constexpr (detail::Integer<To> && std::floating_point<From>) {
+  } else if constexpr (detail::IntegerOrWide<To> && std::floating_point<From>) {
     using Limits = std::numeric_limits<To>;
     if (value != value) return 0;
     if (value <= static_cast<From>(Limits::min())) return Limits::min();
@@ -65,7 +69,7 @@ constexpr To cast(From value) {
   return static_cast<To>(value);
 }
 
-template <detail::Scalar Condition, detail::PlainValue A, detail::PlainValue B>
+template <detail::ScalarOrWide Condition, detail::PlainValue A, detail::PlainValue B>
 constexpr std::common_type_t<A, B> select(Condition condition, A chosen, B otherwise) {
   using Result = std::common_type_t<A, B>;
   return condition ? static_cast<Result>(chosen) : static_cast<Result>(otherwise);
@@ -75,26 +79,26 @@ constexpr std::common_type_t<A, B> select(Condition condition, A chosen, B other
 
 /// The smaller value. A NaN is ignored.
 template <class T>
-  requires detail::Scalar<T>
+  requires detail::ScalarOrWide<T>
 constexpr T min(const T& a, const T& b) {
   return detail::is_below(b, a) || a != a ? b : a;
 }
 
 /// The larger value. A NaN is ignored.
 template <class T>
-  requires detail::Scalar<T>
+  requires detail::ScalarOrWide<T>
 constexpr T max(const T& a, const T& b) {
   return detail::is_below(a, b) || a != a ? b : a;
 }
 
-template <detail::Scalar A, detail::Scalar B>
+template <detail::ScalarOrWide A, detail::ScalarOrWide B>
   requires(!std::same_as<A, B>)
 constexpr detail::SignedCommon<A, B> min(A a, B b) {
   using Result = detail::SignedCommon<A, B>;
   return kiln::min(detail::nearest<Result>(a), detail::nearest<Result>(b));
 }
 
-template <detail::Scalar A, detail::Scalar B>
+template <detail::ScalarOrWide A, detail::ScalarOrWide B>
   requires(!std::same_as<A, B>)
 constexpr std::common_type_t<A, B> max(A a, B b) {
   using Result = std::common_type_t<A, B>;

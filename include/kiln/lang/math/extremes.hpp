@@ -139,4 +139,16 @@ constexpr auto abs(X&& x, KILN_WHERE) {
   }
 }
 
+template <detail::AnyValue X>
+  requires detail::Integer128<element_t<X>>
+constexpr auto abs(X&& x, KILN_WHERE) {
+  using T = element_t<X>;
+  if constexpr (detail::HostValue<X>) {
+    return x > 0 || !detail::SignedLike<T> ? x : static_cast<T>(0 - static_cast<__uint128_t>(x));
+  } else {
+    constexpr auto operation = detail::SignedLike<T> ? detail::Op::abs : detail::Op::cast;
+    return detail::make_expression<operation, T>(where, std::forward<X>(x));
+  }
+}
+
 }  // namespace kiln

@@ -66,19 +66,19 @@ using WideVec =
 
 /// As in NumPy, integers are summed in 64 bits and averaged as doubles.
 template <class T, class N = Computed<T>>
-using SumOf = std::conditional_t<std::is_integral_v<N>, WideInteger<N>, WideVec<Widened<T>>>;
+using SumOf = std::conditional_t<IntegerLike<N>, WideInteger<N>, WideVec<Widened<T>>>;
 
 template <class T>
-using MeanOf =
-    std::conditional_t<std::is_integral_v<ComponentOf<T>>, WithComponents<T, double>, Widened<T>>;
+using MeanOf = std::conditional_t<std::is_integral_v<ComponentOf<T>> || Integer128<ComponentOf<T>>,
+                                  WithComponents<T, double>, Widened<T>>;
 
 /// The type in which a total of type `T` is accumulated: `T`, with `float` for 16-bit floats.
 template <class T>
 using Accumulator = WithComponents<T, Widened<ComponentOf<T>>>;
 
 template <class T>
-concept Summable =
-    Numeric<T> || (std::is_class_v<T> && requires(Var<T> a, const Var<T> b) { a + b; });
+concept Summable = Numeric<T> || Integer128<T> ||
+                   (std::is_class_v<T> && requires(Var<T> a, const Var<T> b) { a + b; });
 
 template <class T>
 constexpr bool check_sum() {
@@ -172,7 +172,10 @@ using KeyOf = typename OrderKey<T>::type;
 
 template <class T>
 constexpr bool check_order() {
-  static_assert(Scalar<KeyOf<T>>,
+  static_assert(!Integer128<T>,
+                "kiln: this takes numbers of up to 64 bits. For the least or the greatest 128-bit "
+                "integer, use reduce with min or max");
+  static_assert(ScalarOrWide<KeyOf<T>>,
                 "kiln: these elements have no order. Compare a number made from each, such as "
                 "abs(z), cast<float>(x) or a field. To sort them, use sort(keys, elements)");
   static_assert(!rules::less::is_overloaded<T, T>,
@@ -203,10 +206,10 @@ inline constexpr bool fits_in =
 /// The type in which elements of type `T` are combined with an `Other`. It is their common type,
 /// but `int64_t` where that would make a signed operand unsigned. `uint64_t` elements stay so.
 template <class T, class Other, class Common = std::common_type_t<T, Other>>
-using Holding =
-    std::conditional_t<std::is_unsigned_v<Common> && !(std::is_unsigned_v<T> && sizeof(T) == 8) &&
-                           (std::is_signed_v<T> || std::is_signed_v<Other>),
-                       std::int64_t, Common>;
+using Holding = std::conditional_t<IntegerLike<Common> && std::is_unsigned_v<Common> &&
+                                       !(std::is_unsigned_v<T> && sizeof(T) == 8) &&
+                                       (std::is_signed_v<T> || std::is_signed_v<Other>),
+                                   std::int64_t, Common>;
 
 /// As `Holding`, but `T` itself if that is the common type. So an initial value of `0`, which is an
 /// `int`, does not make a reduction of unsigned elements signed.

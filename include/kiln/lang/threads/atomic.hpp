@@ -29,7 +29,9 @@ NodeId address_in_memory(X& target, SourceLocation where) {
 template <class T, class X>
 NodeId atomic_operand(Op atomic, X&& value, SourceLocation where) {
   using From = element_t<X>;
-  if constexpr (std::is_integral_v<T> && std::is_scalar_v<From> && std::is_convertible_v<From, T>) {
+  static_assert(!Integer128<From> || !IntegerLike<T>,
+                "kiln: this element is narrower than the 128-bit value. Convert that with cast<T>");
+  if constexpr (Integer<T> && std::is_scalar_v<From> && std::is_convertible_v<From, T>) {
     if (atomic != Op::atomic_store && atomic != Op::atomic_exch)
       return node_as<From>(std::forward<X>(value), where);
   }
@@ -46,7 +48,7 @@ NodeId access_atomically(Op atomic, AtomicOptions options, SourceLocation where,
 }
 
 template <class T>
-concept AtomicInteger = std::is_integral_v<T> && sizeof(T) >= 4;
+concept AtomicInteger = Integer<T> && sizeof(T) >= 4;
 
 /// A type that memory moves in one piece.
 template <class T>
@@ -110,13 +112,16 @@ void atomic_add(const detail::TypedValue& /*vector*/, const X& /*value*/, Atomic
                 "Span<T>, not of a Span<const T>");
 }
 
-/// Stores `value` if the element has the bits of `expected`. Returns what it held before.
+/// Stores `value` if the element has the bits of `expected`. Returns what it held before. An
+/// element of 16 bytes needs sm_90.
 template <detail::Place Target, detail::AnyValue Expected, detail::AnyValue X>
 auto atomic_cas(Target&& target, Expected&& expected, X&& value, AtomicOptions options = {},
                 KILN_WHERE) {
   using namespace detail;
   using T = element_t<Target>;
-  KILN_REQUIRE_WORDS("atomic_cas");
+  static_assert(sizeof(T) >= 2 && sizeof(T) <= 16 && alignof(T) == sizeof(T),
+                "kiln: atomic_cas takes integers, floats and enums of 16, 32, 64 or 128 bits, and "
+                "structs of those sizes that are aligned to their size");
   static_assert(check_writable<Target>());
   return Var<T>(
       FromNode{access_atomically(Op::atomic_cas, options, where, target,

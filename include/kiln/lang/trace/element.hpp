@@ -50,6 +50,25 @@ struct Element<T> {
   }
 };
 
+/// A constant of the tree has 64 bits, so one of these is an expression of two.
+template <Integer128 T>
+  requires(!std::is_const_v<T>)
+struct Element<T> {
+  static constexpr bool is_number = true;
+  static constexpr auto& type = types::integer(sizeof(T), SignedLike<T>);
+
+  static NodeId constant(T value) {
+    const Builder builder = Builder::current();
+    const auto word = [&](T bits) {
+      return builder.convert(Element<std::uint64_t>::constant(static_cast<std::uint64_t>(bits)),
+                             types::u128);
+    };
+    const NodeId high =
+        builder.apply(Op::shift_left, types::u128, {word(value >> 64), builder.integer(64)});
+    return builder.convert(builder.apply(Op::bit_or, types::u128, {high, word(value)}), type);
+  }
+};
+
 /// An enum with no negative values may be stored as `unsigned`, and yet promote to `int`. The tree
 /// holds it as that `int`, so that its operators are C++'s.
 template <class T>

@@ -189,7 +189,7 @@ NodeId node_as(X&& operand, SourceLocation where = {}) {
 template <class T, AnyValue X>
 NodeId node_saturated(X&& operand, SourceLocation where = {}) {
   using From = element_t<X>;
-  if constexpr (!Integer<T> || !MixedSigns<T, From>) {
+  if constexpr (!IntegerOrWide<T> || !MixedSigns<T, From>) {
     return node_as<T>(std::forward<X>(operand), where);
   } else if constexpr (HostValue<X>) {
     return node_as<T>(saturated<T>(operand), where);
@@ -237,6 +237,10 @@ class Subscript {
                   "kiln: an index must be an integer. Convert it with cast<int>(...)");
   }
 
+  template <class X>
+    requires is_untyped<Plain<X>>
+  Subscript(X&& value, KILN_WHERE) : handle_(index_node(std::forward<X>(value), where)) {}
+
   NodeId take() const { return handle_.take(); }
 
  private:
@@ -276,7 +280,8 @@ using Like = std::conditional_t<((KernelValue<Xs> || CapturedValue<Xs>) || ...),
 /// Whether a value of `From` would lose its fraction in a `To`. Such a conversion is explicit, or
 /// else `flag ? int_var : 1.5f` would quietly be an int.
 template <class From, class To>
-concept Truncates = HostValue<From> && Floating<Plain<From>> && std::is_integral_v<To>;
+concept Truncates =
+    HostValue<From> && Floating<Plain<From>> && (std::is_integral_v<To> || Integer128<To>);
 
 template <class From, class To>
 concept ConvertsTo =

@@ -106,10 +106,10 @@ class PrintedValue {
     if (base != 10) value = builder_.convert(value, types::integer(type_.size, false));
     const Type& passed = types::promoted(builder_.type(value));
     value = builder_.convert(value, passed);
-    // printf has no base 2, no sign for what is unsigned, and no prefix for 0.
+    // printf has no base 2, no sign for what is unsigned, no prefix for 0, and at most 64 bits.
     const bool is_signed = base == 10 && passed.is_signed();
     const bool has_prefix = placeholder_.has('#') && base != 10;
-    if (base == 2 || has_prefix || (*sign() != '\0' && !is_signed)) {
+    if (base == 2 || has_prefix || (*sign() != '\0' && !is_signed) || type_.is_wide_integer()) {
       const char* prefix = !has_prefix || base == 8 ? "" : base == 2 ? "0b" : "0x";
       return spell_out("kiln_integer_text",
                        concat({"\"", sign(), prefix, "\", ", base, ", ", int{has_prefix}}));

@@ -48,14 +48,25 @@ struct Binding {
                 "Write Var<float> for float");
 };
 
+/// A `Piece` holds at most 64 bits.
+template <IntegerOrWide T>
+std::string decimal(T number) {
+  if constexpr (Integer128<T>) {
+    if (!fits<Index>(number))
+      return concat({decimal(number / 10), static_cast<int>(number % 10) * (number > 0 ? 1 : -1)});
+    return concat({static_cast<Index>(number)});
+  } else {
+    return concat({number});
+  }
+}
+
 template <class T, class Host>
 void check_range(Host value, const ArgumentPlace& place) {
   using Limits = std::numeric_limits<T>;
-  if (std::cmp_less(+value, +Limits::min()) || std::cmp_greater(+value, +Limits::max())) {
-    fail<LaunchError>(place.where,
-                      {"argument ", place.index + 1, " of ", label_of(place.kernel), " is ", +value,
-                       ", but its parameter holds ", +Limits::min(), " to ", +Limits::max()});
-  }
+  if (fits<T>(value)) return;
+  fail<LaunchError>(place.where, {"argument ", place.index + 1, " of ", label_of(place.kernel),
+                                  " is ", decimal(+value), ", but its parameter holds ",
+                                  decimal(+Limits::min()), " to ", decimal(+Limits::max())});
 }
 
 template <class T>
@@ -66,7 +77,7 @@ struct Binding<Var<T>> {
 
   template <class Host>
   static T pack(const Host& argument, const ArgumentPlace& place) {
-    if constexpr (Floating<Host> && std::is_integral_v<T>) {
+    if constexpr (Floating<Host> && (std::is_integral_v<T> || Integer128<T>)) {
       static_assert(
           always_false<Host>,
           "kiln: a floating-point argument cannot go to an integer parameter. Round it first");
@@ -77,7 +88,7 @@ struct Binding<Var<T>> {
           "kiln: this argument does not convert to its Var<T> parameter. An array needs a Span");
       return T{};
     } else {
-      if constexpr ((std::is_integral_v<Host> || std::is_enum_v<Host>) && std::is_integral_v<T>)
+      if constexpr (WholeNumber<Host> && WholeNumber<T> && !std::is_enum_v<T>)
         check_range<T>(argument, place);
       return static_cast<T>(argument);
     }
