@@ -84,8 +84,10 @@ TEST_CASE("each public header compiles alone, and two files that include it link
 
 TEST_CASE("two header-only files that include every header link, even without the toolkit") {
   const TemporaryFolder folder;
-  const std::string source =
-      folder.write("all.cpp", joined(includes({"mdspan", "thrust", "nccl"})));
+  // The names of <kiln/any.hpp> have namesakes in `detail`, which the other headers must still
+  // find.
+  const std::string source = folder.write(
+      "all.cpp", "#include <kiln/any.hpp>\n" + joined(includes({"mdspan", "thrust", "nccl"})));
   output_of(compile_command() + library_folders() + strict +
             Words{"-DKILN_NO_CUDA", "-c", source, "-o", source + ".o"});
   link_twice(folder, {source + ".o"});

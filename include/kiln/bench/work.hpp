@@ -17,6 +17,9 @@
 namespace kiln::bench {
 namespace detail {
 
+// These hide their namesakes in <kiln/any.hpp>.
+using kiln::detail::AnyView, kiln::detail::type_of;
+
 /// An `Array` or a `View` that work writes, with its type erased.
 struct Output : AnyView {
   template <DeviceArray X>

@@ -128,8 +128,9 @@ class Communicator : public detail::Ranks {
     const bool receives = source != MPI_PROC_NULL;
     if (!sends && !receives) return;
     const bool overlaps = out.ref().bytes().meets(in.ref().bytes());
-    const AnyView sent = sends ? place_for(out, outgoing_, where, overlaps) : AnyView();
-    const AnyView received = receives ? place_for(in, incoming_, where) : AnyView();
+    const detail::AnyView sent =
+        sends ? place_for(out, outgoing_, where, overlaps) : detail::AnyView();
+    const detail::AnyView received = receives ? place_for(in, incoming_, where) : detail::AnyView();
     if (sends) copy_views(sent, out, where);
     wait(where);
 

@@ -92,13 +92,13 @@ class Communicator : public detail::Ranks {
   void all_reduce(To&& to, const From& from, ncclRedOp_t op = ncclSum,
                   Where where = Where::current()) {
     using namespace detail;
-    const AnyView result = destination(to, where), given = reduction_input<To>(from);
+    const detail::AnyView result = destination(to, where), given = reduction_input<To>(from);
     AnyArray stage;
-    const AnyView wire = place_for(result, stage, where);
+    const detail::AnyView wire = place_for(result, stage, where);
     const bool is_direct = std::ranges::equal(given.extents(), result.extents()) &&
                            can_use(given) && !given.ref().bytes().meets(wire.ref().bytes());
     if (!is_direct) copy_views(wire, given, where);
-    const AnyView& sent = is_direct ? given : wire;
+    const detail::AnyView& sent = is_direct ? given : wire;
     queue("ncclAllReduce", wire.provenance, sent.provenance, where, [&](cudaStream_t stream) {
       return ncclAllReduce(sent.data(), wire.data(), static_cast<std::size_t>(wire.size()),
                            nccl_type<element_t<To>>(), op, native_, stream);
@@ -180,8 +180,8 @@ class Communicator : public detail::Ranks {
     }
     AnyArray outgoing, incoming;
     const bool overlaps = out.ref().bytes().meets(in.ref().bytes());
-    const AnyView sent = to ? place_for(out, outgoing, where, overlaps) : AnyView();
-    const AnyView received = from ? place_for(in, incoming, where) : AnyView();
+    const detail::AnyView sent = to ? place_for(out, outgoing, where, overlaps) : detail::AnyView();
+    const detail::AnyView received = from ? place_for(in, incoming, where) : detail::AnyView();
     if (to) copy_views(sent, out, where);
     queue("sending or receiving", received.provenance, sent.provenance, where,
           [&](cudaStream_t stream) {

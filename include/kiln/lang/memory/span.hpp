@@ -125,7 +125,7 @@ class Span : public detail::SpanAlgorithms<T, N> {
   decltype(auto) operator[](const Subscript& index) const&& { return at(index, true); }
 
   /// An element, given one index for each axis.
-  template <detail::AnyValue... Rest>
+  template <std::convertible_to<Subscript>... Rest>
   reference operator()(const Subscript& first, Rest... rest) const {
     static_assert(1 + sizeof...(Rest) == N,
                   "kiln: give one index for each axis of the Span. For a row, write m[i]");

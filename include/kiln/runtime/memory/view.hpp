@@ -34,7 +34,7 @@ void store_element(const View<T, 0>& to, X&& value, bool is_named_view);
 
 /// A value that only a running kernel knows.
 template <class X>
-concept DeviceValue = std::is_base_of_v<TypedValue, X> || is_device_element<X>;
+concept DeviceValue = std::is_base_of_v<TypedValue, X> || is_device_element<X> || is_untyped<X>;
 
 template <class X>
 concept DeviceCell = DeviceValue<X> && has_lanes<typename X::value_type>;
