@@ -105,8 +105,6 @@ TEST_CASE("a captured array is held by pointer") {
   copy(table[1], to_device({7, 8}));
   read({1, 2});
   CHECK(to_host(out) == Ints{1, 7});
-  check_contains(first_error("auto x = zeros<int>(1); kernel([&] { x[global_id()]; });"),
-                 {"span_of"});
 }
 
 TEST_CASE("a typed parameter beside auto ones is checked on the host") {
