@@ -454,5 +454,5 @@ TEST_CASE("a loop's options name it, check it, and choose its stream") {
   const auto loop_with = [](const LoopOptions& options) { parallel_for(options, 4, [](auto) {}); };
   check_throws<LaunchError>([&] { loop_with({.block = {4, 4}}); }, {here(-1), "is {4, 4, 1}"});
   check_throws<LaunchError>([&] { loop_with({.per_thread = -1}); },
-                            {here(-2), ".per_thread is -1"});
+                            {here(-3), ".per_thread is -1"});
 }

@@ -72,9 +72,9 @@ class AnyView {
 
 inline AnySpan span_of(const AnyView& view, detail::SourceLocation where) {
   const detail::AnyView& array = untyped_of(view);
-  return {detail::capture_array(array.ref(), array.provenance, detail::pointer_to(*array.type),
-                                view.is_const(), where),
-          view.is_const()};
+  const detail::CapturedView captured{array.ref(), array.provenance,
+                                      detail::pointer_to(*array.type), view.is_const()};
+  return {captured.shape(where), view.is_const()};
 }
 
 /// Wraps memory that kiln does not own, as elements of `type` in row-major order. The view is

@@ -25,7 +25,7 @@ KILN_API void change_element(const void* data, const PickPoint* name, bool needs
 
 template <class T>
 NodeId read_element(const View<T, 0>& view, Builder /*builder*/) {
-  return read_as_picked(captured_shape(view).element({}), pick_point_of(view));
+  return read_as_picked(captured(view).element({}), pick_point_of(view));
 }
 
 template <class T>
@@ -73,7 +73,7 @@ void update_element(const View<T, 0>& to, X&& operand, bool is_named_view, Sourc
                    [&] {
                      check_fit<T>(operand, Builder::current().where());
                      Var<element_t<X>> value(std::forward<X>(operand));
-                     Var<T>& element = refer_to<T>(captured_shape(to).element({}));
+                     Var<T>& element = refer_to<T>(captured(to).element({}));
                      element = combine(element, std::move(value));
                    });
   }

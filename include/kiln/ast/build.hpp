@@ -44,7 +44,8 @@ inline double float_value(const Node& constant) {
 
 /// A node that names a variable.
 inline NodeId make_name(Program& program, VariableId id) {
-  return add_node(program, {Op::variable, program.variables[id].type, {}, VariableRef{id}});
+  program.nodes.emplace_back(Op::variable, program.variables[id].type, NodeIds{}, VariableRef{id});
+  return static_cast<NodeId>(program.nodes.size() - 1);
 }
 
 /// Adds a variable, and returns a node that names it.
@@ -59,11 +60,19 @@ inline Parameter make_parameter(Program& program, const Type& type, int rank = n
   const Parameter parameter{static_cast<VariableId>(program.variables.size()), rank};
   for (VariableId id = parameter.first; id < parameter.end(); ++id) {
     const bool is_first = id == parameter.first;
-    program.variables.push_back({is_first ? &type : &types::i64, Role::parameter});
-    if (!is_first && id < parameter.stride(0))
-      program.variables.back().most = most_extent(Variant::general);
+    Variable& part = program.variables.emplace_back();
+    part.type = is_first ? &type : &types::i64;
+    part.role = Role::parameter;
+    if (!is_first && id < parameter.stride(0)) part.most = most_extent(Variant::general);
   }
   return parameter;
+}
+
+/// A node for each of its variables.
+inline NodeIds make_names(Program& program, const Parameter& parameter) {
+  NodeIds names(parameter.end() - parameter.first);
+  for (VariableId k = 0; k < names.size(); ++k) names[k] = make_name(program, parameter.first + k);
+  return names;
 }
 
 /// Adds a site, and returns its number as a constant.

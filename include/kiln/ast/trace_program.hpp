@@ -19,6 +19,7 @@ inline Program record_program(std::string name, SourceLocation where, Callback<v
   program.nodes.reserve(64);
   program.variables.reserve(24);
   program.functions.push_back({.name = std::move(name), .where = where});
+  program.kernel().parameters.reserve(8);
   Trace trace(program, where);
   body();
   trace.finish();

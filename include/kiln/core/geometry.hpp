@@ -65,7 +65,7 @@ struct HostIndex {
   /// An `enum class` is left for other overloads.
   template <class X>
     requires(!std::is_enum_v<X> || std::is_convertible_v<X, Index>)
-  HostIndex(const X& number, SourceLocation place = SourceLocation::current()) : where(place) {
+  HostIndex(X number, SourceLocation place = SourceLocation::current()) : where(place) {
     if constexpr (std::is_convertible_v<X, Index> && !std::is_floating_point_v<X>) {
       value = static_cast<Index>(number);
     } else {

@@ -1,6 +1,7 @@
 // The bodies of the `KILN_API` functions of launch/.
 #pragma once
 
+#include <kiln/launch/arguments/captured_array-inl.hpp>
 #include <kiln/launch/compile/compiled_kernel-inl.hpp>
 #include <kiln/launch/launch_kernel-inl.hpp>
 #include <kiln/launch/loops/call_sites-inl.hpp>

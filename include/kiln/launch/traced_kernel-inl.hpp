@@ -5,7 +5,6 @@
 
 #include <kiln/ast/builder/trace.hpp>
 #include <kiln/ast/trace_program.hpp>
-#include <kiln/launch/arguments/captured_array.hpp>
 #include <kiln/launch/kernel_variants.hpp>
 #include <kiln/launch/lint.hpp>
 #include <kiln/launch/shared_code.hpp>
@@ -87,34 +86,5 @@ KILN_API const std::string& label_of(const TracedKernel& kernel) { return kernel
 KILN_API const Program& program_of(const TracedKernel& kernel) { return kernel.code->program(); }
 KILN_API std::size_t count_arguments(const TracedKernel& kernel) { return kernel.given(); }
 KILN_API bool is_reusable(const TracedKernel& kernel) { return !kernel.has_used_arrays; }
-
-KILN_API Shape capture_array(const ViewRef& array, const Provenance& memory, const Type& pointer,
-                             bool is_const, SourceLocation where) {
-  Trace& trace = Builder::current(where).trace();
-  demand(trace.captured_values != nullptr, {},
-         {"an exported function cannot capture an array, since no launch of kiln's would pass it. "
-          "Take it as a T* parameter"});
-  trace.note_used_array();
-  const std::size_t number = trace.captured_values->add_array(array, memory, *pointer.element);
-  if (number == trace.captures.size()) {
-    TraceLimits::check_captures(number + 1, trace.where());
-    Parameter added =
-        make_parameter(trace.program, pointer, static_cast<int>(array.layout.extents.size()));
-    added.is_const = added.is_captured = true;
-    added.captured_at = trace.where();
-    trace.captures.push_back(added);
-    if (Allocation* block = trace.allocation_of(array.data))
-      trace.captured_values->kept.push_back(Buffer::share(*block, memory.space));
-  }
-  Parameter& parameter = trace.captures[number];
-  parameter.is_const &= is_const;
-  Shape shape{make_name(trace.program, parameter.first), NodeIds(parameter.axes()),
-              NodeIds(parameter.axes())};
-  for (unsigned axis = 0; axis < parameter.axes(); ++axis) {
-    shape.extents[axis] = make_name(trace.program, parameter.extent(axis));
-    shape.strides[axis] = make_name(trace.program, parameter.stride(axis));
-  }
-  return shape;
-}
 
 }  // namespace kiln::detail

@@ -120,10 +120,7 @@ KILN_API NodeIds Builder::add_parameter(const Type& type, int rank, bool is_cons
   parameter.argument = parameters.size();
   parameter.is_const = is_const;
   parameters.push_back(parameter);
-  NodeIds parts(parameter.end() - parameter.first);
-  for (VariableId k = 0; k < parts.size(); ++k)
-    parts[k] = make_name(program(), parameter.first + k);
-  return parts;
+  return make_names(program(), parameter);
 }
 
 KILN_API void Builder::add_hook(const Hook* hook) const { program().hooks.emplace_back(hook); }

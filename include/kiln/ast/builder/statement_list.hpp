@@ -139,6 +139,10 @@ class StatementList {
   /// Moves a scope's statements out.
   Region collect(std::uint32_t scope, std::uint32_t depth = 0) {
     Region region;
+    std::size_t count = 0;
+    for (Mark at = scopes_[scope].first; at != none; at = entries_[at].next)
+      count += entries_[at].is_mark ? 0U : 1U;
+    region.reserve(count);
     for (Mark at = scopes_[scope].first; at != none; at = entries_[at].next) {
       Entry& entry = entries_[at];
       if (entry.is_mark) continue;

@@ -32,7 +32,7 @@ concept CastsLanes = has_lanes<From> && Scalar<To>;
 
 /// An argument of `select` with no kernel value in it.
 template <class T>
-concept PlainValue = std::is_trivially_copyable_v<T> && !std::is_invocable_v<T> && !has_elements<T>;
+concept PlainValue = std::is_trivially_copyable_v<T> && !has_elements<T> && !std::is_invocable_v<T>;
 
 /// The order that a GPU's `min` and `max` use, in which -0 is below +0.
 template <ScalarOrWide T>

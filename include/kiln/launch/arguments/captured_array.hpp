@@ -8,13 +8,21 @@ namespace kiln {
 
 namespace detail {
 
-/// The parameter of the current trace for this view, which is new unless it has had an equal one.
-KILN_API Shape capture_array(const ViewRef& array, const Provenance& memory, const Type& pointer,
-                             bool is_const, SourceLocation where);
+/// A view that a lambda uses, with its types erased.
+struct CapturedView {
+  /// Both use a parameter of the current trace, which is new unless that has had an equal view.
+  KILN_API Shape shape(SourceLocation where) const;
+  KILN_API NodeId element(std::initializer_list<NodeId> indices) const;
+
+  ViewRef array;
+  const Provenance& memory;
+  const Type& pointer;
+  bool is_const;
+};
 
 template <class T, int N>
-Shape captured_shape(const View<T, N>& view, SourceLocation where = {}) {
-  return capture_array(erased(view), provenance_of(view), type_of<T*>(), std::is_const_v<T>, where);
+CapturedView captured(const View<T, N>& view) {
+  return {erased(view), provenance_of(view), type_of<T*>(), std::is_const_v<T>};
 }
 
 /// The index that makes `x[i]` a part of the kernel, with the user's line.
@@ -27,7 +35,7 @@ class KernelIndex : public Subscript {
 
 template <class T, int N>
 auto captured_span(const View<T, N>& view, SourceLocation where) {
-  return Span<T, N>(captured_shape(view, where));
+  return Span<T, N>(captured(view).shape(where));
 }
 
 /// An element needs no `Span`, which each call of a short loop would pay for.
@@ -35,7 +43,7 @@ template <class T, int N>
 decltype(auto) captured_item(const View<T, N>& view, const KernelIndex& index) {
   if constexpr (N == 1) {
     const NodeId number = index.take();
-    return element_at<Checked<T>>(captured_shape(view).element({number}));
+    return element_at<Checked<T>>(captured(view).element({number}));
   } else {
     return captured_span(view)[index];
   }

@@ -13,6 +13,8 @@ namespace kiln::detail {
 
 class CapturedValues {
  public:
+  static constexpr std::size_t usual_arrays = 8;
+
   /// The place of the array among the captures. Equal views share one.
   std::size_t add_array(const ViewRef& view, const Provenance& memory, const Type& element) {
     const auto [extents, strides] = view.layout;
@@ -24,7 +26,10 @@ class CapturedValues {
           std::ranges::equal(strides, std::span(words + 1 + known.rank, known.rank)))
         return k;
     }
-    if (arrays_.empty()) arrays_.reserve(8), words_.reserve(48);
+    if (arrays_.empty()) {
+      arrays_.reserve(usual_arrays);
+      words_.reserve(usual_arrays * 6);
+    }
     arrays_.push_back({memory, &element, extents.size(), words_.size()});
     words_.push_back(view.address());
     words_.insert(words_.end(), extents.begin(), extents.end());

@@ -37,7 +37,7 @@ template <std::size_t Rank>
 struct LoopExtents {
   template <class X>
     requires(Rank == 1 && !is_std_array<X> && !std::is_same_v<X, LoopOptions>)
-  LoopExtents(const X& count, KILN_WHERE) : sizes{HostIndex(count).value}, call(where) {}
+  LoopExtents(X count, KILN_WHERE) : sizes{HostIndex(count).value}, call(where) {}
 
   LoopExtents(HostIndex rows, HostIndex columns)
     requires(Rank == 2)

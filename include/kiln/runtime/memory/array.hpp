@@ -129,11 +129,11 @@ class Array {
     return detail::captured_item(View<const T, N>(view_), index);
   }
   KILN_VIEW_OPERATION(template <class... Rest>, operator(),
-                      (const detail::KernelIndex& first, Rest&&... rest),
-                      (first, std::forward<Rest>(rest)...))
+                      (const detail::KernelIndex& first, Rest... rest), (first, std::move(rest)...))
   KILN_VIEW_OPERATION(template <detail::DeviceCell Cell>, operator(),
                       (const Cell& cell, KILN_WHERE), (cell, where))
-  KILN_VIEW_OPERATION(template <class... Nothing>, operator(), (KILN_WHERE), (where))
+  KILN_VIEW_OPERATION(template <int Rank = N> requires(Rank == 0), operator(), (KILN_WHERE),
+                      (where))
   KILN_VIEW_OPERATION(template <class... Bounds> requires(detail::DeviceValue<Bounds> || ...),
                       slice, (const Bounds&... bounds), (bounds...))
 

@@ -41,8 +41,8 @@ concept DeviceCell = DeviceValue<X> && has_lanes<typename X::value_type>;
 
 struct HostSubscript : HostIndex {
   template <class X>
-    requires(!DeviceValue<X> && std::is_constructible_v<HostIndex, const X&>)
-  HostSubscript(const X& index, SourceLocation place = SourceLocation::current())
+    requires(!DeviceValue<X> && std::is_constructible_v<HostIndex, X>)
+  HostSubscript(X index, SourceLocation place = SourceLocation::current())
       : HostIndex(index, place) {}
 };
 
@@ -206,8 +206,8 @@ class View {
   }
 
   template <class... Rest>
-  decltype(auto) operator()(const detail::KernelIndex& first, Rest&&... rest) const {
-    return detail::captured_span(*this)(first, std::forward<Rest>(rest)...);
+  decltype(auto) operator()(const detail::KernelIndex& first, Rest... rest) const {
+    return detail::captured_span(*this)(first, std::move(rest)...);
   }
 
   template <detail::DeviceCell Cell>
@@ -215,8 +215,9 @@ class View {
     return detail::captured_span(*this, where)(cell);
   }
 
-  template <class... Nothing>
-  decltype(auto) operator()(KILN_WHERE) const {
+  decltype(auto) operator()(KILN_WHERE) const
+    requires(N == 0)
+  {
     return detail::captured_span(*this, where)();
   }
 
