@@ -138,6 +138,17 @@ TEST_CASE("host variables that no block changes for later code raise no alarm") 
         }) == Warnings{});
 }
 
+TEST_CASE("a kernel with lists of arguments can be run again") {
+  const CaughtWarnings caught;
+  auto x = zeros<int>(2);
+  kernel([](std::vector<Span<int>> all) {
+    for (const auto& each : all)
+      for (auto& item : each) ++item;
+  })({1, 1}, std::vector<View<int>>{x, x.slice(1, 2)});
+  CHECK(to_host(x) == Ints{1, 2});
+  CHECK(caught.all == Warnings{});
+}
+
 TEST_CASE("kiln's own kernels raise no alarm") {
   const CaughtWarnings caught;
   auto x = to_device<float>({3, 1, 2, 4});

@@ -1,6 +1,7 @@
 // One traced tree, and the variants of it that have been compiled and loaded.
 #pragma once
 
+#include <atomic>
 #include <span>
 #include <utility>
 
@@ -73,6 +74,7 @@ class KernelCode {
 
   /// If it is the body of a parallel loop, how that is run. The key is the loop's rank.
   Cache<int, std::shared_ptr<LoopPlan>> loop_plans;
+  std::atomic<bool> is_linted = false;
 
  private:
   struct Key {

@@ -29,7 +29,7 @@ KILN_API std::shared_ptr<TracedKernel> trace_kernel(const KernelOptions& options
     record(kernel->captures);
     kernel->has_used_arrays = TraceContext::innermost()->has_used_arrays();
   });
-  if (settings::lints()) Lint(where, record).run();
+
   if (tracing == Tracing::each_call || (tracing != Tracing::once && kernel->has_used_arrays)) {
     kernel->code = SharedCode::find(std::move(program), options, kernel->captures);
   } else {
@@ -37,6 +37,7 @@ KILN_API std::shared_ptr<TracedKernel> trace_kernel(const KernelOptions& options
     warn_of_double_literals(program);
     kernel->code = std::make_shared<KernelCode>(std::move(program), options);
   }
+  if (settings::lints() && !kernel->code->is_linted.exchange(true)) Lint(where, record).run();
   return kernel;
 }
 

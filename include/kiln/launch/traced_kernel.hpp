@@ -22,7 +22,7 @@ enum class Tracing {
   each_call
 };
 
-/// Runs `body`, which declares the parameters and calls the user's lambda.
+/// Runs `body`, which declares the parameters and calls the user's lambda. The lint runs it again.
 KILN_API std::shared_ptr<TracedKernel> trace_kernel(const KernelOptions& options,
                                                     SourceLocation where, Tracing tracing,
                                                     Callback<void()> body);

@@ -174,13 +174,14 @@ class Signature {
       fail<TraceError>(where, {".arg_names has ", names.size(), " names, but there are ",
                                sizeof...(Params), " parameters"});
     }
-    std::size_t argument = 0, first = 0;
-    const auto declare = [&]<class P>(std::type_identity<P>) {
-      P parameter = declare_parameter<P>(lengths);
-      first = group_parts(first, argument++, names, Compound<P>);
-      return parameter;
-    };
     return trace_kernel(options, where, tracing, [&] {
+      const std::size_t* unread = lengths;
+      std::size_t argument = 0, first = 0;
+      const auto declare = [&]<class P>(std::type_identity<P>) {
+        P parameter = declare_parameter<P>(unread);
+        first = group_parts(first, argument++, names, Compound<P>);
+        return parameter;
+      };
       boost::hana::basic_tuple<Params...> parameters{declare(std::type_identity<Params>{})...};
       call(body, parameters);
     });
