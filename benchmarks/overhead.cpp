@@ -107,6 +107,23 @@ void time_launches(Problem& problem) {
   time("an assign", [&] { assign(problem.y, 2.0f * problem.x + problem.y); });
 }
 
+void time_captures_on_device() {
+  for (const Index size : {Index{1} << 20, (Index{1} << 26) + 1}) {
+    const Array<float> x = to_device(random_floats(size));
+    Array<float> y = zeros<float>(size);
+    float a = 1;
+    const auto captures = [&] { parallel_for(size, [&](auto i) { y[i] += a * x[i]; }); };
+    const auto passes = [&] {
+      parallel_for(size, [](auto i, auto k, auto in, auto out) { out[i] += k * in[i]; }, a, x, y);
+    };
+    captures();
+    passes();
+    require_close(to_host(y), to_host(eval(2.0f * x)), 0, "saxpy with captures");
+    compare_on_device("a saxpy of " + std::to_string(size) + " that captures all",
+                      [&] { a += 0x1p-20f, captures(); }, {"arguments", passes});
+  }
+}
+
 constexpr int rounds = 21;
 constexpr int first_stored = 1000;
 const bench::Options single_calls{.batch = 1, .max_seconds = 0, .min_samples = rounds};
@@ -138,6 +155,7 @@ const Group group("overhead", [] {
   const FreshCache cache;
   Problem problem;
   time_launches(problem);
+  time_captures_on_device();
   time_first_calls(problem);
   time_disk_hits(problem, cache.folder);
 });

@@ -123,6 +123,8 @@ TEST_CASE("host variables that no block changes for later code raise no alarm") 
       std::vector<Var<int>> parts;
       while (unrolled < 3) parts.push_back(own[unrolled++] + twice(x[k]));
       if_(parts[0] > sum, [&] { first += parts[2] + used_inside + table[k]; });
+      const auto picked = table[2];
+      x[k] += picked + (table[3] + 1);
       assert_(k < 100, "short");
       std::swap(now, next);
       now[0] = warp_reduce(next[1]) + cast<int>(random_normal(generator));
@@ -158,6 +160,14 @@ TEST_CASE("kiln's own kernels raise no alarm") {
     CHECK(sum(map([&](auto v) { return select(v > least, [&] { return v; }, 0.0f); }, x)).item() ==
           7);
     CHECK(max(x * 2).item() == 8);
+    auto y = zeros<float>(4);
+    inclusive_scan(y, x);
+    CHECK(y[3].item() == 10);
+    matmul(y.reshape(2, 2), x.reshape(2, 2), x.reshape(2, 2));
+    CHECK(y[0].item() == 7);
+    auto counts = zeros<int>(2);
+    histogram(counts, x, 0.0, 8.0);
+    CHECK(to_host(counts) == Ints{3, 1});
   }
   CHECK(caught.all == Warnings{});
 }

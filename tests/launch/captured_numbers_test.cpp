@@ -66,6 +66,18 @@ TEST_CASE("integers that start to change at different times compile three times 
         }) == 3);
 }
 
+TEST_CASE("picked elements that are sometimes the same one compile three times at most") {
+  const auto w = to_device<int>({1, 2, 3, 4});
+  auto y = zeros<int>(1);
+  const auto step = [&](int a, int b, int c, int d) {
+    parallel_for(1, [&](auto i) { y[i] = i + w[a] * w[b] + 100 * w[c] * w[d]; });
+    CHECK(y[0].item() == (a + 1) * (b + 1) + 100 * (c + 1) * (d + 1));
+  };
+  CHECK(count_kernels([&] {
+          for (int k = 0; k < 256; ++k) step(k % 4, k / 4 % 4, k / 16 % 4, k / 64);
+        }) <= 3);
+}
+
 TEST_CASE("an integer that has not changed stays a constant") {
   auto y = zeros<int>(4);
   std::string source;
@@ -138,6 +150,7 @@ TEST_CASE("a call's bits do not depend on the calls before it") {
       }
       y[i] =
           select(Var(place) < 2, product * x[i], sum) + x[i] / divisor + sum + pow(x[i], divisor);
+      y[i] *= x[i] / divisor + x[4095 - i] * x[i];
     });
     return to_host(y);
   };

@@ -71,6 +71,16 @@ TEST_CASE(
   CHECK(to_host(out) == Ints{5325, 5357});
 }
 
+TEST_CASE("a class that extends View is captured as any view is") {
+  auto x = counting(3);
+  struct Named : View<int> {};
+  const Named named{x};
+  const auto last = [](Span<const int> items) { return items[2]; };
+  auto y = zeros<int>(3);
+  parallel_for(3, [&](auto i) { y[i] = named[i] + last(named); });
+  CHECK(to_host(y) == Ints{2, 3, 4});
+}
+
 TEST_CASE("captured arrays that overlap behave as arguments would") {
   auto x = counting(1 << 12);
   const auto same = x.slice(0, 4000);
@@ -144,12 +154,12 @@ TEST_CASE("an element that a host index picks is a value beside kernel values") 
   CHECK(to_host(total) == Ints{4, 17});
 }
 
-TEST_CASE("an element that a host index picks is written, and auto keeps its old value") {
+TEST_CASE("an element that a host index picks is written") {
   auto x = to_device<int>({1, 2, 3, 0});
   auto total = zeros<int>();
   kernel([&] {
-    const auto old = x[0];
-    const auto twice = total * 2;
+    const Var old = x[0];
+    const Var twice = total * 2;
     x[0] = x[1];
     x[1] = old;
     x[2] += global_id() + 1;
@@ -165,6 +175,72 @@ TEST_CASE("an element that a host index picks is written, and auto keeps its old
   CHECK(to_host(x) == Ints{7, 8, 4, 1});
 }
 
+TEST_CASE("a view of one element is read freely while the kernel does not write its array") {
+  const auto x = to_device<int>({3, 4});
+  auto y = zeros<int>(2);
+  parallel_for(2, [&](auto i) {
+    const auto first = x[0];
+    for (auto k : range(3)) {
+      const auto second = x[1];
+      y[i] += first * k + second;
+    }
+  });
+  CHECK(to_host(y) == Ints{21, 21});
+
+  const auto twice = device_function([](Var<int> v) { return 2 * v; });
+  parallel_for(1, [&](auto i) { y[i] = y[1] + twice(1) + y[1]; });
+  CHECK(to_host(y) == Ints{44, 21});
+}
+
+TEST_CASE("a view of one element is not read after a write, where a copy and a reference differ") {
+  auto x = zeros<int>(4), y = zeros<int>(4);
+  const auto is_refused = [](const auto& body, const std::string& place) {
+    check_throws<TraceError>([&] { parallel_for(1, body); }, {place, "Var v = x[0]"});
+  };
+  const auto as_copy = [&](auto i) {
+    const auto old = x[0];
+    x[i] = 1;
+    y[i] = old;
+  };
+  is_refused(as_copy, here(-2));
+  const auto in_loop = [&](auto i) {
+    const auto& element = x[0];
+    for (auto k : range(4)) y[k] = element + i, x[k] = 1;
+  };
+  is_refused(in_loop, here(-2));
+
+  const auto clear = device_function([](Var<int>& v) { v = 0; });
+  const auto by_call = [&](auto i) {
+    const auto old = x[0];
+    clear(x[i]);
+    y[i] = old;
+  };
+  is_refused(by_call, here(-2));
+
+  const auto through = [&](View<int> written) {
+    parallel_for(1, [&](auto i) {
+      const auto old = x[0];
+      written[i] = 5;
+      y[i + 1] = old + 1;
+    });
+  };
+  through(x.slice(2, 4));
+  check_throws<TraceError>([&] { through(x.slice(0, 2)); }, {here(-4), "Var v = x[0]"});
+  CHECK(to_host(y) == Ints{0, 1, 0, 0});
+}
+
+TEST_CASE("an array that the lambda makes is filled before the kernel uses it, and by it after") {
+  auto y = zeros<int>(2);
+  parallel_for(1, [&](auto i) {
+    auto own = zeros<int>(2);
+    own[0] = 3;
+    y[i] = own[i];
+    own[0] = 4;
+    y[i + 1] = own[i];
+  });
+  CHECK(to_host(y) == Ints{3, 4});
+}
+
 TEST_CASE("what would not treat a picked element as C++ reads is refused") {
   auto x = zeros<int>(4);
   const auto adds_to_view = [&](auto i) {
@@ -177,6 +253,9 @@ TEST_CASE("what would not treat a picked element as C++ reads is refused") {
     if_(i > 0, [&] { best = x[1]; });
   };
   check_throws<TraceError>([&] { parallel_for(1, rebinds); }, {here(-2), "Var v = x[0]"});
+  auto total = zeros<int>();
+  const auto replaces = [&](auto) { total = zeros<int>(); };
+  check_throws<TraceError>([&] { parallel_for(1, replaces); }, {"while tracing"});
   const auto makes_array = [&](auto i) { x[i] = zeros<int>() + 1; };
   check_throws<TraceError>([&] { parallel_for(1, makes_array); },
                            {here(-2), "once, while tracing"});

@@ -12,20 +12,20 @@ namespace kiln {
 
 namespace detail {
 
-/// The value that the place had when it was picked, or if this trace did not pick it, the place.
-KILN_API NodeId read_as_picked(NodeId place, const PickPoint& picked);
+/// The element. If the lambda picked it earlier, the kernel must not have written it since.
+KILN_API NodeId read_picked(const CapturedView& view, const PickPoint& picked);
 
 /// Throws if the lambda made the array. Its value would not follow the arrays that it came from.
 KILN_API void refuse_temporary(const void* data);
 
 /// Records `statement` in the current trace. With none, or to prepare an array that the lambda has
-/// made, it runs the statement in a kernel of its own.
-KILN_API void change_element(const void* data, const PickPoint* name, bool needs_trace,
+/// made and the kernel has not used, it runs the statement in a kernel of its own.
+KILN_API void change_element(const CapturedView& view, const PickPoint* name, bool needs_trace,
                              SourceLocation where, Callback<void()> statement);
 
 template <class T>
 NodeId read_element(const View<T, 0>& view, Builder /*builder*/) {
-  return read_as_picked(captured(view).element({}), pick_point_of(view));
+  return read_picked(captured(view), pick_point_of(view));
 }
 
 template <class T>
@@ -56,9 +56,10 @@ NodeId read_element(const ArrayExpression<F, Terms...>& expression, Builder /*bu
   });
 }
 
-/// Stores `combine(element, operand)`. A view that has a name may have been meant as a copy.
+/// Stores `combine(element, operand)`. `name` is that of a view that is no temporary, and so may
+/// have been meant as a copy.
 template <class T, class X, class Combine>
-void update_element(const View<T, 0>& to, X&& operand, bool is_named_view, SourceLocation where,
+void update_element(const View<T, 0>& to, X&& operand, const PickPoint* name, SourceLocation where,
                     Combine combine) {
   if constexpr (std::is_const_v<T>) {
     static_assert(always_false<T>,
@@ -69,19 +70,21 @@ void update_element(const View<T, 0>& to, X&& operand, bool is_named_view, Sourc
         always_false<T>,
         "kiln: one element takes one value. Index the array on the right too, or reduce it");
   } else {
-    change_element(to.data(), is_named_view ? &pick_point_of(to) : nullptr, KernelValue<X>, where,
-                   [&] {
-                     check_fit<T>(operand, Builder::current().where());
-                     Var<element_t<X>> value(std::forward<X>(operand));
-                     Var<T>& element = refer_to<T>(captured(to).element({}));
-                     element = combine(element, std::move(value));
-                   });
+    const auto statement = [&] {
+      check_fit<T>(operand, Builder::current().where());
+      Var<element_t<X>> value(std::forward<X>(operand));
+      Var<T>& element = refer_to<T>(captured(to).element({}));
+      element = combine(element, std::move(value));
+    };
+    change_element(captured(to), name, KernelValue<X>, where, statement);
   }
 }
 
 template <class T, class X>
 void store_element(const View<T, 0>& to, X&& value, bool is_named_view) {
-  update_element(to, std::forward<X>(value), is_named_view, {},
+  const PickPoint& picked = pick_point_of(to);
+  update_element(to, std::forward<X>(value), is_named_view ? &picked : nullptr,
+                 is_named_view ? SourceLocation{} : picked.where,
                  [](auto& /*old*/, auto given) { return given; });
 }
 
@@ -100,22 +103,23 @@ class ElementUpdate {
 
   template <class To>
   void operator()(To&& to) const {
-    apply_(view_of(to), operand_, std::is_lvalue_reference_v<To> && !OwningArray<To>, where_);
+    const PickPoint* name = nullptr;
+    if constexpr (std::is_lvalue_reference_v<To> && !OwningArray<To>) name = &pick_point_of(to);
+    apply_(view_of(to), operand_, name, where_);
   }
 
  private:
   template <class X>
-  static void apply(const View<T, 0>& to, const void* operand, bool is_named_view,
+  static void apply(const View<T, 0>& to, const void* operand, const PickPoint* name,
                     SourceLocation where) {
-    update_element(to, *static_cast<const X*>(operand), is_named_view, where,
-                   [](auto& old, auto given) {
-                     return kiln::cast<T>(Updating<Function>{}(old, std::move(given)));
-                   });
+    update_element(to, *static_cast<const X*>(operand), name, where, [](auto& old, auto given) {
+      return kiln::cast<T>(Updating<Function>{}(old, std::move(given)));
+    });
   }
 
   const void* operand_;
   SourceLocation where_;
-  void (*apply_)(const View<T, 0>&, const void*, bool, SourceLocation);
+  void (*apply_)(const View<T, 0>&, const void*, const PickPoint*, SourceLocation);
 };
 
 }  // namespace detail
@@ -130,14 +134,14 @@ class ElementUpdate {
 KILN_ARITHMETIC_OPERATORS(KILN_DEFINE_UPDATE)
 #undef KILN_DEFINE_UPDATE
 
-#define KILN_DEFINE_STEP(symbol, update) \
-  template <detail::CapturedPlace To>    \
-  void operator symbol(To&& to) {        \
-    std::forward<To>(to) update 1;       \
-  }                                      \
-  template <detail::CapturedPlace To>    \
-  void operator symbol(To&& to, int) {   \
-    std::forward<To>(to) update 1;       \
+#define KILN_DEFINE_STEP(symbol, update)      \
+  template <detail::CapturedPlace To>         \
+  void operator symbol(To&& to) {             \
+    operator update(std::forward<To>(to), 1); \
+  }                                           \
+  template <detail::CapturedPlace To>         \
+  void operator symbol(To&& to, int) {        \
+    operator update(std::forward<To>(to), 1); \
   }
 KILN_DEFINE_STEP(++, +=)
 KILN_DEFINE_STEP(--, -=)

@@ -5,6 +5,7 @@
 #include <boost/hana/basic_tuple.hpp>
 #include <boost/hana/unpack.hpp>
 #include <memory>
+#include <optional>
 #include <type_traits>
 #include <utility>
 
@@ -21,9 +22,6 @@ struct KeptArray : View<const T, N> {
 
   std::shared_ptr<const Array<T, N>> owner;
 };
-
-template <class F, class... Terms>
-struct ArrayExpression;
 
 template <class F, class... Terms>
 inline constexpr bool has_elements<ArrayExpression<F, Terms...>> = true;
@@ -101,7 +99,7 @@ auto term_of(X&& operand) {
   } else if constexpr (OwningArray<X> && !std::is_lvalue_reference_v<X>) {
     return KeptArray(std::make_shared<const Plain<X>>(std::forward<X>(operand)));
   } else {
-    return picked_here(View<const element_t<X>, rank_of<X>>(view_of(operand)), {});
+    return View<const element_t<X>, rank_of<X>>(view_of(operand));
   }
 }
 
@@ -131,7 +129,8 @@ Var<T> call_deferred(const F& function, const Values&... values) {
   if constexpr (requires { typename F::IsLazy; }) {
     return F::lazily(values...);
   } else {
-    const TraceContext::Iteration iteration;
+    std::optional<TraceContext::Iteration> iteration;
+    if (!TraceContext::innermost()->runs_users_kernel) iteration.emplace();
     return function(values()...);
   }
 }

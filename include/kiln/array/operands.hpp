@@ -9,7 +9,7 @@
 namespace kiln::detail {
 
 template <class X>
-concept Composite = has_elements<Plain<X>> && !DeviceArray<Plain<X>>;
+concept Composite = is_expression<Plain<X>>;
 
 /// An `Array`, a `View` or an expression. It has a `value_type` and a `rank`.
 template <class X>

@@ -1,6 +1,5 @@
 // C++'s operators, `cast` and `select` on arrays. Each builds an expression, with its kernel
-// meaning for each element. Those of one element are defined here, so that a lambda can write `x[0]
-// / 2`.
+// meaning for each element. This header defines those of rank 0, so a lambda can write `x[0] / 2`.
 #pragma once
 
 #include <utility>

@@ -24,7 +24,7 @@ class Hook : Immovable {
  public:
   virtual ~Hook() = default;
 
-  /// If it has, then two programs with the same tree may still differ.
+  /// Whether it holds something of its own. Traces with such a hook cannot share their code.
   virtual bool has_state() const { return true; }
 
   /// Sees the whole program once, when tracing ends.

@@ -186,6 +186,10 @@ KILN_OP(require,       statement, 4, requirement, thread, failing)
 KILN_OP(require_shape, statement, 4, requirement, thread, failing)
 KILN_OP(check,         statement, 4, plain,       thread, failing)
 
+// Only in a recorded program. Two statements share this node, and between them the kernel must not
+// write to the captured view whose pointer it takes.
+KILN_OP(unchanged, statement, 1, plain, thread, reads)
+
 // The heap, and text. `number_text` and `print` have an `InlineCode`.
 KILN_OP(allocate,    free,      1,   plain,  thread,   failing)
 KILN_OP(allocated,   free,      1,   plain,  thread,   none)

@@ -69,8 +69,8 @@ struct Node {
         where(place) {}
 
   Op op = Op::constant;
-  bool is_host_number =
-      false;            ///< A constant that the lambda gave, which may differ in its next run.
+  /// A constant that the lambda gave, which may differ in its next run.
+  bool is_host_number = false;
   Effects effects = 0;  ///< Raw code and ordered atomics have more than their row.
   const Type* type = nullptr;
   NodeIds operands;

@@ -69,7 +69,7 @@ inline constexpr Spelling spellings[] = {
   {Op::address,      "&$0",           nullptr, Precedence::prefix},
   {Op::cast,         "($T)$0",        nullptr, Precedence::prefix},
   {Op::address_bits, "(long long)$0", nullptr, Precedence::prefix},
-  {Op::implicit_cast},
+  {Op::implicit_cast}, {Op::unchanged},
   {Op::bit_cast,     "kiln_bit_cast<$T>($0)", &bit_cast_snippet},
   {Op::from_bits,    "$T::from_bits($0)"},
   {Op::to_fp8,       "$T($*)"},

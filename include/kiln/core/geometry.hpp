@@ -71,7 +71,8 @@ struct HostIndex {
     } else {
       static_assert(always_false<X>,
                     "kiln: this must be a host integer, not a float or a kernel value. "
-                    "Shared memory that is sized at launch is dynamic_shared<T>()");
+                    "Shared memory that is sized at launch is dynamic_shared<T>(), and .item() "
+                    "fetches an element");
     }
   }
 

@@ -74,20 +74,20 @@ KILN_API void TraceContext::check_wait(SourceLocation where) {
   check_work(where);
 }
 
-KILN_API void PickPoint::settle(SourceLocation place) {
+KILN_API void PickPoint::mark(SourceLocation line) {
+  if (line.file != nullptr) where = line;
   TraceContext* const trace = TraceContext::innermost();
   if (trace == nullptr || trace->made(point)) return;
-  trace->reach(place);
+  trace->reach(line);
   point = trace->now();
-  where = trace->position().where;
 }
 
 KILN_API PickPoint& PickPoint::operator=(const PickPoint& other) {
-  const TraceContext* trace = TraceContext::innermost();
-  if (trace != nullptr && trace->made(point) && trace->is_outside_region(point))
+  if (const TraceContext* trace = TraceContext::innermost(); trace != nullptr && has_element_)
     refuse_named_element(trace->position().where);
   point = other.point;
   where = other.where;
+  has_element_ = other.has_element_;
   return *this;
 }
 

@@ -51,8 +51,7 @@ class TraceContext {
   virtual void reach(SourceLocation where) = 0;
   virtual InsertionPoint now() const = 0;
   virtual bool made(InsertionPoint point) const = 0;
-  /// Whether the point lies outside the branch or the loop that is being traced.
-  virtual bool is_outside_region(InsertionPoint point) const = 0;
+
   bool is_in_iteration() const { return iteration_block_ != no_block; }
 
   bool has_iterations = false;     ///< Whether there has been an `Iteration`.
@@ -107,20 +106,33 @@ class TraceContext {
               "declare it as Var v = x[0]. To write the element, assign to x[0] or to v()"});
 }
 
-/// When a lambda picked one element of an array by host indices, as in `auto old = x[0]`. That is a
-/// view, but a kernel must see the value that a copy would have. It is empty outside a trace.
+/// When a lambda made a view of one element, as `auto v = x[0]` and `auto& v = x[0]` both do. kiln
+/// cannot tell which was meant, so it refuses the uses in which a copy and a reference would
+/// differ.
 class PickPoint {
  public:
   PickPoint() = default;
-  PickPoint(const PickPoint&) = default;
-  /// Throws if it would choose between two elements in a device branch or loop.
+  explicit PickPoint(bool has_element) : has_element_(has_element) {}
+  PickPoint(const PickPoint& other)
+      : point(other.point), where(other.where), has_element_(other.has_element_) {
+    if (TraceContext::innermost() != nullptr) mark({});
+  }
+  /// Throws in a trace, where it would seem to write the element.
   KILN_API PickPoint& operator=(const PickPoint& other);
 
-  /// Makes it the present, unless the current trace has set it already.
-  KILN_API void settle(SourceLocation place);
+  /// Sets it to the present, unless the current trace has set it already.
+  KILN_API void mark(SourceLocation line);
 
   InsertionPoint point{};
   SourceLocation where;
+
+ private:
+  bool has_element_ = false;
+};
+
+/// What a view of several elements has in its place.
+struct NoPickPoint {
+  explicit NoPickPoint(bool /*has_elements*/ = false) {}
 };
 
 /// For host operations that no trace may do.

@@ -122,7 +122,9 @@ class KernelCode {
 class TracedKernel {
  public:
   /// The number of arguments that a caller gives.
-  std::size_t given() const { return code->program().kernel().parameters.size() - captures.size(); }
+  std::size_t argument_count() const {
+    return code->program().kernel().parameters.size() - captures.size();
+  }
 
   std::shared_ptr<KernelCode> code;
   CapturedValues captures;

@@ -179,7 +179,7 @@ struct HiddenArguments {
 
 KILN_API void launch_kernel(const TracedKernel& kernel, const Launch& launch,
                             ArgumentList arguments) {
-  kernel.captures.follow(arguments, kernel.given(), [&](ArgumentList all) {
+  kernel.captures.append_to(arguments, kernel.argument_count(), [&](ArgumentList all) {
     launch_code(*kernel.code, launch, all, kernel.captures);
   });
 }

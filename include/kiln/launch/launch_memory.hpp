@@ -35,13 +35,11 @@ class LaunchMemory {
     for (std::size_t k = 0; k < parameters_.size(); ++k) {
       if (arguments[k].memory != nullptr) *next++ = {arguments[k].memory, parameters_[k]};
     }
-
     return {.arrays = {room, next}, .is_opaque = is_opaque_, .polls = polls_};
   }
 
  private:
   std::vector<Use> parameters_;
-
   bool is_opaque_ = false, polls_ = false;
 };
 

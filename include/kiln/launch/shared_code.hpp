@@ -3,28 +3,41 @@
 
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <utility>
 
 #include <kiln/ast/captures/fingerprint.hpp>
 #include <kiln/ast/captures/lift_numbers.hpp>
 #include <kiln/ast/captures/pin_rounding.hpp>
+#include <kiln/ast/captures/stale_reads.hpp>
 #include <kiln/ast/trace_program.hpp>
+#include <kiln/launch/arguments/view_merger.hpp>
 #include <kiln/launch/kernel_variants.hpp>
 
 namespace kiln::detail {
 
-/// The code of the recorded programs that have one fingerprint, on one kind of device.
+inline void refuse_stale_reads(const std::vector<StaleRead>& reads,
+                               const CapturedValues& captures) {
+  for (const auto& [read, written, where] : reads) {
+    if (!captures.bytes(read).meets(captures.bytes(written))) continue;
+    fail<TraceError>(where, {"this reads a view of one element, such as auto v = x[0] gives, after "
+                             "the kernel may have written to that array. Write Var v = x[0] for "
+                             "the old value, or auto& v = x[0]() for the element itself"});
+  }
+}
+
+/// The code of the recorded programs that have one fingerprint, on one kind of device. It is made
+/// at most three times: for the first call, with arguments for what then differed, and with
+/// arguments for all.
 class SharedCode {
  public:
-  /// The code for this program. Adds the numbers that it takes as arguments to `captures`.
+  /// The code for this program. Leaves in `captures` the hidden arguments that it takes.
   static std::shared_ptr<KernelCode> find(Program&& recorded, const KernelOptions& options,
                                           CapturedValues& captures) {
     const bool is_gpu = current_device().backend.info().is_gpu;
     auto& known = process_wide<Tables>().by_device[is_gpu ? 1 : 0];
     const auto shared = known.find_or_make(Fingerprint(recorded, options), [&] {
       warn_of_double_literals(recorded);
-      return SharedCode(recorded);
+      return SharedCode(recorded, captures);
     });
     return shared->code_for(std::move(recorded), options, is_gpu, captures);
   }
@@ -34,20 +47,26 @@ class SharedCode {
     Cache<Fingerprint, SharedCode, kept_kernels> by_device[2];
   };
 
-  explicit SharedCode(const Program& first) : lifter_(first) {}
+  SharedCode(const Program& first, const CapturedValues& captures)
+      : stale_reads_(StaleReadFinder::find(first)), lifter_(first), merger_(captures) {}
 
   std::shared_ptr<KernelCode> code_for(Program&& program, const KernelOptions& options, bool is_gpu,
                                        CapturedValues& captures) {
+    refuse_stale_reads(stale_reads_, captures);
     std::shared_ptr<KernelCode> replaced;  // Ends after the lock does.
     const std::lock_guard lock(mutex_);
-    if (!lifter_.suits(program)) {
-      lifter_.generalise(program);
+    if (!lifter_.suits(program) || !merger_.suits(captures)) {
+      const bool is_last_step = std::exchange(has_generalised_, true);
+      lifter_.generalise(program, is_last_step);
+      merger_.generalise(captures, is_last_step);
       replaced.swap(code_);
     }
+    merger_.apply(captures);
     for (const NodeId number : lifter_.lifted()) captures.add_number(program[number].bits());
     if (code_) return code_;
 
     const bool is_comparable = std::ranges::none_of(program.hooks, &Hook::has_state);
+    merger_.apply(program);
     lifter_.apply(program);
     finish_program(program);
     // The CPU device would call the C library for each fused product, so there none is fused.
@@ -59,9 +78,12 @@ class SharedCode {
     return code;
   }
 
-  std::mutex mutex_;
+  const std::vector<StaleRead> stale_reads_;
+  std::mutex mutex_;  ///< Guards the rest.
   NumberLifter lifter_;
-  std::shared_ptr<KernelCode> code_;  ///< For the lifter as it is now.
+  ViewMerger merger_;
+  bool has_generalised_ = false;
+  std::shared_ptr<KernelCode> code_;
 };
 
 }  // namespace kiln::detail

@@ -33,6 +33,7 @@ KILN_API std::shared_ptr<TracedKernel> trace_kernel(const KernelOptions& options
   if (tracing == Tracing::each_call || (tracing != Tracing::once && kernel->has_used_arrays)) {
     kernel->code = SharedCode::find(std::move(program), options, kernel->captures);
   } else {
+    refuse_stale_reads(StaleReadFinder::find(program), kernel->captures);
     finish_program(program);
     warn_of_double_literals(program);
     kernel->code = std::make_shared<KernelCode>(std::move(program), options);
@@ -67,9 +68,9 @@ KILN_API CompiledKernel compile_kernel(const TracedKernel& kernel, Arch arch,
     return VariantChooser(code.program(), code.options().max_threads)
         .choose({.block = warp_size}, all);
   };
-  const Variant variant = arguments == nullptr
-                              ? Variant::fast
-                              : kernel.captures.follow(arguments, kernel.given(), choose);
+  const Variant variant =
+      arguments == nullptr ? Variant::fast
+                           : kernel.captures.append_to(arguments, kernel.argument_count(), choose);
   const auto lowered = code.lower(variant, true);
   check_architecture(lowered->program, arch, code.label());
   const Compiler compiler = process_wide<Nvrtc>().compiler(arch, lowered->modes);
@@ -78,14 +79,14 @@ KILN_API CompiledKernel compile_kernel(const TracedKernel& kernel, Arch arch,
 
 KILN_API CompiledKernel compile_kernel(const TracedKernel& kernel, ArgumentList arguments) {
   const Launch launch{.block = warp_size, .origin = {kernel.code->where()}};
-  return kernel.captures.follow(arguments, kernel.given(), [&](ArgumentList all) {
+  return kernel.captures.append_to(arguments, kernel.argument_count(), [&](ArgumentList all) {
     return kernel.code->variant_for(current_device(), launch, all).inspect();
   });
 }
 
 KILN_API const std::string& label_of(const TracedKernel& kernel) { return kernel.code->label(); }
 KILN_API const Program& program_of(const TracedKernel& kernel) { return kernel.code->program(); }
-KILN_API std::size_t count_arguments(const TracedKernel& kernel) { return kernel.given(); }
+KILN_API std::size_t count_arguments(const TracedKernel& kernel) { return kernel.argument_count(); }
 KILN_API bool is_reusable(const TracedKernel& kernel) { return !kernel.has_used_arrays; }
 
 }  // namespace kiln::detail

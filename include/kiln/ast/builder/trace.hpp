@@ -102,13 +102,20 @@ class Trace final : public TraceContext {
   bool is_fresh(InsertionPoint point) const { return point.epoch == statements.epoch(); }
   bool made(InsertionPoint point) const override { return point.trace == serial_; }
 
-  bool is_outside_region(InsertionPoint point) const override {
+  /// Whether the point lies outside the branch or the loop that is being traced.
+  bool is_outside_region(InsertionPoint point) const {
     const StatementList::Scope& home = statements.scope_of(point.anchor);
     return &home != &statements.scope() && home.is_open;
   }
 
   /// Whether the tree must not depend on this constant's value, so that later traces match it.
   bool may_vary(const Node& node) const { return node.is_host_number && numbers_may_vary; }
+
+  bool is_visible(InsertionPoint point) const {
+    if (!made(point)) return false;
+    const StatementList::Scope& home = statements.scope_of(point.anchor);
+    return home.function == function() && home.is_open;
+  }
 
   /// Throws unless a value that was made at `point`, in the user's line `origin`, can be used here.
   void check_visible(InsertionPoint point, SourceLocation origin) const {

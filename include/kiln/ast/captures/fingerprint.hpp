@@ -35,9 +35,8 @@ class MemberWriter {
   template <class T>
     requires std::is_scalar_v<T>
   void add_one(T value) {
-    add_bytes(
-        &value,
-        sizeof(T));  // NOLINT(bugprone-sizeof-expression): a pointer stands for what it points to.
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): a pointer stands for what it points to.
+    add_bytes(&value, sizeof(T));
   }
 
   template <class T>

@@ -1,12 +1,7 @@
 // Which host numbers become arguments, in a lambda that runs again for each launch. A trace cannot
-// tell a captured number from a literal, so it goes by what a constant would gain, and by what has
-// changed:
-//
-//  1. Floats, pointers, and integers that are only data are arguments from the start. The rest,
-//  such
-//     as subscripts, bounds, integer divisors and float ones that are powers of two, are constants.
-//  2. When some of those constants differ, they become arguments.
-//  3. When that happens again, all do.
+// tell a captured number from a literal, so it goes by what a constant would gain. Subscripts,
+// bounds, integer divisors and float ones that are powers of two start as constants. Other floats,
+// pointers, and integers that are only data are arguments from the start.
 #pragma once
 
 #include <vector>
@@ -96,13 +91,12 @@ class NumberLifter {
                                 [&](const Constant& each) { return each.differs(program); });
   }
 
-  /// Takes the next step, after which it suits the program.
-  void generalise(const Program& program) {
-    const std::size_t before = lifted_.size();
+  /// Makes it suit the program, by lifting the constants that differ and, with `lifts_all`, the
+  /// rest.
+  void generalise(const Program& program, bool lifts_all) {
     std::erase_if(constants_,
                   [&](const Constant& each) { return each.differs(program) && lift(each.id); });
-    if (lifted_.size() > before && std::exchange(has_generalised_, true))
-      std::erase_if(constants_, [&](const Constant& each) { return lift(each.id); });
+    if (lifts_all) std::erase_if(constants_, [&](const Constant& each) { return lift(each.id); });
     for (Constant& each : constants_) each.bits = program[each.id].bits();
   }
 
@@ -141,7 +135,6 @@ class NumberLifter {
   std::size_t room_;
   NodeIds lifted_;
   std::vector<Constant> constants_;
-  bool has_generalised_ = false;
 };
 
 }  // namespace kiln::detail

@@ -20,14 +20,18 @@ class RoundingPinner {
   void run() {
     name_factors();
     std::vector<std::optional<Factors>> factors(program_.nodes.size());
+    Table was_product(program_.nodes.size());  // A division may become one, but is never fused.
     for_each_node(program_, [&](NodeId id, const Node& node) {
+      was_product[id] = node.is(Op::multiply);
       if (node.type->is_float()) factors[id] = factors_of(id);
     });
     NodeIds old_ids;  // Of each new node.
     Rewriter(program_).run([&](NodeId id, Node& node) {
       const auto product = [&](NodeId operand) {
         const auto& named = factors[old_ids[operand]];
-        return named ? named_product(*named) : own_product(operand);
+        return named                                ? named_product(*named)
+               : was_product[old_ids[operand]] != 0 ? own_product(operand)
+                                                    : std::nullopt;
       };
       const NodeId result =
           node.type->is_float() ? pin(node, product) : add_node(program_, std::move(node));
@@ -113,7 +117,7 @@ class RoundingPinner {
 
   Product own_product(NodeId id) const {
     const Node& node = program_[id];
-    return node.is(Op::lone_product) ? Product{{node.operands[0], node.operands[1]}} : std::nullopt;
+    return {{node.operands[0], node.operands[1]}};
   }
 
   NodeId pin(Node& node, Callback<Product(NodeId)> product) {

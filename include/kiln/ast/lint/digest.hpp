@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include <kiln/ast/captures/stale_reads.hpp>
 #include <kiln/ast/lint/probe.hpp>
 #include <kiln/core/cache.hpp>
 
@@ -74,6 +75,7 @@ class Digester {
       return 0;
     std::size_t hash = 0;
     for (const Statement& statement : statements) {
+      if (is_unchanged_mark(program_, statement)) continue;
       const std::size_t value =
           mix(statement.kind, of(statement.value), of(statement.stop), of(statement.step));
       const bool declares = statement.kind == Statement::Kind::declare;

@@ -112,6 +112,10 @@ class AffineValues {
         return b.is_constant() && b.start >= 0 && b.start < 32 && add(value, a, std::exp2(b.start));
       default: break;
     }
+    // `fold` drops these where the operand is a constant, and an argument must be checked alike.
+    if (b.is_constant() &&
+        ((op == Op::divide && b.start == 1) || (op == Op::shift_right && b.start == 0)))
+      return add(value, a, 1);
     // Only for numbers that are not negative are these the same whether the type has a sign or not.
     const bool has_negative = a.start < 0 || b.start < 0;
     if (!a.is_constant() || !b.is_constant() || (has_negative && !is_signed)) return false;

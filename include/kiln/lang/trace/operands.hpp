@@ -63,7 +63,7 @@ concept HasAxes = !KernelValue<X> && Plain<X>::rank > 0;
 
 /// An `Array` or a `View` that the lambda has captured. `span_of` gives its span.
 template <class X>
-concept CapturedArray = requires(X array) { array.is_contiguous(); };
+concept CapturedArray = requires { typename Plain<X>::IsArrayOrView; };
 
 /// Such as `x[0]`, for a captured array. `read_element` gives its node.
 template <class X>
@@ -337,9 +337,9 @@ struct use_if_or_while_or_select_to_test : E {
 /// Builds the node `Opcode(operands...)`, whose value is a `T`.
 template <Op Opcode, class T, class... Operands>
 auto make_expression(SourceLocation where, Operands&&... operands) {
-  using Plainly = Expr<Opcode, T, ChildOf<Operands>...>;
+  using Untagged = Expr<Opcode, T, ChildOf<Operands>...>;
   using Result = std::conditional_t<std::is_same_v<T, bool>,
-                                    use_if_or_while_or_select_to_test<Plainly>, Plainly>;
+                                    use_if_or_while_or_select_to_test<Untagged>, Untagged>;
   using Children = boost::hana::basic_tuple<ChildOf<Operands>...>;
   where = Builder::current(where).where();
   return Result(

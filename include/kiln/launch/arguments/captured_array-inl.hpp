@@ -3,8 +3,17 @@
 #include <kiln/ast/builder/trace.hpp>
 #include <kiln/launch/arguments/captured_array.hpp>
 #include <kiln/launch/arguments/captured_values.hpp>
+#include <kiln/runtime/memory/allocation.hpp>
 
 namespace kiln::detail {
+
+/// Two parts of an array, such as `x[j]` and `x[k]`, may be equal in one call and not in the next.
+inline bool is_part_of_array(const CapturedView& view) {
+  const Allocation* const block = view.memory.block;
+  if (block == nullptr) return view.array.layout.extents.empty();
+  const auto [first, end] = view.array.bytes();
+  return static_cast<std::size_t>(end - first) < block->bytes;
+}
 
 inline const Parameter& parameter_for(const CapturedView& view, Trace& trace) {
   if (trace.captured_values == nullptr) {
@@ -13,7 +22,8 @@ inline const Parameter& parameter_for(const CapturedView& view, Trace& trace) {
   }
   trace.note_used_array();
   const std::size_t number =
-      trace.captured_values->add_array(view.array, view.memory, *view.pointer.element);
+      trace.captured_values->add_array(view.array, view.memory, *view.pointer.element,
+                                       !trace.numbers_may_vary || !is_part_of_array(view));
   if (number == trace.captures.size()) {
     TraceLimits::check_captures(number + 1, trace.where());
     if (number == 0) trace.captures.reserve(CapturedValues::usual_arrays);

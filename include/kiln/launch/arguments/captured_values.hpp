@@ -15,26 +15,27 @@ class CapturedValues {
  public:
   static constexpr std::size_t usual_arrays = 8;
 
-  /// The place of the array among the captures. Equal views share one.
-  std::size_t add_array(const ViewRef& view, const Provenance& memory, const Type& element) {
-    const auto [extents, strides] = view.layout;
-    for (std::size_t k = 0; k < arrays_.size(); ++k) {
-      const Array& known = arrays_[k];
-      const Index* const words = &words_[known.first_word];
-      if (words[0] == view.address() && *known.element == element && known.rank == extents.size() &&
-          known.memory == memory && std::ranges::equal(extents, std::span(words + 1, known.rank)) &&
-          std::ranges::equal(strides, std::span(words + 1 + known.rank, known.rank)))
-        return k;
-    }
+  /// Returns the view's place among the arrays. If it `may_share`, that may be an equal view's.
+  std::size_t add_array(const ViewRef& view, const Provenance& memory, const Type& element,
+                        bool may_share) {
     if (arrays_.empty()) {
       arrays_.reserve(usual_arrays);
       words_.reserve(usual_arrays * 6);
     }
+    const auto [extents, strides] = view.layout;
     arrays_.push_back({memory, &element, extents.size(), words_.size()});
     words_.push_back(view.address());
     words_.insert(words_.end(), extents.begin(), extents.end());
     words_.insert(words_.end(), strides.begin(), strides.end());
-    return arrays_.size() - 1;
+    const std::size_t added = arrays_.size() - 1;
+    // A launch has room for only so many.
+    constexpr std::size_t many_words = 1024;
+    const std::size_t place = may_share || words_.size() > many_words ? first_equal(added) : added;
+    if (place != added) {
+      words_.resize(arrays_.back().first_word);
+      arrays_.pop_back();
+    }
+    return place;
   }
 
   /// Numbers come after all arrays.
@@ -43,11 +44,48 @@ class CapturedValues {
     ++numbers_;
   }
 
+  void remove_array(std::size_t k) {
+    arrays_.erase(arrays_.begin() + static_cast<std::ptrdiff_t>(k));
+  }
+
+  std::size_t array_count() const { return arrays_.size(); }
   std::size_t size() const { return arrays_.size() + numbers_; }
 
+  bool are_equal(std::size_t j, std::size_t k) const {
+    const Array &a = arrays_[j], &b = arrays_[k];
+    const Index* const words = &words_[a.first_word];
+    return a.rank == b.rank && std::equal(words, words + 1 + 2 * a.rank, &words_[b.first_word]) &&
+           *a.element == *b.element && a.memory == b.memory;
+  }
+
+  std::size_t first_equal(std::size_t k) const {
+    std::size_t j = 0;
+    while (j < k && !are_equal(j, k)) ++j;
+    return j;
+  }
+
+  ByteRange bytes(std::size_t k) const {
+    const Array& array = arrays_[k];
+    return unpack_view({&words_[array.first_word]}, array.rank,
+                       static_cast<Index>(array.element->size))
+        .bytes();
+  }
+
+  bool overlaps(const ByteRange& other) const {
+    for (std::size_t k = 0; k < arrays_.size(); ++k) {
+      if (bytes(k).meets(other)) return true;
+    }
+    return false;
+  }
+
+  bool uses(const Allocation* block) const {
+    return std::ranges::any_of(arrays_,
+                               [&](const Array& array) { return array.memory.block == block; });
+  }
+
   /// Calls `use` with the first `count` of `arguments`, and then the captures.
-  auto follow(ArgumentList arguments, std::size_t count,
-              std::invocable<ArgumentList> auto use) const {
+  auto append_to(ArgumentList arguments, std::size_t count,
+                 std::invocable<ArgumentList> auto use) const {
     if (size() == 0) return use(arguments);
     const SmallBuffer<Argument> all(count + size());
     Argument* next = std::copy_n(arguments, count, all.data());
@@ -68,15 +106,8 @@ class CapturedValues {
     return result;
   }
 
-  bool reach(const ByteRange& bytes) const {
-    return std::ranges::any_of(arrays_, [&](const Array& array) {
-      const auto size = static_cast<Index>(array.element->size);
-      return unpack_view({&words_[array.first_word]}, array.rank, size).bytes().meets(bytes);
-    });
-  }
-
-  std::vector<Buffer>
-      kept;  ///< The arrays that the lambda made, which would otherwise end with it.
+  /// The arrays that the lambda made, which would otherwise end with it.
+  std::vector<Buffer> kept;
 
  private:
   struct Array {

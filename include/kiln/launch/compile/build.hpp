@@ -177,7 +177,7 @@ struct Build {
     warn_once(concat({where(), " keeps compiling"}),
               {where(), ": this kernel has been compiled ", suspicious,
                " times, because it captures a host value that keeps changing (", change.difference,
-               "). Captured values are constants: pass it as an argument instead"});
+               "). That value is a constant of the kernel: pass it as an argument instead"});
   }
 };
 

@@ -19,12 +19,13 @@ class CallSites {
     }
     std::size_t hash() const {
       return hash_parts(where.file, where.line, function, plan[0], plan[1], plan[2], plan[3],
-                        plan[4], plan[5]);
+                        plan[4], plan[5], name.empty() ? 0 : hash_key(name));
     }
   };
 
-  Cache<Key, std::shared_ptr<void>> traces;        ///< Null for one that cannot be kept.
-  Cache<Key, std::optional<std::size_t>> digests;  ///< Of the kept ones, for the lint.
+  Cache<Key, std::shared_ptr<void>> traces;               ///< Null for one that cannot be kept.
+  Cache<Key, std::shared_ptr<void>, kept_kernels> named;  ///< Those with names, which have no end.
+  Cache<Key, std::optional<std::size_t>> digests;         ///< Of the kept ones, for the lint.
 };
 
 /// Traces a lambda whose first trace is kept, and warns if it now records something else.
@@ -50,15 +51,18 @@ KILN_API std::shared_ptr<void> trace_once(
   bool is_reusable = false;
   if (sites != nullptr) {
     std::shared_ptr<void> fresh;
-    const std::shared_ptr<void>& kept = sites->traces.find_or_make({key}, [&] {
+    const auto make = [&] {
       fresh = trace(Tracing::once_if_self_contained, is_reusable);
       return is_reusable ? fresh : nullptr;
-    });
+    };
+    // One that stays for good needs no owner, so threads share no counter.
+    std::shared_ptr<void> kept =
+        key.name.empty() ? std::shared_ptr<void>(std::shared_ptr<void>(),
+                                                 sites->traces.find_or_make({key}, make).get())
+                         : *sites->named.find_or_make({key}, make);
     if (kept && settings::lints())
       lint_globals(*sites, key, [&] { trace(Tracing::once, is_reusable); });
-    if (kept)
-
-      return {std::shared_ptr<void>(), kept.get()};  // Not an owner, so threads share no counter.
+    if (kept) return kept;
     if (fresh) return fresh;
   }
   return trace(Tracing::each_call, is_reusable);

@@ -41,7 +41,7 @@ inline void require_independent_iterations(const Program& program) {
   });
 }
 
-/// Its `arguments` end with the captures.
+/// The lists of arguments that its functions take end with the captures.
 class LoopPlan {
  public:
   using Extents = std::span<const Index>;
@@ -66,7 +66,7 @@ class LoopPlan {
   const Node* unrepeatable() const { return unrepeatable_; }
   bool uses_raw_pointers() const { return has_raw_pointers_; }
 
-  /// It leaves the captures out.
+  /// Captured arrays do not count, so `arguments` may end before them.
   bool arguments_may_reach(ArgumentList arguments, const ViewRef& output) const {
     for (std::size_t k = 0; k < body_.uses.size(); ++k) {
       if (!body_.parameter(k).is_view() || body_.parameter(k).is_captured) continue;

@@ -101,9 +101,10 @@ void run_parallel(std::index_sequence<Axis...> /*axes*/, Signature<Params...> /*
                   const LoopOptions& options, const LoopExtents<sizeof...(Axis)>& extents, F& body,
                   Args&&... args) {
   if constexpr (cannot_take<F, Var<IndexFor<Axis>>&..., Params&...>()) {
-    static_assert(always_false<F>,
-                  "kiln: the lambda of parallel_for takes one index for each extent, and then one "
-                  "parameter for each argument: parallel_for(n, [](auto i, auto x) { ... }, x)");
+    static_assert(
+        always_false<F>,
+        "kiln: the lambda of parallel_for takes one index for each extent, as an auto, "
+        "and then one parameter for each argument: parallel_for(n, [](auto i, auto x) { ... }, x)");
   } else if constexpr (!std::is_void_v<decltype(body(std::declval<Var<IndexFor<Axis>>&>()...,
                                                      std::declval<Params&>()...))>) {
     static_assert(always_false<F>,

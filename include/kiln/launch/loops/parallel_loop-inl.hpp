@@ -65,10 +65,11 @@ KILN_API void run_loop(const ParallelLoop& loop, std::span<const Index> extents,
   }
   if (is_empty) return;
   const CapturedValues& captures = loop.body->captures;
-  captures.follow(arguments, loop.body->given() - extents.size(), [&](ArgumentList all) {
-    loop.plan.checks().run(extents, all, where);
-    loop.plan.run(extents, all, captures, choice, where);
-  });
+  captures.append_to(arguments, loop.body->argument_count() - extents.size(),
+                     [&](ArgumentList all) {
+                       loop.plan.checks().run(extents, all, where);
+                       loop.plan.run(extents, all, captures, choice, where);
+                     });
 }
 
 KILN_API std::shared_ptr<ParallelLoop> inspect_function(const char* name, int rank,
@@ -89,9 +90,9 @@ KILN_API NodeId declare_any_value(const Type& type) {
 KILN_API void check_accesses(const ParallelLoop& loop, std::span<const Index> extents,
                              ArgumentList arguments, SourceLocation where) {
   if (element_count(extents) == 0) return;
-  loop.body->captures.follow(arguments, loop.body->given() - extents.size(), [&](ArgumentList all) {
-    loop.plan.checks().run(extents, all, where);
-  });
+  loop.body->captures.append_to(
+      arguments, loop.body->argument_count() - extents.size(),
+      [&](ArgumentList all) { loop.plan.checks().run(extents, all, where); });
 }
 
 KILN_API bool has_side_effects(const ParallelLoop& loop) {
@@ -113,7 +114,7 @@ KILN_API void require_repeatable(const ParallelLoop& loop, const char* reason) {
 }
 
 KILN_API bool captures_may_reach(const ParallelLoop& loop, const ViewRef& output) {
-  return loop.plan.uses_raw_pointers() || loop.body->captures.reach(output.bytes());
+  return loop.plan.uses_raw_pointers() || loop.body->captures.overlaps(output.bytes());
 }
 
 KILN_API bool arguments_may_reach(const ParallelLoop& loop, ArgumentList arguments,

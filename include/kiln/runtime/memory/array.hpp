@@ -1,6 +1,7 @@
 // `Array<T, N>`: device memory with a shape and an owner.
 #pragma once
 
+#include <memory>
 #include <type_traits>
 #include <utility>
 
@@ -19,6 +20,14 @@ namespace detail {
 /// A deleted function cannot have a message, but compilers print its signature.
 struct name_the_Array_first_or_this_view_will_dangle {};
 
+template <class F, class... Terms>
+struct ArrayExpression;
+
+template <class X>
+inline constexpr bool is_expression = false;
+template <class F, class... Terms>
+inline constexpr bool is_expression<ArrayExpression<F, Terms...>> = true;
+
 }  // namespace detail
 
 /// An array of rank `N` in row-major order. It moves, but does not copy.
@@ -34,6 +43,7 @@ class Array {
  public:
   using value_type = T;
   static constexpr int rank = N;
+  using IsArrayOrView = void;
 
   Array() = default;
 
@@ -48,14 +58,14 @@ class Array {
 
   template <class = void>
   Array(Array& /*other*/) {
-    static_assert(detail::always_false<T>,
-                  "kiln: an Array does not copy. Capture it with [&], pass it by reference or as a "
-                  "View, or make a new one with eval(x)");
+    static_assert(
+        detail::always_false<T>,
+        "kiln: an Array does not copy. Capture it with [&], pass it by reference or as a "
+        "View, or make a new one with eval(x). In a kernel, s() is the value of one of rank 0");
   }
 
   template <class X>
-    requires std::integral<X> ||
-             (detail::has_elements<X> && !std::is_convertible_v<X, View<const T, N>>)
+    requires std::integral<X> || detail::is_expression<X>
   explicit(std::integral<X>) Array(const X& /*source*/) {
     static_assert(
         detail::always_false<X>,
@@ -63,19 +73,23 @@ class Array {
   }
 
   template <class X>
-    requires(N > 0 && detail::has_elements<X>)
+    requires(N > 0 && detail::is_expression<X>)
   void operator=(const X& /*source*/) {
-    static_assert(
-        detail::always_false<X>,
-        "kiln: = does not write an Array's elements. Write assign(x, expression) or copy(x, view)");
+    static_assert(detail::always_false<X>,
+                  "kiln: = does not write an Array's elements. Write assign(x, expression)");
   }
 
-  Array(Array&& other) noexcept
+  Array(Array&& other) noexcept : buffer_(std::move(other.buffer_)), view_(other.take_view()) {}
 
-      : buffer_(std::move(other.buffer_)), view_(std::exchange(other.view_, {})) {}
-  Array& operator=(Array&& other) noexcept {
+  Array& operator=(Array&& other) noexcept(N > 0) {
+    // In a lambda, `total = sum(x)` would look like a store.
+    if constexpr (N == 0) {
+      if (detail::TraceContext* trace = detail::TraceContext::innermost())
+        trace->check_write(data(), {});
+    }
+    const View<T, N> taken = other.take_view();
     buffer_ = std::move(other.buffer_);
-    view_ = std::exchange(other.view_, {});
+    std::construct_at(&view_, taken);
     return *this;
   }
 
@@ -145,6 +159,12 @@ class Array {
   }
 
  private:
+  View<T, N> take_view() {
+    const View<T, N> taken = view_;
+    std::construct_at(&view_);
+    return taken;
+  }
+
   detail::Buffer buffer_;
   View<T, N> view_;
 };

@@ -41,7 +41,8 @@ concept DeviceCell = DeviceValue<X> && has_lanes<typename X::value_type>;
 
 struct HostSubscript : HostIndex {
   template <class X>
-    requires(!DeviceValue<X> && std::is_constructible_v<HostIndex, X>)
+    requires(!std::is_base_of_v<HostIndex, X> && !DeviceValue<X> &&
+             std::is_constructible_v<HostIndex, X>)
   HostSubscript(X index, SourceLocation place = SourceLocation::current())
       : HostIndex(index, place) {}
 };
@@ -118,19 +119,22 @@ class View {
   using element_type = T;
   using value_type = std::remove_const_t<T>;
   static constexpr int rank = N;
+  using IsArrayOrView = void;
 
   View() = default;
   /// Users call `view_of`.
   View(T* data, const detail::Layout<N>& layout, const detail::Provenance& provenance)
-      : data_(data), layout_(layout), provenance_(provenance) {}
+      : data_(data), layout_(layout), provenance_(provenance), picked_(data != nullptr) {}
   /// Looks up the device and the allocation that hold `data`.
   View(T* data, const detail::Layout<N>& layout) : View(data, layout, detail::locate(data)) {}
 
   template <class U>
     requires(std::is_same_v<const U, T> && !std::is_const_v<U>)
-  View(const View<U, N>& other) : View(other.data(), layout_of(other), provenance_of(other)) {
-    picked_ = other.picked_;
-  }
+  View(const View<U, N>& other)
+      : data_(other.data_),
+        layout_(other.layout_),
+        provenance_(other.provenance_),
+        picked_(other.picked_) {}
 
   View(const View&) = default;
   View& operator=(const View&) & = default;
@@ -187,10 +191,10 @@ class View {
       detail::Layout<N - count> inner;
       std::copy(layout_.extents.begin() + count, layout_.extents.end(), inner.extents.begin());
       std::copy(layout_.strides.begin() + count, layout_.strides.end(), inner.strides.begin());
-      return picked_here(
-          View<T, N - count>(data_ + detail::checked_offset(layout_, indices, first.where), inner,
-                             provenance_),
-          first.where);
+      View<T, N - count> part(data_ + detail::checked_offset(layout_, indices, first.where), inner,
+                              provenance_);
+      if constexpr (count == N) part.picked_.mark(first.where);
+      return part;
     }
   }
 
@@ -274,17 +278,13 @@ class View {
   friend class View;
 
   friend const auto& pick_point_of(const View& view) { return view.picked_; }
-  friend View picked_here(View view, [[maybe_unused]] detail::SourceLocation where) {
-    if constexpr (N == 0) view.picked_.settle(where);
-    return view;
-  }
   friend const detail::Layout<N>& layout_of(const View& view) { return view.layout_; }
   friend const detail::Provenance& provenance_of(const View& view) { return view.provenance_; }
 
   T* data_ = nullptr;
   detail::Layout<N> layout_{};
   detail::Provenance provenance_;
-  [[no_unique_address]] std::conditional_t<N == 0, detail::PickPoint, std::false_type> picked_{};
+  [[no_unique_address]] std::conditional_t<N == 0, detail::PickPoint, detail::NoPickPoint> picked_;
 };
 
 template <class T>
