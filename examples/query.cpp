@@ -1,7 +1,7 @@
 // Compiles a query into one kernel, and runs it on a table whose schema is known only at run time:
 //
-//   query --query "select sum ( price * quantity ) where discount > 0.05 and day < 900 group by
-//   flag" query --query "select price * ( 1 - discount ) where quantity = 7"
+//   query --query "select sum ( price * quantity ) where day < 900 group by flag"
+//   query --query "select price * ( 1 - discount ) where quantity = 7"
 //
 // Columns and literals are arguments. So the same query with other numbers compiles nothing.
 #include <algorithm>

@@ -97,9 +97,9 @@ void check_cases(std::vector<Case> cases) {
 }
 
 using All = lists::AllTypes;
-using Narrow = lists::NarrowTypes;
+using Narrow = lists::TypesUpTo64Bits;
 using Wide = TypeList<__int128_t, __uint128_t>;
-using AllIntegers = lists::Joined<lists::Whole, Wide>;
+using AllIntegers = lists::Joined<lists::IntegersAndBool, Wide>;
 /// One of each kind that some rule tells apart.
 using Some = TypeList<std::uint8_t, int, unsigned, std::uint64_t, Half, BFloat16, float>;
 using SomeIntegers = TypeList<std::int8_t, std::uint16_t, int, unsigned>;

@@ -40,9 +40,9 @@ template <class Sum, class F, class... Args>
 void erase_epilogue(Callback<void(const Epilogue*)> use, SourceLocation where, const F& epilogue,
                     Args&... args) {
   const auto declare = [&](Callback<void(Epilogue::Function)> trace) {
-    Lengths lengths;
-    (measure_argument<ParameterOf<Args>>(args, lengths), ...);
-    [[maybe_unused]] const std::size_t* unread = lengths.data();
+    ArgumentKey key;
+    (measure_argument<ParameterOf<Args>>(args, key), ...);
+    [[maybe_unused]] const std::size_t* unread = key.data();
     boost::hana::basic_tuple<ParameterOf<Args>...> parameters{
         declare_parameter<ParameterOf<Args>>(unread)...};
     trace([&](FromNode sum, FromNode batch, FromNode row, FromNode column) {
@@ -56,7 +56,7 @@ void erase_epilogue(Callback<void(const Epilogue*)> use, SourceLocation where, c
     Signature<ParameterOf<Args>...>::bind(kernel, where, run, args...);
   };
   constexpr bool is_kept =
-      (is_stateless<F> || FunctionPointer<F>) && !(HasLengths<ParameterOf<Args>> || ...);
+      (is_stateless<F> || FunctionPointer<F>) && !(HasKey<ParameterOf<Args>> || ...);
   const Epilogue erased{declare, bind, call_sites<is_kept, Epilogue, F, ParameterOf<Args>...>(),
                         function_address(epilogue)};
   use(&erased);

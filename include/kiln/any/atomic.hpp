@@ -11,7 +11,7 @@
 namespace kiln {
 namespace detail::dynamic {
 
-using AtomicNumbers = Joined<LongIntegers, Floats>;
+using AtomicNumbers = Joined<PromotedIntegers, Floats>;
 using AtomicUnsigned = TypeList<unsigned, std::uint64_t>;
 using AtomicWords = Joined<TypeList<std::int16_t, std::uint16_t>, AtomicNumbers>;
 using Comparable = Joined<AtomicWords, TypeList<__int128_t, __uint128_t>>;
@@ -74,9 +74,9 @@ KILN_DEFINE_UPDATE(min, AtomicNumbers)
 KILN_DEFINE_UPDATE(max, AtomicNumbers)
 KILN_DEFINE_UPDATE(nanmin, AtomicNumbers)
 KILN_DEFINE_UPDATE(nanmax, AtomicNumbers)
-KILN_DEFINE_UPDATE(and, LongIntegers)
-KILN_DEFINE_UPDATE(or, LongIntegers)
-KILN_DEFINE_UPDATE(xor, LongIntegers)
+KILN_DEFINE_UPDATE(and, PromotedIntegers)
+KILN_DEFINE_UPDATE(or, PromotedIntegers)
+KILN_DEFINE_UPDATE(xor, PromotedIntegers)
 KILN_DEFINE_UPDATE(inc, AtomicUnsigned)
 KILN_DEFINE_UPDATE(dec, AtomicUnsigned)
 KILN_DEFINE_UPDATE(exch, AtomicWords)
@@ -96,15 +96,15 @@ template <detail::dynamic::AtomicOperands Target>
 AnyVar atomic_load(Target&& target, AtomicOptions options = {}, KILN_WHERE) {
   using namespace detail;
   return AnyVar(
-      FromNode{dynamic::access<dynamic::NarrowTypes>(Op::atomic_load, options, where, target)});
+      FromNode{dynamic::access<dynamic::TypesUpTo64Bits>(Op::atomic_load, options, where, target)});
 }
 
 template <class Target, class X>
   requires detail::dynamic::AtomicOperands<Target, X>
 void atomic_store(Target&& target, X&& value, AtomicOptions options = {}, KILN_WHERE) {
   using namespace detail;
-  dynamic::access<dynamic::NarrowTypes>(Op::atomic_store, options, where, target,
-                                        std::forward<X>(value));
+  dynamic::access<dynamic::TypesUpTo64Bits>(Op::atomic_store, options, where, target,
+                                            std::forward<X>(value));
 }
 
 }  // namespace kiln

@@ -1,5 +1,5 @@
-// `AnyScalar`s and `AnyView`s as arguments. Their types are part of a kernel's `Lengths`, so it is
-// traced once for each list of them.
+// `AnyScalar`s and `AnyView`s as arguments. Their types are part of the `ArgumentKey`, so a kernel
+// is traced once for each list of them.
 #pragma once
 
 #include <kiln/any/view.hpp>
@@ -40,15 +40,15 @@ inline Argument as_argument(const AnyView& packed) { return packed.argument(); }
 
 template <>
 struct Binding<AnyVar> {
-  static constexpr bool has_lengths = true;
+  static constexpr bool has_key = true;
 
-  static AnyVar declare(const std::size_t*& lengths) {
-    const Type& type = dynamic::type_with_id(dynamic::AllTypes{}, *lengths++);
+  static AnyVar declare(const std::size_t*& key) {
+    const Type& type = dynamic::type_with_id(dynamic::AllTypes{}, *key++);
     return AnyVar(FromNode{Builder::current().add_parameter(type)[0]});
   }
 
-  static void measure(const auto& argument, Lengths& lengths) {
-    lengths.push_back(described(dynamic::erased_argument<AnyScalar>(argument).type()).id);
+  static void measure(const auto& argument, ArgumentKey& key) {
+    key.push_back(described(dynamic::erased_argument<AnyScalar>(argument).type()).id);
   }
 
   static ScalarArgument pack(const auto& argument, const ArgumentPlace& /*place*/) {
@@ -58,21 +58,20 @@ struct Binding<AnyVar> {
 
 template <>
 struct Binding<AnySpan> {
-  static constexpr bool has_lengths = true;
+  static constexpr bool has_key = true;
 
-  static AnySpan declare(const std::size_t*& lengths) {
-    const Type& element = dynamic::type_with_id(dynamic::AllTypes{}, *lengths++);
-    const auto rank = static_cast<int>(*lengths++);
-    const bool is_const = *lengths++ != 0;
+  static AnySpan declare(const std::size_t*& key) {
+    const Type& element = dynamic::type_with_id(dynamic::AllTypes{}, *key++);
+    const auto rank = static_cast<int>(*key++);
+    const bool is_const = *key++ != 0;
     return {
         Shape::from_parts(Builder::current().add_parameter(pointer_to(element), rank, is_const)),
         is_const};
   }
 
-  static void measure(auto& argument, Lengths& lengths) {
+  static void measure(auto& argument, ArgumentKey& key) {
     const auto view = dynamic::erased_argument<kiln::AnyView>(argument);
-    lengths.insert(lengths.end(),
-                   {described(view.type()).id, untyped_of(view).rank(), view.is_const()});
+    key.insert(key.end(), {described(view.type()).id, untyped_of(view).rank(), view.is_const()});
   }
 
   static AnyView pack(auto& argument, const ArgumentPlace& /*place*/) {

@@ -105,11 +105,13 @@ auto range(const Start& start, const Stop& stop, const Step& step = 1, KILN_WHER
   using namespace detail::dynamic;
   const AnyVar first(start, where), last = stop, stride = step;
   for (const AnyType type : {first.type(), last.type(), stride.type()})
-    check_operand("range", Whole{}, type);
+    check_operand("range", IntegersAndBool{}, type);
   const AnyType counter = counter_type(start, first.type(), stop, last.type());
-  const AnyType pace = stride.type() == type_of<std::uint64_t> ? stride.type() : type_of<Index>;
+  const AnyType step_type =
+      stride.type() == type_of<std::uint64_t> ? stride.type() : type_of<Index>;
   return detail::LoopRange<RangeCursor>(take(saturated(counter, first)),
-                                        take(saturated(counter, last)), take(cast(pace, stride)));
+                                        take(saturated(counter, last)),
+                                        take(cast(step_type, stride)));
 }
 
 template <detail::dynamic::Untyped Stop>
@@ -127,7 +129,7 @@ void while_(C&& condition, F&& body, KILN_WHERE) {
 template <detail::dynamic::Untyped X>
 auto switch_(X&& value, KILN_WHERE) {
   AnyVar number(std::forward<X>(value), where);
-  detail::dynamic::check_operand("switch_", detail::dynamic::Whole{}, number.type());
+  detail::dynamic::check_operand("switch_", detail::dynamic::IntegersAndBool{}, number.type());
   return switch_(kiln::cast<Index>(std::move(number)), where);
 }
 

@@ -41,8 +41,8 @@ template <class F>
 struct AsReal {
   static auto call(const AnyVar& first, const auto&... rest) {
     AnyType type = real_type(first.type());
-    check_operand(F::name, NarrowTypes{}, first.type());
-    ((check_operand(F::name, NarrowTypes{}, rest.type()),
+    check_operand(F::name, TypesUpTo64Bits{}, first.type());
+    ((check_operand(F::name, TypesUpTo64Bits{}, rest.type()),
       type = common_type(type, real_type(rest.type()))),
      ...);
     return dynamic::call_as<F, Floats>(type, first, rest...);
@@ -63,7 +63,7 @@ struct AsFast {
   }
 
   static AnyType checked(const AnyVar& x) {
-    check_operand(F::name, Joined<Whole, Types>{}, x.type());
+    check_operand(F::name, Joined<IntegersAndBool, Types>{}, x.type());
     return real_type(x.type());
   }
   static AnyType checked(HostValue auto x) { return real_type(AnyVar(x).type()); }
@@ -120,8 +120,8 @@ struct ByValue {
 
 /// `floor_div` and `floor_mod`, where an integer beside a 16-bit float keeps its value.
 template <class F>
-struct AsDivision : ByValue<NarrowTypes>::Rule<F> {
-  using Base = ByValue<NarrowTypes>::Rule<F>;
+struct AsDivision : ByValue<TypesUpTo64Bits>::Rule<F> {
+  using Base = ByValue<TypesUpTo64Bits>::Rule<F>;
   using Base::call;
 
   static AnyVar call(const AnyVar& x, const AnyVar& y) {
@@ -134,8 +134,8 @@ struct AsDivision : ByValue<NarrowTypes>::Rule<F> {
 /// For a number of one of these types, and an exponent, an order or a number of digits.
 template <class F, class Types>
 AnyVar call_counted(AnyType type, const AnyVar& x, const AnyVar& count) {
-  check_operand(F::name, NarrowTypes{}, x.type());
-  check_operand(F::name, Whole{}, count.type());
+  check_operand(F::name, TypesUpTo64Bits{}, x.type());
+  check_operand(F::name, IntegersAndBool{}, count.type());
   return dynamic::with_type(Types{}, type, [&]<class T>(T) -> AnyVar {
     if (count.type() == kiln::type_of<std::uint64_t>)
       return F::call(dynamic::as<T>(x), dynamic::as<std::uint64_t>(count));
@@ -164,7 +164,7 @@ template <class F>
 struct AsPower {
   static AnyVar call(const AnyVar& x, const AnyVar& exponent) {
     const AnyType type(types::promoted(described(x.type())));
-    return call_counted<F, Joined<LongIntegers, Floats>>(type, x, exponent);
+    return call_counted<F, Joined<PromotedIntegers, Floats>>(type, x, exponent);
   }
 };
 
@@ -196,9 +196,9 @@ struct AsClamp {
   static AnyVar call(const auto& x, const auto& low, const auto& high) {
     const AnyType type = min(max(AnyVar(x), low), high).type();
     for (const AnyType given : {AnyVar(x).type(), AnyVar(low).type(), AnyVar(high).type()})
-      check_operand(F::name, NarrowTypes{}, given);
-    return dynamic::call_as<F, NarrowTypes>(type, saturated(type, x), saturated(type, low),
-                                            saturated(type, high));
+      check_operand(F::name, TypesUpTo64Bits{}, given);
+    return dynamic::call_as<F, TypesUpTo64Bits>(type, saturated(type, x), saturated(type, low),
+                                                saturated(type, high));
   }
 };
 
@@ -270,12 +270,12 @@ KILN_LIFT(abs,       1, Own<dynamic::AllTypes>::Rule)
 KILN_LIFT(popc,      1, Own<dynamic::Integers>::Rule)
 KILN_LIFT(clz,       1, Own<dynamic::Integers>::Rule)
 KILN_LIFT(ffs,       1, Own<dynamic::Integers>::Rule)
-KILN_LIFT(brev,      1, Own<dynamic::LongIntegers>::Rule)
+KILN_LIFT(brev,      1, Own<dynamic::PromotedIntegers>::Rule)
 KILN_LIFT(min,       2, ByValue<dynamic::AllTypes>::Rule)
 KILN_LIFT(max,       2, ByValue<dynamic::AllTypes>::Rule)
-KILN_LIFT(minimum,   2, ByValue<dynamic::NarrowTypes>::Rule)
-KILN_LIFT(maximum,   2, ByValue<dynamic::NarrowTypes>::Rule)
-KILN_LIFT(ceil_div,  2, ByValue<dynamic::Whole>::Rule)
+KILN_LIFT(minimum,   2, ByValue<dynamic::TypesUpTo64Bits>::Rule)
+KILN_LIFT(maximum,   2, ByValue<dynamic::TypesUpTo64Bits>::Rule)
+KILN_LIFT(ceil_div,  2, ByValue<dynamic::IntegersAndBool>::Rule)
 KILN_LIFT(mulhi,     2, ByValue<dynamic::Integers>::Rule)
 KILN_LIFT(hadd,      2, ByValue<dynamic::Integers>::Rule)
 KILN_LIFT(rhadd,     2, ByValue<dynamic::Integers>::Rule)
@@ -291,6 +291,10 @@ KILN_LIFT(byte_perm, 3, AsBytes)
 #undef KILN_LIFT_REAL
 #undef KILN_WRAP
 #undef KILN_LIFT
+
+}  // namespace kiln
+
+namespace kiln {  // Opened again, or clang-format takes what follows for a part of the table.
 
 // The forms with const operands are spelt as in <algorithm>, but constrained, so they win under
 // `using namespace std`.
@@ -310,11 +314,11 @@ KILN_LIFT(byte_perm, 3, AsBytes)
   AnyVar name(const X& x, const X& y, Z z) {                                                \
     return name(name(x, y), z);                                                             \
   }
-                                                                        KILN_DEFINE_EXTREME(min)
-                                                                            KILN_DEFINE_EXTREME(max)
+KILN_DEFINE_EXTREME(min)
+KILN_DEFINE_EXTREME(max)
 #undef KILN_DEFINE_EXTREME
 
-                                                                                template <class X>
+template <class X>
   requires detail::dynamic::Untyped<X>
 AnyVar clamp(const X& x, const X& low, const X& high) {
   return clamp(x, low, high, detail::SourceLocation{});

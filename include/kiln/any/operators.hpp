@@ -46,7 +46,7 @@ namespace operators {
     update(Op::name, #symbol "=", writable(target), value);          \
     return target;                                                   \
   }                                                                  \
-  template <Held T>                                                  \
+  template <Supported T>                                             \
   Var<T>& operator symbol##=(Var<T>& target, AnyVar value) {         \
     update(Op::name, #symbol "=", handle_of(target), value);         \
     return target;                                                   \

@@ -43,7 +43,7 @@ class AnySpan {
   AnySpan(const detail::Shape& shape, bool is_const) : parts_(shape), is_const_(is_const) {}
 
   template <class T, int N>
-    requires detail::dynamic::Held<std::remove_const_t<T>>
+    requires detail::dynamic::Supported<std::remove_const_t<T>>
   AnySpan(const Span<T, N>& span) : parts_(untyped_of(span)), is_const_(std::is_const_v<T>) {}
 
   AnySpan(const AnySpan&) = default;

@@ -20,7 +20,9 @@ class AnyType {
   /// False for `bool`.
   constexpr bool is_integer() const { return type_->is_integer() || type_->is_wide_integer(); }
   constexpr bool is_floating() const { return type_->is_float() || type_->is_half_float(); }
-  constexpr bool is_signed() const { return detail::types::is_signed(*type_) || is_floating(); }
+  constexpr bool is_signed() const {
+    return detail::types::is_signed_of_any_width(*type_) || is_floating();
+  }
 
   /// As C++ spells it.
   constexpr std::string_view name() const {
@@ -41,14 +43,14 @@ namespace detail::dynamic {
 
 /// A type that an `AnyType` can stand for.
 template <class T>
-concept Held = ScalarOrWide<T> && Storable<T>;
+concept Supported = ScalarOrWide<T> && Storable<T>;
 
 template <class T>
 constexpr AnyType checked_type() {
-  static_assert(Held<T>,
+  static_assert(Supported<T>,
                 "kiln: a run-time type is bool, an integer, float, double, Half or BFloat16. For "
                 "any other, use Var<T> and Span<T>");
-  return AnyType(description_of<std::conditional_t<Held<T>, T, int>>);
+  return AnyType(description_of<std::conditional_t<Supported<T>, T, int>>);
 }
 
 template <class... As, class... Bs>
@@ -58,13 +60,13 @@ template <class A, class B>
 using Joined = decltype(dynamic::join(A{}, B{}));
 
 using ShortIntegers = TypeList<std::int8_t, std::uint8_t, std::int16_t, std::uint16_t>;
-using LongIntegers = TypeList<int, unsigned, std::int64_t, std::uint64_t>;
+using PromotedIntegers = TypeList<int, unsigned, std::int64_t, std::uint64_t>;
 using Words = Joined<ShortIntegers, TypeList<int, unsigned>>;
-using Integers = Joined<ShortIntegers, LongIntegers>;
-using Whole = Joined<TypeList<bool>, Integers>;
+using Integers = Joined<ShortIntegers, PromotedIntegers>;
+using IntegersAndBool = Joined<TypeList<bool>, Integers>;
 using Floats = TypeList<Half, BFloat16, float, double>;
-using NarrowTypes = Joined<Whole, Floats>;  ///< Those of up to 64 bits.
-using AllTypes = Joined<NarrowTypes, TypeList<__int128_t, __uint128_t>>;
+using TypesUpTo64Bits = Joined<IntegersAndBool, Floats>;
+using AllTypes = Joined<TypesUpTo64Bits, TypeList<__int128_t, __uint128_t>>;
 
 template <class... Ts>
 bool is_among(TypeList<Ts...> /*types*/, AnyType type) {

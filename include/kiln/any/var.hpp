@@ -26,7 +26,7 @@ struct HasOperators {};
 
 /// A `Var` or a host value that an `AnyVar` can hold. An unscoped enum is its integer.
 template <class X>
-concept Typed = AnyValue<X> && Held<Computed<element_t<X>>>;
+concept Typed = AnyValue<X> && Supported<Computed<element_t<X>>>;
 
 template <class X>
 concept Untyped = is_untyped<Plain<X>>;
@@ -40,7 +40,7 @@ concept Operands = ((Typed<Xs> || Untyped<Xs>) && ...) && (Untyped<Xs> || ...);
 /// A host number with its type. As an argument, it becomes an `AnyVar`.
 class AnyScalar : detail::dynamic::operators::HasOperators {
  public:
-  template <detail::dynamic::Held T>
+  template <detail::dynamic::Supported T>
   AnyScalar(T value) : type_(type_of<T>) {
     std::memcpy(bytes_, &value, sizeof value);
   }

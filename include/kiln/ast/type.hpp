@@ -136,8 +136,8 @@ inline constexpr Type i128{29, Type::Kind::wide_integer, "kiln_Int128", 16, 16};
 inline constexpr Type u128{30, Type::Kind::wide_integer, "kiln_UInt128", 16, 16};
 inline constexpr std::uint32_t last_constant_id = u128.id;
 
-/// Whether it is a signed integer of any width.
-constexpr bool is_signed(const Type& type) { return type.is_signed() || type == i128; }
+/// `Type::is_signed` and `Type::is_integer` are false for 128 bits, which most passes leave alone.
+constexpr bool is_signed_of_any_width(const Type& type) { return type.is_signed() || type == i128; }
 
 constexpr const Type& integer(std::size_t size, bool is_signed) {
   if (size == 1) return is_signed ? i8 : u8;
@@ -170,7 +170,7 @@ constexpr const Type& common(const Type& left, const Type& right) {
   if (a.is_half_float() != b.is_half_float()) return a.is_half_float() ? a : b;
   if (a.is_half_float()) return a == b ? a : f32;
   if (a.size != b.size) return a.size > b.size ? a : b;
-  return is_signed(a) ? b : a;
+  return is_signed_of_any_width(a) ? b : a;
 }
 
 /// Whether every value of the integer type `from` is a value of the integer type `to`.

@@ -45,9 +45,9 @@ SlicedAxis<Number> slice_axis(const Number& extent, const Start& start, const St
   const Number high = extent + low;
   const Number first = resolve_bound<Number>(start, select(step < 0, high, low), extent, low, high);
   const Number last = resolve_bound<Number>(stop, select(step < 0, low, high), extent, low, high);
-  const Number pace = select(step < 0, -max(step, -longest_step), min(step, longest_step));
+  const Number abs_step = select(step < 0, -max(step, -longest_step), min(step, longest_step));
   const Number distance = select(step < 0, first - last, last - first);
-  return {first, max((distance + (pace - 1)) / pace, 0)};
+  return {first, max((distance + (abs_step - 1)) / abs_step, 0)};
 }
 
 }  // namespace detail

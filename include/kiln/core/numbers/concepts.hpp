@@ -42,10 +42,10 @@ concept IntegerLike = (std::integral<T> && !Integer128<T>) || UnscopedEnum<T>;
 
 /// The same, of any width.
 template <class T>
-concept WholeNumber = IntegerLike<T> || Integer128<T>;
+concept IntegerLikeOrWide = IntegerLike<T> || Integer128<T>;
 
 template <class T>
-concept SignedLike = WholeNumber<T> && std::numeric_limits<Computed<T>>::is_signed;
+concept SignedLike = IntegerLikeOrWide<T> && std::numeric_limits<Computed<T>>::is_signed;
 
 template <class T>
 using MakeSigned =
@@ -57,8 +57,9 @@ using MakeUnsigned =
 
 /// Whether C++ would make a huge number of a negative `A` or `B` that meets the other.
 template <class A, class B>
-concept MixedSigns = WholeNumber<A> && WholeNumber<B> && (SignedLike<A> || SignedLike<B>) &&
-                     !SignedLike<std::common_type_t<Computed<A>, Computed<B>>>;
+concept MixedSigns =
+    IntegerLikeOrWide<A> && IntegerLikeOrWide<B> && (SignedLike<A> || SignedLike<B>) &&
+    !SignedLike<std::common_type_t<Computed<A>, Computed<B>>>;
 
 /// The common type, but signed where the signs are mixed. It holds the lesser of two values.
 template <class A, class B>
@@ -66,7 +67,7 @@ using SignedCommon =
     typename std::conditional_t<MixedSigns<A, B>, MakeSigned<std::common_type_t<A, B>>,
                                 std::common_type<A, B>>::type;
 
-template <WholeNumber To, WholeNumber From>
+template <IntegerLikeOrWide To, IntegerLikeOrWide From>
 constexpr bool fits(From value) {
   const auto number = +static_cast<Computed<From>>(value);
   const auto converted = +static_cast<To>(number);
@@ -74,7 +75,7 @@ constexpr bool fits(From value) {
 }
 
 /// The `To` that is nearest to `value`.
-template <WholeNumber To, WholeNumber From>
+template <IntegerLikeOrWide To, IntegerLikeOrWide From>
 constexpr To saturated(From value) {
   using Limits = std::numeric_limits<To>;
   if (fits<To>(value)) return static_cast<To>(value);

@@ -48,7 +48,7 @@ constexpr bool is_below(T a, T b) {
 /// `value` in a type that is at least as wide. An integer does not wrap where the signs differ.
 template <class To, class From>
 constexpr To nearest(From value) {
-  if constexpr (IntegerOrWide<To> && WholeNumber<From>) return saturated<To>(value);
+  if constexpr (IntegerOrWide<To> && IntegerLikeOrWide<From>) return saturated<To>(value);
   return static_cast<To>(value);
 }
 

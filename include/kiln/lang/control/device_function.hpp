@@ -49,18 +49,18 @@ using ParameterLike =
                        const Passed<X>, Passed<X>>;
 
 template <std::size_t K, class X>
-struct HeldParameter : Held<X> {
-  HeldParameter() : Held<X>(NewParameters{}) {}
+struct InPlaceParameter : InPlace<X> {
+  InPlaceParameter() : InPlace<X>(NewParameters{}) {}
 };
 
 template <class Indices, class... Xs>
 struct HeldParameters;
 
 template <std::size_t... K, class... Xs>
-struct HeldParameters<std::index_sequence<K...>, Xs...> : HeldParameter<K, Xs>... {
+struct HeldParameters<std::index_sequence<K...>, Xs...> : InPlaceParameter<K, Xs>... {
   template <class F>
   decltype(auto) lend_to(const F& body) {
-    return body(static_cast<Lent<Xs>>(static_cast<HeldParameter<K, Xs>&>(*this).value)...);
+    return body(static_cast<Lent<Xs>>(static_cast<InPlaceParameter<K, Xs>&>(*this).value)...);
   }
 };
 
@@ -178,7 +178,7 @@ class DeviceFunction : public KnowsCallSite<DeviceFunction<F>> {
       if constexpr (AnyValue<Result>) {
         set_result(type_of<element_t<Result>>());
       } else {
-        set_results([] { HeldParameter<0, Result>(); });
+        set_results([] { InPlaceParameter<0, Result>(); });
       }
       return_(parameters.lend_to(run), {});
     }

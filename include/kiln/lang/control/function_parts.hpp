@@ -78,9 +78,9 @@ using PassedMember =
 
 /// Holds a parameter where it was made, since a `Var` that is moved becomes a copy.
 template <class X>
-struct Held {
+struct InPlace {
   template <class Source>
-  explicit Held(Source&& source) : value(Parts<Plain<X>>::make(source)) {
+  explicit InPlace(Source&& source) : value(Parts<Plain<X>>::make(source)) {
     Parts<Plain<X>>::alias(value);
   }
 
@@ -111,7 +111,7 @@ struct TupleParts {
   template <class Member, class Source>
   static PassedMember<Member> make_member(Source& source) {
     if constexpr (std::is_reference_v<PassedMember<Member>>) {
-      return Builder::current().own(new Held<Member>(source)).value;
+      return Builder::current().own(new InPlace<Member>(source)).value;
     } else {
       return Parts<Plain<Member>>::make(source);
     }

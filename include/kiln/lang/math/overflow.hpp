@@ -17,21 +17,23 @@ namespace detail {
 
 /// Whether the result has the type `a`, where that meets `b`. These are C++'s conversions without
 /// the promotion to `int`, in which narrow integers would never overflow.
-constexpr bool leads(const Type& a, const Type& b) {
-  return a.size != b.size ? a.size > b.size : !types::is_signed(a) || types::is_signed(b);
+constexpr bool outranks(const Type& a, const Type& b) {
+  return a.size != b.size ? a.size > b.size
+                          : !types::is_signed_of_any_width(a) || types::is_signed_of_any_width(b);
 }
 
 /// The nodes for the wrapped result and for whether it overflowed.
 inline std::pair<NodeId, NodeId> record_overflow(Op arithmetic, Op test, const Handle& a,
                                                  const Handle& b) {
   const Builder builder = Builder::current();
-  const Type& result = leads(a.type(), b.type()) ? a.type() : b.type();
+  const Type& result = outranks(a.type(), b.type()) ? a.type() : b.type();
   const auto bits = [&](const Handle& x, std::size_t size) {
     return builder.convert(x.place(Role::temporary), types::integer(size, false));
   };
   const auto has_sign = [&](const Handle& x) {
-    return builder.constant(types::boolean,
-                            types::is_signed(result) || types::is_signed(x.type()) ? 1 : 0);
+    return builder.constant(
+        types::boolean,
+        types::is_signed_of_any_width(result) || types::is_signed_of_any_width(x.type()) ? 1 : 0);
   };
   const std::size_t size = types::promoted(result).size;
   const NodeId wrapped =
@@ -46,13 +48,13 @@ inline std::pair<NodeId, NodeId> record_overflow(Op arithmetic, Op test, const H
 // better, or else the call is ambiguous. Where the types tie, the left operand decides.
 
 template <class X, class T, bool IsLeft>
-concept Trails = AnyValue<X> && IntegerOrWide<element_t<X>> && IntegerOrWide<T> &&
-                 (IsLeft ? !leads(description_of<element_t<X>>, description_of<T>)
-                         : leads(description_of<T>, description_of<element_t<X>>));
+concept Outranked = AnyValue<X> && IntegerOrWide<element_t<X>> && IntegerOrWide<T> &&
+                    (IsLeft ? !outranks(description_of<element_t<X>>, description_of<T>)
+                            : outranks(description_of<T>, description_of<element_t<X>>));
 
 template <class T, bool IsLeft>
 struct HostTerm {
-  template <Trails<T, IsLeft> X>
+  template <Outranked<T, IsLeft> X>
     requires HostValue<X>
   constexpr HostTerm(X number)
       : value(static_cast<T>(number)), is_signed(SignedLike<T> || SignedLike<X>) {}
@@ -63,7 +65,7 @@ struct HostTerm {
 
 template <class T, bool IsLeft, bool TakesHostValues>
 struct KernelTerm {
-  template <Trails<T, IsLeft> X>
+  template <Outranked<T, IsLeft> X>
     requires(TakesHostValues || KernelValue<X>)
   KernelTerm(X&& value, KILN_WHERE)
       : handle(node_as<element_t<X>>(std::forward<X>(value), where)) {}
@@ -71,8 +73,8 @@ struct KernelTerm {
   Handle handle;
 };
 
-inline Handle held(const TypedValue& value) { return handle_of(value); }
-Handle held(IntegerOrWide auto number) { return Handle(node_of(number)); }
+inline Handle handle_for(const TypedValue& value) { return handle_of(value); }
+Handle handle_for(IntegerOrWide auto number) { return Handle(node_of(number)); }
 
 template <Op Arithmetic, Op Test, class T>
 constexpr std::pair<T, bool> overflow_on_host(T a, bool a_is_signed, T b, bool b_is_signed) {
@@ -108,18 +110,18 @@ std::pair<Var<T>, Var<bool>> overflow_in_kernel(const Handle& a, const Handle& b
   }                                                                              \
   KILN_DEFINE_IN_KERNEL(name, arithmetic, test, const detail::Stored<T>&, true)  \
   KILN_DEFINE_IN_KERNEL(name, arithmetic, test, T, false)
-#define KILN_DEFINE_IN_KERNEL(name, arithmetic, test, Leader, takes_host_values)              \
+#define KILN_DEFINE_IN_KERNEL(name, arithmetic, test, HigherRanked, takes_host_values)        \
   template <detail::IntegerOrWide T>                                                          \
-  auto name(Leader a,                                                                         \
+  auto name(HigherRanked a,                                                                   \
             const std::type_identity_t<detail::KernelTerm<T, false, takes_host_values>>& b) { \
     return detail::overflow_in_kernel<detail::Op::arithmetic, detail::Op::test, T>(           \
-        detail::held(a), b.handle);                                                           \
+        detail::handle_for(a), b.handle);                                                     \
   }                                                                                           \
   template <detail::IntegerOrWide T>                                                          \
   auto name(const std::type_identity_t<detail::KernelTerm<T, true, takes_host_values>>& a,    \
-            Leader b) {                                                                       \
+            HigherRanked b) {                                                                 \
     return detail::overflow_in_kernel<detail::Op::arithmetic, detail::Op::test, T>(           \
-        a.handle, detail::held(b));                                                           \
+        a.handle, detail::handle_for(b));                                                     \
   }
 KILN_OVERFLOW_MATH(KILN_DEFINE_OVERFLOW)
 #undef KILN_DEFINE_IN_KERNEL

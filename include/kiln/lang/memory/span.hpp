@@ -48,12 +48,12 @@ Span<T, N> slice(const Span<T, N>& span, Start&& start, Stop&& stop, Step&& step
   Builder::current(where);
   if constexpr (HostValue<Step>)
     demand(step != 0, where, {"the step of this slice is 0. Give a positive or a negative step"});
-  const Var<Index> pace = std::forward<Step>(step);
+  const Var<Index> stride = std::forward<Step>(step);
   const SlicedAxis<Var<Index>> axis =
       slice_axis(span.extent(Axis), slice_bound(std::forward<Start>(start)),
-                 slice_bound(std::forward<Stop>(stop)), pace);
+                 slice_bound(std::forward<Stop>(stop)), stride);
   return Span<T, N>(
-      shape_of(span).sliced(Axis, node_of(axis.first), node_of(axis.extent), node_of(pace)));
+      shape_of(span).sliced(Axis, node_of(axis.first), node_of(axis.extent), node_of(stride)));
 }
 
 /// The same bytes as elements of type `U`. If their size differs, the last axis is rescaled, and

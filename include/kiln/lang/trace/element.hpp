@@ -108,12 +108,14 @@ struct Element<T> {
 template <class T>
   requires std::is_enum_v<T>
 struct Element<T> {
-  using Held = std::conditional_t<UnscopedEnum<T> && sizeof(Computed<T>) == sizeof(T), Computed<T>,
-                                  std::underlying_type_t<T>>;
+  using AsInteger = std::conditional_t<UnscopedEnum<T> && sizeof(Computed<T>) == sizeof(T),
+                                       Computed<T>, std::underlying_type_t<T>>;
   static constexpr bool is_number = true;
-  static constexpr auto& type = description_of<Held>;
+  static constexpr auto& type = description_of<AsInteger>;
 
-  static NodeId constant(T value) { return Element<Held>::constant(static_cast<Held>(value)); }
+  static NodeId constant(T value) {
+    return Element<AsInteger>::constant(static_cast<AsInteger>(value));
+  }
 };
 
 /// The tree has no `const`: a pass finds out which pointers are written through.

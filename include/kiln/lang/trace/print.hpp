@@ -34,7 +34,7 @@ consteval FormatKind format_kind() {
     return FormatKind::boolean;
   else if constexpr (AnyValue<X> && std::is_same_v<T, char>)
     return FormatKind::character;
-  else if constexpr (AnyValue<X> && (WholeNumber<T> || std::is_enum_v<T>))
+  else if constexpr (AnyValue<X> && (IntegerLikeOrWide<T> || std::is_enum_v<T>))
     return FormatKind::integer;
   else if constexpr (AnyValue<X> && std::is_pointer_v<T>)
     return FormatKind::pointer;

@@ -89,7 +89,7 @@ struct Binding<Var<T>> {
           "kiln: this argument does not convert to its Var<T> parameter. An array needs a Span");
       return T{};
     } else {
-      if constexpr (WholeNumber<Host> && WholeNumber<T> && !std::is_enum_v<T>)
+      if constexpr (IntegerLikeOrWide<Host> && IntegerLikeOrWide<T> && !std::is_enum_v<T>)
         check_range<T>(argument, place);
       return static_cast<T>(argument);
     }

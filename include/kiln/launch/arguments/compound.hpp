@@ -11,30 +11,30 @@
 
 namespace kiln::detail {
 
-/// The length of each `std::vector` among a launch's arguments, in the order in which they appear.
-/// Among them are the numbers that stand for a run-time type and a rank.
-using Lengths = std::vector<std::size_t>;
+/// What a trace depends on besides static types: the length of each `std::vector` among a launch's
+/// arguments, and each run-time type and rank, in the order in which they appear.
+using ArgumentKey = std::vector<std::size_t>;
 
-/// A parameter whose `Binding` has parts. Its `declare` takes the lengths that are still unread,
-/// and it also has `has_lengths` and `measure(argument, lengths)`.
+/// A parameter whose `Binding` has parts. Its `declare` takes the unread part of the key,
+/// and it also has `has_key` and `measure(argument, key)`.
 template <class P>
-concept Compound = requires { Binding<P>::has_lengths; };
-
-template <class P>
-concept HasLengths = Compound<P> && Binding<P>::has_lengths;
+concept Compound = requires { Binding<P>::has_key; };
 
 template <class P>
-P declare_parameter(const std::size_t*& lengths) {
+concept HasKey = Compound<P> && Binding<P>::has_key;
+
+template <class P>
+P declare_parameter(const std::size_t*& key) {
   if constexpr (Compound<P>) {
-    return Binding<P>::declare(lengths);
+    return Binding<P>::declare(key);
   } else {
     return Binding<P>::declare();
   }
 }
 
 template <class P, class Host>
-void measure_argument(Host& argument, Lengths& lengths) {
-  if constexpr (HasLengths<P>) Binding<P>::measure(argument, lengths);
+void measure_argument(Host& argument, ArgumentKey& key) {
+  if constexpr (HasKey<P>) Binding<P>::measure(argument, key);
 }
 
 /// What `pack` gives for a compound: a tuple or a vector of what it gives for the parts.
@@ -72,15 +72,15 @@ struct TupleBinding<P, std::index_sequence<K...>> {
   template <std::size_t Index>
   using Part = std::tuple_element_t<Index, P>;
 
-  static constexpr bool has_lengths = (HasLengths<Part<K>> || ...);
+  static constexpr bool has_key = (HasKey<Part<K>> || ...);
 
-  static P declare([[maybe_unused]] const std::size_t*& lengths) {
-    return P{declare_parameter<Part<K>>(lengths)...};
+  static P declare([[maybe_unused]] const std::size_t*& key) {
+    return P{declare_parameter<Part<K>>(key)...};
   }
 
   template <class Host>
-  static void measure(Host& argument, Lengths& lengths) {
-    (measure_argument<Part<K>>(std::get<K>(argument), lengths), ...);
+  static void measure(Host& argument, ArgumentKey& key) {
+    (measure_argument<Part<K>>(std::get<K>(argument), key), ...);
   }
 
   template <class Host>
@@ -105,20 +105,20 @@ struct Binding<std::array<P, N>> : TupleBinding<std::array<P, N>> {};
 
 template <class P>
 struct Binding<std::vector<P>> {
-  static constexpr bool has_lengths = true;
+  static constexpr bool has_key = true;
 
-  static std::vector<P> declare(const std::size_t*& lengths) {
-    const std::size_t length = *lengths++;
+  static std::vector<P> declare(const std::size_t*& key) {
+    const std::size_t length = *key++;
     std::vector<P> parts;
     parts.reserve(length);
-    while (parts.size() < length) parts.push_back(declare_parameter<P>(lengths));
+    while (parts.size() < length) parts.push_back(declare_parameter<P>(key));
     return parts;
   }
 
   template <class Host>
-  static void measure(Host& argument, Lengths& lengths) {
-    lengths.push_back(std::size(argument));
-    for (auto&& part : argument) measure_argument<P>(part, lengths);
+  static void measure(Host& argument, ArgumentKey& key) {
+    key.push_back(std::size(argument));
+    for (auto&& part : argument) measure_argument<P>(part, key);
   }
 
   template <class Host>
@@ -136,9 +136,9 @@ struct Binding<std::vector<P>> {
 template <class T>
   requires holds_views<T>
 struct Binding<Var<T>> {
-  static constexpr bool has_lengths = false;
+  static constexpr bool has_key = false;
 
-  static Var<T> declare(const auto& /*lengths*/) {
+  static Var<T> declare(const auto& /*key*/) {
     return Var<T>(PartSource{[](const Type& type, int rank, bool is_const) {
       return Builder::current().add_parameter(type, rank, is_const);
     }});

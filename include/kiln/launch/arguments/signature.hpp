@@ -15,19 +15,19 @@
 namespace kiln::detail {
 
 /// A kernel whose parameters depend on its arguments, as a `std::vector` does. It is traced once
-/// for each value of their `Lengths`.
+/// for each `ArgumentKey`.
 class KernelFamily {
  public:
   virtual ~KernelFamily() = default;
 
-  std::shared_ptr<TracedKernel> member(const Lengths& lengths) {
-    return *members_.find_or_make(lengths, [&] { return trace(lengths); });
+  std::shared_ptr<TracedKernel> member(const ArgumentKey& key) {
+    return *members_.find_or_make(key, [&] { return trace(key); });
   }
 
  private:
-  virtual std::shared_ptr<TracedKernel> trace(const Lengths& lengths) = 0;
+  virtual std::shared_ptr<TracedKernel> trace(const ArgumentKey& key) = 0;
 
-  Cache<Lengths, std::shared_ptr<TracedKernel>, kept_kernels> members_;
+  Cache<ArgumentKey, std::shared_ptr<TracedKernel>, kept_kernels> members_;
 };
 
 /// The line and the stream of the launch that arguments are for. By default, none will follow.
@@ -45,10 +45,10 @@ struct LaunchSite {
 template <class... Params>
 class Signature {
   static constexpr bool has_parts = (Compound<Params> || ...);
-  static constexpr bool has_lengths = (HasLengths<Params> || ...);
+  static constexpr bool has_key = (HasKey<Params> || ...);
 
  public:
-  using Traced = std::conditional_t<has_lengths, KernelFamily, TracedKernel>;
+  using Traced = std::conditional_t<has_key, KernelFamily, TracedKernel>;
 
   /// Its address stands for the signature.
   KILN_LOCAL static constexpr char identity = 0;
@@ -64,7 +64,7 @@ class Signature {
   template <class F>
   static std::shared_ptr<Traced> trace(F& body, const KernelOptions& options, SourceLocation where,
                                        Tracing tracing = Tracing::once) {
-    if constexpr (has_lengths) {
+    if constexpr (has_key) {
       return std::make_shared<Family<F>>(body, options, where, tracing);
     } else if constexpr (has_parts) {
       return trace_parts(body, options, where, tracing, nullptr);
@@ -91,10 +91,10 @@ class Signature {
   }
 
   static CompiledKernel compile_for(Traced& traced, Arch arch) {
-    static_assert(!has_lengths,
+    static_assert(!has_key,
                   "kiln: this kernel depends on the length of a std::vector, or on run-time types. "
                   "Give compile the arguments too: compile(arch, arguments...)");
-    if constexpr (!has_lengths) return compile_kernel(traced, arch);
+    if constexpr (!has_key) return compile_kernel(traced, arch);
   }
 
   template <class... Args>
@@ -107,11 +107,11 @@ class Signature {
   /// A pointer, which for a member of a family is an owner.
   template <class... Args>
   static auto kernel_for(Traced& traced, [[maybe_unused]] Args&... args) {
-    if constexpr (has_lengths) {
-      Lengths lengths;
+    if constexpr (has_key) {
+      ArgumentKey key;
       if constexpr (sizeof...(Args) == sizeof...(Params))
-        (measure_argument<Params>(args, lengths), ...);
-      return traced.member(lengths);
+        (measure_argument<Params>(args, key), ...);
+      return traced.member(key);
     } else {
       return &traced;
     }
@@ -140,8 +140,8 @@ class Signature {
         : body_(body), options_(std::move(options)), where_(where), tracing_(tracing) {}
 
    private:
-    std::shared_ptr<TracedKernel> trace(const Lengths& lengths) override {
-      return trace_parts(body_, options_, where_, tracing_, lengths.data());
+    std::shared_ptr<TracedKernel> trace(const ArgumentKey& key) override {
+      return trace_parts(body_, options_, where_, tracing_, key.data());
     }
 
     std::decay_t<F> body_;
@@ -168,14 +168,14 @@ class Signature {
   template <class F>
   static std::shared_ptr<TracedKernel> trace_parts(F& body, KernelOptions options,
                                                    SourceLocation where, Tracing tracing,
-                                                   const std::size_t* lengths) {
+                                                   const std::size_t* key) {
     const std::vector<std::string> names = std::exchange(options.arg_names, {});
     if (names.size() > sizeof...(Params)) {
       fail<TraceError>(where, {".arg_names has ", names.size(), " names, but there are ",
                                sizeof...(Params), " parameters"});
     }
     return trace_kernel(options, where, tracing, [&] {
-      const std::size_t* unread = lengths;
+      const std::size_t* unread = key;
       std::size_t argument = 0, first = 0;
       const auto declare = [&]<class P>(std::type_identity<P>) {
         P parameter = declare_parameter<P>(unread);

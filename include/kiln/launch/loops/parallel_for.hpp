@@ -124,8 +124,7 @@ void run_parallel(std::index_sequence<Axis...> /*axes*/, Signature<Params...> /*
         return make_loop(Signature<Params...>::kernel_for(*traced, args...), Rank);
       }
     };
-    constexpr bool is_kept =
-        (is_stateless<F> || FunctionPointer<F>) && !(HasLengths<Params> || ...);
+    constexpr bool is_kept = (is_stateless<F> || FunctionPointer<F>) && !(HasKey<Params> || ...);
     const std::array<int, 6> modes{options.checks.has_value(), options.checks == true,
                                    options.fast_math};
     const auto loop = trace_for(call_sites<is_kept, decltype(trace)>(),
