@@ -182,6 +182,9 @@ NodeId index_node(X&& value, SourceLocation where) {
   demand(!index.type().is_floating(), {},
          {"an index must be an integer, but this is a ", index.type().name(),
           ". Convert it with cast<int>(...)"});
+  demand(index.type().size() <= sizeof(Index), {},
+         {"an index has at most 64 bits, but this is of type ", index.type().name(),
+          ". Convert it with cast<Index>(...)"});
   return convert(take(index), types::i64);
 }
 

@@ -60,6 +60,14 @@ inline std::string describe(Arch arch) {
   return concat({"sm_", arch.sm, std::string_view(&arch.suffix, arch.suffix != '\0' ? 1 : 0)});
 }
 
+template <class T>
+constexpr bool check_index_width() {
+  static_assert(
+      !Integer128<T>,
+      "kiln: an index or an extent has at most 64 bits. Convert it with cast<Index>(...)");
+  return true;
+}
+
 /// An integer argument that brings the caller's line, for functions that end with a pack.
 struct HostIndex {
   /// An `enum class` is left for other overloads.
@@ -67,6 +75,7 @@ struct HostIndex {
     requires(!std::is_enum_v<X> || std::is_convertible_v<X, Index>)
   HostIndex(X number, SourceLocation place = SourceLocation::current()) : where(place) {
     if constexpr (std::is_convertible_v<X, Index> && !std::is_floating_point_v<X>) {
+      static_assert(check_index_width<X>());
       value = static_cast<Index>(number);
     } else {
       static_assert(always_false<X>,

@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include <kiln/core/config.hpp>
+#include <kiln/core/numbers/concepts.hpp>
 #include <kiln/core/source_location.hpp>
 
 namespace kiln::detail {
@@ -48,6 +49,18 @@ void append(std::string& out, Pieces pieces);
 std::string concat(Pieces pieces);
 /// Adds one item to a list that is separated by commas.
 void append_item(std::string& list, Pieces item);
+
+/// The digits of an integer of any width. A `Piece` holds at most 64 bits.
+template <IntegerOrWide T>
+std::string decimal(T number) {
+  if constexpr (Integer128<T>) {
+    if (!fits<std::int64_t>(number))
+      return concat({decimal(number / 10), static_cast<int>(number % 10) * (number > 0 ? 1 : -1)});
+    return concat({static_cast<std::int64_t>(number)});
+  } else {
+    return concat({number});
+  }
+}
 
 KILN_API std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
 

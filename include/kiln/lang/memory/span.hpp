@@ -136,7 +136,7 @@ class Span : public detail::SpanAlgorithms<detail::Checked<T>, N> {
   decltype(auto) operator()(Cell&& cell, KILN_WHERE) const {
     using Traits = detail::VecTraits<element_t<Cell>>;
     static_assert(Traits::lanes == N, "kiln: give a Vec with one lane for each axis of the Span");
-    static_assert(std::is_integral_v<typename Traits::Lane>,
+    static_assert(detail::IntegerLike<typename Traits::Lane>,
                   "kiln: an index must be a Vec of integers. Convert it with cast<int>(...)");
     detail::Builder::current(where);
     return element(detail::lanes_of<Index>(std::forward<Cell>(cell), 1), parts_.shape());

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include <kiln/ast/builder/value.hpp>
+#include <kiln/core/geometry.hpp>
 #include <kiln/core/warning.hpp>
 #include <kiln/lang/trace/element.hpp>
 
@@ -156,10 +157,11 @@ inline void warn_of_misfit(SourceLocation where, Piece value, Piece outcome) {
 /// `flag ? byte_var : -1`.
 template <class T, class X>
 void check_fit(const X& value, SourceLocation where) {
-  if constexpr (IntegerLike<X> && (Integer<T> || HalfFloat<T>)) {
+  if constexpr ((IntegerLikeOrWide<X> && IntegerOrWide<T>) || (IntegerLike<X> && HalfFloat<T>)) {
     const auto number = +static_cast<Computed<X>>(value);
-    if constexpr (Integer<T>) {
-      if (!fits<T>(number)) warn_of_misfit(where, number, +static_cast<T>(number));
+    if constexpr (IntegerOrWide<T>) {
+      if (!fits<T>(number))
+        warn_of_misfit(where, decimal(number), decimal(+static_cast<T>(number)));
     } else if (const T rounded = number;
                (std::bit_cast<std::uint16_t>(rounded) & 0x7fff) ==
                std::bit_cast<std::uint16_t>(std::numeric_limits<T>::infinity())) {
@@ -224,17 +226,18 @@ class OperandOf {
   Handle handle_;
 };
 
-/// Like `OperandOf`, for any integer, on the host or in the kernel.
+/// Like `OperandOf`, for any integer of up to 64 bits, on the host or in the kernel.
 class Subscript {
  public:
-  template <std::integral X>
+  template <IntegerLike X>
   Subscript(X value, KILN_WHERE) : handle_(node_as<std::int64_t>(value, where)) {}
 
   template <AnyValue X>
-    requires(!std::integral<Plain<X>>)
+    requires(!IntegerLike<Plain<X>>)
   Subscript(X&& value, KILN_WHERE) : handle_(node_as<std::int64_t>(std::forward<X>(value), where)) {
     static_assert(std::is_convertible_v<element_t<X>, int> && !Floating<element_t<X>>,
                   "kiln: an index must be an integer. Convert it with cast<int>(...)");
+    static_assert(check_index_width<element_t<X>>());
   }
 
   template <class X>

@@ -49,18 +49,6 @@ struct Binding {
   static P declare();
 };
 
-/// A `Piece` holds at most 64 bits.
-template <IntegerOrWide T>
-std::string decimal(T number) {
-  if constexpr (Integer128<T>) {
-    if (!fits<Index>(number))
-      return concat({decimal(number / 10), static_cast<int>(number % 10) * (number > 0 ? 1 : -1)});
-    return concat({static_cast<Index>(number)});
-  } else {
-    return concat({number});
-  }
-}
-
 template <class T, class Host>
 void check_range(Host value, const ArgumentPlace& place) {
   using Limits = std::numeric_limits<T>;
