@@ -125,12 +125,12 @@ void while_(C&& condition, F&& body, KILN_WHERE) {
   while_([&] { return kiln::cast<bool>(condition()); }, body, where);
 }
 
-/// Compares the value and the labels as `Index`es.
+/// The value keeps its type. `Index` only says that the labels are integers.
 template <detail::dynamic::Untyped X>
 auto switch_(X&& value, KILN_WHERE) {
   AnyVar number(std::forward<X>(value), where);
   detail::dynamic::check_operand("switch_", detail::dynamic::IntegersAndBool{}, number.type());
-  return switch_(kiln::cast<Index>(std::move(number)), where);
+  return detail::Switch<Index>(detail::dynamic::take(number));
 }
 
 }  // namespace kiln

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <span>
+#include <string>
 #include <unordered_set>
 #include <utility>
 
@@ -20,6 +21,14 @@ inline NodeId any_of_tests(Builder builder, std::span<const NodeId> tests) {
       {any_of_tests(builder, tests.first(half)), any_of_tests(builder, tests.subspan(half))});
 }
 
+/// `bits` after a conversion to an integer type, with its sign extended.
+inline __uint128_t wrapped_to(const Type& type, __uint128_t bits) {
+  if (type.is_bool()) return bits != 0 ? 1 : 0;
+  const int unused = 128 - type.bits();
+  if (!types::is_signed_of_any_width(type)) return bits << unused >> unused;
+  return static_cast<__uint128_t>(static_cast<__int128_t>(bits << unused) >> unused);
+}
+
 struct Cases::State {
   explicit State(NodeId node) : value(node) {}
 
@@ -29,25 +38,33 @@ struct Cases::State {
 
   Handle value;
   std::unordered_set<long long> seen;
-  NodeIds tests;                    ///< One for each label of the next case.
-  std::optional<long long> misfit;  ///< The first of its labels that the value's type cannot hold.
+  NodeIds tests;                      ///< One for each label of the next case.
+  std::optional<std::string> misfit;  ///< Its first label that the value's type cannot hold.
   std::optional<Branch> chain;
   bool has_default = false;
 };
 
 KILN_API Cases::Cases(NodeId value) : state_(std::make_shared<State>(value)) {}
 
-KILN_API void Cases::add_label(long long number, bool fits, SourceLocation where) const {
+KILN_API void Cases::add_label(const LabelValue& label, SourceLocation where) const {
   const Builder builder = Builder::current(where);
   builder.trace().limits.count_value(builder.program(), builder.where());  // A range may not end.
-  if (!fits) {
-    state_->misfit = state_->misfit.value_or(number);
+  // A label that no value of the type equals, by C++'s ==, must not wrap and match.
+  const Type& type = state_->value.type();
+  const Type& common = types::common(type, *label.type);
+  const __uint128_t bits = wrapped_to(type, label.bits);
+  if (wrapped_to(common, bits) != wrapped_to(common, label.bits)) {
+    if (state_->misfit) return;
+    state_->misfit = types::is_signed_of_any_width(*label.type)
+                         ? decimal(static_cast<__int128_t>(label.bits))
+                         : decimal(label.bits);
     return;
   }
+  const auto number = static_cast<long long>(bits);
   demand(state_->seen.insert(number).second, {}, {"this switch_ already has a case for ", number});
   const NodeId value = state_->value.place();
-  const NodeId label = builder.constant(builder.type(value), static_cast<std::uint64_t>(number));
-  state_->tests.push_back(builder.apply(Op::equal, types::boolean, {value, label}));
+  const NodeId constant = builder.constant(type, static_cast<std::uint64_t>(number));
+  state_->tests.push_back(builder.apply(Op::equal, types::boolean, {value, constant}));
 }
 
 KILN_API void Cases::add_case(Callback<void()> body, bool captures_nothing,

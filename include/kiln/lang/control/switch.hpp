@@ -13,21 +13,24 @@
 namespace kiln {
 namespace detail {
 
+/// A case label as the user wrote it. It is compared when the type of the value is known.
+struct LabelValue {
+  template <IntegerOrWide X>
+  explicit LabelValue(X number) : bits(static_cast<__uint128_t>(number)), type(&type_of<X>()) {}
+
+  __uint128_t bits;
+  const Type* type;
+};
+
 /// A case label of a `switch_` on a `T`.
 template <class T>
-struct Label {
+struct Label : LabelValue {
   template <std::convertible_to<T> X>
-  // NOLINTNEXTLINE(bugprone-signed-char-misuse): an int8_t label is a number.
-  Label(X label) : number(static_cast<long long>(static_cast<T>(label))) {
-    if constexpr (std::integral<T> && IntegerLike<X>) {
-      using Common = std::common_type_t<T, Computed<X>, int>;
-      fits = static_cast<Common>(static_cast<T>(label)) == static_cast<Common>(label);
-      if (!fits) number = static_cast<long long>(label);
-    }
-  }
+  Label(X label) : LabelValue(static_cast<long long>(static_cast<T>(label))) {}
 
-  long long number;
-  bool fits = true;  ///< One outside the range of `T` must not wrap and match.
+  template <std::convertible_to<T> X>
+    requires std::integral<T> && IntegerLikeOrWide<X>
+  Label(X label) : LabelValue(+static_cast<Computed<X>>(label)) {}
 };
 
 /// A string literal is left out, since its closing zero would be a label too.
@@ -43,7 +46,7 @@ class Cases {
   Cases& operator=(const Cases&) = default;
 
   /// Gives the next case one more label.
-  KILN_API void add_label(long long number, bool fits, SourceLocation where) const;
+  KILN_API void add_label(const LabelValue& label, SourceLocation where) const;
   KILN_API void add_case(Callback<void()> body, bool captures_nothing, SourceLocation where) const;
   KILN_API void add_default(Callback<void()> body, bool captures_nothing,
                             SourceLocation where) const;
@@ -75,7 +78,7 @@ class Switch {
     requires(!std::convertible_to<Labels, Label<T>>)
   Switch case_(Labels&& labels, F&& body, KILN_WHERE) const {
     if constexpr (LabelRange<Labels, T>) {
-      for (const Label<T> label : labels) cases_.add_label(label.number, label.fits, where);
+      for (const Label<T> label : labels) cases_.add_label(label, where);
     } else {
       static_assert(always_false<Labels>,
                     "kiln: case_ takes a host value of the switch_'s type, or a range of them. For "
