@@ -32,7 +32,7 @@ constexpr DLDataType dlpack_type() {
   };
   if constexpr (std::is_same_v<T, bool>) {
     return of(boolean);
-  } else if constexpr (std::is_integral_v<T>) {
+  } else if constexpr (Integer<T>) {
     return of(std::is_signed_v<T> ? kDLInt : kDLUInt);
   } else if constexpr (std::is_floating_point_v<T> || std::is_same_v<T, Half>) {
     return of(kDLFloat);

@@ -68,8 +68,8 @@ class Communicator : public detail::Ranks {
   void all_reduce(To&& to, const From& from, MPI_Op op = MPI_SUM, Where where = Where::current()) {
     using T = element_t<To>;
     static_assert(detail::MpiNumber<T>,
-                  "kiln: MPI reduces only bool, integers, float, double and complex numbers. "
-                  "Convert the array, or view it as numbers with as<U>");
+                  "kiln: MPI reduces only bool, integers of up to 64 bits, float, double and "
+                  "complex numbers. Convert the array, or view it as numbers with as<U>");
     const detail::MpiView result = detail::destination(to, where);
     const detail::AnyView wire = place_for(result, incoming_, where);
     copy_views(wire, detail::reduction_input<To>(from), where);

@@ -40,7 +40,7 @@ constexpr ncclDataType_t nccl_type() {
   } else if constexpr (std::is_floating_point_v<T>) {
     return sizeof(T) == 4 ? ncclFloat32 : ncclFloat64;
   } else {
-    static_assert(std::is_integral_v<T> && !std::is_same_v<T, bool> && sizeof(T) != 2,
+    static_assert(Integer<T> && sizeof(T) != 2,
                   "kiln: NCCL reduces only floating-point numbers, and integers of 8, 32 or 64 "
                   "bits. Convert the array, or view it as such numbers with as<U>");
     if (sizeof(T) == 1) return std::is_signed_v<T> ? ncclInt8 : ncclUint8;

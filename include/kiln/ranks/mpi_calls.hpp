@@ -55,14 +55,14 @@ concept ComplexNumber = requires(T z) {
 };
 
 template <class T>
-concept MpiNumber = std::is_arithmetic_v<T> || ComplexNumber<T>;
+concept MpiNumber = Arithmetic<T> || ComplexNumber<T>;
 
-/// Anything but a number travels as bytes.
+/// Anything but an `MpiNumber` travels as bytes.
 template <class T>
 MPI_Datatype mpi_type() {
   if constexpr (std::is_same_v<T, bool>) {
     return MPI_CXX_BOOL;
-  } else if constexpr (std::is_integral_v<T>) {
+  } else if constexpr (Integer<T>) {
     const std::array if_signed{MPI_INT8_T, MPI_INT16_T, MPI_INT32_T, MPI_INT64_T};
     const std::array if_unsigned{MPI_UINT8_T, MPI_UINT16_T, MPI_UINT32_T, MPI_UINT64_T};
     return (std::is_signed_v<T> ? if_signed : if_unsigned)[std::countr_zero(sizeof(T))];

@@ -25,7 +25,7 @@ KILN_API Buffer open_address(const IpcAddress& address, SourceLocation where);
 template <class T, int N>
 inline constexpr std::uint64_t ipc_signature =
     std::uint64_t{sizeof(T)} << 32 | N << 8 | std::is_floating_point_v<T> << 2 |
-    std::is_signed_v<T> << 1 | 1;
+    (std::is_signed_v<T> || SignedLike<T>) << 1 | 1;
 
 }  // namespace detail
 
