@@ -1,6 +1,7 @@
 // `device_function`: a real function in the printed source, so it can return early and recurse.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <tuple>
 #include <type_traits>
@@ -20,14 +21,31 @@ void return_(X&& result, KILN_WHERE) {
   detail::record_return(nodes, where);
 }
 
+namespace detail {
+
+/// Refers to the result of a `return_if`, which is read after the condition. Since both operands
+/// need a conversion, a user's own `return_if` wins.
+struct DeferredResult {
+  template <Passable X>
+  DeferredResult(X&& result)
+      : flatten([&result](NodeIds& nodes) {
+          Parts<Plain<X>>::flatten(std::forward<X>(result), nodes);
+        }) {}
+
+  std::function<void(NodeIds&)> flatten;
+};
+
+}  // namespace detail
+
 /// `return_(result)` in the threads for which `condition` holds. Only those evaluate `result`, by
 /// the rules for an arm of `select`.
-template <detail::Passable X>
-void return_if(const detail::Condition& condition, X&& result, KILN_WHERE) {
+template <class = void>
+void return_if(const detail::Condition& condition, const detail::DeferredResult& result,
+               KILN_WHERE) {
   using namespace detail;
   const Builder builder = Builder::current(where);
   NodeIds nodes;
-  Parts<Plain<X>>::flatten(std::forward<X>(result), nodes);
+  result.flatten(nodes);
   const NodeId test = condition.handle().place(Role::temporary);
   // C++ has evaluated `result` already. A `select` moves that work under the condition.
   for (NodeId& node : nodes) {

@@ -12,6 +12,11 @@
 namespace kiln {
 namespace detail {
 
+/// As `Scalars`, but an integer may have 128 bits.
+template <class... Xs>
+concept ScalarsOrWide = ((AnyValue<Xs> && ScalarOrWide<Computed<element_t<Xs>>>) && ...) &&
+                        ((KernelValue<Xs> || ...) || (ScalarOrWide<Plain<Xs>> && ...));
+
 /// The type that holds the lesser or the greater of two values.
 template <bool IsLeast, class X, class Y>
 using ExtremeOf = std::conditional_t<IsLeast, SignedCommon<element_t<X>, element_t<Y>>,
@@ -88,7 +93,7 @@ constexpr auto call_clamp(SourceLocation where, X&& x, Low&& low, High&& high) {
     return name(x, y, detail::SourceLocation{});                                             \
   }                                                                                          \
   template <class X, class Y, class... Rest>                                                 \
-    requires(sizeof...(Rest) > 0 && detail::Scalars<X, Y, Rest...>)                          \
+    requires(sizeof...(Rest) > 0 && detail::ScalarsOrWide<X, Y, Rest...>)                    \
   constexpr auto name(X&& x, Y&& y, Rest&&... rest) {                                        \
     if constexpr (detail::KernelOperands<X, Y>) {                                            \
       return name(name(std::forward<X>(x), std::forward<Y>(y), detail::SourceLocation{}),    \
@@ -98,7 +103,7 @@ constexpr auto call_clamp(SourceLocation where, X&& x, Low&& low, High&& high) {
     }                                                                                        \
   }                                                                                          \
   template <class X, class Z>                                                                \
-    requires detail::Scalars<X, Z>                                                           \
+    requires detail::ScalarsOrWide<X, Z>                                                     \
   constexpr auto name(const X& x, const X& y, Z z) {                                         \
     return name(name(x, y), z);                                                              \
   }

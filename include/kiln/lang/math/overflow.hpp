@@ -44,8 +44,9 @@ inline std::pair<NodeId, NodeId> record_overflow(Op arithmetic, Op test, const H
 }
 
 // The operand that does not decide the result's type `T` goes through one of these classes, and a
-// kernel value that does is taken as its base class. So a user's function of the same name matches
-// better, or else the call is ambiguous. Where the types tie, the left operand decides.
+// kernel value that does is taken as its base class. So a user's function of the same name that
+// takes the deciding operand as it is wins, or makes the call ambiguous. One that must convert both
+// operands loses, since `T` has to be deduced from one. Where the types tie, the left one decides.
 
 template <class X, class T, bool IsLeft>
 concept Outranked = AnyValue<X> && IntegerOrWide<element_t<X>> && IntegerOrWide<T> &&
@@ -66,7 +67,7 @@ struct HostTerm {
 template <class T, bool IsLeft, bool TakesHostValues>
 struct KernelTerm {
   template <Outranked<T, IsLeft> X>
-    requires(TakesHostValues || KernelValue<X>)
+    requires(TakesHostValues || !HostValue<X>)
   KernelTerm(X&& value, KILN_WHERE)
       : handle(node_as<element_t<X>>(std::forward<X>(value), where)) {}
 
@@ -74,7 +75,12 @@ struct KernelTerm {
 };
 
 inline Handle handle_for(const TypedValue& value) { return handle_of(value); }
-Handle handle_for(IntegerOrWide auto number) { return Handle(node_of(number)); }
+
+template <AnyValue X>
+  requires(!KernelValue<X>)
+Handle handle_for(X&& value) {
+  return Handle(node_of(std::forward<X>(value)));
+}
 
 template <Op Arithmetic, Op Test, class T>
 constexpr std::pair<T, bool> overflow_on_host(T a, bool a_is_signed, T b, bool b_is_signed) {
@@ -97,31 +103,36 @@ std::pair<Var<T>, Var<bool>> overflow_in_kernel(const Handle& a, const Handle& b
 
 // `auto [sum, overflowed] = add_overflow(a, b)`: the result wraps to the wider operand's type, and
 // `overflowed` says whether that differs from the exact result.
-#define KILN_DEFINE_OVERFLOW(name, arithmetic, test)                             \
-  template <detail::IntegerOrWide T>                                             \
-  constexpr auto name(T a, std::type_identity_t<detail::HostTerm<T, false>> b) { \
-    return detail::overflow_on_host<detail::Op::arithmetic, detail::Op::test>(   \
-        a, detail::SignedLike<T>, b.value, b.is_signed);                         \
-  }                                                                              \
-  template <detail::IntegerOrWide T>                                             \
-  constexpr auto name(std::type_identity_t<detail::HostTerm<T, true>> a, T b) {  \
-    return detail::overflow_on_host<detail::Op::arithmetic, detail::Op::test>(   \
-        a.value, a.is_signed, b, detail::SignedLike<T>);                         \
-  }                                                                              \
-  KILN_DEFINE_IN_KERNEL(name, arithmetic, test, const detail::Stored<T>&, true)  \
-  KILN_DEFINE_IN_KERNEL(name, arithmetic, test, T, false)
-#define KILN_DEFINE_IN_KERNEL(name, arithmetic, test, HigherRanked, takes_host_values)        \
-  template <detail::IntegerOrWide T>                                                          \
+#define KILN_DEFINE_OVERFLOW(name, arithmetic, test)                                     \
+  template <detail::IntegerOrWide T>                                                     \
+  constexpr auto name(T a, std::type_identity_t<detail::HostTerm<T, false>> b) {         \
+    return detail::overflow_on_host<detail::Op::arithmetic, detail::Op::test>(           \
+        a, detail::SignedLike<T>, b.value, b.is_signed);                                 \
+  }                                                                                      \
+  template <detail::IntegerOrWide T>                                                     \
+  constexpr auto name(std::type_identity_t<detail::HostTerm<T, true>> a, T b) {          \
+    return detail::overflow_on_host<detail::Op::arithmetic, detail::Op::test>(           \
+        a.value, a.is_signed, b, detail::SignedLike<T>);                                 \
+  }                                                                                      \
+  KILN_DEFINE_IN_KERNEL(name, arithmetic, test, const detail::Stored<T>&, true, class T) \
+  KILN_DEFINE_IN_KERNEL(name, arithmetic, test, T, false, class T)                       \
+  KILN_DEFINE_IN_KERNEL(name, arithmetic, test, X&&, true, detail::CapturedValue X,      \
+                        class T = element_t<X>)
+// The last arguments are the template's parameters.
+#define KILN_DEFINE_IN_KERNEL(name, arithmetic, test, HigherRanked, takes_host_values, ...)   \
+  template <__VA_ARGS__>                                                                      \
+    requires detail::IntegerOrWide<T>                                                         \
   auto name(HigherRanked a,                                                                   \
             const std::type_identity_t<detail::KernelTerm<T, false, takes_host_values>>& b) { \
     return detail::overflow_in_kernel<detail::Op::arithmetic, detail::Op::test, T>(           \
-        detail::handle_for(a), b.handle);                                                     \
+        detail::handle_for(std::forward<HigherRanked>(a)), b.handle);                         \
   }                                                                                           \
-  template <detail::IntegerOrWide T>                                                          \
+  template <__VA_ARGS__>                                                                      \
+    requires detail::IntegerOrWide<T>                                                         \
   auto name(const std::type_identity_t<detail::KernelTerm<T, true, takes_host_values>>& a,    \
             HigherRanked b) {                                                                 \
     return detail::overflow_in_kernel<detail::Op::arithmetic, detail::Op::test, T>(           \
-        a.handle, detail::handle_for(b));                                                     \
+        a.handle, detail::handle_for(std::forward<HigherRanked>(b)));                         \
   }
 KILN_OVERFLOW_MATH(KILN_DEFINE_OVERFLOW)
 #undef KILN_DEFINE_IN_KERNEL
