@@ -7,6 +7,7 @@
 #include <kiln/lang/control/loop.hpp>
 #include <kiln/lang/control/select.hpp>
 #include <kiln/lang/control/switch.hpp>
+#include <kiln/lang/threads/positions.hpp>
 
 namespace kiln {
 namespace detail::dynamic {
@@ -73,6 +74,17 @@ AnyType counter_type(const Start& start, AnyType first, const Stop& stop, AnyTyp
   return common;
 }
 
+namespace operators {
+
+/// A bound or the step of a `Span`'s slice.
+template <Untyped X>
+NodeId slice_bound_node(X&& value) {
+  const AnyVar bound = std::forward<X>(value);
+  check_operand("slice", IntegersAndBool{}, bound.type());
+  return take(saturated(kiln::type_of<Index>, bound));
+}
+
+}  // namespace operators
 }  // namespace detail::dynamic
 
 /// `condition ? chosen : otherwise`, in the arms' common type. An arm is a value, or a lambda that
@@ -117,6 +129,13 @@ auto range(const Start& start, const Stop& stop, const Step& step = 1, KILN_WHER
 template <detail::dynamic::Untyped Stop>
 auto range(const Stop& stop, KILN_WHERE) {
   return range(0, stop, 1, where);
+}
+
+template <detail::dynamic::Untyped Count>
+auto grid_stride(Count&& count, KILN_WHERE) {
+  AnyVar number(std::forward<Count>(count), where);
+  detail::dynamic::check_operand("grid_stride", detail::dynamic::IntegersAndBool{}, number.type());
+  return grid_stride(kiln::cast<Index>(std::move(number)), where);
 }
 
 template <class C, class F>

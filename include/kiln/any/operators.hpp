@@ -4,6 +4,7 @@
 #include <utility>
 
 #include <kiln/any/var.hpp>
+#include <kiln/array/captured_element.hpp>
 #include <kiln/ast/build.hpp>
 
 namespace kiln::detail::dynamic {
@@ -35,13 +36,18 @@ inline void update(Op op, const char* symbol, const Handle& target, const AnyVar
 
 namespace operators {
 
-#define KILN_DEFINE_BINARY(symbol, name)                               \
-  inline AnyVar operator symbol(AnyVar a, AnyVar b) {                  \
+/// Compilers print this name when a C++ `if` is given a test, as they do for a `Var`.
+using use_if_or_while_or_select_to_test = AnyVar;
+
+#define KILN_DEFINE_COMPARISON(symbol, name) \
+  KILN_DEFINE_BINARY(use_if_or_while_or_select_to_test, symbol, name)
+#define KILN_DEFINE_BINARY(Result, symbol, name)                       \
+  inline Result operator symbol(AnyVar a, AnyVar b) {                  \
     const NodeId left = take(a);                                       \
     return AnyVar(FromNode{binary(Op::name, #symbol, left, take(b))}); \
   }
 #define KILN_DEFINE_WITH_UPDATE(symbol, name)                        \
-  KILN_DEFINE_BINARY(symbol, name)                                   \
+  KILN_DEFINE_BINARY(AnyVar, symbol, name)                           \
   inline AnyVar& operator symbol##=(AnyVar & target, AnyVar value) { \
     update(Op::name, #symbol "=", writable(target), value);          \
     return target;                                                   \
@@ -50,10 +56,17 @@ namespace operators {
   Var<T>& operator symbol##=(Var<T>& target, AnyVar value) {         \
     update(Op::name, #symbol "=", handle_of(target), value);         \
     return target;                                                   \
+  }                                                                  \
+  template <CapturedPlace To>                                        \
+  void operator symbol##=(To&& target, AnyVar value) {               \
+    Var<element_t<To>> element = target;                             \
+    update(Op::name, #symbol "=", handle_of(element), value);        \
+    std::forward<To>(target) = std::move(element);                   \
   }
 KILN_ARITHMETIC_OPERATORS(KILN_DEFINE_WITH_UPDATE)
-KILN_COMPARISON_OPERATORS(KILN_DEFINE_BINARY)
-KILN_EQUALITY_OPERATORS(KILN_DEFINE_BINARY)
+KILN_COMPARISON_OPERATORS(KILN_DEFINE_COMPARISON)
+KILN_EQUALITY_OPERATORS(KILN_DEFINE_COMPARISON)
+#undef KILN_DEFINE_COMPARISON
 #undef KILN_DEFINE_WITH_UPDATE
 #undef KILN_DEFINE_BINARY
 
@@ -73,7 +86,9 @@ inline AnyVar operator~(AnyVar x) {
   return apply(Op::bit_not, types::promoted(type), {take(x)});
 }
 
-inline AnyVar operator!(AnyVar x) { return apply(Op::logical_not, types::boolean, {take(x)}); }
+inline use_if_or_while_or_select_to_test operator!(AnyVar x) {
+  return apply(Op::logical_not, types::boolean, {take(x)});
+}
 
 /// The left side of `++` or `--`, with the user's line.
 struct Stepped {
@@ -101,9 +116,9 @@ struct Guard : ShortCircuit {
       : ShortCircuit(convert(take(AnyVar(std::forward<X>(left), where)), types::boolean)) {}
 };
 
-#define KILN_DEFINE_LOGICAL(symbol, name)                                               \
-  inline AnyVar operator symbol(const Guard& left, AnyVar right) {                      \
-    return AnyVar(FromNode{left.join(Op::name, convert(take(right), types::boolean))}); \
+#define KILN_DEFINE_LOGICAL(symbol, name)                                                     \
+  inline use_if_or_while_or_select_to_test operator symbol(const Guard& left, AnyVar right) { \
+    return AnyVar(FromNode{left.join(Op::name, convert(take(right), types::boolean))});       \
   }
 KILN_LOGICAL_OPERATORS(KILN_DEFINE_LOGICAL)
 #undef KILN_DEFINE_LOGICAL

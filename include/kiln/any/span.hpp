@@ -44,12 +44,18 @@ class AnySpan {
 
   template <class T, int N>
     requires detail::dynamic::Supported<std::remove_const_t<T>>
-  AnySpan(const Span<T, N>& span) : parts_(untyped_of(span)), is_const_(std::is_const_v<T>) {}
+  AnySpan(const Span<T, N>& span, KILN_WHERE)
+      : parts_(untyped_of(span)), is_const_(std::is_const_v<T>) {
+    detail::Builder::current(where);
+  }
 
-  AnySpan(const AnySpan&) = default;
+  AnySpan(const AnySpan& other, KILN_WHERE) : parts_(other.parts_), is_const_(other.is_const_) {
+    detail::Builder::current(where);
+  }
 
-  /// The other must have this one's element type and rank.
-  AnySpan& operator=(const AnySpan& other) & {
+  /// The other must have this one's element type and rank. By value, since the copy learns the
+  /// user's line.
+  AnySpan& operator=(AnySpan other) & {
     other.check_converts_to(array_type(), {});
     parts_ = other.parts_;
     return *this;

@@ -2,10 +2,12 @@
 #pragma once
 
 #include <cstring>
+#include <functional>
 #include <utility>
 
 #include <kiln/any/type.hpp>
 #include <kiln/lang/control/branch.hpp>
+#include <kiln/lang/trace/print.hpp>
 
 namespace kiln {
 
@@ -78,10 +80,17 @@ inline NodeId convert(NodeId value, const Type& to) {
   return builder.convert(value, to);
 }
 
+/// Whether `to` is as wide as `from`, and keeps its fraction if it has one.
+inline bool is_wide_enough(AnyType to, AnyType from) {
+  if (to == from) return true;
+  if (from.is_floating()) return to.is_floating() && to.size() > from.size();
+  return to != kiln::type_of<bool> && to.size() >= from.size();
+}
+
 /// The value, for its last use.
 inline NodeId take(const AnyVar& var);
 
-/// Its handle. Throws if it is an element of a read-only array.
+/// Its handle, for a write. Throws if it is an element of a read-only array.
 inline const Handle& writable(const AnyVar& var);
 
 }  // namespace detail::dynamic
@@ -98,7 +107,15 @@ class AnyVar : detail::dynamic::operators::HasOperators {
 
   template <detail::dynamic::Typed X>
   AnyVar(X&& value, KILN_WHERE)
-      : AnyVar(detail::FromNode{detail::node_as<element_t<X>>(std::forward<X>(value), where)}) {}
+      : AnyVar(detail::FromNode{detail::node_as<element_t<X>>(std::forward<X>(value), where)}) {
+    using namespace detail;
+    if constexpr (HostValue<X>) {
+      check_literal_ = [value](AnyType to) {
+        dynamic::with_type(dynamic::AllTypes{}, to,
+                           [&]<class T>(T) { check_fit<T>(value, Builder::current().where()); });
+      };
+    }
+  }
 
   /// A captured one.
   AnyVar(const AnyScalar& scalar, KILN_WHERE)
@@ -106,10 +123,12 @@ class AnyVar : detail::dynamic::operators::HasOperators {
 
   // Only kiln calls these two.
   explicit AnyVar(detail::FromNode from) : value_(from) {}
-  AnyVar(detail::FromPlace from, bool is_read_only) : value_(from), is_read_only_(is_read_only) {}
+  AnyVar(detail::FromPlace from, bool is_read_only)
+      : value_(from), is_element_(true), is_read_only_(is_read_only) {}
 
   /// Converts to this variable's type. By value, as for a `Var`.
   AnyVar& operator=(AnyVar value) & {
+    warn_of_loss(value);
     const detail::NodeId node =
         detail::dynamic::convert(detail::dynamic::take(value), described(type()));
     detail::Builder::current().assign(detail::dynamic::writable(*this).place(), node);
@@ -151,7 +170,24 @@ class AnyVar : detail::dynamic::operators::HasOperators {
     return {detail::dynamic::take(*this)};
   }
 
+  /// Containers assign where the user sees no `=`, as in `std::swap`, so a variable warns of a type
+  /// that it cannot hold. A host number goes by its value, unless it would lose a fraction.
+  void warn_of_loss(const AnyVar& value) const {
+    const AnyType to = type(), from = value.type();
+    if (value.check_literal_ && (!from.is_floating() || to.is_floating()))
+      return value.check_literal_(to);
+    if (is_element_ || detail::dynamic::is_wide_enough(to, from)) return;
+    detail::warn(detail::Builder::current().where(),
+                 {"an AnyVar of type ", to.name(), " is assigned one of type ", from.name(),
+                  ", which it cannot hold, on this line or by std::swap or a container after it. "
+                  "Write cast(v.type(), ...) if the conversion is meant. To replace an item of a "
+                  "container, pop it and push the new value"});
+  }
+
   detail::untyped::Value value_;
+  /// Set while the value is a host number. It warns if that does not fit a type.
+  mutable std::function<void(AnyType)> check_literal_;
+  bool is_element_ = false;
   bool is_read_only_ = false;
 };
 
@@ -170,6 +206,7 @@ inline const Handle& writable(const AnyVar& var) {
          {"this ", var.type().name(),
           " is an element of a read-only array. To write to it, make its AnyView from an array or "
           "a pointer that is not const"});
+  var.check_literal_ = nullptr;
   return handle_of(var);
 }
 
@@ -186,6 +223,19 @@ NodeId index_node(X&& value, SourceLocation where) {
          {"an index has at most 64 bits, but this is of type ", index.type().name(),
           ". Convert it with cast<Index>(...)"});
   return convert(take(index), types::i64);
+}
+
+/// Adds an argument of `print`.
+template <Untyped X>
+void add_printed(PrintCall& call, X&& argument, const Placeholder& placeholder) {
+  const AnyVar value = std::forward<X>(argument);
+  const FormatKind kind = value.type().is_floating()  ? FormatKind::floating
+                          : value.type().is_integer() ? FormatKind::integer
+                                                      : FormatKind::boolean;
+  demand(placeholder.suits(kind), {},
+         {"print's format has a specification that does not suit ", value.type().name(),
+          ". Write {}, or convert the value with cast<T>(...)"});
+  call.add_value(take(value), kind, placeholder);
 }
 
 }  // namespace operators

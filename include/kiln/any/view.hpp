@@ -22,6 +22,9 @@ class AnyView {
   template <detail::DeviceArray X>
   AnyView(X&& array) : AnyView(view_of(std::forward<X>(array)), type_of<element_t<X>>) {}
 
+  /// Only kiln calls this.
+  AnyView(const detail::AnyView& view, bool is_const) : view_(view), is_const_(is_const) {}
+
   AnyType type() const { return AnyType(*view_.type); }
   int rank() const { return static_cast<int>(view_.rank()); }
   bool is_const() const { return is_const_; }
@@ -88,6 +91,22 @@ AnyView view_of(Pointer data, AnyType type, const detail::HostIndex (&extents)[N
     using Element = std::conditional_t<is_writable, T, const T>;
     return AnyView(view_of(static_cast<Element*>(address), extents));
   });
+}
+
+/// The same, with a rank that is known at run time.
+template <class Pointer>
+  requires std::is_convertible_v<Pointer, const void*>
+AnyView view_of(Pointer data, AnyType type, std::span<const Index> extents, KILN_WHERE) {
+  if (extents.size() >= detail::AnyView::most_axes) {
+    detail::fail<ShapeError>(where, {"a view has at most ", detail::AnyView::most_axes - 1,
+                                     " axes, but this shape has ", extents.size()});
+  }
+  detail::byte_count(extents, type.size(), where);  // Refuses a negative or a huge shape.
+  const AnyView flat = view_of(data, type, {{detail::element_count(extents), where}});
+  const detail::AnyView& memory = untyped_of(flat);
+  return {
+      detail::row_major_view(data, extents, memory.element_size(), memory.provenance, memory.type),
+      flat.is_const()};
 }
 
 }  // namespace kiln

@@ -82,8 +82,10 @@ void update_element(const View<T, 0>& to, X&& operand, const PickPoint* name, So
 
 template <class T, class X>
 void store_element(const View<T, 0>& to, X&& value, bool is_named_view) {
+  using Given = std::conditional_t<is_untyped<Plain<X>>, Var<std::remove_const_t<T>>, X&&>;
+  Given typed = std::forward<X>(value);
   const PickPoint& picked = pick_point_of(to);
-  update_element(to, std::forward<X>(value), is_named_view ? &picked : nullptr,
+  update_element(to, std::forward<Given>(typed), is_named_view ? &picked : nullptr,
                  is_named_view ? SourceLocation{} : picked.where,
                  [](auto& /*old*/, auto given) { return given; });
 }

@@ -7,7 +7,8 @@
 namespace kiln::detail {
 
 /// What a placeholder is given.
-enum class FormatKind { integer, character, floating, boolean, text, pointer, group };
+/// An `untyped` value has one of the other kinds, which is known only when it is traced.
+enum class FormatKind { integer, character, floating, boolean, text, pointer, group, untyped };
 
 /// `{:[<>][+ ][#][0][width][.precision][type]}`
 struct Placeholder {
@@ -32,6 +33,7 @@ struct Placeholder {
       case FormatKind::pointer: return flags.empty() && precision.empty() && is_one_of("p");
       case FormatKind::group:
         return flags.empty() && width.empty() && precision.empty() && type == '\0';
+      case FormatKind::untyped: return true;
     }
     return false;
   }

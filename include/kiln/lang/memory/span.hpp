@@ -14,7 +14,10 @@ namespace kiln {
 namespace detail {
 
 template <class X>
-concept SliceBound = IntegerValue<X> || std::is_same_v<Plain<X>, Omitted>;
+concept SliceStep = IntegerValue<X> || is_untyped<Plain<X>>;
+
+template <class X>
+concept SliceBound = SliceStep<X> || std::is_same_v<Plain<X>, Omitted>;
 
 template <class T, int N>
 Shape shape_of(const Span<T, N>& span) {
@@ -32,6 +35,8 @@ template <SliceBound X>
 auto slice_bound(X&& bound) {
   if constexpr (IntegerValue<X>) {
     return Var<Index>(FromNode{node_saturated<Index>(std::forward<X>(bound))});
+  } else if constexpr (is_untyped<Plain<X>>) {
+    return Var<Index>(FromNode{slice_bound_node(std::forward<X>(bound))});
   } else {
     return none;
   }
@@ -41,14 +46,14 @@ auto slice_bound(X&& bound) {
 
 /// The elements from `start` to `stop` along `Axis`, by NumPy's rules.
 template <int Axis, class T, int N, detail::SliceBound Start, detail::SliceBound Stop,
-          detail::IntegerValue Step = int>
+          detail::SliceStep Step = int>
 Span<T, N> slice(const Span<T, N>& span, Start&& start, Stop&& stop, Step&& step = 1, KILN_WHERE) {
   using namespace detail;
   static_assert(Axis >= 0 && Axis < N, "kiln: slice<Axis> needs an axis from 0 to the rank - 1");
   Builder::current(where);
   if constexpr (HostValue<Step>)
     demand(step != 0, where, {"the step of this slice is 0. Give a positive or a negative step"});
-  const Var<Index> stride = std::forward<Step>(step);
+  const Var<Index> stride = slice_bound(std::forward<Step>(step));
   const SlicedAxis<Var<Index>> axis =
       slice_axis(span.extent(Axis), slice_bound(std::forward<Start>(start)),
                  slice_bound(std::forward<Stop>(stop)), stride);
@@ -171,7 +176,7 @@ class Span : public detail::SpanAlgorithms<detail::Checked<T>, N> {
   }
 
   /// Slices the first axis.
-  template <detail::SliceBound Start, detail::SliceBound Stop, detail::IntegerValue Step = int>
+  template <detail::SliceBound Start, detail::SliceBound Stop, detail::SliceStep Step = int>
   Span slice(Start start, Stop stop, Step step = 1, KILN_WHERE) const {
     return kiln::slice<0>(*this, std::forward<Start>(start), std::forward<Stop>(stop),
                           std::forward<Step>(step), where);

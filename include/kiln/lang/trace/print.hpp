@@ -24,7 +24,9 @@ concept PrintedAsGroup =
 template <class X>
 consteval FormatKind format_kind() {
   using T = element_t<X>;
-  if constexpr (std::is_convertible_v<X, std::string_view> && !KernelValue<X>)
+  if constexpr (is_untyped<Plain<X>>)
+    return FormatKind::untyped;
+  else if constexpr (std::is_convertible_v<X, std::string_view> && !KernelValue<X>)
     return FormatKind::text;
   else if constexpr (PrintedByLane<X>)
     return format_kind<Plain<decltype(std::declval<T&>()[0])>>();
@@ -97,6 +99,8 @@ class PrintCall {
       }(std::make_integer_sequence<int, element_t<X>::size()>{});
     } else if constexpr (kind == FormatKind::text) {
       add_text(argument, placeholder);
+    } else if constexpr (kind == FormatKind::untyped) {
+      add_printed(*this, std::forward<X>(argument), placeholder);
     } else if constexpr (kind != FormatKind::group) {
       add_value(node_of(std::forward<X>(argument)), kind, placeholder);
     } else if constexpr (std::is_same_v<Plain<X>, Position>) {

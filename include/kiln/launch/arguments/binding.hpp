@@ -71,6 +71,11 @@ struct Binding<Var<T>> {
           always_false<Host>,
           "kiln: a floating-point argument cannot go to an integer parameter. Round it first");
       return T{};
+    } else if constexpr (is_untyped<Host>) {
+      static_assert(
+          always_false<Host>,
+          "kiln: an AnyScalar needs an AnyVar parameter. In the kernel, cast<T>(v) gives a Var<T>");
+      return T{};
     } else if constexpr (!std::is_convertible_v<const Host&, T> || DeviceArray<Host>) {
       static_assert(
           always_false<Host>,
@@ -95,7 +100,11 @@ struct Binding<Span<T, N>> {
 
   template <class Host>
   static ArrayArgument<Words> pack(Host& argument, const ArgumentPlace& /*place*/) {
-    if constexpr (!DeviceArray<Host>) {
+    if constexpr (requires { argument.template typed<int>(); }) {
+      static_assert(
+          always_false<Host>,
+          "kiln: an AnyView needs an AnySpan parameter. For a Span<int>, pass view.typed<int>()");
+    } else if constexpr (!DeviceArray<Host>) {
       static_assert(
           always_false<Host>,
           "kiln: a Span parameter needs an Array or a View. Copy host data with to_device first");
