@@ -9,6 +9,7 @@
 #include <kiln/linalg/svd.hpp>
 #include <kiln/linalg/vectors.hpp>
 
+#undef KILN_ALGEBRA_FUNCTION
 #undef KILN_LINALG_FUNCTION
 #undef KILN_HOST_AND_KERNEL_OVERLOADS
 #undef KILN_OVERLOADS_4

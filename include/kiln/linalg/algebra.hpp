@@ -155,10 +155,10 @@ constexpr auto operator!=(const A& a, const B& b) {
 
 }  // namespace detail
 
-KILN_LINALG_FUNCTION(Mat, transpose, 1, transpose)
-KILN_LINALG_FUNCTION(Mat, trace, 1, trace)
+KILN_ALGEBRA_FUNCTION(Mat, transpose, 1, transpose)
+KILN_ALGEBRA_FUNCTION(Mat, trace, 1, trace)
 
 /// `outer(a, b)` is the matrix of all `a[i] * b[j]`.
-KILN_LINALG_FUNCTION(Vec, outer, 2, outer)
+KILN_ALGEBRA_FUNCTION(Vec, outer, 2, outer)
 
 }  // namespace kiln

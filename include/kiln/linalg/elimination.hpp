@@ -116,11 +116,11 @@ auto inverse(const M& m) {
 
 }  // namespace detail::linalg
 
-KILN_LINALG_FUNCTION(Mat, determinant, 1, determinant)
+KILN_ALGEBRA_FUNCTION(Mat, determinant, 1, determinant)
 
 /// `solve(m, v)` is the `x` of `m * x == v`. A pivot of 0 gives infinities or NaNs.
-KILN_LINALG_FUNCTION(Mat, solve, 1, solve)
+KILN_ALGEBRA_FUNCTION(Mat, solve, 1, solve)
 
-KILN_LINALG_FUNCTION(Mat, inverse, 1, inverse)
+KILN_ALGEBRA_FUNCTION(Mat, inverse, 1, inverse)
 
 }  // namespace kiln

@@ -21,6 +21,8 @@ struct KilnUnnamedScope;
 
 namespace kiln::detail::linalg {
 
+using detail::VecValue;
+
 template <class T, int N>
 using HostVec = Lanes<T, N>;
 
@@ -131,4 +133,23 @@ struct Probe : Converter {};
     return linalg::function(operands...);                                      \
   }                                                                            \
   KILN_OVERLOADS_##count(name, checked_##name, Unqualified##Kind)              \
+  }
+
+/// The same, for a function that has no form for arrays. It also reads captured elements such as
+/// `p[0]`, which have no base class to match, unless it can see a function of the user's for them.
+#define KILN_ALGEBRA_FUNCTION(Kind, name, count, function)                          \
+  KILN_LINALG_FUNCTION(Kind, name, count, function)                                 \
+  namespace detail::unqualified {                                                   \
+  using linalg::Kind##Value;                                                        \
+  template <class... Xs>                                                            \
+  concept reads_for_##name =                                                        \
+      ((CapturedValue<Xs> && Kind##Value<Xs>) || ...) &&                            \
+      !((KernelValue<Xs> && Kind##Value<Xs>) || ...) &&                             \
+      !requires(Probe<typename Hidden<Plain<Xs>>::Converter>... x) { name(x...); }; \
+  }                                                                                 \
+  template <detail::AnyValue... Xs>                                                 \
+    requires(detail::unqualified::reads_for_##name<Xs...>)                          \
+  auto name(Xs&&... operands) {                                                     \
+    return detail::linalg::function(                                                \
+        detail::Like<element_t<Xs>, Xs>(std::forward<Xs>(operands))...);            \
   }

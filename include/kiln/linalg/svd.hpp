@@ -147,6 +147,6 @@ auto svd(const M& m) {
 }  // namespace detail::linalg
 
 /// `auto [u, s, v] = svd(m)`, where `m` is u diag(s) v^T. `s` is not negative, and descends.
-KILN_LINALG_FUNCTION(Mat, svd, 1, svd)
+KILN_ALGEBRA_FUNCTION(Mat, svd, 1, svd)
 
 }  // namespace kiln

@@ -75,6 +75,16 @@ constexpr auto lerp(const A& a, const B& b, const T& fraction) {
   return from_a + b * t;
 }
 
+/// A `T` of the kernel's, or a host number.
+template <class T>
+struct LerpOperand {
+  template <AnyValue X>
+    requires std::is_same_v<element_t<X>, T> || Arithmetic<Plain<X>>
+  LerpOperand(X&& x, KILN_WHERE) : value(std::forward<X>(x), where) {}
+
+  Var<T> value;
+};
+
 }  // namespace detail::linalg
 
 /// The sum of the lanes, after C++'s promotions.
@@ -89,12 +99,23 @@ KILN_LINALG_FUNCTION(Vec, all, 1, all)
 KILN_LINALG_FUNCTION(Vec, dot, 2, dot)
 
 /// A vector in three dimensions, and its `z` alone in two.
-KILN_LINALG_FUNCTION(Vec, cross, 2, cross)
+KILN_ALGEBRA_FUNCTION(Vec, cross, 2, cross)
 
-KILN_LINALG_FUNCTION(Vec, length, 1, length)
-KILN_LINALG_FUNCTION(Vec, normalize, 1, normalize)
+KILN_ALGEBRA_FUNCTION(Vec, length, 1, length)
+KILN_ALGEBRA_FUNCTION(Vec, normalize, 1, normalize)
 
 /// `lerp(a, b, t)` is `a` where `t` is 0, and `b` where it is 1.
-KILN_LINALG_FUNCTION(Vec, lerp, 3, lerp)
+KILN_ALGEBRA_FUNCTION(Vec, lerp, 3, lerp)
+
+// The same for numbers in a kernel. Every operand needs a conversion, so a user's `lerp` wins.
+#define KILN_DEFINE_LERP(T)                                                                     \
+  template <class = void>                                                                       \
+  Var<T> lerp(const detail::linalg::LerpOperand<T>& a, const detail::linalg::LerpOperand<T>& b, \
+              const detail::linalg::LerpOperand<T>& t) {                                        \
+    return detail::linalg::lerp(a.value, b.value, t.value);                                     \
+  }
+KILN_DEFINE_LERP(float)
+KILN_DEFINE_LERP(double)
+#undef KILN_DEFINE_LERP
 
 }  // namespace kiln
