@@ -246,6 +246,12 @@ int main(int argc, char** argv) try {
       "select sum ( price * ( 1 - discount ) ) where discount > 0.05 or quantity = 1 group by flag",
       "select price * quantity + day where quantity = 7"};
   for (const std::string& query : text.empty() ? samples : std::vector{text}) run(query, table);
+  if (!text.empty()) return 0;
+
+  const auto new_kernels = [] { return cache_stats().compiles + cache_stats().disk_hits; };
+  const auto before = new_kernels();
+  run("select price * quantity + day where quantity = 8", table);
+  example::check(new_kernels() == before, "a query with other numbers needed a new kernel");
 } catch (const std::exception& error) {
   return example::report(error);
 }

@@ -134,6 +134,8 @@ target_compile_definitions(package_install_test PRIVATE
   "KILN_TEST_GENERATOR=\"${CMAKE_GENERATOR}\"" "KILN_TEST_LIBDIR=\"${CMAKE_INSTALL_LIBDIR}\"")
 
 set(mpi_include "$<$<BOOL:${MPI_CXX_FOUND}>:${MPI_CXX_HEADER_DIR}>")
+target_compile_definitions(package_dialects_test PRIVATE
+  "KILN_TEST_MPI_INCLUDE=\"${mpi_include}\"" "KILN_TEST_NCCL_INCLUDE=\"${KILN_NCCL_INCLUDE}\"")
 target_compile_definitions(package_headers_test PRIVATE "KILN_TEST_NVCC=\"${KILN_NVCC}\""
   "KILN_TEST_MPI_INCLUDE=\"${mpi_include}\"" "KILN_TEST_NCCL_INCLUDE=\"${KILN_NCCL_INCLUDE}\""
   "KILN_TEST_JSON_INCLUDE=\"${KILN_JSON_INCLUDE}\""

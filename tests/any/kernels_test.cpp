@@ -192,12 +192,16 @@ TEST_CASE("what would not compile on a Var is a TraceError with the line, the ty
   check_refused({"<<= needs integers", "int and double"}, here(), [](AnyVar a) { a <<= 0.5; }, 1);
   check_refused({"~ needs an integer", "bool", "Use !"}, here(), [](AnyVar a) { ~a; }, true);
   check_refused({"index must be an integer", "float", "cast<int>"}, here(), [](AnySpan a) { a[a[0]]; }, x);
+  check_refused({"at most 64 bits", "__int128", "cast<Index>"}, here(), [](AnySpan a, AnyVar i) { a[i]; }, x, wide);
+  check_refused({"slice does not take float"}, here(), [](Span<float> a, AnyVar n) { a.slice(n, none); }, x, 1.0f);
+  check_refused({"grid_stride does not take float"}, here(), [](AnyVar n) { grid_stride(n); }, 1.0f);
+  check_refused({"does not suit float", "cast<T>"}, here(), [](AnyVar a) { print("{:x}", a); }, 1.0f);
   check_refused({"rank 1", "indices is 2"}, here(), [](AnySpan a) { a(0, 0); }, x);
   check_refused({"read-only", "not const"}, here(), [](AnySpan a) { a[0] = 1; }, std::as_const(x));
   check_refused({"read-only"}, here(), [](AnySpan a) { a[0] += 1; }, std::as_const(x));
   check_refused({"read-only"}, here(), [](AnySpan a) { atomic_add(a[0], 1); }, std::as_const(x));
   check_refused({"Span<const float, 1>, and not a Span<float, 1>"}, here(), [](AnySpan a) { a.typed<float>(); }, std::as_const(x));
-  check_refused({"not a Span<float, 1>"}, "", [](AnySpan a, AnySpan b) { a = b; }, x, bytes);
+  check_refused({"not a Span<float, 1>"}, here(), [](AnySpan a, AnySpan b) { a = b; }, x, bytes);
   check_refused({"popc does not take double", "one of signed char"}, here(), [](AnyVar a) { popc(a); }, 1.0);
   check_refused({"sqrt does not take __int128"}, here(), [](AnyVar a) { sqrt(a); }, wide);
   check_refused({"fast::exp does not take double"}, here(), [](AnyVar a) { fast::exp(a); }, 1.0);
@@ -218,4 +222,92 @@ TEST_CASE("an argument or a type of the wrong kind does not compile") {
   check_contains(first_error("kernel([](AnySpan) {})({1, 1}, 1.5);", header),
                  {"an AnySpan needs an Array, a View or an AnyView"});
   check_contains(first_error("auto type = type_of<int*>;", header), {"a run-time type is bool"});
+  check_contains(first_error("kernel([](Span<int>) {})({1, 1}, v);", header + "extern AnyView v;"),
+                 {"needs an AnySpan", ".typed<int>()"});
+  check_contains(first_error("kernel([](Var<int>) {})({1, 1}, AnyScalar(1));", header),
+                 {"an AnyScalar needs an AnyVar parameter"});
+  check_contains(first_error("kernel([](AnyVar n) { if (n > 0) return_(); });", header),
+                 {"use_if_or_while_or_select_to_test"});
+}
+
+TEST_CASE("a variable warns of a type that it cannot hold, even inside a container") {
+  const CaughtWarnings warnings;
+  const auto warned = [&](auto change) {
+    const std::size_t before = warnings.all.size();
+    kernel([&](std::vector<AnyVar> stack) { change(stack); })(
+        {1, 1}, std::vector<AnyScalar>{1, 0.5, short{2}});
+    return warnings.all.size() > before ? warnings.all.back() : "";
+  };
+  // clang-format off
+  check_contains(warned([](auto& s) { s[0] = s[0] * s[1]; }), {here(), "type int", "type double", "cast(v.type(), ...)", "pop"});
+  check_contains(warned([](auto& s) { s[2] = s[0]; }), {here(), "type short", "type int"});
+  check_contains(warned([](auto& s) { s[0] += 1; std::swap(s[0], s[1]); }), {here(), "std::swap"});
+  check_contains(warned([](auto& s) { s[0] += 1; s.erase(s.begin()); }), {here(), "container"});
+  CHECK(warned([](auto& s) { s[1] = s[0]; s[0] = s[2]; s[0] = cast(s[0].type(), s[1]); }).empty());
+  // clang-format on
+}
+
+TEST_CASE("a host integer warns only if it does not fit, and an element takes any type") {
+  const CaughtWarnings warnings;
+  auto bytes = zeros<std::uint8_t>(1);
+  kernel([](AnySpan s, AnyVar real) {
+    AnyVar byte = s[0];
+    byte = 255;
+    s[0] = real;
+    s[0] = 300;
+  })({1, 1}, bytes, 0.5);
+  REQUIRE(warnings.all.size() == 1);
+  check_contains(warnings.all[0], {place_of("s[0] = 300"), "300 does not fit", "becomes 44"});
+}
+
+TEST_CASE("switch_ compares an AnyVar as it does a Var of its type") {
+  const auto choose = [](auto x) { switch_(x[0]).case_(-1, [&] { x[1] = 1U; }); };
+  const std::vector<unsigned> values{~0U, 0};
+  CHECK(run(values, choose)[1] == 1);
+  CHECK(run(values, [&](Span<unsigned> x) { choose(AnySpan(x)); })[1] == 1);
+}
+
+TEST_CASE("a captured element is assigned an AnyVar, and updated in the common type") {
+  auto halves = full(0.5, 1);
+  const AnyView view = halves;
+  auto t = to_device({7, 10, 1});
+  parallel_for(1, [&](auto i) {
+    t[0] = view[i] * 4;
+    t[1] *= view[i];
+    t[2] += view[i] * 2;
+  });
+  CHECK(to_host(t) == Ints{2, 5, 2});
+}
+
+TEST_CASE("an AnyVar bounds grid_stride and slices") {
+  auto x = zeros<int>(4);
+  kernel([](Span<int> s, AnyVar n, AnyVar huge) {
+    for (auto i : grid_stride(n)) s[i] = 1;
+    s.slice(n, huge)[1] = 2;
+    slice<0>(s, none, none, -n)[1] = 3;
+  })({1, 1}, x, short{2}, ~std::uint64_t{0});
+  CHECK(to_host(x) == Ints{1, 3, 0, 2});
+}
+
+TEST_CASE("view_of takes a shape whose rank is known at run time") {
+  auto x = to_device({0, 1, 2, 3, 4, 5});
+  const auto shaped = [&](const std::vector<Index>& shape) {
+    return view_of(x.data(), type_of<int>, shape);
+  };
+  CHECK(shaped({2, 3}).typed<int, 2>()(1, 1).item() == 4);
+  CHECK(shaped({}).rank() == 0);
+  CHECK(view_of(std::as_const(x).data(), type_of<int>, std::vector<Index>{6}).is_const());
+  check_throws<ShapeError>([&] { shaped({-2, -3}); },
+                           {place_of("type_of<int>, shape)"), "negative"});
+  check_throws<ShapeError>([&] { shaped(std::vector<Index>(33, 1)); }, {"at most 32 axes"});
+}
+
+TEST_CASE("child: print" * doctest::skip()) {
+  kernel([](std::vector<AnyVar> v) { print("[{} {:.2f} {} {:x}]\n", v[0], v[1], v[2], v[0] + 1); })(
+      {1, 1}, std::vector<AnyScalar>{254, Half(0.5f), true});
+  synchronize();
+}
+
+TEST_CASE("print shows an AnyVar by its type") {
+  check_contains(run_in_child("child: print").output, {"[254 0.50 true ff]"});
 }

@@ -196,6 +196,9 @@ TEST_CASE("overflow is that of the exact result, at every width and with mixed s
 
 int add_overflow(long /*a*/, long /*b*/) { return 1; }
 int add_overflow(const Var<int>& /*a*/, const Var<int>& /*b*/) { return 2; }
+void return_if(Var<bool> condition, Var<int> value) {
+  if_(condition, [&] { return_(value + 1000); });
+}
 int sub_overflow(auto /*a*/, auto /*b*/, auto* /*result*/) { return 3; }
 
 template <class A, class B>
@@ -207,6 +210,66 @@ TEST_CASE("a program's own add_overflow does not lose to kiln's") {
   CHECK(sub_overflow(1, 2, &result) == 3);
   static_assert(!CallsKilns<int, int>, "it is ambiguous");
   CHECK(run({0}, [](Span<int> x) { x[0] = add_overflow(x[0] + 1, 1); }) == Ints{2});
+}
+
+TEST_CASE("a program's own return_if wins, even if it converts both operands") {
+  const auto f = device_function([](Var<int> n) -> Var<int> {
+    return_if(n & 1, 5);
+    return 0;
+  });
+  CHECK(run({1}, [&](Span<int> x) { x[0] = f(x[0]); }) == Ints{1005});
+}
+
+TEST_CASE("arithmetic that reports overflow takes captured elements") {
+  auto t = to_device({INT32_MAX, 1});
+  auto w = full(~least, 1);
+  auto flags = zeros<int>(5);
+  parallel_for(1, [&](auto i) {
+    flags[0] = kiln::add_overflow(t[0], t[i + 1]).second;
+    flags[1] = kiln::add_overflow(w[0], 1).second;
+    flags[2] = mul_overflow(t[1], w[0]).second;
+    flags[3] = sub_overflow(-2, t[0]).second;
+    flags[4] = sub_overflow(t[i], t[1]).second;
+  });
+  CHECK(to_host(flags) == Ints{1, 1, 0, 1, 0});
+}
+
+TEST_CASE("min and max take three 128-bit integers") {
+  const auto results = run<I128>({1, huge, -huge}, [](Span<I128> w) {
+    const Var<I128> greatest = max(w[0], w[1], w[2]);
+    w[1] = min(w[0], 5, w[2]);
+    w[0] = greatest;
+  });
+  CHECK((results[0] == huge && results[1] == -huge));
+}
+
+TEST_CASE("a 128-bit label matches only its own value") {
+  const CaughtWarnings warnings;
+  const auto choose = [](Span<Index> x) {
+    switch_(x[0]).case_(I128{1} << 64, [&] { x[1] = 1; }).case_(U128{0}, [&] { x[1] = 2; });
+  };
+  CHECK(run<Index>({0, 0}, choose)[1] == 2);
+  REQUIRE(warnings.all.size() == 1);
+  check_contains(warnings.all[0], {"cannot hold 18446744073709551616", "never matches"});
+}
+
+TEST_CASE("a 128-bit index is refused") {
+  check_contains(first_error("kernel([](Span<int> x, Var<__int128> i) { x[i] = 1; });"),
+                 {"at most 64 bits", "cast<Index>"});
+  check_contains(first_error("auto x = zeros<int>(1); x[__int128{1}].item();"),
+                 {"at most 64 bits", "cast<Index>"});
+}
+
+TEST_CASE("a host integer that does not fit gets a warning, with 128 bits on either side") {
+  const CaughtWarnings warnings;
+  run({0}, [](Span<int> x) {
+    x[0] = I128{7};
+    x[0] = (I128{1} << 64) + 3;
+    const Var<U128> all_ones = -1;
+  });
+  REQUIRE(warnings.all.size() == 2);
+  check_contains(warnings.all[0], {here(-4), "18446744073709551619 does not fit", "becomes 3"});
+  check_contains(warnings.all[1], {"-1 does not fit", "340282366920938463463374607431768211455"});
 }
 
 TEST_CASE("atomic_cas swaps 16 bytes in one step" *
