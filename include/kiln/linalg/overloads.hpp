@@ -91,7 +91,7 @@ struct Probe : Converter {};
 
 /// Defines one overload of `name`, which calls `function`. It takes a `Base`, after the operands
 /// whose `types`, `parameters` and `arguments` stand in parentheses.
-#define KILN_OVERLOAD(name, function, Base, types, parameters, arguments)                          \
+#define KILN_LINALG_OVERLOAD(name, function, Base, types, parameters, arguments)                          \
   template <class T, int N,                                                                        \
             KILN_UNPARENTHESISE types detail::linalg::Follows<detail::linalg::Base<T, N>>... Rest> \
   constexpr auto name(KILN_UNPARENTHESISE parameters const detail::linalg::Base<T, N>& x,          \
@@ -101,14 +101,14 @@ struct Probe : Converter {};
 
 // `KILN_OVERLOADS_n` defines `name` for a `Base` in each of the first n places.
 // clang-format off
-#define KILN_OVERLOADS_1(name, function, Base) KILN_OVERLOAD(name, function, Base, (), (), ())
+#define KILN_OVERLOADS_1(name, function, Base) KILN_LINALG_OVERLOAD(name, function, Base, (), (), ())
 #define KILN_OVERLOADS_2(name, function, Base) KILN_OVERLOADS_1(name, function, Base) \
-  KILN_OVERLOAD(name, function, Base, (KILN_EARLIER_OPERAND(Base) A,), (const A& a,), (a,))
+  KILN_LINALG_OVERLOAD(name, function, Base, (KILN_EARLIER_OPERAND(Base) A,), (const A& a,), (a,))
 #define KILN_OVERLOADS_3(name, function, Base) KILN_OVERLOADS_2(name, function, Base) \
-  KILN_OVERLOAD(name, function, Base, (KILN_EARLIER_OPERAND(Base) A, KILN_EARLIER_OPERAND(Base) B,), \
+  KILN_LINALG_OVERLOAD(name, function, Base, (KILN_EARLIER_OPERAND(Base) A, KILN_EARLIER_OPERAND(Base) B,), \
                 (const A& a, const B& b,), (a, b,))
 #define KILN_OVERLOADS_4(name, function, Base) KILN_OVERLOADS_3(name, function, Base) \
-  KILN_OVERLOAD(name, function, Base, \
+  KILN_LINALG_OVERLOAD(name, function, Base, \
                 (KILN_EARLIER_OPERAND(Base) A, KILN_EARLIER_OPERAND(Base) B, KILN_EARLIER_OPERAND(Base) C,), \
                 (const A& a, const B& b, const C& c,), (a, b, c,))
 // clang-format on
