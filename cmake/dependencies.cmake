@@ -68,6 +68,9 @@ if(KILN_CUDA_ROOT)
   if(EXISTS "${KILN_CUDA_INCLUDE}/cccl")  # Where CUDA 13 keeps mdspan and Thrust.
     target_include_directories(kiln::dependencies INTERFACE "${KILN_CUDA_INCLUDE}/cccl")
   endif()
+  if(EXISTS "${KILN_CUDA_ROOT}/extras/CUPTI/include")  # Where the runfile puts CUPTI.
+    target_include_directories(kiln::dependencies INTERFACE "${KILN_CUDA_ROOT}/extras/CUPTI/include")
+  endif()
   target_compile_definitions(kiln::dependencies INTERFACE "KILN_TOOLKIT_ROOT=\"${KILN_CUDA_ROOT}\"")
 else()
   target_compile_definitions(kiln::dependencies INTERFACE KILN_NO_CUDA)

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <exception>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -15,8 +16,9 @@ kiln cache list            the compiled kernels and the tuning results on disk
 kiln cache size            how much room they take
 kiln cache clear           remove the compiled kernels
     --tuning               and the tuning results
-kiln compare OLD NEW       compare two JSON files of benchmarks
-    --threshold PERCENT    the slowdown that counts as a regression (5)
+kiln compare OLD NEW       compare two JSON files of benchmarks, or two folders of such runs
+kiln compare OLD... vs NEW...
+    --threshold PERCENT    the least slowdown that counts as a regression (2)
 kiln plot FILE             draw a JSON file of benchmarks as SVG, on standard output
     --output FILE          write it there
     --force                even if that exists
@@ -33,15 +35,15 @@ struct Command {
   std::string_view name;
   int (*run)(const CommandLine&);
   std::vector<std::string> options;
-  std::size_t operands;
-  const char* takes;
+  std::optional<std::size_t> operands{};  ///< Without it, the command checks them itself.
+  const char* takes = nullptr;
 };
 
 int run(int argc, char** argv) {
   const std::vector<Command> commands{
       {"info", info, {}, 0, "no arguments"},
       {"cache", cache, {"tuning"}, 1, "one of list, size and clear"},
-      {"compare", compare, {"threshold="}, 2, "two files, the old one first"},
+      {"compare", compare, {"threshold="}},
       {"plot",
        plot,
        {"output=", "force", "filter=", "x=", "y=", "title=", "roofline"},
@@ -55,7 +57,7 @@ int run(int argc, char** argv) {
       fail<UsageError>({"there is no command \"", name, "\". Use info, cache, compare or plot"});
     const CommandLine line(argc - 1, argv + 1, command->options);
     if (!line.has("help")) {
-      if (line.operands.size() != command->operands)
+      if (command->operands && line.operands.size() != command->operands)
         fail<UsageError>({name, " takes ", command->takes});
       return command->run(line);
     }

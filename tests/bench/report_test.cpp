@@ -3,6 +3,7 @@
 
 #include <cmath>
 #include <random>
+#include <sstream>
 
 #include <kiln/bench/main.hpp>
 #include <kiln/bench/output/tuning_file.hpp>
@@ -20,7 +21,7 @@ namespace bench = kiln::bench;
 namespace {
 
 const std::string samples = KILN_TEST_SOURCE_DIR "/tests/bench/samples/";
-const std::string sample = samples + "benchmarks-1.json";
+const std::string sample = samples + "benchmarks-1.json", newest = samples + "benchmarks-2.json";
 
 std::string contents(const std::string& path) { return kiln::detail::read_file(path).value(); }
 
@@ -90,7 +91,14 @@ TEST_CASE("files of version 1 keep opening") {
   CHECK(report[0].median == 0.0002);
   CHECK(report[0].share_of_peak_bandwidth() == doctest::Approx(0.5));
   CHECK(report[1].parameters == bench::Parameters{{"n", "4194304"}, {"variant", "größer"}});
-  CHECK(report.json() == contents(sample));
+  CHECK(report[0].unit == "seconds");
+  // All that the file said is written again.
+  const std::string written = report.json();
+  std::size_t at = 0;
+  std::istringstream lines(replaced(contents(sample), "\"version\": 1", "\"version\": 2"));
+  for (std::string line; std::getline(lines, line) && at != std::string::npos;)
+    at = written.find(line, at);
+  CHECK(at != std::string::npos);
 
   const auto trials = bench::detail::read_tuning_file(samples + "tuning-1.json");
   REQUIRE(trials.size() == 1);
@@ -99,13 +107,24 @@ TEST_CASE("files of version 1 keep opening") {
   CHECK(trials[0].key == bench::detail::digest("123456789"));
 }
 
+TEST_CASE("files of version 2 keep units, modes, versions and counters") {
+  const Report report = Report::load(newest);
+  CHECK(report.json() == contents(newest));
+  CHECK(report[1].counters->dram == 0.9);
+  check_contains(report.table(), {"driver 580.1, NVRTC 13.0", "1024 cycles", "0.25 op/cycle",
+                                  "4.000 cycles", "cycles, 12 if empty, checks", "DRAM: at 90%"});
+  check_contains(report.csv(), {",median,", ",counted_dram,", ",cycles,checks,580.1,13.0,"});
+  check_contains(Report(report[0]).plot(), {">cycles per operation<", ">4<"});
+  check_throws<Error>([&] { report.plot(); }, {"in cycles beside", "in seconds"});
+}
+
 TEST_CASE("a file with a byte order mark, CRLF and a space in its path reads the same") {
   const TemporaryFolder folder;
   const std::string path =
       folder.write("my run.json", "\xef\xbb\xbf" + replaced(contents(sample), "\n", "\r\n"));
-  CHECK(Report::load(path).json() == contents(sample));
+  CHECK(Report::load(path).json() == Report::load(sample).json());
   folder.write("my run.json", replaced(contents(sample), "1048576", "1048576.0"));
-  CHECK(Report::load(path).json() == contents(sample));
+  CHECK(Report::load(path).json() == Report::load(sample).json());
 }
 
 TEST_CASE("a file that cannot be read is named, with the cause") {
@@ -121,7 +140,7 @@ TEST_CASE("a file that cannot be read is named, with the cause") {
   refuses("\xff\xfe{", "it is not UTF-8");
   refuses("[1, 2]", "not a kiln-benchmarks file");
   refuses(contents(samples + "tuning-1.json"), "its format is \"kiln-tuning\"");
-  refuses(replaced(good, "\"version\": 1", "\"version\": 2"), "version 2 of its format");
+  refuses(replaced(good, "\"version\": 1", "\"version\": 3"), "version 3 of its format");
   refuses(replaced(good, "0.0004", "\"slow\""),
           "results[1].median is \"slow\", but it must be a number");
   refuses(replaced(good, "0.0004", "-1"), "results[1].median is -1");
@@ -267,6 +286,42 @@ TEST_CASE("kiln compare fails on a slowdown beyond both the threshold and the no
   check_contains(tool({"compare", sample, folder.write("cut.json", "{")}).output,
                  {"cut.json", "cut short", "status 2"});
   check_contains(tool({"compare", sample}).output, {"takes two files", "status 2"});
+}
+
+TEST_CASE("kiln compare allows for the noise between processes, and more runs narrow it") {
+  const TemporaryFolder folder;
+  int files = 0;
+  const auto run = [&](double microseconds) {
+    const double time = microseconds * 1e-6;
+    const Measurement steady{
+        .name = "k", .median = time, .lower_quartile = time, .upper_quartile = time};
+    return folder.write(std::to_string(++files) + ".json", Report(steady).json());
+  };
+  const auto verdict = [&](std::initializer_list<double> old,
+                           std::initializer_list<double> current) {
+    Words words{"compare"};
+    for (const double time : old) words.push_back(run(time));
+    words.emplace_back("vs");
+    for (const double time : current) words.push_back(run(time));
+    return tool(words).output;
+  };
+  check_contains(verdict({4}, {4.72}), {"within the noise", "More runs", "0 of 1"});
+  check_contains(verdict({53}, {55.5}), {"REGRESSION"});
+  check_contains(verdict({4, 4.02, 4.01, 3.99, 4}, {4.8, 4.79, 4.82, 4.8, 4.81}), {"REGRESSION"});
+  check_contains(verdict({100, 110, 90}, {105, 120, 100}), {"within the noise"});
+  CHECK(tool({"compare", folder.path(), folder.path()}).succeeded);
+  check_contains(tool({"compare", sample, "vs"}).output, {"OLD... vs NEW...", "status 2"});
+}
+
+TEST_CASE("kiln compare says when the modes or the versions differ, and follows the unit") {
+  const TemporaryFolder folder;
+  Report report = Report::load(newest);
+  report.results[0].modes = "default";
+  report.results[0].hardware.nvrtc = "13.1";
+  report.results[0].hardware.driver_release = "590.2";
+  check_contains(tool({"compare", newest, folder.write("new.json", report.json())}).output,
+                 {"1024 cycles", "modes differ: checks then, and default now",
+                  "NVRTC differ: 13.0 then, and 13.1 now", "drivers differ: 580.1 then"});
 }
 
 TEST_CASE("kiln plot writes SVG") {

@@ -179,6 +179,19 @@ KILN_OP(stwb, statement, any, write, thread, writes)
 KILN_OP(stcg, statement, any, write, thread, writes)
 KILN_OP(stcs, statement, any, write, thread, writes)
 KILN_OP(stwt, statement, any, write, thread, writes)
+KILN_OP(volatile_load,  free,      1, atomic_load,  thread, atomic)
+KILN_OP(volatile_store, statement, 2, atomic_store, thread, atomic)
+
+// For microbenchmarks. `start_timing` takes the number of its region. `stop_timing` takes that, the
+// start, and the values to wait for. `note_cycles` takes an address and a count.
+KILN_OP(keep,         statement, 1,   inert,  thread,   writes)
+KILN_OP(conceal,      free,      1,   inert,  operands, writes)
+KILN_OP(cycle_count,  free,      0,   inert,  thread,   writes)
+KILN_OP(global_timer, free,      0,   inert,  thread,   writes)
+KILN_OP(sm_id,        free,      0,   inert,  thread,   writes)
+KILN_OP(start_timing, free,      1,   opaque, thread,   atomic | acquires)
+KILN_OP(stop_timing,  free,      any, opaque, thread,   atomic | acquires)
+KILN_OP(note_cycles,  statement, 2,   opaque, thread,   writes | escapes)
 
 // Errors. `require` takes a condition, the number of a site, and two values for the site's message.
 // It may have the `VariableRef` of a pointer that it guards. `check` is one only if checks are on.

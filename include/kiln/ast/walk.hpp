@@ -216,6 +216,12 @@ class Cloner {
     for (const NodeId id : std::exchange(copied_, {})) nodes_[id] = no_node;
   }
 
+  /// The copy shares its nodes with those of earlier calls.
+  NodeId copy_expression(NodeId id) {
+    make_room();
+    return copy(id);
+  }
+
  private:
   void make_room() {
     nodes_.resize(program_.nodes.size(), no_node);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <kiln/backend/cuda/nvrtc.hpp>
+#include <kiln/bench/counters/counting.hpp>
 #include <kiln/bench/measure.hpp>
 #include <kiln/bench/timing/candidate_set.hpp>
 #include <kiln/bench/timing/timer.hpp>
@@ -22,6 +24,8 @@ KILN_API Hardware hardware() {
   const double memory_hz = 1e3 * device.attribute(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE);
   found.arch = describe(device.arch());
   found.driver = devices().driver().version();
+  found.driver_release = devices().driver().release();
+  found.nvrtc = process_wide<Nvrtc>().version();
   found.l2_bytes = device.attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE);
   found.clock_hz = 1e3 * device.attribute(CU_DEVICE_ATTRIBUTE_CLOCK_RATE);
   found.peak_bandwidth =
@@ -42,7 +46,9 @@ KILN_API Measurement detail::measure_work(const Work& work, const Options& optio
   for (int rounds = 0; !rule.is_done(rounds, watch.seconds(), is_settled); ++rounds)
     timer.sample(candidate, [] {});
   synchronize(where);
-  return timer.result(candidate);
+  Measurement result = timer.result(candidate);
+  if (options.counters) add_counters(result, candidate, timer, options, where);
+  return result;
 }
 
 KILN_API Report compare(const std::vector<Variant>& variants, const Options& options,
@@ -87,6 +93,10 @@ KILN_API Report compare(const std::vector<Variant>& variants, const Options& opt
   for (std::size_t k = 0; k < variants.size(); ++k) {
     Measurement& result = report.results.emplace_back(set.timer.result(*running[k]));
     result.parameters = {{std::string(detail::variant_axis), variants[k].name}};
+    if (options.counters) {
+      set.validator.restore();
+      detail::add_counters(result, *running[k], set.timer, options, where);
+    }
     if (k == 0) continue;
     result.ratio = detail::judge(ratios_of(running[k]), options.precision);
     result.ratio->baseline = variants.front().name;

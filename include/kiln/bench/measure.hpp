@@ -46,6 +46,9 @@ struct Options {
   std::optional<Work> reference{};  ///< Gives the right outputs. By default the first variant does.
   /// Where `tune` keeps its results. By default that is in the cache folder, and "" keeps none.
   std::optional<std::string> file{};
+
+  std::string unit{};     ///< Of what the callable returns in `Mode::manual`. By default, seconds.
+  bool counters = false;  ///< Whether to read the hardware's counters too, in further calls.
 };
 
 /// The figures of the current device.

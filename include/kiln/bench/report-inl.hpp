@@ -12,7 +12,9 @@ inline std::string hardware_text(const Hardware& hardware) {
   return concat({hardware.device, " (", hardware.arch, ", ",
                  size_text(static_cast<double>(hardware.l2_bytes)), " of L2, peaks of ",
                  bandwidth_text(hardware.peak_bandwidth), " and ",
-                 operations_text(hardware.peak_operations), " in float)"});
+                 operations_text(hardware.peak_operations), " in float",
+                 hardware.driver_release.empty() ? "" : ", driver ", hardware.driver_release,
+                 hardware.nvrtc.empty() ? "" : ", NVRTC ", hardware.nvrtc, ")"});
 }
 
 /// As in "hot x128, 0.16 x L2".
@@ -24,6 +26,8 @@ inline std::string method_text(const Measurement& result) {
     const double share = result.working_set / static_cast<double>(result.hardware.l2_bytes);
     append(text, {", ", share < 0.005 ? "<0.01" : fixed(share, share < 10 ? 2 : 0), " x L2"});
   }
+  if (result.overhead > 0) append(text, {", ", digits(result.overhead), " if empty"});
+  if (result.modes != default_modes && !result.modes.empty()) append(text, {", ", result.modes});
   return text;
 }
 
@@ -48,6 +52,21 @@ inline std::string rate_text(double rate, double share, std::string (*text_of)(d
   return text_of(rate) + std::string(of_peak.size() < 4 ? 5 - of_peak.size() : 1, ' ') + of_peak;
 }
 
+/// The cells for bandwidth, for operations, and for each operation.
+inline std::array<std::string, 3> rate_cells(const Measurement& result) {
+  if (result.is_in_seconds()) {
+    return {
+        rate_text(result.bytes_per_second(), result.share_of_peak_bandwidth(), bandwidth_text),
+        rate_text(result.operations_per_second(), share_of_float_peak(result), operations_text)};
+  }
+  const auto quotient = [](double amount, double whole, Pieces unit) {
+    return amount > 0 && whole > 0 ? amount_text(amount / whole, concat(unit)) : "";
+  };
+  return {quotient(result.bytes, result.median, {"B", per(result.unit)}),
+          quotient(result.operations, result.median, {"op", per(result.unit)}),
+          quotient(result.median, result.operations, {result.unit})};
+}
+
 }  // namespace detail
 
 KILN_API std::string Report::table() const {
@@ -59,26 +78,27 @@ KILN_API std::string Report::table() const {
                {"noise", Table::right},
                {"bandwidth", Table::right},
                {"operations", Table::right},
+               {"each", Table::right},
                {"samples", Table::right},
                {"first call", Table::right},
                {"method"},
                {"time against the baseline"},
-               {"notes"}});
+               {"notes"},
+               {"limiter"}});
   DistinctTexts devices, notes;
   const std::string* name_above = nullptr;
   for (const Measurement& result : results) {
     devices.add(hardware_text(result.hardware));
     std::string marks;
     for (const std::string& note : result.notes) append(marks, {"[", notes.add(note) + 1, "]"});
-    table.add(
-        {name_above != nullptr && *name_above == result.name ? "" : result.name,
-         parameters_text(result.parameters), time_text(result.median), percent(result.noise()),
-         rate_text(result.bytes_per_second(), result.share_of_peak_bandwidth(), bandwidth_text),
-         rate_text(result.operations_per_second(), share_of_float_peak(result), operations_text),
-         concat(
-             {result.samples, result.throttled > 0 ? concat({" (-", result.throttled, ")"}) : ""}),
-         result.first_call > 0 ? time_text(result.first_call) : "", method_text(result),
-         result.ratio ? ratio_text(*result.ratio) : "", marks});
+    const auto [bandwidth, operations, each] = rate_cells(result);
+    table.add({name_above != nullptr && *name_above == result.name ? "" : result.name,
+               parameters_text(result.parameters), amount_text(result.median, result.unit),
+               percent(result.noise()), bandwidth, operations, each,
+               concat({result.samples,
+                       result.throttled > 0 ? concat({" (-", result.throttled, ")"}) : ""}),
+               result.first_call > 0 ? time_text(result.first_call) : "", method_text(result),
+               result.ratio ? ratio_text(*result.ratio) : "", marks, result.limiter});
     name_above = &result.name;
   }
   std::string text;

@@ -64,6 +64,12 @@ struct ValueAxis {
   void for_each(const Visit& visit) const {
     for (const T& value : values) visit(value, value_text(value));
   }
+
+  template <class Visit>
+  void visit_one(std::size_t place, const Visit& visit) const {
+    const T& value = values[place];
+    visit(value);
+  }
 };
 
 template <class... Ts>
@@ -75,6 +81,11 @@ struct TypeAxis {
   template <class Visit>
   void for_each(const Visit& visit) const {
     (visit(std::type_identity<Ts>{}, type_name<Ts>()), ...);
+  }
+
+  template <class Visit>
+  void visit_one(std::size_t place, const Visit& visit) const {
+    ((place-- == 0 ? visit(std::type_identity<Ts>{}) : void()), ...);
   }
 };
 
@@ -109,6 +120,21 @@ struct Space {
         Parameters longer = parameters;
         longer.push_back({axis.name, std::move(text)});
         this->for_each(visit, longer, values..., value);
+      });
+    }
+  }
+
+  /// Calls `visit(values...)` for the point that `for_each` has at this place, of `points` in all.
+  template <class Visit, class... Values>
+  void visit_one(std::size_t place, std::size_t points, const Visit& visit,
+                 const Values&... values) const {
+    if constexpr (sizeof...(Values) == sizeof...(Axes)) {
+      visit(values...);
+    } else {
+      const auto& axis = std::get<sizeof...(Values)>(axes);
+      const std::size_t inner = points / axis.size();
+      axis.visit_one(place / inner, [&](const auto& value) {
+        this->visit_one(place % inner, inner, visit, values..., value);
       });
     }
   }

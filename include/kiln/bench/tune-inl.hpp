@@ -61,9 +61,9 @@ class Tuner {
   std::string key_of(std::size_t k) const {
     const Candidate& candidate = set_.candidates[k];
     if (!candidate.is_bound() || candidate.failure) return "";
-    return digest(
-        concat({hardware_.device, "\n", hardware_.processors, "\n", options_.name, "\n",
-                name_of(options_.mode), options_.batch, "\n", candidate.inspection.identity}));
+    return digest(concat({hardware_.device, "\n", hardware_.processors, "\n", options_.name, "\n",
+                          name_of(options_.mode), options_.unit, options_.batch, "\n",
+                          candidate.inspection.identity}));
   }
 
   std::string default_path() const {
@@ -231,7 +231,7 @@ KILN_API Tuning tune_trials(std::vector<Trial> trials, const Options& options,
     std::rotate(std::ranges::upper_bound(trials.begin(), next, standing(*next), {}, standing), next,
                 next + 1);
   }
-  Tuning tuning{options.name, std::move(trials)};
+  Tuning tuning{options.name, std::move(trials), unit_of(options)};
   if (tuning.best().status > Trial::Status::dropped)
     fail<Error>(where, {"no candidate is left to choose from:\n", tuning.table()});
   return tuning;
@@ -249,7 +249,7 @@ KILN_API std::string Tuning::table() const {
                {"outcome"}});
   for (const Trial& trial : trials) {
     const bool is_timed = trial.samples > 0;
-    table.add({parameters_text(trial.parameters), is_timed ? time_text(trial.median) : "",
+    table.add({parameters_text(trial.parameters), is_timed ? amount_text(trial.median, unit) : "",
                is_timed && best().median > 0 ? fixed(trial.median / best().median, 3) + "x" : "",
                is_timed ? digits(trial.samples) : "",
                concat({statuses[static_cast<std::size_t>(trial.status)],

@@ -51,23 +51,20 @@ struct Trial {
 
 struct Tuning {
   std::string name;
-  std::vector<Trial> trials;  ///< The fastest first, and then the skipped and the wrong.
+  std::vector<Trial> trials;     ///< The fastest first, and then the skipped and the wrong.
+  std::string unit = "seconds";  ///< Of their medians.
 
   const Trial& best() const { return trials.front(); }
   KILN_API std::string table() const;
 };
 
 namespace detail {
+
 KILN_API Tuning tune_trials(std::vector<Trial> trials, const Options& options,
                             SourceLocation where);
-}
 
-/// Calls `make` with a value from each axis, for the `Work` of that candidate. The outputs end as
-/// they began. Throws if no candidate is left.
 template <class... Axes, class Make>
-Tuning tune(const detail::Space<Axes...>& space, Make make, const Options& options = {},
-            detail::SourceLocation where = detail::SourceLocation::current()) {
-  const detail::ExpectedCompiles expected;
+std::vector<Trial> make_trials(const Space<Axes...>& space, Make& make, SourceLocation where) {
   std::vector<Trial> trials;
   trials.reserve(space.checked_size(where));
   space.for_each([&](const Parameters& point, const auto&... values) {
@@ -78,12 +75,23 @@ Tuning tune(const detail::Space<Axes...>& space, Make make, const Options& optio
         trials.push_back({point, skip(error.what())});
       }
     } else {
-      static_assert(detail::always_false<Make, decltype(values)...>,
+      static_assert(always_false<Make, decltype(values)...>,
                     "kiln: the function of tune takes one value for each axis, in their order, and "
                     "returns bench::bind(kernel, launch, arguments...) or a callable");
     }
   });
-  return detail::tune_trials(std::move(trials), options, where);
+  return trials;
+}
+
+}  // namespace detail
+
+/// Calls `make` with a value from each axis, for the `Work` of that candidate. The outputs end as
+/// they began. Throws if no candidate is left.
+template <class... Axes, class Make>
+Tuning tune(const detail::Space<Axes...>& space, Make make, const Options& options = {},
+            detail::SourceLocation where = detail::SourceLocation::current()) {
+  const detail::ExpectedCompiles expected;
+  return detail::tune_trials(detail::make_trials(space, make, where), options, where);
 }
 
 }  // namespace kiln::bench

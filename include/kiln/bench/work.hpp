@@ -28,6 +28,8 @@ struct Output : AnyView {
                   "kiln: an output is restored between runs, so it cannot be const");
   }
 
+  explicit Output(const AnyView& view) : AnyView(view) {}
+
   bool is_same(const Output& other) const {
     return data() == other.data() && *type == *other.type &&
            std::ranges::equal(extents(), other.extents()) &&
@@ -48,14 +50,14 @@ KILN_API void inspect_launch(const CompiledKernel& compiled, const Launch& launc
                              const std::vector<Outputs>& arrays, Inspection& inspection);
 
 struct WorkParts {
-  std::function<double()> run;  ///< Gives the callable's own result if that is a time, or NaN.
+  std::function<double()> run;  ///< Gives the callable's own result if that is a number, or NaN.
   std::function<void(Inspection&)> inspect{};  ///< Compiles. Any thread may call it. May be empty.
   std::string skipped{};
 };
 
 template <class F>
-double call_for_seconds(F& callable) {
-  if constexpr (std::is_floating_point_v<std::invoke_result_t<F&>>) {
+double call_for_figure(F& callable) {
+  if constexpr (std::is_arithmetic_v<std::invoke_result_t<F&>>) {
     return static_cast<double>(callable());
   } else {
     static_cast<void>(callable());
@@ -107,7 +109,7 @@ class Work {
     requires(!std::is_same_v<F, Work> && std::is_invocable_v<F&>)
   Work(F callable)
       : parts_{[shared = std::make_shared<F>(std::move(callable))] {
-          return detail::call_for_seconds(*shared);
+          return detail::call_for_figure(*shared);
         }} {}
   explicit Work(detail::WorkParts parts) : parts_(std::move(parts)) {}
 
@@ -133,7 +135,7 @@ Work bind(AnyKernel kernel, const Launch& launch, Args&&... args) {
       detail::inspect_launch(kernel.compile(kept...), launch, arrays, inspection);
     };
     const auto run = [=] { kernel(launch, kept...); };
-    return Work(detail::WorkParts{[run] { return detail::call_for_seconds(run); }, inspect});
+    return Work(detail::WorkParts{[run] { return detail::call_for_figure(run); }, inspect});
   }(detail::kept(std::forward<Args>(args))...);
 }
 

@@ -12,6 +12,7 @@
 #include <kiln/codegen/prelude/memory.hpp>
 #include <kiln/codegen/prelude/print.hpp>
 #include <kiln/codegen/prelude/tensor_cores.hpp>
+#include <kiln/codegen/prelude/timing.hpp>
 
 namespace kiln::detail {
 
@@ -155,6 +156,11 @@ inline constexpr Spelling spellings[] = {
   {Op::native_atomic_add, "atomicAdd($*)",              &builtin_add_snippet},
   KILN_OWN(ldca), KILN_OWN(ldcg), KILN_OWN(ldcs), KILN_OWN(ldlu), KILN_OWN(ldcv),
   KILN_OWN(stwb), KILN_OWN(stcg), KILN_OWN(stcs), KILN_OWN(stwt),
+  KILN_PRELUDE(volatile_load, volatile_snippet), KILN_PRELUDE(volatile_store, volatile_snippet),
+
+  KILN_OWN(keep), KILN_OWN(conceal), KILN_OWN(cycle_count), KILN_OWN(global_timer), KILN_OWN(sm_id), KILN_OWN(note_cycles),
+  {Op::start_timing, "kiln_start_timing<$0>()",  &timing_snippet},
+  {Op::stop_timing,  "kiln_stop_timing<$0>($*)", &timing_snippet},
 
   {Op::require,       "kiln_require($*, kiln_errors)",       &require_snippet},
   {Op::require_shape, "kiln_require_shape($*, kiln_errors)", &contain_snippet},

@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
+#include <utility>
 #include <vector>
 
 #include <kiln/core/geometry.hpp>
@@ -86,6 +88,26 @@ struct Resources {
   int constant_bytes = 0;  ///< Tables in constant memory.
   int max_threads = 0;     ///< The largest block that its registers and its options allow.
   int function_bytes = 0;  ///< The stack frames of the functions that are not inlined, added up.
+};
+
+/// How often each instruction stands in some code, however often it runs.
+struct OpcodeCounts {
+  /// Of all that start with these whole parts: "LDG" counts "LDG.E.64" too.
+  int operator[](std::string_view opcode) const {
+    int total = 0;
+    for (const auto& [name, count] : all) {
+      if (name.starts_with(opcode) && (name.size() == opcode.size() || name[opcode.size()] == '.'))
+        total += count;
+    }
+    return total;
+  }
+
+  std::vector<std::pair<std::string, int>> all;  ///< With their modifiers, the commonest first.
+};
+
+struct Instructions {
+  OpcodeCounts kernel;
+  OpcodeCounts timed;  ///< Between the reads of the clock of each `bench::timed`.
 };
 
 /// How many blocks of one size a GPU can hold at once.

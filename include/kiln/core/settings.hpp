@@ -61,12 +61,13 @@ enum DumpStage : std::uint32_t {
   dump_cfg = 4,
   dump_source = 8,
   dump_ptx = 16,
-  dump_passes = 32
+  dump_passes = 32,
+  dump_sass = 64
 };
 
 inline std::uint32_t dump_stages() {
   if (parse_flag(text("KILN_DUMP")) == false) return 0;
-  return word_set("KILN_DUMP", {"capture", "ast", "cfg", "source", "ptx", "passes"});
+  return word_set("KILN_DUMP", {"capture", "ast", "cfg", "source", "ptx", "passes", "sass"});
 }
 
 enum LogTopic : std::uint32_t { log_compile = 1, log_launch = 2, log_driver = 4 };

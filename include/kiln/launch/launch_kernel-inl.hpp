@@ -8,12 +8,18 @@
 #include <kiln/core/small_buffer.hpp>
 #include <kiln/core/trace_context.hpp>
 #include <kiln/launch/kernel_variants.hpp>
+#include <kiln/launch/launch_watch.hpp>
 #include <kiln/runtime/memory/allocate.hpp>
 #include <kiln/runtime/memory/usable.hpp>
 #include <kiln/runtime/stream/submission.hpp>
 #include <kiln/runtime/stream/waiting.hpp>
 
 namespace kiln::detail {
+
+KILN_API LaunchWatch*& LaunchWatch::current() {
+  thread_local LaunchWatch* watch = nullptr;
+  return watch;
+}
 
 [[gnu::cold, gnu::noinline]] inline void check_nested_launch(TraceContext& trace,
                                                              const Program& program,
@@ -170,6 +176,8 @@ struct HiddenArguments {
   const LoadedVariant& variant = kernel.variant_for(stream.device, launch, arguments);
   const Geometry geometry = resolve_geometry(launch, *variant.entry, variant.reserved_shared,
                                              stream.device.backend.info(), kernel.label());
+  if (const LaunchWatch* watch = LaunchWatch::current()) [[unlikely]]
+    watch->see(kernel.program(), variant, arguments);
   if (!variant.is_plain)
     return launch_in_general(stream, kernel, variant, launch, geometry, arguments, captures);
   Submission submission(stream);

@@ -5,12 +5,50 @@
 
 #include <kiln/ast/builder/trace.hpp>
 #include <kiln/ast/trace_program.hpp>
+#include <kiln/launch/code_reuse.hpp>
 #include <kiln/launch/kernel_variants.hpp>
 #include <kiln/launch/lint.hpp>
 #include <kiln/launch/shared_code.hpp>
 #include <kiln/runtime/stream/tracing_stream.hpp>
 
 namespace kiln::detail {
+
+inline std::shared_ptr<KernelCode> make_code(Program&& recorded, const KernelOptions& options) {
+  finish_program(recorded);
+  warn_of_double_literals(recorded);
+  return std::make_shared<KernelCode>(std::move(recorded), options);
+}
+
+class CodeStore {
+ public:
+  std::shared_ptr<KernelCode> find(Program&& recorded, const KernelOptions& options) {
+    if (std::ranges::any_of(recorded.hooks, &Hook::has_state))
+      return make_code(std::move(recorded), options);
+    Key key{Fingerprint(recorded, options), {}};
+    for (const Node& node : recorded.nodes) {
+      if (node.is_host_number) key.numbers.push_back(node.bits());
+    }
+    return *known_.find_or_make(key, [&] { return make_code(std::move(recorded), options); });
+  }
+
+ private:
+  struct Key {
+    Fingerprint fingerprint;
+    std::vector<std::uint64_t> numbers;
+
+    bool operator==(const Key&) const = default;
+    std::size_t hash() const { return hash_parts(fingerprint.hash(), hash_key(numbers)); }
+  };
+
+  Cache<Key, std::shared_ptr<KernelCode>, kept_kernels> known_;
+};
+
+KILN_API std::shared_ptr<CodeStore> make_code_store() { return std::make_shared<CodeStore>(); }
+
+KILN_API CodeStore*& CodeReuse::current() {
+  thread_local CodeStore* store = nullptr;
+  return store;
+}
 
 KILN_API std::shared_ptr<TracedKernel> trace_kernel(const KernelOptions& options,
                                                     SourceLocation where, Tracing tracing,
@@ -34,9 +72,9 @@ KILN_API std::shared_ptr<TracedKernel> trace_kernel(const KernelOptions& options
     kernel->code = SharedCode::find(std::move(program), options, kernel->captures);
   } else {
     refuse_stale_reads(StaleReadFinder::find(program), kernel->captures);
-    finish_program(program);
-    warn_of_double_literals(program);
-    kernel->code = std::make_shared<KernelCode>(std::move(program), options);
+    CodeStore* const store = CodeReuse::current();
+    kernel->code = store != nullptr ? store->find(std::move(program), options)
+                                    : make_code(std::move(program), options);
   }
   if (settings::lints() && !kernel->code->is_linted.exchange(true)) Lint(where, record).run();
   return kernel;

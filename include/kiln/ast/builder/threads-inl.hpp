@@ -29,7 +29,7 @@ KILN_API void record_fence(MemoryScope scope, SourceLocation where) {
 inline void refuse_local_atomics(Program& program) {
   const Table is_local = find_local_pointers(program);
   for_each_node(program, [&](NodeId, const Node& node) {
-    if (!node.is_atomic() || is_local[node.operands[0]] == 0) return;
+    if (!node.is_atomic() || node.is_volatile() || is_local[node.operands[0]] == 0) return;
     fail<TraceError>(node.where,
                      {"this needs global or shared memory, but it was given an element "
                       "of a local array. No other thread sees that: use plain operators"});

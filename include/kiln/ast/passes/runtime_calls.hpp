@@ -22,16 +22,16 @@ inline void call_at_start(Program& program, Op call, NodeIds operands = {}) {
 }
 
 /// Calls `on_return` before each `return_` of the kernel, and `on_end` after its last statement.
-inline void call_at_exits(Program& program, Op on_return, Op on_end) {
+inline void call_at_exits(Program& program, Op on_return, Op on_end, const NodeIds& operands = {}) {
   Region& body = program.kernel().body;
   for_each_region(body, [&](Region& block) {
     rebuild(block, [&](Statement& statement, Region& out) {
       if (statement.kind == Statement::Kind::return_)
-        out.push_back(make_runtime_call(program, on_return, {}, statement.where));
+        out.push_back(make_runtime_call(program, on_return, operands, statement.where));
       out.push_back(std::move(statement));
     });
   });
-  body.push_back(make_runtime_call(program, on_end, {},
+  body.push_back(make_runtime_call(program, on_end, operands,
                                    body.empty() ? program.kernel().where : body.back().where));
 }
 

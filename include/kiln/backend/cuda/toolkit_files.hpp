@@ -61,7 +61,7 @@ inline std::string find_toolkit_program(std::string_view name) {
   const std::string file = concat({stem, ".so.", toolkit_major});
   SharedLibrary library;
   const auto look_in = [&](std::string_view root) {
-    for (const char* folder : {"/lib64/", "/lib/"}) {
+    for (const char* folder : {"/lib64/", "/lib/", "/extras/CUPTI/lib64/"}) {
       if (!library && !root.empty()) library = SharedLibrary(concat({root, folder, file}));
     }
   };

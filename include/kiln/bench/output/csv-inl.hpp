@@ -51,35 +51,51 @@ inline std::string csv_line(const std::vector<std::string>& fields) {
   return line;
 }
 
+/// What a whole file has.
+struct CsvColumns {
+  std::string suffix;  ///< Of the names of times, if all are in seconds.
+  bool has_counters;
+};
+
 /// The columns that follow the name and the parameters.
-inline Parameters csv_figures(const Measurement& result) {
+inline Parameters csv_figures(const Measurement& result, const CsvColumns& columns) {
   const auto known = [](double value) {
     return value > 0 && std::isfinite(value) ? digits(value) : "";
   };
   const Ratio ratio = result.ratio.value_or(Ratio{.value = 0, .low = 0, .high = 0});
-  return {{"mode", std::string(name_of(result.mode))},
-          {"clock", result.is_wall_clock          ? "wall"
-                    : result.mode == Mode::manual ? ""
-                                                  : "events"},
-          {"median_seconds", digits(result.median)},
-          {"lower_quartile_seconds", digits(result.lower_quartile)},
-          {"upper_quartile_seconds", digits(result.upper_quartile)},
-          {"fastest_seconds", digits(result.fastest)},
-          {"noise", digits(result.noise())},
-          {"samples", digits(result.samples)},
-          {"throttled", digits(result.throttled)},
-          {"batch", digits(result.batch)},
-          {"first_call_seconds", known(result.first_call)},
-          {"bytes_per_second", known(result.bytes_per_second())},
-          {"share_of_peak_bandwidth", known(result.share_of_peak_bandwidth())},
-          {"operations_per_second", known(result.operations_per_second())},
-          {"share_of_peak_operations", known(result.share_of_peak_operations())},
-          {"baseline", ratio.baseline},
-          {"ratio", known(ratio.value)},
-          {"ratio_low", known(ratio.low)},
-          {"ratio_high", known(ratio.high)},
-          {"verdict", std::string(result.ratio ? name_of(ratio.verdict) : "")},
-          {"device", result.hardware.device}};
+  Parameters figures{{"mode", std::string(name_of(result.mode))},
+                     {"clock", result.is_wall_clock          ? "wall"
+                               : result.mode >= Mode::manual ? ""
+                                                             : "events"},
+                     {"median" + columns.suffix, digits(result.median)},
+                     {"lower_quartile" + columns.suffix, digits(result.lower_quartile)},
+                     {"upper_quartile" + columns.suffix, digits(result.upper_quartile)},
+                     {"fastest" + columns.suffix, digits(result.fastest)},
+                     {"noise", digits(result.noise())},
+                     {"samples", digits(result.samples)},
+                     {"throttled", digits(result.throttled)},
+                     {"batch", digits(result.batch)},
+                     {"first_call_seconds", known(result.first_call)},
+                     {"bytes_per_second", known(result.bytes_per_second())},
+                     {"share_of_peak_bandwidth", known(result.share_of_peak_bandwidth())},
+                     {"operations_per_second", known(result.operations_per_second())},
+                     {"share_of_peak_operations", known(result.share_of_peak_operations())},
+                     {"baseline", ratio.baseline},
+                     {"ratio", known(ratio.value)},
+                     {"ratio_low", known(ratio.low)},
+                     {"ratio_high", known(ratio.high)},
+                     {"verdict", std::string(result.ratio ? name_of(ratio.verdict) : "")},
+                     {"device", result.hardware.device},
+                     {"unit", result.unit},
+                     {"modes", result.modes},
+                     {"driver", result.hardware.driver_release},
+                     {"nvrtc", result.hardware.nvrtc}};
+  if (!columns.has_counters) return figures;
+  for (const auto& [name, member] : counter_fields)
+    figures.push_back(
+        {concat({"counted_", name}), result.counters ? digits(*result.counters.*member) : ""});
+  figures.push_back({"limiter", result.limiter});
+  return figures;
 }
 
 }  // namespace detail
@@ -90,7 +106,11 @@ KILN_API std::string Report::csv() const {
   for (const Measurement& result : results) {
     for (const Parameter& parameter : result.parameters) axes.add(parameter.name);
   }
-  const Parameters figures = csv_figures({});
+  const CsvColumns columns{
+      std::ranges::all_of(results, &Measurement::is_in_seconds) ? "_seconds" : "",
+      std::ranges::any_of(results,
+                          [](const Measurement& each) { return each.counters.has_value(); })};
+  const Parameters figures = csv_figures({}, columns);
   std::vector<std::string> fields{"name"};
   for (const std::string& axis : axes) {
     const bool is_taken = axis == "name" || find_parameter(figures, axis) != nullptr;
@@ -102,7 +122,7 @@ KILN_API std::string Report::csv() const {
   for (const Measurement& result : results) {
     fields = {result.name};
     for (const std::string& axis : axes) fields.push_back(value_of(result.parameters, axis));
-    for (const Parameter& figure : csv_figures(result)) fields.push_back(figure.value);
+    for (const Parameter& figure : csv_figures(result, columns)) fields.push_back(figure.value);
     text += csv_line(fields);
   }
   return text;

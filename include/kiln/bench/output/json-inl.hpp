@@ -6,11 +6,12 @@
 namespace kiln::bench {
 namespace detail {
 
-inline constexpr JsonFormat report_format{"kiln-benchmarks", 1};
+inline constexpr JsonFormat report_format{"kiln-benchmarks", 2};
 
-/// The plain fields and their keys, for both reading and writing.
+/// The plain fields and their keys, for both reading and writing. Version 1 lacks those that
+/// `visit_new` gets, and the defaults say what it meant.
 template <class Record, class Visit>
-void for_each_field(Record& record, const Visit& visit) {
+void for_each_field(Record& record, const Visit& visit, const auto& visit_new) {
   if constexpr (std::is_same_v<const Record, const Hardware>) {
     visit("device", record.device);
     visit("is_gpu", record.is_gpu);
@@ -22,6 +23,10 @@ void for_each_field(Record& record, const Visit& visit) {
     visit("clock_hz", record.clock_hz);
     visit("peak_bandwidth", record.peak_bandwidth);
     visit("peak_operations", record.peak_operations);
+    visit_new("driver_release", record.driver_release);
+    visit_new("nvrtc", record.nvrtc);
+  } else if constexpr (std::is_same_v<const Record, const Counters>) {
+    for (const auto& [key, member] : counter_fields) visit(key, record.*member);
   } else {
     visit("is_wall_clock", record.is_wall_clock);
     visit("median", record.median);
@@ -37,18 +42,26 @@ void for_each_field(Record& record, const Visit& visit) {
     visit("bytes", record.bytes);
     visit("operations", record.operations);
     visit("working_set", record.working_set);
+    visit_new("unit", record.unit);
+    visit_new("overhead", record.overhead);
+    visit_new("modes", record.modes);
+    visit_new("limiter", record.limiter);
   }
 }
 
 template <class Record>
 Json with_fields(const Record& record, Json object = Json::object()) {
-  for_each_field(record, [&](const char* key, const auto& value) { object[key] = value; });
+  const auto write = [&](const char* key, const auto& value) { object[key] = value; };
+  for_each_field(record, write, write);
   return object;
 }
 
 template <class Record>
-void read_fields(const JsonPlace& place, Record& record) {
-  for_each_field(record, [&](const char* key, auto& value) { place[key].read(value); });
+void read_fields(const JsonPlace& place, Record& record, int version) {
+  const auto read = [&](const char* key, auto& value) { place[key].read(value); };
+  for_each_field(record, read, [&](const char* key, auto& value) {
+    if (version > 1) read(key, value);
+  });
 }
 
 inline Json json_of(const Measurement& result, const Hardware& usual) {
@@ -62,6 +75,7 @@ inline Json json_of(const Measurement& result, const Hardware& usual) {
                        {"high", ratio->high},  // Infinity is written as null.
                        {"verdict", name_of(ratio->verdict)}};
   }
+  if (result.counters) object["counters"] = with_fields(*result.counters);
   if (!result.notes.empty()) object["notes"] = result.notes;
   if (result.hardware != usual) object["hardware"] = with_fields(result.hardware);
   return object;
@@ -78,16 +92,19 @@ inline Ratio read_ratio(const JsonPlace& place) {
 }
 
 inline Measurement read_measurement(const JsonPlace& place, const JsonPlace& root) {
+  int version = 0;
+  root["version"].read(version);
   Measurement result;
   place["name"].read(result.name);
   place["parameters"].read(result.parameters);
   place["mode"].read(result.mode, mode_names);
-  read_fields(place, result);
+  read_fields(place, result, version);
+  if (place.has("counters")) read_fields(place["counters"], result.counters.emplace(), version);
   if (place.has("ratio")) result.ratio = read_ratio(place["ratio"]);
   if (place.has("notes")) {
     for (const JsonPlace& note : place["notes"].items()) note.read(result.notes.emplace_back());
   }
-  read_fields((place.has("hardware") ? place : root)["hardware"], result.hardware);
+  read_fields((place.has("hardware") ? place : root)["hardware"], result.hardware, version);
   return result;
 }
 

@@ -10,8 +10,8 @@ using Results = std::vector<Measurement>;
 
 /// What the y axis of a plot shows.
 struct Quantity {
-  const char* title;
-  const char* unit;
+  std::string title;
+  std::string unit;
   double Measurement::* amount;  ///< Null for the time itself.
   bool is_rate;
 
@@ -30,21 +30,33 @@ struct Quantity {
 };
 
 inline Quantity choose_quantity(const Results& results, Metric metric, SourceLocation where) {
-  const Quantity time{"time", "s", nullptr, false};
-  const Quantity bandwidth{"bandwidth", "B/s", &Measurement::bytes, true};
-  const Quantity operations{"operations", "op/s", &Measurement::operations, true};
-  const Quantity time_per_operation{"time per operation", "s", &Measurement::operations, false};
+  const std::string& unit = results.front().unit;
+  for (const Measurement& result : results) {
+    if (result.unit == unit) continue;
+    fail<Error>(where, {"cannot plot \"", full_name(results.front()), "\" in ", unit, " beside \"",
+                        full_name(result), "\" in ", result.unit, ". Plot each unit apart"});
+  }
+  // Only seconds take prefixes, so other units stand in the title.
+  const bool is_time = results.front().is_in_seconds();
+  const Quantity time{is_time ? "time" : unit, is_time ? "s" : "", nullptr, false};
+  const Quantity bandwidth{is_time ? "bandwidth" : "bytes" + per(unit), is_time ? "B/s" : "",
+                           &Measurement::bytes, true};
+  const Quantity operations{is_time ? "operations" : "operations" + per(unit),
+                            is_time ? "op/s" : "", &Measurement::operations, true};
+  const Quantity time_per_operation{time.title + " per operation", time.unit,
+                                    &Measurement::operations, false};
   const auto first_without = [&](const Quantity& quantity) {
     return std::ranges::find_if(results,
                                 [&](const auto& each) { return !quantity.is_known(each); });
   };
   if (metric == Metric::automatic) {
     return first_without(bandwidth) == results.end()    ? bandwidth
-           : first_without(operations) == results.end() ? operations
-                                                        : time;
+           : first_without(operations) != results.end() ? time
+           : is_time                                    ? operations
+                                                        : time_per_operation;
   }
-  const Quantity chosen = std::array{time, bandwidth, operations,
-                                     time_per_operation}[static_cast<std::size_t>(metric) - 1];
+  Quantity chosen = std::array{time, bandwidth, operations,
+                               time_per_operation}[static_cast<std::size_t>(metric) - 1];
   if (const auto lacking = first_without(chosen); lacking != results.end()) {
     fail<Error>(where, {"cannot plot the ", chosen.title, " of \"", full_name(*lacking),
                         "\", which was measured without ",
@@ -191,7 +203,9 @@ KILN_API std::string Report::roofline(Where where) const {
     rates.push_back(result.operations_per_second());
   }
   if (shown.empty())
-    fail<Error>(where, {"a roofline needs results that were measured with .bytes and .operations"});
+    fail<Error>(
+        where,
+        {"a roofline needs results that were measured with .bytes and .operations, in seconds"});
 
   const double bandwidth = shown.front().hardware.peak_bandwidth;
   const double peak = shown.front().hardware.peak_operations;

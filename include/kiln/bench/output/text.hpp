@@ -50,6 +50,21 @@ inline std::string time_text(double seconds) {
   return scaled(seconds * 1e9, {"ns", "us", "ms", "s"});
 }
 
+/// With at least four significant digits.
+inline std::string plain_text(double value) {
+  if (value != 0 && value < 1) return digits(value, std::chars_format::general, 4);
+  return fixed(value, value >= 999.95 ? 0 : value >= 99.995 ? 1 : value >= 9.9995 ? 2 : 3);
+}
+
+inline std::string amount_text(double value, std::string_view unit) {
+  return unit == "seconds" ? time_text(value) : concat({plain_text(value), " ", unit});
+}
+
+/// A unit as it stands under the bar of a rate.
+inline std::string per(std::string_view unit) {
+  return concat({"/", unit == "seconds" ? "s" : unit == "cycles" ? "cycle" : unit});
+}
+
 inline std::string size_text(double bytes) {
   return scaled(bytes, {"B", "KiB", "MiB", "GiB", "TiB"}, 1024);
 }
@@ -62,13 +77,36 @@ inline std::string operations_text(double rate) {
   return scaled(rate, {"op/s", "kop/s", "Mop/s", "Gop/s", "Top/s", "Pop/s"});
 }
 
-inline constexpr std::array<std::string_view, 4> mode_names{"cold", "hot", "host", "manual"};
+inline constexpr std::array<std::string_view, 5> mode_names{"cold", "hot", "host", "manual",
+                                                            "cycles"};
 inline constexpr std::array<std::string_view, 3> verdict_names{"tie", "faster", "slower"};
+
+/// Under their names in files.
+inline constexpr std::pair<const char*, double Counters::*> counter_fields[] = {
+    {"seconds", &Counters::seconds},
+    {"dram", &Counters::dram},
+    {"l2", &Counters::l2},
+    {"l1", &Counters::l1},
+    {"fma", &Counters::fma},
+    {"alu", &Counters::alu},
+    {"fp64", &Counters::fp64},
+    {"special", &Counters::special},
+    {"tensor", &Counters::tensor},
+    {"issue", &Counters::issue},
+    {"atomics", &Counters::atomics},
+    {"occupancy", &Counters::occupancy},
+    {"shared_wavefronts", &Counters::shared_wavefronts},
+    {"bank_conflicts", &Counters::bank_conflicts},
+    {"sectors_per_request", &Counters::sectors_per_request},
+    {"spill_bytes", &Counters::spill_bytes},
+};
 
 inline std::string_view name_of(Mode mode) { return mode_names[static_cast<std::size_t>(mode)]; }
 inline std::string_view name_of(Verdict verdict) {
   return verdict_names[static_cast<std::size_t>(verdict)];
 }
+
+inline constexpr std::string_view default_modes = "default";
 
 /// The parameter that `compare` adds.
 inline constexpr std::string_view variant_axis = "variant";

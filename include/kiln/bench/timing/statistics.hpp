@@ -60,7 +60,7 @@ class Distribution {
 };
 
 struct Sample {
-  double seconds = 0;
+  double value = 0;     ///< In seconds, unless the mode has another unit.
   double clock_hz = 0;  ///< Of the GPU around it, or 0.
 };
 
@@ -75,7 +75,7 @@ inline double throttle_limit(const Samples& samples) {
 }
 
 /// One figure of the samples that were not throttled.
-inline Distribution steady(const Samples& samples, double Sample::* figure = &Sample::seconds) {
+inline Distribution steady(const Samples& samples, double Sample::* figure = &Sample::value) {
   const double limit = throttle_limit(samples);
   std::vector<double> values;
   for (const Sample& sample : samples) {
@@ -92,8 +92,8 @@ inline Distribution paired_ratios(const Samples& variant, const Samples& baselin
   std::vector<double> ratios;
   for (std::size_t round = 0; round < std::min(variant.size(), baseline.size()); ++round) {
     if (variant[round].clock_hz >= variant_limit && baseline[round].clock_hz >= baseline_limit) {
-      ratios.push_back(std::max(variant[round].seconds, tick) /
-                       std::max(baseline[round].seconds, tick));
+      ratios.push_back(std::max(variant[round].value, tick) /
+                       std::max(baseline[round].value, tick));
     }
   }
   return Distribution(std::move(ratios));

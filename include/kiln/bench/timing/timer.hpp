@@ -9,7 +9,10 @@
 
 #include <kiln/bench/measure.hpp>
 #include <kiln/bench/output/text.hpp>
+#include <kiln/bench/timing/cycles.hpp>
 #include <kiln/bench/timing/instruments.hpp>
+#include <kiln/bench/timing/kernels_seen.hpp>
+#include <kiln/bench/timing/plausibility.hpp>
 #include <kiln/bench/timing/statistics.hpp>
 #include <kiln/core/os/threads.hpp>
 #include <kiln/core/undo.hpp>
@@ -42,6 +45,7 @@ struct Candidate {
   int time_outs = 0;        ///< Consecutive samples in which the gate timed out.
   int stray_samples = 0;    ///< Consecutive samples that left work running on other streams.
   Samples samples{};
+  KernelsSeen kernels{};
 
   // For `compare` and `tune`.
   Inspection inspection{};
@@ -51,6 +55,11 @@ struct Candidate {
   /// Whether it came from `bind`, so that kiln can compile it ahead and knows what it writes.
   bool is_bound() const { return parts_of(*work).inspect != nullptr; }
 };
+
+inline std::string unit_of(const Options& options) {
+  if (options.mode == Mode::cycles) return "cycles";
+  return options.unit.empty() || options.unit == "s" ? "seconds" : options.unit;
+}
 
 inline void check_options(const Options& options, SourceLocation where) {
   const auto check = [&](const char* name, double value, double least) {
@@ -72,6 +81,12 @@ inline void check_options(const Options& options, SourceLocation where) {
                 {"the option .batch is ", options.batch,
                  ", but only the first call of a batch could be cold. Add .mode = Mode::hot"});
   }
+  if (!options.unit.empty() && options.mode != Mode::manual &&
+      options.unit != unit_of({.mode = options.mode})) {
+    fail<Error>(where, {"the option .unit is \"", options.unit,
+                        "\", but only in Mode::manual does "
+                        "the callable give the figure. Add .mode = Mode::manual"});
+  }
 }
 
 class Timer {
@@ -85,6 +100,7 @@ class Timer {
       if (options.mode == Mode::cold) flusher_.emplace(hardware_.l2_bytes).flush({});
       gates_of_this_thread().before.pass({});
     }
+    if (options.mode == Mode::cycles) overhead_ = empty_region_cycles(where);
     synchronize(where);
   }
 
@@ -94,12 +110,14 @@ class Timer {
     synchronize(where_);
     const std::int64_t compiles = cache_stats().compiles;
     const Stopwatch watch;
-    (*candidate.work)();
+    candidate.kernels.watch(*candidate.work, options_.counters);
     std::vector<StreamState*> used = ordering().busy_streams(current_device());
     std::erase(used, &current_device().streams.reclaimer());
     synchronize(where_);
     candidate.first_call += watch.seconds();
     candidate.compiles += static_cast<int>(cache_stats().compiles - compiles);
+
+    candidate.kernels.read_code();
 
     if (!hardware_.is_gpu) candidate.method = Method::wall_clock;
     if (used.empty() || used.back() == &current_stream()) return;
@@ -129,10 +147,26 @@ class Timer {
         .bytes = options_.bytes,
         .operations = options_.operations,
         .working_set = options_.working_set > 0 ? options_.working_set : options_.bytes,
-        .hardware = hardware_};
+        .hardware = hardware_,
+        .unit = unit_of(options_),
+        .overhead = overhead_,
+        .modes = candidate.kernels.modes()};
     summarize(candidate.samples, result);
     if (is_on_device() && hardware_.is_gpu) add_notes(candidate, result);
+    if (const auto note = doubt(result, candidate.kernels.has_plain_arithmetic()))
+      result.notes.push_back(*note);
     return result;
+  }
+
+  /// Brings the caches to the state that a sample starts from, and waits.
+  void prepare_caches(const Candidate& candidate, Callback<void()> reset) {
+    if (!flusher_) {
+      reset();
+      (*candidate.work)();
+    }
+    reset();
+    if (flusher_) flusher_->flush({});
+    synchronize(where_);
   }
 
  private:
@@ -147,12 +181,12 @@ class Timer {
     constexpr double wanted_seconds = 1e-3, most_calls = 256;
     candidate.batch = std::max(options_.batch, 1);
     if (options_.batch > 0 || options_.setup || options_.mode == Mode::cold ||
-        options_.mode == Mode::manual) {
+        options_.mode >= Mode::manual) {
       return;
     }
     double seconds = wanted_seconds;
     for (int trial = 0; trial < 2; ++trial) {
-      const double taken = take(candidate, prepare).seconds;
+      const double taken = take(candidate, prepare).value;
       seconds = std::min(seconds, std::max(taken, candidate.host_seconds / 2));
     }
     candidate.batch = static_cast<int>(std::clamp(wanted_seconds / seconds, 1.0, most_calls));
@@ -160,12 +194,14 @@ class Timer {
 
   Sample take(Candidate& candidate, Callback<void()> prepare) {
     while (true) {
-      if (options_.mode == Mode::hot && std::exchange(last_, &candidate) != &candidate)
+      if ((options_.mode == Mode::hot || options_.mode == Mode::cycles) &&
+          std::exchange(last_, &candidate) != &candidate)
         (*candidate.work)();  // Warms the caches again after another candidate.
       prepare();
       if (options_.setup) options_.setup();
       synchronize(where_);
       if (options_.mode == Mode::manual) return take_manual(candidate);
+      if (options_.mode == Mode::cycles) return take_cycles(candidate);
       if (!is_on_device() || candidate.method == Method::wall_clock)
         return take_wall_clock(candidate);
       if (const std::optional<Sample> sample = take_events(candidate)) return *sample;
@@ -182,11 +218,18 @@ class Timer {
     double total = 0;
     for (int call = 0; call < candidate.batch; ++call) total += parts_of(*candidate.work).run();
     if (!(total >= 0) || !std::isfinite(total)) {
-      fail<Error>(where_,
-                  {"in Mode::manual the callable must return its seconds as a double, from 0 "
-                   "up, but it gave ",
-                   std::isnan(total) ? "no number" : digits(total / candidate.batch)});
+      fail<Error>(where_, {"in Mode::manual the callable must return its ", unit_of(options_),
+                           " as a number, from 0 "
+                           "up, but it gave ",
+                           std::isnan(total) ? "no number" : digits(total / candidate.batch)});
     }
+    return {total / candidate.batch};
+  }
+
+  Sample take_cycles(const Candidate& candidate) const {
+    double total = 0;
+    for (int call = 0; call < candidate.batch; ++call)
+      total += count_cycles(*candidate.work, where_);
     return {total / candidate.batch};
   }
 
@@ -270,6 +313,7 @@ class Timer {
   Hardware hardware_ = hardware();
   std::optional<CacheFlusher> flusher_;
   Event start_, stop_;
+  double overhead_ = 0;
   const Candidate* last_ = nullptr;
 };
 

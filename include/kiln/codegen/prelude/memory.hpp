@@ -118,6 +118,53 @@ template <class T> inline void kiln_atomic_store(T* p, T v, int = 1) {
 )",
                                        {&bits_snippet, &scoped_snippet}};
 
+// A value moves in the widest pieces that its alignment allows. C++ has no volatile copy of 16
+// bytes.
+inline constexpr Snippet volatile_snippet{"volatile",
+                                          R"(
+template <class T> using kiln_Piece = typename kiln_Unsigned<alignof(T) < 8 ? alignof(T) : 8>::Type;
+#define kiln_in_space(p, access) { \
+  if (__isShared(p)) access(".shared", __cvta_generic_to_shared(p)); \
+  else if (__isGlobal(p)) access(".global", __cvta_generic_to_global(p)); \
+  else access("", p); }
+#define kiln_load_pair(space, p) asm volatile("ld.volatile" space ".v2.b64 {%0, %1}, [%2];" : "=l"(parts[k]), "=l"(parts[k + 1]) : "l"(p) : "memory")
+#define kiln_store_pair(space, p) asm volatile("st.volatile" space ".v2.b64 [%0], {%1, %2};" :: "l"(p), "l"(parts[k]), "l"(parts[k + 1]) : "memory")
+template <class T> __device__ inline T kiln_volatile_load(const T* p) {
+  kiln_Piece<T> parts[sizeof(T) / sizeof(kiln_Piece<T>)];
+  _Pragma("unroll") for (int k = 0; k < sizeof parts / sizeof *parts; ++k) {
+    if constexpr (alignof(T) < 16) parts[k] = ((const volatile kiln_Piece<T>*)p)[k];
+    else if (k % 2 == 0) kiln_in_space((const char*)p + 8 * k, kiln_load_pair)
+  }
+  T value;
+  memcpy(&value, parts, sizeof value);
+  return value;
+}
+template <class T> __device__ inline void kiln_volatile_store(T* p, T value) {
+  kiln_Piece<T> parts[sizeof(T) / sizeof(kiln_Piece<T>)];
+  memcpy(parts, &value, sizeof value);
+  _Pragma("unroll") for (int k = 0; k < sizeof parts / sizeof *parts; ++k) {
+    if constexpr (alignof(T) < 16) ((volatile kiln_Piece<T>*)p)[k] = parts[k];
+    else if (k % 2 == 0) kiln_in_space((char*)p + 8 * k, kiln_store_pair)
+  }
+}
+)",
+                                          R"(
+template <class T> using kiln_Piece = typename kiln_Unsigned<alignof(T) < 8 ? alignof(T) : 8>::Type;
+template <class T> inline T kiln_volatile_load(const T* p) {
+  kiln_Piece<T> parts[sizeof(T) / sizeof(kiln_Piece<T>)];
+  for (int k = 0; k < sizeof parts / sizeof *parts; ++k) parts[k] = kiln_atomic_load((const kiln_Piece<T>*)p + k);
+  T value;
+  memcpy(&value, parts, sizeof value);
+  return value;
+}
+template <class T> inline void kiln_volatile_store(T* p, T value) {
+  kiln_Piece<T> parts[sizeof(T) / sizeof(kiln_Piece<T>)];
+  memcpy(parts, &value, sizeof value);
+  for (int k = 0; k < sizeof parts / sizeof *parts; ++k) kiln_atomic_store((kiln_Piece<T>*)p + k, parts[k]);
+}
+)",
+                                          {&load_snippet, &store_snippet}};
+
 // Beside a relaxed operation, this gives it the order that was asked for. It is cheaper than
 // `__threadfence`, which is sequentially consistent.
 inline constexpr Snippet order_snippet{

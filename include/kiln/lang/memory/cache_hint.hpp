@@ -1,4 +1,4 @@
-// Loads and stores that tell the GPU's caches what to keep.
+// Loads and stores that tell the GPU's caches what to keep, and volatile ones.
 #pragma once
 
 #include <utility>
@@ -7,40 +7,44 @@
 
 namespace kiln {
 
-#define KILN_DEFINE_LOAD(hint)                                                                    \
+#define KILN_DEFINE_LOAD(name)                                                                    \
   template <detail::Place Source>                                                                 \
-  auto ld##hint(Source&& source, KILN_WHERE) {                                                    \
-    return detail::perform<element_t<Source>>(detail::Op::ld##hint,                               \
+  auto name(Source&& source, KILN_WHERE) {                                                        \
+    return detail::perform<element_t<Source>>(detail::Op::name,                                   \
                                               {detail::address_in_memory(source, where)}, where); \
   }
-#define KILN_DEFINE_STORE(hint)                                                      \
+#define KILN_DEFINE_STORE(name)                                                      \
   template <detail::Place Target, detail::ConvertsTo<element_t<Target>> X>           \
-  void st##hint(Target&& target, X&& value, KILN_WHERE) {                            \
+  void name(Target&& target, X&& value, KILN_WHERE) {                                \
     using namespace detail;                                                          \
     static_assert(check_writable<Target>());                                         \
     const NodeId stored = node_as<element_t<Target>>(std::forward<X>(value), where); \
-    perform(Op::st##hint, {address_in_memory(target, where), stored}, where);        \
+    perform(Op::name, {address_in_memory(target, where), stored}, where);            \
   }
 
 /// `ldca(x[i])` caches at all levels.
-KILN_DEFINE_LOAD(ca)
+KILN_DEFINE_LOAD(ldca)
 /// Caches in L2 only.
-KILN_DEFINE_LOAD(cg)
+KILN_DEFINE_LOAD(ldcg)
 /// Streams: the element is likely to be read once.
-KILN_DEFINE_LOAD(cs)
+KILN_DEFINE_LOAD(ldcs)
 /// This is the element's last use.
-KILN_DEFINE_LOAD(lu)
+KILN_DEFINE_LOAD(ldlu)
 /// Fetches again, whatever is cached.
-KILN_DEFINE_LOAD(cv)
+KILN_DEFINE_LOAD(ldcv)
 
 /// `stwb(x[i], v)` writes back at all levels.
-KILN_DEFINE_STORE(wb)
+KILN_DEFINE_STORE(stwb)
 /// Caches in L2 only.
-KILN_DEFINE_STORE(cg)
+KILN_DEFINE_STORE(stcg)
 /// Streams: the element is not likely to be read soon.
-KILN_DEFINE_STORE(cs)
+KILN_DEFINE_STORE(stcs)
 /// Writes through L2 to system memory.
-KILN_DEFINE_STORE(wt)
+KILN_DEFINE_STORE(stwt)
+
+/// No compiler drops, merges or reorders these, in global or in shared memory.
+KILN_DEFINE_LOAD(volatile_load)
+KILN_DEFINE_STORE(volatile_store)
 
 #undef KILN_DEFINE_STORE
 #undef KILN_DEFINE_LOAD

@@ -4,7 +4,7 @@
 #include <functional>
 #include <string_view>
 
-#include <kiln/ast/tree.hpp>
+#include <kiln/ast/walk.hpp>
 #include <kiln/core/parse/ptx_reader.hpp>
 #include <kiln/core/text.hpp>
 #include <kiln/lang/trace/raw.hpp>
@@ -60,7 +60,7 @@ inline std::pair<const char*, const char*> ptx_register(const Type& type) {
 
 /// Throws if a PTX instruction has an input as its destination. The write would vanish, or change
 /// another value that has the same register.
-inline void check_destinations(std::string_view code, std::size_t first_input) {
+inline void check_destinations(std::string_view code, Callback<bool(std::size_t)> is_input) {
   constexpr std::string_view without_destination[] = {
       "bar.sync",     "bar.arrive",     "bar.cta.sync",     "bar.cta.arrive",     "bar.warp",
       "barrier.sync", "barrier.arrive", "barrier.cta.sync", "barrier.cta.arrive", "brx",
@@ -74,64 +74,130 @@ inline void check_destinations(std::string_view code, std::size_t first_input) {
       std::size_t index = 0;
       const char* const digits = result.data() + 1;
       if (result[0] != '%' || std::from_chars(digits, &result.back() + 1, index).ptr == digits ||
-          index < first_input)
+          !is_input(index))
         continue;
       fail<TraceError>(Builder::current().where(),
                        {"this PTX writes to %", index,
-                        ", which is an input. Declare a register for scratch, or make it the "
-                        "result: x = inline_ptx<T>(...), which is %0"});
+                        ", which is an input. Pass it as inout(x), declare a register for scratch, "
+                        "or make it the result: x = inline_ptx<T>(...), which is %0"});
     }
   }
 }
 
-inline std::string ptx_body(const RawCode& raw, const Type& result, const NodeIds& operands) {
-  const auto convert = [](const Type& type, std::string_view to, Pieces value) {
-    return concat(
-        {type.is_arithmetic() ? "static_cast<" : "kiln_bit_cast<", to, ">(", concat(value), ")"});
-  };
-  check_destinations(raw.code, result == types::nothing ? 0 : 1);
-  const Builder builder = Builder::current();
-  std::string inputs;
-  for (std::size_t k = 0; k < operands.size(); ++k) {
-    const Type& type = builder.type(operands[k]);
-    const auto [constraint, carrier] = ptx_register(type);
-    append_item(inputs, {"\"", constraint, "\"(", convert(type, carrier, {"operand", k}), ")"});
+/// Replaces each `%k` with `names[k]`.
+inline std::string renumber_ptx(std::string_view code, const std::vector<std::string>& names) {
+  std::string text;
+  for (std::size_t at = 0; at < code.size(); ++at) {
+    std::size_t index = 0;
+    const char* const digits = code.data() + at + 1;
+    const char* const end =
+        code[at] == '%' ? std::from_chars(digits, code.data() + code.size(), index).ptr : digits;
+    if (end == digits) {
+      text += code[at];
+      if (code.substr(at).starts_with("%%")) text += code[++at];
+      continue;
+    }
+    demand(index < names.size(), {},
+           {"this PTX uses %", index, ", but it has ", names.size(),
+            " results and operands, counted from %0"});
+    text += names[index];
+    at += static_cast<std::size_t>(end - digits);
   }
-  const auto statement = [&](Pieces output) {
-    return concat({raw.pure ? "  asm(" : "  asm volatile(", detail::quoted(raw.code), " : ",
-                   concat(output), " : ", inputs, raw.pure ? ");\n" : " : \"memory\");\n"});
-  };
-  if (result == types::nothing) return statement({});
-  const auto [constraint, carrier] = ptx_register(result);
-  return concat({"  ", carrier, " result;\n", statement({"\"=", constraint, "\"(result)"}),
-                 "  return ", convert(result, "Result", {"result"}), ";\n"});
+  return text;
+}
+
+/// A result or an operand of PTX, under its name in the function around it.
+struct PtxValue {
+  std::string name, type_name;
+  const Type* type;
+  RawOperand operand;
+};
+
+inline std::string ptx_body(const RawCode& raw, const std::vector<PtxValue>& values) {
+  using Passing = RawOperand::Passing;
+  check_destinations(raw.code, [&](std::size_t k) {
+    return k < values.size() && !values[k].operand.is_written();
+  });
+  // An `asm` statement numbers all that it writes before all that it only reads.
+  std::size_t next_output = 0;
+  auto next_input = std::ranges::count_if(values, &RawOperand::is_written, &PtxValue::operand);
+  std::vector<std::string> names;
+  std::string before, outputs, inputs, after;
+  for (const auto& [name, type_name, type, operand] : values) {
+    if (operand.passing == Passing::immediate) {
+      names.push_back(concat({*Builder::current().known_integer(operand.node)}));
+      continue;
+    }
+    const auto [constraint, carrier] = ptx_register(*type);
+    const char* const convert = type->is_arithmetic() ? "static_cast<" : "kiln_bit_cast<";
+    const std::string carried = concat({convert, carrier, ">(", name, ")"});
+    if (!operand.is_written()) {
+      names.push_back(concat({"%", next_input++}));
+      append_item(inputs, {"\"", constraint, "\"(", carried, ")"});
+      continue;
+    }
+    const bool is_read = operand.passing == Passing::reference;
+    names.push_back(concat({"%", next_output++}));
+    append(before, {"  ", carrier, " new_", name, is_read ? " = " + carried : "", ";\n"});
+    append_item(outputs, {is_read ? "\"+" : "\"=", constraint, "\"(new_", name, ")"});
+    append(after, {"  ", name, " = ", convert, type_name, ">(new_", name, ");\n"});
+  }
+  return concat({before, raw.pure ? "  asm(" : "  asm volatile(",
+                 detail::quoted(renumber_ptx(raw.code, names)), " : ", outputs, " : ", inputs,
+                 raw.pure ? ");\n" : " : \"memory\");\n", after});
+}
+
+/// C++ that returns several values in braces, as code that assigns them to `result0` and so on.
+inline std::string spread_results(std::string_view body, std::size_t count) {
+  std::string fields, assignments;
+  for (std::size_t k = 0; k < count; ++k) {
+    append(fields, {" T", k, " part", k, ";"});
+    append(assignments, {"  result", k, " = all.part", k, ";\n"});
+  }
+  return concat({"  struct Parts {", fields, " };\n  const Parts all = [&]() -> Parts {\n", body,
+                 "  }();\n", assignments});
 }
 
 KILN_API NodeId record_raw(RawLanguage language, const RawCode& raw, const Type& result,
                            std::initializer_list<RawOperand> given) {
-  NodeIds operands;
-  for (const RawOperand& operand : given) operands.push_back(operand.node);
+  using Passing = RawOperand::Passing;
   const Builder builder = Builder::current();
   const bool has_result = result != types::nothing;
+  const auto parts =
+      static_cast<std::size_t>(std::ranges::count(given, Passing::result, &RawOperand::passing));
+  std::vector<PtxValue> values;
+  if (has_result) values.push_back({"result", "Result", &result, {no_node, Passing::result}});
+  NodeIds operands;
+  std::string types = "class Result";
+  std::string parameters, arguments;
+  for (const RawOperand& operand : given) {
+    const std::size_t k = operands.size();
+    operands.push_back(operand.node);
+    const bool refers = operand.is_written();
+    const Type& passed = builder.type(operand.node);
+    values.push_back({k < parts ? concat({"result", k}) : concat({"operand", k - parts}),
+                      concat({"T", k}), refers ? passed.element : &passed, operand});
+    append_item(types, {"class T", k});
+    append_item(parameters, {operand.passing == Passing::constant ? "const T" : "T", k,
+                             refers ? "& " : " ", values.back().name});
+    append_item(arguments, {refers ? "*${" : "${", k, "}"});
+  }
+
+  const auto cpp_body = [&](std::string_view code) {
+    const std::string body = raw_body(code, operands.size() - parts, has_result || parts > 0);
+    return parts > 0 ? spread_results(body, parts) : body;
+  };
   const bool is_ptx = language == RawLanguage::ptx;
   const std::string cuda =
-      is_ptx ? ptx_body(raw, result, operands) : raw_body(raw.code, operands.size(), has_result);
+      !is_ptx      ? cpp_body(raw.code)
+      : has_result ? concat({"  Result result;\n", ptx_body(raw, values), "  return result;\n"})
+                   : ptx_body(raw, values);
   const std::string refusal =
       concat({builder.where(), ": this ", is_ptx ? "inline_ptx" : "inline_cuda",
               " needs a GPU. To run it on the CPU device, give it a .cpu body"});
-  const std::string cpu = raw.cpu ? raw_body(*raw.cpu, operands.size(), has_result)
-                                  : concat({"#error ", detail::quoted(refusal), "\n"});
+  const std::string cpu =
+      raw.cpu ? cpp_body(*raw.cpu) : concat({"#error ", detail::quoted(refusal), "\n"});
 
-  std::string types = "class Result";
-  std::string parameters, arguments;
-  for (std::size_t k = 0; k < operands.size(); ++k) {
-    const RawOperand::Passing passing = given.begin()[k].passing;
-    const bool refers = passing == RawOperand::Passing::reference;
-    append_item(types, {"class T", k});
-    append_item(parameters, {passing == RawOperand::Passing::constant ? "const T" : "T", k,
-                             refers ? "&" : "", " operand", k});
-    append_item(arguments, {refers ? "*${" : "${", k, "}"});
-  }
   // The same text is the same function, however often it is traced.
   const std::size_t number =
       std::hash<std::string>{}(concat({parameters, cuda, raw.cpu.value_or("")}));
@@ -139,11 +205,21 @@ KILN_API NodeId record_raw(RawLanguage language, const RawCode& raw, const Type&
   const std::string head = concat({"template <", types, "> __device__ __forceinline__ Result ",
                                    name, "(", parameters, ") {\n"});
 
-  Effects effects = raw.pure && has_result ? effect::none : effect::atomic | effect::acquires;
+  const bool writes_operands = std::ranges::any_of(given, &RawOperand::is_written);
+  // `inline_cuda` with no result gets references whether or not it is pure.
+  const bool has_outputs = has_result || parts > 0 || (is_ptx && writes_operands);
+  Effects effects = !raw.pure || !has_outputs ? effect::atomic | effect::acquires
+                    : writes_operands         ? effect::writes
+                                              : effect::none;
   // Code that gets no address is often a warp's instruction, which a failed lane must not skip.
-  for (const NodeId operand : operands) {
-    const Type& type = builder.type(operand);
-    if (effects != 0 && type.size >= sizeof(void*) && !type.is_float()) effects |= effect::escapes;
+  for (const auto& [value_name, type_name, type, operand] : values) {
+    if (effects == 0 || operand.passing == Passing::result || operand.passing == Passing::immediate)
+      continue;
+    const bool writes_memory =
+        operand.is_written() &&
+        (!is_ptx || is_in_memory(builder.program(), builder.program()[operand.node].operands[0]));
+    if (writes_memory || (type->size >= sizeof(void*) && !type->is_float()))
+      effects |= effect::escapes;
   }
   const NodeId call = builder.apply(Op::raw, result, std::move(operands),
                                     {concat({name, "<$T>(", arguments, ")"}), name,

@@ -1,8 +1,11 @@
 // The way out of the language: CUDA C++ or PTX, with typed operands.
 #pragma once
 
+#include <concepts>
+#include <cstdint>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <type_traits>
 #include <utility>
 
@@ -26,10 +29,35 @@ namespace detail {
 enum class RawLanguage { cuda, ptx };
 
 struct RawOperand {
-  enum class Passing { copy, constant, reference };
-  NodeId node;  ///< For a reference, the address.
+  enum class Passing { copy, constant, immediate, reference, result };
+  NodeId node;  ///< For a reference or a part of the result, the address.
   Passing passing = Passing::copy;
+
+  bool is_written() const { return passing >= Passing::reference; }
 };
+
+template <class T>
+struct InOut {
+  Var<T>& place;
+};
+
+struct Immediate {
+  std::int64_t value;
+};
+
+template <class T>
+RawOperand written_operand(Var<T>& place, RawOperand::Passing passing) {
+  return {lower_operation(Op::address, type_of<T*>(), {node_of(place)}, {}), passing};
+}
+
+template <class T>
+RawOperand raw_operand(InOut<T> operand, bool /*may_write*/) {
+  return written_operand(operand.place, RawOperand::Passing::reference);
+}
+
+inline RawOperand raw_operand(Immediate operand, bool /*may_write*/) {
+  return {Builder::current().integer(operand.value), RawOperand::Passing::immediate};
+}
 
 KILN_API NodeId record_raw(RawLanguage language, const RawCode& raw, const Type& result,
                            std::initializer_list<RawOperand> operands);
@@ -53,6 +81,14 @@ RawOperand raw_operand(X&& operand, bool may_write) {
   }
 }
 
+template <class T>
+struct TupleResult {};
+
+template <class... Parts>
+struct TupleResult<std::tuple<Parts...>> {
+  using Vars = std::tuple<Var<Parts>...>;
+};
+
 template <class T, class... Args>
 auto raw_call(RawLanguage language, const RawCode& raw, Args&&... args) {
   Builder::current(raw.where);
@@ -61,6 +97,16 @@ auto raw_call(RawLanguage language, const RawCode& raw, Args&&... args) {
   if constexpr (std::is_void_v<T>) {
     record_raw(language, raw, types::nothing,
                {raw_operand(std::forward<Args>(args), may_write)...});
+  } else if constexpr (requires { typename TupleResult<T>::Vars; }) {
+    typename TupleResult<T>::Vars results;
+    std::apply(
+        [&](auto&... each) {
+          record_raw(language, raw, types::nothing,
+                     {written_operand(each, RawOperand::Passing::result)...,
+                      raw_operand(std::forward<Args>(args), may_write)...});
+        },
+        results);
+    return results;
   } else {
     return Var<T>(FromNode{record_raw(language, raw, type_of<T>(),
                                       {raw_operand(std::forward<Args>(args), may_write)...})});
@@ -69,6 +115,27 @@ auto raw_call(RawLanguage language, const RawCode& raw, Args&&... args) {
 
 }  // namespace detail
 
+/// An operand of `inline_ptx` that it both reads and writes.
+template <class X>
+auto inout(X&& place) {
+  if constexpr (std::is_same_v<X, Var<element_t<X>>&>) {
+    return detail::InOut<element_t<X>>{place};
+  } else {
+    static_assert(
+        detail::always_false<X>,
+        "kiln: inout takes a variable or an element that is not const. Copy the value to a Var");
+  }
+}
+
+/// An operand of `inline_ptx` that is a number in the instruction itself, and not in a register.
+template <class X>
+detail::Immediate immediate(const X& number) {
+  static_assert(std::integral<X> || std::is_enum_v<X>,
+                "kiln: immediate takes a host integer. Pass any other value as it is");
+  if constexpr (std::integral<X> || std::is_enum_v<X>) return {static_cast<std::int64_t>(number)};
+  return {};
+}
+
 /// CUDA C++ that gives a `T`: an expression, or statements that `return`.
 template <class T = void, class... Args>
 auto inline_cuda(const RawCode& raw, Args&&... args) {
@@ -76,6 +143,7 @@ auto inline_cuda(const RawCode& raw, Args&&... args) {
 }
 
 /// PTX, in which `%0` is the result, if any, and the operands follow. Types choose the registers.
+/// Each part of a `std::tuple` is a result.
 template <class T = void, class... Args>
 auto inline_ptx(const RawCode& raw, Args&&... args) {
   return detail::raw_call<T>(detail::RawLanguage::ptx, raw, std::forward<Args>(args)...);

@@ -91,6 +91,8 @@ struct Build {
     if ((stages & settings::dump_ptx) != 0) {
       dump("ptx", (is_gpu() ? module : gpu_module(lowered, arch))->binary().ptx);
     }
+    if ((stages & settings::dump_sass) != 0)
+      dump_sass(is_gpu() ? module : gpu_module(lowered, arch));
     return module;
   }
 
@@ -131,6 +133,15 @@ struct Build {
   void dump(std::string_view stage, std::string_view text) const {
     std::fputs(concat({"==== ", stage, " of ", label, " ====\n", text}).c_str(), stdout);
     std::fflush(stdout);
+  }
+
+  /// `KILN_DUMP=all` must not stop a program for want of nvdisasm.
+  void dump_sass(const std::shared_ptr<Module>& module) const {
+    try {
+      dump("sass", disassemble(module->binary().image, "--print-line-info-inline", where()));
+    } catch (const CompileError& error) {
+      dump("sass", concat({error.what(), "\n"}));
+    }
   }
 
   /// Lowers the kernel once more, to show the tree after each pass.

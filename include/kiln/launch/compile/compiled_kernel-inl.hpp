@@ -5,6 +5,7 @@
 #include <kiln/backend/cuda/cubin.hpp>
 #include <kiln/backend/cuda/cuda_backend.hpp>
 #include <kiln/core/options.hpp>
+#include <kiln/core/parse/sass_reader.hpp>
 #include <kiln/launch/compile/build.hpp>
 #include <kiln/launch/compile/compiled_kernel.hpp>
 #include <kiln/launch/limits.hpp>
@@ -98,6 +99,10 @@ KILN_API std::string CompiledKernel::sass(Where where) const {
 
 KILN_API std::string CompiledKernel::sass_graph(Where where) const {
   return detail::disassemble(binary()->image, "--output-control-flow-graph", where);
+}
+
+KILN_API Instructions CompiledKernel::instructions(Where where) const {
+  return detail::SassReader(sass(where)).count();
 }
 
 KILN_API Index CompiledKernel::max_cooperative_blocks(const Dim3& block, Index shared_bytes,

@@ -46,6 +46,8 @@ class CompiledKernel {
   KILN_API std::string sass(Where where = Where::current()) const;
   /// Their flow graph, in Graphviz's language.
   KILN_API std::string sass_graph(Where where = Where::current()) const;
+  /// Their opcodes, counted.
+  KILN_API Instructions instructions(Where where = Where::current()) const;
   /// The largest grid of such blocks that a kernel with `grid_sync` can launch on its device.
   KILN_API Index max_cooperative_blocks(const Dim3& block, Index shared_bytes = 0,
                                         Where where = Where::current()) const;

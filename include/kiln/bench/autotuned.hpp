@@ -1,0 +1,108 @@
+// `autotuned`: a function that tunes itself for each shape of its arguments.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <type_traits>
+#include <utility>
+
+#include <kiln/bench/tune.hpp>
+
+namespace kiln::bench {
+
+namespace detail {
+
+template <class Number>
+void append_bytes(std::string& key, const Number& number) {
+  key.append(reinterpret_cast<const char*>(&number), sizeof number);
+}
+
+/// Adds the extents, strides and alignment of an argument's arrays. Other values do not count, or
+/// a number that changes would tune at each call.
+template <class X>
+void describe_shape(const X& argument, std::string& shape) {
+  if constexpr (DeviceArray<const X&>) {
+    constexpr std::uintptr_t widest_access = 16;
+    const auto view = view_of(argument);
+    for (const Index extent : layout_of(view).extents) append_bytes(shape, extent);
+    for (const Index stride : layout_of(view).strides) append_bytes(shape, stride);
+    shape += reinterpret_cast<std::uintptr_t>(view.data()) % widest_access == 0 ? 'a' : 'u';
+  } else if constexpr (ListOfArguments<X>) {
+    append_bytes(shape, argument.size());
+    for (const auto& item : argument) describe_shape(item, shape);
+  } else if constexpr (requires { std::tuple_size<X>::value; }) {
+    std::apply([&](const auto&... items) { (describe_shape(items, shape), ...); }, argument);
+  }
+}
+
+/// Its address tells lists of types apart.
+template <class... Ts>
+inline constexpr char mark_of_types = 0;
+
+/// The winner for each shape and device. Any thread may use it.
+class Winners;
+KILN_API std::shared_ptr<Winners> make_winners();
+
+/// Runs the winner for `shape`. `make` gives the candidate at a place in the space, and `list` all.
+KILN_API void run_winner(Winners& winners, std::string shape, Callback<Work(std::size_t)> make,
+                         Callback<std::vector<Trial>()> list, const Options& options,
+                         SourceLocation where);
+
+/// Copies share what they have learnt.
+template <class Make, class... Axes>
+class Autotuned {
+ public:
+  Autotuned(Space<Axes...> space, Make make, Options options, SourceLocation where)
+      : space_(std::move(space)),
+        make_(std::move(make)),
+        options_(std::move(options)),
+        where_(where) {}
+
+  template <class... Args>
+  void operator()(Args&&... args) const {
+    std::string shape;
+    append_bytes(shape, &mark_of_types<decltype(kept(args))...>);
+    (describe_shape(args, shape), ...);
+    const auto make_one = [&](const auto&... values) -> Work {
+      if constexpr (std::is_invocable_r_v<Work, const Make&, decltype(values)..., Args&...>) {
+        return make_(values..., args...);
+      } else {
+        static_assert(always_false<Make, decltype(values)...>,
+                      "kiln: the function of autotuned takes one value for each axis and then the "
+                      "call's arguments, with arrays as views or by reference. It returns "
+                      "bench::bind(kernel, launch, arguments...)");
+        return skip("");
+      }
+    };
+    const auto make_at = [&](std::size_t place) {
+      std::optional<Work> work;
+      space_.visit_one(place, points_, [&](const auto&... values) { work = make_one(values...); });
+      return std::move(*work);
+    };
+    run_winner(
+        *winners_, std::move(shape), make_at, [&] { return make_trials(space_, make_one, where_); },
+        options_, where_);
+  }
+
+ private:
+  Space<Axes...> space_;
+  Make make_;
+  Options options_;
+  SourceLocation where_;
+  std::size_t points_ = space_.checked_size(where_);
+  std::shared_ptr<Winners> winners_ = make_winners();
+};
+
+}  // namespace detail
+
+/// A callable. `make` takes a value from each axis and then the call's arguments, and returns what
+/// `bind` does. The first call with each shape tunes, and each call runs the winner once.
+template <class... Axes, class Make>
+detail::Autotuned<Make, Axes...> autotuned(
+    detail::Space<Axes...> space, Make make, Options options = {},
+    detail::SourceLocation where = detail::SourceLocation::current()) {
+  return {std::move(space), std::move(make), std::move(options), where};
+}
+
+}  // namespace kiln::bench

@@ -1,0 +1,118 @@
+// What the kernels that some work launches tell of it.
+#pragma once
+
+#include <algorithm>
+#include <set>
+#include <string>
+
+#include <kiln/ast/analysis/memory_access.hpp>
+#include <kiln/bench/output/text.hpp>
+#include <kiln/bench/work.hpp>
+#include <kiln/core/parse/ptx_reader.hpp>
+#include <kiln/launch/kernel_variants.hpp>
+#include <kiln/launch/launch_watch.hpp>
+#include <kiln/runtime/memory/usable.hpp>
+
+namespace kiln::bench::detail {
+
+/// It sees only kiln's own launches on this thread, and none in a graph.
+class KernelsSeen {
+ public:
+  void watch(Callback<void()> work, bool notes_writes) {
+    const auto note = [&](const Program& traced, const LoadedVariant& variant,
+                          ArgumentList arguments) {
+      add(variant);
+      if (notes_writes) add_written(traced, arguments);
+    };
+    const LaunchWatch watch(note);
+    work();
+  }
+
+  /// Must follow `watch`. It is apart so that its time is not the work's.
+  void read_code() {
+    for (const auto& module : std::exchange(unread_, {})) read_ptx(*module);
+  }
+
+  /// As `Measurement::modes`.
+  std::string modes() const {
+    std::string text;
+    for (const std::string& mode : modes_) append_item(text, {mode});
+    return text.empty() && !seen_.empty() ? std::string(default_modes) : text;
+  }
+
+  /// Whether it is known that no instruction does more for a lane than a fused multiply-add.
+  bool has_plain_arithmetic() const { return !seen_.empty() && !has_packed_arithmetic_; }
+
+  /// The most bytes that a thread moves to or from global memory at once.
+  int widest_access() const { return widest_access_ > 0 ? widest_access_ : 16; }
+
+  /// The arrays that they wrote, but for those that have ended.
+  Outputs written() const {
+    Outputs alive = written_;
+    std::erase_if(alive, [](const Output& each) { return !is_alive(each.provenance); });
+    return alive;
+  }
+
+ private:
+  void add_written(const Program& traced, ArgumentList arguments) {
+    const MemoryAccess access(traced);
+    for (std::size_t k = 0; k < access.parameters.size(); ++k) {
+      const kiln::detail::Parameter& parameter = traced.kernel().parameters[k];
+      if (!parameter.is_view() || access.parameters[k] != Use::write ||
+          arguments[k].memory == nullptr || parameter.axes() >= AnyView::most_axes)
+        continue;
+      const Type* const element = traced.variables[parameter.first].type->element;
+      AnyView view(unpack_view(arguments[k], parameter.axes(), static_cast<Index>(element->size)),
+                   *arguments[k].memory, element);
+      // A copy refuses to write one element twice.
+      for (std::size_t axis = 0; axis < view.rank(); ++axis) {
+        if (view.strides()[axis] == 0 && view.extents()[axis] > 0) view.slice(axis, 0, 1);
+      }
+      written_.emplace_back(view);
+    }
+  }
+
+  void add(const LoadedVariant& variant) {
+    if (!seen_.insert(variant.lowered).second) return;
+    const Modes& modes = variant.lowered->modes;
+    for (const auto& [is_on, name] : {std::pair{modes.checks, "checks"},
+                                      {modes.on_cpu && !modes.bounds, "no checks"},
+                                      {modes.debug, "debug"},
+                                      {!modes.optimize && !modes.debug, "no optimize"},
+                                      {modes.lineinfo, "lineinfo"},
+                                      {modes.sanitize, "sanitize"},
+                                      {modes.fast_math, "fast_math"},
+                                      {!modes.fma && !modes.on_cpu, "no fma"}}) {
+      if (is_on) modes_.insert(name);
+    }
+    if (!modes.on_cpu) unread_.push_back(variant.module);
+    has_packed_arithmetic_ |= variant.lowered->program.links_code;
+  }
+
+  void read_ptx(const Module& module) {
+    const std::string ptx = blank_comments(module.binary().ptx);
+    for (const PtxInstruction& instruction : read_instructions(ptx)) {
+      for (const char* part : {"mma", "f16", "f32x2", "dp4a", "dp2a"})
+        has_packed_arithmetic_ |= instruction.has(part);
+      if (instruction.is("cp")) widest_access_ = std::max(widest_access_, 16);
+      const bool is_global = !instruction.has(".param") && !instruction.has(".shared") &&
+                             !instruction.has(".local") && !instruction.has(".const");
+      if (!is_global || !(instruction.is("ld") || instruction.is("st"))) continue;
+      const int lanes = instruction.has(".v8")   ? 8
+                        : instruction.has(".v4") ? 4
+                        : instruction.has(".v2") ? 2
+                                                 : 1;
+      const int bits = number_in<int>(instruction.type().substr(1)).value_or(128);
+      widest_access_ = std::max(widest_access_, lanes * bits / 8);
+    }
+  }
+
+  std::set<std::shared_ptr<const LoweredKernel>> seen_;
+  std::set<std::string> modes_;
+  Outputs written_;
+  std::vector<std::shared_ptr<const Module>> unread_;
+  bool has_packed_arithmetic_ = false;
+  int widest_access_ = 0;
+};
+
+}  // namespace kiln::bench::detail

@@ -1,0 +1,32 @@
+// Lets a benchmark see which kernels its work launches.
+#pragma once
+
+#include <utility>
+
+#include <kiln/core/abi/argument.hpp>
+#include <kiln/core/callback.hpp>
+#include <kiln/core/config.hpp>
+
+namespace kiln::detail {
+
+struct LoadedVariant;
+struct Program;
+
+/// While it lives, it sees each launch that this thread makes.
+class LaunchWatch : Immovable {
+ public:
+  using Observer = Callback<void(const Program& traced, const LoadedVariant&, ArgumentList)>;
+
+  explicit LaunchWatch(Observer observer) : see(observer) {}
+  ~LaunchWatch() { current() = outer_; }
+
+  /// Null if there is none.
+  KILN_API static LaunchWatch*& current();
+
+  const Observer see;
+
+ private:
+  LaunchWatch* const outer_ = std::exchange(current(), this);
+};
+
+}  // namespace kiln::detail

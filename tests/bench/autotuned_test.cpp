@@ -1,0 +1,86 @@
+// `autotuned` tunes once for each shape, and each call then has the effect of one launch.
+#include <kiln/bench.hpp>
+
+#include "support/testing.hpp"
+
+using namespace kiln;
+using namespace testing;
+
+namespace {
+
+const bench::Options quick{.max_seconds = 0, .min_samples = 3, .file = ""};
+
+}  // namespace
+
+TEST_CASE("each call works in place once, and only a new shape tunes") {
+  int made = 0;
+  const auto add = bench::autotuned(
+      bench::axis("items", {1, 2}) * bench::axis("block", {32, 64, 4096}),
+      [&](int items, int block, View<int> y, int step) {
+        ++made;
+        const auto candidate = kernel([=](Span<int> to, Var<int> by) {
+          for (int k = 0; k < items; ++k) {
+            const auto i = global_id() * items + k;
+            if_(i < to.size(), [&] { to[i] += by; });
+          }
+        });
+        return bench::bind(candidate, cover(y.size(), {.block = block}), y, step);
+      },
+      quick);
+  auto x = zeros<int>(100), other = zeros<int>(100), longer = zeros<int>(101);
+  add(x, 1);
+  CHECK(std::exchange(made, 0) == 7);
+  const auto before = cache_stats();
+  add(x, 10);
+  add(other, 5);
+  CHECK(std::exchange(made, 0) == 2);
+  CHECK(cache_stats().memory_hits == before.memory_hits);  // The kernel was not even printed again.
+  add(longer, 2);
+  CHECK(made == 7);
+  CHECK(to_host(x) == Ints(100, 11));
+  CHECK(to_host(other) == Ints(100, 5));
+  CHECK(to_host(longer) == Ints(101, 2));
+}
+
+TEST_CASE("a kernel sees each call's own captures, and a wrong candidate never runs") {
+  const auto fill = bench::autotuned(
+      bench::types<int, Index, std::int8_t>("type"),
+      [](auto type, View<int> y, View<const int> x, int value) {
+        using T = typename decltype(type)::type;
+        return bench::bind(kernel([=](Span<int> to) { to[0] = cast<T>(x[0] + value); }), {1, 1}, y);
+      },
+      quick);
+  auto y = zeros<int>(1);
+  for (const int value : {1000, 2000, 1000}) {
+    for (const int first : {1, 2}) {
+      const auto x = full(first, 1);
+      fill(y, x, value);
+      CHECK(y[0].item() == first + value);
+    }
+  }
+}
+
+TEST_CASE("a call that rules out the winner takes the next candidate") {
+  const auto set = kernel([](Span<int> to, Var<int> value) { to[0] = value; });
+  const auto store = bench::autotuned(
+      bench::axis("factor", {2, 3}),
+      [&](int factor, View<int> y, int value) {
+        return value % factor == 0 ? bench::bind(set, {1, 1}, y, value)
+                                   : bench::skip("no multiple");
+      },
+      quick);
+  auto y = zeros<int>(1);
+  for (const int value : {2, 3, 6, 4}) {
+    store(y, value);
+    CHECK(y[0].item() == value);
+  }
+  check_throws<Error>([&] { store(y, 1); }, {"no candidate is left", "no multiple"});
+}
+
+TEST_CASE("work whose outputs are unknown is refused before it runs") {
+  int calls = 0;
+  const auto blind =
+      bench::autotuned(bench::axis("n", {1, 2}), [&](int) { return [&] { ++calls; }; });
+  check_throws<Error>([&] { blind(); }, {"cannot put back", "bench::bind"});
+  CHECK(calls == 0);
+}
