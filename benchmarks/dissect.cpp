@@ -44,8 +44,8 @@ class Agreement {
 
 void compare_memory(Agreement& figures) {
   for (const Index bytes : bench::powers_of_two(13, 29, 2)) {
-    const Measurement ours = load_latency(bytes);
     const auto ring = make_ring(bytes);
+    const Measurement ours = load_latency(ring);
     auto place = full(reinterpret_cast<long long>(ring.data()));
     microbenchmarks::chase(place.data(), ring.extent(0), 0);
     figures.add(

@@ -28,7 +28,8 @@ void time_rows(double slowdown) {
     parallel_for(n, [&](auto i) { x[i] = sin(cast<float>(i)); });
     bench::Report both = bench::measure([&] { assign(y, 2.0f * x + y); },
                                         {.name = "saxpy", .mode = mode, .max_seconds = 0.02});
-    both.add(bench::measure([&] { sum(x); }, {.name = "sum", .mode = mode, .max_seconds = 0.02}));
+    both.add(
+        bench::measure([&] { return sum(x); }, {.name = "sum", .mode = mode, .max_seconds = 0.02}));
     return both;
   }));
   add_to_table(

@@ -25,7 +25,10 @@ class DataSheet {
     const auto sizes = [&](int first) {
       return bench::axis("bytes", bench::powers_of_two(first, card_.is_gpu ? 29 : 16));
     };
-    const auto latencies = draw("latency", bench::sweep("load latency", sizes(13), load_latency));
+    const auto latencies = draw("latency", bench::sweep("load latency", sizes(13), [](Index bytes) {
+                                  const auto ring = make_ring(bytes);
+                                  return load_latency(ring);
+                                }));
     const auto rates = draw(
         "bandwidth", bench::sweep("read bandwidth", sizes(card_.is_gpu ? 21 : 14), [](Index bytes) {
           const auto data = random_chunks(bytes / 16);

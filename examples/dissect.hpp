@@ -22,7 +22,6 @@ constexpr int unrolled =
     256;  ///< Operations in each trip of a loop, so that its branch costs little.
 constexpr int line_bytes = 128;
 using Chunk = Vec<int, 4>;
-using Halves = Vec<Half, 2>;
 
 inline int trips() { return static_cast<int>(example::gpu_or_cpu(16, 1)); }
 
@@ -55,14 +54,14 @@ inline Array<Index, 2> make_ring(Index bytes) {
 }
 
 /// Each load needs the one before it, and each launch goes on from where the last one stopped.
-inline Measurement load_latency(Index bytes) {
+inline Measurement load_latency(View<const Index, 2> ring) {
   static const auto chase = kernel([](Span<Index, 0> place, Var<Index> warm_up, Var<int> trips) {
     Var<Index> at = place();
     for ([[maybe_unused]] auto step : range(warm_up)) at = *bit_cast<const Index*>(at);
     time_loop(trips, unrolled, [&](int) { at = *bit_cast<const Index*>(at); });
     place() = at;
   });
-  const auto ring = make_ring(bytes);
+
   auto place = full(reinterpret_cast<Index>(ring.data()));
   chase({1, 1}, place, ring.extent(0), 0);  // A whole lap fills L2. Each launch empties L1.
   example::check(place.item() == reinterpret_cast<Index>(ring.data()), "the ring is broken");
@@ -177,11 +176,11 @@ inline const Instruction instructions[] = {
     INSTRUCTION("FADD",     float,    v + a),
     INSTRUCTION("FMUL",     float,    v * a),
     INSTRUCTION("FFMA",     float,    fma(v, v, a)),
-    INSTRUCTION("HFMA2",    Halves,   v * v + a),
     INSTRUCTION("DADD",     double,   v + a),
     INSTRUCTION("DFMA",     double,   fma(v, v, a)),
     INSTRUCTION("IMAD",     unsigned, v * v + a),
     INSTRUCTION("IMAD.HI",  unsigned, mulhi(v, a)),
+    INSTRUCTION("I2F",      unsigned, bit_cast<unsigned>(cast<float>(v))),
     INSTRUCTION("POPC",     unsigned, cast<unsigned>(popc(v))),
     INSTRUCTION("MUFU.RSQ", float,    fast::rsqrt(v)),
     INSTRUCTION("MUFU.EX2", float,    fast::exp2(v)),

@@ -1,5 +1,3 @@
-#include <cuda_fp16.h>
-
 #include <stdexcept>
 
 #include "microbenchmarks.hpp"
@@ -148,11 +146,11 @@ __global__ void mma_kernel(int trips) {
   X(Fadd,  "FADD",     float,    return v + a) \
   X(Fmul,  "FMUL",     float,    return v * a) \
   X(Ffma,  "FFMA",     float,    return fmaf(v, v, a)) \
-  X(Hfma,  "HFMA2",    __half2,  return __hfma2(v, v, a)) \
   X(Dadd,  "DADD",     double,   return v + a) \
   X(Dfma,  "DFMA",     double,   return fma(v, v, a)) \
   X(Imad,  "IMAD",     unsigned, return v * v + a) \
   X(High,  "IMAD.HI",  unsigned, return __umulhi(v, a)) \
+  X(I2f,   "I2F",      unsigned, return __float_as_uint(float(v))) \
   X(Popc,  "POPC",     unsigned, return __popc(v)) \
   X(Rsqrt, "MUFU.RSQ", float,    asm("rsqrt.approx.ftz.f32 %0, %0;" : "+f"(v)); return v) \
   X(Exp2,  "MUFU.EX2", float,    asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(v)); return v) \

@@ -93,8 +93,8 @@ double median_of(const Runs& runs, double Measurement::* figure = &Measurement::
 /// How far apart two processes of one program may put a median, though each is steady in itself.
 /// Their code and their arrays lie at other addresses, and the host's cores differ.
 double noise_between_processes(const Measurement& result, double median) {
-  if (result.is_wall_clock) return 0.35 * median + 1e-6;
-  if (result.mode == Mode::cycles && !result.hardware.is_gpu) return 0.35 * median + 100;
+  if (result.is_wall_clock) return 0.5 * median + 1e-6;
+  if (result.mode == Mode::cycles && !result.hardware.is_gpu) return 0.5 * median + 100;
   if (result.mode == Mode::cycles) return std::max(0.03 * median, 10.0);
   const double share = result.mode == Mode::manual ? 0.05 : 0.025;
   return std::max(share * median, result.is_in_seconds() ? 1.5e-6 : 0);

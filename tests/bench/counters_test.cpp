@@ -104,10 +104,11 @@ TEST_CASE("counters find uncoalesced access, bank conflicts, spills and atomics"
       {.max_registers = 32});
   CHECK(check_limiter("spills", [&] { crowded(whole_card(), x); }).spill_bytes > 1e8);
 
-  const auto add =
-      kernel([](Span<float> to) { atomic_add(to[global_id() & (to.size() - 1)], 1.0f); });
+  const auto add = kernel([](Span<float> to) {
+    for (int k = 0; k < 8; ++k) atomic_add(to[(global_id() + 4096 * k) & (to.size() - 1)], 1.0f);
+  });
   for (const Index counters : {1, 64, 1 << 16})
-    check_limiter("atomics", [&] { add(cover(1 << 22), x.slice(0, counters)); });
+    check_limiter("atomics", [&] { add(cover(1 << 20), x.slice(0, counters)); });
 }
 
 TEST_CASE("counters name the pipe that bounds a kernel, or else latency" * needs_counters()) {

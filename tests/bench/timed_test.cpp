@@ -138,6 +138,7 @@ TEST_CASE("no compiler drops what is kept, or knows what is opaque" * needs_nvdi
     for (int k = 0; k < 3; ++k) bench::keep(bench::opaque(2.0) * 3.0);
   });
   CHECK(twins.kernel["DMUL"] == 3);
+  CHECK(instructions_of([] { bench::keep(shfl_xor(bench::opaque(1), 1)); }).kernel["SHFL"] == 1);
   const auto accesses = instructions_of([](Span<Vec<int, 4>> x) {
     for (int k = 0; k < 3; ++k) volatile_store(x[1], volatile_load(x[0]));
   });
@@ -173,7 +174,7 @@ TEST_CASE("a region's instructions are found along its branches") {
 
 TEST_CASE("a rate that no hardware could reach gets a note") {
   const auto is_doubted = [](Mode mode, double bytes, double working_set, double operations,
-                             bool is_plain = true) {
+                             std::optional<double> lanes = 1e6) {
     const bench::Measurement result{.mode = mode,
                                     .median = 1e-4,
                                     .bytes = bytes,
@@ -184,7 +185,7 @@ TEST_CASE("a rate that no hardware could reach gets a note") {
                                                  .l2_bytes = 50 << 20,
                                                  .clock_hz = 2e9,
                                                  .peak_bandwidth = 4e12}};
-    return contains(bench::detail::doubt(result, is_plain).value_or(""), "probably removed");
+    return contains(bench::detail::doubt(result, lanes).value_or(""), "probably removed");
   };
   CHECK_FALSE(is_doubted(Mode::cold, 4e8, 4e8, 6e9));
   CHECK(is_doubted(Mode::cold, 5e8, 5e8, 0));
@@ -192,7 +193,8 @@ TEST_CASE("a rate that no hardware could reach gets a note") {
   CHECK_FALSE(is_doubted(Mode::hot, 6e8, 2e7, 0));  // From L2.
   CHECK(is_doubted(Mode::hot, 8e9, 2e4, 0));
   CHECK(is_doubted(Mode::hot, 0, 0, 8e9));
-  CHECK_FALSE(is_doubted(Mode::hot, 0, 0, 8e10, false));  // On tensor cores.
+  CHECK(is_doubted(Mode::hot, 0, 0, 2e7, 32));                   // One warp.
+  CHECK_FALSE(is_doubted(Mode::hot, 0, 0, 8e10, std::nullopt));  // On tensor cores.
 }
 
 TEST_CASE("a kernel whose loads were removed is reported as such" * needs_gpu()) {

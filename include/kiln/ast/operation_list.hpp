@@ -182,10 +182,11 @@ KILN_OP(stwt, statement, any, write, thread, writes)
 KILN_OP(volatile_load,  free,      1, atomic_load,  thread, atomic)
 KILN_OP(volatile_store, statement, 2, atomic_store, thread, atomic)
 
-// For microbenchmarks. `start_timing` takes the number of its region. `stop_timing` takes that, the
-// start, and the values to wait for. `note_cycles` takes an address and a count.
+// For microbenchmarks. `conceal` takes a value, and whether to hide even that lanes agree on it.
+// `start_timing` takes the number of its region. `stop_timing` takes that, the start, and the values
+// to wait for. `note_cycles` takes an address and a count.
 KILN_OP(keep,         statement, 1,   inert,  thread,   writes)
-KILN_OP(conceal,      free,      1,   inert,  operands, writes)
+KILN_OP(conceal,      free,      2,   inert,  operands, writes)
 KILN_OP(cycle_count,  free,      0,   inert,  thread,   writes)
 KILN_OP(global_timer, free,      0,   inert,  thread,   writes)
 KILN_OP(sm_id,        free,      0,   inert,  thread,   writes)

@@ -42,7 +42,8 @@ void keep(X&& value, KILN_WHERE) {
 template <detail::AnyValue X>
 Var<element_t<X>> opaque(X&& value, KILN_WHERE) {
   using namespace detail;
-  return perform<element_t<X>>(Op::conceal, {node_as<element_t<X>>(std::forward<X>(value), where)},
+  const NodeId given = node_as<element_t<X>>(std::forward<X>(value), where);
+  return perform<element_t<X>>(Op::conceal, {given, Builder::current().constant(types::boolean, 1)},
                                where);
 }
 

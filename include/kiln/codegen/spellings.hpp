@@ -158,7 +158,8 @@ inline constexpr Spelling spellings[] = {
   KILN_OWN(stwb), KILN_OWN(stcg), KILN_OWN(stcs), KILN_OWN(stwt),
   KILN_PRELUDE(volatile_load, volatile_snippet), KILN_PRELUDE(volatile_store, volatile_snippet),
 
-  KILN_OWN(keep), KILN_OWN(conceal), KILN_OWN(cycle_count), KILN_OWN(global_timer), KILN_OWN(sm_id), KILN_OWN(note_cycles),
+  KILN_OWN(keep),  KILN_OWN(cycle_count), KILN_OWN(global_timer), KILN_OWN(sm_id), KILN_OWN(note_cycles),
+  {Op::conceal,      "kiln_conceal<$1>($0)",     &conceal_snippet},
   {Op::start_timing, "kiln_start_timing<$0>()",  &timing_snippet},
   {Op::stop_timing,  "kiln_stop_timing<$0>($*)", &timing_snippet},
 

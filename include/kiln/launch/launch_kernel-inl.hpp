@@ -177,7 +177,7 @@ struct HiddenArguments {
   const Geometry geometry = resolve_geometry(launch, *variant.entry, variant.reserved_shared,
                                              stream.device.backend.info(), kernel.label());
   if (const LaunchWatch* watch = LaunchWatch::current()) [[unlikely]]
-    watch->see(kernel.program(), variant, arguments);
+    watch->see(kernel.program(), variant, geometry, arguments);
   if (!variant.is_plain)
     return launch_in_general(stream, kernel, variant, launch, geometry, arguments, captures);
   Submission submission(stream);

@@ -9,13 +9,15 @@
 
 namespace kiln::detail {
 
+struct Geometry;
 struct LoadedVariant;
 struct Program;
 
 /// While it lives, it sees each launch that this thread makes.
 class LaunchWatch : Immovable {
  public:
-  using Observer = Callback<void(const Program& traced, const LoadedVariant&, ArgumentList)>;
+  using Observer =
+      Callback<void(const Program& traced, const LoadedVariant&, const Geometry&, ArgumentList)>;
 
   explicit LaunchWatch(Observer observer) : see(observer) {}
   ~LaunchWatch() { current() = outer_; }

@@ -101,7 +101,10 @@ class RegionFencer {
         const bool stays_known = type.is_pointer() || (type.is_integer() && !use.is_changed &&
                                                        (use.is_position || is_constant));
         if (!stays_known) {
-          const NodeId hidden = make_operation(program_, Op::conceal, type, {value}, where_);
+          // A mere input may bound a loop, which would cost more if its lanes seemed to part.
+          const NodeId may_differ = make_constant(program_, types::boolean, use.is_changed ? 1 : 0);
+          const NodeId hidden =
+              make_operation(program_, Op::conceal, type, {value, may_differ}, where_);
           if (!use.is_changed)
             value = copies.emplace_back(id, make_variable(program_, {&type})).second;
           before.push_back(

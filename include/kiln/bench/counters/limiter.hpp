@@ -64,7 +64,9 @@ inline std::string shared_memory_limiter(const Profile& profile) {
 /// `widest_access` is the most bytes that a thread moves at once.
 inline std::string find_limiter(const Profile& profile, int widest_access) {
   constexpr double busy = 0.6;
-  const Reading memory = largest({{"DRAM", profile.dram}, {"L2", profile.l2}, {"L1", profile.l1}});
+  // L2 passes on all that DRAM gives, and then seems the busier of the two.
+  const double l2 = profile.dram >= 0.7 * profile.l2 ? 0 : profile.l2;
+  const Reading memory = largest({{"DRAM", profile.dram}, {"L2", l2}, {"L1", profile.l1}});
   const Reading pipe = largest({{"FMA", profile.fma},
                                 {"tensor cores", profile.tensor},
                                 {"FP64", profile.fp64},
@@ -90,11 +92,9 @@ inline std::string find_limiter(const Profile& profile, int widest_access) {
   if (memory.value >= busy || is_under_load) {
     if (std::string habit = wasteful_access(profile, widest_access); !habit.empty()) return habit;
   }
-  // L2 passes on all that DRAM gives, and so is nearly as busy.
-  if (profile.dram >= busy && profile.dram >= 0.85 * memory.value)
-    return at_peak({"DRAM", profile.dram});
   if (memory.value >= busy) return at_peak(memory);
-  return concat({"latency: no unit is over ", whole_percent(std::max(memory.value, compute.value)),
+  return concat({"latency: no unit is over ",
+                 whole_percent(std::max({memory.value, profile.l2, compute.value})),
                  " of its peak. Warps wait most for ", stall.name, ", at an occupancy of ",
                  whole_percent(profile.occupancy), ", and multiprocessors are idle for ",
                  whole_percent(std::max(1 - profile.active, 0.0)), " of the time"});

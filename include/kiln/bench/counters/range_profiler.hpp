@@ -10,6 +10,7 @@
 #include <kiln/backend/cuda/toolkit_files.hpp>
 #include <kiln/bench/report.hpp>
 #include <kiln/core/undo.hpp>
+#include <kiln/runtime/device/devices.hpp>
 
 #if KILN_HAS_TOOLKIT && __has_include(<cupti_range_profiler.h>)
 #include <cupti_profiler_host.h>
@@ -58,7 +59,8 @@ class RangeProfiler {
     KILN_CUPTI(cuptiProfilerInitialize, CUpti_Profiler_Initialize);
     CUcontext context = nullptr;
     KILN_CALL_ON(gpu, cuCtxGetCurrent, &context);
-    auto* const host = open_host(gpu, context);
+    const Bytes available = available_counters(context);  // The host object refers to this.
+    auto* const host = open_host(gpu, available);
     const Finally close_host([&] {
       release_quietly([&] {
         KILN_CUPTI(cuptiProfilerHostDeinitialize, CUpti_Profiler_Host_Deinitialize,
@@ -108,7 +110,7 @@ class RangeProfiler {
                       "and check that Nsight Compute works on it"});
   }
 
-  CUpti_Profiler_Host_Object* open_host(const CudaBackend& gpu, CUcontext context) const {
+  Bytes available_counters(CUcontext context) const {
     Bytes available;
     const auto ask = [&] {
       return KILN_CUPTI(cuptiProfilerGetCounterAvailability, CUpti_Profiler_GetCounterAvailability,
@@ -117,6 +119,10 @@ class RangeProfiler {
     };
     available.resize(ask().counterAvailabilityImageSize);
     ask();
+    return available;
+  }
+
+  CUpti_Profiler_Host_Object* open_host(const CudaBackend& gpu, const Bytes& available) const {
     const char* const chip = KILN_CUPTI(cuptiDeviceGetChipName, CUpti_Device_GetChipName,
                                         given.deviceIndex = static_cast<std::size_t>(gpu.device()))
                                  .pChipName;

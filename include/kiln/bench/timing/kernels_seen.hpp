@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <optional>
 #include <set>
 #include <string>
 
@@ -20,8 +21,10 @@ class KernelsSeen {
  public:
   void watch(Callback<void()> work, bool notes_writes) {
     const auto note = [&](const Program& traced, const LoadedVariant& variant,
-                          ArgumentList arguments) {
+                          const Geometry& geometry, ArgumentList arguments) {
       add(variant);
+      lanes_ += static_cast<double>(volume(geometry.grid)) *
+                static_cast<double>(std::min<Index>(volume(geometry.block), 128));
       if (notes_writes) add_written(traced, arguments);
     };
     const LaunchWatch watch(note);
@@ -40,8 +43,12 @@ class KernelsSeen {
     return text.empty() && !seen_.empty() ? std::string(default_modes) : text;
   }
 
-  /// Whether it is known that no instruction does more for a lane than a fused multiply-add.
-  bool has_plain_arithmetic() const { return !seen_.empty() && !has_packed_arithmetic_; }
+  /// The most lanes that can start an instruction in one cycle on a GPU of any size. Nothing unless
+  /// it is known that none does more than a fused multiply-add.
+  std::optional<double> plain_lanes() const {
+    if (seen_.empty() || has_packed_arithmetic_) return std::nullopt;
+    return lanes_;
+  }
 
   /// The most bytes that a thread moves to or from global memory at once.
   int widest_access() const { return widest_access_ > 0 ? widest_access_ : 16; }
@@ -113,6 +120,7 @@ class KernelsSeen {
   std::vector<std::shared_ptr<const Module>> unread_;
   bool has_packed_arithmetic_ = false;
   int widest_access_ = 0;
+  double lanes_ = 0;
 };
 
 }  // namespace kiln::bench::detail

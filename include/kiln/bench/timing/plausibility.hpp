@@ -24,8 +24,10 @@ inline double bandwidth_ceiling(const Measurement& result) {
   return result.bytes / seconds;
 }
 
-/// A note if a GPU cannot have done the declared work in the time that was measured.
-inline std::optional<std::string> doubt(const Measurement& result, bool has_plain_arithmetic) {
+/// A note if a GPU cannot have done the declared work in the time that was measured. For
+/// `plain_lanes`, see `KernelsSeen`.
+inline std::optional<std::string> doubt(const Measurement& result,
+                                        std::optional<double> plain_lanes) {
   constexpr double slack = 1.05;       // For a clock above its nominal rate.
   constexpr double tensor_gain = 256;  // Of sparse 4-bit products over `float`.
   const auto removed = [](Pieces evidence) {
@@ -44,8 +46,9 @@ inline std::optional<std::string> doubt(const Measurement& result, bool has_plai
   const double seconds = is_cycles ? result.median / hardware.clock_hz : result.median;
   if (result.bytes > 0 && result.bytes / seconds > slack * bandwidth_ceiling(result))
     return removed({"The bandwidth is above the hardware's peak for such a working set"});
-  const double peak = 2 * 128 * hardware.clock_hz * hardware.processors;
-  if (result.operations / seconds > slack * peak * (has_plain_arithmetic ? 1 : tensor_gain))
+  const double lanes = 128.0 * hardware.processors;
+  const double in_cycle = 2 * (plain_lanes ? std::min(*plain_lanes, lanes) : tensor_gain * lanes);
+  if (result.operations / seconds > slack * in_cycle * hardware.clock_hz)
     return removed({"The rate of operations is above the hardware's peak"});
   return std::nullopt;
 }

@@ -153,7 +153,7 @@ class Timer {
         .modes = candidate.kernels.modes()};
     summarize(candidate.samples, result);
     if (is_on_device() && hardware_.is_gpu) add_notes(candidate, result);
-    if (const auto note = doubt(result, candidate.kernels.has_plain_arithmetic()))
+    if (const auto note = doubt(result, candidate.kernels.plain_lanes()))
       result.notes.push_back(*note);
     return result;
   }

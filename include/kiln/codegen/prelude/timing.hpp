@@ -23,18 +23,21 @@ template <class T> __forceinline__ void kiln_keep(const T& value) { asm volatile
 )"};
 
 // The load never runs. Being volatile, it is neither merged with another nor lifted out of a loop.
+// Its address decides whether ptxas may still know that all lanes have the same value.
 inline constexpr Snippet conceal_snippet{"conceal", R"(
-template <class T> __device__ __forceinline__ T kiln_conceal(T value) {
+template <bool MayDiffer, class T> __device__ __forceinline__ T kiln_conceal(T value) {
+  unsigned address = 0;
+  if (MayDiffer) asm("mov.u32 %0, %%laneid;" : "=r"(address));
   unsigned words[(sizeof(T) + 3) / 4] = {};
   memcpy(words, &value, sizeof(T));
   _Pragma("unroll") for (int k = 0; k < sizeof words / 4; ++k)
-    asm volatile("{ .reg .pred p; .reg .u32 s; mov.u32 s, %%dynamic_smem_size; setp.eq.u32 p, s, 0xfffffffc; @p ld.volatile.shared.b32 %0, [s]; }" : "+r"(words[k]));
+    asm volatile("{ .reg .pred p; .reg .u32 s; mov.u32 s, %%dynamic_smem_size; setp.eq.u32 p, s, -1; @p ld.volatile.shared.b32 %0, [%1]; }" : "+r"(words[k]) : "r"(address));
   memcpy(&value, words, sizeof(T));
   return value;
 }
 )",
                                          R"(
-template <class T> __forceinline__ T kiln_conceal(T value) { asm volatile("" : "+m"(value)); return value; }
+template <bool, class T> __forceinline__ T kiln_conceal(T value) { asm volatile("" : "+m"(value)); return value; }
 )"};
 
 inline constexpr Snippet cycle_count_snippet{"cycle_count", R"(
