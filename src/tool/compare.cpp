@@ -104,18 +104,19 @@ double noise_between_processes(const Measurement& result, double median) {
 double least_change(const Row& row) {
   const auto count = [](const Runs& runs) { return static_cast<double>(runs.size()); };
   const double scale = std::sqrt(1 / count(row.old) + 1 / count(row.current));
-  double squares = 0, spread = 0;
+  std::vector<double> distances;
+  double spread = 0;
   for (const Runs* runs : {&row.old, &row.current}) {
     const double middle = median_of(*runs);
-    for (const Measurement& run : *runs) squares += std::pow(run.median - middle, 2);
+    for (const Measurement& run : *runs) distances.push_back(std::abs(run.median - middle));
     spread += (median_of(*runs, &Measurement::upper_quartile) -
                median_of(*runs, &Measurement::lower_quartile)) /
               2;
   }
-  // A report has many rows, so each gets a wide margin.
-  constexpr double standard_errors = 5;
+  // A report has many rows, so each gets a wide margin. One disturbed run does not widen it.
+  constexpr double standard_errors = 5, deviations_in_median_distance = 1.4826;
   const double deviation =
-      std::sqrt(squares / std::max(count(row.old) + count(row.current) - 2, 1.0));
+      deviations_in_median_distance * Distribution(std::move(distances)).median();
   const double expected =
       std::max(noise_between_processes(row.old.front(), median_of(row.old)), spread);
   return scale * std::max(expected / std::sqrt(2.0), standard_errors * deviation);
@@ -195,7 +196,10 @@ int compare(const CommandLine& line) {
     regressions += is_clear && change > 0 ? 1 : 0;
     is_unsure |= is_large && !is_clear;
   }
-  if (matched == 0) fail<Error>({"the old and the new results have no benchmark in common"});
+  if (matched == 0)
+    fail<Error>(
+        {"the old and the new results have no benchmark in common, with the same name, parameters, "
+         "mode and unit"});
 
   print(table.text());
   for (const std::string& note : notes) print(printable(note) + "\n");

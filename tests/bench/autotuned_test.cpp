@@ -77,10 +77,38 @@ TEST_CASE("a call that rules out the winner takes the next candidate") {
   check_throws<Error>([&] { store(y, 1); }, {"no candidate is left", "no multiple"});
 }
 
+TEST_CASE("tuning leaves no trace in arrays that are captured, or reached by other means") {
+  const auto blocks = bench::axis("block", {1, 2});
+  auto count = zeros<int>(1);
+  const auto captures = bench::autotuned(
+      blocks,
+      [&](int block, View<int> y) {
+        return bench::bind(
+            kernel([&](Span<int> to) { ++to[global_id()], atomic_add(count[0], 1); }),
+            {2 / block, block}, y);
+      },
+      quick);
+  const auto points = bench::autotuned(
+      blocks,
+      [](int block, View<int> y) {
+        return bench::bind(kernel([](Var<int*> to) { ++to[global_id()]; }), {2 / block, block},
+                           y.data());
+      },
+      quick);
+  const auto plain = bench::autotuned(
+      blocks, [](int, View<int> y) { return [=] { parallel_for(2, [&](auto i) { ++y[i]; }); }; },
+      quick);
+  const CaughtWarnings unchecked;
+  auto x = zeros<int>(2);
+  captures(x), points(x), plain(x);
+  CHECK(to_host(x) == Ints{3, 3});
+  CHECK(count[0].item() == 2);
+}
+
 TEST_CASE("work whose outputs are unknown is refused before it runs") {
   int calls = 0;
   const auto blind =
       bench::autotuned(bench::axis("n", {1, 2}), [&](int) { return [&] { ++calls; }; });
-  check_throws<Error>([&] { blind(); }, {"cannot put back", "bench::bind"});
+  check_throws<Error>([&] { blind(); }, {"cannot put back", "as arguments of the call"});
   CHECK(calls == 0);
 }

@@ -308,6 +308,7 @@ TEST_CASE("kiln compare allows for the noise between processes, and more runs na
   check_contains(verdict({4}, {4.72}), {"within the noise", "More runs", "0 of 1"});
   check_contains(verdict({53}, {55.5}), {"REGRESSION"});
   check_contains(verdict({4, 4.02, 4.01, 3.99, 4}, {4.8, 4.79, 4.82, 4.8, 4.81}), {"REGRESSION"});
+  check_contains(verdict({50, 50, 50}, {55, 55, 55, 80}), {"REGRESSION"});
   check_contains(verdict({100, 110, 90}, {105, 120, 100}), {"within the noise"});
   CHECK(tool({"compare", folder.path(), folder.path()}).succeeded);
   check_contains(tool({"compare", sample, "vs"}).output, {"OLD... vs NEW...", "status 2"});

@@ -47,7 +47,7 @@ TEST_CASE("a timed region changes no result") {
       bench::timed([&] { v += select(is_odd, 100, 0); });
     });
     for (auto k : range(2)) if_(i > 0, [&] { bench::timed([&] { v += 1000 * cast<int>(k); }); });
-    bench::timed([&] { return_if(i == 3); });
+    return_if(i == 3);
     *place = v + bytes[1] + own[0] + own[1] + made[0];
   })({1, 4}, x, 3.0f);
   CHECK(to_host(x) == Ints{23, 1127, 1031, 4});
@@ -81,6 +81,11 @@ TEST_CASE("cycles need a region, and a region needs a kernel") {
   check_throws<TraceError>([&] { parallel_for(1, in_loop); }, {here(-1), "Write a kernel"});
   const auto function = device_function([] { bench::timed([] {}); });
   check_throws<TraceError>([&] { kernel([&] { function(); }); }, {here(-1), "device function"});
+  const auto leaves = [] { bench::timed([] { return_if(global_id() > 0); }); };
+  check_throws<TraceError>([&] { kernel(leaves); }, {here(-1), "jumps out of a timed region"});
+  const auto once = bench::bind(kernel([] { bench::timed([] {}); }), {1, 1});
+  check_throws<Error>([&] { bench::measure(once.then(once), cycles); }, {"Measure each apart"});
+  check_throws<Error>([] { bench::measure([] {}, {.unit = "GB/s"}); }, {"less must be better"});
   check_throws<Error>([] { bench::measure([] {}, {.unit = "J"}); }, {here(), "Mode::manual"});
 }
 
@@ -132,8 +137,43 @@ TEST_CASE("nothing moves into or out of a region" * needs_nvdisasm()) {
   CHECK(products.kernel["LDL"] == 0);
 }
 
+TEST_CASE("a region repeats loads and work that came before it, in a branch too" *
+          needs_nvdisasm()) {
+  const auto loads = instructions_of([](Span<const int> x) {
+    auto words = shared<int>(1);
+    if_(thread_idx().x == 0, [&] {
+      words[0] = x[x[0]];
+      bench::timed([&] { bench::keep(x[x[0]] + words[0]); });
+    });
+  });
+  CHECK(loads.timed["LDG"] == 2);
+  CHECK(loads.timed["LDS"] == 1);
+
+  const auto square =
+      device_function([](Var<float> v) { return v * v; }, {.inlining = Inlining::never});
+  const auto positions = instructions_of([&](Span<float> x) {
+    const auto i = global_id();
+    for (int round = 0; round < 2; ++round) {
+      bench::timed([&] { x[i] = fma(cast<float>(thread_idx().x), cast<float>(i), 1.0f); });
+    }
+    bench::timed([&] { x[i] = square(x[i]); });
+  });
+  CHECK(positions.timed["FFMA"] == 2);
+  CHECK(positions.timed["FMUL"] == 1);
+
+  const auto in_memory = instructions_of([](Var<int> start) {
+    auto next = local<int>(200);
+    for (auto k : range(200)) next[k] = (k + start) % 200;
+    bench::timed([&] { bench::keep(next[next[start]]); });
+  });
+  CHECK(in_memory.timed["LDL"] == 2);
+}
+
 TEST_CASE("no compiler drops what is kept, or knows what is opaque" * needs_nvdisasm()) {
   CHECK(instructions_of([](Span<const float> x) { bench::keep(x[0] * x[1]); }).kernel["FMUL"] == 1);
+  CHECK(instructions_of([](Span<const Vec<int, 4>> x) {
+          bench::keep(x[global_id()]);
+        }).kernel["LDG.E.128"] == 1);
   const auto twins = instructions_of([] {
     for (int k = 0; k < 3; ++k) bench::keep(bench::opaque(2.0) * 3.0);
   });
@@ -185,7 +225,8 @@ TEST_CASE("a rate that no hardware could reach gets a note") {
                                                  .l2_bytes = 50 << 20,
                                                  .clock_hz = 2e9,
                                                  .peak_bandwidth = 4e12}};
-    return contains(bench::detail::doubt(result, lanes).value_or(""), "probably removed");
+    return contains(bench::detail::implausibility_note(result, lanes).value_or(""),
+                    "probably removed");
   };
   CHECK_FALSE(is_doubted(Mode::cold, 4e8, 4e8, 6e9));
   CHECK(is_doubted(Mode::cold, 5e8, 5e8, 0));

@@ -352,6 +352,11 @@ TEST_CASE("options out of range are refused") {
                            {"needs .max_threads"});
 }
 
+TEST_CASE("KILN_DUMP=sass shows the instructions, or what to install") {
+  check_contains(dump_of_shift("sass"),
+                 {"==== sass of", has_nvdisasm() ? "DADD" : "cuda-nvdisasm"});
+}
+
 TEST_CASE("SASS and its flow graph come from nvdisasm" * doctest::skip(!has_nvdisasm())) {
   const CompiledKernel compiled =
       kernel([](Span<int> x) { x[0] = 1; }, {.lineinfo = true}).compile(sm_90);

@@ -1,5 +1,6 @@
 // KILN_LINT finds host variables that a lambda changes as if they were the kernel's.
 #include <kiln/algorithm.hpp>
+#include <kiln/bench/timed.hpp>
 #include <kiln/linalg.hpp>
 #include <kiln/random.hpp>
 
@@ -125,6 +126,7 @@ TEST_CASE("host variables that no block changes for later code raise no alarm") 
       if_(parts[0] > sum, [&] { first += parts[2] + used_inside + table[k]; });
       const auto picked = table[2];
       x[k] += picked + (table[3] + 1);
+      bench::timed([&] { ++x[k]; });
       assert_(k < 100, "short");
       std::swap(now, next);
       now[0] = warp_reduce(next[1]) + cast<int>(random_normal(generator));

@@ -24,6 +24,20 @@ TEST_CASE("PTX numbers its results first, and then its operands in their order")
   CHECK(to_host(out) == Ints{160, 9, 6, 40, 37});
 }
 
+TEST_CASE("an input keeps its value beside the same variable as inout, and an immediate its type") {
+  auto out = to_device<unsigned>({3, 0});
+  kernel([](Span<unsigned> y) {
+    Var v = y[0];
+    y[1] = inline_ptx<unsigned>(
+        {.code = "add.u32 %0, %1, %2; shr.u32 %0, %0, 1;", .cpu = "($0 + $1) >> 1"}, v,
+        immediate(0xffffffffu));
+    inline_ptx({.code = "add.u32 %0, %0, 1; mul.lo.u32 %0, %0, %1;", .cpu = "$0 = ($0 + 1) * $1;"},
+               inout(v), v);
+    y[0] = v;
+  })({1, 1}, out);
+  CHECK(to_host(out) == std::vector<unsigned>{12, 1});
+}
+
 TEST_CASE("inline CUDA gives a tuple too") {
   auto out = zeros<int>(2);
   kernel([](Span<int> y) {
@@ -51,9 +65,7 @@ TEST_CASE("volatile accesses move any element, and pass a flag between warps") {
     syncthreads();
     if_(thread_idx().x == 0, [&] {
       while_([&] { return volatile_load(flag[0]) == 0; }, [] { nanosleep(10); });
-      auto own = local<int>(1);
-      volatile_store(own[0], volatile_load(flag[0]));
-      out[0] = own[0];
+      out[0] = volatile_load(flag[0]);
     });
     if_(thread_idx().x == 32, [&] {
       volatile_store(x[1], volatile_load(x[0]));
@@ -64,4 +76,7 @@ TEST_CASE("volatile accesses move any element, and pass a flag between warps") {
   CHECK(out[0].item() == 9);
   CHECK(x[1].item()[3] == 4);
   CHECK(odd[1].item()[2] == 7);
+
+  const auto in_registers = [] { volatile_store(local<int>(1)[0], 1); };
+  check_throws<TraceError>([&] { kernel(in_registers); }, {here(-1), "global or shared memory"});
 }

@@ -183,7 +183,7 @@ KILN_OP(volatile_load,  free,      1, atomic_load,  thread, atomic)
 KILN_OP(volatile_store, statement, 2, atomic_store, thread, atomic)
 
 // For microbenchmarks. `conceal` takes a value, and whether to hide even that lanes agree on it.
-// `start_timing` takes the number of its region. `stop_timing` takes that, the start, and the values
+// `start_timing` takes the number of its region, from `fence_timed_regions` on. `stop_timing` takes that, the start, and the values
 // to wait for. `note_cycles` takes an address and a count.
 KILN_OP(keep,         statement, 1,   inert,  thread,   writes)
 KILN_OP(conceal,      free,      2,   inert,  operands, writes)

@@ -83,8 +83,7 @@ struct Node {
   /// Whether it is an atomic, or a load or a store with a hint.
   bool is_access() const { return info(op).category >= Category::read; }
   bool is_atomic() const { return info(op).category >= Category::atomic_load; }
-  /// Passes treat these as relaxed atomics, but they have no `AtomicOptions`.
-  bool is_volatile() const { return is(Op::volatile_load) || is(Op::volatile_store); }
+
   bool is_read_modify_write() const { return info(op).category >= Category::atomic_swap; }
   bool is_read_only_access() const { return is(Category::read) || is(Category::atomic_load); }
   /// Whether it is an `element` of rank 1: a pointer, an index, an extent and a stride.

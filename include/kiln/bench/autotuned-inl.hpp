@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <atomic>
 
 #include <kiln/bench/autotuned.hpp>
 #include <kiln/core/cache.hpp>
@@ -12,25 +11,16 @@ namespace kiln::bench::detail {
 
 class Winners {
  public:
-  /// For each shape, the valid candidates by their places in the space, the fastest first.
-  Cache<std::string, std::vector<std::size_t>, kept_kernels> rankings;
+  Cache<std::string, Ranking, kept_kernels> rankings;  ///< For each shape.
   const std::shared_ptr<CodeStore> code = make_code_store();
 };
 
 KILN_API std::shared_ptr<Winners> make_winners() { return std::make_shared<Winners>(); }
 
-inline std::vector<std::size_t> rank_trials(const std::vector<Trial>& trials,
-                                            const Options& options, SourceLocation where) {
-  for (const Trial& trial : trials) {
-    const WorkParts& parts = parts_of(trial.work);
-    if (parts.inspect || !parts.skipped.empty() || !options.outputs.empty()) continue;
-    fail<Error>(where,
-                {"autotuned cannot put back what the candidate ", parameters_text(trial.parameters),
-                 " overwrites, since that is a plain callable. Return bench::bind(kernel, launch, "
-                 "arguments...)"});
-  }
-  std::vector<std::size_t> ranking;
-  const Tuning tuning = tune_trials(trials, options, where);
+KILN_API Ranking rank_trials(const std::vector<Trial>& trials, const Outputs& writable,
+                             const Options& options, SourceLocation where) {
+  Ranking ranking;
+  const Tuning tuning = tune_trials(trials, options, where, &writable);
   for (const Trial& tried : tuning.trials) {
     if (tried.status > Trial::Status::dropped) break;
     ranking.push_back(static_cast<std::size_t>(
@@ -40,8 +30,7 @@ inline std::vector<std::size_t> rank_trials(const std::vector<Trial>& trials,
 }
 
 KILN_API void run_winner(Winners& winners, std::string shape, Callback<Work(std::size_t)> make,
-                         Callback<std::vector<Trial>()> list, const Options& options,
-                         SourceLocation where) {
+                         Callback<Ranking()> rank, const StreamRef& stream) {
   const CodeReuse reuse(*winners.code);
   const ExpectedCompiles expected;
   append_bytes(shape, &current_device());
@@ -51,13 +40,18 @@ KILN_API void run_winner(Winners& winners, std::string shape, Callback<Work(std:
     bool is_new = false;
     const auto ranking = winners.rankings.find_or_make(shape, [&] {
       is_new = true;
-      return rank_trials(list(), options, where);
+      return rank();
     });
     for (const std::size_t place : *ranking) {
-      const Work work = make(place);
-      if (!parts_of(work).skipped.empty() && !is_new) continue;
-      const StreamScope scope(options.stream);
-      return work();
+      std::optional<Work> work;
+      try {
+        work = make(place);
+      } catch (const Error&) {
+        if (is_new) throw;
+      }
+      if (!is_new && (!work || !parts_of(*work).skipped.empty())) continue;
+      const StreamScope scope(stream);
+      return (*work)();
     }
   }
 }

@@ -20,34 +20,46 @@ void append_bytes(std::string& key, const Number& number) {
 
 /// Adds the extents, strides and alignment of an argument's arrays. Other values do not count, or
 /// a number that changes would tune at each call.
-template <class X>
-void describe_shape(const X& argument, std::string& shape) {
-  if constexpr (DeviceArray<const X&>) {
-    constexpr std::uintptr_t widest_access = 16;
-    const auto view = view_of(argument);
-    for (const Index extent : layout_of(view).extents) append_bytes(shape, extent);
-    for (const Index stride : layout_of(view).strides) append_bytes(shape, stride);
-    shape += reinterpret_cast<std::uintptr_t>(view.data()) % widest_access == 0 ? 'a' : 'u';
-  } else if constexpr (ListOfArguments<X>) {
-    append_bytes(shape, argument.size());
-    for (const auto& item : argument) describe_shape(item, shape);
-  } else if constexpr (requires { std::tuple_size<X>::value; }) {
-    std::apply([&](const auto&... items) { (describe_shape(items, shape), ...); }, argument);
-  }
+void describe_shape(auto& argument, std::string& shape) {
+  for_each_part(argument, [&]<class X>(X& part) {
+    static_assert(!std::is_pointer_v<X> || std::is_const_v<std::remove_pointer_t<X>>,
+                  "kiln: autotuned cannot put back what is written through a pointer. Pass a View");
+    if constexpr (DeviceArray<X&>) {
+      constexpr std::uintptr_t widest_access = 16;
+      const auto view = view_of(part);
+      for (const Index extent : layout_of(view).extents) append_bytes(shape, extent);
+      for (const Index stride : layout_of(view).strides) append_bytes(shape, stride);
+      shape += reinterpret_cast<std::uintptr_t>(view.data()) % widest_access == 0 ? 'a' : 'u';
+    }
+  });
+  shape += ';';
+}
+
+void add_writable(auto& argument, Outputs& arrays) {
+  for_each_part(argument, [&]<class X>(X& part) {
+    if constexpr (DeviceArray<X&>) {
+      if constexpr (!std::is_const_v<typename ViewOf<X&>::element_type>)
+        arrays.emplace_back(view_of(part));
+    }
+  });
 }
 
 /// Its address tells lists of types apart.
 template <class... Ts>
-inline constexpr char mark_of_types = 0;
+inline constexpr char type_tag = 0;
 
 /// The winner for each shape and device. Any thread may use it.
 class Winners;
 KILN_API std::shared_ptr<Winners> make_winners();
 
-/// Runs the winner for `shape`. `make` gives the candidate at a place in the space, and `list` all.
+/// The valid candidates by their places in the space, the fastest first.
+using Ranking = std::vector<std::size_t>;
+KILN_API Ranking rank_trials(const std::vector<Trial>& trials, const Outputs& writable,
+                             const Options& options, SourceLocation where);
+
+/// Runs the winner for `shape`. `make` gives the candidate at a place in the space.
 KILN_API void run_winner(Winners& winners, std::string shape, Callback<Work(std::size_t)> make,
-                         Callback<std::vector<Trial>()> list, const Options& options,
-                         SourceLocation where);
+                         Callback<Ranking()> rank, const StreamRef& stream);
 
 /// Copies share what they have learnt.
 template <class Make, class... Axes>
@@ -62,7 +74,7 @@ class Autotuned {
   template <class... Args>
   void operator()(Args&&... args) const {
     std::string shape;
-    append_bytes(shape, &mark_of_types<decltype(kept(args))...>);
+    append_bytes(shape, &type_tag<decltype(kept(args))...>);
     (describe_shape(args, shape), ...);
     const auto make_one = [&](const auto&... values) -> Work {
       if constexpr (std::is_invocable_r_v<Work, const Make&, decltype(values)..., Args&...>) {
@@ -80,9 +92,12 @@ class Autotuned {
       space_.visit_one(place, points_, [&](const auto&... values) { work = make_one(values...); });
       return std::move(*work);
     };
-    run_winner(
-        *winners_, std::move(shape), make_at, [&] { return make_trials(space_, make_one, where_); },
-        options_, where_);
+    const auto rank = [&] {
+      Outputs writable;
+      (add_writable(args, writable), ...);
+      return rank_trials(make_trials(space_, make_one, where_), writable, options_, where_);
+    };
+    run_winner(*winners_, std::move(shape), make_at, rank, options_.stream);
   }
 
  private:

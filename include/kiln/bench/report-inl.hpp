@@ -62,8 +62,8 @@ inline std::array<std::string, 3> rate_cells(const Measurement& result) {
   const auto quotient = [](double amount, double whole, Pieces unit) {
     return amount > 0 && whole > 0 ? amount_text(amount / whole, concat(unit)) : "";
   };
-  return {quotient(result.bytes, result.median, {"B", per(result.unit)}),
-          quotient(result.operations, result.median, {"op", per(result.unit)}),
+  return {quotient(result.bytes, result.median, {"B", per_unit(result.unit)}),
+          quotient(result.operations, result.median, {"op", per_unit(result.unit)}),
           quotient(result.median, result.operations, {result.unit})};
 }
 

@@ -74,7 +74,7 @@ struct Counters {
   double atomics = 0;    ///< Of the busiest atomic unit in L2.
   double occupancy = 0;  ///< Of the warps that a busy multiprocessor has room for.
 
-  double shared_wavefronts = 0;    ///< Turns that shared memory took.
+  double shared_wavefronts = 0;    ///< The cycles in which shared memory served a request.
   double bank_conflicts = 0;       ///< Those of them that conflicts caused.
   double sectors_per_request = 0;  ///< Of 32 bytes, for each global load or store of a warp.
   double spill_bytes = 0;          ///< Read and written in local memory.

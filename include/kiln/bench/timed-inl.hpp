@@ -14,24 +14,21 @@ namespace kiln::bench::detail {
 KILN_API NodeId record_timed(Callback<void()> body, SourceLocation where) {
   struct Fencing final : Hook {
     bool has_state() const override { return false; }
+    void on_finish(Program& program) const override { check_timed_regions(program); }
     const char* on_lower(Program& program) const override {
       fence_timed_regions(program);
       return "fence_timed_regions";
     }
   };
   struct Regions {
-    std::uint64_t count = 0;
     int depth = 0;
   };
-  constexpr std::uint64_t most_regions = 32767;  // Their marks have 16 bits.
   const Builder builder = Builder::current(where);
   const Trace& trace = builder.trace();
   Regions& regions = builder.state<Regions>();
   demand(trace.function() == 0 && !trace.is_in_iteration(), where,
          {"timed works in the body of a kernel, and not in a device function, a parallel_for or "
           "an algorithm's function. Write a kernel, and call the function inside timed"});
-  demand(++regions.count <= most_regions, where,
-         {"a kernel has at most ", most_regions, " timed regions. Put one in a device loop"});
   builder.state<Fencing>();
 
   const bool is_outermost = regions.depth++ == 0;
@@ -39,7 +36,7 @@ KILN_API NodeId record_timed(Callback<void()> body, SourceLocation where) {
   const bool has_whole_block = is_outermost && !trace.position().is_nested;
   // A warp goes on past one barrier until it needs memory, and so would read the clock early.
   for (int k = 0; k < 2 && has_whole_block; ++k) syncthreads(where);
-  const NodeId number = builder.constant(types::i32, regions.count);
+  const NodeId number = builder.constant(types::i32, 0);
   const Var<std::int64_t> start = perform<std::int64_t>(Op::start_timing, {number}, where);
   body();
   const Var<std::int64_t> stop =

@@ -26,7 +26,8 @@ class Tuner {
   Tuner(std::vector<Trial>& trials, const Options& options, SourceLocation where)
       : trials_(trials), options_(options), where_(where), set_(trials, options, where) {}
 
-  void run() {
+  void run(const Outputs* reachable) {
+    if (reachable != nullptr) keep_unnamed_writes(*reachable);
     load_stored_times();
     choose_reference();
     {
@@ -46,6 +47,20 @@ class Tuner {
 
  private:
   bool is_valid(std::size_t k) const { return trials_[k].status <= Status::dropped; }
+
+  void keep_unnamed_writes(const Outputs& reachable) {
+    for (std::size_t k = 0; k < trials_.size(); ++k) {
+      const Candidate& candidate = set_.candidates[k];
+      if (!parts_of(*candidate.work).skipped.empty() ||
+          (candidate.is_bound() && !candidate.inspection.writes.has_others))
+        continue;
+      if (!reachable.empty() || !options_.outputs.empty()) return set_.validator.keep(reachable);
+      fail<Error>(where_, {"autotuned cannot put back what the candidate ",
+                           parameters_text(trials_[k].parameters),
+                           " overwrites, since that is a plain callable or writes through a "
+                           "pointer. Pass the arrays as arguments of the call"});
+    }
+  }
 
   /// The fastest valid candidate that has a time.
   std::optional<std::size_t> fastest() const {
@@ -220,9 +235,9 @@ class Tuner {
   std::string path_;
 };
 
-KILN_API Tuning tune_trials(std::vector<Trial> trials, const Options& options,
-                            SourceLocation where) {
-  Tuner(trials, options, where).run();
+KILN_API Tuning tune_trials(std::vector<Trial> trials, const Options& options, SourceLocation where,
+                            const Outputs* reachable) {
+  Tuner(trials, options, where).run(reachable);
   const auto standing = [](const Trial& trial) {
     return std::pair(std::max(trial.status, Trial::Status::dropped), trial.median);
   };

@@ -60,8 +60,9 @@ struct Tuning {
 
 namespace detail {
 
-KILN_API Tuning tune_trials(std::vector<Trial> trials, const Options& options,
-                            SourceLocation where);
+/// `reachable` is restored too if some candidate may write arrays that kiln cannot name.
+KILN_API Tuning tune_trials(std::vector<Trial> trials, const Options& options, SourceLocation where,
+                            const Outputs* reachable = nullptr);
 
 template <class... Axes, class Make>
 std::vector<Trial> make_trials(const Space<Axes...>& space, Make& make, SourceLocation where) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <kiln/bench/timing/kernels_seen.hpp>
 #include <kiln/bench/work.hpp>
 #include <kiln/launch/compile/lowered_kernel.hpp>
 #include <kiln/runtime/cache/kernel_cache.hpp>
@@ -7,23 +8,21 @@
 
 namespace kiln::bench {
 
-KILN_API void detail::inspect_launch(const CompiledKernel& compiled, const Launch& launch,
-                                     const std::vector<Outputs>& arrays, Inspection& inspection) {
-  const LoweredKernel& lowered = lowered_of(compiled);
-  Backend& backend = current_device().backend;
-  const Compiler compiler =
-      lowered.compiler(backend.compiler(lowered.modes), backend.info().is_gpu);
-  append(inspection.identity,
-         {compiler.identity, flags_of(compiler), "\n", describe(launch.grid), " ",
-          describe(launch.block), " ", launch.shared_bytes.value, "\n", lowered.printed.cuda});
-
-  // A list or a tuple is several parameters. Then any array that is not const may be written.
-  const auto& parameters = lowered.program.kernel().parameters;
-  const bool are_paired = parameters.size() == arrays.size();
-  for (std::size_t k = 0; k < arrays.size(); ++k) {
-    if (are_paired && lowered.program.variables[parameters[k].first].is_read_only) continue;
-    inspection.written.insert(inspection.written.end(), arrays[k].begin(), arrays[k].end());
-  }
+KILN_API void detail::inspect_launch(Callback<void()> run, const Launch& launch,
+                                     Inspection& inspection) {
+  const auto note = [&](const Program& traced, const LoadedVariant& variant, const Geometry&,
+                        ArgumentList arguments) {
+    const LoweredKernel& lowered = *variant.lowered;
+    Backend& backend = variant.device->backend;
+    const Compiler compiler =
+        lowered.compiler(backend.compiler(lowered.modes), backend.info().is_gpu);
+    append(inspection.identity,
+           {compiler.identity, flags_of(compiler), "\n", describe(launch.grid), " ",
+            describe(launch.block), " ", launch.shared_bytes.value, "\n", lowered.printed.cuda});
+    add_writes(traced, arguments, inspection.writes);
+  };
+  const LaunchWatch watch(note, true);
+  run();
 }
 
 KILN_API Work Work::then(const Work& next) const {

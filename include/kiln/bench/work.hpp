@@ -39,15 +39,20 @@ struct Output : AnyView {
 
 using Outputs = std::vector<Output>;
 
+/// The arrays that some launches write.
+struct Writes {
+  Outputs arguments, captures;
+  bool has_others = false;  ///< Through a raw pointer or a tensor map.
+};
+
 /// What compiling a launch tells of it.
 struct Inspection {
   std::string identity;  ///< All that affects its speed on one device, except array contents.
-  Outputs written;
+  Writes writes;
 };
 
-/// `arrays` has an item for each argument, with those of its arrays that are not const.
-KILN_API void inspect_launch(const CompiledKernel& compiled, const Launch& launch,
-                             const std::vector<Outputs>& arrays, Inspection& inspection);
+/// Compiles what `run` would launch, and launches nothing.
+KILN_API void inspect_launch(Callback<void()> run, const Launch& launch, Inspection& inspection);
 
 struct WorkParts {
   std::function<double()> run;  ///< Gives the callable's own result if that is a number, or NaN.
@@ -81,23 +86,30 @@ auto kept(X&& argument) {
   }
 }
 
-/// Adds all of an argument that bears on speed to `identity`. Addresses change from run to run.
+/// Visits an argument, or if it is a list or a tuple, each of its items.
 template <class X>
-void describe_argument(const X& argument, std::string& identity, Outputs& arrays) {
-  if constexpr (DeviceArray<X>) {
-    constexpr std::uintptr_t cache_line = 128;
-    append(identity, {describe(layout_of(argument).extents), describe(layout_of(argument).strides),
-                      reinterpret_cast<std::uintptr_t>(argument.data()) % cache_line});
-    if constexpr (std::is_same_v<X, View<element_t<X>, X::rank>>) arrays.emplace_back(argument);
-  } else if constexpr (ListOfArguments<X>) {
-    for (const auto& item : argument) describe_argument(item, identity, arrays);
-  } else if constexpr (requires { std::tuple_size<X>::value; }) {
-    std::apply([&](const auto&... items) { (describe_argument(items, identity, arrays), ...); },
-               argument);
-  } else if constexpr (kiln::detail::copies_as_bytes<X> && !std::is_pointer_v<X>) {
-    identity.append(reinterpret_cast<const char*>(&argument), sizeof argument);
+void for_each_part(X& argument, const auto& visit) {
+  if constexpr (ListOfArguments<Plain<X>>) {
+    for (auto&& item : argument) for_each_part(item, visit);
+  } else if constexpr (requires { std::tuple_size<Plain<X>>::value; }) {
+    std::apply([&](auto&... items) { (for_each_part(items, visit), ...); }, argument);
+  } else {
+    visit(argument);
   }
-  identity += ';';
+}
+
+/// Adds all of an argument that bears on speed to `identity`. Addresses change from run to run.
+void describe_argument(const auto& argument, std::string& identity) {
+  for_each_part(argument, [&]<class X>(const X& part) {
+    if constexpr (DeviceArray<X>) {
+      constexpr std::uintptr_t cache_line = 128;
+      append(identity, {describe(layout_of(part).extents), describe(layout_of(part).strides),
+                        reinterpret_cast<std::uintptr_t>(part.data()) % cache_line});
+    } else if constexpr (kiln::detail::copies_as_bytes<X> && !std::is_pointer_v<X>) {
+      identity.append(reinterpret_cast<const char*>(&part), sizeof part);
+    }
+    identity += ';';
+  });
 }
 
 }  // namespace detail
@@ -129,12 +141,11 @@ class Work {
 template <class AnyKernel, class... Args>
 Work bind(AnyKernel kernel, const Launch& launch, Args&&... args) {
   return [&](auto... kept) {
-    const auto inspect = [=](detail::Inspection& inspection) {
-      std::vector<detail::Outputs> arrays;
-      (detail::describe_argument(kept, inspection.identity, arrays.emplace_back()), ...);
-      detail::inspect_launch(kernel.compile(kept...), launch, arrays, inspection);
-    };
     const auto run = [=] { kernel(launch, kept...); };
+    const auto inspect = [=](detail::Inspection& inspection) {
+      (detail::describe_argument(kept, inspection.identity), ...);
+      detail::inspect_launch(run, launch, inspection);
+    };
     return Work(detail::WorkParts{[run] { return detail::call_for_figure(run); }, inspect});
   }(detail::kept(std::forward<Args>(args))...);
 }

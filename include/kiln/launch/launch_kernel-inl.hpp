@@ -176,8 +176,10 @@ struct HiddenArguments {
   const LoadedVariant& variant = kernel.variant_for(stream.device, launch, arguments);
   const Geometry geometry = resolve_geometry(launch, *variant.entry, variant.reserved_shared,
                                              stream.device.backend.info(), kernel.label());
-  if (const LaunchWatch* watch = LaunchWatch::current()) [[unlikely]]
+  if (const LaunchWatch* watch = LaunchWatch::current()) [[unlikely]] {
     watch->see(kernel.program(), variant, geometry, arguments);
+    if (watch->is_dry_run) return;
+  }
   if (!variant.is_plain)
     return launch_in_general(stream, kernel, variant, launch, geometry, arguments, captures);
   Submission submission(stream);

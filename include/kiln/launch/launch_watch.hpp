@@ -19,13 +19,15 @@ class LaunchWatch : Immovable {
   using Observer =
       Callback<void(const Program& traced, const LoadedVariant&, const Geometry&, ArgumentList)>;
 
-  explicit LaunchWatch(Observer observer) : see(observer) {}
+  explicit LaunchWatch(Observer observer, bool only_looks = false)
+      : see(observer), is_dry_run(only_looks) {}
   ~LaunchWatch() { current() = outer_; }
 
   /// Null if there is none.
   KILN_API static LaunchWatch*& current();
 
   const Observer see;
+  const bool is_dry_run;  ///< Kernels are compiled and loaded, and not launched.
 
  private:
   LaunchWatch* const outer_ = std::exchange(current(), this);

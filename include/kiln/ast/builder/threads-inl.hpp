@@ -29,7 +29,7 @@ KILN_API void record_fence(MemoryScope scope, SourceLocation where) {
 inline void refuse_local_atomics(Program& program) {
   const Table is_local = find_local_pointers(program);
   for_each_node(program, [&](NodeId, const Node& node) {
-    if (!node.is_atomic() || node.is_volatile() || is_local[node.operands[0]] == 0) return;
+    if (!node.is_atomic() || is_local[node.operands[0]] == 0) return;
     fail<TraceError>(node.where,
                      {"this needs global or shared memory, but it was given an element "
                       "of a local array. No other thread sees that: use plain operators"});
@@ -111,7 +111,8 @@ KILN_API NodeId record_atomic(Op atomic, NodeIds operands, AtomicOptions options
   const Builder builder = Builder::current();
   builder.on_finish<refuse_local_atomics>();
   const std::memory_order order = options.order;
-  const bool is_load = atomic == Op::atomic_load, is_store = atomic == Op::atomic_store;
+  const bool is_load = info(atomic).category == Category::atomic_load;
+  const bool is_store = info(atomic).category == Category::atomic_store;
   const bool only_acquires =
       order == std::memory_order_acquire || order == std::memory_order_consume;
   if ((is_load && order == std::memory_order_release) || (is_store && only_acquires) ||
@@ -123,7 +124,7 @@ KILN_API NodeId record_atomic(Op atomic, NodeIds operands, AtomicOptions options
   }
   const Type& element = *builder.type(operands[0]).element;
   if (!is_load) convert_values(atomic, operands, element);
-  if (element.size == 16) atomic = Op::wide_atomic_cas;  // No other atomic takes so many bytes.
+  if (atomic == Op::atomic_cas && element.size == 16) atomic = Op::wide_atomic_cas;
   const NodeId node = make_operation(builder.program(), atomic, is_store ? types::nothing : element,
                                      std::move(operands), builder.where(), options);
   if (order != std::memory_order_relaxed)

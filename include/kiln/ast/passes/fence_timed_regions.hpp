@@ -4,14 +4,49 @@
 #pragma once
 
 #include <map>
+#include <span>
 #include <utility>
 
 #include <kiln/ast/analysis/definitions.hpp>
 #include <kiln/ast/analysis/pointers.hpp>
 #include <kiln/ast/checks/explicit_accesses.hpp>
 #include <kiln/ast/passes/runtime_calls.hpp>
+#include <kiln/core/error.hpp>
 
 namespace kiln::detail {
+
+inline bool runs(const Program& program, const Statement& statement, Op op) {
+  return statement.value != no_node && program[statement.value].is(op);
+}
+
+/// The statement that stops the clock that `start` starts.
+inline Region::iterator find_stop(const Program& program, Region::iterator start) {
+  for (int depth = 0;; ++start) {
+    depth += runs(program, *start, Op::start_timing) ? 1 : 0;
+    if (runs(program, *start, Op::stop_timing) && --depth == 0) return start;
+  }
+}
+
+inline void refuse_jumps(const Statement& statement, bool is_in_loop) {
+  if (statement.kind == Statement::Kind::return_ || (statement.is_jump() && !is_in_loop)) {
+    fail<TraceError>(statement.where,
+                     {"this jumps out of a timed region, whose cycles would be lost. "
+                      "Move it before or after the region, or use if_"});
+  }
+  for (const Region* arm : {&statement.body, &statement.otherwise}) {
+    for (const Statement& inner : *arm) refuse_jumps(inner, is_in_loop || statement.is_loop());
+  }
+}
+
+inline void check_timed_regions(Program& program) {
+  for_each_region(program.kernel().body, [&](Region& block) {
+    for (auto start = block.begin(); start != block.end(); ++start) {
+      if (!runs(program, *start, Op::start_timing)) continue;
+      for (const Statement& each : std::span(start, find_stop(program, start)))
+        refuse_jumps(each, false);
+    }
+  });
+}
 
 class RegionFencer {
  public:
@@ -24,7 +59,7 @@ class RegionFencer {
   void walk(Region& block) {
     const std::size_t outer = visible_.size();
     for (std::size_t k = 0; k < block.size(); ++k) {
-      if (runs(block[k], Op::start_timing)) k += fence(block, k);
+      if (runs(program_, block[k], Op::start_timing)) k += fence(block, k);
       Statement& statement = block[k];
       if (declares(statement)) visible_.push_back(program_[statement.target].variable());
       walk(statement.body);
@@ -40,43 +75,34 @@ class RegionFencer {
   /// A larger parameter may be a tensor map, which must stay where it is.
   static constexpr std::size_t most_parameter_bytes = 64;
 
-  /// What a region does with one variable.
-  struct Use {
-    bool is_changed = false;
-    bool is_position = false;  ///< It is in a subscript or in a loop's bounds.
-    bool is_known_address = false;
-  };
+  /// For each variable that a region uses and that can be held, whether it may change there.
+  using Uses = std::map<VariableId, bool>;
 
   static bool declares(const Statement& statement) {
     return statement.kind == Statement::Kind::declare ||
            statement.kind == Statement::Kind::for_loop;
   }
 
-  bool runs(const Statement& statement, Op op) const {
-    return statement.value != no_node && program_[statement.value].is(op);
-  }
-
   /// Returns how many statements it has put before the start.
   std::size_t fence(Region& block, std::size_t start) {
-    const auto number = [&](const Statement& each) {
-      return program_[program_[each.value].operands[0]].bits();
-    };
     const auto first = block.begin() + static_cast<std::ptrdiff_t>(start);
-    const auto stop = std::find_if(first, block.end(), [&](const Statement& each) {
-      return runs(each, Op::stop_timing) && number(each) == number(*first);
-    });
+    const auto stop = find_stop(program_, first);
     Region body(first + 1, stop);
     where_ = first->where;
     Region before;
     const NodeIds results = hold_values(body, before);
     std::ranges::move(body, first + 1);
 
-    Node stopping = program_[stop->value];
+    constexpr std::uint64_t most_marks = 32767;  // An event has 16 bits.
+    const NodeId number = make_constant(program_, types::i32, 1 + regions_++ % most_marks);
+    Node starting = program_[first->value], stopping = program_[stop->value];
+    starting.operands[0] = stopping.operands[0] = number;
     stopping.operands.insert(stopping.operands.end(), results.begin(), results.end());
+    first->value = add_node(program_, std::move(starting));
     stop->value = add_node(program_, std::move(stopping));
     // Loads land before the barriers, so that the warps start together.
     auto place = first;
-    while (place != block.begin() && runs(place[-1], Op::syncthreads)) --place;
+    while (place != block.begin() && runs(program_, place[-1], Op::syncthreads)) --place;
     block.insert(place, before.begin(), before.end());
     return before.size();
   }
@@ -84,46 +110,69 @@ class RegionFencer {
   /// Adds to `before` what holds the body's inputs, and returns its results.
   NodeIds hold_values(Region& body, Region& before) {
     const Definitions definitions(program_);
-    const std::map<VariableId, Use> uses = find_uses(body);
-    NodeIds results = find_new_results(body);
-    Cloner renamer(program_);
+    const Table reads = count_reads(body);
+    const Uses uses = find_uses(body, reads, definitions);
+    NodeIds results = find_new_results(body, reads, definitions);
     std::vector<std::pair<VariableId, NodeId>> copies;
     for (const VariableId id : visible_) {
       const auto found = uses.find(id);
-      if (found == uses.end() || found->second.is_known_address || !fits_registers(id, definitions))
-        continue;
-      const Use use = found->second;
-      for (NodeId value : parts_of(id)) {
+      if (found == uses.end() || !fits_registers(id, definitions)) continue;
+      const NodeId initial = definitions.fixed_value(id);
+      for (const NodeId value : parts_of(id)) {
         const Type& type = program_.type(value);
-        const NodeId initial = definitions.fixed_value(id);
-        const bool is_constant = initial != no_node && program_[initial].is(Op::constant);
-        // What kiln knows of these makes addresses and loops as cheap as they are elsewhere.
-        const bool stays_known = type.is_pointer() || (type.is_integer() && !use.is_changed &&
-                                                       (use.is_position || is_constant));
-        if (!stays_known) {
-          // A mere input may bound a loop, which would cost more if its lanes seemed to part.
-          const NodeId may_differ = make_constant(program_, types::boolean, use.is_changed ? 1 : 0);
-          const NodeId hidden =
-              make_operation(program_, Op::conceal, type, {value, may_differ}, where_);
-          if (!use.is_changed)
-            value = copies.emplace_back(id, make_variable(program_, {&type})).second;
-          before.push_back(
-              {.kind = use.is_changed ? Statement::Kind::assign : Statement::Kind::declare,
-               .target = value,
-               .value = hidden,
-               .where = where_});
+        const bool is_changed = found->second;
+        if (is_changed) results.push_back(bits_of(value));
+        // A concealed pointer would lose its address space, and a constant may be a shuffle's mask.
+        if (type.is_pointer()) {
+          keep(value, before);
+        } else if (is_changed) {
+          conceal(value, value, before);
+        } else if (!type.is_integer() || initial == no_node ||
+                   !program_[initial].is(Op::constant)) {
+          conceal(copies.emplace_back(id, make_variable(program_, {&type})).second, value, before);
         }
-        before.push_back(make_runtime_call(program_, Op::keep, {bits_of(value)}, where_));
-        if (use.is_changed) results.push_back(bits_of(value));
       }
     }
+
+    Cloner renamer(program_);
     for (const auto& [id, copy] : copies) renamer.replace_variable(id, copy);
+    std::map<std::pair<Op, int>, NodeId> positions;
+    for (NodeId id = 0; id < reads.size(); ++id) {
+      if (reads[id] == 0) continue;
+      const Node node = program_[id];
+      // What kiln knows of subscripts keeps them as cheap as they are outside a region.
+      if (node.is(Op::element)) renamer.replace_node(id, id);
+      if (!node.is(Category::position) || node.effects != 0) continue;
+      const Axis* const axis = std::get_if<Axis>(&node.attribute);
+      const auto [copy, is_new] =
+          positions.try_emplace({node.op, axis != nullptr ? axis->number : 0});
+      if (is_new) conceal(copy->second = make_variable(program_, {node.type}), id, before);
+      renamer.replace_node(id, copy->second);
+    }
     for_each_region(body, [&](Region& block) {
       for (Statement& statement : block) {
+        if (statement.kind == Statement::Kind::for_loop) continue;
         for (NodeId* operand : operands_of(statement)) *operand = renamer.copy_expression(*operand);
       }
     });
     return results;
+  }
+
+  void keep(NodeId value, Region& out) {
+    out.push_back(make_runtime_call(program_, Op::keep, {bits_of(value)}, where_));
+  }
+
+  /// `target` is the value's own place, or a variable to declare.
+  void conceal(NodeId target, NodeId value, Region& out) {
+    const bool is_changed = target == value;
+    // A mere input may bound a loop, which would cost more if its lanes seemed to part.
+    const NodeId may_differ = make_constant(program_, types::boolean, is_changed ? 1 : 0);
+    out.push_back({.kind = is_changed ? Statement::Kind::assign : Statement::Kind::declare,
+                   .target = target,
+                   .value = make_operation(program_, Op::conceal, program_.type(value),
+                                           {value, may_differ}, where_),
+                   .where = where_});
+    keep(target, out);
   }
 
   bool fits_registers(VariableId id, const Definitions& definitions) const {
@@ -165,70 +214,82 @@ class RegionFencer {
     return make_operation(program_, Op::address_bits, types::u64, {value}, where_);
   }
 
-  std::map<VariableId, Use> find_uses(const Region& body) const {
-    std::map<VariableId, Use> uses;
-    Pointers pointers(program_);
-    enum Seen : std::uint32_t { used = 1, position = 2 };
-    Table seen(program_.nodes.size());
-    const auto change = [&](NodeId place) {
-      const Node& whole = whole_of(program_, place);
-      if (whole.is(Op::variable)) uses[whole.variable()].is_changed = true;
-    };
-    for_each_statement(body, [&](const Statement& statement) {
-      if (statement.changes_target()) change(statement.target);
+  /// How often the region has each node.
+  Table count_reads(const Region& region) const {
+    Table reads(program_.nodes.size());
+    for_each_statement(region, [&](const Statement& statement) {
       for (const NodeId operand : operands_of(statement)) {
-        if (operand != no_node) seen[operand] |= statement.is_loop() ? position : used;
+        if (operand != no_node) ++reads[operand];
       }
     });
-    for (auto id = static_cast<NodeId>(seen.size()); id-- > 0;) {
-      if (seen[id] == 0) continue;
-      const Node& node = program_[id];
-      for (const NodeId operand : node.operands)
-        seen[operand] |= node.is(Op::element) ? position : seen[id];
-      if (node.is(Op::variable)) {
-        uses[node.variable()].is_position |= (seen[id] & position) != 0;
-        uses[node.variable()].is_known_address = is_known_address(id, pointers);
-      }
-      if (node.is(Op::address)) change(node.operands[0]);
-      if (node.is(Op::call)) {
-        for_each_argument(program_, node, [&](NodeId argument, VariableId parameter) {
-          if (program_.variables[parameter].is_reference) change(argument);
-        });
-      }
-      if (!node.type->is_pointer()) continue;
-      for (const VariableId array : visible_) {
-        if (program_.variables[array].role == Role::local_array &&
-            pointers.may_point_into(id, array))
-          uses[array].is_changed = true;
-      }
+    for (std::size_t id = reads.size(); id-- > 0;) {
+      for (const NodeId operand : program_.nodes[id].operands) reads[operand] += reads[id];
     }
+    return reads;
+  }
+
+  /// Whether unrolling loops could make it a constant.
+  bool is_static(NodeId id, const Definitions& definitions) const {
+    const auto holds = [&](NodeId each) { return each != no_node && is_static(each, definitions); };
+    const Node& node = program_[id];
+    if (node.is(Op::variable)) {
+      return holds(definitions.fixed_value(node.variable())) ||
+             std::ranges::all_of(definitions.bounds(node.variable()), holds);
+    }
+    return node.effects == 0 && !node.is(Category::position) &&
+           std::ranges::all_of(node.operands, holds);
+  }
+
+  Uses find_uses(const Region& body, const Table& reads, const Definitions& definitions) const {
+    Uses uses;
+    Pointers pointers(program_);
+    const auto for_each_array = [&](NodeId pointer, Callback<void(VariableId)> visit) {
+      for (const VariableId id : visible_) {
+        if (program_.variables[id].role == Role::local_array &&
+            pointers.may_point_into(pointer, id))
+          visit(id);
+      }
+    };
+    for (NodeId id = 0; id < reads.size(); ++id) {
+      const Node& node = program_[id];
+      if (reads[id] == 0) continue;
+      if (node.is(Op::variable) && !is_known_address(id, pointers))
+        uses[node.variable()] |= definitions.is_pointed_to(node.variable());
+      if (node.type->is_pointer())
+        for_each_array(id, [&](VariableId array) { uses[array] = true; });
+    }
+    for_each_statement(body, [&](const Statement& statement) {
+      if (!statement.changes_target()) return;
+      const Node& whole = whole_of(program_, statement.target);
+      if (whole.is(Op::variable) && uses.contains(whole.variable())) uses[whole.variable()] = true;
+    });
+    // An array that is indexed at run time is in memory, where to read all of it would take long.
+    for_each_node(program_, [&](NodeId, const Node& node) {
+      if (!node.is(Op::element)) return;
+      for_each_array(node.operands[0], [&](VariableId array) {
+        for (std::size_t k = 1; k < node.operands.size(); k += 3) {
+          if (!is_static(node.operands[k], definitions)) uses.erase(array);
+        }
+      });
+    });
     return uses;
   }
 
   /// The values that the body declares, and later code reads.
-  NodeIds find_new_results(const Region& body) {
-    const auto count_mentions = [&](const Region& region) {
-      Table reads(program_.nodes.size()), counts(program_.variables.size());
-      for_each_statement(region, [&](const Statement& statement) {
-        for (const NodeId operand : operands_of(statement)) {
-          if (operand != no_node) ++reads[operand];
-        }
-      });
-      for (std::size_t id = reads.size(); id-- > 0;) {
-        const Node& node = program_.nodes[id];
-        for (const NodeId operand : node.operands) reads[operand] += reads[id];
-        if (node.is(Op::variable)) counts[node.variable()] += reads[id];
-      }
-      return counts;
-    };
-    const Definitions definitions(program_);
+  NodeIds find_new_results(const Region& body, const Table& reads, const Definitions& definitions) {
+    const Table all_reads = count_reads(program_.kernel().body);
+    Table is_read_outside(program_.variables.size());
+    for (NodeId id = 0; id < reads.size(); ++id) {
+      if (program_[id].is(Op::variable) && all_reads[id] != reads[id])
+        is_read_outside[program_[id].variable()] = 1;
+    }
     Pointers pointers(program_);
-    const Table inside = count_mentions(body), all = count_mentions(program_.kernel().body);
+
     NodeIds results;
     for (const Statement& statement : body) {
       if (statement.kind != Statement::Kind::declare) continue;
       const VariableId id = program_[statement.target].variable();
-      if (inside[id] == all[id] || is_known_address(statement.target, pointers) ||
+      if (is_read_outside[id] == 0 || is_known_address(statement.target, pointers) ||
           !fits_registers(id, definitions))
         continue;
       for (const NodeId part : parts_of(id)) results.push_back(bits_of(part));
@@ -239,6 +300,7 @@ class RegionFencer {
   Program& program_;
   Table visible_;  ///< The variables that are in scope.
   SourceLocation where_;
+  std::uint64_t regions_ = 0;
 };
 
 /// Makes each thread add up its regions, and write to memory only as it ends.

@@ -44,8 +44,7 @@ inline void lower_atomics(Program& program) {
   if (!has_effects(program, effect::communicates)) return;
   replace_statements(program, [&](Statement& statement, Region& out) {
     const Node* const node = statement.value != no_node ? &program[statement.value] : nullptr;
-    if (node != nullptr && node->is_atomic() && !node->is_volatile() &&
-        !node->has(effect::convergent))
+    if (node != nullptr && node->is_atomic() && !node->has(effect::convergent))
       return lower_atomic(program, statement, out);
     out.push_back(std::move(statement));
   });

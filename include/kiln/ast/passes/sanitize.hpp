@@ -72,8 +72,7 @@ class Sanitizer {
     };
     const NodeId declared = statement.kind == Statement::Kind::declare ? statement.target : no_node;
     const Node node = statement.value != no_node ? program_[statement.value] : Node{};
-    const AtomicOptions options =
-        node.is_atomic() && !node.is_volatile() ? node.get<AtomicOptions>() : AtomicOptions{};
+    const AtomicOptions options = node.is_atomic() ? node.get<AtomicOptions>() : AtomicOptions{};
     const Category category = info(node.op).category;
 
     if (options.order == std::memory_order_release)

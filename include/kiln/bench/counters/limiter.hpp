@@ -51,14 +51,14 @@ inline std::string wasteful_access(const Profile& profile, int widest_access) {
 }
 
 inline std::string shared_memory_limiter(const Profile& profile) {
-  const double turns = profile.shared_wavefronts;
+  const double wavefronts = profile.shared_wavefronts;
   const std::string load =
       concat({"shared memory is at ", whole_percent(profile.shared), " of its peak"});
-  if (profile.shared_atomics > turns / 2) return "atomics: " + load + ", mostly with them";
-  if (profile.bank_conflicts < 0.3 * turns)
+  if (profile.shared_atomics > wavefronts / 2) return "atomics: " + load + ", mostly with them";
+  if (profile.bank_conflicts < 0.3 * wavefronts)
     return "shared memory: it is at " + whole_percent(profile.shared) + " of its peak";
-  return concat({"bank conflicts: they cause ", whole_percent(profile.bank_conflicts / turns),
-                 " of the turns, and ", load});
+  return concat({"bank conflicts: they cause ", whole_percent(profile.bank_conflicts / wavefronts),
+                 " of the wavefronts, and ", load});
 }
 
 /// `widest_access` is the most bytes that a thread moves at once.

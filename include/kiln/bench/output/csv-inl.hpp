@@ -64,9 +64,9 @@ inline Parameters csv_figures(const Measurement& result, const CsvColumns& colum
   };
   const Ratio ratio = result.ratio.value_or(Ratio{.value = 0, .low = 0, .high = 0});
   Parameters figures{{"mode", std::string(name_of(result.mode))},
-                     {"clock", result.is_wall_clock          ? "wall"
-                               : result.mode >= Mode::manual ? ""
-                                                             : "events"},
+                     {"clock", result.is_wall_clock                                    ? "wall"
+                               : result.mode == Mode::cold || result.mode == Mode::hot ? "events"
+                                                                                       : ""},
                      {"median" + columns.suffix, digits(result.median)},
                      {"lower_quartile" + columns.suffix, digits(result.lower_quartile)},
                      {"upper_quartile" + columns.suffix, digits(result.upper_quartile)},

@@ -39,9 +39,9 @@ inline Quantity choose_quantity(const Results& results, Metric metric, SourceLoc
   // Only seconds take prefixes, so other units stand in the title.
   const bool is_time = results.front().is_in_seconds();
   const Quantity time{is_time ? "time" : unit, is_time ? "s" : "", nullptr, false};
-  const Quantity bandwidth{is_time ? "bandwidth" : "bytes" + per(unit), is_time ? "B/s" : "",
+  const Quantity bandwidth{is_time ? "bandwidth" : "bytes" + per_unit(unit), is_time ? "B/s" : "",
                            &Measurement::bytes, true};
-  const Quantity operations{is_time ? "operations" : "operations" + per(unit),
+  const Quantity operations{is_time ? "operations" : "operations" + per_unit(unit),
                             is_time ? "op/s" : "", &Measurement::operations, true};
   const Quantity time_per_operation{time.title + " per operation", time.unit,
                                     &Measurement::operations, false};

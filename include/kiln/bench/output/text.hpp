@@ -61,7 +61,7 @@ inline std::string amount_text(double value, std::string_view unit) {
 }
 
 /// A unit as it stands under the bar of a rate.
-inline std::string per(std::string_view unit) {
+inline std::string per_unit(std::string_view unit) {
   return concat({"/", unit == "seconds" ? "s" : unit == "cycles" ? "cycle" : unit});
 }
 

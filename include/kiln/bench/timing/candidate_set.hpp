@@ -46,12 +46,16 @@ class CandidateSet {
     for (const auto& variant : variants) candidates.push_back({&variant.work});
     if (options.reference) candidates.push_back({&*options.reference});
     compile_all(candidates);
-    for (const Candidate& candidate : candidates) validator.keep(candidate.inspection.written);
+    for (const Candidate& candidate : candidates) {
+      validator.keep(candidate.inspection.writes.arguments);
+      // These may be a variant's own scratch space, and so are not compared.
+      validator.keep(candidate.inspection.writes.captures);
+    }
   }
 
   void take_as_reference(Candidate& candidate) {
     const Outputs& written =
-        candidate.is_bound() ? candidate.inspection.written : written_by_first();
+        candidate.is_bound() ? candidate.inspection.writes.arguments : written_by_first();
     validator.record_expected(written, [&] { run(candidate); });
   }
 
@@ -73,10 +77,10 @@ class CandidateSet {
  private:
   const Outputs& written_by_first() const {
     const auto writes = [](const Candidate& candidate) {
-      return !candidate.inspection.written.empty();
+      return !candidate.inspection.writes.arguments.empty();
     };
     const auto found = std::ranges::find_if(candidates, writes);
-    return (found != candidates.end() ? *found : candidates.front()).inspection.written;
+    return (found != candidates.end() ? *found : candidates.front()).inspection.writes.arguments;
   }
 
   void run(Candidate& candidate) {

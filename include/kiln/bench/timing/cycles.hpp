@@ -29,12 +29,17 @@ inline View<std::int64_t, 0> cycle_total() {
   return total;
 }
 
+/// Threads that measure share the totals, and so take turns.
+inline std::unique_lock<std::mutex> lock_cycle_totals() {
+  struct Turns {
+    std::mutex mutex;
+  };
+  return std::unique_lock(process_wide<Turns>().mutex);
+}
+
 /// Runs `work`, and waits for it.
 inline double count_cycles(Callback<void()> work, SourceLocation where) {
-  struct Turns {
-    std::mutex mutex;  ///< Threads share the total.
-  };
-  const std::lock_guard lock(process_wide<Turns>().mutex);
+  const auto turn = lock_cycle_totals();
   const View<std::int64_t, 0> total = cycle_total();
   zero_bytes({total.data(), provenance_of(total)}, sizeof(std::int64_t));
   synchronize(where);

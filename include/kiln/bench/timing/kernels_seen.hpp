@@ -7,6 +7,7 @@
 #include <string>
 
 #include <kiln/ast/analysis/memory_access.hpp>
+#include <kiln/bench/measure.hpp>
 #include <kiln/bench/output/text.hpp>
 #include <kiln/bench/work.hpp>
 #include <kiln/core/parse/ptx_reader.hpp>
@@ -16,16 +17,42 @@
 
 namespace kiln::bench::detail {
 
+inline void add_writes(const Program& traced, ArgumentList arguments, Writes& writes) {
+  const MemoryAccess access(traced);
+  writes.has_others |= access.writes_computed;
+  for (const auto& [address, use] : access.constants) writes.has_others |= use == Use::write;
+  for (std::size_t k = 0; k < access.parameters.size(); ++k) {
+    const kiln::detail::Parameter& parameter = traced.kernel().parameters[k];
+    if (access.parameters[k] != Use::write) continue;
+    if (!parameter.is_view() || parameter.is_stored_to || arguments[k].memory == nullptr ||
+        parameter.axes() >= AnyView::most_axes) {
+      writes.has_others = true;
+      continue;
+    }
+    const Type* const element = traced.variables[parameter.first].type->element;
+    AnyView view(unpack_view(arguments[k], parameter.axes(), static_cast<Index>(element->size)),
+                 *arguments[k].memory, element);
+    // A copy refuses to write one element twice.
+    for (std::size_t axis = 0; axis < view.rank(); ++axis) {
+      if (view.strides()[axis] == 0 && view.extents()[axis] > 0) view.slice(axis, 0, 1);
+    }
+    (parameter.is_captured ? writes.captures : writes.arguments).emplace_back(view);
+  }
+}
+
 /// It sees only kiln's own launches on this thread, and none in a graph.
 class KernelsSeen {
  public:
-  void watch(Callback<void()> work, bool notes_writes) {
+  void watch(Callback<void()> work, const Options& options) {
     const auto note = [&](const Program& traced, const LoadedVariant& variant,
                           const Geometry& geometry, ArgumentList arguments) {
       add(variant);
       lanes_ += static_cast<double>(volume(geometry.grid)) *
                 static_cast<double>(std::min<Index>(volume(geometry.block), 128));
-      if (notes_writes) add_written(traced, arguments);
+      if (options.counters) add_writes(traced, arguments, writes_);
+      const auto starts_clock = [](const Node& node) { return node.is(Op::start_timing); };
+      if (options.mode == Mode::cycles && std::ranges::any_of(traced.nodes, starts_clock))
+        ++timed_launches_;
     };
     const LaunchWatch watch(note);
     work();
@@ -36,6 +63,8 @@ class KernelsSeen {
     for (const auto& module : std::exchange(unread_, {})) read_ptx(*module);
   }
 
+  int timed_launches() const { return timed_launches_; }
+
   /// As `Measurement::modes`.
   std::string modes() const {
     std::string text;
@@ -45,7 +74,7 @@ class KernelsSeen {
 
   /// The most lanes that can start an instruction in one cycle on a GPU of any size. Nothing unless
   /// it is known that none does more than a fused multiply-add.
-  std::optional<double> plain_lanes() const {
+  std::optional<double> scalar_lanes() const {
     if (seen_.empty() || has_packed_arithmetic_) return std::nullopt;
     return lanes_;
   }
@@ -55,30 +84,13 @@ class KernelsSeen {
 
   /// The arrays that they wrote, but for those that have ended.
   Outputs written() const {
-    Outputs alive = written_;
+    Outputs alive = writes_.arguments;
+    alive.insert(alive.end(), writes_.captures.begin(), writes_.captures.end());
     std::erase_if(alive, [](const Output& each) { return !is_alive(each.provenance); });
     return alive;
   }
 
  private:
-  void add_written(const Program& traced, ArgumentList arguments) {
-    const MemoryAccess access(traced);
-    for (std::size_t k = 0; k < access.parameters.size(); ++k) {
-      const kiln::detail::Parameter& parameter = traced.kernel().parameters[k];
-      if (!parameter.is_view() || access.parameters[k] != Use::write ||
-          arguments[k].memory == nullptr || parameter.axes() >= AnyView::most_axes)
-        continue;
-      const Type* const element = traced.variables[parameter.first].type->element;
-      AnyView view(unpack_view(arguments[k], parameter.axes(), static_cast<Index>(element->size)),
-                   *arguments[k].memory, element);
-      // A copy refuses to write one element twice.
-      for (std::size_t axis = 0; axis < view.rank(); ++axis) {
-        if (view.strides()[axis] == 0 && view.extents()[axis] > 0) view.slice(axis, 0, 1);
-      }
-      written_.emplace_back(view);
-    }
-  }
-
   void add(const LoadedVariant& variant) {
     if (!seen_.insert(variant.lowered).second) return;
     const Modes& modes = variant.lowered->modes;
@@ -116,7 +128,8 @@ class KernelsSeen {
 
   std::set<std::shared_ptr<const LoweredKernel>> seen_;
   std::set<std::string> modes_;
-  Outputs written_;
+  Writes writes_;
+  int timed_launches_ = 0;
   std::vector<std::shared_ptr<const Module>> unread_;
   bool has_packed_arithmetic_ = false;
   int widest_access_ = 0;

@@ -25,9 +25,9 @@ inline double bandwidth_ceiling(const Measurement& result) {
 }
 
 /// A note if a GPU cannot have done the declared work in the time that was measured. For
-/// `plain_lanes`, see `KernelsSeen`.
-inline std::optional<std::string> doubt(const Measurement& result,
-                                        std::optional<double> plain_lanes) {
+/// `scalar_lanes`, see `KernelsSeen`.
+inline std::optional<std::string> implausibility_note(const Measurement& result,
+                                                      std::optional<double> scalar_lanes) {
   constexpr double slack = 1.05;       // For a clock above its nominal rate.
   constexpr double tensor_gain = 256;  // Of sparse 4-bit products over `float`.
   const auto removed = [](Pieces evidence) {
@@ -44,10 +44,14 @@ inline std::optional<std::string> doubt(const Measurement& result,
     return removed({"The region takes no longer than an empty one"});
 
   const double seconds = is_cycles ? result.median / hardware.clock_hz : result.median;
-  if (result.bytes > 0 && result.bytes / seconds > slack * bandwidth_ceiling(result))
-    return removed({"The bandwidth is above the hardware's peak for such a working set"});
+  if (result.bytes > 0 && result.bytes / seconds > slack * bandwidth_ceiling(result)) {
+    const bool fits_l2 =
+        result.mode == Mode::cold && result.working_set <= static_cast<double>(hardware.l2_bytes);
+    return removed({"The bandwidth is above the hardware's peak for such a working set"}) +
+           (fits_l2 ? " Or else its writes had not yet left L2." : "");
+  }
   const double lanes = 128.0 * hardware.processors;
-  const double in_cycle = 2 * (plain_lanes ? std::min(*plain_lanes, lanes) : tensor_gain * lanes);
+  const double in_cycle = 2 * (scalar_lanes ? std::min(*scalar_lanes, lanes) : tensor_gain * lanes);
   if (result.operations / seconds > slack * in_cycle * hardware.clock_hz)
     return removed({"The rate of operations is above the hardware's peak"});
   return std::nullopt;

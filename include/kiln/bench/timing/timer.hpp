@@ -81,11 +81,16 @@ inline void check_options(const Options& options, SourceLocation where) {
                 {"the option .batch is ", options.batch,
                  ", but only the first call of a batch could be cold. Add .mode = Mode::hot"});
   }
+  if (options.unit.ends_with("/s") || options.unit.ends_with("/cycle")) {
+    fail<Error>(where,
+                {"the option .unit is the rate \"", options.unit,
+                 "\", but less must be better. Return the time, and give .bytes or .operations"});
+  }
   if (!options.unit.empty() && options.mode != Mode::manual &&
       options.unit != unit_of({.mode = options.mode})) {
     fail<Error>(where, {"the option .unit is \"", options.unit,
-                        "\", but only in Mode::manual does "
-                        "the callable give the figure. Add .mode = Mode::manual"});
+                        "\", but only in Mode::manual does the callable give the figure. Add .mode "
+                        "= Mode::manual"});
   }
 }
 
@@ -110,7 +115,12 @@ class Timer {
     synchronize(where_);
     const std::int64_t compiles = cache_stats().compiles;
     const Stopwatch watch;
-    candidate.kernels.watch(*candidate.work, options_.counters);
+    {
+      const std::unique_lock turn =
+          options_.mode == Mode::cycles ? lock_cycle_totals() : std::unique_lock<std::mutex>();
+      candidate.kernels.watch(*candidate.work, options_);
+      if (turn) synchronize(where_);
+    }
     std::vector<StreamState*> used = ordering().busy_streams(current_device());
     std::erase(used, &current_device().streams.reclaimer());
     synchronize(where_);
@@ -118,6 +128,10 @@ class Timer {
     candidate.compiles += static_cast<int>(cache_stats().compiles - compiles);
 
     candidate.kernels.read_code();
+    if (candidate.kernels.timed_launches() > 1) {
+      fail<Error>(where_, {"in Mode::cycles one launch has the timed regions, but this work makes ",
+                           candidate.kernels.timed_launches(), " that do. Measure each apart"});
+    }
 
     if (!hardware_.is_gpu) candidate.method = Method::wall_clock;
     if (used.empty() || used.back() == &current_stream()) return;
@@ -153,8 +167,9 @@ class Timer {
         .modes = candidate.kernels.modes()};
     summarize(candidate.samples, result);
     if (is_on_device() && hardware_.is_gpu) add_notes(candidate, result);
-    if (const auto note = doubt(result, candidate.kernels.plain_lanes()))
-      result.notes.push_back(*note);
+    // Other work may hold launches that kiln does not see, such as those of cuBLAS.
+    const auto lanes = candidate.is_bound() ? candidate.kernels.scalar_lanes() : std::nullopt;
+    if (const auto note = implausibility_note(result, lanes)) result.notes.push_back(*note);
     return result;
   }
 
@@ -181,7 +196,7 @@ class Timer {
     constexpr double wanted_seconds = 1e-3, most_calls = 256;
     candidate.batch = std::max(options_.batch, 1);
     if (options_.batch > 0 || options_.setup || options_.mode == Mode::cold ||
-        options_.mode >= Mode::manual) {
+        options_.mode == Mode::manual || options_.mode == Mode::cycles) {
       return;
     }
     double seconds = wanted_seconds;
@@ -194,9 +209,10 @@ class Timer {
 
   Sample take(Candidate& candidate, Callback<void()> prepare) {
     while (true) {
-      if ((options_.mode == Mode::hot || options_.mode == Mode::cycles) &&
-          std::exchange(last_, &candidate) != &candidate)
-        (*candidate.work)();  // Warms the caches again after another candidate.
+      if (std::exchange(last_, &candidate) != &candidate) {  // Warms the caches again.
+        if (options_.mode == Mode::hot) (*candidate.work)();
+        if (options_.mode == Mode::cycles) count_cycles(*candidate.work, where_);
+      }
       prepare();
       if (options_.setup) options_.setup();
       synchronize(where_);
@@ -219,8 +235,7 @@ class Timer {
     for (int call = 0; call < candidate.batch; ++call) total += parts_of(*candidate.work).run();
     if (!(total >= 0) || !std::isfinite(total)) {
       fail<Error>(where_, {"in Mode::manual the callable must return its ", unit_of(options_),
-                           " as a number, from 0 "
-                           "up, but it gave ",
+                           " as a number, from 0 up, but it gave ",
                            std::isnan(total) ? "no number" : digits(total / candidate.batch)});
     }
     return {total / candidate.batch};

@@ -8,18 +8,18 @@ namespace kiln::detail::snippets {
 // ptxas never sees an empty `asm`, so only real instructions hold a value there. It cannot know
 // `%dynamic_smem_size`, and `pmevent` is the cheapest instruction that it will not drop.
 inline constexpr Snippet keep_snippet{"keep", R"(
-template <class T> __device__ __forceinline__ unsigned kiln_sum_words(const T& value) {
+template <class T> __device__ __forceinline__ unsigned kiln_sum_words(T value) {
   unsigned words[(sizeof(T) + 3) / 4] = {}, sum = 0;
   memcpy(words, &value, sizeof(T));
   _Pragma("unroll") for (int k = 0; k < sizeof words / 4; ++k) { asm volatile("" : "+r"(words[k])); sum += words[k]; }
   return sum;
 }
-template <class T> __device__ __forceinline__ void kiln_keep(const T& value) {
+template <class T> __device__ __forceinline__ void kiln_keep(T value) {
   asm volatile("{ .reg .pred p; .reg .u32 s; mov.u32 s, %%dynamic_smem_size; setp.eq.u32 p, %0, s; @p pmevent.mask 0; }" :: "r"(kiln_sum_words(value)));
 }
 )",
                                       R"(
-template <class T> __forceinline__ void kiln_keep(const T& value) { asm volatile("" :: "m"(value)); }
+template <class T> __forceinline__ void kiln_keep(T value) { asm volatile("" :: "m"(value)); }
 )"};
 
 // The load never runs. Being volatile, it is neither merged with another nor lifted out of a loop.
@@ -72,26 +72,32 @@ __device__ __forceinline__ int kiln_sm_id() { int id; asm volatile("mov.u32 %0, 
 extern "C" int kiln_sm_id() asm("sched_getcpu");
 )"};
 
-// ptxas moves nothing across a read of the clock, and a warp issues in order. So the comparison
+// ptxas would merge loads and stores across the clock, but for a fence that never runs.
+// It schedules nothing across a read of the clock, and a warp issues in order. So the comparison
 // makes the second read wait for the results. The events mark the region for `instructions()`:
 // twice its number starts it, and the next number ends it.
 inline constexpr Snippet timing_snippet{"timing",
                                         R"(
+__device__ __forceinline__ void kiln_forget_memory() {
+  asm volatile("{ .reg .pred p; .reg .u32 s; mov.u32 s, %%dynamic_smem_size; setp.eq.u32 p, s, %0; @p fence.sc.gpu; }" :: "n"(-1) : "memory");
+}
 template <int Region> __device__ __forceinline__ long long kiln_start_timing() {
   long long now;
+  kiln_forget_memory();
   asm volatile("pmevent.mask %1; mov.u64 %0, %%clock64;" : "=l"(now) : "n"(2 * Region) : "memory");
   return now;
 }
-template <int Region, class... Results> __device__ __forceinline__ long long kiln_stop_timing(int, long long start, const Results&... results) {
+template <int Region, class... Results> __device__ __forceinline__ long long kiln_stop_timing(int, long long start, Results... results) {
   long long now;
   asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, %2; mov.u64 %0, %%clock64; @p pmevent.mask %3; }"
                : "=l"(now) : "r"((kiln_sum_words(results) + ... + 0u)), "r"(unsigned(start)), "n"(2 * Region + 1) : "memory");
+  kiln_forget_memory();
   return now;
 }
 )",
                                         R"(
 template <int> __forceinline__ long long kiln_start_timing() { return kiln_cycle_count(); }
-template <int, class... Results> __forceinline__ long long kiln_stop_timing(int, long long, const Results&... results) {
+template <int, class... Results> __forceinline__ long long kiln_stop_timing(int, long long, Results... results) {
   (kiln_keep(results), ...);
   return kiln_cycle_count();
 }

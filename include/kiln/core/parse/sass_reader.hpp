@@ -62,11 +62,13 @@ class SassReader {
     if (!next.opcode.empty() && !next.opcode.starts_with('.')) code_.push_back(std::move(next));
   }
 
-  /// Past the end, unless it is a branch.
+  /// Past the end, unless it is a branch or a call.
   std::size_t target_of(const Instruction& instruction) const {
     const std::string& text = instruction.operands;
     const std::size_t open = text.find("`(");
-    if (!instruction.opcode.starts_with("BRA") || open == std::string::npos) return code_.size();
+    const bool jumps =
+        instruction.opcode.starts_with("BRA") || instruction.opcode.starts_with("CALL");
+    if (!jumps || open == std::string::npos) return code_.size();
     const auto found = labels_.find(text.substr(open + 2, text.find(')', open) - open - 2));
     return found != labels_.end() ? found->second : code_.size();
   }
@@ -98,7 +100,8 @@ class SassReader {
       pending.push_back(target_of(instruction));
       const bool is_jump =
           instruction.opcode == "BRA" && instruction.operands.find(',') == std::string::npos;
-      if (instruction.is_predicated || !(is_jump || instruction.opcode == "EXIT"))
+      if (instruction.is_predicated ||
+          !(is_jump || instruction.opcode == "EXIT" || instruction.opcode.starts_with("RET")))
         pending.push_back(k + 1);
     }
     return found;

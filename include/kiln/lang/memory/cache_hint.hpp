@@ -42,11 +42,22 @@ KILN_DEFINE_STORE(stcs)
 /// Writes through L2 to system memory.
 KILN_DEFINE_STORE(stwt)
 
-/// No compiler drops, merges or reorders these, in global or in shared memory.
-KILN_DEFINE_LOAD(volatile_load)
-KILN_DEFINE_STORE(volatile_store)
-
 #undef KILN_DEFINE_STORE
 #undef KILN_DEFINE_LOAD
+
+/// No compiler drops, merges or reorders these two. They take global or shared memory.
+template <detail::Place Source>
+auto volatile_load(Source&& source, KILN_WHERE) {
+  using namespace detail;
+  return Var<element_t<Source>>(FromNode{access_atomically(Op::volatile_load, {}, where, source)});
+}
+
+template <detail::Place Target, detail::ConvertsTo<element_t<Target>> X>
+void volatile_store(Target&& target, X&& value, KILN_WHERE) {
+  using namespace detail;
+  static_assert(check_writable<Target>());
+  const NodeId stored = node_as<element_t<Target>>(std::forward<X>(value), where);
+  record_atomic(Op::volatile_store, {address_in_memory(target, where), stored}, {});
+}
 
 }  // namespace kiln

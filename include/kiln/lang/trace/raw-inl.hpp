@@ -139,6 +139,10 @@ inline std::string ptx_body(const RawCode& raw, const std::vector<PtxValue>& val
     const bool is_read = operand.passing == Passing::reference;
     names.push_back(concat({"%", next_output++}));
     append(before, {"  ", carrier, " new_", name, is_read ? " = " + carried : "", ";\n"});
+    // An input with the same value would otherwise share its register.
+    if (is_read)
+      append(before,
+             {"  asm(\"\" : \"+", constraint, "\"(new_", name, ") : \"n\"(", next_output, "));\n"});
     append_item(outputs, {is_read ? "\"+" : "\"=", constraint, "\"(new_", name, ")"});
     append(after, {"  ", name, " = ", convert, type_name, ">(new_", name, ");\n"});
   }

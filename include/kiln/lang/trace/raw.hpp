@@ -1,7 +1,6 @@
 // The way out of the language: CUDA C++ or PTX, with typed operands.
 #pragma once
 
-#include <concepts>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -42,7 +41,7 @@ struct InOut {
 };
 
 struct Immediate {
-  std::int64_t value;
+  NodeId constant;
 };
 
 template <class T>
@@ -56,7 +55,7 @@ RawOperand raw_operand(InOut<T> operand, bool /*may_write*/) {
 }
 
 inline RawOperand raw_operand(Immediate operand, bool /*may_write*/) {
-  return {Builder::current().integer(operand.value), RawOperand::Passing::immediate};
+  return {operand.constant, RawOperand::Passing::immediate};
 }
 
 KILN_API NodeId record_raw(RawLanguage language, const RawCode& raw, const Type& result,
@@ -129,11 +128,15 @@ auto inout(X&& place) {
 
 /// An operand of `inline_ptx` that is a number in the instruction itself, and not in a register.
 template <class X>
-detail::Immediate immediate(const X& number) {
-  static_assert(std::integral<X> || std::is_enum_v<X>,
-                "kiln: immediate takes a host integer. Pass any other value as it is");
-  if constexpr (std::integral<X> || std::is_enum_v<X>) return {static_cast<std::int64_t>(number)};
-  return {};
+detail::Immediate immediate(const X& number, KILN_WHERE) {
+  if constexpr (detail::Integer<X>) {
+    return {detail::Builder::current(where).constant(detail::type_of<decltype(+number)>(),
+                                                     static_cast<std::uint64_t>(number))};
+  } else {
+    static_assert(detail::always_false<X>,
+                  "kiln: immediate takes a host integer. Pass any other value as it is");
+    return {};
+  }
 }
 
 /// CUDA C++ that gives a `T`: an expression, or statements that `return`.
