@@ -98,6 +98,8 @@ void check_kernels(const Compiler& compiler) {
       {"shared<float>(n);", "dynamic_shared<T>()"},
       {"shared<std::string>(10);", "cannot hold this element type"},
       {"return y[0];", "Write its result to a Span"},
+      {"inline_ptx({\"\"}, immediate(n));", "takes a host integer"},
+      {"inline_ptx({\"\"}, inout(x[0]));", "Copy the value to a Var"},
       {"device_function([](float a) { return a; })(x[0]);", "Var<T> for a number"},
       {"device_function([](Span<float> s) -> auto& { return s[0]; })(y);", "cannot return a reference"}});
 }
@@ -157,6 +159,15 @@ void check_expressions(const Compiler& compiler) {
       {"assign(v, map([](auto) {}, v));", "must return one value"},
       {"sum<1>(v);", "Axes are counted from 0"}});
 }
+
+void check_benchmarks(const Compiler& compiler) {
+  check_all(compiler, host + "auto k = kernel([](Span<float>) {});\n"
+                             "auto tuned = bench::autotuned(bench::axis(\"n\", {1}), [&](int n, View<float> y, auto...) {\n"
+                             "  return bench::bind(k, {1, n}, y); });\n@\n}", "tuned(v);", {
+      {"tuned();", "one value for each axis and then the call's arguments"},
+      {"tuned(v, v.data());", "Pass a View"},
+      {"kernel([](Var<int> n) { bench::timed([&] { return n; }); });", "pass the value to bench::keep"}});
+}
 // clang-format on
 
 void check_under(const char* name) {
@@ -166,6 +177,7 @@ void check_under(const char* name) {
   check_host(compiler);
   check_structs(compiler);
   check_expressions(Compiler(name, "algorithm.hpp"));
+  check_benchmarks(Compiler(name, "bench.hpp"));
 }
 
 doctest::skip needs(const char* program) {

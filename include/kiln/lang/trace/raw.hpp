@@ -123,6 +123,7 @@ auto inout(X&& place) {
     static_assert(
         detail::always_false<X>,
         "kiln: inout takes a variable or an element that is not const. Copy the value to a Var");
+    return detail::Immediate{};
   }
 }
 
