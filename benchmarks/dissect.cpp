@@ -1,4 +1,6 @@
 // Each figure of examples/dissect.hpp beside its twin in plain CUDA.
+#include <kiln/bench/timing/instruments.hpp>
+
 #include "../examples/dissect.hpp"
 #include "baselines/microbenchmarks.hpp"
 #include "harness.hpp"
@@ -45,7 +47,11 @@ class Agreement {
 void compare_memory(Agreement& figures) {
   for (const Index bytes : bench::powers_of_two(13, 29, 2)) {
     const auto ring = make_ring(bytes);
+    // A ring that barely fits L2 is faster or slower for what was there before.
+    bench::detail::CacheFlusher flusher(bench::hardware().l2_bytes);
+    flusher.flush({});
     const Measurement ours = load_latency(ring);
+    flusher.flush({});
     auto place = full(reinterpret_cast<long long>(ring.data()));
     microbenchmarks::chase(place.data(), ring.extent(0), 0);
     figures.add(

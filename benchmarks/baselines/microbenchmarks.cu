@@ -8,7 +8,7 @@ namespace {
 constexpr int unrolled = 256;
 
 __device__ long long elapsed;
-__device__ int never;  // It stays 0, which the compiler cannot know.
+__device__ int never;            // It stays 0, which the compiler cannot know.
 __device__ double zeros[32][8];  // Likewise.
 __device__ long long sink;
 
@@ -58,7 +58,8 @@ __global__ void chase_shared_kernel(int stride, int trips) {
 #pragma unroll 1
   for (int trip = 0; trip < trips; ++trip) {
 #pragma unroll
-    for (int k = 0; k < unrolled; ++k) offset = *reinterpret_cast<int*>(reinterpret_cast<char*>(words) + offset);
+    for (int k = 0; k < unrolled; ++k)
+      offset = *reinterpret_cast<int*>(reinterpret_cast<char*>(words) + offset);
   }
   stop_clock(start);
   keep(offset);
@@ -106,7 +107,7 @@ __global__ void add_kernel(unsigned* totals, unsigned mask) {
 template <class T, int Chains, class Apply>
 __global__ void instruction_kernel(int trips, Apply apply) {
   const T* const given = reinterpret_cast<T*>(zeros[threadIdx.x % 32]);
- const T other = given[Chains];
+  const T other = given[Chains];
   T values[Chains];
   for (int k = 0; k < Chains; ++k) values[k] = given[k];
   const long long start = start_clock();
@@ -131,7 +132,9 @@ __global__ void mma_kernel(int trips) {
     for (int k = 0; k < 16; ++k) {
       float* const c = sums[k % Chains];
 #if __CUDA_ARCH__ >= 800
-      asm volatile("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+      asm volatile(
+          "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, "
+          "{%8, %9}, {%0, %1, %2, %3};"
           : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
           : "r"(zero), "r"(2 * zero), "r"(3 * zero), "r"(4 * zero), "r"(5 * zero), "r"(6 * zero));
 #endif
@@ -183,7 +186,8 @@ double chase_shared(int stride, int trips) {
 }
 
 double read_near(bool is_shared, void* chunks, int trips) {
-  (is_shared ? read_near_kernel<true> : read_near_kernel<false>)<<<1, 1024>>>(static_cast<int4*>(chunks), trips);
+  (is_shared ? read_near_kernel<true> : read_near_kernel<false>)<<<1, 1024>>>(
+      static_cast<int4*>(chunks), trips);
   return last_cycles();
 }
 

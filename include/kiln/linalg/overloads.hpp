@@ -91,7 +91,7 @@ struct Probe : Converter {};
 
 /// Defines one overload of `name`, which calls `function`. It takes a `Base`, after the operands
 /// whose `types`, `parameters` and `arguments` stand in parentheses.
-#define KILN_LINALG_OVERLOAD(name, function, Base, types, parameters, arguments)                          \
+#define KILN_LINALG_OVERLOAD(name, function, Base, types, parameters, arguments)                   \
   template <class T, int N,                                                                        \
             KILN_UNPARENTHESISE types detail::linalg::Follows<detail::linalg::Base<T, N>>... Rest> \
   constexpr auto name(KILN_UNPARENTHESISE parameters const detail::linalg::Base<T, N>& x,          \
