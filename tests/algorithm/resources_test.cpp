@@ -77,8 +77,9 @@ void check_tilings(int sm, int shared_bytes) {
   const auto a = zeros<T>(16, 16);
   auto c = zeros<Out>(16, 16);
   LoadedKernels loaded;
+  // The table makes a new kernel even where two architectures have the same tiling.
   gemm::multiply(largest, detail::SourceLocation::current(), c, a, a,
-                 [sm](auto sum) { return sum + static_cast<float>(sm); });
+                 [sm](auto sum) { return sum + constant(std::array{static_cast<float>(sm)})[0]; });
   INFO("sm_", sm, " with elements of ", sizeof(T), " bytes");
   CHECK(loaded.shared_bytes <= shared_bytes);
 }

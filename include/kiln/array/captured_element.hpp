@@ -136,17 +136,24 @@ class ElementUpdate {
 KILN_ARITHMETIC_OPERATORS(KILN_DEFINE_UPDATE)
 #undef KILN_DEFINE_UPDATE
 
-#define KILN_DEFINE_STEP(symbol, update)      \
-  template <detail::CapturedPlace To>         \
-  void operator symbol(To&& to) {             \
-    operator update(std::forward<To>(to), 1); \
-  }                                           \
-  template <detail::CapturedPlace To>         \
-  void operator symbol(To&& to, int) {        \
-    operator update(std::forward<To>(to), 1); \
-  }
-KILN_DEFINE_STEP(++, +=)
-KILN_DEFINE_STEP(--, -=)
-#undef KILN_DEFINE_STEP
+template <detail::CapturedPlace To>
+void operator++(To&& to) {
+  std::forward<To>(to) += 1;
+}
+
+template <detail::CapturedPlace To>
+void operator++(To&& to, int) {
+  std::forward<To>(to) += 1;
+}
+
+template <detail::CapturedPlace To>
+void operator--(To&& to) {
+  std::forward<To>(to) -= 1;
+}
+
+template <detail::CapturedPlace To>
+void operator--(To&& to, int) {
+  std::forward<To>(to) -= 1;
+}
 
 }  // namespace kiln

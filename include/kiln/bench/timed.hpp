@@ -1,5 +1,4 @@
-// What a kernel calls to measure itself: clocks, timed regions, and values that no compiler may
-// drop.
+// How a kernel measures itself: clocks, timed regions, and values that no compiler may drop.
 #pragma once
 
 #include <concepts>

@@ -1,6 +1,5 @@
 // Ties the work of each `bench::timed` to its two reads of the clock. Compilers keep only data
-// dependences, so the region's inputs become opaque before the first, and the second takes its
-// results.
+// dependences, so its inputs become opaque before the first, and the second takes its results.
 #pragma once
 
 #include <map>

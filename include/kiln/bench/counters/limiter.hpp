@@ -25,7 +25,7 @@ struct Reading {
 };
 
 inline Reading largest(std::initializer_list<Reading> all) {
-  return std::ranges::max(all, {}, &Reading::value);
+  return *std::ranges::max_element(all, {}, &Reading::value);
 }
 
 inline std::string whole_percent(double share) { return fixed(100 * share, 0) + "%"; }

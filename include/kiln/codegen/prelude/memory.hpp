@@ -118,8 +118,7 @@ template <class T> inline void kiln_atomic_store(T* p, T v, int = 1) {
 )",
                                        {&bits_snippet, &scoped_snippet}};
 
-// A value moves in the widest pieces that its alignment allows. C++ has no volatile copy of 16
-// bytes.
+// A value moves in its widest aligned pieces. Only PTX has a volatile copy of 16 bytes.
 inline constexpr Snippet volatile_snippet{"volatile",
                                           R"(
 template <class T> using kiln_Piece = typename kiln_Unsigned<alignof(T) < 8 ? alignof(T) : 8>::Type;

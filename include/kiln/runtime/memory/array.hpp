@@ -81,6 +81,7 @@ class Array {
 
   Array(Array&& other) noexcept : buffer_(std::move(other.buffer_)), view_(other.take_view()) {}
 
+  // NOLINTNEXTLINE(performance-noexcept-move-constructor): it throws only in a trace.
   Array& operator=(Array&& other) noexcept(N > 0) {
     // In a lambda, `total = sum(x)` would look like a store.
     if constexpr (N == 0) {
