@@ -50,13 +50,10 @@ const Group launcher(
 /// For each kernel of `launcher`. Each line of ncu's CSV ends with a metric's name, unit and value.
 std::vector<bench::detail::Profile> profile_with_ncu(const std::string& ncu) {
   using namespace bench::detail;
-  std::vector<HardwareMetric> metrics;
+  const std::vector<HardwareMetric> metrics = metrics_for(Device::current().arch());
   std::string names;
-  for (const HardwareMetric& metric : hardware_metrics) {
-    if (Device::current().arch().sm < metric.oldest_sm) continue;
-    metrics.push_back(metric);
+  for (const HardwareMetric& metric : metrics)
     append(names, {names.empty() ? "" : ",", metric.name});
-  }
   const auto result =
       run_program({ncu, "--csv", "--print-units", "base", "--clock-control", "none", "--metrics",
                    names, std::filesystem::read_symlink("/proc/self/exe"), "launch-for-ncu"});

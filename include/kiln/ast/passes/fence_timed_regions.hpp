@@ -109,9 +109,10 @@ class RegionFencer {
   /// Adds to `before` what holds the body's inputs, and returns its results.
   NodeIds hold_values(Region& body, Region& before) {
     const Definitions definitions(program_);
+    Pointers pointers(program_);
     const Table reads = count_reads(body);
-    const Uses uses = find_uses(body, reads, definitions);
-    NodeIds results = find_new_results(body, reads, definitions);
+    const Uses uses = find_uses(body, reads, definitions, pointers);
+    NodeIds results = find_new_results(body, reads, definitions, pointers);
     std::vector<std::pair<VariableId, NodeId>> copies;
     for (const VariableId id : visible_) {
       const auto found = uses.find(id);
@@ -239,9 +240,9 @@ class RegionFencer {
            std::ranges::all_of(node.operands, holds);
   }
 
-  Uses find_uses(const Region& body, const Table& reads, const Definitions& definitions) const {
+  Uses find_uses(const Region& body, const Table& reads, const Definitions& definitions,
+                 Pointers& pointers) const {
     Uses uses;
-    Pointers pointers(program_);
     const auto for_each_array = [&](NodeId pointer, Callback<void(VariableId)> visit) {
       for (const VariableId id : visible_) {
         if (program_.variables[id].role == Role::local_array &&
@@ -275,14 +276,14 @@ class RegionFencer {
   }
 
   /// The values that the body declares, and later code reads.
-  NodeIds find_new_results(const Region& body, const Table& reads, const Definitions& definitions) {
+  NodeIds find_new_results(const Region& body, const Table& reads, const Definitions& definitions,
+                           Pointers& pointers) {
     const Table all_reads = count_reads(program_.kernel().body);
     Table is_read_outside(program_.variables.size());
     for (NodeId id = 0; id < reads.size(); ++id) {
       if (program_[id].is(Op::variable) && all_reads[id] != reads[id])
         is_read_outside[program_[id].variable()] = 1;
     }
-    Pointers pointers(program_);
 
     NodeIds results;
     for (const Statement& statement : body) {
@@ -307,7 +308,7 @@ inline void defer_cycle_notes(Program& program) {
   const NodeId total = make_variable(program, {&types::i64});
   NodeId address = no_node;
   replace_statements(program, [&](Statement& statement, Region& out) {
-    if (statement.value != no_node && program[statement.value].is(Op::note_cycles)) {
+    if (runs(program, statement, Op::note_cycles)) {
       address = program[statement.value].operands[0];
       const NodeId cycles = program[statement.value].operands[1];
       statement.kind = Statement::Kind::assign;

@@ -60,6 +60,12 @@ inline constexpr HardwareMetric hardware_metrics[] = {
 #undef KILN_SHARE
 // clang-format on
 
+inline std::vector<HardwareMetric> metrics_for(Arch arch) {
+  std::vector<HardwareMetric> metrics(std::begin(hardware_metrics), std::end(hardware_metrics));
+  std::erase_if(metrics, [&](const HardwareMetric& each) { return arch.sm < each.oldest_sm; });
+  return metrics;
+}
+
 /// Counts that share a field add up. Of two shares, the larger stands.
 inline Profile profile_of(const std::vector<HardwareMetric>& metrics,
                           const std::vector<double>& values) {
@@ -82,13 +88,9 @@ inline std::vector<Profile> profile_work(const Candidate& candidate, Timer& time
                                          const Options& options, SourceLocation where) {
   CudaBackend* const gpu = CudaBackend::of(current_device().backend);
   if (gpu == nullptr) fail<NoCounters>({"they need a GPU, and this is the CPU device"});
-  std::vector<HardwareMetric> metrics;
-  std::vector<const char*> names;
-  for (const HardwareMetric& metric : hardware_metrics) {
-    if (gpu->info().arch.sm < metric.oldest_sm) continue;
-    metrics.push_back(metric);
-    names.push_back(metric.name);
-  }
+  const std::vector<HardwareMetric> metrics = metrics_for(gpu->info().arch);
+  std::vector<const char*> names(metrics.size());
+  std::ranges::transform(metrics, names.begin(), &HardwareMetric::name);
 
   Validator saved(options);
   saved.keep(candidate.kernels.written());

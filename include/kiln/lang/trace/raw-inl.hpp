@@ -23,25 +23,35 @@ inline void refuse_includes(std::string_view code) {
                     "the file's text in the code, or link it with external_function"});
 }
 
+/// Replaces each `sign` that has a number after it. `%%` is PTX's own percent sign.
+inline std::string replace_numbered(std::string_view code, char sign,
+                                    Callback<std::string(std::size_t)> name_of) {
+  std::string text;
+  for (std::size_t at = 0; at < code.size(); ++at) {
+    std::size_t index = 0;
+    const char* const digits = code.data() + at + 1;
+    const char* const end =
+        code[at] == sign ? std::from_chars(digits, code.data() + code.size(), index).ptr : digits;
+    if (end == digits) {
+      text += code[at];
+      if (code.substr(at).starts_with("%%")) text += code[++at];
+      continue;
+    }
+    text += name_of(index);
+    at += static_cast<std::size_t>(end - digits);
+  }
+  return text;
+}
+
 /// C++ text as the body of a function whose parameters are `operand0` and so on.
 inline std::string raw_body(std::string_view code, std::size_t operands, bool has_result) {
   refuse_includes(code);
-  std::string body;
-  for (std::size_t at = 0; at < code.size(); ++at) {
-    std::size_t index = 0;
-    const char* digits = code.data() + at + 1;
-    const char* end =
-        code[at] == '$' ? std::from_chars(digits, code.data() + code.size(), index).ptr : digits;
-    if (end == digits) {
-      body += code[at];
-      continue;
-    }
+  const std::string body = replace_numbered(code, '$', [&](std::size_t index) {
     demand(
         index < operands, {},
         {"this code uses $", index, ", but it is given ", operands, " operands, counted from $0"});
-    append(body, {"operand", index});
-    at += static_cast<std::size_t>(end - digits);
-  }
+    return concat({"operand", index});
+  });
   const bool is_expression = has_result && code.find(';') == std::string_view::npos;
   return concat({is_expression ? "  return " : "  ", body, "\n  ;\n"});
 }
@@ -84,28 +94,6 @@ inline void check_destinations(std::string_view code, Callback<bool(std::size_t)
   }
 }
 
-/// Replaces each `%k` with `names[k]`.
-inline std::string renumber_ptx(std::string_view code, const std::vector<std::string>& names) {
-  std::string text;
-  for (std::size_t at = 0; at < code.size(); ++at) {
-    std::size_t index = 0;
-    const char* const digits = code.data() + at + 1;
-    const char* const end =
-        code[at] == '%' ? std::from_chars(digits, code.data() + code.size(), index).ptr : digits;
-    if (end == digits) {
-      text += code[at];
-      if (code.substr(at).starts_with("%%")) text += code[++at];
-      continue;
-    }
-    demand(index < names.size(), {},
-           {"this PTX uses %", index, ", but it has ", names.size(),
-            " results and operands, counted from %0"});
-    text += names[index];
-    at += static_cast<std::size_t>(end - digits);
-  }
-  return text;
-}
-
 /// A result or an operand of PTX, under its name in the function around it.
 struct PtxValue {
   std::string name, type_name;
@@ -146,9 +134,14 @@ inline std::string ptx_body(const RawCode& raw, const std::vector<PtxValue>& val
     append_item(outputs, {is_read ? "\"+" : "\"=", constraint, "\"(new_", name, ")"});
     append(after, {"  ", name, " = ", convert, type_name, ">(new_", name, ");\n"});
   }
-  return concat({before, raw.pure ? "  asm(" : "  asm volatile(",
-                 detail::quoted(renumber_ptx(raw.code, names)), " : ", outputs, " : ", inputs,
-                 raw.pure ? ");\n" : " : \"memory\");\n", after});
+  const std::string code = replace_numbered(raw.code, '%', [&](std::size_t index) {
+    demand(index < names.size(), {},
+           {"this PTX uses %", index, ", but it has ", names.size(),
+            " results and operands, counted from %0"});
+    return names[index];
+  });
+  return concat({before, raw.pure ? "  asm(" : "  asm volatile(", detail::quoted(code), " : ",
+                 outputs, " : ", inputs, raw.pure ? ");\n" : " : \"memory\");\n", after});
 }
 
 /// C++ that returns several values in braces, as code that assigns them to `result0` and so on.
