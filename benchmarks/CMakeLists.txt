@@ -1,7 +1,8 @@
 # One program, in which kiln and each baseline take turns. nvcc compiles the baselines' .cu files.
 find_library(KILN_CUDART cudart_static HINTS "${KILN_CUDA_ROOT}" PATH_SUFFIXES lib64 lib)
-if(NOT KILN_NVCC OR NOT KILN_CUDART)
-  add_custom_target(benchmarks COMMAND "${CMAKE_COMMAND}" -E echo "The benchmarks need nvcc and the CUDA runtime."
+find_package(OpenMP QUIET COMPONENTS CXX)
+if(NOT KILN_NVCC OR NOT KILN_CUDART OR NOT OpenMP_CXX_FOUND)
+  add_custom_target(benchmarks COMMAND "${CMAKE_COMMAND}" -E echo "The benchmarks need nvcc, the CUDA runtime and OpenMP."
                     COMMAND "${CMAKE_COMMAND}" -E false)
   return()
 endif()
@@ -24,6 +25,12 @@ target_compile_definitions(benchmarks PRIVATE
   "KILN_BENCH_CXX=\"${CMAKE_CXX_COMPILER}\"" "KILN_BENCH_NVCC=\"${KILN_NVCC}\""
   "KILN_BENCH_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\"" "KILN_BENCH_LIBRARY=\"$<TARGET_FILE:kiln_compiled>\""
   "KILN_BENCH_CUDA_INCLUDE=\"${KILN_CUDA_INCLUDE}\"")
+
+# Without errno, the compiler may vectorise square roots, as kiln's does.
+add_library(plain_loops OBJECT EXCLUDE_FROM_ALL baselines/loops.cpp)
+target_compile_options(plain_loops PRIVATE -O3 -march=native -fno-math-errno)
+target_link_libraries(plain_loops PUBLIC kiln::kiln OpenMP::OpenMP_CXX)
+target_link_libraries(benchmarks PRIVATE plain_loops)
 
 find_library(KILN_CUBLAS cublas HINTS "${KILN_CUDA_ROOT}" PATH_SUFFIXES lib64 lib)
 if(KILN_CUBLAS AND EXISTS "${KILN_CUDA_INCLUDE}/cublas_v2.h")

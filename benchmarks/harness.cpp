@@ -67,13 +67,19 @@ void compare_on_host(const std::string& title, const bench::Work& kiln,
   rows.add(compare_as(bench::Mode::host, title, kiln, baseline, std::move(options)));
 }
 
-std::vector<Peer> run_peer(const std::string& name, const std::vector<std::string>& cases) {
-  std::vector<std::string> command{kiln::detail::find_program("python3"), "-B",
-                                   KILN_BENCH_SOURCE_DIR "/benchmarks/baselines/peers.py", name};
-  command.insert(command.end(), cases.begin(), cases.end());
-  const auto result = kiln::detail::run_program(command);
-  if (command[0].empty() || result.output.find("ModuleNotFoundError") != std::string::npos) {
-    std::printf("%s is skipped: it needs python3 with that and CuPy\n", name.c_str());
+void compare_by_hand(const std::string& title, const bench::Work& kiln,
+                     const bench::Variant& baseline, int samples) {
+  rows.add(compare_as(bench::Mode::manual, title, kiln, baseline,
+                      {.max_seconds = 0, .min_samples = samples}));
+}
+
+std::vector<Peer> run_script(const std::string& name, std::vector<std::string> script) {
+  script[0].insert(0, KILN_BENCH_SOURCE_DIR "/benchmarks/baselines/");
+  script.insert(script.begin(), {kiln::detail::find_program("python3"), "-B"});
+  const auto result = kiln::detail::run_program(script);
+  if (script[0].empty() || result.output.find("ModuleNotFoundError") != std::string::npos) {
+    std::printf("%s is skipped: it needs python3, with the modules that %s imports\n", name.c_str(),
+                script[2].c_str());
     return {};
   }
   std::vector<Peer> peers;
@@ -83,7 +89,15 @@ std::vector<Peer> run_peer(const std::string& name, const std::vector<std::strin
     if (words >> word && word == "seconds")
       peers.push_back({name, {std::istream_iterator<double>(words), {}}});
   }
-  require(result.failure.empty() && peers.size() == cases.size(), result.output);
+  require(result.failure.empty() && !peers.empty(), result.output);
+  return peers;
+}
+
+std::vector<Peer> run_peer(const std::string& name, const std::vector<std::string>& cases) {
+  std::vector<std::string> script{"peers.py", name};
+  script.insert(script.end(), cases.begin(), cases.end());
+  std::vector<Peer> peers = run_script(name, script);
+  require(peers.empty() || peers.size() == cases.size(), name + " left out a case");
   return peers;
 }
 

@@ -30,11 +30,19 @@ void compare_on_device(const std::string& title, const kiln::bench::Work& kiln,
 void compare_on_host(const std::string& title, const kiln::bench::Work& kiln,
                      const kiln::bench::Variant& baseline, kiln::bench::Options options = {});
 
+/// The same for work that returns its own seconds.
+void compare_by_hand(const std::string& title, const kiln::bench::Work& kiln,
+                     const kiln::bench::Variant& baseline, int samples);
+
 /// The samples of one case of baselines/peers.py.
 struct Peer {
   std::string name;
   std::vector<double> seconds;
 };
+
+/// Runs a script of baselines/ with its arguments. Gives a `Peer` for each line of samples that it
+/// prints, or none if it lacks a module.
+std::vector<Peer> run_script(const std::string& name, std::vector<std::string> script);
 
 /// A `Peer` for each case, or none if `name`, which is CuPy, numba-cuda, PyTorch or Triton, is not
 /// installed.

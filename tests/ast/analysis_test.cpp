@@ -24,7 +24,7 @@ TEST_CASE("a value is as uniform as its operands and the conditions that it is a
     const auto total = named("total", block_reduce(lane, std::plus{}));
     out[1] = cast<int>(any + written + chosen + trips + total);
   });
-  const Uniformities levels(program, true);
+  const Uniformities levels(program, Uniformities::Memory::disjoint);
   const auto level = [&](const char* name) { return levels[node_named(program, name)]; };
   CHECK(level("size") == Uniformity::grid);
   CHECK(level("row") == Uniformity::block);
@@ -36,7 +36,8 @@ TEST_CASE("a value is as uniform as its operands and the conditions that it is a
   CHECK(level("trips") == Uniformity::thread);
 
   // If `out` may overlap the table, another thread may have written that.
-  CHECK(Uniformities(program, false)[node_named(program, "size")] == Uniformity::thread);
+  CHECK(Uniformities(program, Uniformities::Memory::aliased)[node_named(program, "size")] ==
+        Uniformity::thread);
 }
 
 TEST_CASE("an index is constant, linear, irregular or indirect in the thread") {

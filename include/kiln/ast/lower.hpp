@@ -53,7 +53,8 @@ inline Footprint lower(
   KILN_PASS(propagate);
   if (!modes.debug) KILN_PASS(narrow, modes.bounds);
   KILN_PASS(contain_failures, modes);
-  KILN_PASS(lower_elements, modes.bounds, is_compact);
+  KILN_PASS(lower_elements, modes.bounds,
+            is_compact ? Offsets::narrow_in_views_too : Offsets::narrow_in_arrays);
   KILN_PASS(guard_arithmetic, modes);
   KILN_PASS(settle_checks, modes.checks);
   KILN_PASS(lower_loops, modes);

@@ -140,12 +140,12 @@ KILN_OP(redux_min, free, 1, plain, warp, waiting)
 KILN_OP(redux_max, free, 1, plain, warp, waiting)
 
 // Reductions and scans, until `lower_collectives`. Each has a `Collective`, and takes a mask of
-// lanes and a value. The exclusive scan also takes a first value.
-KILN_OP(warp_reduce,          free, 2, collective, warp,   waiting)
-KILN_OP(warp_scan,            free, 2, collective, thread, waiting)
-KILN_OP(block_reduce,         free, 2, collective, block,  waiting)
-KILN_OP(block_scan,           free, 2, collective, thread, waiting)
-KILN_OP(block_exclusive_scan, free, 3, collective, thread, waiting)
+// lanes and a value. The exclusive scan also takes a first value. `outline_combiners` adds a call.
+KILN_OP(warp_reduce,          free, any, collective, warp,   waiting)
+KILN_OP(warp_scan,            free, any, collective, thread, waiting)
+KILN_OP(block_reduce,         free, any, collective, block,  waiting)
+KILN_OP(block_scan,           free, any, collective, thread, waiting)
+KILN_OP(block_exclusive_scan, free, any, collective, thread, waiting)
 
 // Atomics take an address first, and have `AtomicOptions`. `lower_atomics` makes fences of their
 // order and an operand of their scope, and brings in the last two, which are cheaper forms.
@@ -307,6 +307,32 @@ KILN_OP(join_cluster,  statement, 0, inert, thread, writes)
 KILN_OP(leave_cluster, statement, 0, inert, thread, writes)
 KILN_OP(finish_copies, statement, 0, inert, thread, writes)
 KILN_OP(tma_finish,    statement, 0, inert, thread, writes)
+
+// these from the passes of ast/cpu/. The first four never reach the printer. `attempt` is the
+// condition of a branch whose other arm runs if a check in the first fails. Those on all threads take
+// arrays with an element for each, and codegen/cpu/ says what all the operands are.
+KILN_OP(lockstep,          statement, 0,   plain,    block,  waiting)
+KILN_OP(any_thread,        test,      1,   plain,    block,  waiting)
+KILN_OP(segment,           statement, 1,   inert,    thread, writes)
+KILN_OP(versions,          test,      0,   inert,    thread, writes)
+KILN_OP(attempt,           test,      0,   inert,    thread, writes)
+KILN_OP(left_operand,      free,      0,   plain,    thread, none)
+KILN_OP(right_operand,     free,      0,   plain,    thread, none)
+KILN_OP(run_threads,       free,      0,   position, block,  none)
+KILN_OP(enter_block,       statement, 1,   inert,    block,  writes)
+KILN_OP(mark_ended,        statement, 2,   inert,    thread, writes)
+KILN_OP(has_thread_ended,  test,      1,   plain,    thread, reads)
+KILN_OP(first_ended,       free,      0,   plain,    block,  reads)
+KILN_OP(have_all_ended,    test,      0,   plain,    block,  reads)
+KILN_OP(report_failure,    statement, 3,   inert,    thread, failing)
+KILN_OP(ballot_all,        statement, 3,   opaque,   block,  reads | writes)
+KILN_OP(shuffle_all,       statement, 6,   opaque,   block,  reads | writes)
+KILN_OP(warp_reduce_all,   statement, 5,   opaque,   block,  reads | writes)
+KILN_OP(warp_scan_all,     statement, 5,   opaque,   block,  reads | writes)
+KILN_OP(block_reduce_all,  free,      3,   opaque,   block,  reads | writes)
+KILN_OP(block_scan_all,    statement, 5,   opaque,   block,  reads | writes)
+KILN_OP(deferred_add,      statement, 2,   opaque,   thread, reads | writes)
+KILN_OP(count_trips,       free,      3,   plain,    operands, none)
 
 // and these from `sanitize`, for the race checker.
 KILN_OP(checker_use,            free,      3, inert, thread, reads)

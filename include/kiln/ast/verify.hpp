@@ -72,8 +72,9 @@ class Verifier {
       check_head(statement, is_in_loop);
 
       const std::size_t before = visible_.size();
-      const bool is_collective =
-          statement.value != no_node && program_[statement.value].is(Category::collective);
+      const bool is_collective = statement.value != no_node &&
+                                 program_[statement.value].is(Category::collective) &&
+                                 !statement.body.empty();
       for (VariableId k = 0; is_collective && k < 3; ++k)
         open(program_[statement.value].get<Collective>().left + k);
       if (statement.kind == Kind::for_loop) open(program_[statement.target].variable());

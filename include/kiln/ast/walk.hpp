@@ -48,6 +48,22 @@ inline void for_each_statement(const Program& program, Callback<void(const State
   for (const Function& function : program.functions) for_each_statement(function.body, visit);
 }
 
+/// Visits the nodes of an expression, operands first, as often as each would be printed. `visit`
+/// may add nodes.
+inline void for_each_operand(const Program& program, NodeId id, Callback<void(NodeId)> visit) {
+  for (std::size_t k = 0; k < program[id].operands.size(); ++k)
+    for_each_operand(program, program[id].operands[k], visit);
+  visit(id);
+}
+
+/// The same for all expressions of a statement, but not for its regions.
+inline void for_each_operand(const Program& program, const Statement& statement,
+                             Callback<void(NodeId)> visit) {
+  for (const NodeId id : operands_of(statement)) {
+    if (id != no_node) for_each_operand(program, id, visit);
+  }
+}
+
 /// Rebuilds one block: `expand` moves into `out` whatever should stand for each statement.
 inline void rebuild(Region& block, Callback<void(Statement&, Region& out)> expand) {
   Region out;
@@ -204,7 +220,10 @@ class Cloner {
   explicit Cloner(Program& program) : program_(program) { make_room(); }
 
   /// In the next copy, `with` stands for the variable, or for the node.
-  void replace_variable(VariableId id, NodeId with) { variables_[id] = with; }
+  void replace_variable(VariableId id, NodeId with) {
+    make_room();
+    variables_[id] = with;
+  }
   void replace_node(NodeId id, NodeId with) {
     nodes_[id] = with;
     copied_.push_back(id);

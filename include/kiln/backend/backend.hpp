@@ -81,6 +81,8 @@ struct DeviceInfo {
   Dim3 max_grid;
   Index max_shared_bytes = 0;
   std::size_t total_bytes = 0;
+  /// Whether work should be planned for a few cores and their caches, and not for a GPU.
+  bool wants_core_plans = false;
 };
 
 /// What a device must know about a kernel, beyond its code.
@@ -96,8 +98,9 @@ struct KernelTraits {
   std::optional<int> shared_carveout{};
   bool has_debug_info = false;
   Dim3 cluster{};
-  bool links_code = false;          ///< Whose stack frames `local_bytes` does not count.
-  std::size_t recursion_bytes = 0;  ///< The stack that its recursive functions may use.
+  bool links_code = false;            ///< Whose stack frames `local_bytes` does not count.
+  std::size_t recursion_bytes = 0;    ///< The stack that its recursive functions may use.
+  std::optional<LoopLayout> loops{};  ///< Set if the CPU device runs its threads as loops.
 };
 
 /// A kernel that is ready to launch on one device.

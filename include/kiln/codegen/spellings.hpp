@@ -7,7 +7,9 @@
 #include <cstdint>
 
 #include <kiln/ast/tree.hpp>
+#include <kiln/codegen/cpu/all_threads.hpp>
 #include <kiln/codegen/cpu/checker.hpp>
+#include <kiln/codegen/cpu/loops.hpp>
 #include <kiln/codegen/prelude/complex.hpp>
 #include <kiln/codegen/prelude/memory.hpp>
 #include <kiln/codegen/prelude/print.hpp>
@@ -94,7 +96,8 @@ inline constexpr Spelling spellings[] = {
 
   KILN_STANDARD_MATH(KILN_C_MATH) KILN_C_LIBRARY_MATH(KILN_C_MATH) KILN_SPECIAL_MATH(KILN_SPECIAL)
   KILN_FLOAT_TESTS(KILN_TEST) KILN_FAST_MATH(KILN_FAST)
-  KILN_C_MATH(fma, 3) KILN_C_MATH(nextafter, 2) KILN_C_MATH(ldexp, 2) KILN_C_MATH(scalbn, 2) KILN_C_MATH(ilogb, 1)
+  {Op::fma, "fma$f($*)", &exact_math},
+  KILN_C_MATH(nextafter, 2) KILN_C_MATH(ldexp, 2) KILN_C_MATH(scalbn, 2) KILN_C_MATH(ilogb, 1)
   {Op::fast_divide, "__fdividef($*)", &fast_snippet},
   {Op::half_fma,    "fma($*)"},
   {Op::jn,          "jn$f($1, $0)",   &c_library},
@@ -239,6 +242,25 @@ inline constexpr Spelling spellings[] = {
   {Op::tma_finish,    "kiln_tma_wait<0>()",             &tma_snippet},
   KILN_PRELUDE(spin, watch_snippet), KILN_PRELUDE(changing, watch_snippet), KILN_PRELUDE(leave_grid, grid_snippet),
   KILN_PRELUDE(join_cluster, linger_snippet), KILN_PRELUDE(leave_cluster, linger_snippet),
+
+  {Op::lockstep}, {Op::any_thread}, {Op::segment}, {Op::versions}, {Op::attempt},
+  {Op::left_operand,     "kiln_left"},
+  {Op::right_operand,    "kiln_right"},
+  {Op::run_threads,      "kiln_self->run_threads"},
+  {Op::enter_block,      "kiln_Block kiln_block{$0}",          &block_snippet},
+  {Op::mark_ended,       "kiln_block.mark_ended($*)",          &block_snippet},
+  {Op::has_thread_ended, "kiln_block.has_ended($0)",           &block_snippet},
+  {Op::first_ended,      "kiln_block.first_ended",             &block_snippet},
+  {Op::have_all_ended,   "kiln_block.have_all_ended()",        &block_snippet},
+  {Op::report_failure,   "kiln_self->fail(kiln_self, kiln_failure, $*, &kiln_errors)"},
+  {Op::ballot_all,       "kiln_ballot_all(kiln_block, $*)",    &ballot_all_snippet},
+  {Op::shuffle_all,      "kiln_shuffle_all<$0>(kiln_block, $1, $2, $3, $4, $5)",              &shuffle_all_snippet},
+  {Op::warp_reduce_all,  "kiln_warp_reduce_all(kiln_block, $0, $1, $2, $3, kiln_combiner($4))", &reduce_all_snippet},
+  {Op::warp_scan_all,    "kiln_warp_scan_all(kiln_block, $0, $1, $2, $3, kiln_combiner($4))",   &scan_all_snippet},
+  {Op::block_reduce_all, "kiln_block_reduce_all(kiln_block, $0, $1, kiln_combiner($2))",        &reduce_all_snippet},
+  {Op::block_scan_all,   "kiln_block_scan_all<$0>(kiln_block, $1, $2, $3, kiln_combiner($4))",  &scan_all_snippet},
+  KILN_OWN(deferred_add),
+  {Op::count_trips,      "kiln_trips<$T>($*)",                 &trips_snippet},
 
   {Op::checker_use,    "kiln_use(($0), $1, $2)",             &checker_snippet},
   {Op::checker_start,  "kiln_check(start(kiln_errors, $*))", &checker_snippet},

@@ -220,7 +220,17 @@ class StatementPrinter {
     exit_ = outer;
   }
 
+  /// codegen/cpu/loops.hpp has the checks that jump to its label.
+  void print_attempt(const Statement& attempt) {
+    out_ += "{ __label__ kiln_failed; kiln_Thread::Failure kiln_failure; ";
+    print_block(attempt.body);
+    out_ += " if (false) kiln_failed: ";
+    print_block(attempt.otherwise);
+    out_ += " }";
+  }
+
   void print_branch(const Statement& branch) {
+    if (program_[branch.value].is(Op::attempt)) return print_attempt(branch);
     if (!marks_lines_) {
       if (const SwitchChain chain(program_, branch); chain.is_worth_a_switch())
         return print_switch(chain);

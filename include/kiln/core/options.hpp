@@ -1,6 +1,7 @@
 // What a user can ask of a kernel, and what the compiled kernel needs of a GPU.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -46,6 +47,18 @@ enum class Variant {
   general   ///< Any views.
 };
 
+/// What the CPU device's loops may assume of the views in the general variant. They can be
+/// vectorised only along an axis whose stride is known.
+struct StridePattern {
+  static constexpr std::size_t most_views = 16;
+  /// For each of the first views, an axis with a stride of 1, counted from 1 for the last.
+  std::array<std::uint8_t, most_views> unit_axes{};
+  std::uint16_t broadcasts = 0;  ///< A bit for each of those whose last stride is 0.
+  bool are_disjoint = false;     ///< No written view overlaps another.
+
+  bool operator==(const StridePattern&) const = default;
+};
+
 /// The longest axis of a view. That of the fast variant leaves room to add a few in 32 bits.
 constexpr std::int64_t most_extent(Variant variant) {
   return variant == Variant::fast      ? 1 << 29
@@ -67,6 +80,8 @@ struct Modes {
   bool sanitize = false;
   bool verify = false;  ///< Checks the tree after each pass.
   bool on_cpu = false;
+  bool as_loops = false;     ///< The CPU device runs its threads as loops, and not as fibers.
+  bool host_fuses = false;   ///< The host has an instruction for `fma`.
   bool is_exported = false;  ///< The kernel only stands in for callers that kiln never sees.
   bool optimize = true;
   bool fast_math = false;
@@ -79,7 +94,17 @@ struct Modes {
   char arch_suffix = '\0';  ///< That the kernel's operations need, as the `a` of sm_90a.
 };
 
+/// How the CPU device calls a kernel whose threads are loops.
+struct LoopLayout {
+  int axis = 0;  ///< That of a block's rows, which the innermost loops go along.
+  /// If not 0, one call may run several blocks along that axis, with this many threads in a row.
+  int longest_run = 0;
+  double instructions = 0;  ///< About how many each thread runs. It may be infinite.
+  std::size_t stack_bytes = 0;
+};
+
 }  // namespace detail
+
 struct Resources {
   int registers = 0;       ///< For each thread.
   int spill_bytes = 0;     ///< Stored to local memory for want of registers.

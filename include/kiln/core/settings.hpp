@@ -62,12 +62,13 @@ enum DumpStage : std::uint32_t {
   dump_source = 8,
   dump_ptx = 16,
   dump_passes = 32,
-  dump_sass = 64
+  dump_sass = 64,
+  dump_cpu = 128
 };
 
 inline std::uint32_t dump_stages() {
   if (parse_flag(text("KILN_DUMP")) == false) return 0;
-  return word_set("KILN_DUMP", {"capture", "ast", "cfg", "source", "ptx", "passes", "sass"});
+  return word_set("KILN_DUMP", {"capture", "ast", "cfg", "source", "ptx", "passes", "sass", "cpu"});
 }
 
 enum LogTopic : std::uint32_t { log_compile = 1, log_launch = 2, log_driver = 4 };
@@ -80,6 +81,13 @@ inline std::uint32_t log_topics() {
 /// Warm launches ask this, so it is read only once.
 inline bool lints() {
   static const bool is_on = flag("KILN_LINT").value_or(false);
+  return is_on;
+}
+
+/// Whether the CPU device acts as much like a GPU as it can: each thread is a fiber, and algorithms
+/// keep their plans for a GPU. It too is read only once.
+inline bool simulates_gpu() {
+  static const bool is_on = flag("KILN_SIMULATE").value_or(false);
   return is_on;
 }
 

@@ -56,13 +56,16 @@ class KernelCode {
   [[gnu::always_inline]] const LoadedVariant& variant_for(DeviceState& device, const Launch& launch,
                                                           ArgumentList arguments) {
     const Variant variant = chooser_.choose(launch, arguments);
-    return variants_.find_or_make({&device, variant},
-                                  [&] { return load(device, variant, launch.origin.where); });
+    Key key{&device, variant};
+    if (variant == Variant::general && device.backend.info().wants_core_plans)
+      key.strides = chooser_.find_pattern(arguments);
+    return variants_.find_or_make(key, [&] { return load(device, key, launch.origin.where); });
   }
 
-  std::shared_ptr<const LoweredKernel> lower(Variant variant, bool is_gpu) const {
+  std::shared_ptr<const LoweredKernel> lower(Variant variant, bool is_gpu,
+                                             const StridePattern& strides = {}) const {
     return std::make_shared<const LoweredKernel>(program_, variant,
-                                                 resolve_modes(options_, is_gpu, where()));
+                                                 resolve_modes(options_, is_gpu, where()), strides);
   }
 
   std::shared_ptr<Module> build(const LoweredKernel& lowered, const Compiler& compiler,
@@ -80,17 +83,18 @@ class KernelCode {
   struct Key {
     const DeviceState* device;
     Variant variant;
+    StridePattern strides{};
 
     bool operator==(const Key&) const = default;
     std::size_t hash() const { return hash_parts(device, variant); }
   };
 
-  LoadedVariant load(DeviceState& device, Variant variant, SourceLocation caller) const {
+  LoadedVariant load(DeviceState& device, const Key& key, SourceLocation caller) const {
     Backend& backend = device.backend;
     const DeviceInfo& info = backend.info();
     const Hook* const observer = process_wide<ProcessHook>().hook;
     if (observer != nullptr) observer->on_build(program_);
-    const auto lowered = lower(variant, info.is_gpu);
+    const auto lowered = lower(key.variant, info.is_gpu, key.strides);
     check_architecture(lowered->program, info.arch, label_);
     if (const auto own = static_cast<Index>(lowered->footprint.reserved_shared);
         own > info.max_shared_bytes) {
@@ -100,11 +104,11 @@ class KernelCode {
     LoadedVariant loaded{&device, lowered, LaunchMemory(program_), module,
                          &module->load(device, lowered->traits())};
     if (lowered->has(effect::raises)) {
-      loaded.sites = process_wide<SiteTables>().find(label_, lowered->program.sites);
+      loaded.sites = process_wide<SiteTables>().find(label_, lowered->running().sites);
     }
     loaded.system_atomics = {program_, backend};
     for (const auto& hook : program_.hooks) loaded.has_launch_hooks |= hook->sees_launches();
-    loaded.is_plain = !lowered->program.kernel().takes_errors && !lowered->modes.debug &&
+    loaded.is_plain = !lowered->running().kernel().takes_errors && !lowered->modes.debug &&
                       !lowered->has(effect::cooperates) && !loaded.reports_launches &&
                       !loaded.has_launch_hooks && loaded.system_atomics.is_empty();
     for (const auto& hook : program_.hooks) hook->on_load(loaded.inspect());

@@ -157,7 +157,7 @@ struct HiddenArguments {
   Submission submission(stream);
   const kiln_ErrorChannel errors =
       variant.sites ? submission.errors().argument(*variant.sites) : kiln_ErrorChannel{};
-  const bool takes_errors = variant.lowered->program.kernel().takes_errors;
+  const bool takes_errors = variant.lowered->running().kernel().takes_errors;
   submit_launch(submission, kernel, variant, geometry, arguments, captures,
                 {takes_errors ? &errors : nullptr, cooperates ? &counter : nullptr}, where);
   if (variant.lowered->modes.debug) wait_if_running(stream);

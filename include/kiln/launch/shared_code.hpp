@@ -69,10 +69,14 @@ class SharedCode {
     merger_.apply(program);
     lifter_.apply(program);
     finish_program(program);
-    // The CPU device would call the C library for each fused product, so there none is fused.
+
     KernelOptions pinned = options;
     pinned.fma = is_gpu;
-    if (is_gpu) pin_rounding(program);
+    if (is_gpu) {
+      pin_rounding(program);
+    } else if (host_instructions().has_fma) {
+      fuse_products(program);
+    }
     auto code = std::make_shared<KernelCode>(std::move(program), std::move(pinned));
     if (is_comparable) code_ = code;
     return code;

@@ -17,19 +17,21 @@ class BinCounter {
   /// Adds to `counts`, which has rank 1.
   static void run(const AnyView& counts, Lines& samples, Binning binning) {
     samples.choose_axis(all_axes);
-    const BinCounter counter(samples, binning);
+    const bool is_on_cores = wants_core_plans();
+    const BinCounter counter(samples, binning, is_on_cores);
     constexpr Index most_in_block = INT32_MAX;  // So that no shared counter overflows.
     const Index resident = Index{Device::current().processors()} * blocks_per_processor;
     const Index blocks = std::min(blocks_for(samples.size(), counter.tile()),
                                   std::max(resident, blocks_for(samples.size(), most_in_block)));
-    const Index room = std::min<Index>(shared_counters / (counts.size() + 1), warp_size);
+    const Index room =
+        std::min<Index>(shared_counters / (counts.size() + 1), is_on_cores ? 1 : warp_size);
     const auto copies = static_cast<int>(std::bit_floor(static_cast<unsigned>(room)));
     const bool has_vectors = samples.has_vectors(counter.width_);
     samples.launch(
-        {copies != 0, static_cast<int>(counts.type->id)},
+        {copies != 0, static_cast<int>(counts.type->id), is_on_cores},
         {.name = "histogram", .max_threads = threads, .min_blocks = blocks_per_processor},
         {.grid = blocks,
-         .block = threads,
+         .block = counter.block_,
          .shared_bytes = (counts.size() + 1) * copies * Index{sizeof(unsigned)},
          .origin = {samples.where}},
         {counts.argument(), {&has_vectors}, {copies != 0 ? &copies : nullptr}},
@@ -42,8 +44,12 @@ class BinCounter {
   static constexpr int vectors = 4;                  ///< That a thread has in flight.
   static constexpr int shared_counters = 12 * 1024;  ///< That a block may keep in shared memory.
 
-  BinCounter(const Lines& samples, Binning binning)
-      : samples_(samples), binning_(binning), width_(samples.vector_width()) {}
+  /// On the CPU device's cores, each block is one thread.
+  BinCounter(const Lines& samples, Binning binning, bool is_on_cores)
+      : samples_(samples),
+        binning_(binning),
+        width_(samples.vector_width()),
+        block_(is_on_cores ? 1 : threads) {}
 
   Index tile() const { return threads * vectors * width_; }
 
@@ -61,7 +67,7 @@ class BinCounter {
     const Value copies = parameter(types::i32);
     const Span counters = dynamic_shared(types::u32);
     const Value bins = as_int(counts.size());
-    for (const Value k : range(thread_idx(), bins * copies + copies, threads)) counters[k] = 0;
+    for (const Value k : range(thread_idx(), bins * copies + copies, block_)) counters[k] = 0;
     syncthreads();
     const Value own = thread_idx() & (copies - 1);
     for_each_bin(has_vectors, [&](const Value& bin) {
@@ -69,7 +75,7 @@ class BinCounter {
              {1});
     });
     syncthreads();
-    for (const Value bin : range(thread_idx(), bins, threads)) {
+    for (const Value bin : range(thread_idx(), bins, block_)) {
       Value total = 0U;
       for (const Value k : range(copies)) total += counters[bin * copies + (k ^ own)];
       if_(total != 0, [&] { atomic(Op::atomic_add, counts[bin], {total}); });
@@ -78,6 +84,10 @@ class BinCounter {
 
   void for_each_bin(const Value& has_vectors, Visitor visit) const {
     const Line line(samples_, 0);
+    if (block_ == 1) {
+      for (const Value k : own_part(line.size())) binning_(line[k], visit);
+      return;
+    }
     for (const Value start : range(block_idx() * tile(), line.size(), grid_dim() * tile())) {
       Share::striped(start, vectors, width_)
           .for_each(line, has_vectors, [&](const Value& sample, const Value& /*position*/) {
@@ -88,7 +98,7 @@ class BinCounter {
 
   const Lines& samples_;
   Binning binning_;
-  int width_;
+  int width_, block_;
 };
 
 }  // namespace kiln::detail::untyped

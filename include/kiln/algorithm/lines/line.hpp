@@ -114,6 +114,13 @@ class Line {
   Value size_;
 };
 
+/// This block's run of `size` positions, if each block of the grid takes an equal one.
+inline Range own_part(const Value& size) {
+  const Value length = apply(Op::ceil_div, types::i64, {size, as_index(grid_dim())});
+  const Value start = block_idx() * length;
+  return range(start, min(start + length, size));
+}
+
 /// A thread's share of a line: `vectors` runs of `width` elements, that start `spacing` apart.
 struct Share {
   Value first;

@@ -10,6 +10,7 @@
 #include <kiln/algorithm/expression/erased.hpp>
 #include <kiln/array/input_span.hpp>
 #include <kiln/ast/vectors.hpp>
+#include <kiln/runtime/device/devices.hpp>
 
 namespace kiln::detail::untyped {
 
@@ -20,6 +21,8 @@ inline bool is_large_value(const Type& type) { return type.size > 128 + 16; }
 
 /// How many large values one thread combines, before another launch combines the results.
 inline constexpr int large_value_run = 16;
+
+inline bool wants_core_plans() { return current_device().backend.info().wants_core_plans; }
 
 /// The threads of a block that has work for `wanted` of them.
 inline int whole_warps(Index wanted, int most) {

@@ -1,15 +1,23 @@
 #pragma once
 
+#include <kiln/algorithm/matmul/core_kernel.hpp>
 #include <kiln/algorithm/matmul/fma_kernel.hpp>
 #include <kiln/algorithm/matmul/operands.hpp>
 #include <kiln/algorithm/matmul/tensor_core_kernels.hpp>
 #include <kiln/core/small_buffer.hpp>
+#include <kiln/runtime/device/devices.hpp>
 #include <kiln/runtime/memory/reach.hpp>
 
 namespace kiln::detail::gemm {
 
+KILN_API Target Target::current() {
+  const DeviceInfo& device = current_device().backend.info();
+  return {device.arch, device.is_gpu, device.processors, {}, device.wants_core_plans};
+}
+
 KILN_API std::span<const Tiling> tilings_for(const Type& type, const Target& target,
                                              const Sizes& sizes) {
+  if (target.wants_core_plans) return core_tilings;
   if (!target.is_gpu) return plain_tilings;
   // The largest tiles need more shared memory than there was before sm_80.
   const std::size_t first = target.arch.sm < 80 ? 1 : 0;
@@ -94,6 +102,7 @@ class Kernels {
       const untyped::Span a = untyped::span_parameter(factor, 3, true);
       const untyped::Span b = untyped::span_parameter(factor, 3, true);
       with_output([&](const Output& c) {
+        if (tiling.path == Path::core) return multiply_on_core(plan, a, b, c);
         tiling.path == Path::mma ? multiply_by_mma(plan, a, b, c) : multiply_by_fma(plan, a, b, c);
       });
     });
@@ -118,10 +127,12 @@ inline Plan make_plan(const Target& target, const Sizes& sizes, StoredFactor& a,
     b.repack(true, where);
   for (StoredFactor* factor : {&a, &b}) {
     const bool must_align =
-        tiling.path != Path::fma && has_async_copies && !factor->storage.is_aligned;
+        tiling.path > Path::fma && has_async_copies && !factor->storage.is_aligned;
     if (must_align || factor->view.ref().bytes().meets(c.ref().bytes()))
       factor->repack(false, where);
   }
+  if (tiling.path == Path::core)
+    return {tiling, {a.storage.is_transposed}, {b.storage.is_transposed}, false, is_swapped};
   const bool c_is_aligned = suits_tma(c, tiling.path == Path::wgmma);
   return {tiling, a.storage, b.storage, c_is_aligned, is_swapped, has_async_copies};
 }

@@ -18,11 +18,9 @@ struct Target {
   bool is_gpu;
   int processors;
   std::optional<Tiling> tiling{};  ///< In place of the quickest.
+  bool wants_core_plans = false;
 
-  static Target current() {
-    const Device device = Device::current();
-    return {device.arch(), device.is_gpu(), device.processors()};
-  }
+  KILN_API static Target current();
 };
 
 /// The user's epilogue and its arguments.

@@ -10,6 +10,7 @@
 namespace kiln::detail::gemm {
 
 enum class Path : std::uint8_t {
+  core,  ///< One thread for each tile, on a core of the CPU device. It takes any strides.
   fma,   ///< Plain arithmetic. It takes any strides, on any device.
   mma,   ///< Tensor cores, a warp at a time.
   wgmma  ///< The tensor cores of sm_90, a warpgroup at a time, fed by TMA.
@@ -25,6 +26,7 @@ struct Tiling {
   double speed = 1;             ///< Relative to the first of its list, when all tiles are full.
 
   int threads() const {
+    if (path == Path::core) return 1;
     const int workers = rows / part_rows * (columns / part_columns);
     return path == Path::fma ? workers : path == Path::mma ? 32 * workers : 128 * (workers + 1);
   }
@@ -51,7 +53,11 @@ inline constexpr Tiling wgmma_tilings[] = {
     {Path::wgmma, 128, 128,    64,   6,      64, 128,  1,     1,      0.79},
     {Path::wgmma, 64,  128,    64,   8,      64, 128,  1,     1,      0.62},
     {Path::wgmma, 64,  64,     64,   8,      64, 64,   1,     1,      0.44}};
-/// For the CPU device, and for what no tensor core takes.
+/// The parts are for floats, on a core with 32 vector registers.
+inline constexpr Tiling core_tilings[] = {
+    {Path::core,  144, 256,    64,   1,      6,  128,  1,     1,      1},
+    {Path::core,  48,  64,     64,   1,      6,  64,   1,     1,      0.7}};
+/// For the CPU device as it simulates a GPU, and for what no tensor core takes.
 inline constexpr Tiling plain_tilings[] = {
     {Path::fma,   64,  64,     8,    2,      8,  8,    1,     1,      1},
     {Path::fma,   32,  32,     8,    2,      8,  4,    1,     1,      0.7}};

@@ -1,11 +1,13 @@
 // The kernels of all reductions.
 //
 // Each line is cut into parts, and a second launch reduces the states of those. The cuts depend
-// only on the shape and the strides, so floating-point results are the same from run to run.
+// only on the shape, the strides and the kind of device, so floating-point results are the same
+// from run to run.
 #pragma once
 
 #include <kiln/algorithm/lines/line.hpp>
 #include <kiln/algorithm/reduce.hpp>
+#include <kiln/launch/limits.hpp>
 
 namespace kiln::detail {
 namespace untyped {
@@ -26,6 +28,7 @@ class Reduction {
       return launch(Strategy::large_states, cover(count * parts, {}, lines_.where), part_length,
                     parts);
     }
+    if (wants_core_plans()) return run_on_cores(count, length);
     const bool is_serial =
         count >= warp_size && (length <= serial_length || (is_first_ && lines_.are_interleaved()));
     const int share = vectors * lines_.vector_width();
@@ -52,17 +55,42 @@ class Reduction {
   static constexpr int wanted_blocks = 8192, serial_threads = 1 << 18, large_threads = 1 << 16;
 
   enum class Strategy {
-    by_blocks,    ///< A block for each part. The grid is lines by parts.
-    by_threads,   ///< A thread for each part. Neighbours take neighbouring lines.
-    large_states  ///< A thread for each part. Neighbours take neighbouring parts.
+    by_blocks,     ///< A block for each part. The grid is lines by parts.
+    by_threads,    ///< A thread for each part. Neighbours take neighbouring lines.
+    large_states,  ///< A thread for each part. Neighbours take neighbouring parts.
+    /// As `by_blocks`, for the CPU device. In each trip, the threads take one element each, and so
+    /// become the lanes of vectors.
+    by_lanes
   };
+
+  void run_on_cores(Index count, Index length) const {
+    constexpr Index run = 256, most_parts = 8192;  // A run is what one thread adds up at least.
+    const bool are_interleaved = count >= warp_size && is_first_ && lines_.are_interleaved();
+    const bool by_lanes = reducer_.commutes && !are_interleaved && length > run / 2;
+    const Index threads =
+        by_lanes ? power_for(length / 4, most_threads) : std::min<Index>(count, most_threads);
+    const Index step = by_lanes ? threads * run : run;
+    const Index wanted_parts =
+        is_first_ ? std::min(blocks_for(serial_threads, count), most_parts) : 1;
+    const Index part_length = blocks_for(blocks_for(length, step), wanted_parts) * step;
+    const Index parts = blocks_for(length, part_length);
+    launch(by_lanes ? Strategy::by_lanes : Strategy::by_threads,
+           {.grid = {by_lanes ? count : blocks_for(count, threads), parts},
+            .block = threads,
+            .origin = {lines_.where}},
+           part_length, parts);
+  }
+
+  static bool has_line_in_each_block(Strategy strategy) {
+    return strategy == Strategy::by_blocks || strategy == Strategy::by_lanes;
+  }
 
   const Type& state_type() const { return *reducer_.combine.type; }
 
   void launch(Strategy strategy, const Launch& threads, Index part_length, Index parts) const {
     const Index count = lines_.count();
     const bool is_large = strategy == Strategy::large_states,
-               by_blocks = strategy == Strategy::by_blocks;
+               by_blocks = has_line_in_each_block(strategy);
     const bool has_vectors = lines_.has_vectors(lines_.vector_width());
     AnyArray states = new_array({count, parts > 1 ? parts : 0}, state_type(), lines_.where);
     KernelOptions options{.name = reducer_.name};
@@ -86,7 +114,7 @@ class Reduction {
   /// The kernel writes `states(line, part)`, or `results[line]` if `states` has no columns.
   void record(Strategy strategy) const {
     const bool is_large = strategy == Strategy::large_states,
-               by_blocks = strategy == Strategy::by_blocks;
+               by_blocks = has_line_in_each_block(strategy);
     const Value part_length = parameter(types::i64);
     const Value parts = is_large ? parameter(types::i64) : Value(1);
     const Value has_vectors = by_blocks ? parameter(types::boolean) : Value(false);
@@ -95,27 +123,30 @@ class Reduction {
                results = span_parameter(*results_.type, 1);
     const Value extra = reducer_.extra != nullptr ? parameter(*reducer_.extra_type) : Value(0);
 
-    const Value number = by_blocks  ? as_index(block_idx())
-                         : is_large ? global_id() / parts
-                                    : global_id();
+    const Value number = by_blocks              ? as_index(block_idx())
+                         : is_large             ? global_id() / parts
+                         : lines_.is_one_line() ? Value(Index{0})
+                                                : global_id();
     const Value part = is_large ? global_id() % parts : as_index(block_idx(1));
     if (!by_blocks) return_if(number >= count);
     const Line line(lines_, number);
     const Value start = part * part_length;
     const Value stop = min(start + part_length, line.size());
     Value total = value_of(reducer_.identity());
-    const auto deliver = [&] {
+    const auto deliver = [&](const Value& state) {
       const auto finish = [&] {
-        results[number] = value_of(reducer_.finish(node_of(total), node_of(extra)));
+        results[number] = value_of(reducer_.finish(node_of(state), node_of(extra)));
       };
-      if_(states.extent(1) == 0, finish, [&] { states(number, part) = total; });
+      if_(states.extent(1) == 0, finish, [&] { states(number, part) = state; });
     };
     if (by_blocks) {
-      reduce_in_block(total, line, start, stop, has_vectors);
-      return if_(thread_idx() == 0, deliver);
+      const Value state = strategy == Strategy::by_lanes
+                              ? reduce_in_lanes(total, line, start, stop)
+                              : reduce_in_block(total, line, start, stop, has_vectors);
+      return if_(thread_idx() == 0, [&] { deliver(state); });
     }
     for (const Value k : range(start, stop).unroll(is_large ? 1 : 8)) add(total, line[k], k);
-    deliver();
+    deliver(total);
   }
 
   void add(Value& total, const Value& element, const Value& position) const {
@@ -124,11 +155,20 @@ class Reduction {
     total = apply(reducer_.combine, total, state);
   }
 
-  void reduce_in_block(Value& total, const Line& line, const Value& start, const Value& stop,
-                       const Value& has_vectors) const {
-    const auto merge = [&](const Value& a, const Value& b) {
+  Value block_total(const Value& own) const {
+    return collective(Op::block_reduce, own, [&](const Value& a, const Value& b) {
       return apply(reducer_.combine, a, b);
-    };
+    });
+  }
+
+  Value reduce_in_lanes(Value& total, const Line& line, const Value& start,
+                        const Value& stop) const {
+    for (const Value k : range(start + thread_idx(), stop, block_dim())) add(total, line[k], k);
+    return block_total(total);
+  }
+
+  Value reduce_in_block(Value& total, const Line& line, const Value& start, const Value& stop,
+                        const Value& has_vectors) const {
     const int width = lines_.vector_width();
     for (const Value tile : range(start, stop, block_dim() * (vectors * width))) {
       const Share share =
@@ -137,10 +177,10 @@ class Reduction {
       share.for_each(line, has_vectors, [&](const Value& element, const Value& position) {
         add(own, element, position);
       });
-      if (!reducer_.commutes) own = collective(Op::block_reduce, own, merge);
-      total = merge(total, own);
+      if (!reducer_.commutes) own = block_total(own);
+      total = apply(reducer_.combine, total, own);
     }
-    if (reducer_.commutes) total = collective(Op::block_reduce, total, merge);
+    return reducer_.commutes ? block_total(total) : Value(total);
   }
 
   const Lines& lines_;

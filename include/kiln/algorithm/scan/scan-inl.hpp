@@ -17,6 +17,7 @@ class Scan {
       : lines_(lines), output_(output), scan_(scan), type_(*scan.op.type), inspected_(inspected) {}
 
   void run() const {
+    if (wants_core_plans()) return run_on_cores();
     if (is_large_value(type_)) return run_in_memory();
     const std::size_t value_bytes = std::max(type_.size, sizeof(int));  // In registers.
     const int width = lines_.vector_width(value_bytes);
@@ -39,7 +40,15 @@ class Scan {
   static constexpr int serial_length = 16;   ///< What one thread scans faster than a warp.
   static constexpr int serial_lines = 8192;  ///< Enough to fill a device with a thread for each.
 
-  enum class Stage { by_blocks, by_threads, load_rows, store_rows };
+  enum class Stage {
+    by_blocks,
+    by_threads,
+    load_rows,
+    store_rows,
+    total_parts,
+    join_parts,
+    scan_parts
+  };
 
   bool is_exclusive() const { return scan_.init != nullptr; }
   const char* name() const { return is_exclusive() ? "exclusive_scan" : "inclusive_scan"; }
@@ -168,6 +177,81 @@ class Scan {
         });
       }
     }
+  }
+
+  /// Each line is cut into parts, with a thread for each. Where there are several, two launches
+  /// first find the total up to the end of each. That reads the input twice, so not if that would
+  /// show.
+  void run_on_cores() const {
+    constexpr Index most_parts = 4096, shortest_part = 4096, many_lines = 64;
+    const Index count = lines_.count(), length = lines_.length();
+    const Index part_length = lines_.has_side_effects()
+                                  ? length
+                                  : std::max(blocks_for(length, most_parts),
+                                             shortest_part * (count >= many_lines ? 16 : 1));
+    const Index parts = blocks_for(length, part_length);
+    // Neighbouring threads become the lanes of vectors, where their lines are neighbours in memory.
+    const Index threads = std::clamp<Index>(
+        lines_.are_interleaved() ? count : std::min(shortest_part / length, count), 1,
+        most_threads);
+    const AnyArray totals = new_array({count, parts - 1}, type_, lines_.where);
+    const auto launch = [&](Stage stage, Index launched_parts) {
+      const bool writes = stage == Stage::scan_parts;
+      lines_.launch(key(stage), {.name = name()},
+                    {.grid = {blocks_for(count, threads), launched_parts},
+                     .block = threads,
+                     .origin = {lines_.where}},
+                    {totals.argument(),
+                     {&part_length},
+                     writes ? output_.argument() : Argument{},
+                     {writes ? scan_.init : nullptr}},
+                    [&] { record_parts(writes); });
+    };
+    if (parts > 1) launch(Stage::total_parts, parts - 1);
+    if (parts > 2) {
+      launch_recorded({.sites = scan_.op.sites},
+                      {static_cast<int>(Stage::join_parts), is_exclusive()}, {.name = name()},
+                      {.grid = count, .block = 1, .origin = {lines_.where}}, {totals.argument()},
+                      [&] {
+                        const Span row = span_parameter(type_, 2).row(as_index(block_idx()));
+                        for (const Value k : range(1, row.size()))
+                          row[k] = apply(scan_.op, row[k - 1], row[k]);
+                      });
+    }
+    launch(Stage::scan_parts, parts);
+  }
+
+  /// Unless it `writes` the output, it only finds each part's total. A part's own total is kept
+  /// apart from what comes before it, so that small floats are not lost beside a great one.
+  void record_parts(bool writes) const {
+    const Span totals = span_parameter(type_, 2);
+    const Value part_length = parameter(types::i64);
+    const Span output = writes ? output_parameter() : totals;
+    Value before = writes ? init_parameter() : zero(type_);
+    const Value number = lines_.is_one_line() ? Value(Index{0}) : global_id(),
+                part = as_index(block_idx(1));
+    return_if(number >= totals.extent(0));
+    const Line line(lines_, number);
+    if_(writes && part > 0, [&] {
+      before = is_exclusive() ? apply(scan_.op, before, totals(number, part - 1))
+                              : Value(totals(number, part - 1));
+    });
+    const auto write = [&](const Value& position, Value total) {
+      if_(is_exclusive() || part > 0, [&] { total = apply(scan_.op, before, total); });
+      line.element(output, position) = to_output(total);
+    };
+
+    const Value start = part * part_length;
+    Value total = line[start];
+    if (writes && is_exclusive()) line.element(output, start) = to_output(before);
+    if (writes && !is_exclusive()) write(start, total);
+    for (const Value k : range(start + 1, min(start + part_length, line.size()))) {
+      const Value next = line[k];
+      if (writes && is_exclusive()) write(k, total);
+      total = apply(scan_.op, total, next);
+      if (writes && !is_exclusive()) write(k, total);
+    }
+    if (!writes) totals(number, part) = total;
   }
 
   /// For large values. Each line is copied to a row of scratch memory, and is scanned there.

@@ -4,7 +4,7 @@
 
 #include <kiln/algorithm/histogram/count_in_bins.hpp>
 #include <kiln/algorithm/sort.hpp>
-#include <kiln/algorithm/sort/sort_tile.hpp>
+#include <kiln/algorithm/sort/sort_parts.hpp>
 #include <kiln/array/copy.hpp>
 
 namespace kiln::detail {
@@ -75,7 +75,8 @@ class Sort {
   }
 
   void run() const {
-    if (keys_.size() > tile_size()) return run_passes();
+    if (wants_core_plans()) return run_on_cores();
+    if (keys_.size() > tile_size()) return run_by_tiles();
     launch(Stage::one_tile, types::nothing, tiles(1), {keys_.argument(), argument_of(values_)},
            [&] { record_one_tile(); });
   }
@@ -102,7 +103,7 @@ class Sort {
   static constexpr int most_items = 32;  ///< For each thread.
   static constexpr int min_blocks = 3;
 
-  enum class Stage { one_tile, one_pass, number, gather };
+  enum class Stage { one_tile, one_pass, number, gather, count_parts, scatter_parts };
 
   int tile_size() const { return items_ * threads; }
   Launch tiles(Index count) const { return {.grid = count, .block = threads, .origin = {where_}}; }
@@ -141,11 +142,53 @@ class Sort {
     tile.store(pairs, size, [](const Value& place, const Value& /*key*/) { return place; });
   }
 
-  void run_passes() const {
-    const Index size = keys_.size(), tile_count = blocks_for(size, tile_size());
-    const int passes = pass_count(key_);
+  /// The keys and the values, or their spare copies.
+  struct Side {
+    Argument keys, values;
+  };
+
+  /// Each pass moves the pairs to the other side.
+  void for_each_pass(Callback<void(const int& pass, Side to, Side from)> run_pass) const {
     const AnyArray spare_keys(keys_, where_);
     const AnyArray spare_values = value_ != nullptr ? AnyArray(values_, where_) : AnyArray();
+    const Side sides[] = {{keys_.argument(), argument_of(values_)},
+                          {spare_keys.argument(), argument_of(spare_values)}};
+    const int passes = pass_count(key_);
+    for (int pass = 0; pass < passes; ++pass) run_pass(pass, sides[1 - pass % 2], sides[pass % 2]);
+    if (passes % 2 == 0) return;
+    copy_views(keys_, spare_keys, where_);
+    if (value_ != nullptr) copy_views(values_, spare_values, where_);
+  }
+
+  void run_on_cores() const {
+    constexpr Index shortest_part = 1 << 13;
+    const Index parts = std::clamp<Index>(keys_.size() / shortest_part, 1,
+                                          Index{4} * Device::current().processors());
+    const Launch each_part{.grid = parts, .block = 1, .origin = {where_}};
+    const AnyArray counts = new_array({parts, digit_count}, types::i64, where_);
+    for_each_pass([&](const int& pass, Side to, Side from) {
+      if (parts > 1) {
+        launch(Stage::count_parts, types::nothing, each_part,
+               {{&pass}, counts.argument(), from.keys}, [&] {
+                 const Value place = parameter(types::i32);
+                 const Span rows = span_parameter(types::i64, 2);
+                 const Span own = count_part(span_parameter(key_, 1), place);
+                 for (const Value digit : range(digit_count)) rows(block_idx(), digit) = own[digit];
+               });
+      }
+      launch(Stage::scatter_parts, types::nothing, each_part,
+             {{&pass}, counts.argument(), to.keys, to.values, from.keys, from.values}, [&] {
+               const Value place = parameter(types::i32);
+               const Span rows = span_parameter(types::i64, 2);
+               const Pairs sorted = pairs_parameter();
+               scatter_part(sorted, pairs_parameter(), rows, place);
+             });
+    });
+  }
+
+  void run_by_tiles() const {
+    const Index size = keys_.size(), tile_count = blocks_for(size, tile_size());
+    const int passes = pass_count(key_);
     // A word holds any count of keys, and a status.
     const Type& word = size <= UINT32_MAX >> DigitLookBack::status_bits ? types::u32 : types::u64;
     const AnyArray scratch = new_array({passes + tile_count, digit_count}, word, where_);
@@ -154,24 +197,17 @@ class Sort {
     counts.slice(0, 0, passes);
     status.slice(0, passes, tile_count);
     count_digits(counts);
-
-    const AnyView* const keys[] = {&keys_, &spare_keys};
-    const AnyView* const values[] = {&values_, &spare_values};
-    for (int pass = 0; pass < passes; ++pass) {
-      const int from = pass % 2, to = 1 - from;
+    for_each_pass([&](const int& pass, Side to, Side from) {
       launch(Stage::one_pass, word, tiles(tile_count),
              {{&pass},
               counts.argument(),
               status.argument(),
-              keys[to]->argument(),
-              argument_of(*values[to]),
-              keys[from]->argument(),
-              argument_of(*values[from])},
+              to.keys,
+              to.values,
+              from.keys,
+              from.values},
              [&] { record_pass(word); });
-    }
-    if (passes % 2 == 0) return;
-    copy_views(keys_, spare_keys, where_);
-    if (value_ != nullptr) copy_views(values_, spare_values, where_);
+    });
   }
 
   /// `counts` has a row of bins for each pass.

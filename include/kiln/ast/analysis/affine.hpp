@@ -66,6 +66,7 @@ class AffineSteps {
   }
 
   static Step scaled(Step a, std::optional<std::int64_t> factor) {
+    if (factor == 0) return {};
     if (a.is_invariant() || !a.is_affine()) return a;
     std::int64_t size = 0;
     const bool is_known =
@@ -119,7 +120,8 @@ class AffineSteps {
     }
     const Uniformity own = info(node.op).uniformity;
     const bool is_pure =
-        node.effects == 0 && (own == Uniformity::operands || own == Uniformity::grid);
+        node.effects == 0 && (own == Uniformity::operands || own == Uniformity::grid ||
+                              std::holds_alternative<Axis>(node.attribute));
     Step step{is_pure ? Kind::constant : Kind::indirect};
     for (const NodeId operand : operands) step = mixed(step, steps_[operand]);
     return step;

@@ -29,7 +29,8 @@ class Attendances {
           node.has(effect::raises) && !node.is(Op::check) && program.functions.size() > 1;
     });
     for (const Function& function : program.functions) may_leave_unseen |= function.is_recursive;
-    if (!may_leave_unseen) walk(program.kernel().body, Uniformities(program, true), false);
+    if (!may_leave_unseen)
+      walk(program.kernel().body, Uniformities(program, Uniformities::Memory::disjoint), false);
   }
 
   Attendance operator[](NodeId id) const { return found_[id]; }

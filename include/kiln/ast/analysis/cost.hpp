@@ -56,6 +56,17 @@ class Costs {
     return total;
   }
 
+  /// Infinite unless its bounds are constants.
+  double trips(const Statement& loop) const {
+    if (loop.kind != Statement::Kind::for_loop) return HUGE_VAL;
+    const Node &start = program_[loop.value], &stop = program_[loop.stop],
+               &step = program_[loop.step];
+    if (!start.is(Op::constant) || !stop.is(Op::constant) || integer_value(step).value_or(0) == 0)
+      return HUGE_VAL;
+    const double distance = constant_as<double>(stop) - constant_as<double>(start);
+    return std::max(std::ceil(distance / constant_as<double>(step)), 0.0);
+  }
+
  private:
   static constexpr Cost endless{HUGE_VAL, HUGE_VAL};
 
@@ -77,16 +88,6 @@ class Costs {
   bool is_in_own_array(NodeId place) {
     const Node& whole = whole_of(program_, place);
     return whole.is(Op::variable) || pointers_.is_private(whole.operands[0]);
-  }
-
-  double trips(const Statement& loop) const {
-    if (loop.kind != Statement::Kind::for_loop) return HUGE_VAL;
-    const Node &start = program_[loop.value], &stop = program_[loop.stop],
-               &step = program_[loop.step];
-    if (!start.is(Op::constant) || !stop.is(Op::constant) || integer_value(step).value_or(0) == 0)
-      return HUGE_VAL;
-    const double distance = constant_as<double>(stop) - constant_as<double>(start);
-    return std::max(std::ceil(distance / constant_as<double>(step)), 0.0);
   }
 
   double instructions(const Node& node) const {

@@ -275,4 +275,15 @@ class Intervals {
   std::vector<std::pair<VariableId, Fact>> forgotten_;  ///< The facts that newer ones replaced.
 };
 
+/// For a loop's counter that is about to become a plain variable: keeps what is known of its
+/// values.
+inline void promise_bounds(Program& program, VariableId counter, const Intervals& intervals) {
+  Variable& variable = program.variables[counter];
+  variable.role = Role::local;
+  const Interval bounds = intervals.of_variable(counter);
+  if (!bounds.fits(types::i64)) return;
+  variable.least = static_cast<std::int64_t>(bounds.low);
+  variable.most = static_cast<std::int64_t>(bounds.high);
+}
+
 }  // namespace kiln::detail

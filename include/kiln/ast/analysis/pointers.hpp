@@ -63,6 +63,12 @@ class Pointers {
   /// Whether it is certain not to point into shared, local or constant memory.
   bool is_global(NodeId pointer) { return !has(origins_[pointer], not_global); }
 
+  /// Whether it is certain to point into one of the kernel's own arrays or variables.
+  bool is_own(NodeId pointer) { return !has(origins_[pointer], in_view | untracked); }
+
+  /// Whether it is certain to point into a view or an array, and not at a variable.
+  bool is_in_array(NodeId pointer) { return !has(origins_[pointer], untracked | in_variable); }
+
   /// Whether no other thread can write what the pointer reaches, or see it change.
   bool is_private(NodeId pointer) { return !has(origins_[pointer], in_view | untracked | visible); }
 
@@ -82,7 +88,8 @@ class Pointers {
     untracked = 8,
     accessed = 16,
     visible = 32,
-    not_global = 64
+    not_global = 64,
+    in_variable = 128
   };
 
   bool has(VariableId id, std::uint32_t facts) { return (facts_[groups_.leader(id)] & facts) != 0; }
@@ -108,7 +115,8 @@ class Pointers {
       origins_[id] = origins_[node.operands[0]];
     } else if (node.is(Op::address)) {
       origins_[id] = owner(node.operands[0]);
-      if (whole_of(program_, node.operands[0]).is(Op::variable)) facts_[origins_[id]] |= not_global;
+      if (whole_of(program_, node.operands[0]).is(Op::variable))
+        facts_[origins_[id]] |= not_global | in_variable;
     } else if (is_pointer && node.is(Op::select)) {
       origins_[id] = origins_[node.operands[1]];
       groups_.join(origins_[id], origins_[node.operands[2]]);

@@ -9,7 +9,8 @@
 namespace kiln::detail {
 
 /// In blocks that are whole warps wide, finds the numbers of warps and of rows, such as
-/// `global_id() / 32` and `thread_idx().y`, which all lanes share.
+/// `global_id() / 32` and `thread_idx().y`, and tests such as `thread_idx().x < 32`, which all
+/// lanes share.
 inline Table find_warp_numbers(const Program& program, const Definitions& definitions) {
   // None of these is negative, and the last is a multiple of 32 plus the lane's number.
   enum Form : std::uint32_t { other, shared, multiple, with_lane };
@@ -45,30 +46,38 @@ inline Table find_warp_numbers(const Program& program, const Definitions& defini
         return a != other && constant(node.operands[1]) >= 5 && constant(node.operands[1]) < 32
                    ? shared
                    : other;
+      case Op::less:
+      case Op::greater_equal: return a == with_lane && b == multiple ? shared : other;
       default: return other;
     }
   };
   Table result(forms.size());
   for_each_node(program, [&](NodeId id, const Node& node) {
-    if (node.type->is_integer() && node.type->size >= 4) forms[id] = form_of(id, node);
+    if (node.type->is_bool() || (node.type->is_integer() && node.type->size >= 4))
+      forms[id] = form_of(id, node);
     result[id] = forms[id] == shared || forms[id] == multiple;
   });
   return result;
 }
 
 /// A value varies if its operation does, if an operand does, or if it was assigned under a
-/// condition that does. Memory is trusted only if the kernel never writes it.
+/// condition that does.
 class Uniformities {
  public:
-  /// `views_are_disjoint` says that no written view overlaps another, as in all variants but the
-  /// general one.
-  Uniformities(const Program& program, bool views_are_disjoint)
+  /// When threads that load from one address are taken to get one value.
+  enum class Memory : std::uint8_t {
+    aliased,   ///< If the kernel never writes there. Its views may overlap.
+    disjoint,  ///< The same, where no written view overlaps another.
+    race_free  ///< Always. To differ, one of them must have raced with a write.
+  };
+
+  Uniformities(const Program& program, Memory memory)
       : program_(program),
         next_region_(vertex_of(program, static_cast<VariableId>(program.variables.size()))),
         graph_(next_region_ + count_regions(program)),
         homes_(program.variables.size(), no_node),
         levels_(next_region_ + count_regions(program), Uniformity::grid) {
-    link_values(views_are_disjoint);
+    link_values(memory);
     for (const Function& function : program.functions)
       link_region(function.body, next_region_++, no_node);
 
@@ -103,7 +112,7 @@ class Uniformities {
            (node.is(Category::vote) || node.get<Collective>().width == 32);
   }
 
-  void link_values(bool views_are_disjoint) {
+  void link_values(Memory memory) {
     Pointers pointers(program_);
     const bool memory_is_fixed = !has_effects(program_, effect::acquires);
     const Definitions definitions(program_);
@@ -123,14 +132,15 @@ class Uniformities {
         });
       }
       Uniformity level = info(node.op).uniformity;
-      const bool divides_lanes = (node.is(Op::divide) || node.is(Op::shift_right)) &&
+      const bool divides_lanes = (node.is(Op::divide) || node.is(Op::shift_right) ||
+                                  node.is(Op::less) || node.is(Op::greater_equal)) &&
                                  is_warp_number[node.operands[0]] == 0;
       if ((node.is(Category::vote) || node.is(Op::warp_reduce)) && !involves_whole_warp(node))
         level = Uniformity::thread;
-      if (node.is(Op::load)) {
+      if (node.is(Op::load) && memory != Memory::race_free) {
         const Node& whole = whole_of(program_, node.operands[0]);
         if (!memory_is_fixed || whole.is(Op::variable) ||
-            !pointers.is_read_only(whole.operands[0], views_are_disjoint))
+            !pointers.is_read_only(whole.operands[0], memory == Memory::disjoint))
           level = Uniformity::thread;
       }
       if (is_warp_number[id] != 0 && (level == Uniformity::thread || divides_lanes))

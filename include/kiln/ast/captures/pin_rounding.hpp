@@ -15,7 +15,8 @@ namespace kiln::detail {
 
 class RoundingPinner {
  public:
-  explicit RoundingPinner(Program& program) : program_(program) {}
+  /// Unless it `forbids`, the compiler must be told by other means to fuse nothing more.
+  RoundingPinner(Program& program, bool forbids) : program_(program), forbids_(forbids) {}
 
   void run() {
     name_factors();
@@ -132,8 +133,10 @@ class RoundingPinner {
         return apply(Op::fma, {(*left)[0], (*left)[1], signed_as_right(node.operands[1])});
       if (const Product right = product(node.operands[1]))
         return apply(Op::fma, {signed_as_right((*right)[0]), (*right)[1], node.operands[0]});
-      return apply(Op::lone_sum, {node.operands[0], signed_as_right(node.operands[1])});
+      if (forbids_)
+        return apply(Op::lone_sum, {node.operands[0], signed_as_right(node.operands[1])});
     }
+    if (!forbids_) return add_node(program_, std::move(node));
     if (node.is(Op::multiply)) return apply(Op::lone_product, node.operands);
     // The compiler would make this a product too, and fuse that.
     if (node.is(Op::divide) && is_exact_divisor(program_[node.operands[1]])) {
@@ -152,10 +155,14 @@ class RoundingPinner {
   }
 
   Program& program_;
+  bool forbids_;
   NodeIds values_;  ///< Of the fixed variables.
 };
 
 /// Needs a finished program, for a GPU. Leaves no plain sum or product of floats.
-inline void pin_rounding(Program& program) { RoundingPinner(program).run(); }
+inline void pin_rounding(Program& program) { RoundingPinner(program, true).run(); }
+
+/// Needs a finished program. Leaves an `fma` for each product that `pin_rounding` would fuse.
+inline void fuse_products(Program& program) { RoundingPinner(program, false).run(); }
 
 }  // namespace kiln::detail

@@ -26,17 +26,22 @@ inline NodeId check_index(Program& program, const Node& element, std::size_t axi
                         element.where);
 }
 
-/// Needs constant strides to be propagated. `views_are_small`: offsets in a view fit 32 bits.
+/// Which offsets are computed in 32 bits.
+enum class Offsets : std::uint8_t { wide, narrow_in_arrays, narrow_in_views_too };
+
+/// Needs constant strides to be propagated.
 /// Leaves no `element`, and so no extents: each is an `index` of a pointer.
-inline void lower_elements(Program& program, bool checks_bounds, bool views_are_small) {
+inline void lower_elements(Program& program, bool checks_bounds, Offsets offsets) {
   Table is_small(program.nodes.size());
   Pointers pointers(program);
   for_each_node(program, [&](NodeId id, const Node& node) {
-    if (!node.is(Op::element)) return;
+    if (!node.is(Op::element) || offsets == Offsets::wide) return;
     // With nothing to multiply or add, narrowing saves nothing.
     const bool is_plain = node.is_flat_element() && integer_value(program[node.operands[3]]) == 1;
-    is_small[id] =
-        !is_plain && pointers.has_small_offsets(node.operands[0], views_are_small) ? 1 : 0;
+    is_small[id] = !is_plain && pointers.has_small_offsets(node.operands[0],
+                                                           offsets == Offsets::narrow_in_views_too)
+                       ? 1
+                       : 0;
   });
 
   Rewriter(program).run([&](NodeId id, Node& node) {

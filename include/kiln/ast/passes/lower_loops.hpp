@@ -13,7 +13,7 @@ class LoopLowering {
       : program_(program),
         intervals_(program),
         costs_(program),
-        may_copy_(!modes.bounds && !modes.checks && !modes.sanitize &&
+        may_copy_(!modes.as_loops && !modes.bounds && !modes.checks && !modes.sanitize &&
                   !program.failed_threads_go_on) {}
 
   void lower(Statement& loop, Region& out) {

@@ -59,6 +59,23 @@ inline void assume_compact_views(Program& program, Variant variant) {
   });
 }
 
+/// Needs a launch whose views have this pattern.
+/// Leaves the strides that it names as constants.
+inline void assume_strides(Program& program, const StridePattern& pattern) {
+  std::vector<std::optional<int>> strides(program.variables.size());
+  std::size_t view = 0;
+  for (const Parameter& parameter : program.kernel().parameters) {
+    if (!parameter.is_view() || view == StridePattern::most_views) continue;
+    if (pattern.unit_axes[view] != 0) strides[parameter.end() - pattern.unit_axes[view]] = 1;
+    if ((pattern.broadcasts >> view++ & 1) != 0) strides[parameter.end() - 1] = 0;
+  }
+  Rewriter(program).run([&](NodeId, Node& node) {
+    const std::optional<int> stride =
+        node.is(Op::variable) ? strides[node.variable()] : std::nullopt;
+    return stride ? make_integer(program, types::i64, *stride) : add_node(program, std::move(node));
+  });
+}
+
 /// Needs to run before `propagate`.
 /// Leaves a named span's extents and strides with its name, so that they are not folded away.
 inline void keep_named_spans(Program& program) {

@@ -13,9 +13,10 @@
 #include <vector>
 
 #include <kiln/backend/backend.hpp>
-#include <kiln/backend/cpu/block_runner.hpp>
 #include <kiln/backend/cpu/cpu_queues.hpp>
+#include <kiln/backend/cpu/fiber_runner.hpp>
 #include <kiln/backend/cpu/host_compiler.hpp>
+#include <kiln/backend/cpu/loop_runner.hpp>
 #include <kiln/core/os/shared_library.hpp>
 #include <kiln/core/os/threads.hpp>
 
@@ -83,8 +84,10 @@ class CpuBackend final : public Backend {
              .max_block = {1024, 1024, 64},
              .max_grid = {INT32_MAX, 65535, 65535},
              .max_shared_bytes = cpu_shared_bytes,
-             .total_bytes = CpuMemory::total_bytes()};
-    runners_.reset(new BlockRunner[static_cast<std::size_t>(cores)]);
+             .total_bytes = CpuMemory::total_bytes(),
+             .wants_core_plans = !settings::simulates_gpu()};
+    fiber_runners_.reset(new FiberRunner[static_cast<std::size_t>(cores)]);
+    loop_runners_.reset(new LoopRunner[static_cast<std::size_t>(cores)]());
   }
 
   Compiler compiler(const Modes& modes) override { return host_compiler(modes); }
@@ -111,15 +114,8 @@ class CpuBackend final : public Backend {
               NativeStream stream) override {
     if (queues_.is_barred(stream)) return record(kernel, geometry, arguments, stream);
     const std::lock_guard lock(queues_.running);
-    CpuLaunch launch{
-        kernel, geometry, arguments, {volume(geometry.grid), BlockRunner::serve, &launch}};
-    // One thread makes the sanitizer's reports repeatable.
-    const Index cores = kernel.traits.checks_waits ? 1 : info_.processors;
-    const auto count =
-        static_cast<int>(std::min(launch.grid.blocks / volume(kernel.traits.cluster), cores));
-    for (int k = 0; k < count; ++k) runner(k).prepare(launch);
-    workers_.run(count - 1, [&](int k) { runner(k).run_blocks(count); });
-    launch.grid.finish();
+    kernel.traits.loops ? run_loops(kernel, geometry, arguments)
+                        : run_fibers(kernel, geometry, arguments);
   }
 
   Index resident_blocks(const LoadedKernel& kernel, Index threads, Index shared_bytes) override {
@@ -146,6 +142,26 @@ class CpuBackend final : public Backend {
   void close() override {}
 
  private:
+  void run_loops(const LoadedKernel& kernel, const Geometry& geometry, void** arguments) {
+    const LoopRunner::Launch launch(kernel, geometry, arguments, info_.processors);
+    const std::span runners(loop_runners_.get(), static_cast<std::size_t>(launch.runners));
+    for (int k = 0; LoopRunner & each : runners) each.prepare(launch, runners, k++);
+    workers_.run(launch.runners - 1, [&](int k) { runners[static_cast<std::size_t>(k)].run(); });
+    LoopRunner::report(runners);
+  }
+
+  void run_fibers(const LoadedKernel& kernel, const Geometry& geometry, void** arguments) {
+    CpuLaunch launch{
+        kernel, geometry, arguments, {volume(geometry.grid), FiberRunner::serve, &launch}};
+    // One thread makes the sanitizer's reports repeatable.
+    const Index cores = kernel.traits.checks_waits ? 1 : info_.processors;
+    const auto count =
+        static_cast<int>(std::min(launch.grid.blocks / volume(kernel.traits.cluster), cores));
+    for (int k = 0; k < count; ++k) runner(k).prepare(launch);
+    workers_.run(count - 1, [&](int k) { runner(k).run_blocks(count); });
+    launch.grid.finish();
+  }
+
   /// Adds a launch to a graph, with copies of its arguments.
   void record(const LoadedKernel& kernel, const Geometry& geometry, void** arguments,
               NativeStream stream) {
@@ -193,13 +209,14 @@ class CpuBackend final : public Backend {
     return library;
   }
 
-  BlockRunner& runner(int k) { return runners_[static_cast<std::size_t>(k)]; }
+  FiberRunner& runner(int k) { return fiber_runners_[static_cast<std::size_t>(k)]; }
 
   CpuQueues queues_;
   CpuMemory memory_{queues_};
   std::atomic<Index> libraries_{0};
   Workers workers_;
-  std::unique_ptr<BlockRunner[]> runners_;
+  std::unique_ptr<FiberRunner[]> fiber_runners_;
+  std::unique_ptr<LoopRunner[]> loop_runners_;
 };
 
 }  // namespace kiln::detail

@@ -4,8 +4,7 @@
 #include <bit>
 #include <utility>
 
-#include <kiln/core/abi/device_abi.hpp>
-#include <kiln/core/geometry.hpp>
+#include <kiln/backend/cpu/blocks.hpp>
 
 namespace kiln::detail {
 
@@ -75,11 +74,9 @@ inline kiln_Thread::Finding::Witness witness(const kiln_Thread& thread, kiln_Thr
 
 /// Sends a finding down the thread's error channel, unless an error is there already.
 inline void publish(const kiln_Thread& thread, const kiln_Thread::Finding& finding) {
-  const auto& errors = *static_cast<const kiln_ErrorChannel*>(thread.errors);
-  if (!__sync_bool_compare_and_swap(errors.claim, 0U, 1U)) return;
-  errors.record->site = finding_site;
-  errors.record->values[0] = std::bit_cast<long long>(new kiln_Thread::Finding(finding));
-  __atomic_store_n(&errors.record->sites, errors.sites, __ATOMIC_RELEASE);
+  auto* const copy = new kiln_Thread::Finding(finding);
+  const kiln_ErrorRecord record{nullptr, finding_site, {}, {}, {std::bit_cast<long long>(copy)}};
+  if (!detail::publish(*static_cast<const kiln_ErrorChannel*>(thread.errors), record)) delete copy;
 }
 
 }  // namespace findings

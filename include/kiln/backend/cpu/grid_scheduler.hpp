@@ -7,14 +7,12 @@
 #include <mutex>
 
 #include <kiln/backend/backend.hpp>
+#include <kiln/backend/cpu/blocks.hpp>
 #include <kiln/backend/cpu/deadlocks.hpp>
 #include <kiln/core/error.hpp>
 #include <kiln/core/os/threads.hpp>
 
 namespace kiln::detail {
-
-/// The shared memory that a block of the CPU device may have. It is an H100's.
-inline constexpr Index cpu_shared_bytes = Index{227} * 1024;
 
 /// The most blocks that run at once: as many as fit 32 of an H100's multiprocessors.
 inline Index cpu_resident_blocks(Index threads, Index shared_bytes) {

@@ -3,12 +3,14 @@
 
 #include <elf.h>
 
+#include <array>
 #include <cstring>
 #include <string>
 
 #include <kiln/backend/backend.hpp>
 #include <kiln/backend/cpu/fiber.hpp>
 #include <kiln/core/options.hpp>
+#include <kiln/core/os/processor.hpp>
 #include <kiln/core/os/subprocess.hpp>
 
 namespace kiln::detail {
@@ -62,6 +64,21 @@ inline bool is_whole_library(std::string_view image) {
                       result.output.empty() ? "" : ". It said:\n", result.output});
 }
 
+/// g++'s flags for a kernel whose threads are loops. kiln has already done most of what -O2 would
+/// add, which would make such a kernel take half as long again to compile.
+inline constexpr std::array loop_flags{"-O1",
+                                       "-ftree-vectorize",
+                                       "-fvect-cost-model=dynamic",
+                                       "-funswitch-loops",
+                                       "-fno-thread-jumps",
+                                       "-ftree-pre",
+                                       "-finline-small-functions",
+                                       "-fexpensive-optimizations",
+                                       "-fpeephole2",
+                                       "-falign-loops",
+                                       "-ftree-switch-conversion",
+                                       "--param=max-completely-peel-times=4"};
+
 [[gnu::cold]] inline Compiler host_compiler(const Modes& modes) {
   const std::string path = find_host_compiler();
   Compiler compiler{file_identity(path), {path}, run_host_compiler};
@@ -70,10 +87,13 @@ inline bool is_whole_library(std::string_view image) {
   for (const char* flag :
        {"-std=c++20", "-shared", "-fPIC", "-pipe", "-nostdlib", "-w", "-fvisibility=hidden",
         "-fno-exceptions", "-fno-strict-aliasing", "-fwrapv", "-fno-math-errno", "-fsigned-char",
-        modes.optimize ? "-O2" : "-O0", modes.fma ? "-ffp-contract=fast" : "-ffp-contract=off",
-        debug_info}) {
+        modes.optimize ? "-O2" : "-O0",
+        modes.fma && !modes.as_loops ? "-ffp-contract=fast" : "-ffp-contract=off", debug_info}) {
     compiler.command.emplace_back(flag);
   }
+  for (const char* flag : host_instructions().flags) compiler.command.emplace_back(flag);
+  // Without this, a branch between floats would keep its loop from being vectorised.
+  if (modes.as_loops) compiler.command.emplace_back("-fno-trapping-math");
   if (path.find("clang", path.rfind('/') + 1) != std::string::npos) {
     // By default it takes only 256 levels, and a kernel's blocks and expressions may have more.
     compiler.command.emplace_back("-fbracket-depth=20000");
@@ -81,10 +101,12 @@ inline bool is_whole_library(std::string_view image) {
     // Kernels always round to nearest. But without this, g++ folds `0.0f - abs(x)` to a negation
     // even at -O0, and so gives -0 where IEEE 754 and a GPU give +0.
     compiler.command.emplace_back("-frounding-math");
+    if (modes.as_loops)
+      compiler.command.insert(compiler.command.end(), loop_flags.begin(), loop_flags.end());
   }
 #if defined(__x86_64__)
   compiler.command.emplace_back("-mcx16");  // For atomic_cas of 16 bytes.
-  if (__builtin_cpu_supports("fma")) compiler.command.emplace_back("-mfma");
+
   // The loader would refuse a library that is not marked as fit for shadow stacks.
   if (has_shadow_stack()) compiler.command.emplace_back("-fcf-protection");
 #elif defined(__aarch64__)

@@ -7,8 +7,13 @@ namespace kiln::detail::snippets {
 
 // On a GPU these ignore a NaN and order -0 before +0.
 inline constexpr Snippet min_max_snippet{"min_max", "", R"(
-template <class T> T min(T a, T b) { return b < a || a != a || (a == b && __builtin_signbit(double(b))) ? b : a; }
-template <class T> T max(T a, T b) { return a < b || a != a || (a == b && __builtin_signbit(double(a))) ? b : a; }
+template <class T> inline bool kiln_is_minus_zero(T x) {
+  if constexpr (requires { x % x; }) return false;
+  else if constexpr (sizeof x == 8) return __builtin_bit_cast(long long, x) == 1ll << 63;
+  else return __builtin_bit_cast(int, float(x)) == 1 << 31;
+}
+template <class T> inline T min(T a, T b) { return (b < a) | (a != a) | ((a == b) & kiln_is_minus_zero(b)) ? b : a; }
+template <class T> inline T max(T a, T b) { return (a < b) | (a != a) | ((a == b) & kiln_is_minus_zero(a)) ? b : a; }
 )"};
 
 inline constexpr Snippet bit_cast_snippet{"bit_cast", R"(

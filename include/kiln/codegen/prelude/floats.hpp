@@ -46,6 +46,14 @@ template <int MantissaBits> struct kiln_Float16 {
   unsigned short bits;
   kiln_Float16() = default;
   template <class T> explicit kiln_Float16(T x) : bits(encode_float16<MantissaBits>(to_sticky_double(x))) {}
+  explicit kiln_Float16(float x) {  // The same with no branch, so that it can be vectorised.
+    constexpr int dropped = 23 - MantissaBits, rebias = MantissaBits == 7 ? 0 : 112 << 23, infinity = 0x7fff >> MantissaBits << MantissaBits;
+    const int word = __builtin_bit_cast(int, x), size = word & 0x7fffffff;
+    const int normal = (size - rebias + (1 << (dropped - 1)) - 1 + (size >> dropped & 1)) >> dropped;
+    const int tiny = __builtin_bit_cast(int, __builtin_bit_cast(float, size) + 0.5f) - 0x3f000000;
+    const int code = rebias != 0 && size < 113 << 23 ? tiny : normal < infinity ? normal : infinity;
+    bits = size > 0x7f800000 ? 0x7fff : code | (word >> 16 & 0x8000);
+  }
   static Self from_bits(unsigned short bits) { Self x; x.bits = bits; return x; }
   operator float() const { return decode_float16<MantissaBits>(bits); }
   friend Self operator-(Self a) { return from_bits(a.bits ^ 0x8000); }

@@ -21,16 +21,22 @@ namespace kiln::detail::snippets {
 #define KILN_DECLARE_SPECIAL(name, count) \
   "template <class... T> inline float " #name "f(T... x) { return float(" #name "(x...)); }\n"
 
+// Under -frounding-math, g++ would take these to depend on memory, and not vectorise them.
+inline constexpr Snippet exact_math{"exact_math", "", R"(
+extern "C" __attribute__((const)) double fma(double, double, double), sqrt(double), rint(double), nearbyint(double);
+extern "C" __attribute__((const)) float fmaf(float, float, float), sqrtf(float), rintf(float), nearbyintf(float);
+)"};
+
 inline constexpr Snippet c_library{"c_library", "",
     KILN_STANDARD_MATH(KILN_DECLARE) KILN_C_LIBRARY_MATH(KILN_DECLARE) KILN_DECLARE(nextafter, 2)
     KILN_FLOAT_TESTS(KILN_DECLARE_TEST) R"(extern "C" {
-double fma(double, double, double), ldexp(double, int), scalbn(double, int), jn(int, double), yn(int, double);
-float fmaf(float, float, float), ldexpf(float, int), scalbnf(float, int), jnf(int, float), ynf(int, float);
+double ldexp(double, int), scalbn(double, int), jn(int, double), yn(int, double);
+float ldexpf(float, int), scalbnf(float, int), jnf(int, float), ynf(int, float);
 double frexp(double, int*), modf(double, double*), remquo(double, double, int*);
 float frexpf(float, int*), modff(float, float*), remquof(float, float, int*);
 int ilogb(double), ilogbf(float);
 }
-)"};
+)", {&exact_math}};
 inline constexpr Snippet special_doubles{"special_doubles", "", portable::special_functions_source};
 inline constexpr Snippet special{"special", "", KILN_SPECIAL_MATH(KILN_DECLARE_SPECIAL), {&special_doubles}};
 

@@ -177,11 +177,15 @@ __device__ inline void kiln_order(int scope) { kiln_scoped_asm("fence.acq_rel", 
 // The commonest atomic prints as CUDA spells it, with no prelude, for the types that CUDA supports.
 inline constexpr Snippet builtin_add_snippet{"atomicAdd", "", R"(
 template <class T> inline T atomicAdd(T* p, T v) {
-  T old = *(volatile T*)p, sum;
-  do sum = old + v;
-  while (!__atomic_compare_exchange(p, &old, &sum, true, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST));
   if (v != 0) kiln_self->has_progressed = true;
-  return old;
+  if constexpr (requires { v % v; }) {
+    return __atomic_fetch_add(p, v, __ATOMIC_SEQ_CST);
+  } else {
+    T old = *(volatile T*)p, sum;
+    do sum = old + v;
+    while (!__atomic_compare_exchange(p, &old, &sum, true, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST));
+    return old;
+  }
 }
 )"};
 

@@ -108,6 +108,24 @@ KILN_SHARE_WITH_KERNELS(
       // For the sanitizer. `heap` heads a list of `malloc` blocks that is freed after the launch.
       const void *stack, *stack_end;
       void** heap;
+
+      // For a kernel whose threads are loops. One call runs a block, or blocks that lie side by
+      // side with `run_threads` in each row. `fail` takes the failed thread's place in its row,
+      // that row, and the number of waits that came before.
+      struct Failure {
+        int site;
+        long long a, b;
+      };
+      // Atomic adds to one address that wait their turn. `apply` makes them all in one step.
+      struct Adds {
+        void* address;
+        void (*apply)(Adds& self);
+        int count;
+        alignas(8) unsigned char values[2048];
+      }* adds;
+      int run_threads;
+      void (*fail)(kiln_Thread* self, Failure failure, int place, int row, int phase,
+                   const void* errors);
     });
 
 /// The first value of a record with this site points to a `kiln_Thread::Finding` from `new`.

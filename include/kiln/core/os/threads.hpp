@@ -3,9 +3,8 @@
 
 #include <sched.h>
 
-#include <condition_variable>
+#include <atomic>
 #include <exception>
-#include <mutex>
 #include <thread>  // It brings the clock too. From g++ 13, <chrono> would bring all of <format>.
 
 #include <kiln/core/callback.hpp>
@@ -38,44 +37,50 @@ inline bool start_thread(void (*body)(void*), void* argument) {
 /// object must never be destroyed.
 class Workers {
  public:
-  /// Calls `job(0)` here and `job(1)` to `job(helpers)` on those workers that wake in time. So the
-  /// calls must take their work from one queue. Only one thread may call this at a time.
+  /// Calls `job(0)` here and `job(1)` to `job(helpers)` on those workers that wake in time. So each
+  /// call must be ready to do the others' work. Only one thread may call this at a time.
   void run(int helpers, Callback<void(int)> job) {
     if (helpers == 0) return job(0);
-    std::unique_lock lock(mutex_);
     const auto main = [](void* self) { static_cast<Workers*>(self)->serve(); };
     while (started_ < helpers && start_thread(main, this)) ++started_;
     job_ = &job;
-    unclaimed_ = helpers;
-    lock.unlock();
-    wake_.notify_all();
+    helpers_ = helpers;
+    attendance_ |= is_open;
+    ++jobs_;
+    jobs_.notify_all();
 
     job(0);
-    lock.lock();
-    unclaimed_ = 0;
-    while (busy_ > 0) done_.wait(lock);
+    for (unsigned busy = attendance_ &= ~is_open; busy != 0;) busy = next_value(attendance_, busy);
   }
 
  private:
+  static constexpr unsigned is_open = 1U << 31;
+
+  /// Jobs tend to come in bursts, and waking from sleep takes longer than a short one does.
+  static unsigned next_value(const std::atomic<unsigned>& word, unsigned old) {
+    constexpr double patience = 200e-6;  // Seconds.
+    const double start = steady_seconds();
+    while (word == old && steady_seconds() - start < patience) std::this_thread::yield();
+    word.wait(old);
+    return word;
+  }
+
   [[noreturn]] void serve() {
-    std::unique_lock lock(mutex_);
-    while (true) {
-      while (unclaimed_ == 0) wake_.wait(lock);
-      const int worker = unclaimed_--;
-      ++busy_;
-      lock.unlock();
-      (*job_)(worker);
-      lock.lock();
-      if (--busy_ == 0) done_.notify_one();
+    const int worker = ++numbered_;
+    for (unsigned seen = 0;;) {
+      seen = next_value(jobs_, seen);
+      // While a worker is counted, its caller starts no other job.
+      if ((attendance_++ & is_open) != 0 && worker <= helpers_) (*job_)(worker);
+      if (--attendance_ == 0) attendance_.notify_one();
     }
   }
 
-  std::mutex mutex_;
-  std::condition_variable wake_, done_;
   const Callback<void(int)>* job_ = nullptr;
-  int started_ = 0;
-  int unclaimed_ = 0;  ///< The calls of `job_` that no worker has begun.
-  int busy_ = 0;
+  int helpers_ = 0, started_ = 0;
+  std::atomic<int> numbered_{0};
+  std::atomic<unsigned> jobs_{0};  ///< How many there have been.
+  std::atomic<unsigned> attendance_{
+      0};  ///< The workers that are looking at the job, and `is_open`.
 };
 
 }  // namespace kiln::detail

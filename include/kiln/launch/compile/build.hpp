@@ -83,6 +83,8 @@ struct Build {
     if ((stages & settings::dump_cfg) != 0) dump("cfg", dump_flow_graph(lowered.program));
     if ((stages & settings::dump_source) != 0) dump("source", lowered.printed.cuda);
 
+    if ((stages & settings::dump_cpu) != 0 && !is_gpu()) dump("cpu", source());
+
     FetchReport report;
     auto module = fetch(compiler, report);
     if (logs) log(compiler, report);
@@ -148,18 +150,26 @@ struct Build {
   void dump_passes() const {
     Program program = traced;
     std::string last;
-    lower(program, lowered.variant, lowered.modes, [&](const char* pass) {
+    const auto show = [&](const char* pass) {
       std::string text = dump_tree(program);
       dump(concat({"the tree after ", pass}), text == last ? "unchanged\n" : text);
       last = std::move(text);
-    });
+    };
+    Modes modes = lowered.modes;
+    modes.as_loops = false;
+    lower(program, lowered.variant, modes, show);
+    if (!lowered.layout) return;
+    program = traced;
+    lower_to_loops(program, lowered.variant, lowered.strides, lowered.modes,
+                   lowered.footprint.reserved_shared, show);
   }
 
   void log(const Compiler& compiler, const FetchReport& report) const {
     constexpr const char* variants[] = {"fast", "compact", "general"};
     const std::string subject =
         concat({label, " for ", is_gpu() ? describe(arch) : "the CPU", " (",
-                variants[static_cast<std::size_t>(lowered.variant)], " variant)"});
+                variants[static_cast<std::size_t>(lowered.variant)], " variant",
+                is_gpu() || lowered.layout ? ")" : ", on fibers)"});
     if (report.origin == FetchReport::Origin::memory) {
       return log_line({"found ", subject, " in the memory cache"});
     }

@@ -2,22 +2,30 @@
 #pragma once
 
 #include <kiln/ast/analysis/architecture.hpp>
+#include <kiln/ast/cpu/lower_to_loops.hpp>
 #include <kiln/ast/lower.hpp>
 #include <kiln/backend/backend.hpp>
 #include <kiln/backend/cuda/nvrtc.hpp>
 #include <kiln/codegen/print.hpp>
+#include <kiln/core/settings.hpp>
 
 namespace kiln::detail {
 
 struct LoweredKernel {
-  LoweredKernel(Program traced, Variant wanted, const Modes& chosen)
-      : program(std::move(traced)),
+  LoweredKernel(const Program& traced, Variant wanted, const Modes& chosen,
+                const StridePattern& pattern = {})
+      : program(traced),
         variant(wanted),
+        strides(pattern),
         modes(chosen),
         footprint(lower(program, variant, modes)),
         printed(print_program(program, modes)) {
     modes.arch_suffix = needed_suffix(program);
+    if (may_run_as_loops()) try_loops(traced);
   }
+
+  /// The program that the device runs.
+  const Program& running() const { return layout ? looped : program; }
 
   bool has(Effects effects) const { return (printed.effects & effects) != 0; }
 
@@ -45,14 +53,37 @@ struct LoweredKernel {
             .has_debug_info = modes.debug,
             .cluster = program.cluster,
             .links_code = program.links_code,
-            .recursion_bytes = recursion_bytes(program, modes)};
+            .recursion_bytes = recursion_bytes(program, modes),
+            .loops = layout};
   }
 
   Program program;
   Variant variant;
+  StridePattern strides;
   Modes modes;
   Footprint footprint;
-  PrintedKernel printed;
+  PrintedKernel printed;             ///< Its CUDA is from `program`, and the rest from `running()`.
+  std::optional<LoopLayout> layout;  ///< Set if the CPU device runs `looped`.
+  Program looped;
+
+ private:
+  /// A debugger and the sanitizer look at single threads. A thread that polls must let others run.
+  bool may_run_as_loops() const {
+    return modes.on_cpu && modes.optimize && !modes.debug && !modes.sanitize &&
+           !settings::simulates_gpu() &&
+           std::ranges::count(program.nodes, Op::spin, &Node::op) == 0;
+  }
+
+  void try_loops(Program traced) {
+    modes.as_loops = true;
+    layout = lower_to_loops(traced, variant, strides, modes, footprint.reserved_shared);
+    modes.as_loops = layout.has_value();
+    if (!layout) return;
+    looped = std::move(traced);
+    std::string cuda = std::move(printed.cuda);
+    printed = print_program(looped, modes);
+    printed.cuda = std::move(cuda);
+  }
 };
 
 }  // namespace kiln::detail

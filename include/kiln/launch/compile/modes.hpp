@@ -5,6 +5,7 @@
 
 #include <kiln/ast/hook.hpp>
 #include <kiln/core/options.hpp>
+#include <kiln/core/os/processor.hpp>
 #include <kiln/core/settings.hpp>
 #include <kiln/core/warning.hpp>
 
@@ -73,6 +74,7 @@ inline Modes resolve_modes(const KernelOptions& options, bool is_gpu, SourceLoca
   modes.bounds = checks.value_or(modes.debug || !is_gpu);
   modes.verify = modes.debug || process_wide<ProcessHook>().hook != nullptr;
   modes.on_cpu = !is_gpu;
+  modes.host_fuses = !is_gpu && host_instructions().has_fma;
   modes.sanitize = chosen(options.sanitize, "KILN_SANITIZE").value_or(false);
   if (modes.sanitize && is_gpu) {
     const char* limit =

@@ -81,6 +81,28 @@ class VariantChooser {
     return is_fast ? Variant::fast : Variant::compact;
   }
 
+  /// For a launch that gets the general variant. Small views are not worth another compile.
+  [[gnu::noinline]] StridePattern find_pattern(ArgumentList arguments) const {
+    constexpr Index least_elements = 1 << 14;
+    StridePattern pattern;
+    bool is_large = false;
+    const SmallBuffer<Range> ranges(views_.size());
+    for (std::size_t k = 0; k < views_.size(); ++k) {
+      const ViewRef view =
+          unpack_view(arguments[views_[k].argument], views_[k].rank, views_[k].element_size);
+      ranges.data()[k] = {view.bytes(), views_[k].is_written};
+      is_large |= element_count(view.layout.extents) >= least_elements;
+      const auto strides = view.layout.strides;
+      if (k >= StridePattern::most_views || strides.empty()) continue;
+      const auto unit = std::find(strides.rbegin(), strides.rend(), 1);
+      if (unit != strides.rend())
+        pattern.unit_axes[k] = static_cast<std::uint8_t>(unit - strides.rbegin() + 1);
+      if (strides.back() == 0) pattern.broadcasts |= static_cast<std::uint16_t>(1U << k);
+    }
+    pattern.are_disjoint = !may_alias(ranges.data(), ranges.data() + views_.size());
+    return is_large ? pattern : StridePattern();
+  }
+
  private:
   struct ViewUse {
     std::uint32_t argument;

@@ -90,7 +90,12 @@ class LoopPlan {
       all[count + rank + axis] = {&origin[rank - 1 - axis]};
     }
 
-    Schedule schedule = choose_schedule(extents, all, choice.per_thread);
+    // On the CPU device, a row of threads is the loop that the host compiler vectorises.
+    const DeviceInfo& device = current_device().backend.info();
+    const bool is_for_cores =
+        device.wants_core_plans && choice.per_thread == 0 && !modes_.debug && !modes_.sanitize;
+    Schedule schedule =
+        is_for_cores ? Schedule() : choose_schedule(extents, all, choice.per_thread);
     schedule.block = choice.block;
     const Dim3 share = along_axes(rank, [&](std::size_t axis) {
       return (axis + 1 == rank ? schedule.lanes : 1) *
@@ -100,8 +105,9 @@ class LoopPlan {
     Dim3 threads = blocks_for(work, share);
     if (schedule.spreads_rest()) threads.x = work.x / schedule.lanes + work.x % schedule.lanes;
     const bool repeats_along_x = schedule.repeats > 1 && schedule.repeat_axis + 1 == rank;
-    constexpr Index most_planes = 64;
+
     const Dim3 block = choice.block != Dim3(0)        ? choice.block
+                       : is_for_cores                 ? block_for_cores(work, device.processors)
                        : repeats_along_x || rank == 1 ? Dim3(Schedule::usual_block)
                                                       : spread_block(Schedule::usual_block, threads,
                                                                      plan_.widest_row, most_planes);
@@ -125,6 +131,8 @@ class LoopPlan {
   }
 
  private:
+  static constexpr Index most_planes = 64;
+
   ViewRef view_argument(ArgumentList arguments, std::size_t k) const {
     return unpack_view(arguments[k], body_.parameter(k).axes(),
                        static_cast<Index>(body_.pointer(k).element->size));
@@ -133,6 +141,16 @@ class LoopPlan {
   /// A grid's x is the last axis.
   static Dim3 along_axes(std::size_t rank, const auto& size) {
     return {size(rank - 1), rank > 1 ? size(rank - 2) : 1, rank > 2 ? size(rank - 3) : 1};
+  }
+
+  /// Rows are as long as can be, and a small loop still has some blocks for each core.
+  static Dim3 block_for_cores(const Dim3& work, int cores) {
+    constexpr double blocks_each = 16;
+    const double iterations =
+        static_cast<double>(work.x) * static_cast<double>(work.y) * static_cast<double>(work.z);
+    const auto threads = static_cast<Index>(std::bit_floor(static_cast<unsigned>(
+        std::clamp<double>(iterations / (cores * blocks_each), 1, Schedule::usual_block))));
+    return spread_block(threads, work, threads, most_planes);
   }
 
   Schedule choose_schedule(Extents extents, ArgumentList arguments, int per_thread) const {

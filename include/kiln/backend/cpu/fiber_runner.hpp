@@ -1,4 +1,4 @@
-// Runs the threads of one block, or of one cluster, on one thread of the host.
+// Runs the threads of one block, or of one cluster, as fibers on one thread of the host.
 #pragma once
 
 #include <bit>
@@ -29,11 +29,10 @@ struct CpuLaunch {
 
 /// Threads that can wait for each other get a fiber each. Otherwise one fiber runs them all in
 /// turn, and starts afresh after a thread that exits early.
-class BlockRunner {
+class FiberRunner {
  public:
   /// Does all that can fail, so that `run_blocks` cannot.
   [[gnu::noinline]] void prepare(CpuLaunch& launch) {
-    constexpr std::size_t base_stack_bytes = std::size_t{256} * 1024;
     launch_ = &launch;
     threads_ = static_cast<unsigned>(volume(launch.geometry.block));
     const KernelTraits& traits = launch.kernel.traits;
@@ -64,7 +63,7 @@ class BlockRunner {
   static void serve(void* erased) {
     CpuLaunch& launch = *static_cast<CpuLaunch*>(erased);
     try {
-      BlockRunner runner;
+      FiberRunner runner;
       runner.prepare(launch);
       runner.run_blocks(1);
     } catch (const std::exception&) {
@@ -77,26 +76,12 @@ class BlockRunner {
   using Wait = kiln_Thread::Wait;
 
   struct Fiber : kiln_Thread {
-    BlockRunner* runner;
+    FiberRunner* runner;
     Context context;
     Wait state;
   };
 
   using Group = std::span<Fiber>;
-
-  struct alignas(1024) SharedMemory {
-    SharedMemory() {}  // NOLINT(modernize-use-equals-default): that would zero it.
-    unsigned char bytes[cpu_shared_bytes];
-  };
-
-  static kiln_Thread::Axes axes(const Dim3& size) {
-    return {static_cast<unsigned>(size.x), static_cast<unsigned>(size.y),
-            static_cast<unsigned>(size.z)};
-  }
-
-  static kiln_Thread::Axes position(Index index, const Dim3& size) {
-    return axes({index % size.x, index / size.x % size.y, index / size.x / size.y});
-  }
 
   std::size_t blocks_together() const { return static_cast<std::size_t>(volume(cluster_)); }
 
@@ -338,8 +323,7 @@ class BlockRunner {
   KILN_UNSANITIZED static void enter(void* erased) {
     auto* fiber = static_cast<Fiber*>(erased);
     const CpuLaunch& launch = *fiber->runner->launch_;
-    reinterpret_cast<void (*)(kiln_Thread*, void**)>(launch.kernel.function)(fiber,
-                                                                             launch.arguments);
+    reinterpret_cast<KernelEntry>(launch.kernel.function)(fiber, launch.arguments);
     wait(fiber, Wait::exited);
   }
 

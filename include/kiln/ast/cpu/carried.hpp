@@ -1,0 +1,149 @@
+// How each value that one segment leaves for another gets there.
+#pragma once
+
+#include <vector>
+
+#include <kiln/ast/cpu/segments.hpp>
+
+namespace kiln::detail {
+
+enum class Carriage : std::uint8_t {
+  none,        ///< One segment has it to itself, or none declares it.
+  recomputed,  ///< It follows from the thread's position, so indices stay affine.
+  slot,        ///< All threads agree on it, so one copy is enough.
+  array,       ///< Each thread has an element of an array.
+  interleaved  ///< For a local array: each element is such an array, so accesses can be vectorised.
+};
+
+class CarriedValues {
+ public:
+  struct Value {
+    Carriage carriage = Carriage::none;
+    std::uint32_t home = no_node;  ///< The segment that declares it.
+    NodeId recipe = no_node;       ///< Its value, if any segment could compute that.
+    bool is_fixed = false;
+  };
+
+  /// `definitions` are from before the kernel was cut. `positions` declares the variables that each
+  /// segment must compute for itself, from the `uniform` ones and the `counters`.
+  CarriedValues(const Program& program, const SegmentedKernel& kernel,
+                const Definitions& definitions, const Region& positions, const Region& uniform,
+                const NodeIds& counters)
+      : program_(program),
+        kernel_(kernel),
+        values_(program.variables.size()),
+        costs_(program.variables.size()),
+        escapes_(program.variables.size()) {
+    const std::size_t known = kernel.is_agreed.size();
+    for (VariableId id = 0; id < known; ++id) {
+      values_[id].is_fixed = definitions.is_fixed(id);
+      escapes_[id] = definitions.is_pointed_to(id);
+    }
+    for (const Statement& position : positions) {
+      values_[variable_of(position)] = {Carriage::recomputed, no_node, position.value, true};
+    }
+    for (const Statement& position : uniform) values_[variable_of(position)].is_fixed = true;
+    for (const NodeId counter : counters) values_[program[counter].variable()].is_fixed = true;
+    const auto count = static_cast<std::uint32_t>(kernel.segments.size());
+    for (std::uint32_t segment = 0; segment < count; ++segment) note_declarations(segment);
+    for (std::uint32_t segment = 0; segment < count; ++segment) note_escapes(segment);
+    for (std::uint32_t segment = 0; segment < count; ++segment) {
+      for_each_mention(segment, [&](VariableId variable) { mention(variable, segment); });
+    }
+    // A pointer may lead to these in any later segment.
+    for (VariableId id = 0; id < known; ++id) {
+      if (escapes_[id] != 0 && values_[id].home < count - 1) values_[id].carriage = Carriage::array;
+    }
+  }
+
+  const Value& operator[](VariableId id) const { return values_[id]; }
+
+ private:
+  static constexpr std::uint32_t most_recomputed_nodes = 96;
+
+  void for_each_mention(std::uint32_t segment, Callback<void(VariableId)> visit) const {
+    const auto visit_node = [&](NodeId id) {
+      if (program_[id].is(Op::variable)) visit(program_[id].variable());
+    };
+    for (const NodeId predicate : kernel_.segments[segment].predicates)
+      for_each_operand(program_, predicate, visit_node);
+    for_each_statement(kernel_.segments[segment].body, [&](const Statement& statement) {
+      for_each_operand(program_, statement, visit_node);
+    });
+  }
+
+  VariableId variable_of(const Statement& statement) const {
+    return program_[statement.target].variable();
+  }
+
+  bool is_agreed(VariableId id) const {
+    return id < kernel_.is_agreed.size() && kernel_.is_agreed[id] != 0 && values_[id].is_fixed;
+  }
+
+  void note_declarations(std::uint32_t segment) {
+    for (const Statement& statement : kernel_.segments[segment].body) {
+      if (statement.kind != Statement::Kind::declare) continue;
+      const VariableId variable = variable_of(statement);
+      Value& value = values_[variable];
+      value.home = segment;
+      value.is_fixed |= variable >= kernel_.is_agreed.size();  // It is a predicate.
+      const Type& type = program_.type(statement.target);
+      if (!value.is_fixed || statement.value == no_node ||
+          !(type.is_integer() || type.is_bool() || type.is_pointer()))
+        continue;
+      for_each_operand(program_, statement.value,
+                       [&](NodeId id) { costs_[variable] += cost_of(program_[id]); });
+      if (costs_[variable] <= most_recomputed_nodes) value.recipe = statement.value;
+    }
+  }
+
+  std::uint32_t cost_of(const Node& node) const {
+    constexpr std::uint32_t impossible = most_recomputed_nodes + 1;
+    if (node.effects != 0) return impossible;
+    if (!node.is(Op::variable)) return 1;
+    const Value& value = values_[node.variable()];
+    if (value.recipe != no_node) return 1 + costs_[node.variable()];
+    return value.is_fixed && (value.home == no_node || is_agreed(node.variable())) ? 1 : impossible;
+  }
+
+  /// A local array escapes if it is used other than through its elements' own values.
+  void note_escapes(std::uint32_t segment) {
+    const auto note = [&](NodeId id) {
+      if (program_[id].is(Op::variable) &&
+          program_.variables[program_[id].variable()].role == Role::local_array)
+        escapes_[program_[id].variable()] = 1;
+    };
+    for_each_statement(kernel_.segments[segment].body, [&](const Statement& statement) {
+      if (statement.value != no_node) note(statement.value);
+      for_each_operand(program_, statement, [&](NodeId id) {
+        const Node& node = program_[id];
+        for (std::size_t k = node.is(Op::element) ? 1 : 0; k < node.operands.size(); ++k)
+          note(node.operands[k]);
+        if (node.is(Op::address) && whole_of(program_, node.operands[0]).is(Op::element))
+          note(whole_of(program_, node.operands[0]).operands[0]);
+      });
+    });
+  }
+
+  void mention(VariableId variable, std::uint32_t segment) {
+    Value& value = values_[variable];
+    if (value.home == no_node || value.home == segment || value.carriage != Carriage::none) return;
+    if (value.recipe == no_node) {
+      value.carriage = program_.variables[variable].is_array() ? Carriage::interleaved
+                       : is_agreed(variable)                   ? Carriage::slot
+                                                               : Carriage::array;
+      return;
+    }
+    value.carriage = Carriage::recomputed;
+    for_each_operand(program_, value.recipe, [&](NodeId id) {
+      if (program_[id].is(Op::variable)) mention(program_[id].variable(), segment);
+    });
+  }
+
+  const Program& program_;
+  const SegmentedKernel& kernel_;
+  std::vector<Value> values_;
+  Table costs_, escapes_;
+};
+
+}  // namespace kiln::detail

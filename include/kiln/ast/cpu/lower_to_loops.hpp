@@ -1,0 +1,110 @@
+// The order of the passes for a kernel that the CPU device runs as loops over its threads.
+#pragma once
+
+#include <optional>
+
+#include <kiln/ast/captures/pin_rounding.hpp>
+#include <kiln/ast/cpu/atomics.hpp>
+#include <kiln/ast/cpu/split_ranges.hpp>
+#include <kiln/ast/cpu/thread_loops.hpp>
+#include <kiln/ast/lower.hpp>
+
+namespace kiln::detail {
+
+/// Needs nothing. Leaves the kernel's parameters unchanged: a thread changes a copy of its own.
+inline void copy_changed_parameters(Program& program) {
+  const Definitions definitions(program);
+  const Maker make(program);
+  Cloner cloner(program);
+  Region body;
+  for (const Parameter& parameter : program.kernel().parameters) {
+    for (VariableId id = parameter.first; id < parameter.end(); ++id) {
+      if (definitions.is_fixed(id)) continue;
+      cloner.replace_variable(
+          id, make.declare(body, {program.variables[id].type}, make_name(program, id)));
+    }
+  }
+  if (body.empty()) return;
+  cloner.copy(program.kernel().body, body);
+  program.kernel().body = std::move(body);
+}
+
+/// Needs every check to be in place. Leaves an `attempt` only around code that can fail.
+inline void drop_idle_attempts(Program& program) {
+  replace_statements(program, [&](Statement& statement, Region& out) {
+    bool may_fail =
+        statement.kind != Statement::Kind::branch || !program[statement.value].is(Op::attempt);
+    if (may_fail) return out.push_back(std::move(statement));
+    for_each_statement(statement.body, [&](const Statement& each) {
+      for_each_operand(program, each,
+                       [&](NodeId id) { may_fail |= program[id].has(effect::raises); });
+    });
+    may_fail ? out.push_back(std::move(statement))
+             : append_statements(out, std::move(statement.body));
+  });
+}
+
+/// Makes a traced program ready to print as loops, unless it needs fibers. It must not poll memory.
+/// `reserved_shared` is what a launch adds to the user's dynamic shared memory.
+inline std::optional<LoopLayout> lower_to_loops(
+    Program& program, Variant variant, const StridePattern& strides, const Modes& modes,
+    std::size_t reserved_shared, Callback<void(const char* pass)> after = [](const char*) {}) {
+  const auto done = [&](const char* pass) {
+    if (modes.verify) verify(program, pass);
+    after(pass);
+  };
+#define KILN_PASS(name, ...) name(program __VA_OPT__(, ) __VA_ARGS__), done(#name)
+
+  bool is_possible = volume(program.cluster) == 1 && !program.links_code &&
+                     std::ranges::none_of(program.functions, &Function::is_recursive);
+  for_each_node(program, [&](NodeId, const Node& node) { is_possible &= has_loop_form(node); });
+  if (!is_possible) return std::nullopt;
+  const bool is_compact = variant != Variant::general;
+  if (is_compact) program.most_threads = most_threads(variant);
+  if (variant == Variant::fast) program.blocks = wanted_blocks(program);
+  if (variant == Variant::fast) KILN_PASS(assume_usual_arguments);
+  if (is_compact) KILN_PASS(assume_compact_views, variant);
+  if (!is_compact) KILN_PASS(assume_strides, strides);
+  const bool are_disjoint = is_compact || strides.are_disjoint;
+  KILN_PASS(settle_checks, modes.checks);
+  KILN_PASS(hoist_shared_arrays);
+  if (!outline_combiners(program) || !inline_functions(program, modes.checks)) return std::nullopt;
+  KILN_PASS(copy_changed_parameters);
+  if (modes.fma && modes.host_fuses) KILN_PASS(fuse_products);
+  KILN_PASS(propagate);
+  KILN_PASS(prune);
+
+  const bool waits = holds_wait(program, program.kernel().body);
+  if (!waits) remove_jumps(program, program.kernel().body, Statement::Kind::return_);
+  if (waits && !are_waits_convergent(program)) {
+    KILN_PASS(return_before_last_branch);
+    if (!are_waits_convergent(program)) return std::nullopt;
+  }
+  if (are_disjoint) KILN_PASS(defer_adds);
+  LoopLayout layout = choose_layout(program);
+  KILN_PASS(put_loops_in_lockstep, layout.axis);
+  KILN_PASS(make_thread_loops, layout, waits, modes.checks);
+  KILN_PASS(make_shared_memory_local);
+  KILN_PASS(lower_atomics);
+  KILN_PASS(propagate);
+  KILN_PASS(prune);
+  KILN_PASS(narrow, true);
+  KILN_PASS(split_ranges, are_disjoint, modes);
+
+  KILN_PASS(lower_elements, modes.bounds, Offsets::wide);
+  KILN_PASS(guard_arithmetic, modes);
+  KILN_PASS(lower_loops, modes);
+  KILN_PASS(propagate);
+  KILN_PASS(prune);
+  KILN_PASS(drop_idle_attempts);
+  KILN_PASS(inline_temporaries);
+  KILN_PASS(qualify_pointers, are_disjoint);
+  KILN_PASS(find_constant_arguments);
+  KILN_PASS(pass_errors);
+  if (reserved_shared != 0) KILN_PASS(hide_reserved_bytes, reserved_shared);
+#undef KILN_PASS
+  layout.stack_bytes = place_arrays(program).local;
+  return layout;
+}
+
+}  // namespace kiln::detail

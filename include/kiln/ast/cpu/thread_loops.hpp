@@ -1,0 +1,356 @@
+// Makes a kernel run a whole block, as one loop over its threads for each segment.
+//
+// A block's threads lie in rows along one axis, and the loop along a row is the innermost. If no
+// thread waits for another, each row runs all segments before the next starts.
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include <kiln/ast/checks/explicit_accesses.hpp>
+#include <kiln/ast/cpu/carried.hpp>
+#include <kiln/ast/passes/place_arrays.hpp>
+
+namespace kiln::detail {
+
+/// Gives each position that the kernel asks for a variable, which follows from the loops' counters.
+class Positions {
+ public:
+  /// What a loop over threads provides. `across` and `plane` number a row's y (or x) and z.
+  struct Counters {
+    NodeId place, across, plane;
+  };
+
+  Positions(Program& program, int axis, Region& storage)
+      : counters{counter(program), counter(program), counter(program)},
+        make_(program),
+        axis_(axis),
+        storage_(storage) {
+    for (NodeId id = 0, count = static_cast<NodeId>(program.nodes.size()); id < count; ++id) {
+      const Node node = program[id];
+      if (!node.is(Category::position) || node.is(Op::dynamic_shared_bytes)) continue;
+      const Axis* const along = std::get_if<Axis>(&node.attribute);
+      const NodeId name = of(node.op, along != nullptr ? along->number : 0, *node.type);
+      program.nodes[id] = program[name];
+    }
+  }
+
+  NodeId of(Op op, int axis = 0, const Type& type = types::i32) {
+    if (const auto known = names_.find({op, axis}); known != names_.end()) return known->second;
+    Program& program = make_.program;
+    const Node node{op, &type, {}, Axis{axis}};
+    if (info(op).uniformity != Uniformity::thread)
+      return names_[{op, axis}] = make_.declare(storage_, add_node(program, Node(node)));
+    Variable variable{&type};
+    if (op == Op::global_id || op == Op::narrow_global_id) variable.most = program.most_threads - 1;
+    if (op == Op::thread_rank) variable.most = 1023;
+    const NodeId value = make_.cast(value_of(op, axis), type);
+    return names_[{op, axis}] = make_.declare(declarations, variable, value);
+  }
+
+  const Counters counters;  ///< These stand for those of each loop.
+  Region declarations;      ///< Of the positions that differ between threads.
+
+ private:
+  static NodeId counter(Program& program) { return make_variable(program, {&types::i32}); }
+
+  NodeId value_of(Op op, int axis) {
+    const auto scaled_sum = [&](NodeId a, NodeId factor, NodeId b) {
+      return make_.apply(Op::add, make_.apply(Op::multiply, a, factor), b);
+    };
+    const auto shifted = [&](unsigned bits) {
+      return make_.apply(Op::shift_left, make_.integer(bits, types::u32), of(Op::lane_id));
+    };
+    const auto inverse = [&](NodeId bits) {
+      return make_.operation(Op::bit_not, types::u32, {bits});
+    };
+    switch (op) {
+      case Op::thread_idx:
+        return axis == axis_ ? counters.place : axis == 2 ? counters.plane : counters.across;
+      case Op::thread_rank: {
+        const NodeId row =
+            scaled_sum(of(Op::thread_idx, 2), of(Op::block_dim, 1), of(Op::thread_idx, 1));
+        return scaled_sum(row, of(Op::block_dim), of(Op::thread_idx));
+      }
+      case Op::lane_id:
+        return make_.apply(Op::bit_and, of(Op::thread_rank), make_.integer(warp_size - 1));
+      case Op::lanemask_eq: return shifted(1U);
+      case Op::lanemask_lt: return inverse(shifted(~0U));
+      case Op::lanemask_le: return inverse(shifted(~1U));
+      case Op::lanemask_gt: return shifted(~1U);
+      case Op::lanemask_ge: return shifted(~0U);
+      default:
+        return scaled_sum(make_.cast(of(Op::block_idx, axis), types::i64), of(Op::block_dim, axis),
+                          of(Op::thread_idx, axis));
+    }
+  }
+
+  Maker make_;
+  int axis_;
+  Region& storage_;
+  std::map<std::pair<Op, int>, NodeId> names_;
+};
+
+class ThreadLoops {
+ public:
+  /// If `waits`, each segment runs for all rows before the next starts.
+  ThreadLoops(Program& program, LoopLayout& layout, bool waits, bool checks)
+      : program_(program),
+        make_(program),
+        layout_(layout),
+        waits_(waits),
+        definitions_(program),
+        viewed_alignment_(viewed_alignment(program)),
+        kernel_(Segmenter(program, checks).run()),
+        positions_(program, layout.axis, uniform_positions_),
+        cloner_(program) {}
+
+  void run() {
+    if (has_many_segments() && layout_.longest_run != 0) layout_.longest_run = 1024;
+    width_ = layout_.longest_run == 0
+                 ? positions_.of(Op::block_dim, layout_.axis)
+                 : make_.declare(uniform_positions_,
+                                 {.type = &types::i32, .most = layout_.longest_run, .least = 1},
+                                 make_.operation(Op::run_threads, types::i32));
+    rows_ = make_.declare(uniform_positions_,
+                          make_.apply(Op::multiply, positions_.of(Op::block_dim, 1 - layout_.axis),
+                                      positions_.of(Op::block_dim, 2)));
+    const NodeId threads = waits_ ? positions_.of(Op::block_threads) : width_;
+    const Positions::Counters& counters = positions_.counters;
+    carried_.emplace(program_, kernel_, definitions_, positions_.declarations, uniform_positions_,
+                     NodeIds{counters.place, counters.across, counters.plane});
+    stores_.assign(program_.variables.size(), no_node);
+    provided_in_.assign(program_.variables.size(), no_node);
+
+    Region body;
+    for_each_row(!waits_, body, [&](Region& out) {
+      if (has_many_segments()) make_.perform(out, Op::enter_block, {threads});
+      expand(kernel_.body);
+      append_statements(out, std::move(kernel_.body));
+    });
+    Region& kernel = program_.kernel().body = std::move(uniform_positions_);
+    append_statements(kernel, std::move(kernel_.storage));
+    append_statements(kernel, std::move(body));
+    spread_interleaved_elements();
+    make_accesses_explicit(program_);
+  }
+
+ private:
+  using Kind = Statement::Kind;
+
+  bool has_many_segments() const {
+    return waits_ || kernel_.segments.size() > 1 ||
+           (!kernel_.segments.empty() && !kernel_.segments[0].is_first);
+  }
+
+  /// Puts what `fill` writes in a loop over rows, if `is_wanted`.
+  void for_each_row(bool is_wanted, Region& out, Callback<void(Region&)> fill) {
+    if (!is_wanted) return fill(out);
+    if (program_.blocks == BlockShape::one_row) {
+      row_ = across_ = plane_ = make_.integer(0);
+      return fill(out);
+    }
+    Statement rows = make_.count(make_.integer(0), rows_);
+    row_ = rows.target;
+    // The test spares blocks of one plane a division.
+    const NodeId side = positions_.of(Op::block_dim, 1 - layout_.axis);
+    const Variable position{.type = &types::i32, .most = 1023};
+    plane_ = make_.declare(rows.body, position,
+                           make_.select(make_.apply(Op::less, row_, side), make_.integer(0),
+                                        make_.apply(Op::divide, row_, side)));
+    across_ =
+        make_.declare(rows.body, position,
+                      make_.apply(Op::subtract, row_, make_.apply(Op::multiply, plane_, side)));
+    fill(rows.body);
+    out.push_back(std::move(rows));
+  }
+
+  void expand(Region& region) {
+    rebuild(region, [&](Statement& statement, Region& out) {
+      expand(statement.body);
+      expand(statement.otherwise);
+      if (statement.kind != Kind::evaluate || !program_[statement.value].is(Op::segment))
+        return out.push_back(std::move(statement));
+      segment_ = static_cast<std::uint32_t>(program_[program_[statement.value].operands[0]].bits());
+      make_.where = statement.where;
+      if (has_work()) for_each_row(waits_, out, [&](Region& row) { add_loop(row); });
+    });
+  }
+
+  /// Whether the segment does more than declare what others compute for themselves.
+  bool has_work() const {
+    return !std::ranges::all_of(kernel_.segments[segment_].body, [&](const Statement& statement) {
+      if (statement.kind != Kind::declare) return false;
+      bool is_checked = false;
+      for_each_operand(program_, statement, [&](NodeId id) {
+        is_checked |= may_be_checked(program_, program_[id], true);
+      });
+      return (*carried_)[program_[statement.target].variable()].recipe != no_node && !is_checked;
+    });
+  }
+
+  void add_loop(Region& out) {
+    const Segment& segment = kernel_.segments[segment_];
+    const bool may_have_ended = has_many_segments() && !segment.is_first;
+    const NodeId first_ended =
+        may_have_ended ? make_.declare(out, make_.operation(Op::first_ended, types::i32)) : no_node;
+    Statement loop = make_.count(make_.integer(0), width_);
+    const NodeId place = loop.target;
+    rank_ = make_.declare(
+        loop.body, {.type = &types::i32, .most = waits_ ? std::optional(1023) : std::nullopt},
+        waits_ ? make_.apply(Op::add, make_.apply(Op::multiply, row_, width_), place) : place);
+    const Positions::Counters& counters = positions_.counters;
+    for (const auto& [stand_in, counter] : {std::pair{counters.place, place},
+                                            {counters.across, across_},
+                                            {counters.plane, plane_},
+                                            {kernel_.rank, rank_}})
+      cloner_.replace_variable(program_[stand_in].variable(), counter);
+
+    head_ = &loop.body;
+    Region work;
+    cloner_.copy(guarded_body(0), work);
+
+    remove_jumps(program_, work, Kind::return_, [&](const Statement&, Region& region) {
+      if (!segment.is_last) make_.perform(region, Op::mark_ended, {rank_, place});
+    });
+    if (may_have_ended) {
+      const NodeId has_ended = make_.operation(Op::has_thread_ended, types::boolean, {rank_});
+      Region all = std::exchange(work, {});
+      make_.branch(work,
+                   make_.apply(Op::logical_or, make_.apply(Op::less, place, first_ended),
+                               make_.negation(has_ended)),
+                   std::move(all));
+    }
+    Region on_failure;
+    make_.perform(on_failure, Op::report_failure, {place, row_, kernel_.phase});
+    if (has_many_segments()) make_.perform(on_failure, Op::mark_ended, {rank_, place});
+    make_.branch(loop.body, make_.operation(Op::attempt, types::boolean), std::move(work),
+                 std::move(on_failure));
+    out.push_back(std::move(loop));
+  }
+
+  /// The segment's statements under its predicates from `depth` on. A value is computed again only
+  /// under the predicates that it first was.
+  Region guarded_body(std::size_t depth) {
+    const Segment& segment = kernel_.segments[segment_];
+    Region out;
+    const auto provide_node = [&](NodeId id) { provide(id, out); };
+    if (depth < segment.predicates.size()) {
+      for_each_operand(program_, segment.predicates[depth], provide_node);
+      make_.branch(out, segment.predicates[depth], guarded_body(depth + 1));
+      return out;
+    }
+    for_each_statement(segment.body, [&](const Statement& statement) {
+      for_each_operand(program_, statement, provide_node);
+    });
+    for (const Statement& statement : segment.body) add_statement(statement, out);
+    return out;
+  }
+
+  void add_statement(const Statement& statement, Region& out) {
+    const VariableId variable =
+        statement.kind == Kind::declare ? program_[statement.target].variable() : no_node;
+    const Carriage carriage = variable != no_node ? (*carried_)[variable].carriage : Carriage::none;
+    if (carriage < Carriage::array) {
+      out.push_back(statement);
+      if (carriage == Carriage::slot) make_.assign(out, store_of(variable), statement.target);
+    } else if (statement.value != no_node) {
+      out.push_back(statement);
+      out.back().kind = Kind::assign;
+    }
+  }
+
+  /// If the node names a carried value, sees to it that this segment can use that.
+  void provide(NodeId id, Region& out) {
+    if (!program_[id].is(Op::variable)) return;
+    const VariableId variable = program_[id].variable();
+    if (variable >= provided_in_.size() ||
+        std::exchange(provided_in_[variable], segment_) == segment_)
+      return;
+    const CarriedValues::Value& value = (*carried_)[variable];
+    if (value.carriage >= Carriage::array) {
+      cloner_.replace_variable(variable, own_part(variable, value.carriage));
+    } else if (value.carriage == Carriage::slot && value.home != segment_) {
+      cloner_.replace_variable(variable, store_of(variable));
+    } else if (value.carriage == Carriage::recomputed && value.home != segment_) {
+      for_each_operand(program_, value.recipe, [&](NodeId operand) { provide(operand, out); });
+      out.push_back(
+          {.kind = Kind::declare, .target = id, .value = value.recipe, .where = make_.where});
+    }
+  }
+
+  /// What stands for a variable that has a place for each thread.
+  NodeId own_part(VariableId variable, Carriage carriage) {
+    const NodeId store = store_of(variable);
+    if (!program_.variables[variable].is_array()) return make_.element(store, rank_);
+    const auto spacing =
+        static_cast<std::int64_t>(carriage == Carriage::array ? padded_count(variable) : 1);
+    const NodeId first =
+        make_.apply(Op::multiply, make_.cast(rank_, types::i64), make_.integer(spacing));
+    const NodeId pointer = make_.declare(*head_, make_.address(make_.element(store, first)));
+    if (carriage == Carriage::interleaved) interleaved_.push_back(program_[pointer].variable());
+    return pointer;
+  }
+
+  /// Of a local array, so that the next thread's is as well aligned.
+  std::size_t padded_count(VariableId id) const {
+    const Variable& array = program_.variables[id];
+    std::size_t count = std::max<std::size_t>(array.count, 1);
+    while (count * array.type->element->size % std::max(array.alignment, viewed_alignment_) != 0)
+      ++count;
+    return count;
+  }
+
+  NodeId store_of(VariableId id) {
+    if (stores_[id] != no_node) return stores_[id];
+    const Variable variable = program_.variables[id];
+    return stores_[id] =
+               (*carried_)[id].carriage == Carriage::slot ? kernel_.add_slot(make_, *variable.type)
+               : variable.is_array() ? kernel_.add_array(make_, *variable.type->element,
+                                                         padded_count(id), variable.alignment)
+                                     : kernel_.add_array(make_, *variable.type);
+  }
+
+  void spread_interleaved_elements() {
+    Table is_interleaved(program_.variables.size());
+    for (const VariableId pointer : interleaved_) is_interleaved[pointer] = 1;
+    Rewriter(program_).run([&](NodeId, Node& node) {
+      const Node* const first = node.is(Op::element) ? &program_[node.operands[0]] : nullptr;
+      if (first != nullptr && first->is(Op::variable) && is_interleaved[first->variable()] != 0) {
+        for (std::size_t k = 3; k < node.operands.size(); k += 3)
+          node.operands[k] =
+              make_.apply(Op::multiply, node.operands[k], make_.integer(thread_slots));
+      }
+      return add_node(program_, std::move(node));
+    });
+  }
+
+  Program& program_;
+  Maker make_;
+  LoopLayout& layout_;
+  bool waits_;
+  Definitions definitions_;
+  std::size_t viewed_alignment_;
+  SegmentedKernel kernel_;
+  Region uniform_positions_;
+  Positions positions_;
+  Cloner cloner_;
+  std::optional<CarriedValues> carried_;
+  NodeIds stores_;     ///< For each variable, its slot or its array.
+  Table provided_in_;  ///< For each variable, the last segment that it was provided in.
+  Table interleaved_;  ///< The pointers to threads' interleaved arrays.
+  NodeId width_ = no_node, rows_ = no_node;
+
+  // Of the loops that are being written.
+  std::uint32_t segment_ = 0;
+  NodeId row_ = no_node, across_ = no_node, plane_ = no_node, rank_ = no_node;
+  Region* head_ = nullptr;
+};
+
+/// Needs loops in lockstep, parameters that never change, and no `return_` unless the kernel
+/// `waits`. Leaves no wait and no position of a thread. May shorten the layout's runs.
+inline void make_thread_loops(Program& program, LoopLayout& layout, bool waits, bool checks) {
+  ThreadLoops(program, layout, waits, checks).run();
+}
+
+}  // namespace kiln::detail

@@ -1,0 +1,43 @@
+// The instructions that the host's processor has, beyond those of its architecture's first.
+#pragma once
+
+#include <vector>
+
+namespace kiln::detail {
+
+struct InstructionSet {
+  std::vector<const char*> flags;  ///< That let g++ and clang use them.
+  int vector_bytes = 16;
+  int vector_registers = 32;
+  bool has_fma = true;
+};
+
+/// Unlike `-march=native`, its flags tell machines apart that share a cache of kernels.
+inline InstructionSet host_instructions() {
+  InstructionSet set;
+#ifdef __x86_64__
+#define KILN_FEATURE(name) \
+  if (__builtin_cpu_supports(name)) set.flags.push_back("-m" name)
+  KILN_FEATURE("sse4.2");
+  KILN_FEATURE("popcnt");
+  KILN_FEATURE("avx");
+  KILN_FEATURE("fma");
+  KILN_FEATURE("avx2");
+  KILN_FEATURE("bmi");
+  KILN_FEATURE("bmi2");
+  KILN_FEATURE("avx512f");
+  KILN_FEATURE("avx512vl");
+  KILN_FEATURE("avx512bw");
+  KILN_FEATURE("avx512dq");
+  KILN_FEATURE("avx512cd");
+#undef KILN_FEATURE
+  set.vector_bytes = __builtin_cpu_supports("avx512f") ? 64
+                     : __builtin_cpu_supports("avx")   ? 32
+                                                       : 16;
+  set.vector_registers = set.vector_bytes == 64 ? 32 : 16;
+  set.has_fma = __builtin_cpu_supports("fma") != 0;
+#endif
+  return set;
+}
+
+}  // namespace kiln::detail
