@@ -6,6 +6,11 @@ function(kiln_register_test name)
                        ENVIRONMENT "KILN_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache")
 endfunction()
 
+function(kiln_register_simulated_test name target)
+  kiln_register_test(${name}/simulated ${target})
+  set_property(TEST ${name}/simulated APPEND PROPERTY ENVIRONMENT KILN_DEVICE=cpu KILN_SIMULATE=1)
+endfunction()
+
 function(kiln_skip_test name reason)
   add_test(NAME ${name} COMMAND "${CMAKE_COMMAND}" -E echo "skipped: ${reason}")
   set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION "^skipped")

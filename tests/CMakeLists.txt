@@ -99,6 +99,15 @@ foreach(source IN LISTS tests)
   kiln_add_test_program(${name} ${target} "${source}" test_support ${${target}_needs})
 endforeach()
 
+# These run once more on the CPU device as it simulates a GPU, with fibers and a GPU's plans.
+foreach(source IN LISTS tests)
+  string(REPLACE "_test.cpp" "" name "${source}")
+  string(REPLACE "/" "_" target "${name}_test")
+  if(name MATCHES "^(algorithm/.*|codegen/(random_programs|twins)|lang/conformance|launch/(parallel_for|schedule)|threads/(atomic|warp|whole_warps)|tile/matmul)$")
+    kiln_register_simulated_test(${name} ${target})
+  endif()
+endforeach()
+
 # All shares of the conformance test, for `./dev conformance`.
 if(KILN_CONFORMANCE_SHARES)
   add_custom_target(conformance_test)
@@ -107,6 +116,7 @@ if(KILN_CONFORMANCE_SHARES)
     kiln_add_test_program(conformance/${share} conformance_${share} lang/conformance_test.cpp test_support)
     target_compile_definitions(conformance_${share} PRIVATE
       KILN_CONFORMANCE_SHARE=${share} KILN_CONFORMANCE_SHARES=${KILN_CONFORMANCE_SHARES})
+    kiln_register_simulated_test(conformance/${share} conformance_${share})
     add_dependencies(conformance_test conformance_${share})
   endforeach()
 endif()

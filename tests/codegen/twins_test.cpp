@@ -76,7 +76,7 @@ const std::map<std::string, Growth> growths{
 
 }  // namespace
 
-TEST_CASE("each kernel needs no more of the GPU than its twin in CUDA") {
+TEST_CASE("each kernel needs no more of the GPU than its twin in CUDA" * needs_gpu_plans()) {
   constexpr Arch arch{90};
   const WithoutCrossCheck once;
   REQUIRE(twins::all().size() >= 40);

@@ -121,6 +121,7 @@ TEST_CASE("child: run out of addresses" * doctest::skip()) {
 }
 
 TEST_CASE("the CPU device runs out of memory for arrays or stacks, and goes on" * unsanitized) {
-  const Outcome outcome = run_in_child("child: run out of addresses", {"KILN_DEVICE=cpu"});
+  const Outcome outcome =
+      run_in_child("child: run out of addresses", {"KILN_DEVICE=cpu", "KILN_SIMULATE=1"});
   CHECK_MESSAGE(outcome.succeeded, outcome.output);
 }

@@ -222,7 +222,8 @@ TEST_CASE("the sanitizer sees iterations that depend on each other" * needs_cpu(
   check_throws<RaceError>([] { synchronize(); }, {here(-2)});
 }
 
-TEST_CASE("aligned arrays move 16 bytes at a time, and loads come before stores") {
+TEST_CASE("aligned arrays move 16 bytes at a time, and loads come before stores" *
+          needs_gpu_plans()) {
   // A GPU gives a thread several iterations that are no vector only if there are enough to fill it.
   constexpr int size = 1 << 20;
   const auto x = zeros<float>(size);

@@ -48,7 +48,7 @@ std::string check_as_kernel(int rows, int columns, int depth, auto body) {
 
 }  // namespace
 
-TEST_CASE("iterations share a loop whose trips and loads they have in common") {
+TEST_CASE("iterations share a loop whose trips and loads they have in common" * needs_gpu_plans()) {
   const int rows = enough(1001, 35), columns = enough(777, 9);
   const std::string product =
       check_as_kernel(rows, columns, 5, [](auto i, auto j, auto c, auto a, auto b) {
@@ -94,7 +94,7 @@ TEST_CASE("iterations share no loop that they may leave at different trips") {
   }));
 }
 
-TEST_CASE("a loop whose trips differ by row is shared along the row") {
+TEST_CASE("a loop whose trips differ by row is shared along the row" * needs_gpu_plans()) {
   const std::string source =
       check_as_kernel(enough(201, 5), 4099, 5, [](auto i, auto j, auto c, auto a, auto b) {
         for (auto k : range(i % 5)) c(i, j) += a(i, k) * b(k, j) + 123;

@@ -1,5 +1,7 @@
 #include <cstdlib>
 
+#include <kiln/core/settings.hpp>
+
 #include "support/testing.hpp"
 
 namespace testing {
@@ -38,6 +40,8 @@ void set_variable(const std::string& name, const std::optional<std::string>& val
 
 doctest::skip needs_gpu() { return {!is_gpu()}; }
 doctest::skip needs_cpu() { return {is_gpu()}; }
+
+doctest::skip needs_gpu_plans() { return {!is_gpu() && !kiln::detail::settings::simulates_gpu()}; }
 
 void check_contains(const std::string& text, Parts parts, SourceLocation where) {
   for (const std::string_view part : parts) {

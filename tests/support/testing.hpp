@@ -33,6 +33,8 @@ using Parts = std::initializer_list<std::string_view>;
 /// Decorators, as in `TEST_CASE("..." * needs_gpu())`. Elsewhere the test counts as skipped.
 doctest::skip needs_gpu();
 doctest::skip needs_cpu();
+/// On a GPU, or on the CPU device under KILN_SIMULATE.
+doctest::skip needs_gpu_plans();
 
 inline bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;

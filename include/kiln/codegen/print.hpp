@@ -49,6 +49,7 @@ class ProgramPrinter {
     });
     if (program.blocks != BlockShape::any) prelude_.require(&snippets::row_lane_snippet);
     if (program.blocks == BlockShape::one_row) prelude_.require(&snippets::row_rank_snippet);
+    if (modes.as_loops) prelude_.require(&snippets::whole_block_snippet);
     if (modes.as_loops && program.kernel().takes_errors) {
       for (const Snippet* check :
            {&snippets::jumping_require_snippet, &snippets::jumping_index_snippet,
@@ -131,9 +132,8 @@ class ProgramPrinter {
     }
 
     statements_.start_line(kernel.where);
-    append(code_, {modes_.as_loops ? "static __attribute__((noinline)) void "
-                                   : "extern \"C\" __global__ void ",
-                   launch_bounds(), cluster_dims(), result_.entry, "(", parameters_, ") "});
+    append(code_, {"extern \"C\" __global__ void ", launch_bounds(), cluster_dims(), result_.entry,
+                   "(", parameters_, ") "});
     statements_.print_block(kernel.body);
     code_ += '\n';
   }

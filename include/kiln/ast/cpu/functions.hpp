@@ -13,6 +13,13 @@ inline bool may_be_checked(const Program& program, const Node& node, bool checks
   return integer_value(program[node.operands.back()]).value_or(0) == 0;
 }
 
+/// Whether the node names an array that is not each thread's own.
+inline bool names_shared_array(const Program& program, const Node& node) {
+  if (!node.is(Op::variable)) return false;
+  const Variable& variable = program.variables[node.variable()];
+  return variable.is_array() && variable.role != Role::local_array;
+}
+
 /// Needs the program as it was traced.
 /// Leaves each collective with no region. Its last operand is a call that combines `left_operand`
 /// with `right_operand`. Returns false if a region changes a variable of the code around it.
@@ -84,7 +91,7 @@ class Inliner {
           const Node& node = program[id];
           if (node.is(Op::call)) callers.link(node.callee(), function);
           if (node.is(Category::position) || node.has(effect::raises | effect::waiting) ||
-              may_be_checked(program, node, checks))
+              may_be_checked(program, node, checks) || names_shared_array(program, node))
             callers.start(function);
         });
       });
@@ -166,28 +173,25 @@ class Inliner {
   Table is_inlined_;
 };
 
-/// Needs no recursion, and collectives with no region.
-/// Leaves calls only of functions that never fail, wait or ask which thread they are in. Returns
-/// false if it cannot.
-inline bool inline_functions(Program& program, bool checks) {
-  return program.functions.size() == 1 || Inliner(program, checks).run();
-}
-
-/// Needs nothing.
-/// Leaves the arrays that all threads share declared at the top of the kernel. A function that uses
-/// one must then be inlined.
+/// Declares the arrays that all threads share at the top of the kernel, so that the copies of a
+/// function share them too.
 inline void hoist_shared_arrays(Program& program) {
   Region top;
   replace_statements(program, [&](Statement& statement, Region& out) {
-    const Variable* const variable = statement.kind == Statement::Kind::declare
-                                         ? &program.variables[program[statement.target].variable()]
-                                         : nullptr;
-    const bool is_shared =
-        variable != nullptr && variable->is_array() && variable->role != Role::local_array;
+    const bool is_shared = statement.kind == Statement::Kind::declare &&
+                           names_shared_array(program, program[statement.target]);
     (is_shared ? top : out).push_back(std::move(statement));
   });
   append_statements(top, std::move(program.kernel().body));
   program.kernel().body = std::move(top);
+}
+
+/// Needs no recursion, and collectives with no region.
+/// Leaves calls only of functions that never fail, wait or ask which thread they are in. Returns
+/// false if it cannot.
+inline bool inline_functions(Program& program, bool checks) {
+  hoist_shared_arrays(program);
+  return program.functions.size() == 1 || Inliner(program, checks).run();
 }
 
 }  // namespace kiln::detail

@@ -67,7 +67,7 @@ inline std::optional<LoopLayout> lower_to_loops(
   if (!is_compact) KILN_PASS(assume_strides, strides);
   const bool are_disjoint = is_compact || strides.are_disjoint;
   KILN_PASS(settle_checks, modes.checks);
-  KILN_PASS(hoist_shared_arrays);
+
   if (!outline_combiners(program) || !inline_functions(program, modes.checks)) return std::nullopt;
   KILN_PASS(copy_changed_parameters);
   if (modes.fma && modes.host_fuses) KILN_PASS(fuse_products);

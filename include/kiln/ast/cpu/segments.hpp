@@ -26,6 +26,8 @@ struct SegmentedKernel {
   Region storage;  ///< Declarations that last as long as the block.
   Region body;     ///< It has an `Op::segment` in the place of each.
   std::vector<Segment> segments;
+  bool is_cut =
+      false;  ///< Otherwise it is one segment, and nothing notes which threads have ended.
   NodeId rank = no_node;   ///< Stands for a thread's element of such an array.
   NodeId phase = no_node;  ///< Counts the waits that have passed.
   Table is_agreed;         ///< For each variable, whether all threads give it the same value.
@@ -71,6 +73,7 @@ class Placement {
   }
 
   bool is_agreed(NodeId id) const { return levels_[id] <= Uniformity::block; }
+  bool has_waits() const { return has_waits_; }
   bool is_scalar(NodeId id) const { return is_per_thread_[id] == 0; }
   bool is_scalar(const Statement& statement) const {
     return has_waits_ && is_per_thread_[vertices_.at(&statement)] == 0;
@@ -148,6 +151,7 @@ class Segmenter {
     for_each_node(program, [&](NodeId id, const Node& node) {
       if (node.is(Op::variable)) result_.is_agreed[node.variable()] = placement_.is_agreed(id);
     });
+    result_.is_cut = placement_.has_waits();
     result_.rank = make_variable(program, {&types::i32});
     result_.phase = result_.add_slot(make_, types::i32);
   }
@@ -188,11 +192,8 @@ class Segmenter {
   }
 
   void place(const Statement& statement, bool is_per_thread, Region& out) {
-    if (statement.kind == Kind::declare) {
-      const Variable& variable = program_.variables[program_[statement.target].variable()];
-      if (variable.is_array() && variable.role != Role::local_array)
-        return result_.storage.push_back(statement);
-    }
+    if (statement.kind == Kind::declare && names_shared_array(program_, program_[statement.target]))
+      return result_.storage.push_back(statement);
     if (is_per_thread || !placement_.is_scalar(statement)) return pending_.push_back(statement);
     // A declaration can go ahead of the pending statements, since those change no scalar.
     if (statement.kind != Kind::declare) end_segment(out);

@@ -106,7 +106,7 @@ class ThreadLoops {
         cloner_(program) {}
 
   void run() {
-    if (has_many_segments() && layout_.longest_run != 0) layout_.longest_run = 1024;
+    if (kernel_.is_cut && layout_.longest_run != 0) layout_.longest_run = 1024;
     width_ = layout_.longest_run == 0
                  ? positions_.of(Op::block_dim, layout_.axis)
                  : make_.declare(uniform_positions_,
@@ -124,7 +124,7 @@ class ThreadLoops {
 
     Region body;
     for_each_row(!waits_, body, [&](Region& out) {
-      if (has_many_segments()) make_.perform(out, Op::enter_block, {threads});
+      if (kernel_.is_cut) make_.perform(out, Op::enter_block, {threads});
       expand(kernel_.body);
       append_statements(out, std::move(kernel_.body));
     });
@@ -137,11 +137,6 @@ class ThreadLoops {
 
  private:
   using Kind = Statement::Kind;
-
-  bool has_many_segments() const {
-    return waits_ || kernel_.segments.size() > 1 ||
-           (!kernel_.segments.empty() && !kernel_.segments[0].is_first);
-  }
 
   /// Puts what `fill` writes in a loop over rows, if `is_wanted`.
   void for_each_row(bool is_wanted, Region& out, Callback<void(Region&)> fill) {
@@ -191,7 +186,7 @@ class ThreadLoops {
 
   void add_loop(Region& out) {
     const Segment& segment = kernel_.segments[segment_];
-    const bool may_have_ended = has_many_segments() && !segment.is_first;
+    const bool may_have_ended = kernel_.is_cut && !segment.is_first;
     const NodeId first_ended =
         may_have_ended ? make_.declare(out, make_.operation(Op::first_ended, types::i32)) : no_node;
     Statement loop = make_.count(make_.integer(0), width_);
@@ -223,7 +218,7 @@ class ThreadLoops {
     }
     Region on_failure;
     make_.perform(on_failure, Op::report_failure, {place, row_, kernel_.phase});
-    if (has_many_segments()) make_.perform(on_failure, Op::mark_ended, {rank_, place});
+    if (kernel_.is_cut) make_.perform(on_failure, Op::mark_ended, {rank_, place});
     make_.branch(loop.body, make_.operation(Op::attempt, types::boolean), std::move(work),
                  std::move(on_failure));
     out.push_back(std::move(loop));

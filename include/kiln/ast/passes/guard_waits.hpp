@@ -44,6 +44,16 @@ class SpinLoops {
     return node.is(Category::write) || (node.is(Category::opaque) && node.has(effect::writes));
   }
 
+  /// Whether it is an atomic whose result nothing looks at, and so tells its thread nothing.
+  bool is_blind_update(const Statement& statement) const {
+    if (statement.kind != Kind::evaluate || !program_[statement.value].is_read_modify_write())
+      return false;
+    const Node& update = program_[statement.value];
+    return !update.has(effect::convergent) && std::ranges::none_of(update.operands, [&](NodeId id) {
+      return (facts_[id] & polls) != 0;
+    });
+  }
+
   std::uint32_t guard(Region& block) {
     std::uint32_t all = 0;
     rebuild(block, [&](Statement& statement, Region& out) {
@@ -51,6 +61,7 @@ class SpinLoops {
       for (const NodeId* operand : operands_of(statement)) {
         if (*operand != no_node) facts |= facts_[*operand];
       }
+      if (is_blind_update(statement)) facts &= ~polls;
       if (statement.kind == Kind::break_loop || statement.kind == Kind::return_) facts |= jumps;
       all |= facts;
       // A counted loop ends by itself, but it may be a wait with a time limit.

@@ -5,6 +5,12 @@
 
 namespace kiln::detail::snippets {
 
+// Inlined in its one caller, the kernel would be compiled twice.
+inline constexpr Snippet whole_block_snippet{"whole_block", "", R"(
+#undef __global__
+#define __global__ __attribute__((noinline))
+)"};
+
 // A check that fails jumps out of its expression, to the nearest `attempt`. These take the names of
 // the snippets that they stand in for.
 inline constexpr Snippet jumping_index_snippet{"checked_index", "", R"(

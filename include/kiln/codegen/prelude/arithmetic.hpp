@@ -117,7 +117,8 @@ template <class To, class From> __device__ inline To kiln_to_integer(From x) {
                                             R"(
 template <class To, class From> inline To kiln_to_integer(From x) {
   constexpr To high = To(~0ull >> (64 - 8 * sizeof(To) + (To(-1) < 0))), low = To(~high);
-  return x != x ? 0 : x <= From(low) ? low : x >= From(high) ? high : To(x);
+  // g++ 12 would make `trunc` of a conversion there and back, and so give -0 for these.
+  return !((x <= -1) | (x >= 1)) ? 0 : x <= From(low) ? low : x >= From(high) ? high : To(x);
 }
 )"};
 
