@@ -60,6 +60,8 @@ class Prelude {
   const std::string& cuda() const { return cuda_; }
   const std::string& cpu() const { return cpu_; }
 
+  bool checks_are_macros = false;
+
  private:
   /// Snippets are raw strings, most of which start with a line break.
   static void add(std::string& prelude, std::string_view text) {

@@ -175,7 +175,7 @@ class ExpressionPrinter {
       } else if (spelling[at] == 'S') {
         append(out_, {static_cast<int>(node.get<Fence>().scope)});
       } else if (spelling[at] == '*') {
-        print_list(node.operands);
+        print_list(node.operands, node.has(effect::raises) && prelude_.checks_are_macros);
       } else {
         const std::size_t index = read_index(spelling, at);
         const Precedence context =
@@ -236,10 +236,15 @@ class ExpressionPrinter {
     return &type;
   }
 
-  void print_list(const NodeIds& operands) {
+  /// A macro would take a comma in braces or in a template's arguments for the end of an operand.
+  void print_list(const NodeIds& operands, bool is_for_macro = false) {
     for (std::size_t k = 0; k < operands.size(); ++k) {
       if (k > 0) out_ += ", ";
+      const std::size_t start = out_.size();
       print(operands[k]);
+      if (!is_for_macro || out_.find(',', start) == std::string::npos) continue;
+      out_.insert(start, "(");
+      out_ += ')';
     }
   }
 

@@ -51,6 +51,7 @@ class ProgramPrinter {
     if (program.blocks == BlockShape::one_row) prelude_.require(&snippets::row_rank_snippet);
     if (modes.as_loops) prelude_.require(&snippets::whole_block_snippet);
     if (modes.as_loops && program.kernel().takes_errors) {
+      prelude_.checks_are_macros = true;
       for (const Snippet* check :
            {&snippets::jumping_require_snippet, &snippets::jumping_index_snippet,
             &snippets::jumping_divisor_snippet})

@@ -222,7 +222,7 @@ class StatementPrinter {
 
   /// codegen/cpu/loops.hpp has the checks that jump to its label.
   void print_attempt(const Statement& attempt) {
-    out_ += "{ __label__ kiln_failed; kiln_Thread::Failure kiln_failure; ";
+    out_ += "{ __label__ kiln_failed; int kiln_site; long long kiln_a, kiln_b; ";
     print_block(attempt.body);
     out_ += " if (false) kiln_failed: ";
     print_block(attempt.otherwise);

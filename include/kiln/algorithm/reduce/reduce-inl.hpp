@@ -67,9 +67,9 @@ class Reduction {
     constexpr Index run = 256, most_parts = 8192;  // A run is what one thread adds up at least.
     const bool are_interleaved = count >= warp_size && is_first_ && lines_.are_interleaved();
     const bool by_lanes = reducer_.commutes && !are_interleaved && length > run / 2;
-    const Index threads =
-        by_lanes ? power_for(length / 4, most_threads) : std::min<Index>(count, most_threads);
-    const Index step = by_lanes ? threads * run : run;
+    const Index threads = by_lanes ? power_for(length / 4, most_threads)
+                                   : blocks_for(count, blocks_for(count, most_threads));
+    const Index step = by_lanes ? threads * run : are_interleaved ? run / 4 : run;
     const Index wanted_parts =
         is_first_ ? std::min(blocks_for(serial_threads, count), most_parts) : 1;
     const Index part_length = blocks_for(blocks_for(length, step), wanted_parts) * step;

@@ -34,16 +34,19 @@ class Prologue : public Invariants {
     guard       ///< Trips beyond it do nothing.
   };
 
-  /// Trips count from 0 to `size`. Those outside [first, end) do nothing, and [from, to) are fast.
+  /// It has the trips before `size`. Those outside [first, end) do nothing, and [from, to) are
+  /// fast.
   struct Round {
     NodeId size, first, end, from, to;
   };
 
-  /// `size` is at most `most`.
-  Prologue(const Maker& maker, const Intervals& intervals, Region& out, NodeId size,
+  /// The round is from trip `first` to before `size`, which is at most `most`.
+  Prologue(const Maker& maker, const Intervals& intervals, Region& out, NodeId first, NodeId size,
            Interval::Bound most)
       : Invariants(maker, intervals, out), make_(maker), holds_(truth(true)) {
-    round_.first = round_.from = number(0);
+    round_.first = round_.from = maker.program[first].is(Op::constant)
+                                     ? compute(maker.program[first])
+                                     : name(first, {0, most});
     round_.size = round_.end = round_.to = name(size, {0, most});
     trips_ = {0, std::max<Interval::Bound>(most - 1, 0)};
   }

@@ -102,15 +102,20 @@ inline void run_round(const Maker& make, const Prologue::Round& round, Statement
   if (only_sets_flags(make.program, fast.body))
     fast.body.push_back({.kind = Statement::Kind::break_loop, .where = make.where});
   if (round.from == round.first && round.to == round.end) return out.push_back(std::move(fast));
-  const NodeId start = slow.value = make.declare(out, {&types::i64}, round.first);
-  const NodeId stop = slow.stop = make.declare(out, {&types::i64}, round.from);
-  Statement twice{.kind = Statement::Kind::loop, .where = make.where};
-  twice.body.push_back(std::move(slow));
-  make.break_if(twice.body, make.apply(Op::equal, stop, round.end));
-  twice.body.push_back(std::move(fast));
-  make.assign(twice.body, start, round.to);
-  make.assign(twice.body, stop, round.end);
-  out.push_back(std::move(twice));
+  const NodeId next = make.declare(out, {&types::i64}, round.first);
+  Statement trips{.kind = Statement::Kind::loop, .where = make.where};
+  Region leap{std::move(fast)};
+  make.assign(leap, next, round.to);
+  make.branch(trips.body, make.apply(Op::equal, next, round.from), std::move(leap));
+  make.break_if(trips.body, make.apply(Op::greater_equal, next, round.end));
+  make.program.variables[make.program[slow.target].variable()].role = Role::local;
+  trips.body.push_back({.kind = Statement::Kind::declare,
+                        .target = slow.target,
+                        .value = next,
+                        .where = make.where});
+  make.assign(trips.body, next, make.apply(Op::add, next, make.integer(1)));
+  append_statements(trips.body, std::move(slow.body));
+  out.push_back(std::move(trips));
 }
 
 /// Makes one loop of the two versions that `LoopCopier` left.
@@ -119,24 +124,35 @@ inline void join_versions(Program& program, LoopFacts& facts, Statement original
   Maker make(program);
   make.where = original.where;
   const Interval values = facts.intervals.of_variable(program[original.target].variable());
-  const Interval::Bound most_trips = values.high - values.low + 1;
-  const NodeId trips = make.declare(
-      out,
-      make.operation(Op::count_trips, types::u64, {original.value, original.stop, original.step}));
-  const NodeId first = make.declare(out, make.cast(original.value, types::i64));
-  const NodeId done = make.declare(out, {&types::u64}, make.integer(0, types::u64));
+  const auto wide = [&](NodeId id) { return make.cast(id, types::i64); };
+  const NodeId zero = make.integer(0, types::i64);
+  // Where it can, the counter itself numbers the trips. What follows from it is then the same in
+  // each run of the loop. Otherwise each round counts its trips from 0.
+  const Interval ends = facts.intervals[original.value] | facts.intervals[original.stop];
+  const bool is_direct =
+      integer_value(program[original.step]) == 1 && ends.is_within({0, Prologue::most_trips});
+  const Interval::Bound most_trips = is_direct ? ends.high : values.high - values.low + 1;
+  const bool is_long = most_trips > Prologue::most_trips;
+  const NodeId trips =
+      make.declare(out, is_direct ? wide(original.stop)
+                                  : make.operation(Op::count_trips, types::u64,
+                                                   {original.value, original.stop, original.step}));
+  const NodeId first = make.declare(out, wide(original.value));
+  const NodeId done =
+      make.declare(out, {&program.type(trips)}, is_direct ? first : make.integer(0, types::u64));
 
   Region body;
-  const bool is_long = most_trips > Prologue::most_trips;
-  NodeId size = make.apply(Op::subtract, trips, done);
+  NodeId size = is_direct ? trips : make.apply(Op::subtract, trips, done);
   if (is_long) size = make.apply(Op::min, size, make.integer(Prologue::most_trips, types::u64));
-  Prologue prologue(make, facts.intervals, body, make.cast(size, types::i64),
-                    is_long ? Prologue::most_trips : most_trips);
-  const NodeId distance =
-      make.apply(Op::multiply, make.cast(done, types::i64), make.cast(original.step, types::i64));
+  Prologue prologue(make, facts.intervals, body, is_direct ? done : zero, wide(size),
+                    std::min<Interval::Bound>(most_trips, Prologue::most_trips));
   // With no trips, the loop may start anywhere. Nothing that follows from that is used then.
-  const NodeId start = prologue.name(make.apply(Op::add, first, distance),
-                                     values.fits(types::i64) ? values : Interval::of(types::i64));
+  const NodeId start =
+      is_direct
+          ? prologue.number(0)
+          : prologue.name(make.apply(Op::add, first,
+                                     make.apply(Op::multiply, wide(done), wide(original.step))),
+                          values.fits(types::i64) ? values : Interval::of(types::i64));
   LinearForms forms(program, facts, prologue, copy, start);
 
   const auto make_loop = [&](const Statement& version, Callback<Region(FastBody&)> make_body) {
@@ -159,7 +175,9 @@ inline void join_versions(Program& program, LoopFacts& facts, Statement original
   Statement rounds{.kind = Statement::Kind::loop, .where = make.where};
   make.break_if(rounds.body, make.apply(Op::greater_equal, done, trips));
   append_statements(rounds.body, std::move(body));
-  make.assign(rounds.body, done, make.apply(Op::add, done, make.cast(round.size, types::u64)));
+  make.assign(
+      rounds.body, done,
+      is_direct ? round.size : make.apply(Op::add, done, make.cast(round.size, types::u64)));
   out.push_back(std::move(rounds));
 }
 

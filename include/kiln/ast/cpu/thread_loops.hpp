@@ -123,11 +123,12 @@ class ThreadLoops {
     provided_in_.assign(program_.variables.size(), no_node);
 
     Region body;
-    for_each_row(!waits_, body, [&](Region& out) {
+    const auto run_segments = [&](Region& out) {
       if (kernel_.is_cut) make_.perform(out, Op::enter_block, {threads});
       expand(kernel_.body);
       append_statements(out, std::move(kernel_.body));
-    });
+    };
+    waits_ ? run_segments(body) : for_each_row(body, run_segments);
     Region& kernel = program_.kernel().body = std::move(uniform_positions_);
     append_statements(kernel, std::move(kernel_.storage));
     append_statements(kernel, std::move(body));
@@ -138,26 +139,70 @@ class ThreadLoops {
  private:
   using Kind = Statement::Kind;
 
-  /// Puts what `fill` writes in a loop over rows, if `is_wanted`.
-  void for_each_row(bool is_wanted, Region& out, Callback<void(Region&)> fill) {
-    if (!is_wanted) return fill(out);
+  /// Makes `row` the current one, with the position that all its threads share.
+  void enter_row(NodeId row, Region& out) {
+    const Variable position{.type = &types::i32, .most = 1023};
+    row_ = across_ = plane_ = make_.declare(out, position, row);
+    if (program_.blocks == BlockShape::one_row) return;
+    // The test spares blocks of one plane a division.
+    const NodeId side = positions_.of(Op::block_dim, 1 - layout_.axis);
+    plane_ = make_.declare(out, position,
+                           make_.select(make_.apply(Op::less, row_, side), make_.integer(0),
+                                        make_.apply(Op::divide, row_, side)));
+    across_ = make_.declare(
+        out, position, make_.apply(Op::subtract, row_, make_.apply(Op::multiply, plane_, side)));
+  }
+
+  void for_each_row(Region& out, Callback<void(Region&)> fill) {
     if (program_.blocks == BlockShape::one_row) {
-      row_ = across_ = plane_ = make_.integer(0);
+      enter_row(make_.integer(0), out);
       return fill(out);
     }
     Statement rows = make_.count(make_.integer(0), rows_);
-    row_ = rows.target;
-    // The test spares blocks of one plane a division.
-    const NodeId side = positions_.of(Op::block_dim, 1 - layout_.axis);
-    const Variable position{.type = &types::i32, .most = 1023};
-    plane_ = make_.declare(rows.body, position,
-                           make_.select(make_.apply(Op::less, row_, side), make_.integer(0),
-                                        make_.apply(Op::divide, row_, side)));
-    across_ =
-        make_.declare(rows.body, position,
-                      make_.apply(Op::subtract, row_, make_.apply(Op::multiply, plane_, side)));
+    enter_row(rows.target, rows.body);
     fill(rows.body);
     out.push_back(std::move(rows));
+  }
+
+  NodeId rank_at(NodeId place) const {
+    return waits_ ? make_.apply(Op::add, make_.apply(Op::multiply, row_, width_), place) : place;
+  }
+
+  void run_segment(Region& out) {
+    const auto whole_row = [&](Region& region) { add_loop(make_.integer(0), width_, region); };
+    if (kernel_.is_cut && !kernel_.segments[segment_].is_first) return run_live_threads(out);
+    waits_ ? for_each_row(out, whole_row) : whole_row(out);
+  }
+
+  /// Runs the segment for each stretch of a row in which no thread has ended.
+  void run_live_threads(Region& out) {
+    const bool has_rows = waits_ && program_.blocks != BlockShape::one_row;
+    const NodeId zero = make_.integer(0);
+    const NodeId row = has_rows ? make_.declare(out, {&types::i32}, zero) : zero;
+    const NodeId place = make_.declare(out, {&types::i32}, zero);
+    Statement stretches{.kind = Kind::loop, .where = make_.where};
+    Region& body = stretches.body;
+    if (waits_) enter_row(row, body);
+    const NodeId first_rank = make_.declare(body, rank_at(zero)),
+                 end_rank = make_.declare(body, rank_at(width_));
+    const auto skip = [&](bool finds_live, NodeId from) {
+      const NodeId rank = make_.operation(
+          Op::skip_threads, types::i32,
+          {make_.truth(finds_live), make_.apply(Op::add, first_rank, from), end_rank});
+      return make_.declare(body, {.type = &types::i32, .most = 1024},
+                           make_.apply(Op::subtract, rank, first_rank));
+    };
+    const NodeId start = skip(true, place), stop = skip(false, start);
+    add_loop(start, stop, body);
+    make_.assign(body, place, stop);
+    Region next_row;
+    if (has_rows) {
+      make_.assign(next_row, place, zero);
+      make_.assign(next_row, row, make_.apply(Op::add, row, make_.integer(1)));
+    }
+    make_.break_if(next_row, has_rows ? make_.apply(Op::equal, row, rows_) : make_.truth(true));
+    make_.branch(body, make_.apply(Op::equal, stop, width_), std::move(next_row));
+    out.push_back(std::move(stretches));
   }
 
   void expand(Region& region) {
@@ -168,7 +213,7 @@ class ThreadLoops {
         return out.push_back(std::move(statement));
       segment_ = static_cast<std::uint32_t>(program_[program_[statement.value].operands[0]].bits());
       make_.where = statement.where;
-      if (has_work()) for_each_row(waits_, out, [&](Region& row) { add_loop(row); });
+      if (has_work()) run_segment(out);
     });
   }
 
@@ -184,16 +229,12 @@ class ThreadLoops {
     });
   }
 
-  void add_loop(Region& out) {
-    const Segment& segment = kernel_.segments[segment_];
-    const bool may_have_ended = kernel_.is_cut && !segment.is_first;
-    const NodeId first_ended =
-        may_have_ended ? make_.declare(out, make_.operation(Op::first_ended, types::i32)) : no_node;
-    Statement loop = make_.count(make_.integer(0), width_);
+  void add_loop(NodeId start, NodeId stop, Region& out) {
+    Statement loop = make_.count(start, stop);
     const NodeId place = loop.target;
     rank_ = make_.declare(
         loop.body, {.type = &types::i32, .most = waits_ ? std::optional(1023) : std::nullopt},
-        waits_ ? make_.apply(Op::add, make_.apply(Op::multiply, row_, width_), place) : place);
+        rank_at(place));
     const Positions::Counters& counters = positions_.counters;
     for (const auto& [stand_in, counter] : {std::pair{counters.place, place},
                                             {counters.across, across_},
@@ -206,19 +247,11 @@ class ThreadLoops {
     cloner_.copy(guarded_body(0), work);
 
     remove_jumps(program_, work, Kind::return_, [&](const Statement&, Region& region) {
-      if (!segment.is_last) make_.perform(region, Op::mark_ended, {rank_, place});
+      if (!kernel_.segments[segment_].is_last) make_.perform(region, Op::mark_ended, {rank_});
     });
-    if (may_have_ended) {
-      const NodeId has_ended = make_.operation(Op::has_thread_ended, types::boolean, {rank_});
-      Region all = std::exchange(work, {});
-      make_.branch(work,
-                   make_.apply(Op::logical_or, make_.apply(Op::less, place, first_ended),
-                               make_.negation(has_ended)),
-                   std::move(all));
-    }
     Region on_failure;
     make_.perform(on_failure, Op::report_failure, {place, row_, kernel_.phase});
-    if (kernel_.is_cut) make_.perform(on_failure, Op::mark_ended, {rank_, place});
+    if (kernel_.is_cut) make_.perform(on_failure, Op::mark_ended, {rank_});
     make_.branch(loop.body, make_.operation(Op::attempt, types::boolean), std::move(work),
                  std::move(on_failure));
     out.push_back(std::move(loop));

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
 #include <memory>
 #include <span>
 #include <tuple>
@@ -15,7 +16,7 @@ namespace kiln::detail {
 
 /// One thread of the host's part in a launch. It starts with an equal share of the blocks, which is
 /// the same in each launch, so that its cache may still have their data. Then it helps the others.
-class alignas(64) LoopRunner : kiln_Thread {
+class alignas(64) LoopRunner : kiln_Block {
  public:
   struct Launch {
     /// Waking a thread of the host pays only for work of some microseconds.
@@ -84,14 +85,15 @@ class alignas(64) LoopRunner : kiln_Thread {
     dynamic_shared_bytes = static_cast<unsigned>(launch_->geometry.shared_bytes);
     dynamic_shared = shared_ ? shared_->bytes : nullptr;
     fail = note_failure;
-    adds = &adds_;
+    mark_ended = note_ended;
+    skip = skip_threads;
     const auto own = static_cast<std::size_t>(this - all_.data());
     for (std::size_t k = 0; k < all_.size(); ++k) {
       LoopRunner& owner = all_[(own + k) % all_.size()];
       for (Index first = 0; (first = owner.next_.fetch_add(launch_->chunk)) < owner.end_;)
         run_blocks(first, std::min(first + launch_->chunk, owner.end_));
     }
-    if (adds_.count != 0) adds_.apply(adds_);
+    if (adds.count != 0) adds.apply(adds);
   }
 
   /// Blocks are numbered along the axis of the rows first.
@@ -115,9 +117,24 @@ class alignas(64) LoopRunner : kiln_Thread {
     }
   }
 
+  static void note_ended(kiln_Block* block, int rank) {
+    block->ended_lanes[rank / 32] |= 1U << (rank % 32);
+    ++block->ended;
+  }
+
+  static int skip_threads(const kiln_Block* block, bool finds_live, int first, int end) {
+    while (first < end) {
+      const unsigned ended = block->ended_lanes[first / 32];
+      const unsigned found = (finds_live ? ~ended : ended) >> (first % 32);
+      if (found != 0) return std::min(first + std::countr_zero(found), end);
+      first += 32 - first % 32;
+    }
+    return end;
+  }
+
   /// `place` counts from the start of the run, which may be several blocks long.
-  static void note_failure(kiln_Thread* thread, Failure failure, int place, int row, int phase,
-                           const void* channel) {
+  static void note_failure(kiln_Block* thread, int site, long long a, long long b, int place,
+                           int row, int phase, const void* channel) {
     auto& self = *static_cast<LoopRunner*>(thread);
     const bool is_along_y = self.launch_->layout.axis == 1;
     const Axes &size = self.block_dim, &grid = self.grid_dim;
@@ -133,11 +150,7 @@ class alignas(64) LoopRunner : kiln_Thread {
     if (self.errors != nullptr && self.order_ <= order) return;
     self.errors = channel;
     self.order_ = order;
-    self.record_ = {nullptr,
-                    failure.site,
-                    {block.x, block.y, block.z},
-                    {at.x, at.y, at.z},
-                    {failure.a, failure.b}};
+    self.record_ = {nullptr, site, {block.x, block.y, block.z}, {at.x, at.y, at.z}, {a, b}};
   }
 
   using Order = std::tuple<Index, int, unsigned>;  ///< A block, the waits before, and a thread.
@@ -151,7 +164,6 @@ class alignas(64) LoopRunner : kiln_Thread {
   std::unique_ptr<SharedMemory> shared_;
   Order order_{};  ///< Of the first failure, if `errors` is set.
   kiln_ErrorRecord record_{};
-  Adds adds_{};
 };
 
 }  // namespace kiln::detail

@@ -7,6 +7,8 @@ namespace kiln::detail::snippets {
 
 // On a GPU these ignore a NaN and order -0 before +0.
 inline constexpr Snippet min_max_snippet{"min_max", "", R"(
+inline long long min(long long a, long long b) { return b < a ? b : a; }
+inline long long max(long long a, long long b) { return a < b ? b : a; }
 template <class T> inline bool kiln_is_minus_zero(T x) {
   if constexpr (requires { x % x; }) return false;
   else if constexpr (sizeof x == 8) return __builtin_bit_cast(long long, x) == 1ll << 63;

@@ -108,24 +108,33 @@ KILN_SHARE_WITH_KERNELS(
       // For the sanitizer. `heap` heads a list of `malloc` blocks that is freed after the launch.
       const void *stack, *stack_end;
       void** heap;
+    });
 
-      // For a kernel whose threads are loops. One call runs a block, or blocks that lie side by
-      // side with `run_threads` in each row. `fail` takes the failed thread's place in its row,
-      // that row, and the number of waits that came before.
-      struct Failure {
-        int site;
-        long long a, b;
-      };
+// What a kernel knows whose threads are loops. One call runs a block, or blocks that lie side by
+// side. The host does all that is rare, since the kernel would take longer to compile.
+KILN_SHARE_WITH_KERNELS(
+    cpu_block_source, struct kiln_Block : kiln_Thread {
+      int run_threads;  // In each row of this call.
+
+      // The threads that run together, and those of them that have returned or failed. `skip` gives
+      // the first rank from `first` to `end` that is live, or else that has ended.
+      int threads, ended;
+      unsigned ended_lanes[32];
+      void (*mark_ended)(kiln_Block* self, int rank);
+      int (*skip)(const kiln_Block* self, bool finds_live, int first, int end);
+
+      // Takes the values of a `kiln_ErrorRecord`, the thread's place in its row, that row, and the
+      // number of waits that came before.
+      void (*fail)(kiln_Block* self, int site, long long a, long long b, int place, int row,
+                   int phase, const void* errors);
+
       // Atomic adds to one address that wait their turn. `apply` makes them all in one step.
       struct Adds {
         void* address;
         void (*apply)(Adds& self);
         int count;
         alignas(8) unsigned char values[2048];
-      }* adds;
-      int run_threads;
-      void (*fail)(kiln_Thread* self, Failure failure, int place, int row, int phase,
-                   const void* errors);
+      } adds;
     });
 
 /// The first value of a record with this site points to a `kiln_Thread::Finding` from `new`.
