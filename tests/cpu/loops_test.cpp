@@ -86,9 +86,9 @@ TEST_CASE_FIXTURE(OnCpu, "the loop over the inside of an array has no checks") {
       out, in);
   const std::vector<std::string> stores = lines_with(last.source, "arg0[");
   REQUIRE(stores.size() == 2);
-  CHECK(contains(stores[0], "kiln_checked"));
-  CHECK_FALSE(contains(stores[1], "kiln_checked"));
-  CHECK_FALSE(contains(stores[1], "?"));
+  CHECK(contains(stores[1], "kiln_checked"));
+  CHECK_FALSE(contains(stores[0], "kiln_checked"));
+  CHECK_FALSE(contains(stores[0], "?"));
 
   const std::vector<float> x = to_host(in), y = to_host(out);
   for (std::size_t k = 0; k < y.size(); ++k)
@@ -135,6 +135,47 @@ TEST_CASE_FIXTURE(OnCpu, "an index that wraps in its type is checked as it is") 
   run_both_ways(64, {1, 64}, [](Span<int> x) {
     if_(cast<unsigned>(thread_idx().x) - 10U < 20U, [&] { x[thread_idx().x] = 1; });
   });
+}
+
+TEST_CASE_FIXTURE(OnCpu, "an index from a product of sizes that overflows is still checked") {
+  const auto overflowed = run_both_ways(256, {1, 64}, [](Span<int> x) {
+    const Var<int> size = cast<int>(x.size());
+    x[global_id()] = x.slice(0, 16)[min(size * size * size * 128, 15)];
+  });
+  check_contains(overflowed.error, {"index -2147483648 is out of bounds"});
+}
+
+TEST_CASE_FIXTURE(OnCpu, "a thread that a guard leaves out still fails before it") {
+  const auto edge = run_both_ways(256, {1, 128}, [](Span<int> x) {
+    auto i = global_id();
+    const Var<int> left = select(i > 0, x[i + 127], x[x.size()]);
+    if_(i >= 32, [&] { x[i] = left; });
+  });
+  check_contains(edge.error, {"index 256 is out of bounds", "thread (0, 0, 0)"});
+  const auto either = run_both_ways(256, {1, 128}, [](Span<int> x) {
+    auto i = global_id();
+    if_(i < 100 || x[i + 1000] > 0, [&] { if_(i < 50, [&] { x[i] = 1; }); });
+  });
+  check_contains(either.error, {"index 1100 is out of bounds", "thread (100, 0, 0)"});
+}
+
+TEST_CASE_FIXTURE(OnCpu, "a short loop far from zero makes all its trips") {
+  const auto far = run_both_ways<Index>(64, {1, 64}, [](Span<Index> x) {
+    constexpr Index start = Index{1} << 60;
+    for (auto k : range(start, start + 3)) x[global_id()] += k & 7;
+  });
+  CHECK(far.values[63] == 3);
+}
+
+TEST_CASE_FIXTURE(OnCpu, "a loop that all threads share does not run once all have returned") {
+  const auto none = run_both_ways(0, {1, 64}, [](Span<int> x) {
+    return_if(global_id() >= x.size());
+    Var<Index> left = 256;
+    while_([&] { return left > 0; }, [&] { left -= x.size(); });
+    syncthreads();
+    x[global_id()] = cast<int>(left);
+  });
+  CHECK(none.error.empty());
 }
 
 TEST_CASE_FIXTURE(OnCpu, "a strided loop that ends at the greatest integer makes its trips once") {

@@ -119,7 +119,9 @@ class Author {
   void read() {
     const Var<Index> i = index(), n = line_.size();
     switch (dice_.below(14)) {
-      case 0: return mix(line_[i]);
+      case 0:
+        return mix(dice_.one_in(2) ? Word(line_[i])
+                                   : Word(select(test(), line_[i], line_[uniform()])));
       case 1: return mix(table_(pick(uniform_) % 4, i));
       case 2:
       case 3: return mix(select(i >= 0 && i < n, line_[i], 7U));

@@ -98,12 +98,21 @@ TEST_CASE("each distinct kernel holds no more than the manual says" * unsanitize
 }
 
 TEST_CASE("child: run out of addresses" * doctest::skip()) {
-  const auto add = kernel([](Span<int> x) {
+  const auto add = kernel(
+      [](Span<int> x) {
+        syncthreads();
+        atomic_add(x[0], 1);
+      },
+      {.optimize = false});
+  const auto keep = kernel([](Span<int> x) {
+    const auto own = local<int>(100000);
+    own[x[0]] = 1;
     syncthreads();
-    atomic_add(x[0], 1);
+    x[0] += own[x[0]];
   });
   auto total = zeros<int>(1);
   add({1, 1}, total);
+  static_cast<void>(keep.compile(total));
   const auto addresses = static_cast<rlim_t>(Footprint().addresses + 100 * mib);
   const rlimit limit{addresses, addresses};
   REQUIRE(::setrlimit(RLIMIT_AS, &limit) == 0);
@@ -115,13 +124,13 @@ TEST_CASE("child: run out of addresses" * doctest::skip()) {
       },
       {here(-2), "cannot allocate 41943040 bytes"});
   check_throws<OutOfMemory>([&] { add({1, 1024}, total); }, {"stacks", "1024 threads"});
+  check_throws<OutOfMemory>([&] { keep({1, 1}, total); }, {"cannot map stacks"});
   hoard.clear();
   add({1, 64}, total);
   CHECK(to_host(total) == Ints{65});
 }
 
 TEST_CASE("the CPU device runs out of memory for arrays or stacks, and goes on" * unsanitized) {
-  const Outcome outcome =
-      run_in_child("child: run out of addresses", {"KILN_DEVICE=cpu", "KILN_SIMULATE=1"});
+  const Outcome outcome = run_in_child("child: run out of addresses", {"KILN_DEVICE=cpu"});
   CHECK_MESSAGE(outcome.succeeded, outcome.output);
 }

@@ -308,7 +308,7 @@ KILN_OP(leave_cluster, statement, 0, inert, thread, writes)
 KILN_OP(finish_copies, statement, 0, inert, thread, writes)
 KILN_OP(tma_finish,    statement, 0, inert, thread, writes)
 
-// these from the passes of ast/cpu/. The first four never reach the printer. `attempt` is the
+// these from the passes of ast/cpu/. `lockstep` to `versions` last only from one pass to another. `attempt` is the
 // condition of a branch whose other arm runs if a check in the first fails. Those on all threads take
 // arrays with an element for each, and codegen/cpu/ says what all the operands are.
 KILN_OP(lockstep,          statement, 0,   plain,    block,  waiting)

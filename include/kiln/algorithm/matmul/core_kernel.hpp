@@ -48,6 +48,14 @@ inline void multiply_on_core(const Plan& plan, const Span& a_stored, const Span&
   const Type& type = sum_type(a_stored.element_type());
   // The loop keeps `height` by `terms` elements of a in registers, and a sum for each row.
   constexpr int terms = 4, lanes = 16;
+  static_assert(std::ranges::all_of(gemm::core_tilings,
+                                    [](const Tiling& each) {
+                                      return each.rows % each.part_rows == 0 &&
+                                             each.part_rows % 2 == 0 && each.depth % terms == 0 &&
+                                             each.columns % each.part_columns == 0 &&
+                                             each.part_columns % (2 * lanes) == 0;
+                                    }),
+                "kiln: nothing checks these indices, so the padded parts must fit their tile");
   const int height = tiling.part_rows * host_instructions().vector_registers / 32;
   const int width = tiling.part_columns * 4 / static_cast<int>(std::max<std::size_t>(type.size, 4));
 

@@ -126,8 +126,8 @@ inline Plan make_plan(const Target& target, const Sizes& sizes, StoredFactor& a,
       sizes.rows >= rows_to_repay_a_transpose && sizes.columns >= tiling.columns)
     b.repack(true, where);
   for (StoredFactor* factor : {&a, &b}) {
-    const bool must_align =
-        tiling.path > Path::fma && has_async_copies && !factor->storage.is_aligned;
+    const bool must_align = (tiling.path == Path::mma || tiling.path == Path::wgmma) &&
+                            has_async_copies && !factor->storage.is_aligned;
     if (must_align || factor->view.ref().bytes().meets(c.ref().bytes()))
       factor->repack(false, where);
   }

@@ -56,15 +56,20 @@ class Costs {
     return total;
   }
 
-  /// Infinite unless its bounds are constants.
+  /// Exact up to 2^53, and infinite unless its bounds are constants.
   double trips(const Statement& loop) const {
     if (loop.kind != Statement::Kind::for_loop) return HUGE_VAL;
     const Node &start = program_[loop.value], &stop = program_[loop.stop],
                &step = program_[loop.step];
     if (!start.is(Op::constant) || !stop.is(Op::constant) || integer_value(step).value_or(0) == 0)
       return HUGE_VAL;
-    const double distance = constant_as<double>(stop) - constant_as<double>(start);
-    return std::max(std::ceil(distance / constant_as<double>(step)), 0.0);
+    using Exact = long double;
+    const Exact way = constant_as<Exact>(step) > 0 ? 1 : -1;
+    const Exact distance = way * (constant_as<Exact>(stop) - constant_as<Exact>(start));
+    if (distance <= 0) return 0;
+    const auto length = static_cast<std::uint64_t>(way * constant_as<Exact>(step));
+    const std::uint64_t count = (static_cast<std::uint64_t>(distance) - 1) / length + 1;
+    return static_cast<double>(count);
   }
 
  private:

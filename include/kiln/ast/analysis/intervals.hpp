@@ -16,8 +16,13 @@ namespace kiln::detail {
 /// grows, and the walk starts again.
 class Intervals {
  public:
-  explicit Intervals(const Program& program)
+  /// Whether a product of sizes is taken not to overflow. What drops a bounds check must not do
+  /// that.
+  enum class Sizes : std::uint8_t { trusted, may_overflow };
+
+  explicit Intervals(const Program& program, Sizes sizes = Sizes::trusted)
       : program_(program),
+        trusts_sizes_(sizes == Sizes::trusted),
         definitions_(program),
         variables_(program.variables.size()),
         is_size_(program.nodes.size()) {
@@ -205,7 +210,7 @@ class Intervals {
                                                          : result;
     // Signed overflow is undefined, but hashes rely on it. So only a product of sizes is taken not
     // to overflow, and a hash stops being one at its first sum.
-    is_size_[id] = is_size(node) && (exact.is_within(result) || !node.is(Op::add));
+    is_size_[id] = trusts_sizes_ && is_size(node) && (exact.is_within(result) || !node.is(Op::add));
     if (exact.is_within(result)) result = exact;
     if (is_size_[id] != 0 && node.type->is_signed() && !node.is(Op::cast))
       result.low = std::max<Bound>(result.low, 0);
@@ -264,6 +269,7 @@ class Intervals {
   }
 
   const Program& program_;
+  bool trusts_sizes_;
   Definitions definitions_;
   std::vector<Interval> nodes_;
   std::vector<VariableState> variables_;

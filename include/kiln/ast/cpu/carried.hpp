@@ -129,9 +129,12 @@ class CarriedValues {
     Value& value = values_[variable];
     if (value.home == no_node || value.home == segment || value.carriage != Carriage::none) return;
     if (value.recipe == no_node) {
-      value.carriage = program_.variables[variable].is_array() ? Carriage::interleaved
-                       : is_agreed(variable)                   ? Carriage::slot
-                                                               : Carriage::array;
+      const Variable& own = program_.variables[variable];
+      if (own.is_array()) {
+        value.carriage = is_large_array(own) ? Carriage::array : Carriage::interleaved;
+      } else {
+        value.carriage = is_agreed(variable) ? Carriage::slot : Carriage::array;
+      }
       return;
     }
     value.carriage = Carriage::recomputed;

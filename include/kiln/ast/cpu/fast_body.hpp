@@ -190,6 +190,7 @@ class FastBody {
       left = make_.apply(node.op, first, part(1, holds, use));
     } else if (is_lazy(node) && !node.is(Op::select) &&
                forms_.is_linear_test(program_[forms_.resolved(node.operands[0])])) {
+      has_acted_ |= may_act(program_, node.operands[1]);
       return part(0, holds,
                   std::min(use, Use::preferred));  // That is enough, but not the only way.
     }
@@ -228,6 +229,8 @@ class FastBody {
         node.operands[k] = rewrite(node.operands[k], inside(test, outcome, context));
       } else if ((program_[left].bits() != 0) == outcome) {
         node.operands[k] = rewrite(node.operands[k], context);
+      } else {
+        has_acted_ |= may_act(program_, node.operands[k]);  // In a slow trip.
       }
     }
     return fold(program_, node);

@@ -77,11 +77,7 @@ class Invariants {
     if (!node.type->is_integer()) return all;
     if (node.is(Op::constant))
       return {constant_as<Interval::Bound>(node), constant_as<Interval::Bound>(node)};
-    if (node.is(Op::variable)) {
-      // A product of sizes is only taken not to overflow. A check must not rely on that.
-      const Interval held = intervals_.of_variable(node.variable());
-      return held.high < all.high ? held : all;
-    }
+    if (node.is(Op::variable)) return intervals_.of_variable(node.variable());
     std::array<Interval, 3> operands;
     for (std::size_t k = 0; k < node.operands.size(); ++k) {
       const Type& type = make_.program.type(node.operands[k]);

@@ -136,7 +136,8 @@ inline LoopLayout choose_layout(const Program& program) {
   bool has_rows = false;
   for_each_node(program, [&](NodeId, const Node& node) { has_rows |= is_place_along(node, 1); });
   layout.axis = has_rows && merit(1) > merit(0) ? 1 : 0;
-  if (can_join_blocks(program, layout.axis)) layout.longest_run = 1 << 24;
+  constexpr int longest_run = 1 << 24;  // Its threads still count in an `int`.
+  if (can_join_blocks(program, layout.axis)) layout.longest_run = longest_run;
   return layout;
 }
 

@@ -7,8 +7,8 @@
 
 #include <kiln/ast/analysis/intervals.hpp>
 #include <kiln/ast/analysis/pointers.hpp>
-#include <kiln/ast/cpu/functions.hpp>
 #include <kiln/ast/cpu/prologue.hpp>
+#include <kiln/ast/cpu/splittable.hpp>
 #include <kiln/ast/passes/lower_elements.hpp>
 
 namespace kiln::detail {
@@ -110,7 +110,7 @@ class LinearForms {
     if (!facts_.modes.bounds || !needs_check(program_, element, axis)) return true;
     const NodeId index = element.operands[1 + 3 * axis], extent = element.operands[2 + 3 * axis];
     const Interval known = facts_.intervals[index];
-    const bool is_natural = known.low >= 0 && !may_wrap(index);
+    const bool is_natural = known.low >= 0;
     if (is_natural && known.high < facts_.intervals[extent].low) return true;
     if (shape(index) == Shape::other || shape(extent) != Shape::invariant) return false;
     Linear form = exact(index);

@@ -25,17 +25,14 @@ class Lockstep {
       : program_(program),
         make_(program),
         levels_(find_agreement(program)),
-        intervals_(program),
+        intervals_(program, Intervals::Sizes::may_overflow),
         costs_(program),
         patterns_(program, axis) {
-    constexpr std::size_t most_local_bytes_of_one = 1024;  // Each thread would need its own.
     bool has_threads = false, has_large_arrays = false;
     for_each_node(program, [&](NodeId, const Node& node) {
       has_threads |= is_place_along(node, axis);
-      if (!node.is(Op::variable)) return;
-      const Variable& array = program.variables[node.variable()];
-      has_large_arrays |= array.role == Role::local_array &&
-                          array.count * array.type->element->size > most_local_bytes_of_one;
+      has_large_arrays |=
+          node.is(Op::variable) && is_large_array(program.variables[node.variable()]);
     });
     // Threads that hold a lock one after another would not agree on what they read under it.
     may_interchange_ = has_threads && !has_large_arrays && !has_effects(program, effect::acquires);

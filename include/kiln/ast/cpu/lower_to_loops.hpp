@@ -5,6 +5,8 @@
 
 #include <kiln/ast/captures/pin_rounding.hpp>
 #include <kiln/ast/cpu/atomics.hpp>
+#include <kiln/ast/cpu/inline_functions.hpp>
+#include <kiln/ast/cpu/outline_combiners.hpp>
 #include <kiln/ast/cpu/split_ranges.hpp>
 #include <kiln/ast/cpu/thread_loops.hpp>
 #include <kiln/ast/lower.hpp>

@@ -6,14 +6,13 @@
 #include <unordered_set>
 #include <vector>
 
-#include <kiln/ast/cpu/functions.hpp>
 #include <kiln/ast/cpu/splittable.hpp>
 
 namespace kiln::detail {
 
 /// The length of an array with an element for each thread of a block. The spare ones keep such
 /// arrays in different sets of the cache.
-inline constexpr int thread_slots = 1024 + 16;
+inline constexpr int thread_slots = most_block_threads + 16;
 
 struct Segment {
   NodeIds predicates;  ///< A thread takes part if all hold. Each may rely on those before it.
@@ -26,8 +25,8 @@ struct SegmentedKernel {
   Region storage;  ///< Declarations that last as long as the block.
   Region body;     ///< It has an `Op::segment` in the place of each.
   std::vector<Segment> segments;
-  bool is_cut =
-      false;  ///< Otherwise it is one segment, and nothing notes which threads have ended.
+  /// Otherwise it is one segment, and nothing notes which threads have ended.
+  bool is_cut = false;
   NodeId rank = no_node;   ///< Stands for a thread's element of such an array.
   NodeId phase = no_node;  ///< Counts the waits that have passed.
   Table is_agreed;         ///< For each variable, whether all threads give it the same value.
@@ -196,7 +195,12 @@ class Segmenter {
       return result_.storage.push_back(statement);
     if (is_per_thread || !placement_.is_scalar(statement)) return pending_.push_back(statement);
     // A declaration can go ahead of the pending statements, since those change no scalar.
-    if (statement.kind != Kind::declare) end_segment(out);
+    if (statement.kind == Kind::declare) return out.push_back(statement);
+    bool has_loop = false;
+    for_each_statement({statement}, [&](const Statement& each) { has_loop |= each.is_loop(); });
+    // A loop might never end for values that no thread comes here with.
+    if (has_loop) return make_.branch(out, holds_in_any(make_.truth(true), out), {statement});
+    end_segment(out);
     out.push_back(statement);
   }
 

@@ -83,13 +83,10 @@ inline bool only_sets_flags(const Program& program, const Region& region) {
   return std::ranges::all_of(region, [&](const Statement& statement) {
     if (statement.kind == Statement::Kind::branch)
       return program[statement.value].is(Op::attempt) && only_sets_flags(program, statement.body);
-    bool is_idle = statement.kind == Statement::Kind::declare;
-    for_each_operand(program, statement, [&](NodeId id) {
-      is_idle &= program[id].effects == 0 && !may_be_checked(program, program[id], true);
-    });
-    return is_idle || (statement.kind == Statement::Kind::assign &&
-                       program[statement.target].is(Op::variable) &&
-                       program[statement.value].is(Op::constant));
+    if (statement.kind == Statement::Kind::declare)
+      return statement.value == no_node || !may_act(program, statement.value);
+    return statement.kind == Statement::Kind::assign &&
+           program[statement.target].is(Op::variable) && program[statement.value].is(Op::constant);
   });
 }
 
@@ -186,7 +183,8 @@ inline void join_versions(Program& program, LoopFacts& facts, Statement original
 inline void split_ranges(Program& program, bool views_are_disjoint, const Modes& modes) {
   LoopCopier(program).visit(program.kernel().body);
   propagate(program);
-  LoopFacts facts{Intervals(program), Pointers(program), views_are_disjoint, modes};
+  LoopFacts facts{Intervals(program, Intervals::Sizes::may_overflow), Pointers(program),
+                  views_are_disjoint, modes};
   replace_statements(program, [&](Statement& statement, Region& out) {
     if (statement.kind != Statement::Kind::branch || !program[statement.value].is(Op::versions))
       return out.push_back(std::move(statement));

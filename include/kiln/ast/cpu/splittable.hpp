@@ -1,4 +1,5 @@
-// Which kernels can run as loops over their threads. The others need a fiber for each thread.
+// Which kernels can run as loops over their threads, and what the passes that make those ask of a
+// node.
 #pragma once
 
 #include <algorithm>
@@ -7,6 +8,39 @@
 #include <kiln/ast/maker.hpp>
 
 namespace kiln::detail {
+
+/// The most threads in a block, and so in a row whose values are kept in arrays.
+inline constexpr int most_block_threads = 1024;
+
+/// Whether lowering may give the operation a check. `checks` is the mode of that name.
+inline bool may_be_checked(const Program& program, const Node& node, bool checks) {
+  if (node.is(Op::element)) return true;
+  if (!checks || !node.is(Category::division) || node.type->is_float()) return false;
+  return integer_value(program[node.operands.back()]).value_or(0) == 0;
+}
+
+/// Whether evaluating the expression could raise an error, in some mode, or change anything.
+inline bool may_act(const Program& program, NodeId value) {
+  bool acts = false;
+  for_each_operand(program, value, [&](NodeId id) {
+    acts |= program[id].has(effect::side_effects) || may_be_checked(program, program[id], true);
+  });
+  return acts;
+}
+
+/// Whether the node names an array that is not each thread's own.
+inline bool names_shared_array(const Program& program, const Node& node) {
+  if (!node.is(Op::variable)) return false;
+  const Variable& variable = program.variables[node.variable()];
+  return variable.is_array() && variable.role != Role::local_array;
+}
+
+/// Whether it is a local array whose copies for a whole block would not stay in a cache.
+inline bool is_large_array(const Variable& variable) {
+  constexpr std::size_t most_bytes = 1024;
+  return variable.role == Role::local_array &&
+         variable.count * variable.type->element->size > most_bytes;
+}
 
 /// Whether the statement itself waits for other threads.
 inline bool is_wait(const Program& program, const Statement& statement) {

@@ -9,6 +9,7 @@
 
 #include <kiln/ast/checks/explicit_accesses.hpp>
 #include <kiln/ast/cpu/carried.hpp>
+#include <kiln/ast/cpu/remove_jumps.hpp>
 #include <kiln/ast/passes/place_arrays.hpp>
 
 namespace kiln::detail {
@@ -43,7 +44,7 @@ class Positions {
       return names_[{op, axis}] = make_.declare(storage_, add_node(program, Node(node)));
     Variable variable{&type};
     if (op == Op::global_id || op == Op::narrow_global_id) variable.most = program.most_threads - 1;
-    if (op == Op::thread_rank) variable.most = 1023;
+    if (op == Op::thread_rank) variable.most = most_block_threads - 1;
     const NodeId value = make_.cast(value_of(op, axis), type);
     return names_[{op, axis}] = make_.declare(declarations, variable, value);
   }
@@ -106,7 +107,7 @@ class ThreadLoops {
         cloner_(program) {}
 
   void run() {
-    if (kernel_.is_cut && layout_.longest_run != 0) layout_.longest_run = 1024;
+    if (kernel_.is_cut && layout_.longest_run != 0) layout_.longest_run = most_block_threads;
     width_ = layout_.longest_run == 0
                  ? positions_.of(Op::block_dim, layout_.axis)
                  : make_.declare(uniform_positions_,
@@ -141,7 +142,7 @@ class ThreadLoops {
 
   /// Makes `row` the current one, with the position that all its threads share.
   void enter_row(NodeId row, Region& out) {
-    const Variable position{.type = &types::i32, .most = 1023};
+    const Variable position{.type = &types::i32, .most = most_block_threads - 1};
     row_ = across_ = plane_ = make_.declare(out, position, row);
     if (program_.blocks == BlockShape::one_row) return;
     // The test spares blocks of one plane a division.
@@ -189,7 +190,7 @@ class ThreadLoops {
       const NodeId rank = make_.operation(
           Op::skip_threads, types::i32,
           {make_.truth(finds_live), make_.apply(Op::add, first_rank, from), end_rank});
-      return make_.declare(body, {.type = &types::i32, .most = 1024},
+      return make_.declare(body, {.type = &types::i32, .most = most_block_threads},
                            make_.apply(Op::subtract, rank, first_rank));
     };
     const NodeId start = skip(true, place), stop = skip(false, start);
@@ -220,21 +221,19 @@ class ThreadLoops {
   /// Whether the segment does more than declare what others compute for themselves.
   bool has_work() const {
     return !std::ranges::all_of(kernel_.segments[segment_].body, [&](const Statement& statement) {
-      if (statement.kind != Kind::declare) return false;
-      bool is_checked = false;
-      for_each_operand(program_, statement, [&](NodeId id) {
-        is_checked |= may_be_checked(program_, program_[id], true);
-      });
-      return (*carried_)[program_[statement.target].variable()].recipe != no_node && !is_checked;
+      return statement.kind == Kind::declare &&
+             (*carried_)[program_[statement.target].variable()].recipe != no_node &&
+             !may_act(program_, statement.value);
     });
   }
 
   void add_loop(NodeId start, NodeId stop, Region& out) {
     Statement loop = make_.count(start, stop);
     const NodeId place = loop.target;
-    rank_ = make_.declare(
-        loop.body, {.type = &types::i32, .most = waits_ ? std::optional(1023) : std::nullopt},
-        rank_at(place));
+    rank_ = make_.declare(loop.body,
+                          {.type = &types::i32,
+                           .most = waits_ ? std::optional(most_block_threads - 1) : std::nullopt},
+                          rank_at(place));
     const Positions::Counters& counters = positions_.counters;
     for (const auto& [stand_in, counter] : {std::pair{counters.place, place},
                                             {counters.across, across_},

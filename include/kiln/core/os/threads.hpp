@@ -38,7 +38,8 @@ inline bool start_thread(void (*body)(void*), void* argument) {
 class Workers {
  public:
   /// Calls `job(0)` here and `job(1)` to `job(helpers)` on those workers that wake in time. So each
-  /// call must be ready to do the others' work. Only one thread may call this at a time.
+  /// call must be ready to do the others' work, or to find it done and be made again. Only one
+  /// thread may call this at a time.
   void run(int helpers, Callback<void(int)> job) {
     if (helpers == 0) return job(0);
     const auto main = [](void* self) { static_cast<Workers*>(self)->serve(); };
@@ -79,8 +80,8 @@ class Workers {
   int helpers_ = 0, started_ = 0;
   std::atomic<int> numbered_{0};
   std::atomic<unsigned> jobs_{0};  ///< How many there have been.
-  std::atomic<unsigned> attendance_{
-      0};  ///< The workers that are looking at the job, and `is_open`.
+  /// The workers that are looking at the job, and `is_open`.
+  std::atomic<unsigned> attendance_{0};
 };
 
 }  // namespace kiln::detail
