@@ -197,12 +197,14 @@ TEST_CASE_FIXTURE(OnCpu, "what a thread owns lasts across barriers") {
     Var<Vec<int, 2>> pair{rank, 2};
     for (auto k : range(6)) direct(k / 3, k % 3) = viewed(k / 3, k % 3) = rank + k;
     Span<int> row = viewed[rank % 2];
+    auto pairs = local<int>(4);
+    pairs.fill(rank);
     x = x.slice(rank, rank + 1);
     syncthreads();
     bump(pair[1], row);
-    x[0] = direct(1, rank % 3) + pair[0] * pair[1];
+    x[0] = as<Vec<int, 2>>(pairs)[1][1] + direct(1, rank % 3) + pair[0] * pair[1];
   });
-  CHECK(kept.values[5] == (5 + 3 + 2) + 5 * (2 + 5 + 4));
+  CHECK(kept.values[5] == 5 + (5 + 3 + 2) + 5 * (2 + 5 + 4));
 }
 
 TEST_CASE_FIXTURE(OnCpu, "a loop with a barrier ends once all threads have failed") {

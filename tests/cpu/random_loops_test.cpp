@@ -130,7 +130,7 @@ class Author {
       case 6: return mix(line_[floor_mod(i, n)]);
       case 7: return mix(line_[line_[abs(i) % n] % n]);
       case 8: return mix(searched(line_, i));
-      case 9: own_[i & 3] += word_; return;
+      case 9: (dice_.one_in(2) ? own_ : own_.slice(2, 4))[i & 1] += word_; return;
       case 10: {
         const Var<Index> row = index(1);
         if_(row >= 0 && row < table_.extent(0) && i >= 0 && i < table_.extent(1),
@@ -189,13 +189,29 @@ class Author {
       }
     };
     const Var<Index> stop = min(uniform(), Index{30});
-    switch (dice_.below(6)) {
+    switch (dice_.below(8)) {
+      case 4:
+        return run(range(cast<int>(index(0)), cast<int>(stop), cast<int>(pick(uniform_) % 40 - 20)),
+                   false);
+      case 5: return strided_while(depth);
       case 0: return run(range(-1, dice_.between(0, 3)), true);
       case 1: return run(range(stop, Index{-2}, -dice_.between(1, 3)), true);
       case 2: return run(range(global_id(0), line_.size(), global_size(0) + 30), false);
       case 3: return run(range(max(index(1), Index{-9}), stop + 20, dice_.among({1, 16})), false);
       default: return run(range(stop), true);
     }
+  }
+
+  void strided_while(int depth) {
+    Var<int> k = block_idx().x * block_dim().x + thread_idx().x;
+    while_([&] { return k < line_.size(); },
+           [&] {
+             varying_.emplace_back(k);
+             statements(depth - 1, Together::none, true);
+             varying_.pop_back();
+             k += block_dim().x * grid_dim().x;
+           });
+    if (dice_.one_in(4)) mix(cast<unsigned>(k));
   }
 
   /// A loop whose trips differ from warp to warp.
@@ -277,10 +293,9 @@ bool check_seed(std::uint64_t seed) {
              got = outcome_of<unsigned>(false, size, launch);
   INFO("seed ", seed, ": ", got.error, " / ", wanted.error);
   CHECK(got.values == wanted.values);
-  // Fibers of different blocks race to report, and those of different warps do not keep in step.
+  // Fibers of different blocks race to report.
   CHECK(got.error.empty() == wanted.error.empty());
-  if (detail::volume(grid) == 1 && (!waits || detail::volume(block) <= warp_size))
-    CHECK(got.error == wanted.error);
+  if (detail::volume(grid) == 1) CHECK(got.error == wanted.error);
   return got.ran_as_loops;
 }
 

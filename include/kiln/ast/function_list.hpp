@@ -240,7 +240,7 @@ KILN_PORTABLE(rest_of, (&sum_error_snippet), double, (T x), {
 })
 // The bin, or -1. `T` is `EqualBins`. The exact test is the sign of
 // bins * (x - low) - edge * width, summed from its largest terms down, which cancel without error.
-KILN_PORTABLE(bin_of, (&sum_error_snippet), long long, (double x, double rest, bool may_be_rounded, T range), {
+KILN_PORTABLE(bin_of, (&sum_error_snippet), long long, (double x, double rest, bool may_be_rounded, const T& range), {
   if (!(x >= range.low.near && x <= range.high.near)) return -1;
   const double scaled = x * range.unit == 0 ? x : x * range.unit, low = range.low.near * range.unit;
   const double rests = (rest - range.low.rest) * range.unit;

@@ -47,16 +47,17 @@ enum class Variant {
   general   ///< Any views.
 };
 
-/// What the CPU device's loops may assume of the views in the general variant. They can be
-/// vectorised only along an axis whose stride is known.
-struct StridePattern {
+/// What the CPU device's loops are compiled for, in a large launch. They can be vectorised only
+/// along an axis that is long, and whose strides are known. Those are for the general variant.
+struct LaunchPattern {
   static constexpr std::size_t most_views = 16;
   /// For each of the first views, an axis with a stride of 1, counted from 1 for the last.
   std::array<std::uint8_t, most_views> unit_axes{};
   std::uint16_t broadcasts = 0;  ///< A bit for each of those whose last stride is 0.
+  bool has_short_rows = false;   ///< It has few threads along x, and many along y.
   bool are_disjoint = false;     ///< No written view overlaps another.
 
-  bool operator==(const StridePattern&) const = default;
+  bool operator==(const LaunchPattern&) const = default;
 };
 
 /// The longest axis of a view. That of the fast variant leaves room to add a few in 32 bits.

@@ -57,15 +57,15 @@ class KernelCode {
                                                           ArgumentList arguments) {
     const Variant variant = chooser_.choose(launch, arguments);
     Key key{&device, variant};
-    if (variant == Variant::general && device.backend.info().wants_core_plans)
-      key.strides = chooser_.find_pattern(arguments);
+    if (device.backend.info().wants_core_plans)
+      key.pattern = chooser_.find_pattern(variant, launch, arguments);
     return variants_.find_or_make(key, [&] { return load(device, key, launch.origin.where); });
   }
 
   std::shared_ptr<const LoweredKernel> lower(Variant variant, bool is_gpu,
-                                             const StridePattern& strides = {}) const {
+                                             const LaunchPattern& pattern = {}) const {
     return std::make_shared<const LoweredKernel>(program_, variant,
-                                                 resolve_modes(options_, is_gpu, where()), strides);
+                                                 resolve_modes(options_, is_gpu, where()), pattern);
   }
 
   std::shared_ptr<Module> build(const LoweredKernel& lowered, const Compiler& compiler,
@@ -83,7 +83,7 @@ class KernelCode {
   struct Key {
     const DeviceState* device;
     Variant variant;
-    StridePattern strides{};
+    LaunchPattern pattern{};
 
     bool operator==(const Key&) const = default;
     std::size_t hash() const { return hash_parts(device, variant); }
@@ -94,7 +94,7 @@ class KernelCode {
     const DeviceInfo& info = backend.info();
     const Hook* const observer = process_wide<ProcessHook>().hook;
     if (observer != nullptr) observer->on_build(program_);
-    const auto lowered = lower(key.variant, info.is_gpu, key.strides);
+    const auto lowered = lower(key.variant, info.is_gpu, key.pattern);
     check_architecture(lowered->program, info.arch, label_);
     if (const auto own = static_cast<Index>(lowered->footprint.reserved_shared);
         own > info.max_shared_bytes) {

@@ -92,6 +92,14 @@ class Lines {
   Index count() const { return element_count(shape_.extents().first(rank() - inner_)); }
   Index length() const { return element_count(shape_.extents().last(inner_)); }
 
+  /// The length of many short lines on the CPU device's cores, or else 0. A kernel that has it as a
+  /// constant needs no loop along them.
+  int short_length() const {
+    constexpr Index longest = 8, many = 4096;
+    return length() <= longest && count() >= many && wants_core_plans() ? static_cast<int>(length())
+                                                                        : 0;
+  }
+
   /// The kernels trace this operation too, so they may be kept only if it has no state either.
   void depend_on(const Operation& operation) {
     if (operation.sites == nullptr) input.sites = nullptr;

@@ -56,7 +56,8 @@ inline constexpr Tiling wgmma_tilings[] = {
 /// The parts are for floats, on a core with 32 vector registers.
 inline constexpr Tiling core_tilings[] = {
     {Path::core,  144, 256,    64,   1,      6,  128,  1,     1,      1},
-    {Path::core,  48,  64,     64,   1,      6,  64,   1,     1,      0.7}};
+    {Path::core,  48,  64,     64,   1,      6,  64,   1,     1,      0.7},
+    {Path::core,  2,   512,    16,   1,      2,  512,  1,     1,      0.1}};
 /// For the CPU device as it simulates a GPU, and for what no tensor core takes.
 inline constexpr Tiling plain_tilings[] = {
     {Path::fma,   64,  64,     8,    2,      8,  8,    1,     1,      1},

@@ -95,7 +95,8 @@ class Reduction {
     AnyArray states = new_array({count, parts > 1 ? parts : 0}, state_type(), lines_.where);
     KernelOptions options{.name = reducer_.name};
     if (!is_large) options.max_threads = most_threads;
-    lines_.launch({static_cast<int>(strategy), reducer_.extra != nullptr}, options, threads,
+    lines_.launch({static_cast<int>(strategy), reducer_.extra != nullptr, lines_.short_length()},
+                  options, threads,
                   {{&part_length},
                    {is_large ? &parts : nullptr},
                    {by_blocks ? &has_vectors : nullptr},
@@ -130,8 +131,9 @@ class Reduction {
     const Value part = is_large ? global_id() % parts : as_index(block_idx(1));
     if (!by_blocks) return_if(number >= count);
     const Line line(lines_, number);
-    const Value start = part * part_length;
-    const Value stop = min(start + part_length, line.size());
+    const Index known = is_large ? 0 : lines_.short_length();
+    const Value start = known != 0 ? Value(Index{0}) : part * part_length;
+    const Value stop = known != 0 ? Value(known) : min(start + part_length, line.size());
     Value total = value_of(reducer_.identity());
     const auto deliver = [&](const Value& state) {
       const auto finish = [&] {

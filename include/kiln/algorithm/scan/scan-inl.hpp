@@ -197,7 +197,7 @@ class Scan {
     const AnyArray totals = new_array({count, parts - 1}, type_, lines_.where);
     const auto launch = [&](Stage stage, Index launched_parts) {
       const bool writes = stage == Stage::scan_parts;
-      lines_.launch(key(stage), {.name = name()},
+      lines_.launch(key(stage, lines_.short_length()), {.name = name()},
                     {.grid = {blocks_for(count, threads), launched_parts},
                      .block = threads,
                      .origin = {lines_.where}},
@@ -229,7 +229,7 @@ class Scan {
     const Span output = writes ? output_parameter() : totals;
     Value before = writes ? init_parameter() : zero(type_);
     const Value number = lines_.is_one_line() ? Value(Index{0}) : global_id(),
-                part = as_index(block_idx(1));
+                part = lines_.short_length() != 0 ? Value(Index{0}) : as_index(block_idx(1));
     return_if(number >= totals.extent(0));
     const Line line(lines_, number);
     if_(writes && part > 0, [&] {
@@ -241,11 +241,13 @@ class Scan {
       line.element(output, position) = to_output(total);
     };
 
-    const Value start = part * part_length;
+    const Index known = lines_.short_length();
+    const Value start = known != 0 ? Value(Index{0}) : part * part_length;
+    const Value stop = known != 0 ? Value(known) : min(start + part_length, line.size());
     Value total = line[start];
     if (writes && is_exclusive()) line.element(output, start) = to_output(before);
     if (writes && !is_exclusive()) write(start, total);
-    for (const Value k : range(start + 1, min(start + part_length, line.size()))) {
+    for (const Value k : range(start + 1, stop)) {
       const Value next = line[k];
       if (writes && is_exclusive()) write(k, total);
       total = apply(scan_.op, total, next);

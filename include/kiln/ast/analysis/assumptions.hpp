@@ -37,7 +37,9 @@ inline BlockShape wanted_blocks(const Program& program) {
                                    Op::lanemask_le, Op::lanemask_gt, Op::lanemask_ge};
   bool uses_lanes = false, uses_block = false, uses_rows = false;
   for_each_node(program, [&](NodeId, const Node& node) {
-    uses_lanes |= node.is(Category::collective) || std::ranges::count(lane_positions, node.op) != 0;
+    const bool is_warp_operation = node.has(effect::waits) && !node.has(effect::convergent) &&
+                                   !node.is(Category::block_barrier) && !node.is(Category::opaque);
+    uses_lanes |= is_warp_operation || std::ranges::count(lane_positions, node.op) != 0;
     uses_block |=
         node.is(Op::block_reduce) || node.is(Op::block_scan) || node.is(Op::block_exclusive_scan);
     if (node.is(Op::thread_idx) || node.is(Op::global_id)) uses_rows |= node.get<Axis>().number > 0;

@@ -30,9 +30,11 @@ inline Table find_warp_numbers(const Program& program, const Definitions& defini
                    ? forms[definitions.fixed_value(node.variable())]
                    : other;
       case Op::thread_idx:
+      case Op::narrow_global_id:
       case Op::global_id: return along(with_lane);
       case Op::thread_rank: return with_lane;
       case Op::block_dim:
+      case Op::narrow_global_size:
       case Op::global_size: return along(multiple);
       case Op::block_idx:
       case Op::grid_dim: return shared;

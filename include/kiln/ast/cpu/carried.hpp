@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include <kiln/ast/cpu/address_uses.hpp>
 #include <kiln/ast/cpu/segments.hpp>
 
 namespace kiln::detail {
@@ -24,21 +25,17 @@ class CarriedValues {
     bool is_fixed = false;
   };
 
-  /// `definitions` are from before the kernel was cut. `positions` declares the variables that each
+  /// `uses` are from before the kernel was cut. `positions` declares the variables that each
   /// segment must compute for itself, from the `uniform` ones and the `counters`.
-  CarriedValues(const Program& program, const SegmentedKernel& kernel,
-                const Definitions& definitions, const Region& positions, const Region& uniform,
-                const NodeIds& counters)
+  CarriedValues(const Program& program, const SegmentedKernel& kernel, const AddressUses& uses,
+                const Region& positions, const Region& uniform, const NodeIds& counters)
       : program_(program),
         kernel_(kernel),
         values_(program.variables.size()),
         costs_(program.variables.size()),
-        escapes_(program.variables.size()) {
+        uses_(uses) {
     const std::size_t known = kernel.is_agreed.size();
-    for (VariableId id = 0; id < known; ++id) {
-      values_[id].is_fixed = definitions.is_fixed(id);
-      escapes_[id] = definitions.is_pointed_to(id);
-    }
+    for (VariableId id = 0; id < known; ++id) values_[id].is_fixed = uses.definitions.is_fixed(id);
     for (const Statement& position : positions) {
       values_[variable_of(position)] = {Carriage::recomputed, no_node, position.value, true};
     }
@@ -46,13 +43,14 @@ class CarriedValues {
     for (const NodeId counter : counters) values_[program[counter].variable()].is_fixed = true;
     const auto count = static_cast<std::uint32_t>(kernel.segments.size());
     for (std::uint32_t segment = 0; segment < count; ++segment) note_declarations(segment);
-    for (std::uint32_t segment = 0; segment < count; ++segment) note_escapes(segment);
+
     for (std::uint32_t segment = 0; segment < count; ++segment) {
       for_each_mention(segment, [&](VariableId variable) { mention(variable, segment); });
     }
     // A pointer may lead to these in any later segment.
     for (VariableId id = 0; id < known; ++id) {
-      if (escapes_[id] != 0 && values_[id].home < count - 1) values_[id].carriage = Carriage::array;
+      if (uses.is_pointed_to[id] != 0 && values_[id].home < count - 1)
+        values_[id].carriage = own_places(id);
     }
   }
 
@@ -106,35 +104,16 @@ class CarriedValues {
     return value.is_fixed && (value.home == no_node || is_agreed(node.variable())) ? 1 : impossible;
   }
 
-  /// A local array escapes if it is used other than through its elements' own values.
-  void note_escapes(std::uint32_t segment) {
-    const auto note = [&](NodeId id) {
-      if (program_[id].is(Op::variable) &&
-          program_.variables[program_[id].variable()].role == Role::local_array)
-        escapes_[program_[id].variable()] = 1;
-    };
-    for_each_statement(kernel_.segments[segment].body, [&](const Statement& statement) {
-      if (statement.value != no_node) note(statement.value);
-      for_each_operand(program_, statement, [&](NodeId id) {
-        const Node& node = program_[id];
-        for (std::size_t k = node.is(Op::element) ? 1 : 0; k < node.operands.size(); ++k)
-          note(node.operands[k]);
-        if (node.is(Op::address) && whole_of(program_, node.operands[0]).is(Op::element))
-          note(whole_of(program_, node.operands[0]).operands[0]);
-      });
-    });
+  Carriage own_places(VariableId id) const {
+    return id < uses_.is_plain.size() && uses_.is_plain[id] != 0 ? Carriage::interleaved
+                                                                 : Carriage::array;
   }
 
   void mention(VariableId variable, std::uint32_t segment) {
     Value& value = values_[variable];
     if (value.home == no_node || value.home == segment || value.carriage != Carriage::none) return;
     if (value.recipe == no_node) {
-      const Variable& own = program_.variables[variable];
-      if (own.is_array()) {
-        value.carriage = is_large_array(own) ? Carriage::array : Carriage::interleaved;
-      } else {
-        value.carriage = is_agreed(variable) ? Carriage::slot : Carriage::array;
-      }
+      value.carriage = is_agreed(variable) ? Carriage::slot : own_places(variable);
       return;
     }
     value.carriage = Carriage::recomputed;
@@ -146,7 +125,8 @@ class CarriedValues {
   const Program& program_;
   const SegmentedKernel& kernel_;
   std::vector<Value> values_;
-  Table costs_, escapes_;
+  Table costs_;
+  const AddressUses& uses_;
 };
 
 }  // namespace kiln::detail

@@ -125,7 +125,7 @@ inline bool can_join_blocks(const Program& program, int axis) {
 }
 
 /// Needs the kernel before its loops are put in lockstep.
-inline LoopLayout choose_layout(const Program& program) {
+inline LoopLayout choose_layout(const Program& program, bool has_short_rows) {
   const Region& body = program.kernel().body;
   LoopLayout layout{.instructions = Costs(program).of(body).instructions};
   if (holds_wait(program, body)) return layout;
@@ -135,8 +135,10 @@ inline LoopLayout choose_layout(const Program& program) {
   };
   bool has_rows = false;
   for_each_node(program, [&](NodeId, const Node& node) { has_rows |= is_place_along(node, 1); });
-  layout.axis = has_rows && merit(1) > merit(0) ? 1 : 0;
-  constexpr int longest_run = 1 << 24;  // Its threads still count in an `int`.
+  layout.axis = has_rows && (has_short_rows || merit(1) > merit(0)) ? 1 : 0;
+  // Loops across short rows come back to the same lines of the cache. Others need only count in an
+  // `int`.
+  const int longest_run = has_short_rows ? most_block_threads : 1 << 24;
   if (can_join_blocks(program, layout.axis)) layout.longest_run = longest_run;
   return layout;
 }

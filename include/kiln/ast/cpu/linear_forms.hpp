@@ -154,6 +154,8 @@ class LinearForms {
 
  private:
   static constexpr std::int64_t most_offset = INT32_MAX, least_divisor = 8;
+  static constexpr int most_divisions =
+      32;  ///< More would cut rounds short, and be slow to compile.
 
   void note_write(NodeId place) {
     const Node& whole = whole_of(program_, place);
@@ -245,7 +247,8 @@ class LinearForms {
         return is_linear_test(program_[resolved(node.operands[0])]) && is_fixed(1) != is_fixed(2);
       default: {
         const auto divisor = divisor_of(node);
-        return divisor && is_fixed(1) && (*divisor == 0 || *divisor >= least_divisor);
+        return divisor && is_fixed(1) && (*divisor == 0 || *divisor >= least_divisor) &&
+               ++divisions_ <= most_divisions;
       }
     }
   }
@@ -345,6 +348,7 @@ class LinearForms {
   Prologue& prologue_;
   VariableId counter_;
   Linear counter_form_{};
+  int divisions_ = 0;
   std::unordered_set<std::uint32_t> written_;  ///< The variables that the body declares or assigns.
   std::unordered_set<std::uint32_t> written_arrays_, certain_;
   bool writes_unseen_ = false;  ///< Whether the body may write to any memory.

@@ -52,10 +52,11 @@ class Lockstep {
     return intervals_[loop.value].is_within({-0x1p60, 0x1p60});
   }
 
-  /// Whether the loop counts up, in steps too short to cross all of 64 bits in a lifetime.
-  bool counts_up_plainly(const Statement& loop) const {
-    return program_.type(loop.target) != types::u64 &&
-           intervals_[loop.step].is_within({1, starts_near_zero(loop) ? 0x1p41 : 0x1p31});
+  /// Whether the loop's steps are too short to cross all of 64 bits in a lifetime. Its counter can
+  /// then be compared with `stop` even after it has passed that.
+  bool counts_plainly(const Statement& loop) const {
+    const Interval steps = starts_near_zero(loop) ? Interval{-0x1p41, 0x1p41} : Interval{1, 0x1p31};
+    return program_.type(loop.target) != types::u64 && intervals_[loop.step].is_within(steps);
   }
 
   bool has_divergent_jump(const Region& region) const {
@@ -82,7 +83,7 @@ class Lockstep {
     });
     if (prints) return false;
     if (!has_agreed_bounds(loop)) {  // Such as a grid-stride loop.
-      return is_agreed(loop.stop) && is_agreed(loop.step) && counts_up_plainly(loop) &&
+      return is_agreed(loop.stop) && is_agreed(loop.step) && counts_plainly(loop) &&
              intervals_[loop.step].high >= short_step;
     }
     const auto [side_by_side, apart] = patterns_.count(loop.body);
@@ -149,7 +150,8 @@ class Lockstep {
   /// Makes the loop count its trips, and `body` work out its own counter. Returns the test of
   /// whether a thread has this trip.
   NodeId count_trips(Statement& loop, Region& body, Region& out) const {
-    const bool is_plain = counts_up_plainly(loop), may_wrap = !starts_near_zero(loop);
+    const bool is_plain = counts_plainly(loop), may_wrap = !starts_near_zero(loop);
+    const bool counts_up = intervals_[loop.step].low > 0;
     const NodeId counter = loop.target;
     const Type& type = program_.type(counter);
     const NodeId start = make_.declare(out, loop.value), stop = make_.declare(out, loop.stop),
@@ -164,6 +166,17 @@ class Lockstep {
                    .target = counter,
                    .value = make_.cast(position, type),
                    .where = loop.where});
+    if (is_plain && !counts_up) {  // Only the bound on the side that it moves to can end it.
+      const auto bound = [&](Op side, std::int64_t otherwise) {
+        return make_.select(make_.apply(side, step, make_.integer(0)), make_.cast(stop, types::i64),
+                            make_.integer(otherwise, types::i64));
+      };
+      const NodeId is_between = make_.apply(
+          Op::logical_and, make_.apply(Op::less, position, bound(Op::greater, INT64_MAX)),
+          make_.apply(Op::greater, position, bound(Op::less, INT64_MIN)));
+      return make_.apply(Op::logical_and, make_.apply(Op::not_equal, step, make_.integer(0)),
+                         is_between);
+    }
     if (is_plain) {
       const NodeId room = make_.apply(Op::subtract, make_.integer(INT64_MAX, types::i64), distance);
       return make_.apply(Op::logical_and, make_.apply(Op::less, position, stop),

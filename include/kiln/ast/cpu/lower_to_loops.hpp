@@ -5,6 +5,7 @@
 
 #include <kiln/ast/captures/pin_rounding.hpp>
 #include <kiln/ast/cpu/atomics.hpp>
+#include <kiln/ast/cpu/count_loops.hpp>
 #include <kiln/ast/cpu/inline_functions.hpp>
 #include <kiln/ast/cpu/outline_combiners.hpp>
 #include <kiln/ast/cpu/split_ranges.hpp>
@@ -49,7 +50,7 @@ inline void drop_idle_attempts(Program& program) {
 /// Makes a traced program ready to print as loops, unless it needs fibers. It must not poll memory.
 /// `reserved_shared` is what a launch adds to the user's dynamic shared memory.
 inline std::optional<LoopLayout> lower_to_loops(
-    Program& program, Variant variant, const StridePattern& strides, const Modes& modes,
+    Program& program, Variant variant, const LaunchPattern& pattern, const Modes& modes,
     std::size_t reserved_shared, Callback<void(const char* pass)> after = [](const char*) {}) {
   const auto done = [&](const char* pass) {
     if (modes.verify) verify(program, pass);
@@ -66,8 +67,8 @@ inline std::optional<LoopLayout> lower_to_loops(
   if (variant == Variant::fast) program.blocks = wanted_blocks(program);
   if (variant == Variant::fast) KILN_PASS(assume_usual_arguments);
   if (is_compact) KILN_PASS(assume_compact_views, variant);
-  if (!is_compact) KILN_PASS(assume_strides, strides);
-  const bool are_disjoint = is_compact || strides.are_disjoint;
+  if (!is_compact) KILN_PASS(assume_strides, pattern);
+  const bool are_disjoint = is_compact || pattern.are_disjoint;
   KILN_PASS(settle_checks, modes.checks);
 
   if (!outline_combiners(program) || !inline_functions(program, modes.checks)) return std::nullopt;
@@ -76,6 +77,9 @@ inline std::optional<LoopLayout> lower_to_loops(
   KILN_PASS(propagate);
   KILN_PASS(prune);
 
+  KILN_PASS(count_loops);
+  KILN_PASS(propagate);
+
   const bool waits = holds_wait(program, program.kernel().body);
   if (!waits) remove_jumps(program, program.kernel().body, Statement::Kind::return_);
   if (waits && !are_waits_convergent(program)) {
@@ -83,7 +87,7 @@ inline std::optional<LoopLayout> lower_to_loops(
     if (!are_waits_convergent(program)) return std::nullopt;
   }
   if (are_disjoint) KILN_PASS(defer_adds);
-  LoopLayout layout = choose_layout(program);
+  LoopLayout layout = choose_layout(program, pattern.has_short_rows);
   KILN_PASS(put_loops_in_lockstep, layout.axis);
   KILN_PASS(make_thread_loops, layout, waits, modes.checks);
   KILN_PASS(make_shared_memory_local);

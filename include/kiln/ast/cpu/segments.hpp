@@ -28,7 +28,7 @@ struct SegmentedKernel {
   /// Otherwise it is one segment, and nothing notes which threads have ended.
   bool is_cut = false;
   NodeId rank = no_node;   ///< Stands for a thread's element of such an array.
-  NodeId phase = no_node;  ///< Counts the waits that have passed.
+  NodeId phase = no_node;  ///< As `kiln_Block::fail` takes it.
   Table is_agreed;         ///< For each variable, whether all threads give it the same value.
 
   /// Declares an array with `count` elements for each thread.
@@ -152,7 +152,7 @@ class Segmenter {
     });
     result_.is_cut = placement_.has_waits();
     result_.rank = make_variable(program, {&types::i32});
-    result_.phase = result_.add_slot(make_, types::i32);
+    result_.phase = result_.add_slot(make_, types::i64);
   }
 
   SegmentedKernel run() && {
@@ -290,8 +290,12 @@ class Segmenter {
     const Node wait = program_[statement.value];
     const NodeId result = wait.is(Category::collective) ? combine(wait, out) : exchange(wait, out);
     end_segment(out);
-    if (!wait.is(Op::lockstep) && !wait.is(Op::any_thread))
-      make_.assign(out, result_.phase, make_.apply(Op::add, result_.phase, make_.integer(1)));
+    if (!wait.is(Op::lockstep) && !wait.is(Op::any_thread)) {
+      const NodeId carry = make_.integer(is_block_wide(wait) ? UINT32_MAX : 0, types::i64);
+      make_.assign(
+          out, result_.phase,
+          make_.apply(Op::add, make_.apply(Op::bit_or, result_.phase, carry), make_.integer(1)));
+    }
     if (statement.kind == Kind::evaluate) return;
     Statement use = statement;
     use.value = result;

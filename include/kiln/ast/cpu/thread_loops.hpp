@@ -100,7 +100,7 @@ class ThreadLoops {
         make_(program),
         layout_(layout),
         waits_(waits),
-        definitions_(program),
+        uses_(program),
         viewed_alignment_(viewed_alignment(program)),
         kernel_(Segmenter(program, checks).run()),
         positions_(program, layout.axis, uniform_positions_),
@@ -118,8 +118,9 @@ class ThreadLoops {
                                       positions_.of(Op::block_dim, 2)));
     const NodeId threads = waits_ ? positions_.of(Op::block_threads) : width_;
     const Positions::Counters& counters = positions_.counters;
-    carried_.emplace(program_, kernel_, definitions_, positions_.declarations, uniform_positions_,
+    carried_.emplace(program_, kernel_, uses_, positions_.declarations, uniform_positions_,
                      NodeIds{counters.place, counters.across, counters.plane});
+    spread_interleaved_elements();
     stores_.assign(program_.variables.size(), no_node);
     provided_in_.assign(program_.variables.size(), no_node);
 
@@ -133,7 +134,6 @@ class ThreadLoops {
     Region& kernel = program_.kernel().body = std::move(uniform_positions_);
     append_statements(kernel, std::move(kernel_.storage));
     append_statements(kernel, std::move(body));
-    spread_interleaved_elements();
     make_accesses_explicit(program_);
   }
 
@@ -314,9 +314,7 @@ class ThreadLoops {
         static_cast<std::int64_t>(carriage == Carriage::array ? padded_count(variable) : 1);
     const NodeId first =
         make_.apply(Op::multiply, make_.cast(rank_, types::i64), make_.integer(spacing));
-    const NodeId pointer = make_.declare(*head_, make_.address(make_.element(store, first)));
-    if (carriage == Carriage::interleaved) interleaved_.push_back(program_[pointer].variable());
-    return pointer;
+    return make_.declare(*head_, make_.address(make_.element(store, first)));
   }
 
   /// Of a local array, so that the next thread's is as well aligned.
@@ -338,25 +336,26 @@ class ThreadLoops {
                                      : kernel_.add_array(make_, *variable.type);
   }
 
+  /// This puts operands after their users, but only the segments' copies of these nodes are kept.
   void spread_interleaved_elements() {
-    Table is_interleaved(program_.variables.size());
-    for (const VariableId pointer : interleaved_) is_interleaved[pointer] = 1;
-    Rewriter(program_).run([&](NodeId, Node& node) {
-      const Node* const first = node.is(Op::element) ? &program_[node.operands[0]] : nullptr;
-      if (first != nullptr && first->is(Op::variable) && is_interleaved[first->variable()] != 0) {
-        for (std::size_t k = 3; k < node.operands.size(); k += 3)
-          node.operands[k] =
-              make_.apply(Op::multiply, node.operands[k], make_.integer(thread_slots));
+    Table is_spread(program_.variables.size());
+    for (const auto& [array, set] : uses_.sets)
+      is_spread[set] |= (*carried_)[array].carriage == Carriage::interleaved;
+    for (const auto& [element, set] : uses_.elements) {
+      for (std::size_t k = 3; is_spread[set] != 0 && k < program_[element].operands.size();
+           k += 3) {
+        const NodeId stride =
+            make_.apply(Op::multiply, program_[element].operands[k], make_.integer(thread_slots));
+        program_.nodes[element].operands[k] = stride;
       }
-      return add_node(program_, std::move(node));
-    });
+    }
   }
 
   Program& program_;
   Maker make_;
   LoopLayout& layout_;
   bool waits_;
-  Definitions definitions_;
+  AddressUses uses_;
   std::size_t viewed_alignment_;
   SegmentedKernel kernel_;
   Region uniform_positions_;
@@ -365,7 +364,6 @@ class ThreadLoops {
   std::optional<CarriedValues> carried_;
   NodeIds stores_;     ///< For each variable, its slot or its array.
   Table provided_in_;  ///< For each variable, the last segment that it was provided in.
-  Table interleaved_;  ///< The pointers to threads' interleaved arrays.
   NodeId width_ = no_node, rows_ = no_node;
 
   // Of the loops that are being written.

@@ -61,11 +61,11 @@ inline void assume_compact_views(Program& program, Variant variant) {
 
 /// Needs a launch whose views have this pattern.
 /// Leaves the strides that it names as constants.
-inline void assume_strides(Program& program, const StridePattern& pattern) {
+inline void assume_strides(Program& program, const LaunchPattern& pattern) {
   std::vector<std::optional<int>> strides(program.variables.size());
   std::size_t view = 0;
   for (const Parameter& parameter : program.kernel().parameters) {
-    if (!parameter.is_view() || view == StridePattern::most_views) continue;
+    if (!parameter.is_view() || view == LaunchPattern::most_views) continue;
     if (pattern.unit_axes[view] != 0) strides[parameter.end() - pattern.unit_axes[view]] = 1;
     if ((pattern.broadcasts >> view++ & 1) != 0) strides[parameter.end() - 1] = 0;
   }

@@ -134,7 +134,7 @@ class alignas(64) LoopRunner : kiln_Block {
 
   /// `place` counts from the start of the run, which may be several blocks long.
   static void note_failure(kiln_Block* thread, int site, long long a, long long b, int place,
-                           int row, int phase, const void* channel) {
+                           int row, long long phase, const void* channel) {
     auto& self = *static_cast<LoopRunner*>(thread);
     const bool is_along_y = self.launch_->layout.axis == 1;
     const Axes &size = self.block_dim, &grid = self.grid_dim;
@@ -145,15 +145,17 @@ class alignas(64) LoopRunner : kiln_Block {
             static_cast<unsigned>(row) / side};
     if (is_along_y) std::swap(at.x, at.y);
 
-    const Order order{(Index{block.z} * grid.y + block.y) * grid.x + block.x, phase,
-                      (at.z * size.y + at.y) * size.x + at.x};
+    const unsigned rank = (at.z * size.y + at.y) * size.x + at.x;
+    const Order order{(Index{block.z} * grid.y + block.y) * grid.x + block.x, phase >> 32,
+                      rank / 32, phase, rank};
     if (self.errors != nullptr && self.order_ <= order) return;
     self.errors = channel;
     self.order_ = order;
     self.record_ = {nullptr, site, {block.x, block.y, block.z}, {at.x, at.y, at.z}, {a, b}};
   }
 
-  using Order = std::tuple<Index, int, unsigned>;  ///< A block, the waits before, and a thread.
+  /// As fibers run: a block, its barriers, a warp, its operations, and a thread.
+  using Order = std::tuple<Index, Index, unsigned, Index, unsigned>;
 
   alignas(64) std::atomic<Index> next_{0};  ///< In its share. Other runners take from that too.
   Index end_ = 0;

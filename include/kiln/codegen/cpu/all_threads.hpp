@@ -121,13 +121,18 @@ template <class T, class F> inline T kiln_block_reduce_all(const kiln_Block& blo
 inline constexpr Snippet scan_all_snippet{"scan_all",
                                           "",
                                           R"(
-template <class T, class F> inline void kiln_scan_step(T* __restrict to, const T* __restrict from, long count, long step, F combine) {
+template <class T, class F> __forceinline__ void kiln_scan_step(T* __restrict to, const T* __restrict from, long count, long step, F combine) {
   for (long k = 0; k < step; ++k) to[k] = from[k];
   for (long k = step; k < count; ++k) to[k] = combine(from[k - step], from[k]);
 }
 template <class T, class F> __attribute__((noinline)) T kiln_scan(T* results, T* values, unsigned lanes, F combine) {
   int count = kiln_close_gaps(values, lanes);
   T* spare = results;
+  if (count == 32) {  // With constants, each step is a few vector instructions.
+    kiln_scan_step(results, values, 32, 1, combine), kiln_scan_step(values, results, 32, 2, combine), kiln_scan_step(results, values, 32, 4, combine);
+    kiln_scan_step(values, results, 32, 8, combine), kiln_scan_step(results, values, 32, 16, combine);
+    return results[31];
+  }
   for (int step = 1; step < count; step *= 2) {
     kiln_scan_step(spare, values, count, step, combine);
     T* const earlier = values;
@@ -148,7 +153,10 @@ template <bool IsExclusive, class T, class F> inline void kiln_block_scan_all(co
   else for (int k = 0; k < count; ++k) sums[k] = k == 0 ? totals[0] : combine(sums[k - 1], totals[k]);
   count = 0;
   kiln_each_group(block, ~0u, 32, [&](int first, unsigned lanes) {
-    while (lanes != 0) {
+    if (!IsExclusive && lanes == ~0u && count != 0) {
+      const T before = sums[count - 1];
+      for (long lane = 0; lane < 32; ++lane) results[first + lane] = combine(before, results[first + lane]);
+    } else while (lanes != 0 && (IsExclusive || count != 0)) {
       const int lane = 31 - __builtin_clz(lanes);
       lanes ^= 1u << lane;
       T value = IsExclusive ? firsts[first + lane] : results[first + lane];

@@ -123,10 +123,11 @@ KILN_SHARE_WITH_KERNELS(
       void (*mark_ended)(kiln_Block* self, int rank);
       int (*skip)(const kiln_Block* self, bool finds_live, int first, int end);
 
-      // Takes the values of a `kiln_ErrorRecord`, the thread's place in its row, that row, and the
-      // number of waits that came before.
+      // Takes the values of a `kiln_ErrorRecord`, the thread's place in its row, that row, and a
+      // phase. Its high half counts the barriers that came before, and its low half the warp
+      // operations since.
       void (*fail)(kiln_Block* self, int site, long long a, long long b, int place, int row,
-                   int phase, const void* errors);
+                   long long phase, const void* errors);
 
       // Atomic adds to one address that wait their turn. `apply` makes them all in one step.
       struct Adds {

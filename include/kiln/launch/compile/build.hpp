@@ -160,7 +160,7 @@ struct Build {
     lower(program, lowered.variant, modes, show);
     if (!lowered.layout) return;
     program = traced;
-    lower_to_loops(program, lowered.variant, lowered.strides, lowered.modes,
+    lower_to_loops(program, lowered.variant, lowered.pattern, lowered.modes,
                    lowered.footprint.reserved_shared, show);
   }
 

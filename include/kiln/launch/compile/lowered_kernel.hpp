@@ -13,10 +13,10 @@ namespace kiln::detail {
 
 struct LoweredKernel {
   LoweredKernel(const Program& traced, Variant wanted, const Modes& chosen,
-                const StridePattern& pattern = {})
+                const LaunchPattern& seen = {})
       : program(traced),
         variant(wanted),
-        strides(pattern),
+        pattern(seen),
         modes(chosen),
         footprint(lower(program, variant, modes)),
         printed(print_program(program, modes)) {
@@ -59,7 +59,7 @@ struct LoweredKernel {
 
   Program program;
   Variant variant;
-  StridePattern strides;
+  LaunchPattern pattern;
   Modes modes;
   Footprint footprint;
   PrintedKernel printed;             ///< Its CUDA is from `program`, and the rest from `running()`.
@@ -76,7 +76,7 @@ struct LoweredKernel {
 
   void try_loops(Program traced) {
     modes.as_loops = true;
-    layout = lower_to_loops(traced, variant, strides, modes, footprint.reserved_shared);
+    layout = lower_to_loops(traced, variant, pattern, modes, footprint.reserved_shared);
     modes.as_loops = layout.has_value();
     if (!layout) return;
     looped = std::move(traced);

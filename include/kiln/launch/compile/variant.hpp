@@ -81,10 +81,16 @@ class VariantChooser {
     return is_fast ? Variant::fast : Variant::compact;
   }
 
-  /// For a launch that gets the general variant. Small views are not worth another compile.
-  [[gnu::noinline]] StridePattern find_pattern(ArgumentList arguments) const {
-    constexpr Index least_elements = 1 << 14;
-    StridePattern pattern;
+  /// A small launch is not worth another compile.
+  [[gnu::noinline]] LaunchPattern find_pattern(Variant variant, const Launch& launch,
+                                               ArgumentList arguments) const {
+    constexpr Index least_elements = 1 << 14, short_row = 8;
+    const Dim3 block = launch.origin.counts_threads ? Dim3(1) : launch.block;
+    const bool has_short_rows = launch.grid.x < short_row && block.x < short_row &&
+                                launch.grid.x * block.x < short_row &&
+                                launch.grid.y >= least_elements / short_row / block.y;
+    LaunchPattern pattern{.has_short_rows = has_short_rows};
+    if (variant != Variant::general) return pattern;
     bool is_large = false;
     const SmallBuffer<Range> ranges(views_.size());
     for (std::size_t k = 0; k < views_.size(); ++k) {
@@ -93,14 +99,14 @@ class VariantChooser {
       ranges.data()[k] = {view.bytes(), views_[k].is_written};
       is_large |= element_count(view.layout.extents) >= least_elements;
       const auto strides = view.layout.strides;
-      if (k >= StridePattern::most_views || strides.empty()) continue;
+      if (k >= LaunchPattern::most_views || strides.empty()) continue;
       const auto unit = std::find(strides.rbegin(), strides.rend(), 1);
       if (unit != strides.rend())
         pattern.unit_axes[k] = static_cast<std::uint8_t>(unit - strides.rbegin() + 1);
       if (strides.back() == 0) pattern.broadcasts |= static_cast<std::uint16_t>(1U << k);
     }
     pattern.are_disjoint = !may_alias(ranges.data(), ranges.data() + views_.size());
-    return is_large ? pattern : StridePattern();
+    return is_large || has_short_rows ? pattern : LaunchPattern();
   }
 
  private:
