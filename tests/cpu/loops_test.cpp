@@ -207,6 +207,23 @@ TEST_CASE_FIXTURE(OnCpu, "what a thread owns lasts across barriers") {
   CHECK(kept.values[5] == 5 + (5 + 3 + 2) + 5 * (2 + 5 + 4));
 }
 
+TEST_CASE_FIXTURE(OnCpu, "a guard does not skip the one thread whose index is an exception") {
+  const auto marked = run_both_ways(64, {1, 64}, [](Span<int> x) {
+    const Var<Index> i = global_id();
+    if_(select(i == 40, Index{0}, i) < 5, [&] { x[i] = 1; });
+  });
+  CHECK(marked.values[40] == 1);
+}
+
+TEST_CASE_FIXTURE(OnCpu, "a read is checked in the threads that then drop its value") {
+  const auto stray = run_both_ways(64, {1, 64}, [](Span<int> x) {
+    const Var<Index> i = global_id();
+    const Var<int> far = x[i * i];
+    if_(i == 0, [&] { x[i] = far; }).else_([&] { x[i] = 0; });
+  });
+  check_contains(stray.error, {"index 64 is out of bounds", "thread (8, 0, 0)"});
+}
+
 TEST_CASE_FIXTURE(OnCpu, "a loop with a barrier ends once all threads have failed") {
   const auto stuck = run_both_ways(4, {1, 8}, [](Span<int> x) {
     Var<int> k = 0;

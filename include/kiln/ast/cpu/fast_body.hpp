@@ -3,6 +3,7 @@
 #pragma once
 
 #include <kiln/ast/cpu/linear_forms.hpp>
+#include <kiln/ast/passes/prune.hpp>
 
 namespace kiln::detail {
 
@@ -64,9 +65,14 @@ class FastBody {
         if (assume_requirement(statement.value, context)) continue;
         context.is_unsure = true;
       }
+      const int earlier_checks = checks_left_;
       for (NodeId* id : operands_of(copy)) *id = *id == no_node ? no_node : rewrite(*id, context);
       has_acted_ |= statement.kind != Kind::declare;
       out.push_back(std::move(copy));
+      // The check must stay even if only slow trips use the value.
+      if (checks_left_ != earlier_checks && variable_stored_by(program_, statement) != nullptr)
+        out.push_back(
+            {.kind = Kind::evaluate, .value = statement.target, .where = statement.where});
     }
   }
 
@@ -191,8 +197,8 @@ class FastBody {
     } else if (is_lazy(node) && !node.is(Op::select) &&
                forms_.is_linear_test(program_[forms_.resolved(node.operands[0])])) {
       has_acted_ |= may_act(program_, node.operands[1]);
-      return part(0, holds,
-                  std::min(use, Use::preferred));  // That is enough, but not the only way.
+      // That is enough, but not the only way.
+      return part(0, holds, std::min(use, Use::preferred));
     }
     // A variable's definition may not give the same value here.
     return left != no_node && (id == test || is_settled(left)) ? left : rewrite(test, context);
@@ -205,9 +211,11 @@ class FastBody {
     for (NodeId& operand : node.operands) operand = rewrite(operand, context);
     has_acted_ |= node.has(effect::side_effects) ||
                   (!node.is(Op::element) && may_be_checked(program_, node, true));
+    checks_left_ += !node.is(Op::element) && may_be_checked(program_, node, forms_.modes().checks);
     for (std::size_t k = 1; node.is(Op::element) && k < node.operands.size(); k += 3) {
       const bool is_in_bounds = forms_.assume_in_bounds(original, k / 3, context.when);
       has_acted_ |= !is_in_bounds;
+      checks_left_ += !is_in_bounds;
       if (is_in_bounds) node.operands[k + 1] = prologue_.number(unknown_extent);
       // In 64 bits the host compiler can see that the addresses are evenly spaced.
       if (forms_.shape(original.operands[k]) != Shape::other)
@@ -242,6 +250,7 @@ class FastBody {
   Prologue& prologue_;
   NodeId trip_;
   bool has_acted_ = false;  ///< Whether skipping what has come so far could show.
+  int checks_left_ = 0;     ///< Those so far that the fast trips still make.
 };
 
 }  // namespace kiln::detail

@@ -103,6 +103,7 @@ class LinearForms {
     return known != forms_.end() ? &known->second : nullptr;
   }
 
+  const Modes& modes() const { return facts_.modes; }
   const Linear& counter() const { return counter_form_; }
 
   /// Whether the index along an axis of an element needs no check in the fast trips.
@@ -139,7 +140,7 @@ class LinearForms {
       const NodeId is_still = prologue_.apply(Op::equal, form.step, prologue_.number(0));
       const NodeId differs = prologue_.apply(Op::not_equal, prologue_.start_of(form), limit);
       prologue_.assume(prologue_.select(is_still, differs, is_unit), Use::needed, when);
-      if (is_still != prologue_.truth(true)) prologue_.other_than(form, limit, when);
+      if (is_still != prologue_.truth(true)) prologue_.other_than(form, limit, use, when);
       return;
     }
     if (test.is(Op::equal) || test.is(Op::not_equal)) {
@@ -154,8 +155,8 @@ class LinearForms {
 
  private:
   static constexpr std::int64_t most_offset = INT32_MAX, least_divisor = 8;
-  static constexpr int most_divisions =
-      32;  ///< More would cut rounds short, and be slow to compile.
+  /// More would cut rounds short, and be slow to compile.
+  static constexpr int most_divisions = 32;
 
   void note_write(NodeId place) {
     const Node& whole = whole_of(program_, place);

@@ -72,8 +72,8 @@ class Prologue : public Invariants {
   }
 
   /// `form != avoided`, where the form's step is 1. The longer side of that trip stays fast.
-  void other_than(const Linear& form, NodeId avoided, NodeId when) {
-    avoided_.push_back({form, avoided, when});
+  void other_than(const Linear& form, NodeId avoided, Use use, NodeId when) {
+    avoided_.push_back({form, avoided, when, use});
   }
 
   void assume(NodeId test, Use use, NodeId when) {
@@ -136,6 +136,8 @@ class Prologue : public Invariants {
   struct Avoided {
     Linear form;
     NodeId value, when;
+    Use use;
+    bool is_applied = false;
   };
 
   bool is_still(const Linear& form) const { return constant_step(form) == 0; }
@@ -234,8 +236,9 @@ class Prologue : public Invariants {
       if (limit.use <= last && !std::exchange(limit.is_applied, true))
         narrow({base, limit.offset, step}, most, when);
     }
-    if (last == Use::needed) return;
-    for (const Avoided& each : std::exchange(avoided_, {})) avoid(each);
+    for (Avoided& each : avoided_) {
+      if (each.use <= last && !std::exchange(each.is_applied, true)) avoid(each);
+    }
   }
 
   const Maker& make_;
