@@ -34,20 +34,21 @@ class Author {
     if (dice_.one_in(2)) varying_.emplace_back(block_idx().x * block_dim().x + x);
     if (dice_.one_in(3)) varying_.insert(varying_.end(), {x, y});
     uniform_ = {number, line.size(), table.extent(1), cast<Index>(line[2] % 50)};
-    id_ = global_id(1) * global_size(0) + global_id(0);
     if (waits_) {
-      rank_ = y * block_dim().x + x;
       varying_.emplace_back(lane_id());
       uniform_.emplace_back(block_idx().x);
       board_.emplace(shared<unsigned>(1024));
       (*board_)[rank_] = 0;
       syncthreads();
     }
-    for (auto k : range(4)) own_[k] = 0;
   }
 
   void write() {
-    statements(3, Together::block, false);
+    // Only tests that come before every effect can become the bounds of a loop.
+    const int guards = dice_.one_in(2) ? dice_.between(1, 3) : 0;
+    for (int k = 0; k < guards; ++k) return_if(test(1, 2));
+    for (auto k : range(4)) own_[k] = 0;
+    statements(guards == 0 ? 3 : 1, Together::block, false);
     out_[id_] = word_ + own_[0] + own_[3];
   }
 
@@ -73,6 +74,7 @@ class Author {
       case 8: return cast<Index>(a >> 3);
       case 9: return cast<Index>(select(a == b, factor, a));
       case 10: return cast<Index>(a * b);
+      case 11: return cast<Index>(select(compared(a, b), a, factor));
       default: return cast<Index>(a + b);
     }
   }
@@ -103,14 +105,15 @@ class Author {
     }
   }
 
-  Var<bool> test(int depth = 1) {
+  Var<bool> test(int depth = 1, int index_depth = 1) {
     if (depth > 0 && dice_.one_in(3)) {
       const bool is_or = dice_.one_in(2);
-      const Var<bool> first = test(depth - 1);
-      return is_or ? Var<bool>(first || test(depth - 1)) : Var<bool>(first && !test(depth - 1));
+      const auto part = [&] { return test(depth - 1, index_depth); };
+      const Var<bool> first = part();
+      return is_or ? Var<bool>(first || part()) : Var<bool>(first && !part());
     }
     if (dice_.one_in(8)) return (word_ & 3U) != 0;
-    const Var<Index> a = index(1);
+    const Var<Index> a = index(index_depth);
     return compared(a, uniform());
   }
 
@@ -152,9 +155,8 @@ class Author {
   }
 
   void wait(Together together) {
-    const auto join = [](auto a, auto b) {
-      return a * 3U + b;
-    };  // Only the same tree gives the same.
+    // Only the same tree gives the same.
+    const auto join = [](auto a, auto b) { return a * 3U + b; };
     const int width = dice_.among({32, 32, 8, 2});
     switch (dice_.below(together == Together::block ? 14 : 7)) {
       case 0: return mix(shfl_down(word_, dice_.between(-2, 17), {.width = width}));
@@ -264,8 +266,8 @@ class Author {
   std::optional<Span<unsigned>> board_;
   bool waits_;
   std::vector<Var<Index>> varying_, uniform_;
-  Var<Index> id_ = 0;
-  Var<int> rank_ = 0;
+  Var<Index> id_ = global_id(1) * global_size(0) + global_id(0);
+  Var<int> rank_ = thread_idx().y * block_dim().x + thread_idx().x;
   Word word_ = 1U;
 };
 
