@@ -73,17 +73,20 @@ void run_elementwise(Index n) {
   race(
       titled("fused expression", n), y, 1e-5F, [&] { assign(y, 2.0F * x * w + sqrt(abs(x)) - w); },
       [&] { loops::expression(y.data(), x.data(), w.data(), n); });
+
+  // Sums of -1, 0 and 1 are exact in any order.
+  const auto steps = eval(rint(x));
   race(
-      titled("inclusive_scan", n), y, 1, [&] { inclusive_scan(y, x); },
-      [&] { loops::scan(y.data(), x.data(), n); });
+      titled("inclusive_scan", n), y, 0, [&] { inclusive_scan(y, steps); },
+      [&] { loops::scan(y.data(), steps.data(), n); });
 
   auto total = zeros<float>();
   race(
-      titled("sum", n), total, 1, [&] { *total.data() = sum(x).item(); },
-      [&] { *total.data() = loops::sum(x.data(), n); });
+      titled("sum", n), total, 0, [&] { *total.data() = sum(steps).item(); },
+      [&] { *total.data() = loops::sum(steps.data(), n); });
   race(
-      titled("sum", n), [&] { *total.data() = sum(x).item(); },
-      [&] { *total.data() = loops::vector_sum(x.data(), n); }, "omp simd");
+      titled("sum", n), [&] { *total.data() = sum(steps).item(); },
+      [&] { *total.data() = loops::vector_sum(steps.data(), n); }, "omp simd");
 }
 
 void relax(Var<Index> i, Var<Index> j, Matrix out, Factor in) {
