@@ -65,7 +65,7 @@ class Reduction {
 
   void run_on_cores(Index count, Index length) const {
     constexpr Index run = 256, most_parts = 8192;  // A run is what one thread adds up at least.
-    const bool are_interleaved = count >= warp_size && is_first_ && lines_.are_interleaved();
+    const bool are_interleaved = count >= warp_size && lines_.are_interleaved();
     const bool by_lanes = reducer_.commutes && !are_interleaved && length > run / 2;
     const Index threads = by_lanes ? power_for(length / 4, most_threads)
                                    : blocks_for(count, blocks_for(count, most_threads));
@@ -93,6 +93,9 @@ class Reduction {
                by_blocks = has_line_in_each_block(strategy);
     const bool has_vectors = lines_.has_vectors(lines_.vector_width());
     AnyArray states = new_array({count, parts > 1 ? parts : 0}, state_type(), lines_.where);
+    // A core writes and reads the states of neighbouring lines as vectors.
+    if (strategy == Strategy::by_threads && parts > 1 && count > 1 && wants_core_plans())
+      states.strides()[0] = 1, states.strides()[1] = count;
     KernelOptions options{.name = reducer_.name};
     if (!is_large) options.max_threads = most_threads;
     lines_.launch({static_cast<int>(strategy), reducer_.extra != nullptr, lines_.short_length()},
