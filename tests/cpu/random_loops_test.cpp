@@ -291,14 +291,15 @@ bool check_seed(std::uint64_t seed) {
                     data.slice(0, 10 * length).reshape(10, length), number);
   };
   const Index size = detail::volume(grid) * detail::volume(block);
-  const auto wanted = outcome_of<unsigned>(true, size, launch),
-             got = outcome_of<unsigned>(false, size, launch);
+  const auto got = outcome_of<unsigned>(false, size, launch);
+  if (!got.ran_as_loops) return false;
+  const auto wanted = outcome_of<unsigned>(true, size, launch);
   INFO("seed ", seed, ": ", got.error, " / ", wanted.error);
   CHECK(got.values == wanted.values);
   // Fibers of different blocks race to report.
   CHECK(got.error.empty() == wanted.error.empty());
   if (detail::volume(grid) == 1) CHECK(got.error == wanted.error);
-  return got.ran_as_loops;
+  return true;
 }
 
 TEST_CASE("random kernels give the same as loops and on fibers") {
