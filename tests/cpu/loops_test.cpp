@@ -224,6 +224,24 @@ TEST_CASE_FIXTURE(OnCpu, "a read is checked in the threads that then drop its va
   check_contains(stray.error, {"index 64 is out of bounds", "thread (8, 0, 0)"});
 }
 
+TEST_CASE_FIXTURE(OnCpu, "a division by zero stops its thread before the next store") {
+  const auto launch = [](KernelOptions options, View<int> out) {
+    options.checks = true;
+    kernel(
+        [](Span<int> x) {
+          const Var<int> t = thread_idx().x, share = 64 / t;
+          x[t] = 1;
+          syncthreads();
+          x[t] += share;
+        },
+        options)({1, 4}, out);
+  };
+  const auto got = outcome_of<int>(false, 4, launch);
+  CHECK(got.ran_as_loops);
+  CHECK(got.values == Ints{0, 65, 33, 22});
+  check_contains(got.error, {"integer division by zero", "thread (0, 0, 0)"});
+}
+
 TEST_CASE_FIXTURE(OnCpu, "a loop with a barrier ends once all threads have failed") {
   const auto stuck = run_both_ways(4, {1, 8}, [](Span<int> x) {
     Var<int> k = 0;

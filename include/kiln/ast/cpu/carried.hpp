@@ -28,12 +28,14 @@ class CarriedValues {
   /// `uses` are from before the kernel was cut. `positions` declares the variables that each
   /// segment must compute for itself, from the `uniform` ones and the `counters`.
   CarriedValues(const Program& program, const SegmentedKernel& kernel, const AddressUses& uses,
-                const Region& positions, const Region& uniform, const NodeIds& counters)
+                const Region& positions, const Region& uniform, const NodeIds& counters,
+                bool checks)
       : program_(program),
         kernel_(kernel),
         values_(program.variables.size()),
         costs_(program.variables.size()),
-        uses_(uses) {
+        uses_(uses),
+        checks_(checks) {
     const std::size_t known = kernel.is_agreed.size();
     for (VariableId id = 0; id < known; ++id) values_[id].is_fixed = uses.definitions.is_fixed(id);
     for (const Statement& position : positions) {
@@ -97,7 +99,9 @@ class CarriedValues {
 
   std::uint32_t cost_of(const Node& node) const {
     constexpr std::uint32_t impossible = most_recomputed_nodes + 1;
-    if (node.effects != 0) return impossible;
+    // A check must run where it stood.
+    const bool is_checked = !node.is(Op::element) && may_be_checked(program_, node, checks_);
+    if (node.effects != 0 || is_checked) return impossible;
     if (!node.is(Op::variable)) return 1;
     const Value& value = values_[node.variable()];
     if (value.recipe != no_node) return 1 + costs_[node.variable()];
@@ -127,6 +131,7 @@ class CarriedValues {
   std::vector<Value> values_;
   Table costs_;
   const AddressUses& uses_;
+  bool checks_;
 };
 
 }  // namespace kiln::detail

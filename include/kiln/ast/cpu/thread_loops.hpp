@@ -102,6 +102,7 @@ class ThreadLoops {
         waits_(waits),
         uses_(program),
         viewed_alignment_(viewed_alignment(program)),
+        checks_(checks),
         kernel_(Segmenter(program, checks).run()),
         positions_(program, layout.axis, uniform_positions_),
         cloner_(program) {}
@@ -119,7 +120,7 @@ class ThreadLoops {
     const NodeId threads = waits_ ? positions_.of(Op::block_threads) : width_;
     const Positions::Counters& counters = positions_.counters;
     carried_.emplace(program_, kernel_, uses_, positions_.declarations, uniform_positions_,
-                     NodeIds{counters.place, counters.across, counters.plane});
+                     NodeIds{counters.place, counters.across, counters.plane}, checks_);
     spread_interleaved_elements();
     stores_.assign(program_.variables.size(), no_node);
     provided_in_.assign(program_.variables.size(), no_node);
@@ -357,6 +358,7 @@ class ThreadLoops {
   bool waits_;
   AddressUses uses_;
   std::size_t viewed_alignment_;
+  bool checks_;
   SegmentedKernel kernel_;
   Region uniform_positions_;
   Positions positions_;
