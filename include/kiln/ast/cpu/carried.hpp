@@ -100,8 +100,7 @@ class CarriedValues {
   std::uint32_t cost_of(const Node& node) const {
     constexpr std::uint32_t impossible = most_recomputed_nodes + 1;
     // A check must run where it stood.
-    const bool is_checked = !node.is(Op::element) && may_be_checked(program_, node, checks_);
-    if (node.effects != 0 || is_checked) return impossible;
+    if (node.effects != 0 || is_checked_division(program_, node, checks_)) return impossible;
     if (!node.is(Op::variable)) return 1;
     const Value& value = values_[node.variable()];
     if (value.recipe != no_node) return 1 + costs_[node.variable()];

@@ -209,9 +209,8 @@ class FastBody {
     if (is_lazy(node)) return rewrite_choice(std::move(node), context);
     const Node original = node;
     for (NodeId& operand : node.operands) operand = rewrite(operand, context);
-    has_acted_ |= node.has(effect::side_effects) ||
-                  (!node.is(Op::element) && may_be_checked(program_, node, true));
-    checks_left_ += !node.is(Op::element) && may_be_checked(program_, node, forms_.modes().checks);
+    has_acted_ |= node.has(effect::side_effects) || is_checked_division(program_, node, true);
+    checks_left_ += is_checked_division(program_, node, forms_.modes().checks);
     for (std::size_t k = 1; node.is(Op::element) && k < node.operands.size(); k += 3) {
       const bool is_in_bounds = forms_.assume_in_bounds(original, k / 3, context.when);
       has_acted_ |= !is_in_bounds;

@@ -12,11 +12,15 @@ namespace kiln::detail {
 /// The most threads in a block, and so in a row whose values are kept in arrays.
 inline constexpr int most_block_threads = 1024;
 
-/// Whether lowering may give the operation a check. `checks` is the mode of that name.
-inline bool may_be_checked(const Program& program, const Node& node, bool checks) {
-  if (node.is(Op::element)) return true;
+/// Whether lowering may check the operation's divisor. `checks` is the mode of that name.
+inline bool is_checked_division(const Program& program, const Node& node, bool checks) {
   if (!checks || !node.is(Category::division) || node.type->is_float()) return false;
   return integer_value(program[node.operands.back()]).value_or(0) == 0;
+}
+
+/// Whether lowering may give the operation any check.
+inline bool may_be_checked(const Program& program, const Node& node, bool checks) {
+  return node.is(Op::element) || is_checked_division(program, node, checks);
 }
 
 /// Whether evaluating the expression could raise an error, in some mode, or change anything.

@@ -7,7 +7,6 @@ namespace kiln::detail {
 
 struct InstructionSet {
   std::vector<const char*> flags;  ///< That let g++ and clang use them.
-  int vector_bytes = 16;
   int vector_registers = 32;
   bool has_fma = true;
 };
@@ -31,10 +30,7 @@ inline InstructionSet host_instructions() {
   KILN_FEATURE("avx512dq");
   KILN_FEATURE("avx512cd");
 #undef KILN_FEATURE
-  set.vector_bytes = __builtin_cpu_supports("avx512f") ? 64
-                     : __builtin_cpu_supports("avx")   ? 32
-                                                       : 16;
-  set.vector_registers = set.vector_bytes == 64 ? 32 : 16;
+  set.vector_registers = __builtin_cpu_supports("avx512f") ? 32 : 16;
   set.has_fma = __builtin_cpu_supports("fma") != 0;
 #endif
   return set;
