@@ -1,9 +1,8 @@
-// parallel_for, array expressions and the softmax example, beside nvcc, CuPy and Triton.
+// parallel_for and array expressions, beside nvcc and CuPy.
 #include <cmath>
 
 #include <kiln/algorithm.hpp>
 
-#include "../examples/softmax.hpp"
 #include "baselines/plain.hpp"
 #include "harness.hpp"
 
@@ -85,32 +84,8 @@ void race_cupy() {
   }
 }
 
-void race_triton() {
-  constexpr std::array<std::array<int, 2>, 5> shapes{
-      {{4, 1024}, {1024, 1024}, {4096, 4096}, {20011, 781}, {16384, 4096}}};
-  std::vector<std::string> cases;
-  for (const auto& [rows, columns] : shapes)
-    cases.push_back(detail::concat({"softmax:", rows, "x", columns}));
-  const std::vector<Peer> rivals = run_peer("Triton", cases);
-  for (std::size_t k = 0; k < rivals.size(); ++k) {
-    const int rows = shapes[k][0], columns = shapes[k][1];
-    const auto in = to_device(random_floats(rows * columns), rows, columns);
-    auto out = full(NAN, rows, columns);
-    const example::Softmax softmax(columns);
-    compare_with_peer(detail::concat({"softmax, ", rows, "x", columns}), [&] { softmax(out, in); },
-                      rivals[k], {.bytes = 8.0 * rows * columns});
-
-    std::vector<float> expected = to_host(in[rows - 1]);
-    float total = 0;
-    for (float& value : expected) total += value = std::exp(value);
-    for (float& value : expected) value /= total;
-    require_close(to_host(out[rows - 1]), expected, 1e-7f, "softmax");
-  }
-}
-
 const Group saxpy_group("saxpy", race_saxpy);
 const Group stencil_group("stencil", race_stencil);
 const Group expression_group("expression", race_cupy);
-const Group softmax_group("softmax", race_triton);
 
 }  // namespace

@@ -17,8 +17,8 @@ double error_at(std::size_t rows, std::size_t columns) {
 
   const auto in = kiln::to_device(values, rows, columns);
   auto out = kiln::empty<float>(rows, columns);
-  const example::Softmax softmax(in.extent(1));
-  softmax(out, in);
+  const auto softmax = example::softmax(in.extent(1));
+  softmax(in.extent(0), out, in);
   const std::vector<float> result = kiln::to_host(out);
 
   double worst = 0;

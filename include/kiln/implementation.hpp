@@ -15,6 +15,7 @@
 #include <kiln/engine/matmul.hpp>
 #include <kiln/engine/runtime.hpp>
 #include <kiln/engine/tile.hpp>
+#include <kiln/engine/tile_compiler.hpp>
 
 // Only programs that use <kiln/bench.hpp> need nlohmann-json.
 #if __has_include(<nlohmann/json.hpp>)

@@ -84,32 +84,6 @@ auto reduce_some(const Reducer& reducer, const E& expression, SourceLocation whe
   return reduce_with<Axis>(reducer, expression, where);
 }
 
-/// What `reduce` gives, and what it works in. Numbers meet in a type that holds both, so that
-/// `reduce(floats, 0, op)` truncates nothing.
-template <class T, class Init, class Op>
-struct FoldTypes {
-  using Result = std::conditional_t<Scalar<Init>, T, Init>;
-  using State = Result;
-};
-
-template <HasComponents T, HasComponents Init, class Op>
-  requires requires { typename std::common_type_t<T, Init>; }
-struct FoldTypes<T, Init, Op> {
-  using Result = typename reducers::WideIfTaken<Op, std::common_type_t<T, Init>, Init>::type;
-  using State = Result;
-};
-
-template <Numeric T, Numeric Init, class Op>
-  requires(!std::is_same_v<T, Init>)
-struct FoldTypes<T, Init, Op> {
-  using Narrow = std::conditional_t<
-      std::is_enum_v<Init>, Init,
-      std::conditional_t<std::is_enum_v<T>, T, std::common_type_t<Computed<T>, Computed<Init>>>>;
-  using Result =
-      typename reducers::WideIfTaken<Op, HoldingInit<Computed<T>, Computed<Init>>, Narrow>::type;
-  using State = typename reducers::WideIfTaken<Op, Widened<Result>, Result>::type;
-};
-
 /// The type of a dot product: that of a sum of what the two types meet in.
 template <class A, class B>
 auto dot_type() {
@@ -188,7 +162,7 @@ template <int Axis = detail::all_axes, detail::Elementwise A, detail::Elementwis
 template <int Axis = detail::all_axes, detail::Elementwise E, detail::HostValue Init, class Op>
 [[nodiscard]] auto reduce(const E& values, const Init& init, Op op,
                           detail::SourceLocation where = detail::SourceLocation::current()) {
-  using Types = detail::FoldTypes<element_t<E>, Init, Op>;
+  using Types = detail::reducers::FoldTypes<element_t<E>, Init, Op>;
   using T = typename Types::State;
   return detail::reduce_with<Axis>(
       detail::reducers::Fold<T, Op, typename Types::Result>{{std::move(op)}}, values, where,

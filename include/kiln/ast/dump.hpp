@@ -38,6 +38,10 @@ inline void indent(std::string& out, std::size_t depth) {
 inline std::string short_name(const Type& type) {
   if (type.is_pointer()) return concat({short_name(*type.element), "*"});
   if (type.is_array()) return concat({short_name(*type.element), "[", type.length(), "]"});
+  if (type.is_tile()) {
+    const auto [planes, rows, columns] = type.shape;
+    return concat({short_name(*type.element), "<", planes, "x", rows, "x", columns, ">"});
+  }
   if (!type.is_integer() && !type.is_float()) return std::string(type.name);
   return concat({type.is_float() ? "f" : type.is_signed() ? "i" : "u", type.bits()});
 }

@@ -85,7 +85,7 @@ enum class Role : std::uint8_t {
   local,      ///< A value that has a name in the user's code.
   temporary,  ///< One that has none, so passes may fold it away.
   counter,
-  operand,       ///< An input or the result of a collective's region.
+  operand,       ///< An input or the result of an operation's region.
   shared_array,  ///< An array's type is a pointer to its elements.
   local_array,
   dynamic_array,   ///< Lies in the shared memory that a launch asks for.

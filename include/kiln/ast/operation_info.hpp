@@ -60,6 +60,7 @@ enum class Category : std::uint8_t {
   opaque,       ///< If it writes, it may write through any pointer that it is given.
   vote,
   collective,
+  tile,
   fence,
   block_barrier,
   warp_barrier,

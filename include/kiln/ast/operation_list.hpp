@@ -263,6 +263,24 @@ KILN_OP(wgmma_from_registers, statement, 4, plain,  thread,   meeting, .arch = {
 KILN_OP(wgmma_commit,         statement, 0, opaque, thread,   writes | convergent, .arch = {90, 'a'}, .feature = "warpgroup_mma")
 KILN_OP(wgmma_wait,           statement, 1, opaque, thread,   writes | convergent, .arch = {90, 'a'}, .feature = "warpgroup_mma")
 
+// Tiles, which tile/compiler/ lowers. An access takes a pointer, then a corner, an extent and a stride for each of three
+// axes, and last the padding or the tile. `permute_tile` takes a tile and, for each axis of its result, the tile's.
+// `mma_tile` takes c, a and b, and gives the new c.
+KILN_OP(load_tile,    free,      11, tile, block, reads)
+KILN_OP(store_tile,   statement, 11, tile, block, writes)
+KILN_OP(add_tile,     statement, 11, tile, block, reads | writes)
+KILN_OP(iota_tile,    free,      0,  tile, block, none)
+KILN_OP(permute_tile, free,      4,  tile, block, none)
+KILN_OP(reshape_tile, free,      1,  tile, block, none)
+KILN_OP(mma_tile,     free,      3,  tile, block, none)
+
+// These three have `RegionInputs`. `map_tile` takes tiles, which broadcast. The others take a tile, the identity, a bit
+// for each axis that they go along, and whether the region commutes. A reduction keeps its axes, with an extent of 1.
+KILN_OP(map_tile,    free,      any, tile,  block,  writes)
+KILN_OP(reduce_tile, free,      4,   tile,  block,  writes)
+KILN_OP(scan_tile,   free,      4,   tile,  block,  writes)
+KILN_OP(yield,       statement, 1,   inert, thread, writes)
+
 // Only passes make the rest. These are from `lower_elements`, `guard_arithmetic` and `pack_pixels`,
 KILN_OP(checked_index,   free, 3, plain, operands, reads | raises)
 KILN_OP(checked_divisor, free, 2, plain, operands, reads | raises)

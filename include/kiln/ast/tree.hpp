@@ -52,8 +52,16 @@ struct Collective {
   bool is_plus;        ///< The region is `std::plus`, which nothing can observe.
 };
 
-using Attribute = std::variant<std::monostate, Bits, VariableRef, Callee, FieldIndex, Axis,
-                               ImplicitWidening, AtomicOptions, Fence, InlineCodeRef, Collective>;
+/// The statement that holds this operation on tiles has a region, which ends in a `yield`. These
+/// consecutive variables are the elements that it is given.
+struct RegionInputs {
+  VariableId first;
+  std::uint32_t count;
+};
+
+using Attribute =
+    std::variant<std::monostate, Bits, VariableRef, Callee, FieldIndex, Axis, ImplicitWidening,
+                 AtomicOptions, Fence, InlineCodeRef, Collective, RegionInputs>;
 
 /// An expression. Nodes never change, and operands always have lower ids than their users, so one
 /// sweep over the ids visits a whole program from the leaves up.
@@ -131,7 +139,7 @@ using Region = std::vector<Statement>;
 
 struct Statement {
   enum class Kind : std::uint8_t {
-    declare,   ///< The variable `target`, with an optional `value`. A collective has a `body`.
+    declare,   ///< The variable `target`, with an optional `value`. Some operations have a `body`.
     assign,    ///< `target = value`, for a variable or a part of one.
     store,     ///< The same for a place in memory.
     evaluate,  ///< `value`, for its effects.

@@ -31,6 +31,7 @@ KILN_API const Type& intern(const Type& description) {
   for (const Field& field : made.fields) key += field.name;
   append(key, {"\n", static_cast<int>(type.kind), " ", type.size, " ", type.alignment, " ",
                type.element != nullptr ? type.element->id : 0});
+  for (const int extent : type.shape) append(key, {" ", extent});
   for (Field& field : made.fields) {
     field.type = &intern(*field.type);
     append(key, {" ", field.name.size(), " ", field.type->id, " ", field.offset});

@@ -1,6 +1,7 @@
 // The types of the tree.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
@@ -13,6 +14,9 @@
 namespace kiln::detail {
 
 struct Type;
+
+/// In the tree every tile has three axes. One of a lower rank starts with extents of 1.
+using TileShape = std::array<int, 3>;
 
 struct Field {
   std::string_view name;
@@ -36,6 +40,7 @@ struct Type {
     wide_integer,
     pointer,
     array,
+    tile,    ///< A whole block holds it. tile/compiler/ replaces these before any pass runs.
     record,  ///< The printer defines it from `fields`.
     library  ///< The prelude defines it, with its operators and conversions.
   };
@@ -45,10 +50,11 @@ struct Type {
   std::string_view name{};  ///< As CUDA C++ spells it. Pointers and arrays have none.
   std::size_t size = 0;
   std::size_t alignment = 1;
-  const Type* element = nullptr;    ///< Of a pointer or an array.
+  const Type* element = nullptr;    ///< Of a pointer, an array or a tile.
   std::span<const Field> fields{};  ///< Those of an array name its first elements.
 
   bool is_narrow_float = false;  ///< A library type whose conversions go through `float`.
+  TileShape shape{};
 
   constexpr bool is_bool() const { return kind == Kind::boolean; }
   constexpr bool is_signed() const { return kind == Kind::signed_integer; }
@@ -62,6 +68,7 @@ struct Type {
   }
   constexpr bool is_pointer() const { return kind == Kind::pointer; }
   constexpr bool is_array() const { return kind == Kind::array; }
+  constexpr bool is_tile() const { return kind == Kind::tile; }
   constexpr bool is_record() const { return kind == Kind::record; }
   constexpr std::size_t length() const { return size / element->size; }  ///< Of an array.
   constexpr int bits() const { return static_cast<int>(size) * 8; }

@@ -72,21 +72,27 @@ class Verifier {
       check_head(statement, is_in_loop);
 
       const std::size_t before = visible_.size();
-      const bool is_collective = statement.value != no_node &&
-                                 program_[statement.value].is(Category::collective) &&
-                                 !statement.body.empty();
-      for (VariableId k = 0; is_collective && k < 3; ++k)
-        open(program_[statement.value].get<Collective>().left + k);
+      const RegionInputs own = variables_of_operation(statement);
+      for (VariableId k = 0; k < own.count; ++k) open(own.first + k);
       if (statement.kind == Kind::for_loop) open(program_[statement.target].variable());
-      require(statement.body.empty() || is_collective || statement.is_loop() ||
+      require(statement.body.empty() || statement.kind == Kind::declare || statement.is_loop() ||
                   statement.kind == Kind::branch,
               "a plain statement has a region");
-      check(statement.body, statement.is_loop() || (is_in_loop && !is_collective));
+      check(statement.body, statement.is_loop() || (is_in_loop && statement.kind != Kind::declare));
       check(statement.otherwise, is_in_loop);
       close(before);
       if (statement.kind == Kind::declare) open(program_[statement.target].variable());
     }
     close(outer);
+  }
+
+  /// Those that the region of a collective, or of an operation on tiles, starts with.
+  RegionInputs variables_of_operation(const Statement& statement) const {
+    if (statement.kind != Kind::declare || statement.body.empty()) return {};
+    const Node& node = program_[statement.value];
+    if (node.is(Category::collective)) return {node.get<Collective>().left, 3};
+    require(std::holds_alternative<RegionInputs>(node.attribute), "a declaration has a region");
+    return node.get<RegionInputs>();
   }
 
   void check_head(const Statement& statement, bool is_in_loop) {

@@ -207,6 +207,9 @@ inline constexpr Spelling spellings[] = {
   KILN_PRELUDE(wgmma_start, wgmma_snippet), KILN_PRELUDE(wgmma_commit, wgmma_snippet),
   {Op::wgmma, {}, &wgmma_snippet}, {Op::wgmma_from_registers, {}, &wgmma_snippet},
 
+  {Op::load_tile}, {Op::store_tile}, {Op::add_tile}, {Op::iota_tile}, {Op::permute_tile}, {Op::reshape_tile}, {Op::mma_tile},
+  {Op::map_tile}, {Op::reduce_tile}, {Op::scan_tile}, {Op::yield},
+
   {Op::checked_index,   "kiln_checked($*, kiln_errors)", &checked_index_snippet},
   {Op::checked_divisor, "kiln_nonzero($*, kiln_errors)", &divisor_snippet},
   {Op::safe_divide,     "kiln_divide($*)",               &quotient_snippet},

@@ -14,9 +14,14 @@
 
 namespace kiln {
 
+namespace detail {
+struct KernelKind;
+}
+
 enum class Inlining { automatic, always, never };
 
-/// The second argument of `kernel`. A mode that is left unset follows the environment.
+/// The second argument of `kernel` and `tile_kernel`. A mode that is left unset follows the
+/// environment.
 struct KernelOptions {
   std::string name{};                    ///< For messages, profilers and debuggers.
   std::vector<std::string> arg_names{};  ///< Likewise, in the order of the parameters.
@@ -33,6 +38,9 @@ struct KernelOptions {
   int max_cluster_blocks = 0;  ///< The third launch bound: the largest cluster, from sm_90 on.
   std::optional<int> shared_carveout{};  ///< Percent of the L1 cache to prefer as shared memory.
   Dim3 cluster{};  ///< Blocks that run together and share their shared memory, from sm_90 on.
+  int warps = 0;   ///< Those that share a tile kernel's tiles. 0 lets kiln choose.
+  int stages = 0;  ///< The tiles in shared memory for each load that feeds `mma`. Likewise.
+  const detail::KernelKind* kind = nullptr;  ///< For kiln's own use. Null for a kernel of threads.
 };
 
 namespace detail {

@@ -12,6 +12,7 @@
 #include <kiln/launch/compile/variant.hpp>
 #include <kiln/launch/launch_memory.hpp>
 #include <kiln/launch/limits.hpp>
+#include <kiln/launch/specializer.hpp>
 #include <kiln/launch/traced_kernel.hpp>
 #include <kiln/runtime/cache/kernel_cache.hpp>
 
@@ -40,18 +41,22 @@ struct LoadedVariant {
 };
 
 /// It holds no argument, so calls that capture different values can share it.
-class KernelCode {
+class KernelCode : Immovable {
  public:
   KernelCode(Program program, KernelOptions options)
       : program_(std::move(program)),
         options_(std::move(options)),
         chooser_(program_, options_.max_threads),
         label_(options_.name.empty() ? concat({"the kernel at ", where()})
-                                     : concat({"kernel \"", options_.name, "\""})) {}
+                                     : concat({"kernel \"", options_.name, "\""})),
+        specializer_(options_.kind != nullptr ? options_.kind->make_specializer(*this) : nullptr) {}
 
   const std::string& label() const { return label_; }
   const Program& program() const { return program_; }
   const KernelOptions& options() const { return options_; }
+  const VariantChooser& chooser() const { return chooser_; }
+  /// Null if the program is one thread's, and so can be lowered as it is.
+  Specializer* specializer() const { return specializer_.get(); }
 
   [[gnu::always_inline]] const LoadedVariant& variant_for(DeviceState& device, const Launch& launch,
                                                           ArgumentList arguments) {
@@ -120,6 +125,7 @@ class KernelCode {
   KernelOptions options_;
   VariantChooser chooser_;
   std::string label_;
+  std::unique_ptr<Specializer> specializer_;
   Cache<Key, LoadedVariant> variants_;
 };
 

@@ -190,7 +190,13 @@ struct HiddenArguments {
 KILN_API void launch_kernel(const TracedKernel& kernel, const Launch& launch,
                             ArgumentList arguments) {
   kernel.captures.append_to(arguments, kernel.argument_count(), [&](ArgumentList all) {
-    launch_code(*kernel.code, launch, all, kernel.captures);
+    Specializer* const specializer = kernel.code->specializer();
+    if (specializer == nullptr) return launch_code(*kernel.code, launch, all, kernel.captures);
+    if (!has_threads(launch, kernel.code->label())) return;
+    specializer->prepare(resolve(launch.stream).device, launch, all,
+                         [&](KernelCode& code, const Launch& threads, ArgumentList extended) {
+                           launch_code(code, threads, extended, kernel.captures);
+                         });
   });
 }
 

@@ -58,6 +58,7 @@ KILN_API std::shared_ptr<TracedKernel> trace_kernel(const KernelOptions& options
     Trace& trace = Builder::current().trace();
     trace.program.cluster = options.cluster;
     trace.captured_values = &captures;
+    if (options.kind != nullptr) options.kind->start_trace();
     trace.numbers_may_vary = tracing == Tracing::each_call;
     trace_outside_capture(body);
     trace.name_parameters(0, options.arg_names);
@@ -99,26 +100,34 @@ KILN_API std::size_t group_parts(std::size_t first, std::size_t argument,
   return program.kernel().parameters.size();
 }
 
-KILN_API CompiledKernel compile_kernel(const TracedKernel& kernel, Arch arch,
-                                       ArgumentList arguments) {
-  const KernelCode& code = *kernel.code;
-  const auto choose = [&](ArgumentList all) {
-    return VariantChooser(code.program(), code.options().max_threads)
-        .choose({.block = warp_size}, all);
-  };
+/// `arguments` end with the captures, or are null.
+inline CompiledKernel compile_code(const KernelCode& code, Arch arch, ArgumentList arguments) {
+  if (Specializer* specializer = code.specializer()) {
+    return compile_code(*specializer->code_for(arch, arguments), arch, arguments);
+  }
   const Variant variant =
-      arguments == nullptr ? Variant::fast
-                           : kernel.captures.append_to(arguments, kernel.argument_count(), choose);
+      arguments == nullptr ? Variant::fast : code.chooser().choose({.block = warp_size}, arguments);
   const auto lowered = code.lower(variant, true);
   check_architecture(lowered->program, arch, code.label());
   const Compiler compiler = process_wide<Nvrtc>().compiler(arch, lowered->modes);
   return {lowered, arch, code.build(*lowered, compiler, arch)};
 }
 
+KILN_API CompiledKernel compile_kernel(const TracedKernel& kernel, Arch arch,
+                                       ArgumentList arguments) {
+  const auto compile = [&](ArgumentList all) { return compile_code(*kernel.code, arch, all); };
+  return arguments == nullptr
+             ? compile(nullptr)
+             : kernel.captures.append_to(arguments, kernel.argument_count(), compile);
+}
+
 KILN_API CompiledKernel compile_kernel(const TracedKernel& kernel, ArgumentList arguments) {
   const Launch launch{.block = warp_size, .origin = {kernel.code->where()}};
+  DeviceState& device = current_device();
   return kernel.captures.append_to(arguments, kernel.argument_count(), [&](ArgumentList all) {
-    return kernel.code->variant_for(current_device(), launch, all).inspect();
+    Specializer* const specializer = kernel.code->specializer();
+    const auto code = specializer != nullptr ? specializer->code_for(device, all) : kernel.code;
+    return code->variant_for(device, launch, all).inspect();
   });
 }
 

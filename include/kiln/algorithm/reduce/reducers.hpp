@@ -130,17 +130,20 @@ struct Extreme : Simple<T> {
   }
 };
 
-template <class Item, Seek Sought, class T = KeyOf<Item>>
+/// `Position` holds every position that there is.
+template <class Item, Seek Sought, class Position = Index, class T = KeyOf<Item>>
 struct PositionOfExtreme {
   static_assert(check_order<Item>());
-  using State = Tagged<T, Index>;
+  using State = Tagged<T, Position>;
   using Result = Index;
   static constexpr const char* name = Sought == Seek::least ? "argmin" : "argmax";
   static constexpr bool commutes = true;
 
-  static Var<State> identity() { return State{worst_value<T>(Sought, true), INT64_MAX}; }
+  static Var<State> identity() {
+    return State{worst_value<T>(Sought, true), std::numeric_limits<Position>::max()};
+  }
   static Var<State> lift(const Var<Item>& value, const Var<Index>& position) {
-    return {with_same_bits<T>(value), position};
+    return {with_same_bits<T>(value), kiln::cast<Position>(position)};
   }
   Var<State> operator()(const Var<State>& a, const Var<State>& b) const {
     return kiln::select(beats(b.value, a.value) || (!beats(a.value, b.value) && b.tag < a.tag), b,
@@ -163,6 +166,31 @@ template <class Op, class Wide, class T>
 struct WideIfTaken : std::conditional<Combines<Op, Wide>, Wide, T> {};
 template <class Op, class T>
 struct WideIfTaken<Op, T, T> : std::type_identity<T> {};
+
+/// What `reduce` gives, and what it works in. Numbers meet in a type that holds both, so that
+/// `reduce(floats, 0, op)` truncates nothing.
+template <class T, class Init, class Op>
+struct FoldTypes {
+  using Result = std::conditional_t<Scalar<Init>, T, Init>;
+  using State = Result;
+};
+
+template <HasComponents T, HasComponents Init, class Op>
+  requires requires { typename std::common_type_t<T, Init>; }
+struct FoldTypes<T, Init, Op> {
+  using Result = typename WideIfTaken<Op, std::common_type_t<T, Init>, Init>::type;
+  using State = Result;
+};
+
+template <Numeric T, Numeric Init, class Op>
+  requires(!std::is_same_v<T, Init>)
+struct FoldTypes<T, Init, Op> {
+  using Narrow = std::conditional_t<
+      std::is_enum_v<Init>, Init,
+      std::conditional_t<std::is_enum_v<T>, T, std::common_type_t<Computed<T>, Computed<Init>>>>;
+  using Result = typename WideIfTaken<Op, HoldingInit<Computed<T>, Computed<Init>>, Narrow>::type;
+  using State = typename WideIfTaken<Op, Widened<Result>, Result>::type;
+};
 
 /// A user's operation, checked, with its result converted to `T`.
 template <class T, class Op>

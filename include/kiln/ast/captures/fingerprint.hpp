@@ -65,7 +65,8 @@ class MemberWriter {
         [&]<class T>(const T& value) {
           if constexpr (std::is_same_v<T, Collective>) {
             add(value.left, value.width, value.is_plus);
-          } else if constexpr (std::is_same_v<T, Fence> || std::is_same_v<T, AtomicOptions>) {
+          } else if constexpr (std::is_same_v<T, Fence> || std::is_same_v<T, AtomicOptions> ||
+                               std::is_same_v<T, RegionInputs>) {
             const auto& [first, second] = value;
             add(first, second);
           } else if constexpr (!std::is_empty_v<T>) {
@@ -104,7 +105,7 @@ class MemberWriter {
                    hooks)
   KILN_ADD_MEMBERS(KernelOptions, name, arg_names, debug, lineinfo, checks, sanitize, optimize,
                    fast_math, fma, max_threads, min_blocks, max_registers, max_cluster_blocks,
-                   shared_carveout, cluster)
+                   shared_carveout, cluster, warps, stages, kind)
 #undef KILN_ADD_MEMBERS
 
   /// What a hook holds cannot be compared.

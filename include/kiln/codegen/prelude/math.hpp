@@ -136,7 +136,16 @@ template <int Mantissa> struct kiln_Float8 {
     bits = kiln_encode_fp8(x, Mantissa, saturate, round_up);
   }
   __device__ static kiln_Float8 from_bits(unsigned char bits) { return kiln_bit_cast<kiln_Float8>(bits); }
-  __device__ explicit operator float() const { return kiln_decode_fp8(bits, Mantissa); }
+  __device__ explicit operator float() const {
+#if __CUDA_ARCH__ >= (__CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1201 ? 890 : 900)
+    if (Mantissa == 3) {
+      unsigned pair;
+      asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(pair) : "h"((unsigned short)bits));
+      return kiln_bit_cast<kiln_Half>((unsigned short)pair);
+    }
+#endif
+    return kiln_decode_fp8(bits, Mantissa);
+  }
 };
 )",
                                      {},

@@ -50,6 +50,9 @@ NodeId access_atomically(Op atomic, AtomicOptions options, SourceLocation where,
 template <class T>
 concept AtomicInteger = Integer<T> && sizeof(T) >= 4;
 
+template <class T>
+concept AtomicNumber = AtomicInteger<T> || std::is_floating_point_v<T> || HalfFloat<T>;
+
 /// A type that memory moves in one piece.
 template <class T>
 concept Word = sizeof(T) <= 8 && alignof(T) == sizeof(T);
@@ -61,8 +64,8 @@ concept AddsLanes = Atomic == Op::atomic_add && has_lanes<element_t<Target>>;
 }  // namespace detail
 
 // The types that an operation takes: a test of `T`, and the same in words.
-#define KILN_REQUIRE_NUMBERS(name)                                                               \
-  static_assert(detail::AtomicInteger<T> || std::is_floating_point_v<T> || detail::HalfFloat<T>, \
+#define KILN_REQUIRE_NUMBERS(name)       \
+  static_assert(detail::AtomicNumber<T>, \
                 "kiln: " name " takes 32- and 64-bit integers, float, double, Half and BFloat16")
 #define KILN_REQUIRE_INTEGERS(name) \
   static_assert(detail::AtomicInteger<T>, "kiln: " name " takes 32- and 64-bit integers")

@@ -64,6 +64,11 @@ class BuildHistory {
   Cache<std::string, Latest, kept_kernels> latest_;
 };
 
+inline void dump_stage(std::string_view stage, const std::string& label, std::string_view text) {
+  std::fputs(concat({"==== ", stage, " of ", label, " ====\n", text}).c_str(), stdout);
+  std::fflush(stdout);
+}
+
 /// One variant of a kernel on its way to one device.
 struct Build {
   const std::string& label;
@@ -132,10 +137,7 @@ struct Build {
                   " an Array as scratch space"});
   }
 
-  void dump(std::string_view stage, std::string_view text) const {
-    std::fputs(concat({"==== ", stage, " of ", label, " ====\n", text}).c_str(), stdout);
-    std::fflush(stdout);
-  }
+  void dump(std::string_view stage, std::string_view text) const { dump_stage(stage, label, text); }
 
   /// `KILN_DUMP=all` must not stop a program for want of nvdisasm.
   void dump_sass(const std::shared_ptr<Module>& module) const {

@@ -22,7 +22,14 @@ inline void check_options(const KernelOptions& options, SourceLocation where) {
   check("min_blocks", options.min_blocks, 32);
   check("max_registers", options.max_registers, 255);
   check("max_cluster_blocks", options.max_cluster_blocks, 16);
-  if ((options.min_blocks > 0 || options.max_cluster_blocks > 0) && options.max_threads == 0) {
+  check("warps", options.warps, 32);
+  check("stages", options.stages, 16);
+  if (options.kind == nullptr && (options.warps > 0 || options.stages > 0)) {
+    fail<TraceError>(where, {"the option .", options.warps > 0 ? "warps" : "stages",
+                             " is for a tile_kernel. A launch of this kernel gives its block"});
+  }
+  if ((options.min_blocks > 0 || options.max_cluster_blocks > 0) && options.max_threads == 0 &&
+      options.kind == nullptr) {
     fail<TraceError>(where,
                      {"the option .", options.min_blocks > 0 ? "min_blocks" : "max_cluster_blocks",
                       " needs .max_threads, the size of those blocks"});

@@ -81,6 +81,16 @@ class VariantChooser {
     return is_fast ? Variant::fast : Variant::compact;
   }
 
+  /// Whether no view that is written meets another.
+  bool are_disjoint(ArgumentList arguments) const {
+    const SmallBuffer<Range> ranges(views_.size());
+    Range* end = ranges.data();
+    for (const ViewUse& use : views_)
+      *end++ = {unpack_view(arguments[use.argument], use.rank, use.element_size).bytes(),
+                use.is_written};
+    return !may_alias(ranges.data(), end);
+  }
+
   /// A small launch is not worth another compile.
   [[gnu::noinline]] LaunchPattern find_pattern(Variant variant, const Launch& launch,
                                                ArgumentList arguments) const {
@@ -92,11 +102,9 @@ class VariantChooser {
     LaunchPattern pattern{.has_short_rows = has_short_rows};
     if (variant != Variant::general) return pattern;
     bool is_large = false;
-    const SmallBuffer<Range> ranges(views_.size());
     for (std::size_t k = 0; k < views_.size(); ++k) {
       const ViewRef view =
           unpack_view(arguments[views_[k].argument], views_[k].rank, views_[k].element_size);
-      ranges.data()[k] = {view.bytes(), views_[k].is_written};
       is_large |= element_count(view.layout.extents) >= least_elements;
       const auto strides = view.layout.strides;
       if (k >= LaunchPattern::most_views || strides.empty()) continue;
@@ -105,7 +113,7 @@ class VariantChooser {
         pattern.unit_axes[k] = static_cast<std::uint8_t>(unit - strides.rbegin() + 1);
       if (strides.back() == 0) pattern.broadcasts |= static_cast<std::uint16_t>(1U << k);
     }
-    pattern.are_disjoint = !may_alias(ranges.data(), ranges.data() + views_.size());
+    pattern.are_disjoint = are_disjoint(arguments);
     return is_large || has_short_rows ? pattern : LaunchPattern();
   }
 

@@ -63,25 +63,30 @@ class SharedTile {
 
   SharedTile subtile(int rows, int columns, const Operand& i, const Operand& j,
                      SourceLocation where = {}) const {
-    SharedTile part = *this;
-    part.rows_ = is_transposed_ ? columns : rows;
-    part.columns_ = is_transposed_ ? rows : columns;
+    const int height = is_transposed_ ? columns : rows, width = is_transposed_ ? rows : columns;
     const int panel = layout_.panel_columns(), chunk = layout_.chunk_columns();
-    demand(rows > 0 && columns > 0 && rows_ % part.rows_ == 0 && columns_ % part.columns_ == 0,
-           where,
+    demand(rows > 0 && columns > 0 && rows_ % height == 0 && columns_ % width == 0, where,
            {"a tile of ", describe_matrix(this->rows(), this->columns()),
             " cannot be cut into parts of ", describe_matrix(rows, columns)});
-    const bool fits_panels = part.columns_ % panel == 0 || panel % part.columns_ == 0;
+    const bool fits_panels = width % panel == 0 || panel % width == 0;
     demand(
-        part.rows_ % 8 == 0 && part.columns_ % chunk == 0 && fits_panels, where,
+        height % 8 == 0 && width % chunk == 0 && fits_panels, where,
         {"this tile has no subtiles of ", describe_matrix(rows, columns),
          ". As it is stored, their rows must be a multiple of 8, and their columns a multiple of ",
          panel, " or a power of two from ", chunk, " up"});
     const Value down = part_index(as_index(i), this->rows() / rows);
     const Value across = part_index(as_index(j), this->columns() / columns);
-    part.first_row_ = first_row_ + (is_transposed_ ? across : down) * part.rows_;
-    part.first_column_ = first_column_ + (is_transposed_ ? down : across) * part.columns_;
-    return part;
+    return part(rows, columns, down * rows, across * columns);
+  }
+
+  /// The part with this corner, which as it is stored must be in a row that is a multiple of 8.
+  SharedTile part(int rows, int columns, const Value& row, const Value& column) const {
+    SharedTile result = *this;
+    result.rows_ = is_transposed_ ? columns : rows;
+    result.columns_ = is_transposed_ ? rows : columns;
+    result.first_row_ = first_row_ + (is_transposed_ ? column : row);
+    result.first_column_ = first_column_ + (is_transposed_ ? row : column);
+    return result;
   }
 
  private:
@@ -117,6 +122,7 @@ class SharedTiles {
   SharedTiles(const Type& type, int count, int rows, int columns, SourceLocation where = {})
       : layout_{rows, columns, size_of(type)}, memory_(declare(type, count, where)) {}
 
+  const TileLayout& layout() const { return layout_; }
   SharedTile operator[](const Operand& index) const { return {memory_.row(index).data(), layout_}; }
 
  private:

@@ -37,11 +37,8 @@ KILN_API std::string unmappable(const ViewRef& array, bool is_stored_to) {
                      : concat({"it starts ", excess, " bytes past a multiple of ", chunk_bytes});
 }
 
-KILN_API ArrayArgument<kiln_TensorMap> pack_tensor_map(const ViewRef& array,
-                                                       const Provenance& memory,
-                                                       const ArgumentPlace& place) {
-  if (place.stream != nullptr)
-    check_argument(place.kernel, place.index, memory, *place.stream, place.where);
+KILN_API kiln_TensorMap make_tensor_map(const ViewRef& array, std::array<int, 2> box,
+                                        DeviceState* device) {
   const auto [extents, strides] = array.layout;
   const std::size_t rank = extents.size();
   kiln_TensorMap map{{}, static_cast<char*>(const_cast<void*>(array.data)), {}, {1, 1, 1, 1, 1}};
@@ -52,7 +49,19 @@ KILN_API ArrayArgument<kiln_TensorMap> pack_tensor_map(const ViewRef& array,
         map.extents[k] == 1 ? untyped::chunk_bytes : strides[rank - 1 - k] * array.element_size;
     if (k > 0) map.strides[k - 1] = bytes;
   }
+  CudaBackend* gpu = device != nullptr ? CudaBackend::of(device->backend) : nullptr;
+  // An older GPU has no descriptors, and the launch will say so.
+  if (gpu != nullptr && gpu->info().arch.sm >= 90)
+    encode_for_gpu(*gpu, map.descriptor, map.data, {map.extents, rank}, map.strides,
+                   static_cast<int>(array.element_size), box);
+  return map;
+}
 
+KILN_API ArrayArgument<kiln_TensorMap> pack_tensor_map(const ViewRef& array,
+                                                       const Provenance& memory,
+                                                       const ArgumentPlace& place) {
+  if (place.stream != nullptr)
+    check_argument(place.kernel, place.index, memory, *place.stream, place.where);
   std::array<int, 2> box{};
   bool is_stored_to = false;
   for (const Parameter& parameter : program_of(place.kernel).kernel().parameters) {
@@ -60,7 +69,7 @@ KILN_API ArrayArgument<kiln_TensorMap> pack_tensor_map(const ViewRef& array,
     box = parameter.box;
     is_stored_to = parameter.is_stored_to;
   }
-  if (box[0] == 0 || place.stream == nullptr) return {map, memory};
+  if (box[0] == 0 || place.stream == nullptr) return {make_tensor_map(array, box, nullptr), memory};
   if (TraceContext* trace = TraceContext::innermost(); trace != nullptr && is_stored_to)
     trace->check_write(array.data, place.where);
   if (const std::string reason = unmappable(array, is_stored_to); !reason.empty()) {
@@ -68,12 +77,7 @@ KILN_API ArrayArgument<kiln_TensorMap> pack_tensor_map(const ViewRef& array,
                                     " cannot be a TensorMap: ", reason,
                                     ". Use an array with padded rows, or pass it as a Span"});
   }
-  CudaBackend* gpu = CudaBackend::of(resolve(*place.stream).device.backend);
-  // An older GPU has no descriptors, and the launch will say so.
-  if (gpu != nullptr && gpu->info().arch.sm >= 90)
-    encode_for_gpu(*gpu, map.descriptor, map.data, {map.extents, rank}, map.strides,
-                   static_cast<int>(array.element_size), box);
-  return {map, memory};
+  return {make_tensor_map(array, box, &resolve(*place.stream).device), memory};
 }
 
 }  // namespace kiln::detail

@@ -8,8 +8,15 @@
 
 namespace kiln::detail {
 
+struct DeviceState;
+
 /// Why TMA cannot address the array, or nothing if it can.
 KILN_API std::string unmappable(const ViewRef& array, bool is_stored_to = false);
+
+/// For an array that TMA can address. A copy moves `box` rows and columns. With no `device`, the
+/// result lacks the descriptor.
+KILN_API kiln_TensorMap make_tensor_map(const ViewRef& array, std::array<int, 2> box,
+                                        DeviceState* device);
 
 /// Checks an argument, and describes it for the tiles that the kernel moves through it.
 KILN_API ArrayArgument<kiln_TensorMap> pack_tensor_map(const ViewRef& array,

@@ -1,0 +1,101 @@
+// What is known of a load or a store of a tile, and the layout in which it is cheapest.
+#pragma once
+
+#include <kiln/ast/analysis/intervals.hpp>
+#include <kiln/tile/compiler/exchange.hpp>
+#include <kiln/tile/compiler/facts.hpp>
+
+namespace kiln::detail::untyped::tile_compiler {
+
+struct Access {
+  Access(const Program& program, const Node& node, const Divisibility& zeros,
+         const Intervals& intervals)
+      : op(node.op),
+        tile(op == Op::load_tile ? node.type : &program.type(node.operands.back())),
+        data(node.operands.front()),
+        last(node.operands.back()) {
+    for (std::size_t k = 0; k < 3; ++k) {
+      corner[k] = node.operands[1 + 3 * k];
+      extents[k] = node.operands[2 + 3 * k];
+      strides[k] = node.operands[3 + 3 * k];
+      may_start_before[k] = intervals[corner[k]].low < 0;
+      is_whole[k] = integer_value(program[corner[k]]) == 0 &&
+                    integer_value(program[extents[k]]) >= shape()[k];
+      if (shape()[k] == 1) continue;
+      const bool is_unit = integer_value(program[strides[k]]) == 1;
+      if (is_unit || !is_contiguous) axis = k;
+      is_contiguous |= is_unit;
+    }
+    if (!is_contiguous || op == Op::add_tile) return;
+    const int size = low_zeros(element().size);
+    int alignment = zeros[data];
+    for (std::size_t k = 0; k < 3; ++k) {
+      const int index = k == axis || shape()[k] == 1 ? zeros[corner[k]] : 0;
+      alignment = std::min(alignment, index + zeros[strides[k]] + size);
+    }
+    width = std::min(widest(element()), 1 << std::max(alignment - size, 0));
+    edge_multiple = std::min(1 << zeros[extents[axis]], lowest_bit(shape()[axis]));
+  }
+
+  const Type& element() const { return *tile->element; }
+  const TileShape& shape() const { return tile->shape; }
+  Vector vector_in(const RegisterLayout& layout) const {
+    return {axis, std::min(width, layout.run(axis))};
+  }
+
+  /// In instructions of one thread, roughly. A warp's access takes a turn of the L1 cache for each
+  /// line that it touches, and a store passes each of its sectors on.
+  int cost_in(const RegisterLayout& layout) const {
+    const auto pieces_of = [&](int bytes) {
+      int count = 1;
+      for (std::size_t k = 0; k < lane_bits; ++k) {
+        const CoordinateBit bit = layout.bits[k];
+        if (bit.axis != no_axis && (bit.axis != axis || (size_of(element()) << bit.place) >= bytes))
+          count *= 2;
+      }
+      return count;
+    };
+    const int turns = pieces_of(128) + (op != Op::load_tile ? pieces_of(32) / 4 : 0);
+    return layout.registers() / vector_in(layout).width * (2 + 2 * turns);
+  }
+
+  /// For a tile that the kernel holds in `own`: the best layout for the access, and the cost with
+  /// that of the exchange.
+  std::pair<RegisterLayout, int> route(const RegisterLayout& own) const {
+    std::pair best{own, cost_in(own)};
+    const int share = 1 << log2_ceil(std::max(elements_in(shape()) / own.threads, 1));
+    const int natural = std::min({width, share, 1 << log2_ceil(shape()[axis])});
+    for (const RegisterLayout& other :
+         {widened(own), blocked_layout(shape(), own.threads, axis, natural)}) {
+      const int cost = cost_in(other) + exchange_cost(own, other, element());
+      if (cost < best.second) best = {other, cost};
+    }
+    return best;
+  }
+
+  Op op;
+  const Type* tile;
+  NodeId data;
+  NodeId last;  ///< The padding of a load, or the tile of a store.
+  std::array<NodeId, 3> corner{}, extents{}, strides{};
+  std::array<bool, 3> may_start_before{};
+  std::array<bool, 3> is_whole{};  ///< Along this axis, the tile is certain to lie inside.
+  std::size_t axis = 2;            ///< The one along which elements are nearest.
+  bool is_contiguous = false;
+  int width = 1;          ///< Of the widest vectors that are certain to be aligned.
+  int edge_multiple = 1;  ///< Vectors that are no wider lie wholly inside or outside.
+
+ private:
+  /// With the lanes moved apart, so that each holds whole vectors.
+  RegisterLayout widened(RegisterLayout layout) const {
+    for (std::size_t k = 0; k < lane_bits; ++k) {
+      CoordinateBit& bit = layout.bits[k];
+      const int unused = lowest_bit(~layout.spread(axis) & -width);
+      if (bit.axis == axis && (1 << bit.place) < width && shape()[axis] % (2 * unused) == 0)
+        bit.place = log2_floor(unused);
+    }
+    return layout;
+  }
+};
+
+}  // namespace kiln::detail::untyped::tile_compiler

@@ -1,0 +1,52 @@
+// All that is known of a tile kernel for one target, before anything is chosen.
+#pragma once
+
+#include <map>
+
+#include <kiln/ast/analysis/outside_writes.hpp>
+#include <kiln/tile/compiler/access.hpp>
+
+namespace kiln::detail::untyped::tile_compiler {
+
+struct Analysis : Immovable {
+  /// It refers to the program, whose nodes may be added to.
+  Analysis(const Program& analysed, const Target& given)
+      : program(analysed),
+        target(given),
+        behaviours(program, target.views_are_disjoint),
+        graph(program, behaviours),
+        zeros(program, graph, target),
+        may_read_ahead(!sees_outside_writes(program)) {
+    const Intervals intervals(program);
+    for (StepId step = 0; step < graph.size(); ++step) {
+      if (graph.does(step, Op::load_tile) || graph.does(step, Op::store_tile) ||
+          graph.does(step, Op::add_tile))
+        accesses.try_emplace(step, program, graph.operation(step), zeros, intervals);
+      if (graph.does(step, Op::mma_tile)) products.push_back(step);
+    }
+  }
+
+  /// Null unless a load defines the tile.
+  const Access* load_of(VariableId tile) const {
+    const auto found = accesses.find(graph.flow(tile).definition);
+    return found != accesses.end() ? &found->second : nullptr;
+  }
+
+  /// Whether any thread gets the same from it at any time.
+  bool is_repeatable(const Behaviour& behaviour) const {
+    return !behaviour.acts && !behaviour.reads_locals &&
+           (behaviour.reads == 0 ||
+            (may_read_ahead && (behaviour.reads & behaviours.written()) == 0));
+  }
+
+  const Program& program;
+  const Target& target;
+  Behaviours behaviours;
+  TileGraph graph;
+  Divisibility zeros;
+  bool may_read_ahead;  ///< Memory that the kernel does not write stays the same while it runs.
+  std::map<StepId, Access> accesses;
+  Table products;  ///< The steps that are an `mma`.
+};
+
+}  // namespace kiln::detail::untyped::tile_compiler

@@ -1,0 +1,70 @@
+// From a tile kernel's program to an ordinary one, for one target.
+#pragma once
+
+#include <kiln/ast/checks/explicit_accesses.hpp>
+#include <kiln/ast/passes/propagate.hpp>
+#include <kiln/ast/passes/prune.hpp>
+#include <kiln/tile/compiler/lowering.hpp>
+#include <kiln/tile/compiler/planner.hpp>
+
+namespace kiln::detail::untyped::tile_compiler {
+
+/// Needs a tile kernel as it was traced. Leaves no copies of tiles or of spans that it can do
+/// without.
+inline Program simplified(Program program, const Target& target) {
+  assume_unit_strides(program, target);
+  propagate(program);
+  prune(program);
+  return program;
+}
+
+struct ThreadProgram {
+  Program program;
+  int threads = 0, blocks = 0;
+  std::vector<MapArgument> maps{};  ///< Its last parameters.
+};
+
+inline Index shared_bytes_of(const Program& program) {
+  std::size_t bytes = 0;
+  for (const Variable& array : program.variables) {
+    if (array.role == Role::shared_array)
+      bytes = round_up(bytes, array.alignment) + array.count * array.type->element->size;
+  }
+  return static_cast<Index>(round_up(bytes, 1024));
+}
+
+inline ThreadProgram lower_with(Program tiles, const Target& target, const KernelOptions& options,
+                                const Modes& modes, int most_stages) {
+  ThreadProgram result{std::move(tiles)};
+  Program& program = result.program;
+  const Analysis analysis(program, target);
+  const Plan plan = Planner(analysis, options, modes, most_stages).run();
+  result.threads = plan.threads + (plan.producer ? warpgroup_size : 0);
+  result.blocks = plan.blocks;
+  program.waits_only_for_itself = analysis.may_read_ahead;
+
+  Trace trace(program, program.kernel().where);
+  result.maps = Lowering(analysis, plan, (plan.products.empty() ? 32 : 8) * 1024).run();
+  trace.finish();
+  make_accesses_explicit(program);
+  return result;
+}
+
+/// Needs a program that has passed the checks of check.hpp. Leaves no tiles.
+inline ThreadProgram lower_tiles(const Program& traced, const Target& target,
+                                 const KernelOptions& options, const Modes& modes) {
+  const Program tiles = simplified(traced, target);
+  // Only the finished code shows how much of the shared memory is left for stages.
+  for (int stages = options.stages > 0 ? options.stages : 6;; --stages) {
+    ThreadProgram result = lower_with(tiles, target, options, modes, stages);
+    const Index bytes = shared_bytes_of(result.program);
+    if (bytes <= target.max_shared_bytes) return result;
+    if (stages > 0) continue;
+    fail<TraceError>(traced.kernel().where,
+                     {"this kernel's tiles need ", bytes, " bytes of shared memory, of which ",
+                      describe(target.arch), " has ", target.max_shared_bytes,
+                      ". They are too large", tiles::advice_on_size});
+  }
+}
+
+}  // namespace kiln::detail::untyped::tile_compiler

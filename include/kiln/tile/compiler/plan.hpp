@@ -1,0 +1,66 @@
+// What is chosen for a tile kernel before any code is made.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <vector>
+
+#include <kiln/tile/compiler/slices.hpp>
+
+namespace kiln::detail::untyped::tile_compiler {
+
+enum class Instruction : std::uint8_t { fma, mma, wgmma };
+
+/// A factor of a product, as the tile that it is a view of.
+struct Factor {
+  VariableId tile;
+  bool is_transposed;
+};
+
+struct Product {
+  VariableId sums;
+  Factor a, b;
+  Instruction instruction = Instruction::fma;
+  bool a_is_in_registers = false;
+};
+
+/// How a tile comes to shared memory.
+enum class Transport : std::uint8_t {
+  stores,    ///< From the registers that hold it.
+  cp_async,  ///< All threads start copies for a later trip of its loop.
+  tma        ///< A producer thread runs ahead of the others.
+};
+
+/// A tile of rank 2 in shared memory.
+struct Staging {
+  bool is_transposed = false;  ///< Its columns are contiguous.
+  TileShape shape{};           ///< With padding.
+  bool pads_depth = false;     ///< The padding goes into some sums, so it must be 0.
+  Transport transport = Transport::stores;
+  int stages = 1;
+  bool is_pipelined = false;  ///< It has a stage for each of several trips.
+  MapSource source{};         ///< For TMA.
+};
+
+struct Plan {
+  int threads = 1;  ///< That share the tiles. A producer's warpgroup comes after them.
+  int blocks = 0;   ///< That should fit a multiprocessor. 0 leaves it to the compiler.
+  std::map<StepId, Product> products;
+  std::map<VariableId, Staging> stagings;
+  std::optional<Slice> producer;
+  int producer_registers = 0, consumer_registers = 0;  ///< 0 if the threads trade none.
+  std::vector<std::optional<RegisterLayout>> layouts;  ///< For each variable that is a tile.
+
+  /// Whether the tile is loaded straight into shared memory.
+  bool is_copied(VariableId tile) const {
+    const auto found = stagings.find(tile);
+    return found != stagings.end() && found->second.transport != Transport::stores;
+  }
+
+  bool uses(Instruction instruction) const {
+    return std::ranges::any_of(
+        products, [&](const auto& each) { return each.second.instruction == instruction; });
+  }
+};
+
+}  // namespace kiln::detail::untyped::tile_compiler

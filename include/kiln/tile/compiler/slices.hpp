@@ -1,0 +1,186 @@
+// What a load needs if it is to run ahead of its place: the statements that give its corner, and
+// for TMA, the argument that its span is a part of.
+#pragma once
+
+#include <optional>
+
+#include <kiln/tile/compiler/analysis.hpp>
+
+namespace kiln::detail::untyped::tile_compiler {
+
+/// A span as TMA sees it: some axes of an argument, with an index for each but the last two.
+struct MapSource {
+  std::size_t parameter = 0;
+  std::vector<unsigned> axes{};  ///< The last has a stride of 1.
+  NodeIds corner{};
+};
+
+/// For a load of rank 2 whose rows are aligned.
+inline std::optional<MapSource> find_map_source(const Analysis& analysis, const Access& load) {
+  const Program& program = analysis.program;
+  const TileGraph& graph = analysis.graph;
+  const std::size_t inner = load.axis, outer = 3 - inner;
+  NodeIds corner{load.corner[outer], load.corner[inner]};
+  NodeIds extents{load.extents[outer], load.extents[inner]},
+      strides{load.strides[outer], load.strides[inner]};
+  const auto add_axis = [&](NodeId index, NodeId extent, NodeId stride) {
+    corner.insert(corner.begin(), index);
+    extents.insert(extents.begin(), extent);
+    strides.insert(strides.begin(), stride);
+  };
+  if (!load.is_whole[0]) add_axis(load.corner[0], load.extents[0], load.strides[0]);
+  NodeId pointer = graph.resolve(load.data);
+  while (program[pointer].is(Op::address) &&
+         program[program[pointer].operands[0]].is_flat_element()) {
+    const NodeIds& row = program[program[pointer].operands[0]].operands;
+    add_axis(row[1], row[2], row[3]);
+    pointer = graph.resolve(row[0]);
+  }
+
+  const auto names = [&](NodeId id, VariableId variable) {
+    const Node& node = program[graph.resolve(id)];
+    return node.is(Op::variable) && node.variable() == variable &&
+           graph.definitions().is_fixed(variable);
+  };
+  // An index is computed again where the load is.
+  bool is_stable = true;
+  for (std::size_t k = 0; k + 2 < corner.size(); ++k) {
+    is_stable &= analysis.is_repeatable(analysis.behaviours.of(corner[k]));
+    for_each_operand(program, corner[k], [&](NodeId id) {
+      is_stable &=
+          !program[id].is(Op::variable) || graph.definitions().is_fixed(program[id].variable());
+    });
+  }
+  const auto& parameters = program.kernel().parameters;
+  const auto view = std::ranges::find_if(
+      parameters, [&](const Parameter& each) { return names(pointer, each.first); });
+  if (view == parameters.end() || !is_stable || corner.size() > 5) return std::nullopt;
+
+  MapSource source{static_cast<std::size_t>(view - parameters.begin()), {}, corner};
+  const ArgumentFacts& facts = analysis.target.arguments[source.parameter];
+  for (std::size_t k = 0; k < corner.size(); ++k) {
+    unsigned axis = 0;
+    while (axis < view->axes() && !names(extents[k], view->extent(axis))) ++axis;
+    if (axis == view->axes() || std::ranges::count(source.axes, axis) != 0) return std::nullopt;
+    if (k + 1 == corner.size() ? !facts.is_unit(*view, axis)
+                               : !names(strides[k], view->stride(axis)))
+      return std::nullopt;
+    source.axes.push_back(axis);
+  }
+  return facts.is_mappable ? std::optional(source) : std::nullopt;
+}
+
+/// The steps that some values depend on. They can run by themselves if it `is_possible`.
+class Slice {
+ public:
+  /// With a `loop`, the slice is for another trip of that loop, and takes what lies outside as it
+  /// is.
+  explicit Slice(const Analysis& analysis, StepId loop = no_step)
+      : analysis_(analysis), graph_(analysis.graph), loop_(loop), has_step_(graph_.size()) {}
+
+  bool is_possible() const { return is_possible_; }
+  bool has(StepId step) const { return has_step_[step] != 0; }
+
+  /// Adds what it takes to reach a step, and to compute `values` there.
+  void add(StepId step, const NodeIds& values) {
+    for (const NodeId value : values) {
+      for_each_operand(analysis_.program, value, [&](NodeId id) {
+        if (analysis_.program[id].is(Op::variable)) need_variable(analysis_.program[id].variable());
+      });
+    }
+    need(graph_[step].parent);
+    if (loop_ == no_step) need_returns_before(step);
+    while (!pending_.empty()) {
+      const StepId next = pending_.back();
+      pending_.pop_back();
+      follow(next);
+    }
+  }
+
+ private:
+  using Kind = Statement::Kind;
+
+  void need(StepId step) {
+    if (step != no_step && step != loop_ && std::exchange(has_step_[step], 1) == 0)
+      pending_.push_back(step);
+  }
+
+  void need_variable(VariableId variable) {
+    const Flow& flow = graph_.flow(variable);
+    is_possible_ &= !graph_.definitions().is_pointed_to(variable);
+    if (loop_ != no_step && !graph_.contains(loop_, flow.definition)) {
+      is_possible_ &= std::ranges::none_of(
+          flow.writers, [&](StepId step) { return graph_.contains(loop_, step); });
+      return;
+    }
+    need(flow.definition);
+    for (const StepId writer : flow.writers) need(writer);
+  }
+
+  void need_returns_before(StepId step) {
+    while (graph_[step].loop != no_step) step = graph_[step].loop;
+    for (StepId earlier = 0; earlier < graph_[step].end; ++earlier) {
+      if (graph_[earlier].statement.kind == Kind::return_) need(earlier);
+    }
+  }
+
+  void follow(StepId step) {
+    is_possible_ &= !graph_.works_on_tiles(step) && analysis_.is_repeatable(graph_[step].behaviour);
+    if (!is_possible_) return;
+    need(graph_[step].parent);
+    for (const VariableId variable : graph_[step].reads) need_variable(variable);
+    for (StepId inner = step + 1; inner < graph_[step].end; ++inner) {
+      if (graph_[inner].statement.is_jump() && graph_[inner].loop == step) need(inner);
+    }
+  }
+
+  const Analysis& analysis_;
+  const TileGraph& graph_;
+  StepId loop_;
+  Table has_step_, pending_;
+  bool is_possible_ = true;
+};
+
+/// Records a copy of a slice, with variables of its own.
+class Replay {
+ public:
+  Replay(const TileGraph& graph, const Slice& slice)
+      : graph_(graph), slice_(slice), cloner_(Builder::current().program()) {}
+
+  void replace(VariableId variable, NodeId value) { cloner_.replace_variable(variable, value); }
+  NodeId copy(NodeId value) { return value == no_node ? no_node : cloner_.copy_expression(value); }
+
+  /// Of the steps from `first` to `end`. `visit` gets each that is not the slice's, in its place.
+  void run(StepId first, StepId end, Callback<void(StepId)> visit) {
+    Trace& trace = Builder::current().trace();
+    for (StepId step = first; step < end; step = graph_[step].end) {
+      const Statement& old = graph_[step].statement;
+      trace.reach(old.where);
+      if (!slice_.has(step)) {
+        visit(step);
+        continue;
+      }
+      Region head;
+      cloner_.copy({{old.kind, old.target, old.value, old.stop, old.step, old.is_loop() ? 1 : 0,
+                     old.counting, old.where}},
+                   head);
+      const Mark mark = trace.record(std::move(head.front()));
+      const auto run_arm = [&](Arm side, StepId from, StepId to) {
+        if (from >= to) return;
+        ScopedArm arm(mark, side);
+        run(from, to, visit);
+        arm.close();
+      };
+      if (graph_[step].end == step + 1) continue;
+      run_arm(Arm::body, step + 1, graph_[step].otherwise);
+      run_arm(Arm::otherwise, graph_[step].otherwise, graph_[step].end);
+    }
+  }
+
+ private:
+  const TileGraph& graph_;
+  const Slice& slice_;
+  Cloner cloner_;
+};
+
+}  // namespace kiln::detail::untyped::tile_compiler

@@ -1,0 +1,206 @@
+// Launches a tile kernel: looks at the arguments, and finds or makes the code that suits them.
+#pragma once
+
+#include <numeric>
+
+#include <kiln/launch/kernel_variants.hpp>
+#include <kiln/tile/compiler/compile.hpp>
+#include <kiln/tile/compiler/operations-inl.hpp>
+
+namespace kiln::detail::untyped::tile_compiler {
+
+/// The most that a block can have, for compiling with no device.
+constexpr Index shared_bytes_of(Arch arch) {
+  const int sm = arch.sm;
+  return Index{1024} * (sm < 80                ? 64
+                        : sm == 80 || sm == 87 ? 163
+                        : sm >= 90 && sm < 120 ? 227
+                                               : 99);
+}
+
+/// Some axes of a view, in a new order.
+class SelectedAxes {
+ public:
+  SelectedAxes(const ViewRef& view, std::span<const unsigned> axes)
+      : whole_(view), rank_(axes.size()) {
+    for (std::size_t k = 0; k < rank_; ++k) {
+      extents_[k] = view.layout.extents[axes[k]];
+      strides_[k] = view.layout.strides[axes[k]];
+    }
+  }
+
+  ViewRef view() const {
+    return {whole_.data, {{extents_.data(), rank_}, {strides_.data(), rank_}}, whole_.element_size};
+  }
+
+ private:
+  ViewRef whole_;
+  std::size_t rank_;
+  std::array<Index, 5> extents_{}, strides_{};
+};
+
+class TileSpecializer final : public Specializer {
+ public:
+  explicit TileSpecializer(const KernelCode& traced)
+      : traced_(traced), parameters_(traced.program().kernel().parameters) {
+    check_tile_options(traced.options(), traced.where());
+    refuse_threads(traced.program());
+    const Program program = simplified(traced.program(), {});
+    const Behaviours behaviours(program, true);
+    const TileGraph graph(program, behaviours);
+    AgreementCheck(program, graph, behaviours.pointers()).run();
+    check_sizes(graph);
+    find_relevant_arguments(program, graph);
+  }
+
+  std::shared_ptr<KernelCode> code_for(Arch arch, ArgumentList arguments) override {
+    return find({arch, shared_bytes_of(arch)}, arguments)->code;
+  }
+
+  std::shared_ptr<KernelCode> code_for(const DeviceState& device, ArgumentList arguments) override {
+    return find(target_of(device), arguments)->code;
+  }
+
+  void prepare(DeviceState& device, const Launch& launch, ArgumentList arguments,
+               Launcher launcher) override {
+    const auto special = find(target_of(device), arguments);
+    const std::size_t count = special->maps.size();
+    const SmallBuffer<kiln_TensorMap, 8> maps(count);
+    const SmallBuffer<Argument> all(parameters_.size() + count);
+    Argument* next = std::copy_n(arguments, parameters_.size(), all.data());
+    for (std::size_t k = 0; k < count; ++k) {
+      const auto& [source, box] = special->maps[k];
+      maps.data()[k] = make_tensor_map(
+          SelectedAxes(view_of(arguments, source.parameter), source.axes).view(), box, &device);
+      *next++ = {&maps.data()[k]};
+    }
+    launcher(*special->code, {launch.grid, special->threads, {}, launch.stream, launch.origin},
+             all.data());
+  }
+
+ private:
+  struct Special {
+    std::shared_ptr<KernelCode> code;
+    int threads;
+    std::vector<MapArgument> maps;
+  };
+
+  static Target target_of(const DeviceState& device) {
+    const DeviceInfo& info = device.backend.info();
+    return {info.arch, info.max_shared_bytes, info.wants_core_plans};
+  }
+
+  /// Only those that a tile's address may depend on make a kernel special.
+  void find_relevant_arguments(const Program& program, const TileGraph& graph) {
+    FactGraph matters(program.variables.size());
+    for (StepId step = 0; step < graph.size(); ++step) {
+      const Statement& statement = graph[step].statement;
+      const bool accesses = graph.does(step, Op::load_tile) || graph.does(step, Op::store_tile) ||
+                            graph.does(step, Op::add_tile);
+      const bool gives_number = statement.target != no_node &&
+                                program[statement.target].is(Op::variable) &&
+                                !graph.works_on_tiles(step);
+      multiplies_ |= graph.does(step, Op::mma_tile);
+      for (const VariableId input : graph[step].reads) {
+        if (accesses) matters.start(input);
+        const bool is_stop = statement.stop != no_node &&
+                             program[statement.stop].is(Op::variable) &&
+                             program[statement.stop].variable() == input;
+        if (gives_number && (!is_stop || std::ranges::count(graph[step].reads, input) > 1))
+          matters.link(graph.target(step), input);
+      }
+    }
+    const Table is_reached = matters.spread();
+    for (std::uint32_t k = 0; k < parameters_.size(); ++k) {
+      const Type& type = *program.variables[parameters_[k].first].type;
+      if (is_reached[parameters_[k].first] != 0 && (type.is_integer() || type.is_pointer()))
+        relevant_.push_back(k);
+    }
+  }
+
+  const Type& type_of(std::size_t parameter) const {
+    return *traced_.program().variables[parameters_[parameter].first].type;
+  }
+
+  ViewRef view_of(ArgumentList arguments, std::size_t parameter) const {
+    return unpack_view(arguments[parameter], parameters_[parameter].axes(),
+                       size_of(*type_of(parameter).element));
+  }
+
+  ArgumentFacts facts_of(ArgumentList arguments, std::size_t parameter) const {
+    const auto zeros = [](Index bits) {
+      return static_cast<std::uint8_t>(low_zeros(static_cast<std::uint64_t>(bits)));
+    };
+    if (arguments == nullptr) return {1, most_zeros, most_zeros, parameters_[parameter].is_view()};
+    if (!parameters_[parameter].is_view())
+      return {.alignment = zeros(*static_cast<const std::uint8_t*>(arguments[parameter].bytes))};
+
+    const ViewRef view = view_of(arguments, parameter);
+    const auto [extents, strides] = view.layout;
+    ArgumentFacts facts;
+    Index offsets = view.address(), lengths = 0;
+    std::array<unsigned, 5> axes{};  // For TMA, which wants the contiguous one last.
+    std::iota(axes.begin(), axes.end(), 0U);
+    for (std::size_t axis = 0; axis < strides.size(); ++axis) {
+      if (strides[axis] != 1 || strides.size() - axis > 8) {
+        offsets |= strides[axis] * view.element_size;
+        continue;
+      }
+      facts.unit_strides |= static_cast<std::uint8_t>(1 << (strides.size() - 1 - axis));
+      lengths |= extents[axis];
+      if (strides.size() <= axes.size()) std::swap(axes[axis], axes[strides.size() - 1]);
+    }
+    facts.alignment = zeros(offsets);
+    facts.extent_zeros = zeros(lengths);
+    facts.is_mappable =
+        multiplies_ && facts.alignment == most_zeros && std::has_single_bit(facts.unit_strides) &&
+        strides.size() <= axes.size() &&
+        unmappable(SelectedAxes(view, {axes.data(), strides.size()}).view()).empty();
+    return facts;
+  }
+
+  std::shared_ptr<Special> find(Target target, ArgumentList arguments) {
+    target.views_are_disjoint = arguments == nullptr || traced_.chooser().are_disjoint(arguments);
+    target.arguments.resize(parameters_.size());
+    for (const std::size_t k : relevant_) {
+      ArgumentFacts& facts = target.arguments[k] = facts_of(arguments, k);
+      if (target.is_core) facts = {facts.unit_strides};  // Its compiler needs no alignment.
+    }
+    return specials_.find_or_make(target, [&] { return specialize(target); });
+  }
+
+  Special specialize(const Target& target) const {
+    KernelOptions options = traced_.options();
+    if ((settings::dump_stages() & settings::dump_capture) != 0)
+      dump_stage("tiles", traced_.label(), dump_tree(traced_.program(), true));
+    ThreadProgram lowered = lower_tiles(traced_.program(), target, options,
+                                        resolve_modes(options, false, traced_.where()));
+    options.kind = nullptr;
+    options.warps = options.stages = 0;
+    options.max_threads = lowered.threads;
+    options.min_blocks = std::max(options.min_blocks, lowered.blocks);
+    return {std::make_shared<KernelCode>(std::move(lowered.program), options), lowered.threads,
+            std::move(lowered.maps)};
+  }
+
+  const KernelCode& traced_;
+  const std::vector<Parameter>& parameters_;
+  Table relevant_;
+  bool multiplies_ = false;
+  Cache<Target, Special, kept_kernels> specials_;
+};
+
+}  // namespace kiln::detail::untyped::tile_compiler
+
+namespace kiln::detail {
+
+KILN_API const KernelKind& tile_kind() {
+  static constexpr KernelKind kind{
+      [] { Builder::current().state<tiles::TileTrace>().is_tile_kernel = true; },
+      [](const KernelCode& traced) -> std::unique_ptr<Specializer> {
+        return std::make_unique<untyped::tile_compiler::TileSpecializer>(traced);
+      }};
+  return kind;
+}
+
+}  // namespace kiln::detail

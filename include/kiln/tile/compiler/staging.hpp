@@ -1,0 +1,255 @@
+// The tiles that live in shared memory, and the pipelines that bring them there ahead of their use.
+#pragma once
+
+#include <kiln/tile/compiler/plan.hpp>
+#include <kiln/tile/compiler/product_layouts.hpp>
+#include <kiln/tile/untyped/tma.hpp>
+
+namespace kiln::detail::untyped::tile_compiler {
+
+inline Vector vector_of(const SharedTile& tile, const RegisterLayout& layout) {
+  const std::size_t axis = tile.is_transposed() ? 1 : 2;
+  return {axis, std::min(layout.run(axis), widest(tile.type()))};
+}
+
+/// The part of a shared tile from (`row`, `column`) on.
+inline Registers read_shared(const SharedTile& tile, const RegisterLayout& layout,
+                             const Value& row = 0, const Value& column = 0) {
+  const Registers to(tile.type(), layout);
+  const Vector vector = vector_of(tile, layout);
+  const Value padding = repeated(zero(tile.type()), vector.width);
+  for_each_slot(layout, vector, [&](const Slot& slot) {
+    Value word = padding;
+    holds_element(layout, slot).guard([&] {
+      word = word_at(tile(row + coordinate(layout, slot, 1), column + coordinate(layout, slot, 2)),
+                     vector.width);
+    });
+    to.unpack(slot, vector, word);
+  });
+  return to;
+}
+
+/// What the shared tile has beyond the other's shape becomes 0.
+inline void write_shared(const SharedTile& tile, const Registers& from) {
+  const RegisterLayout& layout = from.layout();
+  Vector vector = vector_of(tile, layout);
+  vector.width = std::min(vector.width, lowest_bit(layout.shape[vector.axis]));
+  is_owner(layout).guard([&] {
+    for_each_slot(layout, vector, [&](const Slot& slot) {
+      holds_element(layout, slot).guard([&] {
+        const Value word = from.pack(slot, vector);
+        word_at(tile(coordinate(layout, slot, 1), coordinate(layout, slot, 2)), vector.width) =
+            word;
+      });
+    });
+  });
+  if (tile.rows() == layout.shape[1] && tile.columns() == layout.shape[2]) return;
+  for_each_run(tile, 1, layout.threads, [&](const Value& row, const Value& column) {
+    if_(row >= layout.shape[1] || column >= layout.shape[2],
+        [&] { tile(row, column) = zero(tile.type()); });
+  });
+}
+
+/// A tensor map that each launch makes of an argument.
+struct MapArgument {
+  MapSource source;
+  std::array<int, 2> box;
+};
+
+class Stages {
+ public:
+  Stages(const Analysis& analysis, const Plan& plan, Block& block)
+      : analysis_(analysis), graph_(analysis.graph), plan_(plan), block_(block) {
+    for (const auto& [tile, staging] : plan.stagings) {
+      const std::size_t along = staging.is_transposed ? 1 : 2;
+      Builder::current(graph_.definition(tile).where);
+      Ring& ring = rings_
+                       .try_emplace(tile, staging,
+                                    SharedTiles(*graph_.type(tile).element, staging.stages,
+                                                staging.shape[3 - along], staging.shape[along]),
+                                    block.new_resource())
+                       .first->second;
+      if (staging.transport != Transport::tma) continue;
+      ring.map.emplace(static_cast<int>(staging.source.axes.size()));
+      ring.pipeline.emplace(staging.stages, plan.threads / warp_size, false);
+    }
+  }
+
+  /// In the order of their parameters.
+  std::vector<MapArgument> maps() const {
+    std::vector<MapArgument> all;
+    for (const auto& [tile, ring] : rings_) {
+      const TileLayout layout = ring.tiles.layout();
+      if (ring.map) all.push_back({ring.staging.source, {layout.rows, layout.panel_columns()}});
+    }
+    return all;
+  }
+
+  /// The tile as the kernel has it now, with its padding. It is about to be read.
+  SharedTile read(VariableId tile) {
+    const Ring& ring = rings_.at(tile);
+    if (ring.staging.transport != Transport::tma) block_.prepare(AccessKind::read, ring.resource);
+    const SharedTile stored = ring.tiles[FromNode{ring.stage}];
+    return ring.staging.is_transposed ? stored.transpose() : stored;
+  }
+
+  void write(VariableId tile, const Registers& values) {
+    const Ring& ring = rings_.at(tile);
+    block_.prepare(AccessKind::write, ring.resource);
+    const SharedTile stored = ring.tiles[0];
+    write_shared(ring.staging.is_transposed ? stored.transpose() : stored, values);
+    publish();
+  }
+
+  // With a producer, the other threads wait for each tile where its load is, and then release it.
+
+  void acquire(VariableId tile) {
+    Ring& ring = rings_.at(tile);
+    ring.stage = Builder::current().snapshot(node_of(ring.pipeline->wait()));
+  }
+
+  NodeId stage(VariableId tile) const { return rings_.at(tile).stage; }
+  void release(VariableId tile, NodeId stage) const {
+    rings_.at(tile).pipeline->release(value_of(stage));
+  }
+
+  /// Records all that the producer's thread does.
+  void produce() {
+    Replay replay(graph_, *plan_.producer);
+    replay.run(0, graph_.size(), [&](StepId step) {
+      const auto ring =
+          graph_.does(step, Op::load_tile) ? rings_.find(graph_.target(step)) : rings_.end();
+      if (ring == rings_.end() || !ring->second.map) return;
+      NodeIds corner = ring->second.staging.source.corner;
+      for (NodeId& index : corner) index = replay.copy(index);
+      ring->second.pipeline->produce([&](const Value& stage, const Barrier& full) {
+        tma_load(ring->second.tiles[stage], *ring->second.map, corner, full);
+      });
+    });
+  }
+
+  /// The copies of one loop by cp.async. Each trip starts those of the trip `stages` - 1 later.
+  class Prefetch {
+   public:
+    /// Starts those of the first trips.
+    Prefetch(Stages& stages, StepId loop)
+        : stages_(stages), graph_(stages.graph_), loop_(loop), slice_(stages.analysis_, loop) {
+      for (const auto& [tile, ring] : stages.rings_) {
+        const StepId step = graph_.flow(tile).definition;
+        if (ring.staging.transport != Transport::cp_async || graph_[step].parent != loop) continue;
+        slice_.add(step, graph_.operation(step).operands);
+        resources_ |= ring.resource;
+        ahead_ = ring.staging.stages - 1;
+      }
+      if (ahead_ == 0) return;
+      stages_.block_.prepare(AccessKind::write, resources_);
+      stages_.block_.forget(resources_);
+      next_ = Builder::current().snapshot(node_of(0));
+      for (const Value trip : range(ahead_).unroll(1))
+        fetch(graph_[loop].statement.value, trip, trip);
+    }
+
+    void start_trip() {
+      if (ahead_ == 0) return;
+      perform(Op::wait_copies, {ahead_ - 1});
+      stages_.publish();
+      stages_.block_.barrier();
+      const Builder builder = Builder::current();
+      const NodeId stage = builder.snapshot(next_);
+      builder.assign(next_, node_of(select(value_of(stage) == ahead_, 0, value_of(stage) + 1)));
+      fetch(graph_[loop_].statement.target, ahead_,
+            select(value_of(stage) == 0, ahead_, value_of(stage) - 1));
+      for (auto& [tile, ring] : stages_.rings_) {
+        if (is_own(tile)) ring.stage = stage;
+      }
+    }
+
+   private:
+    bool is_own(VariableId tile) const {
+      return stages_.rings_.at(tile).staging.transport == Transport::cp_async &&
+             graph_[graph_.flow(tile).definition].parent == loop_;
+    }
+
+    /// For the trip that comes `trips` after the one whose counter is `counter`, if there is one.
+    void fetch(NodeId counter, const Value& trips, const Value& stage) {
+      const Statement& head = graph_[loop_].statement;
+      const Value now = value_of(counter), stop = value_of(head.stop), step = value_of(head.step);
+      const Value distance = trips * step;
+      const auto is_left = [&](const Value& from, const Value& to, const Value& length) {
+        return from < to &&
+               cast(types::u64, to) - cast(types::u64, from) > cast(types::u64, length);
+      };
+      const Value exists =
+          select(step > 0, is_left(now, stop, distance), is_left(stop, now, -distance));
+      if_(exists, [&] {
+        Replay replay(graph_, slice_);
+        replay.replace(graph_.target(loop_),
+                       Builder::current().snapshot(node_of(cast(now.type(), now + distance))));
+        replay.run(loop_ + 1, graph_[loop_].end, [&](StepId load) {
+          if (graph_.does(load, Op::load_tile) && stages_.rings_.contains(graph_.target(load)) &&
+              is_own(graph_.target(load)))
+            copy(graph_.target(load), replay, stage);
+        });
+      });
+      perform(Op::commit_copies);
+    }
+
+    void copy(VariableId tile, Replay& replay, const Value& stage) const {
+      const Access& load = *stages_.analysis_.load_of(tile);
+      const Ring& ring = stages_.rings_.at(tile);
+      const auto own = [&](NodeId node) { return value_of(replay.copy(node)); };
+      // What pads the depth must be 0, and not the next tile's elements.
+      const auto extent = [&](std::size_t axis) {
+        if (!ring.staging.pads_depth) return own(load.extents[axis]);
+        return min(own(load.extents[axis]), own(load.corner[axis]) + load.shape()[axis]);
+      };
+      const std::size_t inner = load.axis, outer = 3 - inner;
+      const Value plane = own(load.corner[0]);
+      const Value rows = load.is_whole[0] ? extent(outer)
+                                          : select(plane >= 0 && plane < own(load.extents[0]),
+                                                   extent(outer), Index{0});
+      const Value data = address_of(at(replay.copy(load.data), plane * own(load.strides[0])));
+      const Span matrix(Shape::from_parts(
+          nodes_of({data, rows, extent(inner), own(load.strides[outer]), Index{1}})));
+      const Value row = own(load.corner[outer]), column = own(load.corner[inner]);
+      const int threads = stages_.plan_.threads;
+      if (load.may_start_before[1] || load.may_start_before[2])
+        return copy_async(ring.tiles[stage], matrix, row, column, threads);
+      copy_chunks(ring.tiles[stage], matrix, row, column, threads);
+    }
+
+    Stages& stages_;
+    const TileGraph& graph_;
+    StepId loop_;
+    Slice slice_;
+    Resources resources_ = 0;
+    int ahead_ = 0;
+    NodeId next_ = no_node;  ///< A variable with the stage of the next trip.
+  };
+
+ private:
+  struct Ring {
+    Ring(const Staging& planned, const SharedTiles& memory, Resources own)
+        : staging(planned), tiles(memory), resource(own) {}
+
+    const Staging& staging;
+    SharedTiles tiles;
+    Resources resource;
+    NodeId stage = node_of(0);  ///< The one that holds the tile now.
+    std::optional<TensorMap> map;
+    std::optional<Pipeline> pipeline;
+  };
+
+  /// `wgmma` sees what threads have written only after this.
+  void publish() const {
+    if (plan_.uses(Instruction::wgmma)) perform(Op::async_fence);
+  }
+
+  const Analysis& analysis_;
+  const TileGraph& graph_;
+  const Plan& plan_;
+  Block& block_;
+  std::map<VariableId, Ring> rings_;
+};
+
+}  // namespace kiln::detail::untyped::tile_compiler

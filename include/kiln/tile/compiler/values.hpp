@@ -1,0 +1,193 @@
+// The code that computes each tile, in any layout that is asked for.
+#pragma once
+
+#include <kiln/tile/compiler/flights.hpp>
+#include <kiln/tile/compiler/fold.hpp>
+#include <kiln/tile/compiler/global_memory.hpp>
+
+namespace kiln::detail::untyped::tile_compiler {
+
+class Values {
+ public:
+  Values(const Analysis& analysis, const Plan& plan, Block& block, Stages& stages, Flights& flights)
+      : analysis_(analysis),
+        graph_(analysis.graph),
+        plan_(plan),
+        block_(block),
+        stages_(stages),
+        flights_(flights),
+        cloner_(Builder::current().program()) {}
+
+  const RegisterLayout& layout_of(VariableId tile) const { return *plan_.layouts[tile]; }
+  const Registers& storage(VariableId tile) const { return stored_.at(tile); }
+
+  /// Records any exchanges now, and the rest when an element is read.
+  Reader read(VariableId tile, const RegisterLayout& layout) {
+    const Flow& flow = graph_.flow(tile);
+    if (plan_.is_copied(tile)) return read_shared(stages_.read(tile), layout).reader();
+    if (flow.is_inline && (flow.is_free || graph_.is_view(tile) || layout == layout_of(tile)))
+      return expand(tile, layout);
+    return exchange(block_, evaluate(tile), layout).reader();
+  }
+
+  /// In its own layout. The result may be the tile's storage.
+  Registers evaluate(VariableId tile) {
+    if (graph_.flow(tile).is_inline) return copy(tile, layout_of(tile));
+    flights_.finish_sums(tile);
+    return storage(tile);
+  }
+
+  Registers copy(VariableId tile, const RegisterLayout& layout) {
+    return {element_of(tile), layout, read(tile, layout)};
+  }
+
+  /// For a tile that is not inline.
+  void define(VariableId tile) { stored_.emplace(tile, compute(tile)); }
+
+  void assign(VariableId target, VariableId source) {
+    // The source may be a view of the target.
+    const Registers value = copy(source, layout_of(target));
+    flights_.finish_sums(target);
+    storage(target).fill(value.reader());
+  }
+
+  void store(StepId step) {
+    const Access& access = analysis_.accesses.at(step);
+    const VariableId tile = analysis_.program[access.last].variable();
+    const RegisterLayout layout = access.route(own_or_plain(tile)).first;
+    const Reader source = read(tile, layout);
+    block_.prepare(access.op == Op::add_tile ? AccessKind::atomic_add : AccessKind::write,
+                   graph_[step].behaviour.writes);
+    Window(access, layout).store(source);
+  }
+
+  /// For a reduction of all elements.
+  Value total(StepId step) {
+    const VariableId tile = graph_.operand(graph_.operation(step), 0);
+    const RegisterLayout layout = own_or_plain(tile);
+    const Reader source = read(tile, layout);
+    return fold(step).reduce(source, layout);
+  }
+
+ private:
+  const Type& element_of(VariableId tile) const { return *graph_.type(tile).element; }
+
+  /// A tile that is copied to shared memory has no layout of its own.
+  RegisterLayout own_or_plain(VariableId tile) const {
+    const Access* load = analysis_.load_of(tile);
+    return plan_.is_copied(tile)
+               ? blocked_layout(graph_.shape(tile), plan_.threads, load->axis, load->width)
+               : layout_of(tile);
+  }
+
+  /// Records a copy of the step's region, and returns what it yields.
+  NodeId call_region(StepId step, const NodeIds& inputs) {
+    const Builder builder = Builder::current();
+    VariableId input = graph_.operation(step).get<RegionInputs>().first;
+    for (const NodeId value : inputs) cloner_.replace_variable(input++, value);
+    Region copy;
+    cloner_.copy(graph_[step].statement.body, copy);
+    const NodeId result = builder.program()[copy.back().value].operands[0];
+    copy.pop_back();
+    for (Statement& statement : copy) builder.trace().record(std::move(statement));
+    builder.trace().reach(graph_[step].statement.where);
+    return result;
+  }
+
+  Reader expand(VariableId tile, const RegisterLayout& layout) {
+    const StepId step = graph_.flow(tile).definition;
+    const Node node = graph_.operation(step);
+    if (node.is(Op::iota_tile))
+      return [=](const Slot& slot) { return node_of(coordinate(layout, slot, 2)); };
+    if (graph_.is_view(tile)) {
+      const auto [source, order] = graph_.viewed(tile);
+      const AxisOrder back = inverse(order);
+      return [back, inner = read(source, layout.permuted(back))](const Slot& slot) {
+        return inner({slot[back[0]], slot[back[1]], slot[back[2]]});
+      };
+    }
+    std::vector<Reader> operands;
+    for (std::size_t k = 0; k < node.operands.size(); ++k) {
+      const VariableId operand = graph_.operand(node, k);
+      operands.push_back(read(operand, layout.projected(graph_.shape(operand))));
+    }
+    return [this, step, operands](const Slot& slot) {
+      NodeIds inputs;
+      for (const Reader& operand : operands)
+        inputs.push_back(Builder::current().snapshot(operand(slot)));
+      return call_region(step, inputs);
+    };
+  }
+
+  Fold fold(StepId step) {
+    const Node node = graph_.operation(step);
+    block_.prepare(graph_[step].behaviour);
+    const auto combine = [this, step](const Value& a, const Value& b) {
+      const Builder builder = Builder::current();
+      const NodeIds inputs{builder.snapshot(node_of(a)), builder.snapshot(node_of(b))};
+      return value_of(builder.perform(call_region(step, inputs)));
+    };
+    return {block_, node.operands[1], analysis_.program[node.operands[3]].bits() != 0, combine};
+  }
+
+  Registers compute(VariableId tile) {
+    const StepId step = graph_.flow(tile).definition;
+    const Node node = graph_.operation(step);
+    const RegisterLayout& layout = layout_of(tile);
+    if (const Access* load = analysis_.load_of(tile)) {
+      block_.prepare(graph_[step].behaviour);
+      return exchange(block_, Window(*load, load->route(layout).first).load(), layout);
+    }
+    if (graph_[step].behaviour.may_fail || graph_[step].behaviour.acts) {
+      if (node.is(Op::map_tile)) return map_carefully(tile);
+    }
+    if (graph_.is_view(tile) || node.is(Op::map_tile) || node.is(Op::iota_tile))
+      return {element_of(tile), layout, expand(tile, layout)};
+
+    const VariableId operand = graph_.operand(node, 0);
+    const bool suits_any = graph_.flow(operand).is_free || plan_.is_copied(operand);
+    if (node.is(Op::reshape_tile)) {
+      const auto renamed = suits_any ? layout.reshaped(graph_.shape(operand)) : std::nullopt;
+      return exchange(block_, copy(operand, renamed.value_or(own_or_plain(operand))), layout);
+    }
+    const RegisterLayout given = own_or_plain(operand);
+    const Reader source = read(operand, given);
+    const auto axes = static_cast<int>(analysis_.program[node.operands[2]].bits());
+    return exchange(block_,
+                    node.is(Op::scan_tile)
+                        ? fold(step).scan(source, given, static_cast<std::size_t>(log2_floor(axes)))
+                        : fold(step).reduce(source, given, layout.shape, axes),
+                    layout);
+  }
+
+  /// Leaves out the padding. A function that acts runs once for each element, and not for its
+  /// copies.
+  Registers map_carefully(VariableId tile) {
+    const Flow& flow = graph_.flow(tile);
+    const Behaviour& behaviour = graph_[flow.definition].behaviour;
+    const RegisterLayout& layout = layout_of(tile);
+    const Reader source = expand(tile, layout);
+    block_.prepare(behaviour);
+    const Registers result(element_of(tile), layout);
+    for_each_slot(layout, [&](const Slot& slot) {
+      Conjunction runs = holds_element(layout, slot);
+      if (behaviour.acts && !is_owner(layout).is_certain()) runs &= is_owner(layout).value();
+      if (!runs.is_certain()) result.set(slot, zero(element_of(tile)));
+      runs.guard([&] { result.set(slot, value_of(source(slot))); });
+    });
+    const bool lacks_copies =
+        behaviour.acts && layout.threads_along(no_axis) != 0 && !flow.readers.empty();
+    return lacks_copies ? pass_through_shared(block_, result, layout) : result;
+  }
+
+  const Analysis& analysis_;
+  const TileGraph& graph_;
+  const Plan& plan_;
+  Block& block_;
+  Stages& stages_;
+  Flights& flights_;
+  Cloner cloner_;
+  std::map<VariableId, Registers> stored_;
+};
+
+}  // namespace kiln::detail::untyped::tile_compiler

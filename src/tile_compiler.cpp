@@ -1,0 +1,1 @@
+#include <kiln/engine/tile_compiler.hpp>
