@@ -281,6 +281,16 @@ KILN_OP(reduce_tile, free,      4,   tile,  block,  writes)
 KILN_OP(scan_tile,   free,      4,   tile,  block,  writes)
 KILN_OP(yield,       statement, 1,   inert, thread, writes)
 
+// What tiles are lowered to. The masked accesses take an address, whether it is to be accessed, and a value: for the
+// load that is its result otherwise, and is followed by whether the memory never changes. `widen` takes an array and an index.
+// The turns take the number of a warpgroup, and only order instructions.
+KILN_OP(masked_load,  free,      any, read,  thread,   reads)
+KILN_OP(masked_store, statement, any, write, thread,   writes)
+KILN_OP(prefetch,     statement, 1,   inert, thread,   writes)
+KILN_OP(await_turn,   statement, 1,   inert, thread,   writes | convergent)
+KILN_OP(pass_turn,    statement, 1,   inert, thread,   writes | convergent)
+KILN_OP(widen,        free,      2,   plain, thread,   reads)
+
 // Only passes make the rest. These are from `lower_elements`, `guard_arithmetic` and `pack_pixels`,
 KILN_OP(checked_index,   free, 3, plain, operands, reads | raises)
 KILN_OP(checked_divisor, free, 2, plain, operands, reads | raises)

@@ -14,6 +14,7 @@
 #include <kiln/codegen/prelude/memory.hpp>
 #include <kiln/codegen/prelude/print.hpp>
 #include <kiln/codegen/prelude/tensor_cores.hpp>
+#include <kiln/codegen/prelude/tiles.hpp>
 #include <kiln/codegen/prelude/timing.hpp>
 
 namespace kiln::detail {
@@ -209,6 +210,8 @@ inline constexpr Spelling spellings[] = {
 
   {Op::load_tile}, {Op::store_tile}, {Op::add_tile}, {Op::iota_tile}, {Op::permute_tile}, {Op::reshape_tile}, {Op::mma_tile},
   {Op::map_tile}, {Op::reduce_tile}, {Op::scan_tile}, {Op::yield},
+  KILN_PRELUDE(masked_load, masked_snippet), KILN_PRELUDE(masked_store, masked_snippet), KILN_OWN(prefetch), KILN_OWN(widen),
+  KILN_PRELUDE(await_turn, turns_snippet), KILN_PRELUDE(pass_turn, turns_snippet),
 
   {Op::checked_index,   "kiln_checked($*, kiln_errors)", &checked_index_snippet},
   {Op::checked_divisor, "kiln_nonzero($*, kiln_errors)", &divisor_snippet},

@@ -136,16 +136,19 @@ template <int Mantissa> struct kiln_Float8 {
     bits = kiln_encode_fp8(x, Mantissa, saturate, round_up);
   }
   __device__ static kiln_Float8 from_bits(unsigned char bits) { return kiln_bit_cast<kiln_Float8>(bits); }
-  __device__ explicit operator float() const {
+  __device__ static float from_word(unsigned word, int k) {  // Two neighbours share one conversion.
 #if __CUDA_ARCH__ >= (__CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1201 ? 890 : 900)
-    if (Mantissa == 3) {
+    if (Mantissa != 0) {
+      const unsigned short codes = word >> k / 2 * 16;
       unsigned pair;
-      asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(pair) : "h"((unsigned short)bits));
-      return kiln_bit_cast<kiln_Half>((unsigned short)pair);
+      if (Mantissa == 3) asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(pair) : "h"(codes));
+      else asm("cvt.rn.f16x2.e5m2x2 %0, %1;" : "=r"(pair) : "h"(codes));
+      return kiln_bit_cast<kiln_Half>((unsigned short)(pair >> k % 2 * 16));
     }
 #endif
-    return kiln_decode_fp8(bits, Mantissa);
+    return kiln_decode_fp8((unsigned char)(word >> 8 * k), Mantissa);
   }
+  __device__ explicit operator float() const { return from_word(bits, 0); }
 };
 )",
                                      {},

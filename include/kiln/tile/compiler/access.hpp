@@ -56,20 +56,23 @@ struct Access {
       return count;
     };
     const int turns = pieces_of(128) + (op != Op::load_tile ? pieces_of(32) / 4 : 0);
-    return layout.registers() / vector_in(layout).width * (2 + 2 * turns);
+    return layout.registers() / vector_in(layout).width * (2 + 4 * turns);
   }
 
   /// For a tile that the kernel holds in `own`: the best layout for the access, and the cost with
   /// that of the exchange.
   std::pair<RegisterLayout, int> route(const RegisterLayout& own) const {
     std::pair best{own, cost_in(own)};
-    const int share = 1 << log2_ceil(std::max(elements_in(shape()) / own.threads, 1));
-    const int natural = std::min({width, share, 1 << log2_ceil(shape()[axis])});
-    for (const RegisterLayout& other :
-         {widened(own), blocked_layout(shape(), own.threads, axis, natural)}) {
+    const auto consider = [&](const RegisterLayout& other) {
       const int cost = cost_in(other) + exchange_cost(own, other, element());
       if (cost < best.second) best = {other, cost};
-    }
+    };
+    const int share = 1 << log2_ceil(std::max(elements_in(shape()) / own.threads, 1));
+    const RegisterLayout natural = blocked_layout(
+        shape(), own.threads, axis, std::min({width, share, 1 << log2_ceil(shape()[axis])}));
+    consider(widened(own));
+    // Shared memory and barriers cost more than their instructions, so they must gain much.
+    if (cost_in(best.first) > 2 * cost_in(natural)) consider(natural);
     return best;
   }
 

@@ -19,8 +19,7 @@ struct Analysis : Immovable {
         may_read_ahead(!sees_outside_writes(program)) {
     const Intervals intervals(program);
     for (StepId step = 0; step < graph.size(); ++step) {
-      if (graph.does(step, Op::load_tile) || graph.does(step, Op::store_tile) ||
-          graph.does(step, Op::add_tile))
+      if (graph.accesses_tile(step))
         accesses.try_emplace(step, program, graph.operation(step), zeros, intervals);
       if (graph.does(step, Op::mma_tile)) products.push_back(step);
     }

@@ -91,6 +91,9 @@ class Block {
     if (threads_ > 1) syncthreads();
   }
 
+  /// ptxas moves no instruction across this. The block must have a producer.
+  void fence_schedule() const { meeting_->poll_in_vain(); }
+
   void branch(NodeId condition, Callback<void()> body, Callback<void()> otherwise) {
     State other = state_;
     record_branch(condition, body, [&] {
@@ -148,6 +151,9 @@ class Block {
       barrier_.wait(phase_);
       phase_ ^= 1;
     }
+
+    /// A loop that ends at once, since the last meeting is over.
+    void poll_in_vain() const { barrier_.wait(phase_ ^ 1); }
 
    private:
     Barrier barrier_;

@@ -76,6 +76,12 @@ class AgreementCheck {
         }
         continue;
       }
+      if (graph_.accesses_tile(step) && !graph_.does(step, Op::load_tile) &&
+          reaches_kernels_array(graph_.operation(step).operands[0])) {
+        fail<TraceError>(statement.where,
+                         {"a tile cannot be stored in a local array, of which each thread has its "
+                          "own. Keep it as a Tile, or pass an Array as scratch space"});
+      }
       if (graph_[step].behaviour.acts && !statement.body.empty() &&
           !graph_.does(step, Op::map_tile)) {
         fail<TraceError>(statement.where,
@@ -145,9 +151,7 @@ class AgreementCheck {
 inline void check_sizes(const TileGraph& graph) {
   for (const VariableId tile : graph.tiles()) {
     const Flow& flow = graph.flow(tile);
-    const auto stores = [&](StepId step) {
-      return graph.does(step, Op::store_tile) || graph.does(step, Op::add_tile);
-    };
+    const auto stores = [&](StepId step) { return graph.accesses_tile(step); };
     const bool is_held = !flow.is_inline || std::ranges::any_of(flow.readers, stores);
     if (!is_held || bytes_in(graph.type(tile)) <= tiles::register_file_bytes) continue;
     fail<TraceError>(

@@ -138,7 +138,7 @@ class LayoutChooser {
     const RegisterLayout& layout = *layouts_[tile];
     const Type& element = *graph_.type(tile).element;
     const Flow& flow = graph_.flow(tile);
-    int own = flow.is_inline && graph_.is_view(tile) ? 0 : layout.registers();
+    int own = flow.is_inline && graph_.is_view(tile) ? 0 : 2 * layout.registers();
     if (const Access* load = analysis_.load_of(tile)) own += load->route(layout).second;
     if (graph_[flow.definition].behaviour.may_fail && graph_.does(flow.definition, Op::map_tile))
       own += layout.registers() * 2 *
@@ -163,7 +163,7 @@ class LayoutChooser {
   }
 
   int cost_of_fold(const Node& fold, const RegisterLayout& layout) const {
-    constexpr int shuffle = 5, barrier = 30;
+    constexpr int shuffle = 3, barrier = 30;
     const auto axes = analysis_.program[fold.operands[2]].bits();
     const bool is_in_order =
         fold.is(Op::scan_tile) || analysis_.program[fold.operands[3]].bits() == 0;
@@ -175,7 +175,7 @@ class LayoutChooser {
     }
     const int warps = 1 << count_ones(threads / warp_size);
     return values * shuffle * count_ones(threads % warp_size) +
-           (warps > 1 ? barrier + values * 2 * (warps + 1) : 0);
+           (warps > 1 ? barrier + values * (warps + 4) : 0);
   }
 
   const Analysis& analysis_;

@@ -9,10 +9,53 @@
 
 namespace kiln::detail::untyped::tile_compiler {
 
+/// The same value in 64 bits, with no overflow in its sums and products of `int`s.
+inline NodeId widened_index(Program& program, const Definitions& definitions, NodeId id,
+                            int depth = 0) {
+  constexpr int deepest = 8;
+  const auto is_stable = [&](NodeId value) {
+    bool result = true;
+    for_each_operand(program, value, [&](NodeId part) {
+      result &= program[part].is(Op::variable) ? definitions.is_fixed(program[part].variable())
+                                               : program[part].effects == 0;
+    });
+    return result;
+  };
+  const Node node = program[id];
+  const auto part = [&](NodeId value) {
+    return widened_index(program, definitions, value, depth + 1);
+  };
+  if (depth < deepest && node.type->is_signed() && node.type->size >= 4) {
+    if (node.is(Op::add) || node.is(Op::subtract) || node.is(Op::multiply))
+      return make_operation(program, node.op, types::i64,
+                            {part(node.operands[0]), part(node.operands[1])}, node.where);
+    if (node.is(Op::cast) && program.type(node.operands[0]) == types::i32)
+      return part(node.operands[0]);
+    const NodeId value = node.is(Op::variable) ? definitions.fixed_value(node.variable()) : no_node;
+    if (value != no_node && is_stable(value)) return part(value);
+  }
+  return make_cast(program, id, types::i64);
+}
+
+/// Needs nothing. Leaves corners such as `block_idx().x * 1024` right in arrays past 2^31 elements.
+inline void widen_corners(Program& program) {
+  const Definitions definitions(program);
+  for_each_region(program, [&](Region& region) {
+    for (Statement& statement : region) {
+      if (statement.value == no_node || !is_tile_access(program[statement.value])) continue;
+      Node access = program[statement.value];
+      for (std::size_t k = 1; k < 10; k += 3)
+        access.operands[k] = widened_index(program, definitions, access.operands[k]);
+      statement.value = add_node(program, std::move(access));
+    }
+  });
+}
+
 /// Needs a tile kernel as it was traced. Leaves no copies of tiles or of spans that it can do
 /// without.
 inline Program simplified(Program program, const Target& target) {
   assume_unit_strides(program, target);
+  widen_corners(program);
   propagate(program);
   prune(program);
   return program;
@@ -39,7 +82,7 @@ inline ThreadProgram lower_with(Program tiles, const Target& target, const Kerne
   Program& program = result.program;
   const Analysis analysis(program, target);
   const Plan plan = Planner(analysis, options, modes, most_stages).run();
-  result.threads = plan.threads + (plan.producer ? warpgroup_size : 0);
+  result.threads = plan.threads + plan.producer_threads();
   result.blocks = plan.blocks;
   program.waits_only_for_itself = analysis.may_read_ahead;
 

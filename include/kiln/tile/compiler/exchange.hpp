@@ -35,7 +35,7 @@ inline int exchange_cost(const RegisterLayout& from, const RegisterLayout& to,
   if (const auto swaps = find_swaps(from, to))
     return static_cast<int>(swaps->size()) * from.registers() * std::max(size_of(element), 2) * 7 /
            8;
-  return barriers + 4 * (from.registers() + to.registers());
+  return barriers + 2 * (from.registers() + to.registers());
 }
 
 /// Each lane gives half of its registers to the lane that differs in this bit.

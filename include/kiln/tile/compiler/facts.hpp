@@ -34,6 +34,7 @@ struct ArgumentFacts {
 struct Target {
   Arch arch;
   Index max_shared_bytes = 0;
+  int processors = 0;
   bool is_core = false;  ///< A block is one thread, on a core of the CPU device.
   bool views_are_disjoint = true;
   std::vector<ArgumentFacts> arguments{};  ///< For each parameter.

@@ -1,5 +1,5 @@
-// The `wgmma` products that are still running. Each is waited for only when its sums are needed,
-// and the stages that it reads are released then.
+// The `wgmma` products that are still running, and the stages that the producer is waiting to get
+// back. A product is waited for only when its sums are needed, and releases its stages then.
 #pragma once
 
 #include <deque>
@@ -10,7 +10,8 @@ namespace kiln::detail::untyped::tile_compiler {
 
 class Flights {
  public:
-  explicit Flights(Stages& stages) : stages_(stages) {}
+  Flights(const TileGraph& graph, const Block& block, Stages& stages)
+      : graph_(graph), block_(block), stages_(stages) {}
 
   struct Release {
     VariableId tile;
@@ -21,8 +22,8 @@ class Flights {
   struct Flight {
     Product product;
     Registers sums;
-    int groups;  ///< Of instructions.
     std::vector<Release> releases{};
+    bool runs_beside_code = false;  ///< ptxas would move its wait ahead of that code.
   };
 
   void add(const Flight& flight) { running_.push_back(flight); }
@@ -37,12 +38,67 @@ class Flights {
     finish([&](const Flight& flight) { return flight.product.sums == tile; });
   }
 
+  void finish_all() { finish_all_but(0); }
+
+  /// Records code that may not run, and that starts no product. Those that are running go on.
+  void fly_over(Callback<void()> record) {
+    const std::deque<Flight> outer = running_;
+    for (Flight& flight : running_) flight.releases.clear();
+    record();
+    running_ = outer;
+  }
+
+  /// At the end of a loop's body. `carried` is what the next trip takes to be running: the body's
+  /// last product, with a variable for each stage that it may hold.
+  void carry_over(const Flight& carried) {
+    finish_all_but(1);
+    for (const Release& held : carried.releases) {
+      NodeId stage = node_of(-1);
+      for (const Flight& flight : running_) {
+        for (const Release& each : flight.releases)
+          stage = each.tile == held.tile ? each.stage : stage;
+      }
+      Builder::current().assign(held.stage, stage);
+    }
+    running_ = {carried};
+  }
+
+  /// Waits for a tile that the producer loads.
+  void acquire(VariableId tile) {
+    stages_.acquire(tile);
+    if (graph_[graph_.flow(tile).definition].loop != no_step) held_.push_back(tile);
+  }
+
+  /// The caller will release the tile's stage.
+  void take_over(VariableId tile) { std::erase(held_, tile); }
+
+  /// Releases the tiles of the step's own region that nothing uses after it.
+  void release_after(StepId step) {
+    std::erase_if(held_, [&](VariableId tile) {
+      const Flow& flow = graph_.flow(tile);
+      const bool is_spent =
+          graph_[flow.definition].region == graph_[step].region && flow.last_use < graph_[step].end;
+      if (is_spent) release(tile);
+      return is_spent;
+    });
+  }
+
+  /// For a jump to the end of a loop's body, or out of it.
+  void release_within(StepId loop) {
+    for (const VariableId tile : held_) {
+      if (graph_.contains(loop, graph_.flow(tile).definition)) release(tile);
+    }
+  }
+
+ private:
   void finish_all_but(std::size_t kept) {
+    constexpr int most_pending = 7;
     if (running_.size() <= kept) return;
     int groups = 0;
     for (std::size_t k = running_.size() - kept; k < running_.size(); ++k)
-      groups += running_[k].groups;
-    perform(Op::wgmma_wait, {std::min(groups, 7)});
+      groups += row_pieces(running_[k].sums.layout());
+    if (running_[running_.size() - kept - 1].runs_beside_code) block_.fence_schedule();
+    perform(Op::wgmma_wait, {std::min(groups, most_pending)});
     for (; running_.size() > kept; running_.pop_front()) {
       const Flight& flight = running_.front();
       perform(Op::pin_registers, {flight.sums.layout().registers(), address_of(flight.sums[0])});
@@ -54,36 +110,20 @@ class Flights {
     }
   }
 
-  /// Releases the tile's stage, now or when the last product that reads it has finished.
+  /// Now, or when the last product that reads the tile has finished.
   void release(VariableId tile) {
     const auto reader = std::find_if(running_.rbegin(), running_.rend(), [&](const Flight& flight) {
-      return flight.product.a.tile == tile || flight.product.b.tile == tile;
+      return flight.product.reads(tile);
     });
     if (reader == running_.rend()) return stages_.release(tile, stages_.stage(tile));
     reader->releases.push_back({tile, stages_.stage(tile)});
   }
 
-  /// At the end of a loop's body. `carried` is what the next trip takes to be running: the body's
-  /// last product, with a variable for each stage that it may hold.
-  void carry_over(const Flight& carried) {
-    finish_all_but(1);
-    const Builder builder = Builder::current();
-    for (const Release& held : carried.releases) {
-      NodeId stage = node_of(-1);
-      if (!running_.empty()) {
-        std::erase_if(running_.back().releases, [&](const Release& each) {
-          if (each.tile == held.tile) stage = each.stage;
-          return each.tile == held.tile;
-        });
-      }
-      builder.assign(held.stage, stage);
-    }
-    running_ = {carried};
-  }
-
- private:
+  const TileGraph& graph_;
+  const Block& block_;
   Stages& stages_;
   std::deque<Flight> running_;
+  Table held_;
 };
 
 }  // namespace kiln::detail::untyped::tile_compiler

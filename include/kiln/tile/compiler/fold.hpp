@@ -204,9 +204,7 @@ class Fold {
     const Value group = thread_field(layout.threads, apart);
     const Value own = thread_offset(layout, axis) & ((1 << bits.size()) - 1);
     const auto of_member = [&](const Slot& slot, const Operand& member) -> Value& {
-      const Value index =
-          (value_of(slot[0]) * counts[1] + value_of(slot[1])) * counts[2] + value_of(slot[2]);
-      return at(buffer.data, (index * members + member) * groups + group);
+      return at(buffer.data, (index_of(counts, slot) * members + member) * groups + group);
     };
 
     block_.prepare(AccessKind::write, buffer.resource);

@@ -8,8 +8,13 @@ namespace kiln::detail::untyped::tile_compiler {
 /// The part of a span that an access covers, as one thread of a layout sees it.
 class Window {
  public:
-  Window(const Access& access, const RegisterLayout& layout)
-      : access_(access), layout_(layout), vector_(access.vector_in(layout)) {
+  struct Options {
+    bool predicates = false;   ///< Or else each mask is a branch.
+    bool is_constant = false;  ///< Nothing writes the span while the kernel runs.
+  };
+
+  Window(const Access& access, const RegisterLayout& layout, const Options& options)
+      : access_(access), layout_(layout), vector_(access.vector_in(layout)), options_(options) {
     const Builder builder = Builder::current();
     NodeId origin = builder.integer(0);
     for (std::size_t axis = 0; axis < 3; ++axis) {
@@ -20,73 +25,118 @@ class Window {
       };
       origin = node_of(value_of(origin) + (corner + first) * value_of(access.strides[axis]));
       if (!access.is_whole[axis]) {
-        stop_[axis] = from_here(value_of(access.extents[axis]) - corner);
+        const Value left = value_of(access.extents[axis]) - corner;
+        stop_[axis] = from_here(left);
+        is_covered_ &= left >= extent;
       } else if (layout.reach(axis) > extent) {
         stop_[axis] = from_here(extent);
       }
-      if (access.may_start_before[axis]) start_[axis] = from_here(-corner);
+      if (!access.may_start_before[axis]) continue;
+      start_[axis] = from_here(-corner);
+      is_covered_ &= corner >= 0;
     }
-    origin_ = builder.snapshot(origin);
+    first_ = builder.snapshot(node_of(address_of(at(access.data, FromNode{origin}))));
   }
 
   Registers load() const {
     const Registers to(access_.element(), layout_);
     const Value padding = value_of(access_.last);
     if (layout_.threads == 1) {
-      if_(!is_covered(), [&] { to.fill([&](const Slot&) { return access_.last; }); });
+      if_(!is_covered_.value(), [&] { to.fill([&](const Slot&) { return access_.last; }); });
       for_each_inside([&](const Slot& slot) { to.set(slot, element(slot)); });
       return to;
     }
     const Value outside = repeated(padding, vector_.width);
-    for_each_slot(layout_, vector_, [&](const Slot& slot) {
-      // A word is taken apart after its branch, so that no load waits for the one before.
-      Value word = outside;
-      const auto by_parts = [&] {
-        const NodeId parts = local_array(access_.element(), vector_.width);
-        word_at(at(parts, 0), vector_.width) = outside;
-        for_each_part(slot,
-                      [&](const Value& k, const Slot& each) { at(parts, k) = element(each); });
-        word = word_at(at(parts, 0), vector_.width);
-      };
-      move_vector(slot, [&] { word = word_at(element(slot), vector_.width); }, by_parts);
-      to.unpack(slot, vector_, word);
-    });
+    const NodeId words = local_array(outside.type(), layout_.registers() / vector_.width);
+    const auto word = [&](const Slot& slot) -> Value& {
+      return at(words, index_of(layout_.register_counts(), slot, vector_.steps()));
+    };
+    with_masks(
+        4,
+        [&](const Slot& slot, const Conjunction& mask) {
+          const Value loaded = read(word_at(element(slot), vector_.width), mask, outside);
+          word(slot) = loaded;
+        },
+        [&](const Slot& slot) {
+          const NodeId parts = local_array(access_.element(), vector_.width);
+          word_at(at(parts, 0), vector_.width) = outside;
+          for (const Value k : range(vector_.width - 1).unroll()) {
+            const Slot each = advanced(slot, vector_.axis, k);
+            const Value part = read(element(each), is_inside(each), padding);
+            at(parts, k) = part;
+          }
+          word(slot) = word_at(at(parts, 0), vector_.width);
+        });
+    // Words are taken apart after all branches, so that no load waits for the one before.
+    for_each_slot(layout_, vector_,
+                  [&](const Slot& slot) { to.unpack(slot, vector_, word(slot)); });
     return to;
   }
 
   void store(const Reader& source) const {
     if (layout_.threads == 1)
-      return for_each_inside([&](const Slot& slot) { write(slot, value_of(source(slot))); });
+      return for_each_inside(
+          [&](const Slot& slot) { write(value_of(source(slot)), element(slot), {}); });
     const Registers from(access_.element(), layout_, source);
     is_owner(layout_).guard([&] {
+      with_masks(
+          16,
+          [&](const Slot& slot, const Conjunction& mask) {
+            const Value word = from.pack(slot, vector_);
+            write(word, word_at(element(slot), vector_.width), mask);
+          },
+          [&](const Slot& slot) {
+            for (const Value k : range(vector_.width - 1).unroll()) {
+              const Slot each = advanced(slot, vector_.axis, k);
+              write(from(each), element(each), is_inside(each));
+            }
+          });
+    });
+  }
+
+  void prefetch() const {
+    is_owner(layout_).guard([&] {
       for_each_slot(layout_, vector_, [&](const Slot& slot) {
-        const auto whole = [&] {
-          if (vector_.width == 1) return write(slot, from(slot));
-          const Value word = from.pack(slot, vector_);
-          word_at(element(slot), vector_.width) = word;
-        };
-        move_vector(slot, whole, [&] {
-          for_each_part(slot, [&](const Value&, const Slot& each) { write(each, from(each)); });
+        is_inside(slot).guard([&] {
+          perform(Op::prefetch, {apply(Op::address_bits, types::i64, {address_of(element(slot))})});
         });
       });
     });
   }
 
  private:
-  /// The offset has 64 bits, in which the compiler can split off each register's constant.
+  /// A step along the contiguous axis comes last, so that it becomes the instruction's constant.
   Value& element(const Slot& slot) const {
-    NodeId offset = origin_;
+    NodeId across = no_node;
+    const auto offset = [&](std::size_t axis) {
+      return register_offset(layout_, slot, axis) * value_of(access_.strides[axis]);
+    };
     for (std::size_t axis = 0; axis < 3; ++axis) {
-      if (layout_.registers(axis) == 1) continue;
-      offset = node_of(value_of(offset) +
-                       register_offset(layout_, slot, axis) * value_of(access_.strides[axis]));
+      if (axis == access_.axis || layout_.registers(axis) == 1) continue;
+      across = node_of(across == no_node ? offset(axis) : value_of(across) + offset(axis));
     }
-    return at(access_.data, FromNode{offset});
+    const NodeId row =
+        across == no_node
+            ? first_
+            : Builder::current().snapshot(node_of(address_of(at(first_, FromNode{across}))));
+    return at(row, offset(access_.axis));
   }
 
-  void write(const Slot& slot, const Value& value) const {
-    if (access_.op == Op::store_tile) return void(element(slot) = value);
-    atomic(Op::atomic_add, element(slot), {value});
+  Value read(const Value& place, const Conjunction& mask, const Value& padding) const {
+    if (options_.predicates)
+      return perform(Op::masked_load, place.type(),
+                     {address_of(place), mask.value(), padding, options_.is_constant});
+    Value result = padding;
+    mask.guard([&] { result = place; });
+    return result;
+  }
+
+  void write(const Value& value, Value& place, const Conjunction& mask) const {
+    if (access_.op == Op::add_tile)
+      return mask.guard([&] { atomic(Op::atomic_add, place, {value}); });
+    if (options_.predicates)
+      return perform(Op::masked_store, {address_of(place), mask.value(), value});
+    mask.guard([&] { place = value; });
   }
 
   /// Whether the `length` elements from a slot on are in the span and in the tile.
@@ -101,30 +151,33 @@ class Window {
     return test;
   }
 
-  /// Only the last vector of a row can be partly inside, since the corner is aligned.
-  void move_vector(const Slot& slot, Callback<void()> whole, Callback<void()> by_parts) const {
-    if (vector_.width <= access_.edge_multiple) return is_inside(slot).guard(whole);
-    if_(is_inside(slot, vector_.width).value(), whole, [&] { is_inside(slot).guard(by_parts); });
+  /// Calls `whole` for each vector, and `by_parts` if it is only partly inside. As the corner is
+  /// aligned, that is the last of a row. From `many` vectors on, a tile that lies inside gets code
+  /// with no masks.
+  void with_masks(int many, Callback<void(const Slot&, const Conjunction& mask)> whole,
+                  Callback<void(const Slot&)> by_parts) const {
+    const auto masked = [&] {
+      for_each_slot(layout_, vector_, [&](const Slot& slot) {
+        whole(slot, is_inside(slot, vector_.width));
+        if (vector_.width <= access_.edge_multiple) return;
+        Conjunction is_ragged = is_inside(slot);
+        is_ragged &= !is_inside(slot, vector_.width).value();
+        is_ragged.guard([&] { by_parts(slot); });
+      });
+    };
+    if (layout_.registers() / vector_.width < many ||
+        layout_.shape[vector_.axis] % vector_.width != 0)
+      return masked();
+    if_(
+        is_covered_.value(),
+        [&] {
+          for_each_slot(layout_, vector_,
+                        [&](const Slot& slot) { whole(slot, holds_element(layout_, slot)); });
+        },
+        masked);
   }
 
-  void for_each_part(const Slot& first, Callback<void(const Value& k, const Slot&)> visit) const {
-    for (const Value k : range(vector_.width - 1).unroll()) {
-      const Slot slot = advanced(first, vector_.axis, k);
-      is_inside(slot).guard([&] { visit(k, slot); });
-    }
-  }
-
-  // These two are for one thread, whose registers are the whole tile. Its loops need no masks.
-
-  Value is_covered() const {
-    Conjunction test;
-    for (std::size_t axis = 0; axis < 3; ++axis) {
-      if (start_[axis] != no_node) test &= value_of(start_[axis]) == 0;
-      if (stop_[axis] != no_node) test &= value_of(stop_[axis]) == layout_.shape[axis];
-    }
-    return test.value();
-  }
-
+  /// For one thread, whose registers are the whole tile. Its loops need no masks.
   void for_each_inside(Callback<void(const Slot&)> visit) const {
     const auto along = [&](std::size_t axis, Callback<void(NodeId)> inner) {
       if (start_[axis] == no_node && stop_[axis] == no_node)
@@ -149,7 +202,9 @@ class Window {
   const Access& access_;
   RegisterLayout layout_;
   Vector vector_;
-  NodeId origin_ = no_node;  ///< The offset of the thread's first register.
+  Options options_;
+  Conjunction is_covered_;  ///< Whether the whole tile lies inside the span.
+  NodeId first_ = no_node;  ///< The address for the thread's first register, which may be outside.
   /// The registers' offsets that are inside, along each axis. `no_node` stands for no bound.
   std::array<NodeId, 3> start_{no_node, no_node, no_node}, stop_ = start_;
 };

@@ -13,6 +13,16 @@ namespace kiln::detail::untyped::tile_compiler {
 using StepId = std::uint32_t;
 inline constexpr StepId no_step = ~StepId{0};
 
+inline bool is_tile_access(const Node& node) {
+  return node.is(Op::load_tile) || node.is(Op::store_tile) || node.is(Op::add_tile);
+}
+
+/// The statement without its regions.
+inline Statement head_of(const Statement& whole) {
+  return {whole.kind, whole.target, whole.value,    whole.stop,
+          whole.step, whole.unroll, whole.counting, whole.where};
+}
+
 /// A statement of the kernel. The region of an operation on tiles is a part of its step.
 struct Step {
   const Statement& statement;
@@ -70,6 +80,10 @@ class TileGraph {
     return value != no_node && program_[value].is(op);
   }
 
+  bool accesses_tile(StepId step) const {
+    return works_on_tiles(step) && is_tile_access(operation(step));
+  }
+
   bool works_on_tiles(StepId step) const {
     const NodeId value = steps_[step].statement.value;
     return value != no_node &&
@@ -123,6 +137,18 @@ class TileGraph {
       if (holds(step)) return true;
     }
     return false;
+  }
+
+  bool has_jumps(StepId outer) const {
+    return any_within(outer, [&](StepId step) { return steps_[step].statement.is_jump(); });
+  }
+
+  /// Whether the step's own code reads or changes the storage of a tile, be it through inline ones.
+  bool touches(StepId step, VariableId tile) const {
+    return std::ranges::any_of(steps_[step].reads, [&](VariableId input) {
+      const Flow& flow = flows_[input];
+      return input == tile || (flow.is_inline && !flow.is_free && touches(flow.definition, tile));
+    });
   }
 
   /// The greatest total `size` of the stored tiles that are alive at once, and where that is.

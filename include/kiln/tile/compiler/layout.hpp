@@ -98,8 +98,8 @@ struct RegisterLayout {
     return lowest_bit(spread(axis) != 0 ? spread(axis) : shape[axis]);
   }
 
-  /// One more than the greatest coordinate that a register stands for, be it padding.
-  int reach(std::size_t axis) const {
+  /// The greatest coordinate of any thread's first register.
+  int farthest_thread(std::size_t axis) const {
     int farthest = 0;
     for (int last = threads - 1; last >= 0; last -= warp_size) {
       int first = 0;
@@ -107,7 +107,12 @@ struct RegisterLayout {
         first |= bits[k].axis == axis ? (last >> k & 1) << bits[k].place : 0;
       farthest = std::max(farthest, first);
     }
-    return farthest + deposit(registers(axis) - 1, ~spread(axis)) + 1;
+    return farthest;
+  }
+
+  /// One more than the greatest coordinate that a register stands for, be it padding.
+  int reach(std::size_t axis) const {
+    return farthest_thread(axis) + deposit(registers(axis) - 1, ~spread(axis)) + 1;
   }
 
   RegisterLayout permuted(const AxisOrder& order) const {

@@ -50,11 +50,9 @@ inline Fragment as_left_factor(const Registers& tile, int first) {
 
 /// The first factor is in shared memory or in registers.
 struct LeftFactor {
-  std::optional<SharedTile> shared;
-  std::optional<Registers> held;
+  std::optional<SharedTile> shared{};
+  std::optional<Registers> held{};
 };
-
-inline int row_pieces(const RegisterLayout& sums) { return in_pieces(sums).registers(1) / 2; }
 
 /// Where one of this warp's pieces starts along an axis.
 inline Value piece_start(const RegisterLayout& sums, std::size_t axis, const Operand& index,

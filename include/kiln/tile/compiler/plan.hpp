@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include <kiln/tile/compiler/product_layouts.hpp>
 #include <kiln/tile/compiler/slices.hpp>
 
 namespace kiln::detail::untyped::tile_compiler {
@@ -22,6 +23,8 @@ struct Product {
   Factor a, b;
   Instruction instruction = Instruction::fma;
   bool a_is_in_registers = false;
+
+  bool reads(VariableId tile) const { return a.tile == tile || b.tile == tile; }
 };
 
 /// How a tile comes to shared memory.
@@ -43,13 +46,22 @@ struct Staging {
 };
 
 struct Plan {
-  int threads = 1;  ///< That share the tiles. A producer's warpgroup comes after them.
-  int blocks = 0;   ///< That should fit a multiprocessor. 0 leaves it to the compiler.
+  int threads = 1;           ///< That share the tiles. The producer's come after them.
+  int blocks = 0;            ///< That should fit a multiprocessor. 0 leaves it to the compiler.
+  bool predicates = false;   ///< Masks are predicates, which the sanitizer could not follow.
+  bool takes_turns = false;  ///< Its warpgroups may take turns at the tensor cores.
+  /// Those that the device runs at once, if they are too few to keep its memory busy. Else 0.
+  int resident_blocks = 0;
   std::map<StepId, Product> products;
   std::map<VariableId, Staging> stagings;
   std::optional<Slice> producer;
   int producer_registers = 0, consumer_registers = 0;  ///< 0 if the threads trade none.
   std::vector<std::optional<RegisterLayout>> layouts;  ///< For each variable that is a tile.
+
+  /// Only whole warpgroups can trade registers.
+  int producer_threads() const {
+    return !producer ? 0 : consumer_registers != 0 ? warpgroup_size : warp_size;
+  }
 
   /// Whether the tile is loaded straight into shared memory.
   bool is_copied(VariableId tile) const {

@@ -32,9 +32,12 @@ class Planner {
       choose_transports();
     }
     LayoutChooser(analysis_, plan_).run();
-    if (target_.is_core || plan_.products.empty()) return std::move(plan_);
+    if (target_.is_core) return std::move(plan_);
+    plan_.predicates = !modes_.sanitize;
+    plan_.takes_turns = plan_.producer && plan_.threads > warpgroup_size &&
+                        !has_effects(analysis_.program, effect::raises);
     keep_factors_in_registers();
-    choose_occupancy();
+    plan_.products.empty() ? count_resident_blocks() : choose_occupancy();
     return std::move(plan_);
   }
 
@@ -96,22 +99,34 @@ class Planner {
     }
   }
 
+  int most_threads() const { return options_.max_threads > 0 ? options_.max_threads : 1024; }
+
   int choose_threads() const {
     if (options_.warps > 0) return options_.warps * warp_size;
     const int wanted = plan_.products.empty() ? threads_for_tiles() : threads_for_products();
-    const int most = options_.max_threads > 0 ? options_.max_threads : 1024;
-    return wanted <= most ? std::max(wanted, warp_size) : 1 << log2_floor(most);
+    return wanted <= most_threads() ? std::max(wanted, warp_size) : 1 << log2_floor(most_threads());
   }
 
-  /// A thread should have several loads in flight, and enough work to hide a reduction's latency.
+  /// Each thread takes two vectors, or eight elements. A reduction has a cost for each warp, so
+  /// then a thread takes 64 bytes of a load, and twice that in a loop.
   int threads_for_tiles() const {
-    int threads = 1;
-    for (const VariableId tile : graph_.tiles()) {
-      const Access* load = analysis_.load_of(tile);
-      const int each = load != nullptr && load->element().size >= 4 ? 16 : 32;
-      threads = std::max(threads, elements_in(graph_.shape(tile)) / each);
+    int fold_bytes = 0;
+    for (StepId step = 0; step < graph_.size(); ++step) {
+      if (graph_.does(step, Op::reduce_tile) || graph_.does(step, Op::scan_tile))
+        fold_bytes = std::max(fold_bytes, graph_[step].depth > 0 ? 128 : 64);
     }
-    return 1 << log2_floor(threads + threads / 2);
+    int elements = 1, size = 0, width = 1;  // Of the largest tile, and of the loads of its size.
+    for (const VariableId tile : graph_.tiles())
+      elements = std::max(elements, elements_in(graph_.shape(tile)));
+    for (const auto& [step, access] : analysis_.accesses) {
+      if (access.op != Op::load_tile || elements_in(access.shape()) != elements) continue;
+      size = std::max(size, size_of(access.element()));
+      width = std::max(width, access.width);
+    }
+    const int each = fold_bytes != 0 ? std::min(fold_bytes / std::min(size != 0 ? size : 4, 4), 64)
+                                     : std::max(2 * width, 8);
+    const int threads = 1 << log2_ceil(std::max(elements * 7 / 8 / each, 1));
+    return fold_bytes != 0 || elements > 32 * 512 ? threads : std::min(threads, 512);
   }
 
   int threads_for_products() const {
@@ -131,6 +146,11 @@ class Planner {
     if (plan_.uses(Instruction::wgmma)) {
       const int pieces = (rows - 1) / warpgroup_rows + 1;
       threads = warpgroup_size * (pieces <= 3 ? pieces : 2);
+      const Product& only = plan_.products.begin()->second;
+      // With no other work between products, two blocks of one warpgroup do better than one of two.
+      if (pieces == 2 && plan_.products.size() == 1 && can_copy(only.a.tile) &&
+          can_copy(only.b.tile) && words <= 128 * warpgroup_size)
+        threads = warpgroup_size;
     }
     while (words / threads > most_words && threads < 512) threads = 2 << log2_floor(threads);
     return threads;
@@ -162,7 +182,6 @@ class Planner {
   }
 
   void lay_out_sums() {
-    constexpr int spare_registers = 40;
     const Table feeds = find_feeders();
     const bool is_chained = std::ranges::any_of(
         plan_.products, [&](const auto& each) { return feeds[each.second.sums] != 0; });
@@ -170,7 +189,7 @@ class Planner {
       const RegisterLayout layout = wgmma_layout(graph_.shape(product.sums), plan_.threads);
       const bool fits = plan_.threads % warpgroup_size == 0 &&
                         wgmma_columns(layout) <= widest_wgmma &&
-                        in_pieces(layout).registers() + spare_registers <=
+                        wgmma_registers(layout) <=
                             register_budget(plan_.threads, std::max(options_.min_blocks, 1));
       if (product.instruction == Instruction::wgmma && !fits)
         product.instruction = Instruction::mma;
@@ -224,10 +243,6 @@ class Planner {
             (load->shape()[3 - load->axis] >= 8 && bytes_in(*load->tile) <= most_indirect_bytes));
   }
 
-  bool has_jumps(StepId loop) const {
-    return graph_.any_within(loop, [&](StepId step) { return graph_[step].statement.is_jump(); });
-  }
-
   void choose_transports() {
     if (most_stages_ == 0 || target_.arch.sm < 80) return;
     const Table feeds = find_feeders();
@@ -245,17 +260,18 @@ class Planner {
     for (const VariableId tile : loads) {
       const bool is_pipelined = is_in_innermost_loop(tile);
       if (!is_pipelined && !plan_.stagings.contains(tile)) continue;
-      if (!give_to_producer(tile) && (!is_pipelined || !prefetch(tile))) continue;
+      if (!give_to_producer(tile) && (!is_pipelined || !copy_ahead(tile))) continue;
       plan_.stagings.at(tile).is_pipelined = is_pipelined;
     }
   }
 
   bool give_to_producer(VariableId tile) {
     constexpr int tallest_box = 256;
-    const int most = options_.max_threads > 0 ? options_.max_threads : 1024;
     // TMA would hide an index that is out of bounds from the checks.
     if (!plan_.uses(Instruction::wgmma) || modes_.checks ||
-        plan_.threads + warpgroup_size > std::min(most, 512))
+        plan_.threads + warpgroup_size > most_threads() ||
+        register_budget(plan_.threads + warp_size, std::max(options_.min_blocks, 1)) <
+            instruction_registers())
       return false;
     const Access& load = *analysis_.load_of(tile);
     const auto source = find_map_source(analysis_, load);
@@ -273,16 +289,10 @@ class Planner {
     return true;
   }
 
-  bool prefetch(VariableId tile) {
-    const StepId step = graph_.flow(tile).definition, loop = graph_[step].loop;
-    const Statement& head = graph_[loop].statement;
-    if (most_stages_ < 2 || graph_[step].parent != loop || head.kind != Statement::Kind::for_loop ||
-        !graph_.definitions().is_fixed(graph_.target(loop)) || has_jumps(loop))
-      return false;
-    Slice slice(analysis_, loop);
-    slice.add(step, graph_.operation(step).operands);
-    if (slice.is_possible()) stage(tile).transport = Transport::cp_async;
-    return slice.is_possible();
+  bool copy_ahead(VariableId tile) {
+    if (most_stages_ < 2 || !can_run_ahead(analysis_, graph_.flow(tile).definition)) return false;
+    stage(tile).transport = Transport::cp_async;
+    return true;
   }
 
   void keep_factors_in_registers() {
@@ -324,20 +334,44 @@ class Planner {
     return static_cast<int>(graph_.peak(words).first + factors) + for_addresses;
   }
 
-  /// For the threads that share the tiles. A producer's warpgroup gives them most of its own.
-  int consumer_budget(int blocks) const {
+  void count_resident_blocks() {
+    constexpr int few = 2;
+    const int registers = std::min(estimate_registers(), register_budget(plan_.threads, 1));
+    int blocks = 1;
+    while (blocks <= few && register_budget(plan_.threads, blocks + 1) >= registers) ++blocks;
+    if (blocks <= few && !modes_.checks) plan_.resident_blocks = blocks * target_.processors;
+  }
+
+  /// What the threads that share the tiles have, beside a producer's one warp.
+  int own_budget(int blocks) const {
+    return register_budget(plan_.threads + (plan_.producer ? warp_size : 0), blocks);
+  }
+
+  /// The same beside a whole warpgroup, which gives them most of its registers. ptxas wants each
+  /// instruction to fit those that a thread starts with.
+  int traded_budget(int blocks) const {
     constexpr int least = 24, most = 240;
-    if (!plan_.producer) return register_budget(plan_.threads, blocks);
     const int groups = plan_.threads / warpgroup_size,
               each = register_budget(plan_.threads + warpgroup_size, blocks);
-    return std::max(each, std::min((each * (groups + 1) - least) / groups / 8 * 8, most));
+    if (!plan_.producer || each < instruction_registers()) return 0;
+    return std::min((each * (groups + 1) - least) / groups / 8 * 8, most);
+  }
+
+  /// The fewest with which ptxas compiles the widest `wgmma`.
+  int instruction_registers() const {
+    int most = 0;
+    for (const auto& [step, product] : plan_.products) {
+      if (product.instruction == Instruction::wgmma)
+        most = std::max(most, wgmma_registers(*plan_.layouts[product.sums]));
+    }
+    return most;
   }
 
   /// One block's prologue and epilogue hide behind another's products, so more blocks come before
   /// more than three stages.
   void choose_occupancy() {
-    constexpr Index reserved = 1024, for_barriers = 1024;
-    constexpr int enough_stages = 3, most_stages = 6, most_blocks = 4;
+    constexpr Index reserved = 1024, for_barriers = 2048;
+    constexpr int most_stages = 6, most_blocks = 4;
     Index fixed = for_barriers, each_stage = 0;
     for (const auto& [tile, staging] : plan_.stagings)
       (staging.is_pipelined ? each_stage : fixed) +=
@@ -347,11 +381,14 @@ class Planner {
       return static_cast<int>(std::min<Index>(room / std::max<Index>(each_stage, 1),
                                               options_.stages > 0 ? options_.stages : most_stages));
     };
-    const int registers = estimate_registers(),
-              needed_stages = options_.stages > 0 ? options_.stages : enough_stages;
+    const int registers = std::max(estimate_registers(), instruction_registers()),
+              needed_stages = options_.stages > 0         ? options_.stages
+                              : plan_.products.size() > 1 ? 2
+                                                          : 3;
     int blocks = options_.min_blocks > 0 ? options_.min_blocks : most_blocks;
     while (blocks > 1 && options_.min_blocks == 0 &&
-           (consumer_budget(blocks) < registers || stages_for(blocks) < needed_stages))
+           (std::max(own_budget(blocks), traded_budget(blocks)) < registers ||
+            stages_for(blocks) < needed_stages))
       --blocks;
     plan_.blocks = blocks;
     for (auto& [tile, staging] : plan_.stagings) {
@@ -359,11 +396,10 @@ class Planner {
       if (staging.is_pipelined)
         staging.stages = std::clamp(stages_for(blocks), least, most_stages_);
     }
-    if (!plan_.producer) return;
+    if (traded_budget(blocks) <= own_budget(blocks)) return;
     const int groups = plan_.threads / warpgroup_size,
               each = register_budget(plan_.threads + warpgroup_size, blocks);
-    if (consumer_budget(blocks) == each) return;
-    plan_.consumer_registers = consumer_budget(blocks);
+    plan_.consumer_registers = traded_budget(blocks);
     plan_.producer_registers = each * (groups + 1) - groups * plan_.consumer_registers;
   }
 

@@ -21,6 +21,9 @@ inline RegisterLayout in_pieces(RegisterLayout layout) {
   return layout;
 }
 
+/// Those of one warp, or of one warpgroup.
+inline int row_pieces(const RegisterLayout& sums) { return in_pieces(sums).registers(1) / 2; }
+
 /// Warps take turns at pieces. If they `keep_rows`, each holds whole rows where it can, which
 /// spares row reductions a barrier and lets the sums be the next product's first factor.
 inline RegisterLayout mma_layout(const TileShape& shape, int threads, bool keeps_rows) {
@@ -53,6 +56,9 @@ inline RegisterLayout wgmma_layout(const TileShape& shape, int threads) {
 
 /// The columns of each `wgmma` instruction.
 inline int wgmma_columns(const RegisterLayout& sums) { return 4 * in_pieces(sums).registers(2); }
+
+/// The fewest with which ptxas compiles one.
+inline int wgmma_registers(const RegisterLayout& sums) { return wgmma_columns(sums) / 2 + 32; }
 
 /// Each thread gets a part that is near to a square, so that it reads little for each sum.
 inline RegisterLayout fma_layout(const TileShape& shape, int threads, int width) {

@@ -25,12 +25,6 @@ inline Slot advanced(const Slot& slot, std::size_t axis, const Operand& by) {
   return with(slot, axis, value_of(slot[axis]) + by);
 }
 
-inline void note_alignment(NodeId array, std::size_t alignment) {
-  Program& program = Builder::current().program();
-  std::size_t& own = program.variables[program[array].variable()].alignment;
-  own = std::max(own, alignment);
-}
-
 /// Moves bit `k` of `value` to `places[k]`, or drops it if that is negative. It has no other bits.
 inline Value move_bits(NodeId value, const std::vector<int>& places) {
   NodeId result = no_node;
@@ -98,8 +92,13 @@ class Conjunction {
 inline Conjunction holds_element(const RegisterLayout& layout, const Slot& slot) {
   Conjunction test;
   for (std::size_t axis = 0; axis < 3; ++axis) {
-    if (layout.reach(axis) > layout.shape[axis])
-      test &= coordinate(layout, slot, axis) < layout.shape[axis];
+    const int extent = layout.shape[axis];
+    if (layout.reach(axis) <= extent) continue;
+    // The first test is a constant, and settles all but the last registers.
+    const Value offset = register_offset(layout, slot, axis);
+    test &= apply(Op::logical_or, types::boolean,
+                  {offset < extent - layout.farthest_thread(axis),
+                   thread_offset(layout, axis) < extent - offset});
   }
   return test;
 }
@@ -130,6 +129,21 @@ inline void for_each_slot(const TileShape& counts, const TileShape& steps, bool 
       repeat(counts[2], steps[2], unrolls, [&](NodeId column) { visit({plane, row, column}); });
     });
   });
+}
+
+/// The row-major position of a slot among those that `for_each_slot` visits. Where there is only
+/// one register along an axis, the slot may say anything, which is how tiles broadcast.
+inline Value index_of(const TileShape& counts, const Slot& slot,
+                      const TileShape& steps = {1, 1, 1}) {
+  NodeId index = no_node;
+  for (std::size_t axis = 0; axis < 3; ++axis) {
+    if (counts[axis] == steps[axis]) continue;
+    const NodeId own = steps[axis] == 1 ? slot[axis] : node_of(value_of(slot[axis]) / steps[axis]);
+    index = index == no_node
+                ? own
+                : node_of(value_of(index) * (counts[axis] / steps[axis]) + value_of(own));
+  }
+  return index != no_node ? value_of(index) : Value(0);
 }
 
 /// Neighbours along an axis that one instruction moves.
@@ -191,18 +205,18 @@ class Registers {
   const Type& element() const { return *element_; }
   const RegisterLayout& layout() const { return layout_; }
 
+  VariableId array() const { return Builder::current().program()[data_].variable(); }
+
+  /// Whether such vectors are made of the array's aligned words.
+  bool has_whole_words(const Vector& vector) const {
+    return is_contiguous(vector) && vector.width * size_of(*element_) >= 4;
+  }
+
   /// In row-major order.
   Value& operator[](const Operand& index) const { return at(data_, index); }
 
   Value& operator()(const Slot& slot) const {
-    const TileShape counts = layout_.register_counts();
-    NodeId index = no_node;
-    for (std::size_t axis = 0; axis < 3; ++axis) {
-      if (counts[axis] == 1) continue;
-      index = index == no_node ? slot[axis]
-                               : node_of(value_of(index) * counts[axis] + value_of(slot[axis]));
-    }
-    return (*this)[index != no_node ? value_of(index) : Value(0)];
+    return (*this)[index_of(layout_.register_counts(), slot)];
   }
 
   Reader reader() const {

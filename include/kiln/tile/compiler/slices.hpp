@@ -3,6 +3,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 
 #include <kiln/tile/compiler/analysis.hpp>
 
@@ -81,13 +82,13 @@ class Slice {
   bool is_possible() const { return is_possible_; }
   bool has(StepId step) const { return has_step_[step] != 0; }
 
+  bool has_jumps() const { return has_jumps_; }
+  /// Its nodes for `block_idx().x`.
+  const NodeIds& block_indices() const { return block_indices_; }
+
   /// Adds what it takes to reach a step, and to compute `values` there.
   void add(StepId step, const NodeIds& values) {
-    for (const NodeId value : values) {
-      for_each_operand(analysis_.program, value, [&](NodeId id) {
-        if (analysis_.program[id].is(Op::variable)) need_variable(analysis_.program[id].variable());
-      });
-    }
+    for (const NodeId value : values) need_operands(value);
     need(graph_[step].parent);
     if (loop_ == no_step) need_returns_before(step);
     while (!pending_.empty()) {
@@ -105,7 +106,16 @@ class Slice {
       pending_.push_back(step);
   }
 
+  void need_operands(NodeId value) {
+    for_each_operand(analysis_.program, value, [&](NodeId id) {
+      const Node& node = analysis_.program[id];
+      if (node.is(Op::variable)) need_variable(node.variable());
+      if (node.is(Op::block_idx) && node.get<Axis>().number == 0) block_indices_.push_back(id);
+    });
+  }
+
   void need_variable(VariableId variable) {
+    if (!variables_.insert(variable).second) return;
     const Flow& flow = graph_.flow(variable);
     is_possible_ &= !graph_.definitions().is_pointed_to(variable);
     if (loop_ != no_step && !graph_.contains(loop_, flow.definition)) {
@@ -128,7 +138,10 @@ class Slice {
     is_possible_ &= !graph_.works_on_tiles(step) && analysis_.is_repeatable(graph_[step].behaviour);
     if (!is_possible_) return;
     need(graph_[step].parent);
-    for (const VariableId variable : graph_[step].reads) need_variable(variable);
+    has_jumps_ |= graph_[step].statement.is_jump();
+    for (const NodeId operand : operands_of(graph_[step].statement)) {
+      if (operand != no_node) need_operands(operand);
+    }
     for (StepId inner = step + 1; inner < graph_[step].end; ++inner) {
       if (graph_[inner].statement.is_jump() && graph_[inner].loop == step) need(inner);
     }
@@ -138,8 +151,22 @@ class Slice {
   const TileGraph& graph_;
   StepId loop_;
   Table has_step_, pending_;
-  bool is_possible_ = true;
+  std::set<VariableId> variables_;
+  NodeIds block_indices_;
+  bool is_possible_ = true, has_jumps_ = false;
 };
+
+/// Whether what a load in a loop will read in a later trip can be known in this one.
+inline bool can_run_ahead(const Analysis& analysis, StepId load) {
+  const TileGraph& graph = analysis.graph;
+  const StepId loop = graph[load].loop;
+  if (graph[load].parent != loop || graph[loop].statement.kind != Statement::Kind::for_loop ||
+      !graph.definitions().is_fixed(graph.target(loop)) || graph.has_jumps(loop))
+    return false;
+  Slice slice(analysis, loop);
+  slice.add(load, graph.operation(load).operands);
+  return slice.is_possible();
+}
 
 /// Records a copy of a slice, with variables of its own.
 class Replay {
@@ -148,7 +175,8 @@ class Replay {
       : graph_(graph), slice_(slice), cloner_(Builder::current().program()) {}
 
   void replace(VariableId variable, NodeId value) { cloner_.replace_variable(variable, value); }
-  NodeId copy(NodeId value) { return value == no_node ? no_node : cloner_.copy_expression(value); }
+  void replace_nodes(const NodeIds& nodes, NodeId value) { replaced_ = {nodes, value}; }
+  NodeId copy(NodeId value) { return cloner().copy_expression(value); }
 
   /// Of the steps from `first` to `end`. `visit` gets each that is not the slice's, in its place.
   void run(StepId first, StepId end, Callback<void(StepId)> visit) {
@@ -161,9 +189,8 @@ class Replay {
         continue;
       }
       Region head;
-      cloner_.copy({{old.kind, old.target, old.value, old.stop, old.step, old.is_loop() ? 1 : 0,
-                     old.counting, old.where}},
-                   head);
+      cloner().copy({head_of(old)}, head);
+      if (old.is_loop()) head.front().unroll = 1;
       const Mark mark = trace.record(std::move(head.front()));
       const auto run_arm = [&](Arm side, StepId from, StepId to) {
         if (from >= to) return;
@@ -178,9 +205,34 @@ class Replay {
   }
 
  private:
+  Cloner& cloner() {
+    for (const NodeId node : replaced_.first) cloner_.replace_node(node, replaced_.second);
+    return cloner_;
+  }
+
   const TileGraph& graph_;
   const Slice& slice_;
   Cloner cloner_;
+  std::pair<NodeIds, NodeId> replaced_;
 };
+
+/// Replays a slice of a loop for the trip that comes `trips` after the one whose counter is
+/// `counter`, if there is one.
+inline void replay_later_trip(const TileGraph& graph, const Slice& slice, StepId loop,
+                              NodeId counter, const Value& trips,
+                              Callback<void(StepId, Replay&)> visit) {
+  const Statement& head = graph[loop].statement;
+  const Value now = value_of(counter), stop = value_of(head.stop), step = value_of(head.step);
+  const Value distance = trips * step;
+  const auto is_left = [&](const Value& from, const Value& to, const Value& length) {
+    return from < to && cast(types::u64, to) - cast(types::u64, from) > cast(types::u64, length);
+  };
+  if_(select(step > 0, is_left(now, stop, distance), is_left(stop, now, -distance)), [&] {
+    Replay replay(graph, slice);
+    replay.replace(graph.target(loop),
+                   Builder::current().snapshot(node_of(cast(now.type(), now + distance))));
+    replay.run(loop + 1, graph[loop].end, [&](StepId each) { visit(each, replay); });
+  });
+}
 
 }  // namespace kiln::detail::untyped::tile_compiler

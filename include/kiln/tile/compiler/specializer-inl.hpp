@@ -18,6 +18,8 @@ constexpr Index shared_bytes_of(Arch arch) {
                                                : 99);
 }
 
+inline constexpr int typical_processors = 132;
+
 /// Some axes of a view, in a new order.
 class SelectedAxes {
  public:
@@ -54,7 +56,7 @@ class TileSpecializer final : public Specializer {
   }
 
   std::shared_ptr<KernelCode> code_for(Arch arch, ArgumentList arguments) override {
-    return find({arch, shared_bytes_of(arch)}, arguments)->code;
+    return find({arch, shared_bytes_of(arch), typical_processors}, arguments)->code;
   }
 
   std::shared_ptr<KernelCode> code_for(const DeviceState& device, ArgumentList arguments) override {
@@ -87,7 +89,7 @@ class TileSpecializer final : public Specializer {
 
   static Target target_of(const DeviceState& device) {
     const DeviceInfo& info = device.backend.info();
-    return {info.arch, info.max_shared_bytes, info.wants_core_plans};
+    return {info.arch, info.max_shared_bytes, info.processors, info.wants_core_plans};
   }
 
   /// Only those that a tile's address may depend on make a kernel special.
@@ -95,8 +97,7 @@ class TileSpecializer final : public Specializer {
     FactGraph matters(program.variables.size());
     for (StepId step = 0; step < graph.size(); ++step) {
       const Statement& statement = graph[step].statement;
-      const bool accesses = graph.does(step, Op::load_tile) || graph.does(step, Op::store_tile) ||
-                            graph.does(step, Op::add_tile);
+      const bool accesses = graph.accesses_tile(step);
       const bool gives_number = statement.target != no_node &&
                                 program[statement.target].is(Op::variable) &&
                                 !graph.works_on_tiles(step);

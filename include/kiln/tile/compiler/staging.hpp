@@ -63,15 +63,16 @@ class Stages {
     for (const auto& [tile, staging] : plan.stagings) {
       const std::size_t along = staging.is_transposed ? 1 : 2;
       Builder::current(graph_.definition(tile).where);
-      Ring& ring = rings_
-                       .try_emplace(tile, staging,
-                                    SharedTiles(*graph_.type(tile).element, staging.stages,
-                                                staging.shape[3 - along], staging.shape[along]),
-                                    block.new_resource())
-                       .first->second;
-      if (staging.transport != Transport::tma) continue;
-      ring.map.emplace(static_cast<int>(staging.source.axes.size()));
-      ring.pipeline.emplace(staging.stages, plan.threads / warp_size, false);
+      rings_.try_emplace(tile, staging,
+                         SharedTiles(*graph_.type(tile).element, staging.stages,
+                                     staging.shape[3 - along], staging.shape[along]),
+                         block.new_resource());
+    }
+    // The barriers come after all tiles, whose alignment would leave gaps between them.
+    for (auto& [tile, ring] : rings_) {
+      if (ring.staging.transport != Transport::tma) continue;
+      ring.map.emplace(static_cast<int>(ring.staging.source.axes.size()));
+      ring.pipeline.emplace(ring.staging.stages, plan.threads / warp_size, false);
     }
   }
 
@@ -85,11 +86,12 @@ class Stages {
     return all;
   }
 
-  /// The tile as the kernel has it now, with its padding. It is about to be read.
-  SharedTile read(VariableId tile) {
+  /// The tile with its padding, in the stage that has it now unless another is given. It is about
+  /// to be read.
+  SharedTile read(VariableId tile, NodeId stage = no_node) {
     const Ring& ring = rings_.at(tile);
     if (ring.staging.transport != Transport::tma) block_.prepare(AccessKind::read, ring.resource);
-    const SharedTile stored = ring.tiles[FromNode{ring.stage}];
+    const SharedTile stored = ring.tiles[FromNode{stage != no_node ? stage : ring.stage}];
     return ring.staging.is_transposed ? stored.transpose() : stored;
   }
 
@@ -129,10 +131,10 @@ class Stages {
   }
 
   /// The copies of one loop by cp.async. Each trip starts those of the trip `stages` - 1 later.
-  class Prefetch {
+  class Copies {
    public:
     /// Starts those of the first trips.
-    Prefetch(Stages& stages, StepId loop)
+    Copies(Stages& stages, StepId loop)
         : stages_(stages), graph_(stages.graph_), loop_(loop), slice_(stages.analysis_, loop) {
       for (const auto& [tile, ring] : stages.rings_) {
         const StepId step = graph_.flow(tile).definition;
@@ -170,26 +172,11 @@ class Stages {
              graph_[graph_.flow(tile).definition].parent == loop_;
     }
 
-    /// For the trip that comes `trips` after the one whose counter is `counter`, if there is one.
     void fetch(NodeId counter, const Value& trips, const Value& stage) {
-      const Statement& head = graph_[loop_].statement;
-      const Value now = value_of(counter), stop = value_of(head.stop), step = value_of(head.step);
-      const Value distance = trips * step;
-      const auto is_left = [&](const Value& from, const Value& to, const Value& length) {
-        return from < to &&
-               cast(types::u64, to) - cast(types::u64, from) > cast(types::u64, length);
-      };
-      const Value exists =
-          select(step > 0, is_left(now, stop, distance), is_left(stop, now, -distance));
-      if_(exists, [&] {
-        Replay replay(graph_, slice_);
-        replay.replace(graph_.target(loop_),
-                       Builder::current().snapshot(node_of(cast(now.type(), now + distance))));
-        replay.run(loop_ + 1, graph_[loop_].end, [&](StepId load) {
-          if (graph_.does(load, Op::load_tile) && stages_.rings_.contains(graph_.target(load)) &&
-              is_own(graph_.target(load)))
-            copy(graph_.target(load), replay, stage);
-        });
+      replay_later_trip(graph_, slice_, loop_, counter, trips, [&](StepId step, Replay& replay) {
+        if (graph_.does(step, Op::load_tile) && stages_.plan_.is_copied(graph_.target(step)) &&
+            is_own(graph_.target(step)))
+          copy(graph_.target(step), replay, stage);
       });
       perform(Op::commit_copies);
     }

@@ -3,7 +3,7 @@
 
 #include <kiln/tile/compiler/flights.hpp>
 #include <kiln/tile/compiler/fold.hpp>
-#include <kiln/tile/compiler/global_memory.hpp>
+#include <kiln/tile/compiler/prefetch.hpp>
 
 namespace kiln::detail::untyped::tile_compiler {
 
@@ -58,7 +58,7 @@ class Values {
     const Reader source = read(tile, layout);
     block_.prepare(access.op == Op::add_tile ? AccessKind::atomic_add : AccessKind::write,
                    graph_[step].behaviour.writes);
-    Window(access, layout).store(source);
+    Window(access, layout, {plan_.predicates}).store(source);
   }
 
   /// For a reduction of all elements.
@@ -94,6 +94,32 @@ class Values {
     return result;
   }
 
+  /// For the next copy of the region: a narrow number that was loaded as part of a word becomes a
+  /// float straight from that.
+  void widen_from_words(StepId step, const NodeIds& inputs) {
+    const Program& program = analysis_.program;
+    const VariableId first = graph_.operation(step).get<RegionInputs>().first;
+    std::vector<std::pair<NodeId, NodeId>> widened;
+    for_each_statement(graph_[step].statement.body, [&](const Statement& statement) {
+      for_each_operand(program, statement, [&](NodeId id) {
+        if (!program[id].is(Op::cast) || program.type(id) != types::f32) return;
+        const Node& input = program[program[id].operands[0]];
+        if (!input.is(Op::variable) || input.variable() - first >= inputs.size()) return;
+        const Node place = program[inputs[input.variable() - first]];
+        const Type& type = *place.type;
+        const bool gains =
+            type == types::bf16 || (type.size == 1 && (type.is_integer() || type.is_narrow_float));
+        if (!gains || !place.is(Op::element) ||
+            !packed_.contains(program[place.operands[0]].variable()))
+          return;
+        widened.emplace_back(
+            id, node_of(apply(Op::widen, types::f32,
+                              {FromNode{place.operands[0]}, as_int(FromNode{place.operands[1]})})));
+      });
+    });
+    for (const auto& [old, replacement] : widened) cloner_.replace_node(old, replacement);
+  }
+
   Reader expand(VariableId tile, const RegisterLayout& layout) {
     const StepId step = graph_.flow(tile).definition;
     const Node node = graph_.operation(step);
@@ -113,8 +139,9 @@ class Values {
     }
     return [this, step, operands](const Slot& slot) {
       NodeIds inputs;
-      for (const Reader& operand : operands)
-        inputs.push_back(Builder::current().snapshot(operand(slot)));
+      for (const Reader& operand : operands) inputs.push_back(operand(slot));
+      widen_from_words(step, inputs);
+      for (NodeId& input : inputs) input = Builder::current().snapshot(input);
       return call_region(step, inputs);
     };
   }
@@ -136,7 +163,14 @@ class Values {
     const RegisterLayout& layout = layout_of(tile);
     if (const Access* load = analysis_.load_of(tile)) {
       block_.prepare(graph_[step].behaviour);
-      return exchange(block_, Window(*load, load->route(layout).first).load(), layout);
+      const RegisterLayout own = load->route(layout).first;
+      const Registers loaded =
+          Window(*load, own, {plan_.predicates, analysis_.is_repeatable(graph_[step].behaviour)})
+              .load();
+      prefetch_for_successor(analysis_, plan_, step);
+      if (own.threads > 1 && loaded.has_whole_words(load->vector_in(own)))
+        packed_.insert(loaded.array());
+      return exchange(block_, loaded, layout);
     }
     if (graph_[step].behaviour.may_fail || graph_[step].behaviour.acts) {
       if (node.is(Op::map_tile)) return map_carefully(tile);
@@ -188,6 +222,7 @@ class Values {
   Flights& flights_;
   Cloner cloner_;
   std::map<VariableId, Registers> stored_;
+  std::set<VariableId> packed_;  ///< The arrays that have been loaded in whole words.
 };
 
 }  // namespace kiln::detail::untyped::tile_compiler

@@ -1,0 +1,226 @@
+// Brings the factors of each `mma` to where its instructions want them, and overlaps the products
+// of a loop with each other and with the code between them.
+#pragma once
+
+#include <set>
+
+#include <kiln/tile/compiler/multiply.hpp>
+#include <kiln/tile/compiler/values.hpp>
+
+namespace kiln::detail::untyped::tile_compiler {
+
+class Products {
+ public:
+  Products(const TileGraph& graph, const Plan& plan, Stages& stages, Flights& flights,
+           Values& values)
+      : graph_(graph),
+        plan_(plan),
+        stages_(stages),
+        flights_(flights),
+        values_(values),
+        first_thread_(plan.uses(Instruction::wgmma)
+                          ? perform(Op::warpgroup_id, types::i32) * warpgroup_size
+                          : Value(0)) {}
+
+  /// Of this warpgroup, if there is any `wgmma`.
+  const Value& first_thread() const { return first_thread_; }
+
+  /// A product whose sums are certain to be 0 need not read them.
+  void note_value(VariableId tile, bool is_zero) {
+    is_zero ? void(zeros_.insert(tile)) : void(zeros_.erase(tile));
+  }
+  void forget_values() { zeros_.clear(); }
+
+  /// A factor goes to shared memory where it is defined, which may be outside its product's loop.
+  void after_definition(VariableId tile) {
+    if (plan_.stagings.contains(tile) && !is_staged_late(tile))
+      stages_.write(tile, values_.evaluate(tile));
+  }
+
+  void multiply(StepId step) {
+    const Product& product = plan_.products.at(step);
+    const VariableId left = graph_.operand(graph_.operation(step), 1);
+    const Registers& sums = values_.storage(product.sums);
+    const bool adds = zeros_.erase(product.sums) == 0;
+    if (plan_.threads == 1)
+      return multiply_registers(sums, widened(left, sums),
+                                widened(graph_.operand(graph_.operation(step), 2), sums));
+
+    const int depth = graph_.shape(left)[2];
+    LeftFactor a;
+    if (product.a_is_in_registers) {
+      const RegisterLayout layout = left_factor_layout(sums.layout(), depth);
+      const Reader source = values_.read(left, layout);
+      flights_.finish(
+          [](const Flights::Flight& flight) { return flight.product.a_is_in_registers; });
+      if (delayed_ && delayed_->step == step) return delay(source);
+      a.held.emplace(*graph_.type(left).element, layout, source);
+    }
+    stage_late_factors(product);
+    if (!a.held) a.shared.emplace(in_shared(product.a));
+    const SharedTile b = in_shared(product.b);
+
+    if (product.instruction != Instruction::wgmma) flights_.finish_sums(product.sums);
+    if (product.instruction == Instruction::fma) return multiply_by_fma(sums, *a.shared, b, depth);
+    if (product.instruction == Instruction::mma) return multiply_by_mma(sums, a, b, depth);
+    const bool leads = delayed_ && delayed_->after == step;
+    if (leads && plan_.takes_turns) perform(Op::await_turn, {group()});
+    multiply_by_wgmma(sums, a, b, depth, adds, first_thread_);
+    flights_.add({product, sums});
+    if (leads) start_delayed();
+    if (leads && plan_.takes_turns) pass_turn();
+  }
+
+  /// `record` records the loop, and calls its argument with what records the loop's body. The last
+  /// product of a trip runs on into the next, so that the tensor cores never drain.
+  void overlap_trips(StepId loop, Callback<void(Callback<void(Callback<void()>)>)> record) {
+    const StepId last = find_last(loop);
+    if (last != no_step && prepare_delay(loop, last)) {
+      if (plan_.takes_turns) if_(group() == groups() - 1, [&] { pass_turn(); });
+      record([&](Callback<void()> body) { body(), flights_.finish_all(); });
+      if (plan_.takes_turns) if_(group() == 0, [&] { perform(Op::await_turn, {0}); });
+      start_delayed();
+      return delayed_.reset();
+    }
+    if (last == no_step)
+      return record([&](Callback<void()> body) { body(), flights_.finish_all(); });
+
+    const Product& product = plan_.products.at(last);
+    Flights::Flight carried{product, values_.storage(product.sums)};
+    for (const VariableId tile : factors_loaded_in(loop, product))
+      carried.releases.push_back({tile, no_stage(), true});
+    record([&](Callback<void()> body) {
+      flights_.add(carried);
+      body();
+      flights_.carry_over(carried);
+    });
+  }
+
+ private:
+  /// The last product of a trip, if it starts only after the first one of the next. It then runs
+  /// beside the code that makes its next factor, as attention's does beside the softmax.
+  struct Delayed {
+    StepId step, after;
+    Registers a;
+    NodeId stage;  ///< A variable with that of the second factor. It is negative in the first trip.
+  };
+
+  int groups() const { return plan_.threads / warpgroup_size; }
+  Value group() const { return first_thread_ >> log2_floor(warpgroup_size); }
+  void pass_turn() const {
+    perform(Op::pass_turn, {select(group() == groups() - 1, 0, group() + 1)});
+  }
+
+  static NodeId no_stage() { return Builder::current().snapshot(node_of(-1)); }
+
+  Registers widened(VariableId factor, const Registers& sums) {
+    const RegisterLayout layout{graph_.shape(factor)};
+    const Reader read = values_.read(factor, layout);
+    return {sums.element(), layout,
+            [&](const Slot& slot) { return node_of(cast(sums.element(), FromNode{read(slot)})); }};
+  }
+
+  /// Such a factor goes to shared memory only at its product, so that no barrier parts its loads
+  /// from those of the other.
+  bool is_staged_late(VariableId tile) const {
+    const auto reads = [&](const auto& each) { return each.second.reads(tile); };
+    return plan_.stagings.contains(tile) && !plan_.is_copied(tile) &&
+           std::ranges::count_if(plan_.products, reads) == 1 &&
+           graph_[std::ranges::find_if(plan_.products, reads)->first].region ==
+               graph_[graph_.flow(tile).definition].region;
+  }
+
+  void stage_late_factors(const Product& product) {
+    std::vector<std::pair<VariableId, Registers>> factors;
+    for (const VariableId tile : std::set{product.a.tile, product.b.tile}) {
+      if (is_staged_late(tile)) factors.emplace_back(tile, values_.evaluate(tile));
+    }
+    for (const auto& [tile, values] : factors) stages_.write(tile, values);
+  }
+
+  SharedTile in_shared(const Factor& factor, NodeId stage = no_node) {
+    const SharedTile tile = stages_.read(factor.tile, stage);
+    return factor.is_transposed ? tile.transpose() : tile;
+  }
+
+  std::set<VariableId> factors_loaded_in(StepId loop, const Product& product) const {
+    std::set<VariableId> tiles{product.a.tile, product.b.tile};
+    std::erase_if(tiles, [&](VariableId tile) {
+      return !plan_.stagings.contains(tile) || graph_.flow(tile).definition < loop;
+    });
+    return tiles;
+  }
+
+  /// The loop's last product, if nothing would overwrite its factors while it ran on.
+  StepId find_last(StepId loop) const {
+    auto last = plan_.products.lower_bound(graph_[loop].end);
+    if (last == plan_.products.begin() || graph_[(--last)->first].parent != loop) return no_step;
+    const Product& product = last->second;
+    const bool has_spare_stages =
+        std::ranges::all_of(factors_loaded_in(loop, product), [&](VariableId tile) {
+          return plan_.stagings.at(tile).transport == Transport::tma &&
+                 plan_.stagings.at(tile).stages > 1;
+        });
+    const bool may_run_on = product.instruction == Instruction::wgmma &&
+                            graph_.flow(product.sums).definition < loop && has_spare_stages &&
+                            !graph_.has_jumps(loop);
+    return may_run_on ? last->first : no_step;
+  }
+
+  bool prepare_delay(StepId loop, StepId last) {
+    const auto& [first, earlier] = *plan_.products.upper_bound(loop);
+    const Product& product = plan_.products.at(last);
+    if (delayed_ || first == last || graph_[first].parent != loop ||
+        earlier.instruction != Instruction::wgmma || !product.a_is_in_registers ||
+        factors_loaded_in(loop, product) != std::set{product.b.tile} ||
+        graph_.flow(product.b.tile).last_use != last)
+      return false;
+    // Only between the two are the sums whole. No other load may wait for the stage that it holds.
+    const auto is_in_the_way = [&](StepId step) {
+      if (step > first && step <= last)
+        return graph_.does(step, Op::load_tile) && graph_[step].parent != loop;
+      return graph_.touches(step, product.sums);
+    };
+    if (graph_.any_within(loop, is_in_the_way)) return false;
+    const VariableId left = graph_.operand(graph_.operation(last), 1);
+    const Type& type = *graph_.type(left).element;
+    const RegisterLayout layout =
+        left_factor_layout(values_.layout_of(product.sums), graph_.shape(left)[2]);
+    delayed_.emplace(Delayed{
+        last, first, {type, layout, [&](const Slot&) { return node_of(zero(type)); }}, no_stage()});
+    return true;
+  }
+
+  void delay(const Reader& a) {
+    const VariableId b = plan_.products.at(delayed_->step).b.tile;
+    delayed_->a.fill(a);
+    Builder::current().assign(delayed_->stage, stages_.stage(b));
+    flights_.take_over(b);
+  }
+
+  void start_delayed() {
+    const Product& product = plan_.products.at(delayed_->step);
+    const Registers& sums = values_.storage(product.sums);
+    const auto start = [&] {
+      multiply_by_wgmma(sums, {.held = delayed_->a}, in_shared(product.b, delayed_->stage),
+                        delayed_->a.layout().shape[2], true, first_thread_);
+    };
+    // Waits count groups, so there are as many in either case.
+    const auto skip = [&] {
+      for (int group = 0; group < row_pieces(sums.layout()); ++group) perform(Op::wgmma_commit);
+    };
+    if_(value_of(delayed_->stage) >= 0, start, skip);
+    flights_.add({product, sums, {{product.b.tile, delayed_->stage, true}}, true});
+  }
+
+  const TileGraph& graph_;
+  const Plan& plan_;
+  Stages& stages_;
+  Flights& flights_;
+  Values& values_;
+  Value first_thread_;
+  std::set<VariableId> zeros_;
+  std::optional<Delayed> delayed_;
+};
+
+}  // namespace kiln::detail::untyped::tile_compiler
