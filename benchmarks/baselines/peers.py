@@ -3,12 +3,14 @@
 usage: peers.py PEER CASE:SIZE...     as in: peers.py Triton softmax:4096x4096 launch:1024
 
 Each case is a function of the peer's module here. It checks its result, and returns one or more
-ways to do the work, of which the fastest is reported.
+ways to do the work, of which the fastest is reported. A case that starts with "first_" gives the
+time of the first way's first call instead, for which the peer's cache should be empty.
 """
 import importlib
 import statistics
 import sys
 import time
+from collections.abc import Callable
 
 import cupy
 
@@ -38,12 +40,23 @@ def on_host(work):
     return (time.perf_counter() - start) / LAUNCHES
 
 
+def first_call(work: Callable[[], object]) -> float:
+    cupy.cuda.Device().synchronize()
+    start = time.perf_counter()
+    work()
+    cupy.cuda.Device().synchronize()
+    return time.perf_counter() - start
+
+
 def main(peer, *cases):
     module = importlib.import_module("with_" + peer.lower().replace("-", "_"))
     for case in cases:
         name, size = case.split(":")
         sample = on_host if name == "launch" else on_device
-        ways = getattr(module, name)(*map(int, size.split("x")))
+        ways = getattr(module, name.removeprefix("first_"))(*map(int, size.split("x")))
+        if name.startswith("first_"):
+            print("seconds", first_call(next(iter(ways))), flush=True)
+            continue
         runs = [[sample(work) for _ in range(ROUNDS)] for work in ways]
         print("seconds", *min(runs, key=statistics.median), flush=True)
 
