@@ -168,6 +168,25 @@ void check_benchmarks(const Compiler& compiler) {
       {"tuned(v, v.data());", "Pass a View"},
       {"kernel([](Var<int> n) { bench::timed([&] { return n; }); });", "pass the value to bench::keep"}});
 }
+
+void check_tiles(const Compiler& compiler) {
+  check_all(compiler, host + "auto k = tile_kernel([](Span<float> y, Span<float, 2> z, Var<int> n) {\n"
+                             "auto row = load_tile(y, {0}, {8}); auto square = load_tile(z, {0, 0}, {8, 8});\n@\n}); }", "store_tile(y, {n}, row + sum<0>(square));", {
+      {"load_tile(y, {0}, {n});", "extents are host integers"},
+      {"load_tile(z, {0}, {8});", "one number for each axis"},
+      {"store_tile(z, {0, 0}, row);", "use unsqueeze"},
+      {"y[0] = row[0];", "a tile takes no index"},
+      {"if (row > 0) y[0] = 1;", "if_(any(t), ...)"},
+      {"row += square;", "Reduce it first"},
+      {"y[0] = sum<1>(row);", "no such axis"},
+      {"inclusive_scan(square);", "say which axis"},
+      {"gather_tile(y, row);", "cast<int>"},
+      {"map([](float a) { return a; }, row);", "one Var<T> or auto for each operand"},
+      {"mma(square, row, square);", "tiles of rank 2"},
+      {"auto sums = full_tile(0, 8, 8); mma(sums, square, square);", "at least as wide"}});
+  check_all(compiler, host + "auto k = tile_kernel([](Span<float>) {});\n@\n}", "k(4, v);", {
+      {"k(cover(4), v);", "chooses its own threads"}});
+}
 // clang-format on
 
 void check_under(const char* name) {
@@ -178,6 +197,7 @@ void check_under(const char* name) {
   check_structs(compiler);
   check_expressions(Compiler(name, "algorithm.hpp"));
   check_benchmarks(Compiler(name, "bench.hpp"));
+  check_tiles(Compiler(name, "tile_kernel.hpp"));
 }
 
 doctest::skip needs(const char* program) {
