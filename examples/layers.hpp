@@ -2,6 +2,7 @@
 // and alignment. layers_check.hpp launches them.
 #pragma once
 
+#include <cfloat>
 #include <cmath>
 #include <numbers>
 
@@ -18,6 +19,7 @@ using Out = Span<BFloat16, N>;
 
 inline constexpr float epsilon = 1e-5f;
 
+/// The rows of both norms have exactly `width` elements, since `mean` counts any padding.
 inline auto rms_norm(Index width, const KernelOptions& options = {}) {
   return tile_kernel(
       [=](Out<2> out, In<2> in, In<1> weights) {
@@ -47,7 +49,7 @@ inline auto cross_entropy(const KernelOptions& options = {}) {
   return tile_kernel(
       [](Span<float> losses, In<2> logits, Span<const int> labels) {
         const auto row = block_idx().x;
-        Var<float> top = -INFINITY, total = 0;
+        Var<float> top = -FLT_MAX, total = 0;  // Finite, since a whole part may be masked.
         for (const auto first : range(0, logits.extent(1), 4096)) {
           const auto x = cast<float>(load_tile(logits[row], {first}, {4096}, -INFINITY));
           const auto next = max(top, max(x));

@@ -462,3 +462,20 @@ TEST_CASE("a corner past 32 bits lies outside, and does not wrap around") {
   })(9, x);
   CHECK(to_host(x) == Ints(8, 2));
 }
+
+TEST_CASE("an ordered atomic publishes the stores of its whole block") {
+  constexpr int blocks = 6, width = 1000;
+  const auto add_up = tile_kernel(
+      [](Span<int> total, Span<int, 2> parts, Span<int> done) {
+        store_tile(parts[block_idx().x], {0}, iota_tile(width) + block_idx().x);
+        const auto earlier = atomic_add(done[0], 1, {.order = std::memory_order_acq_rel});
+        if_(earlier == blocks - 1,
+            [&] { store_tile(total, {0}, sum<0>(load_tile(parts, {0, 0}, {blocks, width}))); });
+      },
+      {.sanitize = !Device::current().is_gpu(), .warps = 4});
+  auto total = zeros<int>(width);
+  add_up(blocks, total, zeros<int>(blocks, width), zeros<int>(1));
+  Ints expected;
+  for (int k = 0; k < width; ++k) expected.push_back(blocks * k + 15);
+  CHECK(to_host(total) == expected);
+}

@@ -161,6 +161,75 @@ TEST_CASE("warps and stages do not change a product, however short its loop") {
   }
 }
 
+TEST_CASE("a factor of one row may have any stride") {
+  const auto a = small_numbers<Half>(3, 131, 1), b = small_numbers<Half>(131, 64, 2);
+  const auto product =
+      tile_kernel([](Span<float, 2> c, Span<const Half, 2> x, Span<const Half, 2> y) {
+        auto sums = full_tile(0.0f, 1, 64);
+        for (const auto k : range(0, x.extent(1), 32))
+          mma(sums, load_tile(x, {0, k}, {1, 32}), load_tile(y, {k, 0}, {32, 64}));
+        store_tile(c, {0, 0}, sums);
+      });
+  auto c = zeros<float>(1, 64);
+  product(1, c, a, b);
+  CHECK(error_of(doubles_of(c), exact_product(a.slice(0, 1), b)) == 0);
+}
+
+TEST_CASE("two products share a factor without a race") {
+  const auto x = small_numbers<Half>(33, 75, 1), w = small_numbers<Half>(75, 41, 2);
+  const auto gated = tile_kernel(
+      [](Span<float, 2> out, Span<const Half, 2> in, Span<const Half, 2> weights) {
+        auto gate = full_tile(0.0f, 33, 41), value = gate;
+        for (const auto k : range(0, in.extent(1), 16)) {
+          const auto shared = load_tile(in, {0, k}, {33, 16});
+          mma(gate, shared, load_tile(weights, {k, 0}, {16, 41}));
+          mma(value, shared, load_tile(weights, {k, 0}, {16, 41}));
+        }
+        store_tile(out, {0, 0}, 2 * gate - value);
+      },
+      {.sanitize = !Device::current().is_gpu(), .warps = 4});
+  CHECK(product_error<float>(gated, x, w) == 0);
+}
+
+TEST_CASE("sums may start from a map that has variables of its own") {
+  const auto product =
+      tile_kernel([](Span<float, 2> c, Span<const Half, 2> a, Span<const Half, 2> b) {
+        const auto start = [](Var<float> x) {
+          const Var<float> half = x / 2, other = half;
+          return other;
+        };
+        auto sums = map(start, load_tile(c, {0, 0}, {side, side}));
+        mma(sums, load_tile(a, {0, 0}, {side, side}), load_tile(b, {0, 0}, {side, side}));
+        store_tile(c, {0, 0}, sums - 49.5f);
+      });
+  CHECK(product_error<float>(product, small_numbers<Half>(side, side, 1),
+                             small_numbers<Half>(side, side, 2)) == 0);
+}
+
+TEST_CASE("one loop of chained products may follow another") {
+  constexpr int size = 128;
+  const auto chain =
+      tile_kernel([](Span<float, 2> out, Span<const Half, 2> q, Span<const Half, 2> keys) {
+        const auto queries = load_tile(q, {0, 0}, {size, size});
+        auto sums = full_tile(0.0f, size, size);
+        for (const int part : {0, 1}) {
+          for (const auto start : range(part * size, keys.extent(0), 2 * size)) {
+            auto scores = full_tile(0.0f, size, size);
+            mma(scores, queries, load_tile(keys, {start, 0}, {size, size}).transpose());
+            mma(sums, cast<Half>(scores), load_tile(keys, {start, 0}, {size, size}));
+          }
+        }
+        store_tile(out, {0, 0}, sums);
+      });
+  for (const Index length : {size, 5 * size}) {
+    const auto q = small_numbers<Half>(size, size, 1), keys = small_numbers<Half>(length, size, 2);
+    auto out = zeros<float>(size, size);
+    chain(1, out, q, keys);
+    const auto scores = to_device(exact_product(q, keys.transpose()), size, length);
+    CHECK(error_of(doubles_of(out), exact_product(scores, keys)) == 0);
+  }
+}
+
 TEST_CASE("causal attention is right at a length that fills no tile") {
   constexpr int length = 150, size = 64;
   const auto q = random_matrix<Half>(length, size, 1), k = random_matrix<Half>(length, size, 2),

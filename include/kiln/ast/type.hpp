@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
@@ -86,7 +87,8 @@ KILN_API const Type& array_type(const Type& element, std::size_t length, std::si
 /// A struct with these fields, whose offsets are left for it to work out.
 KILN_API const Type& record_type(std::string_view name, std::initializer_list<Field> fields);
 
-constexpr std::size_t round_up(std::size_t value, std::size_t multiple) {
+template <std::integral T>
+constexpr T round_up(T value, std::type_identity_t<T> multiple) {
   return (value + multiple - 1) / multiple * multiple;
 }
 

@@ -82,7 +82,7 @@ inline bool has_threads(const Launch& launch, const std::string& kernel) {
   if (!is_within(geometry.grid, device.max_grid)) {
     refuse({"a grid of ", describe(geometry.grid), " blocks"},
            {device.name, " allows at most ", all_axes(device.max_grid),
-            ". Give each thread more work, as grid_stride does"});
+            ". Give each block more work, as grid_stride or a larger tile does"});
   }
   if (!is_within(geometry.block, device.max_block)) {
     refuse({block}, {device.name, " allows at most ", all_axes(device.max_block), ", and ",

@@ -78,8 +78,8 @@ using TileKernel = detail::BasicTileKernel<Kernel<Signature>>;
 /// Makes a tile kernel of a lambda, which says what one block does. It is traced as `kernel` says.
 template <class F>
 auto tile_kernel(F body, const KernelOptions& options = {}, KILN_WHERE) {
-  return detail::BasicTileKernel<decltype(kernel(std::move(body)))>(std::move(body), options,
-                                                                    where);
+  using Traced = decltype(kernel(std::declval<F>()));
+  return detail::BasicTileKernel<Traced>(std::move(body), options, where);
 }
 
 }  // namespace kiln

@@ -43,10 +43,16 @@ Var<T> padding_as(const Padding& padding) {
   }
 }
 
-template <class T>
-constexpr bool check_indices() {
-  static_assert(Integer<T>, "kiln: indices must be a tile of integers. Convert it with cast<int>");
-  return true;
+/// Calls `access` with the element at `index`, if there is one.
+template <class T, int N, class I>
+void if_inside(const Span<T, N>& span, const Var<I>& index, const auto& access) {
+  static_assert(Integer<I>, "kiln: indices must be a tile of integers. Convert it with cast<int>");
+  static_assert(
+      N == 1,
+      "kiln: gather_tile and scatter_tile take a span of rank 1. Reshape it, or index it in a map");
+  if constexpr (Integer<I> && N == 1)
+    if_(cast<std::uint64_t>(index) < cast<std::uint64_t>(span.size()),
+        [&] { access(span[index]); });
 }
 
 template <class T, int N, std::size_t Indices, class U, int M>
@@ -106,15 +112,11 @@ template <detail::TileSource X, class I, int N, class Padding = detail::ZeroPadd
 Tile<element_t<X>, N> gather_tile(X&& source, const Tile<I, N>& indices,
                                   const Padding& padding = {}, KILN_WHERE) {
   using T = element_t<X>;
-  static_assert(detail::check_indices<I>());
-  static_assert(detail::Plain<X>::rank == 1,
-                "kiln: gather_tile takes a span of rank 1. Reshape it, or index it in a map");
   const auto span = detail::as_span(source, where);
   const Var<T> outside = detail::padding_as<T>(padding);
   const auto fetch = [&](Var<I> index) {
     Var<T> element = outside;
-    if_(cast<std::uint64_t>(index) < cast<std::uint64_t>(span.size()),
-        [&] { element = span[index]; });
+    detail::if_inside(span, index, [&](const auto& found) { element = found; });
     return element;
   };
   return detail::map_elements(fetch, indices);
@@ -124,13 +126,9 @@ Tile<element_t<X>, N> gather_tile(X&& source, const Tile<I, N>& indices,
 template <detail::TileSource X, class I, int N, class Values>
   requires detail::TileOperands<Tile<I, N>, Values>
 void scatter_tile(X&& target, const Tile<I, N>& indices, const Values& values, KILN_WHERE) {
-  static_assert(detail::check_indices<I>());
-  static_assert(detail::Plain<X>::rank == 1,
-                "kiln: scatter_tile takes a span of rank 1. Reshape it, or index it in a map");
   const auto span = detail::as_span(target, where);
   const auto write = [&](Var<I> index, Var<element_t<Values>> value) {
-    if_(cast<std::uint64_t>(index) < cast<std::uint64_t>(span.size()),
-        [&] { span[index] = cast<element_t<X>>(value); });
+    detail::if_inside(span, index, [&](auto&& found) { found = cast<element_t<X>>(value); });
   };
   detail::map_tiles(where, write, indices, values);
 }

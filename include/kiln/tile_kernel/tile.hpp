@@ -166,7 +166,9 @@ struct TileOperators {
         tile_rank<Right> <= tile_rank<Self>,                                              \
         "kiln: the right side has more axes than the tile on the left. Reduce it first"); \
     const auto update = [](auto a, auto b) -> decltype(a) { return a symbol## = b; };     \
-    return left.tile = map_elements(update, left.tile, right);                            \
+    if constexpr (tile_rank<Right> <= tile_rank<Self>)                                    \
+      left.tile = map_elements(update, left.tile, right);                                 \
+    return left.tile;                                                                     \
   }
 #define KILN_DEFINE_LOGICAL(symbol, name) KILN_DEFINE_BINARY(symbol, name##_of_values)
   KILN_ARITHMETIC_OPERATORS(KILN_DEFINE_BINARY)
@@ -235,7 +237,7 @@ class Tile : detail::TileOperators<Tile<T, N>> {
 
   /// The same elements in row-major order, in another shape. One extent may be -1.
   template <class... Rest>
-  Tile<T, 1 + sizeof...(Rest)> reshape(detail::TileExtent first, const Rest&... rest) const {
+  Tile<T, 1 + sizeof...(Rest)> reshape(detail::TileExtent first, Rest... rest) const {
     return Tile<T, 1 + sizeof...(Rest)>(
         detail::tiles::reshape(tile_, detail::values_of({first, detail::TileExtent(rest)...})));
   }
@@ -264,7 +266,7 @@ class Tile : detail::TileOperators<Tile<T, N>> {
 
 /// The tile of that shape whose elements are all `value`.
 template <detail::AnyValue X, class... Rest>
-auto full_tile(const X& value, detail::TileExtent first, const Rest&... rest) {
+auto full_tile(const X& value, detail::TileExtent first, Rest... rest) {
   return detail::filled_tile<element_t<X>>(value,
                                            detail::values_of({first, detail::TileExtent(rest)...}));
 }

@@ -12,18 +12,18 @@
 namespace kiln::detail {
 
 inline void check_options(const KernelOptions& options, SourceLocation where) {
-  const auto check = [&](const char* name, int value, int most) {
+  const auto check = [&](const char* name, int value, int most, const char* zero = "for no limit") {
     if (value < 0 || value > most) {
       fail<TraceError>(where, {"the option .", name, " is ", value, ", but it takes 1 to ", most,
-                               ", or 0 for no limit"});
+                               ", or 0 ", zero});
     }
   };
   check("max_threads", options.max_threads, 1024);
   check("min_blocks", options.min_blocks, 32);
   check("max_registers", options.max_registers, 255);
   check("max_cluster_blocks", options.max_cluster_blocks, 16);
-  check("warps", options.warps, 32);
-  check("stages", options.stages, 16);
+  check("warps", options.warps, 32, "to let kiln choose");
+  check("stages", options.stages, 16, "to let kiln choose");
   if (options.kind == nullptr && (options.warps > 0 || options.stages > 0)) {
     fail<TraceError>(where, {"the option .", options.warps > 0 ? "warps" : "stages",
                              " is for a tile_kernel. A launch of this kernel gives its block"});

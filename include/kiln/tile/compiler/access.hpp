@@ -7,6 +7,9 @@
 
 namespace kiln::detail::untyped::tile_compiler {
 
+/// Where the corner along an axis is among an access's operands. Its extent and stride follow.
+constexpr std::size_t corner_operand(std::size_t axis) { return 1 + 3 * axis; }
+
 struct Access {
   Access(const Program& program, const Node& node, const Divisibility& zeros,
          const Intervals& intervals)
@@ -15,9 +18,9 @@ struct Access {
         data(node.operands.front()),
         last(node.operands.back()) {
     for (std::size_t k = 0; k < 3; ++k) {
-      corner[k] = node.operands[1 + 3 * k];
-      extents[k] = node.operands[2 + 3 * k];
-      strides[k] = node.operands[3 + 3 * k];
+      corner[k] = node.operands[corner_operand(k)];
+      extents[k] = node.operands[corner_operand(k) + 1];
+      strides[k] = node.operands[corner_operand(k) + 2];
       may_start_before[k] = intervals[corner[k]].low < 0;
       is_whole[k] = integer_value(program[corner[k]]) == 0 &&
                     integer_value(program[extents[k]]) >= shape()[k];

@@ -33,7 +33,7 @@ struct Analysis : Immovable {
 
   /// Whether any thread gets the same from it at any time.
   bool is_repeatable(const Behaviour& behaviour) const {
-    return !behaviour.acts && !behaviour.reads_locals &&
+    return !behaviour.has_side_effects && !behaviour.reads_locals &&
            (behaviour.reads == 0 ||
             (may_read_ahead && (behaviour.reads & behaviours.written()) == 0));
   }

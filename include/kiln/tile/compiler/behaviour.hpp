@@ -3,12 +3,13 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 
 #include <kiln/ast/analysis/pointers.hpp>
 
 namespace kiln::detail::untyped::tile_compiler {
 
-/// A bit for each array. Arrays that share one only get more barriers than they need.
+/// A bit for each array. Beyond 32, arrays share bits, which costs barriers and pipelining.
 using Resources = std::uint64_t;
 
 /// The other bits are for arrays in shared memory.
@@ -16,14 +17,14 @@ inline constexpr Resources global_memory = 0xffff'ffff;
 
 struct Behaviour {
   Resources reads = 0, writes = 0;
-  bool acts = false;      ///< It must happen once, and not in each thread.
-  bool may_fail = false;  ///< With any values, it might fault, raise or never end.
+  bool has_side_effects = false;  ///< It must happen once, and not in each thread.
+  bool may_fail = false;          ///< With any values, it might fault, raise or never end.
   bool reads_locals = false;
 
   Behaviour& operator|=(const Behaviour& other) {
     reads |= other.reads;
     writes |= other.writes;
-    acts |= other.acts;
+    has_side_effects |= other.has_side_effects;
     may_fail |= other.may_fail;
     reads_locals |= other.reads_locals;
     return *this;
@@ -68,13 +69,17 @@ class Behaviours {
   Pointers& pointers() const { return pointers_; }
 
  private:
+  Resources resource_of(NodeId pointer) const {
+    const auto numbered = arrays_.try_emplace(pointers_.alias_set(pointer), arrays_.size()).first;
+    return Resources{1} << numbered->second % 32;
+  }
+
   void add_pointer(Behaviour& to, NodeId pointer, bool writes) const {
     to.may_fail = true;
     if (pointers_.is_own(pointer)) return void(to.reads_locals = true);
     const bool is_known = views_are_disjoint_ && !pointers_.is_untracked(pointer);
-    (writes ? to.writes : to.reads) |=
-        is_known ? Resources{1} << pointers_.alias_set(pointer) % 32 : global_memory;
-    to.acts |= writes;
+    (writes ? to.writes : to.reads) |= is_known ? resource_of(pointer) : global_memory;
+    to.has_side_effects |= writes;
   }
 
   /// What a reference parameter leads to counts where its function is called.
@@ -108,8 +113,12 @@ class Behaviours {
                                     !node.type->is_half_float() &&
                                     integer_value(program_[node.operands.back()]).value_or(0) == 0;
     to.may_fail |= node.effects != 0 || node.is(Op::element) || may_divide_by_zero;
-    to.acts |= node.has(effect::side_effects) && !raises;
-    if (node.has(effect::acquires) || (node.is(Category::opaque) && !node.is(Op::print))) {
+    to.has_side_effects |= node.has(effect::side_effects) && !raises;
+    if (node.is_atomic() && node.get<AtomicOptions>().order != std::memory_order_relaxed) {
+      // It orders the accesses of the whole block, as a fence does.
+      to.reads |= global_memory;
+      to.writes |= global_memory;
+    } else if (node.has(effect::acquires) || (node.is(Category::opaque) && !node.is(Op::print))) {
       if (node.has(effect::reads)) to.reads |= global_memory;
       if (node.has(effect::side_effects)) to.writes |= global_memory;
     } else if (node.is_access()) {
@@ -119,6 +128,7 @@ class Behaviours {
 
   const Program& program_;
   mutable Pointers pointers_;
+  mutable std::map<VariableId, std::size_t> arrays_;  ///< A number for each alias set.
   mutable Table callers_;  ///< The functions that are being looked through.
   bool views_are_disjoint_;
   Resources written_ = 0;

@@ -30,7 +30,7 @@ class Block {
         tracked_(written | ~global_memory),
         scratch_bytes_(scratch_bytes),
         scratch_(allocate(types::vector128, 0)) {
-    if (has_producer) meeting_.emplace(threads / warp_size);
+    if (has_producer) consumers_.emplace(threads / warp_size);
   }
 
   int threads() const { return threads_; }
@@ -64,19 +64,15 @@ class Block {
             scratch_.resource};
   }
 
-  /// Records a barrier if these accesses, which come next, need one.
-  void prepare(AccessKind kind, Resources resources) {
-    Accesses next{};
-    next[static_cast<std::size_t>(kind)] = resources & tracked_;
-    if (conflict(state_.pending, next)) barrier();
-    add(state_.pending, next);
-    if (!state_.has_passed_barrier) add(loop_.exposed, next);
-  }
+  /// Records a barrier if these accesses, which come next, need one. No other barrier may come
+  /// before them, since it would take them to be over.
+  void prepare(AccessKind kind, Resources resources) { prepare(accesses(kind, resources)); }
 
   /// For a statement that all threads run.
   void prepare(const Behaviour& behaviour) {
-    prepare(AccessKind::read, behaviour.reads & ~behaviour.writes);
-    prepare(AccessKind::write, behaviour.writes);
+    Accesses next = accesses(AccessKind::read, behaviour.reads & ~behaviour.writes);
+    add(next, accesses(AccessKind::write, behaviour.writes));
+    prepare(next);
   }
 
   /// For writes that the caller will put a barrier of its own after.
@@ -87,12 +83,12 @@ class Block {
   void barrier() {
     before_barrier();
     state_ = {.has_passed_barrier = true};
-    if (meeting_) return meeting_->meet();
+    if (consumers_) return consumers_->sync();
     if (threads_ > 1) syncthreads();
   }
 
   /// ptxas moves no instruction across this. The block must have a producer.
-  void fence_schedule() const { meeting_->poll_in_vain(); }
+  void fence_schedule() const { consumers_->poll_in_vain(); }
 
   void branch(NodeId condition, Callback<void()> body, Callback<void()> otherwise) {
     State other = state_;
@@ -141,24 +137,36 @@ class Block {
   };
 
   /// `__syncthreads` for only the first warps of a block.
-  class Meeting {
+  class ConsumerBarrier {
    public:
-    explicit Meeting(int warps) : barrier_(declare_barriers(1, {warps}, {})[0]) {}
+    explicit ConsumerBarrier(int warps) : barrier_(declare_barriers(1, {warps}, {})[0]) {}
 
-    void meet() {
+    void sync() {
       syncwarp();
       if_(lane_id() == 0, [&] { barrier_.arrive(); });
       barrier_.wait(phase_);
       phase_ ^= 1;
     }
 
-    /// A loop that ends at once, since the last meeting is over.
+    /// A loop that ends at once, since the last phase is over.
     void poll_in_vain() const { barrier_.wait(phase_ ^ 1); }
 
    private:
     Barrier barrier_;
     Value phase_ = 0;
   };
+
+  Accesses accesses(AccessKind kind, Resources resources) const {
+    Accesses result{};
+    result[static_cast<std::size_t>(kind)] = resources & tracked_;
+    return result;
+  }
+
+  void prepare(const Accesses& next) {
+    if (conflict(state_.pending, next)) barrier();
+    add(state_.pending, next);
+    if (!state_.has_passed_barrier) add(loop_.exposed, next);
+  }
 
   static void add(Accesses& to, const Accesses& more) {
     for (std::size_t kind = 0; kind < to.size(); ++kind) to[kind] |= more[kind];
@@ -178,7 +186,7 @@ class Block {
   int scratch_bytes_;
   int buffers_ = 0;
   SharedArray scratch_;
-  std::optional<Meeting> meeting_;
+  std::optional<ConsumerBarrier> consumers_;
   State state_;
   Loop loop_;
 };

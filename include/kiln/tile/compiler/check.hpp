@@ -69,7 +69,7 @@ class AgreementCheck {
     for (StepId step = 0; step < graph_.size(); ++step) {
       const Statement& statement = graph_[step].statement;
       if (!graph_.works_on_tiles(step)) {
-        if (graph_[step].behaviour.acts && may_write_locals(statement)) {
+        if (graph_[step].behaviour.has_side_effects && may_write_locals(statement)) {
           fail<TraceError>(statement.where,
                            {"this may write both to a local array and to memory, which in a tile "
                             "kernel must be separate statements"});
@@ -82,7 +82,7 @@ class AgreementCheck {
                          {"a tile cannot be stored in a local array, of which each thread has its "
                           "own. Keep it as a Tile, or pass an Array as scratch space"});
       }
-      if (graph_[step].behaviour.acts && !statement.body.empty() &&
+      if (graph_[step].behaviour.has_side_effects && !statement.body.empty() &&
           !graph_.does(step, Op::map_tile)) {
         fail<TraceError>(statement.where,
                          {"the operation of a reduction or a scan may only compute its result. Do "

@@ -44,8 +44,10 @@ inline void widen_corners(Program& program) {
     for (Statement& statement : region) {
       if (statement.value == no_node || !is_tile_access(program[statement.value])) continue;
       Node access = program[statement.value];
-      for (std::size_t k = 1; k < 10; k += 3)
-        access.operands[k] = widened_index(program, definitions, access.operands[k]);
+      for (std::size_t axis = 0; axis < 3; ++axis) {
+        NodeId& corner = access.operands[corner_operand(axis)];
+        corner = widened_index(program, definitions, corner);
+      }
       statement.value = add_node(program, std::move(access));
     }
   });
@@ -67,7 +69,7 @@ struct ThreadProgram {
   std::vector<MapArgument> maps{};  ///< Its last parameters.
 };
 
-inline Index shared_bytes_of(const Program& program) {
+inline Index used_shared_bytes(const Program& program) {
   std::size_t bytes = 0;
   for (const Variable& array : program.variables) {
     if (array.role == Role::shared_array)
@@ -98,9 +100,9 @@ inline ThreadProgram lower_tiles(const Program& traced, const Target& target,
                                  const KernelOptions& options, const Modes& modes) {
   const Program tiles = simplified(traced, target);
   // Only the finished code shows how much of the shared memory is left for stages.
-  for (int stages = options.stages > 0 ? options.stages : 6;; --stages) {
+  for (int stages = wanted_stages(options);; --stages) {
     ThreadProgram result = lower_with(tiles, target, options, modes, stages);
-    const Index bytes = shared_bytes_of(result.program);
+    const Index bytes = used_shared_bytes(result.program);
     if (bytes <= target.max_shared_bytes) return result;
     if (stages > 0) continue;
     fail<TraceError>(traced.kernel().where,

@@ -88,7 +88,7 @@ class TransitLayout {
     row_bits_ = log2_floor(128 / size_of(element));
     swizzle_.assign(static_cast<std::size_t>(log2_ceil(size_)), -1);
     for (const RegisterLayout* side : {&from, &to}) spread_over_banks(*side);
-    size_ = padded(size_, 1 << row_bits_);
+    size_ = round_up(size_, 1 << row_bits_);
   }
 
   int size() const { return size_; }

@@ -118,14 +118,14 @@ class TileGraph {
 
   /// Whether a number, or each element of a tile, is certain to have only zeros for bits.
   bool is_zero(NodeId id) const {
-    const Node* node = &program_[id];
-    while (node->is(Op::variable) && definitions_.fixed_value(node->variable()) != no_node) {
-      const Statement& statement = definition(node->variable());
-      const bool maps = program_[statement.value].is(Op::map_tile);
-      node = &program_[maps ? program_[statement.body.back().value].operands[0] : statement.value];
-    }
-    const bool keeps_zero = node->is(Op::cast) || node->is(Op::from_bits);
-    return node->is(Op::constant) ? node->bits() == 0 : keeps_zero && is_zero(node->operands[0]);
+    const Node& node = program_[id];
+    if (node.is(Op::constant)) return node.bits() == 0;
+    if (node.is(Op::cast) || node.is(Op::from_bits)) return is_zero(node.operands[0]);
+    const NodeId value =
+        node.is(Op::variable) ? definitions_.fixed_value(node.variable()) : no_node;
+    if (value == no_node) return false;
+    if (!program_[value].is(Op::map_tile)) return is_zero(value);
+    return is_zero(program_[definition(node.variable()).body.back().value].operands[0]);
   }
 
   bool contains(StepId outer, StepId step) const {
@@ -213,15 +213,15 @@ class TileGraph {
   bool could_be_inline(VariableId tile) const {
     const StepId step = flows_[tile].definition;
     const Behaviour& behaviour = steps_[step].behaviour;
-    return definitions_.is_fixed(tile) && !behaviour.acts && !behaviour.may_fail &&
+    return definitions_.is_fixed(tile) && !behaviour.has_side_effects && !behaviour.may_fail &&
            (is_view(tile) || does(step, Op::map_tile) || does(step, Op::iota_tile));
   }
 
-  static constexpr int dear = 1000;
+  static constexpr int expensive = 1000;
 
   /// About the instructions that an element takes, if it comes from coordinates and numbers alone.
   std::vector<int> find_costs() const {
-    std::vector<int> costs(flows_.size(), dear);
+    std::vector<int> costs(flows_.size(), expensive);
     for (const VariableId tile : tiles_) {
       if (!could_be_inline(tile)) continue;
       int cost = 0;
@@ -232,10 +232,10 @@ class TileGraph {
           const Node& node = program_[id];
           const bool is_slow =
               node.is(Category::library) || (node.is(Op::divide) && node.type->is_float());
-          cost += is_slow ? dear : node.operands.size() > 1 ? 1 : 0;
+          cost += is_slow ? expensive : node.operands.size() > 1 ? 1 : 0;
         });
       });
-      costs[tile] = std::min(cost, dear);
+      costs[tile] = std::min(cost, expensive);
     }
     return costs;
   }

@@ -26,9 +26,6 @@ constexpr int log2_floor(int value) {
 constexpr int log2_ceil(int value) { return log2_floor(value - 1) + 1; }
 constexpr int lowest_bit(int value) { return value & -value; }
 constexpr int count_ones(int value) { return std::popcount(static_cast<unsigned>(value)); }
-constexpr int padded(int value, int multiple) {
-  return (value + multiple - 1) / multiple * multiple;
-}
 
 /// The low bits of `value`, moved to where `mask` has its ones.
 constexpr int deposit(int value, int mask) {
@@ -87,7 +84,7 @@ struct RegisterLayout {
       count += 1 << count_ones(~mask & (bit - 1));
       if ((mask & bit) != 0) break;
     }
-    return mask != 0 ? padded(count, lowest_bit(mask)) : count;
+    return mask != 0 ? round_up(count, lowest_bit(mask)) : count;
   }
 
   TileShape register_counts() const { return {registers(0), registers(1), registers(2)}; }

@@ -15,10 +15,10 @@ class Lowering {
         block_(plan.threads, analysis.behaviours.written(), plan.producer.has_value(),
                scratch_bytes),
         stages_(analysis, plan, block_),
-        flights_(graph_, block_, stages_),
-        values_(analysis, plan, block_, stages_, flights_),
-        products_(graph_, plan, stages_, flights_, values_) {
-    block_.before_barrier = [this] { flights_.finish_all(); };
+        pending_(graph_, block_, stages_),
+        values_(analysis, plan, block_, stages_, pending_),
+        products_(graph_, plan, stages_, pending_, values_) {
+    block_.before_barrier = [this] { pending_.finish_all(); };
   }
 
   /// Returns the parameters that it has added.
@@ -32,8 +32,9 @@ class Lowering {
     };
     const auto consume = [&] {
       trade(Op::claim_registers, plan_.consumer_registers);
+      products_.start();
       lower_steps(0, graph_.size());
-      flights_.finish_all();
+      pending_.finish_all();
     };
     plan_.producer ? if_(products_.first_thread() == plan_.threads, produce, consume) : consume();
     return stages_.maps();
@@ -47,7 +48,7 @@ class Lowering {
     for (StepId step = first; step < end; step = graph_[step].end) {
       Builder::current(graph_[step].statement.where);
       lower(step);
-      flights_.release_after(step);
+      pending_.release_after(step);
     }
     products_.forget_values();
   }
@@ -56,11 +57,12 @@ class Lowering {
     const Step& own = graph_[step];
     if (graph_.works_on_tiles(step)) return lower_operation(step);
     if (own.statement.is_jump()) return lower_jump(step);
-    if (own.behaviour.acts) return run_once(own);
+    if (own.behaviour.has_side_effects) return run_once(own);
     Behaviour all = own.behaviour;
     const bool is_plain = !graph_.any_within(step, [&](StepId inner) {
       all |= graph_[inner].behaviour;
-      return all.acts || graph_.works_on_tiles(inner) || graph_[inner].statement.is_jump();
+      return all.has_side_effects || graph_.works_on_tiles(inner) ||
+             graph_[inner].statement.is_jump();
     });
     block_.prepare(is_plain ? all : own.behaviour);
     if (is_plain) return void(Builder::current().trace().record(own.statement));
@@ -73,15 +75,15 @@ class Lowering {
       return graph_.does(step, Op::mma_tile) || graph_.accesses_tile(step) ||
              graph_[step].statement.is_jump() || graph_[step].statement.is_loop();
     });
-    flights_.finish([&](const Flights::Flight& flight) {
+    pending_.finish([&](const PendingProduct& pending) {
       return !only_computes || graph_.any_within(branch, [&](StepId step) {
-        return graph_.touches(step, flight.product.sums);
+        return graph_.touches(step, pending.product.sums);
       });
     });
     const auto arm = [&](StepId first, StepId end) {
-      flights_.fly_over([&] {
+      pending_.keep_across([&] {
         lower_steps(first, end);
-        if (!only_computes) flights_.finish_all();
+        if (!only_computes) pending_.finish_all();
       });
     };
     block_.branch(
@@ -91,8 +93,8 @@ class Lowering {
 
   void lower_jump(StepId step) {
     const Statement& jump = graph_[step].statement;
-    flights_.finish_all();
-    if (jump.kind != Kind::return_) flights_.release_within(graph_[step].loop);
+    pending_.finish_all();
+    if (jump.kind != Kind::return_) pending_.release_within(graph_[step].loop);
     if (jump.kind == Kind::break_loop) block_.prepare_break();
     if (jump.kind == Kind::continue_loop) block_.prepare_continue();
     Builder::current().trace().record(jump);
@@ -102,7 +104,7 @@ class Lowering {
     Statement head = head_of(graph_[loop].statement);
     const auto multiplies = [&](StepId step) { return graph_.does(step, Op::mma_tile); };
     if (head.unroll == 0 && graph_.any_within(loop, multiplies)) head.unroll = 1;
-    flights_.finish_all();
+    pending_.finish_all();
     Stages::Copies copies(stages_, loop);
     products_.overlap_trips(loop, [&](Callback<void(Callback<void()>)> trip) {
       block_.loop(head, [&] {
@@ -157,7 +159,7 @@ class Lowering {
     products_.note_value(tile, graph_.is_zero(statement.value));
     if (statement.kind == Kind::assign) return values_.assign(tile, node.variable());
     if (plan_.is_copied(tile)) {
-      if (plan_.stagings.at(tile).transport == Transport::tma) flights_.acquire(tile);
+      if (plan_.stagings.at(tile).transport == Transport::tma) pending_.acquire(tile);
       return;
     }
     if (!graph_.flow(tile).is_inline) values_.define(tile);
@@ -169,7 +171,7 @@ class Lowering {
   const Plan& plan_;
   Block block_;
   Stages stages_;
-  Flights flights_;
+  PendingProducts pending_;
   Values values_;
   Products products_;
 };

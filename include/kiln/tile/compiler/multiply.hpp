@@ -38,7 +38,7 @@ inline void take_sums(const Registers& tile, int first, const Fragment& sums) {
 /// A fragment of 16 bits has its elements in the order of one of sums.
 inline Fragment as_left_factor(const Registers& tile, int first) {
   const int depth = tile.layout().shape[2];
-  const Fragment factor(FragmentRole::a, tile.element(), piece, padded(depth, piece));
+  const Fragment factor(FragmentRole::a, tile.element(), piece, round_up(depth, piece));
   factor.fill(zero(tile.element()));
   for_each_pairing(factor, tile, first, [&](Value& element, const Slot& slot) {
     Conjunction is_real;
@@ -101,7 +101,7 @@ inline void multiply_by_mma(const Registers& c, const LeftFactor& a, const Share
 inline void multiply_by_wgmma(const Registers& c, const LeftFactor& a, const SharedTile& b,
                               int depth, bool adds, const Value& first_thread) {
   const RegisterLayout& layout = c.layout();
-  const int steps = padded(depth, step_depth(b.type()));
+  const int steps = round_up(depth, step_depth(b.type()));
   const auto pieces = static_cast<std::size_t>(row_pieces(layout));
   std::vector<Fragment> sums, held;
   sums.reserve(pieces), held.reserve(pieces);

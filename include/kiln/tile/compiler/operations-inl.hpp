@@ -155,6 +155,8 @@ KILN_API AnyTile reshape(const AnyTile& tile, std::span<const Index> wanted) {
   std::vector<Index> extents(wanted.begin(), wanted.end());
   if (const auto open = std::ranges::find(extents, -1); open != extents.end()) {
     *open = 1;
+    demand(std::ranges::count(extents, -1) == 0, {},
+           {"cannot reshape a tile to ", describe(wanted), ". Only one extent may be -1"});
     *open = std::max(size / elements_in(checked_shape(extents)), 1);
   }
   const TileShape shape = checked_shape(extents);

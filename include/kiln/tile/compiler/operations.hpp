@@ -23,7 +23,7 @@ struct AnyTile {
   const Type& element() const { return *value.type().element; }
   const TileShape& shape() const { return value.type().shape; }
   /// Axes are counted as the user does.
-  int extent(int axis) const { return shape()[static_cast<std::size_t>(3 - rank + axis)]; }
+  int extent(int axis) const { return shape().end()[axis - rank]; }
 };
 
 /// Traces one element of a result, given a variable for each element that goes into it.

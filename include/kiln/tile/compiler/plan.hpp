@@ -21,6 +21,7 @@ struct Factor {
 struct Product {
   VariableId sums;
   Factor a, b;
+  int depth;
   Instruction instruction = Instruction::fma;
   bool a_is_in_registers = false;
 
@@ -73,6 +74,31 @@ struct Plan {
     return std::ranges::any_of(
         products, [&](const auto& each) { return each.second.instruction == instruction; });
   }
+
+  /// The fewest with which ptxas compiles the widest `wgmma`.
+  int instruction_registers() const {
+    int most = 0;
+    for (const auto& [step, product] : products) {
+      if (product.instruction == Instruction::wgmma)
+        most = std::max(most, wgmma_registers(*layouts[product.sums]));
+    }
+    return most;
+  }
 };
+
+/// Whether a tile could go from its load straight to shared memory, in rows of whole vectors.
+inline bool can_copy(const Analysis& analysis, const Plan& plan, VariableId tile) {
+  constexpr Index most_indirect_bytes = 32 * 1024;
+  const TileGraph& graph = analysis.graph;
+  const Access* load = analysis.load_of(tile);
+  if (load == nullptr || load->shape()[0] != 1 || load->width == 1) return false;
+  const std::size_t outer = 3 - load->axis;
+  return load->width == widest(load->element()) &&
+         analysis.zeros[load->strides[outer]] >= log2_floor(load->width) &&
+         graph.is_zero(load->last) &&
+         analysis.is_repeatable(graph[graph.flow(tile).definition].behaviour) &&
+         (plan.stagings.contains(tile) ||
+          (load->shape()[outer] >= 8 && bytes_in(*load->tile) <= most_indirect_bytes));
+}
 
 }  // namespace kiln::detail::untyped::tile_compiler

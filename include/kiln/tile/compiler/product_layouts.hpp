@@ -17,7 +17,7 @@ inline RegisterLayout fragment_layout(const TileShape& shape, int threads) {
 /// With whole pieces.
 inline RegisterLayout in_pieces(RegisterLayout layout) {
   for (std::size_t axis = 1; axis < 3; ++axis)
-    layout.shape[axis] = padded(layout.shape[axis], piece);
+    layout.shape[axis] = round_up(layout.shape[axis], piece);
   return layout;
 }
 
@@ -42,7 +42,7 @@ inline RegisterLayout wgmma_layout(const TileShape& shape, int threads) {
   RegisterLayout layout = fragment_layout(shape, threads);
   layout.bits[5] = {1, 4}, layout.bits[6] = {1, 5};
   const bool takes_three =
-      threads == 3 * warpgroup_size && padded(shape[1], warpgroup_rows) == 3 * warpgroup_rows;
+      threads == 3 * warpgroup_size && round_up(shape[1], warpgroup_rows) == 3 * warpgroup_rows;
   int row = 6, columns = count_ones(shape[2]) == 1 ? shape[2] : 0;
   for (std::size_t k = 7; (2 << k) <= (takes_three ? 512 : threads); ++k) {
     if ((shape[1] - 1) >> row > 0 && (columns <= widest_wgmma || takes_three)) {

@@ -11,12 +11,12 @@ namespace kiln::detail::untyped::tile_compiler {
 
 class Products {
  public:
-  Products(const TileGraph& graph, const Plan& plan, Stages& stages, Flights& flights,
+  Products(const TileGraph& graph, const Plan& plan, Stages& stages, PendingProducts& pending,
            Values& values)
       : graph_(graph),
         plan_(plan),
         stages_(stages),
-        flights_(flights),
+        pending_(pending),
         values_(values),
         first_thread_(plan.uses(Instruction::wgmma)
                           ? perform(Op::warpgroup_id, types::i32) * warpgroup_size
@@ -24,6 +24,11 @@ class Products {
 
   /// Of this warpgroup, if there is any `wgmma`.
   const Value& first_thread() const { return first_thread_; }
+
+  /// Gives the first warpgroup its first turn. The turn then goes round through all loops.
+  void start() const {
+    if (plan_.takes_turns) if_(group() == groups() - 1, [&] { pass_turn(); });
+  }
 
   /// A product whose sums are certain to be 0 need not read them.
   void note_value(VariableId tile, bool is_zero) {
@@ -46,27 +51,28 @@ class Products {
       return multiply_registers(sums, widened(left, sums),
                                 widened(graph_.operand(graph_.operation(step), 2), sums));
 
-    const int depth = graph_.shape(left)[2];
+    const int depth = product.depth;
     LeftFactor a;
     if (product.a_is_in_registers) {
       const RegisterLayout layout = left_factor_layout(sums.layout(), depth);
       const Reader source = values_.read(left, layout);
-      flights_.finish(
-          [](const Flights::Flight& flight) { return flight.product.a_is_in_registers; });
+      pending_.finish(
+          [](const PendingProduct& pending) { return pending.product.a_is_in_registers; });
       if (delayed_ && delayed_->step == step) return delay(source);
       a.held.emplace(*graph_.type(left).element, layout, source);
     }
     stage_late_factors(product);
+    stages_.prepare_to_read({a.held ? product.b.tile : product.a.tile, product.b.tile});
     if (!a.held) a.shared.emplace(in_shared(product.a));
     const SharedTile b = in_shared(product.b);
 
-    if (product.instruction != Instruction::wgmma) flights_.finish_sums(product.sums);
+    if (product.instruction != Instruction::wgmma) pending_.finish_sums(product.sums);
     if (product.instruction == Instruction::fma) return multiply_by_fma(sums, *a.shared, b, depth);
     if (product.instruction == Instruction::mma) return multiply_by_mma(sums, a, b, depth);
     const bool leads = delayed_ && delayed_->after == step;
     if (leads && plan_.takes_turns) perform(Op::await_turn, {group()});
     multiply_by_wgmma(sums, a, b, depth, adds, first_thread_);
-    flights_.add({product, sums});
+    pending_.add({product, sums});
     if (leads) start_delayed();
     if (leads && plan_.takes_turns) pass_turn();
   }
@@ -76,23 +82,21 @@ class Products {
   void overlap_trips(StepId loop, Callback<void(Callback<void(Callback<void()>)>)> record) {
     const StepId last = find_last(loop);
     if (last != no_step && prepare_delay(loop, last)) {
-      if (plan_.takes_turns) if_(group() == groups() - 1, [&] { pass_turn(); });
-      record([&](Callback<void()> body) { body(), flights_.finish_all(); });
-      if (plan_.takes_turns) if_(group() == 0, [&] { perform(Op::await_turn, {0}); });
+      record([&](Callback<void()> body) { body(), pending_.finish_all(); });
       start_delayed();
       return delayed_.reset();
     }
     if (last == no_step)
-      return record([&](Callback<void()> body) { body(), flights_.finish_all(); });
+      return record([&](Callback<void()> body) { body(), pending_.finish_all(); });
 
     const Product& product = plan_.products.at(last);
-    Flights::Flight carried{product, values_.storage(product.sums)};
+    PendingProduct carried{product, values_.storage(product.sums)};
     for (const VariableId tile : factors_loaded_in(loop, product))
       carried.releases.push_back({tile, no_stage(), true});
     record([&](Callback<void()> body) {
-      flights_.add(carried);
+      pending_.add(carried);
       body();
-      flights_.carry_over(carried);
+      pending_.carry_over(carried);
     });
   }
 
@@ -138,8 +142,8 @@ class Products {
     for (const auto& [tile, values] : factors) stages_.write(tile, values);
   }
 
-  SharedTile in_shared(const Factor& factor, NodeId stage = no_node) {
-    const SharedTile tile = stages_.read(factor.tile, stage);
+  SharedTile in_shared(const Factor& factor, NodeId stage = no_node) const {
+    const SharedTile tile = stages_.find(factor.tile, stage);
     return factor.is_transposed ? tile.transpose() : tile;
   }
 
@@ -185,7 +189,7 @@ class Products {
     const VariableId left = graph_.operand(graph_.operation(last), 1);
     const Type& type = *graph_.type(left).element;
     const RegisterLayout layout =
-        left_factor_layout(values_.layout_of(product.sums), graph_.shape(left)[2]);
+        left_factor_layout(values_.layout_of(product.sums), product.depth);
     delayed_.emplace(Delayed{
         last, first, {type, layout, [&](const Slot&) { return node_of(zero(type)); }}, no_stage()});
     return true;
@@ -195,7 +199,7 @@ class Products {
     const VariableId b = plan_.products.at(delayed_->step).b.tile;
     delayed_->a.fill(a);
     Builder::current().assign(delayed_->stage, stages_.stage(b));
-    flights_.take_over(b);
+    pending_.take_over(b);
   }
 
   void start_delayed() {
@@ -203,20 +207,20 @@ class Products {
     const Registers& sums = values_.storage(product.sums);
     const auto start = [&] {
       multiply_by_wgmma(sums, {.held = delayed_->a}, in_shared(product.b, delayed_->stage),
-                        delayed_->a.layout().shape[2], true, first_thread_);
+                        product.depth, true, first_thread_);
     };
     // Waits count groups, so there are as many in either case.
     const auto skip = [&] {
       for (int group = 0; group < row_pieces(sums.layout()); ++group) perform(Op::wgmma_commit);
     };
     if_(value_of(delayed_->stage) >= 0, start, skip);
-    flights_.add({product, sums, {{product.b.tile, delayed_->stage, true}}, true});
+    pending_.add({product, sums, {{product.b.tile, delayed_->stage, true}}, true});
   }
 
   const TileGraph& graph_;
   const Plan& plan_;
   Stages& stages_;
-  Flights& flights_;
+  PendingProducts& pending_;
   Values& values_;
   Value first_thread_;
   std::set<VariableId> zeros_;

@@ -268,10 +268,8 @@ class Registers {
       return builder.snapshot(rounds ? node.operands[0] : value);
     };
     const NodeId x = unrounded(source(first)), y = unrounded(source(second));
-    const Op store = builder.type(x) != types::f32 ? Op::constant
-                     : *element_ == types::f16     ? Op::store_half_pair
-                                                   : Op::store_bfloat16_pair;
-    if (store != Op::constant)
+    const Op store = *element_ == types::f16 ? Op::store_half_pair : Op::store_bfloat16_pair;
+    if (builder.type(x) == types::f32)
       return perform(store, {address_of((*this)(first)), FromNode{x}, FromNode{y}});
     set(first, value_of(x));
     set(second, value_of(y));

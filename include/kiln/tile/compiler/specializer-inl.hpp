@@ -10,7 +10,7 @@
 namespace kiln::detail::untyped::tile_compiler {
 
 /// The most that a block can have, for compiling with no device.
-constexpr Index shared_bytes_of(Arch arch) {
+constexpr Index max_shared_bytes_of(Arch arch) {
   const int sm = arch.sm;
   return Index{1024} * (sm < 80                ? 64
                         : sm == 80 || sm == 87 ? 163
@@ -56,7 +56,7 @@ class TileSpecializer final : public Specializer {
   }
 
   std::shared_ptr<KernelCode> code_for(Arch arch, ArgumentList arguments) override {
-    return find({arch, shared_bytes_of(arch), typical_processors}, arguments)->code;
+    return find({arch, max_shared_bytes_of(arch), typical_processors}, arguments)->code;
   }
 
   std::shared_ptr<KernelCode> code_for(const DeviceState& device, ArgumentList arguments) override {
@@ -65,23 +65,23 @@ class TileSpecializer final : public Specializer {
 
   void prepare(DeviceState& device, const Launch& launch, ArgumentList arguments,
                Launcher launcher) override {
-    const auto special = find(target_of(device), arguments);
-    const std::size_t count = special->maps.size();
+    const auto chosen = find(target_of(device), arguments);
+    const std::size_t count = chosen->maps.size();
     const SmallBuffer<kiln_TensorMap, 8> maps(count);
     const SmallBuffer<Argument> all(parameters_.size() + count);
     Argument* next = std::copy_n(arguments, parameters_.size(), all.data());
     for (std::size_t k = 0; k < count; ++k) {
-      const auto& [source, box] = special->maps[k];
+      const auto& [source, box] = chosen->maps[k];
       maps.data()[k] = make_tensor_map(
           SelectedAxes(view_of(arguments, source.parameter), source.axes).view(), box, &device);
       *next++ = {&maps.data()[k]};
     }
-    launcher(*special->code, {launch.grid, special->threads, {}, launch.stream, launch.origin},
+    launcher(*chosen->code, {launch.grid, chosen->threads, {}, launch.stream, launch.origin},
              all.data());
   }
 
  private:
-  struct Special {
+  struct Specialization {
     std::shared_ptr<KernelCode> code;
     int threads;
     std::vector<MapArgument> maps;
@@ -160,17 +160,17 @@ class TileSpecializer final : public Specializer {
     return facts;
   }
 
-  std::shared_ptr<Special> find(Target target, ArgumentList arguments) {
+  std::shared_ptr<Specialization> find(Target target, ArgumentList arguments) {
     target.views_are_disjoint = arguments == nullptr || traced_.chooser().are_disjoint(arguments);
     target.arguments.resize(parameters_.size());
     for (const std::size_t k : relevant_) {
       ArgumentFacts& facts = target.arguments[k] = facts_of(arguments, k);
       if (target.is_core) facts = {facts.unit_strides};  // Its compiler needs no alignment.
     }
-    return specials_.find_or_make(target, [&] { return specialize(target); });
+    return specializations_.find_or_make(target, [&] { return specialize(target); });
   }
 
-  Special specialize(const Target& target) const {
+  Specialization specialize(const Target& target) const {
     KernelOptions options = traced_.options();
     if ((settings::dump_stages() & settings::dump_capture) != 0)
       dump_stage("tiles", traced_.label(), dump_tree(traced_.program(), true));
@@ -188,7 +188,7 @@ class TileSpecializer final : public Specializer {
   const std::vector<Parameter>& parameters_;
   Table relevant_;
   bool multiplies_ = false;
-  Cache<Target, Special, kept_kernels> specials_;
+  Cache<Target, Specialization, kept_kernels> specializations_;
 };
 
 }  // namespace kiln::detail::untyped::tile_compiler

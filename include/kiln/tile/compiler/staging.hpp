@@ -86,11 +86,19 @@ class Stages {
     return all;
   }
 
-  /// The tile with its padding, in the stage that has it now unless another is given. It is about
-  /// to be read.
-  SharedTile read(VariableId tile, NodeId stage = no_node) {
+  /// For all the tiles that the next instructions read.
+  void prepare_to_read(std::initializer_list<VariableId> tiles) {
+    Resources resources = 0;
+    for (const VariableId tile : tiles) {
+      const Ring& ring = rings_.at(tile);
+      if (ring.staging.transport != Transport::tma) resources |= ring.resource;
+    }
+    block_.prepare(AccessKind::read, resources);
+  }
+
+  /// The tile with its padding, in the stage that has it now unless another is given.
+  SharedTile find(VariableId tile, NodeId stage = no_node) const {
     const Ring& ring = rings_.at(tile);
-    if (ring.staging.transport != Transport::tma) block_.prepare(AccessKind::read, ring.resource);
     const SharedTile stored = ring.tiles[FromNode{stage != no_node ? stage : ring.stage}];
     return ring.staging.is_transposed ? stored.transpose() : stored;
   }

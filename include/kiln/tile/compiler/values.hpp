@@ -1,21 +1,22 @@
 // The code that computes each tile, in any layout that is asked for.
 #pragma once
 
-#include <kiln/tile/compiler/flights.hpp>
 #include <kiln/tile/compiler/fold.hpp>
+#include <kiln/tile/compiler/pending_products.hpp>
 #include <kiln/tile/compiler/prefetch.hpp>
 
 namespace kiln::detail::untyped::tile_compiler {
 
 class Values {
  public:
-  Values(const Analysis& analysis, const Plan& plan, Block& block, Stages& stages, Flights& flights)
+  Values(const Analysis& analysis, const Plan& plan, Block& block, Stages& stages,
+         PendingProducts& pending)
       : analysis_(analysis),
         graph_(analysis.graph),
         plan_(plan),
         block_(block),
         stages_(stages),
-        flights_(flights),
+        pending_(pending),
         cloner_(Builder::current().program()) {}
 
   const RegisterLayout& layout_of(VariableId tile) const { return *plan_.layouts[tile]; }
@@ -24,7 +25,10 @@ class Values {
   /// Records any exchanges now, and the rest when an element is read.
   Reader read(VariableId tile, const RegisterLayout& layout) {
     const Flow& flow = graph_.flow(tile);
-    if (plan_.is_copied(tile)) return read_shared(stages_.read(tile), layout).reader();
+    if (plan_.is_copied(tile)) {
+      stages_.prepare_to_read({tile});
+      return read_shared(stages_.find(tile), layout).reader();
+    }
     if (flow.is_inline && (flow.is_free || graph_.is_view(tile) || layout == layout_of(tile)))
       return expand(tile, layout);
     return exchange(block_, evaluate(tile), layout).reader();
@@ -33,7 +37,7 @@ class Values {
   /// In its own layout. The result may be the tile's storage.
   Registers evaluate(VariableId tile) {
     if (graph_.flow(tile).is_inline) return copy(tile, layout_of(tile));
-    flights_.finish_sums(tile);
+    pending_.finish_sums(tile);
     return storage(tile);
   }
 
@@ -47,7 +51,7 @@ class Values {
   void assign(VariableId target, VariableId source) {
     // The source may be a view of the target.
     const Registers value = copy(source, layout_of(target));
-    flights_.finish_sums(target);
+    pending_.finish_sums(target);
     storage(target).fill(value.reader());
   }
 
@@ -66,7 +70,9 @@ class Values {
     const VariableId tile = graph_.operand(graph_.operation(step), 0);
     const RegisterLayout layout = own_or_plain(tile);
     const Reader source = read(tile, layout);
-    return fold(step).reduce(source, layout);
+    Value result = fold(step).reduce(source, layout);
+    finish_fold(step);
+    return result;
   }
 
  private:
@@ -157,6 +163,9 @@ class Values {
     return {block_, node.operands[1], analysis_.program[node.operands[3]].bits() != 0, combine};
   }
 
+  /// The operation may have read memory after the fold's last barrier.
+  void finish_fold(StepId step) { block_.prepare(graph_[step].behaviour); }
+
   Registers compute(VariableId tile) {
     const StepId step = graph_.flow(tile).definition;
     const Node node = graph_.operation(step);
@@ -172,8 +181,8 @@ class Values {
         packed_.insert(loaded.array());
       return exchange(block_, loaded, layout);
     }
-    if (graph_[step].behaviour.may_fail || graph_[step].behaviour.acts) {
-      if (node.is(Op::map_tile)) return map_carefully(tile);
+    if (graph_[step].behaviour.may_fail || graph_[step].behaviour.has_side_effects) {
+      if (node.is(Op::map_tile)) return masked_map(tile);
     }
     if (graph_.is_view(tile) || node.is(Op::map_tile) || node.is(Op::iota_tile))
       return {element_of(tile), layout, expand(tile, layout)};
@@ -187,16 +196,17 @@ class Values {
     const RegisterLayout given = own_or_plain(operand);
     const Reader source = read(operand, given);
     const auto axes = static_cast<int>(analysis_.program[node.operands[2]].bits());
-    return exchange(block_,
-                    node.is(Op::scan_tile)
-                        ? fold(step).scan(source, given, static_cast<std::size_t>(log2_floor(axes)))
-                        : fold(step).reduce(source, given, layout.shape, axes),
-                    layout);
+    const Registers folded =
+        node.is(Op::scan_tile)
+            ? fold(step).scan(source, given, static_cast<std::size_t>(log2_floor(axes)))
+            : fold(step).reduce(source, given, layout.shape, axes);
+    finish_fold(step);
+    return exchange(block_, folded, layout);
   }
 
-  /// Leaves out the padding. A function that acts runs once for each element, and not for its
-  /// copies.
-  Registers map_carefully(VariableId tile) {
+  /// Leaves out the padding. A function with side effects runs once for each element, and not for
+  /// its copies.
+  Registers masked_map(VariableId tile) {
     const Flow& flow = graph_.flow(tile);
     const Behaviour& behaviour = graph_[flow.definition].behaviour;
     const RegisterLayout& layout = layout_of(tile);
@@ -205,12 +215,13 @@ class Values {
     const Registers result(element_of(tile), layout);
     for_each_slot(layout, [&](const Slot& slot) {
       Conjunction runs = holds_element(layout, slot);
-      if (behaviour.acts && !is_owner(layout).is_certain()) runs &= is_owner(layout).value();
+      if (behaviour.has_side_effects && !is_owner(layout).is_certain())
+        runs &= is_owner(layout).value();
       if (!runs.is_certain()) result.set(slot, zero(element_of(tile)));
       runs.guard([&] { result.set(slot, value_of(source(slot))); });
     });
     const bool lacks_copies =
-        behaviour.acts && layout.threads_along(no_axis) != 0 && !flow.readers.empty();
+        behaviour.has_side_effects && layout.threads_along(no_axis) != 0 && !flow.readers.empty();
     return lacks_copies ? pass_through_shared(block_, result, layout) : result;
   }
 
@@ -219,7 +230,7 @@ class Values {
   const Plan& plan_;
   Block& block_;
   Stages& stages_;
-  Flights& flights_;
+  PendingProducts& pending_;
   Cloner cloner_;
   std::map<VariableId, Registers> stored_;
   std::set<VariableId> packed_;  ///< The arrays that have been loaded in whole words.

@@ -8,54 +8,55 @@
 
 namespace kiln::detail::untyped::tile_compiler {
 
-class Flights {
+/// A stage that goes back to the producer when a product has finished.
+struct Release {
+  VariableId tile;
+  NodeId stage;
+  bool may_be_none = false;  ///< The stage is then negative.
+};
+
+struct PendingProduct {
+  Product product;
+  Registers sums;
+  std::vector<Release> releases{};
+  bool runs_beside_code = false;  ///< ptxas would move its wait ahead of that code.
+};
+
+class PendingProducts {
  public:
-  Flights(const TileGraph& graph, const Block& block, Stages& stages)
+  PendingProducts(const TileGraph& graph, const Block& block, Stages& stages)
       : graph_(graph), block_(block), stages_(stages) {}
 
-  struct Release {
-    VariableId tile;
-    NodeId stage;
-    bool may_be_none = false;  ///< The stage is then negative.
-  };
-
-  struct Flight {
-    Product product;
-    Registers sums;
-    std::vector<Release> releases{};
-    bool runs_beside_code = false;  ///< ptxas would move its wait ahead of that code.
-  };
-
-  void add(const Flight& flight) { running_.push_back(flight); }
+  void add(const PendingProduct& pending) { running_.push_back(pending); }
 
   /// Waits for all up to the last one that `is_needed`.
-  void finish(Callback<bool(const Flight&)> is_needed) {
+  void finish(Callback<bool(const PendingProduct&)> is_needed) {
     const auto last = std::find_if(running_.rbegin(), running_.rend(), is_needed);
     finish_all_but(static_cast<std::size_t>(last - running_.rbegin()));
   }
 
   void finish_sums(VariableId tile) {
-    finish([&](const Flight& flight) { return flight.product.sums == tile; });
+    finish([&](const PendingProduct& pending) { return pending.product.sums == tile; });
   }
 
   void finish_all() { finish_all_but(0); }
 
   /// Records code that may not run, and that starts no product. Those that are running go on.
-  void fly_over(Callback<void()> record) {
-    const std::deque<Flight> outer = running_;
-    for (Flight& flight : running_) flight.releases.clear();
+  void keep_across(Callback<void()> record) {
+    const std::deque<PendingProduct> outer = running_;
+    for (PendingProduct& pending : running_) pending.releases.clear();
     record();
     running_ = outer;
   }
 
   /// At the end of a loop's body. `carried` is what the next trip takes to be running: the body's
   /// last product, with a variable for each stage that it may hold.
-  void carry_over(const Flight& carried) {
+  void carry_over(const PendingProduct& carried) {
     finish_all_but(1);
     for (const Release& held : carried.releases) {
       NodeId stage = node_of(-1);
-      for (const Flight& flight : running_) {
-        for (const Release& each : flight.releases)
+      for (const PendingProduct& pending : running_) {
+        for (const Release& each : pending.releases)
           stage = each.tile == held.tile ? each.stage : stage;
       }
       Builder::current().assign(held.stage, stage);
@@ -100,9 +101,9 @@ class Flights {
     if (running_[running_.size() - kept - 1].runs_beside_code) block_.fence_schedule();
     perform(Op::wgmma_wait, {std::min(groups, most_pending)});
     for (; running_.size() > kept; running_.pop_front()) {
-      const Flight& flight = running_.front();
-      perform(Op::pin_registers, {flight.sums.layout().registers(), address_of(flight.sums[0])});
-      for (const Release& each : flight.releases) {
+      const PendingProduct& pending = running_.front();
+      perform(Op::pin_registers, {pending.sums.layout().registers(), address_of(pending.sums[0])});
+      for (const Release& each : pending.releases) {
         Conjunction exists;
         if (each.may_be_none) exists &= value_of(each.stage) >= 0;
         exists.guard([&] { stages_.release(each.tile, each.stage); });
@@ -112,9 +113,9 @@ class Flights {
 
   /// Now, or when the last product that reads the tile has finished.
   void release(VariableId tile) {
-    const auto reader = std::find_if(running_.rbegin(), running_.rend(), [&](const Flight& flight) {
-      return flight.product.reads(tile);
-    });
+    const auto reader =
+        std::find_if(running_.rbegin(), running_.rend(),
+                     [&](const PendingProduct& pending) { return pending.product.reads(tile); });
     if (reader == running_.rend()) return stages_.release(tile, stages_.stage(tile));
     reader->releases.push_back({tile, stages_.stage(tile)});
   }
@@ -122,7 +123,7 @@ class Flights {
   const TileGraph& graph_;
   const Block& block_;
   Stages& stages_;
-  std::deque<Flight> running_;
+  std::deque<PendingProduct> running_;
   Table held_;
 };
 

@@ -1,0 +1,73 @@
+// How many threads share a tile kernel's tiles.
+#pragma once
+
+#include <kiln/core/options.hpp>
+#include <kiln/tile/compiler/plan.hpp>
+
+namespace kiln::detail::untyped::tile_compiler {
+
+/// Each thread takes two vectors, or eight elements. A reduction has a cost for each warp, so
+/// then a thread takes 64 bytes of a load, and twice that in a loop.
+inline int threads_for_tiles(const Analysis& analysis) {
+  const TileGraph& graph = analysis.graph;
+  int fold_bytes = 0;
+  for (StepId step = 0; step < graph.size(); ++step) {
+    if (graph.does(step, Op::reduce_tile) || graph.does(step, Op::scan_tile))
+      fold_bytes = std::max(fold_bytes, graph[step].depth > 0 ? 128 : 64);
+  }
+  int elements = 1, size = 0, width = 1;  // Of the largest tile, and of the loads of its size.
+  for (const VariableId tile : graph.tiles())
+    elements = std::max(elements, elements_in(graph.shape(tile)));
+  for (const auto& [step, access] : analysis.accesses) {
+    if (access.op != Op::load_tile || elements_in(access.shape()) != elements) continue;
+    size = std::max(size, size_of(access.element()));
+    width = std::max(width, access.width);
+  }
+  const int each = fold_bytes != 0 ? std::min(fold_bytes / std::min(size != 0 ? size : 4, 4), 64)
+                                   : std::max(2 * width, 8);
+  const int threads = 1 << log2_ceil(std::max(elements * 7 / 8 / each, 1));
+  return fold_bytes != 0 || elements > 32 * 512 ? threads : std::min(threads, 512);
+}
+
+/// Enough to hold the sums, in whole warpgroups for `wgmma`.
+inline int threads_for_products(const Analysis& analysis, const Plan& plan) {
+  constexpr int most_words = 160;  // Of sums, in one thread.
+  const TileGraph& graph = analysis.graph;
+  const auto bytes_of_sums = [&](VariableId tile) {
+    const auto adds_to_it = [&](const auto& each) { return each.second.sums == tile; };
+    return std::ranges::any_of(plan.products, adds_to_it) ? bytes_in(graph.type(tile)) : 0;
+  };
+  const auto words = static_cast<int>(graph.peak(bytes_of_sums).first / 4);
+  int threads = std::clamp(1 << log2_ceil(std::max(words / 16, 1)), warp_size,
+                           plan.uses(Instruction::fma) && words > 4096 ? 256 : 128);
+  if (plan.uses(Instruction::wgmma)) {
+    int rows = 0;
+    for (const auto& [step, product] : plan.products)
+      rows = std::max(rows, graph.shape(product.sums)[1]);
+    const int pieces = (rows - 1) / warpgroup_rows + 1;
+    threads = warpgroup_size * (pieces <= 3 ? pieces : 2);
+    const Product& first = plan.products.begin()->second;
+    // Two blocks of one warpgroup do better than one of two, unless the threads must copy.
+    const bool is_fed = plan.products.size() > 1 || (can_copy(analysis, plan, first.a.tile) &&
+                                                     can_copy(analysis, plan, first.b.tile));
+    if (pieces == 2 && is_fed && words <= 128 * warpgroup_size) threads = warpgroup_size;
+  }
+  while (words / threads > most_words && threads < 512) threads = 2 << log2_floor(threads);
+  return threads;
+}
+
+inline int most_threads(const KernelOptions& options) {
+  return options.max_threads > 0 ? options.max_threads : 1024;
+}
+
+/// The plan's products have their instructions.
+inline int choose_threads(const Analysis& analysis, const Plan& plan,
+                          const KernelOptions& options) {
+  if (options.warps > 0) return options.warps * warp_size;
+  const int wanted =
+      plan.products.empty() ? threads_for_tiles(analysis) : threads_for_products(analysis, plan);
+  return wanted <= most_threads(options) ? std::max(wanted, warp_size)
+                                         : 1 << log2_floor(most_threads(options));
+}
+
+}  // namespace kiln::detail::untyped::tile_compiler

@@ -1,0 +1,112 @@
+// Shares a multiprocessor's registers and shared memory among the blocks of a tile kernel.
+#pragma once
+
+#include <kiln/core/options.hpp>
+#include <kiln/tile/compiler/plan.hpp>
+
+namespace kiln::detail::untyped::tile_compiler {
+
+/// The most that each of these threads can have, if that many blocks share a multiprocessor.
+inline int register_budget(int threads, int blocks) {
+  return std::min(512 / (round_up(threads / warp_size * blocks, 4) / 4) / 8 * 8, 248);
+}
+
+inline int wanted_stages(const KernelOptions& options) {
+  return options.stages > 0 ? options.stages : 6;
+}
+
+/// Completes a plan that has its layouts and its transports.
+class Occupancy {
+ public:
+  Occupancy(const Analysis& analysis, const KernelOptions& options, Plan& plan)
+      : graph_(analysis.graph), target_(analysis.target), options_(options), plan_(plan) {}
+
+  void count_resident_blocks() {
+    constexpr int few = 2;
+    const int registers = std::min(estimate_registers(), register_budget(plan_.threads, 1));
+    int blocks = 1;
+    while (blocks <= few && register_budget(plan_.threads, blocks + 1) >= registers) ++blocks;
+    if (blocks <= few) plan_.resident_blocks = blocks * target_.processors;
+  }
+
+  /// One block's prologue and epilogue hide behind another's products, so more blocks come before
+  /// more than three stages.
+  void choose_blocks_and_stages(int most_stages) {
+    constexpr Index reserved = 1024, for_barriers = 2048;
+    constexpr int most_blocks = 4;
+    Index fixed = for_barriers, each_stage = 0;
+    for (const auto& [tile, staging] : plan_.stagings)
+      (staging.is_pipelined ? each_stage : fixed) +=
+          Index{elements_in(staging.shape)} * size_of(*graph_.type(tile).element);
+    const auto stages_for = [&](int blocks) {
+      const Index room = (target_.max_shared_bytes + reserved) / blocks - reserved - fixed;
+      return static_cast<int>(
+          std::min<Index>(room / std::max<Index>(each_stage, 1), wanted_stages(options_)));
+    };
+    const int registers = std::max(estimate_registers(), plan_.instruction_registers()),
+              needed_stages = options_.stages > 0         ? options_.stages
+                              : plan_.products.size() > 1 ? 2
+                                                          : 3;
+    int blocks = options_.min_blocks > 0 ? options_.min_blocks : most_blocks;
+    while (blocks > 1 && options_.min_blocks == 0 &&
+           (std::max(own_budget(blocks), traded_budget(blocks)) < registers ||
+            stages_for(blocks) < needed_stages))
+      --blocks;
+    plan_.blocks = blocks;
+    for (auto& [tile, staging] : plan_.stagings) {
+      const int least = staging.transport == Transport::cp_async ? 2 : 1;
+      if (staging.is_pipelined) staging.stages = std::clamp(stages_for(blocks), least, most_stages);
+    }
+    if (traded_budget(blocks) <= own_budget(blocks)) return;
+    const int groups = plan_.threads / warpgroup_size,
+              each = register_budget(plan_.threads + warpgroup_size, blocks);
+    plan_.consumer_registers = traded_budget(blocks);
+    plan_.producer_registers = each * (groups + 1) - groups * plan_.consumer_registers;
+  }
+
+ private:
+  /// That a thread needs, roughly.
+  int estimate_registers() const {
+    constexpr int for_addresses = 24;
+    const auto words = [&](VariableId tile) -> Index {
+      return plan_.stagings.contains(tile)
+                 ? 0
+                 : plan_.layouts[tile]->registers() * size_of(*graph_.type(tile).element) / 4;
+    };
+    Index factors = 0;
+    for (const auto& [step, product] : plan_.products) {
+      const RegisterLayout& sums = *plan_.layouts[product.sums];
+      if (product.instruction != Instruction::wgmma)
+        factors = std::max<Index>(factors, 4 * sums.registers(1) + 2 * sums.registers(2));
+      if (product.a_is_in_registers)
+        factors = std::max<Index>(factors, sums.registers(1) * product.depth / 16);
+    }
+    for (const auto& [tile, staging] : plan_.stagings) {
+      if (staging.transport == Transport::stores && graph_[graph_.flow(tile).definition].depth > 0)
+        factors += plan_.layouts[tile]->registers();
+    }
+    return static_cast<int>(graph_.peak(words).first + factors) + for_addresses;
+  }
+
+  /// What the threads that share the tiles have, beside a producer's one warp.
+  int own_budget(int blocks) const {
+    return register_budget(plan_.threads + (plan_.producer ? warp_size : 0), blocks);
+  }
+
+  /// The same beside a whole warpgroup, which gives them most of its registers. ptxas wants each
+  /// instruction to fit those that a thread starts with.
+  int traded_budget(int blocks) const {
+    constexpr int least = 24, most = 240;
+    const int groups = plan_.threads / warpgroup_size,
+              each = register_budget(plan_.threads + warpgroup_size, blocks);
+    if (!plan_.producer || each < plan_.instruction_registers()) return 0;
+    return std::min((each * (groups + 1) - least) / groups / 8 * 8, most);
+  }
+
+  const TileGraph& graph_;
+  const Target& target_;
+  const KernelOptions& options_;
+  Plan& plan_;
+};
+
+}  // namespace kiln::detail::untyped::tile_compiler
