@@ -12,6 +12,7 @@
 
 #include "../examples/attention.hpp"
 #include "../examples/attention_check.hpp"
+#include "../examples/layers.hpp"
 #include "harness.hpp"
 
 using namespace kiln;
@@ -55,8 +56,12 @@ constexpr auto bias_and_gelu = [](auto sum, auto /*row*/, auto column, auto bias
   return 0.5f * x * (1 + erf(x * 0.70710678f));
 };
 
+enum class Form { plain, with_epilogue, tile_kernel };
+
 template <class T>
-void race_cublas(int m, int n, int k, bool has_epilogue = false) {
+void race_cublas(int m, int n, int k, Form form = Form::plain) {
+  const bool has_epilogue = form == Form::with_epilogue;
+  const auto in_tiles = example::matrix_product(128, 256);
   auto left = random_array<T>(Index{m} * k, 1), right = random_array<T>(Index{k} * n, 2);
   const auto a = left.reshape(m, k), b = right.reshape(k, n);
   const auto bias = random_array<T>(n, 3);
@@ -64,6 +69,7 @@ void race_cublas(int m, int n, int k, bool has_epilogue = false) {
   const auto ours = [&] {
     if constexpr (std::is_same_v<T, BFloat16>) {
       if (has_epilogue) return matmul(c, a, b, bias_and_gelu, bias);
+      if (form == Form::tile_kernel) return in_tiles({ceil_div(n, 256), ceil_div(m, 128)}, c, a, b);
     }
     matmul(c, a, b);
   };
@@ -79,7 +85,8 @@ void race_cublas(int m, int n, int k, bool has_epilogue = false) {
   };
 
   const std::string title = detail::concat({sizeof(T) == 2 ? "bf16" : "f32", " matmul, ", m, "x", n,
-                                            "x", k, has_epilogue ? ", bias and GELU" : ""});
+                                            "x", k, has_epilogue ? ", bias and GELU" : "",
+                                            form == Form::tile_kernel ? ", as a tile kernel" : ""});
   ours();
   theirs();
   const auto difference = cast<float>(c) - cast<float>(expected);
@@ -106,7 +113,9 @@ const Group matmul_group("matmul", [] {
   time_first_call();
   for (const int n : {1024, 4096, 8192}) race_cublas<BFloat16>(n, n, n);
   race_cublas<BFloat16>(4000, 3000, 2040);
-  race_cublas<BFloat16>(4096, 4096, 4096, true);
+  race_cublas<BFloat16>(4096, 4096, 4096, Form::with_epilogue);
+  race_cublas<BFloat16>(4096, 4096, 4096, Form::tile_kernel);
+  race_cublas<BFloat16>(4000, 3000, 2040, Form::tile_kernel);
   for (const int n : {1024, 4096}) race_cublas<float>(n, n, n);
 });
 

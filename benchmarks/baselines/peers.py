@@ -4,11 +4,13 @@ usage: peers.py PEER CASE:SIZE...     as in: peers.py Triton softmax:4096x4096 l
 
 Each case is a function of the peer's module here. It checks its result, and returns one or more
 ways to do the work, of which the fastest is reported. A case that starts with "first_" gives the
-time of the first way's first call instead, for which the peer's cache should be empty.
+time of the first way's first call instead, with nothing in Triton's cache.
 """
 import importlib
+import os
 import statistics
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 
@@ -61,4 +63,7 @@ def main(peer, *cases):
         print("seconds", *min(runs, key=statistics.median), flush=True)
 
 
-main(*sys.argv[1:])
+with tempfile.TemporaryDirectory() as empty_cache:
+    if any(case.startswith("first_") for case in sys.argv):
+        os.environ["TRITON_CACHE_DIR"] = empty_cache
+    main(*sys.argv[1:])
