@@ -23,7 +23,7 @@ class Generator {
       program_.inputs[type] =
           std::cmp_equal(type, program_.shared_type) ? program_.outputs[type] : layout();
     }
-    multiplies_ = dice_.one_in(3);
+    multiplies_ = dice_.one_in(4);
     program_.body = region([&] {
       load(shape(dice_.between(1, 3)));
       if (multiplies_) products();
@@ -39,7 +39,11 @@ class Generator {
     Type type = f32;
   };
 
-  static constexpr int exact = 1 << 22, after_atomics = 1 << 20, most_elements = 6000;
+  static constexpr int exact = 1 << 22, after_atomics = 1 << 20;
+
+  /// A kernel with many more than its threads can hold would take long to compile.
+  int most_elements() const { return has_few_warps() ? 1000 * program_.warps : 6000; }
+  bool has_few_warps() const { return program_.warps > 0 && program_.warps <= 4; }
 
   Layout layout() {
     const bool is_aligned = is_tidy_ || dice_.one_in(2), is_long = !is_tidy_ && dice_.one_in(4);
@@ -73,7 +77,7 @@ class Generator {
       for (int axis = 0; axis < rank; ++axis)
         made.push_back(dice_.one_in(3) ? dice_.between(1, rank == 1 ? 1500 : 70)
                                        : 1 << dice_.below(rank == 1 ? 13 : 8));
-    } while (size_of(made) > most_elements);
+    } while (size_of(made) > most_elements());
     return made;
   }
 
@@ -313,14 +317,16 @@ class Generator {
   /// A matmul's loop, or attention's, with other statements between.
   void products() {
     const Type type = dice_.among({bf16, bf16, bf16, f16, f16, i8, f32, f64});
-    const int most = type == f32 || type == f64 ? 64 : 128;
+    const int most =
+        (type == f32 || type == f64 ? 64 : 128) / (has_few_warps() && program_.warps < 4 ? 2 : 1);
     const auto extent = [&] {
       return dice_.one_in(5) ? dice_.between(1, most)
                              : std::min(dice_.among({16, 32, 48, 64, 64, 128}), most);
     };
     const int rows = most > 64 && dice_.one_in(2) ? dice_.among({64, 128, 192}) : extent();
-    const int columns = std::min(extent(), 64 * 192 / rows), depth = extent(),
-              inner = std::min(extent(), 64);
+    const int columns =
+                  std::min(extent(), (has_few_warps() ? 16 * program_.warps : 64) * 192 / rows),
+              depth = extent(), inner = std::min(extent(), 64);
     const int sums = sums_for(rows, columns, type);
     const auto maybe_more = [&] { statements(dice_.one_in(5) ? 1 : 0); };
     const auto multiply = [&](int c, int a, int b) { emit({Kind::mma, a, b, c, type}); };

@@ -6,8 +6,21 @@
 
 namespace kiln::detail::untyped::tile_compiler {
 
+/// Whether no tile of that many elements is needed after the kernel's first reduction.
+inline bool only_reduces(const TileGraph& graph, int elements) {
+  StepId first = 0;
+  while (first < graph.size() && !graph.does(first, Op::reduce_tile)) ++first;
+  return first < graph.size() && std::ranges::all_of(
+                                     graph.tiles(),
+                                     [&](VariableId tile) {
+                                       return elements_in(graph.shape(tile)) < elements ||
+                                              graph.flow(tile).last_use <= first;
+                                     });
+}
+
 /// Each thread takes two vectors, or eight elements. A reduction has a cost for each warp, so
-/// then a thread takes 64 bytes of a load, and twice that in a loop.
+/// then a thread takes 64 bytes of a load, and twice that in a loop. Where all is reduced at once,
+/// it may take 256, since small blocks overlap each other better.
 inline int threads_for_tiles(const Analysis& analysis) {
   const TileGraph& graph = analysis.graph;
   int fold_bytes = 0;
@@ -26,6 +39,8 @@ inline int threads_for_tiles(const Analysis& analysis) {
   const int each = fold_bytes != 0 ? std::min(fold_bytes / std::min(size != 0 ? size : 4, 4), 64)
                                    : std::max(2 * width, 8);
   const int threads = 1 << log2_ceil(std::max(elements * 7 / 8 / each, 1));
+  if (size != 0 && only_reduces(graph, elements))
+    return std::min(threads, 1 << log2_ceil(std::max(elements * size * 3 / 4 / 256, 128)));
   return fold_bytes != 0 || elements > 32 * 512 ? threads : std::min(threads, 512);
 }
 
@@ -53,7 +68,12 @@ inline int threads_for_products(const Analysis& analysis, const Plan& plan) {
     if (pieces == 2 && is_fed && words <= 128 * warpgroup_size) threads = warpgroup_size;
   }
   while (words / threads > most_words && threads < 512) threads = 2 << log2_floor(threads);
-  return threads;
+  // Under 256 threads cannot use all of a multiprocessor's registers, so other tiles might spill.
+  const auto bytes_in_registers = [&](VariableId tile) {
+    return plan.stagings.contains(tile) ? 0 : bytes_in(graph.type(tile));
+  };
+  const bool would_spill = graph.peak(bytes_in_registers).first / 4 > Index{224} * threads;
+  return would_spill ? std::max(threads, 256) : threads;
 }
 
 inline int most_threads(const KernelOptions& options) {
