@@ -252,3 +252,9 @@ TEST_CASE("a launch that cannot run names the caller's line") {
   check_throws<LaunchError>([&] { positions(-1, x); }, {here(), "a grid of -1"});
   check_throws<LaunchError>([&] { positions({1, 1, 70'000}, x); }, {here(), "{1, 1, 70000}"});
 }
+
+TEST_CASE("too few warps for a tile are refused") {
+  const auto body = [](Span<float> x) { store_tile(x, {0}, load_tile(x, {0}, {20'000})); };
+  check_throws<TraceError>([&] { tile_kernel(body, {.warps = 2})(1, zeros<float>(1)); },
+                           {"80000 bytes", ".warps = 2", "Give more warps"});
+}

@@ -479,3 +479,30 @@ TEST_CASE("an ordered atomic publishes the stores of its whole block") {
   for (int k = 0; k < width; ++k) expected.push_back(blocks * k + 15);
   CHECK(to_host(total) == expected);
 }
+
+TEST_CASE("a select of Vars loads only the tile of the arm that it chooses") {
+  const auto total_of = tile_kernel(
+      [](Span<Index> out, Span<const int, 2> m, Var<int> row) {
+        out[0] = 1 + select(row < 0, -2,
+                            select(row < m.extent(0), sum(load_tile(m[row], {0}, {20})), -1));
+      },
+      {.checks = true});
+  const auto m = full(3, 2, 20);
+  auto out = zeros<Index>(1);
+  for (const auto& [row, expected] : {std::pair{1, 61}, {50, 0}, {-50, -1}}) {
+    total_of(1, out, m, row);
+    CHECK(out[0].item() == expected);
+  }
+}
+
+TEST_CASE("a long fold in order adds in a tree on every device") {
+  auto out = zeros<float>(8192), total = zeros<float>(1);
+  tile_kernel([](Span<float> running, Span<float> last) {
+    const auto ones = full_tile(Half(1), 8192);
+    const auto add = [](auto a, auto b) { return a + b; };
+    store_tile(running, {0}, inclusive_scan(ones, add));
+    last[0] = reduce(ones, add);
+  })(1, out, total);
+  CHECK(total[0].item() == 8192);
+  CHECK(out[8191].item() == 8192);
+}

@@ -283,6 +283,16 @@ TEST_CASE("aligned rows move 16 bytes at a time") {
   }
 }
 
+TEST_CASE("a span that the kernel reshapes keeps its vectors") {
+  const auto flatten = tile_kernel([](Span<Half> out, Span<const Half, 2> in) {
+    const auto first = block_idx().x * 4096;
+    store_tile(out, {first}, load_tile(in.reshape(-1), {first}, {4096}));
+  });
+  auto out = zeros<Half>(8192);
+  const auto in = zeros<Half>(128, 64);
+  CHECK(Accesses(flatten.compile(Arch{90}, out, in).ptx(), "ld.global").wide > 0);
+}
+
 TEST_CASE("8-bit floats convert with the hardware's instruction where there is one") {
   const auto widen = tile_kernel([](Span<float> out, Span<const Float8E4M3> in) {
     store_tile(out, {0}, load_tile(in, {0}, {1024}));

@@ -44,9 +44,10 @@ void mma(Tile<C, NC>& c, const Tile<A, NA>& a, const Tile<B, NB>& b, KILN_WHERE)
   using namespace detail;
   static_assert(NC == 2 && NA == 2 && NB == 2,
                 "kiln: mma takes tiles of rank 2. Make a row or a column with unsqueeze");
-  static_assert(FactorOf<A, C> && FactorOf<B, C>,
-                "kiln: the first tile of mma must hold numbers of the factors' kind, at least as "
-                "wide: float for Half, BFloat16 or float, and int for int8_t");
+  static_assert(
+      FactorOf<A, C> && FactorOf<B, C>,
+      "kiln: the first tile of mma must hold real numbers of the factors' kind, at least as "
+      "wide: float for Half, BFloat16 or float, and int for int8_t");
   Builder::current(where);
   using Sum = std::conditional_t<Floating<C>, Widened<C>, decltype(+C{})>;
   if constexpr (std::is_same_v<Sum, C>) {

@@ -22,9 +22,6 @@ inline constexpr int tile_rank = 0;
 template <class T, int N>
 inline constexpr int tile_rank<Tile<T, N>> = N;
 
-template <class X>
-concept TileValue = tile_rank<Plain<X>> > 0;
-
 /// Operands of an operation that gives a tile.
 template <class... Xs>
 concept TileOperands = (TileValue<Xs> || ...) && ((TileValue<Xs> || AnyValue<Xs>) && ...);
@@ -194,6 +191,7 @@ class Tile : detail::TileOperators<Tile<T, N>> {
  public:
   using value_type = T;
   static constexpr int rank = N;
+  using IsTile = void;
 
   explicit Tile(const detail::AnyTile& untyped) : tile_(untyped) {}
 

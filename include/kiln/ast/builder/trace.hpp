@@ -132,10 +132,11 @@ class Trace final : public TraceContext {
            origin, ". Pass it as an argument"});
     }
     if (!home.is_open) {
-      fail<TraceError>(
-          where_, {"this uses a value outside the branch or loop that made it, at ", origin,
-                   ". Declare a Var before that block and assign to it inside. A container must "
-                   "have all its values before the block too"});
+      fail<TraceError>(where_,
+                       {"this uses a value outside the branch or loop that made it, at ", origin,
+                        ". Declare a Var before that block, or a Tile for a tile, and assign to it "
+                        "inside. A container must "
+                        "have all its values before the block too"});
     }
   }
 

@@ -18,6 +18,9 @@ class Condition {
   template <NumberValue X>
   Condition(X&& value, KILN_WHERE) : handle_(node_as<bool>(std::forward<X>(value), where)) {}
 
+  template <TileValue X>
+  Condition(const X& tile) : Condition(static_cast<bool>(tile)) {}  // That has the message.
+
   const Handle& handle() const { return handle_; }
 
   /// Expires with this temporary, at the end of the user's full expression.

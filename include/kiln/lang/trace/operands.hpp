@@ -226,6 +226,10 @@ class OperandOf {
   Handle handle_;
 };
 
+/// A `Tile`, whose name only <kiln/tile_kernel.hpp> declares.
+template <class X>
+concept TileValue = requires { typename Plain<X>::IsTile; };
+
 /// Like `OperandOf`, for any integer of up to 64 bits, on the host or in the kernel.
 class Subscript {
  public:
@@ -243,6 +247,13 @@ class Subscript {
   template <class X>
     requires is_untyped<Plain<X>>
   Subscript(X&& value, KILN_WHERE) : handle_(index_node(std::forward<X>(value), where)) {}
+
+  template <TileValue T>
+  Subscript(const T& /*indices*/) : Subscript(0) {
+    static_assert(always_false<T>,
+                  "kiln: a tile is not one index. Write gather_tile(x, indices) or scatter_tile(x, "
+                  "indices, values)");
+  }
 
   NodeId take() const { return handle_.take(); }
 

@@ -101,7 +101,9 @@ class Var : public detail::BaseOfVar<T>::type, public detail::Operators<T> {
 
   template <detail::HasAxes X>
   void operator=(const X& /*array*/) const& {
-    static_assert(detail::always_false<X>,
+    static_assert(!detail::TileValue<X>,
+                  "kiln: this assigns a whole tile to one value. Reduce it, or use store_tile");
+    static_assert(detail::TileValue<X>,
                   "kiln: this assigns a whole array to one value. Index it: x[i], or m(i, j)");
   }
 

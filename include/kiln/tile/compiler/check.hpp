@@ -43,7 +43,10 @@ inline void refuse_threads(const Program& program) {
     for_each_operand(program, statement, [&](NodeId id) {
       const Node& node = program[id];
       if (is_about_threads(node))
-        refuse(node.where.file != nullptr ? node.where : statement.where, feature_of(node.op));
+        refuse(node.where.file != nullptr ? node.where : statement.where,
+               node.is(Op::allocate)    ? "heap_array"
+               : node.is(Op::global_id) ? "global_id or grid_stride"
+                                        : feature_of(node.op));
     });
   });
 }
@@ -148,16 +151,22 @@ class AgreementCheck {
   Pointers& pointers_;
 };
 
-inline void check_sizes(const TileGraph& graph) {
+inline void check_sizes(const TileGraph& graph, int warps) {
+  constexpr Index bytes_in_warp = 32 * 1024;  // Of registers, at most.
   for (const VariableId tile : graph.tiles()) {
     const Flow& flow = graph.flow(tile);
     const auto stores = [&](StepId step) { return graph.accesses_tile(step); };
     const bool is_held = !flow.is_inline || std::ranges::any_of(flow.readers, stores);
-    if (!is_held || bytes_in(graph.type(tile)) <= tiles::register_file_bytes) continue;
-    fail<TraceError>(
-        graph.definition(tile).where,
-        {"this tile of ", elements_in(graph.shape(tile)), " elements has ",
-         bytes_in(graph.type(tile)), " bytes, which is too large", tiles::advice_on_size});
+    const Index bytes = is_held ? bytes_in(graph.type(tile)) : 0;
+    const auto refuse = [&](const std::string& advice) {
+      fail<TraceError>(graph.definition(tile).where,
+                       {"this tile of ", elements_in(graph.shape(tile)), " elements has ", bytes,
+                        " bytes, which is too large", advice});
+    };
+    if (bytes > tiles::register_file_bytes) refuse(tiles::advice_on_size);
+    if (warps > 0 && bytes > warps * bytes_in_warp)
+      refuse(concat({" for the registers of .warps = ", warps,
+                     ". Give more warps, or leave that option out"}));
   }
   const auto [bytes, step] =
       graph.peak([&](VariableId tile) { return bytes_in(graph.type(tile)); });

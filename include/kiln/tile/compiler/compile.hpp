@@ -6,6 +6,7 @@
 #include <kiln/ast/passes/prune.hpp>
 #include <kiln/tile/compiler/lowering.hpp>
 #include <kiln/tile/compiler/planner.hpp>
+#include <kiln/tile/compiler/sink_arms.hpp>
 
 namespace kiln::detail::untyped::tile_compiler {
 
@@ -59,7 +60,9 @@ inline Program simplified(Program program, const Target& target) {
   assume_unit_strides(program, target);
   widen_corners(program);
   propagate(program);
+  if (assume_even_extents(program, target)) propagate(program);
   prune(program);
+  ArmSinker::run(program);
   return program;
 }
 

@@ -59,6 +59,32 @@ inline void assume_unit_strides(Program& program, const Target& target) {
   });
 }
 
+/// Needs the same, and copies to be propagated. A `reshape` asks whether an extent is 1, and only
+/// the answer shows its strides. Returns whether it has settled any such test.
+inline bool assume_even_extents(Program& program, const Target& target) {
+  Table is_even(program.variables.size());
+  for (std::size_t k = 0; k < target.arguments.size(); ++k) {
+    const Parameter& parameter = program.kernel().parameters[k];
+    const ArgumentFacts& facts = target.arguments[k];
+    for (unsigned axis = 0; axis < parameter.axes(); ++axis)
+      is_even[parameter.extent(axis)] = facts.is_unit(parameter, axis) && facts.extent_zeros > 0;
+  }
+  const Definitions definitions(program);
+  bool has_settled = false;
+  Rewriter(program).run([&](NodeId, Node& node) {
+    const auto is_even_extent = [&](const Node& extent) {
+      return extent.is(Op::variable) && is_even[extent.variable()] != 0 &&
+             definitions.is_fixed(extent.variable());
+    };
+    const bool is_false = node.is(Op::equal) && is_even_extent(program[node.operands[0]]) &&
+                          integer_value(program[node.operands[1]]) == 1;
+    has_settled |= is_false;
+    return is_false ? make_constant(program, types::boolean, 0)
+                    : add_node(program, std::move(node));
+  });
+  return has_settled;
+}
+
 /// How many low bits of each integer and each address are certain to be 0, up to `most_zeros`.
 class Divisibility {
  public:
@@ -106,6 +132,8 @@ class Divisibility {
         return constant() >= 0 && constant() < 32
                    ? std::min(of(0) + static_cast<int>(constant()), most_zeros)
                    : 0;
+      case Op::shift_right:
+        return constant() >= 0 && constant() < of(0) ? of(0) - static_cast<int>(constant()) : 0;
       case Op::divide: {
         const auto divisor = static_cast<std::uint64_t>(constant());
         return std::has_single_bit(divisor) ? std::max(of(0) - std::countr_zero(divisor), 0) : 0;

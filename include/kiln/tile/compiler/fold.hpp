@@ -145,8 +145,10 @@ class Fold {
     const RegisterLayout& layout = part.layout;
     const int spread = layout.spread(axis);
     if ((spread & 1) == 0) {
+      // A core has the whole tile. In one run it would round far worse than a GPU's threads do.
       const int count =
-          spread != 0 ? log2_floor(lowest_bit(spread)) : log2_ceil(layout.shape[axis]);
+          std::min(spread != 0 ? log2_floor(lowest_bit(spread)) : log2_ceil(layout.shape[axis]),
+                   layout.threads == 1 ? 6 : INT_MAX);
       const Registers totals = identities(coarser(layout, axis, count));
       accumulate(
           part, totals,
