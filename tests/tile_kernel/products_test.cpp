@@ -230,6 +230,25 @@ TEST_CASE("one loop of chained products may follow another") {
   }
 }
 
+TEST_CASE("a pipelined loop may need a barrier in each trip") {
+  const auto product =
+      tile_kernel([](Span<float, 2> c, Span<const Half, 2> a, Span<const Half, 2> b) {
+        auto sums = full_tile(0.0f, side, side);
+        for (const auto k : range(0, a.extent(1), 64)) {
+          store_tile(c, {0, 0}, full_tile(k, 8, side));
+          mma(sums, load_tile(a, {0, k}, {side, 64}), load_tile(b, {k, 0}, {64, side}));
+        }
+        store_tile(c, {0, 0}, sums);
+      });
+  CHECK(product_error<float>(product, small_numbers<Half>(side, 1600, 1),
+                             small_numbers<Half>(1600, side, 2)) == 0);
+}
+
+TEST_CASE("many warps leave a small product of doubles enough registers") {
+  const auto product = product_kernel<double, double>({.warps = 16}, 16, 16, 16);
+  CHECK(contains(product.compile(Arch{90}).ptx(), "mma.sync"));
+}
+
 TEST_CASE("causal attention is right at a length that fills no tile") {
   constexpr int length = 150, size = 64;
   const auto q = random_matrix<Half>(length, size, 1), k = random_matrix<Half>(length, size, 2),

@@ -43,7 +43,9 @@ class Occupancy {
       return static_cast<int>(
           std::min<Index>(room / std::max<Index>(each_stage, 1), wanted_stages(options_)));
     };
-    const int registers = std::max(estimate_registers(), plan_.instruction_registers()),
+    constexpr int least_registers = 64;  // With fewer, ptxas may refuse an `mma` of doubles.
+    const int registers =
+                  std::max({estimate_registers(), plan_.instruction_registers(), least_registers}),
               needed_stages = options_.stages > 0         ? options_.stages
                               : plan_.products.size() > 1 ? 2
                                                           : 3;

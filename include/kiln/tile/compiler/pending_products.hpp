@@ -12,7 +12,7 @@ namespace kiln::detail::untyped::tile_compiler {
 struct Release {
   VariableId tile;
   NodeId stage;
-  bool may_be_none = false;  ///< The stage is then negative.
+  bool may_be_none = false;  ///< The stage is then a variable, which is negative for none.
 };
 
 struct PendingProduct {
@@ -107,6 +107,8 @@ class PendingProducts {
         Conjunction exists;
         if (each.may_be_none) exists &= value_of(each.stage) >= 0;
         exists.guard([&] { stages_.release(each.tile, each.stage); });
+        // A barrier at the end of a trip finishes a product that the next trip takes to be running.
+        if (each.may_be_none) Builder::current().assign(each.stage, node_of(-1));
       }
     }
   }
