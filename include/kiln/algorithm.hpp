@@ -9,6 +9,7 @@
 #include <kiln/algorithm/batched.hpp>
 #include <kiln/algorithm/expression/functions.hpp>
 #include <kiln/algorithm/histogram.hpp>
+#include <kiln/algorithm/indexing.hpp>
 #include <kiln/algorithm/matmul.hpp>
 #include <kiln/algorithm/reduce.hpp>
 #include <kiln/algorithm/scan.hpp>

@@ -16,10 +16,10 @@ namespace {
 
 /// Calls `use` with the lines of an expression along an axis.
 template <class E>
-void with_lines(const E& expression, int axis, const auto& use) {
-  const detail::ErasedInput<E> input(expression);
+void with_lines(const E& expression, detail::AxisSet axes, const auto& use) {
+  const detail::ErasedInput<E> input(expression, {});
   untyped::Lines lines(input, detail::extents_of({}, expression), {});
-  lines.choose_axis(axis);
+  lines.choose_axes(axes);
   use(lines);
 }
 
@@ -34,7 +34,7 @@ TEST_CASE("a kernel reads an expression by position and in vectors") {
   auto out = zeros<int>(9);
   const detail::AnyView output = view_of(out);
 
-  with_lines(e, 1, [&](const untyped::Lines& rows) {
+  with_lines(e, 0b10, [&](const untyped::Lines& rows) {
     CHECK(rows.count() == 2);
     CHECK(rows.length() == 8);
     CHECK(rows.has_vectors(8));
@@ -46,7 +46,7 @@ TEST_CASE("a kernel reads an expression by position and in vectors") {
       for (int k = 0; k < 8; ++k) to[k] = values(0, k);
     });
   });
-  with_lines(e, detail::all_axes, [&](const untyped::Lines& all) {
+  with_lines(e, detail::every_axis, [&](const untyped::Lines& all) {
     CHECK(all.rank() == 2);  // `row` is broadcast, so the axes do not merge.
     all.launch({}, {}, {1, 1}, {output.argument()}, [&] {
       const auto to = untyped::span_parameter(*all.input.type, 1);
@@ -56,9 +56,9 @@ TEST_CASE("a kernel reads an expression by position and in vectors") {
   });
   CHECK(to_host(out) == Ints{80, -9, 100, -11, 120, -13, 140, -15, 140 - 3});
 
-  with_lines(m.reshape(16).slice(1, none) + 1, detail::all_axes,
+  with_lines(m.reshape(16).slice(1, none) + 1, detail::every_axis,
              [](const untyped::Lines& shifted) { CHECK(!shifted.has_vectors(4)); });
-  with_lines(m, detail::all_axes, [](const untyped::Lines& flat) {
+  with_lines(m, detail::every_axis, [](const untyped::Lines& flat) {
     CHECK(flat.rank() == 1);
     CHECK(flat.has_vectors(4));
   });

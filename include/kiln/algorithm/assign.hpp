@@ -11,10 +11,17 @@
 namespace kiln {
 namespace detail {
 
+/// As `assign_input`, for an input with reductions inside it.
+KILN_API void assign_reducing(const AnyView& to, Input& input, bool is_new, SourceLocation where);
+
 template <class T, int N, class E>
 void assign_view(const View<T, N>& view, const E& expression, bool is_new, SourceLocation where) {
-  ErasedInput<E, T> input(expression);
-  assign_input({view, &type_of<T>()}, input, is_new, where);
+  ErasedInput<E, T> input(expression, where);
+  if constexpr (lazy_count<E> != 0) {
+    assign_reducing({view, &type_of<T>()}, input, is_new, where);
+  } else {
+    assign_input({view, &type_of<T>()}, input, is_new, where);
+  }
 }
 
 }  // namespace detail

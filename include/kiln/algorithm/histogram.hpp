@@ -72,7 +72,7 @@ template <class Count, int N, class E>
 void count_integers(const View<Count, N>& counts, const E& samples, SourceLocation where) {
   static_assert(N == 1 && Integer<Count> && sizeof(Count) >= 4,
                 "kiln: histogram counts in an array of rank 1, of 32- or 64-bit integers");
-  count_input({counts, &type_of<Count>()}, ErasedInput<E, element_t<E>, Count>(samples),
+  count_input({counts, &type_of<Count>()}, ErasedInput<E, element_t<E>, Count>(samples, where),
               extents_of(where, samples), where);
 }
 

@@ -20,7 +20,7 @@ struct AnyScan {
 
 /// The input has this shape, and elements of the operation's type.
 KILN_API void scan_input(const AnyView& output, const Input& input, std::span<const Index> extents,
-                         int axis, const AnyScan& scan, SourceLocation where);
+                         AxisSet axes, const AnyScan& scan, SourceLocation where);
 
 /// The type that a scan of `In` into `Out` works in, so that only its results are converted.
 template <class Out, class In, class Op>
@@ -46,7 +46,6 @@ auto scan_type() {
 template <int Axis, class Out, int N, class E, class Op, class... Init>
 void scan_into(const View<Out, N>& output, const E& from, const Op& op, SourceLocation where,
                const Init&... init) {
-  static_assert(check_axis<Axis, E>());
   static_assert(N == rank_of<E>, "kiln: a scan needs one rank on both sides. Reshape one of them");
   using T = typename decltype(scan_type<Out, element_t<E>, Op>())::type;
   const reducers::Combine<T, Op> combine{op};
@@ -58,9 +57,10 @@ void scan_into(const View<Out, N>& output, const E& from, const Op& op, SourceLo
     }
   };
   const auto run = [&](const auto&... first) {
-    scan_input(
-        {output, &type_of<Out>()}, ErasedInput<E, T, Op, Out>(from), extents_of(where, from), Axis,
-        {erase_operation<T>(combine), trace_conversion<Out, T>, std::addressof(first)...}, where);
+    scan_input({output, &type_of<Out>()}, ErasedInput<E, T, Op, Out>(from, where),
+               extents_of(where, from), axis_set<N, Axis>(),
+               {erase_operation<T>(combine), trace_conversion<Out, T>, std::addressof(first)...},
+               where);
   };
   run(start(init)...);
 }
@@ -69,7 +69,7 @@ void scan_into(const View<Out, N>& output, const E& from, const Op& op, SourceLo
 
 /// Each element of `to` becomes the total of `from` up to and including that place.
 /// `op` must be associative. The two sides may overlap.
-template <int Axis = detail::all_axes, detail::DeviceArray To, detail::Elementwise From,
+template <int Axis = detail::no_axis_given, detail::DeviceArray To, detail::Elementwise From,
           class Op = std::plus<>>
 void inclusive_scan(To&& to, const From& from, Op op = {},
                     detail::SourceLocation where = detail::SourceLocation::current()) {
@@ -77,7 +77,7 @@ void inclusive_scan(To&& to, const From& from, Op op = {},
 }
 
 /// Each element of `to` becomes the total of `init` and of `from` before that place.
-template <int Axis = detail::all_axes, detail::DeviceArray To, detail::Elementwise From,
+template <int Axis = detail::no_axis_given, detail::DeviceArray To, detail::Elementwise From,
           class Init = element_t<To>, class Op = std::plus<>>
 void exclusive_scan(To&& to, const From& from, const Init& init = {}, Op op = {},
                     detail::SourceLocation where = detail::SourceLocation::current()) {
@@ -87,25 +87,25 @@ void exclusive_scan(To&& to, const From& from, const Init& init = {}, Op op = {}
 // An `op` from namespace std brings <numeric>'s scans into the call, and they take any two
 // arguments of one type. These forms outrank them.
 
-template <int Axis = detail::all_axes, class T, int N, class Op>
+template <int Axis = detail::no_axis_given, class T, int N, class Op>
 void inclusive_scan(Array<T, N>& to, const Array<T, N>& from, Op op,
                     detail::SourceLocation where = detail::SourceLocation::current()) {
   detail::scan_into<Axis>(detail::writable_view(to, where), from, op, where);
 }
 
-template <int Axis = detail::all_axes, class T, int N, class Init, class Op>
+template <int Axis = detail::no_axis_given, class T, int N, class Init, class Op>
 void exclusive_scan(Array<T, N>& to, const Array<T, N>& from, const Init& init, Op op,
                     detail::SourceLocation where = detail::SourceLocation::current()) {
   detail::scan_into<Axis>(detail::writable_view(to, where), from, op, where, init);
 }
 
-template <int Axis = detail::all_axes, class T, int N, class Op>
+template <int Axis = detail::no_axis_given, class T, int N, class Op>
 void inclusive_scan(View<T, N> to, View<T, N> from, Op op,
                     detail::SourceLocation where = detail::SourceLocation::current()) {
   detail::scan_into<Axis>(detail::writable_view(to, where), from, op, where);
 }
 
-template <int Axis = detail::all_axes, class T, int N, class Init, class Op>
+template <int Axis = detail::no_axis_given, class T, int N, class Init, class Op>
 void exclusive_scan(View<T, N> to, View<T, N> from, const Init& init, Op op,
                     detail::SourceLocation where = detail::SourceLocation::current()) {
   detail::scan_into<Axis>(detail::writable_view(to, where), from, op, where, init);
@@ -141,8 +141,9 @@ struct TagBy {
 template <class From, class T, class E>
 Array<Index, 0> compact(const View<T>& output, const E& tagged, SourceLocation where) {
   Array<Index, 0> count({}, where);
-  copy_tagged({output, &type_of<T>()}, view_of(count), ErasedInput<E, element_t<E>, T>(tagged),
-              extents_of(where, tagged), trace_conversion<T, From>, where);
+  copy_tagged({output, &type_of<T>()}, view_of(count),
+              ErasedInput<E, element_t<E>, T>(tagged, where), extents_of(where, tagged),
+              trace_conversion<T, From>, where);
   return count;
 }
 

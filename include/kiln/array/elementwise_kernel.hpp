@@ -13,7 +13,8 @@ namespace kiln::detail::untyped {
 class ElementwiseKernel {
  public:
   /// Merges the axes of both sides, which have one shape that is not empty. With `is_builtin`, the
-  /// kernel is shared by all callers, and has no checks in any mode.
+  /// kernel is shared by all callers, and has no checks in any mode. If `to` has no memory, the
+  /// input is evaluated only for its effects.
   ElementwiseKernel(const char* name, bool is_builtin, AnyView& to, Input& input,
                     SourceLocation where)
       : input_(input) {
@@ -60,7 +61,7 @@ class ElementwiseKernel {
     }
     const TraceContext::Iteration iteration;
     const NodeId value = from.at(indices).handle().take();
-    builder.assign(output.element(indices), value);
+    if (to.has_memory()) builder.assign(output.element(indices), value);
   }
 
   const Input& input_;

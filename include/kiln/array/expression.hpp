@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <boost/hana/at.hpp>
 #include <boost/hana/basic_tuple.hpp>
 #include <boost/hana/unpack.hpp>
 #include <memory>
@@ -31,11 +32,21 @@ inline constexpr int rank_of = 0;
 template <Elementwise X>
 inline constexpr int rank_of<X> = Plain<X>::rank;
 
+// A function of elements has the rank that its terms broadcast to, and only their leaves. Those
+// that reduce or index specialise these three.
+
+template <class F, class... Terms>
+inline constexpr int result_rank = std::max({0, rank_of<Terms>...});
+template <class F, class... Terms>
+struct ElementOfCall : std::invoke_result<const F&, Var<element_t<Terms>>...> {};
+template <class F>
+inline constexpr std::size_t own_leaf_count = 0;
+
 template <class T>
 inline constexpr bool is_device_element<KeptArray<T, 0>> = true;
 template <class F, class... Terms>
 inline constexpr bool is_device_element<ArrayExpression<F, Terms...>> =
-    ((rank_of<Terms> == 0) && ...);
+    result_rank<F, Terms...> == 0;
 
 /// Operands that make an expression of one element, and those that make a larger one.
 template <class... Xs>
@@ -47,7 +58,8 @@ concept WholeArrayOperands = ArrayOperands<Xs...> && !ElementOperands<Xs...>;
 template <class X>
 inline constexpr std::size_t leaf_count = 1;
 template <class F, class... Terms>
-inline constexpr std::size_t leaf_count<ArrayExpression<F, Terms...>> = (leaf_count<Terms> + ...);
+inline constexpr std::size_t leaf_count<ArrayExpression<F, Terms...>> =
+    (leaf_count<Terms> + ... + own_leaf_count<F>);
 
 template <class F, class... Terms>
 inline constexpr bool is_stateless<ArrayExpression<F, Terms...>> =
@@ -68,7 +80,9 @@ template <class X>
 inline constexpr bool has_user_code = !Scalar<element_t<X>>;
 template <class F, class... Terms>
 inline constexpr bool has_user_code<ArrayExpression<F, Terms...>> =
-    !OwnFunction<F> || (has_user_code<Terms> || ...);
+    own_leaf_count<F> != 0
+        ? !Scalar<std::remove_cv_t<std::remove_pointer_t<element_t<ArrayExpression<F, Terms...>>>>>
+        : !OwnFunction<F> || (has_user_code<Terms> || ...);
 
 template <class X>
 concept UserExpression = Composite<X> && has_user_code<X>;
@@ -76,8 +90,8 @@ concept UserExpression = Composite<X> && has_user_code<X>;
 /// `function` applied to each element of `terms`, which broadcast as in NumPy.
 template <class F, class... Terms>
 struct ArrayExpression {
-  using value_type = element_t<std::invoke_result_t<const F&, Var<element_t<Terms>>...>>;
-  static constexpr int rank = std::max({rank_of<Terms>...});
+  using value_type = element_t<typename ElementOfCall<F, Terms...>::type>;
+  static constexpr int rank = result_rank<F, Terms...>;
 
   explicit operator bool() const {
     static_assert(
@@ -110,17 +124,9 @@ auto combine(F function, Xs&&... operands) {
       std::move(function), Terms{term_of(std::forward<Xs>(operands))...}};
 }
 
-/// Calls `visit` with a `View<const T, N>` or a scalar for each leaf.
-template <class X, class Visit>
-void for_each_leaf(const X& operand, const Visit& visit) {
-  if constexpr (Composite<X>) {
-    boost::hana::unpack(operand.terms,
-                        [&](const auto&... terms) { (for_each_leaf(terms, visit), ...); });
-  } else if constexpr (DeviceArray<X>) {
-    visit(View<const element_t<X>, X::rank>(view_of(operand)));
-  } else {
-    visit(operand);
-  }
+template <class F, class Term>
+const Term& only_term(const ArrayExpression<F, Term>& expression) {
+  return boost::hana::at_c<0>(expression.terms);
 }
 
 /// Each of `values` traces an operand when it is called. A lazy function chooses when that is.
@@ -141,7 +147,15 @@ Var<element_t<X>> evaluate(const X& /*leaf*/, const NodeId* leaves) {
   return Var<element_t<X>>(FromNode{*leaves});
 }
 
+/// One that has a leaf of its own is the value of that.
 template <class F, class... Terms>
+  requires(own_leaf_count<F> != 0)
+auto evaluate(const ArrayExpression<F, Terms...>& expression, const NodeId* leaves) {
+  return Var<element_t<decltype(expression)>>(FromNode{leaves[(leaf_count<Terms> + ... + 0)]});
+}
+
+template <class F, class... Terms>
+  requires(own_leaf_count<F> == 0)
 Var<element_t<ArrayExpression<F, Terms...>>> evaluate(
     const ArrayExpression<F, Terms...>& expression, const NodeId* leaves) {
   const auto defer = [&leaves]<class Term>(const Term& term) {

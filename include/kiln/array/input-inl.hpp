@@ -16,19 +16,21 @@ KILN_API void check_destination(const ViewRef& view, const Provenance& memory,
 
 KILN_API NodeIds unravel_node(NodeId position, const NodeIds& extents) {
   const Builder builder = Builder::current();
+  const Type& type = builder.type(position);
   NodeIds indices(extents.size(), builder.snapshot(position));
   for (std::size_t axis = extents.size(); axis-- > 1;) {
-    const NodeIds operands{indices[axis], extents[axis]};
-    indices[axis] = builder.perform(builder.apply(Op::modulo, types::i64, operands));
-    indices[axis - 1] = builder.perform(builder.apply(Op::divide, types::i64, operands));
+    const NodeIds operands{indices[axis], builder.convert(extents[axis], type)};
+    indices[axis] = builder.perform(builder.apply(Op::modulo, type, operands));
+    indices[axis - 1] = builder.perform(builder.apply(Op::divide, type, operands));
   }
+  for (NodeId& index : indices) index = builder.convert(index, types::i64);
   return indices;
 }
 
 KILN_API void broadcast_leaves(Input& input, std::span<const Index> extents, SourceLocation where) {
   for (AnyView& leaf : input.leaves) {
-    if (leaf.rank() != 0) leaf.broadcast_to(extents, where);
-    if (!leaf.is_host_scalar()) require_usable(leaf.provenance, where);
+    if (leaf.is_shaped()) leaf.broadcast_to(extents, where);
+    if (leaf.has_memory()) require_usable(leaf.provenance, where);
   }
 }
 
@@ -36,9 +38,9 @@ KILN_API bool may_alias(const AnyView& to, const Input& input, bool may_be_in_pl
   const ViewRef output = to.ref();
   const ByteRange bytes = output.bytes();
   for (const AnyView& leaf : input.leaves) {
-    if (leaf.is_host_scalar() || (may_be_in_place && output.has_same_elements(leaf.ref())))
-      continue;
-    if (bytes.meets(leaf.ref().bytes())) return true;
+    const bool is_in_place = may_be_in_place && leaf.kind == AnyView::Kind::array &&
+                             output.has_same_elements(leaf.ref());
+    if (leaf.has_memory() && !is_in_place && bytes.meets(leaf.ref().bytes())) return true;
   }
   return false;
 }

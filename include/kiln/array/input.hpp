@@ -10,6 +10,8 @@
 
 namespace kiln::detail {
 
+struct LazyReduction;
+
 /// It refers to the expression and to its own leaves, which the functions below change in place.
 struct Input {
   /// The arrays and the scalars, from left to right, each with its `type`.
@@ -23,19 +25,25 @@ struct Input {
   /// computed again for several of `size` elements, and that would show.
   void (*check_broadcast)(const void* expression, Index size, SourceLocation where) = nullptr;
   const Type* type = nullptr;  ///< Of the elements. Only the algorithms need it.
+  /// The reductions inside it, each after those that it contains. Their results are leaves that
+  /// stay unused until `settle_reductions` has run.
+  LazyReduction* reductions = nullptr;
+  std::size_t reduction_count = 0;
 };
 
-/// The indices of the element that is `position` places from the start, in row-major order.
+/// The indices of the element that is `position` places from the start, in row-major order. It
+/// divides in the type of `position`.
 KILN_API NodeIds unravel_node(NodeId position, const NodeIds& extents);
 
-/// Gives this shape to each leaf but the scalars, which keep rank 0. Throws if one does not
+/// Gives this shape to each leaf that is shaped. Throws if one does not
 /// broadcast to it, or if the current device cannot use it.
 KILN_API void broadcast_leaves(Input& input, std::span<const Index> extents, SourceLocation where);
 
 /// Whether writing `to` could change what another index of a leaf reads.
 KILN_API bool may_alias(const AnyView& to, const Input& input, bool may_be_in_place);
 
-/// Evaluates the input into `to`, whose `type` it has. The two may overlap unless `is_new`.
+/// Evaluates an input with no reductions into `to`, whose `type` it has. The two may overlap unless
+/// `is_new`.
 KILN_API void assign_input(AnyView to, Input& input, bool is_new, SourceLocation where);
 
 /// Throws if the array is gone, overlaps itself, or may not change while this thread traces.

@@ -13,17 +13,11 @@ inline NodeIds unravel(const Value& position, const NodeIds& extents) {
   return unravel_node(as_index(position).handle().take(), extents);
 }
 
-/// Making one declares a parameter for each leaf.
+/// Making one declares a parameter for each leaf that is used.
 class InputSpan {
  public:
   explicit InputSpan(const Input& input) : input_(input) {
-    const Builder builder = Builder::current();
-    for (const AnyView& leaf : input.leaves) {
-      leaves_.push_back(Shape::from_parts(
-          leaf.is_host_scalar()
-              ? builder.add_parameter(*leaf.type)
-              : builder.add_parameter(pointer_to(*leaf.type), static_cast<int>(leaf.rank()))));
-    }
+    for (const AnyView& leaf : input.leaves) leaves_.push_back(declare(leaf));
   }
 
   /// That of a host scalar has its value for `data`.
@@ -31,9 +25,24 @@ class InputSpan {
 
   /// The value of one leaf at these indices.
   NodeId read(std::size_t leaf, const NodeIds& indices) const {
+    const Builder builder = Builder::current();
     const Shape& shape = leaves_[leaf];
-    if (input_.leaves[leaf].is_host_scalar()) return shape.data;
-    return Builder::current().perform(shape.element(shape.extents.empty() ? NodeIds{} : indices));
+    const AnyView::Kind kind = input_.leaves[leaf].kind;
+    if (kind == AnyView::Kind::array)
+      return builder.perform(shape.element(shape.extents.empty() ? NodeIds{} : indices));
+    if (kind != AnyView::Kind::positions) return shape.data;
+    return builder.snapshot(node_of(apply(Op::address_bits, types::i64, {FromNode{shape.data}}) +
+                                    offset(leaf, indices)));
+  }
+
+  /// How many elements of a leaf lie between its first and the one at these leading indices.
+  Value offset(std::size_t leaf, const NodeIds& indices) const {
+    NodeId total = Builder::current().integer(0);
+    for (std::size_t axis = 0; axis < std::min(indices.size(), leaves_[leaf].strides.size());
+         ++axis)
+      total = node_of(value_of(total) +
+                      value_of(indices[axis]) * value_of(leaves_[leaf].strides[axis]));
+    return value_of(total);
   }
 
   /// The element, given a value of each leaf.
@@ -49,6 +58,14 @@ class InputSpan {
   }
 
  private:
+  static Shape declare(const AnyView& leaf) {
+    const Builder builder = Builder::current();
+    if (leaf.kind == AnyView::Kind::unused) return {};
+    if (leaf.is_host_scalar()) return {builder.add_parameter(*leaf.type)[0]};
+    return Shape::from_parts(builder.add_parameter(
+        pointer_to(leaf.has_memory() ? *leaf.type : types::u8), static_cast<int>(leaf.rank())));
+  }
+
   const Input& input_;
   std::vector<Shape> leaves_;
 };
@@ -62,7 +79,9 @@ class Arguments {
     for (const Argument& argument : first) {
       if (argument.bytes != nullptr) *next++ = argument;
     }
-    for (const AnyView& leaf : input.leaves) *next++ = leaf.argument();
+    for (const AnyView& leaf : input.leaves) {
+      if (leaf.kind != AnyView::Kind::unused) *next++ = leaf.argument();
+    }
   }
 
   operator ArgumentList() const { return all_.data(); }

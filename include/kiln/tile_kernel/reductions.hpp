@@ -23,11 +23,6 @@ Tile<int, N> positions_in(const Tile<T, N>& tile) {
   return Tile<int, N>(tiles::reshape(tiles::iota(element_count(extents)), extents));
 }
 
-template <class Reducer>
-inline constexpr bool needs_positions = false;
-template <class T, reducers::Seek Sought>
-inline constexpr bool needs_positions<reducers::PositionOfExtreme<T, Sought, int>> = true;
-
 /// Calls `use` with the state of each element, and with how to combine states.
 template <int Axis, class Reducer, class T, int N>
 auto with_states(const Reducer& reducer, const Tile<T, N>& tile, const auto& use) {
@@ -36,7 +31,7 @@ auto with_states(const Reducer& reducer, const Tile<T, N>& tile, const auto& use
     const auto lift = [&](Var<T> value, auto position) -> Var<State> {
       return reducer.lift(value, position);
     };
-    if constexpr (needs_positions<Reducer>) {
+    if constexpr (reducers::UsesPositions<Reducer>) {
       return map_elements(lift, tile, positions_in<Axis>(tile));
     } else {
       return map_elements(lift, tile, 0);
@@ -55,7 +50,8 @@ auto reduce_tile(const Reducer& reducer, const Tile<T, N>& tile, SourceLocation 
                  const Extra&... extra) {
   using State = typename Reducer::State;
   using Result = Var<typename Reducer::Result>;
-  constexpr int axis = Axis == whole_tile ? Axis : tile_axis<Axis == whole_tile ? 0 : Axis, N>();
+  constexpr int axis =
+      Axis == whole_tile ? Axis : counted_from_front<Axis == whole_tile ? 0 : Axis, N>();
   Builder::current(where);
   const auto finish = [&](Var<State> state) -> Result { return reducer.finish(state, extra...); };
   return with_states<axis>(reducer, tile, [&](const AnyTile& states, const TileCombiner& combiner) {
@@ -129,7 +125,7 @@ template <int Axis = detail::whole_tile, class T, int N, class Op = std::plus<>>
   using namespace detail;
   static_assert(Axis != whole_tile || N == 1,
                 "kiln: say which axis to scan along, as in inclusive_scan<1>(t)");
-  constexpr int axis = tile_axis<Axis == whole_tile ? 0 : Axis, N>();
+  constexpr int axis = counted_from_front<Axis == whole_tile ? 0 : Axis, N>();
   Builder::current(where);
   if constexpr (std::is_same_v<Op, std::plus<>>) {
     return scan_tile<axis>(reducers::Sum<SumOf<T>>{}, tile);

@@ -7,6 +7,7 @@
 #include <type_traits>
 #include <utility>
 
+#include <kiln/algorithm/expression/axes.hpp>
 #include <kiln/array/operators.hpp>
 #include <kiln/tile/compiler/operations.hpp>
 
@@ -48,14 +49,6 @@ std::array<Index, N> values_of(const TileExtent (&extents)[N]) {
   std::array<Index, N> values{};
   for (std::size_t axis = 0; axis < N; ++axis) values[axis] = extents[axis].value;
   return values;
-}
-
-/// An axis that may count back from the end, as NumPy's do.
-template <int Axis, int Rank>
-constexpr int tile_axis() {
-  static_assert(Axis >= -Rank && Axis < Rank,
-                "kiln: this tile has no such axis. They are counted from 0, or back from -1");
-  return Axis < 0 ? Axis + Rank : Axis;
 }
 
 /// An operand as a function of elements gets it. A host number stays one, as it would in C++.
@@ -277,7 +270,7 @@ inline Tile<int> iota_tile(detail::TileExtent extent) {
 /// The same elements with a new axis of extent 1, which becomes `Axis`.
 template <int Axis, class T, int N>
 Tile<T, N + 1> unsqueeze(const Tile<T, N>& tile, KILN_WHERE) {
-  constexpr int added = detail::tile_axis<Axis, N + 1>();
+  constexpr int added = detail::counted_from_front<Axis, N + 1>();
   detail::Builder::current(where);
   std::array<Index, N + 1> extents{};
   for (int axis = 0; axis <= N; ++axis)

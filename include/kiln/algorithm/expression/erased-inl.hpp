@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <cstring>
 #include <numeric>
 #include <vector>
 
@@ -14,7 +15,9 @@ namespace kiln::detail {
 KILN_API std::shared_ptr<ParallelLoop> inspect_input(const Input& input, SourceLocation where) {
   const auto body = [&] {
     NodeIds values;
-    for (const AnyView& leaf : input.leaves) values.push_back(declare_any_value(*leaf.type));
+    for (const AnyView& leaf : input.leaves)
+      values.push_back(declare_any_value(leaf.kind == AnyView::Kind::table ? pointer_to(*leaf.type)
+                                                                           : *leaf.type));
     Builder::current().add_parameter(types::i64);  // The loop's index.
     return input.evaluate(input.expression, values.data());
   };
@@ -38,6 +41,13 @@ KILN_API std::shared_ptr<ParallelLoop> inspect_operation(const Operation& operat
                      "the same values. Move it into a map of the input");
   check_accesses(*function, {&calls, 1}, nullptr, where);
   return function;
+}
+
+KILN_API bool is_same_leaf(const AnyView& a, const AnyView& b) {
+  if (a.kind != b.kind || a.type != b.type) return false;
+  if (a.is_host_scalar()) return std::memcmp(a.data(), b.data(), a.type->size) == 0;
+  return a.data() == b.data() && std::ranges::equal(a.extents(), b.extents()) &&
+         std::ranges::equal(a.strides(), b.strides());
 }
 
 /// Whether two arrays whose bytes interleave, as two columns of a matrix do, have any in common. It

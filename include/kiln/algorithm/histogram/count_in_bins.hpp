@@ -14,25 +14,25 @@ class BinCounter {
   /// Visits the unsigned bins that a sample counts in. Those past the last are dropped.
   using Binning = Callback<void(const Value& sample, Visitor visit)>;
 
-  /// Adds to `counts`, which has rank 1.
-  static void run(const AnyView& counts, Lines& samples, Binning binning) {
-    samples.choose_axis(all_axes);
+  /// Adds to `counts`, which has a row of bins for each line.
+  static void run(const AnyView& counts, const Lines& samples, Binning binning) {
+    const Index bins = counts.extents()[1], length = samples.length();
     const bool is_on_cores = wants_core_plans();
     const BinCounter counter(samples, binning, is_on_cores);
     constexpr Index most_in_block = INT32_MAX;  // So that no shared counter overflows.
     const Index resident = Index{Device::current().processors()} * blocks_per_processor;
-    const Index blocks = std::min(blocks_for(samples.size(), counter.tile()),
-                                  std::max(resident, blocks_for(samples.size(), most_in_block)));
-    const Index room =
-        std::min<Index>(shared_counters / (counts.size() + 1), is_on_cores ? 1 : warp_size);
+    const Index blocks = std::min(
+        blocks_for(length, counter.tile()),
+        std::max(blocks_for(resident, samples.count()), blocks_for(length, most_in_block)));
+    const Index room = std::min<Index>(shared_counters / (bins + 1), is_on_cores ? 1 : warp_size);
     const auto copies = static_cast<int>(std::bit_floor(static_cast<unsigned>(room)));
     const bool has_vectors = samples.has_vectors(counter.width_);
     samples.launch(
         {copies != 0, static_cast<int>(counts.type->id), is_on_cores},
         {.name = "histogram", .max_threads = threads, .min_blocks = blocks_per_processor},
-        {.grid = blocks,
+        {.grid = {blocks, samples.count()},
          .block = counter.block_,
-         .shared_bytes = (counts.size() + 1) * copies * Index{sizeof(unsigned)},
+         .shared_bytes = (bins + 1) * copies * Index{sizeof(unsigned)},
          .origin = {samples.where}},
         {counts.argument(), {&has_vectors}, {copies != 0 ? &copies : nullptr}},
         [&] { counter.record(*counts.type, copies != 0); });
@@ -51,10 +51,11 @@ class BinCounter {
         width_(samples.vector_width()),
         block_(is_on_cores ? 1 : threads) {}
 
+  Value line_number() const { return samples_.is_one_line() ? Value(0) : block_idx(1); }
   Index tile() const { return threads * vectors * width_; }
 
   void record(const Type& count_type, bool uses_shared_memory) const {
-    const Span counts = span_parameter(count_type, 1);
+    const Span counts = span_parameter(count_type, 2).row(line_number());
     const Value has_vectors = parameter(types::boolean);
     if (!uses_shared_memory) {
       return for_each_bin(has_vectors, [&](const Value& bin) {
@@ -83,7 +84,7 @@ class BinCounter {
   }
 
   void for_each_bin(const Value& has_vectors, Visitor visit) const {
-    const Line line(samples_, 0);
+    const Line line(samples_, line_number());
     if (block_ == 1) {
       for (const Value k : own_part(line.size())) binning_(line[k], visit);
       return;

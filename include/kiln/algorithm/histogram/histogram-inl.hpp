@@ -54,7 +54,9 @@ KILN_API void count_input(const AnyView& counts, const Input& input, std::span<c
   if (counts.size() == 0) return;
   const bool is_staged = !is_row_major(counts.layout()) || samples.may_alias(counts, false);
   const AnyArray staged = is_staged ? AnyArray(counts, where) : AnyArray();
-  const AnyView to = is_staged ? staged : counts;
+  AnyView to = is_staged ? staged : counts;
+  to.set_rank(2);
+  samples.choose_axes(every_axis);
   zero_bytes(to.target(), to.size_bytes());
   // An integer is its own bin. A negative one wraps to far past the last.
   BinCounter::run(to, samples, [](const untyped::Value& sample, BinCounter::Visitor visit) {

@@ -18,11 +18,45 @@ class Line {
   Line(const Lines& lines, const Value& number)
       : lines_(lines),
         input_(lines.input),
-        start_(unravel(number, extents(0, lines.rank() - lines.inner()))),
+        start_(indices_along(number, extents(0, lines.rank() - lines.inner()))),
         size_(value_of(Shape{.extents = extents(start_.size(), lines.rank())}.size())) {}
 
   const Type& type() const { return *lines_.input.type; }
   const Value& size() const { return size_; }
+
+  const Lines& lines() const { return lines_; }
+
+  /// The element that an input made of some of the leaves has, given a value of each leaf.
+  Value evaluate(const Input& part, const NodeIds& leaves) const {
+    const NodeId* const own = leaves.data() + (part.leaves.data() - lines_.input.leaves.data());
+    return value_of(part.evaluate != nullptr ? part.evaluate(part.expression, own) : *own);
+  }
+
+  /// How many elements of a leaf lie between its first and this line's.
+  Value offset_in(std::size_t leaf) const { return input_.offset(leaf, start_); }
+
+  /// The line's own element of an array that has only the outer axes.
+  Value& result_in(const Span& array) const { return array.at(start_); }
+
+  /// `width` values of one leaf from `position` on. With `as_vector`, they are aligned neighbours.
+  NodeIds read(std::size_t leaf, const Value& position, int width, bool as_vector) const {
+    const Builder builder = Builder::current();
+    const AnyView& view = lines_.input.leaves[leaf];
+    if (!view.is_shaped()) return NodeIds(static_cast<std::size_t>(width), input_.read(leaf, {}));
+    NodeIds indices = indices_of(position), values;
+    if (as_vector && width > 1) {
+      const Span lanes = vector_storage(*view.type, width);
+      move_vectors(input_.leaves()[leaf], indices, lanes.shape(), width, false);
+      for (int k = 0; k < width; ++k) values.push_back(builder.perform(node_of(lanes[k])));
+      return values;
+    }
+    const NodeId first = builder.snapshot(indices.back());
+    for (int k = 0; k < width; ++k) {
+      indices.back() = k == 0 ? first : node_of(value_of(first) + k);
+      values.push_back(input_.read(leaf, indices));
+    }
+    return values;
+  }
 
   Value operator[](const Value& position) const { return input_.at(indices_of(position)); }
 
@@ -42,20 +76,11 @@ class Line {
   /// Reads `width` values from `position` on, which is a multiple of it, into a row of `values`.
   /// It needs `Lines::has_vectors`.
   void load(const Value& position, int width, const Span& values, const Value& row) const {
-    const Builder builder = Builder::current();
-    const NodeIds first = indices_of(position);
     std::vector<NodeIds> operands(static_cast<std::size_t>(width));  // Each leaf's, for each value.
     for (std::size_t leaf = 0; leaf < input_.leaves().size(); ++leaf) {
-      const Shape& array = input_.leaves()[leaf];
-      if (array.extents.empty()) {
-        const NodeId scalar = input_.read(leaf, {});
-        for (NodeIds& each : operands) each.push_back(scalar);
-        continue;
-      }
-      const Span lanes = vector_storage(*builder.type(array.data).element, width);
-      move_vectors(array, first, lanes.shape(), width, false);
-      int k = 0;
-      for (NodeIds& each : operands) each.push_back(builder.perform(node_of(lanes[k++])));
+      const NodeIds own =
+          read(leaf, position, width, lines_.input.leaves[leaf].kind == AnyView::Kind::array);
+      for (std::size_t k = 0; k < own.size(); ++k) operands[k].push_back(own[k]);
     }
     int k = 0;
     for (const NodeIds& each : operands) values(row, k++) = input_.evaluate(each);
@@ -95,15 +120,21 @@ class Line {
 
   /// Of the axes from `first` to before `end`. An input of scalars alone is one element.
   NodeIds extents(std::size_t first, std::size_t end) const {
-    for (const Shape& leaf : input_.leaves()) {
-      if (!leaf.extents.empty()) return {leaf.extents.data() + first, leaf.extents.data() + end};
+    for (std::size_t leaf = 0; leaf < input_.leaves().size(); ++leaf) {
+      const NodeId* const all = input_.leaves()[leaf].extents.data();
+      if (lines_.input.leaves[leaf].is_shaped()) return {all + first, all + end};
     }
     return NodeIds(end - first, Builder::current().integer(1));
   }
 
+  NodeIds indices_along(const Value& position, const NodeIds& axes) const {
+    if (axes.size() < 2 || !lines_.divides_narrowly()) return unravel(position, axes);
+    return unravel_node(node_of(as_unsigned(position)), axes);
+  }
+
   NodeIds indices_of(const Value& position) const {
     NodeIds indices = start_;
-    for (const NodeId index : unravel(position, extents(start_.size(), lines_.rank())))
+    for (const NodeId index : indices_along(position, extents(start_.size(), lines_.rank())))
       indices.push_back(index);
     return indices;
   }

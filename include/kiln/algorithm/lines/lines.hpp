@@ -6,6 +6,7 @@
 #include <array>
 #include <bit>
 #include <cstdlib>
+#include <optional>
 
 #include <kiln/algorithm/expression/erased.hpp>
 #include <kiln/array/input_span.hpp>
@@ -35,24 +36,28 @@ inline AnyArray new_array(std::initializer_list<Index> extents, const Type& elem
   return {extents, static_cast<Index>(element.size), where, &element};
 }
 
-/// Launches the kernel that `record` traces, once for each source line and `plan`. It declares
-/// parameters for `arguments`, less those that are null, and then for the leaves of `input`.
+/// Launches the kernel that `record` traces, once for each source line, `plan` and `details`. It
+/// declares parameters for `arguments`, less those that are null, and then for the leaves of
+/// `input`.
 inline void launch_recorded(const Input& input, const std::array<int, 6>& plan,
                             const KernelOptions& options, const Launch& launch,
-                            std::initializer_list<Argument> arguments, Callback<void()> record) {
+                            std::initializer_list<Argument> arguments, Callback<void()> record,
+                            const std::string& details = {}) {
   const SourceLocation where = launch.origin.where;
-  const auto kernel = trace_for(input.sites, {where, plan}, [&](Tracing tracing) {
-    return trace_kernel(options, where, tracing, record);
-  });
+  const auto kernel =
+      trace_for(input.sites, {.where = where, .plan = plan, .name = details},
+                [&](Tracing tracing) { return trace_kernel(options, where, tracing, record); });
   launch_kernel(*kernel, launch, Arguments(arguments, input));
 }
 
-/// Each line is the last `inner()` axes of the input. Call `choose_axis` before asking about lines.
+/// Each line is the last `inner()` axes of the input. Call `choose_axes` before asking about lines.
 class Lines {
  public:
-  /// Broadcasts the leaves to the input's own shape, and checks the user's functions in it.
+  /// Computes the reductions inside the input, broadcasts its leaves to its own shape, and checks
+  /// the user's functions in it.
   Lines(const Input& given, std::span<const Index> extents, SourceLocation place)
       : input(given), where(place), shape_(row_major_view(nullptr, extents, 1, {})) {
+    settle_reductions(input, where);
     broadcast_leaves(input, extents, where);
     if (input.check_broadcast == nullptr) return;
     const Index elements = size();
@@ -65,25 +70,37 @@ class Lines {
   Lines(AnyView& view, CallSites* sites, SourceLocation place)
       : Lines({.leaves = {&view, 1}, .sites = sites, .type = view.type}, view.extents(), place) {}
 
-  /// Moves `axis` last, or for `all_axes` makes one line with the fewest axes. The same happens to
-  /// `output`, which has the input's shape.
-  void choose_axis(int axis, AnyView* output = nullptr) {
-    AnyView& first = output != nullptr ? *output : shape_;
-    const bool is_one_line = axis == all_axes || rank() == 1;
-    if (is_one_line) {
-      merge_axes(first, input.leaves, AxisOrder::kept);
-    } else {
-      const auto move_last = [axis](AnyView& view) {
-        for (auto k = static_cast<std::size_t>(axis) + 1; k < view.rank(); ++k)
-          view.swap_axes(k - 1, k);
-      };
-      move_last(first);
-      for (AnyView& leaf : input.leaves) move_last(leaf);
+  /// Moves `axes` last, and merges what axes it can. The same happens to `output`, which has the
+  /// input's shape. The lines come in the order of memory, and their elements in `order`.
+  void choose_axes(AxisSet axes, AnyView* output = nullptr, AxisOrder order = AxisOrder::kept) {
+    const SmallBuffer<AnyView*> buffer(input.leaves.size() + 2);
+    AnyView** end = buffer.data();
+    *end++ = &shape_;
+    if (output != nullptr) *end++ = output;
+    for (AnyView& leaf : input.leaves) {
+      if (leaf.is_shaped()) *end++ = &leaf;
     }
-    shape_ = first;
-    inner_ = is_one_line ? rank() : 1;
+    const std::span views(buffer.data(), end);
+    choose_lead();
+
+    std::size_t outer = rank();
+    for (std::size_t axis = outer; axis-- > 0;) {
+      if (!has_axis(axes, axis)) continue;
+      --outer;
+      for (AnyView* view : views) view->move_axis(axis, outer);
+    }
+    const bool is_empty = size() == 0;
+    inner_ = merge_axes(views, outer, rank(), is_empty ? AxisOrder::kept : order);
+    merge_axes(views, 0, outer, is_empty ? AxisOrder::kept : AxisOrder::memory);
+    if (inner_ != 0) return;
+    inner_ = 1;
+    for (AnyView* view : views) view->insert_axis(view->rank());
   }
 
+  /// The extents of all leaves, and the strides of the `lead`.
+  const AnyView& shape() const { return shape_; }
+  /// The leaf that has the most bytes to read, if any has some.
+  std::optional<std::size_t> lead() const { return lead_; }
   std::size_t rank() const { return shape_.rank(); }
   std::size_t inner() const { return inner_; }
   bool is_one_line() const { return inner_ == rank(); }
@@ -105,6 +122,7 @@ class Lines {
     if (operation.sites == nullptr) input.sites = nullptr;
   }
 
+  bool has_user_code() const { return user_code_ != nullptr; }
   /// With side effects, each element must be read exactly once.
   bool has_side_effects() const { return user_code_ && detail::has_side_effects(*user_code_); }
 
@@ -118,7 +136,7 @@ class Lines {
   /// How many elements one vector access moves, in the widest of the arrays and of `widest` bytes.
   int vector_width(std::size_t widest = 1) const {
     for (const AnyView& leaf : input.leaves) {
-      if (!leaf.is_host_scalar()) widest = std::max(widest, leaf.type->size);
+      if (leaf.kind == AnyView::Kind::array) widest = std::max(widest, leaf.type->size);
     }
     return std::has_single_bit(widest) && widest < widest_vector
                ? static_cast<int>(widest_vector / widest)
@@ -127,7 +145,7 @@ class Lines {
 
   static bool is_aligned(const AnyView& view, int width) {
     const std::size_t size = view.type->size;
-    return view.rank() == 0 ||
+    return view.rank() == 0 || view.kind != AnyView::Kind::array ||
            has_aligned_rows(view.data(), view.layout(), size, vector_bytes(size, width));
   }
 
@@ -139,29 +157,47 @@ class Lines {
     return inner_ == 1 || shape_.extents().back() % width == 0;
   }
 
-  /// Whether a line's elements are farther apart than the lines are, in every array.
+  /// Whether a line's elements are farther apart than the lines are.
   bool are_interleaved() const {
-    for (const AnyView& leaf : input.leaves) {
-      if (leaf.rank() != 0 && std::abs(leaf.strides().back()) == 1) return false;
-    }
-    return true;
+    return !is_one_line() && length() > 1 && shape_.strides()[rank() - inner_ - 1] != 0 &&
+           std::abs(shape_.strides()[rank() - inner_ - 1]) < std::abs(shape_.strides().back());
+  }
+
+  /// Whether a kernel divides to find indices, and can do so in 32 bits.
+  bool divides_narrowly() const {
+    return (inner_ > 1 || rank() - inner_ > 1) && std::max(size(), count()) <= UINT32_MAX;
   }
 
   /// As `launch_recorded`, for a kernel that makes one `Line` after its other parameters. `key`
   /// tells apart the kernels of one algorithm.
   void launch(std::array<int, 3> key, const KernelOptions& options, const Launch& threads,
-              std::initializer_list<Argument> arguments, Callback<void()> record) const {
+              std::initializer_list<Argument> arguments, Callback<void()> record,
+              const std::string& details = {}) const {
     launch_recorded(input,
-                    {static_cast<int>(rank()), static_cast<int>(inner_),
+                    {static_cast<int>(rank()), static_cast<int>(2 * inner_ + divides_narrowly()),
                      static_cast<int>(input.type->id), key[0], key[1], key[2]},
-                    options, threads, arguments, record);
+                    options, threads, arguments, record, details);
   }
 
   Input input;
   SourceLocation where;
 
  private:
-  AnyView shape_;  ///< Only its extents matter.
+  void choose_lead() {
+    double most = 0;
+    for (std::size_t k = 0; k < input.leaves.size(); ++k) {
+      const AnyView& leaf = input.leaves[k];
+      if (leaf.kind != AnyView::Kind::array || !leaf.is_shaped()) continue;
+      auto bytes = static_cast<double>(leaf.element_size());
+      for (std::size_t axis = 0; axis < rank(); ++axis)
+        bytes *= leaf.strides()[axis] != 0 ? static_cast<double>(leaf.extents()[axis]) : 1;
+      if (bytes > most) most = bytes, lead_ = k;
+    }
+    if (lead_) std::ranges::copy(input.leaves[*lead_].strides(), shape_.strides().begin());
+  }
+
+  AnyView shape_;
+  std::optional<std::size_t> lead_;
   std::size_t inner_ = 0;
   std::shared_ptr<ParallelLoop> user_code_;  ///< Null if the input has none.
 };

@@ -6,6 +6,9 @@
 //   lift(value, position)  the state of one
 //   operator()(a, b)       the state of both
 //   finish(state, ...)     the result. It also gets the reduction's extra argument, if there is one
+//
+// It may have `lift_run(run)`, a faster way to the state of several values. It says `NeedsLength`
+// if that is its extra argument, and `NeedsElements` if it has no result for none.
 #pragma once
 
 #include <cstdint>
@@ -16,6 +19,22 @@
 #include <kiln/lang/math/reductions.hpp>
 
 namespace kiln::detail::reducers {
+
+/// Some elements of a line, whose positions start at `first` and are `step` apart.
+template <class T>
+struct Run {
+  const NodeIds& values;
+  NodeId first, step;
+
+  int size() const { return static_cast<int>(values.size()); }
+  Var<T> operator[](int k) const { return Var<T>(FromNode{values[static_cast<std::size_t>(k)]}); }
+  Var<Index> position(const Var<int>& k) const {
+    return Var<Index>(FromNode{first}) + k * Var<int>(FromNode{step});
+  }
+};
+
+template <class Reducer>
+concept UsesPositions = requires { typename Reducer::UsesPositions; };
 
 /// What reducers share whose state is their result.
 template <class T>
@@ -48,6 +67,7 @@ struct Mean {
   using State = std::conditional_t<How::has_spare, Tagged<typename How::Total, typename How::Mean>,
                                    typename How::Total>;
   using Result = MeanOf<T>;
+  using NeedsLength = void;
   static constexpr const char* name = "mean";
   static constexpr bool commutes = true;
 
@@ -72,6 +92,43 @@ struct Mean {
     } else {
       return kiln::cast<Result>(How::mean(state, count));
     }
+  }
+};
+
+/// Chan's update of a mean and of the squares around it. The mean is kept as its distance from one
+/// of the elements, so that those may lie far from 0.
+template <class T>
+struct Variance {
+  static_assert(
+      Numeric<T>,
+      "kiln: variance takes real numbers. Take that of each part, such as real(z), or of a cast");
+  using Result = MeanOf<T>;
+  using State = Vec<Result, 4>;  ///< The count, the origin, the mean less that, and the squares.
+  using NeedsLength = void;
+  static constexpr const char* name = "variance";
+  static constexpr bool commutes = true;
+
+  static Var<State> identity() { return State{}; }
+  static Var<State> lift_run(const Run<T>& run) {
+    const Var<Result> origin = kiln::cast<Result>(run[0]);
+    const auto offset = [&](int k) -> Var<Result> { return kiln::cast<Result>(run[k]) - origin; };
+    Var<Result> mean = offset(0), squares = 0;
+    for (int k = 1; k < run.size(); ++k) mean += offset(k);
+    mean *= 1 / static_cast<Result>(run.size());
+    for (int k = 0; k < run.size(); ++k) {
+      const Var<Result> distance = offset(k) - mean;
+      squares += distance * distance;
+    }
+    return {static_cast<Result>(run.size()), origin, mean, squares};
+  }
+  Var<State> operator()(const Var<State>& a, const Var<State>& b) const {
+    const Var<Result> count = a.x + b.x, share = b.x / kiln::max(count, Result{1});
+    const Var<Result> origin = kiln::select(a.x == 0, b.y, a.y);
+    const Var<Result> distance = (b.y - origin) + (b.z - a.z);
+    return {count, origin, a.z + distance * share, a.w + b.w + distance * (a.x * share) * distance};
+  }
+  static Var<Result> finish(const Var<State>& state, const Var<Index>& count) {
+    return state.w / kiln::cast<Result>(count);
   }
 };
 
@@ -114,6 +171,7 @@ template <class Item, Seek Sought, bool IgnoresNan, class T = KeyOf<Item>>
 struct Extreme : Simple<T> {
   static_assert(check_order<Item>());
   using Result = Item;
+  using NeedsElements = void;
   static constexpr const char* name =
       Sought == Seek::least ? (IgnoresNan ? "min" : "minimum") : (IgnoresNan ? "max" : "maximum");
   static Var<T> identity() { return worst_value<T>(Sought, IgnoresNan); }
@@ -136,6 +194,8 @@ struct PositionOfExtreme {
   static_assert(check_order<Item>());
   using State = Tagged<T, Position>;
   using Result = Index;
+  using NeedsElements = void;
+  using UsesPositions = void;
   static constexpr const char* name = Sought == Seek::least ? "argmin" : "argmax";
   static constexpr bool commutes = true;
 
@@ -144,6 +204,16 @@ struct PositionOfExtreme {
   }
   static Var<State> lift(const Var<Item>& value, const Var<Index>& position) {
     return {with_same_bits<T>(value), kiln::cast<Position>(position)};
+  }
+  /// To find the extreme and then its place takes a third of the instructions.
+  static Var<State> lift_run(const Run<Item>& run) {
+    const auto key = [&](int k) { return with_same_bits<T>(run[k]); };
+    Var<T> best = key(0);
+    for (int k = 1; k < run.size(); ++k) best = Extreme<T, Sought, true>{}(best, key(k));
+    Var<int> place = 0;
+    for (int k = run.size(); k-- > 0 && run.size() > 1;)
+      place = kiln::select(key(k) == best, k, place);
+    return {best, run.position(place)};
   }
   Var<State> operator()(const Var<State>& a, const Var<State>& b) const {
     return kiln::select(beats(b.value, a.value) || (!beats(a.value, b.value) && b.tag < a.tag), b,

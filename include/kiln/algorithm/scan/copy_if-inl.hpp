@@ -113,7 +113,7 @@ KILN_API void copy_tagged(const AnyView& output, const AnyView& count, const Inp
   const AnyArray staged = is_staged ? AnyArray(output, where) : AnyArray();
   // The elements after those that are kept must stay as they were.
   if (is_staged) copy_views(staged, output, where);
-  lines.choose_axis(all_axes);
+  lines.choose_axes(every_axis);
   const auto copy = untyped::wants_core_plans() ? untyped::copy_on_cores : untyped::copy_by_tiles;
   copy(lines, is_staged ? staged : output, count, to_output);
   if (is_staged) copy_views(output, staged, where);

@@ -324,21 +324,21 @@ class Scan {
 }  // namespace untyped
 
 KILN_API void scan_input(const AnyView& output, const Input& input, std::span<const Index> extents,
-                         int axis, const AnyScan& scan, SourceLocation where) {
+                         AxisSet axes, const AnyScan& scan, SourceLocation where) {
   untyped::Lines lines(input, extents, where);
   if (!std::ranges::equal(extents, output.extents())) {
     fail<ShapeError>(where, {"cannot scan the shape ", describe(extents), " into the shape ",
                              describe(output.extents()), ". The shapes must be equal"});
   }
   if (output.size() == 0) return;
-  const Index length = axis == all_axes ? output.size() : extents[static_cast<std::size_t>(axis)];
+  const Index length = length_along(axes, extents);
   const auto inspected = inspect_operation(scan.op, length - 1, where);
   const bool is_staged =
       captures_may_reach(*inspected, output.ref()) || lines.may_alias(output, true);
   const AnyArray staged = is_staged ? AnyArray(output, where) : AnyArray();
   AnyView to = is_staged ? staged : output;
   lines.depend_on(scan.op);
-  lines.choose_axis(axis, &to);
+  lines.choose_axes(axes, &to);
   untyped::Scan(lines, to, scan, *inspected).run();
   if (is_staged) copy_views(output, staged, where);
 }

@@ -62,21 +62,33 @@ class DigitLookBack {
   Value stale_;  ///< The status that the last pass left.
 };
 
-/// Sorts at least two keys. An array of values that has no `type` stands for none.
+/// Sorts each row of a matrix of keys, which has at least two columns and at most `most_rows` rows.
+/// An array of values that has no `type` stands for none.
 class Sort {
  public:
   /// Of keys and values that a thread keeps in registers.
   static constexpr int thread_bytes = 160;
 
-  Sort(const AnyView& keys, const AnyView& values, SourceLocation where)
-      : keys_(keys), values_(values), key_(*keys.type), value_(values.type), where_(where) {
-    const auto pair_bytes = static_cast<int>(key_.size + (value_ != nullptr ? value_->size : 0));
+  Sort(const AnyView& keys, const AnyView& values, bool descends, SourceLocation where)
+      : keys_(keys),
+        values_(values),
+        order_{*keys.type, descends},
+        value_(values.type),
+        where_(where),
+        rows_(keys.extents()[0]),
+        length_(keys.extents()[1]) {
+    const auto pair_bytes =
+        static_cast<int>(order_.type.size + (value_ != nullptr ? value_->size : 0));
     items_ = std::clamp(thread_bytes / pair_bytes, 1, most_items);
   }
 
+  /// Long rows lie along a grid's second axis.
+  static Index most_rows(Index length) { return length <= longest_counted ? INT32_MAX : 65535; }
+
   void run() const {
+    if (rows_ > 1 && length_ <= longest_counted) return run_by_counting();
     if (wants_core_plans()) return run_on_cores();
-    if (keys_.size() > tile_size()) return run_by_tiles();
+    if (length_ > tile_size()) return run_by_tiles();
     launch(Stage::one_tile, types::nothing, tiles(1), {keys_.argument(), argument_of(values_)},
            [&] { record_one_tile(); });
   }
@@ -84,34 +96,38 @@ class Sort {
   /// A tile of large values would not fit every GPU's shared memory. So their places are sorted
   /// with the keys, and each value moves once, from `unsorted`.
   void run_by_places(const AnyView& unsorted) const {
-    const AnyArray order = new_array({keys_.size()}, types::i64, where_);
-    const Launch each_value = cover(keys_.size(), {}, where_);
-    launch(Stage::number, types::nothing, each_value, {order.argument()}, [] {
-      const Span places = span_parameter(types::i64, 1);
-      if_(global_id() < places.size(), [&] { places[global_id()] = global_id(); });
-    });
-    Sort(keys_, order, where_).run();
-    launch(Stage::gather, types::nothing, each_value,
+    const AnyArray order = new_array({rows_, length_}, types::i64, where_);
+    sort_with_places(keys_, order, {order_.descends}, where_);
+    launch(Stage::gather, types::nothing, cover(keys_.size(), {}, where_),
            {values_.argument(), order.argument(), unsorted.argument()}, [&] {
-             const Span to = span_parameter(*value_, 1), places = span_parameter(types::i64, 1);
-             const Span from = span_parameter(*value_, 1);
-             if_(global_id() < to.size(), [&] { to[global_id()] = from[places[global_id()]]; });
+             const Span to = span_parameter(*value_, 2), places = span_parameter(types::i64, 2);
+             const Span from = span_parameter(*value_, 2);
+             return_if(global_id() >= to.size());
+             const Value row = global_id() / to.extent(1), column = global_id() % to.extent(1);
+             to(row, column) = from(row, places(row, column));
            });
   }
 
  private:
   static constexpr int most_items = 32;  ///< For each thread.
   static constexpr int min_blocks = 3;
+  static constexpr int longest_counted = 128;
 
-  enum class Stage { one_tile, one_pass, number, gather, count_parts, scatter_parts };
+  enum class Stage { one_tile, one_pass, counting, gather, count_parts, scatter_parts };
 
   int tile_size() const { return items_ * threads; }
-  Launch tiles(Index count) const { return {.grid = count, .block = threads, .origin = {where_}}; }
+  Launch tiles(Index count) const {
+    return {.grid = {count, rows_}, .block = threads, .origin = {where_}};
+  }
   Argument argument_of(const AnyView& values) const {
     return value_ != nullptr ? values.argument() : Argument{};
   }
+  /// The block's own row of an array.
+  static Span row_parameter(const Type& type, int rank = 1) {
+    return span_parameter(type, rank + 1).row(block_idx(1));
+  }
   Pairs pairs_parameter() const {
-    return {key_, value_, [](const Type& type) { return span_parameter(type, 1); }};
+    return {order_.type, value_, [](const Type& type) { return row_parameter(type); }};
   }
 
   void launch(Stage stage, const Type& word, const Launch& shape,
@@ -121,19 +137,53 @@ class Sort {
       options.max_threads = threads;
       options.min_blocks = min_blocks;
     }
-    launch_recorded({.sites = call_sites<true, Stage>()},
-                    {static_cast<int>(stage), static_cast<int>(word.id), static_cast<int>(key_.id),
-                     value_ != nullptr ? static_cast<int>(value_->id) : 0},
-                    options, shape, arguments, record);
+    launch_recorded(
+        {.sites = call_sites<true, Stage>()},
+        {static_cast<int>(stage), static_cast<int>(word.id), static_cast<int>(order_.type.id),
+         value_ != nullptr ? static_cast<int>(value_->id) : 0, order_.descends},
+        options, shape, arguments, record);
+  }
+
+  /// For short rows. Each key has a thread, which counts the keys that come before it.
+  void run_by_counting() const {
+    const Index each = threads / length_;
+    launch(Stage::counting, types::nothing,
+           {.grid = blocks_for(rows_, each), .block = {length_, each}, .origin = {where_}},
+           {keys_.argument(), argument_of(values_)}, [&] { record_counting(); });
+  }
+
+  void record_counting() const {
+    const Pairs all(order_.type, value_, [](const Type& type) { return span_parameter(type, 2); });
+    const Span bits = shared(order_.bits_type(), {threads});
+    const Value row = as_index(block_idx()) * block_dim(1) + thread_idx(1),
+                exists = row < all.keys.extent(0);
+    const Value first = thread_idx(1) * block_dim();
+    Value key = zero(order_.type), value = zero(value_ != nullptr ? *value_ : types::boolean);
+    if_(exists, [&] {
+      key = all.keys(row, thread_idx());
+      if (all.values) value = (*all.values)(row, thread_idx());
+    });
+    const Value own = order_.bits(key);
+    bits[first + thread_idx()] = own;
+    syncthreads();
+    Value place = 0;
+    for (const Value k : range(block_dim())) {
+      const Value other = bits[first + k];
+      place += as_int(select(k < thread_idx(), other <= own, other < own));
+    }
+    if_(exists, [&] {
+      all.keys(row, place) = key;
+      if (all.values) (*all.values)(row, place) = value;
+    });
   }
 
   /// One block does all passes, in place.
   void record_one_tile() const {
     const Pairs pairs = pairs_parameter();
     const Value size = as_int(pairs.keys.size());
-    const SortTile tile(key_, value_, items_, apply(Op::ceil_div, types::i32, {size, threads}));
+    const SortTile tile(order_, value_, items_, apply(Op::ceil_div, types::i32, {size, threads}));
     tile.load(pairs, Index{0}, size);
-    for (const Value pass : range(pass_count(key_)).unroll(1)) {
+    for (const Value pass : range(order_.passes()).unroll(1)) {
       tile.count(pass, [](const Value& /*length*/) {});
       tile.scatter(pass);
       syncthreads();
@@ -153,7 +203,7 @@ class Sort {
     const AnyArray spare_values = value_ != nullptr ? AnyArray(values_, where_) : AnyArray();
     const Side sides[] = {{keys_.argument(), argument_of(values_)},
                           {spare_keys.argument(), argument_of(spare_values)}};
-    const int passes = pass_count(key_);
+    const int passes = order_.passes();
     for (int pass = 0; pass < passes; ++pass) run_pass(pass, sides[1 - pass % 2], sides[pass % 2]);
     if (passes % 2 == 0) return;
     copy_views(keys_, spare_keys, where_);
@@ -162,40 +212,42 @@ class Sort {
 
   void run_on_cores() const {
     constexpr Index shortest_part = 1 << 13;
-    const Index parts = std::clamp<Index>(keys_.size() / shortest_part, 1,
-                                          Index{4} * Device::current().processors());
-    const Launch each_part{.grid = parts, .block = 1, .origin = {where_}};
-    const AnyArray counts = new_array({parts, digit_count}, types::i64, where_);
+    const Index parts = std::clamp<Index>(
+        length_ / shortest_part, 1, blocks_for(Index{4} * Device::current().processors(), rows_));
+    const Launch each_part{.grid = {parts, rows_}, .block = 1, .origin = {where_}};
+    const AnyArray counts =
+        new_array({rows_, parts > 1 ? parts : 0, digit_count}, types::i64, where_);
     for_each_pass([&](const int& pass, Side to, Side from) {
       if (parts > 1) {
         launch(Stage::count_parts, types::nothing, each_part,
                {{&pass}, counts.argument(), from.keys}, [&] {
                  const Value place = parameter(types::i32);
-                 const Span rows = span_parameter(types::i64, 2);
-                 const Span own = count_part(span_parameter(key_, 1), place);
+                 const Span rows = row_parameter(types::i64, 2);
+                 const Span own = count_part(order_, row_parameter(order_.type), place);
                  for (const Value digit : range(digit_count)) rows(block_idx(), digit) = own[digit];
                });
       }
       launch(Stage::scatter_parts, types::nothing, each_part,
              {{&pass}, counts.argument(), to.keys, to.values, from.keys, from.values}, [&] {
                const Value place = parameter(types::i32);
-               const Span rows = span_parameter(types::i64, 2);
+               const Span rows = row_parameter(types::i64, 2);
                const Pairs sorted = pairs_parameter();
-               scatter_part(sorted, pairs_parameter(), rows, place);
+               scatter_part(order_, sorted, pairs_parameter(), rows, place);
              });
     });
   }
 
   void run_by_tiles() const {
-    const Index size = keys_.size(), tile_count = blocks_for(size, tile_size());
-    const int passes = pass_count(key_);
+    const Index tile_count = blocks_for(length_, tile_size());
+    const int passes = order_.passes();
     // A word holds any count of keys, and a status.
-    const Type& word = size <= UINT32_MAX >> DigitLookBack::status_bits ? types::u32 : types::u64;
-    const AnyArray scratch = new_array({passes + tile_count, digit_count}, word, where_);
+    const Type& word =
+        length_ <= UINT32_MAX >> DigitLookBack::status_bits ? types::u32 : types::u64;
+    const AnyArray scratch = new_array({rows_, passes + tile_count, digit_count}, word, where_);
     zero_bytes(scratch.target(), scratch.size_bytes());
     AnyView counts = scratch, status = scratch;
-    counts.slice(0, 0, passes);
-    status.slice(0, passes, tile_count);
+    counts.slice(1, 0, passes);
+    status.slice(1, passes, tile_count);
     count_digits(counts);
     for_each_pass([&](const int& pass, Side to, Side from) {
       launch(Stage::one_pass, word, tiles(tile_count),
@@ -210,27 +262,31 @@ class Sort {
     });
   }
 
-  /// `counts` has a row of bins for each pass.
+  /// `counts` has bins for each row and each pass.
   void count_digits(AnyView counts) const {
-    merge_axes(counts, {}, AxisOrder::kept);
+    counts.extents()[2] *= counts.extents()[1];
+    counts.remove_axis(1);
     AnyView keys = keys_;
-    Lines samples(keys, call_sites<true, Sort>(), where_);
+    Lines samples(keys,
+                  order_.descends ? call_sites<true, Sort, KeyOrder>() : call_sites<true, Sort>(),
+                  where_);
+    samples.choose_axes(0b10);
     BinCounter::run(counts, samples, [&](const Value& key, BinCounter::Visitor visit) {
-      for (int pass = 0; pass < pass_count(key_); ++pass)
-        visit(as_unsigned(pass * digit_count + digit_of(key, pass)));
+      for (int pass = 0; pass < order_.passes(); ++pass)
+        visit(as_unsigned(pass * digit_count + order_.digit(key, pass)));
     });
   }
 
   /// A block for each tile.
   void record_pass(const Type& word) const {
     const Value pass = parameter(types::i32);
-    const Span all_counts = span_parameter(word, 2), status = span_parameter(word, 2);
+    const Span all_counts = row_parameter(word, 2), status = row_parameter(word, 2);
     const Pairs to = pairs_parameter(), from = pairs_parameter();
     const Span counts = all_counts.row(pass);
     const Value thread = thread_idx();
     const Value start = as_index(block_idx()) * tile_size();
     const Value size = as_int(min(to.keys.size() - start, tile_size()));
-    const SortTile tile(key_, value_, items_, items_);
+    const SortTile tile(order_, value_, items_, items_);
     tile.load(from, start, size);
 
     const DigitLookBack look_back(status, pass);
@@ -244,36 +300,101 @@ class Sort {
     shifts[thread] = look_back.find_start(run.length, earlier) - run.start;
     syncthreads();
     tile.store(to, size, [&](const Value& place, const Value& key) {
-      return shifts[digit_of(key, pass)] + place;
+      return shifts[order_.digit(key, pass)] + place;
     });
   }
 
   const AnyView &keys_, &values_;
-  const Type& key_;
+  KeyOrder order_;
   const Type* value_;
   SourceLocation where_;
+  Index rows_, length_;
   int items_;  ///< For each thread.
+};
+
+/// Both are matrices, and the rows of the keys lie in the order of their addresses.
+inline void sort_rows(const AnyView& keys, const AnyView& values, bool descends,
+                      SourceLocation where) {
+  const bool has_values = values.type != nullptr;
+  const Index rows = keys.extents()[0], most = Sort::most_rows(keys.extents()[1]);
+  for (Index first = 0; first < rows; first += most) {
+    AnyView some_keys = keys, some_values = values;
+    some_keys.slice(0, first, std::min(most, rows - first));
+    if (has_values) some_values.slice(0, first, std::min(most, rows - first));
+    const Sort sort(some_keys, some_values, descends, where);
+    if (!has_values || keys.element_size() + values.element_size() <= Sort::thread_bytes) {
+      sort.run();
+      continue;
+    }
+    const AnyArray unsorted(some_values, where);
+    copy_on_device(unsorted, some_values, where);
+    sort.run_by_places(unsorted);
+  }
+}
+
+/// An array as a matrix with a row for each index of the axes before its last. That is a copy if
+/// its own memory makes no such matrix, or one whose rows would be slow to read.
+class Rows : public AnyView {
+ public:
+  Rows(const AnyView& array, bool must_copy, SourceLocation where) : AnyView(array) {
+    AnyView* const self[] = {this};
+    const std::size_t outer = merge_axes(self, 0, rank() - 1, AxisOrder::kept);
+    if (must_copy || outer > 1 || (outer == 1 && strides()[0] < std::abs(strides()[1]))) {
+      copy_ = AnyArray(array, where);
+      copy_views(copy_, array, where);
+      AnyView::operator=(copy_);
+      merge_axes(self, 0, rank() - 1, AxisOrder::kept);
+    }
+    set_rank(2);
+  }
+
+  void copy_back(const AnyView& array, SourceLocation where) const {
+    if (copy_.rank() != 0) copy_views(array, copy_, where);
+  }
+
+ private:
+  AnyArray copy_;
 };
 
 }  // namespace untyped::radix
 
-KILN_API void sort_views(const AnyView& keys, const AnyView& values, SourceLocation where) {
-  using untyped::radix::Sort;
+KILN_API void sort_views(AnyView keys, AnyView values, std::size_t axis, SortOptions options,
+                         SourceLocation where) {
+  using namespace untyped::radix;
   const bool has_values = values.type != nullptr;
+  if (has_values && !std::ranges::equal(keys.extents(), values.extents())) {
+    const auto count = [](const AnyView& view) {
+      return view.rank() == 1 ? concat({view.size()}) : describe(view.extents());
+    };
+    fail<ShapeError>(where, {"cannot sort ", count(keys), " keys with ", count(values),
+                             " values. Give one value for each key"});
+  }
   const bool overlaps = has_values && keys.ref().bytes().meets(values.ref().bytes());
   if (overlaps)
-    require_separate_outputs(keys.ref(), values.ref(), 1, "the keys and the values of sort", where);
-  if (keys.size() <= 1) return;
-  const bool is_large =
-      has_values && keys.element_size() + values.element_size() > Sort::thread_bytes;
-  if (!overlaps && !is_large) return Sort(keys, values, where).run();
-
+    require_separate_outputs(keys.ref(), values.ref(), keys.rank(),
+                             "the keys and the values of sort", where);
+  if (keys.size() == 0 || keys.extents()[axis] == 1) return;
+  keys.move_axis(axis, keys.rank() - 1);
+  const Rows key_rows(keys, false, where);
+  if (!has_values) {
+    sort_rows(key_rows, {}, options.descending, where);
+    return key_rows.copy_back(keys, where);
+  }
   // The values are read before any key moves, since the keys may lie inside them.
-  const AnyArray staged(values, where);
-  copy_on_device(staged, values, where);
-  if (is_large) return Sort(keys, values, where).run_by_places(staged);
-  Sort(keys, staged, where).run();
-  copy_views(values, staged, where);
+  values.move_axis(axis, values.rank() - 1);
+  const Rows value_rows(values, overlaps, where);
+  sort_rows(key_rows, value_rows, options.descending, where);
+  key_rows.copy_back(keys, where);
+  value_rows.copy_back(values, where);
+}
+
+KILN_API void sort_with_places(const AnyView& keys, const AnyView& places, SortOptions options,
+                               SourceLocation where) {
+  AnyView numbers = row_major_view(nullptr, keys.extents().last(1), 1, {}, &types::i64);
+  numbers.kind = AnyView::Kind::positions;
+  Input input{.leaves = {&numbers, 1}, .sites = call_sites<true, SortOptions>()};
+  assign_input(places, input, true, where);
+  sort_views(keys, places, keys.rank() - 1, options, where);
 }
 
 }  // namespace kiln::detail

@@ -5,42 +5,14 @@
 #include <optional>
 
 #include <kiln/algorithm/scan/look_back.hpp>
+#include <kiln/algorithm/sort/key_order.hpp>
 
 namespace kiln::detail::untyped::radix {
 
-inline constexpr int digit_bits = 8;
-inline constexpr int digit_count = 1 << digit_bits;
 inline constexpr int threads = digit_count;  ///< Of a block. Each keeps the counts of one digit.
 
 /// Keys are ranked by half warps, whose lane mask leaves room in a word for a place in the tile.
 inline constexpr int team_size = warp_size / 2;
-
-inline int pass_count(const Type& key) { return key.bits() / digit_bits; }
-inline std::uint64_t all_bits(const Type& key) { return ~std::uint64_t{0} >> (64 - key.bits()); }
-
-/// No key sorts after it. For floats, it is a NaN.
-inline Value last_key(const Type& key) {
-  if (key.is_bool()) return true;
-  const bool has_sign = key.is_signed() || !key.is_integer();
-  return bit_cast(key, cast(types::integer(key.size, false), all_bits(key) >> (has_sign ? 1 : 0)));
-}
-
-/// An unsigned number with the key's order. Both zeros are equal. So are all NaNs, which are last.
-inline Value ordered_bits(const Value& key) {
-  const Type& type = key.type();
-  const Type& wide = type.size == 8 ? types::u64 : types::u32;
-  const std::uint64_t ones = all_bits(type), sign = ones / 2 + 1;
-  const Value bits = cast(wide, bit_cast(types::integer(type.size, false), key));
-  if (type.is_integer()) return bits ^ cast(wide, type.is_signed() ? sign : 0);
-  return select(
-      key != key, cast(wide, ones),
-      select(bits >= cast(wide, sign), cast(wide, ones) - bits + 1, bits + cast(wide, sign)));
-}
-
-inline Value digit_of(const Value& key, const Value& pass) {
-  if (key.type().is_bool()) return as_int(key);
-  return as_int(ordered_bits(key) >> (pass * digit_bits) & (digit_count - 1U));
-}
 
 /// Keys, and perhaps values that move with them.
 struct Pairs {
@@ -63,9 +35,10 @@ class SortTile {
   };
 
   /// A thread has room for `room` pairs, and uses `used` of them.
-  SortTile(const Type& key, const Type* value, int room, const Value& used)
-      : sorted(key, value, [&](const Type& type) { return shared(type, {room * threads}); }),
-        own_(key, value, [&](const Type& type) { return local(type, {room}); }),
+  SortTile(const KeyOrder& order, const Type* value, int room, const Value& used)
+      : sorted(order.type, value, [&](const Type& type) { return shared(type, {room * threads}); }),
+        order_(order),
+        own_(order.type, value, [&](const Type& type) { return local(type, {room}); }),
         room_(room),
         used_(used),
         thread_(thread_idx()),
@@ -76,7 +49,7 @@ class SortTile {
 
   /// Reads `size` pairs from `start` on, and pads the tile with keys that sort last.
   void load(const Pairs& from, const Value& start, const Value& size) const {
-    load(own_.keys, from.keys, start, size, last_key(from.keys.element_type()));
+    load(own_.keys, from.keys, start, size, order_.last());
     if (from.values)
       load(*own_.values, *from.values, start, size, zero(from.values->element_type()));
   }
@@ -104,7 +77,7 @@ class SortTile {
     for (const Value team : range(teams).unroll()) words_(team, thread_) = 0;
     syncthreads();
     for_each_item([&](const Value& k) {
-      atomic(Op::atomic_add, team_words_[digit_of(own_.keys[k], pass)], {1});
+      atomic(Op::atomic_add, team_words_[order_.digit(own_.keys[k], pass)], {1});
     });
     syncthreads();
 
@@ -129,7 +102,7 @@ class SortTile {
     for_each_item([&](const Value& k) {
       // Lanes with one digit meet in its word. That takes far fewer instructions than a ballot for
       // each bit, and `match_any` is slow when values differ.
-      Value& word = team_words_[digit_of(own_.keys[k], pass)];
+      Value& word = team_words_[order_.digit(own_.keys[k], pass)];
       atomic(Op::atomic_or, word, {own_bit});
       syncwarp();
       const Value seen = word;
@@ -178,6 +151,7 @@ class SortTile {
     if_(size == capacity(), [&] { for_each_item(read); }, [&] { for_each_item(read_or_pad); });
   }
 
+  KeyOrder order_;
   Pairs own_;
   int room_;
   Value used_, thread_;

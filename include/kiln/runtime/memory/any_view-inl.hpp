@@ -1,8 +1,10 @@
 #pragma once
 
 #include <algorithm>
+#include <cstdlib>
 #include <utility>
 
+#include <kiln/core/small_buffer.hpp>
 #include <kiln/runtime/memory/any_view.hpp>
 
 namespace kiln::detail {
@@ -21,7 +23,7 @@ KILN_API AnyView::AnyView(const ViewRef& view, const Provenance& memory, const T
 
 KILN_API AnyView AnyView::scalar(const void* value, const Type& type, std::size_t size) {
   AnyView view({value, {}, static_cast<Index>(size)}, {}, &type);
-  view.is_host_scalar_ = true;
+  view.kind = Kind::host_scalar;
   return view;
 }
 
@@ -31,7 +33,7 @@ KILN_API AnyView& AnyView::operator=(const AnyView& other) {
   type = other.type;
   rank_ = other.rank_;
   element_size_ = other.element_size_;
-  is_host_scalar_ = other.is_host_scalar_;
+  kind = other.kind;
   std::copy_n(other.words_, 1 + 2 * rank_, words_);
   return *this;
 }
@@ -45,6 +47,23 @@ KILN_API void AnyView::slice(std::size_t axis, Index first, Index count, Index s
 KILN_API void AnyView::swap_axes(std::size_t a, std::size_t b) {
   std::swap(extents()[a], extents()[b]);
   std::swap(strides()[a], strides()[b]);
+}
+
+KILN_API void AnyView::move_axis(std::size_t from, std::size_t to) {
+  for (; from < to; ++from) swap_axes(from, from + 1);
+  for (; from > to; --from) swap_axes(from - 1, from);
+}
+
+KILN_API void AnyView::insert_axis(std::size_t axis, Index extent, Index stride) {
+  set_rank(rank_ + 1);
+  extents()[0] = extent;
+  strides()[0] = stride;
+  move_axis(0, axis);
+}
+
+KILN_API void AnyView::remove_axis(std::size_t axis) {
+  move_axis(axis, 0);
+  set_rank(rank_ - 1);
 }
 
 KILN_API void AnyView::set_rank(std::size_t rank) {
@@ -67,12 +86,8 @@ KILN_API void AnyView::broadcast_to(std::span<const Index> shape, SourceLocation
 
 KILN_API void AnyView::split_elements(Index part_size) {
   const Index parts = std::exchange(element_size_, part_size) / part_size;
-  set_rank(rank_ + 1);
-  for (std::size_t axis = 1; axis < rank_; ++axis) {
-    strides()[axis] *= parts;
-    swap_axes(axis - 1, axis);
-  }
-  extents().back() = parts;
+  for (Index& stride : strides()) stride *= parts;
+  insert_axis(rank_, parts);
 }
 
 KILN_API AnyView row_major_view(const void* data, std::span<const Index> extents,
@@ -89,41 +104,46 @@ KILN_API AnyArray::AnyArray(std::span<const Index> extents, Index element_size,
       row_major_view(buffer_.data(), extents, element_size, buffer_.provenance(), element));
 }
 
-KILN_API void merge_axes(AnyView& first, std::span<AnyView> others, AxisOrder order) {
-  const auto for_each_view = [&](const auto& visit) {
-    for (AnyView& view : others) {
-      if (view.rank() != 0) visit(view);
+KILN_API std::size_t merge_axes(std::span<AnyView* const> views, std::size_t begin, std::size_t end,
+                                AxisOrder order) {
+  const AnyView& first = *views.front();
+  for (std::size_t axis = begin; order == AxisOrder::memory && axis < end; ++axis) {
+    const Index extent = first.extents()[axis], stride = first.strides()[axis];
+    std::size_t place = axis;
+    while (place > begin && first.strides()[place - 1] < std::abs(stride)) --place;
+    for (AnyView* view : views) {
+      if (stride < 0) view->slice(axis, extent - 1, extent, -1);
+      view->move_axis(axis, place);
     }
-    visit(first);
-  };
-  const std::size_t rank = first.rank();
-  for (std::size_t axis = 0; order == AxisOrder::memory && axis < rank; ++axis) {
-    const Index extent = first.extents()[axis];
-    if (first.strides()[axis] < 0)
-      for_each_view([&](AnyView& view) { view.slice(axis, extent - 1, extent, -1); });
-    for (std::size_t k = axis; k > 0 && first.strides()[k - 1] < first.strides()[k]; --k)
-      for_each_view([&](AnyView& view) { view.swap_axes(k - 1, k); });
   }
 
-  // From the inside out, each axis joins the last that was kept, or moves next to it.
-  std::size_t kept = rank;
-  for (std::size_t axis = rank; axis-- > 0;) {
+  // From the inside out, each axis joins the one after it, or stays.
+  for (std::size_t axis = end; axis-- > begin;) {
     const Index extent = first.extents()[axis];
-    if (extent == 1) continue;
-    bool joins = kept < rank;
-    for_each_view([&](const AnyView& view) {
-      joins = joins && view.strides()[axis] == view.strides()[kept] * view.extents()[kept];
-    });
-    kept -= joins ? 0 : 1;
-    for_each_view([&](AnyView& view) {
-      view.extents()[kept] = joins ? view.extents()[kept] * extent : extent;
-      if (!joins) view.strides()[kept] = view.strides()[axis];
-    });
+    const auto joins = [&](const AnyView* view) {
+      return view->strides()[axis] == view->strides()[axis + 1] * view->extents()[axis + 1];
+    };
+    if (extent != 1 && (axis + 1 == end || !std::all_of(views.begin(), views.end(), joins)))
+      continue;
+    for (AnyView* view : views) {
+      if (extent != 1) view->extents()[axis + 1] *= extent;
+      view->remove_axis(axis);
+    }
+    --end;
   }
-  for_each_view([&](AnyView& view) {
-    view.set_rank(rank - kept);
-    if (kept == rank) view.set_rank(1);
-  });
+  return end - begin;
+}
+
+KILN_API void merge_axes(AnyView& first, std::span<AnyView> others, AxisOrder order) {
+  const SmallBuffer<AnyView*> buffer(others.size() + 1);
+  AnyView** end = buffer.data();
+  *end++ = &first;
+  for (AnyView& view : others) {
+    if (view.is_shaped()) *end++ = &view;
+  }
+  const std::span views(buffer.data(), end);
+  if (merge_axes(views, 0, first.rank(), order) != 0) return;
+  for (AnyView* view : views) view->set_rank(1);
 }
 
 }  // namespace kiln::detail

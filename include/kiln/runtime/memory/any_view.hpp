@@ -18,6 +18,15 @@ class AnyView {
   /// NumPy's 32, and the one that `split_elements` adds.
   static constexpr std::size_t most_axes = 32 + 1;
 
+  /// The last four are for the leaves of an array expression.
+  enum class Kind : std::uint8_t {
+    array,
+    host_scalar,  ///< A launch passes it by value.
+    positions,    ///< It has no memory. Each element is its own offset, as an `Index`.
+    table,        ///< An array that is indexed by data. The expression gets its address.
+    unused        ///< A launch leaves it out.
+  };
+
   AnyView() { words_[0] = 0; }
   KILN_API AnyView(const ViewRef& view, const Provenance& memory, const Type* element = nullptr);
 
@@ -28,7 +37,7 @@ class AnyView {
                   "kiln: copies and algorithms take at most 32 axes. Reshape the array");
   }
 
-  /// A host value of rank 0, which a launch passes by value. It refers to `value`.
+  /// A host value of rank 0. It refers to `value`.
   KILN_API static AnyView scalar(const void* value, const Type& type, std::size_t size);
 
   AnyView(const AnyView& other) { *this = other; }
@@ -39,7 +48,10 @@ class AnyView {
   Index element_size() const { return element_size_; }
   Index size() const { return element_count(extents()); }
   std::size_t size_bytes() const { return static_cast<std::size_t>(size() * element_size_); }
-  bool is_host_scalar() const { return is_host_scalar_; }
+  bool is_host_scalar() const { return kind == Kind::host_scalar; }
+  bool has_memory() const { return kind == Kind::array || kind == Kind::table; }
+  /// Whether it is broadcast to the shape of its expression, and its axes move with those.
+  bool is_shaped() const { return rank_ != 0 && (kind == Kind::array || kind == Kind::positions); }
 
   std::span<const Index> extents() const { return {words_ + 1, rank_}; }
   std::span<const Index> strides() const { return {words_ + 1 + rank_, rank_}; }
@@ -52,7 +64,8 @@ class AnyView {
   CopyTarget target() const { return {data(), provenance}; }
   CopySource source() const { return {data(), provenance}; }
   Argument argument() const {
-    return is_host_scalar_ ? Argument{data()} : Argument{words_, &provenance};
+    return is_host_scalar() ? Argument{data()}
+                            : Argument{words_, has_memory() ? &provenance : nullptr};
   }
 
   // These change the view in place.
@@ -60,6 +73,11 @@ class AnyView {
   /// Keeps `count` indices of an axis, from `first` on, by `step`.
   KILN_API void slice(std::size_t axis, Index first, Index count, Index step = 1);
   KILN_API void swap_axes(std::size_t a, std::size_t b);
+  /// The other axes keep their order.
+  KILN_API void move_axis(std::size_t from, std::size_t to);
+  KILN_API void insert_axis(std::size_t axis, Index extent = 1, Index stride = 1);
+  /// Keeps index 0 of the axis.
+  KILN_API void remove_axis(std::size_t axis);
   /// Drops leading axes, of which index 0 stays, or adds some of extent 1.
   KILN_API void set_rank(std::size_t rank);
   /// Repeats the elements to fill this shape, by NumPy's rules.
@@ -69,11 +87,11 @@ class AnyView {
 
   Provenance provenance;
   const Type* type = nullptr;  ///< Of the elements. Null where only their bytes matter.
+  Kind kind = Kind::array;
 
  private:
   std::size_t rank_ = 0;
   Index element_size_ = 1;
-  bool is_host_scalar_ = false;
   Index words_[1 + 2 * most_axes];  ///< The address, extents and strides, as a launch takes them.
 };
 
@@ -101,8 +119,14 @@ enum class AxisOrder {
   memory  ///< They come in the order of the first view's addresses.
 };
 
-/// Rewrites views of one shape to have as few axes as they all can, and at least one. Those of
-/// rank 0 among `others` stay as they are. For `AxisOrder::memory`, the shape must not be empty.
+/// Rewrites views of one shape to have as few axes as they all can, and at least one. Those among
+/// `others` that are not shaped stay as they are. For `AxisOrder::memory`, the shape must not be
+/// empty.
 KILN_API void merge_axes(AnyView& first, std::span<AnyView> others, AxisOrder order);
+
+/// The same for the axes from `begin` to before `end` of all `views`. Returns how many those have
+/// become, which may be none.
+KILN_API std::size_t merge_axes(std::span<AnyView* const> views, std::size_t begin, std::size_t end,
+                                AxisOrder order);
 
 }  // namespace kiln::detail

@@ -23,8 +23,6 @@ struct name_the_Array_first_or_this_view_will_dangle {};
 template <class F, class... Terms>
 struct ArrayExpression;
 
-template <class X>
-inline constexpr bool is_expression = false;
 template <class F, class... Terms>
 inline constexpr bool is_expression<ArrayExpression<F, Terms...>> = true;
 
@@ -135,6 +133,17 @@ class Array {
                       (first, rest...))
   KILN_VIEW_OPERATION(template <class... Rest>, broadcast_to,
                       (HostIndex first, const Rest&... rest), (first, rest...))
+
+  template <detail::WholeArray X>
+  auto operator[](X&& indices) const& {
+    return view_[std::forward<X>(indices)];
+  }
+  /// The expression takes over this array.
+  template <detail::WholeArray X>
+  auto operator[](X&& indices) && {
+    return detail::Gatherer<std::remove_cvref_t<X>>::gather(std::move(*this),
+                                                            std::forward<X>(indices));
+  }
 
   // These are for a lambda that has captured the array.
   decltype(auto) operator[](const detail::KernelIndex& index) & {

@@ -39,9 +39,26 @@ concept DeviceValue = std::is_base_of_v<TypedValue, X> || is_device_element<X> |
 template <class X>
 concept DeviceCell = DeviceValue<X> && has_lanes<typename X::value_type>;
 
+template <class X>
+inline constexpr bool is_expression = false;
+
+/// An `Array`, a `View` or an array expression that has an axis.
+template <class X, class Plain = std::remove_cvref_t<X>>
+concept WholeArray =
+    (is_expression<Plain> || requires { typename Plain::IsArrayOrView; }) && Plain::rank > 0;
+
+/// algorithm/indexing.hpp specialises it.
+template <class Indices>
+struct Gatherer {
+  static_assert(always_false<Indices>,
+                "kiln: an array of indices needs #include <kiln/algorithm.hpp>. In a kernel's "
+                "lambda, index it too: x[indices[i]]");
+  static void gather(const auto&... /*operands*/) {}
+};
+
 struct HostSubscript : HostIndex {
   template <class X>
-    requires(!std::is_base_of_v<HostIndex, X> && !DeviceValue<X> &&
+    requires(!std::is_base_of_v<HostIndex, X> && !DeviceValue<X> && !WholeArray<X> &&
              std::is_constructible_v<HostIndex, X>)
   HostSubscript(X index, SourceLocation place = SourceLocation::current())
       : HostIndex(index, place) {}
@@ -176,6 +193,12 @@ class View {
     static_assert(N > 0,
                   "kiln: a View of rank 0 takes no index. Write v.item(), or v() in a kernel");
     if constexpr (N > 0) return (*this)(index);
+  }
+
+  /// The expression of the rows that `indices` name.
+  template <detail::WholeArray X>
+  auto operator[](X&& indices) const {
+    return detail::Gatherer<std::remove_cvref_t<X>>::gather(*this, std::forward<X>(indices));
   }
 
   /// Fixes the leading axes. With an index for each axis, it is a view of one element.

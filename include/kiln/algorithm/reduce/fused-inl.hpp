@@ -1,0 +1,171 @@
+// An assignment whose reductions all run along the same lines, as one kernel. A team goes through
+// its line once for each reduction and once to store it: in registers if it fits, and else through
+// the cache.
+#pragma once
+
+#include <kiln/algorithm/assign.hpp>
+#include <kiln/algorithm/reduce/reduce-inl.hpp>
+
+namespace kiln::detail {
+namespace untyped {
+
+class FusedAssignment {
+ public:
+  /// Runs it unless that would be wrong or slow, and says whether it did.
+  static bool try_on(AnyView to, const Input& given, bool is_new, SourceLocation where) {
+    const std::span all(given.reductions, given.reduction_count);
+    const AxisSet axes = all[0].axes << (to.rank() - all[0].shape.rank());
+    const Index length = length_along(axes, to.extents());
+    const Type* widest_state = &types::u8;
+    for (const LazyReduction& each : all) {
+      const auto extents = each.shape.extents();
+      const auto fits = [](Index own, Index whole) { return own == whole || own == 1; };
+      if (!each.reducer.commutes || each.axes << (to.rank() - extents.size()) != axes ||
+          length_along(each.axes, extents) != length ||
+          !std::ranges::equal(extents, to.extents().last(extents.size()), fits) ||
+          !is_harmless(each.input, to, where))
+        return false;
+      if (each.reducer.combine.type->size > widest_state->size)
+        widest_state = each.reducer.combine.type;
+    }
+    if (to.size() == 0 || length > TeamPlanner::longest_part || is_large_value(*widest_state) ||
+        !is_harmless(given, to, where))
+      return false;
+
+    // The other plan needs the leaves as they were.
+    std::vector<AnyView> leaves(given.leaves.begin(), given.leaves.end());
+    Input input = given;
+    input.leaves = leaves;
+    input.reduction_count = 0;
+    Lines lines(input, to.extents(), where);
+    if (!is_new && lines.may_alias(to, true)) return false;
+    const bool uses_positions = std::ranges::any_of(
+        all, [](const LazyReduction& each) { return each.reducer.uses_positions; });
+    lines.choose_axes(axes, &to, uses_positions ? AxisOrder::kept : AxisOrder::memory);
+    const TeamPlanner planner(lines, {widest_state, true, false});
+    const std::optional<TeamPlan> in_registers = planner.in_registers();
+    const TeamPlan plan = in_registers ? *in_registers : planner.plan();
+    if (!in_registers && !keeps_device_busy(lines, plan)) return false;
+    FusedAssignment(lines, given, to, plan, in_registers.has_value()).run();
+    return true;
+  }
+
+ private:
+  /// Whether it may be evaluated again and again, while `to` is written.
+  static bool is_harmless(const Input& input, const AnyView& to, SourceLocation where) {
+    if (input.check_broadcast == nullptr) return true;
+    const auto code = inspect_input(input, where);
+    return !has_side_effects(*code) && !captures_may_reach(*code, to.ref());
+  }
+
+  /// Such an input must not see a line that another team is overwriting.
+  static bool may_raise(const Input& input) {
+    return input.check_broadcast != nullptr ||
+           std::ranges::any_of(
+               input.leaves, [](const AnyView& leaf) { return leaf.kind == AnyView::Kind::table; });
+  }
+
+  /// A few long lines are better cut into parts, which takes more launches.
+  static bool keeps_device_busy(const Lines& lines, const TeamPlan& plan) {
+    if (!plan.is_for_gpu()) return lines.count() >= 16 || lines.size() <= 1 << 18;
+    return lines.count() * plan.lanes() >= 1 << 16 ||
+           lines.length() <= 16 * plan.lanes() * plan.runs;
+  }
+
+  FusedAssignment(const Lines& lines, const Input& given, const AnyView& to, const TeamPlan& plan,
+                  bool is_in_registers)
+      : lines_(lines),
+        to_(to),
+        plan_(plan),
+        reads_(lines, plan),
+        is_in_registers_(is_in_registers),
+        stores_vectors_(LeafReads::has_vectors(lines, plan, to)),
+        reductions_(given.reductions, given.reduction_count),
+        twins_(find_twins(reductions_, true)),
+        given_leaves_(given.leaves.data()) {}
+
+  void run() const {
+    std::string details = reads_.key();
+    for (const std::size_t twin : twins_) details += concat({twin, " "});
+    const Index count = lines_.count();
+    lines_.launch(
+        {plan_.key(), int{is_in_registers_} + 2 * int{stores_vectors_} + 4, lines_.short_length()},
+        {.name = "assign", .max_threads = is_in_registers_ ? 1024 : TeamPlanner::most_threads},
+        plan_.launch(lines_), {to_.argument(), {&count}}, [&] { record(); }, details);
+  }
+
+  /// A reduction's input, over the leaves of the lines.
+  Input input_of(const LazyReduction& reduction) const {
+    Input input = reduction.input;
+    input.leaves = lines_.input.leaves.subspan(
+        static_cast<std::size_t>(input.leaves.data() - given_leaves_), input.leaves.size());
+    return input;
+  }
+
+  void record() const {
+    const Span to = span_parameter(*to_.type, static_cast<int>(to_.rank()));
+    const Team team(lines_, plan_.kind, parameter(types::i64), 1);
+    const Line line(lines_, team.number());
+    const Walk walk(team, plan_, line, reads_, line.size());
+    std::optional<Batch> whole;
+    if (is_in_registers_) whole.emplace(walk.only_batch());
+
+    NodeIds results;
+    const auto pass = [&](Walk::Visitor visit) {
+      const auto with_results = [&](Batch& batch) {
+        for (std::size_t k = 0; k < results.size(); ++k)
+          batch.set(lines_.input
+                        .leaves[static_cast<std::size_t>(&reductions_[k].result() - given_leaves_)],
+                    results[k]);
+        visit(batch);
+      };
+      whole ? with_results(*whole) : walk.for_each_batch(with_results);
+    };
+    for (std::size_t k = 0; k < reductions_.size(); ++k) {
+      if (twins_[k] != k) {
+        results.push_back(results[twins_[k]]);
+        continue;
+      }
+      const Input input = input_of(reductions_[k]);
+      const Accumulation work{reductions_[k].reducer, input, false,
+                              plan_.is_for_gpu() && may_raise(input)};
+      Value total = work.identity();
+      pass([&](Batch& batch) { work.add(total, batch, team.has_line()); });
+      results.push_back(Builder::current().snapshot(
+          node_of(work.finish(team.total(total, work.reducer, true), line.size()))));
+    }
+    pass([&](Batch& batch) { store(batch, line, to, team.has_line()); });
+  }
+
+  void store(Batch& batch, const Line& line, const Span& to, const Value& has_line) const {
+    const int width = batch.places().width;
+    batch.read(lines_.input);
+    for (int run = 0; run < batch.places().runs; ++run) {
+      if_(has_line && batch.exists(run), [&] {
+        const NodeIds values = batch.evaluate(lines_.input, run);
+        const auto value = [&](int k) { return value_of(values[static_cast<std::size_t>(k)]); };
+        if (stores_vectors_ && width > 1) return line.store(to, batch.position(run), width, value);
+        for (int k = 0; k < width; ++k) line.element(to, batch.position(run) + k) = value(k);
+      });
+    }
+  }
+
+  const Lines& lines_;
+  const AnyView& to_;
+  const TeamPlan& plan_;
+  LeafReads reads_;
+  bool is_in_registers_, stores_vectors_;
+  std::span<const LazyReduction> reductions_;
+  std::vector<std::size_t> twins_;
+  const AnyView* given_leaves_;  ///< The reductions refer to these.
+};
+
+}  // namespace untyped
+
+KILN_API void assign_reducing(const AnyView& to, Input& input, bool is_new, SourceLocation where) {
+  if (untyped::FusedAssignment::try_on(to, input, is_new, where)) return;
+  settle_reductions(input, where);
+  assign_input(to, input, is_new, where);
+}
+
+}  // namespace kiln::detail
