@@ -46,7 +46,9 @@ class Line {
     NodeIds indices = indices_of(position), values;
     if (as_vector && width > 1) {
       const Span lanes = vector_storage(*view.type, width);
-      move_vectors(input_.leaves()[leaf], indices, lanes.shape(), width, false);
+      for_each_vector(
+          input_.leaves()[leaf], indices, lanes, width,
+          [&](NodeId in_array, NodeId in_lanes) { builder.assign(in_lanes, in_array); });
       for (int k = 0; k < width; ++k) values.push_back(builder.perform(node_of(lanes[k])));
       return values;
     }
@@ -91,7 +93,9 @@ class Line {
              Callback<Value(int)> value) const {
     const Span lanes = vector_storage(array.element_type(), width);
     for (int k = 0; k < width; ++k) lanes[k] = value(k);
-    move_vectors(array.shape(), indices_of(position), lanes.shape(), width, true);
+    for_each_vector(
+        array.shape(), indices_of(position), lanes, width,
+        [&](NodeId in_array, NodeId in_lanes) { Builder::current().assign(in_array, in_lanes); });
   }
 
  private:
@@ -100,9 +104,10 @@ class Line {
     return local(element, {width}, bytes == element.size ? 1 : bytes);
   }
 
-  /// Copies between `lanes` and `width` elements of `array`, from `indices` on along its last axis.
-  static void move_vectors(const Shape& array, NodeIds indices, const Shape& lanes, int width,
-                           bool is_store) {
+  /// Visits the places of each vector of `lanes`, and of `array` from `indices` on along its last
+  /// axis.
+  static void for_each_vector(const Shape& array, NodeIds indices, const Span& lanes, int width,
+                              Callback<void(NodeId, NodeId)> visit) {
     const Builder builder = Builder::current();
     const std::size_t size = builder.type(array.data).element->size;
     const std::size_t bytes = vector_bytes(size, width);
@@ -113,8 +118,7 @@ class Line {
     for (int k = 0; k < width; k += static_cast<int>(bytes / size)) {
       indices.back() = builder.apply(Op::add, types::i64, {first, builder.integer(k)});
       const NodeId in_array = vector_at(array.element(indices));
-      const NodeId in_lanes = vector_at(lanes.element({builder.integer(k)}));
-      is_store ? builder.assign(in_array, in_lanes) : builder.assign(in_lanes, in_array);
+      visit(in_array, vector_at(lanes.shape().element({builder.integer(k)})));
     }
   }
 

@@ -60,16 +60,22 @@ class Team {
 
   /// Each aligned group of `count` lanes of a warp, or of the next power of two, finds its total.
   static Value butterfly(Value value, const AnyReducer& reducer, const Value& count) {
-    for (const Value level : range(5).unroll(value.type().size <= 16 ? 5 : 1)) {
+    const auto exchange = [&](const Value& level) {
       const Value step = 1 << level;
-      if_(step < count, [&] {
-        const Value other = shuffle(Op::shfl_xor, value, step),
-                    is_upper = (thread_idx() & step) != 0;
-        value = reducer.commutes ? apply(reducer.combine, value, other)
-                                 : apply(reducer.combine, select(is_upper, other, value),
-                                         select(is_upper, value, other));
-      });
-    }
+      const Value other = shuffle(Op::shfl_xor, value, step), is_upper = (thread_idx() & step) != 0;
+      value = reducer.commutes ? apply(reducer.combine, value, other)
+                               : apply(reducer.combine, select(is_upper, other, value),
+                                       select(is_upper, value, other));
+    };
+    const auto in_whole_warp = [&] {
+      for (const Value level : range(5).unroll(value.type().size <= 16 ? 5 : 1)) exchange(level);
+    };
+    if_(count > warp_size / 2, in_whole_warp, [&] {
+      for (const Value level : range(4).unroll(value.type().size <= 16 ? 4 : 1)) {
+        break_if(1 << level >= count);
+        exchange(level);
+      }
+    });
     return value;
   }
 

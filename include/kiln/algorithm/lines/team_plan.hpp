@@ -29,7 +29,7 @@ struct TeamPlan {
   Index parts = 1;  ///< Of each line.
   Index part_length = 0;
 
-  bool is_for_gpu() const { return kind == TeamKind::row || kind == TeamKind::column; }
+  bool reads_batches() const { return kind == TeamKind::row || kind == TeamKind::column; }
   Index lanes() const {
     return kind == TeamKind::column ? block.y : kind <= TeamKind::core ? block.x : 1;
   }
@@ -73,7 +73,7 @@ class TeamPlanner {
 
   /// One in which a single batch of runs holds a whole line, if a block has the registers.
   std::optional<TeamPlan> in_registers() const {
-    constexpr int most_elements = 32, most_bytes = 128, most_lanes = 1024, enough_lanes = 256;
+    constexpr int most_elements = 32, most_bytes = 128, most_lanes = 1024;
     if (is_large_value(*work_.widest_state) || wants_core_plans() || lines_.are_interleaved())
       return {};
     const int vector = vector_width(), width = has_whole_vectors(vector) ? vector : 1;
@@ -81,7 +81,7 @@ class TeamPlanner {
         std::clamp(most_bytes / static_cast<int>(lead_bytes()), 1, most_elements) / width;
     const Index vectors = length_ / width;
     int runs = std::min(width > 1 ? 4 : vectors <= 8 * warp_size ? 8 : 16, most_runs);
-    while (runs < most_runs && blocks_for(vectors, runs) > enough_lanes)
+    while (runs < most_runs && blocks_for(vectors, runs) > (width > 1 ? 256 : 512))
       runs = std::min(2 * runs, most_runs);
     const Index lanes = blocks_for(vectors, runs);
     if (lanes > most_lanes) return {};
@@ -142,6 +142,9 @@ class TeamPlanner {
     const bool has_edges =
         may_have_edges && width > 1 && (lines_.is_one_line() || !has_whole_vectors(width));
     if (!has_edges && !has_whole_vectors(width)) width = 1;
+    // A few unaligned elements would not repay a team's bookkeeping.
+    if (width == 1 && length_ <= 24 && count_ >= warp_size)
+      return split({TeamKind::thread, whole_warps(count_, most_threads)}, 1, 1);
     const int runs = width > 1            ? std::min(32 / width, 4)
                      : lead_bytes() <= 8  ? 8
                      : lead_bytes() <= 32 ? 4
@@ -162,14 +165,14 @@ class TeamPlanner {
     constexpr Index deepest_block = 64;
     const int runs = lead_bytes() <= 8 ? 8 : lead_bytes() <= 32 ? 4 : 1;
     const Index neighbours = lines_.shape().extents()[lines_.rank() - lines_.inner() - 1];
-    // A few neighbours need more lanes, so that a warp still reads one stretch of memory.
-    const Index wanted = std::max({std::min(2 * filling_threads / count_, length_ / runs),
-                                   std::min(warp_size / neighbours, length_ / 4), Index{1}});
+    const Index wanted = std::max<Index>(std::min(2 * filling_threads / count_, length_ / runs), 1);
+    // With no parts, narrow blocks are the only way to have many lanes.
     const Index threads =
         work_.may_split || work_.widest_state->size > 32 ? usual_threads : most_threads;
-    const Index across = neighbours <= 2 * warp_size
+    const Index narrowest = work_.may_split ? warp_size : std::max<Index>(32 / lead_bytes(), 8);
+    const Index across = neighbours <= 2 * narrowest
                              ? neighbours
-                             : std::max<Index>(threads / power_for(wanted, threads), warp_size);
+                             : std::max(threads / power_for(wanted, threads), narrowest);
     const Index lanes = std::min(wanted, threads / across);
     const Index depth =
         std::min({threads / (across * lanes), blocks_for(count_, across), deepest_block});

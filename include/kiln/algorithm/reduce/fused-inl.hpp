@@ -67,7 +67,7 @@ class FusedAssignment {
 
   /// A few long lines are better cut into parts, which takes more launches.
   static bool keeps_device_busy(const Lines& lines, const TeamPlan& plan) {
-    if (!plan.is_for_gpu()) return lines.count() >= 16 || lines.size() <= 1 << 18;
+    if (wants_core_plans()) return lines.count() >= 16 || lines.size() <= 1 << 18;
     return lines.count() * plan.lanes() >= 1 << 16 ||
            lines.length() <= 16 * plan.lanes() * plan.runs;
   }
@@ -128,7 +128,7 @@ class FusedAssignment {
       }
       const Input input = input_of(reductions_[k]);
       const Accumulation work{reductions_[k].reducer, input, false,
-                              plan_.is_for_gpu() && may_raise(input)};
+                              plan_.reads_batches() && may_raise(input)};
       Value total = work.identity();
       pass([&](Batch& batch) { work.add(total, batch, team.has_line()); });
       results.push_back(Builder::current().snapshot(
@@ -138,14 +138,14 @@ class FusedAssignment {
   }
 
   void store(Batch& batch, const Line& line, const Span& to, const Value& has_line) const {
-    const int width = batch.places().width;
+    const int width = batch.places().width, stored = stores_vectors_ ? width : 1;
     batch.read(lines_.input);
     for (int run = 0; run < batch.places().runs; ++run) {
       if_(has_line && batch.exists(run), [&] {
         const NodeIds values = batch.evaluate(lines_.input, run);
-        const auto value = [&](int k) { return value_of(values[static_cast<std::size_t>(k)]); };
-        if (stores_vectors_ && width > 1) return line.store(to, batch.position(run), width, value);
-        for (int k = 0; k < width; ++k) line.element(to, batch.position(run) + k) = value(k);
+        for (int first = 0; first < width; first += stored)
+          line.store(to, batch.position(run) + first, stored,
+                     [&](int k) { return value_of(values.begin()[first + k]); });
       });
     }
   }

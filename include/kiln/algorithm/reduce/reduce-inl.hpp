@@ -70,8 +70,9 @@ class Reduction {
         reducer_.init != nullptr ? node_of(parameter(*reducer_.user_op.type)) : no_node;
     const Team team(lines_, plan_.kind, states.extent(0), max(states.extent(1), 1));
     const Line line(lines_, team.number());
-    const Accumulation work{reducer_, lines_.input, reads_states_,
-                            plan_.is_for_gpu() && (lines_.has_user_code() || !reducer_.commutes)};
+    const Accumulation work{
+        reducer_, lines_.input, reads_states_,
+        plan_.reads_batches() && (lines_.has_user_code() || !reducer_.commutes)};
     const Value state = Walk(team, plan_, line, reads_, part_length).reduce(work);
     if_(team.lane() == 0 && team.has_line(), [&] {
       if_(

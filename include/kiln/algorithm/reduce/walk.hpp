@@ -31,9 +31,12 @@ struct Accumulation {
     for (int run = 0; run < places.runs; ++run) {
       if (is_guarded) {
         if_(has_line && batch.exists(run), [&] { total = add_run(run); });
+      } else if (places.stop) {
+        // A `select` would take the loads into its arm, where each waits for the one before.
+        const Value next = add_run(run);
+        if_(batch.exists(run), [&] { total = next; });
       } else {
-        const NodeId next = Builder::current().snapshot(node_of(add_run(run)));
-        total = places.stop ? select(batch.exists(run), FromNode{next}, total) : value_of(next);
+        total = add_run(run);
       }
     }
   }
@@ -75,7 +78,7 @@ class Walk {
 
   /// Visits batches that hold each element of the part once, in no order.
   void for_each_batch(Visitor visit) const {
-    if (!plan_.is_for_gpu())
+    if (!plan_.reads_batches())
       return for_each_single(start_ + team_.lane(), stop_, team_.lanes(), visit);
     by_batches(start_, stop_, team_.lane() * plan_.width, team_.lanes() * plan_.width,
                team_.lanes(), visit);
@@ -94,7 +97,7 @@ class Walk {
   Value reduce(const Accumulation& work) const {
     Value total = work.identity();
     const auto add = [&](Batch& batch) { work.add(total, batch, team_.has_line()); };
-    if (work.reducer.commutes || !plan_.is_for_gpu()) {
+    if (work.reducer.commutes || !plan_.reads_batches()) {
       for_each_batch(add);
     } else if (plan_.kind == TeamKind::column) {
       const Value share =

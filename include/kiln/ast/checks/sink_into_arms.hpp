@@ -68,6 +68,9 @@ class ArmSinker {
 
   bool has_effects(const Node& node) const {
     if (node.is(Op::call)) return summaries_[node.callee()].changes_state;
+    // Any effects of an operation's region are those of its statements.
+    if (node.is(Category::tile) || node.is(Op::yield))
+      return node.is(Op::store_tile) || node.is(Op::add_tile);
     return node.has(effect::side_effects);
   }
 
@@ -172,7 +175,8 @@ class ArmSinker {
 
   /// The arm that the statement can move to, or `unused` if it can be dropped.
   ArmId destination(const Statement& statement, Survey& survey) const {
-    if (!is_pure(statement, survey, false)) return in_place;
+    const bool yields = statement.kind == Kind::evaluate && program_[statement.value].is(Op::yield);
+    if (yields || !is_pure(statement, survey, false)) return in_place;
     if (survey.users == unused) return can_drop(statement) ? unused : in_place;
     ArmId arm = common(survey.users, survey.limit);
     while (
@@ -188,7 +192,9 @@ class ArmSinker {
       case Kind::return_: return false;
       case Kind::break_loop:
       case Kind::continue_loop: return is_in_loop;
-      case Kind::evaluate: return is_precondition(program_[statement.value], survey);
+      case Kind::evaluate:
+        if (program_[statement.value].is(Op::yield)) break;
+        return is_precondition(program_[statement.value], survey);
       case Kind::declare:
       case Kind::assign: {
         const Node& whole = whole_of(program_, statement.target);

@@ -6,7 +6,6 @@
 #include <kiln/ast/passes/prune.hpp>
 #include <kiln/tile/compiler/lowering.hpp>
 #include <kiln/tile/compiler/planner.hpp>
-#include <kiln/tile/compiler/sink_arms.hpp>
 
 namespace kiln::detail::untyped::tile_compiler {
 
@@ -62,7 +61,6 @@ inline Program simplified(Program program, const Target& target) {
   propagate(program);
   if (assume_even_extents(program, target)) propagate(program);
   prune(program);
-  ArmSinker::run(program);
   return program;
 }
 
