@@ -157,7 +157,10 @@ void check_expressions(const Compiler& compiler) {
       {"assign(v, m * 2);", "Reshape one of them"},
       {"assign(v, map([](float a) { return a; }, v));", "one Var<T> or auto for each operand"},
       {"assign(v, map([](auto) {}, v));", "must return one value"},
-      {"sum<1>(v);", "Axes are counted from 0"}});
+      {"v[v > 0];", "copy_if or select"},
+      {"sort(m);", "sort<-1>(keys)"},
+      {"sum<1, -1>(m);", "named twice"},
+      {"sum<1>(v);", "no such axis"}});
 }
 
 void check_benchmarks(const Compiler& compiler) {
