@@ -144,3 +144,10 @@ TEST_CASE("rows of 16-bit floats of any length are normalised") {
     CHECK(all(y == BFloat16(2)).item());
   }
 }
+
+TEST_CASE("the sanitizer finds no race in an assignment in place" * needs_cpu()) {
+  const ScopedVariable sanitize("KILN_SANITIZE", "1");
+  auto x = full(1.0f, 40, 3);
+  x -= lazy::mean<1>(x);
+  CHECK(to_host(x) == vector<float>(120));
+}

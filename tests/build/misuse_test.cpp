@@ -158,6 +158,8 @@ void check_expressions(const Compiler& compiler) {
       {"assign(v, map([](float a) { return a; }, v));", "one Var<T> or auto for each operand"},
       {"assign(v, map([](auto) {}, v));", "must return one value"},
       {"v[v > 0];", "copy_if or select"},
+      {"v[arange(2)] = v[arange(2)];", "is only read"},
+      {"v[arange(2)] += 1;", "scatter_add(a, indices, values)"},
       {"sort(m);", "sort<-1>(keys)"},
       {"sum<1, -1>(m);", "named twice"},
       {"sum<1>(v);", "no such axis"}});

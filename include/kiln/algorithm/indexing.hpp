@@ -31,6 +31,12 @@ KILN_API NodeId record_index_check(NodeId index, NodeId extent);
 
 /// Reads the element at `offset` in a row of an array. Given a value, it adds that instead.
 struct AtRow {
+  using Gathers = void;
+  /// It rules out the assignment of one gather to another, which would change no array.
+  AtRow& operator=(const AtRow&) = delete;
+  AtRow() = default;
+  AtRow(const AtRow&) = default;
+
   template <class T, class I, class... Added>
   Var<std::remove_const_t<T>> operator()(const Var<T*>& array, const Var<Index>& rows,
                                          const Var<Index>& stride, const Var<Index>& offset,

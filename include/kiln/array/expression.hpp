@@ -87,6 +87,9 @@ inline constexpr bool has_user_code<ArrayExpression<F, Terms...>> =
 template <class X>
 concept UserExpression = Composite<X> && has_user_code<X>;
 
+template <class F>
+concept IsGather = requires { typename F::Gathers; };
+
 /// `function` applied to each element of `terms`, which broadcast as in NumPy.
 template <class F, class... Terms>
 struct ArrayExpression {
@@ -99,6 +102,21 @@ struct ArrayExpression {
         "kiln: this condition is on the device. In a kernel's lambda, use if_ or select. On the "
         "host, fetch it with .item(), as in any(x > 0).item() or sum(x).item() > 0");
     return false;
+  }
+
+  // A gather looks like a place, as it is in NumPy.
+  template <class X>
+    requires IsGather<F>
+  void operator=(X&& /*values*/) const {
+    static_assert(
+        always_false<X>,
+        "kiln: a[indices] is only read. Write to those rows in a parallel_for: a[indices[i]] = v");
+  }
+  template <class X>
+    requires IsGather<F>
+  void operator+=(X&& /*values*/) const {
+    static_assert(always_false<X>,
+                  "kiln: a[indices] is only read. Write scatter_add(a, indices, values)");
   }
 
   [[no_unique_address]] F function;

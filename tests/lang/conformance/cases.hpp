@@ -80,19 +80,26 @@ Result result_of(const T& value) {
   return result_of(Var<T>(value));
 }
 
+template <class X, class A, class B>
+void add_leaves(const X& term, const Var<A>& a, const Var<B>& b, kiln::detail::NodeIds& leaves) {
+  using namespace kiln::detail;
+  if constexpr (Composite<X>) {
+    boost::hana::unpack(term.terms,
+                        [&](const auto&... terms) { (add_leaves(terms, a, b, leaves), ...); });
+  } else if constexpr (rank_of<X> == 0) {
+    leaves.push_back(variable_of(term));
+  } else {
+    leaves.push_back(rank_of<X> == 1 ? node_of(a) : node_of(b));
+  }
+}
+
 /// Traces one element of an array expression, as `assign` does. A kernel for each case would take
 /// hours to build. The left operand is the view of rank 1.
 template <class X, class A, class B>
 Result element_of(const X& expression, const Var<A>& a, const Var<B>& b) {
   using namespace kiln::detail;
   NodeIds leaves;
-  for_each_leaf(expression, [&]<class Leaf>(const Leaf& leaf) {
-    if constexpr (rank_of<Leaf> == 0) {
-      leaves.push_back(variable_of(leaf));
-    } else {
-      leaves.push_back(rank_of<Leaf> == 1 ? node_of(a) : node_of(b));
-    }
-  });
+  add_leaves(expression, a, b, leaves);
   return result_of(evaluate(expression, leaves.data()));
 }
 

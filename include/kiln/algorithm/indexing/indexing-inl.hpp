@@ -11,10 +11,10 @@ KILN_API NodeId elementwise::record_index_check(NodeId index, NodeId extent) {
   const Builder builder = Builder::current();
   const NodeId is_inside = builder.snapshot(untyped::node_of(
       untyped::cast(types::u64, FromNode{index}) < untyped::cast(types::u64, FromNode{extent})));
-  builder.require(
-      Op::require, is_inside, raise_as<BoundsError>,
-      "an array of indices holds {}, but the first axis has extent {}. Indices cannot be negative",
-      builder.convert(index, types::i64), extent);
+  builder.require(Op::require, is_inside, raise_as<BoundsError>,
+                  "an array of indices holds {}, but the first axis has extent {}. They count from "
+                  "0, and never from the end",
+                  builder.convert(index, types::i64), extent);
   return is_inside;
 }
 

@@ -191,8 +191,10 @@ struct Build {
   void watch_for_repeats(const Compiler& compiler) const {
     constexpr int suspicious = 10;
     if (ExpectedCompiles::depth() > 0 || traced.links_code || !gives_hints(where())) return;
-    std::string shape = concat({where(), label, flags_of(compiler), lowered.modes.max_threads,
-                                static_cast<int>(lowered.variant)});
+    std::string shape =
+        concat({where(), label, flags_of(compiler), lowered.modes.max_threads,
+                static_cast<int>(lowered.variant), " ", hash_key(lowered.pattern.unit_axes), " ",
+                lowered.pattern.broadcasts});
     for (const Node& node : traced.nodes) append(shape, {info(node.op).name, node.type->id});
     const auto change =
         process_wide<BuildHistory>().add(concat({std::hash<std::string_view>{}(shape)}), source());
