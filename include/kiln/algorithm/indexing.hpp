@@ -10,7 +10,7 @@ namespace elementwise {
 
 /// With no terms: the offset of each element of a layout.
 template <int N>
-struct Offsets {
+struct ElementOffsets {
   Layout<N> layout;
 };
 
@@ -57,22 +57,22 @@ struct AtRow {
 }  // namespace elementwise
 
 template <int N>
-inline constexpr int result_rank<elementwise::Offsets<N>> = N;
+inline constexpr int result_rank<elementwise::ElementOffsets<N>> = N;
 template <int N>
-struct ElementOfCall<elementwise::Offsets<N>> : std::type_identity<Index> {};
+struct ElementOfCall<elementwise::ElementOffsets<N>> : std::type_identity<Index> {};
 template <int N>
-inline constexpr std::size_t own_leaf_count<elementwise::Offsets<N>> = 1;
+inline constexpr std::size_t own_leaf_count<elementwise::ElementOffsets<N>> = 1;
 template <int N>
-inline constexpr bool is_stateless<elementwise::Offsets<N>> = true;
+inline constexpr bool is_stateless<elementwise::ElementOffsets<N>> = true;
 
 template <int N>
-void for_each_shape(const ArrayExpression<elementwise::Offsets<N>>& term, SourceLocation /*where*/,
-                    const auto& visit) {
+void for_each_shape(const ArrayExpression<elementwise::ElementOffsets<N>>& term,
+                    SourceLocation /*where*/, const auto& visit) {
   visit(term.function.layout.extents);
 }
 
 template <int N>
-void erase_term(const ArrayExpression<elementwise::Offsets<N>>& term, Eraser& next) {
+void erase_term(const ArrayExpression<elementwise::ElementOffsets<N>>& term, Eraser& next) {
   const Layout<N>& layout = term.function.layout;
   *next.leaf = {{nullptr, {layout.extents, layout.strides}, 1}, {}, &types::i64};
   next.leaf++->kind = AnyView::Kind::positions;
@@ -127,7 +127,7 @@ auto at_rows(Source source, X&& indices, const Added&... added) {
   std::copy(whole.extents.begin() + 1, whole.extents.end(), row.extents.begin());
   std::copy(whole.strides.begin() + 1, whole.strides.end(), row.strides.begin());
   return combine(AtRow{}, combine(AddressOf<Source>{std::move(source)}), whole.extents[0],
-                 whole.strides[0], combine(Offsets<inner>{row}),
+                 whole.strides[0], combine(ElementOffsets<inner>{row}),
                  combine(WithUnitAxes<inner>{}, std::forward<X>(indices)), added...);
 }
 
@@ -159,7 +159,8 @@ KILN_API bool try_scatter(Input& input, std::span<const Index> extents, bool is_
 
 /// The expression of the `Index`es from 0 to before `count`.
 inline auto arange(detail::HostIndex count) {
-  return detail::combine(detail::elementwise::Offsets<1>{{{std::max<Index>(count.value, 0)}, {1}}});
+  return detail::combine(
+      detail::elementwise::ElementOffsets<1>{{{std::max<Index>(count.value, 0)}, {1}}});
 }
 
 /// Adds `values` to the rows of `to` that `indices` name, once for each time that a row is named.

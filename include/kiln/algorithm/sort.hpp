@@ -107,8 +107,8 @@ template <detail::Elementwise E>
   Array<element_t<E>, E::rank> greatest(extents, where);
   Array<Index, E::rank> places(extents, where);
   const auto find_in = [&](const auto& keys) {
-    find_greatest(erase_keys(greatest), {view_of(places), &type_of<Index>()}, erase_keys(keys),
-                  where);
+    find_greatest(erase_keys(greatest), {view_of(places), &detail::type_of<Index>()},
+                  erase_keys(keys), where);
   };
   if constexpr (Composite<E>) {
     find_in(kiln::eval(values, where));

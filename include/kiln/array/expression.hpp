@@ -107,7 +107,7 @@ struct ArrayExpression {
   // A gather looks like a place, as it is in NumPy.
   template <class X>
     requires IsGather<F>
-  void operator=(X&& /*values*/) const {
+  void operator=(X&& /*values*/) {
     static_assert(
         always_false<X>,
         "kiln: a[indices] is only read. Write to those rows in a parallel_for: a[indices[i]] = v");

@@ -160,13 +160,21 @@ struct TileOperators {
       left.tile = map_elements(update, left.tile, right);                                 \
     return left.tile;                                                                     \
   }
+// C++20 also tries these reversed, which for two tiles would be ambiguous with a `Located`.
+#define KILN_DEFINE_EQUALITY(symbol, name)                            \
+  KILN_DEFINE_BINARY(symbol, name)                                    \
+  template <TileValue Right>                                          \
+  friend auto operator symbol(const Self& left, const Right& right) { \
+    return map_elements(elementwise::name{}, left, right);            \
+  }
 #define KILN_DEFINE_LOGICAL(symbol, name) KILN_DEFINE_BINARY(symbol, name##_of_values)
   KILN_ARITHMETIC_OPERATORS(KILN_DEFINE_BINARY)
   KILN_COMPARISON_OPERATORS(KILN_DEFINE_BINARY)
-  KILN_EQUALITY_OPERATORS(KILN_DEFINE_BINARY)
+  KILN_EQUALITY_OPERATORS(KILN_DEFINE_EQUALITY)
   KILN_LOGICAL_OPERATORS(KILN_DEFINE_LOGICAL)
   KILN_ARITHMETIC_OPERATORS(KILN_DEFINE_UPDATE)
 #undef KILN_DEFINE_LOGICAL
+#undef KILN_DEFINE_EQUALITY
 #undef KILN_DEFINE_UPDATE
 #undef KILN_DEFINE_BINARY
 };

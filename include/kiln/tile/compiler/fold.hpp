@@ -14,7 +14,7 @@ class Fold {
 
   Fold(Block& block, NodeId identity, bool commutes, Combine combine)
       : block_(block),
-        type_(Builder::current().type(identity)),
+        type_(*Builder::current().program()[identity].type),
         identity_(identity),
         commutes_(commutes),
         combine_(std::move(combine)) {}

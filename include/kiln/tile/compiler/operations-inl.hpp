@@ -94,7 +94,8 @@ KILN_API AnyTile iota(Index extent) {
 
 KILN_API AnyTile generate(const Type& element, std::span<const Index> extents,
                           ElementFunction function) {
-  const Type& type = tile_type(element, checked_shape(extents));
+  const TileShape shape = checked_shape(extents);
+  const Type& type = tile_type(element, shape);
   return {untyped::value_of(record_with_region(Op::map_tile, type, {}, {}, function)),
           static_cast<int>(extents.size())};
 }
@@ -120,7 +121,8 @@ KILN_API AnyTile map(const Type& element, std::span<const AnyTile* const> operan
     tiles.push_back(place_of(*operand));
     elements.push_back(&operand->element());
   }
-  const Type& type = tile_type(element, checked_shape(extents));
+  const TileShape shape = checked_shape(extents);
+  const Type& type = tile_type(element, shape);
   return {untyped::value_of(record_with_region(Op::map_tile, type, tiles, elements, function)),
           rank};
 }
