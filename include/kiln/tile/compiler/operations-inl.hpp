@@ -169,8 +169,8 @@ KILN_API AnyTile reshape(const AnyTile& tile, std::span<const Index> wanted) {
   // Where only axes of extent 1 come and go, the others keep their order.
   const auto longer_axes_first = [](const TileShape& of) {
     TileShape axes{0, 1, 2};
-    std::ranges::stable_partition(axes,
-                                  [&](int axis) { return of[static_cast<std::size_t>(axis)] > 1; });
+    std::stable_partition(axes.begin(), axes.end(),
+                          [&](int axis) { return of[static_cast<std::size_t>(axis)] > 1; });
     return axes;
   };
   const TileShape from = longer_axes_first(tile.shape()), to = longer_axes_first(shape);

@@ -172,8 +172,8 @@ class Products {
   }
 
   bool prepare_delay(StepId loop, StepId last) {
-    const auto& [first, earlier] = *plan_.products.upper_bound(loop);
-    const Product& product = plan_.products.at(last);
+    const StepId first = plan_.products.upper_bound(loop)->first;
+    const Product &earlier = plan_.products.at(first), &product = plan_.products.at(last);
     if (delayed_ || first == last || graph_[first].parent != loop ||
         earlier.instruction != Instruction::wgmma || !product.a_is_in_registers ||
         factors_loaded_in(loop, product) != std::set{product.b.tile} ||
