@@ -28,6 +28,13 @@ inline Index length_along(AxisSet axes, std::span<const Index> extents) {
   return static_cast<Index>(length);
 }
 
+/// Gives these axes of a shape an extent of 1.
+inline void collapse_axes(AxisSet axes, std::span<Index> extents) {
+  for (std::size_t axis = 0; axis < extents.size(); ++axis) {
+    if (has_axis(axes, axis)) extents[axis] = 1;
+  }
+}
+
 /// An axis that may count back from the end, as NumPy's do.
 template <int Axis, int Rank>
 constexpr int counted_from_front() {

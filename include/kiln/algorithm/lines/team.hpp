@@ -97,8 +97,7 @@ class Team {
   }
 
   Value total_of_column(const Value& own, const Operation& combine, bool for_all) const {
-    const Span values =
-        shared(own.type(), {own.type().size > 32 ? 256 : TeamPlanner::most_threads});
+    const Span values = shared(own.type(), {TeamPlanner::most_column_threads(own.type())});
     const Value place = thread_rank();
     Value total = own, step = 1;
     while_([&] { return step < lanes(); },

@@ -59,6 +59,11 @@ class TeamPlanner {
   /// A lane counts its place in a part as an `int`.
   static constexpr Index longest_part = Index{1} << 30;
 
+  /// Each thread of a column's block keeps a state in shared memory.
+  static int most_column_threads(const Type& state) {
+    return state.size > 32 ? usual_threads : most_threads;
+  }
+
   TeamPlanner(const Lines& lines, const LineWork& work)
       : lines_(lines),
         work_(work),
@@ -103,6 +108,9 @@ class TeamPlanner {
     return lines_.lead() ? lines_.input.leaves[*lines_.lead()].element_size() : 4;
   }
 
+  /// The elements that a lane has in flight where it reads no vectors.
+  int single_runs() const { return lead_bytes() <= 8 ? 8 : lead_bytes() <= 32 ? 4 : 1; }
+
   /// 1 unless the elements of a line are neighbours in memory.
   int vector_width() const {
     return lines_.lead() && lines_.shape().strides().back() == 1 ? lines_.vector_width() : 1;
@@ -145,10 +153,7 @@ class TeamPlanner {
     // A few unaligned elements would not repay a team's bookkeeping.
     if (width == 1 && length_ <= 24 && count_ >= warp_size)
       return split({TeamKind::thread, whole_warps(count_, most_threads)}, 1, 1);
-    const int runs = width > 1            ? std::min(32 / width, 4)
-                     : lead_bytes() <= 8  ? 8
-                     : lead_bytes() <= 32 ? 4
-                                          : 1;
+    const int runs = width > 1 ? std::min(32 / width, 4) : single_runs();
 
     // Where there is plenty of work, a lane takes several batches, since totals have a cost.
     const Index batches = blocks_for(std::max<Index>(length_ / width, 1), runs);
@@ -163,12 +168,12 @@ class TeamPlanner {
 
   TeamPlan for_columns() const {
     constexpr Index deepest_block = 64;
-    const int runs = lead_bytes() <= 8 ? 8 : lead_bytes() <= 32 ? 4 : 1;
+    const int runs = single_runs();
     const Index neighbours = lines_.shape().extents()[lines_.rank() - lines_.inner() - 1];
     const Index wanted = std::max<Index>(std::min(2 * filling_threads / count_, length_ / runs), 1);
     // With no parts, narrow blocks are the only way to have many lanes.
     const Index threads =
-        work_.may_split || work_.widest_state->size > 32 ? usual_threads : most_threads;
+        work_.may_split ? usual_threads : most_column_threads(*work_.widest_state);
     const Index narrowest = work_.may_split ? warp_size : std::max<Index>(32 / lead_bytes(), 8);
     const Index across = neighbours <= 2 * narrowest
                              ? neighbours

@@ -39,9 +39,7 @@ template <class Reducer, AxisSet Axes, class Init, class Term>
 void for_each_shape(const ReducedTerm<Reducer, Axes, Init, Term>& term, SourceLocation where,
                     const auto& visit) {
   auto extents = extents_of(where, only_term(term));
-  for (std::size_t axis = 0; axis < extents.size(); ++axis) {
-    if (has_axis(Axes, axis)) extents[axis] = 1;
-  }
+  collapse_axes(Axes, extents);
   visit(extents);
 }
 
@@ -86,20 +84,19 @@ void erase_term(const ReducedTerm<Reducer, Axes, Init, Term>& term, Eraser& next
   if (!is_stateless<Reducer>) erased.input.sites = nullptr;
   erased.shape = row_major_view(nullptr, extents_of(next.where, only_term(term)), 1, {});
   erased.axes = Axes;
-  constexpr bool has_op = requires { typename Reducer::Value; },
-                 has_init = !std::is_same_v<Init, NoInit>;
+  constexpr bool has_op = reducers::HasUserOp<Reducer>, has_init = !std::is_same_v<Init, NoInit>;
   erased.reducer = {.name = Reducer::name,
                     .commutes = Reducer::commutes,
                     .uses_positions = reducers::UsesPositions<Reducer>,
-                    .needs_elements = requires {typename Reducer::NeedsElements;
-}
-|| (has_op && !has_init), .identity = [] { return node_of(Reducer::identity()); },
-    .lift = trace_lift<Reducer, element_t<Term>>, .finish = trace_finish<Reducer, Init>,
-    .combine = erase_operation<typename Reducer::State>(reducer), .user_op = {},
-    .init = has_init ? std::addressof(init) : nullptr
-};  // namespace kiln::detail
-if constexpr (has_op)
-  erased.reducer.user_op = erase_operation<typename Reducer::Value>(reducer.combine);
+                    .needs_elements = reducers::NeedsElements<Reducer> || (has_op && !has_init),
+                    .identity = [] { return node_of(Reducer::identity()); },
+                    .lift = trace_lift<Reducer, element_t<Term>>,
+                    .finish = trace_finish<Reducer, Init>,
+                    .combine = erase_operation<typename Reducer::State>(reducer),
+                    .user_op = {},
+                    .init = has_init ? std::addressof(init) : nullptr};
+  if constexpr (has_op)
+    erased.reducer.user_op = erase_operation<typename Reducer::Value>(reducer.combine);
 }
 
 }  // namespace kiln::detail

@@ -107,9 +107,7 @@ inline AnyView run_reduction(const LazyReduction& reduction, const AnyView& stor
          " has none. Check the size first, or use reduce with an initial value"});
   }
   AnyView result = reduction.shape;
-  for (std::size_t axis = 0; axis < extents.size(); ++axis) {
-    if (has_axis(reduction.axes, axis)) result.extents()[axis] = 1;
-  }
+  collapse_axes(reduction.axes, result.extents());
   result = row_major_view(storage.data(), result.extents(), storage.element_size(),
                           storage.provenance, storage.type);
 
@@ -118,10 +116,7 @@ inline AnyView run_reduction(const LazyReduction& reduction, const AnyView& stor
     inspect_operation(reducer.user_op, std::max<Index>(lines.size() - result.size(), 0), where);
   if (result.size() == 0) return result;
   AnyView repeated = result;
-  for (std::size_t axis = 0; axis < extents.size(); ++axis) {
-    if (has_axis(reduction.axes, axis))
-      repeated.extents()[axis] = extents[axis], repeated.strides()[axis] = 0;
-  }
+  repeated.broadcast_to(extents, where);
   lines.choose_axes(
       reduction.axes, &repeated,
       reducer.commutes && !reducer.uses_positions ? AxisOrder::memory : AxisOrder::kept);

@@ -35,6 +35,10 @@ struct Run {
 
 template <class Reducer>
 concept UsesPositions = requires { typename Reducer::UsesPositions; };
+template <class Reducer>
+concept NeedsElements = requires { typename Reducer::NeedsElements; };
+template <class Reducer>
+concept HasUserOp = requires { typename Reducer::Value; };
 
 /// What reducers share whose state is their result.
 template <class T>
