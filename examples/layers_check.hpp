@@ -116,9 +116,12 @@ inline Layer norm_layer(bool is_centred, Index rows, Index width,
 
 inline Layer cross_entropy_layer(Index rows, Index classes, const KernelOptions& options = {}) {
   const auto logits = random_values<BFloat16>(4, rows, classes);
+  // A masked class has a logit of minus infinity, and so may a whole tile.
+  fill((*logits)[0].slice(0, classes / 2), BFloat16(-INFINITY));
   const auto losses = poisoned<float>(rows);
   std::vector<int> chosen;
-  for (Index row = 0; row < rows; ++row) chosen.push_back(static_cast<int>(row * 7919 % classes));
+  for (Index row = 0; row < rows; ++row)
+    chosen.push_back(static_cast<int>(classes - 1 - row * 7919 % classes));
   const auto labels = std::make_shared<Array<int>>(to_device(chosen));
   const auto expected = [=](Index row) {
     const Doubles x = doubles((*logits)[row]);

@@ -495,6 +495,27 @@ TEST_CASE("a select of Vars loads only the tile of the arm that it chooses") {
   }
 }
 
+TEST_CASE("a select does not drop a map that raises") {
+  const auto positive = device_function([](Var<float> v) {
+    assert_(v > 0, "not positive");
+    return v;
+  });
+  const auto validate = tile_kernel(
+      [&](Span<float> x) {
+        static_cast<void>(map([&](Var<float> v) { return positive(v); }, load_tile(x, {0}, {8})));
+        x[0] = select(block_idx().x == 0, 1.0f, 2.0f);
+      },
+      {.checks = true});
+  check_throws<Error>([&] { validate(1, zeros<float>(8)), synchronize(); }, {"not positive"});
+}
+
+TEST_CASE("a long sum down columns adds in a tree on every device") {
+  auto out = zeros<float>(2);
+  tile_kernel([](Span<float> to) { store_tile(to, {0}, sum<0>(full_tile(0.1f, 16384, 2))); })(1,
+                                                                                              out);
+  CHECK(std::abs(out[1].item() - 1638.4f) < 0.01f);
+}
+
 TEST_CASE("a long fold in order adds in a tree on every device") {
   auto out = zeros<float>(8192), total = zeros<float>(1);
   tile_kernel([](Span<float> running, Span<float> last) {

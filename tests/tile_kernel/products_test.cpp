@@ -228,6 +228,14 @@ TEST_CASE("one loop of chained products may follow another") {
     const auto scores = to_device(exact_product(q, keys.transpose()), size, length);
     CHECK(error_of(doubles_of(out), exact_product(scores, keys)) == 0);
   }
+  // The warpgroups take turns. A second start of the round would hang a GPU.
+  const std::string ptx = chain.compile(Arch{90}).ptx();
+  const auto count = [&](const char* instruction) {
+    int found = 0;
+    for (auto at = ptx.find(instruction); at != std::string::npos; at = ptx.find(instruction, at + 1)) ++found;
+    return found;
+  };
+  CHECK(count("bar.arrive %") == count("bar.sync %") + 1);
 }
 
 TEST_CASE("a pipelined loop may need a barrier in each trip") {

@@ -135,8 +135,8 @@ KILN_API void record_jump(Jump jump, SourceLocation where) {
   demand(jump == Jump::return_ || trace.statements.scope().is_in_loop, {},
          {jump == Jump::break_loop ? "break_()" : "continue_()",
           " is not inside a device loop, or would leave the function of a map, a reduction or a "
-          "scan. A "
-          "plain C++ loop is unrolled while tracing: write for (auto i : range(n)) or while_"});
+          "scan. A plain C++ loop is unrolled while tracing: write for (auto i : range(n)) or "
+          "while_"});
   trace.record({.kind = jump == Jump::return_      ? Kind::return_
                         : jump == Jump::break_loop ? Kind::break_loop
                                                    : Kind::continue_loop});

@@ -135,8 +135,7 @@ class Trace final : public TraceContext {
       fail<TraceError>(where_,
                        {"this uses a value outside the branch or loop that made it, at ", origin,
                         ". Declare a Var before that block, or a Tile for a tile, and assign to it "
-                        "inside. A container must "
-                        "have all its values before the block too"});
+                        "inside. A container must have all its values before the block too"});
     }
   }
 

@@ -167,9 +167,9 @@ class ArmSinker {
            released.line <= written.line;
   }
 
-  /// A call may raise an error, so it runs even if nothing needs its result.
+  /// A call may raise an error, so it runs even if nothing needs its result. So may a region.
   bool can_drop(const Statement& statement) const {
-    return statement.kind == Kind::declare &&
+    return statement.kind == Kind::declare && statement.body.empty() &&
            (statement.value == no_node || !program_[statement.value].is(Op::call));
   }
 

@@ -52,7 +52,7 @@ inline void prune(Program& program) {
   const Table live = find_live(program, effectful);
   replace_statements(program, [&](Statement& statement, Region& out) {
     const Node* target = variable_stored_by(program, statement);
-    // An operation with a region always has a result.
+    // An operation with a region must keep its target.
     if (target != nullptr && statement.body.empty() &&
         live[vertex_of(program, target->variable())] == 0) {
       if (statement.value == no_node || effectful[statement.value] == 0) return;

@@ -34,7 +34,7 @@ inline void require_independent_iterations(const Program& program) {
   for_each_node(program, [&](NodeId, const Node& node) {
     if (!node.is(Category::position)) return;
     fail<TraceError>(
-        node.where, {feature_of(node.op), node.is(Op::global_id) ? ", and so grid_stride," : "",
+        node.where, {feature_of(node.op),
                      " cannot be used in the body of parallel_for or in a function of an "
                      "algorithm: kiln chooses the threads, and one may run several iterations. Use "
                      "the index that parallel_for gives the lambda, or write a kernel()"});

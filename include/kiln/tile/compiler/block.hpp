@@ -88,7 +88,7 @@ class Block {
   }
 
   /// ptxas moves no instruction across this. The block must have a producer.
-  void fence_schedule() const { consumers_->poll_in_vain(); }
+  void fence_schedule() const { consumers_->fence_schedule(); }
 
   void branch(NodeId condition, Callback<void()> body, Callback<void()> otherwise) {
     State other = state_;
@@ -149,7 +149,7 @@ class Block {
     }
 
     /// A loop that ends at once, since the last phase is over.
-    void poll_in_vain() const { barrier_.wait(phase_ ^ 1); }
+    void fence_schedule() const { barrier_.wait(phase_ ^ 1); }
 
    private:
     Barrier barrier_;

@@ -43,10 +43,7 @@ inline void refuse_threads(const Program& program) {
     for_each_operand(program, statement, [&](NodeId id) {
       const Node& node = program[id];
       if (is_about_threads(node))
-        refuse(node.where.file != nullptr ? node.where : statement.where,
-               node.is(Op::allocate)    ? "heap_array"
-               : node.is(Op::global_id) ? "global_id or grid_stride"
-                                        : feature_of(node.op));
+        refuse(node.where.file != nullptr ? node.where : statement.where, feature_of(node.op));
     });
   });
 }
@@ -151,7 +148,8 @@ class AgreementCheck {
   Pointers& pointers_;
 };
 
-inline void check_sizes(const TileGraph& graph, int warps) {
+inline void check_sizes(const TileGraph& graph, const KernelOptions& options) {
+  const int warps = options.warps > 0 ? options.warps : options.max_threads / warp_size;
   constexpr Index bytes_in_warp = 32 * 1024;  // Of registers, at most.
   for (const VariableId tile : graph.tiles()) {
     const Flow& flow = graph.flow(tile);
@@ -164,8 +162,13 @@ inline void check_sizes(const TileGraph& graph, int warps) {
                         " bytes, which is too large", advice});
     };
     if (bytes > tiles::register_file_bytes) refuse(tiles::advice_on_size);
-    if (warps > 0 && bytes > warps * bytes_in_warp)
-      refuse(concat({" for the registers of .warps = ", warps,
+    const auto multiplies = [&](StepId step) { return graph.does(step, Op::mma_tile); };
+    const bool is_only_a_factor = flow.writers.empty() &&
+                                  std::ranges::all_of(flow.readers, multiplies) &&
+                                  graph.does(flow.definition, Op::load_tile);
+    if (warps > 0 && !is_only_a_factor && bytes > warps * bytes_in_warp)
+      refuse(concat({" for the registers of ", options.warps > 0 ? ".warps = " : ".max_threads = ",
+                     options.warps > 0 ? options.warps : options.max_threads,
                      ". Give more warps, or leave that option out"}));
   }
   const auto [bytes, step] =

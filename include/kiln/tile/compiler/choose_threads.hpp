@@ -18,30 +18,41 @@ inline bool only_reduces(const TileGraph& graph, int elements) {
                                      });
 }
 
-/// Each thread takes two vectors, or eight elements. A reduction has a cost for each warp, so
-/// then a thread takes 64 bytes of a load, and twice that in a loop. Where all is reduced at once,
-/// it may take 256, since small blocks overlap each other better.
+/// Each thread takes two vectors, or eight elements. A reduction has a cost for each warp, so its
+/// threads take more. Where all is reduced at once they take the most, since small blocks overlap
+/// each other better.
 inline int threads_for_tiles(const Analysis& analysis) {
+  // Of a load, for each thread.
+  constexpr int bytes_for_fold = 64, bytes_for_fold_in_loop = 128, bytes_if_only_reducing = 256;
+  constexpr int least_reducing_threads = 128, usual_most_threads = 512, most_elements_each = 64;
   const TileGraph& graph = analysis.graph;
   int fold_bytes = 0;
   for (StepId step = 0; step < graph.size(); ++step) {
     if (graph.does(step, Op::reduce_tile) || graph.does(step, Op::scan_tile))
-      fold_bytes = std::max(fold_bytes, graph[step].depth > 0 ? 128 : 64);
+      fold_bytes =
+          std::max(fold_bytes, graph[step].depth > 0 ? bytes_for_fold_in_loop : bytes_for_fold);
   }
-  int elements = 1, size = 0, width = 1;  // Of the largest tile, and of the loads of its size.
+  int elements = 1, element_size = 0,
+      width = 1;  // Of the largest tile, and of the loads of its size.
   for (const VariableId tile : graph.tiles())
     elements = std::max(elements, elements_in(graph.shape(tile)));
   for (const auto& [step, access] : analysis.accesses) {
     if (access.op != Op::load_tile || elements_in(access.shape()) != elements) continue;
-    size = std::max(size, size_of(access.element()));
+    element_size = std::max(element_size, size_of(access.element()));
     width = std::max(width, access.width);
   }
-  const int each = fold_bytes != 0 ? std::min(fold_bytes / std::min(size != 0 ? size : 4, 4), 64)
-                                   : std::max(2 * width, 8);
-  const int threads = 1 << log2_ceil(std::max(elements * 7 / 8 / each, 1));
-  if (size != 0 && only_reduces(graph, elements))
-    return std::min(threads, 1 << log2_ceil(std::max(elements * size * 3 / 4 / 256, 128)));
-  return fold_bytes != 0 || elements > 32 * 512 ? threads : std::min(threads, 512);
+  const int elements_each =
+      fold_bytes != 0 ? std::min(fold_bytes / std::min(element_size != 0 ? element_size : 4, 4),
+                                 most_elements_each)
+                      : std::max(2 * width, 8);
+  // The two fractions keep a tile that is just over a power of two from doubling the threads.
+  const int threads = 1 << log2_ceil(std::max(elements * 7 / 8 / elements_each, 1));
+  if (element_size != 0 && only_reduces(graph, elements))
+    return std::min(
+        threads, 1 << log2_ceil(std::max(elements * element_size * 3 / 4 / bytes_if_only_reducing,
+                                         least_reducing_threads)));
+  const bool would_hold_many = elements > most_elements_each / 2 * usual_most_threads;
+  return fold_bytes != 0 || would_hold_many ? threads : std::min(threads, usual_most_threads);
 }
 
 /// Enough to hold the sums, in whole warpgroups for `wgmma`.
@@ -63,16 +74,18 @@ inline int threads_for_products(const Analysis& analysis, const Plan& plan) {
     threads = warpgroup_size * (pieces <= 3 ? pieces : 2);
     const Product& first = plan.products.begin()->second;
     // Two blocks of one warpgroup do better than one of two, unless the threads must copy.
-    const bool is_fed = plan.products.size() > 1 || (can_copy(analysis, plan, first.a.tile) &&
-                                                     can_copy(analysis, plan, first.b.tile));
-    if (pieces == 2 && is_fed && words <= 128 * warpgroup_size) threads = warpgroup_size;
+    const bool is_fed_by_tma =
+        plan.products.size() > 1 ||
+        (can_copy(analysis, plan, first.a.tile) && can_copy(analysis, plan, first.b.tile));
+    if (pieces == 2 && is_fed_by_tma && words <= 128 * warpgroup_size) threads = warpgroup_size;
   }
   while (words / threads > most_words && threads < 512) threads = 2 << log2_floor(threads);
   // Under 256 threads cannot use all of a multiprocessor's registers, so other tiles might spill.
   const auto bytes_in_registers = [&](VariableId tile) {
     return plan.stagings.contains(tile) ? 0 : bytes_in(graph.type(tile));
   };
-  const bool would_spill = graph.peak(bytes_in_registers).first / 4 > Index{224} * threads;
+  constexpr Index registers_for_tiles = 224;  // Of a thread's 255.
+  const bool would_spill = graph.peak(bytes_in_registers).first / 4 > registers_for_tiles * threads;
   return would_spill ? std::max(threads, 256) : threads;
 }
 

@@ -59,7 +59,7 @@ inline Program simplified(Program program, const Target& target) {
   assume_unit_strides(program, target);
   widen_corners(program);
   propagate(program);
-  if (assume_even_extents(program, target)) propagate(program);
+  if (fold_unit_extent_tests(program, target)) propagate(program);
   prune(program);
   return program;
 }

@@ -59,9 +59,10 @@ inline void assume_unit_strides(Program& program, const Target& target) {
   });
 }
 
-/// Needs the same, and copies to be propagated. A `reshape` asks whether an extent is 1, and only
-/// the answer shows its strides. Returns whether it has settled any such test.
-inline bool assume_even_extents(Program& program, const Target& target) {
+/// Needs a launch with these facts, and copies to be propagated. Leaves no test of whether an even
+/// extent is 1: a `reshape` makes those, and only the answer shows its strides. Returns whether
+/// there was one.
+inline bool fold_unit_extent_tests(Program& program, const Target& target) {
   Table is_even(program.variables.size());
   for (std::size_t k = 0; k < target.arguments.size(); ++k) {
     const Parameter& parameter = program.kernel().parameters[k];

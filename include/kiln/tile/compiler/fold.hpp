@@ -14,7 +14,7 @@ class Fold {
 
   Fold(Block& block, NodeId identity, bool commutes, Combine combine)
       : block_(block),
-        type_(*Builder::current().program()[identity].type),
+        type_(*Builder::current().program()[identity].type),  // g++ 13 warns of `Builder::type`.
         identity_(identity),
         commutes_(commutes),
         combine_(std::move(combine)) {}
@@ -23,7 +23,9 @@ class Fold {
   Registers reduce(const Reader& tile, const RegisterLayout& layout, const TileShape& shape,
                    int axes) {
     Part part{layout, masked(tile, layout)};
-    if (commutes_) part = fold_all_registers(part, axes);
+    // A core has the whole tile, and would add up a leading axis in one run.
+    if (commutes_ && (layout.threads > 1 || (axes & 0b100) != 0))
+      part = fold_all_registers(part, axes);
     for (std::size_t axis = 3; axis-- > 0;) {
       while ((axes >> axis & 1) != 0 && !is_folded(part.layout, axis))
         part = fold_lowest(part, axis, nullptr);
@@ -146,9 +148,9 @@ class Fold {
     const int spread = layout.spread(axis);
     if ((spread & 1) == 0) {
       // A core has the whole tile. In one run it would round far worse than a GPU's threads do.
-      const int count =
-          std::min(spread != 0 ? log2_floor(lowest_bit(spread)) : log2_ceil(layout.shape[axis]),
-                   layout.threads == 1 ? 6 : INT_MAX);
+      constexpr int longest_run_bits = 6;
+      int count = spread != 0 ? log2_floor(lowest_bit(spread)) : log2_ceil(layout.shape[axis]);
+      if (layout.threads == 1) count = std::min(count, longest_run_bits);
       const Registers totals = identities(coarser(layout, axis, count));
       accumulate(
           part, totals,

@@ -21,6 +21,8 @@ class Occupancy {
   Occupancy(const Analysis& analysis, const KernelOptions& options, Plan& plan)
       : graph_(analysis.graph), target_(analysis.target), options_(options), plan_(plan) {}
 
+  /// Counts the blocks that the GPU holds at once, if each multiprocessor has so few that they
+  /// cannot hide each other's loads.
   void count_resident_blocks() {
     constexpr int few = 2;
     const int registers = std::min(estimate_registers(), register_budget(plan_.threads, 1));
@@ -67,7 +69,7 @@ class Occupancy {
   }
 
  private:
-  /// That a thread needs, roughly.
+  /// The registers that a thread needs, roughly.
   int estimate_registers() const {
     constexpr int for_addresses = 24;
     const auto words = [&](VariableId tile) -> Index {
@@ -90,13 +92,13 @@ class Occupancy {
     return static_cast<int>(graph_.peak(words).first + factors) + for_addresses;
   }
 
-  /// What the threads that share the tiles have, beside a producer's one warp.
+  /// The registers of each thread that shares the tiles, if any producer is one warp.
   int own_budget(int blocks) const {
     return register_budget(plan_.threads + (plan_.producer ? warp_size : 0), blocks);
   }
 
-  /// The same beside a whole warpgroup, which gives them most of its registers. ptxas wants each
-  /// instruction to fit those that a thread starts with.
+  /// Their registers if the producer is a warpgroup, which gives them most of its own. ptxas wants
+  /// each instruction to fit those that a thread starts with.
   int traded_budget(int blocks) const {
     constexpr int least = 24, most = 240;
     const int groups = plan_.threads / warpgroup_size,

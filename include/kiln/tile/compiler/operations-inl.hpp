@@ -94,7 +94,7 @@ KILN_API AnyTile iota(Index extent) {
 
 KILN_API AnyTile generate(const Type& element, std::span<const Index> extents,
                           ElementFunction function) {
-  const TileShape shape = checked_shape(extents);
+  const TileShape shape = checked_shape(extents);  // g++ 13 warns of a temporary.
   const Type& type = tile_type(element, shape);
   return {untyped::value_of(record_with_region(Op::map_tile, type, {}, {}, function)),
           static_cast<int>(extents.size())};
@@ -121,7 +121,7 @@ KILN_API AnyTile map(const Type& element, std::span<const AnyTile* const> operan
     tiles.push_back(place_of(*operand));
     elements.push_back(&operand->element());
   }
-  const TileShape shape = checked_shape(extents);
+  const TileShape shape = checked_shape(extents);  // g++ 13 warns of a temporary.
   const Type& type = tile_type(element, shape);
   return {untyped::value_of(record_with_region(Op::map_tile, type, tiles, elements, function)),
           rank};
@@ -169,6 +169,7 @@ KILN_API AnyTile reshape(const AnyTile& tile, std::span<const Index> wanted) {
   // Where only axes of extent 1 come and go, the others keep their order.
   const auto longer_axes_first = [](const TileShape& of) {
     TileShape axes{0, 1, 2};
+    // clang 14 cannot compile the form for ranges.
     std::stable_partition(axes.begin(), axes.end(),
                           [&](int axis) { return of[static_cast<std::size_t>(axis)] > 1; });
     return axes;

@@ -107,7 +107,7 @@ class PendingProducts {
         Conjunction exists;
         if (each.may_be_none) exists &= value_of(each.stage) >= 0;
         exists.guard([&] { stages_.release(each.tile, each.stage); });
-        // A barrier at the end of a trip finishes a product that the next trip takes to be running.
+        // Marks the stage as released, or the next trip would release it again.
         if (each.may_be_none) Builder::current().assign(each.stage, node_of(-1));
       }
     }

@@ -25,7 +25,8 @@ class Products {
   /// Of this warpgroup, if there is any `wgmma`.
   const Value& first_thread() const { return first_thread_; }
 
-  /// Gives the first warpgroup its first turn. The turn then goes round through all loops.
+  /// Gives the first warpgroup its first turn. The turn then goes round through all loops,
+  /// and nothing awaits the last.
   void start() const {
     if (plan_.takes_turns) if_(group() == groups() - 1, [&] { pass_turn(); });
   }

@@ -51,7 +51,7 @@ class TileSpecializer final : public Specializer {
     const Behaviours behaviours(program, true);
     const TileGraph graph(program, behaviours);
     AgreementCheck(program, graph, behaviours.pointers()).run();
-    check_sizes(graph, traced.options().warps);
+    check_sizes(graph, traced.options());
     find_relevant_arguments(program, graph);
   }
 
