@@ -12,6 +12,7 @@
 #include <kiln/algorithm/indexing.hpp>
 #include <kiln/algorithm/matmul.hpp>
 #include <kiln/algorithm/reduce.hpp>
+#include <kiln/algorithm/reduce_by_key.hpp>
 #include <kiln/algorithm/scan.hpp>
 #include <kiln/algorithm/sort.hpp>
 

@@ -133,3 +133,20 @@ TEST_CASE("the variance stays accurate far from 0") {
   CHECK(variance(to_device(values)).item() ==
         doctest::Approx(exact_variance(values)).scale(0).epsilon(1e-4));
 }
+
+TEST_CASE("many columns that make vectors keep their own totals") {
+  for (const auto& [rows, columns] : {std::pair{Index{3}, Index{360'000}}, {30'001, 36}}) {
+    // Each column has one 1, in a row that follows from its number.
+    auto storage = zeros<short>(rows * columns + 1);
+    for (const Index start : {0, 1}) {
+      const auto x = storage.slice(start, start + rows * columns).reshape(rows, columns);
+      const auto row_numbers = eval(arange(rows));
+      const auto places = arange(columns) * 7919 % rows;
+      assign(x, row_numbers.reshape(rows, 1) == places);
+      CHECK(all(argmax<0>(x) == places).item());
+      CHECK(all(sum<0>(x * arange(columns)) == arange(columns)).item());
+      assign(x, x + lazy::argmax<0>(x));
+      CHECK(all(min<0>(x) == places && max<0>(x) == places + 1).item());
+    }
+  }
+}

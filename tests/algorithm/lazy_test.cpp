@@ -151,3 +151,13 @@ TEST_CASE("the sanitizer finds no race in an assignment in place" * needs_cpu())
   x -= lazy::mean<1>(x);
   CHECK(to_host(x) == vector<float>(120));
 }
+
+TEST_CASE("rows that start inside a vector keep their ends") {
+  for (const Index width : {511, 513, 1535, 20'001}) {
+    const Ints values = random_ints(9 * width);
+    const auto x = eval(cast<short>(to_device(values, 9, width)));
+    const auto totals = sum<1>(x);
+    CHECK(
+        all(eval(cast<short>(x - lazy::sum<1>(x) % 100)) == x - totals.reshape(9, 1) % 100).item());
+  }
+}

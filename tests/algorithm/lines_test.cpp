@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include <kiln/algorithm.hpp>
-#include <kiln/algorithm/lines/line.hpp>
+#include <kiln/algorithm/lines/batch.hpp>
 
 #include "support/testing.hpp"
 
@@ -37,13 +37,16 @@ TEST_CASE("a kernel reads an expression by position and in vectors") {
   with_lines(e, 0b10, [&](const untyped::Lines& rows) {
     CHECK(rows.count() == 2);
     CHECK(rows.length() == 8);
-    CHECK(rows.has_vectors(8));
     rows.launch({}, {}, {1, 1}, {output.argument()}, [&] {
       const auto to = untyped::span_parameter(*rows.input.type, 1);
       const untyped::Line line(rows, 1);
-      const auto values = untyped::local(line.type(), {1, 8});
-      line.load(0, 8, values, 0);
-      for (int k = 0; k < 8; ++k) to[k] = values(0, k);
+      const untyped::LeafReads reads(rows, {8});
+      CHECK(reads.is_by_vectors(0));
+      untyped::Batch batch(line, reads, {Index{0}, 0, 0, 1, {8}});
+      batch.read(rows.input);
+      int k = 0;
+      for (const detail::NodeId value : batch.evaluate(rows.input, 0))
+        to[k++] = untyped::value_of(value);
     });
   });
   with_lines(e, detail::every_axis, [&](const untyped::Lines& all) {
@@ -57,9 +60,11 @@ TEST_CASE("a kernel reads an expression by position and in vectors") {
   CHECK(to_host(out) == Ints{80, -9, 100, -11, 120, -13, 140, -15, 140 - 3});
 
   with_lines(m.reshape(16).slice(1, none) + 1, detail::every_axis,
-             [](const untyped::Lines& shifted) { CHECK(!shifted.has_vectors(4)); });
+             [](const untyped::Lines& shifted) {
+               CHECK(!untyped::LeafReads(shifted, {4}).is_by_vectors(0));
+             });
   with_lines(m, detail::every_axis, [](const untyped::Lines& flat) {
     CHECK(flat.rank() == 1);
-    CHECK(flat.has_vectors(4));
+    CHECK(untyped::LeafReads(flat, {4}).is_by_vectors(0));
   });
 }

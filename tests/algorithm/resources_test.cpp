@@ -1,6 +1,8 @@
 // The library's kernels fit every GPU and compile in good time, whatever the size of an element.
 #include <algorithm>
 #include <array>
+#include <cmath>
+#include <functional>
 #include <numeric>
 
 #include <kiln/algorithm.hpp>
@@ -16,17 +18,18 @@ namespace {
 /// The largest figures among the kernels that are loaded while it lives.
 class LoadedKernels {
  public:
-  ~LoadedKernels() { CHECK(count_ > 0); }
+  ~LoadedKernels() { CHECK(count > 0); }
 
   int shared_bytes = 0;
   std::size_t ptx_bytes = 0;
 
+  int count = 0;
+
  private:
-  int count_ = 0;
   OnLoad on_load_{[this](const CompiledKernel& compiled) {
     shared_bytes = std::max(shared_bytes, compiled.resources().shared_bytes);
     ptx_bytes = std::max(ptx_bytes, compiled.ptx().size());
-    ++count_;
+    ++count;
   }};
 };
 
@@ -147,5 +150,42 @@ TEST_CASE("the largest tiles of matmul fit each architecture's shared memory" * 
     check_tilings<float, double>(sm, kibibytes * 1024);
     check_tilings<double, double>(sm, kibibytes * 1024);
     check_tilings<Half, double>(sm, kibibytes * 1024);
+  }
+}
+
+TEST_CASE("one operation compiles a dozen kernels at most, over all sizes") {
+  const Index largest = Index{1} << (Device::current().is_gpu() ? 30 : 16);
+  auto x = zeros<float>(largest), y = zeros<float>(largest);
+  auto counts = zeros<unsigned>(100);
+  using Operation = std::function<void(View<float> to, View<float> from)>;
+  const auto matrix = [](View<float> all) {
+    const auto rows = static_cast<Index>(std::sqrt(all.size()));
+    return all.slice(0, all.size() / rows * rows).reshape(rows, all.size() / rows);
+  };
+  const std::pair<std::string, Operation> operations[] = {
+      {"sum", [](auto, auto from) { static_cast<void>(sum(from)); }},
+      {"sums of rows", [&](auto, auto from) { static_cast<void>(sum<1>(matrix(from))); }},
+      {"sums of columns", [&](auto, auto from) { static_cast<void>(sum<0>(matrix(from))); }},
+      {"scan", [](auto to, auto from) { inclusive_scan(to, from); }},
+      {"scans of columns",
+       [&](auto to, auto from) { inclusive_scan<0>(matrix(to), matrix(from)); }},
+      {"copy_if", [](auto to, auto from) { copy_if(to, from, from > 0); }},
+      {"histogram", [&](auto, auto from) { histogram(counts, from, 0, 1); }},
+      {"sort", [](auto to, auto) { sort(to); }},
+      {"transpose",
+       [&](auto to, auto from) {
+         const auto turned = matrix(from).transpose();
+         copy(to.slice(0, turned.size()).reshape(turned.extent(0), turned.extent(1)), turned);
+       }},
+      {"lazy rows",
+       [&](auto to, auto from) { assign(matrix(to), matrix(from) - lazy::max<1>(matrix(from))); }}};
+  for (const auto& each : operations) {
+    LoadedKernels loaded;
+    for (Index size = 1; size <= largest; size *= 2) {
+      for (const Index odd : {size, size - size / 3}) each.second(y.slice(0, odd), x.slice(0, odd));
+    }
+    synchronize();
+    INFO(each.first);
+    CHECK(loaded.count <= 12);
   }
 }

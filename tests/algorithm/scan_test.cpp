@@ -3,6 +3,7 @@
 #include <functional>
 #include <numeric>
 
+#include "algorithm/layouts.hpp"
 #include "algorithm/samples.hpp"
 
 using namespace kiln;
@@ -87,6 +88,89 @@ TEST_CASE("a scan runs along an axis, or through all of them, in the type of its
   auto out = empty<int>(3, 2);
   inclusive_scan(out, m.transpose());
   CHECK(to_host(out) == Ints{1, 5, 7, 12, 15, 21});
+}
+
+TEST_CASE("a scan keeps the order along any axis of any layout") {
+  // Its operation raises if it sees anything but neighbouring stretches of one line.
+  using Stretch = Vec<int, 2>;
+  const auto join = [](const Var<Stretch>& a, const Var<Stretch>& b) {
+    if_(a.y != b.x && a.x >= 0, [] { throw_<Error>("not neighbours"); });
+    return Var<Stretch>{a.x, b.y};
+  };
+  std::mt19937 engine(5);
+  for (int trial = 0; trial < (Device::current().is_gpu() ? 40 : 12); ++trial) {
+    const Extents extents = random_extents(engine, large_or(2'000'000));
+    CAPTURE(trial);
+    const auto lines = lines_of(extents, {1});
+    const Ints values = random_ints(extents[0] * extents[1] * extents[2]);
+    std::vector<Stretch> stretches(values.size()), joined(values.size());
+    Ints sums(values.size());
+    int next = 0;
+    for (const auto& line : lines) {
+      int total = 7;
+      for (const std::size_t place : line) {
+        sums[place] = std::exchange(total, total + values[place]);
+        stretches[place] = {next, next + 1};
+        joined[place] = {stretches[line[0]].x, ++next};
+      }
+      ++next;
+    }
+    const RandomView<int> from(engine, extents, values), to(engine, extents, values);
+    exclusive_scan<1>(to.view, from.view, 7);
+    CHECK(to_host(to.view) == sums);
+    const RandomView<Stretch> both(engine, extents, stretches);
+    inclusive_scan<1>(both.view, both.view, join);
+    CHECK((to_host(both.view) == joined));
+  }
+}
+
+TEST_CASE("lines that span many tiles start again at their heads") {
+  const Index length = large_or(1'300'003);
+  for (const auto& [lines, columns] : {std::pair{3, 1}, {2, 3}, {1, 21}}) {
+    const Index rows = length / columns;
+    auto x = full(1, lines, rows, columns);
+    inclusive_scan<1>(x, x);
+    CHECK(all(x.permute(0, 2, 1) == arange(rows) + 1).item());
+  }
+}
+
+TEST_CASE("reduce_by_key combines each run of equal keys, in order") {
+  std::mt19937 engine(3);
+  for (const auto& [size, run] : {std::pair{Index{0}, 1U}, {1, 1}, {100, 1}, {5000, 3}, {large_or(400'001), 50}, {large_or(400'001), 150'000}}) {
+    const auto functions = random_functions(size);
+    Ints keys, run_keys;
+    std::vector<Affine> totals;
+    for (const Affine& function : functions) {
+      if (keys.empty() || engine() % run == 0) {
+        run_keys.push_back(static_cast<int>(run_keys.size() % 2));
+        totals.push_back(function);
+      } else {
+        totals.back() = compose(totals.back(), function);
+      }
+      keys.push_back(run_keys.back());
+    }
+    auto both_keys = to_device(keys);
+    auto out = empty<Affine>(size);
+    const Index runs = reduce_by_key(both_keys, out, both_keys, to_device(functions), compose).item();
+    REQUIRE(runs == std::ssize(totals));
+    CHECK(to_host(out.slice(0, runs)) == totals);
+    std::ranges::copy(run_keys, keys.begin());
+    CHECK(to_host(both_keys) == keys);
+  }
+}
+
+TEST_CASE("reduce_by_key takes expressions and scalars, and each NaN is a run") {
+  const float nan = std::numeric_limits<float>::quiet_NaN();
+  const auto x = to_device<float>({0.0f, -0.0f, nan, nan, 2, 2, 2});
+  auto keys = zeros<double>(4);
+  auto lengths = zeros<int>(4);
+  CHECK(reduce_by_key(keys, lengths, x * 2, 1).item() == 4);
+  CHECK(to_host(lengths) == Ints{2, 1, 1, 3});
+  CHECK(keys[3].item() == 4);
+  check_throws<ShapeError>([&] { reduce_by_key(keys.slice(0, 2), lengths, x, 5).item(); }, {here(), "more runs"});
+  CHECK(to_host(lengths) == Ints{10, 5, 1, 3});
+  check_throws<ShapeError>([&] { reduce_by_key(keys, lengths, x.slice(0, 1), x); }, {here(), "7 values with 1 keys"});
+  check_throws<ShapeError>([&] { reduce_by_key(lengths.slice(1, 4), lengths, x, 1); }, {here(), "share memory"});
 }
 
 TEST_CASE("a scan refuses another shape, and an output that overlaps itself") {

@@ -104,8 +104,8 @@ TEST_CASE_TEMPLATE("values that hold their own keys are read before any key move
 TEST_CASE("a histogram of integers leaves out those that are no bin") {
   const Ints samples = random_ints(large_or(50'001));
   const auto x = to_device(samples);
-  // Each lane has its own counters, then lanes share them, and then they are in global memory.
-  for (const int bins : {0, 1, 256, 1000, 20'000}) {
+  // Each lane has its own counters, then lanes share them, and then shared memory only caches them.
+  for (const int bins : {0, 1, 256, 1000, 20'000, 70'000}) {
     Ints expected(static_cast<std::size_t>(bins));
     for (const int sample : samples) {
       if (sample >= 0 && sample < bins) ++expected[static_cast<std::size_t>(sample)];
@@ -115,6 +115,37 @@ TEST_CASE("a histogram of integers leaves out those that are no bin") {
     CHECK(to_host(counts) == expected);
     histogram(counts, x.slice(0, 0));
     CHECK(to_host(counts) == Ints(expected.size()));
+  }
+}
+
+TEST_CASE("a histogram of very many bins counts common and rare ones") {
+  constexpr std::size_t bins = 300'000;
+  const auto samples = random_vector(
+      large_or(100'003), [](std::uint64_t bits) { return (bits >> 8) % (bins + 99) >> bits % 16; });
+  std::vector<Index> expected(bins + 99);
+  for (const std::uint64_t sample : samples) ++expected[sample];
+  expected.resize(bins);
+  auto counts = empty<Index>(bins);
+  histogram(counts, to_device(samples));
+  CHECK((to_host(counts) == expected));
+}
+
+TEST_CASE("the floats on both sides of each edge fall in their own bins") {
+  for (const auto& [low, high, bins] :
+       {std::tuple{0.0, 1.0, 7}, {-3.31, 9.1717, 1000}, {1000.5, 1001.0, 300}, {0.0, 3e-41, 5}}) {
+    std::vector<float> samples;
+    for (int edge = 0; edge <= bins; ++edge) {
+      const long double exact = low + (static_cast<long double>(high) - low) * edge / bins;
+      const auto near = static_cast<float>(exact);
+      const float above =
+          near >= static_cast<double>(exact) ? near : std::nextafter(near, INFINITY);
+      samples.insert(samples.end(),
+                     {above, std::nextafter(above, -INFINITY), std::nextafter(above, -INFINITY)});
+    }
+    auto counts = empty<int>(bins);
+    histogram(counts, to_device(samples), low, high);
+    CAPTURE(low);
+    CHECK(to_host(counts) == Ints(static_cast<std::size_t>(bins), 3));
   }
 }
 

@@ -16,6 +16,12 @@ struct ExactNumber {
   double near, rest;
 };
 
+/// For an estimate in `float`, which settles the bin of nearly every sample. The fields mean what
+/// those of `EqualBins` do.
+struct RoughBins {
+  float low, density, bins, margin;
+};
+
 struct EqualBins {
   ExactNumber low, high;
   double bins;
@@ -23,12 +29,14 @@ struct EqualBins {
   ExactNumber width;  ///< Of all the bins, times `unit`.
   double density;     ///< Bins for each unit of that width.
   double margin;      ///< An estimate that is this far from an edge, in bins, needs no exact test.
+  RoughBins rough;
 };
 
 }  // namespace kiln::detail
 
 KILN_STRUCT(kiln::detail::ExactNumber, near, rest);
-KILN_STRUCT(kiln::detail::EqualBins, low, high, bins, unit, width, density, margin);
+KILN_STRUCT(kiln::detail::RoughBins, low, density, bins, margin);
+KILN_STRUCT(kiln::detail::EqualBins, low, high, bins, unit, width, density, margin, rough);
 
 namespace kiln {
 namespace detail {
@@ -36,6 +44,29 @@ namespace detail {
 struct BinInRange {
   template <class T>
   Var<Index> operator()(const Var<T>& sample, const Var<EqualBins>& bins) const {
+    const auto& rough = bins.rough;
+    // Samples outside the range, and NaNs, land in the middle of a bin that does not exist.
+    const Var<float> estimate = kiln::min(kiln::max((approximate(sample) - rough.low) * rough.density, -0.5f), rough.bins + 0.5f);
+    // Adding this leaves the nearest integer in the lowest bits.
+    constexpr float rounder = 0x1.8p23f;
+    const Var<float> rounded = estimate + rounder, past_edge = estimate - (rounded - rounder);
+    Var<Index> bin = kiln::bit_cast<int>(rounded) - std::bit_cast<int>(rounder) - (past_edge < 0);
+    if_(kiln::fabs(past_edge) <= rough.margin, [&] { bin = exactly(sample, bins); });
+    return bin;
+  }
+
+ private:
+  template <class T>
+  static Var<float> approximate(const Var<T>& sample) {
+    if constexpr (Scalar<T>) {
+      return kiln::cast<float>(sample);
+    } else {
+      return kiln::cast<float>(kiln::cast<double>(sample));
+    }
+  }
+
+  template <class T>
+  static Var<Index> exactly(const Var<T>& sample, const Var<EqualBins>& bins) {
     const Var<double> x = kiln::cast<double>(sample);
     Var<double> rest;
     Var<bool> may_be_rounded = true;

@@ -6,7 +6,7 @@
 
 #include <kiln/array/copy.hpp>
 #include <kiln/array/elementwise_kernel.hpp>
-#include <kiln/array/transpose_kernel.hpp>
+#include <kiln/array/permute_kernel.hpp>
 
 namespace kiln::detail {
 
@@ -50,9 +50,9 @@ KILN_API void copy_on_device(AnyView to, AnyView from, SourceLocation where) {
   split_into_words(to, from);
   if (is_row_major(to.layout()) && is_row_major(from.layout()))
     return copy_bytes(to.target(), from.source(), to.size_bytes());
-  if (untyped::TransposeKernel::try_on(to, from, where)) return;
   struct Copies;
   Input input{.leaves = {&from, 1}, .sites = call_sites<true, Copies>()};
+  if (const auto kernel = untyped::PermuteKernel::try_on("copy", true, to, input)) return kernel->run(to, where);
   untyped::ElementwiseKernel("copy", true, to, input, where).run(to, where);
 }
 

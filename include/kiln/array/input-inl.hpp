@@ -3,6 +3,7 @@
 #include <kiln/array/copy.hpp>
 #include <kiln/array/elementwise_kernel.hpp>
 #include <kiln/array/input.hpp>
+#include <kiln/array/permute_kernel.hpp>
 
 namespace kiln::detail {
 
@@ -48,16 +49,18 @@ KILN_API bool may_alias(const AnyView& to, const Input& input, bool may_be_in_pl
 KILN_API void assign_input(AnyView to, Input& input, bool is_new, SourceLocation where) {
   broadcast_leaves(input, to.extents(), where);
   if (to.size() == 0) return;
+  const auto run = [&](const auto& kernel, bool captures_output) {
+    if (is_new || !(captures_output || may_alias(to, input, true))) return kernel.run(to, where);
+    const AnyArray staged(to, where);
+    kernel.run(staged, where);
+    copy_on_device(to, staged, where);
+  };
+  if (const auto kernel = untyped::PermuteKernel::try_on("assign", false, to, input)) return run(*kernel, false);
   const untyped::ElementwiseKernel kernel("assign", false, to, input, where);
   const bool has_user_code = input.check_broadcast != nullptr;
   if (has_user_code && !is_repeatable(kernel.loop()))
     input.check_broadcast(input.expression, to.size(), where);
-  if (is_new || !(may_alias(to, input, true) ||
-                  (has_user_code && captures_may_reach(kernel.loop(), to.ref()))))
-    return kernel.run(to, where);
-  const AnyArray staged(to, where);
-  kernel.run(staged, where);
-  copy_on_device(to, staged, where);
+  run(kernel, has_user_code && !is_new && captures_may_reach(kernel.loop(), to.ref()));
 }
 
 KILN_API void fill_view(AnyView to, const void* value, SourceLocation where) {

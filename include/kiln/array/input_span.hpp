@@ -13,6 +13,19 @@ inline NodeIds unravel(const Value& position, const NodeIds& extents) {
   return unravel_node(as_index(position).handle().take(), extents);
 }
 
+/// Whether an `int` holds the offset of each element.
+inline bool has_narrow_offsets(const AnyView& view) {
+  Index span = 0;
+  for (std::size_t axis = 0; axis < view.rank(); ++axis)
+    span += (view.extents()[axis] - 1) * std::abs(view.strides()[axis]);
+  return span < INT32_MAX;
+}
+
+/// An input's element, given a value of each of its leaves.
+inline Value element_of(const Input& input, const NodeId* leaves) {
+  return value_of(input.evaluate != nullptr ? input.evaluate(input.expression, leaves) : *leaves);
+}
+
 /// Making one declares a parameter for each leaf that is used.
 class InputSpan {
  public:
@@ -45,16 +58,10 @@ class InputSpan {
     return value_of(total);
   }
 
-  /// The element, given a value of each leaf.
-  Value evaluate(const NodeIds& values) const {
-    return value_of(input_.evaluate != nullptr ? input_.evaluate(input_.expression, values.data())
-                                               : values[0]);
-  }
-
   Value at(const NodeIds& indices) const {
     NodeIds values;
     for (std::size_t leaf = 0; leaf < leaves_.size(); ++leaf) values.push_back(read(leaf, indices));
-    return evaluate(values);
+    return element_of(input_, values.data());
   }
 
  private:

@@ -3,7 +3,7 @@
 
 #include <bit>
 
-#include <kiln/algorithm/lines/line.hpp>
+#include <kiln/algorithm/reduce/walk.hpp>
 #include <kiln/runtime/device/device.hpp>
 
 namespace kiln::detail::untyped {
@@ -16,90 +16,127 @@ class BinCounter {
 
   /// Adds to `counts`, which has a row of bins for each line.
   static void run(const AnyView& counts, const Lines& samples, Binning binning) {
-    const Index bins = counts.extents()[1], length = samples.length();
+    const Device device = Device::current();
     const bool is_on_cores = wants_core_plans();
-    const BinCounter counter(samples, binning, is_on_cores);
-    constexpr Index most_in_block = INT32_MAX;  // So that no shared counter overflows.
-    const Index resident = Index{Device::current().processors()} * blocks_per_processor;
-    const Index blocks = std::min(
-        blocks_for(length, counter.tile()),
-        std::max(blocks_for(resident, samples.count()), blocks_for(length, most_in_block)));
-    const Index room = std::min<Index>(shared_counters / (bins + 1), is_on_cores ? 1 : warp_size);
-    const auto copies = static_cast<int>(std::bit_floor(static_cast<unsigned>(room)));
-    const bool has_vectors = samples.has_vectors(counter.width_);
+    const Index bins = counts.extents()[1],
+                most_words = current_device().backend.info().max_shared_bytes / word_bytes;
+    // Each bin has `copies` counters, so that the lanes of a warp use different banks. One more bin
+    // takes what is dropped, which is cheaper than a branch.
+    const bool is_cached = bins + 1 > most_words;
+    const auto copies = static_cast<int>(std::bit_floor(static_cast<unsigned>(
+        std::clamp<Index>(usual_words / (bins + 1), 1, is_on_cores ? 1 : warp_size))));
+    const auto slot_bits = static_cast<int>(std::bit_width(static_cast<unsigned>(
+                               std::min<Index>(2 * usual_words, most_words) / 2))) -
+                           1;
+    const Index words = is_cached ? Index{2} << slot_bits : (bins + 1) * copies;
+
+    // A block has few enough samples that no counter overflows, and enough to repay its counters.
+    const bool is_alone = 2 * words > most_words;
+    const int threads = is_on_cores ? 1 : is_alone ? most_threads : most_threads / 2;
+    const Index blocks = std::clamp<Index>(
+        samples.size() / (is_on_cores ? std::max(words, usual_words) : words / 2 + 1), 1,
+        Index{device.processors()} * (is_alone ? 1 : 2));
+    TeamPlan plan = TeamPlanner(samples, {&types::u32, true, true}).for_blocks(threads, blocks);
+    if (is_on_cores) plan = {TeamKind::core, 1, 1, {}, false, plan.parts, plan.part_length};
+    const BinCounter counter(samples, binning, plan);
     samples.launch(
-        {copies != 0, static_cast<int>(counts.type->id), is_on_cores},
-        {.name = "histogram", .max_threads = threads, .min_blocks = blocks_per_processor},
-        {.grid = {blocks, samples.count()},
-         .block = counter.block_,
-         .shared_bytes = (bins + 1) * copies * Index{sizeof(unsigned)},
+        {is_cached, static_cast<int>(counts.type->id), plan.key()},
+        {.name = "histogram", .max_threads = most_threads},
+        {.grid = {samples.count(), plan.parts},
+         .block = threads,
+         .shared_bytes = words * word_bytes,
          .origin = {samples.where}},
-        {counts.argument(), {&has_vectors}, {copies != 0 ? &copies : nullptr}},
-        [&] { counter.record(*counts.type, copies != 0); });
+        {counts.argument(), {&plan.part_length}, {is_cached ? &slot_bits : &copies}},
+        [&] { counter.record(*counts.type, is_cached); }, counter.reads_.key());
   }
 
  private:
-  static constexpr int threads = 512;
-  static constexpr int blocks_per_processor = 2;
-  static constexpr int vectors = 4;                  ///< That a thread has in flight.
-  static constexpr int shared_counters = 12 * 1024;  ///< That a block may keep in shared memory.
+  static constexpr int most_threads = 1024;
+  static constexpr Index word_bytes = sizeof(unsigned);
+  static constexpr Index usual_words = 12 * 1024;  ///< Of a block's shared memory.
 
-  /// On the CPU device's cores, each block is one thread.
-  BinCounter(const Lines& samples, Binning binning, bool is_on_cores)
-      : samples_(samples),
-        binning_(binning),
-        width_(samples.vector_width()),
-        block_(is_on_cores ? 1 : threads) {}
+  BinCounter(const Lines& samples, Binning binning, const TeamPlan& plan)
+      : samples_(samples), binning_(binning), plan_(plan), reads_(samples, plan.run) {}
 
-  Value line_number() const { return samples_.is_one_line() ? Value(0) : block_idx(1); }
-  Index tile() const { return threads * vectors * width_; }
-
-  void record(const Type& count_type, bool uses_shared_memory) const {
-    const Span counts = span_parameter(count_type, 2).row(line_number());
-    const Value has_vectors = parameter(types::boolean);
-    if (!uses_shared_memory) {
-      return for_each_bin(has_vectors, [&](const Value& bin) {
-        if_(bin < cast(types::u64, counts.size()),
-            [&] { atomic(Op::atomic_add, counts[bin], {1}); });
-      });
-    }
-    // Each bin has `copies` counters, so that the lanes of a warp use different banks. One more bin
-    // takes what is dropped, which is cheaper than a branch.
-    const Value copies = parameter(types::i32);
-    const Span counters = dynamic_shared(types::u32);
-    const Value bins = as_int(counts.size());
-    for (const Value k : range(thread_idx(), bins * copies + copies, block_)) counters[k] = 0;
+  void record(const Type& count_type, bool is_cached) const {
+    const Span counts = span_parameter(count_type, 2).row(block_idx());
+    const Value part_length = parameter(types::i64), size = parameter(types::i32);
+    const Span words = dynamic_shared(types::u32);
+    for (const Value k : range(thread_idx(), as_int(words.size()), block_dim())) words[k] = 0;
     syncthreads();
-    const Value own = thread_idx() & (copies - 1);
-    for_each_bin(has_vectors, [&](const Value& bin) {
-      atomic(Op::atomic_add, counters[as_int(min(bin, cast(bin.type(), bins))) * copies + own],
-             {1});
+    is_cached ? count_in_cache(counts, part_length, words, size)
+              : count_in_copies(counts, part_length, words, size);
+  }
+
+  /// On the CPU device's cores, a block is one thread.
+  void increment(Value& counter) const {
+    if (plan_.kind == TeamKind::core) {
+      counter += 1U;
+    } else {
+      atomic(Op::atomic_add, counter, {1});
+    }
+  }
+
+  void count_in_copies(const Span& counts, const Value& part_length, const Span& counters,
+                       const Value& copies) const {
+    const Value bins = as_int(counts.size()), own = thread_idx() & (copies - 1);
+    for_each_bin(part_length, [&](const Value& bin) {
+      increment(counters[as_int(min(bin, cast(bin.type(), bins))) * copies + own]);
     });
     syncthreads();
-    for (const Value bin : range(thread_idx(), bins, block_)) {
+    for (const Value bin : range(thread_idx(), bins, block_dim())) {
       Value total = 0U;
       for (const Value k : range(copies)) total += counters[bin * copies + (k ^ own)];
       if_(total != 0, [&] { atomic(Op::atomic_add, counts[bin], {total}); });
     }
   }
 
-  void for_each_bin(const Value& has_vectors, Visitor visit) const {
-    const Line line(samples_, line_number());
-    if (block_ == 1) {
-      for (const Value k : own_part(line.size())) binning_(line[k], visit);
-      return;
-    }
-    for (const Value start : range(block_idx() * tile(), line.size(), grid_dim() * tile())) {
-      Share::striped(start, vectors, width_)
-          .for_each(line, has_vectors, [&](const Value& sample, const Value& /*position*/) {
-            binning_(sample, visit);
-          });
-    }
+  /// For more bins than shared memory holds. Each slot goes to the first bin that asks for it, and
+  /// the others count in global memory. A common bin is likely to come first, so that few atomics
+  /// wait for each other there.
+  void count_in_cache(const Span& counts, const Value& part_length, const Span& words,
+                      const Value& slot_bits) const {
+    constexpr unsigned golden_ratio = 0x9e3779b1;
+    const Value slots = 1 << slot_bits;
+    for_each_bin(part_length, [&](const Value& bin) {
+      if_(bin < cast(types::u64, counts.size()), [&] {
+        const Value tag = as_unsigned(bin) + 1U,
+                    slot = as_int(tag * golden_ratio >> (32 - slot_bits));
+        Value owner = atomic(Op::atomic_load, words[slot]);
+        const Value has_tag = bin < UINT32_MAX;
+        if_(owner == 0 && has_tag, [&] {
+          owner = atomic(Op::atomic_cas, words[slot], {0U, tag});
+          if_(owner == 0, [&] { owner = tag; });
+        });
+        if_(
+            owner == tag && has_tag, [&] { increment(words[slots + slot]); },
+            [&] { atomic(Op::atomic_add, counts[bin], {1}); });
+      });
+    });
+    syncthreads();
+    for (const Value slot : range(thread_idx(), slots, block_dim()))
+      if_(words[slot] != 0,
+          [&] { atomic(Op::atomic_add, counts[words[slot] - 1U], {words[slots + slot]}); });
+  }
+
+  void for_each_bin(const Value& part_length, Visitor visit) const {
+    const Team team(samples_, plan_, grid_dim(), grid_dim(1));
+    const Line line(samples_, team.number());
+    Walk(team, plan_, line, reads_, part_length).for_each_batch([&](Batch& batch) {
+      batch.read(samples_.input);
+      for (int run = 0; run < batch.places().runs; ++run) {
+        if_(batch.exists(run), [&] {
+          for (const NodeId sample : batch.evaluate(samples_.input, run))
+            binning_(value_of(sample), visit);
+        });
+      }
+    });
   }
 
   const Lines& samples_;
   Binning binning_;
-  int width_, block_;
+  const TeamPlan& plan_;
+  LeafReads reads_;
 };
 
 }  // namespace kiln::detail::untyped

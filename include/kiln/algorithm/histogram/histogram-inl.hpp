@@ -37,7 +37,12 @@ inline std::string shortest_text(double number) {
   const auto bins = static_cast<double>(count);
   const double density = bins / width.near;
   const double largest_gap = (size * 0x1p-52 + 0x1p-1074) * unit;
-  return {low, high, bins, unit, width, density, bins * 0x1p-50 + largest_gap * density};
+  RoughBins rough{0, 0, 0, 1};
+  if (size < 0x1p100 && unit == 1 && density > 0x1p-100 && density < 0x1p100 && bins < 0x1p22) {
+    rough = {static_cast<float>(low.near), static_cast<float>(density), static_cast<float>(bins),
+             static_cast<float>((size * density + bins + 4) * 0x1p-22)};
+  }
+  return {low, high, bins, unit, width, density, bins * 0x1p-50 + largest_gap * density, rough};
 }
 
 KILN_END_EXACT_FLOATS
@@ -56,7 +61,7 @@ KILN_API void count_input(const AnyView& counts, const Input& input, std::span<c
   const AnyArray staged = is_staged ? AnyArray(counts, where) : AnyArray();
   AnyView to = is_staged ? staged : counts;
   to.set_rank(2);
-  samples.choose_axes(every_axis);
+  samples.choose_axes(every_axis, nullptr, AxisOrder::memory);
   zero_bytes(to.target(), to.size_bytes());
   // An integer is its own bin. A negative one wraps to far past the last.
   BinCounter::run(to, samples, [](const untyped::Value& sample, BinCounter::Visitor visit) {

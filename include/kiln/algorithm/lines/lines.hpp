@@ -50,6 +50,15 @@ inline void launch_recorded(const Input& input, const std::array<int, 6>& plan,
   launch_kernel(*kernel, launch, Arguments(arguments, input));
 }
 
+/// The neighbouring elements that a thread takes together are a run.
+struct RunShape {
+  int width = 1;
+  bool is_across = false;  ///< They are at one position of neighbouring lines, and not along a line.
+
+  int positions() const { return is_across ? 1 : width; }
+  int lines() const { return is_across ? width : 1; }
+};
+
 /// Each line is the last `inner()` axes of the input. Call `choose_axes` before asking about lines.
 class Lines {
  public:
@@ -92,9 +101,12 @@ class Lines {
     const bool is_empty = size() == 0;
     inner_ = merge_axes(views, outer, rank(), is_empty ? AxisOrder::kept : order);
     merge_axes(views, 0, outer, is_empty ? AxisOrder::kept : AxisOrder::memory);
-    if (inner_ != 0) return;
-    inner_ = 1;
-    for (AnyView* view : views) view->insert_axis(view->rank());
+    if (inner_ == 0) {
+      inner_ = 1;
+      for (AnyView* view : views) view->insert_axis(view->rank());
+    }
+    indexes_narrowly_ = lead_ && shape_.strides().back() != 1 && !wants_core_plans() &&
+                        std::ranges::all_of(views, [](const AnyView* view) { return has_narrow_offsets(*view); });
   }
 
   /// The extents of all leaves, and the strides of the `lead`.
@@ -149,24 +161,42 @@ class Lines {
            has_aligned_rows(view.data(), view.layout(), size, vector_bytes(size, width));
   }
 
-  /// Whether `Line::load` may start at any multiple of `width`.
-  bool has_vectors(int width) const {
-    for (const AnyView& leaf : input.leaves) {
-      if (!is_aligned(leaf, width)) return false;
-    }
-    return inner_ == 1 || shape_.extents().back() % width == 0;
+  /// The same, or 1 unless the elements of a line are neighbours in memory.
+  int contiguous_width() const {
+    return lead_ && shape_.strides().back() == 1 ? vector_width() : 1;
   }
 
-  /// Whether a line's elements are farther apart than the lines are.
-  bool are_interleaved() const {
-    return !is_one_line() && length() > 1 && shape_.strides()[rank() - inner_ - 1] != 0 &&
-           std::abs(shape_.strides()[rank() - inner_ - 1]) < std::abs(shape_.strides().back());
+  std::size_t axis_of(RunShape run) const { return rank() - 1 - (run.is_across ? inner_ : 0); }
+
+  /// Whether the lead's strides along all other axes are multiples of the run.
+  bool has_aligned_starts(RunShape run) const {
+    for (std::size_t axis = 0; axis < rank(); ++axis) {
+      if (axis != axis_of(run) && shape_.strides()[axis] % run.width != 0) return false;
+    }
+    return true;
   }
+
+  /// Whether each run of `width` positions that starts at a multiple of that lies in one row.
+  bool has_runs(int width) const { return inner_ == 1 || shape_.extents().back() % width == 0; }
+
+  /// Whether the elements of a line are farther apart in this array than the lines are.
+  bool are_interleaved(const AnyView& array) const {
+    if (is_one_line() || length() <= 1) return false;
+    const Index between_lines = std::abs(array.strides()[rank() - inner_ - 1]);
+    return between_lines != 0 && between_lines < std::abs(array.strides().back());
+  }
+  bool are_interleaved() const { return are_interleaved(shape_); }
+  /// How many lines lie along the last of the outer axes.
+  Index neighbours() const { return is_one_line() ? 1 : shape_.extents()[rank() - inner_ - 1]; }
 
   /// Whether a kernel divides to find indices, and can do so in 32 bits.
   bool divides_narrowly() const {
     return (inner_ > 1 || rank() - inner_ > 1) && std::max(size(), count()) <= UINT32_MAX;
   }
+
+  /// Whether a kernel should find offsets in 32 bits by itself. No launch's variant does that for
+  /// rows with gaps.
+  bool indexes_narrowly() const { return indexes_narrowly_; }
 
   /// As `launch_recorded`, for a kernel that makes one `Line` after its other parameters. `key`
   /// tells apart the kernels of one algorithm.
@@ -174,7 +204,7 @@ class Lines {
               std::initializer_list<Argument> arguments, Callback<void()> record,
               const std::string& details = {}) const {
     launch_recorded(input,
-                    {static_cast<int>(rank()), static_cast<int>(2 * inner_ + divides_narrowly()),
+                    {static_cast<int>(rank()), static_cast<int>(4 * inner_) + 2 * indexes_narrowly_ + divides_narrowly(),
                      static_cast<int>(input.type->id), key[0], key[1], key[2]},
                     options, threads, arguments, record, details);
   }
@@ -199,6 +229,7 @@ class Lines {
   AnyView shape_;
   std::optional<std::size_t> lead_;
   std::size_t inner_ = 0;
+  bool indexes_narrowly_ = false;
   std::shared_ptr<ParallelLoop> user_code_;  ///< Null if the input has none.
 };
 

@@ -22,8 +22,8 @@ enum class TeamKind : std::uint8_t {
 struct TeamPlan {
   TeamKind kind;
   Dim3 block;
-  int runs = 1;   ///< That a lane has in flight.
-  int width = 1;  ///< The neighbouring elements in each run.
+  int runs = 1;  ///< That a lane has in flight.
+  RunShape run{};
   /// Whether lines may start or end inside a vector. Those elements are then read singly.
   bool has_edges = false;
   Index parts = 1;  ///< Of each line.
@@ -36,13 +36,15 @@ struct TeamPlan {
 
   Launch launch(const Lines& lines) const {
     if (kind == TeamKind::thread_by_parts) return cover(lines.count() * parts, {}, lines.where);
-    return {.grid = {blocks_for(lines.count(), volume(block) / lanes()), parts},
+    return {.grid = {blocks_for(lines.count() / run.lines(), volume(block) / lanes()), parts},
             .block = block,
             .origin = {lines.where}};
   }
 
   /// What a kernel depends on.
-  int key() const { return static_cast<int>(kind) | int{has_edges} << 3 | runs << 4 | width << 12; }
+  int key() const {
+    return static_cast<int>(kind) | int{has_edges} << 3 | runs << 4 | run.width << 12;
+  }
 };
 
 /// What the work on each line allows.
@@ -76,12 +78,23 @@ class TeamPlanner {
     return lines_.are_interleaved() ? for_columns() : for_rows();
   }
 
+  /// One in which whole blocks of `threads` take parts of the lines, about `blocks` in all.
+  TeamPlan for_blocks(int threads, Index blocks) const {
+    TeamPlan plan = reading_rows();
+    plan.block = threads;
+    return split(plan, blocks_for(blocks, count_), Index{threads} * plan.run.width);
+  }
+
   /// One in which a single batch of runs holds a whole line, if a block has the registers.
   std::optional<TeamPlan> in_registers() const {
     constexpr int most_elements = 32, most_bytes = 128, most_lanes = 1024;
     if (is_large_value(*work_.widest_state) || wants_core_plans() || lines_.are_interleaved())
       return {};
-    const int vector = vector_width(), width = has_whole_vectors(vector) ? vector : 1;
+    TeamPlan plan = reading_rows();
+    // Each edge needs a lane.
+    if (plan.has_edges && length_ < 8 * plan.run.width * plan.run.width)
+      plan.run.width = has_whole_vectors(plan.run.width) ? plan.run.width : 1;
+    const int width = plan.run.width;
     const int most_runs =
         std::clamp(most_bytes / static_cast<int>(lead_bytes()), 1, most_elements) / width;
     const Index vectors = length_ / width;
@@ -90,14 +103,13 @@ class TeamPlanner {
       runs = std::min(2 * runs, most_runs);
     const Index lanes = blocks_for(vectors, runs);
     if (lanes > most_lanes) return {};
-    return TeamPlan{
-        TeamKind::row,
-        rows_of(lanes <= warp_size ? power_for(lanes, warp_size) : whole_warps(lanes, most_lanes)),
-        runs,
-        width,
-        false,
-        1,
-        length_};
+    plan.block =
+        rows_of(lanes <= warp_size ? power_for(lanes, warp_size) : whole_warps(lanes, most_lanes));
+    // Narrow elements are bound by instructions, which a run that no lane has would waste.
+    plan.runs = most_runs == 4 && 3 * plan.lanes() >= vectors ? 3 : runs;
+    plan.has_edges = !has_whole_vectors(width);
+    plan.part_length = length_;
+    return plan;
   }
 
  private:
@@ -108,22 +120,12 @@ class TeamPlanner {
     return lines_.lead() ? lines_.input.leaves[*lines_.lead()].element_size() : 4;
   }
 
-  /// The elements that a lane has in flight where it reads no vectors.
-  int single_runs() const { return lead_bytes() <= 8 ? 8 : lead_bytes() <= 32 ? 4 : 1; }
-
-  /// 1 unless the elements of a line are neighbours in memory.
-  int vector_width() const {
-    return lines_.lead() && lines_.shape().strides().back() == 1 ? lines_.vector_width() : 1;
-  }
-
-  bool has_aligned_starts(int width) const {
-    const auto strides = lines_.shape().strides();
-    return std::all_of(strides.begin(), strides.end() - 1,
-                       [&](Index stride) { return stride % width == 0; });
+  static int runs_in_flight(Index run_bytes) {
+    return run_bytes <= 8 ? 8 : run_bytes <= 32 ? 4 : 1;
   }
 
   bool has_whole_vectors(int width) const {
-    return has_aligned_starts(width) && lines_.shape().extents().back() % width == 0;
+    return lines_.has_aligned_starts({width}) && lines_.shape().extents().back() % width == 0;
   }
 
   /// Cuts each line into about `wanted` parts, which are multiples of `step`.
@@ -140,20 +142,32 @@ class TeamPlanner {
     return {lanes, lanes >= warp_size ? lines : round_up(lines, warp_size / lanes)};
   }
 
-  TeamPlan for_rows() const {
-    constexpr Index wanted_blocks = 8192;
-    int width = vector_width();
+  /// How a row's lanes read it, with no block yet.
+  TeamPlan reading_rows() const {
+    int width = lines_.contiguous_width();
     const bool may_have_edges = lines_.inner() == 1 &&
-                                (work_.commutes || has_aligned_starts(width)) &&
+                                (work_.commutes || lines_.has_aligned_starts({width})) &&
                                 (lines_.is_one_line() || length_ >= 8 * width);
     // One kernel serves a single line of any length.
     const bool has_edges =
         may_have_edges && width > 1 && (lines_.is_one_line() || !has_whole_vectors(width));
     if (!has_edges && !has_whole_vectors(width)) width = 1;
+    return {TeamKind::row,
+            1,
+            width > 1 ? std::min(32 / width, 4) : runs_in_flight(lead_bytes()),
+            {width},
+            has_edges};
+  }
+
+  TeamPlan for_rows() const {
+    constexpr Index part_bytes = Index{256} * 1024, fewest_blocks = 264, most_blocks = 8192;
+    const Index wanted_blocks =
+        std::clamp(count_ * length_ * lead_bytes() / part_bytes, fewest_blocks, most_blocks);
+    TeamPlan plan = reading_rows();
+    const int runs = plan.runs, width = plan.run.width;
     // A few unaligned elements would not repay a team's bookkeeping.
     if (width == 1 && length_ <= 24 && count_ >= warp_size)
       return split({TeamKind::thread, whole_warps(count_, most_threads)}, 1, 1);
-    const int runs = width > 1 ? std::min(32 / width, 4) : single_runs();
 
     // Where there is plenty of work, a lane takes several batches, since totals have a cost.
     const Index batches = blocks_for(std::max<Index>(length_ / width, 1), runs);
@@ -161,27 +175,41 @@ class TeamPlanner {
     const Index lanes =
         std::max(power_for(batches, warp_size), power_for(blocks_for(batches, each), most_threads));
     const bool is_long = batches > 4 * lanes || count_ * lanes < filling_threads / 4;
-    return split({TeamKind::row, rows_of(lanes), runs, width, has_edges},
-                 is_long && batches > 2 * lanes ? blocks_for(wanted_blocks, count_) : 1,
+    plan.block = rows_of(lanes);
+    return split(plan, is_long && batches > 2 * lanes ? blocks_for(wanted_blocks, count_) : 1,
                  lanes * runs * width);
+  }
+
+  /// A thread takes several neighbouring lines, where they make aligned vectors.
+  RunShape run_across() const {
+    const RunShape run{std::min(lines_.vector_width(), 4), true};
+    const bool is_large = count_ * length_ >= run.width * filling_threads;
+    const bool has_vectors = lines_.shape().strides()[lines_.axis_of(run)] == 1 &&
+                             lines_.neighbours() % run.width == 0 && lines_.has_aligned_starts(run);
+    return is_large && has_vectors && work_.widest_state->size <= 16 ? run : RunShape{};
   }
 
   TeamPlan for_columns() const {
     constexpr Index deepest_block = 64;
-    const int runs = single_runs();
-    const Index neighbours = lines_.shape().extents()[lines_.rank() - lines_.inner() - 1];
-    const Index wanted = std::max<Index>(std::min(2 * filling_threads / count_, length_ / runs), 1);
+    const RunShape run = run_across();
+    const Index run_bytes = lead_bytes() * run.width, teams = count_ / run.width,
+                neighbours = lines_.neighbours() / run.width;
+    const int runs = runs_in_flight(run_bytes);
+    const Index wanted = std::max<Index>(
+        std::min((run.width > 1 ? 1 : 2) * filling_threads / teams, length_ / runs), 1);
     // With no parts, narrow blocks are the only way to have many lanes.
     const Index threads =
         work_.may_split ? usual_threads : most_column_threads(*work_.widest_state);
-    const Index narrowest = work_.may_split ? warp_size : std::max<Index>(32 / lead_bytes(), 8);
+    const Index narrowest =
+        work_.may_split ? warp_size : std::max<Index>(32 / run_bytes, 8 / run.width);
     const Index across = neighbours <= 2 * narrowest
                              ? neighbours
                              : std::max(threads / power_for(wanted, threads), narrowest);
     const Index lanes = std::min(wanted, threads / across);
     const Index depth =
-        std::min({threads / (across * lanes), blocks_for(count_, across), deepest_block});
-    return split({TeamKind::column, {across, lanes, depth}, runs}, wanted / lanes, lanes * runs);
+        std::min({threads / (across * lanes), blocks_for(teams, across), deepest_block});
+    return split({TeamKind::column, {across, lanes, depth}, runs, run}, wanted / lanes,
+                 lanes * runs);
   }
 
   TeamPlan for_cores() const {
@@ -210,44 +238,6 @@ class TeamPlanner {
   const Lines& lines_;
   LineWork work_;
   Index count_, length_;
-};
-
-/// How a kernel reads each leaf. A leaf that is the same as an earlier one is not read again.
-class LeafReads {
- public:
-  LeafReads(const Lines& lines, const TeamPlan& plan) {
-    const std::span leaves = lines.input.leaves;
-    for (const AnyView& leaf : leaves) {
-      const auto is_same = [&](const AnyView& other) {
-        return leaf.kind == AnyView::Kind::array && is_same_leaf(leaf, other);
-      };
-      const auto twin = std::ranges::find_if(leaves, is_same) - leaves.begin();
-      code_ += twin < std::min<Index>(std::ssize(code_), singly) ? static_cast<char>(twin)
-               : has_vectors(lines, plan, leaf)                  ? as_vectors
-                                                                 : singly;
-    }
-  }
-
-  /// Whether the plan's runs are aligned vectors of this array, which has the shape of the lines.
-  static bool has_vectors(const Lines& lines, const TeamPlan& plan, const AnyView& array) {
-    if (plan.width == 1 || array.kind != AnyView::Kind::array || !array.is_shaped()) return false;
-    const auto bytes = static_cast<Index>(vector_bytes(array.type->size, plan.width));
-    Index offsets = array.ref().address();
-    for (std::size_t axis = 0; axis + 1 < array.rank(); ++axis)
-      offsets |= (array.strides()[axis] - lines.shape().strides()[axis]) * array.element_size();
-    return array.strides().back() == 1 && bytes > array.element_size() && offsets % bytes == 0;
-  }
-
-  std::size_t source(std::size_t leaf) const {
-    return code_[leaf] < singly ? static_cast<std::size_t>(code_[leaf]) : leaf;
-  }
-  bool is_by_vectors(std::size_t leaf) const { return code_[leaf] == as_vectors; }
-  const std::string& key() const { return code_; }
-
- private:
-  static constexpr char singly = 126, as_vectors = 127;
-
-  std::string code_;
 };
 
 }  // namespace kiln::detail::untyped

@@ -79,9 +79,9 @@ class FusedAssignment {
       : lines_(lines),
         to_(to),
         plan_(plan),
-        reads_(lines, plan),
+        reads_(lines, plan.run),
         is_in_registers_(is_in_registers),
-        stores_vectors_(LeafReads::has_vectors(lines, plan, to)),
+        stores_vectors_(LeafReads::has_vectors(lines, plan.run, to)),
         reductions_(given.reductions, given.reduction_count),
         twins_(find_twins(reductions_, true)),
         given_leaves_(given.leaves.data()) {}
@@ -90,10 +90,14 @@ class FusedAssignment {
     std::string details = reads_.key();
     for (const std::size_t twin : twins_) details += concat({twin, " "});
     const Index count = lines_.count();
+    // A multiprocessor holds one large block, whose loads hide behind no other's work. So that asks
+    // the L2 cache for the line of the next.
+    const int ahead =
+        plan_.lanes() > TeamPlanner::most_threads ? Device::current().processors() : 0;
     lines_.launch(
         {plan_.key(), int{is_in_registers_} + 2 * int{stores_vectors_} + 4, lines_.short_length()},
         {.name = "assign", .max_threads = is_in_registers_ ? 1024 : TeamPlanner::most_threads},
-        plan_.launch(lines_), {to_.argument(), {&count}}, [&] { record(); }, details);
+        plan_.launch(lines_), {to_.argument(), {&count}, {&ahead}}, [&] { record(); }, details);
   }
 
   /// A reduction's input, over the leaves of the lines.
@@ -106,14 +110,21 @@ class FusedAssignment {
 
   void record() const {
     const Span to = span_parameter(*to_.type, static_cast<int>(to_.rank()));
-    const Team team(lines_, plan_.kind, parameter(types::i64), 1);
+    const Value count = parameter(types::i64), ahead = parameter(types::i32);
+    const Team team(lines_, plan_, count, 1);
     const Line line(lines_, team.number());
     const Walk walk(team, plan_, line, reads_, line.size());
-    std::optional<Batch> whole;
-    if (is_in_registers_) whole.emplace(walk.only_batch());
+    std::vector<Batch> whole = is_in_registers_ ? walk.all_batches() : std::vector<Batch>();
+    if (is_in_registers_ && lines_.rank() == 2 && lines_.inner() == 1 && plan_.run.width > 1) {
+      for (Batch& batch : whole) batch.read(input_of(reductions_[0]));
+      if_(ahead > 0 && team.number() + ahead < count, [&] {
+        for (int run = 0; run < plan_.runs; ++run)
+          if_(whole[0].exists(run), [&] { line.prefetch(whole[0].position(run), ahead); });
+      });
+    }
 
-    NodeIds results;
-    const auto pass = [&](Walk::Visitor visit) {
+    std::vector<NodeIds> results;  // Of each reduction, for each line.
+    const auto pass = [&](const Input& input, Walk::Visitor visit) {
       const auto with_results = [&](Batch& batch) {
         for (std::size_t k = 0; k < results.size(); ++k)
           batch.set(lines_.input
@@ -121,7 +132,10 @@ class FusedAssignment {
                     results[k]);
         visit(batch);
       };
-      whole ? with_results(*whole) : walk.for_each_batch(with_results);
+      if (!is_in_registers_) return walk.for_each_batch(with_results);
+      // All reads come before the first use.
+      for (Batch& batch : whole) batch.read(input);
+      for (Batch& batch : whole) with_results(batch);
     };
     for (std::size_t k = 0; k < reductions_.size(); ++k) {
       if (twins_[k] != k) {
@@ -131,23 +145,24 @@ class FusedAssignment {
       const Input input = input_of(reductions_[k]);
       const Accumulation work{reductions_[k].reducer, input, false,
                               plan_.reads_batches() && may_raise(input)};
-      Value total = work.identity();
-      pass([&](Batch& batch) { work.add(total, batch, team.has_line()); });
-      results.push_back(Builder::current().snapshot(
-          node_of(work.finish(team.total(total, work.reducer, true), line.size()))));
+      Totals totals = work.identities(plan_.run);
+      pass(input, [&](Batch& batch) { work.add(totals, batch, team.has_line()); });
+      team.combine(totals, work.reducer, true);
+      NodeIds finished;
+      for (const Value& total : totals)
+        finished.push_back(Builder::current().snapshot(node_of(work.finish(total, line.size()))));
+      results.push_back(finished);
     }
-    pass([&](Batch& batch) { store(batch, line, to, team.has_line()); });
+    pass(lines_.input, [&](Batch& batch) { store(batch, line, to, team.has_line()); });
   }
 
   void store(Batch& batch, const Line& line, const Span& to, const Value& has_line) const {
-    const int width = batch.places().width, stored = stores_vectors_ ? width : 1;
     batch.read(lines_.input);
     for (int run = 0; run < batch.places().runs; ++run) {
       if_(has_line && batch.exists(run), [&] {
         const NodeIds values = batch.evaluate(lines_.input, run);
-        for (int first = 0; first < width; first += stored)
-          line.store(to, batch.position(run) + first, stored,
-                     [&](int k) { return value_of(values.begin()[first + k]); });
+        line.store(to, batch.position(run), batch.places().run, stores_vectors_,
+                   [&](int k) { return value_of(values.begin()[k]); });
       });
     }
   }

@@ -21,7 +21,7 @@ class Reduction {
         length_(length),
         reads_states_(reads_states),
         plan_(TeamPlanner(lines, {&state_type(), reducer.commutes, !reads_states}).plan()),
-        reads_(lines, plan_) {
+        reads_(lines, plan_.run) {
     for (std::size_t k = 0; k < lines.inner(); ++k) results_.remove_axis(results_.rank() - 1);
   }
 
@@ -38,6 +38,7 @@ class Reduction {
 
     KernelOptions options{.name = reducer_.name};
     if (plan_.kind != TeamKind::thread_by_parts) options.max_threads = TeamPlanner::most_threads;
+    if (plan_.kind == TeamKind::column && state_type().size <= 16) options.min_blocks = 2;
     lines_.launch(
         {plan_.key(), reducer_.init != nullptr, lines_.short_length()}, options,
         plan_.launch(lines_),
@@ -68,17 +69,21 @@ class Reduction {
                results = span_parameter(*results_.type, static_cast<int>(results_.rank()));
     const NodeId init =
         reducer_.init != nullptr ? node_of(parameter(*reducer_.user_op.type)) : no_node;
-    const Team team(lines_, plan_.kind, states.extent(0), max(states.extent(1), 1));
+    const Team team(lines_, plan_, states.extent(0), max(states.extent(1), 1));
     const Line line(lines_, team.number());
     const Accumulation work{
         reducer_, lines_.input, reads_states_,
         plan_.reads_batches() && (lines_.has_user_code() || !reducer_.commutes)};
-    const Value state = Walk(team, plan_, line, reads_, part_length).reduce(work);
+    const Totals totals = Walk(team, plan_, line, reads_, part_length).reduce(work);
     if_(team.lane() == 0 && team.has_line(), [&] {
-      if_(
-          states.extent(1) == 0,
-          [&] { line.result_in(results) = work.finish(state, length, init); },
-          [&] { states(team.number(), team.part()) = state; });
+      int k = 0;
+      for (const Value& total : totals) {
+        if_(
+            states.extent(1) == 0,
+            [&] { line.result_in(results, k) = work.finish(total, length, init); },
+            [&] { states(team.number() + k, team.part()) = total; });
+        ++k;
+      }
     });
   }
 

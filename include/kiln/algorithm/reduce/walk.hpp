@@ -13,31 +13,31 @@ struct Accumulation {
   /// It runs a function of the user's, which must see only elements that are really the team's.
   bool is_guarded;
 
-  Value identity() const { return value_of(reducer.identity()); }
+  Totals identities(RunShape run) const {
+    Totals totals;
+    for (int k = 0; k < run.lines(); ++k) totals.push_back(value_of(reducer.identity()));
+    return totals;
+  }
 
-  void add(Value& total, Batch& batch, const Value& has_line) const {
+  void add(Totals& totals, Batch& batch, const Value& has_line) const {
     const Batch::Places& places = batch.places();
     batch.read(input);
-    const auto add_run = [&](int run) {
-      return apply(reducer.combine, total,
-                   state_of(batch.evaluate(input, run), batch.position(run), 1));
-    };
-    if (places.width == 1 && !places.stop && !is_guarded) {
-      NodeIds elements;
-      for (int run = 0; run < places.runs; ++run) elements.push_back(batch.evaluate(input, run)[0]);
-      total = apply(reducer.combine, total, state_of(elements, batch.position(0), places.spacing));
-      return;
-    }
-    for (int run = 0; run < places.runs; ++run) {
-      if (is_guarded) {
-        if_(has_line && batch.exists(run), [&] { total = add_run(run); });
-      } else if (places.stop) {
-        // A `select` would take the loads into its arm, where each waits for the one before.
-        const Value next = add_run(run);
-        if_(batch.exists(run), [&] { total = next; });
-      } else {
-        total = add_run(run);
+    // Adds `count` runs, unless `exists` is false.
+    const auto add_runs = [&](int first, int count, const Value& exists) {
+      std::vector<NodeIds> of_lines(totals.size());
+      for (int run = first; run < first + count; ++run) {
+        std::size_t k = 0;
+        for (const NodeId element : batch.evaluate(input, run)) of_lines[k++ % totals.size()].push_back(element);
       }
+      for (std::size_t k = 0; k < totals.size(); ++k) {
+        // A `select` would take the loads into its arm, where each waits for the one before.
+        const Value next = apply(reducer.combine, totals[k], state_of(of_lines[k], batch.position(first), count > 1 ? places.spacing : Value(1)));
+        if_(exists, [&] { totals[k] = next; });
+      }
+    };
+    if (places.run.positions() == 1 && !places.stop && !is_guarded) return add_runs(0, places.runs, true);
+    for (int run = 0; run < places.runs; ++run) {
+      is_guarded ? if_(has_line && batch.exists(run), [&] { add_runs(run, 1, true); }) : add_runs(run, 1, batch.exists(run));
     }
   }
 
@@ -70,8 +70,9 @@ class Walk {
         plan_(plan),
         line_(line),
         reads_(reads),
+        width_(plan.run.positions()),
         head_(find_head()),
-        tail_(plan.has_edges ? head_ + ((line.size() - head_) & -plan.width) : Value(line.size())),
+        tail_(plan.has_edges ? head_ + ((line.size() - head_) & -width_) : Value(line.size())),
         start_(known_length() != 0 ? Value(Index{0}) : head_ + team.part() * part_length),
         stop_(known_length() != 0 ? Value(Index{known_length()})
                                   : min(start_ + part_length, tail_)) {}
@@ -80,23 +81,22 @@ class Walk {
   void for_each_batch(Visitor visit) const {
     if (!plan_.reads_batches())
       return for_each_single(start_ + team_.lane(), stop_, team_.lanes(), visit);
-    by_batches(start_, stop_, team_.lane() * plan_.width, team_.lanes() * plan_.width,
+    by_batches(start_, stop_, team_.lane() * width_, team_.lanes() * width_,
                team_.lanes(), visit);
     if (plan_.has_edges) for_each_edge(team_.lane(), team_.lanes(), visit);
   }
 
-  /// The one that holds the whole line, for a plan that keeps it in registers.
-  Batch only_batch() const {
-    return {line_,
-            reads_,
-            {Index{0}, team_.lane() * plan_.width, team_.lanes() * plan_.width, plan_.runs,
-             plan_.width, as_int(line_.size())}};
+  /// Those that hold the whole line, for a plan that keeps it in registers.
+  std::vector<Batch> all_batches() const {
+    std::vector<Batch> batches{{line_, reads_, {head_, team_.lane() * width_, team_.lanes() * width_, plan_.runs, plan_.run, as_int(tail_ - head_)}}};
+    if (plan_.has_edges) batches.push_back({line_, reads_, {edge_origin(team_.lane()), team_.lane(), 1, 1, {}, edge_count()}});
+    return batches;
   }
 
-  /// The state of the part, in lane 0.
-  Value reduce(const Accumulation& work) const {
-    Value total = work.identity();
-    const auto add = [&](Batch& batch) { work.add(total, batch, team_.has_line()); };
+  /// The states of the part, in lane 0.
+  Totals reduce(const Accumulation& work) const {
+    Totals totals = work.identities(plan_.run);
+    const auto add = [&](Batch& batch) { work.add(totals, batch, team_.has_line()); };
     if (work.reducer.commutes || !plan_.reads_batches()) {
       for_each_batch(add);
     } else if (plan_.kind == TeamKind::column) {
@@ -106,17 +106,18 @@ class Walk {
       by_batches(first, min(first + share, stop_), 0, 1, 1, add);
     } else {
       // Each lane takes neighbouring runs, so the team needs a total of each batch.
-      by_batches(start_, stop_, team_.lane() * (plan_.runs * plan_.width), plan_.width,
+      by_batches(start_, stop_, team_.lane() * (plan_.runs * width_), width_,
                  team_.lanes(), [&](Batch& batch) {
-                   Value own = work.identity();
+                   Totals own = work.identities(plan_.run);
                    work.add(own, batch, team_.has_line());
-                   total =
-                       apply(work.reducer.combine, total, team_.total(own, work.reducer, false));
+                   team_.combine(own, work.reducer, false);
+                   totals[0] = apply(work.reducer.combine, totals[0], own[0]);
                  });
       if (plan_.has_edges) if_(team_.lane() == 0, [&] { for_each_edge(0, 1, add); });
-      return total;
+      return totals;
     }
-    return team_.total(total, work.reducer, false);
+    team_.combine(totals, work.reducer, false);
+    return totals;
   }
 
  private:
@@ -127,7 +128,7 @@ class Walk {
   /// The elements before the first whole vector, if the array starts with one.
   Value find_head() const {
     if (!plan_.has_edges) return Index{0};
-    return min(-line_.offset_in(*line_.lines().lead()) & (plan_.width - 1), line_.size());
+    return min(-line_.offset_in(*line_.lines().lead()) & (width_ - 1), line_.size());
   }
 
   void for_each_single(const Value& start, const Value& stop, const Value& step,
@@ -137,7 +138,7 @@ class Walk {
     for (const Value position : plan_.kind == TeamKind::core
                                     ? positions
                                     : positions.unroll(plan_.kind == TeamKind::thread ? 8 : 1)) {
-      Batch batch(line_, reads_, {position, 0, 1, 1, 1});
+      Batch batch(line_, reads_, {position, 0, 1, 1, {}});
       visit(batch);
     }
   }
@@ -145,27 +146,29 @@ class Walk {
   /// All lanes make the same trips. Only the last may reach past the end.
   void by_batches(const Value& start, const Value& stop, const Value& first, const Value& spacing,
                   const Value& lanes, Visitor visit) const {
-    const Value length = as_int(stop - start), each = lanes * (plan_.runs * plan_.width);
+    const Value length = as_int(stop - start), each = lanes * (plan_.runs * width_);
     Value done = 0;
     while_([&] { return done + each <= length; },
            [&] {
-             Batch batch(line_, reads_, {start, done + first, spacing, plan_.runs, plan_.width});
+             Batch batch(line_, reads_, {start, done + first, spacing, plan_.runs, plan_.run});
              visit(batch);
              done += each;
            });
     if_(done < length, [&] {
-      Batch batch(line_, reads_, {start, done + first, spacing, plan_.runs, plan_.width, length});
+      Batch batch(line_, reads_, {start, done + first, spacing, plan_.runs, plan_.run, length});
       visit(batch);
     });
   }
 
+  /// The elements at the edges are numbered from 0. Each is at its number past its origin.
+  Value edge_count() const { return as_int(head_ + (line_.size() - tail_)); }
+  Value edge_origin(const Value& number) const { return select(number < head_, Index{0}, tail_ - head_); }
+
   /// The last part takes the elements at both ends of the line.
   void for_each_edge(const Value& first, const Value& step, Visitor visit) const {
-    const Value head = as_int(head_);
-    const Value count =
-        select(team_.part() == grid_dim(1) - 1, head + as_int(line_.size() - tail_), 0);
+    const Value count = select(team_.part() == grid_dim(1) - 1, edge_count(), 0);
     for (const Value k : range(first, count, step).unroll(1)) {
-      Batch batch(line_, reads_, {select(k < head, Index{0}, tail_ - head), k, 1, 1, 1});
+      Batch batch(line_, reads_, {edge_origin(k), k, 1, 1, {}});
       visit(batch);
     }
   }
@@ -174,6 +177,7 @@ class Walk {
   const TeamPlan& plan_;
   const Line& line_;
   const LeafReads& reads_;
+  int width_;  ///< The positions of a run.
   Value head_, tail_;  ///< Between these positions the line has whole vectors.
   Value start_, stop_;
 };

@@ -1,66 +1,152 @@
 // The kernel of `copy_if`: a scan of how many elements are kept, which gives each its place.
 #pragma once
 
-#include <kiln/algorithm/scan.hpp>
+#include <kiln/algorithm/lines/batch.hpp>
 #include <kiln/algorithm/scan/look_back.hpp>
-#include <kiln/array/copy.hpp>
-#include <kiln/core/abi/site.hpp>
+#include <kiln/algorithm/scan/output.hpp>
 
 namespace kiln::detail {
 namespace untyped {
 
-inline constexpr std::uint32_t value_field = 0, tag_field = 1;  ///< Of `Tagged`.
+inline constexpr const char* too_many_kept =
+    "copy_if keeps more elements than its output holds. Size it with count first";
 
-inline void deliver_count(const Span& count, const Value& kept, const Span& to) {
-  count() = kept;
-  if_(kept > to.size(), [] {
-    Builder::current().require(
-        Op::require, node_of(false), raise_as<ShapeError>,
-        "copy_if keeps more elements than its output holds. Size it with count first");
-  });
-}
+/// A block for each tile. Each warp packs what it keeps in shared memory, which leaves its stores
+/// no gaps.
+class CopyByTiles {
+ public:
+  CopyByTiles(const Lines& lines, const Type& element, Conversion to_output)
+      : lines_(lines),
+        element_(element),
+        to_output_(to_output),
+        value_(*lines.input.type->fields[value_field].type),
+        width_(choose_width()),
+        runs_(std::clamp(packed_bytes / static_cast<int>(value_.size) / width_, 1,
+                         width_ > 1 ? 10 : 20)),
+        reads_(lines, {width_}) {}
 
-/// A block for each tile, in which each of the `threads` takes `items` elements.
-inline void record_copy_if(const Lines& lines, const Type& element, Conversion to_output,
-                           int threads, int items) {
-  const Span to = span_parameter(element, 1), count = span_parameter(types::i64, 0);
-  const Span status = span_parameter(types::u64, 2);
-  const Line line(lines, 0);
-  const Share share = Share::striped(as_index(block_idx()) * (threads * items), items, 1);
-  const Span values = local(line.type(), {items});
-  for (const Value k : range(items).unroll()) values[k] = line.padded(share.position(k));
-
-  const Span kept = local(types::u32, {items});
-  Value warp_count = 0;
-  for (const Value k : range(items).unroll()) {
-    kept[k] = ballot(values[k].field(tag_field) && share.position(k) < line.size());
-    warp_count += count_bits(Op::popc, kept[k]);
+  void run(const AnyView& to, const AnyView& count) const {
+    const Index tiles = blocks_for(lines_.size(), warps * stretch());
+    const AnyArray status = TileStatus::allocate(types::i64, 1, tiles, lines_.where);
+    lines_.launch(
+        {0, width_},
+        {.name = "copy_if", .max_threads = warps * warp_size, .min_blocks = min_blocks},
+        {.grid = tiles, .block = warps * warp_size, .origin = {lines_.where}},
+        {to.argument(), count.argument(), status.argument()}, [&] { record(); }, reads_.key());
   }
-  const LookBack look_back(addition_of(types::i64), status.row(0), block_idx(), grid_dim());
-  Value next = look_back.before_warp(as_index(warp_count), threads / warp_size);
-  if_(block_idx() == 0 && thread_idx() < warp_size, [&] { next = 0; });
 
-  for (const Value k : range(items).unroll()) {
-    const Value place = next + count_bits(Op::popc, kept[k] & lanemask_lt());
-    if_((kept[k] & apply(Op::lanemask_eq, types::u32)) != 0 && place < to.size(),
-        [&] { to[place] = value_of(to_output(node_of(values[k].field(value_field)))); });
-    next += count_bits(Op::popc, kept[k]);
+ private:
+  static constexpr int warps = 8, min_blocks = 5;
+  static constexpr int packed_bytes = 160;  ///< For each thread.
+
+  using Visitor = Callback<void(const Value& is_kept, const Value& place, const Value& value)>;
+
+  int choose_width() const {
+    const int width = lines_.contiguous_width();
+    const bool fits = width * static_cast<int>(value_.size) <= packed_bytes;
+    return fits && lines_.has_runs(width) && lines_.has_aligned_starts({width}) ? width : 1;
   }
-  if_(block_idx() == grid_dim() - 1 && thread_idx() == threads - 1,
-      [&] { deliver_count(count, next, to); });
-}
 
-inline void copy_by_tiles(const Lines& lines, const AnyView& to, const AnyView& count,
-                          Conversion to_output) {
-  constexpr int threads = 256;
-  const int items = std::clamp(static_cast<int>(64 / to.element_size()), 1, 16);
-  const Index tiles = blocks_for(lines.size(), threads * items);
-  const AnyArray status = TileStatus::allocate(types::i64, 1, tiles, lines.where);
-  lines.launch({}, {.name = "copy_if", .max_threads = threads},
-               {.grid = tiles, .block = threads, .origin = {lines.where}},
-               {to.argument(), count.argument(), status.argument()},
-               [&] { record_copy_if(lines, *to.type, to_output, threads, items); });
-}
+  /// The elements of a warp.
+  int stretch() const { return warp_size * runs_ * width_; }
+
+  /// Small values that are dropped go to a slot of the lane's own, which takes no branch.
+  int spare_slots() const { return value_.size <= 8 ? warp_size : 0; }
+  Value converted(const Value& value) const { return value_of(to_output_(node_of(value))); }
+
+  void record() const {
+    const Span to = span_parameter(element_, 1), count = span_parameter(types::i64, 0),
+               status = span_parameter(types::u64, 2);
+    const Line line(lines_, 0);
+    const Value warp = own_warp(), origin = (as_index(block_idx()) * warps + warp) * stretch();
+    const Value size = as_int(min(max(line.size() - origin, 0), stretch())), whole = size & -width_;
+
+    // A large element is a thread's only one, and waits in its registers.
+    const bool is_packed = static_cast<int>(value_.size) <= packed_bytes;
+    const Span packed = is_packed ? shared(value_, {warps, stretch() + spare_slots()}).row(warp)
+                                  : local(value_, {1});
+    Value kept = 0, own_place = -1;
+    const auto pack = [&](const Value& is_kept, const Value& place, const Value& value) {
+      if (!is_packed) {
+        packed[0] = value, own_place = select(is_kept, place, -1);
+      } else if (spare_slots() != 0) {
+        packed[select(is_kept, place, stretch() + lane_id())] = value;
+      } else {
+        if_(is_kept, [&] { packed[place] = value; });
+      }
+    };
+    if_(whole > 0, [&] {
+      for_each_element(line,
+                       {origin, lane_id() * width_, warp_size * width_, runs_, {width_}, whole},
+                       kept, pack);
+    });
+    if (width_ > 1)
+      if_(whole < size,
+          [&] { for_each_element(line, {origin, whole + lane_id(), 0, 1, {}, size}, kept, pack); });
+
+    const Value before = total_before_warp(addition_of(types::i64), as_index(kept), false, warps,
+                                           status, block_idx(), grid_dim(), block_idx());
+    const Value start = select(origin == 0, 0, before),
+                fitting = as_int(max(min(to.size() - start, kept), 0));
+    if (is_packed) {
+      for (const Value k : range(lane_id(), fitting, warp_size).unroll(4))
+        to[start + k] = converted(packed[k]);
+    } else {
+      if_(own_place >= 0 && own_place < fitting,
+          [&] { to[start + own_place] = converted(packed[0]); });
+    }
+    if_(block_idx() == grid_dim() - 1 && thread_idx() == block_dim() - 1,
+        [&] { deliver_count(count, start + kept, to, too_many_kept); });
+  }
+
+  /// Visits this lane's elements, with their places among those that the warp keeps. Places start
+  /// at `kept`, which it advances.
+  void for_each_element(const Line& line, const Batch::Places& places, Value& kept,
+                        Visitor visit) const {
+    Batch batch(line, reads_, places);
+    batch.read(lines_.input);
+    for (int run = 0; run < places.runs; ++run) {
+      const Span values = local(value_, {places.run.width});
+      Value flags = 0U;
+      for (int k = 0; lines_.has_side_effects() && k < places.run.width; ++k)
+        values[k] = zero(value_);
+      const auto evaluate = [&] {
+        int k = 0;
+        for (const NodeId node : batch.evaluate(lines_.input, run)) {
+          const Value element = value_of(node);
+          values[k] = element.field(value_field);
+          flags |= as_unsigned(element.field(tag_field)) << k++;
+        }
+      };
+      if (lines_.has_side_effects()) {
+        if_(batch.exists(run), evaluate);
+        syncwarp();
+      } else {
+        evaluate();
+        if_(!batch.exists(run), [&] { flags = 0U; });
+      }
+      const Value own = count_bits(Op::popc, flags);
+      const Value through =
+          places.run.width > 1
+              ? scan_lanes(own, addition_of(types::i32))
+              : count_bits(Op::popc, ballot(own) & apply(Op::lanemask_le, types::u32));
+      Value place = kept + through - own;
+      kept += shuffle(Op::shfl, through, warp_size - 1);
+      for (int k = 0; k < places.run.width; ++k) {
+        const Value is_kept = (flags >> k & 1U) != 0;
+        visit(is_kept, place, values[k]);
+        place += as_int(is_kept);
+      }
+    }
+  }
+
+  const Lines& lines_;
+  const Type& element_;
+  Conversion to_output_;
+  const Type& value_;  ///< Of the input.
+  int width_, runs_;
+  LeafReads reads_;
+};
 
 /// A thread for each part. Where there are several, a first launch counts what each keeps. That
 /// reads the input twice, so not if that would show.
@@ -98,7 +184,7 @@ inline void copy_on_cores(const Lines& lines, const AnyView& output, const AnyVi
         next += 1;
       });
     }
-    if_(block_idx() == grid_dim() - 1, [&] { deliver_count(total, next, to); });
+    if_(block_idx() == grid_dim() - 1, [&] { deliver_count(total, next, to, too_many_kept); });
   });
 }
 
@@ -109,14 +195,14 @@ KILN_API void copy_tagged(const AnyView& output, const AnyView& count, const Inp
                           SourceLocation where) {
   untyped::Lines lines(input, extents, where);
   if (lines.size() == 0) return zero_bytes(count.target(), count.size_bytes());
-  const bool is_staged = lines.may_alias(output, false);
-  const AnyArray staged = is_staged ? AnyArray(output, where) : AnyArray();
-  // The elements after those that are kept must stay as they were.
-  if (is_staged) copy_views(staged, output, where);
+  const untyped::StagedOutput to(output, lines.may_alias(output, false), false, where);
   lines.choose_axes(every_axis);
-  const auto copy = untyped::wants_core_plans() ? untyped::copy_on_cores : untyped::copy_by_tiles;
-  copy(lines, is_staged ? staged : output, count, to_output);
-  if (is_staged) copy_views(output, staged, where);
+  if (untyped::wants_core_plans()) {
+    untyped::copy_on_cores(lines, to, count, to_output);
+  } else {
+    untyped::CopyByTiles(lines, *to.type, to_output).run(to, count);
+  }
+  to.copy_back();
 }
 
 }  // namespace kiln::detail

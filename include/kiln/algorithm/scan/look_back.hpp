@@ -4,6 +4,9 @@
 // result. A tile waits for the totals of the earlier tiles in its group of 32, and scans them in a
 // fixed tree. The totals of groups are folded strictly from the left, so a tile may start from
 // whichever finished prefix it finds. As in CUB, blocks are taken to start in numerical order.
+//
+// A scan may start again at some elements, which are heads. Nothing is combined across a head, and
+// no tile waits for what lies before one.
 #pragma once
 
 #include <cstdint>
@@ -12,32 +15,22 @@
 
 namespace kiln::detail::untyped {
 
-/// The operation of a scan. A block's tile may end in padding, which comes after all real values
-/// and so cannot change them. An operation that could fail on padding must skip it all the same.
-struct PaddedOperation : Operation {
-  bool skips_padding = false;
-
-  /// The operation, for a `b` that holds no padding if `is_real`.
-  Value when(const Value& is_real, const Value& a, const Value& b) const {
-    if (!skips_padding) return apply(*this, a, b);
-    Value result = b;
-    if_(is_real, [&] { result = apply(*this, a, result); });
-    return result;
-  }
-};
-
-inline PaddedOperation addition_of(const Type& type) {
-  return {{&type, [](const void* /*function*/, NodeId a, NodeId b) {
-             return node_of(value_of(a) + value_of(b));
-           }}};
+inline Operation addition_of(const Type& type) {
+  return {&type, [](const void* /*function*/, NodeId a, NodeId b) {
+            return node_of(value_of(a) + value_of(b));
+          }};
 }
 
-/// As `warp_scan`, with no test of whether all lanes are there.
-inline Value scan_lanes(const Value& own, const PaddedOperation& op, const Value& is_real = true) {
+/// This warp's number in the block. It comes from a shuffle, so that ptxas knows it to be the same
+/// in all lanes. Shuffles after a branch that may diverge take several times the instructions.
+inline Value own_warp() { return shuffle(Op::shfl, thread_idx() / warp_size, 0); }
+
+/// An inclusive scan of a whole warp, in which a lane's total takes in the `reach` lanes below it.
+inline Value scan_lanes(const Value& own, const Operation& op, const Value& reach = lane_id()) {
   Value value = own;
   for (int step = 1; step < warp_size; step *= 2) {
     const Value below = shuffle(Op::shfl_up, value, step);
-    if_(lane_id() >= step, [&] { value = op.when(is_real, below, value); });
+    if_(reach >= step, [&] { value = apply(op, below, value); });
   }
   return value;
 }
@@ -63,11 +56,11 @@ class TileStatus {
     Builder::current().program().waits_only_for_itself = true;
   }
 
-  void publish(const Value& slot, const Value& value, unsigned status) const {
+  void publish(const Value& slot, const Value& value, const Value& status) const {
     const Value pieces = bit_cast(pieces_, value);
     for (const Value k : range(count_).unroll())
       atomic(Op::atomic_store, words_[slot * count_ + k],
-             {std::uint64_t{status} << 32 | pieces[k]});
+             {cast(types::u64, status) << 32 | pieces[k]});
   }
 
   /// Returns the status. A slot that is being written counts as empty.
@@ -96,74 +89,47 @@ class TileStatus {
   const Type& pieces_;
 };
 
-/// The look-back of one block, which has tile number `tile` of the `tiles` in its line.
+/// The look-back of one tile of one line, which one warp does.
 class LookBack {
  public:
-  /// `row` is the line's, from `TileStatus::allocate`.
-  LookBack(const PaddedOperation& op, const Span& row, const Value& tile, const Value& tiles)
-      : op_(op),
-        status_(*op.type, row),
-        tile_(tile),
-        tiles_(tiles),
-        lane_(thread_idx() % warp_size) {}
+  /// It is number `tile` of `tiles`, and its first element needs the totals of `needed` of those
+  /// before it. `row` is the line's, from `TileStatus::allocate`.
+  LookBack(const Operation& op, const Span& row, const Value& tile, const Value& tiles, const Value& needed)
+      : op_(op), status_(*op.type, row), tile_(tile), tiles_(tiles), needed_(needed), lane_(lane_id()) {}
 
-  /// All threads give their warp's total, and get the total of all earlier warps of the line. What
-  /// the line's first warp gets has no meaning. The block's first `full_warps` hold no padding.
-  Value before_warp(const Value& warp_total, int most_warps,
-                    const Value& full_warps = warp_size) const {
-    const Span totals = shared(*op_.type, {most_warps});
-    const Value warp = thread_idx() / warp_size;
-    if_(lane_ == 0, [&] { totals[warp] = warp_total; });
-    syncthreads();
-    if_(warp == 0, [&] {
-      const Value last = block_dim() / warp_size - 1;
-      const Value full = min(full_warps, last + 1);
-      const Value scanned = scan_lanes(totals[min(lane_, last)], op_, lane_ < full);
-      Value before = shuffle(Op::shfl_up, scanned, 1);
-      if_(tiles_ > 1, [&] {
-        const Value earlier = before_tile(shuffle(Op::shfl, scanned, last), full > last);
-        const auto add_earlier = [&] {
-          if_(tile_ > 0, [&] { before = op_.when(lane_ <= full, earlier, before); });
-        };
-        if_(lane_ == 0, [&] { before = earlier; }, add_earlier);
-      });
-      syncwarp();
-      if_(lane_ <= last, [&] { totals[lane_] = before; });
+  /// Takes the tile's total since its last head, and gives that of the tiles that it needs. That
+  /// has no meaning if it needs none.
+  Value before_tile(const Value& total, const Value& has_head) const {
+    const Value group = tile_ / warp_size, place = tile_ % warp_size, first = max(place - needed_, 0);
+    if_(lane_ == 0, [&] { status_.publish(tile_, total, TileStatus::own_total); });
+    Value value = total;
+    if_(lane_ >= first && lane_ < place, [&] {
+      Value status = TileStatus::empty;
+      while_([&] { return status == TileStatus::empty; },
+             [&] { status = status_.read(tile_ - place + lane_, value); });
     });
-    syncthreads();
-    return totals[warp];
+    value = scan_lanes(value, op_, select(lane_ < place + !has_head, lane_ - first, 0));
+    Value before = shuffle(Op::shfl, value, place - 1);
+
+    // In the last lane of the group's last tile, `value` is the group's total.
+    const Value ends_group = place == warp_size - 1 && lane_ == place;
+    const Value lacks_earlier = ends_group && needed_ > place && !has_head;
+    if_(ends_group, [&] {
+      status_.publish(tiles_ + group, value, select(lacks_earlier, TileStatus::own_total, TileStatus::running_total));
+    });
+    if_(needed_ > place, [&] {
+      const Value earlier = before_group(group, value, lacks_earlier);
+      if_(lacks_earlier, [&] { status_.publish(tiles_ + group, value, TileStatus::running_total); });
+      if_(place > 0, [&] { before = apply(op_, earlier, before); }, [&] { before = earlier; });
+    });
+    return before;
   }
 
  private:
   static constexpr int window = 8;  ///< The groups that a tile looks back over.
 
-  Value before_tile(const Value& total, const Value& is_full) const {
-    const Value group = tile_ / warp_size;
-    const Value place = tile_ % warp_size;
-    if_(lane_ == 0, [&] { status_.publish(tile_, total, TileStatus::own_total); });
-    Value value = total;
-    if_(lane_ < place, [&] {
-      Value status = TileStatus::empty;
-      while_([&] { return status == TileStatus::empty; },
-             [&] { status = status_.read(tile_ - place + lane_, value); });
-    });
-    const Value is_real = lane_ < place || (lane_ == place && is_full);
-    value = scan_lanes(value, op_, is_real);
-    Value before = shuffle(Op::shfl, value, place - 1);
-
-    // In the last lane of the group's last tile, `value` is the group's total.
-    const Value ends_group = place == warp_size - 1 && lane_ == place;
-    if_(group > 0, [&] {
-      if_(ends_group, [&] { status_.publish(tiles_ + group, value, TileStatus::own_total); });
-      const Value earlier = before_group(group, value, is_real);
-      if_(place > 0, [&] { before = apply(op_, earlier, before); }, [&] { before = earlier; });
-    });
-    if_(ends_group, [&] { status_.publish(tiles_ + group, value, TileStatus::running_total); });
-    return before;
-  }
-
-  /// Also puts the result in front of `own`. One loop does both, so that they round alike.
-  Value before_group(const Value& group, Value& own, const Value& is_real) const {
+  /// If it `extends` that, it also puts the result in front of `own`. One loop does both, so that they round alike.
+  Value before_group(const Value& group, Value& own, const Value& extends) const {
     Value seen = own, nearest = 0, is_waiting = true;
     const auto poll = [&] {
       Value status = TileStatus::empty;
@@ -179,15 +145,52 @@ class LookBack {
     for (const Value lane : range(nearest - 1, -2, -1).unroll(1)) {
       const Value next = shuffle(Op::shfl, seen, lane);
       before = running;
-      running = op_.when(lane >= 0 || is_real, running, select(lane < 0, own, next));
+      if_(lane >= 0 || extends, [&] { running = apply(op_, running, select(lane < 0, own, next)); });
     }
     own = running;
     return before;
   }
 
-  PaddedOperation op_;
+  Operation op_;
   TileStatus status_;
-  Value tile_, tiles_, lane_;
+  Value tile_, tiles_, needed_, lane_;
 };
+
+/// The neighbouring lines of which a block has one tile each.
+struct Strip {
+  int most = 1;
+  Value first = 0, count = 1;
+  Value own = 0;  ///< This thread's, counted from the first.
+};
+
+/// All threads give their warp's total since its last head, and get the total that the warp's first
+/// element needs, if it needs any. `status` has a row for each line. `needed` is as in `LookBack`.
+inline Value total_before_warp(const Operation& op, const Value& total, const Value& has_head, int most_warps,
+                               const Span& status, const Value& tile, const Value& tiles, const Value& needed,
+                               const Strip& strip = {}) {
+  const Span totals = shared(*op.type, {strip.most, most_warps | 1}), heads = shared(types::boolean, {most_warps});
+  const Value lane = lane_id(), warp = own_warp(), last = block_dim() / warp_size - 1;
+  if_(lane < strip.count, [&] { totals(lane, warp) = total; });
+  if_(lane == 0, [&] { heads[warp] = has_head; });
+  syncthreads();
+  for (const Value line : range(warp, strip.count, last + 1).unroll(1)) {
+    const Value with_head = ballot(lane <= last && heads[min(lane, last)]);
+    const Value latest = warp_size - 1 - count_bits(Op::clz, (with_head & ((2U << lane) - 1)) | 1U);
+    const Value scanned = scan_lanes(totals(line, min(lane, last)), op, select(lane <= last, lane - latest, 0));
+    Value before = shuffle(Op::shfl_up, scanned, 1);
+    if_(tiles > 1, [&] {
+      const Value earlier = LookBack(op, status.row(strip.first + line), tile, tiles, needed)
+                                .before_tile(shuffle(Op::shfl, scanned, last), with_head != 0);
+      const auto add_earlier = [&] {
+        if_(needed > 0 && lane <= last && (with_head & lanemask_lt()) == 0, [&] { before = apply(op, earlier, before); });
+      };
+      if_(lane == 0, [&] { before = earlier; }, add_earlier);
+    });
+    syncwarp();
+    if_(lane <= last, [&] { totals(line, lane) = before; });
+  }
+  syncthreads();
+  return totals(strip.own, warp);
+}
 
 }  // namespace kiln::detail::untyped

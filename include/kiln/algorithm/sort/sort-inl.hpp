@@ -67,7 +67,7 @@ class DigitLookBack {
 /// An array of values that has no `type` stands for none.
 class Sort {
  public:
-  /// Of keys and values that a thread keeps in registers.
+  /// Of keys, or of values, that a thread keeps in registers.
   static constexpr int thread_bytes = 160;
 
   Sort(const AnyView& keys, const AnyView& values, bool descends, SourceLocation where)
@@ -78,9 +78,9 @@ class Sort {
         where_(where),
         rows_(keys.extents()[0]),
         length_(keys.extents()[1]) {
-    const auto pair_bytes =
-        static_cast<int>(order_.type.size + (value_ != nullptr ? value_->size : 0));
-    items_ = std::clamp(thread_bytes / pair_bytes, 1, most_items);
+    const auto bytes =
+        static_cast<int>(std::max(order_.type.size, value_ != nullptr ? value_->size : 0));
+    items_ = std::clamp(thread_bytes / bytes, 1, value_ != nullptr ? most_pairs : most_keys);
   }
 
   /// Long rows lie along a grid's second axis.
@@ -89,7 +89,7 @@ class Sort {
   void run() const {
     if (rows_ > 1 && length_ <= longest_counted) return run_by_counting();
     if (wants_core_plans()) return run_on_cores();
-    if (length_ > tile_size()) return run_by_tiles();
+    if (length_ > Index{one_tile_items()} * threads) return run_by_tiles();
     launch(Stage::one_tile, types::nothing, tiles(1), {keys_.argument(), argument_of(values_)},
            [&] { record_one_tile(); });
   }
@@ -110,12 +110,14 @@ class Sort {
   }
 
  private:
-  static constexpr int most_items = 32;  ///< For each thread.
-  static constexpr int min_blocks = 3;
+  /// For each thread. Pairs do better in two large tiles for each multiprocessor than in three.
+  static constexpr int most_keys = 32, most_pairs = 40;
   static constexpr int longest_counted = 128;
 
   enum class Stage { one_tile, one_pass, counting, gather, count_parts, scatter_parts };
 
+  /// A block that does all passes holds its keys, its values and their places at once.
+  int one_tile_items() const { return value_ != nullptr ? std::max(items_ * 2 / 3, 1) : items_; }
   int tile_size() const { return items_ * threads; }
   Launch tiles(Index count) const {
     return {.grid = {count, rows_}, .block = threads, .origin = {where_}};
@@ -136,7 +138,7 @@ class Sort {
     KernelOptions options{.name = "sort"};
     if (stage == Stage::one_tile || stage == Stage::one_pass) {
       options.max_threads = threads;
-      options.min_blocks = min_blocks;
+      options.min_blocks = value_ != nullptr ? 2 : 3;
     }
     launch_recorded(
         {.sites = call_sites<true, Stage>()},
@@ -182,15 +184,16 @@ class Sort {
   void record_one_tile() const {
     const Pairs pairs = pairs_parameter();
     const Value size = as_int(pairs.keys.size());
-    const SortTile tile(order_, value_, items_, apply(Op::ceil_div, types::i32, {size, threads}));
-    tile.load(pairs, Index{0}, size);
+    const SortTile tile(order_, value_, one_tile_items(),
+                        apply(Op::ceil_div, types::i32, {size, threads}));
+    tile.load_keys(pairs, Index{0}, size);
+    tile.load_values(pairs, Index{0}, size);
     for (const Value pass : range(order_.passes()).unroll(1)) {
       tile.count(pass, [](const Value& /*length*/) {});
-      tile.scatter(pass);
-      syncthreads();
-      tile.load(tile.sorted, Index{0}, tile.capacity());
+      tile.scatter_keys(pass);
+      tile.reload();
     }
-    tile.store(pairs, size, [](const Value& place, const Value& /*key*/) { return place; });
+    tile.store_in_place(pairs, size);
   }
 
   /// The keys and the values, or their spare copies.
@@ -288,21 +291,20 @@ class Sort {
     const Value start = as_index(block_idx()) * tile_size();
     const Value size = as_int(min(to.keys.size() - start, tile_size()));
     const SortTile tile(order_, value_, items_, items_);
-    tile.load(from, start, size);
+    tile.load_keys(from, start, size);
 
     const DigitLookBack look_back(status, pass);
     // The keys with smaller digits enter the look-back as if they came before the first tile.
     Value earlier = zero(word);
     if_(block_idx() == 0, [&] { earlier = tile.total_of_smaller_digits(counts[thread]); });
     const auto run = tile.count(pass, [&](const Value& length) { look_back.announce(length); });
-    tile.scatter(pass);
+    tile.scatter_keys(pass);
+    tile.load_values(from, start, size);
 
-    const Span shifts = shared(word, {digit_count});  // From a place in the tile to one in `to`.
+    const Span shifts = shared(word, {digit_count});
     shifts[thread] = look_back.find_start(run.length, earlier) - run.start;
     syncthreads();
-    tile.store(to, size, [&](const Value& place, const Value& key) {
-      return shifts[order_.digit(key, pass)] + place;
-    });
+    tile.store(to, size, pass, shifts);
   }
 
   const AnyView &keys_, &values_;
@@ -323,7 +325,7 @@ inline void sort_rows(const AnyView& keys, const AnyView& values, bool descends,
     some_keys.slice(0, first, std::min(most, rows - first));
     if (has_values) some_values.slice(0, first, std::min(most, rows - first));
     const Sort sort(some_keys, some_values, descends, where);
-    if (!has_values || keys.element_size() + values.element_size() <= Sort::thread_bytes) {
+    if (!has_values || values.element_size() <= Sort::thread_bytes) {
       sort.run();
       continue;
     }

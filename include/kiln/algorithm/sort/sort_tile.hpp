@@ -25,20 +25,21 @@ struct Pairs {
   }
 };
 
-/// A tile of pairs: in the threads' registers, and then sorted in shared memory. In each pass, all
-/// threads call `count`, and then `scatter`.
+/// A tile of pairs in the threads' registers. In each pass, all threads call `count`, and then
+/// `scatter_keys`. The values follow through the same shared memory.
 class SortTile {
  public:
-  /// The places in `sorted` of the keys that have one digit.
+  /// The places in the sorted tile of the keys that have one digit.
   struct Run {
     Value start, length;
   };
 
   /// A thread has room for `room` pairs, and uses `used` of them.
   SortTile(const KeyOrder& order, const Type* value, int room, const Value& used)
-      : sorted(order.type, value, [&](const Type& type) { return shared(type, {room * threads}); }),
-        order_(order),
+      : order_(order),
         own_(order.type, value, [&](const Type& type) { return local(type, {room}); }),
+        sorted_(share_buffer(order.type, value, room * threads)),
+        places_(local(types::i32, {room})),
         room_(room),
         used_(used),
         thread_(thread_idx()),
@@ -47,27 +48,49 @@ class SortTile {
 
   Value capacity() const { return used_ * threads; }
 
-  /// Reads `size` pairs from `start` on, and pads the tile with keys that sort last.
-  void load(const Pairs& from, const Value& start, const Value& size) const {
+  /// Reads `size` keys from `start` on, and pads the tile with keys that sort last.
+  void load_keys(const Pairs& from, const Value& start, const Value& size) const {
     load(own_.keys, from.keys, start, size, order_.last());
-    if (from.values)
-      load(*own_.values, *from.values, start, size, zero(from.values->element_type()));
+  }
+  void load_values(const Pairs& from, const Value& start, const Value& size) const {
+    if (from.values) load(*own_.values, *from.values, start, size, zero(from.values->element_type()));
   }
 
-  /// Writes the first `size` of `sorted` to the indices that `target(place, key)` gives.
-  void store(const Pairs& to, const Value& size,
-             Callback<Value(const Value&, const Value&)> target) const {
-    const auto write = [&](const Value& place) {
-      const Value key = sorted.keys[place];
-      const Value index = target(place, key);
-      to.keys[index] = key;
-      if (to.values) (*to.values)[index] = (*sorted.values)[place];
-    };
-    const auto write_all = [&] {
-      for_each_item([&](const Value& k) { write(thread_ + k * threads); });
-    };
-    if_(size == capacity(), write_all, [&] {
-      for (const Value place : range(thread_, size, threads).unroll(1)) write(place);
+  /// After `scatter_keys`, takes the sorted pairs back into registers.
+  void reload() const {
+    syncthreads();
+    load_keys(sorted_, Index{0}, capacity());
+    scatter_values();
+    load_values(sorted_, Index{0}, capacity());
+  }
+
+  /// Writes the first `size` pairs from registers to where they were loaded from.
+  void store_in_place(const Pairs& to, const Value& size) const {
+    for_each_item([&](const Value& k) {
+      const Value place = first_own() + k * team_size;
+      if_(place < size, [&] {
+        to.keys[place] = own_.keys[k];
+        if (to.values) (*to.values)[place] = (*own_.values)[k];
+      });
+    });
+  }
+
+  /// After `scatter_keys` and a barrier, writes the first `size` sorted pairs. `shifts` has for each
+  /// digit the distance from a place in the tile to one in `to`.
+  void store(const Pairs& to, const Value& size, const Value& pass, const Span& shifts) const {
+    constexpr int per_word = 32 / digit_bits;
+    const Span digits = local(types::u32, {blocks_for(room_, per_word)});
+    for (const Value k : range(digits.size()).unroll()) digits[k] = 0U;
+    for_each_sorted(size, [&](const Value& k, const Value& place) {
+      const Value key = sorted_.keys[place], digit = order_.digit(key, pass);
+      to.keys[shifts[digit] + place] = key;
+      if (to.values) digits[k / per_word] |= as_unsigned(digit) << k % per_word * digit_bits;
+    });
+    if (!to.values) return;
+    scatter_values();
+    for_each_sorted(size, [&](const Value& k, const Value& place) {
+      const Value digit = digits[k / per_word] >> k % per_word * digit_bits & (digit_count - 1U);
+      (*to.values)[shifts[digit] + place] = (*sorted_.values)[place];
     });
   }
 
@@ -95,8 +118,8 @@ class SortTile {
     return run;
   }
 
-  /// Fills `sorted`. A barrier must come before it is read.
-  void scatter(const Value& pass) const {
+  /// Puts the keys in order in shared memory.
+  void scatter_keys(const Value& pass) const {
     constexpr int all_of_team = (1 << team_size) - 1;
     const Value own_bit = 1 << thread_ % team_size;
     for_each_item([&](const Value& k) {
@@ -111,8 +134,8 @@ class SortTile {
       syncwarp();
       if_(is_last, [&] { word = (place + 1) << team_size; });
       syncwarp();
-      sorted.keys[place] = own_.keys[k];
-      if (own_.values) (*sorted.values)[place] = (*own_.values)[k];
+      sorted_.keys[place] = own_.keys[k];
+      if (own_.values) places_[k] = place;
     });
   }
 
@@ -129,20 +152,43 @@ class SortTile {
     return total - count;
   }
 
-  Pairs sorted;
-
  private:
   static constexpr int teams = threads / team_size;
+
+  static Pairs share_buffer(const Type& key, const Type* value, int count) {
+    const std::size_t size = std::max(key.size, value != nullptr ? value->size : 0);
+    const Span bytes = shared(types::u8, {count * static_cast<Index>(size)}, std::max(widest_vector, value != nullptr ? value->alignment : 1));
+    return {key, value, [&](const Type& type) {
+      return Span(Shape::row_major(node_of(cast(pointer_to(type), bytes.data())), {Builder::current().integer(count)}));
+    }};
+  }
+
+  /// They overwrite the sorted keys.
+  void scatter_values() const {
+    if (!own_.values) return;
+    syncthreads();
+    for_each_item([&](const Value& k) { (*sorted_.values)[places_[k]] = (*own_.values)[k]; });
+    syncthreads();
+  }
+
+  void for_each_sorted(const Value& size, Callback<void(const Value& k, const Value& place)> visit) const {
+    const auto visit_all = [&] { for_each_item([&](const Value& k) { visit(k, thread_ + k * threads); }); };
+    if_(size == capacity(), visit_all, [&] {
+      for_each_item([&](const Value& k) { if_(thread_ + k * threads < size, [&] { visit(k, thread_ + k * threads); }); });
+    });
+  }
+
+  /// Each team takes a consecutive run, in which its lanes take turns.
+  Value first_own() const { return (thread_ & -team_size) * used_ + (thread_ & (team_size - 1)); }
 
   /// The loop is unrolled, so that `own_` stays in registers.
   void for_each_item(Callback<void(const Value&)> visit) const {
     for (const Value k : range(room_).unroll()) if_(k < used_, [&] { visit(k); });
   }
 
-  /// Each team takes a consecutive run, in which its lanes take turns.
   void load(const Span& own, const Span& from, const Value& start, const Value& size,
             const Value& padding) const {
-    const Value first = (thread_ & -team_size) * used_ + (thread_ & (team_size - 1));
+    const Value first = first_own();
     const auto read = [&](const Value& k) { own[k] = from[start + (first + k * team_size)]; };
     const auto read_or_pad = [&](const Value& k) {
       own[k] = padding;
@@ -152,7 +198,8 @@ class SortTile {
   }
 
   KeyOrder order_;
-  Pairs own_;
+  Pairs own_, sorted_;
+  Span places_;  ///< Of the own keys, in the sorted tile.
   int room_;
   Value used_, thread_;
   /// For each team and digit, first a count. Later the place of the next key, above a lane mask.

@@ -1,0 +1,126 @@
+// How a thread reads several elements of a line at once.
+#pragma once
+
+#include <kiln/algorithm/lines/line.hpp>
+
+namespace kiln::detail::untyped {
+
+/// How a kernel reads each leaf. A leaf that is the same as an earlier one is not read again.
+class LeafReads {
+ public:
+  /// Runs start where those of the lead are aligned.
+  LeafReads(const Lines& lines, RunShape run) {
+    const std::span leaves = lines.input.leaves;
+    for (const AnyView& leaf : leaves) {
+      const auto is_same = [&](const AnyView& other) {
+        return leaf.kind == AnyView::Kind::array && is_same_leaf(leaf, other);
+      };
+      const auto twin = std::ranges::find_if(leaves, is_same) - leaves.begin();
+      code_ += twin < std::min<Index>(std::ssize(code_), singly) ? static_cast<char>(twin)
+               : has_vectors(lines, run, leaf)                  ? as_vectors
+                                                                 : singly;
+    }
+  }
+
+  /// Whether the runs are aligned vectors of this array, which has the shape of the lines.
+  static bool has_vectors(const Lines& lines, RunShape run, const AnyView& array) {
+    if (run.width == 1 || array.kind != AnyView::Kind::array || !array.is_shaped()) return false;
+    const auto bytes = static_cast<Index>(vector_bytes(array.type->size, run.width));
+    Index offsets = array.ref().address();
+    for (std::size_t axis = 0; axis < array.rank(); ++axis) {
+      if (axis != lines.axis_of(run)) offsets |= (array.strides()[axis] - lines.shape().strides()[axis]) * array.element_size();
+    }
+    return array.strides()[lines.axis_of(run)] == 1 && bytes > array.element_size() && offsets % bytes == 0;
+  }
+
+  std::size_t source(std::size_t leaf) const {
+    return code_[leaf] < singly ? static_cast<std::size_t>(code_[leaf]) : leaf;
+  }
+  bool is_by_vectors(std::size_t leaf) const { return code_[leaf] == as_vectors; }
+  const std::string& key() const { return code_; }
+
+ private:
+  static constexpr char singly = 126, as_vectors = 127;
+
+  std::string code_;
+};
+
+/// Some runs of one lane. It reads all of them before it evaluates any, so that they are in flight
+/// together.
+class Batch {
+ public:
+  /// Run `k` starts at `origin` + `first` + `k` * `spacing`. The last two are `int`s.
+  struct Places {
+    Value origin, first, spacing;
+    int runs;
+    RunShape run;
+    /// If there is one, runs that start this far from `origin` or farther do not exist. They get
+    /// the values of the last that does, which takes no branch.
+    std::optional<Value> stop{};
+  };
+
+  Batch(const Line& line, const LeafReads& reads, const Places& places)
+      : line_(line),
+        reads_(reads),
+        places_(places),
+        values_(static_cast<std::size_t>(places.runs * places.run.width),
+                NodeIds(line.lines().input.leaves.size(), no_node)) {}
+
+  const Places& places() const { return places_; }
+  Value position(int run) const { return places_.origin + offset(run); }
+  Value exists(int run) const { return places_.stop ? offset(run) < *places_.stop : Value(true); }
+
+  /// Reads those leaves of a part of the input that it has not read yet.
+  void read(const Input& part) {
+    for (const AnyView& each : part.leaves) {
+      const std::size_t leaf = number_of(each), source = reads_.source(leaf);
+      if (values_[0][leaf] != no_node || each.kind == AnyView::Kind::unused) continue;
+      if (values_[0][source] == no_node) read(source);
+      for (NodeIds& element : values_) element[leaf] = element[source];
+    }
+  }
+
+  /// Gives a leaf that the launch leaves out one value for each line.
+  void set(const AnyView& leaf, const NodeIds& values) {
+    for (std::size_t k = 0; k < values_.size(); ++k) values_[k][number_of(leaf)] = values[k % values.size()];
+  }
+
+  /// The elements of a run, of a part of the input that has been read.
+  NodeIds evaluate(const Input& part, int run) const {
+    NodeIds elements;
+    for (int k = 0; k < places_.run.width; ++k)
+      elements.push_back(
+          Builder::current().snapshot(node_of(line_.evaluate(part, values_[index(run, k)]))));
+    return elements;
+  }
+
+ private:
+  Value offset(int run) const {
+    return run == 0 ? Value(places_.first) : places_.first + run * places_.spacing;
+  }
+  std::size_t index(int run, int k) const {
+    return static_cast<std::size_t>(run) * static_cast<std::size_t>(places_.run.width) +
+           static_cast<std::size_t>(k);
+  }
+  std::size_t number_of(const AnyView& leaf) const {
+    return static_cast<std::size_t>(&leaf - line_.lines().input.leaves.data());
+  }
+
+  void read(std::size_t leaf) {
+    for (int run = 0; run < places_.runs; ++run) {
+      const Value start =
+          places_.origin +
+          (places_.stop ? min(offset(run), *places_.stop - places_.run.positions()) : offset(run));
+      int k = 0;
+      for (const NodeId value : line_.read(leaf, start, places_.run, reads_.is_by_vectors(leaf)))
+        values_[index(run, k++)][leaf] = value;
+    }
+  }
+
+  const Line& line_;
+  const LeafReads& reads_;
+  Places places_;
+  std::vector<NodeIds> values_;  ///< For each element, that of each leaf.
+};
+
+}  // namespace kiln::detail::untyped
