@@ -51,13 +51,43 @@ void race_floats() {
     Array<float, 0> total;
     race(
         "sum of f32", n, [&] { total = sum(x); },
-        [&] { with_cub::sum(theirs.data(), x.data(), n); }, 4);
+        [&] { with_cub::Rows<float>{x.data(), 1, n}.sum(theirs.data()); }, 4);
     require_close({total.item()}, {theirs[0].item()}, 0.1f, "sum");
   }
   race(
       "inclusive_scan of f32", largest, [&] { inclusive_scan(ours, values); },
-      [&] { with_cub::inclusive_sum(theirs.data(), values.data(), largest); }, 8);
+      [&] { with_cub::Rows<float>{values.data(), 1, largest}.inclusive_sum(theirs.data()); }, 8);
   require(maximum(abs(ours - theirs)).item() < 1, "the scan of f32 differs from its baseline");
+}
+
+void race_selections() {
+  const auto values = to_device(random_floats(largest));
+  auto ours = zeros<float>(largest), theirs = zeros<float>(largest);
+  auto places = zeros<Index>(2);
+  Array<Index, 0> found;
+  for (const int n : {1 << 20, 1 << 24, odd_size, largest}) {
+    const auto x = values.slice(0, n);
+    const with_cub::Rows<float> row{x.data(), 1, n};
+    race("argmax of f32", n, [&] { found = argmax(x); }, [&] { row.argmax(places.data()); }, 4);
+    require_equal(found, places[0], "argmax");
+    for (const float limit : {0.0f, 0.9f}) {
+      race(limit == 0 ? "copy_if of half" : "copy_if of a twentieth", n, [&] { found = copy_if(ours, x, x > limit); },
+           [&] { row.copy_above(theirs.data(), places.data(), limit); }, 6 - 2 * limit);
+      require_equal(found, places[0], "the count of copy_if");
+      require_equal(ours, theirs, "copy_if");
+    }
+  }
+
+  constexpr int n = 1 << 26;
+  auto keys = empty<int>(n), our_keys = zeros<int>(n), their_keys = zeros<int>(n);
+  const auto x = values.slice(0, n);
+  for (const int run : {4, 1000}) {
+    inclusive_scan(keys, values.slice(n, 2 * n) > 1 - 2.0f / static_cast<float>(run));
+    race("reduce_by_key, runs of " + std::to_string(run), n, [&] { found = reduce_by_key(our_keys, ours, keys, x); },
+         [&] { with_cub::Rows<float>{x.data(), 1, n}.sum_by_key(their_keys.data(), theirs.data(), places.data(), keys.data()); }, 8 + 8.0 / run);
+    require_equal(our_keys, their_keys, "the keys of reduce_by_key");
+    require(maximum(abs(ours - theirs)).item() < 0.01f, "reduce_by_key differs from its baseline");
+  }
 }
 
 void race_scans(const Array<unsigned>& values) {
@@ -102,7 +132,7 @@ void race_sorts(const Array<unsigned>& bits) {
     require_equal(ours, theirs, "the sort");
   }
 
-  constexpr int n = 1 << 26;
+  for (const int n : {1 << 20, 1 << 24, 1 << 26}) {
   const auto unsorted = bits.slice(0, 2 * n).reshape(2, n);
   auto ours = empty<unsigned>(2, n), theirs = empty<unsigned>(2, n);
   const Work baseline = [&] {
@@ -112,10 +142,12 @@ void race_sorts(const Array<unsigned>& bits) {
       "sort of u32 pairs", n, [&] { copy(ours, unsorted); }, [&] { sort(ours[0], ours[1]); },
       baseline);
   require_equal(ours, theirs, "the sort of pairs");
+  }
 }
 
 const Group group("algorithms", [] {
   race_floats();
+  race_selections();
   const auto bits = random_bits<unsigned>(largest);
   race_scans(bits);
   race_histograms();

@@ -40,6 +40,10 @@ bench::Report compare_as(bench::Mode mode, const std::string& title, const bench
   return report;
 }
 
+double sample(const bench::Work& work, bench::Mode mode, int batch) {
+  return bench::measure(work, {.mode = mode, .batch = batch, .max_seconds = 0, .min_samples = 1}).median;
+}
+
 bench::Report run_group(const std::string& name, const Entry& group) {
   rows = {};
   if (group.needs == Group::gpu && !kiln::Device::current().is_gpu()) {
@@ -101,14 +105,22 @@ std::vector<Peer> run_peer(const std::string& name, const std::vector<std::strin
   return peers;
 }
 
-void compare_with_peer(const std::string& title, const bench::Work& kiln, const Peer& peer,
+Peer time_as_peer(const std::string& name, const bench::Work& work) {
+  Peer peer{name, std::vector<double>(21)};
+  for (double& seconds : peer.seconds) seconds = sample(work, bench::Mode::hot, 1);
+  return peer;
+}
+
+double median_of(Peer peer) {
+  std::ranges::sort(peer.seconds);
+  return peer.seconds[peer.seconds.size() / 2];
+}
+
+double compare_with_peer(const std::string& title, const bench::Work& kiln, const Peer& peer,
                        bench::Options options) {
   const bench::Mode mode = options.mode == bench::Mode::host ? options.mode : bench::Mode::hot;
   const int batch = std::max(std::exchange(options.batch, 0), 1);
-  const auto ours = [&] {
-    return bench::measure(kiln, {.mode = mode, .batch = batch, .max_seconds = 0, .min_samples = 1})
-        .median;
-  };
+  const auto ours = [&] { return sample(kiln, mode, batch); };
   const auto theirs = [&, next = std::size_t{0}]() mutable {
     return peer.seconds[next++ % peer.seconds.size()];
   };
@@ -121,8 +133,9 @@ void compare_with_peer(const std::string& title, const bench::Work& kiln, const 
     result.batch = batch;
     result.first_call = 0;
   }
-  report.results.front().notes = {"It ran just before kiln, in a process of its own."};
+  report.results.front().notes = {"It ran just before kiln, and Python in a process of its own."};
   rows.add(report);
+  return report.results.back().median;
 }
 
 FreshCache::FreshCache() : outer_(kiln::detail::settings::text("KILN_CACHE_DIR")) {

@@ -48,8 +48,13 @@ std::vector<Peer> run_script(const std::string& name, std::vector<std::string> s
 /// installed.
 std::vector<Peer> run_peer(const std::string& name, const std::vector<std::string>& cases);
 
-/// Times kiln as the peer was timed: one call on the GPU, or in `Mode::host` a batch.
-void compare_with_peer(const std::string& title, const kiln::bench::Work& kiln, const Peer& peer,
+/// Times work of this process as peers.py would.
+Peer time_as_peer(const std::string& name, const kiln::bench::Work& work);
+double median_of(Peer peer);
+
+/// Times kiln as the peer was timed: one call on the GPU, or in `Mode::host` a batch. Returns its
+/// seconds.
+double compare_with_peer(const std::string& title, const kiln::bench::Work& kiln, const Peer& peer,
                        kiln::bench::Options options = {});
 
 /// While it lives, kernels and tunings are kept in an empty folder.

@@ -5,9 +5,26 @@
 
 namespace with_cub {
 
-void sum(float* total, const float* values, int count);
+/// For `float`, `double` and `int`. Each of the `rows` has `length` elements, with no gaps.
+template <class T>
+struct Rows {
+  const T* values;
+  int rows, length;
+
+  void sum(T* totals) const;
+  void max(T* greatest) const;
+  /// `pairs` has 16 bytes for each row.
+  void argmax(void* pairs) const;
+  void sort(T* to) const;
+
+  // These take the elements as one row.
+  void inclusive_sum(T* to) const;
+  void copy_above(T* to, std::int64_t* count, T limit) const;
+  void histogram(unsigned* counts, int bins, T low, T high) const;
+  void sum_by_key(int* keys_to, T* to, std::int64_t* count, const int* keys) const;
+};
+
 void inclusive_sum(unsigned* to, const unsigned* from, int count);
-void inclusive_sum(float* to, const float* from, int count);
 /// `bins` has 256 elements.
 void histogram(unsigned* bins, const std::uint8_t* samples, int count);
 void sort(unsigned* to, const unsigned* keys, int count);

@@ -2,6 +2,8 @@
 
 usage: peers.py PEER CASE:SIZE...     as in: peers.py Triton softmax:4096x4096 launch:1024
 
+PEER may also be Arrays, which is the faster of PyTorch and CuPy.
+
 Each case is a function of the peer's module here. It checks its result, and returns one or more
 ways to do the work, of which the fastest is reported. A case that starts with "first_" gives the
 time of the first way's first call instead, with nothing in Triton's cache.
@@ -55,11 +57,14 @@ def main(peer, *cases):
     for case in cases:
         name, size = case.split(":")
         sample = on_host if name == "launch" else on_device
-        ways = getattr(module, name.removeprefix("first_"))(*map(int, size.split("x")))
+        words = [int(word) if word.isdigit() else word for word in size.split("," if "," in size else "x")]
+        ways = getattr(module, name.removeprefix("first_"))(*words)
         if name.startswith("first_"):
             print("seconds", first_call(next(iter(ways))), flush=True)
             continue
-        runs = [[sample(work) for _ in range(ROUNDS)] for work in ways]
+        trials = [(min(sample(work), sample(work)), work) for work in ways]
+        best = min(seconds for seconds, _ in trials)
+        runs = [[sample(work) for _ in range(ROUNDS)] for seconds, work in trials if seconds <= 2 * best]
         print("seconds", *min(runs, key=statistics.median), flush=True)
 
 
