@@ -71,8 +71,10 @@ void race_selections() {
     race("argmax of f32", n, [&] { found = argmax(x); }, [&] { row.argmax(places.data()); }, 4);
     require_equal(found, places[0], "argmax");
     for (const float limit : {0.0f, 0.9f}) {
-      race(limit == 0 ? "copy_if of half" : "copy_if of a twentieth", n, [&] { found = copy_if(ours, x, x > limit); },
-           [&] { row.copy_above(theirs.data(), places.data(), limit); }, 6 - 2 * limit);
+      race(
+          limit == 0 ? "copy_if of half" : "copy_if of a twentieth", n,
+          [&] { found = copy_if(ours, x, x > limit); },
+          [&] { row.copy_above(theirs.data(), places.data(), limit); }, 6 - 2 * limit);
       require_equal(found, places[0], "the count of copy_if");
       require_equal(ours, theirs, "copy_if");
     }
@@ -83,8 +85,14 @@ void race_selections() {
   const auto x = values.slice(0, n);
   for (const int run : {4, 1000}) {
     inclusive_scan(keys, values.slice(n, 2 * n) > 1 - 2.0f / static_cast<float>(run));
-    race("reduce_by_key, runs of " + std::to_string(run), n, [&] { found = reduce_by_key(our_keys, ours, keys, x); },
-         [&] { with_cub::Rows<float>{x.data(), 1, n}.sum_by_key(their_keys.data(), theirs.data(), places.data(), keys.data()); }, 8 + 8.0 / run);
+    race(
+        "reduce_by_key, runs of " + std::to_string(run), n,
+        [&] { found = reduce_by_key(our_keys, ours, keys, x); },
+        [&] {
+          with_cub::Rows<float>{x.data(), 1, n}.sum_by_key(their_keys.data(), theirs.data(),
+                                                           places.data(), keys.data());
+        },
+        8 + 8.0 / run);
     require_equal(our_keys, their_keys, "the keys of reduce_by_key");
     require(maximum(abs(ours - theirs)).item() < 0.01f, "reduce_by_key differs from its baseline");
   }
@@ -133,15 +141,15 @@ void race_sorts(const Array<unsigned>& bits) {
   }
 
   for (const int n : {1 << 20, 1 << 24, 1 << 26}) {
-  const auto unsorted = bits.slice(0, 2 * n).reshape(2, n);
-  auto ours = empty<unsigned>(2, n), theirs = empty<unsigned>(2, n);
-  const Work baseline = [&] {
-    with_cub::sort(theirs[0].data(), theirs[1].data(), unsorted[0].data(), unsorted[1].data(), n);
-  };
-  race_sort(
-      "sort of u32 pairs", n, [&] { copy(ours, unsorted); }, [&] { sort(ours[0], ours[1]); },
-      baseline);
-  require_equal(ours, theirs, "the sort of pairs");
+    const auto unsorted = bits.slice(0, 2 * n).reshape(2, n);
+    auto ours = empty<unsigned>(2, n), theirs = empty<unsigned>(2, n);
+    const Work baseline = [&] {
+      with_cub::sort(theirs[0].data(), theirs[1].data(), unsorted[0].data(), unsorted[1].data(), n);
+    };
+    race_sort(
+        "sort of u32 pairs", n, [&] { copy(ours, unsorted); }, [&] { sort(ours[0], ours[1]); },
+        baseline);
+    require_equal(ours, theirs, "the sort of pairs");
   }
 }
 

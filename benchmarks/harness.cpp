@@ -41,7 +41,8 @@ bench::Report compare_as(bench::Mode mode, const std::string& title, const bench
 }
 
 double sample(const bench::Work& work, bench::Mode mode, int batch) {
-  return bench::measure(work, {.mode = mode, .batch = batch, .max_seconds = 0, .min_samples = 1}).median;
+  return bench::measure(work, {.mode = mode, .batch = batch, .max_seconds = 0, .min_samples = 1})
+      .median;
 }
 
 bench::Report run_group(const std::string& name, const Entry& group) {
@@ -117,7 +118,7 @@ double median_of(Peer peer) {
 }
 
 double compare_with_peer(const std::string& title, const bench::Work& kiln, const Peer& peer,
-                       bench::Options options) {
+                         bench::Options options) {
   const bench::Mode mode = options.mode == bench::Mode::host ? options.mode : bench::Mode::hot;
   const int batch = std::max(std::exchange(options.batch, 0), 1);
   const auto ours = [&] { return sample(kiln, mode, batch); };

@@ -55,7 +55,7 @@ double median_of(Peer peer);
 /// Times kiln as the peer was timed: one call on the GPU, or in `Mode::host` a batch. Returns its
 /// seconds.
 double compare_with_peer(const std::string& title, const kiln::bench::Work& kiln, const Peer& peer,
-                       kiln::bench::Options options = {});
+                         kiln::bench::Options options = {});
 
 /// While it lives, kernels and tunings are kept in an empty folder.
 class FreshCache {

@@ -4,7 +4,7 @@ usage: peers.py PEER CASE:SIZE...     as in: peers.py Triton softmax:4096x4096 l
 
 PEER may also be Arrays, which is the faster of PyTorch and CuPy.
 
-Each case is a function of the peer's module here. It checks its result, and returns one or more
+Each case is a function of the peer's module here. It checks any kernel of its own, and returns
 ways to do the work, of which the fastest is reported. A case that starts with "first_" gives the
 time of the first way's first call instead, with nothing in Triton's cache.
 """

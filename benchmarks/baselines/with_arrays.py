@@ -1,4 +1,7 @@
-"""The cases of the group random_shapes, each in PyTorch and in CuPy, on the same memory."""
+"""The cases of the group random_shapes, each in PyTorch and in CuPy, on the same memory.
+
+Each is one call of the library, so its result is not checked here.
+"""
 from collections.abc import Callable
 
 import cupy
@@ -43,8 +46,9 @@ def array(operation: str, element: str, is_skewed: int, top: int, count: int, ax
 
 
 def is_supported(way: Callable[[], object]) -> bool:
+    """A library may lack an operation for a type. Any other failure ends the run."""
     try:
         way()
-    except (NotImplementedError, RuntimeError, TypeError, ValueError):
+    except NotImplementedError:
         return False
     return True

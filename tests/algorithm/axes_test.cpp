@@ -150,3 +150,12 @@ TEST_CASE("many columns that make vectors keep their own totals") {
     }
   }
 }
+
+TEST_CASE("one line of code may read each of its arrays as the larger") {
+  const auto row = full(1, 1, 1001), dense = full(2, 8, 1001);
+  const auto padded = full(2, 8 * 1004 + 1);
+  const auto shifted = view_of(padded.data() + 1, {8, 1001}, {1004, 1});
+  using Pair = std::pair<View<const int, 2>, View<const int, 2>>;
+  for (const Pair& each : {Pair{row, shifted}, Pair{dense, row}})
+    CHECK(all(sum<1>(each.first * each.second) == 2002).item());
+}

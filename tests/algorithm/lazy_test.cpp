@@ -29,13 +29,12 @@ void check_softmax(unsigned seed) {
     for (const auto& line : lines_of(extents, {Axes...})) {
       double total = 0;
       for (const std::size_t at : line) total += std::exp(double{values[at]});
-      for (const std::size_t at : line)
-        error += std::abs(results[at] - std::exp(double{values[at]}) / total) / total *
-                 static_cast<double>(line.size());
+      for (const std::size_t at : line) {
+        const double relative = std::abs(results[at] * total / std::exp(double{values[at]}) - 1);
+        if (!(relative <= error)) error = relative;
+      }
     }
-    CHECK(error * static_cast<double>(lines_of(extents, {Axes...})[0].size()) /
-              static_cast<double>(values.size()) <
-          1e-5);
+    CHECK(error < 1e-5);
   }
 }
 
@@ -145,11 +144,26 @@ TEST_CASE("rows of 16-bit floats of any length are normalised") {
   }
 }
 
-TEST_CASE("the sanitizer finds no race in an assignment in place" * needs_cpu()) {
-  const ScopedVariable sanitize("KILN_SANITIZE", "1");
-  auto x = full(1.0f, 40, 3);
-  x -= lazy::mean<1>(x);
-  CHECK(to_host(x) == vector<float>(120));
+TEST_CASE("spare lanes do not touch an array that is assigned in place") {
+  const ScopedVariable sanitize("KILN_SANITIZE", Device::current().is_gpu() ? "0" : "1"),
+      checks("KILN_CHECKS", "1");
+  for (const auto& [rows, columns] : {std::pair{40, 3}, {3, 601}, {70, 50}}) {
+    auto x = full(5, rows, columns);
+    assign(x, x - 25 / lazy::max<1>(25 / x));
+    CHECK(!any(x).item());
+    fill(x, 5);
+    assign(x, x - 25 / lazy::max<0>(25 / x));
+    CHECK(!any(x).item());
+    fill(x, 5);
+    const auto twos = full(2, columns, rows);
+    assign(x, twos.transpose() / x);
+    CHECK(!any(x).item());
+  }
+}
+
+TEST_CASE("a long column has an accurate mean") {
+  const auto x = full(0.1f, 100'000, 32);
+  CHECK(max(eval(abs(x - lazy::mean<0>(x)))).item() < 1e-5f);
 }
 
 TEST_CASE("rows that start inside a vector keep their ends") {

@@ -7,7 +7,8 @@
 using namespace kiln;
 using namespace testing;
 
-TEST_CASE_TEMPLATE("a copy is right for any order of up to five axes", T, std::uint8_t, short, int, double) {
+TEST_CASE_TEMPLATE("a copy is right for any order of up to five axes", T, std::uint8_t, short, int,
+                   double) {
   constexpr std::array<Index, 12> choices{1, 1, 2, 3, 4, 6, 8, 12, 33, 64, 130, 1000};
   std::mt19937 engine(sizeof(T));
   for (int trial = 0; trial < (Device::current().is_gpu() ? 30 : 8); ++trial) {
@@ -25,10 +26,12 @@ TEST_CASE_TEMPLATE("a copy is right for any order of up to five axes", T, std::u
     const auto from = x.permute(order[0], order[1], order[2], order[3], order[4]);
     for (Index k = 0; k < size; ++k) {
       Index offset = 0, rest = k;
-      for (int axis = 5; axis-- > 0; rest /= from.extent(axis)) offset += rest % from.extent(axis) * from.stride(axis);
+      for (int axis = 5; axis-- > 0; rest /= from.extent(axis))
+        offset += rest % from.extent(axis) * from.stride(axis);
       expected.push_back(values[static_cast<std::size_t>(offset)]);
     }
-    auto to = zeros<T>(from.extent(0), from.extent(1), from.extent(2), from.extent(3), from.extent(4));
+    auto to =
+        zeros<T>(from.extent(0), from.extent(1), from.extent(2), from.extent(3), from.extent(4));
     copy(to, from);
     CAPTURE(trial);
     CHECK(to_host(to) == expected);

@@ -171,6 +171,14 @@ TEST_CASE("one operation compiles a dozen kernels at most, over all sizes") {
        [&](auto to, auto from) { inclusive_scan<0>(matrix(to), matrix(from)); }},
       {"copy_if", [](auto to, auto from) { copy_if(to, from, from > 0); }},
       {"histogram", [&](auto, auto from) { histogram(counts, from, 0, 1); }},
+      {"argsort", [](auto, auto from) { static_cast<void>(argsort(from)); }},
+      {"top_k",
+       [](auto, auto from) { static_cast<void>(top_k(from, 1 + from.size() / 1000 % 50)); }},
+      {"sums of few rows",
+       [](auto, auto from) {
+         static_cast<void>(sum<1>(from.broadcast_to(40, from.size())
+                                      .slice(0, std::min<Index>(40, (1 << 16) / from.size() + 1))));
+       }},
       {"sort", [](auto to, auto) { sort(to); }},
       {"transpose",
        [&](auto to, auto from) {

@@ -136,7 +136,12 @@ TEST_CASE("lines that span many tiles start again at their heads") {
 
 TEST_CASE("reduce_by_key combines each run of equal keys, in order") {
   std::mt19937 engine(3);
-  for (const auto& [size, run] : {std::pair{Index{0}, 1U}, {1, 1}, {100, 1}, {5000, 3}, {large_or(400'001), 50}, {large_or(400'001), 150'000}}) {
+  for (const auto& [size, run] : {std::pair{Index{0}, 1U},
+                                  {1, 1},
+                                  {100, 1},
+                                  {5000, 3},
+                                  {large_or(400'001), 50},
+                                  {large_or(400'001), 150'000}}) {
     const auto functions = random_functions(size);
     Ints keys, run_keys;
     std::vector<Affine> totals;
@@ -151,7 +156,8 @@ TEST_CASE("reduce_by_key combines each run of equal keys, in order") {
     }
     auto both_keys = to_device(keys);
     auto out = empty<Affine>(size);
-    const Index runs = reduce_by_key(both_keys, out, both_keys, to_device(functions), compose).item();
+    const Index runs =
+        reduce_by_key(both_keys, out, both_keys, to_device(functions), compose).item();
     REQUIRE(runs == std::ssize(totals));
     CHECK(to_host(out.slice(0, runs)) == totals);
     std::ranges::copy(run_keys, keys.begin());
@@ -167,10 +173,21 @@ TEST_CASE("reduce_by_key takes expressions and scalars, and each NaN is a run") 
   CHECK(reduce_by_key(keys, lengths, x * 2, 1).item() == 4);
   CHECK(to_host(lengths) == Ints{2, 1, 1, 3});
   CHECK(keys[3].item() == 4);
-  check_throws<ShapeError>([&] { reduce_by_key(keys.slice(0, 2), lengths, x, 5).item(); }, {here(), "more runs"});
+  check_throws<ShapeError>([&] { reduce_by_key(keys.slice(0, 2), lengths, x, 5).item(); },
+                           {here(-1), "more runs"});
   CHECK(to_host(lengths) == Ints{10, 5, 1, 3});
-  check_throws<ShapeError>([&] { reduce_by_key(keys, lengths, x.slice(0, 1), x); }, {here(), "7 values with 1 keys"});
-  check_throws<ShapeError>([&] { reduce_by_key(lengths.slice(1, 4), lengths, x, 1); }, {here(), "share memory"});
+  check_throws<ShapeError>([&] { reduce_by_key(keys, lengths, x.slice(0, 1), x); },
+                           {here(-1), "7 values with 1 keys"});
+  check_throws<ShapeError>([&] { reduce_by_key(lengths.slice(1, 4), lengths, x, 1); },
+                           {here(-1), "share memory"});
+}
+
+TEST_CASE("reduce_by_key counts its runs in 64 bits where it must" * needs_gpu()) {
+  auto keys = zeros<std::uint8_t>(huge);
+  fill(keys.slice(-3, none), std::uint8_t{1});
+  auto lengths = zeros<Index>(2);
+  CHECK(reduce_by_key(empty<std::uint8_t>(2), lengths, keys, 1).item() == 2);
+  CHECK(to_host(lengths) == std::vector<Index>{huge - 3, 3});
 }
 
 TEST_CASE("a scan refuses another shape, and an output that overlaps itself") {

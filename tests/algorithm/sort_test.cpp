@@ -131,8 +131,11 @@ TEST_CASE("a histogram of very many bins counts common and rare ones") {
 }
 
 TEST_CASE("the floats on both sides of each edge fall in their own bins") {
-  for (const auto& [low, high, bins] :
-       {std::tuple{0.0, 1.0, 7}, {-3.31, 9.1717, 1000}, {1000.5, 1001.0, 300}, {0.0, 3e-41, 5}}) {
+  for (const auto& [low, high, bins] : {std::tuple{0.0, 1.0, 7},
+                                        {-3.31, 9.1717, 1000},
+                                        {1000.5, 1001.0, 300},
+                                        {0.0, 3e-41, 5},
+                                        {0.0, 2.0, 64}}) {
     std::vector<float> samples;
     for (int edge = 0; edge <= bins; ++edge) {
       const long double exact = low + (static_cast<long double>(high) - low) * edge / bins;

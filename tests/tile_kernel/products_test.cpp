@@ -232,7 +232,9 @@ TEST_CASE("one loop of chained products may follow another") {
   const std::string ptx = chain.compile(Arch{90}).ptx();
   const auto count = [&](const char* instruction) {
     int found = 0;
-    for (auto at = ptx.find(instruction); at != std::string::npos; at = ptx.find(instruction, at + 1)) ++found;
+    for (auto at = ptx.find(instruction); at != std::string::npos;
+         at = ptx.find(instruction, at + 1))
+      ++found;
     return found;
   };
   CHECK(count("bar.arrive %") == count("bar.sync %") + 1);

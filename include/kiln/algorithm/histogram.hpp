@@ -20,6 +20,8 @@ struct ExactNumber {
 /// those of `EqualBins` do.
 struct RoughBins {
   float low, density, bins, margin;
+  float margin_of_floats;  ///< For samples that a `float` holds. Negative if the estimate is exact.
+  float first;             ///< The least `float` in the range.
 };
 
 struct EqualBins {
@@ -35,7 +37,7 @@ struct EqualBins {
 }  // namespace kiln::detail
 
 KILN_STRUCT(kiln::detail::ExactNumber, near, rest);
-KILN_STRUCT(kiln::detail::RoughBins, low, density, bins, margin);
+KILN_STRUCT(kiln::detail::RoughBins, low, density, bins, margin, margin_of_floats, first);
 KILN_STRUCT(kiln::detail::EqualBins, low, high, bins, unit, width, density, margin, rough);
 
 namespace kiln {
@@ -45,26 +47,26 @@ struct BinInRange {
   template <class T>
   Var<Index> operator()(const Var<T>& sample, const Var<EqualBins>& bins) const {
     const auto& rough = bins.rough;
-    // Samples outside the range, and NaNs, land in the middle of a bin that does not exist.
-    const Var<float> estimate = kiln::min(kiln::max((approximate(sample) - rough.low) * rough.density, -0.5f), rough.bins + 0.5f);
+    constexpr bool fits_float = Scalar<T> && (sizeof(T) <= 2 || std::is_same_v<T, float>);
+    using Exact = std::conditional_t<fits_float, float, double>;
+    const Var<Exact> x = kiln::cast<Exact>(sample);
+    const Var<float> unclamped = (kiln::cast<float>(x) - rough.low) * rough.density;
+    // Samples outside the range, and NaNs, land in the middle of a bin that does not exist. Those
+    // at its start, which are common, land in the middle of the first.
+    const Var<bool> is_from_low =
+        fits_float ? Var<bool>(x >= rough.first) : Var<bool>(x >= bins.low.near);
+    const Var<float> estimate =
+        kiln::select(is_from_low, kiln::min(kiln::max(unclamped, 0.5f), rough.bins + 0.5f), -0.5f);
     // Adding this leaves the nearest integer in the lowest bits.
     constexpr float rounder = 0x1.8p23f;
     const Var<float> rounded = estimate + rounder, past_edge = estimate - (rounded - rounder);
     Var<Index> bin = kiln::bit_cast<int>(rounded) - std::bit_cast<int>(rounder) - (past_edge < 0);
-    if_(kiln::fabs(past_edge) <= rough.margin, [&] { bin = exactly(sample, bins); });
+    if_(kiln::fabs(past_edge) <= (fits_float ? rough.margin_of_floats : rough.margin),
+        [&] { bin = exactly(sample, bins); });
     return bin;
   }
 
  private:
-  template <class T>
-  static Var<float> approximate(const Var<T>& sample) {
-    if constexpr (Scalar<T>) {
-      return kiln::cast<float>(sample);
-    } else {
-      return kiln::cast<float>(kiln::cast<double>(sample));
-    }
-  }
-
   template <class T>
   static Var<Index> exactly(const Var<T>& sample, const Var<EqualBins>& bins) {
     const Var<double> x = kiln::cast<double>(sample);

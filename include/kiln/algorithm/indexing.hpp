@@ -8,8 +8,8 @@ namespace kiln {
 namespace detail {
 namespace elementwise {
 
-/// With no terms: the offset of each element of a layout. The second parameter lets a caller outside
-/// the namespace find kiln's operators, as the views in other expressions do.
+/// With no terms: the offset of each element of a layout. The second parameter lets a caller
+/// outside the namespace find kiln's operators, as the views in other expressions do.
 template <int N, class = Device>
 struct ElementOffsets {
   Layout<N> layout;

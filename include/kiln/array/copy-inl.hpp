@@ -52,7 +52,8 @@ KILN_API void copy_on_device(AnyView to, AnyView from, SourceLocation where) {
     return copy_bytes(to.target(), from.source(), to.size_bytes());
   struct Copies;
   Input input{.leaves = {&from, 1}, .sites = call_sites<true, Copies>()};
-  if (const auto kernel = untyped::PermuteKernel::try_on("copy", true, to, input)) return kernel->run(to, where);
+  if (const auto kernel = untyped::PermuteKernel::try_on("copy", true, to, input))
+    return kernel->run(to, where);
   untyped::ElementwiseKernel("copy", true, to, input, where).run(to, where);
 }
 

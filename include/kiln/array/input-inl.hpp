@@ -1,9 +1,9 @@
 #pragma once
 
-#include <kiln/array/copy.hpp>
 #include <kiln/array/elementwise_kernel.hpp>
 #include <kiln/array/input.hpp>
 #include <kiln/array/permute_kernel.hpp>
+#include <kiln/array/staged_output.hpp>
 
 namespace kiln::detail {
 
@@ -50,12 +50,13 @@ KILN_API void assign_input(AnyView to, Input& input, bool is_new, SourceLocation
   broadcast_leaves(input, to.extents(), where);
   if (to.size() == 0) return;
   const auto run = [&](const auto& kernel, bool captures_output) {
-    if (is_new || !(captures_output || may_alias(to, input, true))) return kernel.run(to, where);
-    const AnyArray staged(to, where);
-    kernel.run(staged, where);
-    copy_on_device(to, staged, where);
+    const StagedOutput output(to, !is_new && (captures_output || may_alias(to, input, true)), true,
+                              where);
+    kernel.run(output, where);
+    output.copy_back();
   };
-  if (const auto kernel = untyped::PermuteKernel::try_on("assign", false, to, input)) return run(*kernel, false);
+  if (const auto kernel = untyped::PermuteKernel::try_on("assign", false, to, input))
+    return run(*kernel, false);
   const untyped::ElementwiseKernel kernel("assign", false, to, input, where);
   const bool has_user_code = input.check_broadcast != nullptr;
   if (has_user_code && !is_repeatable(kernel.loop()))

@@ -26,6 +26,20 @@ inline Value element_of(const Input& input, const NodeId* leaves) {
   return value_of(input.evaluate != nullptr ? input.evaluate(input.expression, leaves) : *leaves);
 }
 
+/// The `count` values that `read` gives, or zeros where the condition is false.
+inline NodeIds read_if(const Value& condition, const Type& type, int count,
+                       Callback<NodeIds()> read) {
+  const Span values = local(type, {count});
+  for (int k = 0; k < count; ++k) values[k] = zero(type);
+  if_(condition, [&] {
+    int k = 0;
+    for (const NodeId value : read()) values[k++] = value_of(value);
+  });
+  NodeIds result;
+  for (int k = 0; k < count; ++k) result.push_back(Builder::current().perform(node_of(values[k])));
+  return result;
+}
+
 /// Making one declares a parameter for each leaf that is used.
 class InputSpan {
  public:

@@ -208,15 +208,25 @@ class PermuteBox {
         quotients.push_back(order.quotients(
             min(number_in(first + k / width, width), order.volume() - width) + k % width));
         leaves.emplace_back();
-        for (std::size_t leaf = 0; leaf < parts.size(); ++leaf)
-          leaves.back().push_back(parts[leaf] ? builder.perform(parts[leaf]->at(quotients.back()))
-                                              : from_.read(leaf, {}));
+        for (std::size_t leaf = 0; leaf < parts.size(); ++leaf) {
+          const auto read = [&] {
+            return NodeIds{parts[leaf] ? builder.perform(parts[leaf]->at(quotients.back()))
+                                       : from_.read(leaf, {})};
+          };
+          // Another leaf may be the output, whose last element belongs to another thread.
+          const bool is_masked = parts[leaf] && leaf != lead_;
+          leaves.back().push_back(
+              (is_masked ? read_if(number_in(first + k / width, width) < order.volume(),
+                                   *input_.leaves[leaf].type, 1, read)
+                         : read())[0]);
+        }
       }
       for (int trip = 0; trip < batch; ++trip) {
         const auto own = static_cast<std::size_t>(trip) * static_cast<std::size_t>(width);
-        const Value word = word_of({&leaves[own], static_cast<std::size_t>(width)});
-        if_(number_in(first + trip, width) < order.volume(),
-            [&] { builder.assign(to.at(quotients[own], width), node_of(word)); });
+        if_(number_in(first + trip, width) < order.volume(), [&] {
+          const Value word = word_of({&leaves[own], static_cast<std::size_t>(width)});
+          builder.assign(to.at(quotients[own], width), node_of(word));
+        });
       }
     }
   }

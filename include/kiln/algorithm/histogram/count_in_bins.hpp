@@ -16,26 +16,26 @@ class BinCounter {
 
   /// Adds to `counts`, which has a row of bins for each line.
   static void run(const AnyView& counts, const Lines& samples, Binning binning) {
-    const Device device = Device::current();
-    const bool is_on_cores = wants_core_plans();
-    const Index bins = counts.extents()[1],
-                most_words = current_device().backend.info().max_shared_bytes / word_bytes;
+    const DeviceInfo& device = current_device().backend.info();
+    const bool is_on_cores = device.wants_core_plans;
+    const Index bins = counts.extents()[1], most_words = device.max_shared_bytes / word_bytes;
     // Each bin has `copies` counters, so that the lanes of a warp use different banks. One more bin
     // takes what is dropped, which is cheaper than a branch.
     const bool is_cached = bins + 1 > most_words;
-    const auto copies = static_cast<int>(std::bit_floor(static_cast<unsigned>(
-        std::clamp<Index>(usual_words / (bins + 1), 1, is_on_cores ? 1 : warp_size))));
-    const auto slot_bits = static_cast<int>(std::bit_width(static_cast<unsigned>(
-                               std::min<Index>(2 * usual_words, most_words) / 2))) -
-                           1;
+    const int copies = 1 << log2_floor(static_cast<int>(std::clamp<Index>(
+                           usual_words / (bins + 1), 1, is_on_cores ? 1 : warp_size)));
+    // A small input would not repay clearing and adding up a large cache.
+    const int slot_bits = log2_floor(static_cast<int>(
+        std::clamp<Index>(samples.size() / 2048, 256, std::min(usual_words, most_words / 2))));
     const Index words = is_cached ? Index{2} << slot_bits : (bins + 1) * copies;
 
-    // A block has few enough samples that no counter overflows, and enough to repay its counters.
+    // A block has enough samples to repay its counters, and few enough that none overflows.
     const bool is_alone = 2 * words > most_words;
     const int threads = is_on_cores ? 1 : is_alone ? most_threads : most_threads / 2;
-    const Index blocks = std::clamp<Index>(
-        samples.size() / (is_on_cores ? std::max(words, usual_words) : words / 2 + 1), 1,
-        Index{device.processors()} * (is_alone ? 1 : 2));
+    const Index least_samples =
+        is_on_cores ? std::max(words, usual_words) : std::max<Index>(words / 2, threads);
+    const Index blocks = std::clamp<Index>(samples.size() / least_samples, 1,
+                                           Index{device.processors} * (is_alone ? 1 : 2));
     TeamPlan plan = TeamPlanner(samples, {&types::u32, true, true}).for_blocks(threads, blocks);
     if (is_on_cores) plan = {TeamKind::core, 1, 1, {}, false, plan.parts, plan.part_length};
     const BinCounter counter(samples, binning, plan);

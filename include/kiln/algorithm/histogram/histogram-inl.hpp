@@ -8,7 +8,7 @@
 
 #include <kiln/algorithm/histogram.hpp>
 #include <kiln/algorithm/histogram/count_in_bins.hpp>
-#include <kiln/array/copy.hpp>
+#include <kiln/array/staged_output.hpp>
 
 namespace kiln::detail {
 
@@ -17,6 +17,22 @@ KILN_BEGIN_EXACT_FLOATS
 inline std::string shortest_text(double number) {
   std::array<char, 32> text{};
   return {text.data(), std::to_chars(text.begin(), text.end(), number).ptr};
+}
+
+[[gnu::noinline]] inline RoughBins rough_bins(double low, ExactNumber high, double bins,
+                                              double density) {
+  const double size = std::max(std::fabs(low), std::fabs(high.near));
+  const bool suits_floats = std::fabs(low) < 0x1p53 && size < 0x1p100 && density > 0x1p-100 &&
+                            density < 0x1p100 && bins < 0x1p22;
+  if (!suits_floats)
+    return {.low = 0, .density = 0, .bins = 0, .margin = 1, .margin_of_floats = 1, .first = 0};
+  int exponent = 0;
+  const bool is_exact = low == 0 && high.rest == 0 && std::frexp(density, &exponent) == 0.5 &&
+                        high.near * density == bins;
+  const auto near = static_cast<float>(low),
+             margin = static_cast<float>((size * density + bins + 4) * 0x1p-22);
+  return {near,   static_cast<float>(density), static_cast<float>(bins),
+          margin, is_exact ? -1 : margin,      near < low ? std::nextafter(near, 0x1p100f) : near};
 }
 
 /// Inlined, it would be compiled with the caller's floating-point options.
@@ -37,12 +53,14 @@ inline std::string shortest_text(double number) {
   const auto bins = static_cast<double>(count);
   const double density = bins / width.near;
   const double largest_gap = (size * 0x1p-52 + 0x1p-1074) * unit;
-  RoughBins rough{0, 0, 0, 1};
-  if (size < 0x1p100 && unit == 1 && density > 0x1p-100 && density < 0x1p100 && bins < 0x1p22) {
-    rough = {static_cast<float>(low.near), static_cast<float>(density), static_cast<float>(bins),
-             static_cast<float>((size * density + bins + 4) * 0x1p-22)};
-  }
-  return {low, high, bins, unit, width, density, bins * 0x1p-50 + largest_gap * density, rough};
+  return {low,
+          high,
+          bins,
+          unit,
+          width,
+          density,
+          bins * 0x1p-50 + largest_gap * density,
+          rough_bins(low.near, high, bins, unit == 1 ? density : 0)};
 }
 
 KILN_END_EXACT_FLOATS
@@ -58,8 +76,7 @@ KILN_API void count_input(const AnyView& counts, const Input& input, std::span<c
   untyped::Lines samples(input, extents, where);
   if (counts.size() == 0) return;
   const bool is_staged = !is_row_major(counts.layout()) || samples.may_alias(counts, false);
-  const AnyArray staged = is_staged ? AnyArray(counts, where) : AnyArray();
-  AnyView to = is_staged ? staged : counts;
+  StagedOutput to(counts, is_staged, true, where);
   to.set_rank(2);
   samples.choose_axes(every_axis, nullptr, AxisOrder::memory);
   zero_bytes(to.target(), to.size_bytes());
@@ -67,7 +84,7 @@ KILN_API void count_input(const AnyView& counts, const Input& input, std::span<c
   BinCounter::run(to, samples, [](const untyped::Value& sample, BinCounter::Visitor visit) {
     visit(untyped::cast(sample.type().size <= 2 ? types::u32 : types::u64, sample));
   });
-  if (is_staged) copy_views(counts, staged, where);
+  to.copy_back();
 }
 
 }  // namespace kiln::detail

@@ -17,7 +17,7 @@ class LeafReads {
       };
       const auto twin = std::ranges::find_if(leaves, is_same) - leaves.begin();
       code_ += twin < std::min<Index>(std::ssize(code_), singly) ? static_cast<char>(twin)
-               : has_vectors(lines, run, leaf)                  ? as_vectors
+               : has_vectors(lines, run, leaf)                   ? as_vectors
                                                                  : singly;
     }
   }
@@ -28,9 +28,11 @@ class LeafReads {
     const auto bytes = static_cast<Index>(vector_bytes(array.type->size, run.width));
     Index offsets = array.ref().address();
     for (std::size_t axis = 0; axis < array.rank(); ++axis) {
-      if (axis != lines.axis_of(run)) offsets |= (array.strides()[axis] - lines.shape().strides()[axis]) * array.element_size();
+      if (axis != lines.axis_of(run))
+        offsets |= (array.strides()[axis] - lines.shape().strides()[axis]) * array.element_size();
     }
-    return array.strides()[lines.axis_of(run)] == 1 && bytes > array.element_size() && offsets % bytes == 0;
+    return array.strides()[lines.axis_of(run)] == 1 && bytes > array.element_size() &&
+           offsets % bytes == 0;
   }
 
   std::size_t source(std::size_t leaf) const {
@@ -70,6 +72,12 @@ class Batch {
   Value position(int run) const { return places_.origin + offset(run); }
   Value exists(int run) const { return places_.stop ? offset(run) < *places_.stop : Value(true); }
 
+  /// Makes it read only runs that exist, and none unless it `is_wanted`. The others are then zeros.
+  /// That is for arrays that other threads write meanwhile.
+  void mask_reads(const Value& is_wanted) {
+    mask_ = Builder::current().snapshot(node_of(is_wanted));
+  }
+
   /// Reads those leaves of a part of the input that it has not read yet.
   void read(const Input& part) {
     for (const AnyView& each : part.leaves) {
@@ -82,7 +90,8 @@ class Batch {
 
   /// Gives a leaf that the launch leaves out one value for each line.
   void set(const AnyView& leaf, const NodeIds& values) {
-    for (std::size_t k = 0; k < values_.size(); ++k) values_[k][number_of(leaf)] = values[k % values.size()];
+    for (std::size_t k = 0; k < values_.size(); ++k)
+      values_[k][number_of(leaf)] = values[k % values.size()];
   }
 
   /// The elements of a run, of a part of the input that has been read.
@@ -111,8 +120,15 @@ class Batch {
       const Value start =
           places_.origin +
           (places_.stop ? min(offset(run), *places_.stop - places_.run.positions()) : offset(run));
+      const auto read_run = [&] {
+        return line_.read(leaf, start, places_.run, reads_.is_by_vectors(leaf));
+      };
+      const AnyView& view = line_.lines().input.leaves[leaf];
+      const bool is_masked = mask_ != no_node && view.kind == AnyView::Kind::array;
       int k = 0;
-      for (const NodeId value : line_.read(leaf, start, places_.run, reads_.is_by_vectors(leaf)))
+      for (const NodeId value : is_masked ? read_if(value_of(mask_) && exists(run), *view.type,
+                                                    places_.run.width, read_run)
+                                          : read_run())
         values_[index(run, k++)][leaf] = value;
     }
   }
@@ -120,6 +136,7 @@ class Batch {
   const Line& line_;
   const LeafReads& reads_;
   Places places_;
+  NodeId mask_ = no_node;
   std::vector<NodeIds> values_;  ///< For each element, that of each leaf.
 };
 

@@ -53,7 +53,8 @@ inline void launch_recorded(const Input& input, const std::array<int, 6>& plan,
 /// The neighbouring elements that a thread takes together are a run.
 struct RunShape {
   int width = 1;
-  bool is_across = false;  ///< They are at one position of neighbouring lines, and not along a line.
+  bool is_across =
+      false;  ///< They are at one position of neighbouring lines, and not along a line.
 
   int positions() const { return is_across ? 1 : width; }
   int lines() const { return is_across ? width : 1; }
@@ -80,8 +81,9 @@ class Lines {
       : Lines({.leaves = {&view, 1}, .sites = sites, .type = view.type}, view.extents(), place) {}
 
   /// Moves `axes` last, and merges what axes it can. The same happens to `output`, which has the
-  /// input's shape. The lines come in the order of memory, and their elements in `order`.
-  void choose_axes(AxisSet axes, AnyView* output = nullptr, AxisOrder order = AxisOrder::kept) {
+  /// input's shape. The elements of a line come in `order`, and the lines in `order_of_lines`.
+  void choose_axes(AxisSet axes, AnyView* output = nullptr, AxisOrder order = AxisOrder::kept,
+                   AxisOrder order_of_lines = AxisOrder::memory) {
     const SmallBuffer<AnyView*> buffer(input.leaves.size() + 2);
     AnyView** end = buffer.data();
     *end++ = &shape_;
@@ -100,13 +102,14 @@ class Lines {
     }
     const bool is_empty = size() == 0;
     inner_ = merge_axes(views, outer, rank(), is_empty ? AxisOrder::kept : order);
-    merge_axes(views, 0, outer, is_empty ? AxisOrder::kept : AxisOrder::memory);
+    merge_axes(views, 0, outer, is_empty ? AxisOrder::kept : order_of_lines);
     if (inner_ == 0) {
       inner_ = 1;
       for (AnyView* view : views) view->insert_axis(view->rank());
     }
-    indexes_narrowly_ = lead_ && shape_.strides().back() != 1 && !wants_core_plans() &&
-                        std::ranges::all_of(views, [](const AnyView* view) { return has_narrow_offsets(*view); });
+    indexes_narrowly_ =
+        lead_ && shape_.strides().back() != 1 && !wants_core_plans() &&
+        std::ranges::all_of(views, [](const AnyView* view) { return has_narrow_offsets(*view); });
   }
 
   /// The extents of all leaves, and the strides of the `lead`.
@@ -155,12 +158,6 @@ class Lines {
                : 1;
   }
 
-  static bool is_aligned(const AnyView& view, int width) {
-    const std::size_t size = view.type->size;
-    return view.rank() == 0 || view.kind != AnyView::Kind::array ||
-           has_aligned_rows(view.data(), view.layout(), size, vector_bytes(size, width));
-  }
-
   /// The same, or 1 unless the elements of a line are neighbours in memory.
   int contiguous_width() const {
     return lead_ && shape_.strides().back() == 1 ? vector_width() : 1;
@@ -204,7 +201,9 @@ class Lines {
               std::initializer_list<Argument> arguments, Callback<void()> record,
               const std::string& details = {}) const {
     launch_recorded(input,
-                    {static_cast<int>(rank()), static_cast<int>(4 * inner_) + 2 * indexes_narrowly_ + divides_narrowly(),
+                    {static_cast<int>(rank()),
+                     static_cast<int>(lead_.value_or(0) << 8 | inner_ << 2) |
+                         int{indexes_narrowly_} << 1 | int{divides_narrowly()},
                      static_cast<int>(input.type->id), key[0], key[1], key[2]},
                     options, threads, arguments, record, details);
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 
 #include <kiln/algorithm/lines/batch.hpp>
 #include <kiln/algorithm/lines/team_plan.hpp>
@@ -35,10 +36,10 @@ class Team {
   const Value& part() const { return part_; }
 
   Value lane() const {
-    return kind_ > TeamKind::core ? Value(0) : thread_idx(kind_ == TeamKind::column ? 1 : 0);
+    return is_one_thread(kind_) ? Value(0) : thread_idx(kind_ == TeamKind::column ? 1 : 0);
   }
   Value lanes() const {
-    return kind_ > TeamKind::core ? Value(1) : block_dim(kind_ == TeamKind::column ? 1 : 0);
+    return is_one_thread(kind_) ? Value(1) : block_dim(kind_ == TeamKind::column ? 1 : 0);
   }
 
   /// Combines the totals of all lanes, in order. All threads of the block must call it. Only lane 0
@@ -48,12 +49,17 @@ class Team {
     if (kind_ == TeamKind::row) {
       own = total_of_row(own, reducer, for_all);
     } else if (kind_ == TeamKind::column) {
-      const Span values = shared(own.type(), {TeamPlanner::most_column_threads(own.type())});
+      if (!buffers_.contains(own.type().id))
+        buffers_.emplace(own.type().id,
+                         shared(own.type(), {TeamPlanner::most_column_threads(own.type())}));
+      const Span& values = buffers_.at(own.type().id);
       if_(lanes() > 1, [&] {
         for (Value& total : totals) combine_column(total, values, reducer.combine, for_all);
       });
     } else if (kind_ == TeamKind::core) {
-      own = collective(Op::block_reduce, own, [&](const Value& a, const Value& b) { return apply(reducer.combine, a, b); });
+      own = collective(Op::block_reduce, own, [&](const Value& a, const Value& b) {
+        return apply(reducer.combine, a, b);
+      });
     }
   }
 
@@ -107,7 +113,8 @@ class Team {
     return for_all ? shuffle(Op::shfl, total, lane_id() & -min(lanes(), warp_size)) : Value(total);
   }
 
-  void combine_column(Value& total, const Span& values, const Operation& combine, bool for_all) const {
+  void combine_column(Value& total, const Span& values, const Operation& combine,
+                      bool for_all) const {
     const Value place = thread_rank();
     Value step = 1;
     while_([&] { return step < lanes(); },
@@ -130,6 +137,7 @@ class Team {
   TeamKind kind_;
   Value number_, part_;
   Value has_line_ = true;
+  mutable std::map<std::size_t, Span> buffers_;  ///< In shared memory, for each type of state.
 };
 
 }  // namespace kiln::detail::untyped

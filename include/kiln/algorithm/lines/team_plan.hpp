@@ -19,6 +19,10 @@ enum class TeamKind : std::uint8_t {
   thread_by_parts
 };
 
+inline bool is_one_thread(TeamKind kind) {
+  return kind == TeamKind::thread || kind == TeamKind::thread_by_parts;
+}
+
 struct TeamPlan {
   TeamKind kind;
   Dim3 block;
@@ -31,7 +35,7 @@ struct TeamPlan {
 
   bool reads_batches() const { return kind == TeamKind::row || kind == TeamKind::column; }
   Index lanes() const {
-    return kind == TeamKind::column ? block.y : kind <= TeamKind::core ? block.x : 1;
+    return kind == TeamKind::column ? block.y : is_one_thread(kind) ? 1 : block.x;
   }
 
   Launch launch(const Lines& lines) const {

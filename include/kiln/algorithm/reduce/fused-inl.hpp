@@ -38,9 +38,8 @@ class FusedAssignment {
     input.leaves = leaves;
     input.reduction_count = 0;
     Lines lines(input, to.extents(), where);
-    // Spare lanes read elements that others write, and drop them. The sanitizer would object.
-    const bool may_be_in_place = !settings::flag("KILN_SANITIZE").value_or(false);
-    if (!is_new && lines.may_alias(to, may_be_in_place)) return false;
+    if (!is_new && lines.may_alias(to, true)) return false;
+    const bool is_in_place = !is_new && lines.may_alias(to, false);
     const bool uses_positions = std::ranges::any_of(
         all, [](const LazyReduction& each) { return each.reducer.uses_positions; });
     lines.choose_axes(axes, &to, uses_positions ? AxisOrder::kept : AxisOrder::memory);
@@ -48,7 +47,7 @@ class FusedAssignment {
     const std::optional<TeamPlan> in_registers = planner.in_registers();
     const TeamPlan plan = in_registers ? *in_registers : planner.plan();
     if (!in_registers && !keeps_device_busy(lines, plan)) return false;
-    FusedAssignment(lines, given, to, plan, in_registers.has_value()).run();
+    FusedAssignment(lines, given, to, plan, in_registers.has_value(), is_in_place).run();
     return true;
   }
 
@@ -60,34 +59,31 @@ class FusedAssignment {
     return !has_side_effects(*code) && !captures_may_reach(*code, to.ref());
   }
 
-  /// Such an input must not see a line that another team is overwriting.
-  static bool may_raise(const Input& input) {
-    return input.check_broadcast != nullptr ||
-           std::ranges::any_of(
-               input.leaves, [](const AnyView& leaf) { return leaf.kind == AnyView::Kind::table; });
-  }
-
   /// A few long lines are better cut into parts, which takes more launches.
   static bool keeps_device_busy(const Lines& lines, const TeamPlan& plan) {
-    if (wants_core_plans()) return lines.count() >= 16 || lines.size() <= 1 << 18;
+    // One thread would also round a long sum badly.
+    if (wants_core_plans())
+      return (lines.count() >= 16 || lines.size() <= 1 << 18) &&
+             lines.length() <= 1024 * plan.lanes();
     return lines.count() * plan.lanes() >= 1 << 16 ||
            lines.length() <= 16 * plan.lanes() * plan.runs;
   }
 
   FusedAssignment(const Lines& lines, const Input& given, const AnyView& to, const TeamPlan& plan,
-                  bool is_in_registers)
+                  bool is_in_registers, bool is_in_place)
       : lines_(lines),
         to_(to),
         plan_(plan),
         reads_(lines, plan.run),
         is_in_registers_(is_in_registers),
+        is_in_place_(is_in_place),
         stores_vectors_(LeafReads::has_vectors(lines, plan.run, to)),
         reductions_(given.reductions, given.reduction_count),
         twins_(find_twins(reductions_, true)),
         given_leaves_(given.leaves.data()) {}
 
   void run() const {
-    std::string details = reads_.key();
+    std::string details = "fused " + reads_.key();
     for (const std::size_t twin : twins_) details += concat({twin, " "});
     const Index count = lines_.count();
     // A multiprocessor holds one large block, whose loads hide behind no other's work. So that asks
@@ -95,7 +91,8 @@ class FusedAssignment {
     const int ahead =
         plan_.lanes() > TeamPlanner::most_threads ? Device::current().processors() : 0;
     lines_.launch(
-        {plan_.key(), int{is_in_registers_} + 2 * int{stores_vectors_} + 4, lines_.short_length()},
+        {plan_.key(), int{is_in_registers_} | int{stores_vectors_} << 1 | int{is_in_place_} << 2,
+         lines_.short_length()},
         {.name = "assign", .max_threads = is_in_registers_ ? 1024 : TeamPlanner::most_threads},
         plan_.launch(lines_), {to_.argument(), {&count}, {&ahead}}, [&] { record(); }, details);
   }
@@ -115,6 +112,11 @@ class FusedAssignment {
     const Line line(lines_, team.number());
     const Walk walk(team, plan_, line, reads_, line.size());
     std::vector<Batch> whole = is_in_registers_ ? walk.all_batches() : std::vector<Batch>();
+    // Spare lanes must not see elements that others overwrite.
+    const bool is_masked = is_in_place_ && plan_.reads_batches();
+    for (Batch& batch : whole) {
+      if (is_masked) batch.mask_reads(team.has_line());
+    }
     if (is_in_registers_ && lines_.rank() == 2 && lines_.inner() == 1 && plan_.run.width > 1) {
       for (Batch& batch : whole) batch.read(input_of(reductions_[0]));
       if_(ahead > 0 && team.number() + ahead < count, [&] {
@@ -126,6 +128,7 @@ class FusedAssignment {
     std::vector<NodeIds> results;  // Of each reduction, for each line.
     const auto pass = [&](const Input& input, Walk::Visitor visit) {
       const auto with_results = [&](Batch& batch) {
+        if (is_masked && !is_in_registers_) batch.mask_reads(team.has_line());
         for (std::size_t k = 0; k < results.size(); ++k)
           batch.set(lines_.input
                         .leaves[static_cast<std::size_t>(&reductions_[k].result() - given_leaves_)],
@@ -143,8 +146,7 @@ class FusedAssignment {
         continue;
       }
       const Input input = input_of(reductions_[k]);
-      const Accumulation work{reductions_[k].reducer, input, false,
-                              plan_.reads_batches() && may_raise(input)};
+      const Accumulation work{reductions_[k].reducer, input, false, is_masked};
       Totals totals = work.identities(plan_.run);
       pass(input, [&](Batch& batch) { work.add(totals, batch, team.has_line()); });
       team.combine(totals, work.reducer, true);
@@ -171,7 +173,7 @@ class FusedAssignment {
   const AnyView& to_;
   const TeamPlan& plan_;
   LeafReads reads_;
-  bool is_in_registers_, stores_vectors_;
+  bool is_in_registers_, is_in_place_, stores_vectors_;
   std::span<const LazyReduction> reductions_;
   std::vector<std::size_t> twins_;
   const AnyView* given_leaves_;  ///< The reductions refer to these.

@@ -120,11 +120,15 @@ inline AnyView run_reduction(const LazyReduction& reduction, const AnyView& stor
   if (reducer.user_op.trace != nullptr)
     inspect_operation(reducer.user_op, std::max<Index>(lines.size() - result.size(), 0), where);
   if (result.size() == 0) return result;
+  // A scattered write costs as much as this many scattered reads, so short lines follow the
+  // results.
+  constexpr Index scattered_write_cost = 12;
   AnyView repeated = result;
   repeated.broadcast_to(extents, where);
   lines.choose_axes(
       reduction.axes, &repeated,
-      reducer.commutes && !reducer.uses_positions ? AxisOrder::memory : AxisOrder::kept);
+      reducer.commutes && !reducer.uses_positions ? AxisOrder::memory : AxisOrder::kept,
+      length < scattered_write_cost ? AxisOrder::kept : AxisOrder::memory);
   Reduction(lines, reducer, repeated, length, false).run();
   return result;
 }

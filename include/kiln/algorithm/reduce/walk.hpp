@@ -27,17 +27,22 @@ struct Accumulation {
       std::vector<NodeIds> of_lines(totals.size());
       for (int run = first; run < first + count; ++run) {
         std::size_t k = 0;
-        for (const NodeId element : batch.evaluate(input, run)) of_lines[k++ % totals.size()].push_back(element);
+        for (const NodeId element : batch.evaluate(input, run))
+          of_lines[k++ % totals.size()].push_back(element);
       }
       for (std::size_t k = 0; k < totals.size(); ++k) {
         // A `select` would take the loads into its arm, where each waits for the one before.
-        const Value next = apply(reducer.combine, totals[k], state_of(of_lines[k], batch.position(first), count > 1 ? places.spacing : Value(1)));
+        const Value next = apply(
+            reducer.combine, totals[k],
+            state_of(of_lines[k], batch.position(first), count > 1 ? places.spacing : Value(1)));
         if_(exists, [&] { totals[k] = next; });
       }
     };
-    if (places.run.positions() == 1 && !places.stop && !is_guarded) return add_runs(0, places.runs, true);
+    if (places.run.positions() == 1 && !places.stop && !is_guarded)
+      return add_runs(0, places.runs, true);
     for (int run = 0; run < places.runs; ++run) {
-      is_guarded ? if_(has_line && batch.exists(run), [&] { add_runs(run, 1, true); }) : add_runs(run, 1, batch.exists(run));
+      is_guarded ? if_(has_line && batch.exists(run), [&] { add_runs(run, 1, true); })
+                 : add_runs(run, 1, batch.exists(run));
     }
   }
 
@@ -81,15 +86,19 @@ class Walk {
   void for_each_batch(Visitor visit) const {
     if (!plan_.reads_batches())
       return for_each_single(start_ + team_.lane(), stop_, team_.lanes(), visit);
-    by_batches(start_, stop_, team_.lane() * width_, team_.lanes() * width_,
-               team_.lanes(), visit);
+    by_batches(start_, stop_, team_.lane() * width_, team_.lanes() * width_, team_.lanes(), visit);
     if (plan_.has_edges) for_each_edge(team_.lane(), team_.lanes(), visit);
   }
 
   /// Those that hold the whole line, for a plan that keeps it in registers.
   std::vector<Batch> all_batches() const {
-    std::vector<Batch> batches{{line_, reads_, {head_, team_.lane() * width_, team_.lanes() * width_, plan_.runs, plan_.run, as_int(tail_ - head_)}}};
-    if (plan_.has_edges) batches.push_back({line_, reads_, {edge_origin(team_.lane()), team_.lane(), 1, 1, {}, edge_count()}});
+    std::vector<Batch> batches{{line_,
+                                reads_,
+                                {head_, team_.lane() * width_, team_.lanes() * width_, plan_.runs,
+                                 plan_.run, as_int(tail_ - head_)}}};
+    if (plan_.has_edges)
+      batches.push_back(
+          {line_, reads_, {edge_origin(team_.lane()), team_.lane(), 1, 1, {}, edge_count()}});
     return batches;
   }
 
@@ -106,8 +115,8 @@ class Walk {
       by_batches(first, min(first + share, stop_), 0, 1, 1, add);
     } else {
       // Each lane takes neighbouring runs, so the team needs a total of each batch.
-      by_batches(start_, stop_, team_.lane() * (plan_.runs * width_), width_,
-                 team_.lanes(), [&](Batch& batch) {
+      by_batches(start_, stop_, team_.lane() * (plan_.runs * width_), width_, team_.lanes(),
+                 [&](Batch& batch) {
                    Totals own = work.identities(plan_.run);
                    work.add(own, batch, team_.has_line());
                    team_.combine(own, work.reducer, false);
@@ -134,7 +143,7 @@ class Walk {
   void for_each_single(const Value& start, const Value& stop, const Value& step,
                        Visitor visit) const {
     const Range positions =
-        plan_.kind < TeamKind::thread ? range(start, stop, step) : range(start, stop);
+        is_one_thread(plan_.kind) ? range(start, stop) : range(start, stop, step);
     for (const Value position : plan_.kind == TeamKind::core
                                     ? positions
                                     : positions.unroll(plan_.kind == TeamKind::thread ? 8 : 1)) {
@@ -162,7 +171,9 @@ class Walk {
 
   /// The elements at the edges are numbered from 0. Each is at its number past its origin.
   Value edge_count() const { return as_int(head_ + (line_.size() - tail_)); }
-  Value edge_origin(const Value& number) const { return select(number < head_, Index{0}, tail_ - head_); }
+  Value edge_origin(const Value& number) const {
+    return select(number < head_, Index{0}, tail_ - head_);
+  }
 
   /// The last part takes the elements at both ends of the line.
   void for_each_edge(const Value& first, const Value& step, Visitor visit) const {
@@ -177,7 +188,7 @@ class Walk {
   const TeamPlan& plan_;
   const Line& line_;
   const LeafReads& reads_;
-  int width_;  ///< The positions of a run.
+  int width_;          ///< The positions of a run.
   Value head_, tail_;  ///< Between these positions the line has whole vectors.
   Value start_, stop_;
 };

@@ -11,6 +11,8 @@ namespace untyped {
 inline constexpr const char* too_many_kept =
     "copy_if keeps more elements than its output holds. Size it with count first";
 
+enum class CopyStage { by_tiles, count_parts, copy_parts };
+
 /// A block for each tile. Each warp packs what it keeps in shared memory, which leaves its stores
 /// no gaps.
 class CopyByTiles {
@@ -29,7 +31,7 @@ class CopyByTiles {
     const Index tiles = blocks_for(lines_.size(), warps * stretch());
     const AnyArray status = TileStatus::allocate(types::i64, 1, tiles, lines_.where);
     lines_.launch(
-        {0, width_},
+        {static_cast<int>(CopyStage::by_tiles), width_},
         {.name = "copy_if", .max_threads = warps * warp_size, .min_blocks = min_blocks},
         {.grid = tiles, .block = warps * warp_size, .origin = {lines_.where}},
         {to.argument(), count.argument(), status.argument()}, [&] { record(); }, reads_.key());
@@ -156,13 +158,13 @@ inline void copy_on_cores(const Lines& lines, const AnyView& output, const AnyVi
   const Index parts =
       lines.has_side_effects() ? 1 : std::clamp<Index>(lines.size() / shortest_part, 1, most_parts);
   const AnyArray counts = new_array({parts}, types::i64, lines.where);
-  const auto launch = [&](int stage, std::initializer_list<Argument> arguments,
+  const auto launch = [&](CopyStage stage, std::initializer_list<Argument> arguments,
                           Callback<void()> record) {
-    lines.launch({stage}, {.name = "copy_if"}, {.grid = parts, .block = 1, .origin = {lines.where}},
-                 arguments, record);
+    lines.launch({static_cast<int>(stage)}, {.name = "copy_if"},
+                 {.grid = parts, .block = 1, .origin = {lines.where}}, arguments, record);
   };
   if (parts > 1) {
-    launch(1, {counts.argument()}, [&] {
+    launch(CopyStage::count_parts, {counts.argument()}, [&] {
       const Span kept = span_parameter(types::i64, 1);
       const Line line(lines, 0);
       Value total = Index{0};
@@ -170,7 +172,7 @@ inline void copy_on_cores(const Lines& lines, const AnyView& output, const AnyVi
       kept[block_idx()] = total;
     });
   }
-  launch(2, {counts.argument(), output.argument(), count.argument()}, [&] {
+  launch(CopyStage::copy_parts, {counts.argument(), output.argument(), count.argument()}, [&] {
     const Span kept = span_parameter(types::i64, 1), to = span_parameter(*output.type, 1);
     const Span total = span_parameter(types::i64, 0);
     const Line line(lines, 0);
@@ -195,7 +197,7 @@ KILN_API void copy_tagged(const AnyView& output, const AnyView& count, const Inp
                           SourceLocation where) {
   untyped::Lines lines(input, extents, where);
   if (lines.size() == 0) return zero_bytes(count.target(), count.size_bytes());
-  const untyped::StagedOutput to(output, lines.may_alias(output, false), false, where);
+  const StagedOutput to(output, lines.may_alias(output, false), false, where);
   lines.choose_axes(every_axis);
   if (untyped::wants_core_plans()) {
     untyped::copy_on_cores(lines, to, count, to_output);

@@ -94,13 +94,20 @@ class LookBack {
  public:
   /// It is number `tile` of `tiles`, and its first element needs the totals of `needed` of those
   /// before it. `row` is the line's, from `TileStatus::allocate`.
-  LookBack(const Operation& op, const Span& row, const Value& tile, const Value& tiles, const Value& needed)
-      : op_(op), status_(*op.type, row), tile_(tile), tiles_(tiles), needed_(needed), lane_(lane_id()) {}
+  LookBack(const Operation& op, const Span& row, const Value& tile, const Value& tiles,
+           const Value& needed)
+      : op_(op),
+        status_(*op.type, row),
+        tile_(tile),
+        tiles_(tiles),
+        needed_(needed),
+        lane_(lane_id()) {}
 
   /// Takes the tile's total since its last head, and gives that of the tiles that it needs. That
   /// has no meaning if it needs none.
   Value before_tile(const Value& total, const Value& has_head) const {
-    const Value group = tile_ / warp_size, place = tile_ % warp_size, first = max(place - needed_, 0);
+    const Value group = tile_ / warp_size, place = tile_ % warp_size,
+                first = max(place - needed_, 0);
     if_(lane_ == 0, [&] { status_.publish(tile_, total, TileStatus::own_total); });
     Value value = total;
     if_(lane_ >= first && lane_ < place, [&] {
@@ -115,11 +122,13 @@ class LookBack {
     const Value ends_group = place == warp_size - 1 && lane_ == place;
     const Value lacks_earlier = ends_group && needed_ > place && !has_head;
     if_(ends_group, [&] {
-      status_.publish(tiles_ + group, value, select(lacks_earlier, TileStatus::own_total, TileStatus::running_total));
+      status_.publish(tiles_ + group, value,
+                      select(lacks_earlier, TileStatus::own_total, TileStatus::running_total));
     });
     if_(needed_ > place, [&] {
       const Value earlier = before_group(group, value, lacks_earlier);
-      if_(lacks_earlier, [&] { status_.publish(tiles_ + group, value, TileStatus::running_total); });
+      if_(lacks_earlier,
+          [&] { status_.publish(tiles_ + group, value, TileStatus::running_total); });
       if_(place > 0, [&] { before = apply(op_, earlier, before); }, [&] { before = earlier; });
     });
     return before;
@@ -128,7 +137,8 @@ class LookBack {
  private:
   static constexpr int window = 8;  ///< The groups that a tile looks back over.
 
-  /// If it `extends` that, it also puts the result in front of `own`. One loop does both, so that they round alike.
+  /// If it `extends` that, it also puts the result in front of `own`. One loop does both, so that
+  /// they round alike.
   Value before_group(const Value& group, Value& own, const Value& extends) const {
     Value seen = own, nearest = 0, is_waiting = true;
     const auto poll = [&] {
@@ -145,7 +155,8 @@ class LookBack {
     for (const Value lane : range(nearest - 1, -2, -1).unroll(1)) {
       const Value next = shuffle(Op::shfl, seen, lane);
       before = running;
-      if_(lane >= 0 || extends, [&] { running = apply(op_, running, select(lane < 0, own, next)); });
+      if_(lane >= 0 || extends,
+          [&] { running = apply(op_, running, select(lane < 0, own, next)); });
     }
     own = running;
     return before;
@@ -165,10 +176,11 @@ struct Strip {
 
 /// All threads give their warp's total since its last head, and get the total that the warp's first
 /// element needs, if it needs any. `status` has a row for each line. `needed` is as in `LookBack`.
-inline Value total_before_warp(const Operation& op, const Value& total, const Value& has_head, int most_warps,
-                               const Span& status, const Value& tile, const Value& tiles, const Value& needed,
-                               const Strip& strip = {}) {
-  const Span totals = shared(*op.type, {strip.most, most_warps | 1}), heads = shared(types::boolean, {most_warps});
+inline Value total_before_warp(const Operation& op, const Value& total, const Value& has_head,
+                               int most_warps, const Span& status, const Value& tile,
+                               const Value& tiles, const Value& needed, const Strip& strip = {}) {
+  const Span totals = shared(*op.type, {strip.most, most_warps | 1}),
+             heads = shared(types::boolean, {most_warps});
   const Value lane = lane_id(), warp = own_warp(), last = block_dim() / warp_size - 1;
   if_(lane < strip.count, [&] { totals(lane, warp) = total; });
   if_(lane == 0, [&] { heads[warp] = has_head; });
@@ -176,13 +188,15 @@ inline Value total_before_warp(const Operation& op, const Value& total, const Va
   for (const Value line : range(warp, strip.count, last + 1).unroll(1)) {
     const Value with_head = ballot(lane <= last && heads[min(lane, last)]);
     const Value latest = warp_size - 1 - count_bits(Op::clz, (with_head & ((2U << lane) - 1)) | 1U);
-    const Value scanned = scan_lanes(totals(line, min(lane, last)), op, select(lane <= last, lane - latest, 0));
+    const Value scanned =
+        scan_lanes(totals(line, min(lane, last)), op, select(lane <= last, lane - latest, 0));
     Value before = shuffle(Op::shfl_up, scanned, 1);
     if_(tiles > 1, [&] {
       const Value earlier = LookBack(op, status.row(strip.first + line), tile, tiles, needed)
                                 .before_tile(shuffle(Op::shfl, scanned, last), with_head != 0);
       const auto add_earlier = [&] {
-        if_(needed > 0 && lane <= last && (with_head & lanemask_lt()) == 0, [&] { before = apply(op, earlier, before); });
+        if_(needed > 0 && lane <= last && (with_head & lanemask_lt()) == 0,
+            [&] { before = apply(op, earlier, before); });
       };
       if_(lane == 0, [&] { before = earlier; }, add_earlier);
     });

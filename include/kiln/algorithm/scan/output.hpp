@@ -4,41 +4,23 @@
 
 #include <kiln/algorithm/lines/line.hpp>
 #include <kiln/algorithm/reduce_by_key.hpp>
-#include <kiln/array/copy.hpp>
+#include <kiln/array/staged_output.hpp>
 #include <kiln/core/abi/site.hpp>
 
 namespace kiln::detail::untyped {
 
 inline constexpr std::uint32_t value_field = 0, tag_field = 1;  ///< Of `Tagged`.
 
-/// An output, or a copy of it where writing the output itself would change an input.
-class StagedOutput : public AnyView {
- public:
-  /// Unless `is_overwritten`, the elements that no kernel writes stay as they were.
-  StagedOutput(const AnyView& output, bool is_staged, bool is_overwritten, SourceLocation where)
-      : AnyView(output), output_(output), where_(where) {
-    if (!is_staged) return;
-    AnyView::operator=(copy_ = AnyArray(output, where));
-    if (!is_overwritten) copy_views(copy_, output, where);
-  }
-
-  void copy_back() const {
-    if (copy_.rank() != 0) copy_views(output_, copy_, where_);
-  }
-
- private:
-  const AnyView& output_;
-  AnyArray copy_;
-  SourceLocation where_;
-};
-
 /// Sets `count`, and raises a `ShapeError` if that is more than `to` holds.
-inline void deliver_count(const Span& count, const Value& kept, const Span& to, const char* message) {
+inline void deliver_count(const Span& count, const Value& kept, const Span& to,
+                          const char* message) {
   count() = kept;
   if_(kept > to.size(), [&] {
     Builder::current().require(Op::require, node_of(false), raise_as<ShapeError>, message);
   });
 }
+
+enum class ScanStage { by_tiles, load_rows, store_rows, total_parts, scan_parts };
 
 /// A scan that is about to be launched.
 struct ScanWork {
@@ -54,15 +36,24 @@ struct ScanWork {
   }
 
   /// As `Lines::launch`, for a kernel that declares `own`, and then a `ScanWriter`.
-  void launch(std::array<int, 2> key, KernelOptions options, const Launch& shape,
-              const std::array<Argument, 5>& own, Callback<void()> record, const std::string& details = {}) const {
+  void launch(ScanStage stage, int key, KernelOptions options, const Launch& shape,
+              const std::array<Argument, 5>& own, Callback<void()> record,
+              const std::string& details = {}) const {
     options.name = name();
     const auto of_runs = [&](AnyView AnyRuns::* view) {
       return runs != nullptr ? (runs->*view).argument() : Argument{};
     };
-    lines.launch({key[0], key[1], is_exclusive()}, options, shape,
-                 {own[0], own[1], own[2], own[3], own[4], {scan.init}, output.argument(), of_runs(&AnyRuns::keys),
-                  of_runs(&AnyRuns::keys_out), of_runs(&AnyRuns::count)},
+    lines.launch({static_cast<int>(stage), key, is_exclusive()}, options, shape,
+                 {own[0],
+                  own[1],
+                  own[2],
+                  own[3],
+                  own[4],
+                  {scan.init},
+                  output.argument(),
+                  of_runs(&AnyRuns::keys),
+                  of_runs(&AnyRuns::keys_out),
+                  of_runs(&AnyRuns::count)},
                  record, details);
   }
 };
@@ -79,7 +70,9 @@ class ScanWriter {
       of_runs_.push_back(span_parameter(*view->type, static_cast<int>(view->rank())));
   }
 
-  Value converted(const Value& total) const { return value_of(work_.scan.to_output(node_of(total))); }
+  Value converted(const Value& total) const {
+    return value_of(work_.scan.to_output(node_of(total)));
+  }
 
   void write(const Line& line, const Value& position, const Value& total) const {
     if (of_runs_.empty()) {
@@ -94,7 +87,9 @@ class ScanWriter {
         output[run] = converted(total.field(value_field));
       });
       if_(position == keys.size() - 1, [&] {
-        deliver_count(count, run + 1, output, "reduce_by_key finds more runs than its outputs hold. Give them as many elements as there are keys");
+        deliver_count(count, run + 1, output,
+                      "reduce_by_key finds more runs than its outputs hold. Give them as many "
+                      "elements as there are keys");
       });
     });
   }

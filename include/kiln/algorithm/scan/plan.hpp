@@ -27,7 +27,10 @@ struct ScanPlan {
     has_runs = lines.has_runs(width);
     const bool may_have_vectors = has_runs && std::has_single_bit(static_cast<unsigned>(width));
     reads_vectors = may_have_vectors && lines.has_aligned_starts({width});
-    stores_vectors = may_have_vectors && !keeps_ends && Lines::is_aligned(work.output, width);
+    stores_vectors =
+        may_have_vectors && !keeps_ends &&
+        has_aligned_rows(work.output.data(), work.output.layout(), work.output.type->size,
+                         vector_bytes(work.output.type->size, width));
     stages_stores = !stores_vectors && !keeps_ends && !has_columns && width > 1;
   }
 

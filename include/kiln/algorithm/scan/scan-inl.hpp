@@ -35,14 +35,8 @@ class Scan {
  private:
   static constexpr int most_threads = 256;
 
-  /// The first is that of `scan_by_tiles`.
-  enum class Stage { by_tiles, load_rows, store_rows, total_parts, scan_parts };
-
   bool is_exclusive() const { return work_.is_exclusive(); }
   const char* name() const { return work_.name(); }
-  static std::array<int, 2> key(Stage stage, int detail = 0) {
-    return {static_cast<int>(stage), detail};
-  }
 
   void run_on_cores(const ParallelLoop& inspected) const {
     constexpr Index most_parts = 4096, shortest_part = 4096, many_lines = 64;
@@ -64,16 +58,16 @@ class Scan {
                     const ParallelLoop& inspected) const {
     const Index count = lines_.count(), parts = blocks_for(lines_.length(), part_length);
     const AnyArray totals = new_array({parts - 1, count}, type_, lines_.where);
-    const auto launch = [&](Stage stage, Index launched_parts) {
-      work_.launch(key(stage, 32 * lines_.short_length() + batch),
+    const auto launch = [&](ScanStage stage, Index launched_parts) {
+      work_.launch(stage, lines_.short_length() << 8 | batch,
                    {.max_threads = most_threads, .min_blocks = type_.size <= 8 ? 4 : 0},
                    {.grid = {blocks_for(count, threads), launched_parts},
                     .block = threads,
                     .origin = {lines_.where}},
                    {totals.argument(), Argument{&part_length}},
-                   [&] { record_parts(stage == Stage::scan_parts, batch); });
+                   [&] { record_parts(stage == ScanStage::scan_parts, batch); });
     };
-    if (parts > 1) launch(Stage::total_parts, parts - 1);
+    if (parts > 1) launch(ScanStage::total_parts, parts - 1);
     if (parts > 2) {
       AnyView from = totals, to = totals;
       Lines columns(from, scan_.op.sites, lines_.where);
@@ -81,7 +75,7 @@ class Scan {
       const AnyScan plain{scan_.op, [](NodeId total) { return total; }};
       Scan({columns, to, plain, nullptr}).run(inspected);
     }
-    launch(Stage::scan_parts, parts);
+    launch(ScanStage::scan_parts, parts);
   }
 
   /// Unless it `writes` the output, it only finds each part's total. A part's own total is kept
@@ -138,7 +132,7 @@ class Scan {
   void run_in_memory() const {
     const AnyArray scratch = new_array({lines_.count(), lines_.length()}, type_, lines_.where);
     const Launch each_element = cover(scratch.size(), {}, lines_.where);
-    lines_.launch({static_cast<int>(Stage::load_rows)}, {.name = name()}, each_element,
+    lines_.launch({static_cast<int>(ScanStage::load_rows)}, {.name = name()}, each_element,
                   {scratch.argument()}, [&] {
                     const Span rows = span_parameter(type_, 2);
                     return_if(global_id() >= rows.size());
@@ -147,7 +141,7 @@ class Scan {
                     rows(row, place) = Line(lines_, row)[place];
                   });
     scan_rows(scratch);
-    work_.launch(key(Stage::store_rows), {}, each_element, {scratch.argument()}, [&] {
+    work_.launch(ScanStage::store_rows, 0, {}, each_element, {scratch.argument()}, [&] {
       const Span rows = span_parameter(type_, 2);
       const ScanWriter writer(work_);
       Value total = writer.init;
@@ -213,7 +207,7 @@ KILN_API void scan_input(const AnyView& output, const Input& input, std::span<co
   const auto inspected = inspect_operation(scan.op, length - 1, where);
   const bool is_staged =
       captures_may_reach(*inspected, output.ref()) || lines.may_alias(output, true);
-  untyped::StagedOutput to(output, is_staged, true, where);
+  StagedOutput to(output, is_staged, true, where);
   lines.depend_on(scan.op);
   lines.choose_axes(axes, &to);
   const untyped::ScanWork work{lines, to, scan, nullptr};
@@ -236,7 +230,7 @@ KILN_API void reduce_runs(AnyView values_out, AnyRuns runs, const Input& input,
   const auto is_read = [&](const AnyView& output) {
     return captures_may_reach(*inspected, output.ref()) || lines.may_alias(output, false);
   };
-  untyped::StagedOutput keys(keys_out, is_read(keys_out), false, where),
+  StagedOutput keys(keys_out, is_read(keys_out), false, where),
       values(values_out, is_read(values_out), false, where);
   runs.keys_out = keys;
   lines.depend_on(scan.op);

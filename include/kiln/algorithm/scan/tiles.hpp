@@ -200,7 +200,8 @@ inline void scan_by_tiles(const ScanWork& work, bool has_columns, bool skips_pad
   const LeafReads reads(lines, {plan.reads_vectors ? plan.width : 1});
   const AnyArray status = TileStatus::allocate(work.type(), lines.count(), plan.tiles, lines.where);
   work.launch(
-      {0, plan.key()}, {.max_threads = plan.most_warps * warp_size, .min_blocks = plan.blocks},
+      ScanStage::by_tiles, plan.key(),
+      {.max_threads = plan.most_warps * warp_size, .min_blocks = plan.blocks},
       {.grid = Index{plan.strips} * plan.tiles,
        .block = plan.warps * warp_size,
        .origin = {lines.where}},

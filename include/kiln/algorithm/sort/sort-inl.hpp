@@ -5,6 +5,7 @@
 #include <kiln/algorithm/histogram/count_in_bins.hpp>
 #include <kiln/algorithm/sort.hpp>
 #include <kiln/algorithm/sort/rows.hpp>
+#include <kiln/algorithm/sort/short_rows.hpp>
 #include <kiln/algorithm/sort/sort_parts.hpp>
 #include <kiln/array/copy.hpp>
 
@@ -147,37 +148,20 @@ class Sort {
         options, shape, arguments, record);
   }
 
-  /// For short rows. Each key has a thread, which counts the keys that come before it.
   void run_by_counting() const {
-    const Index each = threads / length_;
-    launch(Stage::counting, types::nothing,
-           {.grid = blocks_for(rows_, each), .block = {length_, each}, .origin = {where_}},
-           {keys_.argument(), argument_of(values_)}, [&] { record_counting(); });
-  }
-
-  void record_counting() const {
-    const Pairs all(order_.type, value_, [](const Type& type) { return span_parameter(type, 2); });
-    const Span bits = shared(order_.bits_type(), {threads});
-    const Value row = as_index(block_idx()) * block_dim(1) + thread_idx(1),
-                exists = row < all.keys.extent(0);
-    const Value first = thread_idx(1) * block_dim();
-    Value key = zero(order_.type), value = zero(value_ != nullptr ? *value_ : types::boolean);
-    if_(exists, [&] {
-      key = all.keys(row, thread_idx());
-      if (all.values) value = (*all.values)(row, thread_idx());
-    });
-    const Value own = order_.bits(key);
-    bits[first + thread_idx()] = own;
-    syncthreads();
-    Value place = 0;
-    for (const Value k : range(block_dim())) {
-      const Value other = bits[first + k];
-      place += as_int(select(k < thread_idx(), other <= own, other < own));
-    }
-    if_(exists, [&] {
-      all.keys(row, place) = key;
-      if (all.values) (*all.values)(row, place) = value;
-    });
+    launch(Stage::counting, types::nothing, ShortRows::launch(rows_, length_, where_),
+           {keys_.argument(), argument_of(values_)}, [&] {
+             const Pairs all(order_.type, value_,
+                             [](const Type& type) { return span_parameter(type, 2); });
+             const ShortRows own(all.keys);
+             Value value = zero(value_ != nullptr ? *value_ : types::boolean);
+             if (all.values) if_(own.exists, [&] { value = (*all.values)(own.row, thread_idx()); });
+             const Value place = own.find_place(order_);
+             if_(own.exists, [&] {
+               all.keys(own.row, place) = own.key;
+               if (all.values) (*all.values)(own.row, place) = value;
+             });
+           });
   }
 
   /// One block does all passes, in place.

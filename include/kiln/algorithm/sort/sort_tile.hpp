@@ -53,7 +53,8 @@ class SortTile {
     load(own_.keys, from.keys, start, size, order_.last());
   }
   void load_values(const Pairs& from, const Value& start, const Value& size) const {
-    if (from.values) load(*own_.values, *from.values, start, size, zero(from.values->element_type()));
+    if (from.values)
+      load(*own_.values, *from.values, start, size, zero(from.values->element_type()));
   }
 
   /// After `scatter_keys`, takes the sorted pairs back into registers.
@@ -75,8 +76,8 @@ class SortTile {
     });
   }
 
-  /// After `scatter_keys` and a barrier, writes the first `size` sorted pairs. `shifts` has for each
-  /// digit the distance from a place in the tile to one in `to`.
+  /// After `scatter_keys` and a barrier, writes the first `size` sorted pairs. `shifts` has for
+  /// each digit the distance from a place in the tile to one in `to`.
   void store(const Pairs& to, const Value& size, const Value& pass, const Span& shifts) const {
     constexpr int per_word = 32 / digit_bits;
     const Span digits = local(types::u32, {blocks_for(room_, per_word)});
@@ -157,10 +158,12 @@ class SortTile {
 
   static Pairs share_buffer(const Type& key, const Type* value, int count) {
     const std::size_t size = std::max(key.size, value != nullptr ? value->size : 0);
-    const Span bytes = shared(types::u8, {count * static_cast<Index>(size)}, std::max(widest_vector, value != nullptr ? value->alignment : 1));
+    const Span bytes = shared(types::u8, {count * static_cast<Index>(size)},
+                              std::max(widest_vector, value != nullptr ? value->alignment : 1));
     return {key, value, [&](const Type& type) {
-      return Span(Shape::row_major(node_of(cast(pointer_to(type), bytes.data())), {Builder::current().integer(count)}));
-    }};
+              return Span(Shape::row_major(node_of(cast(pointer_to(type), bytes.data())),
+                                           {Builder::current().integer(count)}));
+            }};
   }
 
   /// They overwrite the sorted keys.
@@ -171,10 +174,15 @@ class SortTile {
     syncthreads();
   }
 
-  void for_each_sorted(const Value& size, Callback<void(const Value& k, const Value& place)> visit) const {
-    const auto visit_all = [&] { for_each_item([&](const Value& k) { visit(k, thread_ + k * threads); }); };
+  void for_each_sorted(const Value& size,
+                       Callback<void(const Value& k, const Value& place)> visit) const {
+    const auto visit_all = [&] {
+      for_each_item([&](const Value& k) { visit(k, thread_ + k * threads); });
+    };
     if_(size == capacity(), visit_all, [&] {
-      for_each_item([&](const Value& k) { if_(thread_ + k * threads < size, [&] { visit(k, thread_ + k * threads); }); });
+      for_each_item([&](const Value& k) {
+        if_(thread_ + k * threads < size, [&] { visit(k, thread_ + k * threads); });
+      });
     });
   }
 

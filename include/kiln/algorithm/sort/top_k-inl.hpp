@@ -153,18 +153,37 @@ inline void select_first(const Candidates& to, const Candidates& from, SourceLoc
   select_first(to, {keys, places}, where);
 }
 
+/// For short rows. What it keeps is sorted.
+inline void select_by_counting(const Candidates& to, const AnyView& keys, SourceLocation where) {
+  const KeyOrder order{*keys.type, true};
+  launch_recorded({.sites = call_sites<true, ShortRows>()}, {static_cast<int>(order.type.id)},
+                  {.name = "top_k"}, ShortRows::launch(keys.extents()[0], keys.extents()[1], where),
+                  {to.keys.argument(), to.places.argument(), keys.argument()}, [&] {
+                    const Span kept = span_parameter(order.type, 2),
+                               places = span_parameter(types::i64, 2);
+                    const ShortRows own(span_parameter(order.type, 2));
+                    const Value place = own.find_place(order);
+                    if_(own.exists && place < kept.extent(1), [&] {
+                      kept(own.row, place) = own.key;
+                      places(own.row, place) = thread_idx();
+                    });
+                  });
+}
+
 }  // namespace untyped::radix
 
 KILN_API void find_greatest(const AnyView& greatest, const AnyView& places, const AnyView& keys,
                             SourceLocation where) {
   using untyped::radix::Rows;
-  constexpr Index shortest_selected = 256, most_selected = 1 << 24;
+  constexpr Index most_selected = 1 << 24;
   require_usable(keys.provenance, where);
   if (greatest.size() == 0) return;
   const Index length = keys.extents().back(), count = greatest.extents().back();
-  const bool sorts_all = length < shortest_selected || count > std::min(length / 4, most_selected);
+  const bool is_short = length <= untyped::radix::ShortRows::longest;
+  const bool sorts_all = !is_short && count > std::min(length / 4, most_selected);
   const Rows rows(keys, sorts_all, where), to(greatest, false, where),
       to_places(places, false, where);
+  if (is_short) return untyped::radix::select_by_counting({to, to_places}, rows, where);
   const AnyArray order =
       untyped::new_array({rows.extents()[0], sorts_all ? length : 0}, types::i64, where);
   if (!sorts_all) {

@@ -11,6 +11,7 @@
 #include <bit>
 #include <optional>
 
+#include <kiln/launch/limits.hpp>
 #include <kiln/tile/compiler/limits.hpp>
 
 namespace kiln::detail::untyped::tile_compiler {
@@ -20,9 +21,6 @@ using tiles::bytes_in, tiles::elements_in;
 inline constexpr std::size_t no_axis = 3;
 inline constexpr std::size_t lane_bits = 5;
 
-constexpr int log2_floor(int value) {
-  return static_cast<int>(std::bit_width(static_cast<unsigned>(value))) - 1;
-}
 constexpr int log2_ceil(int value) { return log2_floor(value - 1) + 1; }
 constexpr int lowest_bit(int value) { return value & -value; }
 constexpr int count_ones(int value) { return std::popcount(static_cast<unsigned>(value)); }
