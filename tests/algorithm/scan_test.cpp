@@ -190,6 +190,15 @@ TEST_CASE("reduce_by_key counts its runs in 64 bits where it must" * needs_gpu()
   CHECK(to_host(lengths) == std::vector<Index>{huge - 3, 3});
 }
 
+TEST_CASE("a scan into bool converts only its results") {
+  auto flags = empty<bool>(3);
+  inclusive_scan(flags, to_device<int>({1, -1, 0}));
+  CHECK(to_host(flags) == std::vector<bool>{true, false, false});
+  exclusive_scan(flags, to_device<float>({0.5f, -0.5f, 2}));
+  CHECK(to_host(flags) == std::vector<bool>{false, true, false});
+  check_throws<ShapeError>([&] { reduce_by_key(flags, flags, arange(3), 1); }, {"both outputs"});
+}
+
 TEST_CASE("a scan refuses another shape, and an output that overlaps itself") {
   auto x = zeros<int>(4), y = zeros<int>(1);
   check_throws<ShapeError>([&] { inclusive_scan(y, x); }, {here(), "{4} into the shape {1}"});

@@ -28,8 +28,11 @@ auto scan_type() {
   using To = ComponentOf<Out>;
   using From = ComponentOf<In>;
   constexpr bool adds = std::is_same_v<Op, std::plus<>>;
-  if constexpr (!Scalar<To> || !Scalar<From> || std::is_same_v<To, bool> ||
-                (!Scalar<Out> && !adds)) {
+  if constexpr (std::is_same_v<Out, bool> && Numeric<In> && !std::is_same_v<In, bool>) {
+    return reducers::WideIfTaken<Op, std::conditional_t<Integer<In> && adds, Index, Widened<In>>,
+                                 In>{};
+  } else if constexpr (!Scalar<To> || !Scalar<From> || std::is_same_v<To, bool> ||
+                       (!Scalar<Out> && !adds)) {
     return std::type_identity<Widened<Out>>{};
   } else if constexpr (Integer<From> && Floating<To> && sizeof(From) >= sizeof(float)) {
     return reducers::WideIfTaken<Op, WithComponents<Out, double>, Widened<Out>>{};

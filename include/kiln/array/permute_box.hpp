@@ -82,19 +82,12 @@ class PermuteBox {
     }
   }
 
-  /// For the CPU device, whose cache holds the box.
-  void record_for_one_thread(NodeIds indices = {}) const {
-    const std::size_t axis = indices.size();
-    if (axis == corner_.size()) {
-      const NodeId value = node_of(from_.at(indices));
-      return Builder::current().assign(to_.element(indices), value);
-    }
-    indices.push_back(no_node);
-    for (const Value index : range(FromNode{corner_[axis]},
-                                   value_of(corner_[axis]) + as_index(FromNode{extents_[axis]}))) {
-      indices.back() = keep(index);
-      record_for_one_thread(indices);
-    }
+  /// For the CPU device, whose cache holds the box. The loop along `innermost` comes last.
+  void record_for_one_thread(std::size_t innermost) const {
+    AxisList axes(corner_.size());
+    std::iota(axes.begin(), axes.end(), std::size_t{0});
+    std::swap(axes[innermost], axes.back());
+    record_loops(axes, corner_);
   }
 
   void record() const {
@@ -110,6 +103,18 @@ class PermuteBox {
   static constexpr int least_padded = 8;  ///< The words of the shortest run that gets one more.
 
   static NodeId keep(const Value& value) { return Builder::current().snapshot(node_of(value)); }
+
+  void record_loops(std::span<const std::size_t> axes, NodeIds indices) const {
+    if (axes.empty()) {
+      const NodeId value = node_of(from_.at(indices));
+      return Builder::current().assign(to_.element(indices), value);
+    }
+    const Value first = value_of(corner_[axes[0]]);
+    for (const Value index : range(first, first + value_of(extents_[axes[0]]))) {
+      indices[axes[0]] = keep(index);
+      record_loops(axes.subspan(1), indices);
+    }
+  }
 
   /// The box in the order of reading, with gaps that spread the lanes of a write over the banks.
   NodeIds staged_strides(const Type& element) const {

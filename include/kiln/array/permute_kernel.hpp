@@ -55,7 +55,12 @@ class PermuteKernel {
     CallKey key{is_builtin_ ? SourceLocation::current() : where,
                 {static_cast<int>(to.rank()), static_cast<int>(to.type->id),
                  static_cast<int>(offset_type.id)}};
-    if (!is_on_cores) {
+    constexpr Index short_loop = 8;
+    const std::size_t innermost =
+        plan.box.back() < short_loop ? plan.reading.axes[0] : to.rank() - 1;
+    if (is_on_cores) {
+      key.name = concat({"cores ", innermost});
+    } else {
       key.plan[3] = static_cast<int>(lead_), key.plan[4] = plan.reading.width,
       key.plan[5] = plan.writing.width;
       for (const std::size_t axis : plan.reading.axes) key.name += static_cast<char>('a' + axis);
@@ -65,7 +70,7 @@ class PermuteKernel {
       if (is_builtin_) options.debug = options.checks = false;
       return trace_kernel(options, key.where, tracing, [&] {
         const PermuteBox box(plan, input_, lead_, offset_type);
-        is_on_cores ? box.record_for_one_thread() : box.record();
+        is_on_cores ? box.record_for_one_thread(innermost) : box.record();
       });
     });
     launch_kernel(*kernel,

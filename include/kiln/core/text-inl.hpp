@@ -1,10 +1,16 @@
 #pragma once
 
+#include <array>
 #include <charconv>
 
 #include <kiln/core/text.hpp>
 
 namespace kiln::detail {
+
+KILN_API std::string shortest_text(double number) {
+  std::array<char, 32> text{};
+  return {text.data(), std::to_chars(text.begin(), text.end(), number).ptr};
+}
 
 KILN_API void Piece::append_to(std::string& out) const {
   if (tag_ >= 0) {

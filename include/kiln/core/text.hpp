@@ -14,6 +14,9 @@
 
 namespace kiln::detail {
 
+/// With the fewest digits that read back as the number.
+KILN_API std::string shortest_text(double number);
+
 /// One argument of `concat`, with its type erased. The engine builds thousands of these, so each is
 /// two words that take no work to fill.
 class Piece {

@@ -37,7 +37,7 @@ class BinCounter {
     const Index blocks = std::clamp<Index>(samples.size() / least_samples, 1,
                                            Index{device.processors} * (is_alone ? 1 : 2));
     TeamPlan plan = TeamPlanner(samples, {&types::u32, true, true}).for_blocks(threads, blocks);
-    if (is_on_cores) plan = {TeamKind::core, 1, 1, {}, false, plan.parts, plan.part_length};
+    if (is_on_cores) plan = {TeamKind::thread, 1, 1, {}, false, plan.parts, plan.part_length};
     const BinCounter counter(samples, binning, plan);
     samples.launch(
         {is_cached, static_cast<int>(counts.type->id), plan.key()},
@@ -61,30 +61,35 @@ class BinCounter {
   void record(const Type& count_type, bool is_cached) const {
     const Span counts = span_parameter(count_type, 2).row(block_idx());
     const Value part_length = parameter(types::i64), size = parameter(types::i32);
+    if (is_cached && is_one_thread()) {  // A core has its own cache.
+      return for_each_bin(part_length, [&](const Value& bin) {
+        if_(bin < cast(types::u64, counts.size()),
+            [&] { atomic(Op::atomic_add, counts[bin], {1}); });
+      });
+    }
     const Span words = dynamic_shared(types::u32);
-    for (const Value k : range(thread_idx(), as_int(words.size()), block_dim())) words[k] = 0;
+    for (const Value k : range(thread(), as_int(words.size()), threads())) words[k] = 0;
     syncthreads();
     is_cached ? count_in_cache(counts, part_length, words, size)
-              : count_in_copies(counts, part_length, words, size);
+              : count_in_copies(counts, part_length, words, is_one_thread() ? Value(1) : size);
   }
 
   /// On the CPU device's cores, a block is one thread.
+  bool is_one_thread() const { return plan_.kind == TeamKind::thread; }
+  Value thread() const { return is_one_thread() ? Value(0) : thread_idx(); }
+  Value threads() const { return is_one_thread() ? Value(1) : block_dim(); }
   void increment(Value& counter) const {
-    if (plan_.kind == TeamKind::core) {
-      counter += 1U;
-    } else {
-      atomic(Op::atomic_add, counter, {1});
-    }
+    is_one_thread() ? void(counter += 1U) : void(atomic(Op::atomic_add, counter, {1}));
   }
 
   void count_in_copies(const Span& counts, const Value& part_length, const Span& counters,
                        const Value& copies) const {
-    const Value bins = as_int(counts.size()), own = thread_idx() & (copies - 1);
+    const Value bins = as_int(counts.size()), own = thread() & (copies - 1);
     for_each_bin(part_length, [&](const Value& bin) {
       increment(counters[as_int(min(bin, cast(bin.type(), bins))) * copies + own]);
     });
     syncthreads();
-    for (const Value bin : range(thread_idx(), bins, block_dim())) {
+    for (const Value bin : range(thread(), bins, threads())) {
       Value total = 0U;
       for (const Value k : range(copies)) total += counters[bin * copies + (k ^ own)];
       if_(total != 0, [&] { atomic(Op::atomic_add, counts[bin], {total}); });
@@ -114,7 +119,7 @@ class BinCounter {
       });
     });
     syncthreads();
-    for (const Value slot : range(thread_idx(), slots, block_dim()))
+    for (const Value slot : range(thread(), slots, threads()))
       if_(words[slot] != 0,
           [&] { atomic(Op::atomic_add, counts[words[slot] - 1U], {words[slots + slot]}); });
   }

@@ -1,8 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
-#include <charconv>
 #include <cmath>
 #include <string>
 
@@ -13,11 +11,6 @@
 namespace kiln::detail {
 
 KILN_BEGIN_EXACT_FLOATS
-
-inline std::string shortest_text(double number) {
-  std::array<char, 32> text{};
-  return {text.data(), std::to_chars(text.begin(), text.end(), number).ptr};
-}
 
 [[gnu::noinline]] inline RoughBins rough_bins(double low, ExactNumber high, double bins,
                                               double density) {

@@ -225,6 +225,10 @@ KILN_API void reduce_runs(AnyView values_out, AnyRuns runs, const Input& input,
   values_out.slice(0, 0, room);
   require_separate_outputs(keys_out.ref(), values_out.ref(), 1, "the two outputs of reduce_by_key",
                            where);
+  if (room != 0 && keys_out.data() == values_out.data())
+    fail<ShapeError>(
+        where,
+        {"reduce_by_key got one array as both outputs. Give the keys and the values one each"});
   if (lines.size() == 0) return zero_bytes(runs.count.target(), runs.count.size_bytes());
   const auto inspected = inspect_operation(scan.op, 0, where);
   const auto is_read = [&](const AnyView& output) {

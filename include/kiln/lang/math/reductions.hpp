@@ -223,10 +223,13 @@ T initial_value(const Init& init, SourceLocation where) {
   if constexpr (Integer<T> && Numeric<Init> && !std::is_same_v<T, Init>) {
     const auto value = +static_cast<Widened<Computed<Init>>>(init);
     if (static_cast<long double>(kiln::cast<T>(value)) != static_cast<long double>(value)) {
-      fail<TraceError>(where, {"the initial value ", std::to_string(value), " does not fit the ",
-                               std::is_signed_v<T> ? "signed " : "unsigned ", 8 * sizeof(T),
-                               "-bit integers that it is combined with. Give a value of their "
-                               "type, or cast the elements to a type that holds it"});
+      fail<TraceError>(
+          where,
+          {"the initial value ",
+           Floating<Init> ? shortest_text(static_cast<double>(value)) : std::to_string(value),
+           " does not fit the ", std::is_signed_v<T> ? "signed " : "unsigned ", 8 * sizeof(T),
+           "-bit integers that it is combined with. Give a value of their "
+           "type, or cast the elements to a type that holds it"});
     }
   }
   if constexpr (HasComponents<T> && Scalar<Init>) {
