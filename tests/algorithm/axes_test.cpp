@@ -159,3 +159,18 @@ TEST_CASE("one line of code may read each of its arrays as the larger") {
   for (const Pair& each : {Pair{row, shifted}, Pair{dense, row}})
     CHECK(all(sum<1>(each.first * each.second) == 2002).item());
 }
+
+TEST_CASE("exact reductions and histograms of bytes may start anywhere") {
+  const auto bytes = eval(cast<std::uint8_t>(arange(9000) % 251));
+  const auto shorts = eval(cast<short>(bytes));
+  auto counts = empty<int>(251);
+  for (const Index start : {0, 1, 7, 8, 15}) {
+    const auto x = bytes.slice(start, start + 251 * 32);
+    CHECK(sum(x).item() == 32 * 251 * 125);
+    CHECK(argmax(x).item() == 250 - start);
+    CHECK(all(max<1>(x.reshape(2, 251 * 16)) == 250).item());
+    CHECK(!any(x != shorts.slice(start, start + x.size())).item());
+    histogram(counts, x);
+    CHECK(all(counts == 32).item());
+  }
+}

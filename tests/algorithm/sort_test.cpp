@@ -147,7 +147,8 @@ TEST_CASE("the floats on both sides of each edge fall in their own bins") {
     }
     auto counts = empty<int>(bins);
     histogram(counts, to_device(samples), low, high);
-    CAPTURE(low);
+    const double from = low;
+    CAPTURE(from);
     CHECK(to_host(counts) == Ints(static_cast<std::size_t>(bins), 3));
   }
 }

@@ -84,7 +84,12 @@ void sort(View<T, N> keys, View<T, N> values, SortOptions options = {}, KILN_WHE
 /// The places along the last axis that would sort it.
 template <detail::Elementwise E>
 [[nodiscard]] Array<Index, E::rank> argsort(const E& values, SortOptions options = {}, KILN_WHERE) {
-  const auto keys = kiln::eval(values, where);
+  Array<element_t<E>, E::rank> keys(detail::extents_of(where, values), where);
+  if constexpr (detail::Composite<E>) {
+    detail::assign_view(view_of(keys), values, true, where);
+  } else {
+    kiln::copy(keys, values, where);
+  }
   Array<Index, E::rank> places(keys.extents(), where);
   detail::sort_with_places(detail::erase_keys(keys), {view_of(places), &detail::type_of<Index>()},
                            options, where);

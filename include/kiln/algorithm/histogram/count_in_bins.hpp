@@ -36,7 +36,8 @@ class BinCounter {
         is_on_cores ? std::max(words, usual_words) : std::max<Index>(words / 2, threads);
     const Index blocks = std::clamp<Index>(samples.size() / least_samples, 1,
                                            Index{device.processors} * (is_alone ? 1 : 2));
-    TeamPlan plan = TeamPlanner(samples, {&types::u32, true, true}).for_blocks(threads, blocks);
+    TeamPlan plan =
+        TeamPlanner(samples, {&types::u32, true, true, true}).for_blocks(threads, blocks);
     if (is_on_cores) plan = {TeamKind::thread, 1, 1, {}, false, plan.parts, plan.part_length};
     const BinCounter counter(samples, binning, plan);
     samples.launch(
@@ -56,7 +57,7 @@ class BinCounter {
   static constexpr Index usual_words = 12 * 1024;  ///< Of a block's shared memory.
 
   BinCounter(const Lines& samples, Binning binning, const TeamPlan& plan)
-      : samples_(samples), binning_(binning), plan_(plan), reads_(samples, plan.run) {}
+      : samples_(samples), binning_(binning), plan_(plan), reads_(plan.reads(samples)) {}
 
   void record(const Type& count_type, bool is_cached) const {
     const Span counts = span_parameter(count_type, 2).row(block_idx());

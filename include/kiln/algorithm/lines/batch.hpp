@@ -8,8 +8,8 @@ namespace kiln::detail::untyped {
 /// How a kernel reads each leaf. A leaf that is the same as an earlier one is not read again.
 class LeafReads {
  public:
-  /// Runs start where those of the lead are aligned.
-  LeafReads(const Lines& lines, RunShape run) {
+  /// Runs start at whole vectors of the lead, which starts `skew` elements past one.
+  LeafReads(const Lines& lines, RunShape run, Index skew = 0) {
     const std::span leaves = lines.input.leaves;
     for (const AnyView& leaf : leaves) {
       const auto is_same = [&](const AnyView& other) {
@@ -17,16 +17,16 @@ class LeafReads {
       };
       const auto twin = std::ranges::find_if(leaves, is_same) - leaves.begin();
       code_ += twin < std::min<Index>(std::ssize(code_), singly) ? static_cast<char>(twin)
-               : has_vectors(lines, run, leaf)                   ? as_vectors
+               : has_vectors(lines, run, leaf, skew)             ? as_vectors
                                                                  : singly;
     }
   }
 
   /// Whether the runs are aligned vectors of this array, which has the shape of the lines.
-  static bool has_vectors(const Lines& lines, RunShape run, const AnyView& array) {
+  static bool has_vectors(const Lines& lines, RunShape run, const AnyView& array, Index skew = 0) {
     if (run.width == 1 || array.kind != AnyView::Kind::array || !array.is_shaped()) return false;
     const auto bytes = static_cast<Index>(vector_bytes(array.type->size, run.width));
-    Index offsets = array.ref().address();
+    Index offsets = array.ref().address() - skew * array.element_size();
     for (std::size_t axis = 0; axis < array.rank(); ++axis) {
       if (axis != lines.axis_of(run))
         offsets |= (array.strides()[axis] - lines.shape().strides()[axis]) * array.element_size();

@@ -32,8 +32,15 @@ class Line {
     return element_of(part, own);
   }
 
-  /// How many elements of a leaf lie between its first and this line's.
-  Value offset_in(std::size_t leaf) const { return input_.offset(leaf, start_); }
+  /// How many of the lead's elements lie before this line's, from its first or else from address 0.
+  Value offset_in_lead(bool from_zero) const {
+    const std::size_t lead = *lines_.lead();
+    const Value offset = input_.offset(lead, start_);
+    if (!from_zero) return offset;
+    const Value address =
+        apply(Op::address_bits, types::i64, {FromNode{input_.leaves()[lead].data}});
+    return offset + address / lines_.input.leaves[lead].element_size();
+  }
 
   /// The element of an array that has only the outer axes, for this line or a `later` neighbour.
   Value& result_in(const Span& array, int later) const {

@@ -163,6 +163,12 @@ class Lines {
     return lead_ && shape_.strides().back() == 1 ? vector_width() : 1;
   }
 
+  /// By how many elements the lead starts past a vector of `width`.
+  Index skew(int width) const {
+    const AnyView& leaf = input.leaves[*lead_];
+    return leaf.ref().address() / leaf.element_size() % width;
+  }
+
   std::size_t axis_of(RunShape run) const { return rank() - 1 - (run.is_across ? inner_ : 0); }
 
   /// Whether the lead's strides along all other axes are multiples of the run.

@@ -4,7 +4,6 @@
 #include <deque>
 #include <map>
 
-#include <kiln/algorithm/lines/batch.hpp>
 #include <kiln/algorithm/lines/team_plan.hpp>
 
 namespace kiln::detail::untyped {

@@ -1,9 +1,9 @@
 // Chooses the threads that share each line, and how they read it.
 //
-// A plan depends only on types, shapes, strides and the kind of device. So does the order of a sum.
+// The order of a sum of floats depends only on types, shapes, strides and the kind of device.
 #pragma once
 
-#include <kiln/algorithm/lines/lines.hpp>
+#include <kiln/algorithm/lines/batch.hpp>
 #include <kiln/launch/limits.hpp>
 
 namespace kiln::detail::untyped {
@@ -32,6 +32,9 @@ struct TeamPlan {
   bool has_edges = false;
   Index parts = 1;  ///< Of each line.
   Index part_length = 0;
+  /// Whether the edges follow from the lead's address, and not only from its strides. So it has
+  /// vectors wherever it starts, but the order of the elements depends on that.
+  bool follows_address = false;
 
   bool reads_batches() const { return kind == TeamKind::row || kind == TeamKind::column; }
   Index lanes() const {
@@ -45,9 +48,14 @@ struct TeamPlan {
             .origin = {lines.where}};
   }
 
+  LeafReads reads(const Lines& lines) const {
+    return {lines, run, follows_address ? lines.skew(run.width) : 0};
+  }
+
   /// What a kernel depends on.
   int key() const {
-    return static_cast<int>(kind) | int{has_edges} << 3 | runs << 4 | run.width << 12;
+    return static_cast<int>(kind) | int{has_edges} << 3 | runs << 4 | run.width << 12 |
+           int{follows_address} << 20;
   }
 };
 
@@ -55,7 +63,8 @@ struct TeamPlan {
 struct LineWork {
   const Type* widest_state;
   bool commutes;
-  bool may_split;  ///< Whether another launch may combine the parts of a line.
+  bool may_split;         ///< Whether another launch may combine the parts of a line.
+  bool is_exact = false;  ///< Whether no order could change a result.
 };
 
 class TeamPlanner {
@@ -153,14 +162,16 @@ class TeamPlanner {
                                 (work_.commutes || lines_.has_aligned_starts({width})) &&
                                 (lines_.is_one_line() || length_ >= 8 * width);
     // One kernel serves a single line of any length.
-    const bool has_edges =
-        may_have_edges && width > 1 && (lines_.is_one_line() || !has_whole_vectors(width));
+    const bool is_shifted = work_.is_exact && lines_.lead() && lines_.skew(width) != 0;
+    const bool has_edges = may_have_edges && width > 1 &&
+                           (lines_.is_one_line() || is_shifted || !has_whole_vectors(width));
     if (!has_edges && !has_whole_vectors(width)) width = 1;
-    return {TeamKind::row,
-            1,
-            width > 1 ? std::min(32 / width, 4) : runs_in_flight(lead_bytes()),
-            {width},
-            has_edges};
+    return {.kind = TeamKind::row,
+            .block = 1,
+            .runs = width > 1 ? std::min(32 / width, 4) : runs_in_flight(lead_bytes()),
+            .run = {width},
+            .has_edges = has_edges,
+            .follows_address = has_edges && work_.is_exact};
   }
 
   TeamPlan for_rows() const {
@@ -198,7 +209,7 @@ class TeamPlanner {
     const RunShape run = run_across();
     const Index run_bytes = lead_bytes() * run.width, teams = count_ / run.width,
                 neighbours = lines_.neighbours() / run.width;
-    const int runs = runs_in_flight(run_bytes);
+    const int runs = std::min(runs_in_flight(run_bytes), length_ <= 4 ? 4 : 8);
     const Index wanted = std::max<Index>(
         std::min((run.width > 1 ? 1 : 2) * filling_threads / teams, length_ / runs), 1);
     // With no parts, narrow blocks are the only way to have many lanes.

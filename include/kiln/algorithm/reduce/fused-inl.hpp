@@ -86,8 +86,8 @@ class FusedAssignment {
     std::string details = "fused " + reads_.key();
     for (const std::size_t twin : twins_) details += concat({twin, " "});
     const Index count = lines_.count();
-    // A multiprocessor holds one large block, whose loads hide behind no other's work. So that asks
-    // the L2 cache for the line of the next.
+    // A multiprocessor holds one large block, whose loads hide behind no other's work. Narrow
+    // elements leave memory idle meanwhile, so it asks the L2 cache for the line of the next.
     const int ahead =
         plan_.lanes() > TeamPlanner::most_threads ? Device::current().processors() : 0;
     lines_.launch(
@@ -117,7 +117,7 @@ class FusedAssignment {
     for (Batch& batch : whole) {
       if (is_masked) batch.mask_reads(team.has_line());
     }
-    if (is_in_registers_ && lines_.rank() == 2 && lines_.inner() == 1 && plan_.run.width > 1) {
+    if (is_in_registers_ && lines_.rank() == 2 && lines_.inner() == 1 && plan_.run.width >= 8) {
       for (Batch& batch : whole) batch.read(input_of(reductions_[0]));
       if_(ahead > 0 && team.number() + ahead < count, [&] {
         for (int run = 0; run < plan_.runs; ++run)

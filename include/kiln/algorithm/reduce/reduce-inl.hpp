@@ -20,8 +20,9 @@ class Reduction {
         results_(results),
         length_(length),
         reads_states_(reads_states),
-        plan_(TeamPlanner(lines, {&state_type(), reducer.commutes, !reads_states}).plan()),
-        reads_(lines, plan_.run) {
+        plan_(TeamPlanner(lines, {&state_type(), reducer.commutes, !reads_states, is_exact()})
+                  .plan()),
+        reads_(plan_.reads(lines)) {
     for (std::size_t k = 0; k < lines.inner(); ++k) results_.remove_axis(results_.rank() - 1);
   }
 
@@ -49,6 +50,11 @@ class Reduction {
 
  private:
   const Type& state_type() const { return *reducer_.combine.type; }
+
+  /// Those that need elements and commute seek an extreme.
+  bool is_exact() const {
+    return reducer_.commutes && (reducer_.needs_elements || state_type().is_integer());
+  }
 
   void reduce_states(AnyView states) const {
     Index stride = states.strides()[0];

@@ -134,10 +134,10 @@ class Walk {
     return plan_.kind == TeamKind::thread ? line_.lines().short_length() : 0;
   }
 
-  /// The elements before the first whole vector, if the array starts with one.
+  /// The elements before the first whole vector.
   Value find_head() const {
     if (!plan_.has_edges) return Index{0};
-    return min(-line_.offset_in(*line_.lines().lead()) & (width_ - 1), line_.size());
+    return min(-line_.offset_in_lead(plan_.follows_address) & (width_ - 1), line_.size());
   }
 
   void for_each_single(const Value& start, const Value& stop, const Value& step,

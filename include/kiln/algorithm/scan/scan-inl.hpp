@@ -18,6 +18,7 @@ class Scan {
     constexpr std::size_t sector_bytes = 32;
     if (wants_core_plans()) return run_on_cores(inspected);
     if (is_large_value(type_)) return run_in_memory();
+    match_layouts();
     const bool reads_columns = lines_.are_interleaved(),
                writes_columns = lines_.are_interleaved(work_.output);
     if (reads_columns && writes_columns && lines_.neighbours() >= least_neighbours &&
@@ -37,6 +38,18 @@ class Scan {
 
   bool is_exclusive() const { return work_.is_exclusive(); }
   const char* name() const { return work_.name(); }
+
+  /// Where one side has rows and the other columns, a copy and a scan in place are faster than
+  /// scattered accesses.
+  void match_layouts() const {
+    AnyView& leaf = lines_.input.leaves[0];
+    const bool fits_output = lines_.input.leaves.size() == 1 && leaf.kind == AnyView::Kind::array &&
+                             leaf.type == work_.output.type;
+    if (!fits_output || lines_.are_interleaved() == lines_.are_interleaved(work_.output)) return;
+    copy_views(work_.output, leaf, lines_.where);
+    leaf = work_.output;
+    work_.lines.choose_axes(every_axis << (lines_.rank() - lines_.inner()), &work_.output);
+  }
 
   void run_on_cores(const ParallelLoop& inspected) const {
     constexpr Index most_parts = 4096, shortest_part = 4096, many_lines = 64;
