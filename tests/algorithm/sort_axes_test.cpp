@@ -140,3 +140,15 @@ TEST_CASE("top_k takes from none to all of an expression") {
   CHECK(std::get<0>(top_k(x, 0)).size() == 0);
   check_throws<ShapeError>([&] { (void)top_k(x, 4); }, {here(), "take 4", "from 0 to 3"});
 }
+
+TEST_CASE_TEMPLATE("argsort of long rows is stable, after an odd or an even number of passes", T,
+                   std::uint8_t, short) {
+  constexpr Index length = 12'007;
+  const auto keys = eval(cast<T>(arange(2 * length) * 7919 % 200));
+  const auto places = argsort(keys.reshape(2, length));
+  const auto row = to_host(keys.slice(length, none));
+  std::vector<Index> expected(row.size());
+  std::iota(expected.begin(), expected.end(), 0);
+  std::ranges::stable_sort(expected, {}, [&](Index k) { return row[static_cast<std::size_t>(k)]; });
+  CHECK((to_host(places[1]) == expected));
+}

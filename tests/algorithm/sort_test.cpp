@@ -105,7 +105,7 @@ TEST_CASE("a histogram of integers leaves out those that are no bin") {
   const Ints samples = random_ints(large_or(50'001));
   const auto x = to_device(samples);
   // Each lane has its own counters, then lanes share them, and then shared memory only caches them.
-  for (const int bins : {0, 1, 256, 1000, 20'000, 70'000}) {
+  for (const int bins : {0, 1, 256, 1000, 4000, 20'000, 70'000}) {
     Ints expected(static_cast<std::size_t>(bins));
     for (const int sample : samples) {
       if (sample >= 0 && sample < bins) ++expected[static_cast<std::size_t>(sample)];

@@ -21,7 +21,7 @@ namespace detail {
 KILN_API void sort_views(AnyView keys, AnyView values, std::size_t axis, SortOptions options,
                          SourceLocation where);
 
-/// Sorts along the last axis, and sets `places` to where each key was.
+/// Sorts along the last axis, and sets the new array `places` to where each key was.
 KILN_API void sort_with_places(const AnyView& keys, const AnyView& places, SortOptions options,
                                SourceLocation where);
 

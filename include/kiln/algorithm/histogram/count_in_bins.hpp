@@ -21,7 +21,9 @@ class BinCounter {
     const Index bins = counts.extents()[1], most_words = device.max_shared_bytes / word_bytes;
     // Each bin has `copies` counters, so that the lanes of a warp use different banks. One more bin
     // takes what is dropped, which is cheaper than a branch.
-    const bool is_cached = bins + 1 > most_words;
+    const bool has_few_samples =
+        !is_on_cores && bins > usual_words / 3 && samples.size() < 48 * bins;
+    const bool is_cached = bins + 1 > most_words || has_few_samples;
     const int copies = 1 << log2_floor(static_cast<int>(std::clamp<Index>(
                            usual_words / (bins + 1), 1, is_on_cores ? 1 : warp_size)));
     // A small input would not repay clearing and adding up a large cache.
@@ -97,9 +99,9 @@ class BinCounter {
     }
   }
 
-  /// For more bins than shared memory holds. Each slot goes to the first bin that asks for it, and
-  /// the others count in global memory. A common bin is likely to come first, so that few atomics
-  /// wait for each other there.
+  /// For more bins than shared memory holds, or than the samples repay. Each slot goes to the first
+  /// bin that asks for it, and the others count in global memory. A common bin is likely to come
+  /// first, so that few atomics wait for each other there.
   void count_in_cache(const Span& counts, const Value& part_length, const Span& words,
                       const Value& slot_bits) const {
     constexpr unsigned golden_ratio = 0x9e3779b1;

@@ -201,7 +201,9 @@ class TeamPlanner {
     const bool is_large = count_ * length_ >= run.width * filling_threads;
     const bool has_vectors = lines_.shape().strides()[lines_.axis_of(run)] == 1 &&
                              lines_.neighbours() % run.width == 0 && lines_.has_aligned_starts(run);
-    return is_large && has_vectors && work_.widest_state->size <= 16 ? run : RunShape{};
+    const bool is_shifted = has_vectors && work_.is_exact && lines_.skew(run.width) != 0;
+    return is_large && has_vectors && !is_shifted && work_.widest_state->size <= 16 ? run
+                                                                                    : RunShape{};
   }
 
   TeamPlan for_columns() const {

@@ -64,21 +64,23 @@ class DigitLookBack {
   Value stale_;  ///< The status that the last pass left.
 };
 
-/// Sorts each row of a matrix of keys, which has at least two columns and at most `most_rows` rows.
-/// An array of values that has no `type` stands for none.
+/// Sorts each row of a matrix of keys, which has at most `most_rows` rows. An array of values that
+/// has no `type` stands for none. If it `makes_places`, the values start as the keys' positions.
 class Sort {
  public:
   /// Of keys, or of values, that a thread keeps in registers.
   static constexpr int thread_bytes = 160;
 
-  Sort(const AnyView& keys, const AnyView& values, bool descends, SourceLocation where)
+  Sort(const AnyView& keys, const AnyView& values, bool descends, bool makes_places,
+       SourceLocation where)
       : keys_(keys),
         values_(values),
         order_{*keys.type, descends},
         value_(values.type),
         where_(where),
         rows_(keys.extents()[0]),
-        length_(keys.extents()[1]) {
+        length_(keys.extents()[1]),
+        makes_places_(makes_places) {
     const auto bytes =
         static_cast<int>(std::max(order_.type.size, value_ != nullptr ? value_->size : 0));
     items_ = std::clamp(thread_bytes / bytes, 1, value_ != nullptr ? most_pairs : most_keys);
@@ -88,9 +90,11 @@ class Sort {
   static Index most_rows(Index length) { return length <= longest_counted ? INT32_MAX : 65535; }
 
   void run() const {
+    if (is_by_tiles()) return run_by_tiles();
+    if (makes_places_) number_values();
+    if (length_ == 1) return;
     if (rows_ > 1 && length_ <= longest_counted) return run_by_counting();
     if (wants_core_plans()) return run_on_cores();
-    if (length_ > Index{one_tile_items()} * threads) return run_by_tiles();
     launch(Stage::one_tile, types::nothing, tiles(1), {keys_.argument(), argument_of(values_)},
            [&] { record_one_tile(); });
   }
@@ -119,6 +123,9 @@ class Sort {
 
   /// A block that does all passes holds its keys, its values and their places at once.
   int one_tile_items() const { return value_ != nullptr ? std::max(items_ * 2 / 3, 1) : items_; }
+  bool is_by_tiles() const {
+    return !wants_core_plans() && length_ > Index{one_tile_items()} * threads;
+  }
   int tile_size() const { return items_ * threads; }
   Launch tiles(Index count) const {
     return {.grid = {count, rows_}, .block = threads, .origin = {where_}};
@@ -144,8 +151,15 @@ class Sort {
     launch_recorded(
         {.sites = call_sites<true, Stage>()},
         {static_cast<int>(stage), static_cast<int>(word.id), static_cast<int>(order_.type.id),
-         value_ != nullptr ? static_cast<int>(value_->id) : 0, order_.descends},
+         value_ != nullptr ? static_cast<int>(value_->id) : 0, order_.descends, makes_places_},
         options, shape, arguments, record);
+  }
+
+  void number_values() const {
+    AnyView numbers = row_major_view(nullptr, keys_.extents().last(1), 1, {}, &types::i64);
+    numbers.kind = AnyView::Kind::positions;
+    Input input{.leaves = {&numbers, 1}, .sites = call_sites<true, SortOptions>()};
+    assign_input(values_, input, true, where_);
   }
 
   void run_by_counting() const {
@@ -189,13 +203,15 @@ class Sort {
   void for_each_pass(Callback<void(const int& pass, Side to, Side from)> run_pass) const {
     const AnyArray spare_keys(keys_, where_);
     const AnyArray spare_values = value_ != nullptr ? AnyArray(values_, where_) : AnyArray();
-    const Side sides[] = {{keys_.argument(), argument_of(values_)},
-                          {spare_keys.argument(), argument_of(spare_values)}};
     const int passes = order_.passes();
+    // Places that the first pass makes may start on either side, and so end on the right one.
+    const bool ends_in_values = passes % 2 == 0 || (makes_places_ && is_by_tiles());
+    Side sides[] = {{keys_.argument(), argument_of(values_)},
+                    {spare_keys.argument(), argument_of(spare_values)}};
+    if (passes % 2 != 0 && ends_in_values) std::swap(sides[0].values, sides[1].values);
     for (int pass = 0; pass < passes; ++pass) run_pass(pass, sides[1 - pass % 2], sides[pass % 2]);
-    if (passes % 2 == 0) return;
-    copy_views(keys_, spare_keys, where_);
-    if (value_ != nullptr) copy_views(values_, spare_values, where_);
+    if (passes % 2 != 0) copy_views(keys_, spare_keys, where_);
+    if (value_ != nullptr && !ends_in_values) copy_views(values_, spare_values, where_);
   }
 
   void run_on_cores() const {
@@ -283,7 +299,8 @@ class Sort {
     if_(block_idx() == 0, [&] { earlier = tile.total_of_smaller_digits(counts[thread]); });
     const auto run = tile.count(pass, [&](const Value& length) { look_back.announce(length); });
     tile.scatter_keys(pass);
-    tile.load_values(from, start, size);
+    const auto load_values = [&] { tile.load_values(from, start, size); };
+    makes_places_ ? if_(pass == 0, [&] { tile.number_values(start); }, load_values) : load_values();
 
     const Span shifts = shared(word, {digit_count});
     shifts[thread] = look_back.find_start(run.length, earlier) - run.start;
@@ -296,11 +313,12 @@ class Sort {
   const Type* value_;
   SourceLocation where_;
   Index rows_, length_;
+  bool makes_places_;
   int items_;  ///< For each thread.
 };
 
 /// Both are matrices, and the rows of the keys lie in the order of their addresses.
-inline void sort_rows(const AnyView& keys, const AnyView& values, bool descends,
+inline void sort_rows(const AnyView& keys, const AnyView& values, bool descends, bool makes_places,
                       SourceLocation where) {
   const bool has_values = values.type != nullptr;
   const Index rows = keys.extents()[0], most = Sort::most_rows(keys.extents()[1]);
@@ -308,7 +326,7 @@ inline void sort_rows(const AnyView& keys, const AnyView& values, bool descends,
     AnyView some_keys = keys, some_values = values;
     some_keys.slice(0, first, std::min(most, rows - first));
     if (has_values) some_values.slice(0, first, std::min(most, rows - first));
-    const Sort sort(some_keys, some_values, descends, where);
+    const Sort sort(some_keys, some_values, descends, makes_places, where);
     if (!has_values || values.element_size() <= Sort::thread_bytes) {
       sort.run();
       continue;
@@ -340,24 +358,24 @@ KILN_API void sort_views(AnyView keys, AnyView values, std::size_t axis, SortOpt
   keys.move_axis(axis, keys.rank() - 1);
   const Rows key_rows(keys, false, where);
   if (!has_values) {
-    sort_rows(key_rows, {}, options.descending, where);
+    sort_rows(key_rows, {}, options.descending, false, where);
     return key_rows.copy_back(keys, where);
   }
   // The values are read before any key moves, since the keys may lie inside them.
   values.move_axis(axis, values.rank() - 1);
   const Rows value_rows(values, overlaps, where);
-  sort_rows(key_rows, value_rows, options.descending, where);
+  sort_rows(key_rows, value_rows, options.descending, false, where);
   key_rows.copy_back(keys, where);
   value_rows.copy_back(values, where);
 }
 
 KILN_API void sort_with_places(const AnyView& keys, const AnyView& places, SortOptions options,
                                SourceLocation where) {
-  AnyView numbers = row_major_view(nullptr, keys.extents().last(1), 1, {}, &types::i64);
-  numbers.kind = AnyView::Kind::positions;
-  Input input{.leaves = {&numbers, 1}, .sites = call_sites<true, SortOptions>()};
-  assign_input(places, input, true, where);
-  sort_views(keys, places, keys.rank() - 1, options, where);
+  using namespace untyped::radix;
+  if (keys.size() == 0) return;
+  const Rows key_rows(keys, false, where);
+  sort_rows(key_rows, Rows(places, false, where), options.descending, true, where);
+  key_rows.copy_back(keys, where);
 }
 
 }  // namespace kiln::detail

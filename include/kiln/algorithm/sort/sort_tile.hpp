@@ -57,6 +57,12 @@ class SortTile {
       load(*own_.values, *from.values, start, size, zero(from.values->element_type()));
   }
 
+  /// Gives each key its position for a value.
+  void number_values(const Value& start) const {
+    for_each_item(
+        [&](const Value& k) { (*own_.values)[k] = start + (first_own() + k * team_size); });
+  }
+
   /// After `scatter_keys`, takes the sorted pairs back into registers.
   void reload() const {
     syncthreads();
