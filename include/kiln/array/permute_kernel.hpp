@@ -3,6 +3,7 @@
 // in the order of the output.
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include <kiln/array/permute_box.hpp>
@@ -29,6 +30,10 @@ class PermuteKernel {
       if (!leaf.is_shaped() || std::ranges::count(leaf.strides(), 0) != 0 ||
           leaf.element_size() > largest_element || !std::has_single_bit(leaf.type->size))
         continue;
+      // Most leaves are in the output's order, which takes no sorting to see.
+      if (std::ranges::is_sorted(leaf.strides(), std::greater{},
+                                 [](Index stride) { return std::abs(stride); }))
+        continue;
       Index run_bytes = leaf.element_size();
       std::size_t shared_axes = 0;
       for (const std::size_t axis : axes_by_stride(leaf)) {
@@ -36,8 +41,7 @@ class PermuteKernel {
         run_bytes *= to.extents()[axis];
         ++shared_axes;
       }
-      if (shared_axes < to.rank() && run_bytes < long_run_bytes)
-        return PermuteKernel(name, is_builtin, input, lead);
+      if (run_bytes < long_run_bytes) return PermuteKernel(name, is_builtin, input, lead);
     }
     return {};
   }

@@ -6,6 +6,7 @@
 #include <numeric>
 #include <vector>
 
+#include <kiln/ast/vectors.hpp>
 #include <kiln/runtime/memory/any_view.hpp>
 
 namespace kiln::detail::untyped {
@@ -55,7 +56,7 @@ class PermutePlan {
   std::vector<Index> box, counts;  ///< The extents of a box, and how many lie along each axis.
 
  private:
-  static constexpr Index word_bytes = 4, sector_bytes = 32;
+  static constexpr Index word_bytes = 4;
 
   /// The first axis of a side that the box does not hold whole, or else its last. The run is how
   /// many elements the box has along the axes before that one.

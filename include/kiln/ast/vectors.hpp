@@ -12,6 +12,9 @@ namespace kiln::detail {
 /// The most bytes that a thread moves with one instruction.
 inline constexpr std::size_t widest_vector = 16;
 
+/// What a GPU's caches read and write at once.
+inline constexpr Index sector_bytes = 32;
+
 /// The bytes of each access that moves `count` elements: one element, if they make no vector.
 constexpr std::size_t vector_bytes(std::size_t element_size, int count) {
   const std::size_t bytes = std::min(element_size * static_cast<std::size_t>(count), widest_vector);

@@ -19,11 +19,11 @@ class BinCounter {
     const DeviceInfo& device = current_device().backend.info();
     const bool is_on_cores = device.wants_core_plans;
     const Index bins = counts.extents()[1], most_words = device.max_shared_bytes / word_bytes;
-    // Each bin has `copies` counters, so that the lanes of a warp use different banks. One more bin
-    // takes what is dropped, which is cheaper than a branch.
     const bool has_few_samples =
         !is_on_cores && bins > usual_words / 3 && samples.size() < 48 * bins;
     const bool is_cached = bins + 1 > most_words || has_few_samples;
+    // Each bin has `copies` counters, so that the lanes of a warp use different banks. One more bin
+    // takes what is dropped, which is cheaper than a branch.
     const int copies = 1 << log2_floor(static_cast<int>(std::clamp<Index>(
                            usual_words / (bins + 1), 1, is_on_cores ? 1 : warp_size)));
     // A small input would not repay clearing and adding up a large cache.

@@ -53,8 +53,8 @@ inline void launch_recorded(const Input& input, const std::array<int, 6>& plan,
 /// The neighbouring elements that a thread takes together are a run.
 struct RunShape {
   int width = 1;
-  bool is_across =
-      false;  ///< They are at one position of neighbouring lines, and not along a line.
+  /// Whether they are at one position of neighbouring lines, and not along a line.
+  bool is_across = false;
 
   int positions() const { return is_across ? 1 : width; }
   int lines() const { return is_across ? width : 1; }

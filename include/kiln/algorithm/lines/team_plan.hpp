@@ -161,8 +161,8 @@ class TeamPlanner {
     const bool may_have_edges = lines_.inner() == 1 &&
                                 (work_.commutes || lines_.has_aligned_starts({width})) &&
                                 (lines_.is_one_line() || length_ >= 8 * width);
-    // One kernel serves a single line of any length.
     const bool is_shifted = work_.is_exact && lines_.lead() && lines_.skew(width) != 0;
+    // One kernel serves a single line of any length.
     const bool has_edges = may_have_edges && width > 1 &&
                            (lines_.is_one_line() || is_shifted || !has_whole_vectors(width));
     if (!has_edges && !has_whole_vectors(width)) width = 1;

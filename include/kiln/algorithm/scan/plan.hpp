@@ -60,7 +60,7 @@ struct ScanPlan {
   /// A warp looks back for each column, so one for each is best. But it is slow for two blocks to
   /// write parts of one sector, so strips end at whole sectors, or else are wider.
   void choose_strips(Index columns, const AnyView& output) {
-    constexpr Index sector_bytes = 32, many_columns = 128;
+    constexpr Index many_columns = 128;
     const bool has_whole_sectors =
         output.strides().back() * output.element_size() % sector_bytes == 0;
     const Index widest = has_whole_sectors || columns < many_columns ? most_warps : warp_size;
@@ -73,9 +73,9 @@ struct ScanPlan {
     constexpr int wide_row = 8, longest_vector = 4;
     const Lines& lines = work.lines;
     const auto value_bytes = static_cast<int>(std::max(work.type().size, sizeof(int)));
-    // Of the values in a lane's registers. Single accesses need some of those for their addresses.
     const bool is_contiguous =
         !has_columns && lines.inner() == 1 && lines.shape().strides().back() == 1;
+    // Of the values in a lane's registers. Single accesses need some of those for their addresses.
     const int bytes = is_contiguous ? 192 : has_columns && across < wide_row ? 96 : 128;
     const int values = std::max(bytes / value_bytes, 1);
     if (has_columns) {

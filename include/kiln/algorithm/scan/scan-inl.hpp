@@ -9,14 +9,17 @@ namespace untyped {
 /// Scans each line of an input into the same line of the output.
 class Scan {
  public:
-  explicit Scan(const ScanWork& work)
-      : work_(work), lines_(work.lines), scan_(work.scan), type_(work.type()) {}
-
   /// `inspected` is the operation's, from `inspect_operation`.
-  void run(const ParallelLoop& inspected) const {
+  Scan(const ScanWork& work, const ParallelLoop& inspected)
+      : work_(work),
+        lines_(work.lines),
+        scan_(work.scan),
+        type_(work.type()),
+        inspected_(inspected) {}
+
+  void run() const {
     constexpr Index filling_lines = 1 << 16, short_length = 64, least_neighbours = 16;
-    constexpr std::size_t sector_bytes = 32;
-    if (wants_core_plans()) return run_on_cores(inspected);
+    if (wants_core_plans()) return run_on_cores();
     if (is_large_value(type_)) return run_in_memory();
     match_layouts();
     const bool reads_columns = lines_.are_interleaved(),
@@ -26,11 +29,11 @@ class Scan {
       const int batch = type_.size > 8 || lines_.length() <= 12
                             ? 4
                             : 64 / static_cast<int>(std::max(type_.size, sizeof(int)));
-      return run_in_parts(lines_.length(), whole_warps(lines_.count(), most_threads), batch,
-                          inspected);
+      return run_in_parts(lines_.length(), whole_warps(lines_.count(), most_threads), batch);
     }
-    scan_by_tiles(work_, (reads_columns || writes_columns) && type_.size < sector_bytes,
-                  !tolerates_padding(inspected));
+    scan_by_tiles(work_,
+                  (reads_columns || writes_columns) && std::cmp_less(type_.size, sector_bytes),
+                  !tolerates_padding(inspected_));
   }
 
  private:
@@ -51,7 +54,7 @@ class Scan {
     work_.lines.choose_axes(every_axis << (lines_.rank() - lines_.inner()), &work_.output);
   }
 
-  void run_on_cores(const ParallelLoop& inspected) const {
+  void run_on_cores() const {
     constexpr Index most_parts = 4096, shortest_part = 4096, many_lines = 64;
     const Index count = lines_.count(), length = lines_.length();
     const Index part_length = lines_.has_side_effects()
@@ -62,13 +65,12 @@ class Scan {
     const Index threads = std::clamp<Index>(
         lines_.are_interleaved() ? count : std::min(shortest_part / length, count), 1,
         most_threads);
-    run_in_parts(part_length, threads, 1, inspected);
+    run_in_parts(part_length, threads, 1);
   }
 
   /// Each line is cut into parts, with a thread for each. Where there are several, it first finds
   /// and scans their totals, and so reads the input twice.
-  void run_in_parts(Index part_length, Index threads, int batch,
-                    const ParallelLoop& inspected) const {
+  void run_in_parts(Index part_length, Index threads, int batch) const {
     const Index count = lines_.count(), parts = blocks_for(lines_.length(), part_length);
     const AnyArray totals = new_array({parts - 1, count}, type_, lines_.where);
     const auto launch = [&](ScanStage stage, Index launched_parts) {
@@ -86,7 +88,7 @@ class Scan {
       Lines columns(from, scan_.op.sites, lines_.where);
       columns.choose_axes(0b01, &to);
       const AnyScan plain{scan_.op, [](NodeId total) { return total; }};
-      Scan({columns, to, plain, nullptr}).run(inspected);
+      Scan({columns, to, plain, nullptr}, inspected_).run();
     }
     launch(ScanStage::scan_parts, parts);
   }
@@ -204,6 +206,7 @@ class Scan {
   const Lines& lines_;
   const AnyScan& scan_;
   const Type& type_;
+  const ParallelLoop& inspected_;
 };
 
 }  // namespace untyped
@@ -224,7 +227,7 @@ KILN_API void scan_input(const AnyView& output, const Input& input, std::span<co
   lines.depend_on(scan.op);
   lines.choose_axes(axes, &to);
   const untyped::ScanWork work{lines, to, scan, nullptr};
-  untyped::Scan(work).run(*inspected);
+  untyped::Scan(work, *inspected).run();
   to.copy_back();
 }
 
@@ -253,7 +256,7 @@ KILN_API void reduce_runs(AnyView values_out, AnyRuns runs, const Input& input,
   lines.depend_on(scan.op);
   lines.choose_axes(every_axis);
   const untyped::ScanWork work{lines, values, scan, &runs};
-  untyped::Scan(work).run(*inspected);
+  untyped::Scan(work, *inspected).run();
   keys.copy_back();
   values.copy_back();
 }

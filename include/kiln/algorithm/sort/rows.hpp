@@ -3,32 +3,31 @@
 
 #include <cstdlib>
 
-#include <kiln/array/copy.hpp>
+#include <kiln/array/staged_output.hpp>
 
 namespace kiln::detail::untyped::radix {
 
 /// An array as a matrix with a row for each index of the axes before its last. That is a copy if
 /// its own memory makes no such matrix, or one whose rows would be slow to read.
-class Rows : public AnyView {
+class Rows : public StagedOutput {
  public:
-  Rows(const AnyView& array, bool must_copy, SourceLocation where) : AnyView(array) {
-    AnyView* const self[] = {this};
-    const std::size_t outer = merge_axes(self, 0, rank() - 1, AxisOrder::kept);
-    if (must_copy || outer > 1 || (outer == 1 && strides()[0] < std::abs(strides()[1]))) {
-      copy_ = AnyArray(array, where);
-      copy_views(copy_, array, where);
-      AnyView::operator=(copy_);
-      merge_axes(self, 0, rank() - 1, AxisOrder::kept);
-    }
+  Rows(const AnyView& array, bool must_copy, SourceLocation where)
+      : StagedOutput(array, must_copy || !has_rows(array), false, where) {
+    merge_outer_axes(*this);
     set_rank(2);
   }
 
-  void copy_back(const AnyView& array, SourceLocation where) const {
-    if (copy_.rank() != 0) copy_views(array, copy_, where);
+ private:
+  /// Returns how many they have become.
+  static std::size_t merge_outer_axes(AnyView& view) {
+    AnyView* const views[] = {&view};
+    return merge_axes(views, 0, view.rank() - 1, AxisOrder::kept);
   }
 
- private:
-  AnyArray copy_;
+  static bool has_rows(AnyView array) {
+    const std::size_t outer = merge_outer_axes(array);
+    return outer == 0 || (outer == 1 && array.strides()[0] >= std::abs(array.strides()[1]));
+  }
 };
 
 }  // namespace kiln::detail::untyped::radix

@@ -359,14 +359,14 @@ KILN_API void sort_views(AnyView keys, AnyView values, std::size_t axis, SortOpt
   const Rows key_rows(keys, false, where);
   if (!has_values) {
     sort_rows(key_rows, {}, options.descending, false, where);
-    return key_rows.copy_back(keys, where);
+    return key_rows.copy_back();
   }
   // The values are read before any key moves, since the keys may lie inside them.
   values.move_axis(axis, values.rank() - 1);
   const Rows value_rows(values, overlaps, where);
   sort_rows(key_rows, value_rows, options.descending, false, where);
-  key_rows.copy_back(keys, where);
-  value_rows.copy_back(values, where);
+  key_rows.copy_back();
+  value_rows.copy_back();
 }
 
 KILN_API void sort_with_places(const AnyView& keys, const AnyView& places, SortOptions options,
@@ -375,7 +375,7 @@ KILN_API void sort_with_places(const AnyView& keys, const AnyView& places, SortO
   if (keys.size() == 0) return;
   const Rows key_rows(keys, false, where);
   sort_rows(key_rows, Rows(places, false, where), options.descending, true, where);
-  key_rows.copy_back(keys, where);
+  key_rows.copy_back();
 }
 
 }  // namespace kiln::detail
