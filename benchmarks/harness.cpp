@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <iterator>
 #include <map>
+#include <numeric>
 #include <random>
 #include <sstream>
 #include <stdexcept>
@@ -115,6 +116,29 @@ Peer time_as_peer(const std::string& name, const bench::Work& work) {
 double median_of(Peer peer) {
   std::ranges::sort(peer.seconds);
   return peer.seconds[peer.seconds.size() / 2];
+}
+
+void Summary::add(double ours, double theirs) {
+  speeds_.push_back(theirs / ours);
+  if (ours > 10e-6) worst_ = std::min(worst_, theirs / ours);
+}
+
+void Summary::print(const char* name) const {
+  if (speeds_.empty()) return;
+  double logs = 0;
+  for (const double speed : speeds_) logs += std::log(speed);
+  std::printf("%s: %zu rows, geometric mean %.2f, worst over 10 us %.2f, best %.2f\n", name,
+              speeds_.size(), std::exp(logs / static_cast<double>(speeds_.size())), worst_,
+              std::ranges::max(speeds_));
+}
+
+std::vector<unsigned> chosen_seeds(unsigned usual_count) {
+  unsigned first = 0, count = usual_count;
+  std::istringstream(std::string(kiln::detail::settings::text("KILN_BENCH_SEEDS"))) >> first >>
+      count;
+  std::vector<unsigned> seeds(count);
+  std::iota(seeds.begin(), seeds.end(), first);
+  return seeds;
 }
 
 double compare_with_peer(const std::string& title, const bench::Work& kiln, const Peer& peer,

@@ -4,6 +4,7 @@
 #include <cuda_runtime_api.h>
 
 #include <functional>
+#include <limits>
 #include <string>
 #include <vector>
 
@@ -56,6 +57,21 @@ double median_of(Peer peer);
 /// seconds.
 double compare_with_peer(const std::string& title, const kiln::bench::Work& kiln, const Peer& peer,
                          kiln::bench::Options options = {});
+
+/// Speeds against some baseline, over many shapes.
+class Summary {
+ public:
+  /// Takes seconds.
+  void add(double ours, double theirs);
+  void print(const char* name) const;
+
+ private:
+  std::vector<double> speeds_;
+  double worst_ = std::numeric_limits<double>::infinity();
+};
+
+/// Those that `KILN_BENCH_SEEDS` gives as "first count".
+std::vector<unsigned> chosen_seeds(unsigned usual_count);
 
 /// While it lives, kernels and tunings are kept in an empty folder.
 class FreshCache {

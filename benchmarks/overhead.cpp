@@ -104,6 +104,14 @@ void time_launches(Problem& problem) {
     a += 0x1p-20f;
     parallel_for(Problem::size, [&](auto i) { problem.y[i] += a * problem.x[i]; });
   });
+  // The second is so deep that it is split.
+  for (const Index depth : {64, 4096}) {
+    const auto factor = full(BFloat16(1.0f), 16, depth);
+    auto product = empty<float>(16, 16);
+    time(depth == 64 ? "a matmul" : "a matmul with split-K",
+         [&] { matmul(product, factor, factor.transpose()); });
+    require_close(to_host(product), std::vector(256, static_cast<float>(depth)), 0, "matmul");
+  }
   time("an assign", [&] { assign(problem.y, 2.0f * problem.x + problem.y); });
 }
 

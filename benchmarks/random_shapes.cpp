@@ -2,7 +2,6 @@
 // KILN_BENCH_SEEDS="first count" names other tasks.
 #include <cstdio>
 #include <optional>
-#include <sstream>
 
 #include <kiln/algorithm.hpp>
 #include <kiln/random.hpp>
@@ -215,26 +214,6 @@ class Race {
   std::function<Doubles(int)> fetch_;  ///< A line of the last result, if the algorithm returns it.
 };
 
-/// Speeds against some baseline.
-struct Summary {
-  void print(const char* name) const {
-    if (speeds.empty()) return;
-    double logs = 0;
-    for (const double speed : speeds) logs += std::log(speed);
-    std::printf("%s: %zu rows, geometric mean %.2f, worst over 10 us %.2f, best %.2f\n", name,
-                speeds.size(), std::exp(logs / static_cast<double>(speeds.size())), worst,
-                std::ranges::max(speeds));
-  }
-
-  void add(double ours, double theirs) {
-    speeds.push_back(theirs / ours);
-    if (ours > 10e-6) worst = std::min(worst, theirs / ours);
-  }
-
-  Doubles speeds;
-  double worst = std::numeric_limits<double>::infinity();
-};
-
 Summary against_peers, against_copy;
 
 template <class T>
@@ -256,12 +235,10 @@ void race(const Task& task, std::optional<Peer> peer) {
 }
 
 const Group group("random_shapes", [] {
-  unsigned first = 0, count = 120;
-  std::istringstream(std::string(kiln::detail::settings::text("KILN_BENCH_SEEDS"))) >> first >>
-      count;
   std::vector<Task> tasks;
   std::vector<std::string> cases;
-  for (unsigned k = 0; k < count; ++k) cases.push_back(tasks.emplace_back(first + k).peer_case());
+  for (const unsigned seed : chosen_seeds(120))
+    cases.push_back(tasks.emplace_back(seed).peer_case());
   const std::vector<Peer> peers = run_peer("Arrays", cases);
   constexpr std::array races{race<float>, race<Half>, race<double>, race<int>, race<std::uint8_t>};
   for (std::size_t k = 0; k < tasks.size(); ++k) {

@@ -71,12 +71,18 @@ std::vector<Case> attention_cases() {
   std::vector<Case> cases;
   for (const bool is_causal : {false, true}) {
     const auto make = [=](int batches, int heads, int length, int size) {
-      return attention_layer(Index{batches} * heads, length, size, is_causal,
-                             {128, size > 64 ? 128 : 192});
+      return attention_layer(Index{batches} * heads, length, size, is_causal);
     };
     const std::string name = is_causal ? "causal_attention" : "attention";
-    for (const int size : {128, 64}) cases.push_back(case_of(name, make, 4, 16, 4096, size));
-    cases.push_back(case_of(name, make, 2, 24, 3001, 128));
+    for (const int size : {128, 64}) {
+      for (const auto& [batches, heads, length] : {std::array{4, 16, 4096},
+                                                   {8, 12, 1000},
+                                                   {4, 16, 2048},
+                                                   {2, 24, 3001},
+                                                   {1, 32, 7000},
+                                                   {1, 16, 16384}})
+        cases.push_back(case_of(name, make, batches, heads, length, size));
+    }
   }
   return cases;
 }
@@ -134,11 +140,15 @@ const Group tile_kernel_group("tile_kernels", [] {
   const bool multiplies = Device::current().arch().sm >= 90;
   if (multiplies) {
     cases.push_back(product_case());
-    std::ranges::copy(attention_cases(), std::back_inserter(cases));
+    // Triton's twin tries many tiles, so it gets only the first length.
+    std::ranges::copy_if(attention_cases(), std::back_inserter(cases), [](const Case& each) {
+      return each.name.find("x4096x") != std::string::npos;
+    });
   }
   race_first_calls(cases);
   race(cases, "Triton");
-  if (multiplies) race(attention_cases(), "PyTorch", "cudnn_");
 });
+
+const Group attention_group("attention", [] { race(attention_cases(), "PyTorch", "cudnn_"); });
 
 }  // namespace

@@ -23,10 +23,6 @@ Array<BFloat16, 3> random_array(Index heads, Index length, Index size, unsigned 
 }  // namespace
 
 int main(int argc, char** argv) try {
-  if (Device::current().arch().sm != 90) {
-    std::puts("skipped: this kernel needs sm_90");
-    return 77;
-  }
   Index heads = example::gpu_or_cpu(8, 2), length = example::gpu_or_cpu(1000, 270);
   example::parse_options(argc, argv,
                          {{"--heads", heads, 1024, "those of all batches"},

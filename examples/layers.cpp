@@ -26,8 +26,6 @@ int main() try {
   check("int8 weights times a vector", quantized_layer<std::int8_t>(rows, 4096));
   check("fp8 weights times a vector", quantized_layer<Float8E4M3>(rows, 1001));
   check("matrix product", product_layer(200, 136, 328, {128, 128}));
-  check("attention", attention_layer(2, 300, 128, false, {128, 128}));
-  check("causal attention", attention_layer(2, 300, 64, true, {128, 128}));
 } catch (const std::exception& error) {
   return example::report(error);
 }

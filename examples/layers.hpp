@@ -4,7 +4,6 @@
 
 #include <cfloat>
 #include <cmath>
-#include <numbers>
 
 #include <kiln/tile_kernel.hpp>
 
@@ -108,38 +107,6 @@ inline auto matrix_product(int rows, int columns, const KernelOptions& options =
         for (const auto k : range(0, a.extent(1), 64))
           mma(sums, load_tile(a, {i, k}, {rows, 64}), load_tile(b, {k, j}, {64, columns}));
         store_tile(c, {i, j}, sums);
-      },
-      options);
-}
-
-/// softmax(q k' / sqrt(size)) v, for arrays of {heads, length, size}. A block takes `rows` queries
-/// of one head, and meets the keys `columns` at a time, with a running softmax.
-inline auto flash_attention(int size, bool is_causal, int rows, int columns,
-                            const KernelOptions& options = {}) {
-  const auto scale = static_cast<float>(std::numbers::log2e / std::sqrt(size));
-  return tile_kernel(
-      [=](Out<3> out, In<3> q, In<3> k, In<3> v) {
-        // Under a causal mask the last queries have the most work, so they start first.
-        const Var<int> head = block_idx().y, first = (grid_dim().x - 1 - block_idx().x) * rows;
-        const Var<int> length = cast<int>(k.extent(1));
-        const auto queries = load_tile(q[head], {first, 0}, {rows, size});
-        const auto last_key = is_causal ? unsqueeze<1>(min(first + iota_tile(rows), length - 1))
-                                        : full_tile(length - 1, rows, 1);
-        auto sums = full_tile(0.0f, rows, size);
-        auto top = full_tile(-INFINITY, rows, 1), total = full_tile(0.0f, rows, 1);
-        for (const auto start : range(0, is_causal ? min(length, first + rows) : length, columns)) {
-          auto scores = full_tile(0.0f, rows, columns);
-          mma(scores, queries, load_tile(k[head], {start, 0}, {columns, size}).transpose());
-          if_(start + columns > (is_causal ? min(length, first) : length),
-              [&] { scores = select(start + iota_tile(columns) <= last_key, scores, -INFINITY); });
-          const auto next = max(top, unsqueeze<1>(max<1>(scores)) * scale);
-          const auto weights = fast::exp2(scores * scale - next), shrink = fast::exp2(top - next);
-          total = total * shrink + unsqueeze<1>(sum<1>(weights));
-          top = next;
-          sums *= shrink;
-          mma(sums, cast<BFloat16>(weights), load_tile(v[head], {start, 0}, {columns, size}));
-        }
-        store_tile(out[head], {first, 0}, sums * (1 / total));
       },
       options);
 }

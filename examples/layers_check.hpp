@@ -12,6 +12,7 @@
 #include <kiln/fp8.hpp>
 #include <kiln/random.hpp>
 
+#include "attention.hpp"
 #include "attention_check.hpp"
 #include "layers.hpp"
 #include "softmax.hpp"
@@ -197,16 +198,13 @@ inline Layer product_layer(Index m, Index n, Index depth, Dim3 tile,
           [=] { return row_error(*c, expected); }, 0, 2.0 * static_cast<double>(m * n * depth)};
 }
 
-/// Each block takes `tile.y` queries, and `tile.x` keys at a time.
-inline Layer attention_layer(Index heads, Index length, int size, bool is_causal, Dim3 tile,
-                             const KernelOptions& options = {}) {
+inline Layer attention_layer(Index heads, Index length, int size, bool is_causal) {
   const auto qkv = random_values<BFloat16>(1, 3, heads, length, size);
   const auto out = poisoned<BFloat16>(heads, length, size);
-  const auto kernel =
-      flash_attention(size, is_causal, static_cast<int>(tile.y), static_cast<int>(tile.x), options);
+  const Attention attention(size, is_causal);
   const double rounding = is_causal ? 5e-3 : 3e-2 / std::sqrt(length);
   return {
-      [=] { kernel({ceil_div(length, tile.y), heads}, *out, (*qkv)[0], (*qkv)[1], (*qkv)[2]); },
+      [=] { attention(*out, (*qkv)[0], (*qkv)[1], (*qkv)[2]); },
       [=] { return attention_error(*out, (*qkv)[0], (*qkv)[1], (*qkv)[2], is_causal) / rounding; },
       0, (is_causal ? 2.0 : 4.0) * static_cast<double>(heads * length * length * size)};
 }

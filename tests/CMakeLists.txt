@@ -103,9 +103,15 @@ endforeach()
 foreach(source IN LISTS tests)
   string(REPLACE "_test.cpp" "" name "${source}")
   string(REPLACE "/" "_" target "${name}_test")
-  if(name MATCHES "^(algorithm/.*|codegen/(random_programs|twins)|lang/conformance|launch/(parallel_for|schedule)|threads/(atomic|warp|whole_warps)|tile/matmul|tile_kernel/(kernels|products|random))$")
+  if(name MATCHES "^(algorithm/.*|codegen/(random_programs|twins)|lang/conformance|launch/(parallel_for|schedule)|threads/(atomic|warp|whole_warps)|tile_kernel/(kernels|products|random))$")
     kiln_register_simulated_test(${name} ${target})
   endif()
+endforeach()
+
+# No such GPU is at hand, so their plans run on the CPU device, and NVRTC compiles them.
+foreach(arch IN ITEMS sm_75 sm_86)
+  kiln_register_test(algorithm/matmul_plans/simulated_${arch} algorithm_matmul_plans_test "--test-case=the largest tiles*")
+  set_property(TEST algorithm/matmul_plans/simulated_${arch} APPEND PROPERTY ENVIRONMENT KILN_DEVICE=cpu KILN_SIMULATE=${arch})
 endforeach()
 
 # All shares of the conformance test, for `./dev conformance`.
@@ -152,7 +158,7 @@ target_compile_definitions(package_headers_test PRIVATE "KILN_TEST_NVCC=\"${KILN
   "KILN_TEST_EIGEN_INCLUDE=\"${KILN_EIGEN_INCLUDE}\"" "KILN_TEST_GLM_INCLUDE=\"${KILN_GLM_INCLUDE}\"")
 
 # The longest start first, so that no core is left idle at the end.
-set_tests_properties(package/headers package/install runtime/process tile/matmul tile/blocks
+set_tests_properties(package/headers package/install runtime/process algorithm/matmul_plans/simulated tile/blocks
                      algorithm/sort threads/warp PROPERTIES COST 50)
 
 # It fills a GPU's memory, which would starve the tests beside it.

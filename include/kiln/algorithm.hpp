@@ -20,4 +20,5 @@
 #include <kiln/engine/algorithm.hpp>
 #include <kiln/engine/matmul.hpp>
 #include <kiln/engine/tile.hpp>
+#include <kiln/engine/tile_compiler.hpp>
 #endif

@@ -71,22 +71,6 @@ void check_sort(std::size_t count) {
   CHECK(std::ranges::is_sorted(to_host(sorted_keys)));
 }
 
-template <class T, class Out>
-void check_tilings(int sm, int shared_bytes) {
-  namespace gemm = detail::gemm;
-  const gemm::Target target{{sm}, true, 2};
-  gemm::Target largest = target;
-  largest.tiling = gemm::tilings_for(detail::type_of<T>(), target, {1, 256, 256, 256}).front();
-  const auto a = zeros<T>(16, 16);
-  auto c = zeros<Out>(16, 16);
-  LoadedKernels loaded;
-  // The table makes a new kernel even where two architectures have the same tiling.
-  gemm::multiply(largest, detail::SourceLocation::current(), c, a, a,
-                 [sm](auto sum) { return sum + constant(std::array{static_cast<float>(sm)})[0]; });
-  INFO("sm_", sm, " with elements of ", sizeof(T), " bytes");
-  CHECK(loaded.shared_bytes <= shared_bytes);
-}
-
 }  // namespace
 
 TEST_CASE_TEMPLATE("sort fits the least shared memory", T, Wide<152>, Wide<512>, Wide<2048>) {
@@ -142,15 +126,6 @@ TEST_CASE("the largest elements that pass through shared memory fit the least of
   const auto square = zeros<double>(64, 64);
   copy(empty<double>(64, 64), square.transpose());
   CHECK(loaded.shared_bytes <= shared_bytes_of_sm_75);
-}
-
-// Each other architecture has the tilings of one of these, and at least as much shared memory.
-TEST_CASE("the largest tiles of matmul fit each architecture's shared memory" * needs_cpu()) {
-  for (const auto& [sm, kibibytes] : {std::pair{75, 64}, {86, 99}, {90, 227}, {120, 99}}) {
-    check_tilings<float, double>(sm, kibibytes * 1024);
-    check_tilings<double, double>(sm, kibibytes * 1024);
-    check_tilings<Half, double>(sm, kibibytes * 1024);
-  }
 }
 
 TEST_CASE("one operation compiles a dozen kernels at most, over all sizes") {

@@ -13,13 +13,6 @@ using namespace testing;
 namespace {
 
 /// How many kernels `action` loads.
-int count_kernels(const auto& action) {
-  int count = 0;
-  const OnLoad counter([&](const CompiledKernel&) { ++count; });
-  action();
-  return count;
-}
-
 std::vector<float> random_floats(std::size_t count) {
   std::mt19937 generator(7);
   std::vector<float> values(count);

@@ -117,4 +117,12 @@ class WithoutCrossCheck {
   ~WithoutCrossCheck();
 };
 
+/// Those that are loaded while `action` runs.
+int count_kernels(const auto& action) {
+  int count = 0;
+  const OnLoad counter([&](const kiln::CompiledKernel&) { ++count; });
+  action();
+  return count;
+}
+
 }  // namespace testing

@@ -227,6 +227,7 @@ KILN_OP(cluster_shared,  free,      2, plain,         operands, none, .arch = {9
 KILN_OP(barrier_init,    statement, 2, opaque,        thread,   writes | convergent, .arch = {90}, .feature = "Barrier")
 KILN_OP(barrier_publish, statement, 0, opaque,        thread,   writes | convergent, .arch = {90}, .feature = "Barrier")
 KILN_OP(expect_bytes,    statement, 2, opaque,        thread,   writes | convergent, .arch = {90}, .feature = "Barrier")
+KILN_OP(expect_copies,   statement, 1, opaque,        thread,   writes | convergent, .arch = {90}, .feature = "Barrier")
 KILN_OP(arrive,          statement, 1, atomic_update, thread,   writes | convergent, .arch = {90}, .feature = "Barrier")
 KILN_OP(arrive_at,       statement, 2, atomic_update, thread,   writes | convergent, .arch = {90}, .feature = "Barrier", .last_wait = Op::leave_cluster)
 KILN_OP(has_ended,       test,      2, atomic_load,   thread,   communicates | convergent, .arch = {90}, .feature = "Barrier")
@@ -239,6 +240,9 @@ KILN_OP(tma_store,     statement, 10, plain,  thread,   meeting | escapes, .arch
 KILN_OP(tma_commit,    statement, 0,  opaque, thread,   writes, .arch = {90}, .feature = "tma_store")
 KILN_OP(wait_stores,   statement, 1,  plain,  thread,   communicates, .arch = {90})
 KILN_OP(async_fence,   statement, 0,  opaque, thread,   writes, .arch = {90})
+
+// Programmatic dependent launch: a kernel with this may start as the one before it in its stream ends, and waits for that here.
+KILN_OP(await_prior_grid, statement, 0, opaque, thread, writes, .arch = {90})
 
 // Tensor cores, a warp at a time (mma.sync).
 KILN_OP(store_pair,          statement, 3, opaque, thread, writes)

@@ -175,6 +175,15 @@ struct Statement {
 };
 
 /// One argument. A view takes consecutive variables: its pointer, its extents and its strides.
+/// What the library guarantees of a view that it passes to a tile kernel of its own.
+struct ViewPromise {
+  bool is_contiguous = false;  ///< Its last stride is 1.
+  bool is_aligned = false;     ///< TMA could address it.
+  bool is_constant = false;    ///< Nothing writes it while the kernel runs.
+
+  bool operator==(const ViewPromise&) const = default;
+};
+
 struct Parameter {
   VariableId first = 0;
   int rank = not_a_view;
@@ -184,6 +193,8 @@ struct Parameter {
   bool is_const = false;         ///< Of a view: whether its elements were declared `const`.
   bool is_captured = false;      ///< kiln passes it, for something that the lambda captured.
   SourceLocation captured_at{};  ///< Of such an array: the line that first used it.
+  /// A tile kernel that has any is compiled for those, and not for what each launch shows.
+  std::optional<ViewPromise> promise{};
 
   bool is_view() const { return rank != not_a_view; }
   unsigned axes() const { return is_view() ? static_cast<unsigned>(rank) : 0; }

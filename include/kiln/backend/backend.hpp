@@ -91,6 +91,7 @@ struct KernelTraits {
   bool threads_wait = false;  ///< Whether a thread can wait for another of its block.
   bool checks_waits = false;  ///< Whether all threads must meet at the same barriers.
   bool cooperates = false;    ///< Whether its blocks wait for each other at `grid_sync`.
+  bool starts_early = false;  ///< Whether it waits itself for the kernel before it in its stream.
   std::vector<std::size_t> argument_sizes{};  ///< Without the hidden counter of `grid_sync`.
   int max_threads = 0;                        ///< From the launch bounds, or 0.
   std::size_t static_shared_bytes = 0;

@@ -183,7 +183,7 @@ inline constexpr Spelling spellings[] = {
   {Op::cluster_shared, "kiln_in_block($*)",               &cluster_snippet},
   {Op::arrive_at,      "kiln_arrive($*)",                 &mbarrier_snippet},
   KILN_PRELUDE(commit_copies, async_copy_snippet), KILN_PRELUDE(barrier_init, mbarrier_snippet), KILN_PRELUDE(barrier_publish, mbarrier_snippet),
-  KILN_PRELUDE(expect_bytes, mbarrier_snippet), KILN_PRELUDE(arrive, mbarrier_snippet), KILN_PRELUDE(has_ended, mbarrier_snippet),
+  KILN_PRELUDE(expect_bytes, mbarrier_snippet), KILN_PRELUDE(expect_copies, mbarrier_snippet), KILN_PRELUDE(arrive, mbarrier_snippet), KILN_PRELUDE(has_ended, mbarrier_snippet),
 
   {Op::map_extent,    "static_cast<$T>($0.extents[$1])"},
   {Op::tma_load,      "kiln_tma_load<$0, $1, $2, ${10}>(${11}, $3, $4, $5, $6, $7, $8, $9)", &tma_snippet},
@@ -191,6 +191,7 @@ inline constexpr Spelling spellings[] = {
   {Op::tma_store,     "kiln_tma_store<$0, $1, $2>($3, $4, $5, $6, $7, $8, $9)",              &tma_snippet},
   {Op::wait_stores,   "kiln_tma_wait<$0>()",                                                 &tma_snippet},
   KILN_PRELUDE(tma_commit, tma_snippet), KILN_OWN(async_fence),
+  KILN_PRELUDE(await_prior_grid, dependent_launch_snippet),
 
   KILN_OWN(store_pair),
   {Op::store_half_pair,     "kiln_store_pair($*)", &half_pair_snippet},

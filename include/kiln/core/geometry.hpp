@@ -43,6 +43,15 @@ struct Arch {
 
 namespace detail {
 
+/// The most shared memory that a block can have, for where no device can be asked.
+constexpr Index max_shared_bytes_of(Arch arch) {
+  const int sm = arch.sm;
+  return Index{1024} * (sm < 80                ? 64
+                        : sm == 80 || sm == 87 ? 163
+                        : sm >= 90 && sm < 120 ? 227
+                                               : 99);
+}
+
 constexpr Index volume(const Dim3& size) { return size.x * size.y * size.z; }
 
 constexpr bool is_within(const Dim3& size, const Dim3& limit) {

@@ -84,12 +84,24 @@ inline bool lints() {
   return is_on;
 }
 
-/// Whether the CPU device acts as much like a GPU as it can: each thread is a fiber, and algorithms
-/// keep their plans for a GPU. It too is read only once.
-inline bool simulates_gpu() {
-  static const bool is_on = flag("KILN_SIMULATE").value_or(false);
-  return is_on;
+/// The architecture that the CPU device acts as much like as it can, or 0: each thread is a fiber,
+/// and algorithms keep their plans for that GPU. It too is read only once.
+inline int simulated_sm() {
+  static const int sm = [] {
+    constexpr int usual = 90;
+    constexpr unsigned oldest = 75, newest = 999;
+    constexpr const char* name = "KILN_SIMULATE";
+    const std::string_view value = text(name);
+    if (value.empty()) return 0;
+    if (const auto is_on = parse_flag(value)) return *is_on ? usual : 0;
+    const auto number = value.starts_with("sm_") ? whole_number(value.substr(3)) : std::nullopt;
+    if (!number || *number < oldest || *number > newest)
+      reject(name, "1, 0 or an architecture from sm_75 on");
+    return static_cast<int>(*number);
+  }();
+  return sm;
 }
+inline bool simulates_gpu() { return simulated_sm() != 0; }
 
 /// Which warnings about speed are given.
 enum class Hints { none, usual, all };

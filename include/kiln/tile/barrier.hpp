@@ -54,7 +54,9 @@ class Barrier {
 class Barriers {
  public:
   Barriers(int count, int arrivals, KILN_WHERE)
-      : words_(detail::untyped::declare_barriers(count, {arrivals}, where)) {}
+      : words_(detail::untyped::declare_barriers(count, {arrivals}, where)) {
+    detail::untyped::publish_barriers();
+  }
 
   Barrier operator[](const detail::Subscript& index) const {
     return Barrier(detail::untyped::Barrier(words_.at({index.take()})));
@@ -75,7 +77,9 @@ struct PipelineOptions {
 class Pipeline {
  public:
   explicit Pipeline(const PipelineOptions& options, KILN_WHERE)
-      : pipeline_(options.stages, options.consumer_warps, options.is_multicast, where) {}
+      : pipeline_(options.stages, options.consumer_warps, options.is_multicast, 0, where) {
+    detail::untyped::publish_barriers();
+  }
 
   /// For the one thread that produces. Waits until the next stage is free, and calls
   /// `fill(stage, barrier)`. The stage is full once the copies that were given `barrier` land.
@@ -93,6 +97,12 @@ class Pipeline {
 
   /// Says that this warp has finished with a stage. All its lanes must call it.
   void release(const Var<int>& stage, KILN_WHERE) const {
+    // A warp's arrival may overtake its own reads, and TMA would overwrite what they wait for.
+    // `warpgroup_mma` reads as TMA writes, and its kernels would only be slowed by the fence.
+    const auto& nodes = detail::Builder::current(where).program().nodes;
+    if (std::ranges::none_of(
+            nodes, [](const detail::Node& node) { return node.is(detail::Op::wgmma_start); }))
+      detail::perform(detail::Op::async_fence, {}, where);
     pipeline_.release(untyped_of(stage), where);
   }
 

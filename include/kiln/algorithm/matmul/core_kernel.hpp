@@ -3,10 +3,29 @@
 // sums and adds a few products to each.
 #pragma once
 
+#include <kiln/algorithm/matmul/factor_span.hpp>
 #include <kiln/algorithm/matmul/output.hpp>
+#include <kiln/algorithm/matmul/tilings.hpp>
 #include <kiln/core/os/processor.hpp>
 
 namespace kiln::detail::untyped::matmul {
+
+/// The loop keeps `strip_height` by `terms` elements of a in registers, and a sum for each row.
+/// Strips are for floats, on a core with 32 vector registers.
+inline constexpr int terms = 4, lanes = 16, strip_rows = 6, strip_columns = 128;
+static_assert(std::ranges::all_of(gemm::tilings::cores,
+                                  [](const gemm::tilings::Candidate& candidate) {
+                                    const Tiling& each = candidate.tiling;
+                                    return (each.rows == 2 || each.rows % strip_rows == 0) &&
+                                           each.depth % terms == 0 &&
+                                           std::has_single_bit(unsigned(each.columns)) &&
+                                           each.columns >= 2 * lanes;
+                                  }),
+              "kiln: nothing checks these indices, so the padded strips must fit their tile");
+
+inline int strip_height(const Tiling& tiling) {
+  return std::min(tiling.rows, strip_rows) * host_instructions().vector_registers / 32;
+}
 
 /// A local matrix whose indices need no checks.
 inline Span scratch_matrix(const Type& type, int rows, int columns) {
@@ -34,50 +53,47 @@ struct Stretch {
 };
 
 /// Copies a part of a matrix and converts it. Each is walked in the order of its memory.
-inline void pack(const Span& to, const Span& from, const Stretch& rows, const Stretch& columns) {
+inline void pack(const Span& to, Callback<Value(const Value&, const Value&)> from,
+                 const Stretch& rows, const Stretch& columns) {
   for (const Value i : range(rows.length)) {
-    for (const Value j : range(columns.length)) to(i, j) = from(rows.start + i, columns.start + j);
+    for (const Value j : range(columns.length))
+      to(i, j) = cast(to.element_type(), from(rows.start + i, columns.start + j));
     for (const Value j : range(columns.length, columns.padded)) to(i, j) = 0;
   }
   zero_part(to, rows.length, rows.padded, Index{0}, columns.padded);
 }
 
-inline void multiply_on_core(const Plan& plan, const Span& a_stored, const Span& b_stored,
-                             const Output& c) {
-  const Tiling& tiling = plan.tiling;
-  const Type& type = sum_type(a_stored.element_type());
-  // The loop keeps `height` by `terms` elements of a in registers, and a sum for each row.
-  constexpr int terms = 4, lanes = 16;
-  static_assert(std::ranges::all_of(gemm::core_tilings,
-                                    [](const Tiling& each) {
-                                      return each.rows % each.part_rows == 0 &&
-                                             each.part_rows % 2 == 0 && each.depth % terms == 0 &&
-                                             each.columns % each.part_columns == 0 &&
-                                             each.part_columns % (2 * lanes) == 0;
-                                    }),
-                "kiln: nothing checks these indices, so the padded parts must fit their tile");
-  const int height = tiling.part_rows * host_instructions().vector_registers / 32;
-  const int width = tiling.part_columns * 4 / static_cast<int>(std::max<std::size_t>(type.size, 4));
-
-  const Corner corner = c.corner_of(as_unsigned(block_idx()));
-  const Span a = a_stored.row(corner.batch_in(a_stored)),
-             b = b_stored.row(corner.batch_in(b_stored));
-  const bool a_is_turned = plan.a.is_transposed, b_is_turned = plan.b.is_transposed;
-  const Value depth = a.extent(a_is_turned ? 0 : 1), last_column = b.extent(b_is_turned ? 1 : 0);
-  const Stretch rows(corner.row, a.extent(a_is_turned ? 1 : 0), tiling.rows, height);
-  const Stretch columns(corner.column, last_column, tiling.columns, lanes);
+/// The sums of a tile, into a local matrix.
+inline Span sum_on_core(const Tiling& tiling, const FactorSpan& a, const FactorSpan& b,
+                        const Job& job, const Stretch& rows, const Stretch& columns) {
+  const Type& type = gemm::sum_type(a.type());
+  const int height = strip_height(tiling);
+  const int width =
+      (tiling.rows < strip_rows ? tiling.columns : std::min(tiling.columns, strip_columns)) * 4 /
+      size_of(type);
+  const auto copy = [&](const Span& by_lines, const FactorSpan& from, const Stretch& lines,
+                        const Stretch& depth) {
+    if (from.is_transposed()) {
+      return pack(
+          by_lines.transpose(),
+          [&](const Value& k, const Value& i) { return from.at(job.corner, i, k); }, depth, lines);
+    }
+    pack(
+        by_lines, [&](const Value& i, const Value& k) { return from.at(job.corner, i, k); }, lines,
+        depth);
+  };
 
   const Span sums = scratch_matrix(type, tiling.rows, tiling.columns);
-  const Span left = a_is_turned ? scratch_matrix(type, tiling.depth, tiling.rows).transpose()
-                                : scratch_matrix(type, tiling.rows, tiling.depth);
+  const Span left = a.is_transposed() ? scratch_matrix(type, tiling.depth, tiling.rows).transpose()
+                                      : scratch_matrix(type, tiling.rows, tiling.depth);
   const Span right = scratch_matrix(type, tiling.depth, width);
   zero_part(sums, Index{0}, rows.padded, Index{0}, columns.padded);
-  for (const Value start : range(0, depth, tiling.depth)) {
-    const Stretch inner(start, depth, tiling.depth, terms);
-    a_is_turned ? pack(left.transpose(), a, inner, rows) : pack(left, a, rows, inner);
+  for (const Value start : range(0, job.stop, tiling.depth)) {
+    const Stretch inner(start, job.stop, tiling.depth, terms);
+    copy(left, a, rows, inner);
     for (const Value column : range(0, columns.length, width)) {
-      const Stretch strip(corner.column + column, last_column, width, lanes);
-      b_is_turned ? pack(right, b, inner, strip) : pack(right.transpose(), b, strip, inner);
+      const Stretch strip(columns.start + column, columns.start + columns.length, width, lanes);
+      copy(right.transpose(), b, strip, inner);
       for (const Value row : range(0, rows.length, height)) {
         for (const Value k : range(0, inner.length, terms)) {
           for (const Value j : range(strip.padded)) {
@@ -92,12 +108,21 @@ inline void multiply_on_core(const Plan& plan, const Span& a_stored, const Span&
       }
     }
   }
-  for (const Value i : range(rows.length)) {
-    for (const Value j : range(columns.length)) {
-      const Value row = corner.row + i, column = corner.column + j;
-      c(corner.batch, row, column) = c.apply_epilogue(sums(i, j), corner.batch, row, column);
+  return sums;
+}
+
+inline void multiply_on_core(const Tiling& tiling, const FactorSpan& a, const FactorSpan& b,
+                             const Output& c, const TileScheduler& scheduler) {
+  scheduler.for_each_job(c.extent(gemm::inner_batch), [&](const Job& job) {
+    const Corner& at = job.corner;
+    const Stretch rows(at.row, c.extent(2), tiling.rows, strip_height(tiling));
+    const Stretch columns(at.column, c.extent(3), tiling.columns, lanes);
+    const Span sums = sum_on_core(tiling, a, b, job, rows, columns);
+    for (const Value i : range(rows.length)) {
+      for (const Value j : range(columns.length))
+        c.store(sums(i, j), {at.outer_batch, at.inner_batch, at.row + i, at.column + j});
     }
-  }
+  });
 }
 
 }  // namespace kiln::detail::untyped::matmul

@@ -1,15 +1,11 @@
 // Checks matmul's arrays, and brings them into the form that its kernels take.
 #pragma once
 
-#include <cstdlib>
-
-#include <kiln/algorithm/matmul/plan.hpp>
-#include <kiln/array/copy.hpp>
-#include <kiln/tile/untyped/tma.hpp>
+#include <kiln/algorithm/matmul/factor.hpp>
+#include <kiln/array/staged_output.hpp>
+#include <kiln/core/small_buffer.hpp>
 
 namespace kiln::detail::gemm {
-
-using Extents = std::span<const Index>;
 
 /// The axes that count matrices.
 inline Extents leading(Extents axes) { return axes.first(axes.size() - 2); }
@@ -38,83 +34,63 @@ inline Sizes checked_sizes(Extents c, Extents a, Extents b, SourceLocation where
   return sizes;
 }
 
-/// Gives the view rank 3, unless its matrices are not evenly spaced. Returns whether it did.
-inline bool merge_batches(AnyView& view) {
-  AnyView batches({view.data(), {leading(view.extents()), leading(view.strides())}, 1}, {});
-  merge_axes(batches, {}, AxisOrder::kept);
-  if (batches.rank() > 1) return false;
-  view.set_rank(3);
-  view.extents()[0] = batches.extents()[0];
-  view.strides()[0] = batches.strides()[0];
+/// Merges what leading axes it can, in all three alike. Returns how many are left.
+inline std::size_t merge_batches(AnyView& c, Factor& a, Factor& b) {
+  const SmallBuffer<AnyView*> views(a.input().leaves.size() + b.input().leaves.size() + 3);
+  AnyView** end = views.data();
+  *end++ = &c;
+  for (Factor* factor : {&a, &b}) factor->for_each_view([&](AnyView& view) { *end++ = &view; });
+  return merge_axes({views.data(), end}, 0, c.rank() - 2, AxisOrder::kept);
+}
+
+/// Makes one matrix of those along the inner batch axis of `tall` and of c, if they share the
+/// `other` factor and their lines are evenly spaced. Those of c are along `axis`.
+inline bool stack(AnyView& c, std::size_t axis, Factor& tall, Factor& other) {
+  const auto joins = [](const AnyView& view, std::size_t lines) {
+    return view.extents()[lines] == 1 ||
+           view.strides()[inner_batch] == view.strides()[lines] * view.extents()[lines];
+  };
+  const auto join = [](AnyView& view, std::size_t lines) {
+    if (view.extents()[lines] == 1) view.strides()[lines] = view.strides()[inner_batch];
+    view.extents()[lines] *= std::exchange(view.extents()[inner_batch], 1);
+  };
+  if (c.extents()[inner_batch] == 1 || !other.repeats_along(inner_batch) || !joins(c, axis) ||
+      !std::ranges::all_of(tall.input().leaves, [&](const AnyView& leaf) {
+        return !leaf.is_shaped() || joins(leaf, line_axis);
+      }))
+    return false;
+  join(c, axis);
+  tall.for_each_view([&](AnyView& view) { join(view, line_axis); });
+  other.for_each_view([](AnyView& view) { view.extents()[inner_batch] = 1; });
   return true;
 }
 
-inline bool suits_tma(const AnyView& view, bool is_stored_to = false) {
-  return unmappable(view.ref(), is_stored_to).empty();
-}
-
-/// Swaps the last two axes if the matrices are better walked down their columns than along their
-/// rows, and returns whether it did.
-inline bool make_row_major(AnyView& view) {
-  const Extents extents = view.extents(), strides = view.strides();
-  AnyView turned = view;
-  turned.swap_axes(1, 2);
-  const bool looks_turned = extents[1] == 1 || extents[2] == 1
-                                ? extents[1] > 1
-                                : std::abs(strides[1]) < std::abs(strides[2]);
-  const bool turns = !suits_tma(view) && (suits_tma(turned) || looks_turned);
-  if (turns) view = turned;
-  // An axis of one element may have any stride, but kernels step along it past the edge.
-  for (std::size_t axis = 0; axis < 3; ++axis) {
-    if (extents[axis] == 1) view.strides()[axis] = axis == 2 ? 1 : 0;
-  }
-  return turns;
-}
-
-/// A factor at rank 3, with its contiguous axis last.
-class StoredFactor {
- public:
-  /// `matrices` repeat to fill the leading axes of `c`. Their last axis is the depth.
-  StoredFactor(const AnyView& matrices, Extents c, SourceLocation where) : view(matrices) {
-    view.set_rank(c.size());
-    for (std::size_t axis = 0; axis + 2 < c.size(); ++axis) {
-      if (std::exchange(view.extents()[axis], c[axis]) == 1) view.strides()[axis] = 0;
+/// c and its factors with four axes each, such that the rows of c are its nearest elements.
+struct Operands : Immovable {
+  /// The two factors have the leading axes of `result`.
+  Operands(const AnyView& result, Factor& first, Factor& second)
+      : c(result), a(&first), b(&second) {
+    c.set_rank(4);
+    for (Factor* factor : {a, b}) factor->for_each_view([](AnyView& view) { view.set_rank(4); });
+    inner_batches = c.extents()[inner_batch];
+    stacked_lines = c.extents()[2];
+    if (stack(c, 2, first, second)) {
+      stacking = Stacking::rows;
+    } else if (stacked_lines = c.extents()[3]; stack(c, 3, second, first)) {
+      stacking = Stacking::columns;
     }
-    if (!merge_batches(view)) {
-      move_to_scratch(view.extents().back(), where);
-      merge_batches(view);
-    }
-    if (view.strides()[0] == 0) view.slice(0, 0, 1);
-    storage.is_transposed = make_row_major(view);
-    storage.is_aligned = suits_tma(view);
+    const Extents extents = c.extents(), strides = c.strides();
+    is_swapped = extents[2] > 1 && (extents[3] == 1 || std::abs(strides[2]) < std::abs(strides[3]));
+    if (is_swapped) c.swap_axes(2, 3), std::swap(a, b);
+    if (extents[2] == 1) c.strides()[2] = 0;
+    if (extents[3] == 1) c.strides()[3] = 1;
   }
 
-  /// Copies it to aligned rows, as it lies or else `transposed`. That costs little beside the
-  /// product, and spares the tensor cores' kernels every other layout.
-  void repack(bool transposed, SourceLocation where) {
-    if (transposed) view.swap_axes(1, 2);
-    storage.is_transposed ^= transposed;
-    // Long rows start on lines of the cache.
-    const Index line = 128 / view.element_size(), length = view.extents()[2];
-    const Index unit = length > 4 * line ? line : untyped::chunk_bytes / view.element_size();
-    move_to_scratch(blocks_for(length, unit) * unit, where);
-    storage.is_aligned = suits_tma(view);
-  }
-
-  AnyView view;
-  Storage storage;
-
- private:
-  void move_to_scratch(Index row_stride, SourceLocation where) {
-    AnyView padded = view;
-    padded.extents().back() = row_stride;
-    AnyArray packed(padded.extents(), view.element_size(), where, view.type);
-    packed.slice(view.rank() - 1, 0, view.extents().back());
-    copy_views(packed, view, where);
-    view = scratch_ = std::move(packed);
-  }
-
-  AnyArray scratch_;
+  AnyView c;
+  Factor *a, *b;
+  bool is_swapped = false;
+  Stacking stacking = Stacking::none;
+  Index inner_batches = 1, stacked_lines = 1;  ///< From before any stacking.
 };
 
 }  // namespace kiln::detail::gemm

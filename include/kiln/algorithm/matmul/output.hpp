@@ -1,97 +1,81 @@
-// What matmul's kernels share: which tile of c a block takes, and how its sums get there.
+// The result of a product as a kernel sees it, and the epilogue on the way there.
 #pragma once
 
-#include <kiln/algorithm/matmul/multiply.hpp>
-#include <kiln/tile/untyped/shared_tile.hpp>
+#include <kiln/algorithm/matmul/tile_functions.hpp>
+#include <kiln/algorithm/matmul/tile_scheduler.hpp>
 
 namespace kiln::detail::untyped::matmul {
 
-using gemm::Plan, gemm::Storage, gemm::Tiling;
-
-inline const Type& sum_type(const Type& factor) {
-  return factor.is_half_float() ? types::f32 : factor;
-}
-
-/// An array that is aligned for one vector access, or for two if it has 32 bytes.
-inline const Type& vector_type(const Type& element, int length) {
-  const auto count = static_cast<std::size_t>(length);
-  return array_type(element, count, std::min<std::size_t>(count * element.size, chunk_bytes));
-}
-
-/// The elements from `first` on, as one vector. They must be aligned for that.
-inline Value& vector_at(const Value& first, int length) {
-  const Value address = cast(pointer_to(vector_type(first.type(), length)), address_of(first));
-  return Span(Shape::unbounded(address.handle().take()))[0];
-}
-
-/// The first element of a tile of c.
-struct Corner {
-  Value batch, row, column;
-
-  /// Which of its matrices a factor uses. One that has a single matrix shares it among all.
-  Value batch_in(const auto& factor) const { return min(batch, factor.extent(0) - 1); }
+/// The user's epilogue, while a kernel is traced.
+struct TracedEpilogue {
+  gemm::Epilogue::Function function;
+  const Type& result;
+  bool skips_padding;  ///< It must be called only for elements that c has.
 };
 
+/// Making one declares parameters for c, and for the last two members of `gemm::Operands`.
 class Output {
  public:
-  /// `epilogue` may be null. If it `skips_padding`, it is called only for elements that c has.
-  Output(const Span& c, const Plan& plan, const gemm::Epilogue::Function* epilogue,
-         bool skips_padding)
-      : c_(c),
-        epilogue_(epilogue),
-        skips_padding_(skips_padding),
-        is_swapped_(plan.is_swapped),
-        height_(plan.tiling.rows * plan.tiling.cluster),
-        width_(plan.tiling.columns),
-        down_(as_unsigned((c.extent(1) + (height_ - 1)) / height_)),
-        across_(as_unsigned((c.extent(2) + (width_ - 1)) / width_)) {}
+  Output(const Type& type, const Plan& plan)
+      : plan_(plan), c_(Shape::from_parts(Builder::current().add_parameter(pointer_to(type), 4))) {}
 
-  const Type& type() const { return c_.element_type(); }
+  const TracedEpilogue* epilogue = nullptr;
 
-  /// A cluster's tiles count as one.
-  Value tiles() const { return as_unsigned(c_.extent(0)) * down_ * across_; }
+  Value extent(std::size_t axis) const { return value_of(c_.extents[axis]); }
+  void promise_form() const { promise(c_, {.is_contiguous = plan_.c_is_contiguous}); }
 
-  /// Tiles go down a band of rows before they go across, so that those in flight make a square,
-  /// whose factors stay in the L2 cache.
-  Corner corner_of(const Value& tile) const {
-    constexpr int band_rows = 2048;
-    const auto band = static_cast<unsigned>(band_rows / height_);
-    const Value within = tile % (down_ * across_), line = within / across_;
-    const Value top = line - line % band, rows = min(down_ - top, band);
-    const Value rest = within - top * across_;
-    return {as_index(tile / (down_ * across_)), as_index(top + rest % rows) * height_,
-            as_index(rest / rows) * width_};
+  /// For an element that c has.
+  void store(const Value& sum, const Corner& at) const {
+    const Value result = epilogue != nullptr ? call_epilogue(sum, at, at.row, at.column) : sum;
+    const Span c(c_);
+    c(at.outer_batch, at.inner_batch, at.row, at.column) = result;
   }
 
-  Value holds(const Value& row, const Value& column) const {
-    return row < c_.extent(1) && column < c_.extent(2);
+  void store(const AnyTile& sums, const Corner& at) const {
+    const AnyTile results = epilogue != nullptr ? apply_epilogue(sums, at) : sums;
+    tiles::store(Op::store_tile, c_.row(node_of(at.outer_batch)).row(node_of(at.inner_batch)),
+                 nodes_of({at.row, at.column}),
+                 converted(results, *Builder::current().type(c_.data).element));
+  }
+
+ private:
+  /// Gives it the indices as the user knows them.
+  Value call_epilogue(const Value& sum, const Corner& at, const Value& i, const Value& j) const {
+    Value row = plan_.is_swapped ? j : i, column = plan_.is_swapped ? i : j;
+    Value batch = at.outer_batch * inner_batches_ + at.inner_batch;
+    if (plan_.stacking != gemm::Stacking::none) {
+      Value& line = plan_.stacking == gemm::Stacking::rows ? row : column;
+      const Value matrix = line / stacked_lines_;
+      batch += matrix;
+      line -= matrix * stacked_lines_;
+    }
+    const NodeIds given = nodes_of({sum, batch, row, column});
+    return value_of(epilogue->function({given[0]}, {given[1]}, {given[2]}, {given[3]}));
   }
 
   /// The result for an element past the edge of c is never stored. So an epilogue that has no
   /// effects just gets the last row or column there, which saves a branch.
-  Value apply_epilogue(const Value& sum, const Value& batch, const Value& row,
-                       const Value& column) const {
-    if (epilogue_ == nullptr) return sum;
-    const auto call = [&](const Value& i, const Value& j) {
-      const NodeIds given = nodes_of({sum, batch, is_swapped_ ? j : i, is_swapped_ ? i : j});
-      return value_of((*epilogue_)({given[0]}, {given[1]}, {given[2]}, {given[3]}));
-    };
-    if (!skips_padding_) return call(min(row, c_.extent(1) - 1), min(column, c_.extent(2) - 1));
-    Value result = sum;
-    if_(holds(row, column), [&] { result = call(row, column); });
-    return result;
+  AnyTile apply_epilogue(const AnyTile& sums, const Corner& at) const {
+    const AnyTile down = offsets_along(0, sums.extent(0)),
+                  across = offsets_along(1, sums.extent(1));
+    const Value last_row = as_int(min(extent(2) - at.row, sums.extent(0))) - 1;
+    const Value last_column = as_int(min(extent(3) - at.column, sums.extent(1))) - 1;
+    const AnyTile* const operands[] = {&sums, &down, &across};
+    return tiles::map(epilogue->result, operands, [&](const NodeIds& x) {
+      const Value sum = value_of(x[0]), i = value_of(x[1]), j = value_of(x[2]);
+      if (!epilogue->skips_padding)
+        return node_of(
+            call_epilogue(sum, at, at.row + min(i, last_row), at.column + min(j, last_column)));
+      Value result = zero(epilogue->result);
+      if_(i <= last_row && j <= last_column,
+          [&] { result = call_epilogue(sum, at, at.row + i, at.column + j); });
+      return node_of(result);
+    });
   }
 
-  Value& operator()(const Value& batch, const Value& row, const Value& column) const {
-    return c_(batch, row, column);
-  }
-
- private:
-  Span c_;
-  const gemm::Epilogue::Function* epilogue_;
-  bool skips_padding_, is_swapped_;
-  int height_, width_;
-  Value down_, across_;
+  const Plan& plan_;
+  Shape c_;
+  Value inner_batches_ = parameter(types::i64), stacked_lines_ = parameter(types::i64);
 };
 
 }  // namespace kiln::detail::untyped::matmul

@@ -1,115 +1,99 @@
-// Which kernel multiplies two matrices, and in tiles of what size.
+// What is chosen for a product: its tiles, how their depth is split, and how its factors are read.
 #pragma once
 
 #include <cstdint>
-#include <span>
+#include <optional>
+#include <string>
 
 #include <kiln/core/cache.hpp>
 #include <kiln/launch/launch.hpp>
 
 namespace kiln::detail::gemm {
 
-enum class Path : std::uint8_t {
-  core,  ///< One thread for each tile, on a core of the CPU device. It takes any strides.
-  fma,   ///< Plain arithmetic. It takes any strides, on any device.
-  mma,   ///< Tensor cores, a warp at a time.
-  wgmma  ///< The tensor cores of sm_90, a warpgroup at a time, fed by TMA.
+enum class Method : std::uint8_t {
+  mma,     ///< The tile compiler's product, on tensor cores where the type has them.
+  vector,  ///< For one row: elements are multiplied where they were loaded, and added up at last.
+  core     ///< One thread for each tile, on a core of the CPU device.
 };
 
 /// Each block computes `rows` x `columns` of the result, `depth` at a time.
 struct Tiling {
-  Path path;
-  int rows, columns, depth, stages;
-  int part_rows, part_columns;  ///< The share of one thread, warp or warpgroup, by the path.
-  int blocks = 1;               ///< How many should be resident on a multiprocessor.
-  int cluster = 1;              ///< Blocks, one above the other, that share what they load of b.
-  double speed = 1;             ///< Relative to the first of its list, when all tiles are full.
-
-  int threads() const {
-    if (path == Path::core) return 1;
-    const int workers = rows / part_rows * (columns / part_columns);
-    return path == Path::fma ? workers : path == Path::mma ? 32 * workers : 128 * (workers + 1);
-  }
+  Method method;
+  int rows, columns, depth;
+  int warps, stages;
+  int blocks;  ///< That are resident on a multiprocessor.
 
   friend bool operator==(const Tiling&, const Tiling&) = default;
 };
 
-// Each list starts with its largest tile. The speeds follow those of large products on an H100.
-// clang-format off
-//               rows  columns depth stages  part      blocks cluster speed
-inline constexpr Tiling float_tilings[] = {
-    {Path::fma,   128, 256,    16,   3,      8,  16,   1,     1,      1},
-    {Path::fma,   64,  128,    16,   3,      8,  8,    2,     1,      0.9},
-    {Path::fma,   64,  64,     16,   3,      8,  4,    4,     1,      0.84},
-    {Path::fma,   32,  32,     8,    3,      8,  4,    4,     1,      0.69}};
-inline constexpr Tiling double_tilings[] = {
-    {Path::mma,   128, 64,     16,   3,      64, 32,   1,     1,      1},
-    {Path::mma,   32,  32,     16,   3,      16, 16,   2,     1,      0.76}};
-inline constexpr Tiling mma_tilings[] = {
-    {Path::mma,   128, 128,    32,   4,      64, 64,   2,     1,      1},
-    {Path::mma,   64,  64,     32,   4,      32, 32,   2,     1,      0.8}};
-inline constexpr Tiling wgmma_tilings[] = {
-    {Path::wgmma, 128, 256,    64,   4,      64, 256,  1,     2,      1},
-    {Path::wgmma, 128, 128,    64,   6,      64, 128,  1,     1,      0.79},
-    {Path::wgmma, 64,  128,    64,   8,      64, 128,  1,     1,      0.62},
-    {Path::wgmma, 64,  64,     64,   8,      64, 64,   1,     1,      0.44}};
-/// The parts are for floats, on a core with 32 vector registers.
-inline constexpr Tiling core_tilings[] = {
-    {Path::core,  144, 256,    64,   1,      6,  128,  1,     1,      1},
-    {Path::core,  48,  64,     64,   1,      6,  64,   1,     1,      0.7},
-    {Path::core,  2,   512,    16,   1,      2,  512,  1,     1,      0.1}};
-/// For the CPU device as it simulates a GPU, and for what no tensor core takes.
-inline constexpr Tiling plain_tilings[] = {
-    {Path::fma,   64,  64,     8,    2,      8,  8,    1,     1,      1},
-    {Path::fma,   32,  32,     8,    2,      8,  4,    1,     1,      0.7}};
-// clang-format on
-
-/// The sizes of a product.
 struct Sizes {
   Index batches, rows, columns, depth;
 
   Index tiles(const Tiling& tiling) const {
-    return batches * blocks_for(rows, Index{tiling.rows} * tiling.cluster) * tiling.cluster *
-           blocks_for(columns, tiling.columns);
+    return batches * blocks_for(rows, tiling.rows) * blocks_for(columns, tiling.columns);
   }
-
-  /// The size of the grid. The blocks of `wgmma` are persistent, so each takes several tiles.
-  Index blocks(const Tiling& tiling, int processors) const {
-    const Index resident = std::max(processors / tiling.cluster, 1) * Index{tiling.cluster};
-    return tiling.path == Path::wgmma ? std::min(tiles(tiling), resident) : tiles(tiling);
-  }
+  friend bool operator==(const Sizes&, const Sizes&) = default;
 };
 
-/// The one whose busiest multiprocessor finishes first.
-inline const Tiling& quickest(std::span<const Tiling> tilings, const Sizes& sizes, int processors) {
-  const auto time = [&](const Tiling& tiling) {
-    const Index turns = blocks_for(sizes.tiles(tiling), processors);
-    return static_cast<double>(turns) * tiling.rows * tiling.columns / tiling.speed;
-  };
-  const Tiling* best = tilings.data();
-  for (const Tiling& tiling : tilings) best = time(tiling) < time(*best) ? &tiling : best;
-  return *best;
-}
-
-/// How a factor lies in memory.
-struct Storage {
-  bool is_transposed = false;  ///< The depth is not its last axis in memory.
-  bool is_aligned = false;     ///< It fits a tensor map.
-
-  friend bool operator==(const Storage&, const Storage&) = default;
+/// Split-K, for the tiles that would leave multiprocessors idle: all, or those of the last wave.
+struct Split {
+  Index whole_tiles = 0;  ///< The first ones, which are not split.
+  int parts = 1;          ///< Of each other tile.
+  int fan_in = 2;         ///< The most partial sums that one block adds up.
 };
 
-/// All that a kernel is traced for.
+struct Decision {
+  Tiling tiling;
+  Split split{};
+  bool copies_a = false, copies_b = false;  ///< To aligned rows in scratch memory.
+};
+
+/// What a device offers. Tests give others than the true one.
+struct Target {
+  Arch arch;
+  int processors;
+  Index shared_bytes;  ///< That a block may have.
+  bool wants_core_plans = false;
+  std::optional<Decision> decision{};  ///< In place of the planner's.
+
+  KILN_API static Target current();
+};
+
+/// How an array of a factor lies in memory. The factor's "lines" are the rows of a, or the columns
+/// of b.
+struct LeafForm {
+  bool is_transposed : 1 = false;  ///< Its lines are its last axis, and not the depth.
+  bool is_contiguous : 1 = false;
+  bool is_aligned : 1 = false;
+  bool repeats_lines : 1 = false, repeats_depth : 1 = false;  ///< It is broadcast along those.
+  std::uint8_t unused : 3 = 0;
+};
+
+struct FactorForm {
+  bool is_expression = false;
+  std::string leaves{};  ///< A `LeafForm` in each byte, so that a few need no allocation.
+
+  LeafForm leaf(std::size_t k) const { return std::bit_cast<LeafForm>(leaves[k]); }
+  friend bool operator==(const FactorForm&, const FactorForm&) = default;
+};
+
+/// Matrices that share a factor are stacked into one, where their strides allow.
+enum class Stacking : std::uint8_t { none, rows, columns };
+
+/// All that a kernel is traced for. No size is among it.
 struct Plan {
   Tiling tiling;
-  Storage a{}, b{};
-  bool c_is_aligned = false;
-  bool is_swapped = false;  ///< It computes the transpose of c, as b' a'.
-  bool has_async_copies = false;
+  FactorForm a, b;
+  bool c_is_contiguous;
+  bool is_persistent;  ///< Each block takes tile after tile.
+  bool widens_fp8;     ///< To `Half`, since no instruction would take the factors as they lie.
+  // Only an epilogue can tell these two.
+  bool is_swapped;  ///< It computes the transpose of c, as b' a'.
+  Stacking stacking;
 
   friend bool operator==(const Plan&, const Plan&) = default;
   std::size_t hash() const {
-    return hash_parts(tiling.path, tiling.rows, tiling.columns, c_is_aligned, is_swapped);
+    return hash_parts(tiling.rows, tiling.columns, a.leaves[0], b.leaves[0], is_swapped);
   }
 };
 

@@ -66,7 +66,8 @@ inline Value assemble(const Type& type, Operands parts) {
 /// The value whose bytes are all 0.
 inline Value zero(const Type& type) {
   if (type.is_pointer()) return cast(type, std::uint64_t{0});
-  return type.is_scalar() ? cast(type, 0) : assemble(type, {});
+  // A conversion to 16 bits is an instruction that no compiler folds.
+  return type.is_scalar() && !type.is_half_float() ? cast(type, 0) : assemble(type, {});
 }
 
 #define KILN_DEFINE_OPERATOR(symbol, name)                           \

@@ -94,7 +94,8 @@ class MemberWriter {
   KILN_ADD_MEMBERS(Statement, kind, target, value, stop, step, unroll, counting, where, body,
                    otherwise)
   KILN_ADD_MEMBERS(Parameter, first, rank, argument, box, is_stored_to, is_const, is_captured,
-                   captured_at)
+                   captured_at, promise)
+  KILN_ADD_MEMBERS(ViewPromise, is_contiguous, is_aligned, is_constant)
   KILN_ADD_MEMBERS(decltype(Parameter::box), rows, columns)
   KILN_ADD_MEMBERS(Function, name, parameters, result, inlining, takes_errors, is_recursive,
                    stack_bytes, where, body)

@@ -74,16 +74,17 @@ class CpuMemory final : public DeviceMemory {
 
 class CpuBackend final : public Backend {
  public:
-  /// It has the limits of an sm_90 GPU, so that a launch that works here works there.
+  /// It has the limits of a GPU, so that a launch that works here works there.
   [[gnu::cold]] CpuBackend() {
     const int cores = usable_cores();
+    const Arch arch{settings::simulates_gpu() ? settings::simulated_sm() : 90};
     info_ = {.name = concat({"CPU (", cores, cores == 1 ? " core)" : " cores)"}),
-             .arch = {90},
+             .arch = arch,
              .processors = cores,
              .max_threads = 1024,
              .max_block = {1024, 1024, 64},
              .max_grid = {INT32_MAX, 65535, 65535},
-             .max_shared_bytes = cpu_shared_bytes,
+             .max_shared_bytes = max_shared_bytes_of(arch),
              .total_bytes = CpuMemory::total_bytes(),
              .wants_core_plans = !settings::simulates_gpu()};
     fiber_runners_.reset(new FiberRunner[static_cast<std::size_t>(cores)]);

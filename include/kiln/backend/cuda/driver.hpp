@@ -24,7 +24,7 @@
   X(cuCtxGetDevice) X(cuDeviceTotalMem) X(cuThreadExchangeStreamCaptureMode) \
   X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) \
   X(cuFuncGetAttribute) X(cuFuncSetAttribute) \
-  X(cuOccupancyMaxActiveBlocksPerMultiprocessor) X(cuLaunchKernel) X(cuLaunchCooperativeKernel) \
+  X(cuOccupancyMaxActiveBlocksPerMultiprocessor) X(cuLaunchKernel) X(cuLaunchKernelEx) X(cuLaunchCooperativeKernel) \
   X(cuMemPoolCreate) X(cuMemPoolSetAttribute) X(cuMemPoolTrimTo) X(cuMemAllocFromPoolAsync) \
   X(cuMemFreeAsync) X(cuMemHostAlloc) X(cuMemGetInfo) X(cuMemcpyAsync) X(cuMemsetD8Async) \
   X(cuPointerGetAttributes)

@@ -78,6 +78,9 @@ __device__ inline void kiln_arrive(void* barrier, int rank) {
 __device__ inline void kiln_expect_bytes(void* barrier, int bytes) {
   asm volatile("mbarrier.expect_tx.shared::cta.b64 [%0], %1;" :: "r"(kiln_shared_address(barrier)), "r"(bytes) : "memory");
 }
+__device__ inline void kiln_expect_copies(void* barrier) {
+  asm volatile("cp.async.mbarrier.arrive.shared::cta.b64 [%0];" :: "r"(kiln_shared_address(barrier)) : "memory");
+}
 __device__ inline bool kiln_has_ended(void* barrier, int phase) {
   int has_ended;
   asm volatile("{ .reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2; selp.b32 %0, 1, 0, p; }"
@@ -99,6 +102,7 @@ inline void kiln_count(void* barrier, int arrivals, int bytes) {
 inline void kiln_arrive(void* barrier) { kiln_count(barrier, 1, 0); }
 inline void kiln_arrive(void* barrier, int rank) { kiln_arrive(kiln_in_block((char*)barrier, rank)); }
 inline void kiln_expect_bytes(void* barrier, int bytes) { kiln_count(barrier, 0, bytes); }
+inline void kiln_expect_copies(void*) {}
 inline bool kiln_has_ended(void* barrier, int phase) { return ((kiln_Barrier*)barrier)->phase != (phase & 1); }
 )",
                                           {&shared_address_snippet, &cluster_snippet}};
@@ -190,5 +194,10 @@ inline constexpr Snippet async_fence_snippet{"async_fence", R"(
 __device__ inline void kiln_async_fence() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 )",
                                              "inline void kiln_async_fence() {}\n"};
+
+inline constexpr Snippet dependent_launch_snippet{"dependent_launch", R"(
+__device__ inline void kiln_await_prior_grid() { asm volatile("griddepcontrol.wait;" ::: "memory"); }
+)",
+                                                  "inline void kiln_await_prior_grid() {}\n"};
 
 }  // namespace kiln::detail::snippets

@@ -184,7 +184,7 @@ template <class T, bool IsAcross, class C> inline void kiln_read_line(C* to, kil
   for (int k = 0; k < 32 / sizeof(T); ++k) {
     const int row = IsAcross ? k : line, byte = (IsAcross ? line : k) * sizeof(T);
     const char* at = tile.start + row / 8 * next_rows + row % 8 * panel + (byte >= panel ? byte / panel * next_panel : 0) + (byte & (panel - 1));
-    to[k] = kiln_truncated(*(const T*)kiln_swizzled(at, panel));
+    to[k] = C(kiln_truncated(*(const T*)kiln_swizzled(at, panel)));
   }
 }
 template <class T, bool IsAcross, class C, int Depth> inline void kiln_read_rows(C (&rows)[2][Depth], kiln_Descriptor a) {

@@ -41,10 +41,14 @@ struct LoweredKernel {
   }
 
   KernelTraits traits() const {
+    bool starts_early = false;
+    for_each_node(program,
+                  [&](NodeId, const Node& node) { starts_early |= node.is(Op::await_prior_grid); });
     return {.entry = printed.entry,
             .threads_wait = has(effect::waits),
             .checks_waits = modes.sanitize,
             .cooperates = has(effect::cooperates),
+            .starts_early = starts_early,
             .argument_sizes = printed.sizes,
             .max_threads = modes.max_threads,
             .static_shared_bytes = footprint.static_shared,

@@ -53,6 +53,10 @@ struct alignas(64) Allocation {
   std::function<void(NativeStream)> release;
   bool is_freed_by_host = false;  ///< `release` needs all of the device's work to have finished.
 
+  /// The generation that will find only the old tickets of a split product in it.
+  std::uint64_t has_tickets_at = no_generation;
+  static constexpr std::uint64_t no_generation = ~std::uint64_t{0};
+
   // For `RetiredBlocks`.
   bool is_reusable = false;  ///< It came from the pool, so another array may reuse it.
   bool is_private = false;   ///< No stream but `home` can still be using it.
@@ -71,6 +75,7 @@ class Allocations {
     block.bytes = bytes;
     block.is_freed_by_host = block.is_reusable = block.recurs = false;
     block.needs_attaching = false;
+    block.has_tickets_at = Allocation::no_generation;
     block.owners = 1;
     if (bytes != 0) by_address_.emplace(data, &block);
     return block;

@@ -25,6 +25,7 @@ struct Access {
       is_whole[k] = integer_value(program[corner[k]]) == 0 &&
                     integer_value(program[extents[k]]) >= shape()[k];
       if (shape()[k] == 1) continue;
+      known_strides[k] = std::abs(integer_value(program[strides[k]]).value_or(far));
       const bool is_unit = integer_value(program[strides[k]]) == 1;
       if (is_unit || !is_contiguous) axis = k;
       is_contiguous |= is_unit;
@@ -46,6 +47,13 @@ struct Access {
     return {axis, std::min(width, layout.run(axis))};
   }
 
+  /// The same access, for where a test has found whole vectors.
+  Access aligned() const {
+    Access result = *this;
+    result.width = result.edge_multiple = widest(element());
+    return result;
+  }
+
   /// In instructions of one thread, roughly. A warp's access takes a turn of the L1 cache for each
   /// line that it touches, and a store passes each of its sectors on.
   int cost_in(const RegisterLayout& layout) const {
@@ -53,8 +61,9 @@ struct Access {
       int count = 1;
       for (std::size_t k = 0; k < lane_bits; ++k) {
         const CoordinateBit bit = layout.bits[k];
-        if (bit.axis != no_axis && (bit.axis != axis || (size_of(element()) << bit.place) >= bytes))
-          count *= 2;
+        if (bit.axis == no_axis) continue;
+        const Index stride = bit.axis == axis ? 1 : std::min(known_strides[bit.axis], far);
+        if ((stride * size_of(element()) << bit.place) >= bytes) count *= 2;
       }
       return count;
     };
@@ -74,8 +83,9 @@ struct Access {
     const RegisterLayout natural = blocked_layout(
         shape(), own.threads, axis, std::min({width, share, 1 << log2_ceil(shape()[axis])}));
     consider(widened(own));
+    consider(narrowed(own));
     // Shared memory and barriers cost more than their instructions, so they must gain much.
-    if (cost_in(best.first) > 2 * cost_in(natural)) consider(natural);
+    if (may_pass_through_shared && cost_in(best.first) > 2 * cost_in(natural)) consider(natural);
     return best;
   }
 
@@ -84,14 +94,28 @@ struct Access {
   NodeId data;
   NodeId last;  ///< The padding of a load, or the tile of a store.
   std::array<NodeId, 3> corner{}, extents{}, strides{};
+  static constexpr Index far = 128;  ///< Stands for a stride that is not known.
+  std::array<Index, 3> known_strides{far, far, far};
   std::array<bool, 3> may_start_before{};
   std::array<bool, 3> is_whole{};  ///< Along this axis, the tile is certain to lie inside.
   std::size_t axis = 2;            ///< The one along which elements are nearest.
   bool is_contiguous = false;
   int width = 1;          ///< Of the widest vectors that are certain to be aligned.
   int edge_multiple = 1;  ///< Vectors that are no wider lie wholly inside or outside.
+  bool may_pass_through_shared = true;
 
  private:
+  /// With the lanes moved together, so that vectors shorter than their runs leave no gaps.
+  RegisterLayout narrowed(RegisterLayout layout) const {
+    for (std::size_t k = lane_bits; k-- > 0;) {
+      CoordinateBit& bit = layout.bits[k];
+      const int unused = log2_floor(lowest_bit(~layout.spread(axis) & -width));
+      if (bit.axis == axis && unused < bit.place && shape()[axis] % (2 << bit.place) == 0)
+        bit.place = unused;
+    }
+    return layout;
+  }
+
   /// With the lanes moved apart, so that each holds whole vectors.
   RegisterLayout widened(RegisterLayout layout) const {
     for (std::size_t k = 0; k < lane_bits; ++k) {

@@ -23,7 +23,14 @@ struct Analysis : Immovable {
         accesses.try_emplace(step, program, graph.operation(step), zeros, intervals);
       if (graph.does(step, Op::mma_tile)) products.push_back(step);
     }
+    // Sums that took many rounds through the scratch memory would be in registers twice.
+    for (auto& [step, access] : accesses)
+      access.may_pass_through_shared =
+          products.empty() || bytes_in(*access.tile) <= scratch_bytes();
   }
+
+  /// The shared memory for exchanges. Products need most of it for their stages.
+  int scratch_bytes() const { return (products.empty() ? 32 : 8) * 1024; }
 
   /// Null unless a load defines the tile.
   const Access* load_of(VariableId tile) const {
@@ -44,6 +51,7 @@ struct Analysis : Immovable {
   TileGraph graph;
   Divisibility zeros;
   bool may_read_ahead;  ///< Memory that the kernel does not write stays the same while it runs.
+  bool has_promises = is_librarys_own(program);
   std::map<StepId, Access> accesses;
   Table products;  ///< The steps that are an `mma`.
 };

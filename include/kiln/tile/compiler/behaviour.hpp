@@ -74,9 +74,18 @@ class Behaviours {
     return Resources{1} << numbered->second % 32;
   }
 
+  bool is_promised_constant(NodeId pointer) const {
+    return !pointers_.is_untracked(pointer) &&
+           std::ranges::any_of(program_.kernel().parameters, [&](const Parameter& view) {
+             return view.promise && view.promise->is_constant &&
+                    pointers_.may_point_into(pointer, view.first);
+           });
+  }
+
   void add_pointer(Behaviour& to, NodeId pointer, bool writes) const {
     to.may_fail = true;
     if (pointers_.is_own(pointer)) return void(to.reads_locals = true);
+    if (!writes && is_promised_constant(pointer)) return;
     const bool is_known = views_are_disjoint_ && !pointers_.is_untracked(pointer);
     (writes ? to.writes : to.reads) |= is_known ? resource_of(pointer) : global_memory;
     to.has_side_effects |= writes;

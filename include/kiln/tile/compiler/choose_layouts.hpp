@@ -130,8 +130,13 @@ class LayoutChooser {
     return best.second;
   }
 
-  /// A loop is taken to make eight trips.
-  double weight(StepId step) const { return std::exp2(3 * std::min(graph_[step].depth, 8)); }
+  /// A loop is taken to make eight trips, and a branch to be taken in one trip of eight.
+  double weight(StepId step) const {
+    int power = 0;
+    for (StepId outer = graph_[step].parent; outer != no_step; outer = graph_[outer].parent)
+      power += graph_[outer].statement.is_loop() ? 3 : graph_[outer].depth > 0 ? -3 : 0;
+    return std::exp2(std::min(power, 24));
+  }
 
   /// In instructions of one thread, roughly.
   double cost_of(VariableId tile) const {

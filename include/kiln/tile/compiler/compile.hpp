@@ -90,7 +90,7 @@ inline ThreadProgram lower_with(Program tiles, const Target& target, const Kerne
   program.waits_only_for_itself = analysis.may_read_ahead;
 
   Trace trace(program, program.kernel().where);
-  result.maps = Lowering(analysis, plan, (plan.products.empty() ? 32 : 8) * 1024).run();
+  result.maps = Lowering(analysis, plan).run();
   trace.finish();
   make_accesses_explicit(program);
   return result;

@@ -31,6 +31,12 @@ struct ArgumentFacts {
   bool operator==(const ArgumentFacts&) const = default;
 };
 
+/// Whether its views come with promises, which then are all that is known of its arguments.
+inline bool is_librarys_own(const Program& program) {
+  return std::ranges::any_of(program.kernel().parameters,
+                             [](const Parameter& each) { return each.promise.has_value(); });
+}
+
 struct Target {
   Arch arch;
   Index max_shared_bytes = 0;

@@ -5,6 +5,40 @@
 
 namespace kiln::detail::untyped::tile_compiler {
 
+inline void store_if(const Value& mask, Value& place, const Value& value, bool predicates) {
+  if (predicates) return perform(Op::masked_store, {address_of(place), mask, value});
+  if_(mask, [&] { place = value; });
+}
+
+/// A thread's share of a load, a word for each vector. Words are taken apart only when all have
+/// been asked for, so that no load waits for the one before.
+class LoadedWords {
+ public:
+  LoadedWords(const Access& load, const RegisterLayout& layout)
+      : element_(load.element()),
+        layout_(layout),
+        vector_(load.vector_in(layout)),
+        words_(local_array(repeated(zero(element_), vector_.width).type(),
+                           layout.registers() / vector_.width)) {}
+
+  const RegisterLayout& layout() const { return layout_; }
+  Value& operator()(const Slot& slot) const {
+    return at(words_, index_of(layout_.register_counts(), slot, vector_.steps()));
+  }
+  Registers unpack() const {
+    const Registers to(element_, layout_);
+    for_each_slot(layout_, vector_,
+                  [&](const Slot& slot) { to.unpack(slot, vector_, (*this)(slot)); });
+    return to;
+  }
+
+ private:
+  const Type& element_;
+  RegisterLayout layout_;
+  Vector vector_;
+  NodeId words_;
+};
+
 /// The part of a span that an access covers, as one thread of a layout sees it.
 class Window {
  public:
@@ -39,18 +73,19 @@ class Window {
   }
 
   Registers load() const {
-    const Registers to(access_.element(), layout_);
-    const Value padding = value_of(access_.last);
     if (layout_.threads == 1) {
+      const Registers to(access_.element(), layout_);
       if_(!is_covered_.value(), [&] { to.fill([&](const Slot&) { return access_.last; }); });
       for_each_inside([&](const Slot& slot) { to.set(slot, element(slot)); });
       return to;
     }
-    const Value outside = repeated(padding, vector_.width);
-    const NodeId words = local_array(outside.type(), layout_.registers() / vector_.width);
-    const auto word = [&](const Slot& slot) -> Value& {
-      return at(words, index_of(layout_.register_counts(), slot, vector_.steps()));
-    };
+    const LoadedWords words(access_, layout_);
+    load(words);
+    return words.unpack();
+  }
+
+  void load(const LoadedWords& word) const {
+    const Value padding = value_of(access_.last), outside = repeated(padding, vector_.width);
     with_masks(
         4,
         [&](const Slot& slot, const Conjunction& mask) {
@@ -67,10 +102,6 @@ class Window {
           }
           word(slot) = word_at(at(parts, 0), vector_.width);
         });
-    // Words are taken apart after all branches, so that no load waits for the one before.
-    for_each_slot(layout_, vector_,
-                  [&](const Slot& slot) { to.unpack(slot, vector_, word(slot)); });
-    return to;
   }
 
   void store(const Reader& source) const {
@@ -134,9 +165,7 @@ class Window {
   void write(const Value& value, Value& place, const Conjunction& mask) const {
     if (access_.op == Op::add_tile)
       return mask.guard([&] { atomic(Op::atomic_add, place, {value}); });
-    if (options_.predicates)
-      return perform(Op::masked_store, {address_of(place), mask.value(), value});
-    mask.guard([&] { place = value; });
+    store_if(mask.value(), place, value, options_.predicates);
   }
 
   /// Whether the `length` elements from a slot on are in the span and in the tile.

@@ -120,6 +120,7 @@ class TileGraph {
   bool is_zero(NodeId id) const {
     const Node& node = program_[id];
     if (node.is(Op::constant)) return node.bits() == 0;
+    if (node.is(Op::construct)) return node.operands.empty();
     if (node.is(Op::cast) || node.is(Op::from_bits)) return is_zero(node.operands[0]);
     const NodeId value =
         node.is(Op::variable) ? definitions_.fixed_value(node.variable()) : no_node;

@@ -3,21 +3,24 @@
 
 #include <kiln/tile/compiler/check.hpp>
 #include <kiln/tile/compiler/products.hpp>
+#include <kiln/tile/compiler/stores.hpp>
 
 namespace kiln::detail::untyped::tile_compiler {
 
 class Lowering {
  public:
-  Lowering(const Analysis& analysis, const Plan& plan, int scratch_bytes)
+  Lowering(const Analysis& analysis, const Plan& plan)
       : program_(analysis.program),
         graph_(analysis.graph),
         plan_(plan),
         block_(plan.threads, analysis.behaviours.written(), plan.producer.has_value(),
-               scratch_bytes),
+               analysis.scratch_bytes()),
         stages_(analysis, plan, block_),
         pending_(graph_, block_, stages_),
-        values_(analysis, plan, block_, stages_, pending_),
-        products_(graph_, plan, stages_, pending_, values_) {
+        ahead_(analysis, plan),
+        values_(analysis, plan, block_, stages_, pending_, ahead_),
+        stores_(analysis, plan, block_, values_),
+        products_(graph_, plan, stages_, pending_, values_, ahead_) {
     block_.before_barrier = [this] { pending_.finish_all(); };
   }
 
@@ -28,7 +31,7 @@ class Lowering {
     };
     const auto produce = [&] {
       trade(Op::release_registers, plan_.producer_registers);
-      if_(thread_idx() == plan_.threads, [&] { stages_.produce(); });
+      if_(plan_.producer_copies || thread_idx() == plan_.threads, [&] { stages_.produce(); });
     };
     const auto consume = [&] {
       trade(Op::claim_registers, plan_.consumer_registers);
@@ -36,6 +39,7 @@ class Lowering {
       lower_steps(0, graph_.size());
       pending_.finish_all();
     };
+    if (plan_.starts_early) perform(Op::await_prior_grid);
     plan_.producer ? if_(products_.first_thread() == plan_.threads, produce, consume) : consume();
     return stages_.maps();
   }
@@ -106,12 +110,15 @@ class Lowering {
     if (head.unroll == 0 && graph_.any_within(loop, multiplies)) head.unroll = 1;
     pending_.finish_all();
     Stages::Copies copies(stages_, loop);
+    ahead_.start(loop);
     products_.overlap_trips(loop, [&](Callback<void(Callback<void()>)> trip) {
       block_.loop(head, [&] {
         copies.start_trip();
         trip([&] { lower_steps(loop + 1, graph_[loop].end); });
+        ahead_.refill(loop);
       });
     });
+    products_.after_loop(loop);
   }
 
   /// The first thread runs the statement, and tells the others what it has given to variables.
@@ -148,7 +155,7 @@ class Lowering {
   void lower_operation(StepId step) {
     const Statement& statement = graph_[step].statement;
     const Node node = graph_.operation(step);
-    if (node.is(Op::store_tile) || node.is(Op::add_tile)) return values_.store(step);
+    if (node.is(Op::store_tile) || node.is(Op::add_tile)) return stores_.store(step);
     if (node.is(Op::mma_tile)) return products_.multiply(step);
     if (!node.type->is_tile()) {
       const NodeId total = node_of(values_.total(step));
@@ -159,7 +166,7 @@ class Lowering {
     products_.note_value(tile, graph_.is_zero(statement.value));
     if (statement.kind == Kind::assign) return values_.assign(tile, node.variable());
     if (plan_.is_copied(tile)) {
-      if (plan_.stagings.at(tile).transport == Transport::tma) pending_.acquire(tile);
+      if (plan_.stagings.at(tile).is_produced) pending_.acquire(tile);
       return;
     }
     if (!graph_.flow(tile).is_inline) values_.define(tile);
@@ -172,7 +179,9 @@ class Lowering {
   Block block_;
   Stages stages_;
   PendingProducts pending_;
+  LoadsAhead ahead_;
   Values values_;
+  Stores stores_;
   Products products_;
 };
 

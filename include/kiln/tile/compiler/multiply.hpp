@@ -62,6 +62,27 @@ inline Value piece_start(const RegisterLayout& sums, std::size_t axis, const Ope
          register_offset(in_pieces(sums), slot, axis);
 }
 
+/// A warp's lines of a factor, for the step at depth `k`. `lines` is a, or the transpose of b.
+inline Fragment read_piece(FragmentRole role, const SharedTile& lines, const Value& first,
+                           const Value& k, int depth) {
+  const int step = step_depth(lines.type());
+  const bool is_left = role == FragmentRole::a;
+  if (lines.type() != types::f64 || depth % (2 * step) != 0) {
+    const SharedTile part = lines.part(piece, step, first, k);
+    return {role, is_left ? part : part.transpose()};
+  }
+  // Both factors of doubles take each 16 depths in an order that meets no bank conflict, whichever
+  // way they are stored.
+  const Fragment result(role, lines.type(), is_left ? piece : step, is_left ? step : piece);
+  const SharedTile part = lines.part(piece, 2 * step, first, k & -(2 * step));
+  const Value own = (lane_id() & 1) * 3 + (lane_id() & 2) * 6;
+  for (int e = 0; e < 4; ++e) {
+    const int half = is_left ? e / 2 : e % 2, line = is_left ? e % 2 : e / 2;
+    result[e] = part(lane_id() / 4 + 8 * line, own ^ ((k & step) / 2 + 2 * half));
+  }
+  return result;
+}
+
 inline void multiply_by_mma(const Registers& c, const LeftFactor& a, const SharedTile& b,
                             int depth) {
   const RegisterLayout& layout = c.layout();
@@ -85,12 +106,11 @@ inline void multiply_by_mma(const Registers& c, const LeftFactor& a, const Share
     if (a.shared) {
       for (const Value i : range(down).unroll())
         place(left, i, size,
-              Fragment(FragmentRole::a, a.shared->part(piece, step, piece_start(layout, 1, i), k)),
-              0);
+              read_piece(FragmentRole::a, *a.shared, piece_start(layout, 1, i), k, depth), 0);
     }
     for (const Value j : range(across).unroll())
       place(right, j, size,
-            Fragment(FragmentRole::b, b.part(step, piece, k, piece_start(layout, 2, j))), 0);
+            read_piece(FragmentRole::b, b.transpose(), piece_start(layout, 2, j), k, depth), 0);
     mma(sums, left, right);
   }
   take_sums(c, 0, sums);
@@ -124,32 +144,60 @@ inline void multiply_by_wgmma(const Registers& c, const LeftFactor& a, const Sha
   for (std::size_t i = 0; i < pieces; ++i) take_sums(c, static_cast<int>(i), sums[i]);
 }
 
+/// Tensor cores keep only about 14 bits of a sum of fp8. So each piece of rows starts from 0, and
+/// is added to `c` in `float` while another warpgroup multiplies.
+inline void multiply_fp8(const Registers& c, const SharedTile& a, const SharedTile& b, int depth,
+                         const Value& first_thread) {
+  const RegisterLayout& layout = c.layout();
+  const int steps = round_up(depth, step_depth(b.type())), columns = wgmma_columns(layout);
+  const SharedTile right = b.part(steps, columns, 0, piece_start(layout, 2, 0, first_thread));
+  const Fragment part(FragmentRole::c, c.element(), piece, columns);
+  part.fill(0.0F);
+  for (int i = 0; i < row_pieces(layout); ++i) {
+    warpgroup_mma(part, a.part(warpgroup_rows, steps, piece_start(layout, 1, i, first_thread), 0),
+                  right, false);
+    warpgroup_wait(part);
+    for_each_pairing(part, c, i, [&](Value& sum, const Slot& slot) { c.set(slot, c(slot) + sum); });
+  }
+}
+
 /// Adds the products of `a` and `b`, which each thread holds whole along the depth.
 inline void multiply_registers(const Registers& c, const Registers& a, const Registers& b) {
   const RegisterLayout& layout = c.layout();
   const bool unrolls = is_unrolled(layout);
+  const int depth = a.layout().shape[2], columns = layout.registers(2);
   const auto add_row = [&](NodeId row, NodeId k) {
     const Value factor = cast(c.element(), a({k, row, k}));
-    repeat(layout.registers(2), 1, unrolls, [&](NodeId column) {
+    repeat(columns, 1, unrolls, [&](NodeId step) {
+      // Turning at the end of each row lets the next start with an operand that was just read.
+      const NodeId column = unrolls ? node_of(select(value_of(row) % 2 == 0, value_of(step),
+                                                     columns - 1 - value_of(step)))
+                                    : step;
       const Slot slot{row, row, column};
       c.set(slot, c(slot) + factor * cast(c.element(), b({k, k, column})));
     });
   };
-  repeat(layout.registers(1), 1, unrolls, [&](NodeId row) {
-    repeat(a.layout().shape[2], 1, unrolls, [&](NodeId k) { add_row(row, k); });
+  // A core keeps a row of sums in registers, and a GPU's thread all of them.
+  repeat(unrolls ? depth : layout.registers(1), 1, unrolls, [&](NodeId outer) {
+    repeat(unrolls ? layout.registers(1) : depth, 1, unrolls,
+           [&](NodeId inner) { unrolls ? add_row(inner, outer) : add_row(outer, inner); });
   });
 }
 
 inline void multiply_by_fma(const Registers& c, const SharedTile& a, const SharedTile& b,
                             int depth) {
-  const int step = std::min(widest(a.type()), 4);
+  constexpr int most_unrolled = 2048;  // Instructions.
+  const bool has_vectors_along_depth = !a.is_transposed() || b.is_transposed();
+  const int step = has_vectors_along_depth ? std::min(widest(a.type()), 4) : 1;
   const auto without = [&](std::size_t axis) {
     RegisterLayout layout = c.layout();
     for (CoordinateBit& bit : layout.bits) bit = bit.axis == axis ? CoordinateBit{} : bit;
     layout.shape[axis] = step;
     return layout;
   };
-  for (const Value k : range(0, depth, step).unroll(2))
+  const int unrolled = std::clamp(most_unrolled / (c.layout().registers() * step), 1, 32);
+  const Range steps = range(0, depth, step);
+  for (const Value k : unrolled* step >= depth ? steps.unroll() : steps.unroll(unrolled))
     multiply_registers(c, read_shared(a, without(2), 0, k), read_shared(b, without(1), k, 0));
 }
 

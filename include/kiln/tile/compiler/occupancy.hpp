@@ -37,13 +37,17 @@ class Occupancy {
     constexpr Index reserved = 1024, for_barriers = 2048;
     constexpr int most_blocks = 4;
     Index fixed = for_barriers, each_stage = 0;
-    for (const auto& [tile, staging] : plan_.stagings)
+    for (const auto& [tile, staging] : plan_.stagings) {
+      const TileLayout layout = staging.layout(*graph_.type(tile).element);
       (staging.is_pipelined ? each_stage : fixed) +=
-          Index{elements_in(staging.shape)} * size_of(*graph_.type(tile).element);
+          Index{layout.rows} * layout.pitch() * layout.element_bytes;
+    }
+    const auto room = [&](int blocks) {
+      return (target_.max_shared_bytes + reserved) / blocks - reserved - fixed;
+    };
     const auto stages_for = [&](int blocks) {
-      const Index room = (target_.max_shared_bytes + reserved) / blocks - reserved - fixed;
       return static_cast<int>(
-          std::min<Index>(room / std::max<Index>(each_stage, 1), wanted_stages(options_)));
+          std::min<Index>(room(blocks) / std::max<Index>(each_stage, 1), wanted_stages(options_)));
     };
     constexpr int least_registers = 64;  // With fewer, ptxas may refuse an `mma` of doubles.
     const int registers =
@@ -57,8 +61,12 @@ class Occupancy {
             stages_for(blocks) < needed_stages))
       --blocks;
     plan_.blocks = blocks;
+    const Index buffers = Index{plan_.threads} / warp_size * store_buffer_bytes;
+    plan_.has_store_buffers = plan_.uses(Instruction::wgmma) && most_stages > 0 &&
+                              room(blocks) - buffers >= each_stage * needed_stages;
+    if (plan_.has_store_buffers) fixed += buffers;
     for (auto& [tile, staging] : plan_.stagings) {
-      const int least = staging.transport == Transport::cp_async ? 2 : 1;
+      const int least = staging.is_copied_by_consumers() ? 2 : 1;
       if (staging.is_pipelined) staging.stages = std::clamp(stages_for(blocks), least, most_stages);
     }
     if (traded_budget(blocks) <= own_budget(blocks)) return;
@@ -92,18 +100,20 @@ class Occupancy {
     return static_cast<int>(graph_.peak(words).first + factors) + for_addresses;
   }
 
-  /// The registers of each thread that shares the tiles, if any producer is one warp.
+  /// The registers of each thread that shares the tiles, if they trade none.
   int own_budget(int blocks) const {
-    return register_budget(plan_.threads + (plan_.producer ? warp_size : 0), blocks);
+    return register_budget(plan_.threads + plan_.producer_threads(), blocks);
   }
 
   /// Their registers if the producer is a warpgroup, which gives them most of its own. ptxas wants
   /// each instruction to fit those that a thread starts with.
   int traded_budget(int blocks) const {
-    constexpr int least = 24, most = 240;
+    constexpr int most = 240;
     const int groups = plan_.threads / warpgroup_size,
               each = register_budget(plan_.threads + warpgroup_size, blocks);
     if (!plan_.producer || each < plan_.instruction_registers()) return 0;
+    // The sums of one product leave enough to keep a producer's indices out of local memory.
+    const int least = plan_.producer_copies || (plan_.products.size() == 1 && groups < 3) ? 40 : 24;
     return std::min((each * (groups + 1) - least) / groups / 8 * 8, most);
   }
 

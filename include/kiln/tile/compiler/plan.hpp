@@ -31,37 +31,67 @@ struct Product {
 /// How a tile comes to shared memory.
 enum class Transport : std::uint8_t {
   stores,    ///< From the registers that hold it.
-  cp_async,  ///< All threads start copies for a later trip of its loop.
-  tma        ///< A producer thread runs ahead of the others.
+  chunks,    ///< By `cp.async` copies of 16 bytes.
+  elements,  ///< The same, of one element each.
+  tma        ///< At the request of one thread.
 };
 
 /// A tile of rank 2 in shared memory.
 struct Staging {
   bool is_transposed = false;  ///< Its columns are contiguous.
   TileShape shape{};           ///< With padding.
+  bool is_padded = false;      ///< As a `TileLayout` is.
   bool pads_depth = false;     ///< The padding goes into some sums, so it must be 0.
   Transport transport = Transport::stores;
   int stages = 1;
   bool is_pipelined = false;  ///< It has a stage for each of several trips.
-  MapSource source{};         ///< For TMA.
+  /// A producer runs ahead of the other threads to fetch it. Else those do, for a later trip.
+  bool is_produced = false;
+  MapSource source{};  ///< For TMA.
+
+  /// To at least `extent` along an axis, and to what a `SharedTile` takes.
+  void pad(const Type& element, std::size_t axis, int extent) {
+    shape[axis] = std::max(shape[axis], extent);
+    const std::size_t along = is_transposed ? 1 : 2;
+    shape[along] = round_up(shape[along], 2 * widest(element));
+    shape[3 - along] = round_up(shape[3 - along], 8);
+  }
+  TileLayout layout(const Type& element) const {
+    const std::size_t along = is_transposed ? 1 : 2;
+    return {shape[3 - along], shape[along], size_of(element), is_padded};
+  }
+  bool is_copied_by_consumers() const { return transport != Transport::stores && !is_produced; }
 };
 
 struct Plan {
-  int threads = 1;           ///< That share the tiles. The producer's come after them.
-  int blocks = 0;            ///< That should fit a multiprocessor. 0 leaves it to the compiler.
-  bool predicates = false;   ///< Masks are predicates, which the sanitizer could not follow.
-  bool takes_turns = false;  ///< Its warpgroups may take turns at the tensor cores.
+  int threads = 1;            ///< That share the tiles. The producer's come after them.
+  int blocks = 0;             ///< That should fit a multiprocessor. 0 leaves it to the compiler.
+  bool predicates = false;    ///< Masks are predicates, which the sanitizer could not follow.
+  bool takes_turns = false;   ///< Its warpgroups may take turns at the tensor cores.
+  bool starts_early = false;  ///< It sets up its barriers while the kernel before it ends.
   /// Those that the device runs at once, if they are too few to keep its memory busy. Else 0.
   int resident_blocks = 0;
   std::map<StepId, Product> products;
   std::map<VariableId, Staging> stagings;
+  /// Loads that feed a product but cannot be copied. Registers get them a trip ahead.
+  std::set<VariableId> loaded_ahead;
+  bool has_store_buffers = false;  ///< For `WarpStore`.
   std::optional<Slice> producer;
+  bool producer_copies =
+      false;  ///< It is a warpgroup that uses `cp.async`, and no thread with TMA.
   int producer_registers = 0, consumer_registers = 0;  ///< 0 if the threads trade none.
   std::vector<std::optional<RegisterLayout>> layouts;  ///< For each variable that is a tile.
 
+  /// One that has a staging keeps it as it is.
+  Staging& stage(const TileGraph& graph, VariableId tile, bool is_transposed) {
+    const auto [staging, is_new] =
+        stagings.try_emplace(tile, Staging{is_transposed, graph.shape(tile)});
+    if (is_new) staging->second.pad(*graph.type(tile).element, 1, 1);
+    return staging->second;
+  }
   /// Only whole warpgroups can trade registers.
   int producer_threads() const {
-    return !producer ? 0 : consumer_registers != 0 ? warpgroup_size : warp_size;
+    return !producer ? 0 : consumer_registers != 0 || producer_copies ? warpgroup_size : warp_size;
   }
 
   /// Whether the tile is loaded straight into shared memory.
@@ -99,6 +129,21 @@ inline bool can_copy(const Analysis& analysis, const Plan& plan, VariableId tile
          analysis.is_repeatable(graph[graph.flow(tile).definition].behaviour) &&
          (plan.stagings.contains(tile) ||
           (load->shape()[outer] >= 8 && bytes_in(*load->tile) <= most_indirect_bytes));
+}
+
+/// The tiles whose elements go into a factor, with nothing between but maps and views.
+inline Table find_feeders(const TileGraph& graph, const Plan& plan) {
+  Table feeds(plan.layouts.size());
+  for (const auto& [step, product] : plan.products)
+    feeds[product.a.tile] = feeds[product.b.tile] = 1;
+  for (auto tile = graph.tiles().rbegin(); tile != graph.tiles().rend(); ++tile) {
+    const StepId step = graph.flow(*tile).definition;
+    if (feeds[*tile] == 0 || !graph.definitions().is_fixed(*tile) ||
+        graph.does(step, Op::reduce_tile))
+      continue;
+    for (const VariableId input : graph[step].reads) feeds[input] = graph.type(input).is_tile();
+  }
+  return feeds;
 }
 
 }  // namespace kiln::detail::untyped::tile_compiler

@@ -2,8 +2,7 @@
 #pragma once
 
 #include <kiln/tile/compiler/choose_layouts.hpp>
-#include <kiln/tile/compiler/choose_threads.hpp>
-#include <kiln/tile/compiler/occupancy.hpp>
+#include <kiln/tile/compiler/choose_transports.hpp>
 
 namespace kiln::detail::untyped::tile_compiler {
 
@@ -31,14 +30,16 @@ class Planner {
       choose_instructions();
       plan_.threads = choose_threads(analysis_, plan_, options_);
       lay_out_sums();
-      choose_transports();
+      if (most_stages_ > 0)
+        TransportChooser(analysis_, options_, modes_, plan_, most_stages_).run();
     }
     LayoutChooser(analysis_, plan_).run();
     if (target_.is_core) return std::move(plan_);
     plan_.predicates = !modes_.sanitize;
-    plan_.takes_turns = plan_.producer && plan_.products.size() > 1 &&
-                        plan_.threads > warpgroup_size &&
+    plan_.takes_turns = plan_.producer && plan_.uses(Instruction::wgmma) &&
+                        plan_.products.size() > 1 && plan_.threads > warpgroup_size &&
                         !has_effects(analysis_.program, effect::raises);
+    plan_.starts_early = analysis_.has_promises && target_.arch.sm >= 90;
     keep_factors_in_registers();
     Occupancy occupancy(analysis_, options_, plan_);
     if (!plan_.products.empty()) {
@@ -60,67 +61,50 @@ class Planner {
     return factor;
   }
 
+  bool has_tensor_cores() const {
+    return plan_.uses(Instruction::mma) || plan_.uses(Instruction::wgmma);
+  }
+
   const Type& factor_type(const Product& product) const {
     return *graph_.type(product.a.tile).element;
   }
 
-  /// A load keeps the order that it has in memory. Any other tile has its depth along its rows if
-  /// the tensor cores need that.
-  Staging& stage(VariableId tile, bool has_depth_down_columns = false) {
-    const Access* load = analysis_.load_of(tile);
-    const bool is_transposed = load != nullptr
-                                   ? load->axis == 1
-                                   : has_depth_down_columns && graph_.type(tile).element->size != 2;
-    const auto [staging, is_new] =
-        plan_.stagings.try_emplace(tile, Staging{is_transposed, graph_.shape(tile)});
-    if (is_new) pad(tile, 1, 1);
-    return staging->second;
-  }
-
-  void pad(VariableId tile, std::size_t axis, int extent) {
-    Staging& staging = plan_.stagings.at(tile);
-    staging.shape[axis] = std::max(staging.shape[axis], extent);
-    const std::size_t along = staging.is_transposed ? 1 : 2;
-    staging.shape[along] = round_up(staging.shape[along], 2 * widest(*graph_.type(tile).element));
-    staging.shape[3 - along] = round_up(staging.shape[3 - along], 8);
+  /// Returns whether its depth runs along the rows in shared memory. A load keeps the order that it
+  /// has in memory. Any other tile has its depth along its rows if the tensor cores need that.
+  /// Plain arithmetic is best with a vector of `lines` for each depth, which repays copies of
+  /// single elements if each is `reused` often.
+  bool stage_factor(const Factor& factor, std::size_t lines, bool is_plain, int reused) {
+    constexpr int often = 32;
+    const bool has_depth_down_columns = factor.is_transposed != (lines == 2);
+    const std::size_t size = graph_.type(factor.tile).element->size;
+    const Access* load = analysis_.load_of(factor.tile);
+    bool is_transposed = is_plain ? !has_depth_down_columns : has_depth_down_columns && size != 2;
+    if (load != nullptr && !(is_plain && size >= 4 && reused >= often))
+      is_transposed = load->axis == 1;
+    return plan_.stage(graph_, factor.tile, is_transposed).is_transposed == has_depth_down_columns;
   }
 
   void choose_instructions() {
     for (auto& [step, product] : plan_.products) {
       const Type& type = factor_type(product);
-      const bool has_depth_along_rows =
-          stage(product.a.tile, product.a.is_transposed).is_transposed == product.a.is_transposed &&
-          stage(product.b.tile, !product.b.is_transposed).is_transposed != product.b.is_transposed;
-      stage(product.b.tile);
-      const bool has_tensor_cores =
-          (type.size <= 2 || type == types::f64) && info(mma_for(type)).arch <= target_.arch;
+      const TileShape& shape = graph_.shape(product.sums);
+      const bool has_mma = (type.size <= 2 || type == types::f64) && !is_fp8(type) &&
+                           info(mma_for(type)).arch <= target_.arch;
+      const bool is_plain = !has_mma && !is_fp8(type);
+      const bool a_suits = stage_factor(product.a, 1, is_plain, shape[2]),
+                 b_suits = stage_factor(product.b, 2, is_plain, shape[1]);
       const bool has_wgmma = target_.arch.sm == 90 && modes_.optimize &&
                              options_.max_registers == 0 &&
-                             (type.size == 2 || (type.size == 1 && has_depth_along_rows)) &&
-                             graph_.shape(product.sums)[1] > warpgroup_rows / 2;
-      product.instruction = !has_tensor_cores ? Instruction::fma
-                            : has_wgmma       ? Instruction::wgmma
-                                              : Instruction::mma;
+                             (type.size == 2 || (type.size == 1 && a_suits && b_suits)) &&
+                             shape[1] > warpgroup_rows / 2;
+      product.instruction = has_wgmma ? Instruction::wgmma
+                            : has_mma ? Instruction::mma
+                                      : Instruction::fma;
     }
-  }
-
-  /// The tiles whose elements go into a factor, with nothing between but maps and views.
-  Table find_feeders() const {
-    Table feeds(plan_.layouts.size());
-    for (const auto& [step, product] : plan_.products)
-      feeds[product.a.tile] = feeds[product.b.tile] = 1;
-    for (auto tile = graph_.tiles().rbegin(); tile != graph_.tiles().rend(); ++tile) {
-      const StepId step = graph_.flow(*tile).definition;
-      if (feeds[*tile] == 0 || !graph_.definitions().is_fixed(*tile) ||
-          graph_.does(step, Op::reduce_tile))
-        continue;
-      for (const VariableId input : graph_[step].reads) feeds[input] = graph_.type(input).is_tile();
-    }
-    return feeds;
   }
 
   void lay_out_sums() {
-    const Table feeds = find_feeders();
+    const Table feeds = find_feeders(graph_, plan_);
     const bool is_chained = std::ranges::any_of(
         plan_.products, [&](const auto& each) { return feeds[each.second.sums] != 0; });
     for (auto& [step, product] : plan_.products) {
@@ -130,7 +114,7 @@ class Planner {
                         wgmma_registers(layout) <=
                             register_budget(plan_.threads, std::max(options_.min_blocks, 1));
       if (product.instruction == Instruction::wgmma && !fits)
-        product.instruction = Instruction::mma;
+        product.instruction = is_fp8(factor_type(product)) ? Instruction::fma : Instruction::mma;
     }
     // Each instruction can use the layouts of those that are more particular.
     for (const Instruction instruction : {Instruction::fma, Instruction::mma, Instruction::wgmma}) {
@@ -146,6 +130,7 @@ class Planner {
     }
     for (const auto& [step, product] : plan_.products) pad_factors(product);
     for (const auto& [step, product] : plan_.products) note_padded_depths(product);
+    for (auto& [tile, staging] : plan_.stagings) staging.is_padded = !has_tensor_cores();
   }
 
   void pad_factors(const Product& product) {
@@ -155,8 +140,9 @@ class Planner {
         product.depth, is_plain ? widest(factor_type(product)) : step_depth(factor_type(product)));
     const auto pad_factor = [&](const Factor& factor, std::size_t lines) {
       const std::size_t own = factor.is_transposed ? 3 - lines : lines;
-      pad(factor.tile, own, is_plain ? 1 : sums.reach(lines));
-      pad(factor.tile, 3 - own, steps);
+      plan_.stagings.at(factor.tile)
+          .pad(factor_type(product), own, is_plain ? 1 : sums.reach(lines));
+      plan_.stagings.at(factor.tile).pad(factor_type(product), 3 - own, steps);
     };
     pad_factor(product.a, 1);
     pad_factor(product.b, 2);
@@ -169,58 +155,6 @@ class Planner {
                       0;
     for (const Factor& factor : {product.a, product.b})
       plan_.stagings.at(factor.tile).pads_depth |= pads;
-  }
-
-  void choose_transports() {
-    if (most_stages_ == 0 || target_.arch.sm < 80) return;
-    const Table feeds = find_feeders();
-    Table loads;
-    for (const VariableId tile : graph_.tiles()) {
-      if (feeds[tile] != 0 && can_copy(analysis_, plan_, tile)) loads.push_back(tile);
-    }
-    const auto is_in_innermost_loop = [&](VariableId tile) {
-      const StepId loop = graph_[graph_.flow(tile).definition].loop;
-      return loop != no_step && std::ranges::none_of(loads, [&](VariableId other) {
-               const Step& step = graph_[graph_.flow(other).definition];
-               return step.loop != loop && graph_.contains(loop, graph_.flow(other).definition);
-             });
-    };
-    for (const VariableId tile : loads) {
-      const bool is_pipelined = is_in_innermost_loop(tile);
-      if (!is_pipelined && !plan_.stagings.contains(tile)) continue;
-      if (!give_to_producer(tile) && (!is_pipelined || !copy_ahead(tile))) continue;
-      plan_.stagings.at(tile).is_pipelined = is_pipelined;
-    }
-  }
-
-  bool give_to_producer(VariableId tile) {
-    constexpr int tallest_box = 256;
-    // TMA would hide an index that is out of bounds from the checks.
-    if (!plan_.uses(Instruction::wgmma) || modes_.checks ||
-        plan_.threads + warpgroup_size > most_threads(options_) ||
-        register_budget(plan_.threads + warp_size, std::max(options_.min_blocks, 1)) <
-            plan_.instruction_registers())
-      return false;
-    const Access& load = *analysis_.load_of(tile);
-    const auto source = find_map_source(analysis_, load);
-    const auto known = plan_.stagings.find(tile);
-    const bool is_factor = known != plan_.stagings.end();
-    if (!source || (is_factor && known->second.pads_depth) ||
-        (is_factor ? known->second.shape : load.shape())[3 - load.axis] > tallest_box)
-      return false;
-    Slice slice = plan_.producer ? *plan_.producer : Slice(analysis_);
-    slice.add(graph_.flow(tile).definition, source->corner);
-    if (!slice.is_possible()) return false;
-    plan_.producer.emplace(slice);
-    stage(tile).transport = Transport::tma;
-    stage(tile).source = *source;
-    return true;
-  }
-
-  bool copy_ahead(VariableId tile) {
-    if (most_stages_ < 2 || !can_run_ahead(analysis_, graph_.flow(tile).definition)) return false;
-    stage(tile).transport = Transport::cp_async;
-    return true;
   }
 
   void keep_factors_in_registers() {

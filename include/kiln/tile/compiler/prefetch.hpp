@@ -8,12 +8,8 @@
 
 namespace kiln::detail::untyped::tile_compiler {
 
-inline void prefetch_lines(Access load, int threads, Replay& replay) {
+inline void prefetch_lines(Access load, int threads) {
   constexpr int line_bytes = 128;
-  load.data = replay.copy(load.data);
-  for (auto* nodes : {&load.corner, &load.extents, &load.strides}) {
-    for (NodeId& node : *nodes) node = replay.copy(node);
-  }
   load.width =
       1 << log2_floor(std::clamp(line_bytes / size_of(load.element()), 1, load.shape()[load.axis]));
   Window(load, blocked_layout(load.shape(), threads, load.axis, load.width), {}).prefetch();
@@ -34,7 +30,7 @@ inline void prefetch_for_successor(const Analysis& analysis, const Plan& plan, S
     replay.replace_nodes(slice.block_indices(),
                          Builder::current().snapshot(node_of(block_idx() + plan.resident_blocks)));
     replay.run(0, step + 1, [&](StepId each) {
-      if (each == step) prefetch_lines(load, plan.threads, replay);
+      if (each == step) prefetch_lines(replay.copy(load), plan.threads);
     });
   });
 }

@@ -9,6 +9,9 @@ namespace kiln::detail::untyped::tile_compiler {
 /// A warp multiplies pieces of 16 x 16, and a warpgroup pieces of 64 rows.
 inline constexpr int piece = 16, warpgroup_rows = 64, widest_wgmma = 256;
 
+/// What a warp has in shared memory for its stores: a line of the cache for each row of a piece.
+inline constexpr int store_buffer_bytes = piece * 128;
+
 /// Four lanes share a row, and each holds two neighbours of every eight.
 inline RegisterLayout fragment_layout(const TileShape& shape, int threads) {
   return {shape, threads, {{{2, 1}, {2, 2}, {1, 0}, {1, 1}, {1, 2}}}};
@@ -72,6 +75,9 @@ inline RegisterLayout fma_layout(const TileShape& shape, int threads, int width)
     layout.bits[k] = {axis, next[axis]++};
     part[axis] /= 2;
   }
+  // Its rows are neighbours too, so that both factors can be read in vectors.
+  const int run = count_ones(shape[1]) == 1 ? log2_floor(std::min(part[1], width)) : 0;
+  for (CoordinateBit& bit : layout.bits) bit.place += bit.axis == 1 ? run : 0;
   return layout;
 }
 

@@ -12,17 +12,18 @@ namespace kiln::detail::untyped::tile_compiler {
 class Products {
  public:
   Products(const TileGraph& graph, const Plan& plan, Stages& stages, PendingProducts& pending,
-           Values& values)
+           Values& values, LoadsAhead& ahead)
       : graph_(graph),
         plan_(plan),
         stages_(stages),
         pending_(pending),
         values_(values),
-        first_thread_(plan.uses(Instruction::wgmma)
+        ahead_(ahead),
+        first_thread_(plan.uses(Instruction::wgmma) || plan.producer
                           ? perform(Op::warpgroup_id, types::i32) * warpgroup_size
                           : Value(0)) {}
 
-  /// Of this warpgroup, if there is any `wgmma`.
+  /// Of this warpgroup, if the kernel has any use for those.
   const Value& first_thread() const { return first_thread_; }
 
   /// Gives the first warpgroup its first turn. The turn then goes round through all loops,
@@ -63,19 +64,40 @@ class Products {
       a.held.emplace(*graph_.type(left).element, layout, source);
     }
     stage_late_factors(product);
-    stages_.prepare_to_read({a.held ? product.b.tile : product.a.tile, product.b.tile});
+    ahead_.refill(graph_[step].parent);
+    stages_.prepare_to_read({a.held ? product.b.tile : product.a.tile, product.b.tile},
+                            product.instruction == Instruction::wgmma);
     if (!a.held) a.shared.emplace(in_shared(product.a));
     const SharedTile b = in_shared(product.b);
 
     if (product.instruction != Instruction::wgmma) pending_.finish_sums(product.sums);
     if (product.instruction == Instruction::fma) return multiply_by_fma(sums, *a.shared, b, depth);
     if (product.instruction == Instruction::mma) return multiply_by_mma(sums, a, b, depth);
+    if (is_fp8(b.type())) {
+      pending_.finish_all();
+      return multiply_fp8(sums, *a.shared, b, depth, first_thread_);
+    }
     const bool leads = delayed_ && delayed_->after == step;
     if (leads && plan_.takes_turns) perform(Op::await_turn, {group()});
     multiply_by_wgmma(sums, a, b, depth, adds, first_thread_);
     pending_.add({product, sums});
     if (leads) start_delayed();
     if (leads && plan_.takes_turns) pass_turn();
+  }
+
+  /// ptxas would give sums of plain arithmetic the registers of the vectors that store them, where
+  /// each shares a bank with its factor. Adding 0, which changes no sum that began there, frees it.
+  void after_loop(StepId loop) {
+    for (const auto& [step, product] : plan_.products) {
+      if (product.instruction != Instruction::fma || plan_.threads == 1 ||
+          graph_[step].loop != loop ||
+          graph_[graph_.flow(product.sums).definition].loop != graph_[loop].loop ||
+          graph_.flow(product.sums).definition > loop ||
+          !graph_.is_zero(graph_.definition(product.sums).value))
+        continue;
+      const Registers& sums = values_.storage(product.sums);
+      sums.fill([&](const Slot& slot) { return node_of(sums(slot) + zero(sums.element())); });
+    }
   }
 
   /// `record` records the loop, and calls its argument with what records the loop's body. The last
@@ -167,6 +189,7 @@ class Products {
                  plan_.stagings.at(tile).stages > 1;
         });
     const bool may_run_on = product.instruction == Instruction::wgmma &&
+                            !is_fp8(*graph_.type(product.a.tile).element) &&
                             graph_.flow(product.sums).definition < loop && has_spare_stages &&
                             !graph_.has_jumps(loop);
     return may_run_on ? last->first : no_step;
@@ -223,6 +246,7 @@ class Products {
   Stages& stages_;
   PendingProducts& pending_;
   Values& values_;
+  LoadsAhead& ahead_;
   Value first_thread_;
   std::set<VariableId> zeros_;
   std::optional<Delayed> delayed_;

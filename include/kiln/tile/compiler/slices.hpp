@@ -177,6 +177,13 @@ class Replay {
   void replace(VariableId variable, NodeId value) { cloner_.replace_variable(variable, value); }
   void replace_nodes(const NodeIds& nodes, NodeId value) { replaced_ = {nodes, value}; }
   NodeId copy(NodeId value) { return cloner().copy_expression(value); }
+  Access copy(Access load) {
+    load.data = copy(load.data);
+    for (auto* nodes : {&load.corner, &load.extents, &load.strides}) {
+      for (NodeId& node : *nodes) node = copy(node);
+    }
+    return load;
+  }
 
   /// Of the steps from `first` to `end`. `visit` gets each that is not the slice's, in its place.
   void run(StepId first, StepId end, Callback<void(StepId)> visit) {

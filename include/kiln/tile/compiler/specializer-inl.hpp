@@ -9,15 +9,6 @@
 
 namespace kiln::detail::untyped::tile_compiler {
 
-/// The most that a block can have, for compiling with no device.
-constexpr Index max_shared_bytes_of(Arch arch) {
-  const int sm = arch.sm;
-  return Index{1024} * (sm < 80                ? 64
-                        : sm == 80 || sm == 87 ? 163
-                        : sm >= 90 && sm < 120 ? 227
-                                               : 99);
-}
-
 inline constexpr int typical_processors = 132;
 
 /// Some axes of a view, in a new order.
@@ -52,7 +43,7 @@ class TileSpecializer final : public Specializer {
     const TileGraph graph(program, behaviours);
     AgreementCheck(program, graph, behaviours.pointers()).run();
     check_sizes(graph, traced.options());
-    find_relevant_arguments(program, graph);
+    if (!has_promises_) find_relevant_arguments(program, graph);
   }
 
   std::shared_ptr<KernelCode> code_for(Arch arch, ArgumentList arguments) override {
@@ -160,7 +151,21 @@ class TileSpecializer final : public Specializer {
     return facts;
   }
 
+  Target as_promised(Target target) const {
+    target.views_are_disjoint = false;
+    for (const Parameter& parameter : parameters_) {
+      const ViewPromise promise = parameter.promise.value_or(ViewPromise{});
+      target.arguments.push_back(
+          {.unit_strides = promise.is_contiguous,
+           .alignment = static_cast<std::uint8_t>(promise.is_aligned ? most_zeros : 0),
+           .is_mappable = promise.is_aligned});
+    }
+    return target;
+  }
+
   std::shared_ptr<Specialization> find(Target target, ArgumentList arguments) {
+    if (has_promises_)
+      return specializations_.find_or_make(target, [&] { return specialize(as_promised(target)); });
     target.views_are_disjoint = arguments == nullptr || traced_.chooser().are_disjoint(arguments);
     target.arguments.resize(parameters_.size());
     for (const std::size_t k : relevant_) {
@@ -186,6 +191,7 @@ class TileSpecializer final : public Specializer {
 
   const KernelCode& traced_;
   const std::vector<Parameter>& parameters_;
+  bool has_promises_ = is_librarys_own(traced_.program());
   Table relevant_;
   bool multiplies_ = false;
   Cache<Target, Specialization, kept_kernels> specializations_;

@@ -21,7 +21,9 @@ inline Registers read_shared(const SharedTile& tile, const RegisterLayout& layou
   for_each_slot(layout, vector, [&](const Slot& slot) {
     Value word = padding;
     holds_element(layout, slot).guard([&] {
-      word = word_at(tile(row + coordinate(layout, slot, 1), column + coordinate(layout, slot, 2)),
+      word = word_at(tile.near(thread_offset(layout, 1), thread_offset(layout, 2),
+                               row + register_offset(layout, slot, 1),
+                               column + register_offset(layout, slot, 2)),
                      vector.width);
     });
     to.unpack(slot, vector, word);
@@ -44,7 +46,7 @@ inline void write_shared(const SharedTile& tile, const Registers& from) {
     });
   });
   if (tile.rows() == layout.shape[1] && tile.columns() == layout.shape[2]) return;
-  for_each_run(tile, 1, layout.threads, [&](const Value& row, const Value& column) {
+  for_each_run(tile, 1, layout.threads, false, [&](const Value& row, const Value& column) {
     if_(row >= layout.shape[1] || column >= layout.shape[2],
         [&] { tile(row, column) = zero(tile.type()); });
   });
@@ -61,19 +63,20 @@ class Stages {
   Stages(const Analysis& analysis, const Plan& plan, Block& block)
       : analysis_(analysis), graph_(analysis.graph), plan_(plan), block_(block) {
     for (const auto& [tile, staging] : plan.stagings) {
-      const std::size_t along = staging.is_transposed ? 1 : 2;
+      const Type& type = *graph_.type(tile).element;
       Builder::current(graph_.definition(tile).where);
-      rings_.try_emplace(tile, staging,
-                         SharedTiles(*graph_.type(tile).element, staging.stages,
-                                     staging.shape[3 - along], staging.shape[along]),
+      rings_.try_emplace(tile, staging, SharedTiles(type, staging.stages, staging.layout(type)),
                          block.new_resource());
     }
     // The barriers come after all tiles, whose alignment would leave gaps between them.
     for (auto& [tile, ring] : rings_) {
-      if (ring.staging.transport != Transport::tma) continue;
-      ring.map.emplace(static_cast<int>(ring.staging.source.axes.size()));
-      ring.pipeline.emplace(ring.staging.stages, plan.threads / warp_size, false);
+      if (!ring.staging.is_produced) continue;
+      if (!plan.producer_copies)
+        ring.map.emplace(static_cast<int>(ring.staging.source.axes.size()));
+      ring.pipeline.emplace(ring.staging.stages, plan.threads / warp_size, false,
+                            plan.producer_copies ? warpgroup_size / warp_size : 0);
     }
+    if (plan.producer) publish_barriers();
   }
 
   /// In the order of their parameters.
@@ -87,11 +90,12 @@ class Stages {
   }
 
   /// For all the tiles that the next instructions read.
-  void prepare_to_read(std::initializer_list<VariableId> tiles) {
+  void prepare_to_read(std::initializer_list<VariableId> tiles, bool is_by_wgmma = false) {
     Resources resources = 0;
     for (const VariableId tile : tiles) {
-      const Ring& ring = rings_.at(tile);
-      if (ring.staging.transport != Transport::tma) resources |= ring.resource;
+      Ring& ring = rings_.at(tile);
+      ring.is_read_by_threads |= !is_by_wgmma;
+      if (!ring.staging.is_produced) resources |= ring.resource;
     }
     block_.prepare(AccessKind::read, resources);
   }
@@ -120,16 +124,23 @@ class Stages {
 
   NodeId stage(VariableId tile) const { return rings_.at(tile).stage; }
   void release(VariableId tile, NodeId stage) const {
+    // A thread's arrival may overtake its own reads, and TMA would overwrite what they wait for.
+    if (rings_.at(tile).map && rings_.at(tile).is_read_by_threads) perform(Op::async_fence);
     rings_.at(tile).pipeline->release(value_of(stage));
   }
 
-  /// Records all that the producer's thread does.
+  /// Records all that the producer does.
   void produce() {
     Replay replay(graph_, *plan_.producer);
     replay.run(0, graph_.size(), [&](StepId step) {
       const auto ring =
           graph_.does(step, Op::load_tile) ? rings_.find(graph_.target(step)) : rings_.end();
-      if (ring == rings_.end() || !ring->second.map) return;
+      if (ring == rings_.end() || !ring->second.pipeline) return;
+      if (plan_.producer_copies) {
+        return ring->second.pipeline->produce([&](const Value& stage, const Barrier& /*full*/) {
+          copy(ring->first, replay, stage, warpgroup_size);
+        });
+      }
       NodeIds corner = ring->second.staging.source.corner;
       for (NodeId& index : corner) index = replay.copy(index);
       ring->second.pipeline->produce([&](const Value& stage, const Barrier& full) {
@@ -146,7 +157,7 @@ class Stages {
         : stages_(stages), graph_(stages.graph_), loop_(loop), slice_(stages.analysis_, loop) {
       for (const auto& [tile, ring] : stages.rings_) {
         const StepId step = graph_.flow(tile).definition;
-        if (ring.staging.transport != Transport::cp_async || graph_[step].parent != loop) continue;
+        if (!ring.staging.is_copied_by_consumers() || graph_[step].parent != loop) continue;
         slice_.add(step, graph_.operation(step).operands);
         resources_ |= ring.resource;
         ahead_ = ring.staging.stages - 1;
@@ -176,7 +187,7 @@ class Stages {
 
    private:
     bool is_own(VariableId tile) const {
-      return stages_.rings_.at(tile).staging.transport == Transport::cp_async &&
+      return stages_.rings_.at(tile).staging.is_copied_by_consumers() &&
              graph_[graph_.flow(tile).definition].parent == loop_;
     }
 
@@ -184,33 +195,9 @@ class Stages {
       replay_later_trip(graph_, slice_, loop_, counter, trips, [&](StepId step, Replay& replay) {
         if (graph_.does(step, Op::load_tile) && stages_.plan_.is_copied(graph_.target(step)) &&
             is_own(graph_.target(step)))
-          copy(graph_.target(step), replay, stage);
+          stages_.copy(graph_.target(step), replay, stage, stages_.plan_.threads);
       });
       perform(Op::commit_copies);
-    }
-
-    void copy(VariableId tile, Replay& replay, const Value& stage) const {
-      const Access& load = *stages_.analysis_.load_of(tile);
-      const Ring& ring = stages_.rings_.at(tile);
-      const auto own = [&](NodeId node) { return value_of(replay.copy(node)); };
-      // What pads the depth must be 0, and not the next tile's elements.
-      const auto extent = [&](std::size_t axis) {
-        if (!ring.staging.pads_depth) return own(load.extents[axis]);
-        return min(own(load.extents[axis]), own(load.corner[axis]) + load.shape()[axis]);
-      };
-      const std::size_t inner = load.axis, outer = 3 - inner;
-      const Value plane = own(load.corner[0]);
-      const Value rows = load.is_whole[0] ? extent(outer)
-                                          : select(plane >= 0 && plane < own(load.extents[0]),
-                                                   extent(outer), Index{0});
-      const Value data = address_of(at(replay.copy(load.data), plane * own(load.strides[0])));
-      const Span matrix(Shape::from_parts(
-          nodes_of({data, rows, extent(inner), own(load.strides[outer]), Index{1}})));
-      const Value row = own(load.corner[outer]), column = own(load.corner[inner]);
-      const int threads = stages_.plan_.threads;
-      if (load.may_start_before[1] || load.may_start_before[2])
-        return copy_async(ring.tiles[stage], matrix, row, column, threads);
-      copy_chunks(ring.tiles[stage], matrix, row, column, threads);
     }
 
     Stages& stages_;
@@ -230,10 +217,40 @@ class Stages {
     const Staging& staging;
     SharedTiles tiles;
     Resources resource;
-    NodeId stage = node_of(0);  ///< The one that holds the tile now.
+    NodeId stage = node_of(0);        ///< The one that holds the tile now.
+    bool is_read_by_threads = false;  ///< And not only by `wgmma`.
     std::optional<TensorMap> map;
     std::optional<Pipeline> pipeline;
   };
+
+  /// By `cp.async`.
+  void copy(VariableId tile, Replay& replay, const Value& stage, int threads) const {
+    const Access& load = *analysis_.load_of(tile);
+    const Ring& ring = rings_.at(tile);
+    const auto own = [&](NodeId node) { return value_of(replay.copy(node)); };
+    // What pads the depth must be 0, and not the next tile's elements.
+    const auto extent = [&](std::size_t axis) {
+      if (!ring.staging.pads_depth) return own(load.extents[axis]);
+      return min(own(load.extents[axis]), own(load.corner[axis]) + load.shape()[axis]);
+    };
+    const std::size_t inner = load.axis, outer = 3 - inner;
+    const Value plane = own(load.corner[0]);
+    const Value rows = load.is_whole[0] ? extent(outer)
+                                        : select(plane >= 0 && plane < own(load.extents[0]),
+                                                 extent(outer), Index{0});
+    const Value data = address_of(at(replay.copy(load.data), plane * own(load.strides[0])));
+    const Span matrix(Shape::from_parts(
+        nodes_of({data, rows, extent(inner), own(load.strides[outer]), own(load.strides[inner])})));
+    const Value row = own(load.corner[outer]), column = own(load.corner[inner]);
+    if (ring.staging.transport == Transport::elements) {
+      const bool turns = ring.staging.is_transposed != (inner == 1);
+      return copy_runs(turns ? ring.tiles[stage].transpose() : ring.tiles[stage], matrix, row,
+                       column, threads, 1);
+    }
+    if (load.may_start_before[1] || load.may_start_before[2])
+      return copy_async(ring.tiles[stage], matrix, row, column, threads);
+    copy_chunks(ring.tiles[stage], matrix, row, column, threads);
+  }
 
   /// `wgmma` sees what threads have written only after this.
   void publish() const {

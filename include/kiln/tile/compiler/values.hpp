@@ -2,6 +2,7 @@
 #pragma once
 
 #include <kiln/tile/compiler/fold.hpp>
+#include <kiln/tile/compiler/loads_ahead.hpp>
 #include <kiln/tile/compiler/pending_products.hpp>
 #include <kiln/tile/compiler/prefetch.hpp>
 
@@ -10,16 +11,24 @@ namespace kiln::detail::untyped::tile_compiler {
 class Values {
  public:
   Values(const Analysis& analysis, const Plan& plan, Block& block, Stages& stages,
-         PendingProducts& pending)
+         PendingProducts& pending, LoadsAhead& ahead)
       : analysis_(analysis),
         graph_(analysis.graph),
         plan_(plan),
         block_(block),
         stages_(stages),
         pending_(pending),
+        ahead_(ahead),
         cloner_(Builder::current().program()) {}
 
   const RegisterLayout& layout_of(VariableId tile) const { return *plan_.layouts[tile]; }
+  /// A tile that is copied to shared memory has no layout of its own.
+  RegisterLayout own_or_plain(VariableId tile) const {
+    const Access* load = analysis_.load_of(tile);
+    return plan_.is_copied(tile)
+               ? blocked_layout(graph_.shape(tile), plan_.threads, load->axis, load->width)
+               : layout_of(tile);
+  }
   const Registers& storage(VariableId tile) const { return stored_.at(tile); }
 
   /// Records any exchanges now, and the rest when an element is read.
@@ -55,16 +64,6 @@ class Values {
     storage(target).fill(value.reader());
   }
 
-  void store(StepId step) {
-    const Access& access = analysis_.accesses.at(step);
-    const VariableId tile = analysis_.program[access.last].variable();
-    const RegisterLayout layout = access.route(own_or_plain(tile)).first;
-    const Reader source = read(tile, layout);
-    block_.prepare(access.op == Op::add_tile ? AccessKind::atomic_add : AccessKind::write,
-                   graph_[step].behaviour.writes);
-    Window(access, layout, {plan_.predicates}).store(source);
-  }
-
   /// For a reduction of all elements.
   Value total(StepId step) {
     const VariableId tile = graph_.operand(graph_.operation(step), 0);
@@ -77,14 +76,6 @@ class Values {
 
  private:
   const Type& element_of(VariableId tile) const { return *graph_.type(tile).element; }
-
-  /// A tile that is copied to shared memory has no layout of its own.
-  RegisterLayout own_or_plain(VariableId tile) const {
-    const Access* load = analysis_.load_of(tile);
-    return plan_.is_copied(tile)
-               ? blocked_layout(graph_.shape(tile), plan_.threads, load->axis, load->width)
-               : layout_of(tile);
-  }
 
   /// Records a copy of the step's region, and returns what it yields.
   NodeId call_region(StepId step, const NodeIds& inputs) {
@@ -174,8 +165,11 @@ class Values {
       block_.prepare(graph_[step].behaviour);
       const RegisterLayout own = load->route(layout).first;
       const Registers loaded =
-          Window(*load, own, {plan_.predicates, analysis_.is_repeatable(graph_[step].behaviour)})
-              .load();
+          plan_.loaded_ahead.contains(tile)
+              ? ahead_.take(tile)
+              : Window(*load, own,
+                       {plan_.predicates, analysis_.is_repeatable(graph_[step].behaviour)})
+                    .load();
       prefetch_for_successor(analysis_, plan_, step);
       if (own.threads > 1 && loaded.has_whole_words(load->vector_in(own)))
         packed_.insert(loaded.array());
@@ -231,6 +225,7 @@ class Values {
   Block& block_;
   Stages& stages_;
   PendingProducts& pending_;
+  LoadsAhead& ahead_;
   Cloner cloner_;
   std::map<VariableId, Registers> stored_;
   std::set<VariableId> packed_;  ///< The arrays that have been loaded in whole words.

@@ -23,7 +23,7 @@ inline Span cluster_shared(const Span& own, const Value& rank, SourceLocation wh
   return Span({other.handle().place(), own.shape().extents, own.shape().strides});
 }
 
-/// `count` new barriers for each number of arrivals. All threads of the cluster meet here.
+/// `count` new barriers for each number of arrivals. They are ready after `publish_barriers`.
 inline Span declare_barriers(int count, std::initializer_list<int> arrivals, SourceLocation where) {
   constexpr int most_arrivals = 65535;
   for (const int each : arrivals) {
@@ -39,10 +39,14 @@ inline Span declare_barriers(int count, std::initializer_list<int> arrivals, Sou
         perform(Op::barrier_init, {address_of(words[k]), each});
       first += count;
     }
-    perform(Op::barrier_publish);
   });
-  perform(cluster_size() > 1 ? Op::cluster_sync : Op::syncthreads);
   return words;
+}
+
+/// All threads of the cluster meet here.
+inline void publish_barriers() {
+  if_(thread_rank() == 0, [] { perform(Op::barrier_publish); });
+  perform(cluster_size() > 1 ? Op::cluster_sync : Op::syncthreads);
 }
 
 class Barrier {
@@ -85,16 +89,25 @@ class Barrier {
 
 class Pipeline {
  public:
-  Pipeline(int stages, int consumer_warps, bool is_multicast, SourceLocation where = {})
+  /// With `producer_warps`, all their threads fill each stage by `cp.async`. Else one thread does,
+  /// by TMA.
+  Pipeline(int stages, int consumer_warps, bool is_multicast, int producer_warps = 0,
+           SourceLocation where = {})
       : stages_(stages),
+        has_producer_warps_(producer_warps > 0),
         blocks_(is_multicast ? cluster_size(where) : 1),
-        words_(declare_barriers(stages_, {1, consumer_warps * blocks_}, where)) {}
+        words_(declare_barriers(stages_, {std::max(producer_warps, 1), consumer_warps * blocks_},
+                                where)) {}
 
   void produce(Callback<void(const Value& stage, const Barrier&)> fill, SourceLocation where = {}) {
     free(producer_.stage).wait(producer_.phase ^ 1, where);
     const Barrier barrier = full(producer_.stage);
     fill(producer_.stage, barrier);
-    barrier.arrive(where);
+    if (has_producer_warps_) {
+      perform(Op::expect_copies, {barrier.address()});
+      syncwarp();
+    }
+    if_(!has_producer_warps_ || lane_id() == 0, [&] { barrier.arrive(where); });
     advance(producer_);
   }
 
@@ -129,7 +142,9 @@ class Pipeline {
     });
   }
 
-  int stages_, blocks_;
+  int stages_;
+  bool has_producer_warps_;
+  int blocks_;
   Span words_;
   Cursor producer_, consumer_;
 };

@@ -28,7 +28,11 @@ inline constexpr int chunk_bytes = 16;
 /// each other, and each permutes its chunks so that a column of eight chunks meets every bank.
 struct TileLayout {
   int rows, columns, element_bytes;
+  /// In place of panels, each row has a spare chunk. No tensor core takes that, but the offsets
+  /// between a thread's elements are constants.
+  bool is_padded = false;
 
+  int pitch() const { return columns + (is_padded ? chunk_columns() : 0); }
   int panel_bytes() const {
     const int row_bytes = columns * element_bytes;
     return std::min(row_bytes & -row_bytes, 128);
@@ -53,6 +57,18 @@ class SharedTile {
     const Value offset = as_index(is_transposed_ ? offset_of(j, i) : offset_of(i, j));
     const Shape element = Shape::unbounded(Operand(data_).node()).row(offset.handle().take());
     return bounds_check_at(FromNode{element.data}, rows(), columns())(i, j);
+  }
+
+  /// The element that is (`down`, `across`) from this thread's own. In a padded tile, its address
+  /// is then one register and a constant.
+  Value& near(const Value& row, const Value& column, const Value& down, const Value& across) const {
+    if (!layout_.is_padded) return (*this)(row + down, column + across);
+    const Value own = as_index(is_transposed_ ? offset_of(column, row) : offset_of(row, column));
+    const NodeId base =
+        Builder::current().snapshot(Shape::unbounded(node_of(data_)).row(node_of(own)).data);
+    const Value offset =
+        is_transposed_ ? across * layout_.pitch() + down : down * layout_.pitch() + across;
+    return Value::at(Shape::unbounded(base).element({node_of(as_index(offset))}));
   }
 
   SharedTile transpose() const {
@@ -103,11 +119,14 @@ class SharedTile {
   /// Takes indices as the tile is stored. The swizzle can ignore `first_row_`, because that is a
   /// multiple of its period of 8 rows.
   Value offset_of(const Value& row, const Value& column) const {
+    // Signed sums let the compiler move their constants into the instruction.
+    const Value i = as_int(row) + first_row_, j = as_int(column) + first_column_;
+    if (layout_.is_padded) return i * layout_.pitch() + j;
     const int width = layout_.panel_columns(), bytes = layout_.panel_bytes();
-    const Value i = as_unsigned(row), j = as_unsigned(column) + first_column_;
-    const Value swizzle = i / (128 / bytes) % (bytes / chunk_bytes) * layout_.chunk_columns();
-    return as_int(j / width * (layout_.rows * width) + (i + first_row_) * width +
-                  (j % width ^ swizzle));
+    const Value swizzle =
+        as_unsigned(row) / (128 / bytes) % (bytes / chunk_bytes) * layout_.chunk_columns();
+    return as_int(as_unsigned(j) / width) * (layout_.rows * width) + i * width +
+           as_int(as_unsigned(j) % width ^ swizzle);
   }
 
   Value data_;
@@ -120,7 +139,9 @@ class SharedTile {
 class SharedTiles {
  public:
   SharedTiles(const Type& type, int count, int rows, int columns, SourceLocation where = {})
-      : layout_{rows, columns, size_of(type)}, memory_(declare(type, count, where)) {}
+      : SharedTiles(type, count, {rows, columns, size_of(type)}, where) {}
+  SharedTiles(const Type& type, int count, const TileLayout& layout, SourceLocation where = {})
+      : layout_(layout), memory_(declare(type, count, where)) {}
 
   const TileLayout& layout() const { return layout_; }
   SharedTile operator[](const Operand& index) const { return {memory_.row(index).data(), layout_}; }
@@ -133,7 +154,8 @@ class SharedTiles {
         rows > 0 && columns > 0 && rows % 8 == 0 && columns % unit == 0, where,
         {"a shared tile cannot be ", describe_matrix(rows, columns),
          ". Its rows must be a multiple of 8, and its columns of ", unit, ", which is 32 bytes"});
-    return shared(type, {count, Index{rows} * columns}, swizzle_period);
+    return shared(type, {count, Index{rows} * layout_.pitch()},
+                  layout_.is_padded ? chunk_bytes : swizzle_period);
   }
 
   TileLayout layout_;
@@ -147,15 +169,17 @@ inline Value address_in(const Span& matrix, const Operand& row, const Operand& c
 }
 
 /// Shares a tile among `threads` threads, in runs of `length` elements along its rows.
-inline void for_each_run(const SharedTile& tile, int length, int threads,
+inline void for_each_run(const SharedTile& tile, int length, int threads, bool unrolls,
                          Callback<void(const Value& row, const Value& column)> visit) {
   const int across = tile.columns() / length, runs = tile.rows() * across;
   const Value rank = as_unsigned(thread_rank()) % threads;
   const Range passes = range((runs + threads - 1) / threads);
-  for (const Value pass : length > 1 ? passes.unroll() : passes.unroll(4)) {
+  for (const Value pass : unrolls ? passes.unroll() : passes.unroll(length == 1 ? 4 : 1)) {
     const Value run = rank + pass * threads;
-    if_(runs % threads == 0 || run < runs,
-        [&] { visit(as_int(run / across), as_int(run % across) * length); });
+    // Where it can, a pass adds a constant to the thread's row.
+    const Value row = threads % across == 0 ? as_int(rank / across) + pass * (threads / across)
+                                            : as_int(run / across);
+    if_(runs % threads == 0 || run < runs, [&] { visit(row, as_int(run % across) * length); });
   }
 }
 
@@ -171,30 +195,60 @@ inline Value element_or_zero(const Operand& is_inside, const Span& matrix, const
 /// Fills a tile from (`row`, `column`) on, an element at a time, and with 0 outside the matrix.
 inline void copy_elements(const SharedTile& to, const Span& from, const Value& row,
                           const Value& column, int threads) {
-  for_each_run(to, 1, threads, [&](const Value& down, const Value& across) {
+  for_each_run(to, 1, threads, false, [&](const Value& down, const Value& across) {
     const Value i = row + down, j = column + across;
     to(down, across) =
         element_or_zero(i >= 0 && j >= 0 && i < from.extent(0) && j < from.extent(1), from, i, j);
   });
 }
 
-/// The same, asynchronously. The corner is not negative, and it and each row start a chunk.
-inline void copy_chunks(const SharedTile& to, const Span& from, const Value& row,
-                        const Value& column, int threads) {
-  const int size = to.layout().element_bytes;
+/// The same, asynchronously and in runs of `length` elements, which make 4, 8 or 16 bytes. The
+/// corner is not negative, and each run is contiguous and aligned.
+inline void copy_runs(const SharedTile& to, const Span& from, const Value& row, const Value& column,
+                      int threads, int length) {
+  const int size = to.layout().element_bytes, bytes = length * size;
   const Value corner = address_in(from, row, column);
-  const Value rows = from.extent(0) - row, columns = from.extent(1) - column;
-  const auto copy = [&](bool is_whole) {
-    for_each_run(to, chunk_bytes / size, threads, [&](const Value& i, const Value& j) {
+  const Value rows_left = from.extent(0) - row, columns_left = from.extent(1) - column;
+  const auto address = [&](const Value& i, const Value& j) {
+    return corner + (i * from.stride(0) + (length == 1 ? j * from.stride(1) : as_index(j))) * size;
+  };
+  const auto copy = [&](bool unrolls, Callback<Value(const Value&, const Value&)> bytes_left) {
+    const int across = to.columns() / length, down = threads / across;
+    if (!unrolls || threads % across != 0 || to.rows() % down != 0) {
+      return for_each_run(to, length, threads, unrolls, [&](const Value& i, const Value& j) {
+        perform(Op::copy_async, {bytes, address_of(to(i, j)), address(i, j), bytes_left(i, j)});
+      });
+    }
+    // An address that steps down its column takes no registers from one tile to the next.
+    const Value rank = as_unsigned(thread_rank()) % threads;
+    const Value i = as_int(rank / across), j = as_int(rank % across) * length;
+    Value source = address(i, j);
+    for (const Value pass : range(0, to.rows(), down).unroll()) {
       perform(Op::copy_async,
-              {chunk_bytes, address_of(to(i, j)), corner + (i * from.stride(0) + j) * size,
-               is_whole ? Value(chunk_bytes)
-                        : select(i < rows && j < columns,
-                                 as_int(min(columns, to.columns()) - j) * size, 0)});
-    });
+              {bytes, address_of(to.near(i, j, pass, 0)), source, bytes_left(i + pass, j)});
+      source += from.stride(0) * (down * size);
+    }
+  };
+  const auto copy_edge = [&] {
+    const Value rows = as_int(max(min(rows_left, to.rows()), 0));
+    const Value columns = as_int(max(min(columns_left, to.columns()), 0));
+    const auto whole_runs = [&] {
+      copy(true, [&](auto& i, auto& j) { return select(i < rows && j < columns, bytes, 0); });
+    };
+    const auto any_runs = [&] {
+      copy(false, [&](auto& i, auto& j) { return select(i < rows, (columns - j) * size, 0); });
+    };
+    length == 1 ? whole_runs() : if_(columns % length == 0, whole_runs, any_runs);
   };
   // A copy whose length is not a constant takes several more instructions.
-  if_(rows >= to.rows() && columns >= to.columns(), [&] { copy(true); }, [&] { copy(false); });
+  if_(
+      rows_left >= to.rows() && columns_left >= to.columns(),
+      [&] { copy(true, [&](auto&, auto&) { return Value(bytes); }); }, copy_edge);
+}
+
+inline void copy_chunks(const SharedTile& to, const Span& from, const Value& row,
+                        const Value& column, int threads) {
+  copy_runs(to, from, row, column, threads, to.layout().chunk_columns());
 }
 
 inline void copy_async(const SharedTile& to, const Span& from, const Value& row,

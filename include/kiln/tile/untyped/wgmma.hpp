@@ -33,6 +33,7 @@ struct WgmmaStep {
  private:
   std::string_view ptx_type() const {
     if (factor.is_integer()) return factor.is_signed() ? "s8" : "u8";
+    if (is_fp8(factor)) return factor == types::e4m3 ? "e4m3" : "e5m2";
     return factor == types::f32 ? "tf32" : factor == types::f16 ? "f16" : "bf16";
   }
 

@@ -1,0 +1,159 @@
+// A factor of a product on the host: an array or an expression, and how its leaves lie in memory.
+#pragma once
+
+#include <cstdlib>
+
+#include <kiln/algorithm/matmul/multiply.hpp>
+#include <kiln/algorithm/matmul/problem.hpp>
+#include <kiln/array/copy.hpp>
+#include <kiln/tile/untyped/tma.hpp>
+
+namespace kiln::detail::gemm {
+
+using Extents = std::span<const Index>;
+
+/// Kernels take views with these four axes. c has rows and columns for the last two.
+enum Axis : std::size_t { outer_batch, inner_batch, line_axis, depth_axis };
+
+/// Its last two axes are its lines and its depth.
+class Factor : Immovable {
+ public:
+  /// Its matrices repeat to fill the leading axes of `c`, which it then no longer overlaps.
+  Factor(const Matrices& given, bool is_second, const AnyView& c, SourceLocation where)
+      : input_(given.input), shape_(row_major_view(nullptr, given.extents, 1, {})), where_(where) {
+    settle_reductions(input_, where);
+    broadcast_leaves(input_, given.extents, where);
+    if (may_alias(c, input_, false) || must_run_once(c)) copy(given.extents.back());
+    for_each_view([&](AnyView& view) {
+      view.set_rank(c.rank());
+      for (std::size_t axis = 0; axis + 2 < c.rank(); ++axis) {
+        if (std::exchange(view.extents()[axis], c.extents()[axis]) == 1) view.strides()[axis] = 0;
+      }
+      if (is_second) view.swap_axes(c.rank() - 2, c.rank() - 1);
+    });
+  }
+
+  const Input& input() const { return input_; }
+  bool is_expression() const { return input_.evaluate != nullptr; }
+
+  /// Those that have its shape, and must keep having it.
+  void for_each_view(Callback<void(AnyView&)> visit) {
+    visit(shape_);
+    for (AnyView& leaf : input_.leaves) {
+      if (leaf.is_shaped()) visit(leaf);
+    }
+  }
+
+  bool repeats_along(std::size_t axis) const {
+    return std::ranges::all_of(input_.leaves, [&](const AnyView& leaf) {
+      return !leaf.is_shaped() || leaf.strides()[axis] == 0;
+    });
+  }
+
+  /// Evaluates it into scratch memory, with this stride between its rows.
+  void copy(Index row_stride) {
+    AnyView padded = shape_;
+    padded.extents().back() = row_stride;
+    AnyArray packed(padded.extents(), static_cast<Index>(input_.type->size), where_, input_.type);
+    packed.slice(packed.rank() - 1, 0, shape_.extents().back());
+    is_expression() ? assign_input(packed, input_, true, where_)
+                    : copy_views(packed, input_.leaves[0], where_);
+    shape_ = scratch_ = std::move(packed);
+    input_ = {.leaves = {static_cast<AnyView*>(&scratch_), 1}, .type = input_.type};
+  }
+
+  // The rest needs the four axes.
+
+  /// Copies it to aligned rows. Bytes get their depth along those, and others keep their order.
+  void repack() {
+    for (const Axis axis : {outer_batch, inner_batch}) {
+      if (repeats_along(axis)) for_each_view([&](AnyView& view) { view.slice(axis, 0, 1); });
+    }
+    const auto size = static_cast<Index>(input_.type->size);
+    const bool turns = size > 1 && describe().is_transposed;
+    if (turns) for_each_view([](AnyView& view) { view.swap_axes(line_axis, depth_axis); });
+    // Long rows start on lines of the cache.
+    const Index line = 128 / size, length = shape_.extents().back();
+    copy(round_up(length, length > 4 * line ? line : untyped::chunk_bytes / size));
+    if (turns) for_each_view([](AnyView& view) { view.swap_axes(line_axis, depth_axis); });
+  }
+
+  /// Its largest leaf decides whether it counts as transposed.
+  Problem::Factor describe() const {
+    Problem::Factor result{Feed::computed, false, 1, 0};
+    for (const Axis axis : {outer_batch, inner_batch})
+      result.matrices *= repeats_along(axis) ? 1 : shape_.extents()[axis];
+    double most = -1;
+    for (AnyView leaf : input_.leaves) {
+      if (leaf.kind != AnyView::Kind::array || !leaf.is_shaped()) continue;
+      const LeafForm form = lay_out(leaf);
+      const auto bytes = static_cast<double>(leaf.size_bytes());
+      result.bytes += bytes;
+      if (bytes > std::exchange(most, std::max(most, bytes)))
+        result.is_transposed = form.is_transposed;
+      if (is_expression()) continue;
+      result.feed = !form.is_aligned                                 ? Feed::elements
+                    : form.is_transposed && leaf.element_size() == 1 ? Feed::transposed
+                                                                     : Feed::vectors;
+    }
+    return result;
+  }
+
+  /// Leaves each array as a kernel takes it. Nothing but a launch may follow.
+  FactorForm settle(const Tiling& tiling) {
+    FactorForm form{is_expression()};
+    for (AnyView& leaf : input_.leaves) {
+      const bool is_array = leaf.kind == AnyView::Kind::array && leaf.is_shaped();
+      LeafForm own = is_array ? lay_out(leaf) : LeafForm{};
+      // Floats are turned on their way to large tiles, an element at a time, so one kernel serves.
+      if (!is_expression() && *input_.type == types::f32 && !own.is_transposed &&
+          std::min(tiling.rows, tiling.columns) >= 32)
+        own.is_aligned = false;
+      form.leaves += std::bit_cast<char>(own);
+    }
+    return form;
+  }
+
+ private:
+  /// Whether it would show that an element is computed several times, or while c is written.
+  bool must_run_once(const AnyView& c) const {
+    if (input_.check_broadcast == nullptr) return false;
+    const auto function = inspect_input(input_, where_);
+    const Index size = shape_.size();
+    check_accesses(*function, {&size, 1}, nullptr, where_);
+    return !is_repeatable(*function) || captures_may_reach(*function, c.ref());
+  }
+
+  /// Puts the axis last along which elements are nearest. An axis along which the leaf repeats gets
+  /// an extent of 1.
+  LeafForm lay_out(AnyView& leaf) const {
+    const auto shrink = [&](std::size_t axis) {
+      const bool repeats = leaf.strides()[axis] == 0 && leaf.extents()[axis] > 1;
+      if (repeats) leaf.extents()[axis] = 1;
+      return repeats;
+    };
+    const auto distance = [&](std::size_t axis) {
+      return leaf.extents()[axis] == 1 ? INT64_MAX : std::abs(leaf.strides()[axis]);
+    };
+    LeafForm form;
+    shrink(outer_batch), shrink(inner_batch);
+    // A plain array keeps its shape, so that its tiles can be the factor's.
+    form.repeats_lines = is_expression() && shrink(line_axis);
+    form.repeats_depth = is_expression() && shrink(depth_axis);
+    form.is_transposed = distance(line_axis) < distance(depth_axis);
+    if (form.is_transposed) leaf.swap_axes(line_axis, depth_axis);
+    for (std::size_t axis = 0; axis < 4; ++axis) {
+      if (leaf.extents()[axis] == 1) leaf.strides()[axis] = axis == 3 ? 1 : 0;
+    }
+    form.is_contiguous = leaf.strides()[3] == 1;
+    form.is_aligned = unmappable(leaf.ref()).empty();
+    return form;
+  }
+
+  Input input_;
+  AnyView shape_;  ///< Only its extents matter.
+  AnyArray scratch_;
+  SourceLocation where_;
+};
+
+}  // namespace kiln::detail::gemm

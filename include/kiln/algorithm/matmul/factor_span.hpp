@@ -1,0 +1,122 @@
+// A factor as a kernel sees it: an element at a time, or a tile.
+#pragma once
+
+#include <kiln/algorithm/matmul/tile_functions.hpp>
+#include <kiln/algorithm/matmul/tile_scheduler.hpp>
+
+namespace kiln::detail::untyped::matmul {
+
+/// Making one declares the parameters for its leaves.
+class FactorSpan {
+ public:
+  FactorSpan(const Input& input, const gemm::FactorForm& form)
+      : input_(input), form_(form), leaves_(input) {}
+
+  const Type& type() const { return *input_.type; }
+  /// Whether its first array has its lines for its last axis.
+  bool is_transposed() const {
+    for (std::size_t k = 0; k < input_.leaves.size(); ++k) {
+      if (is_array(k)) return form_.leaf(k).is_transposed;
+    }
+    return false;
+  }
+
+  void promise_forms() const {
+    for (std::size_t k = 0; k < input_.leaves.size(); ++k) {
+      const gemm::LeafForm form = form_.leaf(k);
+      if (input_.leaves[k].has_memory())
+        promise(leaves_.leaves()[k], {form.is_contiguous, form.is_aligned, true});
+    }
+  }
+
+  Value at(const Corner& batch, const Value& line, const Value& depth) const {
+    return element(batch, line, depth, [&](std::size_t k) {
+      return Builder::current().perform(matrix(k, batch).element(indices(k, line, depth)));
+    });
+  }
+
+  /// `lines` x `length` elements from (`line`, `depth`) on, and 0 outside the factor, which is
+  /// `all_lines` x `all_depth`.
+  AnyTile tile(const Corner& batch, const Value& line, int lines, const Value& all_lines,
+               const Value& depth, int length, const Value& all_depth) const {
+    std::vector<AnyTile> operands;
+    operands.reserve(input_.leaves.size() + 2);
+    for (std::size_t k = 0; k < input_.leaves.size(); ++k) {
+      if (is_array(k)) operands.push_back(load(k, batch, line, lines, depth, length));
+    }
+    if (!form_.is_expression) return operands.front();
+    operands.push_back(offsets_along(0, lines));
+    operands.push_back(offsets_along(1, length));
+    std::vector<const AnyTile*> pointers;
+    for (const AnyTile& operand : operands) pointers.push_back(&operand);
+
+    const Value lines_left = as_int(min(all_lines - line, lines));
+    const Value depth_left = as_int(min(all_depth - depth, length));
+    const auto evaluate = [&](bool is_inside) {
+      return tiles::map(type(), pointers, [&](const NodeIds& x) {
+        const Value i = value_of(x[x.size() - 2]), j = value_of(x.back());
+        Value result = zero(type());
+        if_(is_inside || (i < lines_left && j < depth_left), [&] {
+          std::size_t next = 0;
+          result = element(batch, line + i, depth + j, [&](std::size_t) { return x[next++]; });
+        });
+        return node_of(result);
+      });
+    };
+    // What the expression makes of padding need not be 0, and may be an error.
+    AnyTile result = zero_tile(type(), {lines, length});
+    if_(
+        lines_left == lines && depth_left == length, [&] { tiles::assign(result, evaluate(true)); },
+        [&] { tiles::assign(result, evaluate(false)); });
+    return result;
+  }
+
+ private:
+  bool is_array(std::size_t k) const {
+    return input_.leaves[k].kind == AnyView::Kind::array && input_.leaves[k].is_shaped();
+  }
+
+  /// A leaf that has one matrix along an axis shares it among all.
+  Shape matrix(std::size_t k, const Corner& batch) const {
+    Shape shape = leaves_.leaves()[k];
+    for (const Value* index : {&batch.outer_batch, &batch.inner_batch})
+      shape = shape.row(
+          Builder::current().snapshot(node_of(min(*index, value_of(shape.extents[0]) - 1))));
+    return shape;
+  }
+
+  NodeIds indices(std::size_t k, const Value& line, const Value& depth) const {
+    const gemm::LeafForm form = form_.leaf(k);
+    const NodeId i = form.repeats_lines ? node_of(Index{0}) : node_of(line);
+    const NodeId j = form.repeats_depth ? node_of(Index{0}) : node_of(depth);
+    return form.is_transposed ? NodeIds{j, i} : NodeIds{i, j};
+  }
+
+  AnyTile load(std::size_t k, const Corner& batch, const Value& line, int lines, const Value& depth,
+               int length) const {
+    const gemm::LeafForm form = form_.leaf(k);
+    std::array<Index, 2> extents{form.repeats_lines ? 1 : lines, form.repeats_depth ? 1 : length};
+    if (form.is_transposed) std::swap(extents[0], extents[1]);
+    const AnyTile stored = tiles::load(matrix(k, batch), indices(k, line, depth), extents,
+                                       node_of(zero(*input_.leaves[k].type)));
+    return form.is_transposed ? tiles::transpose(stored) : stored;
+  }
+
+  /// `of_array` gives the value of each leaf that is an array with axes.
+  Value element(const Corner& batch, const Value& line, const Value& depth,
+                Callback<NodeId(std::size_t)> of_array) const {
+    NodeIds values;
+    for (std::size_t k = 0; k < input_.leaves.size(); ++k) {
+      values.push_back(is_array(k) ? of_array(k)
+                                   : leaves_.read(k, nodes_of({batch.outer_batch, batch.inner_batch,
+                                                               line, depth})));
+    }
+    return element_of(input_, values.data());
+  }
+
+  const Input& input_;
+  const gemm::FactorForm& form_;
+  InputSpan leaves_;
+};
+
+}  // namespace kiln::detail::untyped::matmul
