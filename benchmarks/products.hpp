@@ -45,7 +45,7 @@ inline Task draw_task(unsigned seed) {
   task.a_is_transposed = below(4) == 0, task.b_is_transposed = below(2) == 0;
   const Index unit = std::array<Index, 3>{1, 8, 64}[below(3)];
   const auto between = [&](double low, double high) {
-    return std::lround(low * std::pow(high / low, below(1000) / 999.0));
+    return std::lround(low * std::pow(high / low, static_cast<double>(below(1000)) / 999));
   };
   const auto extent = [&](double low, double high) {
     return kiln::ceil_div(between(low, high), unit) * unit;

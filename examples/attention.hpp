@@ -68,8 +68,8 @@ class Attention {
     decltype(flash_attention(0, false, 0, 0)) kernel;
   };
 
-  Tiles tiles(int rows, int columns) const {
-    return {rows, flash_attention(size_, is_causal_, rows, columns)};
+  Tiles tiles(int rows, int columns, const KernelOptions& options = {}) const {
+    return {rows, flash_attention(size_, is_causal_, rows, columns, options)};
   }
 
   int size_;
@@ -77,7 +77,7 @@ class Attention {
   // With small heads the softmax takes as long as the products, and a third warpgroup hides more of
   // it. Short sequences lose more than that to the padding of such tall tiles.
   Tiles long_ = size_ > 64 ? tiles(128, 128) : tiles(192, 128);
-  Tiles short_ = size_ > 64 ? long_ : tiles(64, 128);
+  Tiles short_ = size_ > 64 ? long_ : tiles(64, 96, {.max_threads = 256, .min_blocks = 3});
 };
 
 }  // namespace example

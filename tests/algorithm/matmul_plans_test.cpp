@@ -32,7 +32,7 @@ void check_tilings(std::span<const tilings::Candidate> all, std::span<const Layo
     const gemm::Tiling& tiling = all[k].tiling;
     INFO("tiles of ", tiling.rows, " x ", tiling.columns, " x ", tiling.depth);
     for (std::size_t turn = 0; turn < (Device::current().is_gpu() ? layouts.size() : 1); ++turn) {
-      const Shape shape{tiling.rows == 1 ? 1 : tiling.rows + 3, tiling.columns - 3,
+      const Shape shape{tiling.rows == 1 ? 1 : tiling.cluster_rows() + 3, tiling.columns - 3,
                         tiling.depth * (tiling.stages + 1) + 7};
       check_product<T, Out>(shape, layouts[(k + turn) % layouts.size()],
                             Decision{tiling, {tiling.rows == 1 ? 0 : 1, 2}});
@@ -65,6 +65,7 @@ TEST_CASE("every tiling gives the product, and writes nothing else" * needs_gpu_
   const ScopedVariable as_on_a_gpu("KILN_CHECKS", "0");
   check_tilings<BFloat16, BFloat16>(tilings::halves, aligned);
   check_tilings<Half, float>(tilings::by_registers, unaligned);
+  check_tilings<Half, Half>(std::span(tilings::computed).last(1), unaligned);
   check_tilings<std::int8_t, int>(tilings::bytes, along_depth, 5);
   check_tilings<Float8E4M3, float>(tilings::fp8, along_depth, 4);
   check_tilings<float, float>(tilings::floats, aligned, 2);
@@ -170,7 +171,7 @@ TEST_CASE("a prompt of any length up to 1,024 needs six kernels at most for each
       const auto [tiling, split, copies_a, copies_b] = gemm::plan_product(problem);
       const bool ignores_alignment =
           *problem.type == f32 && std::min(tiling.rows, tiling.columns) >= 32;
-      kernels.emplace(tiling.rows, tiling.columns, tiling.depth, tiling.warps,
+      kernels.emplace(tiling.rows, tiling.columns, tiling.depth, tiling.cluster,
                       copies_a || ignores_alignment ? Feed::vectors : problem.a.feed,
                       copies_b ? Feed::vectors : problem.b.feed);
       if (copies_a) copied.insert(false);

@@ -229,8 +229,7 @@ TEST_CASE("options that make no sense for tiles are refused") {
     return [=] { tile_kernel(store_positions, options); };
   };
   const std::string place = place_of("tile_kernel(");
-  check_throws<TraceError>(with({.cluster = 2}), {place, "make no clusters"});
-  check_throws<TraceError>(with({.max_cluster_blocks = 2}), {place, "make no clusters"});
+  check_throws<TraceError>(with({.max_cluster_blocks = 2}), {place, "Give .cluster"});
   check_throws<TraceError>(with({.max_threads = 64, .warps = 4}),
                            {place, ".max_threads is 64", "needs 128 threads"});
   check_throws<TraceError>(with({.warps = 33}), {place, ".warps is 33", "1 to 32"});

@@ -259,6 +259,38 @@ TEST_CASE("many warps leave a small product of doubles enough registers") {
   CHECK(contains(product.compile(Arch{90}).ptx(), "mma.sync"));
 }
 
+TEST_CASE("the blocks of a cluster share the loads that are the same in all of them") {
+  const ScopedVariable with_tma("KILN_CHECKS", "0");
+  const auto a = small_numbers<Half>(200, 136, 1), b = small_numbers<Half>(136, 104, 2);
+  for (const Dim3 cluster : {Dim3(1, 2), Dim3(2, 1), Dim3(2, 2)}) {
+    const auto product = product_kernel<float, Half>({.cluster = cluster}, side, side, 64);
+    CHECK(product_error<float>(product, a, b) == 0);
+    // Each factor differs along one axis of a square cluster.
+    CHECK(contains(product.compile(Arch{90}).ptx(), "multicast") == (cluster.x != cluster.y));
+    CHECK_FALSE(contains(product.compile(Arch{80}).ptx(), "cluster"));
+    auto c = zeros<float>(64, 64);
+    check_throws<LaunchError>([&] { product(1, c, a, b); }, {"whole clusters"});
+  }
+}
+
+TEST_CASE_TEMPLATE("a producer copies large tiles of any alignment", T, float, double) {
+  const ScopedVariable with_producer("KILN_CHECKS", "0");
+  const auto product = product_kernel<T, T>({}, 128, side, 16);
+  const auto a = small_numbers<T>(131, 75, 1), b = small_numbers<T>(75, 67, 2);
+  CHECK(product_error<T>(product, a, b, 128, side) == 0);
+  auto c = zeros<T>(131, 67);
+  CHECK(contains(product.compile(Arch{90}, c, a, b).ptx(), "cp.async.mbarrier.arrive"));
+}
+
+TEST_CASE("a stage that threads have read is fenced before TMA fills it again") {
+  const ScopedVariable with_tma("KILN_CHECKS", "0");
+  const std::string by_warps =
+      product_kernel<float, Half>({.warps = 4}, 16, 128, 64).compile(Arch{90}).ptx();
+  CHECK(contains(by_warps, "cp.async.bulk.tensor"));
+  CHECK(contains(by_warps, "fence.proxy.async"));
+  CHECK_FALSE(contains(product_kernel<float, Half>().compile(Arch{90}).ptx(), "fence.proxy.async"));
+}
+
 TEST_CASE("causal attention is right at a length that fills no tile") {
   constexpr int length = 150, size = 64;
   const auto q = random_matrix<Half>(length, size, 1), k = random_matrix<Half>(length, size, 2),

@@ -234,6 +234,7 @@ KILN_OP(has_ended,       test,      2, atomic_load,   thread,   communicates | c
 
 // TMA. Its copies count as waits, so that the CPU device knows their lines and can report on them.
 KILN_OP(map_extent,    free,      2,  plain,  operands, none)
+KILN_OP(prefetch_map,  statement, 1,  opaque, thread,   writes, .arch = {90}, .feature = "tma_load")
 KILN_OP(tma_load,      statement, 12, plain,  thread,   meeting, .arch = {90})
 KILN_OP(tma_multicast, statement, 12, plain,  thread,   meeting, .arch = {90}, .feature = "tma_load", .last_wait = Op::leave_cluster)
 KILN_OP(tma_store,     statement, 10, plain,  thread,   meeting | escapes, .arch = {90}, .last_wait = Op::tma_finish)

@@ -190,7 +190,7 @@ inline constexpr Spelling spellings[] = {
   {Op::tma_multicast, "kiln_tma_load<$0, $1, $2, ${10}>(${11}, $3, $4, $5, $6, $7, $8, $9)", &tma_snippet},
   {Op::tma_store,     "kiln_tma_store<$0, $1, $2>($3, $4, $5, $6, $7, $8, $9)",              &tma_snippet},
   {Op::wait_stores,   "kiln_tma_wait<$0>()",                                                 &tma_snippet},
-  KILN_PRELUDE(tma_commit, tma_snippet), KILN_OWN(async_fence),
+  KILN_PRELUDE(prefetch_map, tma_snippet), KILN_PRELUDE(tma_commit, tma_snippet), KILN_OWN(async_fence),
   KILN_PRELUDE(await_prior_grid, dependent_launch_snippet),
 
   KILN_OWN(store_pair),

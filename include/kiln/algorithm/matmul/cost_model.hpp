@@ -26,37 +26,43 @@ class CostModel {
   CostModel(const Problem& problem, const tilings::Candidate& candidate)
       : problem_(problem), tiling_(candidate.tiling), alone_(candidate.alone) {
     const Sizes& sizes = problem.sizes;
-    // What lies past the edge is multiplied, but not fetched or stored.
+    // What lies past the edge is multiplied, but not converted or stored.
     const double rows = real(sizes.rows) / real(blocks_for(sizes.rows, tiling_.rows));
     const double columns = real(sizes.columns) / real(blocks_for(sizes.columns, tiling_.columns));
-    step_ = tiling_.depth * (tiling_.rows * tiling_.columns / (peak() * candidate.speed) +
-                             rows * per_element(problem.a) + columns * per_element(problem.b));
-    constexpr double stored_per_us = 24e3;
+    const double multiplying = tiling_.rows * tiling_.columns / (peak() * candidate.speed) +
+                               rows * per_element(problem.a) + columns * per_element(problem.b);
+    const double fetching = tiling_.rows * per_line(problem.a) +
+                            tiling_.columns * per_line(problem.b) / tiling_.cluster;
+    step_ = tiling_.depth * soft_max(multiplying, fetching);
+    constexpr double stored_per_us = 33e3;
     epilogue_ = rows * columns * size_in_bytes(*problem.result) / stored_per_us;
 
-    constexpr double l2_bytes = 40e6, from_l2 = 8e6, from_dram = 3.2e6;
+    // The L2 cache keeps less and less of arrays that outgrow it.
+    constexpr double cached = 20e6, from_l2 = 13e6, from_dram = 3.4e6;
     const double bytes =
         problem.a.bytes + problem.b.bytes +
         real(sizes.batches * sizes.rows * sizes.columns) * size_in_bytes(*problem.result);
-    memory_ = bytes / (bytes > l2_bytes ? from_dram : from_l2);
+    memory_ = std::max(bytes / from_l2, std::min(bytes, 2 * (bytes - cached)) / from_dram);
   }
 
   double operator()(const Split& split) const {
+    const Index clusters = std::max(problem_.processors / tiling_.cluster, 1);
     const Index parts = (tiles_ - split.whole_tiles) * split.parts;
     // The jobs of the busiest multiprocessor, and the waves in which it runs them.
-    const Index whole = blocks_for(split.whole_tiles, problem_.processors);
-    const Index partial = blocks_for(parts, problem_.processors);
+    const Index whole = blocks_for(split.whole_tiles, clusters);
+    const Index partial = blocks_for(parts, clusters);
     const Index whole_waves = blocks_for(whole, tiling_.blocks);
     const Index waves = blocks_for(whole + partial, tiling_.blocks);
     const double tile = real(steps_) * step_, part = real(blocks_for(steps_, split.parts)) * step_;
 
     // It is bound by its units, or with too few blocks by their latency.
-    constexpr double each_wave = 1.1;
+    constexpr double each_wave = 0.9, for_cluster = 2;
     const double busy = real(whole) * (tile + epilogue_) + real(partial) * part;
     const double waiting =
         real(whole_waves) * (tile / alone_ + epilogue_) + real(waves - whole_waves) * part / alone_;
-    const double time = soft_max(std::max(busy, waiting) + real(waves) * each_wave, memory_);
-    return parts == 0 ? time : time + time_to_combine(split, parts);
+    const double time = soft_max(std::max(busy, waiting) + real(waves) * each_wave, memory_) +
+                        (tiling_.cluster > 1 ? for_cluster : 0);
+    return parts == 0 ? time : time + time_to_combine(split, parts * tiling_.cluster);
   }
 
  private:
@@ -67,7 +73,7 @@ class CostModel {
   double peak() const {
     const double size = size_in_bytes(*problem_.type);
     if (tiling_.method == Method::vector) return 80e3 / std::max(size, 2.0);
-    return size > 2 ? 250e3 : 7.2e6 / size;
+    return size > 2 ? 250e3 : 8.05e6 / size;
   }
 
   /// What each element of a factor's tile adds to a step.
@@ -75,11 +81,19 @@ class CostModel {
     if (factor.feed == Feed::vectors || tiling_.method == Method::vector) return 0;
     if (factor.feed != Feed::elements) return 1 / 25e3;
     const std::size_t size = problem_.type->size;
-    return 1 / (size == 8 ? 12e3 : size == 4 ? 71e3 : 35e3);
+    return 1 / (size == 8 ? 28e3 : size == 4 ? 107e3 : 44e3);
+  }
+
+  /// What fetching takes for each depth of a line. TMA takes much longer over a row that lies in
+  /// two lines of the cache.
+  double per_line(const Problem::Factor& factor) const {
+    constexpr double bytes_per_us = 500e3, for_straddling = 8.9;
+    if (tiling_.method == Method::vector) return 0;
+    return size_in_bytes(*problem_.type) * (1 + for_straddling * factor.straddling) / bytes_per_us;
   }
 
   double time_to_combine(const Split& split, Index parts) const {
-    constexpr double each_level = 1.1, all_write_per_us = 1.7e6, one_reads_per_us = 94e3;
+    constexpr double each_level = 1.2, all_write_per_us = 2e6, one_reads_per_us = 69e3;
     const double bytes = tiling_.rows * tiling_.columns * size_in_bytes(sum_type(*problem_.type));
     const Index groups = blocks_for(split.parts, split.fan_in);
     const Index read = groups > 1 ? split.fan_in + groups : split.parts;

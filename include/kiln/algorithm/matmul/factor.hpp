@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdlib>
+#include <numeric>
 
 #include <kiln/algorithm/matmul/multiply.hpp>
 #include <kiln/algorithm/matmul/problem.hpp>
@@ -92,6 +93,9 @@ class Factor : Immovable {
       if (bytes > std::exchange(most, std::max(most, bytes)))
         result.is_transposed = form.is_transposed;
       if (is_expression()) continue;
+      constexpr Index line = 128;
+      const Index period = std::gcd(leaf.strides()[2] * leaf.element_size(), line);
+      result.straddling = 1 - static_cast<double>(period) / line;
       result.feed = !form.is_aligned                                 ? Feed::elements
                     : form.is_transposed && leaf.element_size() == 1 ? Feed::transposed
                                                                      : Feed::vectors;

@@ -58,6 +58,7 @@ class Kernels {
       options = {.name = "matmul",
                  .max_threads = 1024,
                  .min_blocks = tiling.blocks,
+                 .cluster = tiling.cluster,
                  .warps = tiling.warps,
                  .stages = tiling.stages,
                  .kind = &tile_kind()};
@@ -154,9 +155,10 @@ inline void launch_product(const Target& target, const Product& product, Operand
   }
   std::copy_n(extra, list.data() + count - next, next);
 
-  const Index resident = Index{target.processors} * tiling.blocks;
-  const Index blocks = plan.is_persistent ? std::min(jobs.jobs(), resident) : jobs.jobs();
-  launch_kernel(*kernel, {.grid = blocks, .block = 1, .origin = {product.where}}, list.data());
+  const Index resident = std::max(target.processors * tiling.blocks / tiling.cluster, 1);
+  const Index clusters = plan.is_persistent ? std::min(jobs.jobs(), resident) : jobs.jobs();
+  launch_kernel(*kernel, {.grid = clusters * tiling.cluster, .block = 1, .origin = {product.where}},
+                list.data());
 }
 
 KILN_API void run_product(const Target& target, const Product& product) {

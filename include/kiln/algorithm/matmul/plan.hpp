@@ -21,16 +21,19 @@ struct Tiling {
   Method method;
   int rows, columns, depth;
   int warps, stages;
-  int blocks;  ///< That are resident on a multiprocessor.
+  int blocks;       ///< That are resident on a multiprocessor.
+  int cluster = 1;  ///< Blocks, one above the other, that share what they load of b.
 
+  int cluster_rows() const { return rows * cluster; }
   friend bool operator==(const Tiling&, const Tiling&) = default;
 };
 
 struct Sizes {
   Index batches, rows, columns, depth;
 
+  /// A cluster's tiles count as one.
   Index tiles(const Tiling& tiling) const {
-    return batches * blocks_for(rows, tiling.rows) * blocks_for(columns, tiling.columns);
+    return batches * blocks_for(rows, tiling.cluster_rows()) * blocks_for(columns, tiling.columns);
   }
   friend bool operator==(const Sizes&, const Sizes&) = default;
 };

@@ -12,6 +12,7 @@ inline std::span<const tilings::Candidate> candidates_for(const Problem& problem
   if (problem.is_core) return cores;
   if (problem.sizes.rows == 1) return problem.b.is_transposed ? scaled_rows : dot_products;
   if (type.size > 2) return type.size == 4 ? std::span<const Candidate>(floats) : doubles;
+  if (problem.has_expression()) return computed;
   if (!problem.has_vectors()) return by_registers;
   if (problem.sm != 90)
     return untyped::is_fp8(type) ? std::span<const Candidate>(by_registers) : by_cp_async;
@@ -54,6 +55,7 @@ class Planner {
       const double elements = real(factor.matrices * lines * problem_.sizes.depth);
       time += time_to_copy(factor, elements, *problem_.type);
       factor.feed = Feed::vectors;
+      factor.straddling = 0;
       factor.bytes = elements * size_in_bytes(*problem_.type);
     };
     if (a) copy(copied.a, problem_.sizes.rows);
@@ -67,8 +69,7 @@ class Planner {
     constexpr double least_gain = 0.3;
     const double best_before = best_time_;
     const unsigned shape =
-        tilings::shape_of(problem.sizes, copying > 0 || problem.a.feed == Feed::computed ||
-                                             problem.b.feed == Feed::computed);
+        tilings::shape_of(problem.sizes, copying > 0 || problem.has_expression());
     for (tilings::Candidate candidate : candidates_for(problem)) {
       if ((candidate.shapes & shape) != shape || !suits(problem, candidate.tiling)) continue;
       fit_to_type(candidate.tiling);
@@ -89,13 +90,17 @@ class Planner {
     };
     const Index stage =
         Index{tiling.rows + tiling.columns} * tiling.depth * static_cast<Index>(problem.type->size);
+    constexpr Index besides = 16 * 1024;  // For padding, barriers and the epilogue.
     // Older GPUs have one stage, and the others need two to gain by `cp.async`.
-    return (problem.sm < 80 ? 1 : 2) * stage <= problem.shared_bytes &&
+    return (problem.sm < 80 ? 1 : 2) * stage + besides <= problem.shared_bytes &&
            !is_computed_twice(problem.b, problem.sizes.rows, tiling.rows) &&
            !is_computed_twice(problem.a, problem.sizes.columns, tiling.columns);
   }
 
   void fit_to_type(Tiling& tiling) const {
+    // A producer has too few registers for the addresses of more single elements.
+    if (tiling.method == Method::mma && *problem_.type == types::f64 && !problem_.has_vectors())
+      tiling.depth = 16;
     if (tiling.method != Method::vector) return;
     const int words = std::max(static_cast<int>(problem_.type->size) / 2, 1);
     const bool shortens_depth = !problem_.b.is_transposed && tiling.depth / words >= 128;
@@ -105,7 +110,8 @@ class Planner {
   /// Visits no split, and then those that fill the GPU: of all tiles, or of the last wave's.
   void for_each_split(const Tiling& tiling, Callback<void(const Split&)> visit) const {
     constexpr Index most_waves = 8, most_in_last_wave = 8, most_at_once = 24;
-    const Index tiles = problem_.sizes.tiles(tiling), processors = problem_.processors;
+    const Index tiles = problem_.sizes.tiles(tiling),
+                processors = std::max(problem_.processors / tiling.cluster, 1);
     const Index resident = processors * tiling.blocks;
     const Index steps = blocks_for(problem_.sizes.depth, tiling.depth);
     const auto split = [&](Index whole, Index wanted) {

@@ -22,8 +22,9 @@ struct Problem {
   struct Factor {
     Feed feed;
     bool is_transposed;
-    Index matrices;  ///< That differ.
-    double bytes;    ///< That it takes in memory.
+    Index matrices;         ///< That differ.
+    double bytes;           ///< That it takes in memory.
+    double straddling = 0;  ///< The share of its rows that start within a line of the cache.
     friend bool operator==(const Factor&, const Factor&) = default;
   };
 
@@ -34,6 +35,7 @@ struct Problem {
   Sizes sizes;
   Factor a, b;
 
+  bool has_expression() const { return a.feed == Feed::computed || b.feed == Feed::computed; }
   bool has_vectors() const { return a.feed == Feed::vectors && b.feed == Feed::vectors; }
   friend bool operator==(const Problem&, const Problem&) = default;
 };

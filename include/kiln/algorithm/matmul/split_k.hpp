@@ -17,7 +17,7 @@ class SplitArguments : Immovable {
   SplitArguments(const Type& sum, const Tiling& tiling, const gemm::Split& split, Index split_tiles,
                  SourceLocation where)
       : fan_in(static_cast<unsigned>(split.fan_in)) {
-    const Index slots = split_tiles * split.parts;
+    const Index slots = split_tiles * split.parts * tiling.cluster;
     if (slots == 0) return;
     // Sizes that recur come from the pool at once.
     const auto rounded = static_cast<Index>(std::bit_ceil(static_cast<std::size_t>(slots)));

@@ -23,7 +23,9 @@ class TileProduct {
     a_.promise_forms(), b_.promise_forms(), c_.promise_form();
     scheduler_.for_each_job(c_.extent(gemm::inner_batch), [&](const Job& job) {
       AnyTile sums = tiling_.method == gemm::Method::mma ? by_mma(job) : by_elements(job);
-      if_(partial_sums.combine(sums, job, tiling_.warps * warp_size),
+      const Value is_complete = partial_sums.combine(sums, job, tiling_.warps * warp_size);
+      // The last cluster may reach past c by a whole tile.
+      if_(is_complete && (tiling_.cluster == 1 || job.corner.row < c_.extent(2)),
           [&] { c_.store(sums, job.corner); });
     });
   }

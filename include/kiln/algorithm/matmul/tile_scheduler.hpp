@@ -26,7 +26,7 @@ struct SchedulerArguments {
   SchedulerArguments(const gemm::Sizes& sizes, const Tiling& tiling, const gemm::Split& split)
       : depth(sizes.depth),
         part_depth(round_up(blocks_for(depth, split.parts), Index{tiling.depth})),
-        down(static_cast<unsigned>(blocks_for(sizes.rows, tiling.rows))),
+        down(static_cast<unsigned>(blocks_for(sizes.rows, tiling.cluster_rows()))),
         across(static_cast<unsigned>(blocks_for(sizes.columns, tiling.columns))),
         whole_tiles(
             static_cast<unsigned>(split.parts > 1 ? split.whole_tiles : sizes.tiles(tiling))),
@@ -49,9 +49,10 @@ class TileScheduler {
 
   /// `inner_batches` is an extent of c.
   void for_each_job(const Value& inner_batches, Callback<void(const Job&)> visit) const {
-    const Value first = as_unsigned(block_idx());
+    const Value first = as_unsigned(block_idx() / tiling_.cluster);
     if (!is_persistent_) return visit(job(first, inner_batches));
-    const Range numbers = range(first, whole_tiles_ + split_tiles_ * parts_, grid_dim());
+    const Range numbers =
+        range(first, whole_tiles_ + split_tiles_ * parts_, grid_dim() / tiling_.cluster);
     for (const Value number : numbers.unroll(1)) visit(job(number, inner_batches));
   }
 
@@ -68,8 +69,14 @@ class TileScheduler {
     }
     // The mask shows the compiler that the start is aligned, and not negative.
     const Value start = (as_index(part) * part_depth_) & (INT64_MAX & -Index{lowest_depth_bit()});
-    return {
-        corner_of(tile, as_unsigned(inner_batches)), start, stop, part, parts, tile - whole_tiles_};
+    const Value rank = as_unsigned(block_idx() % tiling_.cluster);
+    const Corner first = corner_of(tile, as_unsigned(inner_batches));
+    return {{first.outer_batch, first.inner_batch, first.row + rank * tiling_.rows, first.column},
+            start,
+            stop,
+            part,
+            parts,
+            (tile - whole_tiles_) * tiling_.cluster + rank};
   }
 
   int lowest_depth_bit() const { return tiling_.depth & -tiling_.depth; }
@@ -78,12 +85,12 @@ class TileScheduler {
   /// whose factors stay in the L2 cache.
   Corner corner_of(const Value& tile, const Value& inner_batches) const {
     constexpr int band_rows = 2048;
-    const unsigned band = std::bit_floor(static_cast<unsigned>(band_rows / tiling_.rows));
+    const unsigned band = std::bit_floor(static_cast<unsigned>(band_rows / tiling_.cluster_rows()));
     const Value batch = tile / (down_ * across_), within = tile - batch * (down_ * across_);
     const Value top = within / (across_ * band) * band, rows = min(down_ - top, band);
     const Value rest = within - top * across_, column = rest / rows;
     return {as_index(batch / inner_batches), as_index(batch % inner_batches),
-            as_index(top + rest - column * rows) * tiling_.rows,
+            as_index(top + rest - column * rows) * tiling_.cluster_rows(),
             as_index(column) * tiling_.columns};
   }
 

@@ -31,7 +31,7 @@ inline unsigned shape_of(const Sizes& sizes, bool is_indirect) {
 struct Candidate {
   Tiling tiling;
   /// The share of the arithmetic units' peak that its loop reaches, and the share of that which one
-  /// block reaches alone. They were fitted to products of 250 shapes on an H100.
+  /// block reaches alone. They were fitted to products of 300 shapes on an H100.
   double speed, alone;
   unsigned shapes;
 };
@@ -41,62 +41,67 @@ using enum Method;
 // Each list has a basic tile of at least 64 x 64 for any shape, which fits any GPU that uses it.
 // clang-format off
 //        rows columns depth warps stages blocks speed alone
-/// Factors of 16 bits that TMA fetches.
+/// Factors of 16 bits that TMA fetches. The last three are clusters of two.
 inline constexpr Candidate halves[] = {
-    {{mma, 64,  64,    128,  4,    6,     1},    0.50, 1,    any},
-    {{mma, 16,  128,   64,   4,    5,     2},    0.18, 0.90, wide},
-    {{mma, 32,  64,    256,  4,    4,     1},    0.24, 1,    small},
-    {{mma, 128, 16,    64,   4,    5,     2},    0.16, 0.95, tall},
-    {{mma, 128, 32,    64,   4,    4,     2},    0.31, 0.96, small | tall},
-    {{mma, 128, 64,    128,  4,    4,     1},    0.60, 1,    tall},
-    {{mma, 64,  128,   128,  4,    4,     1},    0.71, 1,    small | large | basic},
-    {{mma, 64,  192,   64,   4,    6,     1},    0.83, 1,    wide | large | basic},
-    {{mma, 64,  256,   64,   4,    5,     1},    0.90, 1,    large},
-    {{mma, 128, 128,   64,   8,    6,     1},    0.88, 1,    tall},
-    {{mma, 128, 192,   64,   8,    5,     1},    0.97, 1,    wide | large},
-    {{mma, 128, 256,   64,   8,    4,     1},    1,    1,    wide | large | basic}};
+    {{mma, 64,  64,    128,  4,    6,     1},    0.37, 1,    any},
+    {{mma, 16,  128,   64,   4,    5,     2},    0.16, 0.93, wide},
+    {{mma, 32,  64,    256,  4,    4,     1},    0.19, 1,    small},
+    {{mma, 128, 16,    64,   4,    5,     2},    0.14, 0.93, tall},
+    {{mma, 128, 32,    64,   4,    4,     2},    0.25, 0.94, small | tall},
+    {{mma, 128, 64,    128,  4,    4,     1},    0.48, 1,    tall},
+    {{mma, 64,  128,   128,  4,    4,     1},    0.60, 1,    small | large | basic},
+    {{mma, 64,  192,   64,   4,    6,     1},    0.70, 1,    wide | large | basic},
+    {{mma, 128, 128,   64,   8,    6,     1},    0.78, 1,    tall | large},
+    {{mma, 128, 192,   64,   8,    5,     1},    0.92, 1,    wide | large},
+    {{mma, 128, 256,   64,   8,    4,     1},    1,    1,    wide | large | basic},
+    {{mma, 128, 128,   64,   8,    6,     1, 2}, 0.78, 1,    tall | large},
+    {{mma, 128, 192,   64,   8,    5,     1, 2}, 0.92, 1,    large},
+    {{mma, 128, 256,   64,   8,    4,     1, 2}, 1,    1,    large}};
 /// The same for integers of 8 bits.
 inline constexpr Candidate bytes[] = {
-    {{mma, 64,  64,    256,  4,    6,     1},    0.50, 1,    any},
-    {{mma, 16,  128,   128,  4,    5,     2},    0.18, 0.90, wide},
-    {{mma, 128, 32,    128,  4,    4,     2},    0.31, 0.96, small | tall},
-    {{mma, 64,  128,   256,  4,    4,     1},    0.71, 1,    any | basic},
-    {{mma, 128, 128,   128,  8,    6,     1},    0.88, 1,    wide | tall | large},
+    {{mma, 64,  64,    256,  4,    6,     1},    0.37, 1,    any},
+    {{mma, 16,  128,   128,  4,    5,     2},    0.16, 0.93, wide},
+    {{mma, 128, 32,    128,  4,    4,     2},    0.25, 0.94, small | tall},
+    {{mma, 64,  128,   256,  4,    4,     1},    0.60, 1,    any | basic},
+    {{mma, 128, 128,   128,  8,    6,     1},    0.78, 1,    wide | tall | large},
     {{mma, 128, 256,   128,  8,    4,     1},    1,    1,    wide | large | basic}};
 /// The same for fp8, whose sums need registers twice. Only `wgmma` takes it, which needs 64 rows.
 inline constexpr Candidate fp8[] = {
-    {{mma, 64,  64,    128,  4,    6,     2},    0.45, 0.6,  any},
-    {{mma, 128, 32,    128,  8,    8,     1},    0.25, 1,    small | tall},
-    {{mma, 64,  128,   128,  4,    4,     2},    0.65, 0.6,  any | basic},
-    {{mma, 128, 128,   128,  8,    6,     1},    0.78, 1,    any},
+    {{mma, 64,  64,    128,  4,    6,     2},    0.36, 0.6,  any},
+    {{mma, 128, 32,    128,  8,    8,     1},    0.2,  1,    small | tall},
+    {{mma, 64,  128,   128,  4,    4,     2},    0.55, 0.6,  any | basic},
+    {{mma, 128, 128,   128,  8,    6,     1},    0.72, 1,    any},
     {{mma, 256, 128,   128,  8,    4,     1},    0.87, 1,    wide | tall | large | basic}};
 /// Aligned factors of 16 bits or fewer, on GPUs other than sm_90. These speeds are estimates.
 inline constexpr Candidate by_cp_async[] = {
     {{mma, 64,  64,    64,   4,    3,     2},    0.25, 0.7,  any | basic},
     {{mma, 16,  128,   64,   4,    3,     2},    0.12, 0.7,  wide},
     {{mma, 128, 128,   32,   4,    4,     2},    0.35, 0.7,  any | basic}};
-/// Factors of 16 bits or fewer, of which one passes through registers.
+/// Factors of 16 bits or fewer, of which one is not aligned and passes through registers.
 inline constexpr Candidate by_registers[] = {
-    {{mma, 64,  64,    64,   4,    3,     3},    0.30, 0.53, any | basic},
-    {{mma, 32,  64,    64,   4,    3,     4},    0.19, 0.45, any | basic},
-    {{mma, 128, 16,    32,   4,    3,     4},    0.08, 0.49, tall | basic}};
+    {{mma, 64,  64,    64,   4,    3,     3},    0.33, 0.45, any | basic},
+    {{mma, 32,  64,    64,   4,    3,     4},    0.17, 0.44, any | basic}};
+/// The same, where one is an expression.
+inline constexpr Candidate computed[] = {
+    {{mma, 64,  64,    64,   4,    3,     3},    0.33, 0.45, any | basic},
+    {{mma, 16,  64,    128,  4,    3,     4},    0.17, 0.44, any | basic}};
 inline constexpr Candidate floats[] = {
-    {{mma, 64,  64,    32,   4,    4,     2},    0.67, 0.94, any},
-    {{mma, 8,   128,   32,   2,    3,     3},    0.34, 0.72, small | wide | basic},
-    {{mma, 32,  32,    32,   2,    3,     6},    0.46, 0.59, small | wide},
-    {{mma, 128, 16,    32,   2,    3,     3},    0.48, 0.62, small | tall | basic},
-    {{mma, 128, 32,    32,   4,    4,     2},    0.61, 0.92, tall},
-    {{mma, 64,  64,    16,   2,    3,     6},    0.69, 0.46, tall},
-    {{mma, 32,  128,   16,   2,    3,     5},    0.66, 0.44, wide},
-    {{mma, 64,  128,   16,   4,    6,     2},    0.79, 0.91, any | basic},
-    {{mma, 128, 128,   16,   8,    6,     1},    0.81, 1,    tall | large}};
+    {{mma, 64,  64,    32,   4,    4,     2},    0.67, 0.95, any},
+    {{mma, 8,   128,   32,   2,    3,     3},    0.33, 0.74, small | wide | basic},
+    {{mma, 32,  32,    32,   2,    3,     6},    0.41, 0.70, small | wide},
+    {{mma, 128, 16,    32,   2,    3,     3},    0.41, 0.64, small | tall | basic},
+    {{mma, 128, 32,    32,   4,    4,     2},    0.59, 0.93, tall},
+    {{mma, 64,  64,    16,   2,    3,     6},    0.69, 0.45, tall},
+    {{mma, 64,  128,   16,   4,    4,     2},    0.85, 0.92, any | basic},
+    {{mma, 128, 128,   16,   8,    4,     1},    0.92, 1,    wide | tall | large}};
+/// Unless both factors are aligned, their depth is 16.
 inline constexpr Candidate doubles[] = {
-    {{mma, 32,  32,    32,   4,    4,     3},    0.58, 0.72, any},
-    {{mma, 16,  128,   16,   4,    4,     3},    0.68, 0.69, small | wide | basic},
-    {{mma, 128, 16,    16,   4,    4,     3},    0.53, 0.78, small | tall},
-    {{mma, 64,  64,    32,   4,    3,     2},    0.87, 0.87, any | basic},
-    {{mma, 128, 64,    32,   8,    4,     1},    0.90, 1,    wide | tall | large},
-    {{mma, 128, 128,   32,   8,    3,     1},    0.95, 1,    wide | tall | large}};
+    {{mma, 32,  32,    32,   4,    4,     3},    0.63, 0.67, any},
+    {{mma, 16,  128,   16,   4,    4,     3},    0.70, 0.69, wide | basic},
+    {{mma, 128, 16,    16,   4,    4,     3},    0.58, 0.81, small | tall},
+    {{mma, 64,  64,    32,   4,    3,     2},    0.84, 0.82, any | basic},
+    {{mma, 128, 64,    32,   8,    4,     1},    0.91, 1,    wide | tall | large},
+    {{mma, 128, 128,   32,   8,    3,     1},    0.99, 1,    wide | tall | large}};
 
 /// For one row, times contiguous columns. These are for 16 bits or fewer, and wider elements take
 /// as many bytes: of the depth here, and of the columns in the next list.

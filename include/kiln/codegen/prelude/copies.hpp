@@ -160,6 +160,7 @@ void kiln_tma_store(const kiln_TensorMap& map, T* box, int x, int y, int z, int 
       *to = *(const T*)__cvta_shared_to_generic(at ^ (at >> 7 & (chunks - 1)) << 4);
   }
 }
+__device__ inline void kiln_prefetch_map(const kiln_TensorMap& map) { asm volatile("prefetch.tensormap [%0];" :: "l"(&map)); }
 __device__ inline void kiln_tma_commit() { asm volatile("cp.async.bulk.commit_group;" ::: "memory"); }
 template <int Pending> __device__ inline void kiln_tma_wait() { asm volatile("cp.async.bulk.wait_group.read %0;" :: "n"(Pending) : "memory"); }
 )",
@@ -185,6 +186,7 @@ inline void kiln_tma_load(void* barrier, const kiln_TensorMap& map, T* box, int 
 template <int Rank, int Rows, int Columns, class T> inline void kiln_tma_store(const kiln_TensorMap& map, T* box, int x, int y, int z, int u, int v) {
   kiln_each_in_box<Rows, Columns>(map, box, {x, y, z, u, v}, [](const T& own, T* other) { if (other) *other = own; });
 }
+inline void kiln_prefetch_map(const kiln_TensorMap&) {}
 inline void kiln_tma_commit() {}
 template <int Pending> inline void kiln_tma_wait() {}
 )",

@@ -8,9 +8,9 @@
 namespace kiln::detail::untyped::tile_compiler {
 
 inline void check_tile_options(const KernelOptions& options, SourceLocation where) {
-  if (volume(options.cluster) > 1 || options.max_cluster_blocks > 0) {
-    fail<TraceError>(where, {"the blocks of a tile kernel make no clusters. Leave out .cluster and "
-                             ".max_cluster_blocks"});
+  if (options.max_cluster_blocks > 0) {
+    fail<TraceError>(where, {"a tile kernel's clusters have a fixed size. Give .cluster in place "
+                             "of .max_cluster_blocks"});
   }
   if (const int threads = std::max(options.warps, 1) * warp_size;
       options.max_threads > 0 && options.max_threads < threads) {

@@ -114,7 +114,13 @@ class TransportChooser {
   bool give_to_tma(VariableId tile) {
     const auto source = map_source(tile);
     if (!source || !give_to_producer(tile, source->corner, Transport::tma)) return false;
-    plan_.stagings.at(tile).source = *source;
+    Staging& staging = plan_.stagings.at(tile);
+    staging.source = *source;
+    Slice own(analysis_);
+    own.add(step_of(tile), source->corner);
+    const auto blocks = static_cast<int>(volume(analysis_.program.cluster));
+    staging.is_multicast = blocks > 1 && own.is_same_in_cluster() &&
+                           staging.layout(*graph_.type(tile).element).rows % (8 * blocks) == 0;
     return true;
   }
 

@@ -53,6 +53,19 @@ inline void widen_corners(Program& program) {
   });
 }
 
+/// Needs nothing. Leaves a `float` between a byte and a float of 16 bits. That holds it exactly,
+/// and comes from a loaded word much faster than the GPU converts a byte.
+inline void widen_bytes_to_floats(Program& program) {
+  Rewriter(program).run([&](NodeId, Node& node) {
+    if (node.is(Op::cast) && node.type->is_half_float()) {
+      const Type& from = program.type(node.operands[0]);
+      if (from.size == 1 && from.is_integer())
+        node.operands[0] = make_cast(program, node.operands[0], types::f32);
+    }
+    return add_node(program, std::move(node));
+  });
+}
+
 /// Needs a tile kernel as it was traced. Leaves no copies of tiles or of spans that it can do
 /// without.
 inline Program simplified(Program program, const Target& target) {
@@ -61,6 +74,7 @@ inline Program simplified(Program program, const Target& target) {
   propagate(program);
   if (fold_unit_extent_tests(program, target)) propagate(program);
   prune(program);
+  widen_bytes_to_floats(program);
   return program;
 }
 
@@ -89,6 +103,7 @@ inline ThreadProgram lower_with(Program tiles, const Target& target, const Kerne
   result.blocks = plan.blocks;
   program.waits_only_for_itself = analysis.may_read_ahead;
 
+  if (!plan.multicasts()) program.cluster = {};
   Trace trace(program, program.kernel().where);
   result.maps = Lowering(analysis, plan).run();
   trace.finish();

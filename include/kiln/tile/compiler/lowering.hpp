@@ -41,6 +41,9 @@ class Lowering {
     };
     if (plan_.starts_early) perform(Op::await_prior_grid);
     plan_.producer ? if_(products_.first_thread() == plan_.threads, produce, consume) : consume();
+    // The other blocks may still be releasing this one's stages. A block that can return early
+    // gets a slower wait from `add_last_waits`.
+    if (plan_.multicasts() && !returns_) perform(Op::cluster_sync);
     return stages_.maps();
   }
 
@@ -98,6 +101,7 @@ class Lowering {
   void lower_jump(StepId step) {
     const Statement& jump = graph_[step].statement;
     pending_.finish_all();
+    returns_ |= jump.kind == Kind::return_;
     if (jump.kind != Kind::return_) pending_.release_within(graph_[step].loop);
     if (jump.kind == Kind::break_loop) block_.prepare_break();
     if (jump.kind == Kind::continue_loop) block_.prepare_continue();
@@ -183,6 +187,7 @@ class Lowering {
   Values values_;
   Stores stores_;
   Products products_;
+  bool returns_ = false;
 };
 
 }  // namespace kiln::detail::untyped::tile_compiler

@@ -47,7 +47,8 @@ struct Staging {
   bool is_pipelined = false;  ///< It has a stage for each of several trips.
   /// A producer runs ahead of the other threads to fetch it. Else those do, for a later trip.
   bool is_produced = false;
-  MapSource source{};  ///< For TMA.
+  bool is_multicast = false;  ///< Each block of a cluster fetches a part of it for all.
+  MapSource source{};         ///< For TMA.
 
   /// To at least `extent` along an axis, and to what a `SharedTile` takes.
   void pad(const Type& element, std::size_t axis, int extent) {
@@ -100,6 +101,9 @@ struct Plan {
     return found != stagings.end() && found->second.transport != Transport::stores;
   }
 
+  bool multicasts() const {
+    return std::ranges::any_of(stagings, [](const auto& each) { return each.second.is_multicast; });
+  }
   bool uses(Instruction instruction) const {
     return std::ranges::any_of(
         products, [&](const auto& each) { return each.second.instruction == instruction; });
@@ -131,17 +135,23 @@ inline bool can_copy(const Analysis& analysis, const Plan& plan, VariableId tile
           (load->shape()[outer] >= 8 && bytes_in(*load->tile) <= most_indirect_bytes));
 }
 
-/// The tiles whose elements go into a factor, with nothing between but maps and views.
+/// The tiles whose elements go into a factor, with nothing between but maps, views and assignments.
 inline Table find_feeders(const TileGraph& graph, const Plan& plan) {
-  Table feeds(plan.layouts.size());
-  for (const auto& [step, product] : plan.products)
-    feeds[product.a.tile] = feeds[product.b.tile] = 1;
-  for (auto tile = graph.tiles().rbegin(); tile != graph.tiles().rend(); ++tile) {
-    const StepId step = graph.flow(*tile).definition;
-    if (feeds[*tile] == 0 || !graph.definitions().is_fixed(*tile) ||
-        graph.does(step, Op::reduce_tile))
-      continue;
-    for (const VariableId input : graph[step].reads) feeds[input] = graph.type(input).is_tile();
+  Table feeds(plan.layouts.size()), pending;
+  const auto reach = [&](VariableId tile) {
+    if (graph.type(tile).is_tile() && std::exchange(feeds[tile], 1) == 0) pending.push_back(tile);
+  };
+  for (const auto& [step, product] : plan.products) reach(product.a.tile), reach(product.b.tile);
+  while (!pending.empty()) {
+    const Flow& flow = graph.flow(pending.back());
+    pending.pop_back();
+    Table sources = flow.writers;
+    sources.push_back(flow.definition);
+    const auto combines = [&](StepId step) {
+      return graph.does(step, Op::reduce_tile) || graph.does(step, Op::mma_tile);
+    };
+    if (std::ranges::any_of(sources, combines)) continue;
+    for (const StepId step : sources) std::ranges::for_each(graph[step].reads, reach);
   }
   return feeds;
 }

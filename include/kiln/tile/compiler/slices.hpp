@@ -83,6 +83,8 @@ class Slice {
   bool has(StepId step) const { return has_step_[step] != 0; }
 
   bool has_jumps() const { return has_jumps_; }
+  /// Whether it is certain to do the same in all blocks of a cluster.
+  bool is_same_in_cluster() const { return uses_of_rank_ == 0; }
   /// Its nodes for `block_idx().x`.
   const NodeIds& block_indices() const { return block_indices_; }
 
@@ -111,7 +113,21 @@ class Slice {
       const Node& node = analysis_.program[id];
       if (node.is(Op::variable)) need_variable(node.variable());
       if (node.is(Op::block_idx) && node.get<Axis>().number == 0) block_indices_.push_back(id);
+      if (blocks_along(node) > 1) ++uses_of_rank_;
+      if (!node.is(Op::divide)) return;
+      // A quotient by the cluster's extent no longer shows the block's place in it.
+      const Index blocks = blocks_along(analysis_.program[node.operands[0]]);
+      const Index divisor = integer_value(analysis_.program[node.operands[1]]).value_or(1);
+      if (blocks > 1 && divisor % blocks == 0) --uses_of_rank_;
     });
+  }
+
+  /// The cluster's extent along the axis of a `block_idx`, and 1 for any other node.
+  Index blocks_along(const Node& node) const {
+    if (!node.is(Op::block_idx)) return 1;
+    const Dim3& cluster = analysis_.program.cluster;
+    const auto axis = node.get<Axis>().number;
+    return axis == 0 ? cluster.x : axis == 1 ? cluster.y : cluster.z;
   }
 
   void need_variable(VariableId variable) {
@@ -153,6 +169,7 @@ class Slice {
   Table has_step_, pending_;
   std::set<VariableId> variables_;
   NodeIds block_indices_;
+  int uses_of_rank_ = 0;  ///< Of a block's place in its cluster.
   bool is_possible_ = true, has_jumps_ = false;
 };
 

@@ -56,6 +56,9 @@ class TileSpecializer final : public Specializer {
 
   void prepare(DeviceState& device, const Launch& launch, ArgumentList arguments,
                Launcher launcher) override {
+    // The code has clusters only where they share loads, but a grid must suit every device.
+    if (Dim3 grid = launch.grid; volume(traced_.options().cluster) > 1)
+      fit_clusters(launch, traced_.options().cluster, traced_.label(), grid);
     const auto chosen = find(target_of(device), arguments);
     const std::size_t count = chosen->maps.size();
     const SmallBuffer<kiln_TensorMap, 8> maps(count);
@@ -183,6 +186,7 @@ class TileSpecializer final : public Specializer {
                                         resolve_modes(options, false, traced_.where()));
     options.kind = nullptr;
     options.warps = options.stages = 0;
+    options.cluster = lowered.program.cluster;
     options.max_threads = lowered.threads;
     options.min_blocks = std::max(options.min_blocks, lowered.blocks);
     return {std::make_shared<KernelCode>(std::move(lowered.program), options), lowered.threads,

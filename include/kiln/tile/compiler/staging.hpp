@@ -68,15 +68,22 @@ class Stages {
       rings_.try_emplace(tile, staging, SharedTiles(type, staging.stages, staging.layout(type)),
                          block.new_resource());
     }
+    if (!plan.producer) return;
     // The barriers come after all tiles, whose alignment would leave gaps between them.
     for (auto& [tile, ring] : rings_) {
       if (!ring.staging.is_produced) continue;
       if (!plan.producer_copies)
         ring.map.emplace(static_cast<int>(ring.staging.source.axes.size()));
-      ring.pipeline.emplace(ring.staging.stages, plan.threads / warp_size, false,
+      ring.pipeline.emplace(ring.staging.stages, plan.threads / warp_size,
+                            ring.staging.is_multicast,
                             plan.producer_copies ? warpgroup_size / warp_size : 0);
     }
-    if (plan.producer) publish_barriers();
+    if_(thread_idx() == plan.threads, [&] {
+      for (const auto& [tile, ring] : rings_) {
+        if (ring.map) perform(Op::prefetch_map, {ring.map->parameter()});
+      }
+    });
+    publish_barriers();
   }
 
   /// In the order of their parameters.
@@ -84,7 +91,9 @@ class Stages {
     std::vector<MapArgument> all;
     for (const auto& [tile, ring] : rings_) {
       const TileLayout layout = ring.tiles.layout();
-      if (ring.map) all.push_back({ring.staging.source, {layout.rows, layout.panel_columns()}});
+      const int blocks = ring.staging.is_multicast ? cluster_size() : 1;
+      if (ring.map)
+        all.push_back({ring.staging.source, {layout.rows / blocks, layout.panel_columns()}});
     }
     return all;
   }
@@ -144,7 +153,8 @@ class Stages {
       NodeIds corner = ring->second.staging.source.corner;
       for (NodeId& index : corner) index = replay.copy(index);
       ring->second.pipeline->produce([&](const Value& stage, const Barrier& full) {
-        tma_load(ring->second.tiles[stage], *ring->second.map, corner, full);
+        const auto load = ring->second.staging.is_multicast ? tma_multicast : tma_load;
+        load(ring->second.tiles[stage], *ring->second.map, corner, full, {});
       });
     });
   }

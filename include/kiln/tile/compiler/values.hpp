@@ -36,7 +36,10 @@ class Values {
     const Flow& flow = graph_.flow(tile);
     if (plan_.is_copied(tile)) {
       stages_.prepare_to_read({tile});
-      return read_shared(stages_.find(tile), layout).reader();
+      const SharedTile shared = stages_.find(tile);
+      const Registers loaded = read_shared(shared, layout);
+      if (loaded.has_whole_words(vector_of(shared, layout))) packed_.insert(loaded.array());
+      return loaded.reader();
     }
     if (flow.is_inline && (flow.is_free || graph_.is_view(tile) || layout == layout_of(tile)))
       return expand(tile, layout);
