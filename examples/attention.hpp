@@ -55,6 +55,7 @@ class Attention {
   void operator()(View<BFloat16, 3> out, View<const BFloat16, 3> q, View<const BFloat16, 3> k,
                   View<const BFloat16, 3> v) const {
     const Index heads = q.extent(0), length = q.extent(1);
+    if (heads == 0 || length == 0) return;
     // The blocks of as many heads as the L2 cache holds start together, the longest first.
     constexpr Index cached_bytes = 24 << 20;
     const Index groups = ceil_div(heads, std::max<Index>(cached_bytes / (4 * length * size_), 1));

@@ -109,7 +109,7 @@ foreach(source IN LISTS tests)
 endforeach()
 
 # No such GPU is at hand, so their plans run on the CPU device, and NVRTC compiles them.
-foreach(arch IN ITEMS sm_75 sm_86)
+foreach(arch IN ITEMS sm_75 sm_120)
   kiln_register_test(algorithm/matmul_plans/simulated_${arch} algorithm_matmul_plans_test "--test-case=the largest tiles*")
   set_property(TEST algorithm/matmul_plans/simulated_${arch} APPEND PROPERTY ENVIRONMENT KILN_DEVICE=cpu KILN_SIMULATE=${arch})
 endforeach()

@@ -84,8 +84,11 @@ TEST_CASE_TEMPLATE("the largest tiles that the planner chooses fit the device" *
   problem.sm = target.arch.sm;
   problem.shared_bytes = target.shared_bytes;
   const Decision largest{gemm::plan_product(problem).tiling};
-  check_product<T, std::conditional_t<sizeof(T) == 8 || std::is_integral_v<T>, double, float>>(
-      {33, 40, 150}, along_depth[0], largest);
+  const Matrix<T> a(33, 150, rows_aligned, 1), b(150, 40, columns_aligned, 2);
+  auto c = full(double{NAN}, 33, 40);
+  multiply_as(largest, c, a.view, b.view,
+              [](auto sum, auto i, auto /*j*/) { return sum + min(i, 0); });
+  CHECK(error_of(doubles_of(c), exact_product(a.view, b.view)) < 1e-3);
 }
 
 TEST_CASE("a split adds its parts in a fixed order, and runs the epilogue once" *
@@ -142,6 +145,29 @@ TEST_CASE("a split is right in a graph, after an error, and in memory that anoth
   check();
 }
 
+TEST_CASE("a graph that never ran leaves no counters that seem cleared" * needs_gpu()) {
+  const Decision split{tilings::by_registers[1].tiling, {0, 3, 3}};
+  const auto a = random_matrix<BFloat16>(37, 191, 1);
+  Stream stream;
+  const StreamScope scope(stream);
+  for (int k = 0; k < 3; ++k) {
+    auto c = full(NAN, 37, 37);
+    full(~std::uint64_t{0}, 1027);
+    Device::current().trim_memory();
+    const auto unused = Graph::capture(stream, [&] { multiply_as(split, c, a, a.transpose()); });
+    multiply_as(split, c, a, a.transpose());
+    CHECK(error_of(doubles_of(c), exact_product(a, a.transpose())) < tolerance<float>);
+  }
+}
+
+TEST_CASE("a product of millions of tiles in one row reaches them all" * needs_gpu()) {
+  const Index rows = (Index{1} << 24) + 9;
+  const auto a = full(1.0, rows, 4), x = full(2.0, 4, 1);
+  auto c = zeros<double>(rows, 1);
+  matmul(c, a, x);
+  CHECK(min(c).item() == 8);
+}
+
 TEST_CASE("the planner splits a deep product, and reads thin ones in place") {
   using namespace detail::types;
   for (const detail::Type* type : {&bf16, &f32, &f64}) {
@@ -181,7 +207,7 @@ TEST_CASE("a prompt of any length up to 1,024 needs six kernels at most for each
   };
   for (const detail::Type* type : {&bf16, &f32, &f64, &i8, &e4m3}) {
     CAPTURE(type->name);
-    for (const Index columns : {64, 768, 3072, 4096, 11008, 50257}) {
+    for (const Index columns : {64, 768, 1600, 3072, 4096, 11008, 50257}) {
       for (const Index depth : {768, 4096}) {
         CAPTURE(columns);
         CAPTURE(depth);
@@ -190,6 +216,11 @@ TEST_CASE("a prompt of any length up to 1,024 needs six kernels at most for each
               [&](Index length) { return problem_of(*type, {1, length, columns, depth}, feed); });
         };
         CHECK(projection(Feed::vectors) <= 6);
+        CHECK(count([&](Index length) {
+                gemm::Problem problem = problem_of(*type, {1, 8 * length, columns, depth});
+                problem.stacked = 8;
+                return problem;
+              }) <= 6);
         CHECK(projection(Feed::elements) <= 6);
         CHECK(projection(Feed::computed) <= 6);
       }

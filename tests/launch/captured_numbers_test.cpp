@@ -12,7 +12,6 @@ using namespace testing;
 
 namespace {
 
-/// How many kernels `action` loads.
 std::vector<float> random_floats(std::size_t count) {
   std::mt19937 generator(7);
   std::vector<float> values(count);

@@ -273,6 +273,22 @@ TEST_CASE("the blocks of a cluster share the loads that are the same in all of t
   }
 }
 
+TEST_CASE("a cluster shares no load whose corner a function may take from the block's index") {
+  const ScopedVariable with_tma("KILN_CHECKS", "0");
+  const auto row = device_function([] { return block_idx().y * side; });
+  const auto product = tile_kernel(
+      [&](Span<float, 2> c, Span<const Half, 2> a, Span<const Half, 2> b) {
+        const Var<int> i = row();
+        auto sums = full_tile(0.0f, side, side);
+        for (const auto k : range(0, a.extent(1), 64))
+          mma(sums, load_tile(a, {i, k}, {side, 64}), load_tile(b, {k, 0}, {64, side}));
+        store_tile(c, {i, 0}, sums);
+      },
+      {.cluster = {1, 2}});
+  CHECK(product_error<float>(product, small_numbers<Half>(128, 128, 1),
+                             small_numbers<Half>(128, 64, 2)) == 0);
+}
+
 TEST_CASE_TEMPLATE("a producer copies large tiles of any alignment", T, float, double) {
   const ScopedVariable with_producer("KILN_CHECKS", "0");
   const auto product = product_kernel<T, T>({}, 128, side, 16);

@@ -174,7 +174,6 @@ struct Statement {
   bool is_jump() const { return kind >= Kind::break_loop; }
 };
 
-/// One argument. A view takes consecutive variables: its pointer, its extents and its strides.
 /// What the library guarantees of a view that it passes to a tile kernel of its own.
 struct ViewPromise {
   bool is_contiguous = false;  ///< Its last stride is 1.
@@ -184,6 +183,7 @@ struct ViewPromise {
   bool operator==(const ViewPromise&) const = default;
 };
 
+/// One argument. A view takes consecutive variables: its pointer, its extents and its strides.
 struct Parameter {
   VariableId first = 0;
   int rank = not_a_view;

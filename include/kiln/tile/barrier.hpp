@@ -98,11 +98,7 @@ class Pipeline {
   /// Says that this warp has finished with a stage. All its lanes must call it.
   void release(const Var<int>& stage, KILN_WHERE) const {
     // A warp's arrival may overtake its own reads, and TMA would overwrite what they wait for.
-    // `warpgroup_mma` reads as TMA writes, and its kernels would only be slowed by the fence.
-    const auto& nodes = detail::Builder::current(where).program().nodes;
-    if (std::ranges::none_of(
-            nodes, [](const detail::Node& node) { return node.is(detail::Op::wgmma_start); }))
-      detail::perform(detail::Op::async_fence, {}, where);
+    detail::perform(detail::Op::async_fence, {}, where);
     pipeline_.release(untyped_of(stage), where);
   }
 

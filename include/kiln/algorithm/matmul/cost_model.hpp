@@ -17,7 +17,7 @@ inline double size_in_bytes(const Type& type) { return static_cast<double>(type.
 
 /// To aligned rows, by a launch of its own.
 inline double time_to_copy(const Problem::Factor& factor, double elements, const Type& type) {
-  constexpr double launch = 3.3, bytes_per_us = 3e6;
+  constexpr double launch = 3.1, bytes_per_us = 3.5e6;
   return launch + (factor.bytes + elements * size_in_bytes(type)) / bytes_per_us;
 }
 
@@ -34,11 +34,11 @@ class CostModel {
     const double fetching = tiling_.rows * per_line(problem.a) +
                             tiling_.columns * per_line(problem.b) / tiling_.cluster;
     step_ = tiling_.depth * soft_max(multiplying, fetching);
-    constexpr double stored_per_us = 33e3;
+    constexpr double stored_per_us = 24e3;
     epilogue_ = rows * columns * size_in_bytes(*problem.result) / stored_per_us;
 
     // The L2 cache keeps less and less of arrays that outgrow it.
-    constexpr double cached = 20e6, from_l2 = 13e6, from_dram = 3.4e6;
+    constexpr double cached = 20e6, from_l2 = 7.7e6, from_dram = 3.4e6;
     const double bytes =
         problem.a.bytes + problem.b.bytes +
         real(sizes.batches * sizes.rows * sizes.columns) * size_in_bytes(*problem.result);
@@ -56,7 +56,7 @@ class CostModel {
     const double tile = real(steps_) * step_, part = real(blocks_for(steps_, split.parts)) * step_;
 
     // It is bound by its units, or with too few blocks by their latency.
-    constexpr double each_wave = 0.9, for_cluster = 2;
+    constexpr double each_wave = 0.8, for_cluster = 1.5;
     const double busy = real(whole) * (tile + epilogue_) + real(partial) * part;
     const double waiting =
         real(whole_waves) * (tile / alone_ + epilogue_) + real(waves - whole_waves) * part / alone_;
@@ -73,27 +73,29 @@ class CostModel {
   double peak() const {
     const double size = size_in_bytes(*problem_.type);
     if (tiling_.method == Method::vector) return 80e3 / std::max(size, 2.0);
-    return size > 2 ? 250e3 : 8.05e6 / size;
+    return size > 2 ? 250e3 : 8e6 / size;
   }
 
   /// What each element of a factor's tile adds to a step.
   double per_element(const Problem::Factor& factor) const {
-    if (factor.feed == Feed::vectors || tiling_.method == Method::vector) return 0;
-    if (factor.feed != Feed::elements) return 1 / 25e3;
-    const std::size_t size = problem_.type->size;
-    return 1 / (size == 8 ? 28e3 : size == 4 ? 107e3 : 44e3);
+    if (tiling_.method == Method::vector) return 0;
+    if (factor.feed == Feed::computed || factor.feed == Feed::transposed) return 1 / 25e3;
+    // Floats along the depth are turned an element at a time, or else read with bank conflicts.
+    const bool is_turned = *problem_.type == types::f32 && !factor.is_transposed;
+    return factor.feed == Feed::elements || is_turned ? 1 / (problem_.type->size > 2 ? 29e3 : 39e3)
+                                                      : 0;
   }
 
   /// What fetching takes for each depth of a line. TMA takes much longer over a row that lies in
   /// two lines of the cache.
   double per_line(const Problem::Factor& factor) const {
-    constexpr double bytes_per_us = 500e3, for_straddling = 8.9;
+    constexpr double bytes_per_us = 570e3, for_straddling = 7.7;
     if (tiling_.method == Method::vector) return 0;
     return size_in_bytes(*problem_.type) * (1 + for_straddling * factor.straddling) / bytes_per_us;
   }
 
   double time_to_combine(const Split& split, Index parts) const {
-    constexpr double each_level = 1.2, all_write_per_us = 2e6, one_reads_per_us = 69e3;
+    constexpr double each_level = 1.1, all_write_per_us = 1.6e6, one_reads_per_us = 88e3;
     const double bytes = tiling_.rows * tiling_.columns * size_in_bytes(sum_type(*problem_.type));
     const Index groups = blocks_for(split.parts, split.fan_in);
     const Index read = groups > 1 ? split.fan_in + groups : split.parts;

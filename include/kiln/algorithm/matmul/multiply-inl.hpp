@@ -100,6 +100,9 @@ inline void launch_product(const Target& target, const Product& product, Operand
                   {extents[0] * extents[1], extents[2], extents[3], product.a.extents.back()},
                   operands.a->describe(),
                   operands.b->describe()};
+  if (operands.stacking != Stacking::none &&
+      (operands.stacking == Stacking::rows) != operands.is_swapped)
+    problem.stacked = operands.inner_batches;
   const Decision decision = target.decision ? *target.decision : plan_product(problem);
   if (decision.copies_a) operands.a->repack(), problem.a = operands.a->describe();
   if (decision.copies_b) operands.b->repack(), problem.b = operands.b->describe();
@@ -114,8 +117,8 @@ inline void launch_product(const Target& target, const Product& product, Operand
   }
   const bool has_epilogue = product.epilogue != nullptr;
   const bool has_tma = problem.sm == 90 && problem.has_vectors();
-  // The tile compiler gives such kernels a producer, which fetches a tile during the epilogue of
-  // the one before.
+  // These gain by a producer that fetches a tile during the epilogue of the one before. A kernel
+  // that gets none is right all the same.
   const bool is_persistent = tiling.method == Method::mma && problem.sm == 90 &&
                              tiling.warps % 4 == 0 && (problem.has_vectors() || type.size > 2);
   const Plan plan{tiling,
@@ -156,7 +159,11 @@ inline void launch_product(const Target& target, const Product& product, Operand
   std::copy_n(extra, list.data() + count - next, next);
 
   const Index resident = std::max(target.processors * tiling.blocks / tiling.cluster, 1);
-  const Index clusters = plan.is_persistent ? std::min(jobs.jobs(), resident) : jobs.jobs();
+  // Blocks that share a multiprocessor overlap anyway, and the GPU spreads a few waves more evenly.
+  constexpr Index many_waves = 8;
+  const bool loops =
+      plan.is_persistent && (tiling.blocks == 1 || jobs.jobs() >= many_waves * resident);
+  const Index clusters = loops ? std::min(jobs.jobs(), resident) : jobs.jobs();
   launch_kernel(*kernel, {.grid = clusters * tiling.cluster, .block = 1, .origin = {product.where}},
                 list.data());
 }

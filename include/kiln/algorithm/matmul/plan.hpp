@@ -88,7 +88,7 @@ struct Plan {
   Tiling tiling;
   FactorForm a, b;
   bool c_is_contiguous;
-  bool is_persistent;  ///< Each block takes tile after tile.
+  bool is_persistent;  ///< A block may take tile after tile.
   bool widens_fp8;     ///< To `Half`, since no instruction would take the factors as they lie.
   // Only an epilogue can tell these two.
   bool is_swapped;  ///< It computes the transpose of c, as b' a'.

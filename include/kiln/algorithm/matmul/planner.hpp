@@ -10,7 +10,10 @@ inline std::span<const tilings::Candidate> candidates_for(const Problem& problem
   using namespace tilings;
   const Type& type = *problem.type;
   if (problem.is_core) return cores;
-  if (problem.sizes.rows == 1) return problem.b.is_transposed ? scaled_rows : dot_products;
+  // TMA brings contiguous rows faster than threads do, even for a single row of the result.
+  const bool has_tma = problem.sm == 90 && type.size == 2 && problem.has_vectors();
+  if (problem.sizes.rows == 1 && !(has_tma && problem.b.is_transposed))
+    return problem.b.is_transposed ? scaled_rows : dot_products;
   if (type.size > 2) return type.size == 4 ? std::span<const Candidate>(floats) : doubles;
   if (problem.has_expression()) return computed;
   if (!problem.has_vectors()) return by_registers;
@@ -69,7 +72,8 @@ class Planner {
     constexpr double least_gain = 0.3;
     const double best_before = best_time_;
     const unsigned shape =
-        tilings::shape_of(problem.sizes, copying > 0 || problem.has_expression());
+        tilings::shape_of(problem.sizes.rows / problem.stacked, problem.sizes.columns,
+                          copying > 0 || problem.has_expression());
     for (tilings::Candidate candidate : candidates_for(problem)) {
       if ((candidate.shapes & shape) != shape || !suits(problem, candidate.tiling)) continue;
       fit_to_type(candidate.tiling);
@@ -83,18 +87,23 @@ class Planner {
     return best_time_ < best_before;
   }
 
-  static bool suits(const Problem& problem, const Tiling& tiling) {
-    if (tiling.method == Method::vector) return true;
-    const auto is_computed_twice = [](const Problem::Factor& factor, Index lines, int in_tile) {
+  /// Whether the long factor of a thin product would be computed more than once.
+  static bool computes_twice(const Problem& problem, const Tiling& tiling) {
+    const auto does = [](const Problem::Factor& factor, Index lines, int in_tile) {
       return factor.feed == Feed::computed && lines <= thin && lines > in_tile;
     };
+    return does(problem.b, problem.sizes.rows, tiling.rows) ||
+           does(problem.a, problem.sizes.columns, tiling.columns);
+  }
+
+  static bool suits(const Problem& problem, const Tiling& tiling) {
+    if (tiling.method == Method::vector) return true;
     const Index stage =
         Index{tiling.rows + tiling.columns} * tiling.depth * static_cast<Index>(problem.type->size);
     constexpr Index besides = 16 * 1024;  // For padding, barriers and the epilogue.
     // Older GPUs have one stage, and the others need two to gain by `cp.async`.
     return (problem.sm < 80 ? 1 : 2) * stage + besides <= problem.shared_bytes &&
-           !is_computed_twice(problem.b, problem.sizes.rows, tiling.rows) &&
-           !is_computed_twice(problem.a, problem.sizes.columns, tiling.columns);
+           !computes_twice(problem, tiling);
   }
 
   void fit_to_type(Tiling& tiling) const {
@@ -126,9 +135,8 @@ class Planner {
            {2 * tiles, 3 * tiles, processors / 2, processors, resident, 2 * resident})
         split(0, blocks / tiles);
     }
-    if (tiles <= processors || tiles >= most_waves * resident) return;
-    const Index rest = tiles % (tiles > resident ? resident : processors);
-    if (rest == 0) return;
+    const Index rest = tiles % resident;
+    if (tiles < resident || tiles >= most_waves * resident || rest == 0) return;
     for (const Index blocks : {2 * rest, 3 * rest, processors, resident})
       split(tiles - rest, std::min(blocks / rest, most_in_last_wave));
   }
@@ -137,6 +145,7 @@ class Planner {
   void consider_cores() {
     for (const tilings::Candidate& candidate : tilings::cores) {
       const Tiling& tiling = candidate.tiling;
+      if (computes_twice(problem_, tiling)) continue;
       const Index tiles = problem_.sizes.tiles(tiling);
       const double time = real(blocks_for(tiles, problem_.processors)) * tiling.rows *
                           tiling.columns / candidate.speed;
@@ -145,8 +154,7 @@ class Planner {
     // A core converts each tile as it packs it, so only an expression gains by a copy.
     best_.copies_a =
         problem_.a.feed == Feed::computed && problem_.sizes.columns > best_.tiling.columns;
-    best_.copies_b = problem_.b.feed == Feed::computed &&
-                     problem_.sizes.rows > std::max<Index>(best_.tiling.rows, thin);
+    best_.copies_b = problem_.b.feed == Feed::computed && problem_.sizes.rows > best_.tiling.rows;
   }
 
   const Problem& problem_;

@@ -34,6 +34,7 @@ struct Problem {
   const Type *type, *result;
   Sizes sizes;
   Factor a, b;
+  Index stacked = 1;  ///< The matrices that have become one, one above the other.
 
   bool has_expression() const { return a.feed == Feed::computed || b.feed == Feed::computed; }
   bool has_vectors() const { return a.feed == Feed::vectors && b.feed == Feed::vectors; }

@@ -87,7 +87,7 @@ class TileScheduler {
     constexpr int band_rows = 2048;
     const unsigned band = std::bit_floor(static_cast<unsigned>(band_rows / tiling_.cluster_rows()));
     const Value batch = tile / (down_ * across_), within = tile - batch * (down_ * across_);
-    const Value top = within / (across_ * band) * band, rows = min(down_ - top, band);
+    const Value top = within / across_ / band * band, rows = min(down_ - top, band);
     const Value rest = within - top * across_, column = rest / rows;
     return {as_index(batch / inner_batches), as_index(batch % inner_batches),
             as_index(top + rest - column * rows) * tiling_.cluster_rows(),

@@ -144,15 +144,15 @@ class CudaBackend final : public Backend, public PrimaryContext {
                        size(grid.x), size(grid.y), size(grid.z), size(block.x), size(block.y),
                        size(block.z), size(shared_bytes), handle(stream), arguments);
     }
-    if (kernel.traits.starts_early) {
+    if (kernel.traits.starts_early && driver_.captures_early_starts()) {
       CUlaunchAttribute early{};
       early.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
       early.value.programmaticStreamSerializationAllowed = 1;
       const CUlaunchConfig config{
           size(grid.x),  size(grid.y),       size(grid.z),   size(block.x), size(block.y),
           size(block.z), size(shared_bytes), handle(stream), &early,        1};
-      return KILN_CUDA(driver_, cuLaunchKernelEx, &config, static_cast<CUfunction>(kernel.function),
-                       arguments, nullptr);
+      return KILN_CUDA_ENTRY(driver_, cuLaunchKernelEx, &config,
+                             static_cast<CUfunction>(kernel.function), arguments, nullptr);
     }
     KILN_CUDA(driver_, cuLaunchKernel, static_cast<CUfunction>(kernel.function), size(grid.x),
               size(grid.y), size(grid.z), size(block.x), size(block.y), size(block.z),

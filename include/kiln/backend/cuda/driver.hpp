@@ -24,7 +24,7 @@
   X(cuCtxGetDevice) X(cuDeviceTotalMem) X(cuThreadExchangeStreamCaptureMode) \
   X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) \
   X(cuFuncGetAttribute) X(cuFuncSetAttribute) \
-  X(cuOccupancyMaxActiveBlocksPerMultiprocessor) X(cuLaunchKernel) X(cuLaunchKernelEx) X(cuLaunchCooperativeKernel) \
+  X(cuOccupancyMaxActiveBlocksPerMultiprocessor) X(cuLaunchKernel) X(cuLaunchCooperativeKernel) \
   X(cuMemPoolCreate) X(cuMemPoolSetAttribute) X(cuMemPoolTrimTo) X(cuMemAllocFromPoolAsync) \
   X(cuMemFreeAsync) X(cuMemHostAlloc) X(cuMemGetInfo) X(cuMemcpyAsync) X(cuMemsetD8Async) \
   X(cuPointerGetAttributes)
@@ -97,6 +97,8 @@ class Driver {
   }
   /// Whether it can load what this toolkit compiles.
   bool suits_toolkit() const { return version_ / 1000 >= toolkit_major; }
+  /// Whether a graph can hold a kernel that starts before the one ahead of it has ended.
+  bool captures_early_starts() const { return version_ >= 12030; }
 
   template <class Pointer>
   Pointer entry(const char* symbol) const {

@@ -51,7 +51,6 @@ struct Analysis : Immovable {
   TileGraph graph;
   Divisibility zeros;
   bool may_read_ahead;  ///< Memory that the kernel does not write stays the same while it runs.
-  bool has_promises = is_librarys_own(program);
   std::map<StepId, Access> accesses;
   Table products;  ///< The steps that are an `mma`.
 };

@@ -53,8 +53,8 @@ inline void widen_corners(Program& program) {
   });
 }
 
-/// Needs nothing. Leaves a `float` between a byte and a float of 16 bits. That holds it exactly,
-/// and comes from a loaded word much faster than the GPU converts a byte.
+/// Needs nothing. Leaves no direct conversion of a byte to a float of 16 bits. Through `float` it
+/// is exact too, and `Op::widen` then replaces a slow instruction.
 inline void widen_bytes_to_floats(Program& program) {
   Rewriter(program).run([&](NodeId, Node& node) {
     if (node.is(Op::cast) && node.type->is_half_float()) {

@@ -32,7 +32,7 @@ struct ArgumentFacts {
 };
 
 /// Whether its views come with promises, which then are all that is known of its arguments.
-inline bool is_librarys_own(const Program& program) {
+inline bool has_promises(const Program& program) {
   return std::ranges::any_of(program.kernel().parameters,
                              [](const Parameter& each) { return each.promise.has_value(); });
 }

@@ -197,7 +197,7 @@ inline void multiply_by_fma(const Registers& c, const SharedTile& a, const Share
   };
   const int unrolled = std::clamp(most_unrolled / (c.layout().registers() * step), 1, 32);
   const Range steps = range(0, depth, step);
-  for (const Value k : unrolled* step >= depth ? steps.unroll() : steps.unroll(unrolled))
+  for (const Value k : depth <= unrolled * step ? steps.unroll() : steps.unroll(unrolled))
     multiply_registers(c, read_shared(a, without(2), 0, k), read_shared(b, without(1), k, 0));
 }
 

@@ -78,8 +78,8 @@ struct Plan {
   std::set<VariableId> loaded_ahead;
   bool has_store_buffers = false;  ///< For `WarpStore`.
   std::optional<Slice> producer;
-  bool producer_copies =
-      false;  ///< It is a warpgroup that uses `cp.async`, and no thread with TMA.
+  /// It is a warpgroup that uses `cp.async`, and no thread with TMA.
+  bool producer_copies = false;
   int producer_registers = 0, consumer_registers = 0;  ///< 0 if the threads trade none.
   std::vector<std::optional<RegisterLayout>> layouts;  ///< For each variable that is a tile.
 

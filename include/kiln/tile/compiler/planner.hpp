@@ -39,7 +39,8 @@ class Planner {
     plan_.takes_turns = plan_.producer && plan_.uses(Instruction::wgmma) &&
                         plan_.products.size() > 1 && plan_.threads > warpgroup_size &&
                         !has_effects(analysis_.program, effect::raises);
-    plan_.starts_early = analysis_.has_promises && target_.arch.sm >= 90;
+    // In a user's kernel, the compiler could move a load of constant memory above the wait.
+    plan_.starts_early = has_promises(analysis_.program) && target_.arch.sm >= 90;
     keep_factors_in_registers();
     Occupancy occupancy(analysis_, options_, plan_);
     if (!plan_.products.empty()) {

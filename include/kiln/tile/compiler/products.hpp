@@ -65,8 +65,7 @@ class Products {
     }
     stage_late_factors(product);
     ahead_.refill(graph_[step].parent);
-    stages_.prepare_to_read({a.held ? product.b.tile : product.a.tile, product.b.tile},
-                            product.instruction == Instruction::wgmma);
+    stages_.prepare_to_read({a.held ? product.b.tile : product.a.tile, product.b.tile});
     if (!a.held) a.shared.emplace(in_shared(product.a));
     const SharedTile b = in_shared(product.b);
 

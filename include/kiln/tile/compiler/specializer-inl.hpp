@@ -195,7 +195,7 @@ class TileSpecializer final : public Specializer {
 
   const KernelCode& traced_;
   const std::vector<Parameter>& parameters_;
-  bool has_promises_ = is_librarys_own(traced_.program());
+  bool has_promises_ = has_promises(traced_.program());
   Table relevant_;
   bool multiplies_ = false;
   Cache<Target, Specialization, kept_kernels> specializations_;

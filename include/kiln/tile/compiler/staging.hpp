@@ -99,11 +99,10 @@ class Stages {
   }
 
   /// For all the tiles that the next instructions read.
-  void prepare_to_read(std::initializer_list<VariableId> tiles, bool is_by_wgmma = false) {
+  void prepare_to_read(std::initializer_list<VariableId> tiles) {
     Resources resources = 0;
     for (const VariableId tile : tiles) {
-      Ring& ring = rings_.at(tile);
-      ring.is_read_by_threads |= !is_by_wgmma;
+      const Ring& ring = rings_.at(tile);
       if (!ring.staging.is_produced) resources |= ring.resource;
     }
     block_.prepare(AccessKind::read, resources);
@@ -134,7 +133,7 @@ class Stages {
   NodeId stage(VariableId tile) const { return rings_.at(tile).stage; }
   void release(VariableId tile, NodeId stage) const {
     // A thread's arrival may overtake its own reads, and TMA would overwrite what they wait for.
-    if (rings_.at(tile).map && rings_.at(tile).is_read_by_threads) perform(Op::async_fence);
+    if (rings_.at(tile).map && is_read_by_threads(tile, tile)) perform(Op::async_fence);
     rings_.at(tile).pipeline->release(value_of(stage));
   }
 
@@ -227,11 +226,22 @@ class Stages {
     const Staging& staging;
     SharedTiles tiles;
     Resources resource;
-    NodeId stage = node_of(0);        ///< The one that holds the tile now.
-    bool is_read_by_threads = false;  ///< And not only by `wgmma`.
+    NodeId stage = node_of(0);  ///< The one that holds the tile now.
     std::optional<TensorMap> map;
     std::optional<Pipeline> pipeline;
   };
+
+  /// Whether anything but `wgmma` reads the tile through `view`, which may be the tile itself.
+  bool is_read_by_threads(VariableId tile, VariableId view) const {
+    return std::ranges::any_of(graph_.flow(view).readers, [&](StepId step) {
+      if (const auto product = plan_.products.find(step); product != plan_.products.end())
+        return product->second.instruction != Instruction::wgmma || !product->second.reads(tile);
+      const bool defines_view = graph_[step].statement.kind == Statement::Kind::declare &&
+                                graph_.flow(graph_.target(step)).is_inline &&
+                                graph_.is_view(graph_.target(step));
+      return !defines_view || is_read_by_threads(tile, graph_.target(step));
+    });
+  }
 
   /// By `cp.async`.
   void copy(VariableId tile, Replay& replay, const Value& stage, int threads) const {
