@@ -180,6 +180,37 @@ TEST_CASE("c may be a factor, or what the epilogue adds to") {
   CHECK(error_of(doubles_of(a), square) < 10 * tolerance<float>);
 }
 
+TEST_CASE("an epilogue may write to a factor") {
+  const WithoutCrossCheck quickly;
+  const auto ones = full(1.0f, 200, 200);
+  auto state = full(1.0f, 8, 200), c = zeros<float>(8, 200);
+  const auto keep = [](auto x, auto i, auto j, auto to) {
+    to(i, j) = x;
+    return x;
+  };
+  matmul(c, state, ones, keep, state);
+  CHECK(to_host(c) == std::vector<float>(1600, 200));
+  matmul(c, state, ones, [&](auto x, auto i, auto j) {
+    state(i, j) = x;
+    return x;
+  });
+  CHECK(to_host(state) == std::vector<float>(1600, 200 * 200));
+}
+
+TEST_CASE("each factor keeps its own expression and type, whatever its line multiplied before") {
+  const WithoutCrossCheck quickly;
+  const auto a = full(3.0f, 32, 32), b = full(5.0f, 32, 32);
+  const auto x = full(Float8E4M3(1.0f), 32, 32);
+  const auto y = full(Float8E5M2(3.0f), 32, 32);
+  auto c = zeros<float>(32, 32);
+  for (const View<float, 2>& to : {View<float, 2>(c), c.transpose()}) {
+    matmul(to, a + 1, b.transpose() * 2);
+    CHECK(to_host(c) == std::vector<float>(1024, 32 * 4 * 10));
+    matmul(to, x, y.transpose());
+    CHECK(to_host(c) == std::vector<float>(1024, 32 * 3));
+  }
+}
+
 TEST_CASE("an epilogue that captures is never stale") {
   const WithoutCrossCheck quickly;
   const auto ones = full(1.0f, 2, 2);

@@ -148,6 +148,16 @@ TEST_CASE("a product's tiles need not be powers of two") {
                              small_numbers<Half>(72, 48, 2), 24, 40) == 0);
 }
 
+TEST_CASE("sums of any width are stored whole") {
+  const WithoutCrossCheck quickly;
+  for (const int columns : {8, 24, 48, 72}) {
+    CAPTURE(columns);
+    CHECK(product_error<float>(product_kernel<float, Half>({}, side, columns),
+                               small_numbers<Half>(side, 32, 1), small_numbers<Half>(32, 144, 2),
+                               side, columns) == 0);
+  }
+}
+
 TEST_CASE("warps and stages do not change a product, however short its loop") {
   const auto a = small_numbers<BFloat16>(70, 232, 1), b = small_numbers<BFloat16>(232, 64, 2);
   for (const KernelOptions& options : {KernelOptions{.warps = 1, .stages = 1},

@@ -16,15 +16,32 @@ using Extents = std::span<const Index>;
 /// Kernels take views with these four axes. c has rows and columns for the last two.
 enum Axis : std::size_t { outer_batch, inner_batch, line_axis, depth_axis };
 
+/// What a product changes while it reads its factors.
+struct Writes {
+  const AnyView& c;
+  const ParallelLoop* epilogue;  ///< Null unless it has side effects.
+  ArgumentList arguments;        ///< The epilogue's.
+
+  bool may_change(const Input& input) const {
+    const auto is_reached = [&](const AnyView& leaf) {
+      return leaf.has_memory() && (captures_may_reach(*epilogue, leaf.ref()) ||
+                                   arguments_may_reach(*epilogue, arguments, leaf.ref(), false));
+    };
+    return may_alias(c, input, false) ||
+           (epilogue != nullptr && std::ranges::any_of(input.leaves, is_reached));
+  }
+};
+
 /// Its last two axes are its lines and its depth.
 class Factor : Immovable {
  public:
-  /// Its matrices repeat to fill the leading axes of `c`, which it then no longer overlaps.
-  Factor(const Matrices& given, bool is_second, const AnyView& c, SourceLocation where)
+  /// Its matrices repeat to fill the leading axes of c. It is copied if it could change.
+  Factor(const Matrices& given, bool is_second, const Writes& writes, SourceLocation where)
       : input_(given.input), shape_(row_major_view(nullptr, given.extents, 1, {})), where_(where) {
     settle_reductions(input_, where);
     broadcast_leaves(input_, given.extents, where);
-    if (may_alias(c, input_, false) || must_run_once(c)) copy(given.extents.back());
+    if (writes.may_change(input_) || must_run_once(writes)) copy(given.extents.back());
+    const AnyView& c = writes.c;
     for_each_view([&](AnyView& view) {
       view.set_rank(c.rank());
       for (std::size_t axis = 0; axis + 2 < c.rank(); ++axis) {
@@ -119,13 +136,14 @@ class Factor : Immovable {
   }
 
  private:
-  /// Whether it would show that an element is computed several times, or while c is written.
-  bool must_run_once(const AnyView& c) const {
+  /// Whether it would show that an element is computed several times, or during the writes.
+  bool must_run_once(const Writes& writes) const {
     if (input_.check_broadcast == nullptr) return false;
     const auto function = inspect_input(input_, where_);
     const Index size = shape_.size();
     check_accesses(*function, {&size, 1}, nullptr, where_);
-    return !is_repeatable(*function) || captures_may_reach(*function, c.ref());
+    return !is_repeatable(*function) || captures_may_reach(*function, writes.c.ref()) ||
+           writes.epilogue != nullptr;
   }
 
   /// Puts the axis last along which elements are nearest. An axis along which the leaf repeats gets

@@ -29,6 +29,7 @@ class Kernels {
       });
       return result;
     });
+    has_effects = has_side_effects(*loop);
   }
 
   friend bool is_reusable(const Kernels& kernels) {
@@ -46,6 +47,7 @@ class Kernels {
   }
 
   std::shared_ptr<ParallelLoop> loop;  ///< Null if there is no epilogue.
+  bool has_effects = false;
 
  private:
   /// Its parameters are in the order in which `launch_product` gives them.
@@ -116,6 +118,8 @@ inline void launch_product(const Target& target, const Product& product, Operand
          " at once, since they make more than 2^30 tiles. Multiply slices of the batch"});
   }
   const bool has_epilogue = product.epilogue != nullptr;
+  const bool has_user_code =
+      has_epilogue || operands.a->is_expression() || operands.b->is_expression();
   const bool has_tma = problem.sm == 90 && problem.has_vectors();
   // These gain by a producer that fetches a tile during the epilogue of the one before. A kernel
   // that gets none is right all the same.
@@ -127,7 +131,7 @@ inline void launch_product(const Target& target, const Product& product, Operand
                   operands.c.strides()[3] == 1,
                   is_persistent,
                   untyped::is_fp8(type) && !has_tma,
-                  has_epilogue && operands.is_swapped,
+                  has_user_code && operands.is_swapped,
                   has_epilogue ? operands.stacking : Stacking::none};
   const auto kernel = kernels.find(plan, product, operands);
 
@@ -188,10 +192,11 @@ KILN_API void run_product(const Target& target, const Product& product) {
     if (const ParallelLoop* loop = kernels->loop.get()) {
       check_accesses(*loop, Indices<3>{sizes.batches, sizes.rows, sizes.columns}, arguments, where);
       // The epilogue must not read an element that another thread has already overwritten.
-      is_staged =
-          captures_may_reach(*loop, c.ref()) || arguments_may_reach(*loop, arguments, c.ref());
+      is_staged = captures_may_reach(*loop, c.ref()) ||
+                  arguments_may_reach(*loop, arguments, c.ref(), true);
     }
-    Factor a(product.a, false, c, where), b(product.b, true, c, where);
+    const Writes writes{c, kernels->has_effects ? kernels->loop.get() : nullptr, arguments};
+    Factor a(product.a, false, writes, where), b(product.b, true, writes, where);
     const bool has_many_axes = merge_batches(c, a, b) > 2;
     StagedOutput out(c, is_staged || has_many_axes, true, where);
     if (has_many_axes) {

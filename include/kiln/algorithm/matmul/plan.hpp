@@ -90,9 +90,9 @@ struct Plan {
   bool c_is_contiguous;
   bool is_persistent;  ///< A block may take tile after tile.
   bool widens_fp8;     ///< To `Half`, since no instruction would take the factors as they lie.
-  // Only an epilogue can tell these two.
-  bool is_swapped;  ///< It computes the transpose of c, as b' a'.
-  Stacking stacking;
+  /// It computes the transpose of c, as b' a'. Only an epilogue or an expression can tell.
+  bool is_swapped;
+  Stacking stacking;  ///< Only an epilogue can tell.
 
   friend bool operator==(const Plan&, const Plan&) = default;
   std::size_t hash() const {

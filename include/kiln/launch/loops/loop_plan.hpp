@@ -67,11 +67,13 @@ class LoopPlan {
   bool uses_raw_pointers() const { return has_raw_pointers_; }
 
   /// Captured arrays do not count, so `arguments` may end before them.
-  bool arguments_may_reach(ArgumentList arguments, const ViewRef& output) const {
+  bool arguments_may_reach(ArgumentList arguments, const ViewRef& output,
+                           bool may_be_in_place) const {
     for (std::size_t k = 0; k < body_.uses.size(); ++k) {
       if (!body_.parameter(k).is_view() || body_.parameter(k).is_captured) continue;
       const ViewRef view = view_argument(arguments, k);
-      const bool is_in_place = wandering_views_[k] == 0 && output.has_same_elements(view);
+      const bool is_in_place =
+          may_be_in_place && wandering_views_[k] == 0 && output.has_same_elements(view);
       if (!is_in_place && view.bytes().meets(output.bytes())) return true;
     }
     return false;

@@ -118,8 +118,8 @@ KILN_API bool captures_may_reach(const ParallelLoop& loop, const ViewRef& output
 }
 
 KILN_API bool arguments_may_reach(const ParallelLoop& loop, ArgumentList arguments,
-                                  const ViewRef& output) {
-  return loop.plan.arguments_may_reach(arguments, output);
+                                  const ViewRef& output, bool may_be_in_place) {
+  return loop.plan.arguments_may_reach(arguments, output, may_be_in_place);
 }
 
 }  // namespace kiln::detail

@@ -57,8 +57,9 @@ KILN_API void require_repeatable(const ParallelLoop& loop, const char* reason);
 
 /// Whether a captured array or a raw pointer may lead to `output`.
 KILN_API bool captures_may_reach(const ParallelLoop& loop, const ViewRef& output);
-/// Whether an iteration may reach another's element of `output`, through a view argument.
+/// Whether a view argument may lead to `output`. With `may_be_in_place`, an iteration's own element
+/// does not count.
 KILN_API bool arguments_may_reach(const ParallelLoop& loop, ArgumentList arguments,
-                                  const ViewRef& output);
+                                  const ViewRef& output, bool may_be_in_place);
 
 }  // namespace kiln::detail

@@ -84,7 +84,7 @@ class Stores {
         layout.threads_along(no_axis) != 0)
       return 0;
     const int columns = std::min(lowest_bit(4 * layout.registers(2)), 128 / size);
-    return columns * size >= 2 * chunk_bytes ? columns : 0;
+    return columns >= piece && columns * size >= 2 * chunk_bytes ? columns : 0;
   }
 
   /// The sums of `wgmma` lie in pairs, down eight rows. Each warp turns pieces of them into whole
