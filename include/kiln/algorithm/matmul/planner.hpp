@@ -72,8 +72,8 @@ class Planner {
     constexpr double least_gain = 0.3;
     const double best_before = best_time_;
     const unsigned shape =
-        tilings::shape_of(problem.sizes.rows / problem.stacked, problem.sizes.columns,
-                          copying > 0 || problem.has_expression());
+        tilings::shape_of(problem.sizes.batches, problem.sizes.rows / problem.stacked,
+                          problem.sizes.columns, copying > 0 || problem.has_expression());
     for (tilings::Candidate candidate : candidates_for(problem)) {
       if ((candidate.shapes & shape) != shape || !suits(problem, candidate.tiling)) continue;
       fit_to_type(candidate.tiling);

@@ -13,7 +13,7 @@ namespace kiln::detail::gemm::tilings {
 /// Kinds of results, by the rows of one matrix and by its columns.
 enum Shapes : unsigned {
   small = 1,   ///< Up to 1,024 rows, and 128 columns.
-  medium = 2,  ///< As many rows, and up to 3,072 columns.
+  medium = 2,  ///< As many rows, and up to 3,072 columns in all the matrices together.
   broad = 4,   ///< As many rows, and more columns.
   tall = 8,    ///< More rows, and up to 128 columns.
   large = 16,  ///< More of both.
@@ -24,9 +24,10 @@ enum Shapes : unsigned {
   basic = 32
 };
 
-inline unsigned shape_of(Index rows, Index columns, bool is_indirect) {
+inline unsigned shape_of(Index matrices, Index rows, Index columns, bool is_indirect) {
   if (rows > 1024) return columns <= 128 ? tall : large;
-  return (columns <= 128 ? small : columns <= 3072 ? medium : broad) | (is_indirect ? basic : 0U);
+  const Shapes width = columns <= 128 ? small : matrices * columns <= 3072 ? medium : broad;
+  return width | (is_indirect ? basic : 0U);
 }
 
 struct Candidate {
@@ -98,6 +99,7 @@ inline constexpr Candidate floats[] = {
     {{mma, 32,  128,   16,   2,    3,     5},    0.68, 0.46, wide},
     {{mma, 64,  64,    16,   2,    3,     6},    0.74, 0.46, tall | large},
     {{mma, 64,  128,   16,   4,    4,     2},    0.83, 0.93, any | basic},
+    {{mma, 128, 64,    16,   4,    4,     2},    0.82, 0.93, tall | large},
     {{mma, 128, 128,   16,   8,    4,     1},    0.82, 1,    tall | large}};
 /// Unless both factors are aligned, their depth is 16.
 inline constexpr Candidate doubles[] = {

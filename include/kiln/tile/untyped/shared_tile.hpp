@@ -5,6 +5,7 @@
 #pragma once
 
 #include <algorithm>
+#include <numeric>
 #include <string>
 
 #include <kiln/ast/builder/untyped.hpp>
@@ -213,7 +214,9 @@ inline void copy_runs(const SharedTile& to, const Span& from, const Value& row, 
     return corner + (i * from.stride(0) + (length == 1 ? j * from.stride(1) : as_index(j))) * size;
   };
   const auto copy = [&](bool unrolls, Callback<Value(const Value&, const Value&)> bytes_left) {
-    const int across = to.columns() / length, down = threads / across;
+    // A row of a transposed tile comes back to the same bank after eight elements.
+    const int runs = to.columns() / length;
+    const int across = to.is_transposed() ? std::gcd(runs, 8) : runs, down = threads / across;
     if (!unrolls || threads % across != 0 || to.rows() % down != 0) {
       return for_each_run(to, length, threads, unrolls, [&](const Value& i, const Value& j) {
         perform(Op::copy_async, {bytes, address_of(to(i, j)), address(i, j), bytes_left(i, j)});
@@ -224,8 +227,11 @@ inline void copy_runs(const SharedTile& to, const Span& from, const Value& row, 
     const Value i = as_int(rank / across), j = as_int(rank % across) * length;
     Value source = address(i, j);
     for (const Value pass : range(0, to.rows(), down).unroll()) {
-      perform(Op::copy_async,
-              {bytes, address_of(to.near(i, j, pass, 0)), source, bytes_left(i + pass, j)});
+      for (int right = 0; right < to.columns(); right += across * length) {
+        perform(Op::copy_async,
+                {bytes, address_of(to.near(i, j, pass, right)),
+                 source + from.stride(1) * (right * size), bytes_left(i + pass, j + right)});
+      }
       source += from.stride(0) * (down * size);
     }
   };
