@@ -30,7 +30,7 @@ class Block {
         tracked_(written | ~global_memory),
         scratch_bytes_(scratch_bytes),
         scratch_(allocate(types::vector128, 0)) {
-    if (has_producer) consumers_.emplace(threads / warp_size);
+    if (has_producer) consumers_.emplace(threads);
   }
 
   int threads() const { return threads_; }
@@ -139,11 +139,10 @@ class Block {
   /// `__syncthreads` for only the first warps of a block.
   class ConsumerBarrier {
    public:
-    explicit ConsumerBarrier(int warps) : barrier_(declare_barriers(1, {warps}, {})[0]) {}
+    explicit ConsumerBarrier(int threads) : barrier_(declare_barriers(1, {threads}, {})[0]) {}
 
     void sync() {
-      syncwarp();
-      if_(lane_id() == 0, [&] { barrier_.arrive(); });
+      barrier_.arrive();
       barrier_.wait(phase_);
       phase_ ^= 1;
     }

@@ -96,18 +96,17 @@ class Pipeline {
       : stages_(stages),
         has_producer_warps_(producer_warps > 0),
         blocks_(is_multicast ? cluster_size(where) : 1),
-        words_(declare_barriers(stages_, {std::max(producer_warps, 1), consumer_warps * blocks_},
+        words_(declare_barriers(stages_,
+                                {std::max(producer_warps * warp_size, 1),
+                                 consumer_warps * (has_producer_warps_ ? warp_size : blocks_)},
                                 where)) {}
 
   void produce(Callback<void(const Value& stage, const Barrier&)> fill, SourceLocation where = {}) {
     free(producer_.stage).wait(producer_.phase ^ 1, where);
     const Barrier barrier = full(producer_.stage);
     fill(producer_.stage, barrier);
-    if (has_producer_warps_) {
-      perform(Op::expect_copies, {barrier.address()});
-      syncwarp();
-    }
-    if_(!has_producer_warps_ || lane_id() == 0, [&] { barrier.arrive(where); });
+    if (has_producer_warps_) perform(Op::expect_copies, {barrier.address()});
+    barrier.arrive(where);
     advance(producer_);
   }
 
@@ -121,6 +120,8 @@ class Pipeline {
 
   void release(const Value& stage, SourceLocation where = {}) const {
     Builder::current(where);
+    // Where threads write the stage, compute-sanitizer needs each reader's own arrival.
+    if (has_producer_warps_) return free(stage).arrive();
     syncwarp();
     const Value lane = lane_id();
     if_(lane < blocks_, [&] { blocks_ > 1 ? free(stage).arrive_at(lane) : free(stage).arrive(); });
