@@ -106,6 +106,18 @@ struct CUmemPoolProps {
   int allocType;
   CUmemLocation location;
 };
+struct CUlaunchAttribute {
+  int id;
+  struct {
+    int programmaticStreamSerializationAllowed;
+  } value;
+};
+struct CUlaunchConfig {
+  unsigned gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ, sharedMemBytes;
+  CUstream hStream;
+  CUlaunchAttribute* attrs;
+  unsigned numAttrs;
+};
 
 // clang-format off
 inline constexpr int
@@ -129,6 +141,7 @@ inline constexpr int
     CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES{}, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK{},
     CU_FUNC_ATTRIBUTE_NUM_REGS{}, CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT{},
     CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES{}, CU_GRAPH_USER_OBJECT_MOVE{},
+    CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION{},
     CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS{}, CU_MEMHOSTALLOC_DEVICEMAP{}, CU_MEMHOSTALLOC_PORTABLE{},
     CU_MEMHOSTALLOC_WRITECOMBINED{}, CU_MEMHOSTREGISTER_DEVICEMAP{}, CU_MEMHOSTREGISTER_PORTABLE{},
     CU_MEMORYTYPE_DEVICE{}, CU_MEMORYTYPE_HOST{}, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD{},
