@@ -156,7 +156,8 @@ struct Product {
         count,
         [](auto s, auto error, auto sums, auto x, auto y, auto z) {
           const auto place = s * (z.size() - 1) / max(sums.size() - 1, 1);
-          const auto j = place % z.extent(2), i = place / z.extent(2) % z.extent(1);
+          const auto j = place % z.extent(2);
+          const auto i = place / z.extent(2) % z.extent(1);
           const auto batch = place / z.extent(2) / z.extent(1);
           Var<double> sum = 0;
           for (const auto k : range(x.extent(2)))
