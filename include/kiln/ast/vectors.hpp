@@ -14,6 +14,8 @@ inline constexpr std::size_t widest_vector = 16;
 
 /// What a GPU's caches read and write at once.
 inline constexpr Index sector_bytes = 32;
+/// What they look up at once.
+inline constexpr int cache_line_bytes = 128;
 
 /// The bytes of each access that moves `count` elements: one element, if they make no vector.
 constexpr std::size_t vector_bytes(std::size_t element_size, int count) {

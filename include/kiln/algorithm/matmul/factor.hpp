@@ -7,6 +7,7 @@
 #include <kiln/algorithm/matmul/multiply.hpp>
 #include <kiln/algorithm/matmul/problem.hpp>
 #include <kiln/array/copy.hpp>
+#include <kiln/ast/vectors.hpp>
 #include <kiln/tile/untyped/tma.hpp>
 
 namespace kiln::detail::gemm {
@@ -91,7 +92,7 @@ class Factor : Immovable {
     const bool turns = size > 1 && describe().is_transposed;
     if (turns) for_each_view([](AnyView& view) { view.swap_axes(line_axis, depth_axis); });
     // Long rows start on lines of the cache.
-    const Index line = 128 / size, length = shape_.extents().back();
+    const Index line = cache_line_bytes / size, length = shape_.extents().back();
     copy(round_up(length, length > 4 * line ? line : untyped::chunk_bytes / size));
     if (turns) for_each_view([](AnyView& view) { view.swap_axes(line_axis, depth_axis); });
   }
@@ -110,9 +111,8 @@ class Factor : Immovable {
       if (bytes > std::exchange(most, std::max(most, bytes)))
         result.is_transposed = form.is_transposed;
       if (is_expression()) continue;
-      constexpr Index line = 128;
-      const Index period = std::gcd(leaf.strides()[2] * leaf.element_size(), line);
-      result.straddling = 1 - static_cast<double>(period) / line;
+      const Index period = std::gcd(leaf.strides()[2] * leaf.element_size(), cache_line_bytes);
+      result.straddling = 1 - static_cast<double>(period) / cache_line_bytes;
       result.feed = !form.is_aligned                                 ? Feed::elements
                     : form.is_transposed && leaf.element_size() == 1 ? Feed::transposed
                                                                      : Feed::vectors;

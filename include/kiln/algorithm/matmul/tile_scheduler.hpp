@@ -2,6 +2,7 @@
 #pragma once
 
 #include <kiln/algorithm/matmul/factor.hpp>
+#include <kiln/tile/compiler/layout.hpp>
 
 namespace kiln::detail::untyped::matmul {
 
@@ -68,7 +69,8 @@ class TileScheduler {
       });
     }
     // The mask shows the compiler that the start is aligned, and not negative.
-    const Value start = (as_index(part) * part_depth_) & (INT64_MAX & -Index{lowest_depth_bit()});
+    const Value start = (as_index(part) * part_depth_) &
+                        (INT64_MAX & -Index{tile_compiler::lowest_bit(tiling_.depth)});
     const Value rank = as_unsigned(block_idx() % tiling_.cluster);
     const Corner first = corner_of(tile, as_unsigned(inner_batches));
     return {{first.outer_batch, first.inner_batch, first.row + rank * tiling_.rows, first.column},
@@ -78,8 +80,6 @@ class TileScheduler {
             parts,
             (tile - whole_tiles_) * tiling_.cluster + rank};
   }
-
-  int lowest_depth_bit() const { return tiling_.depth & -tiling_.depth; }
 
   /// Tiles go down a band of rows before they go across, so that those in flight make a square,
   /// whose factors stay in the L2 cache.

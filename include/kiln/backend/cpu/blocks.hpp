@@ -10,7 +10,7 @@
 namespace kiln::detail {
 
 /// The shared memory that a block of the CPU device may have. It is an H100's.
-inline constexpr Index cpu_shared_bytes = Index{227} * 1024;
+inline constexpr Index cpu_shared_bytes = max_shared_bytes_of({90});
 
 /// The stack that a kernel gets besides what its arrays need.
 inline constexpr std::size_t base_stack_bytes = std::size_t{256} * 1024;

@@ -67,7 +67,7 @@ struct Access {
       }
       return count;
     };
-    const int turns = pieces_of(128) + (op != Op::load_tile ? pieces_of(32) / 4 : 0);
+    const int turns = pieces_of(cache_line_bytes) + (op != Op::load_tile ? pieces_of(32) / 4 : 0);
     return layout.registers() / vector_in(layout).width * (2 + 4 * turns);
   }
 
@@ -94,7 +94,7 @@ struct Access {
   NodeId data;
   NodeId last;  ///< The padding of a load, or the tile of a store.
   std::array<NodeId, 3> corner{}, extents{}, strides{};
-  static constexpr Index far = 128;  ///< Stands for a stride that is not known.
+  static constexpr Index far = cache_line_bytes;  ///< Stands for a stride that is not known.
   std::array<Index, 3> known_strides{far, far, far};
   std::array<bool, 3> may_start_before{};
   std::array<bool, 3> is_whole{};  ///< Along this axis, the tile is certain to lie inside.

@@ -76,7 +76,7 @@ struct Plan {
   std::map<VariableId, Staging> stagings;
   /// Loads that feed a product but cannot be copied. Registers get them a trip ahead.
   std::set<VariableId> loaded_ahead;
-  bool has_store_buffers = false;  ///< For `WarpStore`.
+  bool has_store_buffers = false;  ///< For `Stores`.
   std::optional<Slice> producer;
   /// It is a warpgroup that uses `cp.async`, and no thread with TMA.
   bool producer_copies = false;

@@ -9,9 +9,8 @@
 namespace kiln::detail::untyped::tile_compiler {
 
 inline void prefetch_lines(Access load, int threads) {
-  constexpr int line_bytes = 128;
-  load.width =
-      1 << log2_floor(std::clamp(line_bytes / size_of(load.element()), 1, load.shape()[load.axis]));
+  load.width = 1 << log2_floor(std::clamp(cache_line_bytes / size_of(load.element()), 1,
+                                          load.shape()[load.axis]));
   Window(load, blocked_layout(load.shape(), threads, load.axis, load.width), {}).prefetch();
 }
 

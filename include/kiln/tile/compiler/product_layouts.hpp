@@ -1,6 +1,7 @@
 // How the sums of a product are spread over threads, for each kind of instruction.
 #pragma once
 
+#include <kiln/ast/vectors.hpp>
 #include <kiln/tile/compiler/layout.hpp>
 #include <kiln/tile/untyped/wgmma.hpp>
 
@@ -10,7 +11,7 @@ namespace kiln::detail::untyped::tile_compiler {
 inline constexpr int piece = 16, warpgroup_rows = 64, widest_wgmma = 256;
 
 /// What a warp has in shared memory for its stores: a line of the cache for each row of a piece.
-inline constexpr int store_buffer_bytes = piece * 128;
+inline constexpr int store_buffer_bytes = piece * cache_line_bytes;
 
 /// Four lanes share a row, and each holds two neighbours of every eight.
 inline RegisterLayout fragment_layout(const TileShape& shape, int threads) {

@@ -83,7 +83,7 @@ class Stores {
         layout.reach(1) != layout.shape[1] || layout.reach(2) != layout.shape[2] ||
         layout.threads_along(no_axis) != 0)
       return 0;
-    const int columns = std::min(lowest_bit(4 * layout.registers(2)), 128 / size);
+    const int columns = std::min(lowest_bit(4 * layout.registers(2)), cache_line_bytes / size);
     return columns >= piece && columns * size >= 2 * chunk_bytes ? columns : 0;
   }
 
