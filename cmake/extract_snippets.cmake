@@ -3,6 +3,9 @@
 # A block that holds main() or starts with "// At global scope" is placed as it is. The others go
 # into one function, each in a scope inside the one before, so they see what earlier ones declared.
 # If the page has its own main(), they run before it.
+#
+# If the next fenced block after main()'s is ```text, the program fails unless its standard output
+# ends with those lines.
 cmake_minimum_required(VERSION 3.24)
 file(READ "${PAGE}" rest)
 set(includes "#include <kiln/kiln.hpp>\n")
@@ -27,6 +30,21 @@ while(TRUE)
   else()
     string(APPEND statements "{\n${block}")
     string(APPEND closers "}")
+  endif()
+
+  if(block MATCHES "int main\\(")
+    math(EXPR length "${length} + 3")
+    string(SUBSTRING "${rest}" ${length} -1 rest)
+    string(FIND "${rest}" "```" next_fence)
+    string(FIND "${rest}" "```text\n" start)
+    if(start EQUAL next_fence AND NOT start EQUAL -1)
+      math(EXPR start "${start} + 8")
+      string(SUBSTRING "${rest}" ${start} -1 text)
+      string(FIND "${text}" "```" length)
+      string(SUBSTRING "${text}" 0 ${length} text)
+      string(APPEND includes "#include \"${CMAKE_CURRENT_LIST_DIR}/../tests/docs/expected_output.hpp\"\n")
+      string(PREPEND globals "const bool is_checked = testing::expect_output(R\"text(${text})text\");\n")
+    endif()
   endif()
 endwhile()
 

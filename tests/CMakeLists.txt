@@ -139,6 +139,10 @@ foreach(page IN LISTS pages)
   kiln_add_test_program(docs/${name} docs_${name}_test docs_${name}.cpp ${docs_${name}_test_needs})
   set_source_files_properties(docs_${name}.cpp PROPERTIES COMPILE_OPTIONS -Wno-unused)
 endforeach()
+target_compile_definitions(docs_programs_test PRIVATE "KILN_TEST_CMAKE=\"${CMAKE_COMMAND}\"")
+string(JOIN : folders "${KILN_BOOST_INCLUDE}" "${KILN_JSON_INCLUDE}" "${KILN_CUDA_INCLUDE}" "${KILN_CUDA_INCLUDE}/cccl"
+       "${KILN_EIGEN_INCLUDE}" "${KILN_GLM_INCLUDE}" "${MPI_CXX_HEADER_DIR}" "${KILN_NCCL_INCLUDE}")
+target_compile_definitions(docs_names_test PRIVATE "KILN_TEST_LIBRARY_FOLDERS=\"${folders}\"")
 
 add_dependencies(bench_report_test kiln_tool)
 target_compile_definitions(bench_report_test PRIVATE "KILN_TEST_TOOL=\"$<TARGET_FILE:kiln_tool>\"")
