@@ -34,6 +34,16 @@ if(NOT KILN_CUDA_ROOT)  # Its users must agree with it, even on a machine that h
 endif()
 target_link_libraries(kiln_compiled PUBLIC kiln)
 
+if(KILN_JSON_INCLUDE)
+  file(GLOB tool_sources CONFIGURE_DEPENDS src/tool/*.cpp)
+  add_executable(kiln_tool ${tool_sources})
+  add_executable(kiln::tool ALIAS kiln_tool)
+  set_target_properties(kiln_tool PROPERTIES OUTPUT_NAME kiln EXPORT_NAME tool
+                        EXCLUDE_FROM_ALL $<NOT:$<OR:$<BOOL:${KILN_INSTALL}>,$<BOOL:${PROJECT_IS_TOP_LEVEL}>>>)
+  target_link_libraries(kiln_tool PRIVATE kiln::compiled)
+endif()
+include(cmake/bundle.cmake)
+
 if(PROJECT_IS_TOP_LEVEL)
   include(cmake/development.cmake)
 endif()

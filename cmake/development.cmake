@@ -1,4 +1,4 @@
-# kiln's own tool, examples, tests and benchmarks. A project that uses kiln builds none of them.
+# kiln's own examples, tests and benchmarks. A project that uses kiln builds none of them.
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
@@ -12,11 +12,8 @@ add_compile_options(-Wall -Wextra -Wconversion $<$<BOOL:${KILN_WERROR}>:-Werror>
 get_directory_property(kiln_warnings COMPILE_OPTIONS)
 target_compile_options(kiln_compiled PRIVATE ${kiln_warnings})
 
-if(KILN_JSON_INCLUDE)
-  file(GLOB tool_sources CONFIGURE_DEPENDS src/tool/*.cpp)
-  add_executable(kiln_tool ${tool_sources})
-  set_target_properties(kiln_tool PROPERTIES OUTPUT_NAME kiln)
-  target_link_libraries(kiln_tool PRIVATE kiln::compiled)
+if(TARGET kiln_tool)
+  target_compile_options(kiln_tool PRIVATE ${kiln_warnings})
 endif()
 
 if(BUILD_TESTING)

@@ -7,7 +7,8 @@ install(DIRECTORY include/kiln TYPE INCLUDE)
 install(TARGETS kiln EXPORT kiln-targets INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
 install(TARGETS kiln_compiled EXPORT kiln-compiled-targets OPTIONAL)
 if(TARGET kiln_tool)
-  install(TARGETS kiln_tool OPTIONAL)
+  install(TARGETS kiln_tool EXPORT kiln-tool-targets OPTIONAL)
+  install(EXPORT kiln-tool-targets NAMESPACE kiln:: DESTINATION "${package_folder}")
 endif()
 install(FILES src/tool/kiln-gdb.py DESTINATION "${CMAKE_INSTALL_DATADIR}/kiln")
 install(FILES README.md DESTINATION "${CMAKE_INSTALL_DATADIR}/doc/kiln")
@@ -17,7 +18,10 @@ install(DIRECTORY docs examples DESTINATION "${CMAKE_INSTALL_DATADIR}/doc/kiln"
 install(EXPORT kiln-targets NAMESPACE kiln:: DESTINATION "${package_folder}")
 install(EXPORT kiln-compiled-targets NAMESPACE kiln:: DESTINATION "${package_folder}")
 write_basic_package_version_file(kiln-config-version.cmake COMPATIBILITY SameMajorVersion)
-install(FILES cmake/kiln-config.cmake cmake/dependencies.cmake
+cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_BINDIR
+           BASE_DIRECTORY "${CMAKE_INSTALL_FULL_LIBDIR}/cmake/kiln" OUTPUT_VARIABLE tool_folder)
+configure_file(cmake/kiln-config.cmake.in kiln-config.cmake @ONLY)
+install(FILES "${PROJECT_BINARY_DIR}/kiln-config.cmake" cmake/bundle.cmake cmake/dependencies.cmake
               "${PROJECT_BINARY_DIR}/kiln-config-version.cmake" DESTINATION "${package_folder}")
 
 # pkg-config cannot search, so its files name the Boost and the toolkit of this build.

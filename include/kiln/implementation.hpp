@@ -9,6 +9,7 @@
 #include <kiln/engine/algorithm.hpp>
 #include <kiln/engine/array.hpp>
 #include <kiln/engine/ast.hpp>
+#include <kiln/engine/bundle.hpp>
 #include <kiln/engine/core.hpp>
 #include <kiln/engine/lang.hpp>
 #include <kiln/engine/launch.hpp>

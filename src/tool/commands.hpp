@@ -15,6 +15,7 @@ using detail::fail;
 
 int info(const CommandLine& line);
 int cache(const CommandLine& line);
+int bundle(const CommandLine& line);
 int compare(const CommandLine& line);
 int plot(const CommandLine& line);
 

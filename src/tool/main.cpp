@@ -16,6 +16,10 @@ kiln cache list            the compiled kernels and the tuning results on disk
 kiln cache size            how much room they take
 kiln cache clear           remove the compiled kernels
     --tuning               and the tuning results
+kiln bundle -- COMMAND...  run a program, and compile the kernels that it launches into one file
+    --arch LIST            for these devices, such as 80,90,cpu. x86-64-v3 is any CPU with AVX2
+    -o, --output FILE
+kiln bundle --list FILE    check a bundle, and show what it holds
 kiln compare OLD NEW       compare two JSON files of benchmarks, or two folders of such runs
 kiln compare OLD... vs NEW...
     --threshold PERCENT    the least slowdown that counts as a regression (2)
@@ -43,18 +47,20 @@ int run(int argc, char** argv) {
   const std::vector<Command> commands{
       {"info", info, {}, 0, "no arguments"},
       {"cache", cache, {"tuning"}, 1, "one of list, size and clear"},
+      {"bundle", bundle, {"arch=", "output=", "list"}},
       {"compare", compare, {"threshold="}},
       {"plot",
        plot,
        {"output=", "force", "filter=", "x=", "y=", "title=", "roofline"},
        1,
        "one file"}};
-  if (argc < 2) fail<UsageError>({"give a command: info, cache, compare or plot"});
+  if (argc < 2) fail<UsageError>({"give a command: info, cache, bundle, compare or plot"});
   const std::string_view name = argv[1];
   if (name != "help" && name != "--help" && name != "-h") {
     const auto command = std::ranges::find(commands, name, &Command::name);
     if (command == commands.end())
-      fail<UsageError>({"there is no command \"", name, "\". Use info, cache, compare or plot"});
+      fail<UsageError>(
+          {"there is no command \"", name, "\". Use info, cache, bundle, compare or plot"});
     const CommandLine line(argc - 1, argv + 1, command->options);
     if (!line.has("help")) {
       if (command->operands && line.operands.size() != command->operands)

@@ -148,19 +148,25 @@ TEST_CASE("no cut, changed or lengthened entry is read") {
 TEST_CASE("an entry whose sizes are wrong is not read, even with the right checksum") {
   std::mt19937_64 random(1);
   const std::string whole = detail::encode_entry("key", sample);
+  constexpr std::size_t word = sizeof(std::uint64_t);
+  std::vector<std::size_t> places;  // Of the size of each field.
+  const auto fields = detail::unseal<5>(whole).value();
+  for (const std::string_view field : fields)
+    places.push_back(static_cast<std::size_t>(field.data() - whole.data()) - word);
   int accepted = 0;
   for (int round = 0; round < 1000; ++round) {
-    detail::EntryHeader header;
-    std::memcpy(&header, whole.data(), sizeof header);
+    std::string forged = whole.substr(0, whole.size() - word);
+    const auto add_to_size = [&](std::size_t field, std::uint64_t change) {
+      std::uint64_t size = 0;
+      std::memcpy(&size, &forged[places[field % places.size()]], word);
+      forged.replace(places[field % places.size()], word, detail::bytes_of(size + change));
+    };
     // In odd rounds the sum of the sizes wraps round to what it was.
     const std::uint64_t change =
         round % 2 == 0 ? random() >> random() % 64 | 1 : random() | 1ULL << 62;
-    const std::array sizes{&header.key_bytes, &header.image_bytes, &header.ptx_bytes};
-    const std::size_t changed = random() % 3;
-    *sizes[changed] += change;
-    if (round % 2 == 1) *sizes[(changed + 1) % 3] -= change;
-    std::string forged = whole.substr(0, whole.size() - sizeof(std::uint32_t));
-    forged.replace(0, sizeof header, detail::bytes_of(header));
+    const std::size_t changed = random() % places.size();
+    add_to_size(changed, change);
+    if (round % 2 == 1) add_to_size(changed + 1, 0 - change);
     forged += detail::bytes_of(detail::checksum(forged));
     accepted += detail::decode_entry(forged) ? 1 : 0;
   }

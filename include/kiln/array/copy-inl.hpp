@@ -46,15 +46,22 @@ inline void copy_on_host(AnyView to, AnyView from) {
       copy_as(std::uint64_t{});
 }
 
+KILN_API void copy_words(const AnyView& to, const AnyView& from, SourceLocation where) {
+  plan_and_launch({}, [&] {
+    struct Copies;
+    AnyView output = to, leaf = from;
+    Input input{.leaves = {&leaf, 1}, .sites = call_sites<true, Copies>()};
+    if (const auto kernel = untyped::PermuteKernel::try_on("copy", true, output, input))
+      return kernel->run(output, where);
+    untyped::ElementwiseKernel("copy", true, output, input, where).run(output, where);
+  });
+}
+
 KILN_API void copy_on_device(AnyView to, AnyView from, SourceLocation where) {
   split_into_words(to, from);
   if (is_row_major(to.layout()) && is_row_major(from.layout()))
     return copy_bytes(to.target(), from.source(), to.size_bytes());
-  struct Copies;
-  Input input{.leaves = {&from, 1}, .sites = call_sites<true, Copies>()};
-  if (const auto kernel = untyped::PermuteKernel::try_on("copy", true, to, input))
-    return kernel->run(to, where);
-  untyped::ElementwiseKernel("copy", true, to, input, where).run(to, where);
+  copy_words(to, from, where);
 }
 
 KILN_API void copy_across(const AnyView& to, const AnyView& from, SourceLocation where) {
@@ -65,6 +72,7 @@ KILN_API void copy_across(const AnyView& to, const AnyView& from, SourceLocation
 
   if (TraceContext* trace = TraceContext::innermost()) trace->check_work(where);
   require_alive(from.provenance, where);
+  rehearse_copies();
   if (to.size() == 0) {
     if (is_pageable(to)) wait_to_read(from.provenance, where);
   } else if ((gathers && is_pageable(from)) || (scatters && is_pageable(to))) {
@@ -101,6 +109,7 @@ KILN_API void copy_views(const AnyView& to, const AnyView& from, SourceLocation 
                 describe(to.extents()), ". The shapes must be equal"});
   }
   require_alive(from.provenance, where);
+  rehearse_copies();
   if (to.size() == 0 ||
       (to.data() == from.data() && std::ranges::equal(to.strides(), from.strides())))
     return;

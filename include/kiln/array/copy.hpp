@@ -14,6 +14,9 @@ KILN_API void copy_views(const AnyView& to, const AnyView& from, SourceLocation 
 /// The same where the current device can reach both, and they do not overlap and are not empty.
 KILN_API void copy_on_device(AnyView to, AnyView from, SourceLocation where);
 
+/// The same by a kernel, for views of unsigned integers.
+KILN_API void copy_words(const AnyView& to, const AnyView& from, SourceLocation where);
+
 /// The same where one device cannot reach both. A side with gaps is staged where it lives.
 KILN_API void copy_across(const AnyView& to, const AnyView& from, SourceLocation where);
 

@@ -46,9 +46,8 @@ KILN_API bool may_alias(const AnyView& to, const Input& input, bool may_be_in_pl
   return false;
 }
 
-KILN_API void assign_input(AnyView to, Input& input, bool is_new, SourceLocation where) {
-  broadcast_leaves(input, to.extents(), where);
-  if (to.size() == 0) return;
+/// The leaves have the shape of `to`, which is not empty.
+inline void plan_assignment(AnyView to, Input& input, bool is_new, SourceLocation where) {
   const auto run = [&](const auto& kernel, bool captures_output) {
     const StagedOutput output(to, !is_new && (captures_output || may_alias(to, input, true)), true,
                               where);
@@ -64,6 +63,12 @@ KILN_API void assign_input(AnyView to, Input& input, bool is_new, SourceLocation
   run(kernel, has_user_code && !is_new && captures_may_reach(kernel.loop(), to.ref()));
 }
 
+KILN_API void assign_input(AnyView to, Input& input, bool is_new, SourceLocation where) {
+  broadcast_leaves(input, to.extents(), where);
+  if (to.size() != 0)
+    plan_and_launch(input.leaves, [&] { plan_assignment(to, input, is_new, where); });
+}
+
 KILN_API void fill_view(AnyView to, const void* value, SourceLocation where) {
   if (to.size() == 0) return;
   struct Fills;
@@ -71,7 +76,8 @@ KILN_API void fill_view(AnyView to, const void* value, SourceLocation where) {
   Input input{.leaves = {&scalar, 1}, .sites = call_sites<true, Fills>()};
   const BoundScope bound(to.provenance);
   const HomeScope scope(to.provenance);
-  untyped::ElementwiseKernel("fill", true, to, input, where).run(to, where);
+  plan_and_launch(
+      {&to, 1}, [&] { untyped::ElementwiseKernel("fill", true, to, input, where).run(to, where); });
 }
 
 }  // namespace kiln::detail

@@ -7,7 +7,7 @@
 #include <optional>
 
 #include <kiln/array/permute_box.hpp>
-#include <kiln/runtime/device/devices.hpp>
+#include <kiln/runtime/bundle/rehearsal.hpp>
 
 namespace kiln::detail::untyped {
 
@@ -21,8 +21,8 @@ class PermuteKernel {
     const auto is_plain = [](const AnyView& leaf) {
       return leaf.kind != AnyView::Kind::positions && leaf.kind != AnyView::Kind::table;
     };
-    if (to.rank() < 2 || to.size() < least_size || input.check_broadcast != nullptr ||
-        !std::ranges::all_of(input.leaves, is_plain))
+    if (wants_general_plan() || to.rank() < 2 || to.size() < least_size ||
+        input.check_broadcast != nullptr || !std::ranges::all_of(input.leaves, is_plain))
       return {};
     merge_axes(to, input.leaves, AxisOrder::memory);
     for (std::size_t lead = 0; to.rank() > 1 && lead < input.leaves.size(); ++lead) {
@@ -50,7 +50,7 @@ class PermuteKernel {
   void run(const AnyView& to, SourceLocation where) const {
     const AnyView& from = input_.leaves[lead_];
     const PermutePlan plan(to, from, PermuteBox::capacity(*from.type));
-    const bool is_on_cores = current_device().backend.info().wants_core_plans;
+    const bool is_on_cores = planned_device().wants_core_plans;
     const Type& offset_type =
         has_narrow_offsets(to) && std::ranges::all_of(input_.leaves, has_narrow_offsets)
             ? types::u32

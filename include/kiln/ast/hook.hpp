@@ -14,6 +14,7 @@ struct Launch;
 
 namespace detail {
 
+struct CodeKey;
 struct Compiler;
 struct Modes;
 struct Program;
@@ -37,6 +38,8 @@ class Hook : Immovable {
                        Callback<std::string(const Type&)> /*type_name*/) const {}
   /// May replace the compiler with one that does more.
   virtual void on_compile(Compiler& /*compiler*/, const Modes& /*modes*/, bool /*is_gpu*/) const {}
+  /// Adds to a bundle's key all that `on_compile` would add to the cache's, with no compiler.
+  virtual void extend_key(CodeKey& /*key*/) const {}
   /// Sees the traced program of each variant that is about to be built. Only `ProcessHook` gets it.
   virtual void on_build(const Program& /*traced*/) const {}
   /// Runs before a variant's first launch on a device.

@@ -20,6 +20,9 @@ struct Binary {
   std::string image;  ///< A cubin, or a shared object.
   std::string ptx;
   Resources resources;
+
+  /// Of code for a GPU.
+  bool is_bundled() const { return ptx.empty(); }
 };
 
 /// A compiler and its flags. With a source they determine the binary, so they are the cache's key.

@@ -3,6 +3,7 @@
 
 #include <getopt.h>
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -16,7 +17,8 @@ struct KILN_EXPORT UsageError : Error {
 
 class CommandLine {
  public:
-  /// A name that ends with "=" takes a value. There is always `--help`, or `-h`.
+  /// A name that ends with "=" takes a value. There is always `--help`, or `-h`. `-o` is short
+  /// for `--output`.
   CommandLine(int argc, char** argv, std::vector<std::string> names) {
     constexpr int first_code = 256;
     names.emplace_back("help");
@@ -29,8 +31,9 @@ class CommandLine {
     }
     known.push_back({});
 
+    const char* const letters = std::ranges::count(names, "output") != 0 ? ":ho:" : ":h";
     optind = 0;
-    for (int code = 0; (code = ::getopt_long(argc, argv, ":h", known.data(), nullptr)) != -1;) {
+    for (int code = 0; (code = ::getopt_long(argc, argv, letters, known.data(), nullptr)) != -1;) {
       if (code == ':') fail<UsageError>({argv[optind - 1], " needs a value"});
       if (code == '?') {
         const bool is_letter = optopt > 0 && optopt < first_code;
@@ -38,7 +41,9 @@ class CommandLine {
                                                      ? std::string{'-', static_cast<char>(optopt)}
                                                      : std::string(argv[optind - 1])});
       }
-      given_.push_back({code == 'h' ? "help" : names[static_cast<std::size_t>(code - first_code)],
+      given_.push_back({code == 'h'   ? "help"
+                        : code == 'o' ? "output"
+                                      : names[static_cast<std::size_t>(code - first_code)],
                         optarg != nullptr ? optarg : ""});
     }
     operands.assign(argv + optind, argv + argc);

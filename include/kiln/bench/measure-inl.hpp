@@ -5,6 +5,7 @@
 #include <kiln/bench/measure.hpp>
 #include <kiln/bench/timing/candidate_set.hpp>
 #include <kiln/bench/timing/timer.hpp>
+#include <kiln/runtime/cache/kernel_cache.hpp>
 #include <kiln/runtime/device/device.hpp>
 #include <kiln/runtime/device/devices.hpp>
 
@@ -25,7 +26,8 @@ KILN_API Hardware hardware() {
   found.arch = describe(device.arch());
   found.driver = devices().driver().version();
   found.driver_release = devices().driver().release();
-  found.nvrtc = process_wide<Nvrtc>().version();
+  if (reason_not_to_compile(current_device().backend).empty())
+    found.nvrtc = process_wide<Nvrtc>().version();
   found.l2_bytes = device.attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE);
   found.clock_hz = 1e3 * device.attribute(CU_DEVICE_ATTRIBUTE_CLOCK_RATE);
   found.peak_bandwidth =

@@ -39,14 +39,12 @@ inline std::optional<bool> flag(const char* name) {
 inline std::uint32_t word_set(const char* name, std::initializer_list<std::string_view> words,
                               std::string_view alternatives = {}) {
   std::uint32_t chosen = 0;
-  for (std::string_view rest = text(name); !rest.empty();) {
-    const std::string_view word = rest.substr(0, rest.find_first_of(", "));
-    rest.remove_prefix(std::min(word.size() + 1, rest.size()));
+  for (const std::string_view word : split_text(text(name), ", ")) {
     if (const auto* found = std::find(words.begin(), words.end(), word); found != words.end()) {
       chosen |= 1U << (found - words.begin());
     } else if (word == "all") {
       chosen = (1U << words.size()) - 1;
-    } else if (!word.empty()) {
+    } else {
       std::string known;
       for (const std::string_view each : words) append_item(known, {each});
       reject(name, concat({"a list of ", known, ", or all", alternatives}));
@@ -150,6 +148,23 @@ inline std::uint64_t cache_bytes() {
   reject("KILN_CACHE_BYTES", "a whole number of bytes, or 0 to keep nothing on disk");
 }
 
+inline bool may_compile() {
+  const std::string_view value = text("KILN_COMPILE");
+  if (!value.empty() && value != "auto" && value != "never")
+    reject("KILN_COMPILE", "auto or never");
+  return value != "never";
+}
+
+/// Only `kiln bundle` sets it, for the program that it runs.
+inline constexpr const char* bundling_variable = "KILN_BUNDLING_FOLDER";
+inline std::string_view bundling_folder() { return text(bundling_variable); }
+
+/// Warm launches ask this, so it is read only once.
+inline bool is_bundling() {
+  static const bool is_on = !bundling_folder().empty();
+  return is_on;
+}
+
 /// The size of the buffer that a GPU's kernels print to.
 inline std::uint64_t print_bytes() {
   const std::string_view value = text("KILN_PRINT_BYTES");
@@ -165,6 +180,7 @@ inline void check_all() {
   cache_bytes();
   print_bytes();
   hints();
+  may_compile();
 }
 
 }  // namespace kiln::detail::settings

@@ -53,6 +53,17 @@ KILN_API std::string replace_all(std::string_view text, std::string_view from,
   return result += text;
 }
 
+KILN_API std::vector<std::string_view> split_text(std::string_view text,
+                                                  std::string_view separators) {
+  std::vector<std::string_view> parts;
+  for (std::size_t end = 0;;) {
+    const std::size_t start = text.find_first_not_of(separators, end);
+    if (start == text.npos) return parts;
+    end = text.find_first_of(separators, start);
+    parts.push_back(text.substr(start, end - start));
+  }
+}
+
 KILN_API std::string quoted(std::string_view text) {
   std::string out = "\"";
   for (const char letter : text) {

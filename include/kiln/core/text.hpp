@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <kiln/core/config.hpp>
 #include <kiln/core/numbers/concepts.hpp>
@@ -66,6 +67,10 @@ std::string decimal(T number) {
 }
 
 KILN_API std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
+
+/// The parts that lie between any of the `separators`, less those that are empty.
+KILN_API std::vector<std::string_view> split_text(std::string_view text,
+                                                  std::string_view separators);
 
 /// A C string literal for any bytes, so that a user's text stays text in printed source.
 KILN_API std::string quoted(std::string_view text);

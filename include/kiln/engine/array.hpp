@@ -3,4 +3,5 @@
 
 #include <kiln/array/captured_element-inl.hpp>
 #include <kiln/array/copy-inl.hpp>
+#include <kiln/array/general_plan-inl.hpp>
 #include <kiln/array/input-inl.hpp>

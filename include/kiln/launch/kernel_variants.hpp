@@ -2,6 +2,8 @@
 #pragma once
 
 #include <atomic>
+#include <mutex>
+#include <optional>
 #include <span>
 #include <utility>
 
@@ -14,11 +16,25 @@
 #include <kiln/launch/limits.hpp>
 #include <kiln/launch/specializer.hpp>
 #include <kiln/launch/traced_kernel.hpp>
+#include <kiln/runtime/bundle/rehearsal.hpp>
 #include <kiln/runtime/cache/kernel_cache.hpp>
 
 namespace kiln::detail {
 
 class LoopPlan;
+
+/// Which of a kernel's forms a launch asks for. forms.hpp goes through them.
+struct Form {
+  /// The most special variant that may run. Past `fast`, a loop's schedule and a tile kernel's
+  /// layouts assume no size and no alignment either.
+  Variant least = Variant::fast;
+  const RecordedTarget* rehearsed = nullptr;  ///< If set, the code is recorded and never launched.
+  bool has_lifted_numbers = false;            ///< Only a rehearsal needs to know.
+
+  const DeviceInfo& planned_for(const DeviceState& device) const {
+    return rehearsed != nullptr ? rehearsed->device : device.backend.info();
+  }
+};
 
 /// A variant that is ready to launch on one device.
 struct LoadedVariant {
@@ -58,13 +74,17 @@ class KernelCode : Immovable {
   /// Null if the program is one thread's, and so can be lowered as it is.
   Specializer* specializer() const { return specializer_.get(); }
 
-  [[gnu::always_inline]] const LoadedVariant& variant_for(DeviceState& device, const Launch& launch,
+  /// Null if no bundle has it and it cannot be compiled, and in a rehearsal.
+  [[gnu::always_inline]] const LoadedVariant* variant_for(DeviceState& device, const Form& form,
+                                                          const Launch& launch,
                                                           ArgumentList arguments) {
-    const Variant variant = chooser_.choose(launch, arguments);
-    Key key{&device, variant};
-    if (device.backend.info().wants_core_plans)
-      key.pattern = chooser_.find_pattern(variant, launch, arguments);
-    return variants_.find_or_make(key, [&] { return load(device, key, launch.origin.where); });
+    const DeviceInfo& info = form.planned_for(device);
+    Key key{&device, std::max(chooser_.choose(launch, arguments), form.least)};
+    if (info.wants_core_plans && form.least == Variant::fast)
+      key.pattern = chooser_.find_pattern(key.variant, launch, arguments);
+    if (form.rehearsed != nullptr) return rehearse(form, key, launch.origin.where), nullptr;
+    const Sought& sought = seek(device, key, launch.origin.where);
+    return sought.variant ? &*sought.variant : seek_again(sought, device, key, launch.origin.where);
   }
 
   std::shared_ptr<const LoweredKernel> lower(Variant variant, bool is_gpu,
@@ -73,9 +93,8 @@ class KernelCode : Immovable {
                                                  resolve_modes(options_, is_gpu, where()), pattern);
   }
 
-  std::shared_ptr<Module> build(const LoweredKernel& lowered, const Compiler& compiler,
-                                Arch arch) const {
-    return Build{label_, program_, lowered, arch}.run(compiler);
+  Build build(const LoweredKernel& lowered, Arch arch) const {
+    return {label_, program_, lowered, arch};
   }
 
   SourceLocation where() const { return program_.kernel().where; }
@@ -86,26 +105,65 @@ class KernelCode : Immovable {
 
  private:
   struct Key {
-    const DeviceState* device;
+    const void* device;  ///< Its `DeviceState`, or in a rehearsal the `RecordedTarget`.
     Variant variant;
     LaunchPattern pattern{};
+    int bundles = 0;  ///< If not 0, it was missing before the process had loaded this many.
 
     bool operator==(const Key&) const = default;
     std::size_t hash() const { return hash_parts(device, variant); }
   };
 
-  LoadedVariant load(DeviceState& device, const Key& key, SourceLocation caller) const {
-    Backend& backend = device.backend;
-    const DeviceInfo& info = backend.info();
-    const Hook* const observer = process_wide<ProcessHook>().hook;
-    if (observer != nullptr) observer->on_build(program_);
-    const auto lowered = lower(key.variant, info.is_gpu, key.pattern);
+  struct Sought {
+    int bundles;  ///< That had been loaded.
+    std::optional<LoadedVariant> variant;
+  };
+
+  [[gnu::always_inline]] const Sought& seek(DeviceState& device, const Key& key,
+                                            SourceLocation caller) {
+    return variants_.find_or_make(
+        key, [&] { return Sought{process_wide<Bundles>().count(), load(device, key, caller)}; });
+  }
+
+  /// A bundle that has been loaded since may have it.
+  [[gnu::noinline]] const LoadedVariant* seek_again(const Sought& missed, DeviceState& device,
+                                                    Key key, SourceLocation caller) {
+    key.bundles = process_wide<Bundles>().count();
+    const Sought& sought = key.bundles == missed.bundles ? missed : seek(device, key, caller);
+    return sought.variant ? &*sought.variant : nullptr;
+  }
+
+  [[gnu::cold, gnu::noinline]] void rehearse(const Form& form, Key key, SourceLocation caller) {
+    const DeviceInfo& info = form.rehearsed->device;
+    key.device = form.rehearsed;
+    if (form.least != Variant::fast) key.variant = form.least;  // Whatever these arguments allow.
+    recorded_.find_or_make(key, [&] {
+      const auto lowered = lower_for(info, key, caller);
+      build(*lowered, info.arch).record(form.rehearsed->name, form.has_lifted_numbers);
+      return true;
+    });
+  }
+
+  /// Throws if the device could not run it.
+  std::shared_ptr<const LoweredKernel> lower_for(const DeviceInfo& info, const Key& key,
+                                                 SourceLocation caller) const {
+    auto lowered = lower(key.variant, info.is_gpu, key.pattern);
     check_architecture(lowered->program, info.arch, label_);
     if (const auto own = static_cast<Index>(lowered->footprint.reserved_shared);
         own > info.max_shared_bytes) {
       refuse_shared_memory(caller, label_, own, 0, info);
     }
-    const auto module = build(*lowered, backend.compiler(lowered->modes), info.arch);
+    return lowered;
+  }
+
+  std::optional<LoadedVariant> load(DeviceState& device, const Key& key,
+                                    SourceLocation caller) const {
+    Backend& backend = device.backend;
+    const Hook* const observer = process_wide<ProcessHook>().hook;
+    if (observer != nullptr) observer->on_build(program_);
+    const auto lowered = lower_for(backend.info(), key, caller);
+    const auto module = build(*lowered, backend.info().arch).for_device(backend);
+    if (!module) return std::nullopt;
     LoadedVariant loaded{&device, lowered, LaunchMemory(program_), module,
                          &module->load(device, lowered->traits())};
     if (lowered->has(effect::raises)) {
@@ -126,7 +184,18 @@ class KernelCode : Immovable {
   VariantChooser chooser_;
   std::string label_;
   std::unique_ptr<Specializer> specializer_;
-  Cache<Key, LoadedVariant> variants_;
+  Cache<Key, Sought> variants_;
+  Cache<Key, bool> recorded_;
+};
+
+/// A program as it was recorded, from which the other forms of its kernel can be made.
+struct Recording {
+  Program program;
+  KernelOptions options;
+  CapturedValues captures;
+  bool is_shared;  ///< Whether its code is a `SharedCode`'s.
+  std::mutex mutex{};
+  std::shared_ptr<KernelCode> lifted{};  ///< Unless it is shared, the code with no host numbers.
 };
 
 class TracedKernel {
@@ -139,6 +208,7 @@ class TracedKernel {
   std::shared_ptr<KernelCode> code;
   CapturedValues captures;
   bool has_used_arrays = false;  ///< Other than its arguments, so its next trace might differ.
+  std::unique_ptr<Recording> recording{};  ///< Null unless it `uses_bundles` and may capture.
 };
 
 }  // namespace kiln::detail

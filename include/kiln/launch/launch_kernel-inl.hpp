@@ -7,7 +7,7 @@
 #include <kiln/core/abi/argument.hpp>
 #include <kiln/core/small_buffer.hpp>
 #include <kiln/core/trace_context.hpp>
-#include <kiln/launch/kernel_variants.hpp>
+#include <kiln/launch/forms.hpp>
 #include <kiln/launch/launch_watch.hpp>
 #include <kiln/runtime/memory/allocate.hpp>
 #include <kiln/runtime/memory/usable.hpp>
@@ -165,39 +165,48 @@ struct HiddenArguments {
 
 /// The driver's launch pushes kiln out of the processor's caches. So each line of code that the
 /// next one touches costs time, and the plain case is one straight function. `arguments` end
-/// with the captures.
-[[gnu::flatten, gnu::noinline]] inline void launch_code(KernelCode& kernel, const Launch& launch,
+/// with the captures. Returns false if there is no code in this form.
+[[gnu::flatten, gnu::noinline]] inline bool launch_code(KernelCode& kernel, const Form& form,
+                                                        const Launch& launch,
                                                         ArgumentList arguments,
                                                         const CapturedValues& captures) {
   if (TraceContext* trace = TraceContext::innermost())
     check_nested_launch(*trace, kernel.program(), arguments, launch.origin.where);
-  if (!has_threads(launch, kernel.label())) return;
+  if (form.rehearsed == nullptr && !has_threads(launch, kernel.label())) return true;
   StreamState& stream = resolve(launch.stream);
-  const LoadedVariant& variant = kernel.variant_for(stream.device, launch, arguments);
+  const LoadedVariant* const found = kernel.variant_for(stream.device, form, launch, arguments);
+  if (found == nullptr) return false;
+  const LoadedVariant& variant = *found;
   const Geometry geometry = resolve_geometry(launch, *variant.entry, variant.reserved_shared,
                                              stream.device.backend.info(), kernel.label());
   if (const LaunchWatch* watch = LaunchWatch::current()) [[unlikely]] {
     watch->see(kernel.program(), variant, geometry, arguments);
-    if (watch->is_dry_run) return;
+    if (watch->is_dry_run) return true;
   }
-  if (!variant.is_plain)
-    return launch_in_general(stream, kernel, variant, launch, geometry, arguments, captures);
-  Submission submission(stream);
-  submit_launch(submission, kernel, variant, geometry, arguments, captures, {},
-                launch.origin.where);
+  if (variant.is_plain) {
+    Submission submission(stream);
+    submit_launch(submission, kernel, variant, geometry, arguments, captures, {},
+                  launch.origin.where);
+  } else {
+    launch_in_general(stream, kernel, variant, launch, geometry, arguments, captures);
+  }
+  return true;
 }
 
 KILN_API void launch_kernel(const TracedKernel& kernel, const Launch& launch,
                             ArgumentList arguments) {
-  kernel.captures.append_to(arguments, kernel.argument_count(), [&](ArgumentList all) {
-    Specializer* const specializer = kernel.code->specializer();
-    if (specializer == nullptr) return launch_code(*kernel.code, launch, all, kernel.captures);
-    if (!has_threads(launch, kernel.code->label())) return;
-    specializer->prepare(resolve(launch.stream).device, launch, all,
-                         [&](KernelCode& code, const Launch& threads, ArgumentList extended) {
-                           launch_code(code, threads, extended, kernel.captures);
-                         });
-  });
+  const auto attempt = [&](const TracedKernel& each, const Form& form) {
+    const auto launcher = [&](KernelCode& code, const Launch& threads, ArgumentList all) {
+      return launch_code(code, form, threads, all, kernel.captures);
+    };
+    return each.captures.append_to(arguments, each.argument_count(), [&](ArgumentList all) {
+      Specializer* const specializer = each.code->specializer();
+      if (specializer == nullptr) return launcher(*each.code, launch, all);
+      if (form.rehearsed == nullptr && !has_threads(launch, each.code->label())) return true;
+      return specializer->prepare(resolve(launch.stream).device, form, launch, all, launcher);
+    });
+  };
+  launch_some_form(kernel, launch.stream, launch.origin.where, attempt);
 }
 
 }  // namespace kiln::detail

@@ -31,15 +31,21 @@ inline void refuse_stale_reads(const std::vector<StaleRead>& reads,
 class SharedCode {
  public:
   /// The code for this program. Leaves in `captures` the hidden arguments that it takes.
-  static std::shared_ptr<KernelCode> find(Program&& recorded, const KernelOptions& options,
+  static std::shared_ptr<KernelCode> find(const Program& recorded, const KernelOptions& options,
                                           CapturedValues& captures) {
-    const bool is_gpu = current_device().backend.info().is_gpu;
-    auto& known = process_wide<Tables>().by_device[is_gpu ? 1 : 0];
-    const auto shared = known.find_or_make(Fingerprint(recorded, options), [&] {
-      warn_of_double_literals(recorded);
-      return SharedCode(recorded, captures);
-    });
-    return shared->code_for(std::move(recorded), options, is_gpu, captures);
+    return of(recorded, options, captures)->code_for(recorded, options, captures);
+  }
+
+  /// The code that takes all of `captures`, and then the numbers of `lifter`. Unlike the third that
+  /// `find` makes, its source does not depend on the calls so far, so a bundle can hold it.
+  static std::shared_ptr<KernelCode> find_general(const Program& recorded,
+                                                  const KernelOptions& options,
+                                                  const CapturedValues& captures,
+                                                  const NumberLifter& lifter) {
+    const auto shared = of(recorded, options, captures);
+    const std::lock_guard lock(shared->mutex_);
+    return shared->general_ ? shared->general_
+                            : shared->make(recorded, options, lifter, shared->general_);
   }
 
  private:
@@ -47,10 +53,23 @@ class SharedCode {
     Cache<Fingerprint, SharedCode, kept_kernels> by_device[2];
   };
 
-  SharedCode(const Program& first, const CapturedValues& captures)
-      : stale_reads_(StaleReadFinder::find(first)), lifter_(first), merger_(captures) {}
+  SharedCode(const Program& first, const CapturedValues& captures, bool is_gpu)
+      : is_gpu_(is_gpu),
+        stale_reads_(StaleReadFinder::find(first)),
+        lifter_(first),
+        merger_(captures) {}
 
-  std::shared_ptr<KernelCode> code_for(Program&& program, const KernelOptions& options, bool is_gpu,
+  static std::shared_ptr<SharedCode> of(const Program& recorded, const KernelOptions& options,
+                                        const CapturedValues& captures) {
+    const bool is_gpu = planned_device().is_gpu;
+    auto& known = process_wide<Tables>().by_device[is_gpu ? 1 : 0];
+    return known.find_or_make(Fingerprint(recorded, options), [&] {
+      warn_of_double_literals(recorded);
+      return SharedCode(recorded, captures, is_gpu);
+    });
+  }
+
+  std::shared_ptr<KernelCode> code_for(const Program& program, const KernelOptions& options,
                                        CapturedValues& captures) {
     refuse_stale_reads(stale_reads_, captures);
     std::shared_ptr<KernelCode> replaced;  // Ends after the lock does.
@@ -65,29 +84,37 @@ class SharedCode {
     for (const NodeId number : lifter_.lifted()) captures.add_number(program[number].bits());
     if (code_) return code_;
 
+    Program merged = program;
+    merger_.apply(merged);
+    return make(std::move(merged), options, lifter_, code_);
+  }
+
+  /// Sets `kept` too, unless a hook could make the next call differ.
+  std::shared_ptr<KernelCode> make(Program program, KernelOptions options,
+                                   const NumberLifter& lifter,
+                                   std::shared_ptr<KernelCode>& kept) const {
     const bool is_comparable = std::ranges::none_of(program.hooks, &Hook::has_state);
-    merger_.apply(program);
-    lifter_.apply(program);
+    lifter.apply(program);
     finish_program(program);
 
-    KernelOptions pinned = options;
-    pinned.fma = is_gpu;
-    if (is_gpu) {
+    options.fma = is_gpu_;
+    if (is_gpu_) {
       pin_rounding(program);
     } else if (host_instructions().has_fma) {
       fuse_products(program);
     }
-    auto code = std::make_shared<KernelCode>(std::move(program), std::move(pinned));
-    if (is_comparable) code_ = code;
+    auto code = std::make_shared<KernelCode>(std::move(program), std::move(options));
+    if (is_comparable) kept = code;
     return code;
   }
 
+  const bool is_gpu_;
   const std::vector<StaleRead> stale_reads_;
   std::mutex mutex_;  ///< Guards the rest.
   NumberLifter lifter_;
   ViewMerger merger_;
   bool has_generalised_ = false;
-  std::shared_ptr<KernelCode> code_;
+  std::shared_ptr<KernelCode> code_, general_;
 };
 
 }  // namespace kiln::detail

@@ -11,22 +11,24 @@ namespace kiln::detail {
 
 class KernelCode;
 struct DeviceState;
+struct Form;
 
 /// Makes ordinary kernels of such a program, each for one device and one kind of arguments. Their
 /// parameters start with the program's own. Any thread may use it.
 class Specializer : Immovable {
  public:
-  using Launcher = Callback<void(KernelCode&, const Launch&, ArgumentList)>;
+  using Launcher = Callback<bool(KernelCode&, const Launch&, ArgumentList)>;
 
   virtual ~Specializer() = default;
 
   /// With no `arguments`, it is the one for whole, aligned arrays.
   virtual std::shared_ptr<KernelCode> code_for(Arch arch, ArgumentList arguments) = 0;
-  virtual std::shared_ptr<KernelCode> code_for(const DeviceState&, ArgumentList arguments) = 0;
+  virtual std::shared_ptr<KernelCode> code_for(const DeviceState&, const Form&,
+                                               ArgumentList arguments) = 0;
 
   /// Gives `launcher` the kernel, its threads and all its arguments. Only the grid of `launch` and
-  /// its stream count.
-  virtual void prepare(DeviceState&, const Launch& launch, ArgumentList arguments,
+  /// its stream count. Returns what `launcher` does.
+  virtual bool prepare(DeviceState&, const Form&, const Launch& launch, ArgumentList arguments,
                        Launcher launcher) = 0;
 };
 

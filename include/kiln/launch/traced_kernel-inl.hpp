@@ -6,9 +6,8 @@
 #include <kiln/ast/builder/trace.hpp>
 #include <kiln/ast/trace_program.hpp>
 #include <kiln/launch/code_reuse.hpp>
-#include <kiln/launch/kernel_variants.hpp>
+#include <kiln/launch/forms.hpp>
 #include <kiln/launch/lint.hpp>
-#include <kiln/launch/shared_code.hpp>
 #include <kiln/runtime/stream/tracing_stream.hpp>
 
 namespace kiln::detail {
@@ -55,6 +54,7 @@ KILN_API std::shared_ptr<TracedKernel> trace_kernel(const KernelOptions& options
                                                     Callback<void()> body) {
   check_options(options, where);
   const auto record = [&](CapturedValues& captures) {
+    const PlanningScope real_work({});  // The lambda may make and read arrays of its own.
     Trace& trace = Builder::current().trace();
     trace.program.cluster = options.cluster;
     trace.captured_values = &captures;
@@ -69,8 +69,15 @@ KILN_API std::shared_ptr<TracedKernel> trace_kernel(const KernelOptions& options
     kernel->has_used_arrays = TraceContext::innermost()->has_used_arrays();
   });
 
-  if (tracing == Tracing::each_call || (tracing != Tracing::once && kernel->has_used_arrays)) {
-    kernel->code = SharedCode::find(std::move(program), options, kernel->captures);
+  const bool is_shared =
+      tracing == Tracing::each_call || (tracing != Tracing::once && kernel->has_used_arrays);
+  if ((is_shared || tracing == Tracing::once) && uses_bundles()) {
+    kernel->recording.reset(new Recording{is_shared ? std::exchange(program, {}) : program, options,
+                                          kernel->captures.borrowed(), is_shared});
+  }
+  if (is_shared) {
+    kernel->code = SharedCode::find(kernel->recording ? kernel->recording->program : program,
+                                    options, kernel->captures);
   } else {
     refuse_stale_reads(StaleReadFinder::find(program), kernel->captures);
     CodeStore* const store = CodeReuse::current();
@@ -109,8 +116,8 @@ inline CompiledKernel compile_code(const KernelCode& code, Arch arch, ArgumentLi
       arguments == nullptr ? Variant::fast : code.chooser().choose({.block = warp_size}, arguments);
   const auto lowered = code.lower(variant, true);
   check_architecture(lowered->program, arch, code.label());
-  const Compiler compiler = process_wide<Nvrtc>().compiler(arch, lowered->modes);
-  return {lowered, arch, code.build(*lowered, compiler, arch)};
+  const auto compiler = [&] { return process_wide<Nvrtc>().compiler(arch, lowered->modes); };
+  return {lowered, arch, code.build(*lowered, arch).compile(compiler)};
 }
 
 KILN_API CompiledKernel compile_kernel(const TracedKernel& kernel, Arch arch,
@@ -124,11 +131,19 @@ KILN_API CompiledKernel compile_kernel(const TracedKernel& kernel, Arch arch,
 KILN_API CompiledKernel compile_kernel(const TracedKernel& kernel, ArgumentList arguments) {
   const Launch launch{.block = warp_size, .origin = {kernel.code->where()}};
   DeviceState& device = current_device();
-  return kernel.captures.append_to(arguments, kernel.argument_count(), [&](ArgumentList all) {
-    Specializer* const specializer = kernel.code->specializer();
-    const auto code = specializer != nullptr ? specializer->code_for(device, all) : kernel.code;
-    return code->variant_for(device, launch, all).inspect();
-  });
+  std::optional<CompiledKernel> compiled;
+  launch_some_form(
+      kernel, {}, launch.origin.where, [&](const TracedKernel& each, const Form& form) {
+        return each.captures.append_to(arguments, each.argument_count(), [&](ArgumentList all) {
+          Specializer* const specializer = each.code->specializer();
+          const auto code =
+              specializer != nullptr ? specializer->code_for(device, form, all) : each.code;
+          const LoadedVariant* const variant = code->variant_for(device, form, launch, all);
+          if (variant != nullptr) compiled = variant->inspect();
+          return variant != nullptr;
+        });
+      });
+  return *compiled;
 }
 
 KILN_API const std::string& label_of(const TracedKernel& kernel) { return kernel.code->label(); }

@@ -14,6 +14,7 @@
 #include <kiln/launch/compile/compiled_kernel.hpp>
 #include <kiln/link/cpu_link.hpp>
 #include <kiln/link/gpu_link.hpp>
+#include <kiln/link/included_headers.hpp>
 #include <kiln/link/linkable.hpp>
 #include <kiln/link/prototype.hpp>
 #include <kiln/runtime/device/devices.hpp>
@@ -157,6 +158,18 @@ class LinkedCode final : public Hook {
     result.context = job;
     result.run = is_gpu ? run<true> : run<false>;
     plain = std::move(result);
+  }
+
+  void extend_key(CodeKey& key) const override {
+    append(key.text, {"linking ", cooperates_, has_clusters_, "\n"});
+    for (const auto& input : inputs_) {
+      append(key.instance, {" ", input->serial});
+      key.text += seal({bytes_of(input->kind), input->bytes});
+      if (input->kind != CodeKind::cu) continue;
+      for (const std::string& define : input->options.defines) key.text += seal({"-D", define});
+      for (const std::string& flag : input->options.nvrtc_flags) key.text += seal({flag});
+      key.headers += IncludedHeaders(*input).lines();
+    }
   }
 
   void on_load(const CompiledKernel& kernel) const override {

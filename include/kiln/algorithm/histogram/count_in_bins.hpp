@@ -16,12 +16,12 @@ class BinCounter {
 
   /// Adds to `counts`, which has a row of bins for each line.
   static void run(const AnyView& counts, const Lines& samples, Binning binning) {
-    const DeviceInfo& device = current_device().backend.info();
+    const DeviceInfo& device = planned_device();
     const bool is_on_cores = device.wants_core_plans;
     const Index bins = counts.extents()[1], most_words = device.max_shared_bytes / word_bytes;
     const bool has_few_samples =
         !is_on_cores && bins > usual_words / 3 && samples.size() < 48 * bins;
-    const bool is_cached = bins + 1 > most_words || has_few_samples;
+    const bool is_cached = rehearse_both(bins + 1 > most_words || has_few_samples);
     // Each bin has `copies` counters, so that the lanes of a warp use different banks. One more bin
     // takes what is dropped, which is cheaper than a branch.
     const int copies = 1 << log2_floor(static_cast<int>(std::clamp<Index>(

@@ -71,11 +71,13 @@ KILN_API void count_input(const AnyView& counts, const Input& input, std::span<c
   const bool is_staged = !is_row_major(counts.layout()) || samples.may_alias(counts, false);
   StagedOutput to(counts, is_staged, true, where);
   to.set_rank(2);
-  samples.choose_axes(every_axis, nullptr, AxisOrder::memory);
   zero_bytes(to.target(), to.size_bytes());
-  // An integer is its own bin. A negative one wraps to far past the last.
-  BinCounter::run(to, samples, [](const untyped::Value& sample, BinCounter::Visitor visit) {
-    visit(untyped::cast(sample.type().size <= 2 ? types::u32 : types::u64, sample));
+  samples.plan([&](untyped::Lines& own) {
+    own.choose_axes(every_axis, nullptr, AxisOrder::memory);
+    // An integer is its own bin. A negative one wraps to far past the last.
+    BinCounter::run(to, own, [](const untyped::Value& sample, BinCounter::Visitor visit) {
+      visit(untyped::cast(sample.type().size <= 2 ? types::u32 : types::u64, sample));
+    });
   });
   to.copy_back();
 }

@@ -29,10 +29,14 @@ KILN_API bool try_scatter(Input& input, std::span<const Index> extents, bool is_
   shape.kind = AnyView::Kind::positions;
   if (shape.size() == 0) return true;
   if (has_user_code) input.check_broadcast(input.expression, shape.size(), where);
-  const untyped::ElementwiseKernel kernel("scatter_add", false, shape, input, where);
-  if (!is_new && has_user_code && captures_may_reach(kernel.loop(), to.ref())) return false;
-  kernel.run(shape, where);
-  return true;
+  bool has_run = false;
+  plan_and_launch(input.leaves, [&] {
+    AnyView merged = shape;
+    const untyped::ElementwiseKernel kernel("scatter_add", false, merged, input, where);
+    has_run = is_new || !has_user_code || !captures_may_reach(kernel.loop(), to.ref());
+    if (has_run) kernel.run(merged, where);
+  });
+  return has_run;
 }
 
 }  // namespace kiln::detail

@@ -13,7 +13,8 @@ class LeafReads {
     const std::span leaves = lines.input.leaves;
     for (const AnyView& leaf : leaves) {
       const auto is_same = [&](const AnyView& other) {
-        return leaf.kind == AnyView::Kind::array && is_same_leaf(leaf, other);
+        return !lines.is_general() && leaf.kind == AnyView::Kind::array &&
+               is_same_leaf(leaf, other);
       };
       const auto twin = std::ranges::find_if(leaves, is_same) - leaves.begin();
       code_ += twin < std::min<Index>(std::ssize(code_), singly) ? static_cast<char>(twin)

@@ -9,9 +9,9 @@
 #include <optional>
 
 #include <kiln/algorithm/expression/erased.hpp>
+#include <kiln/array/general_plan.hpp>
 #include <kiln/array/input_span.hpp>
 #include <kiln/ast/vectors.hpp>
-#include <kiln/runtime/device/devices.hpp>
 
 namespace kiln::detail::untyped {
 
@@ -23,7 +23,7 @@ inline bool is_large_value(const Type& type) { return type.size > 128 + 16; }
 /// How many large values one thread combines, before another launch combines the results.
 inline constexpr int large_value_run = 16;
 
-inline bool wants_core_plans() { return current_device().backend.info().wants_core_plans; }
+inline bool wants_core_plans() { return planned_device().wants_core_plans; }
 
 /// The threads of a block that has work for `wanted` of them.
 inline int whole_warps(Index wanted, int most) {
@@ -80,6 +80,15 @@ class Lines {
   Lines(AnyView& view, CallSites* sites, SourceLocation place)
       : Lines({.leaves = {&view, 1}, .sites = sites, .type = view.type}, view.extents(), place) {}
 
+  /// As `plan_and_launch`. Each run of `work` gets the lines as they are now.
+  void plan(Callback<void(Lines&)> work) {
+    if (!uses_bundles()) return work(*this);
+    plan_and_launch(input.leaves, [&] {
+      Lines own = *this;
+      work(own);
+    });
+  }
+
   /// Moves `axes` last, and merges what axes it can. The same happens to `output`, which has the
   /// input's shape. The elements of a line come in `order`, and the lines in `order_of_lines`.
   void choose_axes(AxisSet axes, AnyView* output = nullptr, AxisOrder order = AxisOrder::kept,
@@ -101,8 +110,19 @@ class Lines {
       for (AnyView* view : views) view->move_axis(axis, outer);
     }
     const bool is_empty = size() == 0;
-    inner_ = merge_axes(views, outer, rank(), is_empty ? AxisOrder::kept : order);
+    const std::size_t all = rank();
+    inner_ = merge_axes(views, outer, all, is_empty ? AxisOrder::kept : order);
     merge_axes(views, 0, outer, is_empty ? AxisOrder::kept : order_of_lines);
+    is_general_ = wants_general_plan();
+    if (is_general_) {  // Which axes merge, and which leaf leads, depend on sizes and strides.
+      lead_.reset();
+      for (AnyView* view : views) {
+        for (std::size_t k = inner_; k < all - outer; ++k)
+          view->insert_axis(view->rank() - k, 1, 0);
+        while (view->rank() < all) view->insert_axis(0, 1, 0);
+      }
+      inner_ = all - outer;
+    }
     if (inner_ == 0) {
       inner_ = 1;
       for (AnyView* view : views) view->insert_axis(view->rank());
@@ -110,7 +130,13 @@ class Lines {
     indexes_narrowly_ =
         lead_ && shape_.strides().back() != 1 && !wants_core_plans() &&
         std::ranges::all_of(views, [](const AnyView* view) { return has_narrow_offsets(*view); });
+    constexpr Index longest = 8, many = 4096;
+    const bool is_short = !is_general_ && length() <= longest && count() >= many;
+    short_length_ = is_short && wants_core_plans() ? static_cast<int>(length()) : 0;
   }
+
+  /// Whether they are for a general plan. Then they have no lead, and no runs.
+  bool is_general() const { return is_general_; }
 
   /// The extents of all leaves, and the strides of the `lead`.
   const AnyView& shape() const { return shape_; }
@@ -126,11 +152,7 @@ class Lines {
 
   /// The length of many short lines on the CPU device's cores, or else 0. A kernel that has it as a
   /// constant needs no loop along them.
-  int short_length() const {
-    constexpr Index longest = 8, many = 4096;
-    return length() <= longest && count() >= many && wants_core_plans() ? static_cast<int>(length())
-                                                                        : 0;
-  }
+  int short_length() const { return short_length_; }
 
   /// The kernels trace this operation too, so they may be kept only if it has no state either.
   void depend_on(const Operation& operation) {
@@ -153,7 +175,7 @@ class Lines {
     for (const AnyView& leaf : input.leaves) {
       if (leaf.kind == AnyView::Kind::array) widest = std::max(widest, leaf.type->size);
     }
-    return std::has_single_bit(widest) && widest < widest_vector
+    return !is_general_ && std::has_single_bit(widest) && widest < widest_vector
                ? static_cast<int>(widest_vector / widest)
                : 1;
   }
@@ -194,7 +216,8 @@ class Lines {
 
   /// Whether a kernel divides to find indices, and can do so in 32 bits.
   bool divides_narrowly() const {
-    return (inner_ > 1 || rank() - inner_ > 1) && std::max(size(), count()) <= UINT32_MAX;
+    return !is_general_ && (inner_ > 1 || rank() - inner_ > 1) &&
+           std::max(size(), count()) <= UINT32_MAX;
   }
 
   /// Whether a kernel should find offsets in 32 bits by itself. No launch's variant does that for
@@ -208,7 +231,7 @@ class Lines {
               const std::string& details = {}) const {
     launch_recorded(input,
                     {static_cast<int>(rank()),
-                     static_cast<int>(lead_.value_or(0) << 8 | inner_ << 2) |
+                     static_cast<int>((lead_ ? *lead_ + 1 : 0) << 8 | inner_ << 2) |
                          int{indexes_narrowly_} << 1 | int{divides_narrowly()},
                      static_cast<int>(input.type->id), key[0], key[1], key[2]},
                     options, threads, arguments, record, details);
@@ -234,7 +257,8 @@ class Lines {
   AnyView shape_;
   std::optional<std::size_t> lead_;
   std::size_t inner_ = 0;
-  bool indexes_narrowly_ = false;
+  int short_length_ = 0;
+  bool indexes_narrowly_ = false, is_general_ = false;
   std::shared_ptr<ParallelLoop> user_code_;  ///< Null if the input has none.
 };
 

@@ -88,7 +88,7 @@ class TeamPlanner {
   TeamPlan plan() const {
     if (is_large_value(*work_.widest_state)) return for_large_values();
     if (wants_core_plans()) return for_cores();
-    return lines_.are_interleaved() ? for_columns() : for_rows();
+    return of_several_lines(lines_.are_interleaved()) ? for_columns() : for_rows();
   }
 
   /// One in which whole blocks of `threads` take parts of the lines, about `blocks` in all.
@@ -129,7 +129,13 @@ class TeamPlanner {
   static constexpr int usual_threads = 256;
   static constexpr Index filling_threads = 1 << 18;  ///< About as many as a large GPU holds.
 
+  /// A choice that can hold only if there are several lines.
+  bool of_several_lines(bool chosen) const {
+    return !lines_.is_one_line() && rehearse_both(chosen);
+  }
+
   Index lead_bytes() const {
+    if (lines_.is_general()) return static_cast<Index>(lines_.input.type->size);
     return lines_.lead() ? lines_.input.leaves[*lines_.lead()].element_size() : 4;
   }
 
@@ -181,7 +187,7 @@ class TeamPlanner {
     TeamPlan plan = reading_rows();
     const int runs = plan.runs, width = plan.run.width;
     // A few unaligned elements would not repay a team's bookkeeping.
-    if (width == 1 && length_ <= 24 && count_ >= warp_size)
+    if (of_several_lines(width == 1 && length_ <= 24 && count_ >= warp_size))
       return split({TeamKind::thread, whole_warps(count_, most_threads)}, 1, 1);
 
     // Where there is plenty of work, a lane takes several batches, since totals have a cost.
@@ -197,6 +203,7 @@ class TeamPlanner {
 
   /// A thread takes several neighbouring lines, where they make aligned vectors.
   RunShape run_across() const {
+    if (lines_.is_general()) return {};
     const RunShape run{std::min(lines_.vector_width(), 4), true};
     const bool is_large = count_ * length_ >= run.width * filling_threads;
     const bool has_vectors = lines_.shape().strides()[lines_.axis_of(run)] == 1 &&
@@ -211,7 +218,8 @@ class TeamPlanner {
     const RunShape run = run_across();
     const Index run_bytes = lead_bytes() * run.width, teams = count_ / run.width,
                 neighbours = lines_.neighbours() / run.width;
-    const int runs = std::min(runs_in_flight(run_bytes), length_ <= 4 ? 4 : 8);
+    const int runs =
+        std::min(runs_in_flight(run_bytes), length_ <= 4 && !lines_.is_general() ? 4 : 8);
     const Index wanted = std::max<Index>(
         std::min((run.width > 1 ? 1 : 2) * filling_threads / teams, length_ / runs), 1);
     // With no parts, narrow blocks are the only way to have many lanes.
@@ -232,7 +240,7 @@ class TeamPlanner {
   TeamPlan for_cores() const {
     constexpr Index run = 256, most_parts = 8192;  // A run is what one thread adds up at least.
     const bool are_interleaved = count_ >= warp_size && lines_.are_interleaved();
-    const bool by_lanes = work_.commutes && !are_interleaved && length_ > run / 2;
+    const bool by_lanes = work_.commutes && rehearse_both(!are_interleaved && length_ > run / 2);
     const Index threads = by_lanes ? power_for(length_ / 4, most_threads)
                                    : blocks_for(count_, blocks_for(count_, most_threads));
     return split({by_lanes ? TeamKind::core : TeamKind::thread, threads},

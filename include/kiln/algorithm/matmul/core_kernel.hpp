@@ -6,7 +6,6 @@
 #include <kiln/algorithm/matmul/factor_span.hpp>
 #include <kiln/algorithm/matmul/output.hpp>
 #include <kiln/algorithm/matmul/tilings.hpp>
-#include <kiln/core/os/processor.hpp>
 
 namespace kiln::detail::untyped::matmul {
 
@@ -23,8 +22,8 @@ static_assert(std::ranges::all_of(gemm::tilings::cores,
                                   }),
               "kiln: nothing checks these indices, so the padded strips must fit their tile");
 
-inline int strip_height(const Tiling& tiling) {
-  return std::min(tiling.rows, strip_rows) * host_instructions().vector_registers / 32;
+inline int strip_height(const Plan& plan) {
+  return std::min(plan.tiling.rows, strip_rows) * plan.vector_registers / 32;
 }
 
 /// A local matrix whose indices need no checks.
@@ -64,10 +63,11 @@ inline void pack(const Span& to, Callback<Value(const Value&, const Value&)> fro
 }
 
 /// The sums of a tile, into a local matrix.
-inline Span sum_on_core(const Tiling& tiling, const FactorSpan& a, const FactorSpan& b,
-                        const Job& job, const Stretch& rows, const Stretch& columns) {
+inline Span sum_on_core(const Plan& plan, const FactorSpan& a, const FactorSpan& b, const Job& job,
+                        const Stretch& rows, const Stretch& columns) {
   const Type& type = gemm::sum_type(a.type());
-  const int height = strip_height(tiling);
+  const Tiling& tiling = plan.tiling;
+  const int height = strip_height(plan);
   const int width =
       (tiling.rows < strip_rows ? tiling.columns : std::min(tiling.columns, strip_columns)) * 4 /
       size_of(type);
@@ -111,13 +111,13 @@ inline Span sum_on_core(const Tiling& tiling, const FactorSpan& a, const FactorS
   return sums;
 }
 
-inline void multiply_on_core(const Tiling& tiling, const FactorSpan& a, const FactorSpan& b,
+inline void multiply_on_core(const Plan& plan, const FactorSpan& a, const FactorSpan& b,
                              const Output& c, const TileScheduler& scheduler) {
   scheduler.for_each_job(c.extent(gemm::inner_batch), [&](const Job& job) {
     const Corner& at = job.corner;
-    const Stretch rows(at.row, c.extent(2), tiling.rows, strip_height(tiling));
-    const Stretch columns(at.column, c.extent(3), tiling.columns, lanes);
-    const Span sums = sum_on_core(tiling, a, b, job, rows, columns);
+    const Stretch rows(at.row, c.extent(2), plan.tiling.rows, strip_height(plan));
+    const Stretch columns(at.column, c.extent(3), plan.tiling.columns, lanes);
+    const Span sums = sum_on_core(plan, a, b, job, rows, columns);
     for (const Value i : range(rows.length)) {
       for (const Value j : range(columns.length))
         c.store(sums(i, j), {at.outer_batch, at.inner_batch, at.row + i, at.column + j});

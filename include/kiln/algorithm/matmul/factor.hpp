@@ -8,6 +8,7 @@
 #include <kiln/algorithm/matmul/problem.hpp>
 #include <kiln/array/copy.hpp>
 #include <kiln/ast/vectors.hpp>
+#include <kiln/core/small_buffer.hpp>
 #include <kiln/tile/untyped/tma.hpp>
 
 namespace kiln::detail::gemm {
@@ -34,7 +35,7 @@ struct Writes {
 };
 
 /// Its last two axes are its lines and its depth.
-class Factor : Immovable {
+class Factor {
  public:
   /// Its matrices repeat to fill the leading axes of c. It is copied if it could change.
   Factor(const Matrices& given, bool is_second, const Writes& writes, SourceLocation where)
@@ -50,6 +51,16 @@ class Factor : Immovable {
       }
       if (is_second) view.swap_axes(c.rank() - 2, c.rank() - 1);
     });
+  }
+
+  /// One that a plan may change. It refers to the memory of `given`.
+  Factor(const Factor& given)
+      : input_(given.input_),
+        leaves_(given.input_.leaves.size()),
+        shape_(given.shape_),
+        where_(given.where_) {
+    input_.leaves = {leaves_.data(), std::uninitialized_copy(input_.leaves.begin(),
+                                                             input_.leaves.end(), leaves_.data())};
   }
 
   const Input& input() const { return input_; }
@@ -77,24 +88,22 @@ class Factor : Immovable {
     packed.slice(packed.rank() - 1, 0, shape_.extents().back());
     is_expression() ? assign_input(packed, input_, true, where_)
                     : copy_views(packed, input_.leaves[0], where_);
-    shape_ = scratch_ = std::move(packed);
-    input_ = {.leaves = {static_cast<AnyView*>(&scratch_), 1}, .type = input_.type};
+    use(std::move(packed));
   }
 
   // The rest needs the four axes.
 
   /// Copies it to aligned rows. Bytes get their depth along those, and others keep their order.
-  void repack() {
-    for (const Axis axis : {outer_batch, inner_batch}) {
-      if (repeats_along(axis)) for_each_view([&](AnyView& view) { view.slice(axis, 0, 1); });
+  void repack() { repack(input_.type->size > 1 && describe().is_transposed); }
+
+  /// For the general plan. Leaves it one array with aligned rows, of the depth or else of lines.
+  void standardise(bool is_transposed) {
+    is_transposed_ = is_transposed;
+    if (shape_.extents()[depth_axis] == 0) {  // Nothing is read, but TMA wants an array.
+      const Index one[] = {1, 1, 1, 1};
+      use(AnyArray(one, static_cast<Index>(input_.type->size), where_, input_.type));
     }
-    const auto size = static_cast<Index>(input_.type->size);
-    const bool turns = size > 1 && describe().is_transposed;
-    if (turns) for_each_view([](AnyView& view) { view.swap_axes(line_axis, depth_axis); });
-    // Long rows start on lines of the cache.
-    const Index line = cache_line_bytes / size, length = shape_.extents().back();
-    copy(round_up(length, length > 4 * line ? line : untyped::chunk_bytes / size));
-    if (turns) for_each_view([](AnyView& view) { view.swap_axes(line_axis, depth_axis); });
+    if (is_expression() || describe().feed != Feed::vectors) repack(is_transposed);
   }
 
   /// Its largest leaf decides whether it counts as transposed.
@@ -136,6 +145,23 @@ class Factor : Immovable {
   }
 
  private:
+  void use(AnyArray array) {
+    shape_ = scratch_ = std::move(array);
+    input_ = {.leaves = {static_cast<AnyView*>(&scratch_), 1}, .type = input_.type};
+  }
+
+  void repack(bool turns) {
+    for (const Axis axis : {outer_batch, inner_batch}) {
+      if (repeats_along(axis)) for_each_view([&](AnyView& view) { view.slice(axis, 0, 1); });
+    }
+    const auto size = static_cast<Index>(input_.type->size);
+    if (turns) for_each_view([](AnyView& view) { view.swap_axes(line_axis, depth_axis); });
+    // Long rows start on lines of the cache.
+    const Index line = cache_line_bytes / size, length = shape_.extents().back();
+    copy(round_up(length, length > 4 * line ? line : untyped::chunk_bytes / size));
+    if (turns) for_each_view([](AnyView& view) { view.swap_axes(line_axis, depth_axis); });
+  }
+
   /// Whether it would show that an element is computed several times, or during the writes.
   bool must_run_once(const Writes& writes) const {
     if (input_.check_broadcast == nullptr) return false;
@@ -162,7 +188,7 @@ class Factor : Immovable {
     // A plain array keeps its shape, so that its tiles can be the factor's.
     form.repeats_lines = is_expression() && shrink(line_axis);
     form.repeats_depth = is_expression() && shrink(depth_axis);
-    form.is_transposed = distance(line_axis) < distance(depth_axis);
+    form.is_transposed = is_transposed_.value_or(distance(line_axis) < distance(depth_axis));
     if (form.is_transposed) leaf.swap_axes(line_axis, depth_axis);
     for (std::size_t axis = 0; axis < 4; ++axis) {
       if (leaf.extents()[axis] == 1) leaf.strides()[axis] = axis == 3 ? 1 : 0;
@@ -173,7 +199,9 @@ class Factor : Immovable {
   }
 
   Input input_;
-  AnyView shape_;  ///< Only its extents matter.
+  SmallBuffer<AnyView, 2> leaves_{0};  ///< Those of a copy.
+  std::optional<bool> is_transposed_;  ///< Unless it is set, the strides decide.
+  AnyView shape_;                      ///< Only its extents matter.
   AnyArray scratch_;
   SourceLocation where_;
 };

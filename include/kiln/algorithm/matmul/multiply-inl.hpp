@@ -4,13 +4,13 @@
 #include <kiln/algorithm/matmul/operands.hpp>
 #include <kiln/algorithm/matmul/planner.hpp>
 #include <kiln/algorithm/matmul/tile_product.hpp>
-#include <kiln/runtime/device/devices.hpp>
+#include <kiln/array/general_plan.hpp>
 #include <kiln/runtime/memory/reach.hpp>
 
 namespace kiln::detail::gemm {
 
 KILN_API Target Target::current() {
-  const DeviceInfo& device = current_device().backend.info();
+  const DeviceInfo& device = planned_device();
   return {device.arch, device.processors, device.max_shared_bytes, device.wants_core_plans};
 }
 
@@ -71,7 +71,7 @@ class Kernels {
       const PartialSums partial_sums(sum_type(*product.a.input.type));
       const FactorSpan a(operands.a->input(), plan.a), b(operands.b->input(), plan.b);
       const auto record = [&] {
-        if (tiling.method == Method::core) return multiply_on_core(tiling, a, b, c, scheduler);
+        if (tiling.method == Method::core) return multiply_on_core(plan, a, b, c, scheduler);
         TileProduct(plan, a, b, c, scheduler).record(partial_sums);
       };
       if (product.epilogue == nullptr) return record();
@@ -93,6 +93,11 @@ inline void launch_product(const Target& target, const Product& product, Operand
                            Kernels& kernels, ArgumentList extra) {
   const Extents extents = operands.c.extents();
   const Type& type = *product.a.input.type;
+  const bool is_general = wants_general_plan();
+  if (is_general) {  // Weights come both ways, and a copy of them would cost a thin product most.
+    operands.a->standardise(false);
+    operands.b->standardise(type.size > 1 && rehearse_both(operands.b->describe().is_transposed));
+  }
   Problem problem{target.arch.sm,
                   target.processors,
                   target.shared_bytes,
@@ -105,7 +110,12 @@ inline void launch_product(const Target& target, const Product& product, Operand
   if (operands.stacking != Stacking::none &&
       (operands.stacking == Stacking::rows) != operands.is_swapped)
     problem.stacked = operands.inner_batches;
-  const Decision decision = target.decision ? *target.decision : plan_product(problem);
+  problem.is_general = is_general;
+  Decision decision = target.decision ? *target.decision : plan_product(problem);
+  if (is_rehearsal()) {
+    if (is_general) decision.tiling = rehearse_tilings(problem, decision.tiling);
+    decision.split = {problem.sizes.tiles(decision.tiling)};  // No counter would be cleared.
+  }
   if (decision.copies_a) operands.a->repack(), problem.a = operands.a->describe();
   if (decision.copies_b) operands.b->repack(), problem.b = operands.b->describe();
 
@@ -128,11 +138,14 @@ inline void launch_product(const Target& target, const Product& product, Operand
   const Plan plan{tiling,
                   operands.a->settle(tiling),
                   operands.b->settle(tiling),
-                  operands.c.strides()[3] == 1,
+                  !is_general && operands.c.strides()[3] == 1,
                   is_persistent,
                   untyped::is_fp8(type) && !has_tma,
                   has_user_code && operands.is_swapped,
-                  has_epilogue ? operands.stacking : Stacking::none};
+                  has_epilogue ? operands.stacking : Stacking::none,
+                  !problem.is_core ? 0
+                  : is_general     ? fewest_vector_registers
+                                   : host_instructions().vector_registers};
   const auto kernel = kernels.find(plan, product, operands);
 
   const untyped::matmul::SchedulerArguments jobs(problem.sizes, tiling, decision.split);
@@ -203,8 +216,13 @@ KILN_API void run_product(const Target& target, const Product& product) {
       a.copy(sizes.depth), b.copy(sizes.depth);
       merge_batches(out, a, b);
     }
-    Operands operands(out, a, b);
-    launch_product(target, product, operands, *kernels, arguments);
+    plan_and_launch({}, [&] {
+      Factor first = a, second = b;
+      // An epilogue's code shows whether the matrices are stacked or swapped.
+      Operands operands(out, first, second, epilogue == nullptr || !wants_general_plan());
+      launch_product(is_rehearsal() ? Target::current() : target, product, operands, *kernels,
+                     arguments);
+    });
     out.copy_back();
   };
   epilogue != nullptr ? epilogue->bind(body_of(*kernels->loop), run) : run(nullptr);

@@ -68,12 +68,14 @@ inline bool stack(AnyView& c, std::size_t axis, Factor& tall, Factor& other) {
 /// c and its factors with four axes each, such that the rows of c are its nearest elements.
 struct Operands : Immovable {
   /// The two factors have the leading axes of `result`.
-  Operands(const AnyView& result, Factor& first, Factor& second)
+  /// Unless it `rearranges` them, it neither stacks nor swaps.
+  Operands(const AnyView& result, Factor& first, Factor& second, bool rearranges)
       : c(result), a(&first), b(&second) {
     c.set_rank(4);
     for (Factor* factor : {a, b}) factor->for_each_view([](AnyView& view) { view.set_rank(4); });
     inner_batches = c.extents()[inner_batch];
     stacked_lines = c.extents()[2];
+    if (!rearranges) return;
     if (stack(c, 2, first, second)) {
       stacking = Stacking::rows;
     } else if (stacked_lines = c.extents()[3]; stack(c, 3, second, first)) {

@@ -92,7 +92,8 @@ struct Plan {
   bool widens_fp8;     ///< To `Half`, since no instruction would take the factors as they lie.
   /// It computes the transpose of c, as b' a'. Only an epilogue or an expression can tell.
   bool is_swapped;
-  Stacking stacking;  ///< Only an epilogue can tell.
+  Stacking stacking;     ///< Only an epilogue can tell.
+  int vector_registers;  ///< That a core is taken to have.
 
   friend bool operator==(const Plan&, const Plan&) = default;
   std::size_t hash() const {

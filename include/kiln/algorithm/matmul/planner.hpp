@@ -2,6 +2,7 @@
 #pragma once
 
 #include <kiln/algorithm/matmul/cost_model.hpp>
+#include <kiln/runtime/bundle/rehearsal.hpp>
 #include <kiln/tile/untyped/fragment.hpp>
 
 namespace kiln::detail::gemm {
@@ -12,7 +13,7 @@ inline std::span<const tilings::Candidate> candidates_for(const Problem& problem
   if (problem.is_core) return cores;
   // TMA brings contiguous rows faster than threads do, even for a single row of the result.
   const bool has_tma = problem.sm == 90 && type.size == 2 && problem.has_vectors();
-  if (problem.sizes.rows == 1 && !(has_tma && problem.b.is_transposed))
+  if (problem.sizes.rows == 1 && !problem.is_general && !(has_tma && problem.b.is_transposed))
     return problem.b.is_transposed ? scaled_rows : dot_products;
   if (type.size > 2) return type.size == 4 ? std::span<const Candidate>(floats) : doubles;
   if (problem.has_expression()) return computed;
@@ -39,6 +40,16 @@ class Planner {
   }
 
   const Decision& decision() const { return best_; }
+
+  static bool suits(const Problem& problem, const Tiling& tiling) {
+    if (tiling.method == Method::vector) return true;
+    const Index stage =
+        Index{tiling.rows + tiling.columns} * tiling.depth * static_cast<Index>(problem.type->size);
+    constexpr Index besides = 16 * 1024;  // For padding, barriers and the epilogue.
+    // Older GPUs have one stage, and the others need two to gain by `cp.async`.
+    return (problem.sm < 80 ? 1 : 2) * stage + besides <= problem.shared_bytes &&
+           !computes_twice(problem, tiling);
+  }
 
  private:
   /// Up to this many lines of one factor, a single tile takes each element of the other.
@@ -72,8 +83,10 @@ class Planner {
     constexpr double least_gain = 0.3;
     const double best_before = best_time_;
     const unsigned shape =
-        tilings::shape_of(problem.sizes.batches, problem.sizes.rows / problem.stacked,
-                          problem.sizes.columns, copying > 0 || problem.has_expression());
+        problem.is_general
+            ? tilings::basic
+            : tilings::shape_of(problem.sizes.batches, problem.sizes.rows / problem.stacked,
+                                problem.sizes.columns, copying > 0 || problem.has_expression());
     for (tilings::Candidate candidate : candidates_for(problem)) {
       if ((candidate.shapes & shape) != shape || !suits(problem, candidate.tiling)) continue;
       fit_to_type(candidate.tiling);
@@ -94,16 +107,6 @@ class Planner {
     };
     return does(problem.b, problem.sizes.rows, tiling.rows) ||
            does(problem.a, problem.sizes.columns, tiling.columns);
-  }
-
-  static bool suits(const Problem& problem, const Tiling& tiling) {
-    if (tiling.method == Method::vector) return true;
-    const Index stage =
-        Index{tiling.rows + tiling.columns} * tiling.depth * static_cast<Index>(problem.type->size);
-    constexpr Index besides = 16 * 1024;  // For padding, barriers and the epilogue.
-    // Older GPUs have one stage, and the others need two to gain by `cp.async`.
-    return (problem.sm < 80 ? 1 : 2) * stage + besides <= problem.shared_bytes &&
-           !computes_twice(problem, tiling);
   }
 
   void fit_to_type(Tiling& tiling) const {
@@ -145,7 +148,8 @@ class Planner {
   void consider_cores() {
     for (const tilings::Candidate& candidate : tilings::cores) {
       const Tiling& tiling = candidate.tiling;
-      if (computes_twice(problem_, tiling)) continue;
+      if (computes_twice(problem_, tiling) || (problem_.is_general && !candidate.is_basic()))
+        continue;
       const Index tiles = problem_.sizes.tiles(tiling);
       const double time = real(blocks_for(tiles, problem_.processors)) * tiling.rows *
                           tiling.columns / candidate.speed;
@@ -161,6 +165,17 @@ class Planner {
   Decision best_{};
   double best_time_ = HUGE_VAL;
 };
+
+/// A rehearsal goes through all the tilings that the general plan might choose.
+inline Tiling rehearse_tilings(const Problem& problem, const Tiling& chosen) {
+  std::vector<Tiling> all;
+  for (const tilings::Candidate& candidate : candidates_for(problem)) {
+    if (candidate.is_basic() && (problem.is_core || Planner::suits(problem, candidate.tiling)))
+      all.push_back(candidate.tiling);
+  }
+  const auto place = static_cast<int>(std::ranges::find(all, chosen) - all.begin());
+  return all.at(static_cast<std::size_t>(rehearse_each(place, static_cast<int>(all.size()))));
+}
 
 /// Planning takes as long as a launch, so each thread remembers its last few.
 inline Decision plan_product(const Problem& problem) {

@@ -34,7 +34,8 @@ struct Problem {
   const Type *type, *result;
   Sizes sizes;
   Factor a, b;
-  Index stacked = 1;  ///< The matrices that have become one, one above the other.
+  Index stacked = 1;        ///< The matrices that have become one, one above the other.
+  bool is_general = false;  ///< Whether only the `basic` tilings may serve.
 
   bool has_expression() const { return a.feed == Feed::computed || b.feed == Feed::computed; }
   bool has_vectors() const { return a.feed == Feed::vectors && b.feed == Feed::vectors; }

@@ -20,7 +20,7 @@ enum Shapes : unsigned {
   wide = medium | broad,
   any = small | wide | tall | large,
   /// A factor that is computed or copied takes kernels of its own. Up to 1,024 rows, only these
-  /// tiles then serve.
+  /// tiles then serve. The general plan has them alone, for all shapes.
   basic = 32
 };
 
@@ -36,6 +36,8 @@ struct Candidate {
   /// block reaches alone. They were fitted to products of 500 shapes on an H100.
   double speed, alone;
   unsigned shapes;
+
+  bool is_basic() const { return (shapes & basic) != 0; }
 };
 
 using enum Method;
@@ -122,7 +124,7 @@ inline constexpr Candidate scaled_rows[] = {
 
 inline constexpr Candidate cores[] = {
     {{core, 144, 256,  64,   0,    0,     1},    1,    1,    any},
-    {{core, 48,  64,   64,   0,    0,     1},    0.7,  1,    any},
+    {{core, 48,  64,   64,   0,    0,     1},    0.7,  1,    any | basic},
     {{core, 2,   512,  16,   0,    0,     1},    0.1,  1,    any}};
 // clang-format on
 

@@ -182,9 +182,12 @@ class FusedAssignment {
 }  // namespace untyped
 
 KILN_API void assign_reducing(const AnyView& to, Input& input, bool is_new, SourceLocation where) {
-  if (untyped::FusedAssignment::try_on(to, input, is_new, where)) return;
-  settle_reductions(input, where);
-  assign_input(to, input, is_new, where);
+  plan_and_launch(input.leaves, [&] {
+    if (!wants_general_plan() && untyped::FusedAssignment::try_on(to, input, is_new, where)) return;
+    Input settled = input;
+    settle_reductions(settled, where);
+    assign_input(to, settled, is_new, where);
+  });
 }
 
 }  // namespace kiln::detail

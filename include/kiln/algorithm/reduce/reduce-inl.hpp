@@ -12,13 +12,15 @@ namespace untyped {
 class Reduction {
  public:
   /// `results` has the shape of the lines, with strides of 0 along them. They are of `length`
-  /// elements. A launch that `reads_states` gets those that the one before it left.
+  /// elements, and lay along `outer` axes before any were merged. A launch that `reads_states` gets
+  /// those that the one before it left.
   Reduction(const Lines& lines, const AnyReducer& reducer, const AnyView& results, Index length,
-            bool reads_states)
+            std::size_t outer, bool reads_states)
       : lines_(lines),
         reducer_(reducer),
         results_(results),
         length_(length),
+        outer_(outer),
         reads_states_(reads_states),
         plan_(TeamPlanner(lines, {&state_type(), reducer.commutes, !reads_states, is_exact()})
                   .plan()),
@@ -45,7 +47,7 @@ class Reduction {
         plan_.launch(lines_),
         {{&plan_.part_length}, {&length_}, states.argument(), results_.argument(), {reducer_.init}},
         [&] { record(); }, reads_.key() + (reads_states_ ? "states" : ""));
-    if (parts > 1) reduce_states(states);
+    if (reads_states_ ? parts > 1 : rehearse_both(parts > 1)) reduce_states(states);
   }
 
  private:
@@ -63,9 +65,12 @@ class Reduction {
       states.insert_axis(0, results_.extents()[axis], stride);
     AnyView results = results_;
     results.insert_axis(results.rank(), plan_.parts, 0);
-    Lines rest(states, reducer_.combine.sites, lines_.where);
-    rest.choose_axes(AxisSet{1} << results_.rank(), &results);
-    Reduction(rest, reducer_, results, length_, true).run();
+    states.set_rank(outer_ + 1), results.set_rank(outer_ + 1);
+    Lines(states, reducer_.combine.sites, lines_.where).plan([&](Lines& rest) {
+      AnyView merged = results;
+      rest.choose_axes(AxisSet{1} << outer_, &merged);
+      Reduction(rest, reducer_, merged, length_, outer_, true).run();
+    });
   }
 
   /// The kernel writes `states(line, part)`, or the line's result if `states` has no columns.
@@ -97,6 +102,7 @@ class Reduction {
   const AnyReducer& reducer_;
   AnyView results_;
   Index length_;
+  std::size_t outer_;
   bool reads_states_;
   TeamPlan plan_;
   LeafReads reads_;
@@ -129,13 +135,18 @@ inline AnyView run_reduction(const LazyReduction& reduction, const AnyView& stor
   // A scattered write costs as much as this many scattered reads, so short lines follow the
   // results.
   constexpr Index scattered_write_cost = 12;
-  AnyView repeated = result;
-  repeated.broadcast_to(extents, where);
-  lines.choose_axes(
-      reduction.axes, &repeated,
-      reducer.commutes && !reducer.uses_positions ? AxisOrder::memory : AxisOrder::kept,
-      length < scattered_write_cost ? AxisOrder::kept : AxisOrder::memory);
-  Reduction(lines, reducer, repeated, length, false).run();
+  std::size_t outer = 0;
+  for (std::size_t axis = 0; axis < extents.size(); ++axis)
+    outer += !has_axis(reduction.axes, axis);
+  lines.plan([&](Lines& own) {
+    AnyView repeated = result;
+    repeated.broadcast_to(extents, where);
+    own.choose_axes(
+        reduction.axes, &repeated,
+        reducer.commutes && !reducer.uses_positions ? AxisOrder::memory : AxisOrder::kept,
+        length < scattered_write_cost ? AxisOrder::kept : AxisOrder::memory);
+    Reduction(own, reducer, repeated, length, outer, false).run();
+  });
   return result;
 }
 

@@ -163,7 +163,7 @@ inline void copy_on_cores(const Lines& lines, const AnyView& output, const AnyVi
     lines.launch({static_cast<int>(stage)}, {.name = "copy_if"},
                  {.grid = parts, .block = 1, .origin = {lines.where}}, arguments, record);
   };
-  if (parts > 1) {
+  if (!lines.has_side_effects() && rehearse_both(parts > 1)) {
     launch(CopyStage::count_parts, {counts.argument()}, [&] {
       const Span kept = span_parameter(types::i64, 1);
       const Line line(lines, 0);
@@ -198,12 +198,11 @@ KILN_API void copy_tagged(const AnyView& output, const AnyView& count, const Inp
   untyped::Lines lines(input, extents, where);
   if (lines.size() == 0) return zero_bytes(count.target(), count.size_bytes());
   const StagedOutput to(output, lines.may_alias(output, false), false, where);
-  lines.choose_axes(every_axis);
-  if (untyped::wants_core_plans()) {
-    untyped::copy_on_cores(lines, to, count, to_output);
-  } else {
-    untyped::CopyByTiles(lines, *to.type, to_output).run(to, count);
-  }
+  lines.plan([&](untyped::Lines& own) {
+    own.choose_axes(every_axis);
+    if (untyped::wants_core_plans()) return untyped::copy_on_cores(own, to, count, to_output);
+    untyped::CopyByTiles(own, *to.type, to_output).run(to, count);
+  });
   to.copy_back();
 }
 

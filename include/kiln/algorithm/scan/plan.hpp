@@ -13,7 +13,7 @@ struct ScanPlan {
   ScanPlan(const ScanWork& work, Index length, bool with_columns, bool must_skip_padding)
       : has_columns(with_columns),
         skips_padding(must_skip_padding),
-        has_heads(skips_padding || length < work.lines.length()),
+        has_heads(skips_padding || work.lines.is_general() || length < work.lines.length()),
         keeps_ends(work.runs != nullptr),
         most_warps(has_columns ? 16 : 8),
         blocks(has_columns ? 2 : 3) {
@@ -25,7 +25,8 @@ struct ScanPlan {
     tiles = static_cast<int>(blocks_for(lines.length(), Index{warps} * warp_length));
 
     has_runs = lines.has_runs(width);
-    const bool may_have_vectors = has_runs && std::has_single_bit(static_cast<unsigned>(width));
+    const bool may_have_vectors =
+        !lines.is_general() && has_runs && std::has_single_bit(static_cast<unsigned>(width));
     reads_vectors = may_have_vectors && lines.has_aligned_starts({width});
     stores_vectors =
         may_have_vectors && !keeps_ends &&
@@ -73,8 +74,8 @@ struct ScanPlan {
     constexpr int wide_row = 8, longest_vector = 4;
     const Lines& lines = work.lines;
     const auto value_bytes = static_cast<int>(std::max(work.type().size, sizeof(int)));
-    const bool is_contiguous =
-        !has_columns && lines.inner() == 1 && lines.shape().strides().back() == 1;
+    const bool is_contiguous = !has_columns && !lines.is_general() && lines.inner() == 1 &&
+                               lines.shape().strides().back() == 1;
     // Of the values in a lane's registers. Single accesses need some of those for their addresses.
     const int bytes = is_contiguous ? 192 : has_columns && across < wide_row ? 96 : 128;
     const int values = std::max(bytes / value_bytes, 1);

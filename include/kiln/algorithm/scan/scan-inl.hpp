@@ -9,31 +9,38 @@ namespace untyped {
 /// Scans each line of an input into the same line of the output.
 class Scan {
  public:
-  /// `inspected` is the operation's, from `inspect_operation`.
-  Scan(const ScanWork& work, const ParallelLoop& inspected)
+  /// `inspected` is the operation's, from `inspect_operation`. One that `scans_totals` is of the
+  /// parts of another, which are too few to be cut up again.
+  Scan(const ScanWork& work, const ParallelLoop& inspected, bool scans_totals = false)
       : work_(work),
         lines_(work.lines),
         scan_(work.scan),
         type_(work.type()),
-        inspected_(inspected) {}
+        inspected_(inspected),
+        scans_totals_(scans_totals) {}
 
   void run() const {
     constexpr Index filling_lines = 1 << 16, short_length = 64, least_neighbours = 16;
     if (wants_core_plans()) return run_on_cores();
     if (is_large_value(type_)) return run_in_memory();
-    match_layouts();
+    const bool is_general = lines_.is_general();
+    if (!is_general) match_layouts();
     const bool reads_columns = lines_.are_interleaved(),
                writes_columns = lines_.are_interleaved(work_.output);
-    if (reads_columns && writes_columns && lines_.neighbours() >= least_neighbours &&
-        (lines_.count() >= filling_lines || lines_.length() <= short_length)) {
-      const int batch = type_.size > 8 || lines_.length() <= 12
+    // The general plan's tiles have no columns, so fewer lines repay a thread for each.
+    const Index enough_lines = is_general ? filling_lines / 64 : filling_lines;
+    if (!lines_.is_one_line() &&
+        rehearse_both(reads_columns && writes_columns && lines_.neighbours() >= least_neighbours &&
+                      (lines_.count() >= enough_lines || lines_.length() <= short_length))) {
+      const int batch = type_.size > 8 || (lines_.length() <= 12 && !is_general)
                             ? 4
                             : 64 / static_cast<int>(std::max(type_.size, sizeof(int)));
       return run_in_parts(lines_.length(), whole_warps(lines_.count(), most_threads), batch);
     }
-    scan_by_tiles(work_,
-                  (reads_columns || writes_columns) && std::cmp_less(type_.size, sector_bytes),
-                  !tolerates_padding(inspected_));
+    scan_by_tiles(
+        work_,
+        !is_general && (reads_columns || writes_columns) && std::cmp_less(type_.size, sector_bytes),
+        !tolerates_padding(inspected_));
   }
 
  private:
@@ -65,13 +72,17 @@ class Scan {
     const Index threads = std::clamp<Index>(
         lines_.are_interleaved() ? count : std::min(shortest_part / length, count), 1,
         most_threads);
-    run_in_parts(part_length, threads, 1);
+    run_in_parts(part_length, threads, 1, !lines_.has_side_effects() && !scans_totals_);
   }
 
   /// Each line is cut into parts, with a thread for each. Where there are several, it first finds
   /// and scans their totals, and so reads the input twice.
-  void run_in_parts(Index part_length, Index threads, int batch) const {
-    const Index count = lines_.count(), parts = blocks_for(lines_.length(), part_length);
+  void run_in_parts(Index part_length, Index threads, int batch,
+                    bool may_have_parts = false) const {
+    constexpr Index several = 3;  // A rehearsal must meet each kernel.
+    const Index count = lines_.count();
+    const Index parts =
+        may_have_parts && rehearse_both(false) ? several : blocks_for(lines_.length(), part_length);
     const AnyArray totals = new_array({parts - 1, count}, type_, lines_.where);
     const auto launch = [&](ScanStage stage, Index launched_parts) {
       work_.launch(stage, lines_.short_length() << 8 | batch,
@@ -88,7 +99,7 @@ class Scan {
       Lines columns(from, scan_.op.sites, lines_.where);
       columns.choose_axes(0b01, &to);
       const AnyScan plain{scan_.op, [](NodeId total) { return total; }};
-      Scan({columns, to, plain, nullptr}, inspected_).run();
+      Scan({columns, to, plain, nullptr}, inspected_, true).run();
     }
     launch(ScanStage::scan_parts, parts);
   }
@@ -207,6 +218,7 @@ class Scan {
   const AnyScan& scan_;
   const Type& type_;
   const ParallelLoop& inspected_;
+  bool scans_totals_;
 };
 
 }  // namespace untyped
@@ -223,11 +235,13 @@ KILN_API void scan_input(const AnyView& output, const Input& input, std::span<co
   const auto inspected = inspect_operation(scan.op, length - 1, where);
   const bool is_staged =
       captures_may_reach(*inspected, output.ref()) || lines.may_alias(output, true);
-  StagedOutput to(output, is_staged, true, where);
+  const StagedOutput to(output, is_staged, true, where);
   lines.depend_on(scan.op);
-  lines.choose_axes(axes, &to);
-  const untyped::ScanWork work{lines, to, scan, nullptr};
-  untyped::Scan(work, *inspected).run();
+  lines.plan([&](untyped::Lines& own) {
+    AnyView merged = to;
+    own.choose_axes(axes, &merged);
+    untyped::Scan({own, merged, scan, nullptr}, *inspected).run();
+  });
   to.copy_back();
 }
 
@@ -254,9 +268,10 @@ KILN_API void reduce_runs(AnyView values_out, AnyRuns runs, const Input& input,
       values(values_out, is_read(values_out), false, where);
   runs.keys_out = keys;
   lines.depend_on(scan.op);
-  lines.choose_axes(every_axis);
-  const untyped::ScanWork work{lines, values, scan, &runs};
-  untyped::Scan(work, *inspected).run();
+  lines.plan([&](untyped::Lines& own) {
+    own.choose_axes(every_axis);
+    untyped::Scan({own, values, scan, &runs}, *inspected).run();
+  });
   keys.copy_back();
   values.copy_back();
 }

@@ -11,7 +11,7 @@ struct ShortRows {
   static constexpr int longest = 256;
 
   static Launch launch(Index rows, Index length, SourceLocation where) {
-    const Index each = longest / length;
+    const Index each = std::max<Index>(longest / length, 1);  // A rehearsal has any length.
     return {.grid = blocks_for(rows, each), .block = {length, each}, .origin = {where}};
   }
 

@@ -90,13 +90,15 @@ class Sort {
   static Index most_rows(Index length) { return length <= longest_counted ? INT32_MAX : 65535; }
 
   void run() const {
-    if (is_by_tiles()) return run_by_tiles();
-    if (makes_places_) number_values();
-    if (length_ == 1) return;
-    if (rows_ > 1 && length_ <= longest_counted) return run_by_counting();
-    if (wants_core_plans()) return run_on_cores();
-    launch(Stage::one_tile, types::nothing, tiles(1), {keys_.argument(), argument_of(values_)},
-           [&] { record_one_tile(); });
+    plan_and_launch({}, [&] {
+      if (!wants_core_plans() && rehearse_both(is_by_tiles())) return run_by_tiles();
+      if (makes_places_) number_values();
+      if (rehearse_both(length_ == 1)) return;
+      if (rehearse_both(rows_ > 1 && length_ <= longest_counted)) return run_by_counting();
+      if (wants_core_plans()) return run_on_cores();
+      launch(Stage::one_tile, types::nothing, tiles(1), {keys_.argument(), argument_of(values_)},
+             [&] { record_one_tile(); });
+    });
   }
 
   /// A tile of large values would not fit every GPU's shared memory. So their places are sorted
@@ -221,8 +223,9 @@ class Sort {
     const Launch each_part{.grid = {parts, rows_}, .block = 1, .origin = {where_}};
     const AnyArray counts =
         new_array({rows_, parts > 1 ? parts : 0, digit_count}, types::i64, where_);
+    const bool counts_parts = rehearse_both(parts > 1);
     for_each_pass([&](const int& pass, Side to, Side from) {
-      if (parts > 1) {
+      if (counts_parts) {
         launch(Stage::count_parts, types::nothing, each_part,
                {{&pass}, counts.argument(), from.keys}, [&] {
                  const Value place = parameter(types::i32);
@@ -245,8 +248,9 @@ class Sort {
     const Index tile_count = blocks_for(length_, tile_size());
     const int passes = order_.passes();
     // A word holds any count of keys, and a status.
-    const Type& word =
-        length_ <= UINT32_MAX >> DigitLookBack::status_bits ? types::u32 : types::u64;
+    const bool is_narrow =
+        !wants_general_plan() && length_ <= UINT32_MAX >> DigitLookBack::status_bits;
+    const Type& word = is_narrow ? types::u32 : types::u64;
     const AnyArray scratch = new_array({rows_, passes + tile_count, digit_count}, word, where_);
     zero_bytes(scratch.target(), scratch.size_bytes());
     AnyView counts = scratch, status = scratch;
@@ -354,7 +358,7 @@ KILN_API void sort_views(AnyView keys, AnyView values, std::size_t axis, SortOpt
   if (overlaps)
     require_separate_outputs(keys.ref(), values.ref(), keys.rank(),
                              "the keys and the values of sort", where);
-  if (keys.size() == 0 || keys.extents()[axis] == 1) return;
+  if (keys.size() == 0 || rehearse_both(keys.extents()[axis] == 1)) return;
   keys.move_axis(axis, keys.rank() - 1);
   const Rows key_rows(keys, false, where);
   if (!has_values) {

@@ -170,24 +170,18 @@ inline void select_by_counting(const Candidates& to, const AnyView& keys, Source
                   });
 }
 
-}  // namespace untyped::radix
-
-KILN_API void find_greatest(const AnyView& greatest, const AnyView& places, const AnyView& keys,
-                            SourceLocation where) {
-  using untyped::radix::Rows;
+inline void plan_selection(const AnyView& greatest, const AnyView& places, const AnyView& keys,
+                           SourceLocation where) {
   constexpr Index most_selected = 1 << 24;
-  require_usable(keys.provenance, where);
-  if (greatest.size() == 0) return;
   const Index length = keys.extents().back(), count = greatest.extents().back();
-  const bool is_short = length <= untyped::radix::ShortRows::longest;
-  const bool sorts_all = !is_short && count > std::min(length / 4, most_selected);
+  const bool is_short = rehearse_both(length <= ShortRows::longest);
+  const bool sorts_all = !is_short && rehearse_both(count > std::min(length / 4, most_selected));
   const Rows rows(keys, sorts_all, where), to(greatest, false, where),
       to_places(places, false, where);
-  if (is_short) return untyped::radix::select_by_counting({to, to_places}, rows, where);
-  const AnyArray order =
-      untyped::new_array({rows.extents()[0], sorts_all ? length : 0}, types::i64, where);
+  if (is_short) return select_by_counting({to, to_places}, rows, where);
+  const AnyArray order = new_array({rows.extents()[0], sorts_all ? length : 0}, types::i64, where);
   if (!sorts_all) {
-    untyped::radix::select_first({to, to_places}, {rows, order}, where);
+    select_first({to, to_places}, {rows, order}, where);
     return sort_views(to, to_places, 1, {.descending = true}, where);
   }
   sort_with_places(rows, order, {.descending = true}, where);
@@ -197,6 +191,15 @@ KILN_API void find_greatest(const AnyView& greatest, const AnyView& places, cons
   };
   copy_first(to, rows);
   copy_first(to_places, order);
+}
+
+}  // namespace untyped::radix
+
+KILN_API void find_greatest(const AnyView& greatest, const AnyView& places, const AnyView& keys,
+                            SourceLocation where) {
+  require_usable(keys.provenance, where);
+  if (greatest.size() != 0)
+    plan_and_launch({}, [&] { untyped::radix::plan_selection(greatest, places, keys, where); });
 }
 
 }  // namespace kiln::detail

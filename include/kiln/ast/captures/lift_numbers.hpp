@@ -65,9 +65,7 @@ inline bool is_exact_divisor(const Node& node) {
 /// It serves the recorded programs that have one `Fingerprint`, whose nodes have the same ids.
 class NumberLifter {
  public:
-  explicit NumberLifter(const Program& first)
-      : room_((TraceLimits::most_argument_bytes - TraceLimits::argument_bytes(first)) /
-              sizeof(std::uint64_t)) {
+  explicit NumberLifter(const Program& first) : room_(room_in(first)) {
     const Table is_shaping = find_shaping_integers(first);
     Table is_divisor(first.nodes.size());
     for (const Node& node : first.nodes) {
@@ -80,6 +78,15 @@ class NumberLifter {
       if (gains || lifted_.size() >= most_from_the_start || !lift(id))
         constants_.push_back({id, node.bits()});
     });
+  }
+
+  /// One that lifts every number, in an order that does not depend on their values.
+  static NumberLifter of_all(const Program& program) {
+    NumberLifter lifter(room_in(program));
+    for_each_node(program, [&](NodeId id, const Node& node) {
+      if (node.is_host_number) lifter.lift(id);
+    });
+    return lifter;
   }
 
   /// The nodes whose values are the kernel's last arguments.
@@ -125,6 +132,13 @@ class NumberLifter {
 
     bool differs(const Program& program) const { return program[id].bits() != bits; }
   };
+
+  explicit NumberLifter(std::size_t room) : room_(room) {}
+
+  static std::size_t room_in(const Program& program) {
+    return (TraceLimits::most_argument_bytes - TraceLimits::argument_bytes(program)) /
+           sizeof(std::uint64_t);
+  }
 
   bool lift(NodeId id) {
     if (lifted_.size() == room_) return false;

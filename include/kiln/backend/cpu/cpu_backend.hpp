@@ -103,7 +103,8 @@ class CpuBackend final : public Backend {
             std::min(256, static_cast<int>(std::bit_floor(static_cast<unsigned>(max_threads)))),
         .static_shared_bytes = static_cast<Index>(traits.static_shared_bytes)};
     SharedLibrary library;
-    if (traits.has_debug_info) library = load_for_debugger(binary, kernel.file);
+    if (traits.has_debug_info || !ScratchFolder::is_possible())
+      library = load_from_memory(binary, kernel.file);
     if (!library) library = load_from_scratch(binary);
     kernel.module = library.handle();
     library.bind<CompileError>(&kernel.function, "kiln_entry",
@@ -193,9 +194,9 @@ class CpuBackend final : public Backend {
                         ". If that folder does not allow programs, set TMPDIR to one that does"});
   }
 
-  /// gdb reads a library long after it is loaded, so this one is a file until it is unloaded. That
-  /// takes a descriptor, and so is not done once they grow scarce.
-  [[gnu::cold]] static SharedLibrary load_for_debugger(const Binary& binary, int& descriptor) {
+  /// For gdb, which reads a library long after it is loaded, and for read-only containers. It holds
+  /// a descriptor until it is unloaded, and so is not done once they grow scarce.
+  [[gnu::cold]] static SharedLibrary load_from_memory(const Binary& binary, int& descriptor) {
     constexpr int scarce = 512;
     File file(::memfd_create("kiln kernel", MFD_CLOEXEC));
     if (!file || file.descriptor() >= scarce || !file.write(binary.image)) return {};

@@ -79,7 +79,8 @@ inline constexpr std::array loop_flags{"-O1",
                                        "-ftree-switch-conversion",
                                        "--param=max-completely-peel-times=4"};
 
-[[gnu::cold]] inline Compiler host_compiler(const Modes& modes) {
+[[gnu::cold]] inline Compiler host_compiler(
+    const Modes& modes, const InstructionSet& instructions = host_instructions()) {
   const std::string path = find_host_compiler();
   Compiler compiler{file_identity(path), {path}, run_host_compiler};
   const char* const debug_info = modes.debug ? "-g" : modes.lineinfo ? "-g1" : "-g0";
@@ -91,7 +92,8 @@ inline constexpr std::array loop_flags{"-O1",
         modes.fma && !modes.as_loops ? "-ffp-contract=fast" : "-ffp-contract=off", debug_info}) {
     compiler.command.emplace_back(flag);
   }
-  for (const char* flag : host_instructions().flags) compiler.command.emplace_back(flag);
+  for (const char* extension : instructions.extensions)
+    compiler.command.push_back(concat({"-m", extension}));
   // Without this, a branch between floats would keep its loop from being vectorised.
   if (modes.as_loops) compiler.command.emplace_back("-fno-trapping-math");
   if (path.find("clang", path.rfind('/') + 1) != std::string::npos) {

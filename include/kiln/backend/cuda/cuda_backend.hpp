@@ -188,9 +188,10 @@ class CudaBackend final : public Backend, public PrimaryContext {
     const bool is_old = !driver_.suits_toolkit();
     if (status == CUDA_ERROR_INVALID_IMAGE || status == CUDA_ERROR_NO_BINARY_FOR_GPU ||
         (status != CUDA_SUCCESS && is_old)) {
-      fail<DeviceError>({"the driver, for CUDA ", driver_.version(), ", cannot load what NVRTC ",
-                         process_wide<Nvrtc>().version(), " compiled for ", describe(info_.arch),
-                         ": ", driver_.describe(status),
+      const std::string maker =
+          binary.is_bundled() ? "kiln bundle" : "NVRTC " + process_wide<Nvrtc>().version();
+      fail<DeviceError>({"the driver, for CUDA ", driver_.version(), ", cannot load what ", maker,
+                         " compiled for ", describe(info_.arch), ": ", driver_.describe(status),
                          is_old ? concat({", since ", Driver::too_old}) : ""});
     }
     driver_.check(status, "cuModuleLoadData");

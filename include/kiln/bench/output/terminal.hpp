@@ -59,11 +59,20 @@ class Table {
 /// A line that shows how far a long run has come, if standard error is a terminal.
 class Progress : Immovable {
  public:
-  Progress(std::string title, std::size_t steps) : title_(std::move(title)), steps_(steps) {}
+  /// In a log, such as a build's, it can be a line for each tenth of the steps.
+  enum Where { on_terminals, in_logs_too };
+
+  Progress(std::string title, std::size_t steps, Where where = on_terminals)
+      : title_(std::move(title)), steps_(steps), where_(where) {}
   ~Progress() { show(""); }
 
   void begin_step(const std::string& label) {
-    show(concat({"[", ++begun_, "/", steps_, "] ", printable(joined(title_, label))}));
+    const std::string line =
+        concat({"[", ++begun_, "/", steps_, "] ", printable(joined(title_, label))});
+    show(line);
+    const bool starts_tenth =
+        where_ == in_logs_too && begun_ * 10 / steps_ != (begun_ - 1) * 10 / steps_;
+    if (starts_tenth && ::isatty(STDERR_FILENO) == 0) std::fprintf(stderr, "%s\n", line.c_str());
   }
 
  private:
@@ -75,6 +84,7 @@ class Progress : Immovable {
 
   std::string title_;
   std::size_t steps_;
+  Where where_;
   std::size_t begun_ = 0;
 };
 

@@ -45,10 +45,15 @@ class File : Immovable {
   std::optional<std::string> read() const {
     const struct stat found = status();
     if (!S_ISREG(found.st_mode)) return std::nullopt;
-    std::string bytes(static_cast<std::size_t>(found.st_size), '\0');
-    for (std::size_t done = 0; done < bytes.size();) {
+    return read(0, static_cast<std::size_t>(found.st_size));
+  }
+
+  /// Nothing, unless the file has all of those bytes.
+  std::optional<std::string> read(std::size_t offset, std::size_t size) const {
+    std::string bytes(size, '\0');
+    for (std::size_t done = 0; done < size;) {
       const ssize_t count =
-          ::pread(descriptor_, &bytes[done], bytes.size() - done, static_cast<off_t>(done));
+          ::pread(descriptor_, &bytes[done], size - done, static_cast<off_t>(offset + done));
       if (count <= 0) return std::nullopt;
       done += static_cast<std::size_t>(count);
     }

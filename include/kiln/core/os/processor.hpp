@@ -5,18 +5,26 @@
 
 namespace kiln::detail {
 
+#ifdef __x86_64__
+inline constexpr const char* processor_kind = "x86-64";
+#else
+inline constexpr const char* processor_kind = "aarch64";
+#endif
+
+inline constexpr int fewest_vector_registers = 16;
+
 struct InstructionSet {
-  std::vector<const char*> flags;  ///< That let g++ and clang use them.
+  std::vector<const char*> extensions;  ///< As the `-m` flags of g++ and clang name them.
   int vector_registers = 32;
   bool has_fma = true;
 };
 
-/// Unlike `-march=native`, its flags tell machines apart that share a cache of kernels.
+/// Unlike `-march=native`, its extensions tell machines apart that share a cache of kernels.
 inline InstructionSet host_instructions() {
   InstructionSet set;
 #ifdef __x86_64__
 #define KILN_FEATURE(name) \
-  if (__builtin_cpu_supports(name)) set.flags.push_back("-m" name)
+  if (__builtin_cpu_supports(name)) set.extensions.push_back(name)
   KILN_FEATURE("sse4.2");
   KILN_FEATURE("popcnt");
   KILN_FEATURE("avx");
@@ -30,7 +38,7 @@ inline InstructionSet host_instructions() {
   KILN_FEATURE("avx512dq");
   KILN_FEATURE("avx512cd");
 #undef KILN_FEATURE
-  set.vector_registers = __builtin_cpu_supports("avx512f") ? 32 : 16;
+  set.vector_registers = __builtin_cpu_supports("avx512f") ? 32 : fewest_vector_registers;
   set.has_fma = __builtin_cpu_supports("fma") != 0;
 #endif
   return set;

@@ -3,6 +3,7 @@
 
 #include <spawn.h>
 #include <sys/mman.h>
+#include <sys/statvfs.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -34,11 +35,8 @@ inline std::vector<const char*> c_strings(const std::vector<std::string>& words)
   if (name.find('/') != std::string_view::npos) {
     return runs(std::string(name)) ? as_operand(name) : std::string();
   }
-  for (std::string_view folders = settings::text("PATH"); !folders.empty();) {
-    const std::size_t end = std::min(folders.find(':'), folders.size());
-    const std::string path = concat({folders.substr(0, end), "/", name});
-    if (end > 0 && runs(path)) return as_operand(path);
-    folders.remove_prefix(std::min(end + 1, folders.size()));
+  for (const std::string_view folder : split_text(settings::text("PATH"), ":")) {
+    if (const std::string path = concat({folder, "/", name}); runs(path)) return as_operand(path);
   }
   return {};
 }
@@ -59,6 +57,22 @@ struct ProgramResult {
   std::string output;       ///< Standard output and standard error together.
   bool has_exited = false;  ///< If not, it crashed or never started.
 };
+
+/// The result has no output.
+[[gnu::cold]] inline ProgramResult wait_for_program(pid_t child) {
+  // If the program ignores SIGCHLD there is no status, and the caller goes by the child's output.
+  int status = 0;
+  while (::waitpid(child, &status, 0) < 0 && errno == EINTR) {
+  }
+  ProgramResult result{{}, {}, WIFEXITED(status)};
+  if (WIFSIGNALED(status)) {
+    result.failure = concat(
+        {"was killed by signal ", WTERMSIG(status), " (", ::strsignal(WTERMSIG(status)), ")"});
+  } else if (WEXITSTATUS(status) != 0) {
+    result.failure = concat({"exited with status ", WEXITSTATUS(status)});
+  }
+  return result;
+}
 
 /// Runs `arguments[0]`, which is a path, and waits for it. No shell is involved, so text stays
 /// text. `tmpdir`, if given, is its TMPDIR.
@@ -85,17 +99,8 @@ struct ProgramResult {
   ::posix_spawn_file_actions_destroy(&actions);
   if (error != 0) return not_started(error);
 
-  // If the program ignores SIGCHLD there is no status, and the caller goes by the child's output.
-  int status = 0;
-  while (::waitpid(child, &status, 0) < 0 && errno == EINTR) {
-  }
-  ProgramResult result{{}, log.read().value_or(""), WIFEXITED(status)};
-  if (WIFSIGNALED(status)) {
-    result.failure = concat(
-        {"was killed by signal ", WTERMSIG(status), " (", ::strsignal(WTERMSIG(status)), ")"});
-  } else if (WEXITSTATUS(status) != 0) {
-    result.failure = concat({"exited with status ", WEXITSTATUS(status)});
-  }
+  ProgramResult result = wait_for_program(child);
+  result.output = log.read().value_or("");
   return result;
 }
 
@@ -103,14 +108,21 @@ struct ProgramResult {
 class ScratchFolder : Immovable {
  public:
   [[gnu::cold]] ScratchFolder() {
-    const std::string_view chosen = settings::text("TMPDIR");
-    const std::string parent = as_operand(chosen.empty() ? "/tmp" : chosen);
+    const std::string parent = parent_folder();
     [[maybe_unused]] static const bool is_swept =
         (for_each_path(parent, &remove_if_abandoned, stem), true);
     path_ = concat({parent, "/", stem, "XXXXXX"});
     if (::mkdtemp(path_.data()) == nullptr) fail_to_write(parent);
   }
   ~ScratchFolder() { remove(path_); }
+
+  /// Whether one could be made, and libraries loaded from it.
+  static bool is_possible() {
+    const std::string parent = parent_folder();
+    struct statvfs mount{};
+    return ::access(parent.c_str(), W_OK | X_OK) == 0 && ::statvfs(parent.c_str(), &mount) == 0 &&
+           (mount.f_flag & ST_NOEXEC) == 0;
+  }
 
   const std::string& path() const { return path_; }
   std::string path(std::string_view name) const { return concat({path_, "/", name}); }
@@ -132,6 +144,11 @@ class ScratchFolder : Immovable {
 
  private:
   static constexpr std::string_view stem = "kiln-scratch-";
+
+  static std::string parent_folder() {
+    const std::string_view chosen = settings::text("TMPDIR");
+    return as_operand(chosen.empty() ? "/tmp" : chosen);
+  }
 
   [[gnu::cold]] static void remove(const std::string& folder) {
     std::error_code ignored;

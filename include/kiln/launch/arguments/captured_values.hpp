@@ -38,6 +38,13 @@ class CapturedValues {
     return place;
   }
 
+  /// A copy that keeps no array alive.
+  CapturedValues borrowed() const {
+    CapturedValues copy;
+    copy.arrays_ = arrays_, copy.words_ = words_, copy.numbers_ = numbers_;
+    return copy;
+  }
+
   /// Numbers come after all arrays.
   void add_number(std::uint64_t bits) {
     words_.push_back(static_cast<Index>(bits));

@@ -15,6 +15,7 @@
 #include <kiln/core/text.hpp>
 #include <kiln/launch/compile/hints.hpp>
 #include <kiln/launch/compile/lowered_kernel.hpp>
+#include <kiln/runtime/bundle/recorder.hpp>
 #include <kiln/runtime/cache/kernel_cache.hpp>
 
 namespace kiln::detail {
@@ -76,31 +77,55 @@ struct Build {
   const LoweredKernel& lowered;
   Arch arch;
 
-  std::shared_ptr<Module> run(const Compiler& plain) const {
-    if (lowered.modes.max_cluster_blocks > 0)
-      require_architecture("the option .max_cluster_blocks", Arch{90}, arch, label, where());
-    const Compiler compiler = lowered.compiler(plain, is_gpu());
-    const std::uint32_t stages = settings::dump_stages();
-    const bool logs = (settings::log_topics() & settings::log_compile) != 0;
-    if ((stages & settings::dump_capture) != 0) dump("capture", dump_tree(traced, true));
-    if ((stages & settings::dump_passes) != 0) dump_passes();
-    if ((stages & settings::dump_ast) != 0) dump("ast", dump_tree(lowered.program));
-    if ((stages & settings::dump_cfg) != 0) dump("cfg", dump_flow_graph(lowered.program));
-    if ((stages & settings::dump_source) != 0) dump("source", lowered.printed.cuda);
+  /// From a bundle, or else from the device's compiler. Null if there are bundles that lack it, and
+  /// there is no compiler.
+  std::shared_ptr<Module> for_device(Backend& backend) const {
+    Bundles& bundles = process_wide<Bundles>();
+    if (bundles.count() > 0) {
+      const std::string target = target_of(backend.info());
+      FetchReport report;
+      if (auto module = process_wide<KernelCache>().fetch_bundled(target, key(), report)) {
+        start();
+        if (logs()) log({}, report);
+        return finish(std::move(module));
+      }
+      if (!reason_not_to_compile(backend).empty()) return nullptr;
+      if (const std::string mismatch = bundles.mismatch(target); !mismatch.empty())
+        warn_once(mismatch, {mismatch, ". Until then, kernels are compiled as they run"});
+    }
+    return compile([&] { return backend.compiler(lowered.modes); });
+  }
 
-    if ((stages & settings::dump_cpu) != 0 && !is_gpu()) dump("cpu", source());
-
+  /// From the cache, or else by what `plain` gives, which would compile the source alone.
+  std::shared_ptr<Module> compile(Callback<Compiler()> plain) const {
+    if (!settings::may_compile()) {
+      fail<CompileError>(where(), {"cannot compile ", label, ": ", never_compiles,
+                                   ". Unset it, or set KILN_BUNDLE to a bundle that holds the "
+                                   "kernels that the program launches"});
+    }
+    const Compiler compiler = lowered.compiler(plain(), is_gpu());
+    start();
     FetchReport report;
     auto module = fetch(compiler, report);
-    if (logs) log(compiler, report);
-    if (is_gpu()) check_stack(module->binary());
+    if (logs()) log(compiler, report);
     if (report.origin != FetchReport::Origin::memory) watch_for_repeats(compiler);
-    if ((stages & settings::dump_ptx) != 0) {
-      dump("ptx", (is_gpu() ? module : gpu_module(lowered, arch))->binary().ptx);
+    return finish(std::move(module));
+  }
+
+  /// Leaves the compiling to `kiln bundle`, unless that would need the program's linked inputs.
+  [[gnu::cold]] void record(const std::string& target, bool has_lifted_numbers) const {
+    check_options();
+    const std::string& name = traced.kernel().name;
+    CompileJob job{{target, name.empty() ? concat({where()}) : name, key(), {}},
+                   lowered.modes,
+                   source(),
+                   has_lifted_numbers};
+    if (traced.links_code) {
+      FetchReport report;
+      const Compiler plain = compiler_for_target(target, lowered.modes);
+      job.entry.binary = fetch(lowered.compiler(plain, is_gpu()), report)->binary();
     }
-    if ((stages & settings::dump_sass) != 0)
-      dump_sass(is_gpu() ? module : gpu_module(lowered, arch));
-    return module;
+    process_wide<Recorder>().add(job);
   }
 
   static std::shared_ptr<Module> gpu_module(const LoweredKernel& lowered, Arch arch) {
@@ -114,6 +139,43 @@ struct Build {
   SourceLocation where() const { return traced.kernel().where; }
   const std::string& source() const {
     return is_gpu() ? lowered.printed.cuda : lowered.printed.cpu;
+  }
+
+  static bool logs() { return (settings::log_topics() & settings::log_compile) != 0; }
+
+  CodeKey key() const {
+    CodeKey key{options_text(lowered.modes)};
+    for (const auto& hook : traced.hooks) hook->extend_key(key);
+    key.text += source();
+    return key;
+  }
+
+  void check_options() const {
+    if (lowered.modes.max_cluster_blocks > 0)
+      require_architecture("the option .max_cluster_blocks", Arch{90}, arch, label, where());
+  }
+
+  void start() const {
+    check_options();
+    const std::uint32_t stages = settings::dump_stages();
+    if ((stages & settings::dump_capture) != 0) dump("capture", dump_tree(traced, true));
+    if ((stages & settings::dump_passes) != 0) dump_passes();
+    if ((stages & settings::dump_ast) != 0) dump("ast", dump_tree(lowered.program));
+    if ((stages & settings::dump_cfg) != 0) dump("cfg", dump_flow_graph(lowered.program));
+    if ((stages & settings::dump_source) != 0) dump("source", lowered.printed.cuda);
+    if ((stages & settings::dump_cpu) != 0 && !is_gpu()) dump("cpu", source());
+  }
+
+  std::shared_ptr<Module> finish(std::shared_ptr<Module> module) const {
+    if (is_gpu()) check_stack(module->binary());
+    const std::uint32_t stages = settings::dump_stages();
+    if ((stages & settings::dump_ptx) != 0) {
+      const bool has_ptx = is_gpu() && !module->binary().is_bundled();
+      dump("ptx", (has_ptx ? module : gpu_module(lowered, arch))->binary().ptx);
+    }
+    if ((stages & settings::dump_sass) != 0)
+      dump_sass(is_gpu() ? module : gpu_module(lowered, arch));
+    return module;
   }
 
   std::shared_ptr<Module> fetch(const Compiler& compiler, FetchReport& report) const {
@@ -175,6 +237,8 @@ struct Build {
     if (report.origin == FetchReport::Origin::memory) {
       return log_line({"found ", subject, " in the memory cache"});
     }
+    if (report.origin == FetchReport::Origin::bundle)
+      return log_line({"loaded ", subject, " from a bundle"});
     const std::string time =
         concat({report.microseconds / 1000, ".", report.microseconds % 1000 / 100, " ms"});
     const auto change = process_wide<BuildHistory>().add(

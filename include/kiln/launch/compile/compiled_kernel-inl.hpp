@@ -68,7 +68,11 @@ KILN_API std::shared_ptr<const detail::Binary> CompiledKernel::binary() const {
 
 KILN_API std::string CompiledKernel::ast() const { return detail::dump_tree(lowered_->program); }
 KILN_API std::string CompiledKernel::source() const { return lowered_->printed.cuda; }
-KILN_API std::string CompiledKernel::ptx() const { return binary()->ptx; }
+
+KILN_API std::string CompiledKernel::ptx() const {
+  const auto code = binary();
+  return code->is_bundled() ? detail::Build::gpu_module(*lowered_, arch_)->binary().ptx : code->ptx;
+}
 
 KILN_API std::vector<std::byte> CompiledKernel::cubin() const {
   const auto code = binary();
@@ -141,7 +145,9 @@ KILN_API detail::OccupancyCalculator CompiledKernel::calculator(int threads, Ind
     fail<LaunchError>(where, {"a block cannot have ", threads, " threads and ", shared_bytes,
                               " bytes of dynamic shared memory"});
   }
-  const auto module = Build::gpu_module(*lowered_, arch_);
+  const auto module = backend_ != nullptr && !lowered_->modes.on_cpu
+                          ? std::const_pointer_cast<Module>(module_)
+                          : Build::gpu_module(*lowered_, arch_);
   return {*gpu,
           {module, &module->load(current_device(), lowered_->traits())},
           static_cast<Index>(lowered_->footprint.reserved_shared)};

@@ -79,8 +79,9 @@ class LoopPlan {
     return false;
   }
 
-  void run(Extents extents, ArgumentList arguments, const CapturedValues& captures,
-           const ThreadChoice& choice, SourceLocation where) {
+  /// Returns false if there is no code in this form.
+  bool run(const Form& form, Extents extents, ArgumentList arguments,
+           const CapturedValues& captures, const ThreadChoice& choice, SourceLocation where) {
     const std::size_t rank = extents.size();
     const std::size_t count = body_.uses.size() - rank;
     Indices<3> origin{};
@@ -93,11 +94,12 @@ class LoopPlan {
     }
 
     // On the CPU device, a row of threads is the loop that the host compiler vectorises.
-    const DeviceInfo& device = current_device().backend.info();
+    const DeviceInfo& device = form.planned_for(current_device());
     const bool is_for_cores =
         device.wants_core_plans && choice.per_thread == 0 && !modes_.debug && !modes_.sanitize;
-    Schedule schedule =
-        is_for_cores ? Schedule() : choose_schedule(extents, all, choice.per_thread);
+    Schedule schedule = is_for_cores || form.least != Variant::fast
+                            ? Schedule()
+                            : choose_schedule(device, extents, all, choice.per_thread);
     schedule.block = choice.block;
     const Dim3 share = along_axes(rank, [&](std::size_t axis) {
       return (axis + 1 == rank ? schedule.lanes : 1) *
@@ -116,8 +118,9 @@ class LoopPlan {
     const Dim3 grid = blocks_for(threads, block);
     constexpr Index most_narrow = Schedule::most_narrow;
     constexpr Dim3 largest{INT32_MAX, 65535, 65535};
-    schedule.is_wide =
-        !is_within(work, {most_narrow, most_narrow, most_narrow}) || !is_within(grid, largest);
+    schedule.is_wide = form.least == Variant::general ||
+                       !is_within(work, {most_narrow, most_narrow, most_narrow}) ||
+                       !is_within(grid, largest);
 
     KernelCode& kernel = kernel_for(schedule);
     for (Index z = 0; z < grid.z; z += largest.z) {
@@ -126,10 +129,13 @@ class LoopPlan {
           origin = {x * block.x * share.x, y * block.y * share.y, z * block.z * share.z};
           const Dim3 part{std::min(grid.x - x, largest.x), std::min(grid.y - y, largest.y),
                           std::min(grid.z - z, largest.z)};
-          launch_code(kernel, {.grid = part, .block = block, .origin = {where}}, all, captures);
+          if (!launch_code(kernel, form, {.grid = part, .block = block, .origin = {where}}, all,
+                           captures))
+            return false;
         }
       }
     }
+    return true;
   }
 
  private:
@@ -155,7 +161,8 @@ class LoopPlan {
     return spread_block(threads, work, threads, most_planes);
   }
 
-  Schedule choose_schedule(Extents extents, ArgumentList arguments, int per_thread) const {
+  Schedule choose_schedule(const DeviceInfo& device, Extents extents, ArgumentList arguments,
+                           int per_thread) const {
     constexpr Index long_axis = 32;
     Schedule schedule;
     const bool is_told = per_thread != 0;
@@ -179,7 +186,7 @@ class LoopPlan {
     if (!is_told) {
       // Without vectors, more than 8 iterations gain nothing.
       schedule.repeats = std::min(schedule.repeats, 8);
-      if (!fills_device(extents, schedule.iterations())) schedule.repeats = 1;
+      if (!fills_device(device, extents, schedule.iterations())) schedule.repeats = 1;
     }
     if (schedule.iterations() == 1) return {};
 
@@ -193,7 +200,7 @@ class LoopPlan {
     const bool is_last = schedule.repeat_axis + 1 == extents.size();
     const Index shortest =
         is_last ? Index{4} * Schedule::usual_block * schedule.iterations() : long_axis;
-    if (!is_told && !modes_.on_cpu && schedule.repeats > 1 &&
+    if (!is_told && device.is_gpu && schedule.repeats > 1 &&
         extents[schedule.repeat_axis] < shortest) {
       schedule.repeats = 1;
       if (schedule.lanes == 1) return {};
@@ -202,9 +209,8 @@ class LoopPlan {
   }
 
   /// Whether there would still be a thread for each place on the GPU.
-  static bool fills_device(Extents extents, int iterations) {
+  static bool fills_device(const DeviceInfo& device, Extents extents, int iterations) {
     constexpr double threads_per_processor = 1024;
-    const DeviceInfo& device = current_device().backend.info();
     double threads = 1.0 / iterations;
     for (const Index extent : extents) threads *= static_cast<double>(extent);
     return !device.is_gpu || threads >= threads_per_processor * device.processors;

@@ -23,12 +23,15 @@ class ParallelLoop {
   LoopPlan& plan;  ///< The body's code owns it.
 };
 
-KILN_API std::shared_ptr<ParallelLoop> make_loop(std::shared_ptr<TracedKernel> body, int rank) {
-  KernelCode& code = *body->code;
-  LoopPlan& plan = *code.loop_plans.find_or_make(rank, [&] {
+inline LoopPlan& loop_plan_of(KernelCode& code, int rank) {
+  return *code.loop_plans.find_or_make(rank, [&] {
     require_independent_iterations(code.program());
     return std::make_shared<LoopPlan>(code, static_cast<std::size_t>(rank));
   });
+}
+
+KILN_API std::shared_ptr<ParallelLoop> make_loop(std::shared_ptr<TracedKernel> body, int rank) {
+  LoopPlan& plan = loop_plan_of(*body->code, rank);
   return std::make_shared<ParallelLoop>(ParallelLoop{std::move(body), plan});
 }
 
@@ -64,12 +67,17 @@ KILN_API void run_loop(const ParallelLoop& loop, std::span<const Index> extents,
     is_empty |= extent == 0;
   }
   if (is_empty) return;
-  const CapturedValues& captures = loop.body->captures;
-  captures.append_to(arguments, loop.body->argument_count() - extents.size(),
-                     [&](ArgumentList all) {
-                       loop.plan.checks().run(extents, all, where);
-                       loop.plan.run(extents, all, captures, choice, where);
-                     });
+  const TracedKernel& body = *loop.body;
+  launch_some_form(body, {}, where, [&](const TracedKernel& each, const Form& form) {
+    const bool is_own = &each == &body;
+    LoopPlan& plan =
+        is_own ? loop.plan : loop_plan_of(*each.code, static_cast<int>(extents.size()));
+    return each.captures.append_to(
+        arguments, each.argument_count() - extents.size(), [&](ArgumentList all) {
+          if (is_own && form.least == Variant::fast) plan.checks().run(extents, all, where);
+          return plan.run(form, extents, all, body.captures, choice, where);
+        });
+  });
 }
 
 KILN_API std::shared_ptr<ParallelLoop> inspect_function(const char* name, int rank,

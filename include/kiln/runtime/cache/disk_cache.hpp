@@ -3,7 +3,6 @@
 #pragma once
 
 #include <array>
-#include <boost/crc.hpp>
 #include <cstdint>
 #include <cstring>
 #include <ctime>
@@ -19,6 +18,7 @@
 #include <kiln/core/settings.hpp>
 #include <kiln/core/text.hpp>
 #include <kiln/core/warning.hpp>
+#include <kiln/runtime/cache/sealed.hpp>
 
 namespace kiln::detail {
 
@@ -54,36 +54,11 @@ inline const char* reason_to_distrust(const struct stat& status) {
   return {};
 }
 
-/// The key, the image and the PTX follow it, and then a CRC-32 of all that came before. A file
-/// holds its whole key, so its name is not trusted.
-struct EntryHeader {
-  static constexpr std::uint64_t current_format = 0x3330'6e6c'696b;  // "kiln03"
+inline constexpr std::string_view entry_format = "kiln04";
 
-  std::uint64_t format = current_format;
-  std::uint64_t key_bytes = 0, image_bytes = 0, ptx_bytes = 0;
-  Resources resources{};
-  std::uint32_t padding = 0;  ///< So that every byte of an entry is set.
-};
-
-[[gnu::noinline]] inline std::uint32_t checksum(std::string_view bytes) {
-  boost::crc_32_type crc;
-  crc.process_bytes(bytes.data(), bytes.size());
-  return static_cast<std::uint32_t>(crc.checksum());
-}
-
-template <class T>
-std::string_view bytes_of(const T& object) {
-  return {reinterpret_cast<const char*>(&object), sizeof object};
-}
-
+/// A file holds its whole key, so its name is not trusted.
 inline std::string encode_entry(std::string_view key, const Binary& binary) {
-  const EntryHeader header{.key_bytes = key.size(),
-                           .image_bytes = binary.image.size(),
-                           .ptx_bytes = binary.ptx.size(),
-                           .resources = binary.resources};
-  std::string bytes = concat({bytes_of(header), key, binary.image, binary.ptx});
-  const std::uint32_t sum = checksum(bytes);
-  return bytes += bytes_of(sum);
+  return seal({entry_format, key, binary.image, binary.ptx, bytes_of(binary.resources)});
 }
 
 struct CacheEntry {
@@ -93,22 +68,13 @@ struct CacheEntry {
 
 /// Nothing, if the bytes are damaged or come from another version.
 inline std::optional<CacheEntry> decode_entry(std::string_view bytes) {
-  EntryHeader header;
-  if (bytes.size() < sizeof header + sizeof(std::uint32_t)) return std::nullopt;
-  std::memcpy(&header, bytes.data(), sizeof header);
-  std::string_view body = bytes.substr(0, bytes.size() - sizeof(std::uint32_t));
-  const std::uint32_t sum = checksum(body);
-  if (header.format != EntryHeader::current_format || !bytes.ends_with(bytes_of(sum)))
+  const auto fields = unseal<5>(bytes);
+  if (!fields) return std::nullopt;
+  const auto [format, key, image, ptx, resources] = *fields;
+  CacheEntry entry{key, {std::string(image), std::string(ptx), {}}};
+  if (format != entry_format || !read_object(entry.binary.resources, resources))
     return std::nullopt;
-
-  body.remove_prefix(sizeof header);
-  const std::string_view key = body.substr(0, header.key_bytes);
-  const std::string_view image = body.substr(key.size(), header.image_bytes);
-  const std::string_view ptx = body.substr(key.size() + image.size());
-  if (key.size() != header.key_bytes || image.size() != header.image_bytes ||
-      ptx.size() != header.ptx_bytes)
-    return std::nullopt;
-  return CacheEntry{key, {std::string(image), std::string(ptx), header.resources}};
+  return entry;
 }
 
 class DiskCache {

@@ -1,4 +1,4 @@
-// Finds a binary in memory, on disk, or by compiling it.
+// Finds a binary in memory, in a bundle, on disk, or by compiling it.
 #pragma once
 
 #include <atomic>
@@ -61,7 +61,7 @@ class Module {
 
 /// Where a binary came from.
 struct FetchReport {
-  enum class Origin { memory, disk, compiler } origin = Origin::memory;
+  enum class Origin { memory, bundle, disk, compiler } origin = Origin::memory;
   const char* miss = "";  ///< Why the disk did not have it.
   std::int64_t microseconds = 0;
 };
@@ -73,6 +73,19 @@ inline std::string flags_of(const Compiler& compiler) {
   return lines;
 }
 
+inline constexpr const char* never_compiles = "KILN_COMPILE is never";
+
+/// Nothing, if kernels can be compiled for this device.
+[[gnu::cold]] inline std::string reason_not_to_compile(Backend& backend) {
+  if (!settings::may_compile()) return never_compiles;
+  try {
+    backend.compiler({});
+    return {};
+  } catch (const CompileError& error) {
+    return error.what();
+  }
+}
+
 class KernelCache {
  public:
   struct Counts {
@@ -82,6 +95,7 @@ class KernelCache {
   /// Different sources compile in parallel. Threads that want the same one wait for the first.
   std::shared_ptr<Module> fetch(const Compiler& compiler, const std::string& source,
                                 FetchReport* report = nullptr) {
+    if (!settings::may_compile()) fail<CompileError>({never_compiles});
     const std::string key = concat({compiler.identity, flags_of(compiler), "\n\n", source});
     const auto module = modules_.find_or_make(key, [] { return Module(); });
     Module& entry = *module;
@@ -102,6 +116,22 @@ class KernelCache {
     }
     found.microseconds = static_cast<std::int64_t>(1e6 * (steady_seconds() - start));
     if (report != nullptr) *report = found;
+    return module;
+  }
+
+  /// Null unless a bundle has the code for a device whose target is `own`.
+  std::shared_ptr<Module> fetch_bundled(std::string_view own, const CodeKey& key,
+                                        FetchReport& report) {
+    std::optional<BundleEntry> found = process_wide<Bundles>().find(own, key);
+    if (!found) return nullptr;
+    const auto module =
+        modules_.find_or_make(concat({found->target, key.instance, found->key.headers, key.text}),
+                              [] { return Module(); });
+    const std::lock_guard lock(module->mutex_);
+    const bool is_new = module->binary_.image.empty();
+    if (is_new) module->binary_ = std::move(found->binary);
+    report.origin = is_new ? FetchReport::Origin::bundle : FetchReport::Origin::memory;
+    ++(is_new ? counts_.disk_hits : counts_.memory_hits);
     return module;
   }
 

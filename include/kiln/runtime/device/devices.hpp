@@ -12,6 +12,7 @@
 #include <kiln/backend/cuda/cuda_backend.hpp>
 #include <kiln/core/settings.hpp>
 #include <kiln/core/warning.hpp>
+#include <kiln/runtime/bundle/bundles.hpp>
 #include <kiln/runtime/device/device.hpp>
 #include <kiln/runtime/memory/retired_blocks.hpp>
 #include <kiln/runtime/stream/captures.hpp>
@@ -154,6 +155,7 @@ class Devices {
  private:
   [[gnu::cold]] DeviceState& open_anew(int ordinal) {
     watch_for_fork();
+    process_wide<Bundles>().open_all();
     const std::lock_guard lock(mutex_);
     if (DeviceState* device = find(ordinal)) return *device;
     Backend* const backend = ordinal == cpu_ordinal

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstring>
 
+#include <kiln/runtime/bundle/rehearsal.hpp>
 #include <kiln/runtime/memory/allocate.hpp>
 #include <kiln/runtime/memory/buffer.hpp>
 #include <kiln/runtime/stream/submission.hpp>
@@ -34,7 +35,7 @@ KILN_API Buffer Buffer::share(Allocation& block, MemorySpace space) {
 }
 
 KILN_API void zero_bytes(CopyTarget to, std::size_t bytes) {
-  if (bytes == 0) return;
+  if (bytes == 0 || is_rehearsal()) return;
   StreamState& stream = current_stream();
   const MemoryUse use{&to.memory, Use::write};
   Submission(stream).run({.arrays = {&use, 1}}, [&](NativeStream native) {
@@ -48,7 +49,7 @@ inline void submit_copy(CopyTarget to, CopySource from, Callback<void(NativeStre
 }
 
 KILN_API void copy_bytes(CopyTarget to, CopySource from, std::size_t bytes) {
-  if (bytes == 0) return;
+  if (bytes == 0 || is_rehearsal()) return;
   DeviceMemory& memory = current_device().memory;
   submit_copy(to, from,
               [&](NativeStream native) { memory.copy(to.data, from.data, bytes, native); });

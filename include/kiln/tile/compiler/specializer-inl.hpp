@@ -9,8 +9,6 @@
 
 namespace kiln::detail::untyped::tile_compiler {
 
-inline constexpr int typical_processors = 132;
-
 /// Some axes of a view, in a new order.
 class SelectedAxes {
  public:
@@ -47,19 +45,21 @@ class TileSpecializer final : public Specializer {
   }
 
   std::shared_ptr<KernelCode> code_for(Arch arch, ArgumentList arguments) override {
-    return find({arch, max_shared_bytes_of(arch), typical_processors}, arguments)->code;
+    return find({arch, max_shared_bytes_of(arch), typical_processors}, Variant::fast, arguments)
+        ->code;
   }
 
-  std::shared_ptr<KernelCode> code_for(const DeviceState& device, ArgumentList arguments) override {
-    return find(target_of(device), arguments)->code;
+  std::shared_ptr<KernelCode> code_for(const DeviceState& device, const Form& form,
+                                       ArgumentList arguments) override {
+    return find(target_for(form.planned_for(device)), form.least, arguments)->code;
   }
 
-  void prepare(DeviceState& device, const Launch& launch, ArgumentList arguments,
+  bool prepare(DeviceState& device, const Form& form, const Launch& launch, ArgumentList arguments,
                Launcher launcher) override {
     // The code has clusters only where they share loads, but a grid must suit every device.
     if (Dim3 grid = launch.grid; volume(traced_.options().cluster) > 1)
       fit_clusters(launch, traced_.options().cluster, traced_.label(), grid);
-    const auto chosen = find(target_of(device), arguments);
+    const auto chosen = find(target_for(form.planned_for(device)), form.least, arguments);
     const std::size_t count = chosen->maps.size();
     const SmallBuffer<kiln_TensorMap, 8> maps(count);
     const SmallBuffer<Argument> all(parameters_.size() + count);
@@ -70,8 +70,8 @@ class TileSpecializer final : public Specializer {
           SelectedAxes(view_of(arguments, source.parameter), source.axes).view(), box, &device);
       *next++ = {&maps.data()[k]};
     }
-    launcher(*chosen->code, {launch.grid, chosen->threads, {}, launch.stream, launch.origin},
-             all.data());
+    return launcher(*chosen->code, {launch.grid, chosen->threads, {}, launch.stream, launch.origin},
+                    all.data());
   }
 
  private:
@@ -81,9 +81,10 @@ class TileSpecializer final : public Specializer {
     std::vector<MapArgument> maps;
   };
 
-  static Target target_of(const DeviceState& device) {
-    const DeviceInfo& info = device.backend.info();
-    return {info.arch, info.max_shared_bytes, info.processors, info.wants_core_plans};
+  /// The processors only say how far ahead to prefetch, which must not make a bundle miss.
+  static Target target_for(const DeviceInfo& device) {
+    return {device.arch, device.max_shared_bytes,
+            uses_bundles() ? typical_processors : device.processors, device.wants_core_plans};
   }
 
   /// Only those that a tile's address may depend on make a kernel special.
@@ -166,14 +167,18 @@ class TileSpecializer final : public Specializer {
     return target;
   }
 
-  std::shared_ptr<Specialization> find(Target target, ArgumentList arguments) {
+  std::shared_ptr<Specialization> find(Target target, Variant least, ArgumentList arguments) {
     if (has_promises_)
       return specializations_.find_or_make(target, [&] { return specialize(as_promised(target)); });
-    target.views_are_disjoint = arguments == nullptr || traced_.chooser().are_disjoint(arguments);
+    const bool is_general = least == Variant::general;
+    target.views_are_disjoint =
+        !is_general && (arguments == nullptr || traced_.chooser().are_disjoint(arguments));
     target.arguments.resize(parameters_.size());
     for (const std::size_t k : relevant_) {
+      if (is_general) break;
       ArgumentFacts& facts = target.arguments[k] = facts_of(arguments, k);
-      if (target.is_core) facts = {facts.unit_strides};  // Its compiler needs no alignment.
+      // A core's compiler needs no alignment.
+      if (target.is_core || least == Variant::compact) facts = {facts.unit_strides};
     }
     return specializations_.find_or_make(target, [&] { return specialize(target); });
   }

@@ -1,0 +1,116 @@
+// The forms of a kernel that a launch falls back on when it has a bundle and no compiler: each
+// variant down to the general one, and then the same with all host numbers as arguments.
+#pragma once
+
+#include <optional>
+
+#include <kiln/launch/kernel_variants.hpp>
+#include <kiln/launch/shared_code.hpp>
+
+namespace kiln::detail {
+
+/// No bundle has a kernel, and it cannot be compiled.
+struct KILN_EXPORT MissingCode : CompileError {
+  using CompileError::CompileError;
+};
+
+/// Launches `kernel` in this form, and returns true, unless that has no code. In a rehearsal none
+/// has, so all are tried.
+using Attempt = Callback<bool(const TracedKernel& kernel, const Form& form)>;
+
+/// The kernel with arguments in the place of all its host numbers, if that is another one.
+inline std::optional<TracedKernel> with_numbers_lifted(const TracedKernel& kernel) {
+  if (!kernel.recording) return std::nullopt;
+  Recording& recording = *kernel.recording;
+  const Program& program = recording.program;
+  const NumberLifter lifter = NumberLifter::of_all(program);
+  if (!recording.is_shared && lifter.lifted().empty()) return std::nullopt;
+
+  TracedKernel lifted{nullptr, recording.captures.borrowed()};
+  for (const NodeId number : lifter.lifted()) lifted.captures.add_number(program[number].bits());
+  if (recording.is_shared) {
+    lifted.code = SharedCode::find_general(program, recording.options, recording.captures, lifter);
+    return lifted;
+  }
+  const std::lock_guard lock(recording.mutex);
+  if (!recording.lifted) {
+    Program copy = program;
+    lifter.apply(copy);
+    finish_program(copy);
+    recording.lifted = std::make_shared<KernelCode>(std::move(copy), recording.options);
+  }
+  lifted.code = recording.lifted;
+  return lifted;
+}
+
+/// Tries each variant from `form.least` on.
+inline bool try_variants(const TracedKernel& kernel, Form form, Attempt attempt) {
+  for (const Variant variant : {Variant::fast, Variant::compact, Variant::general}) {
+    if (variant < form.least) continue;
+    form.least = variant;
+    if (attempt(kernel, form)) return true;
+  }
+  return false;
+}
+
+/// Arguments that suit the fast variant seldom gain by it in an algorithm's general plan.
+inline Variant first_variant() { return wants_general_plan() ? Variant::compact : Variant::fast; }
+
+[[gnu::cold]] inline void rehearse_forms(const TracedKernel& kernel, Attempt attempt) {
+  const Form first{first_variant(), planning().rehearsed};
+  leave_out_failures([&] {
+    if (!kernel.recording || !kernel.recording->is_shared)
+      return void(try_variants(kernel, first, attempt));
+    // Shared code is made for one kind of device.
+    const Recording& recording = *kernel.recording;
+    TracedKernel own{nullptr, recording.captures.borrowed()};
+    own.code = SharedCode::find(recording.program, recording.options, own.captures);
+    try_variants(own, first, attempt);
+  });
+  leave_out_failures([&] {
+    if (const auto lifted = with_numbers_lifted(kernel))
+      try_variants(*lifted, {first.least, first.rehearsed, true}, attempt);
+  });
+}
+
+[[noreturn, gnu::cold]] inline void refuse_missing(const KernelCode& code, DeviceState& device,
+                                                   SourceLocation where) {
+  // The algorithm goes on to its general plan, and may do that at each call.
+  if (planning().plan == PlanKind::special) throw MissingCode("");
+  const std::string target = target_of(device.backend.info());
+  std::string cause = process_wide<Bundles>().mismatch(target);
+  if (cause.empty()) {
+    std::string names;
+    for (const Bundle* bundle : process_wide<Bundles>().open_all())
+      append_item(names, {bundle->name()});
+    cause = concat({"it is not in ", names,
+                    ". Make that again from this build of the program, with the same KILN_ "
+                    "variables and an input that launches this kernel. A kernel differs too if a "
+                    "host value shapes its trace, such as the size of an array or a C++ loop"});
+  }
+  fail<MissingCode>(where, {"cannot launch ", code.label(), ": ", cause,
+                            ". Nor can it be compiled: ", reason_not_to_compile(device.backend)});
+}
+
+/// For a launch on `device` whose first form had no code, or any launch under `kiln bundle`.
+[[gnu::cold, gnu::noinline]] inline void try_other_forms(const TracedKernel& kernel,
+                                                         DeviceState& device, SourceLocation where,
+                                                         Attempt attempt) {
+  if (is_rehearsal()) return rehearse_forms(kernel, attempt);
+  if (settings::is_bundling() && attempt(kernel, {}))
+    return rehearse_for_each_target([&] { rehearse_forms(kernel, attempt); });
+  if (try_variants(kernel, {Variant::compact}, attempt)) return;
+  const auto lifted = with_numbers_lifted(kernel);
+  if (lifted && try_variants(*lifted, {first_variant()}, attempt)) return;
+  refuse_missing(*kernel.code, device, where);
+}
+
+/// Launches the most special form that has code, through `attempt`, which is an `Attempt`.
+[[gnu::always_inline]] inline void launch_some_form(
+    const TracedKernel& kernel, const StreamRef& stream, SourceLocation where,
+    const std::predicate<const TracedKernel&, const Form&> auto& attempt) {
+  if (settings::is_bundling() || !attempt(kernel, Form())) [[unlikely]]
+    try_other_forms(kernel, resolve(stream).device, where, attempt);
+}
+
+}  // namespace kiln::detail

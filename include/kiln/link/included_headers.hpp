@@ -1,0 +1,66 @@
+// Finds the user's headers that a .cu input may include, where there is no compiler to ask. So a
+// bundle that was made before one of them changed is not used.
+#pragma once
+
+#include <filesystem>
+#include <set>
+#include <string>
+#include <vector>
+
+#include <kiln/link/linkable.hpp>
+#include <kiln/runtime/cache/sealed.hpp>
+
+namespace kiln::detail {
+
+/// It takes each word of each directive for a possible name, so it finds too many rather than too
+/// few: those of `#if 0`, and those that a macro names.
+class IncludedHeaders {
+ public:
+  explicit IncludedHeaders(const LinkInput& input) : folders_(input.options.include_paths) {
+    for (const std::string_view flag : input.options.nvrtc_flags) {
+      for (const std::string_view option : {"-I", "--include-path="}) {
+        if (flag.starts_with(option)) folders_.emplace_back(flag.substr(option.size()));
+      }
+    }
+    if (!input.path.empty()) folders_.push_back(folder_of(input.path));
+    for (const auto* words : {&input.options.defines, &input.options.nvrtc_flags}) {
+      for (const std::string& each : *words) scan_directive(each, {});
+    }
+    scan(input.bytes, {});
+  }
+
+  /// Each has a header's name and its checksum, between two line ends.
+  const std::string& lines() const { return lines_; }
+
+ private:
+  static std::string folder_of(const std::string& path) {
+    return std::filesystem::path(path).parent_path();
+  }
+
+  void scan(std::string_view text, const std::string& own_folder) {
+    for (const std::string_view line : split_text(text, "\n")) {
+      if (line.find('#') != line.npos) scan_directive(line, own_folder);
+    }
+  }
+
+  void scan_directive(std::string_view line, const std::string& own_folder) {
+    for (const std::string_view name : split_text(line, "\"<>=\r")) {
+      if (name.starts_with('/')) add(name, std::string(name));
+      if (!own_folder.empty()) add(name, concat({own_folder, "/", name}));
+      for (const std::string& folder : folders_) add(name, concat({folder, "/", name}));
+    }
+  }
+
+  void add(std::string_view name, const std::string& path) {
+    const std::optional<std::string> text = read_file(path);
+    if (!text || !seen_.insert(real_path(path)).second) return;
+    append(lines_, {"\n", name, " ", checksum(*text), "\n"});
+    scan(*text, folder_of(path));
+  }
+
+  std::vector<std::string> folders_;
+  std::set<std::string> seen_;
+  std::string lines_;
+};
+
+}  // namespace kiln::detail
