@@ -20,6 +20,7 @@ endforeach()
 
 find_library(KILN_NVRTC nvrtc HINTS "${KILN_CUDA_ROOT}" PATH_SUFFIXES lib64 lib)
 add_executable(benchmarks ${sources})
+add_dependencies(benchmarks kiln_tool)
 target_link_libraries(benchmarks PRIVATE twins "${KILN_CUDART}" "${KILN_NVRTC}")
 target_compile_definitions(benchmarks PRIVATE
   "KILN_BENCH_CXX=\"${CMAKE_CXX_COMPILER}\"" "KILN_BENCH_NVCC=\"${KILN_NVCC}\""

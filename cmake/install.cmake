@@ -14,6 +14,7 @@ install(FILES src/tool/kiln-gdb.py DESTINATION "${CMAKE_INSTALL_DATADIR}/kiln")
 install(FILES README.md DESTINATION "${CMAKE_INSTALL_DATADIR}/doc/kiln")
 install(DIRECTORY docs examples DESTINATION "${CMAKE_INSTALL_DATADIR}/doc/kiln"
         PATTERN CMakeLists.txt EXCLUDE)
+install(FILES examples/deploy/CMakeLists.txt DESTINATION "${CMAKE_INSTALL_DATADIR}/doc/kiln/examples/deploy")
 
 install(EXPORT kiln-targets NAMESPACE kiln:: DESTINATION "${package_folder}")
 install(EXPORT kiln-compiled-targets NAMESPACE kiln:: DESTINATION "${package_folder}")

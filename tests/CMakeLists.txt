@@ -147,6 +147,13 @@ target_compile_definitions(docs_names_test PRIVATE "KILN_TEST_LIBRARY_FOLDERS=\"
 add_dependencies(bench_report_test kiln_tool)
 target_compile_definitions(bench_report_test PRIVATE "KILN_TEST_TOOL=\"$<TARGET_FILE:kiln_tool>\"")
 
+kiln_build_test_program(bundle_workload bundle/workload.cpp)
+foreach(test IN ITEMS bundle_format_test bundle_forms_test bundle_tool_test)
+  add_dependencies(${test} kiln_tool bundle_workload)
+  target_compile_definitions(${test} PRIVATE "KILN_TEST_TOOL=\"$<TARGET_FILE:kiln_tool>\""
+                                             "KILN_TEST_WORKLOAD=\"$<TARGET_FILE:bundle_workload>\"")
+endforeach()
+
 add_dependencies(package_install_test kiln_tool)
 target_compile_definitions(package_install_test PRIVATE
   "KILN_TEST_BUILD_DIR=\"${PROJECT_BINARY_DIR}\"" "KILN_TEST_CUDA_ROOT=\"${KILN_CUDA_ROOT}\""
@@ -162,7 +169,7 @@ target_compile_definitions(package_headers_test PRIVATE "KILN_TEST_NVCC=\"${KILN
   "KILN_TEST_EIGEN_INCLUDE=\"${KILN_EIGEN_INCLUDE}\"" "KILN_TEST_GLM_INCLUDE=\"${KILN_GLM_INCLUDE}\"")
 
 # The longest start first, so that no core is left idle at the end.
-set_tests_properties(package/headers package/install runtime/process algorithm/matmul_plans/simulated tile/blocks
+set_tests_properties(bundle/forms package/headers package/install runtime/process algorithm/matmul_plans/simulated tile/blocks
                      algorithm/sort threads/warp PROPERTIES COST 50)
 
 # It fills a GPU's memory, which would starve the tests beside it.

@@ -2,12 +2,14 @@
 // results.
 #include <algorithm>
 #include <cstdio>
+#include <cstring>
 #include <map>
 #include <numeric>
 #include <random>
 
 #include <kiln/algorithm.hpp>
 #include <kiln/link.hpp>
+#include <kiln/tile.hpp>
 #include <kiln/tile_kernel.hpp>
 
 using namespace kiln;
@@ -18,20 +20,22 @@ Index size = 0;
 std::string layout;
 std::mt19937 random_bits(1);
 
+/// UNCHECKED is for a driver whose kernels do nothing.
 void expect(bool holds, detail::SourceLocation where = detail::SourceLocation::current()) {
-  if (!holds) detail::fail<Error>(where, {"a wrong result"});
+  if (!holds && std::getenv("UNCHECKED") == nullptr) detail::fail<Error>(where, {"a wrong result"});
 }
 
 /// Small whole numbers, whose sums are exact, in the layout that was asked for.
 template <class T>
 struct Matrix {
   Matrix(Index rows, Index columns) : storage(zeros<T>(3 * rows * columns + 8)) {
-    T* const data = storage.data();
-    view = layout == "shifted"      ? view_of(data + 1, {rows, columns})
-           : layout == "strided"    ? view_of(data, {rows, columns}, {3 * columns, 2})
-           : layout == "transposed" ? view_of(data, {rows, columns}, {1, rows})
-           : layout == "reversed" ? view_of(data + rows * columns, {rows, columns}, {-columns, -1})
-                                  : view_of(data, {rows, columns});
+    const auto part = [&](Index first, Index down, Index across) {
+      return storage.slice(first, first + down * across).reshape(down, across);
+    };
+    view = part(layout == "shifted" ? 1 : 0, rows, columns);
+    if (layout == "strided") view = slice<1>(part(0, rows, 3 * columns), 0, 2 * columns, 2);
+    if (layout == "transposed") view = part(0, columns, rows).transpose();
+    if (layout == "reversed") view = slice<1>(view.slice(none, none, -1), none, none, -1);
     for (Index k = 0; k < rows * columns; ++k)
       host.push_back(static_cast<T>(static_cast<float>(random_bits() % 7) - 3));
     copy(view, host);
@@ -96,9 +100,11 @@ void run_linked() {
       {.include_paths = {std::getenv("FACTOR_FOLDER")}});
   const auto times = external_function<int(int)>("times", {code});
   const Matrix<int> m(1, size);
-  const auto apply = kernel([&](Span<int> x) {
+  const auto apply = kernel(
+      [&](Span<int> x) {
         if_(global_id() < x.size(), [&] { x[global_id()] = times(x[global_id()] + 4); });
-      }, {.name = "linked"});
+      },
+      {.name = "linked"});
   apply(cover(size), m.view[0]);
   const int factor = to_host(m.view).front() / (m.at(0, 0) + 4);
   m.expect_each([&](Index i, Index j) { return factor * (m.at(i, j) + 4); });
@@ -204,7 +210,19 @@ void run_axes() {
   expect(to_host(to) == numbers);
 }
 
+void run_cluster() {
+  kernel([] { cluster_sync(); }, {.cluster = 2})({2, 32});
+}
+
 }  // namespace
+
+/// Under HIDE_NVRTC, the process finds none of the toolkit's compilers.
+extern "C" void* dlopen(const char* path, int mode) noexcept {
+  const bool is_hidden = std::getenv("HIDE_NVRTC") != nullptr && path != nullptr &&
+                         (std::strstr(path, "libnvrtc") || std::strstr(path, "libnvJitLink"));
+  const auto open = reinterpret_cast<decltype(&dlopen)>(::dlsym(RTLD_NEXT, "dlopen"));
+  return open(is_hidden ? "/nowhere" : path, mode);
+}
 
 int main(int argc, char** argv) try {
   const std::map<std::string, void (*)()> parts{{"kernel", run_kernel},
@@ -218,7 +236,8 @@ int main(int argc, char** argv) try {
                                                 {"reductions", run_reductions},
                                                 {"scans", run_scans},
                                                 {"selections", run_selections},
-                                                {"axes", run_axes}};
+                                                {"axes", run_axes},
+                                                {"cluster", run_cluster}};
   size = std::stol(argv[1]);
   layout = argv[2];
   for (const char* name : std::span(argv + 3, argv + argc)) parts.at(name)();

@@ -62,6 +62,21 @@ TEST_CASE("saxpy builds from the archive with find_package") {
                  {"2 4 6"});
 }
 
+TEST_CASE("kiln_add_bundle makes one file, which runs with no compiler after it is stripped") {
+  const TemporaryFolder folder("kiln deploy");
+  const std::string build = folder.path() + "/build", program = folder.path() + "/median";
+  const kiln::Device device = kiln::Device::current();
+  configure(source_root + "/examples/deploy", build,
+            {"-DCMAKE_PREFIX_PATH=" + unpacked(), "-DCMAKE_CXX_FLAGS=" KILN_TEST_CXX_FLAGS, toolkit,
+             "-DARCHS=" + (device.is_gpu() ? std::to_string(device.arch().sm) : "cpu")});
+  output_of({KILN_TEST_CMAKE, "--build", build});
+  output_of({"strip", build + "/median", "-o", program});
+  fs::remove_all(build);
+  check_contains(output_of({program, "100001"}, {"KILN_COMPILE=never"}),
+                 {"median 50000", "with 0 kernels compiled"});
+  check_contains(output_of({unpacked() + "/bin/kiln", "bundle", "--list", program}), {"sort"});
+}
+
 TEST_CASE("the archive has the tool and the gdb script, and no path of this build") {
   check_contains(output_of({unpacked() + "/bin/kiln", "--help"}), {"kiln info"});
   CHECK(fs::exists(unpacked() + "/share/kiln/kiln-gdb.py"));
