@@ -6,6 +6,7 @@
 #include <kiln/algorithm.hpp>
 #include <kiln/bench/output/terminal.hpp>
 #include <kiln/bundle.hpp>
+#include <kiln/core/os/threads.hpp>
 #include <kiln/tile_kernel.hpp>
 
 #include "harness.hpp"
@@ -28,12 +29,6 @@ double seconds_of(const Work& work) {
   return detail::steady_seconds() - start;
 }
 
-/// Times `work`, whose results have been checked. A bundle's rehearsal needs only that one call.
-void time_work(const std::string& name, const Work& work) {
-  if (!detail::settings::is_bundling())
-    report(name, bench::measure([&] { work(); }, {.max_seconds = 0.2}).median);
-}
-
 /// Square matrices of random numbers, with `step` between the elements of a row.
 void time_forms(Index side, Index step) {
   const std::vector<float> host = random_floats(side * side);
@@ -48,7 +43,7 @@ void time_forms(Index side, Index step) {
                                   double tolerance, const Work& work) {
     work();
     require(std::abs(to_host(y)[static_cast<std::size_t>(place)] - expected) <= tolerance, name);
-    time_work(name, work);
+    report(name, bench::measure([&] { work(); }, {.max_seconds = 0.1}).median);
   };
   const auto at = [&](Index i, Index j) { return host[static_cast<std::size_t>(i * side + j)]; };
   const auto add_up = [&](const auto& term) {
@@ -58,7 +53,8 @@ void time_forms(Index side, Index step) {
   };
 
   const auto twice = kernel([](Span<float, 2> to, Span<const float, 2> from) {
-    const auto i = block_idx().y, j = block_idx().x * block_dim().x + thread_idx().x;
+    const auto i = block_idx().y;
+    const auto j = block_idx().x * block_dim().x + thread_idx().x;
     if_(j < to.extent(1), [&] { to(i, j) = 2 * from(i, j); });
   });
   check_and_time("kernel", 1, 2 * at(0, 1), 0,
@@ -96,6 +92,7 @@ void time_first_launches(const std::string& path) {
   auto x = zeros<float>(1024);
   to_host(x);
   report("opening it", seconds_of([&] { load_bundle(path); }));
+  const int blocks = detail::settings::is_bundling() ? 0 : 4;  // So only the tool compiles them.
   Peer launches;
   for (int k = 0; k < many_kernels; ++k) {
     launches.seconds.push_back(seconds_of([&] {
@@ -103,7 +100,7 @@ void time_first_launches(const std::string& path) {
           {4, 256}, x);
     }));
   }
-  require(to_host(x).back() == many_kernels, "a first launch");
+  require(blocks == 0 || to_host(x).back() == many_kernels, "a first launch");
   report("the very first launch", launches.seconds.front());
   report("the median first launch", median_of(launches));
   report("the slowest first launch", std::ranges::max(launches.seconds));

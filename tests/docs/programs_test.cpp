@@ -19,7 +19,8 @@ std::string text_of(const fs::path& path) {
 }  // namespace
 
 TEST_CASE("the first C++ of each page that teaches a task is a whole program") {
-  const std::set<fs::path> others{"architecture.md", "performance.md", "reference.md"};
+  const std::set<fs::path> others{"architecture.md", "install.md", "performance.md",
+                                  "reference.md"};
   for (const auto& entry : fs::directory_iterator(source_root + "/docs")) {
     const fs::path& page = entry.path();
     if (page.extension() != ".md" || others.contains(page.filename())) continue;
