@@ -97,7 +97,7 @@ void time_first_launches(const std::string& path) {
   for (int k = 0; k < many_kernels; ++k) {
     launches.seconds.push_back(seconds_of([&] {
       kernel([](Span<float> y) { y[global_id()] += 1; }, {.name = "add" + std::to_string(k)})(
-          {4, 256}, x);
+          {blocks, 256}, x);
     }));
   }
   require(blocks == 0 || to_host(x).back() == many_kernels, "a first launch");
@@ -105,6 +105,11 @@ void time_first_launches(const std::string& path) {
   report("the median first launch", median_of(launches));
   report("the slowest first launch", std::ranges::max(launches.seconds));
 
+  const auto shift = [](Span<float> y) {
+    const auto all = load_tile(y, {0}, {1024});
+    store_tile(y, {0}, all - max(all));
+  };
+  report("the first tile kernel", seconds_of([&] { tile_kernel(shift)(1, x); }));
   auto m = zeros<BFloat16>(small_side, small_side), c = empty_like(m);
   report("the first parallel_for",
          seconds_of([&] { parallel_for(1024, [&](auto i) { x[i] = 0; }); }));

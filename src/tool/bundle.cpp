@@ -1,17 +1,14 @@
 // `kiln bundle`: runs a program, and compiles the kernels that it records into one file.
 #include <algorithm>
-#include <atomic>
 #include <csignal>
 #include <filesystem>
-#include <future>
 #include <map>
-#include <mutex>
 
 #include <kiln/bench/output/terminal.hpp>
 #include <kiln/runtime/bundle/recorder.hpp>
-#include <kiln/runtime/cache/kernel_cache.hpp>
 
 #include "commands.hpp"
+#include "compile_jobs.hpp"
 
 namespace kiln::tool {
 namespace {
@@ -123,58 +120,11 @@ std::vector<CompileJob> record(const std::vector<std::string>& command, const st
                output, "\" was not written"});
 }
 
-std::string short_name(const std::string& target) { return is_gpu_target(target) ? target : "cpu"; }
-
-/// Leaves no binary if the form cannot exist.
-void compile(CompileJob& job) {
-  BundleEntry& entry = job.entry;
-  if (!entry.binary.image.empty()) return;
-  try {
-    const Compiler compiler = compiler_for_target(entry.target, job.modes);
-    entry.binary = process_wide<KernelCache>().fetch(compiler, job.source)->binary();
-  } catch (const CompileError& error) {
-    const std::string subject = concat({entry.kernel, " for ", short_name(entry.target)});
-    if (!job.has_lifted_numbers) fail<Error>({"cannot compile ", subject, ": ", error.what()});
-    warn_once(subject, {subject,
-                        " compiles only with its host numbers as constants, so the bundle "
-                        "holds it only for the values that they had"});
-  }
-}
-
-void compile_all(std::vector<CompileJob>& jobs) {
-  // The longest start first, so that no core is left idle at the end.
-  std::ranges::sort(jobs, std::greater{}, [](const CompileJob& job) {
-    return std::pair<std::size_t, std::string_view>(job.entry.key.text.size(), job.entry.key.text);
-  });
-  const int cores = usable_cores();
-  std::fprintf(stderr, "Compiling %zu forms of kernels on %d core%s.\n", jobs.size(), cores,
-               cores == 1 ? "" : "s");
-  using bench::detail::Progress;
-  Progress progress("compiling", jobs.size(), Progress::in_logs_too);
-  std::mutex mutex;
-  std::atomic<std::size_t> next = 0;
-  const auto work = [&] {
-    const Undo stop_the_others([&] { next = jobs.size(); });
-    for (std::size_t k = 0; (k = next++) < jobs.size(); compile(jobs[k])) {
-      const std::lock_guard lock(mutex);
-      progress.begin_step(
-          concat({jobs[k].entry.kernel, " for ", short_name(jobs[k].entry.target)}));
-    }
-  };
-  std::vector<std::future<void>> workers(static_cast<std::size_t>(cores));
-  for (std::future<void>& worker : workers) worker = std::async(std::launch::async, work);
-  for (std::future<void>& worker : workers) worker.get();
-}
-
 void write(const std::string& path, const std::vector<std::string>& targets,
-           std::vector<CompileJob> jobs) {
-  std::vector<BundleEntry> entries;
-  for (const std::string& target : targets) {
-    for (const CompileJob& job : jobs) {
-      if (job.entry.target == target && !job.entry.binary.image.empty())
-        entries.push_back(job.entry);
-    }
-  }
+           std::vector<BundleEntry> entries) {
+  std::ranges::stable_sort(entries, {}, [&](const BundleEntry& entry) {
+    return std::ranges::find(targets, entry.target) - targets.begin();
+  });
   if (!replace_file(real_path(path), encode_bundle(targets, entries), 0666))
     fail<Error>({"cannot write \"", path, "\": ", std::strerror(errno)});
 }
@@ -225,8 +175,7 @@ int bundle(const CommandLine& line) {
   const std::vector<std::string> targets = chosen_targets(line);
   require_replaceable(output);
   std::vector<CompileJob> jobs = record(line.operands, output, targets);
-  compile_all(jobs);
-  write(output, targets, std::move(jobs));
+  write(output, targets, compile_all(std::move(jobs)));
   list(output);
   return 0;
 }

@@ -5,8 +5,8 @@ using namespace testing;
 
 namespace {
 
-const Words all_parts{"kernel", "loop",     "tiles",      "linked", "sort",       "top_k",
-                      "matmul", "epilogue", "reductions", "scans",  "selections", "axes"};
+const Words all_parts{"kernel", "loop",     "rows",       "tiles", "linked",     "sort", "top_k",
+                      "matmul", "epilogue", "reductions", "scans", "selections", "axes"};
 const Words layouts{"dense", "shifted", "strided", "transposed", "reversed"};
 
 void check_sizes(const Project& project, const Words& sizes, const Words& parts,

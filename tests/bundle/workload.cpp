@@ -79,6 +79,16 @@ void run_loop() {
   }
 }
 
+/// Only some sizes make two of its views equal, or make one the whole of its array.
+void run_rows() {
+  const Index rows = size % 3 + 1;
+  auto storage = full(1, rows + size % 2, 4);
+  const auto m = storage.slice(size % 2, none);
+  auto ends = zeros<int>(4);
+  parallel_for(4, [&](auto j) { ends[j] = m[0][j] + m[rows - 1][j] + m(0, j) * m(0, 3 - j); });
+  expect(to_host(ends) == std::vector<int>(4, 3));
+}
+
 void run_tiles() {
   const Matrix<float> m(2, size);
   const auto scale = static_cast<float>(size % 5);
@@ -225,19 +235,14 @@ extern "C" void* dlopen(const char* path, int mode) noexcept {
 }
 
 int main(int argc, char** argv) try {
-  const std::map<std::string, void (*)()> parts{{"kernel", run_kernel},
-                                                {"loop", run_loop},
-                                                {"tiles", run_tiles},
-                                                {"linked", run_linked},
-                                                {"sort", run_sort},
-                                                {"top_k", run_top_k},
-                                                {"matmul", run_matmul<Half>},
-                                                {"epilogue", run_epilogue},
-                                                {"reductions", run_reductions},
-                                                {"scans", run_scans},
-                                                {"selections", run_selections},
-                                                {"axes", run_axes},
-                                                {"cluster", run_cluster}};
+  const std::map<std::string, void (*)()> parts{
+      {"kernel", run_kernel},     {"loop", run_loop},
+      {"rows", run_rows},         {"tiles", run_tiles},
+      {"linked", run_linked},     {"sort", run_sort},
+      {"top_k", run_top_k},       {"matmul", run_matmul<Half>},
+      {"epilogue", run_epilogue}, {"reductions", run_reductions},
+      {"scans", run_scans},       {"selections", run_selections},
+      {"axes", run_axes},         {"cluster", run_cluster}};
   size = std::stol(argv[1]);
   layout = argv[2];
   for (const char* name : std::span(argv + 3, argv + argc)) parts.at(name)();

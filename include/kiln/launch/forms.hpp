@@ -2,8 +2,7 @@
 // variant down to the general one, and then the same with all host numbers as arguments.
 #pragma once
 
-#include <optional>
-
+#include <kiln/launch/arguments/view_groups.hpp>
 #include <kiln/launch/kernel_variants.hpp>
 #include <kiln/launch/shared_code.hpp>
 
@@ -18,29 +17,30 @@ struct KILN_EXPORT MissingCode : CompileError {
 /// has, so all are tried.
 using Attempt = Callback<bool(const TracedKernel& kernel, const Form& form)>;
 
-/// The kernel with arguments in the place of all its host numbers, if that is another one.
-inline std::optional<TracedKernel> with_numbers_lifted(const TracedKernel& kernel) {
-  if (!kernel.recording) return std::nullopt;
-  Recording& recording = *kernel.recording;
+/// The kernel with arguments in the place of all its host numbers.
+inline TracedKernel generalised(const Recording& recording, ViewGroups::Sharing sharing) {
   const Program& program = recording.program;
+  const ViewGroups views(program, recording.captures, sharing);
+  TracedKernel kernel{nullptr, recording.captures.borrowed(views.sources())};
   const NumberLifter lifter = NumberLifter::of_all(program);
-  if (!recording.is_shared && lifter.lifted().empty()) return std::nullopt;
+  for (const NodeId number : lifter.lifted()) kernel.captures.add_number(program[number].bits());
 
-  TracedKernel lifted{nullptr, recording.captures.borrowed()};
-  for (const NodeId number : lifter.lifted()) lifted.captures.add_number(program[number].bits());
-  if (recording.is_shared) {
-    lifted.code = SharedCode::find_general(program, recording.options, recording.captures, lifter);
-    return lifted;
-  }
-  const std::lock_guard lock(recording.mutex);
-  if (!recording.lifted) {
+  const auto changed = [&] {
     Program copy = program;
+    views.apply(copy);
     lifter.apply(copy);
-    finish_program(copy);
-    recording.lifted = std::make_shared<KernelCode>(std::move(copy), recording.options);
-  }
-  lifted.code = recording.lifted;
-  return lifted;
+    return copy;
+  };
+  Table key = views.groups();
+  key.push_back(static_cast<std::uint32_t>(sharing));
+  kernel.code = recording.is_shared()
+                    ? SharedCode::find_general(recording, key, changed)
+                    : *recording.general->find_or_make(key, [&] {
+                        Program finished = changed();
+                        finish_program(finished);
+                        return std::make_shared<KernelCode>(std::move(finished), recording.options);
+                      });
+  return kernel;
 }
 
 /// Tries each variant from `form.least` on.
@@ -56,10 +56,21 @@ inline bool try_variants(const TracedKernel& kernel, Form form, Attempt attempt)
 /// Arguments that suit the fast variant seldom gain by it in an algorithm's general plan.
 inline Variant first_variant() { return wants_general_plan() ? Variant::compact : Variant::fast; }
 
+/// Tries the forms that take any value of what the lambda captured.
+inline bool try_any_captures(const TracedKernel& kernel, Attempt attempt) {
+  using enum ViewGroups::Sharing;
+  const Recording* const recording = kernel.recording.get();
+  const RecordedTarget* const rehearsed = planning().rehearsed;
+  return recording != nullptr &&
+         (try_variants(generalised(*recording, if_equal), {first_variant(), rehearsed, true},
+                       attempt) ||
+          attempt(generalised(*recording, never), {Variant::general, rehearsed, true}));
+}
+
 [[gnu::cold]] inline void rehearse_forms(const TracedKernel& kernel, Attempt attempt) {
   const Form first{first_variant(), planning().rehearsed};
   leave_out_failures([&] {
-    if (!kernel.recording || !kernel.recording->is_shared)
+    if (!kernel.recording || !kernel.recording->is_shared())
       return void(try_variants(kernel, first, attempt));
     // Shared code is made for one kind of device.
     const Recording& recording = *kernel.recording;
@@ -67,10 +78,7 @@ inline Variant first_variant() { return wants_general_plan() ? Variant::compact 
     own.code = SharedCode::find(recording.program, recording.options, own.captures);
     try_variants(own, first, attempt);
   });
-  leave_out_failures([&] {
-    if (const auto lifted = with_numbers_lifted(kernel))
-      try_variants(*lifted, {first.least, first.rehearsed, true}, attempt);
-  });
+  leave_out_failures([&] { try_any_captures(kernel, attempt); });
 }
 
 [[noreturn, gnu::cold]] inline void refuse_missing(const KernelCode& code, DeviceState& device,
@@ -99,9 +107,8 @@ inline Variant first_variant() { return wants_general_plan() ? Variant::compact 
   if (is_rehearsal()) return rehearse_forms(kernel, attempt);
   if (settings::is_bundling() && attempt(kernel, {}))
     return rehearse_for_each_target([&] { rehearse_forms(kernel, attempt); });
-  if (try_variants(kernel, {Variant::compact}, attempt)) return;
-  const auto lifted = with_numbers_lifted(kernel);
-  if (lifted && try_variants(*lifted, {first_variant()}, attempt)) return;
+  if (try_variants(kernel, {Variant::compact}, attempt) || try_any_captures(kernel, attempt))
+    return;
   refuse_missing(*kernel.code, device, where);
 }
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <atomic>
-#include <mutex>
 #include <optional>
 #include <span>
 #include <utility>
@@ -188,14 +187,17 @@ class KernelCode : Immovable {
   Cache<Key, bool> recorded_;
 };
 
+/// The code of a program with no host numbers, for each way of sharing its captured views.
+using GeneralCodes = Cache<Table, std::shared_ptr<KernelCode>, 16>;
+
 /// A program as it was recorded, from which the other forms of its kernel can be made.
 struct Recording {
   Program program;
   KernelOptions options;
   CapturedValues captures;
-  bool is_shared;  ///< Whether its code is a `SharedCode`'s.
-  std::mutex mutex{};
-  std::shared_ptr<KernelCode> lifted{};  ///< Unless it is shared, the code with no host numbers.
+  std::unique_ptr<GeneralCodes> general;  ///< Null if a `SharedCode` has them, and its other code.
+
+  bool is_shared() const { return !general; }
 };
 
 class TracedKernel {

@@ -36,16 +36,13 @@ class SharedCode {
     return of(recorded, options, captures)->code_for(recorded, options, captures);
   }
 
-  /// The code that takes all of `captures`, and then the numbers of `lifter`. Unlike the third that
-  /// `find` makes, its source does not depend on the calls so far, so a bundle can hold it.
-  static std::shared_ptr<KernelCode> find_general(const Program& recorded,
-                                                  const KernelOptions& options,
-                                                  const CapturedValues& captures,
-                                                  const NumberLifter& lifter) {
-    const auto shared = of(recorded, options, captures);
-    const std::lock_guard lock(shared->mutex_);
-    return shared->general_ ? shared->general_
-                            : shared->make(recorded, options, lifter, shared->general_);
+  /// The code of what `generalised` makes of a recording, whose views then have these `groups`.
+  /// Unlike the third that `find` makes, it does not depend on the calls so far.
+  static std::shared_ptr<KernelCode> find_general(const Recording& recording, const Table& groups,
+                                                  Callback<Program()> generalised) {
+    const auto shared = of(recording.program, recording.options, recording.captures);
+    const auto make = [&] { return shared->make(generalised(), recording.options); };
+    return is_comparable(recording.program) ? *shared->general_.find_or_make(groups, make) : make();
   }
 
  private:
@@ -84,37 +81,38 @@ class SharedCode {
     for (const NodeId number : lifter_.lifted()) captures.add_number(program[number].bits());
     if (code_) return code_;
 
-    Program merged = program;
-    merger_.apply(merged);
-    return make(std::move(merged), options, lifter_, code_);
+    Program changed = program;
+    merger_.apply(changed);
+    lifter_.apply(changed);
+    auto code = make(std::move(changed), options);
+    if (is_comparable(program)) code_ = code;
+    return code;
   }
 
-  /// Sets `kept` too, unless a hook could make the next call differ.
-  std::shared_ptr<KernelCode> make(Program program, KernelOptions options,
-                                   const NumberLifter& lifter,
-                                   std::shared_ptr<KernelCode>& kept) const {
-    const bool is_comparable = std::ranges::none_of(program.hooks, &Hook::has_state);
-    lifter.apply(program);
-    finish_program(program);
+  /// Whether its fingerprint says all about it.
+  static bool is_comparable(const Program& program) {
+    return std::ranges::none_of(program.hooks, &Hook::has_state);
+  }
 
+  std::shared_ptr<KernelCode> make(Program program, KernelOptions options) const {
+    finish_program(program);
     options.fma = is_gpu_;
     if (is_gpu_) {
       pin_rounding(program);
     } else if (host_instructions().has_fma) {
       fuse_products(program);
     }
-    auto code = std::make_shared<KernelCode>(std::move(program), std::move(options));
-    if (is_comparable) kept = code;
-    return code;
+    return std::make_shared<KernelCode>(std::move(program), std::move(options));
   }
 
   const bool is_gpu_;
   const std::vector<StaleRead> stale_reads_;
+  GeneralCodes general_;
   std::mutex mutex_;  ///< Guards the rest.
   NumberLifter lifter_;
   ViewMerger merger_;
   bool has_generalised_ = false;
-  std::shared_ptr<KernelCode> code_, general_;
+  std::shared_ptr<KernelCode> code_;
 };
 
 }  // namespace kiln::detail

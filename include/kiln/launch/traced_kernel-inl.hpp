@@ -73,7 +73,8 @@ KILN_API std::shared_ptr<TracedKernel> trace_kernel(const KernelOptions& options
       tracing == Tracing::each_call || (tracing != Tracing::once && kernel->has_used_arrays);
   if ((is_shared || tracing == Tracing::once) && uses_bundles()) {
     kernel->recording.reset(new Recording{is_shared ? std::exchange(program, {}) : program, options,
-                                          kernel->captures.borrowed(), is_shared});
+                                          kernel->captures.borrowed(),
+                                          is_shared ? nullptr : std::make_unique<GeneralCodes>()});
   }
   if (is_shared) {
     kernel->code = SharedCode::find(kernel->recording ? kernel->recording->program : program,

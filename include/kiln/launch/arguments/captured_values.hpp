@@ -45,6 +45,14 @@ class CapturedValues {
     return copy;
   }
 
+  /// The same, with these of its arrays in this order.
+  CapturedValues borrowed(std::span<const std::uint32_t> places) const {
+    CapturedValues copy = borrowed();
+    copy.arrays_.clear();
+    for (const std::uint32_t place : places) copy.arrays_.push_back(arrays_[place]);
+    return copy;
+  }
+
   /// Numbers come after all arrays.
   void add_number(std::uint64_t bits) {
     words_.push_back(static_cast<Index>(bits));
