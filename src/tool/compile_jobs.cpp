@@ -95,7 +95,7 @@ std::vector<BundleEntry> compile_all(std::vector<CompileJob> jobs) {
     }
   }
   std::ranges::sort(entries, {}, [](const BundleEntry& entry) {
-    return std::tie(entry.key.text, entry.key.headers);
+    return std::tie(entry.key.text, entry.key.headers, entry.key.folders);
   });
   return entries;
 }

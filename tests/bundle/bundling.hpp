@@ -19,7 +19,7 @@ struct Project {
     return run_command(
         Words{KILN_TEST_TOOL, "bundle", "--arch", archs, "-o", path, "--", KILN_TEST_WORKLOAD} +
             arguments,
-        Words{"KILN_DEVICE=cpu", "FACTOR_FOLDER=" + folder.path()} + more);
+        Words{"KILN_DEVICE=cpu", "FACTOR_FOLDERS=" + folder.path()} + more);
   }
 
   void require_made(const std::string& archs, const Words& arguments,
@@ -31,7 +31,7 @@ struct Project {
 
   Outcome run(const Words& arguments, const Words& more = {}) const {
     return run_command(Words{KILN_TEST_WORKLOAD} + arguments,
-                       Words{"KILN_BUNDLE=" + path, "FACTOR_FOLDER=" + folder.path()} + more);
+                       Words{"KILN_BUNDLE=" + path, "FACTOR_FOLDERS=" + folder.path()} + more);
   }
 
   const TemporaryFolder folder{"kiln bundle"};

@@ -5,8 +5,9 @@ using namespace testing;
 
 namespace {
 
-const Words all_parts{"kernel", "loop",     "rows",       "tiles", "linked",     "sort", "top_k",
-                      "matmul", "epilogue", "reductions", "scans", "selections", "axes"};
+const Words all_parts{"kernel",   "loop",       "rows",  "reshape",    "random",
+                      "tiles",    "linked",     "sort",  "top_k",      "matmul",
+                      "epilogue", "reductions", "scans", "selections", "axes"};
 const Words layouts{"dense", "shifted", "strided", "transposed", "reversed"};
 
 void check_sizes(const Project& project, const Words& sizes, const Words& parts,
@@ -69,4 +70,22 @@ TEST_CASE("what ran needs no compiling, and a compiler that is present makes the
   check_contains(
       project.run({"13", "dense", "kernel"}, uncached + Words{"KILN_COMPILE=never"}).output,
       {"compiles=0"});
+}
+
+TEST_CASE("a loop that is launched in parts runs each iteration once") {
+  const Project project;
+  const Words large{"4194250", "dense", "parts"};
+  project.require_made("cpu", large);
+  for (const Words& arguments : {large, Words{"4194300", "dense", "parts"}})
+    CHECK(project.run(arguments, bare_machine + Words{"KILN_DEVICE=cpu"}).output == "compiles=0\n");
+}
+
+TEST_CASE("a sort is bundled whatever its size, and its rehearsal takes no memory") {
+  const Project project;
+  project.require_made("cpu", {"1", "dense", "sort"});
+  check_sizes(project, {"5000"}, {"sort"}, {"KILN_DEVICE=cpu"});
+  // Were each of its rows of 5 sorted by tiles, they would take over 600 MB.
+  output_of({"sh", "-c", R"(ulimit -d 500000; exec "$@")", "sh", KILN_TEST_TOOL, "bundle",
+             "--arch=86", "-o", project.path, KILN_TEST_WORKLOAD, "330000", "dense", "sort"},
+            {"KILN_DEVICE=cpu"});
 }

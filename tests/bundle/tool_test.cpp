@@ -122,6 +122,21 @@ TEST_CASE("linked code needs no header, and is not used once a header has change
   check_fails(project.run(linked, never), {"kernel \"linked\""});
   std::filesystem::remove(project.folder.path() + "/factor.h");
   check_contains(project.run(linked, never).output, {"factor 3"});
+  // The compiler fails for want of the header, and the general form serves.
+  check_contains(project.run({"13", "dense", "linked"}, {"KILN_DEVICE=cpu"}).output,
+                 {"warning", "factor.h", "factor 3"});
+}
+
+TEST_CASE("linked code is not used with the headers of other folders") {
+  const Project project, other;
+  const Words linked{"12", "dense", "linked"};
+  const std::string first = project.folder.path(), second = other.folder.path();
+  other.set_factor(5);
+  project.require_made("cpu", linked, {"FACTOR_FOLDERS=" + first + ":" + second});
+  const Words swapped{"KILN_DEVICE=cpu", "FACTOR_FOLDERS=" + second + ":" + first};
+  check_contains(project.run(linked, swapped).output, {"factor 5"});
+  for (const std::string& folder : {first, second}) std::filesystem::remove(folder + "/factor.h");
+  check_fails(project.run(linked, swapped + never), {"kernel \"linked\""});
 }
 
 TEST_CASE("a kernel that one GPU cannot run is left out for that one, with a warning") {

@@ -9,6 +9,7 @@
 
 #include <kiln/algorithm.hpp>
 #include <kiln/link.hpp>
+#include <kiln/random.hpp>
 #include <kiln/tile.hpp>
 #include <kiln/tile_kernel.hpp>
 
@@ -89,6 +90,26 @@ void run_rows() {
   expect(to_host(ends) == std::vector<int>(4, 3));
 }
 
+/// One of more than 65,535 blocks along y is launched in parts.
+void run_parts() {
+  auto storage = zeros<int>(4, size);
+  const auto m = storage.transpose();
+  parallel_for(m.extents(), [&](auto i, auto j) { m(i, j) += 1; });
+  expect(std::ranges::count(to_host(storage), 1) == storage.size());
+}
+
+void run_reshape() {
+  const Index rows = size % 5 + 2, columns = size % 7 + 2;
+  auto x = zeros<int>(rows * columns);
+  kernel([=](Span<int> all) { all.reshape(rows, columns)(1, 1) = 7; })({1, 1}, x);
+  expect(x[columns + 1].item() == 7);
+}
+
+void run_random() {
+  const auto last = static_cast<std::uint64_t>(size - 1);
+  expect(to_host(xoroshiro128p_states(size, 5)).back().s0 == xoroshiro128p(5, last).s0);
+}
+
 void run_tiles() {
   const Matrix<float> m(2, size);
   const auto scale = static_cast<float>(size % 5);
@@ -102,22 +123,24 @@ void run_tiles() {
   m.expect_each([&](Index i, Index j) { return m.at(i, j) * scale; });
 }
 
-/// FACTOR_FOLDER has a factor.h that defines FACTOR.
+/// FACTOR_FOLDERS is a list with colons. One of them has a factor.h that defines FACTOR.
 void run_linked() {
+  const auto folders = detail::split_text(std::getenv("FACTOR_FOLDERS"), ":");
   const Linkable code = Linkable::from_memory(
       CodeKind::cu,
       "#include \"factor.h\"\nextern \"C\" __device__ int times(int x) { return FACTOR * x; }",
-      {.include_paths = {std::getenv("FACTOR_FOLDER")}});
+      {.include_paths = {folders.begin(), folders.end()}});
   const auto times = external_function<int(int)>("times", {code});
   const Matrix<int> m(1, size);
+  const int shift = 4 + static_cast<int>(size % 2);
   const auto apply = kernel(
       [&](Span<int> x) {
-        if_(global_id() < x.size(), [&] { x[global_id()] = times(x[global_id()] + 4); });
+        if_(global_id() < x.size(), [&] { x[global_id()] = times(x[global_id()] + shift); });
       },
       {.name = "linked"});
   apply(cover(size), m.view[0]);
-  const int factor = to_host(m.view).front() / (m.at(0, 0) + 4);
-  m.expect_each([&](Index i, Index j) { return factor * (m.at(i, j) + 4); });
+  const int factor = to_host(m.view).front() / (m.at(0, 0) + shift);
+  m.expect_each([&](Index i, Index j) { return factor * (m.at(i, j) + shift); });
   std::printf("factor %d\n", factor);
 }
 
@@ -235,14 +258,23 @@ extern "C" void* dlopen(const char* path, int mode) noexcept {
 }
 
 int main(int argc, char** argv) try {
-  const std::map<std::string, void (*)()> parts{
-      {"kernel", run_kernel},     {"loop", run_loop},
-      {"rows", run_rows},         {"tiles", run_tiles},
-      {"linked", run_linked},     {"sort", run_sort},
-      {"top_k", run_top_k},       {"matmul", run_matmul<Half>},
-      {"epilogue", run_epilogue}, {"reductions", run_reductions},
-      {"scans", run_scans},       {"selections", run_selections},
-      {"axes", run_axes},         {"cluster", run_cluster}};
+  const std::map<std::string, void (*)()> parts{{"kernel", run_kernel},
+                                                {"loop", run_loop},
+                                                {"rows", run_rows},
+                                                {"parts", run_parts},
+                                                {"reshape", run_reshape},
+                                                {"random", run_random},
+                                                {"tiles", run_tiles},
+                                                {"linked", run_linked},
+                                                {"sort", run_sort},
+                                                {"top_k", run_top_k},
+                                                {"matmul", run_matmul<Half>},
+                                                {"epilogue", run_epilogue},
+                                                {"reductions", run_reductions},
+                                                {"scans", run_scans},
+                                                {"selections", run_selections},
+                                                {"axes", run_axes},
+                                                {"cluster", run_cluster}};
   size = std::stol(argv[1]);
   layout = argv[2];
   for (const char* name : std::span(argv + 3, argv + argc)) parts.at(name)();

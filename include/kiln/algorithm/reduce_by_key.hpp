@@ -104,9 +104,13 @@ Array<Index, 0> reduce_by_key(KeysOut&& keys_out, ValuesOut&& values_out, const 
   const auto run = [&](const auto& array) {
     const auto keys_to = writable_view(keys_out, where);
     const auto values_to = writable_view(values_out, where);
-    return array.size() < INT32_MAX / 2
-               ? reduce_runs_of<int>(keys_to, values_to, view_of(array), values, op, where)
-               : reduce_runs_of<Index>(keys_to, values_to, view_of(array), values, op, where);
+    const auto with_wide_tags = [&] {
+      return reduce_runs_of<Index>(keys_to, values_to, view_of(array), values, op, where);
+    };
+    if (array.size() >= INT32_MAX / 2) return with_wide_tags();
+    auto count = reduce_runs_of<int>(keys_to, values_to, view_of(array), values, op, where);
+    rehearse_also([&] { with_wide_tags(); });
+    return count;
   };
   if constexpr (Composite<Keys>) {
     return run(kiln::eval(keys, where));

@@ -21,8 +21,8 @@ struct Binary {
   std::string ptx;
   Resources resources;
 
-  /// Of code for a GPU.
-  bool is_bundled() const { return ptx.empty(); }
+  /// Code for the CPU device has none, and nor has code from a bundle.
+  bool has_ptx() const { return !ptx.empty(); }
 };
 
 /// A compiler and its flags. With a source they determine the binary, so they are the cache's key.

@@ -14,11 +14,15 @@ KILN_API void detail::inspect_launch(Callback<void()> run, const Launch& launch,
                         ArgumentList arguments) {
     const LoweredKernel& lowered = *variant.lowered;
     Backend& backend = variant.device->backend;
-    const Compiler compiler =
-        lowered.compiler(backend.compiler(lowered.modes), backend.info().is_gpu);
+    const auto options = [&] {
+      if (!reason_not_to_compile(backend).empty()) return lowered.key().text;
+      const Compiler compiler =
+          lowered.compiler(backend.compiler(lowered.modes), backend.info().is_gpu);
+      return compiler.identity + flags_of(compiler);
+    };
     append(inspection.identity,
-           {compiler.identity, flags_of(compiler), "\n", describe(launch.grid), " ",
-            describe(launch.block), " ", launch.shared_bytes.value, "\n", lowered.printed.cuda});
+           {options(), "\n", describe(launch.grid), " ", describe(launch.block), " ",
+            launch.shared_bytes.value, "\n", lowered.printed.cuda});
     add_writes(traced, arguments, inspection.writes);
   };
   const LaunchWatch watch(note, true);

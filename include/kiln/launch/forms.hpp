@@ -96,8 +96,10 @@ inline bool try_any_captures(const TracedKernel& kernel, Attempt attempt) {
                     "variables and an input that launches this kernel. A kernel differs too if a "
                     "host value shapes its trace, such as the size of an array or a C++ loop"});
   }
-  fail<MissingCode>(where, {"cannot launch ", code.label(), ": ", cause,
-                            ". Nor can it be compiled: ", reason_not_to_compile(device.backend)});
+  const std::string reason = reason_not_to_compile(device.backend);
+  fail<MissingCode>(
+      where, {"cannot launch ", code.label(), ": ", cause,
+              ". Nor can it be compiled: ", reason.empty() ? "a warning has said why" : reason});
 }
 
 /// For a launch on `device` whose first form had no code, or any launch under `kiln bundle`.

@@ -82,8 +82,9 @@ class KernelCode : Immovable {
     if (info.wants_core_plans && form.least == Variant::fast)
       key.pattern = chooser_.find_pattern(key.variant, launch, arguments);
     if (form.rehearsed != nullptr) return rehearse(form, key, launch.origin.where), nullptr;
-    const Sought& sought = seek(device, key, launch.origin.where);
-    return sought.variant ? &*sought.variant : seek_again(sought, device, key, launch.origin.where);
+    const Lookup& lookup = look_up(device, key, launch.origin.where);
+    return lookup.variant ? &*lookup.variant
+                          : look_in_new_bundles(lookup, device, key, launch.origin.where);
   }
 
   std::shared_ptr<const LoweredKernel> lower(Variant variant, bool is_gpu,
@@ -113,23 +114,25 @@ class KernelCode : Immovable {
     std::size_t hash() const { return hash_parts(device, variant); }
   };
 
-  struct Sought {
+  /// A failure is kept too, since a deployed program meets it at each launch.
+  struct Lookup {
     int bundles;  ///< That had been loaded.
     std::optional<LoadedVariant> variant;
   };
 
-  [[gnu::always_inline]] const Sought& seek(DeviceState& device, const Key& key,
-                                            SourceLocation caller) {
+  [[gnu::always_inline]] const Lookup& look_up(DeviceState& device, const Key& key,
+                                               SourceLocation caller) {
     return variants_.find_or_make(
-        key, [&] { return Sought{process_wide<Bundles>().count(), load(device, key, caller)}; });
+        key, [&] { return Lookup{process_wide<Bundles>().count(), load(device, key, caller)}; });
   }
 
   /// A bundle that has been loaded since may have it.
-  [[gnu::noinline]] const LoadedVariant* seek_again(const Sought& missed, DeviceState& device,
-                                                    Key key, SourceLocation caller) {
+  [[gnu::noinline]] const LoadedVariant* look_in_new_bundles(const Lookup& missed,
+                                                             DeviceState& device, Key key,
+                                                             SourceLocation caller) {
     key.bundles = process_wide<Bundles>().count();
-    const Sought& sought = key.bundles == missed.bundles ? missed : seek(device, key, caller);
-    return sought.variant ? &*sought.variant : nullptr;
+    const Lookup& lookup = key.bundles == missed.bundles ? missed : look_up(device, key, caller);
+    return lookup.variant ? &*lookup.variant : nullptr;
   }
 
   [[gnu::cold, gnu::noinline]] void rehearse(const Form& form, Key key, SourceLocation caller) {
@@ -183,7 +186,7 @@ class KernelCode : Immovable {
   VariantChooser chooser_;
   std::string label_;
   std::unique_ptr<Specializer> specializer_;
-  Cache<Key, Sought> variants_;
+  Cache<Key, Lookup> variants_;
   Cache<Key, bool> recorded_;
 };
 

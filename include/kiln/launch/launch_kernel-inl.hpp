@@ -193,6 +193,8 @@ struct HiddenArguments {
   return true;
 }
 
+KILN_API void rehearse_also(Callback<void()> work) { rehearse_for_each_target(work); }
+
 KILN_API void launch_kernel(const TracedKernel& kernel, const Launch& launch,
                             ArgumentList arguments) {
   const auto attempt = [&](const TracedKernel& each, const Form& form) {

@@ -48,6 +48,10 @@ KILN_API std::size_t group_parts(std::size_t first, std::size_t argument,
 KILN_API void launch_kernel(const TracedKernel& kernel, const Launch& launch,
                             ArgumentList arguments);
 
+/// Under `kiln bundle`, records the kernels of `work`, which other sizes would need, and launches
+/// none. Otherwise it does nothing.
+KILN_API void rehearse_also(Callback<void()> work);
+
 /// The variant that suits `arguments`, or without them the fast one.
 KILN_API CompiledKernel compile_kernel(const TracedKernel& kernel, Arch arch,
                                        ArgumentList arguments = nullptr);

@@ -22,14 +22,14 @@ class IncludedHeaders {
         if (flag.starts_with(option)) folders_.emplace_back(flag.substr(option.size()));
       }
     }
-    if (!input.path.empty()) folders_.push_back(folder_of(input.path));
+    if (!input.path.empty()) folders_.insert(folders_.begin(), folder_of(input.path));
     for (const auto* words : {&input.options.defines, &input.options.nvrtc_flags}) {
       for (const std::string& each : *words) scan_directive(each, {});
     }
     scan(input.bytes, {});
   }
 
-  /// Each has a header's name and its checksum, between two line ends.
+  /// Each has a header's name and its checksum, in the order in which a compiler would look.
   const std::string& lines() const { return lines_; }
 
  private:
@@ -54,7 +54,7 @@ class IncludedHeaders {
   void add(std::string_view name, const std::string& path) {
     const std::optional<std::string> text = read_file(path);
     if (!text || !seen_.insert(real_path(path)).second) return;
-    append(lines_, {"\n", name, " ", checksum(*text), "\n"});
+    append(lines_, {name, " ", checksum(*text), "\n"});
     scan(*text, folder_of(path));
   }
 

@@ -133,7 +133,10 @@ struct LinkInput {
         where(place) {
     if (kind == CodeKind::cu || kind == CodeKind::ptx) tidy_text();
     if (bytes.empty()) fail<CompileError>(where, {"cannot link ", name(), ": it is empty"});
-    for (std::string& folder : options.include_paths) folder = absolute_path(folder);
+    for (std::string& folder : options.include_paths) {
+      append(given_folders, {folder, "\n"});
+      folder = absolute_path(folder);
+    }
     if (options.on_load || options.on_unload) serial = ++process_wide<CallbackSerials>().last;
   }
 
@@ -147,6 +150,8 @@ struct LinkInput {
   std::string bytes;
   std::string path;  ///< Absolute, or empty.
   LinkOptions options;
+  std::string
+      given_folders;  ///< The include paths as they were written, which a move leaves alone.
   SourceLocation where;
   int serial = 0;  ///< Keeps apart the modules of inputs that differ only in their callbacks.
 

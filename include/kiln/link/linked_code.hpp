@@ -169,6 +169,7 @@ class LinkedCode final : public Hook {
       for (const std::string& define : input->options.defines) key.text += seal({"-D", define});
       for (const std::string& flag : input->options.nvrtc_flags) key.text += seal({flag});
       key.headers += IncludedHeaders(*input).lines();
+      key.folders += seal({input->given_folders});
     }
   }
 

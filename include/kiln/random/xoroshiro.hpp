@@ -133,7 +133,6 @@ void fill_with_jumps(const View<State>& states, const State& first, SourceLocati
                          first);
   for (std::size_t k = 1; k < few.size(); ++k) few[k] = jumped(few[k - 1]);
   kiln::copy(states.slice(0, few_jumps), few, where);
-  if (states.size() <= few_jumps) return;
 
   const auto leap_once = [](auto i, auto to, auto from, auto leap) {
     const Var<State> state = from[i];
@@ -144,12 +143,14 @@ void fill_with_jumps(const View<State>& states, const State& first, SourceLocati
     }
     to[i] = sum;
   };
+  const auto fill = [&](const View<State>& next, const Leap& leap) {
+    kiln::parallel_for(HostIndex(next.size(), where), leap_once, next, states.slice(0, next.size()),
+                       kiln::to_device(leap, where));
+  };
+  if (states.size() <= few_jumps) return rehearse_also([&] { fill(states, {}); });
   Leap leap = one_jump();
   for (Index done = 1; done < states.size(); done *= 2, leap = twice(leap)) {
-    if (done < few_jumps) continue;
-    const View<State> next = states.slice(done, 2 * done);
-    kiln::parallel_for(HostIndex(next.size(), where), leap_once, next, states.slice(0, done),
-                       kiln::to_device(leap, where));
+    if (done >= few_jumps) fill(states.slice(done, 2 * done), leap);
   }
 }
 

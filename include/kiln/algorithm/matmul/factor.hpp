@@ -3,12 +3,12 @@
 
 #include <cstdlib>
 #include <numeric>
+#include <vector>
 
 #include <kiln/algorithm/matmul/multiply.hpp>
 #include <kiln/algorithm/matmul/problem.hpp>
 #include <kiln/array/copy.hpp>
 #include <kiln/ast/vectors.hpp>
-#include <kiln/core/small_buffer.hpp>
 #include <kiln/tile/untyped/tma.hpp>
 
 namespace kiln::detail::gemm {
@@ -35,7 +35,7 @@ struct Writes {
 };
 
 /// Its last two axes are its lines and its depth.
-class Factor {
+class Factor : Immovable {
  public:
   /// Its matrices repeat to fill the leading axes of c. It is copied if it could change.
   Factor(const Matrices& given, bool is_second, const Writes& writes, SourceLocation where)
@@ -53,15 +53,8 @@ class Factor {
     });
   }
 
-  /// One that a plan may change. It refers to the memory of `given`.
-  Factor(const Factor& given)
-      : input_(given.input_),
-        leaves_(given.input_.leaves.size()),
-        shape_(given.shape_),
-        where_(given.where_) {
-    input_.leaves = {leaves_.data(), std::uninitialized_copy(input_.leaves.begin(),
-                                                             input_.leaves.end(), leaves_.data())};
-  }
+  /// A copy that a plan may change. It refers to the memory of this one.
+  Factor borrowed() const { return {input_, shape_, where_}; }
 
   const Input& input() const { return input_; }
   bool is_expression() const { return input_.evaluate != nullptr; }
@@ -145,6 +138,14 @@ class Factor {
   }
 
  private:
+  Factor(const Input& input, const AnyView& shape, SourceLocation where)
+      : input_(input),
+        leaves_(input.leaves.begin(), input.leaves.end()),
+        shape_(shape),
+        where_(where) {
+    input_.leaves = leaves_;
+  }
+
   void use(AnyArray array) {
     shape_ = scratch_ = std::move(array);
     input_ = {.leaves = {static_cast<AnyView*>(&scratch_), 1}, .type = input_.type};
@@ -199,7 +200,7 @@ class Factor {
   }
 
   Input input_;
-  SmallBuffer<AnyView, 2> leaves_{0};  ///< Those of a copy.
+  std::vector<AnyView> leaves_;        ///< Empty unless it is borrowed.
   std::optional<bool> is_transposed_;  ///< Unless it is set, the strides decide.
   AnyView shape_;                      ///< Only its extents matter.
   AnyArray scratch_;

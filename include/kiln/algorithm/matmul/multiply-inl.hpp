@@ -216,13 +216,17 @@ KILN_API void run_product(const Target& target, const Product& product) {
       a.copy(sizes.depth), b.copy(sizes.depth);
       merge_batches(out, a, b);
     }
-    plan_and_launch({}, [&] {
-      Factor first = a, second = b;
+    const auto multiply = [&](Factor& first, Factor& second) {
       // An epilogue's code shows whether the matrices are stacked or swapped.
       Operands operands(out, first, second, epilogue == nullptr || !wants_general_plan());
       launch_product(is_rehearsal() ? Target::current() : target, product, operands, *kernels,
                      arguments);
-    });
+    };
+    const auto multiply_copies = [&] {
+      Factor first = a.borrowed(), second = b.borrowed();
+      multiply(first, second);
+    };
+    uses_bundles() ? plan_and_launch({}, multiply_copies) : multiply(a, b);
     out.copy_back();
   };
   epilogue != nullptr ? epilogue->bind(body_of(*kernels->loop), run) : run(nullptr);

@@ -79,10 +79,10 @@ class Scan {
   /// and scans their totals, and so reads the input twice.
   void run_in_parts(Index part_length, Index threads, int batch,
                     bool may_have_parts = false) const {
-    constexpr Index several = 3;  // A rehearsal must meet each kernel.
     const Index count = lines_.count();
-    const Index parts =
-        may_have_parts && rehearse_both(false) ? several : blocks_for(lines_.length(), part_length);
+    Index parts = blocks_for(lines_.length(), part_length);
+    // Three parts take every kernel that any length could.
+    if (may_have_parts && is_rehearsal() && lines_.is_general()) parts = 3;
     const AnyArray totals = new_array({parts - 1, count}, type_, lines_.where);
     const auto launch = [&](ScanStage stage, Index launched_parts) {
       work_.launch(stage, lines_.short_length() << 8 | batch,

@@ -358,7 +358,7 @@ KILN_API void sort_views(AnyView keys, AnyView values, std::size_t axis, SortOpt
   if (overlaps)
     require_separate_outputs(keys.ref(), values.ref(), keys.rank(),
                              "the keys and the values of sort", where);
-  if (keys.size() == 0 || rehearse_both(keys.extents()[axis] == 1)) return;
+  if (keys.size() == 0 || (keys.extents()[axis] == 1 && !settings::is_bundling())) return;
   keys.move_axis(axis, keys.rank() - 1);
   const Rows key_rows(keys, false, where);
   if (!has_values) {

@@ -78,8 +78,12 @@ KILN_API NodeId Builder::item(NodeId array, NodeId index) const {
 }
 
 KILN_API NodeId Builder::assemble(const Type& type, NodeIds parts) const {
+  // A host number may differ in the next trace, or in a bundle's general form.
+  // But the zeros that end a long table are not worth their text.
+  constexpr std::size_t longest_vector = 16;
+  const bool keeps_numbers = trace_->numbers_may_vary || parts.size() <= longest_vector;
   const auto is_zero = [&](const Node& part) {
-    return part.is(Op::constant) ? part.bits() == 0 && !trace_->may_vary(part)
+    return part.is(Op::constant) ? part.bits() == 0 && !(part.is_host_number && keeps_numbers)
                                  : part.is(Op::construct) && part.operands.empty();
   };
   std::size_t needed = parts.size();

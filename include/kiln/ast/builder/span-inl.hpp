@@ -16,9 +16,16 @@ namespace kiln::detail {
 inline NodeId index_math(Op operation, NodeIds operands, const Type& type = types::i64) {
   const Builder builder = Builder::current();
   Node node{operation, &type, std::move(operands), {}, builder.where()};
-  const auto may_vary = [&](NodeId id) { return builder.trace().may_vary(builder.program()[id]); };
-  return std::ranges::any_of(node.operands, may_vary) ? add_node(builder.program(), std::move(node))
-                                                      : fold(builder.program(), node);
+  Program& program = builder.program();
+  const auto is_host_number = [&](NodeId id) { return program[id].is_host_number; };
+  if (std::ranges::none_of(node.operands, is_host_number)) return fold(program, node);
+  if (builder.trace().numbers_may_vary) return add_node(program, std::move(node));
+  // A constant that is made of host numbers is one too, which a bundle's general form can take.
+  const std::size_t first_new = program.nodes.size();
+  const NodeId result = fold(program, node);
+  if (result >= first_new && program[result].is(Op::constant))
+    program.nodes[result].is_host_number = true;
+  return result;
 }
 
 inline NodeId index_test(Op operation, NodeId a, NodeId b) {

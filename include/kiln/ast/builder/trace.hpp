@@ -108,9 +108,6 @@ class Trace final : public TraceContext {
     return &home != &statements.scope() && home.is_open;
   }
 
-  /// Whether the tree must not depend on this constant's value, so that later traces match it.
-  bool may_vary(const Node& node) const { return node.is_host_number && numbers_may_vary; }
-
   bool is_visible(InsertionPoint point) const {
     if (!made(point)) return false;
     const StatementList::Scope& home = statements.scope_of(point.anchor);

@@ -189,7 +189,7 @@ class CudaBackend final : public Backend, public PrimaryContext {
     if (status == CUDA_ERROR_INVALID_IMAGE || status == CUDA_ERROR_NO_BINARY_FOR_GPU ||
         (status != CUDA_SUCCESS && is_old)) {
       const std::string maker =
-          binary.is_bundled() ? "kiln bundle" : "NVRTC " + process_wide<Nvrtc>().version();
+          binary.has_ptx() ? "NVRTC " + process_wide<Nvrtc>().version() : "kiln bundle";
       fail<DeviceError>({"the driver, for CUDA ", driver_.version(), ", cannot load what ", maker,
                          " compiled for ", describe(info_.arch), ": ", driver_.describe(status),
                          is_old ? concat({", since ", Driver::too_old}) : ""});

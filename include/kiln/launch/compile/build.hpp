@@ -78,22 +78,31 @@ struct Build {
   Arch arch;
 
   /// From a bundle, or else from the device's compiler. Null if there are bundles that lack it, and
-  /// there is no compiler.
+  /// it cannot be compiled.
   std::shared_ptr<Module> for_device(Backend& backend) const {
     Bundles& bundles = process_wide<Bundles>();
-    if (bundles.count() > 0) {
-      const std::string target = target_of(backend.info());
-      FetchReport report;
-      if (auto module = process_wide<KernelCache>().fetch_bundled(target, key(), report)) {
-        start();
-        if (logs()) log({}, report);
-        return finish(std::move(module));
-      }
-      if (!reason_not_to_compile(backend).empty()) return nullptr;
-      if (const std::string mismatch = bundles.mismatch(target); !mismatch.empty())
-        warn_once(mismatch, {mismatch, ". Until then, kernels are compiled as they run"});
+    const auto compiled = [&] { return compile([&] { return backend.compiler(lowered.modes); }); };
+    if (bundles.count() == 0) return compiled();
+
+    const std::string target = target_of(backend.info());
+    FetchReport report;
+    if (auto module = process_wide<KernelCache>().fetch_bundled(target, lowered.key(), report)) {
+      start();
+      if (logs()) log({}, report);
+      return finish(std::move(module));
     }
-    return compile([&] { return backend.compiler(lowered.modes); });
+    if (!reason_not_to_compile(backend).empty()) return nullptr;
+    if (const std::string mismatch = bundles.mismatch(target); !mismatch.empty()) {
+      warn_once(mismatch, {mismatch, ". Until then, kernels are compiled as they run"});
+      return compiled();
+    }
+    try {
+      return compiled();
+    } catch (const CompileError& error) {  // It may lack a header, a linker or a folder to work in.
+      warn_once(concat({where(), " falls back"}),
+                {"looking in the bundles for a general form, after this error: ", error.what()});
+      return nullptr;
+    }
   }
 
   /// From the cache, or else by what `plain` gives, which would compile the source alone.
@@ -116,7 +125,7 @@ struct Build {
   [[gnu::cold]] void record(const std::string& target, bool has_lifted_numbers) const {
     check_options();
     const std::string& name = traced.kernel().name;
-    CompileJob job{{target, name.empty() ? concat({where()}) : name, key(), {}},
+    CompileJob job{{target, name.empty() ? concat({where()}) : name, lowered.key(), {}},
                    lowered.modes,
                    source(),
                    has_lifted_numbers};
@@ -143,13 +152,6 @@ struct Build {
 
   static bool logs() { return (settings::log_topics() & settings::log_compile) != 0; }
 
-  CodeKey key() const {
-    CodeKey key{options_text(lowered.modes)};
-    for (const auto& hook : traced.hooks) hook->extend_key(key);
-    key.text += source();
-    return key;
-  }
-
   void check_options() const {
     if (lowered.modes.max_cluster_blocks > 0)
       require_architecture("the option .max_cluster_blocks", Arch{90}, arch, label, where());
@@ -170,8 +172,7 @@ struct Build {
     if (is_gpu()) check_stack(module->binary());
     const std::uint32_t stages = settings::dump_stages();
     if ((stages & settings::dump_ptx) != 0) {
-      const bool has_ptx = is_gpu() && !module->binary().is_bundled();
-      dump("ptx", (has_ptx ? module : gpu_module(lowered, arch))->binary().ptx);
+      dump("ptx", (module->binary().has_ptx() ? module : gpu_module(lowered, arch))->binary().ptx);
     }
     if ((stages & settings::dump_sass) != 0)
       dump_sass(is_gpu() ? module : gpu_module(lowered, arch));

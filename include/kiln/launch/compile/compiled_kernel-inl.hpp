@@ -71,7 +71,7 @@ KILN_API std::string CompiledKernel::source() const { return lowered_->printed.c
 
 KILN_API std::string CompiledKernel::ptx() const {
   const auto code = binary();
-  return code->is_bundled() ? detail::Build::gpu_module(*lowered_, arch_)->binary().ptx : code->ptx;
+  return code->has_ptx() ? code->ptx : detail::Build::gpu_module(*lowered_, arch_)->binary().ptx;
 }
 
 KILN_API std::vector<std::byte> CompiledKernel::cubin() const {

@@ -8,6 +8,7 @@
 #include <kiln/backend/cuda/nvrtc.hpp>
 #include <kiln/codegen/print.hpp>
 #include <kiln/core/settings.hpp>
+#include <kiln/runtime/bundle/format.hpp>
 
 namespace kiln::detail {
 
@@ -38,6 +39,14 @@ struct LoweredKernel {
     }
     for (const auto& hook : program.hooks) hook->on_compile(plain, modes, is_gpu);
     return plain;
+  }
+
+  /// What a bundle knows it by.
+  CodeKey key() const {
+    CodeKey key{options_text(modes)};
+    for (const auto& hook : program.hooks) hook->extend_key(key);
+    key.text += modes.on_cpu ? printed.cpu : printed.cuda;
+    return key;
   }
 
   KernelTraits traits() const {

@@ -117,25 +117,34 @@ class LoopPlan {
                                                                      plan_.widest_row, most_planes);
     const Dim3 grid = blocks_for(threads, block);
     constexpr Index most_narrow = Schedule::most_narrow;
-    constexpr Dim3 largest{INT32_MAX, 65535, 65535};
+    static constexpr Dim3 largest{INT32_MAX, 65535, 65535};
     schedule.is_wide = form.least == Variant::general ||
                        !is_within(work, {most_narrow, most_narrow, most_narrow}) ||
                        !is_within(grid, largest);
 
     KernelCode& kernel = kernel_for(schedule);
-    for (Index z = 0; z < grid.z; z += largest.z) {
-      for (Index y = 0; y < grid.y; y += largest.y) {
-        for (Index x = 0; x < grid.x; x += largest.x) {
-          origin = {x * block.x * share.x, y * block.y * share.y, z * block.z * share.z};
-          const Dim3 part{std::min(grid.x - x, largest.x), std::min(grid.y - y, largest.y),
-                          std::min(grid.z - z, largest.z)};
-          if (!launch_code(kernel, form, {.grid = part, .block = block, .origin = {where}}, all,
-                           captures))
-            return false;
+    const auto for_all_parts = [&](const auto& holds) {
+      bool all_hold = true;
+      for (Index z = 0; z < grid.z; z += largest.z) {
+        for (Index y = 0; y < grid.y; y += largest.y) {
+          for (Index x = 0; x < grid.x; x += largest.x) {
+            origin = {x * block.x * share.x, y * block.y * share.y, z * block.z * share.z};
+            const Dim3 part{std::min(grid.x - x, largest.x), std::min(grid.y - y, largest.y),
+                            std::min(grid.z - z, largest.z)};
+            all_hold &= holds(Launch{.grid = part, .block = block, .origin = {where}});
+          }
         }
       }
-    }
-    return true;
+      return all_hold;
+    };
+    // Parts may need different variants. Another form would run them all again, so none starts
+    // until all have code.
+    const auto has_code = [&](const Launch& part) {
+      return kernel.variant_for(current_device(), form, part, all) != nullptr;
+    };
+    return (is_within(grid, largest) || for_all_parts(has_code)) &&
+           for_all_parts(
+               [&](const Launch& part) { return launch_code(kernel, form, part, all, captures); });
   }
 
  private:

@@ -15,10 +15,10 @@ namespace kiln::detail {
 
 /// What a binary was compiled from. It does not name the compiler, which may be absent.
 struct CodeKey {
-  std::string text;  ///< The options, the linked inputs and the source.
-  /// A line for each header that linked code includes, with its checksum. They need not be shipped.
-  /// But each that a program finds must be among those of the entry.
-  std::string headers{};
+  std::string text;       ///< The options, the linked inputs and the source.
+  std::string headers{};  ///< The name and the checksum of each that linked code includes.
+  std::string
+      folders{};  ///< Where it looks for those. They stand for headers that are not shipped.
   std::string instance{};  ///< Keeps modules apart that have the same code. It is not stored.
 };
 
@@ -42,14 +42,15 @@ struct BundleEntry {
   Binary binary;  ///< Its PTX is not stored.
 
   std::string encode() const {
-    return seal({target, kernel, key.text, key.headers, binary.image, bytes_of(binary.resources)});
+    return seal({target, kernel, key.text, key.headers, key.folders, binary.image,
+                 bytes_of(binary.resources)});
   }
 
   static std::optional<BundleEntry> decode(std::string_view bytes) {
-    const auto fields = unseal<6>(bytes);
+    const auto fields = unseal<7>(bytes);
     if (!fields) return std::nullopt;
     const auto field = [&](std::size_t k) { return std::string((*fields)[k]); };
-    BundleEntry entry{field(0), field(1), {field(2), field(3)}, {field(4), {}, {}}};
+    BundleEntry entry{field(0), field(1), {field(2), field(3), field(4)}, {field(5), {}, {}}};
     if (!read_object(entry.binary.resources, fields->back())) return std::nullopt;
     return entry;
   }

@@ -40,17 +40,18 @@ class Bundle : Immovable {
     const std::uint64_t hash = checksum(key.text);
     auto row = std::partition_point(rows_.begin(), rows_.end(),
                                     [&](const IndexRow& each) { return each.key_hash < hash; });
+    std::optional<BundleEntry> found;
     for (; row != rows_.end() && row->key_hash == hash; ++row) {
       if (!lacking_words(targets_[row->target], own).empty()) continue;
-      BundleEntry found = entry(*row);
-      const auto is_listed = [&](std::string_view line) {
-        return found.key.headers.find(concat({"\n", line, "\n"})) != std::string::npos;
-      };
-      if (found.key.text == key.text &&
-          std::ranges::all_of(split_text(key.headers, "\n"), is_listed))
-        return found;
+      BundleEntry each = entry(*row);
+      if (each.key.text != key.text) continue;
+      if (each.key.headers == key.headers) return each;
+      // With no headers to compare, only one entry may fit.
+      if (!key.headers.empty() || each.key.folders != key.folders) continue;
+      if (found && found->key.headers != each.key.headers) return std::nullopt;
+      if (!found) found = std::move(each);
     }
-    return std::nullopt;
+    return found;
   }
 
   void for_each_entry(Callback<void(const BundleEntry&)> visit) const {

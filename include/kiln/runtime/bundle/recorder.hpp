@@ -65,9 +65,10 @@ class Recorder {
 
   [[gnu::cold]] void add(const CompileJob& job) const {
     const BundleEntry& entry = job.entry;
-    const std::string path =
-        concat({folder_, "/", checksum(concat({entry.target, entry.key.headers, entry.key.text})),
-                CompileJob::extension});
+    const std::string path = concat(
+        {folder_, "/",
+         checksum(concat({entry.target, entry.key.headers, entry.key.folders, entry.key.text})),
+         CompileJob::extension});
     if (::access(path.c_str(), F_OK) != 0 && !replace_file(path, job.encode(), 0600)) refuse();
   }
 

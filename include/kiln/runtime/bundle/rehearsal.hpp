@@ -3,6 +3,7 @@
 // no memory.
 #pragma once
 
+#include <bit>
 #include <utility>
 #include <vector>
 
@@ -77,6 +78,14 @@ inline int rehearse_each(int chosen, int count) {
   return planning().choices != nullptr ? planning().choices->take(count) : chosen;
 }
 inline bool rehearse_both(bool chosen) { return rehearse_each(chosen ? 1 : 0, 2) == 1; }
+
+/// The start of some aligned addresses at which there is no memory, and no other recent array.
+inline void* unused_addresses(std::size_t bytes) {
+  constexpr std::uint64_t beyond_memory = std::uint64_t{1} << 60, alignment = 256;
+  thread_local std::uint64_t used = 0;
+  const std::uint64_t start = std::exchange(used, used + (bytes / alignment + 1) * alignment);
+  return std::bit_cast<void*>(beyond_memory + start % beyond_memory);
+}
 
 /// A program may well avoid a kernel on the GPUs that cannot run it, so that is no error.
 [[gnu::cold]] inline void leave_out_failures(Callback<void()> rehearse) {

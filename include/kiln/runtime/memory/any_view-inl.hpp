@@ -5,6 +5,7 @@
 #include <utility>
 
 #include <kiln/core/small_buffer.hpp>
+#include <kiln/runtime/bundle/rehearsal.hpp>
 #include <kiln/runtime/memory/any_view.hpp>
 
 namespace kiln::detail {
@@ -98,10 +99,13 @@ KILN_API AnyView row_major_view(const void* data, std::span<const Index> extents
 }
 
 KILN_API AnyArray::AnyArray(std::span<const Index> extents, Index element_size,
-                            SourceLocation where, const Type* element)
-    : buffer_(byte_count(extents, static_cast<std::size_t>(element_size), where), where) {
-  AnyView::operator=(
-      row_major_view(buffer_.data(), extents, element_size, buffer_.provenance(), element));
+                            SourceLocation where, const Type* element) {
+  const std::size_t bytes = byte_count(extents, static_cast<std::size_t>(element_size), where);
+  // A rehearsal takes plans that do not suit its sizes, whose scratch space could be huge.
+  const bool is_real = !is_rehearsal() || bytes == 0;
+  buffer_ = Buffer(is_real ? bytes : 1, where);
+  AnyView::operator=(row_major_view(is_real ? buffer_.data() : unused_addresses(bytes), extents,
+                                    element_size, buffer_.provenance(), element));
 }
 
 KILN_API std::size_t merge_axes(std::span<AnyView* const> views, std::size_t begin, std::size_t end,

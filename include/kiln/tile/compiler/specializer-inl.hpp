@@ -66,8 +66,9 @@ class TileSpecializer final : public Specializer {
     Argument* next = std::copy_n(arguments, parameters_.size(), all.data());
     for (std::size_t k = 0; k < count; ++k) {
       const auto& [source, box] = chosen->maps[k];
-      maps.data()[k] = make_tensor_map(
-          SelectedAxes(view_of(arguments, source.parameter), source.axes).view(), box, &device);
+      maps.data()[k] =
+          make_tensor_map(SelectedAxes(view_of(arguments, source.parameter), source.axes).view(),
+                          box, form.rehearsed == nullptr ? &device : nullptr);
       *next++ = {&maps.data()[k]};
     }
     return launcher(*chosen->code, {launch.grid, chosen->threads, {}, launch.stream, launch.origin},
