@@ -19,6 +19,9 @@ installed, run `cmake --build` on it before `cmake --install`.")
   set(loader "${CMAKE_CURRENT_BINARY_DIR}/${target}_bundle.cpp")
   file(CONFIGURE OUTPUT "${loader}" CONTENT [=[
 // Made by kiln_add_bundle. It runs before the constructors of globals, which may launch kernels.
+#if !__has_include(<kiln/bundle.hpp>)
+#error "kiln_add_bundle: link kiln::kiln or kiln::compiled to this target itself, as its libraries do"
+#endif
 #include <kiln/bundle.hpp>
 
 [[gnu::constructor(101)]] static void load_own_bundle() {

@@ -5,9 +5,9 @@ using namespace testing;
 
 namespace {
 
-const Words all_parts{"kernel",   "loop",       "rows",  "reshape",    "random",
-                      "tiles",    "linked",     "sort",  "top_k",      "matmul",
-                      "epilogue", "reductions", "scans", "selections", "axes"};
+const Words all_parts{"kernel",   "loop",       "rows",   "reshape",    "null",  "scatter",
+                      "random",   "tiles",      "linked", "sort",       "top_k", "matmul",
+                      "epilogue", "reductions", "scans",  "selections", "axes"};
 const Words layouts{"dense", "shifted", "strided", "transposed", "reversed"};
 
 void check_sizes(const Project& project, const Words& sizes, const Words& parts,

@@ -105,6 +105,22 @@ void run_reshape() {
   expect(x[columns + 1].item() == 7);
 }
 
+void run_null() {
+  auto x = zeros<int>(4), bias = full(2, 4);
+  const int* const given = size % 2 == 0 ? nullptr : bias.data();
+  parallel_for(4, [&](auto i) {
+    const Var<const int*> pointer = given;
+    if_(pointer != nullptr, [&] { x[i] = pointer[i]; });
+  });
+  expect(x[3].item() == (given != nullptr ? 2 : 0));
+}
+
+void run_scatter() {
+  auto x = full(1, 4), other = full(1, 4);
+  scatter_add(x, zeros<int>(4), size % 2 == 0 ? other : x);
+  expect(x[0].item() == 5);
+}
+
 void run_random() {
   const auto last = static_cast<std::uint64_t>(size - 1);
   expect(to_host(xoroshiro128p_states(size, 5)).back().s0 == xoroshiro128p(5, last).s0);
@@ -263,6 +279,8 @@ int main(int argc, char** argv) try {
                                                 {"rows", run_rows},
                                                 {"parts", run_parts},
                                                 {"reshape", run_reshape},
+                                                {"null", run_null},
+                                                {"scatter", run_scatter},
                                                 {"random", run_random},
                                                 {"tiles", run_tiles},
                                                 {"linked", run_linked},

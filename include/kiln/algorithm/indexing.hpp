@@ -182,9 +182,10 @@ void scatter_add(To&& to, const X& indices, const Values& values, KILN_WHERE) {
       return try_scatter(input, extents_of(where, at_rows(target, indices)), is_new, where);
     };
     if (try_on(writable_view(to, where), false)) return;
-    auto staged = kiln::eval(to, where);
+    Array<element_t<To>, rank_of<To>> staged(view_of(to).extents(), where);
+    kiln::copy(staged, to, where);
     try_on(staged, true);
-    kiln::assign(to, staged, where);
+    kiln::copy(to, staged, where);
   }
 }
 

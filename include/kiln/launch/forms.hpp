@@ -93,8 +93,11 @@ inline bool try_any_captures(const TracedKernel& kernel, Attempt attempt) {
       append_item(names, {bundle->name()});
     cause = concat({"it is not in ", names,
                     ". Make that again from this build of the program, with the same KILN_ "
-                    "variables and an input that launches this kernel. A kernel differs too if a "
-                    "host value shapes its trace, such as the size of an array or a C++ loop"});
+                    "variables and an input that launches this kernel. It differs too if ",
+                    code.program().links_code
+                        ? "its linked code, a header of that or an include path has changed"
+                        : "a host value shapes its trace, such as the length of a C++ loop or of "
+                          "a shared array"});
   }
   const std::string reason = reason_not_to_compile(device.backend);
   fail<MissingCode>(

@@ -37,8 +37,7 @@ KILN_API NodeId Builder::host_number(NodeId constant) const {
 }
 
 KILN_API NodeId Builder::host_pointer(const Type& type, std::uintptr_t address) const {
-  if (address == 0) return convert(constant(types::u64, 0), type);
-  trace_->note_used_array();
+  if (address != 0) trace_->note_used_array();
   return convert(host_number(constant(types::u64, address)), type);
 }
 

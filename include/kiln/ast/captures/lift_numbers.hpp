@@ -1,7 +1,7 @@
 // Which host numbers become arguments, in a lambda that runs again for each launch. A trace cannot
 // tell a captured number from a literal, so it goes by what a constant would gain. Subscripts,
-// bounds, integer divisors and float ones that are powers of two start as constants. Other floats,
-// pointers, and integers that are only data are arguments from the start.
+// bounds, null pointers, integer divisors and float ones that are powers of two start as constants.
+// Other floats, pointers, and integers that are only data are arguments from the start.
 #pragma once
 
 #include <vector>
@@ -67,14 +67,15 @@ class NumberLifter {
  public:
   explicit NumberLifter(const Program& first) : room_(room_in(first)) {
     const Table is_shaping = find_shaping_integers(first);
-    Table is_divisor(first.nodes.size());
+    Table is_divisor(first.nodes.size()), is_null(first.nodes.size());
     for (const Node& node : first.nodes) {
       if (node.is(Op::divide)) is_divisor[node.operands[1]] = 1;
+      if (constant_address(first, node) == 0) is_null[node.operands[0]] = 1;
     }
     for_each_node(first, [&](NodeId id, const Node& node) {
       if (!node.is_host_number) return;
       const bool gains = node.type->is_float() ? is_divisor[id] != 0 && is_exact_divisor(node)
-                                               : is_shaping[id] != 0;
+                                               : is_shaping[id] != 0 || is_null[id] != 0;
       if (gains || lifted_.size() >= most_from_the_start || !lift(id))
         constants_.push_back({id, node.bits()});
     });
