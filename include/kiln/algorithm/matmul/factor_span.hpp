@@ -29,9 +29,15 @@ class FactorSpan {
     }
   }
 
+  /// The element must exist. A check for each short row would slow a core's product by a tenth.
   Value at(const Corner& batch, const Value& line, const Value& depth) const {
     return element(batch, line, depth, [&](std::size_t k) {
-      return Builder::current().perform(matrix(k, batch).element(indices(k, line, depth)));
+      const Builder builder = Builder::current();
+      Shape unchecked = leaves_.leaves()[k];
+      NodeIds all{matrix_index(k, 0, batch.outer_batch), matrix_index(k, 1, batch.inner_batch)};
+      for (const NodeId index : indices(k, line, depth)) all.push_back(index);
+      for (NodeId& extent : unchecked.extents) extent = builder.integer(unknown_extent);
+      return builder.perform(unchecked.element(all));
     });
   }
 
@@ -77,12 +83,14 @@ class FactorSpan {
   }
 
   /// A leaf that has one matrix along an axis shares it among all.
+  NodeId matrix_index(std::size_t k, std::size_t axis, const Value& index) const {
+    const Value count = value_of(leaves_.leaves()[k].extents[axis]);
+    return Builder::current().snapshot(node_of(min(index, count - 1)));
+  }
+
   Shape matrix(std::size_t k, const Corner& batch) const {
-    Shape shape = leaves_.leaves()[k];
-    for (const Value* index : {&batch.outer_batch, &batch.inner_batch})
-      shape = shape.row(
-          Builder::current().snapshot(node_of(min(*index, value_of(shape.extents[0]) - 1))));
-    return shape;
+    const Shape outer = leaves_.leaves()[k].row(matrix_index(k, 0, batch.outer_batch));
+    return outer.row(matrix_index(k, 1, batch.inner_batch));
   }
 
   NodeIds indices(std::size_t k, const Value& line, const Value& depth) const {
