@@ -93,11 +93,12 @@ inline bool may_return(const Statement& statement) {
   return result;
 }
 
-/// How often each node would be printed, counted up to `many`.
-inline Table count_uses(const Program& program) {
-  constexpr std::uint32_t many = 1000;
+/// How often each node would be printed in `scope`, which is a region or the whole program.
+Table count_uses(const Program& program, const auto& scope) {
+  constexpr std::uint32_t many =
+      1 << 20;  // Counts stop here, since each shared node may double them.
   Table uses(program.nodes.size());
-  for_each_statement(program, [&](const Statement& statement) {
+  for_each_statement(scope, [&](const Statement& statement) {
     for (const NodeId operand : operands_of(statement)) {
       if (operand != no_node) ++uses[operand];
     }
@@ -108,6 +109,17 @@ inline Table count_uses(const Program& program) {
     }
   }
   return uses;
+}
+inline Table count_uses(const Program& program) { return count_uses(program, program); }
+
+/// How often each variable's name would be printed, counting its declaration.
+inline Table count_mentions(const Program& program) {
+  const Table uses = count_uses(program);
+  Table mentions(program.variables.size());
+  for (NodeId id = 0; id < uses.size(); ++id) {
+    if (program[id].is(Op::variable)) mentions[program[id].variable()] += uses[id];
+  }
+  return mentions;
 }
 
 /// Visits each node that a statement uses, operands first.

@@ -23,27 +23,18 @@ inline std::vector<FunctionSummary> summarise_functions(const Program& program) 
   Table pending;
   for (std::uint32_t function = 0; function < summaries.size(); ++function) {
     FunctionSummary& own = summaries[function];
-    NodeIds unseen;
     for_each_statement(program.functions[function].body, [&](const Statement& statement) {
       if (statement.changes_target() && is_in_memory(program, statement.target)) {
         own.effects |= effect::writes;
         own.changes_state = true;
       }
-      for (const NodeId operand : operands_of(statement)) {
-        if (operand != no_node) unseen.push_back(operand);
-      }
-    });
-    while (!unseen.empty()) {
-      const Node& node = program[unseen.back()];
-      unseen.pop_back();
-      for (const NodeId operand : node.operands) unseen.push_back(operand);
-      if (node.is(Op::call)) {
-        summaries[node.callee()].callers.push_back(function);
-      } else {
+      for_each_operand(program, statement, [&](NodeId id) {
+        const Node& node = program[id];
+        if (node.is(Op::call)) return summaries[node.callee()].callers.push_back(function);
         own.effects |= node.effects;
         own.changes_state |= changes_state(node);
-      }
-    }
+      });
+    });
     pending.push_back(function);
   }
 

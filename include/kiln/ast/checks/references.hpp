@@ -20,11 +20,7 @@ inline bool writes_outside(const Program& program, const Statement& statement) {
 
 /// For each variable, whether it is a value parameter that may be read after such a change.
 inline Table find_late_reads(const Program& program) {
-  const Table uses = count_uses(program);
-  Table reads(program.variables.size());
-  for (NodeId id = 0; id < uses.size(); ++id) {
-    if (program[id].is(Op::variable)) reads[program[id].variable()] += uses[id];
-  }
+  Table reads = count_mentions(program);
   Table is_late(program.variables.size());
   for (const Function& function : program.functions) {
     for (const Statement& statement : function.body) {

@@ -110,7 +110,7 @@ class RegionFencer {
   NodeIds hold_values(Region& body, Region& before) {
     const Definitions definitions(program_);
     Pointers pointers(program_);
-    const Table reads = count_reads(body);
+    const Table reads = count_uses(program_, body);
     const Uses uses = find_uses(body, reads, definitions, pointers);
     NodeIds results = find_new_results(body, reads, definitions, pointers);
     std::vector<std::pair<VariableId, NodeId>> copies;
@@ -214,20 +214,6 @@ class RegionFencer {
     return make_operation(program_, Op::address_bits, types::u64, {value}, where_);
   }
 
-  /// How often the region has each node.
-  Table count_reads(const Region& region) const {
-    Table reads(program_.nodes.size());
-    for_each_statement(region, [&](const Statement& statement) {
-      for (const NodeId operand : operands_of(statement)) {
-        if (operand != no_node) ++reads[operand];
-      }
-    });
-    for (std::size_t id = reads.size(); id-- > 0;) {
-      for (const NodeId operand : program_.nodes[id].operands) reads[operand] += reads[id];
-    }
-    return reads;
-  }
-
   /// Whether unrolling loops could make it a constant.
   bool is_static(NodeId id, const Definitions& definitions) const {
     const auto holds = [&](NodeId each) { return each != no_node && is_static(each, definitions); };
@@ -278,7 +264,7 @@ class RegionFencer {
   /// The values that the body declares, and later code reads.
   NodeIds find_new_results(const Region& body, const Table& reads, const Definitions& definitions,
                            Pointers& pointers) {
-    const Table all_reads = count_reads(program_.kernel().body);
+    const Table all_reads = count_uses(program_, program_.kernel().body);
     Table is_read_outside(program_.variables.size());
     for (NodeId id = 0; id < reads.size(); ++id) {
       if (program_[id].is(Op::variable) && all_reads[id] != reads[id])

@@ -9,12 +9,7 @@ namespace kiln::detail {
 class TemporaryInliner {
  public:
   explicit TemporaryInliner(Program& program)
-      : program_(program), definitions_(program), mentions_(program.variables.size()) {
-    const Table uses = count_uses(program);
-    for (NodeId id = 0; id < uses.size(); ++id) {
-      if (program[id].is(Op::variable)) mentions_[program[id].variable()] += uses[id];
-    }
-  }
+      : program_(program), definitions_(program), mentions_(count_mentions(program)) {}
 
   void run() {
     replace_statements(program_, [&](Statement& statement, Region& out) {
