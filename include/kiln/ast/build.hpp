@@ -172,6 +172,12 @@ inline NodeId make_operation(Program& program, Op op, const Type& type, NodeIds 
   return add_node(program, {op, &type, std::move(operands), attribute, where});
 }
 
+/// A statement that runs an operation which has no result.
+inline Statement make_effect(Program& program, Op op, NodeIds operands, SourceLocation where) {
+  return {.value = make_operation(program, op, types::nothing, std::move(operands), where),
+          .where = where};
+}
+
 /// The type that `op` gives to such operands, by its `Typing`. Where that leaves it open, it is
 /// that of the first.
 inline const Type& result_type(Op op, const Type& first, const Type& second) {

@@ -62,7 +62,7 @@ class Maker {
   }
 
   void perform(Region& out, Op op, NodeIds operands = {}) const {
-    out.push_back({.value = operation(op, types::nothing, std::move(operands)), .where = where});
+    out.push_back(make_effect(program, op, std::move(operands), where));
   }
 
   void branch(Region& out, NodeId test, Region body, Region otherwise = {}) const {

@@ -94,6 +94,9 @@ struct Node {
 
   bool is_read_modify_write() const { return info(op).category >= Category::atomic_swap; }
   bool is_read_only_access() const { return is(Category::read) || is(Category::atomic_load); }
+  bool is_shift() const { return is(Op::shift_left) || is(Op::shift_right); }
+  /// Whether it indexes a pointer or an array, before or after `lower_elements`.
+  bool is_subscript() const { return is(Op::element) || is(Op::index); }
   /// Whether it is an `element` of rank 1: a pointer, an index, an extent and a stride.
   bool is_flat_element() const { return is(Op::element) && operands.size() == 4; }
 
@@ -169,6 +172,7 @@ struct Statement {
   Region body{};
   Region otherwise{};
 
+  bool defines_target() const { return kind == Kind::declare || kind == Kind::for_loop; }
   bool changes_target() const { return kind == Kind::assign || kind == Kind::store; }
   bool is_loop() const { return kind == Kind::loop || kind == Kind::for_loop; }
   bool is_jump() const { return kind >= Kind::break_loop; }

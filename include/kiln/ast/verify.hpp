@@ -99,7 +99,7 @@ class Verifier {
     const auto has_value_of = [&](const Type& type) {
       return statement.value != no_node && program_.type(statement.value) == type;
     };
-    if (statement.kind == Kind::declare || statement.kind == Kind::for_loop) {
+    if (statement.defines_target()) {
       require(program_[statement.target].is(Op::variable), "what is declared is no variable");
       const Variable& variable = program_.variables[program_[statement.target].variable()];
       require(statement.value == no_node || variable.is_array() || has_value_of(*variable.type),

@@ -22,6 +22,11 @@ inline std::array<NodeId, 4> operands_of(const Statement& statement) {
   return {statement.target, statement.value, statement.stop, statement.step};
 }
 
+/// Whether the statement has a value, and that value is of this `Op` or `Category`.
+bool value_is(const Program& program, const Statement& statement, auto kind) {
+  return statement.value != no_node && program[statement.value].is(kind);
+}
+
 /// Visits inner blocks before the block that holds them. `visit` may change its block.
 inline void for_each_region(Region& block, Callback<void(Region&)> visit) {
   for (Statement& statement : block) {
@@ -175,7 +180,7 @@ inline bool has_effects(const Program& program, Effects any) {
 /// Whether `node` is a field or an element of its first operand itself, not of what that points to.
 inline bool is_part(const Program& program, const Node& node) {
   if (node.is(Op::member) || node.is(Op::guarded_place)) return true;
-  return (node.is(Op::element) || node.is(Op::index)) && program.type(node.operands[0]).is_array();
+  return node.is_subscript() && program.type(node.operands[0]).is_array();
 }
 
 /// The variable or the element of memory that a place is part of.
@@ -192,7 +197,7 @@ inline const Node& whole_of(const Program& program, NodeId place) {
 inline bool is_in_memory(const Program& program, NodeId place) {
   const Node& whole = whole_of(program, place);
   if (whole.is(Op::variable)) return program.variables[whole.variable()].is_reference;
-  return whole.is(Op::element) || whole.is(Op::index);
+  return whole.is_subscript();
 }
 
 /// Visits each operand of a call, with the variable of the callee that receives it.
@@ -263,7 +268,7 @@ class Cloner {
     for (const Statement& old : region) {
       Statement statement{old.kind,       no_node,    copy(old.value), copy(old.stop),
                           copy(old.step), old.unroll, old.counting,    old.where};
-      if (old.kind == Statement::Kind::declare || old.kind == Statement::Kind::for_loop) {
+      if (old.defines_target()) {
         const VariableId id = program_[old.target].variable();
         variables_[id] = make_variable(program_, program_.variables[id]);
       }

@@ -44,11 +44,10 @@ class Attendances {
         for_each_statement(statement.body,
                            [&](const Statement& each) { note_exit(each, levels, inner++); });
       }
-      const Node* const node = statement.value != no_node ? &program_[statement.value] : nullptr;
       note_exit(statement, levels, number_);
       const Uniformity control = levels.control(number_++);
-      if (node != nullptr && node->is(Category::collective) &&
-          integer_value(program_[node->operands[0]]) == all_lanes)
+      if (value_is(program_, statement, Category::collective) &&
+          integer_value(program_[program_[statement.value].operands[0]]) == all_lanes)
         found_[statement.value] = {std::max(control, exits_), is_in_loop};
       walk(statement.body, levels, is_in_loop || statement.is_loop());
       walk(statement.otherwise, levels, is_in_loop);
@@ -56,9 +55,8 @@ class Attendances {
   }
 
   void note_exit(const Statement& statement, const Uniformities& levels, std::size_t number) {
-    const Node* const node = statement.value != no_node ? &program_[statement.value] : nullptr;
-    const bool raises = node != nullptr && node->is(Category::requirement);
-    if (raises) exits_ = std::max(exits_, levels[node->operands[0]]);
+    const bool raises = value_is(program_, statement, Category::requirement);
+    if (raises) exits_ = std::max(exits_, levels[program_[statement.value].operands[0]]);
     if (raises || statement.kind == Statement::Kind::return_)
       exits_ = std::max(exits_, levels.control(number));
   }

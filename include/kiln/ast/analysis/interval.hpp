@@ -71,7 +71,7 @@ inline Interval position_interval(const Program& program, const Node& node) {
   };
   const auto most_threads = static_cast<Interval::Bound>(program.most_threads);
   switch (node.op) {
-    case Op::lane_id: return {0, 31};
+    case Op::lane_id: return {0, warp_size - 1};
     case Op::thread_rank:
     case Op::thread_idx: return {0, 1023};
     case Op::block_threads: return {1, 1024};

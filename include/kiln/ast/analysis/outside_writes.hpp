@@ -72,7 +72,7 @@ class PollFinder {
   void note_change(NodeId place) {
     const Node& whole = whole_of(program_, place);
     if (whole.is(Op::variable)) varies_[whole.variable()] = 1;
-    if (whole.is(Op::element) || whole.is(Op::index)) note_store(whole.operands[0]);
+    if (whole.is_subscript()) note_store(whole.operands[0]);
   }
 
   void note_changes(const Node& node) {

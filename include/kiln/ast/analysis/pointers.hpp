@@ -98,7 +98,7 @@ class Pointers {
   VariableId owner(NodeId place) const {
     const Node& whole = whole_of(program_, place);
     if (whole.is(Op::variable)) return whole.variable();
-    return whole.is(Op::element) || whole.is(Op::index) ? origins_[whole.operands[0]] : unknown_;
+    return whole.is_subscript() ? origins_[whole.operands[0]] : unknown_;
   }
 
   /// The pointer goes where this analysis cannot follow it.
@@ -127,7 +127,7 @@ class Pointers {
       }
     } else if (node.is(Op::call)) {
       follow_arguments(node);
-    } else if (node.is(Op::element) || node.is(Op::index)) {
+    } else if (node.is_subscript()) {
       if (!is_part(program_, node)) facts_[origins_[node.operands[0]]] |= accessed;
     } else if (!node.is(Op::address_bits)) {
       follow_intrinsic(node);
@@ -241,8 +241,8 @@ inline bool is_computed_address(const Program& program, const Node& node) {
   if (!node.type->is_pointer()) return false;
   if (node.is(Op::cast))
     return !program.type(node.operands[0]).is_pointer() && !constant_address(program, node);
-  return node.is(Op::element) || node.is(Op::index) || node.is(Op::member) || node.is_access() ||
-         node.is(Op::bit_cast) || node.is(Op::raw);
+  return node.is_subscript() || node.is(Op::member) || node.is_access() || node.is(Op::bit_cast) ||
+         node.is(Op::raw);
 }
 
 }  // namespace kiln::detail

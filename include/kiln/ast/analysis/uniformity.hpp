@@ -110,8 +110,8 @@ class Uniformities {
 
   /// Lanes that give different masks get different answers.
   bool involves_whole_warp(const Node& node) const {
-    return integer_value(program_[node.operands[0]]) == UINT32_MAX &&
-           (node.is(Category::vote) || node.get<Collective>().width == 32);
+    return integer_value(program_[node.operands[0]]) == all_lanes &&
+           (node.is(Category::vote) || node.get<Collective>().width == warp_size);
   }
 
   void link_values(Memory memory) {

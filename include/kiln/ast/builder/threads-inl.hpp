@@ -135,7 +135,7 @@ KILN_API NodeId record_atomic(Op atomic, NodeIds operands, AtomicOptions options
 KILN_API NodeId record_shuffle(Op shuffle, NodeId mask, NodeId value, NodeId lane, int width) {
   const Builder builder = Builder::current();
   const std::int64_t known = builder.known_integer(lane).value_or(-1);
-  if (shuffle == Op::shfl || (known >= 0 && known < 32)) {
+  if (shuffle == Op::shfl || (known >= 0 && known < warp_size)) {
     lane = builder.convert(lane, types::i32);
   } else {
     shuffle = shuffle == Op::shfl_up     ? Op::shfl_up_any

@@ -31,10 +31,10 @@ inline Table find_shaping_integers(const Program& program) {
   for_each_node(program, [&](NodeId id, const Node& node) {
     if (node.is(Op::variable)) shapes.link(id, vertex_of(program, node.variable()));
     if (node.is(Op::call)) for_each_argument(program, node, flow);
-    const bool is_shift = node.is(Op::shift_left) || node.is(Op::shift_right);
     for (const NodeId& operand : node.operands) {
       if (program.type(operand).is_float() || program.type(operand).is_pointer()) continue;
-      if (gains_nothing_from_constants(node) || (is_shift && &operand == &node.operands[0])) {
+      if (gains_nothing_from_constants(node) ||
+          (node.is_shift() && &operand == &node.operands[0])) {
         shapes.link(id, operand);
       } else {
         shapes.start(operand);

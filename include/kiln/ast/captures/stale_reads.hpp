@@ -20,7 +20,7 @@ struct StaleRead {
 };
 
 inline bool is_unchanged_mark(const Program& program, const Statement& statement) {
-  return statement.value != no_node && program[statement.value].is(Op::unchanged);
+  return value_is(program, statement, Op::unchanged);
 }
 
 inline void remove_unchanged_marks(Program& program) {
@@ -105,7 +105,7 @@ class StaleReadFinder {
     };
     if (statement.changes_target()) {
       const Node& whole = whole_of(program_, statement.target);
-      if (whole.is(Op::element) || whole.is(Op::index)) write_through(whole.operands[0]);
+      if (whole.is_subscript()) write_through(whole.operands[0]);
       if (whole.is(Op::variable) && program_.variables[whole.variable()].is_reference)
         write_anywhere();
     }

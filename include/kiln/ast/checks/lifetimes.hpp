@@ -93,8 +93,7 @@ class LifetimeChecker {
 
   bool makes_array(const Statement& declaration) const {
     const Variable& variable = program_.variables[program_[declaration.target].variable()];
-    return variable.role == Role::local_array ||
-           (declaration.value != no_node && program_[declaration.value].is(Op::allocate));
+    return variable.role == Role::local_array || value_is(program_, declaration, Op::allocate);
   }
 
   void walk(const Region& block, std::uint32_t depth) {
@@ -268,7 +267,7 @@ class LocalLimit {
     std::size_t peak = held;
     for (const Statement& statement : block) {
       std::size_t needed = held += declared_bytes(statement);
-      if (statement.value != no_node && program_[statement.value].is(Op::call))
+      if (value_is(program_, statement, Op::call))
         needed += peak_of(program_[statement.value].callee());
       if (needed > most_local_bytes) {
         fail<TraceError>(statement.where,

@@ -25,8 +25,7 @@ inline Table find_late_reads(const Program& program) {
   for (const Function& function : program.functions) {
     for (const Statement& statement : function.body) {
       if (statement.kind != Statement::Kind::declare || writes_outside(program, statement)) break;
-      if (statement.value != no_node && program[statement.value].is(Op::variable))
-        --reads[program[statement.value].variable()];
+      if (value_is(program, statement, Op::variable)) --reads[program[statement.value].variable()];
     }
     bool writes = false;
     for_each_statement(function.body,

@@ -170,7 +170,7 @@ class ArmSinker {
   /// A call may raise an error, so it runs even if nothing needs its result. So may a region.
   bool can_drop(const Statement& statement) const {
     return statement.kind == Kind::declare && statement.body.empty() &&
-           (statement.value == no_node || !program_[statement.value].is(Op::call));
+           !value_is(program_, statement, Op::call);
   }
 
   /// The arm that the statement can move to, or `unused` if it can be dropped.
@@ -246,7 +246,7 @@ class ArmSinker {
     const Node& node = program_[id];
     if (has_effects(node)) return false;
     survey.may_fault |=
-        node.effects != 0 || node.is(Op::element) || node.is(Op::index) ||
+        node.effects != 0 || node.is_subscript() ||
         (node.is(Category::division) && !program_[node.operands[1]].is(Op::constant));
     if (node.is(Op::variable) && facts_[node.variable()].stored_at != 0) {
       const Facts& facts = facts_[node.variable()];

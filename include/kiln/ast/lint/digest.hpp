@@ -79,7 +79,7 @@ class Digester {
       const std::size_t value =
           mix(statement.kind, of(statement.value), of(statement.stop), of(statement.step));
       const bool declares = statement.kind == Statement::Kind::declare;
-      if (declares || statement.kind == Statement::Kind::for_loop) {
+      if (statement.defines_target()) {
         const VariableId id = program_[statement.target].variable();
         values_[id] = mix(value, program_.variables[id].count);
       }

@@ -34,17 +34,14 @@ class FailureContainer {
   using Kind = Statement::Kind;
 
   static bool is_skipped(const Node& node) {
-    const Effects effects = node.effects;
-    return (effects & effect::escapes) != 0 ||
-           (node.is_access() && (effects & effect::convergent) == 0);
+    return node.has(effect::escapes) || (node.is_access() && !node.has(effect::convergent));
   }
 
   /// Whether the place is a variable of this thread, or a part of one of its arrays.
   bool is_private(NodeId place) {
+    if (!is_in_memory(program_, place)) return true;
     const Node& whole = whole_of(program_, place);
-    if (whole.is(Op::variable)) return !program_.variables[whole.variable()].is_reference;
-    const bool is_in_memory = whole.is(Op::element) || whole.is(Op::index);
-    return !is_in_memory || pointers_.is_private(whole.operands[0]);
+    return whole.is_subscript() && pointers_.is_private(whole.operands[0]);
   }
 
   /// A constant that says whether the place exists for certain if its indices are within bounds.

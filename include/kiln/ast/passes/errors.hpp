@@ -9,7 +9,7 @@ namespace kiln::detail {
 /// Leaves no `check`: each becomes a `require`, or is removed.
 inline void settle_checks(Program& program, bool are_on) {
   replace_statements(program, [&](Statement& statement, Region& out) {
-    if (statement.value != no_node && program[statement.value].is(Op::check)) {
+    if (value_is(program, statement, Op::check)) {
       if (!are_on) return;
       Node required = program[statement.value];
       required.become(Op::require);

@@ -14,15 +14,11 @@
 
 namespace kiln::detail {
 
-inline bool runs(const Program& program, const Statement& statement, Op op) {
-  return statement.value != no_node && program[statement.value].is(op);
-}
-
 /// The statement that stops the clock that `start` starts.
 inline Region::iterator find_stop(const Program& program, Region::iterator start) {
   for (int depth = 0;; ++start) {
-    depth += runs(program, *start, Op::start_timing) ? 1 : 0;
-    if (runs(program, *start, Op::stop_timing) && --depth == 0) return start;
+    depth += value_is(program, *start, Op::start_timing) ? 1 : 0;
+    if (value_is(program, *start, Op::stop_timing) && --depth == 0) return start;
   }
 }
 
@@ -40,7 +36,7 @@ inline void refuse_jumps(const Statement& statement, bool is_in_loop) {
 inline void check_timed_regions(Program& program) {
   for_each_region(program.kernel().body, [&](Region& block) {
     for (auto start = block.begin(); start != block.end(); ++start) {
-      if (!runs(program, *start, Op::start_timing)) continue;
+      if (!value_is(program, *start, Op::start_timing)) continue;
       for (const Statement& each : std::span(start, find_stop(program, start)))
         refuse_jumps(each, false);
     }
@@ -58,9 +54,9 @@ class RegionFencer {
   void walk(Region& block) {
     const std::size_t outer = visible_.size();
     for (std::size_t k = 0; k < block.size(); ++k) {
-      if (runs(program_, block[k], Op::start_timing)) k += fence(block, k);
+      if (value_is(program_, block[k], Op::start_timing)) k += fence(block, k);
       Statement& statement = block[k];
-      if (declares(statement)) visible_.push_back(program_[statement.target].variable());
+      if (statement.defines_target()) visible_.push_back(program_[statement.target].variable());
       walk(statement.body);
       walk(statement.otherwise);
       if (statement.kind == Statement::Kind::for_loop) visible_.pop_back();
@@ -76,11 +72,6 @@ class RegionFencer {
 
   /// For each variable that a region uses and that can be held, whether it may change there.
   using Uses = std::map<VariableId, bool>;
-
-  static bool declares(const Statement& statement) {
-    return statement.kind == Statement::Kind::declare ||
-           statement.kind == Statement::Kind::for_loop;
-  }
 
   /// Returns how many statements it has put before the start.
   std::size_t fence(Region& block, std::size_t start) {
@@ -101,7 +92,7 @@ class RegionFencer {
     stop->value = add_node(program_, std::move(stopping));
     // Loads land before the barriers, so that the warps start together.
     auto place = first;
-    while (place != block.begin() && runs(program_, place[-1], Op::syncthreads)) --place;
+    while (place != block.begin() && value_is(program_, place[-1], Op::syncthreads)) --place;
     block.insert(place, before.begin(), before.end());
     return before.size();
   }
@@ -159,7 +150,7 @@ class RegionFencer {
   }
 
   void keep(NodeId value, Region& out) {
-    out.push_back(make_runtime_call(program_, Op::keep, {bits_of(value)}, where_));
+    out.push_back(make_effect(program_, Op::keep, {bits_of(value)}, where_));
   }
 
   /// `target` is the value's own place, or a variable to declare.
@@ -294,7 +285,7 @@ inline void defer_cycle_notes(Program& program) {
   const NodeId total = make_variable(program, {&types::i64});
   NodeId address = no_node;
   replace_statements(program, [&](Statement& statement, Region& out) {
-    if (runs(program, statement, Op::note_cycles)) {
+    if (value_is(program, statement, Op::note_cycles)) {
       address = program[statement.value].operands[0];
       const NodeId cycles = program[statement.value].operands[1];
       statement.kind = Statement::Kind::assign;

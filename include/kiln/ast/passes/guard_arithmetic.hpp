@@ -78,7 +78,7 @@ inline void guard_arithmetic(Program& program, const Modes& modes) {
             last.low != last.high)
           node.become(division == Op::divide ? Op::narrow_divide : Op::narrow_modulo);
       }
-    } else if (node.is(Op::shift_left) || node.is(Op::shift_right)) {
+    } else if (node.is_shift()) {
       guard_shift(program, node, last);
     } else if (node.is(Op::cast) && program.type(node.operands[0]).is_float()) {
       if (node.type->is_integer()) node.become(Op::to_integer);

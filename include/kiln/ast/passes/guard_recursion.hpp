@@ -46,8 +46,8 @@ inline Statement make_stack_check(Program& program, const Function& function, No
                   .where = where};
   const NodeId option = make_integer(program, types::i64, stack_option(program));
   check.body.push_back(
-      make_runtime_call(program, Op::require,
-                        {make_constant(program, types::boolean, 0), site, option, option}, where));
+      make_effect(program, Op::require,
+                  {make_constant(program, types::boolean, 0), site, option, option}, where));
   const bool has_result = *function.result != types::nothing;
   check.body.push_back(
       {.kind = Statement::Kind::return_,
@@ -76,7 +76,7 @@ inline void guard_recursion(Program& program, const Modes& modes) {
     }
     for_each_region(function.body, [&](Region& block) {
       for (Statement& statement : block) {
-        if (statement.value == no_node || !program[statement.value].is(Op::call)) continue;
+        if (!value_is(program, statement, Op::call)) continue;
         Node call = program[statement.value];
         call.operands.push_back(depth);
         statement.value = add_node(program, std::move(call));

@@ -86,8 +86,8 @@ class SpinLoops {
       operands.push_back(make_constant(program_, types::boolean, progresses ? 1 : 0));
       if (!progresses) note_changes(loop.body);
     }
-    prepend(loop.body, make_runtime_call(program_, on_cpu_ ? Op::spin : Op::poll,
-                                         std::move(operands), loop.where));
+    prepend(loop.body,
+            make_effect(program_, on_cpu_ ? Op::spin : Op::poll, std::move(operands), loop.where));
     return declare_trips(trips, loop.where);
   }
 
@@ -104,7 +104,7 @@ class SpinLoops {
                    .value = make_operation(program_, Op::gives_up, types::boolean, operands),
                    .where = loop.where};
     test.body.push_back(is_alone ? Statement{.kind = Kind::break_loop, .where = loop.where}
-                                 : make_runtime_call(program_, Op::end_thread, {}, loop.where));
+                                 : make_effect(program_, Op::end_thread, {}, loop.where));
     prepend(loop.body, std::move(test));
     return declare_trips(trips, loop.where);
   }
@@ -114,7 +114,7 @@ class SpinLoops {
   void rejoin_warps() {
     replace_statements(program_, [&](Statement& statement, Region& out) {
       if (statement.kind == Kind::evaluate && program_[statement.value].has(effect::warp_wide))
-        out.push_back(make_runtime_call(program_, Op::rejoin, {}, statement.where));
+        out.push_back(make_effect(program_, Op::rejoin, {}, statement.where));
       out.push_back(std::move(statement));
     });
   }

@@ -306,14 +306,11 @@ inline Value expand_collective(const Node& node, const Region& region, Cloner& c
 /// Needs the program as it was traced.
 /// Leaves no collective, and new atomics and shared arrays.
 inline void lower_collectives(Program& program) {
-  const auto is_collective = [&](const Statement& statement) {
-    return statement.value != no_node && program[statement.value].is(Category::collective);
-  };
   const Attendances attendances(program);
   Trace trace(program, program.kernel().where);
   Cloner cloner(program);
   replace_statements(program, [&](Statement& statement, Region& out) {
-    if (is_collective(statement)) {
+    if (value_is(program, statement, Category::collective)) {
       trace.reach(statement.where);
       trace.statements.open({});
       const std::uint32_t scope = trace.statements.scope_id();

@@ -34,10 +34,10 @@ inline const Type* narrow_type(const Program& program, const Intervals& interval
     if (!has_64_bits(program.type(node.operands[k]))) return nullptr;
     all = all | intervals[node.operands[k]];
   }
-  const bool shifts = node.is(Op::shift_left) || node.is(Op::shift_right);
   const bool has_halves =
       node.type->is_half_float() || (end > 0 && program.type(node.operands.back()).is_half_float());
-  if (first == end || has_halves || (shifts && !intervals[node.operands[1]].is_within({0, 31})))
+  if (first == end || has_halves ||
+      (node.is_shift() && !intervals[node.operands[1]].is_within({0, 31})))
     return nullptr;
   if (all.fits(types::i32)) return &types::i32;
   // The compiler does more with a signed sum, even a wide one, since it may assume that it never

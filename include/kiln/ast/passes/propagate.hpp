@@ -16,7 +16,7 @@ inline NodeIds find_uniform_constants(const Program& program, const Definitions&
     return statement.target != no_node && program[statement.target].is(Op::variable);
   };
   const auto copies = [&](const Statement& statement) {
-    return statement.value != no_node && program[statement.value].is(Op::variable);
+    return value_is(program, statement, Op::variable);
   };
   Partition groups(count);
   for_each_statement(program, [&](const Statement& statement) {

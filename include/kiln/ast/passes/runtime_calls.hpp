@@ -5,12 +5,6 @@
 
 namespace kiln::detail {
 
-inline Statement make_runtime_call(Program& program, Op op, NodeIds operands,
-                                   SourceLocation where) {
-  return {.value = add_node(program, {op, &types::nothing, std::move(operands), {}, where}),
-          .where = where};
-}
-
 /// A site that only names a line.
 inline NodeId make_landmark(Program& program, SourceLocation where) {
   return make_site(program, {where, {}});
@@ -18,7 +12,7 @@ inline NodeId make_landmark(Program& program, SourceLocation where) {
 
 inline void call_at_start(Program& program, Op call, NodeIds operands = {}) {
   prepend(program.kernel().body,
-          make_runtime_call(program, call, std::move(operands), program.kernel().where));
+          make_effect(program, call, std::move(operands), program.kernel().where));
 }
 
 /// Calls `on_return` before each `return_` of the kernel, and `on_end` after its last statement.
@@ -27,12 +21,12 @@ inline void call_at_exits(Program& program, Op on_return, Op on_end, const NodeI
   for_each_region(body, [&](Region& block) {
     rebuild(block, [&](Statement& statement, Region& out) {
       if (statement.kind == Statement::Kind::return_)
-        out.push_back(make_runtime_call(program, on_return, operands, statement.where));
+        out.push_back(make_effect(program, on_return, operands, statement.where));
       out.push_back(std::move(statement));
     });
   });
-  body.push_back(make_runtime_call(program, on_end, operands,
-                                   body.empty() ? program.kernel().where : body.back().where));
+  body.push_back(make_effect(program, on_end, operands,
+                             body.empty() ? program.kernel().where : body.back().where));
 }
 
 }  // namespace kiln::detail

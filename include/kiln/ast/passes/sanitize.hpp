@@ -68,7 +68,7 @@ class Sanitizer {
 
   void surround(Statement& statement, Region& out) {
     const auto call = [&](Op op, NodeIds operands = {}) {
-      out.push_back(make_runtime_call(program_, op, std::move(operands), where_));
+      out.push_back(make_effect(program_, op, std::move(operands), where_));
     };
     const NodeId declared = statement.kind == Statement::Kind::declare ? statement.target : no_node;
     const Node node = statement.value != no_node ? program_[statement.value] : Node{};
