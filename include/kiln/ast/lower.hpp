@@ -17,6 +17,7 @@
 #include <kiln/ast/passes/place_arrays.hpp>
 #include <kiln/ast/passes/propagate.hpp>
 #include <kiln/ast/passes/prune.hpp>
+#include <kiln/ast/passes/qualifiers.hpp>
 #include <kiln/ast/passes/sanitize.hpp>
 #include <kiln/ast/passes/specialize.hpp>
 #include <kiln/ast/verify.hpp>

@@ -5,7 +5,7 @@
 
 #include <kiln/ast/builder/span.hpp>
 #include <kiln/ast/builder/trace.hpp>
-#include <kiln/ast/checks/lifetimes.hpp>
+#include <kiln/ast/checks/local_limit.hpp>
 #include <kiln/ast/fold.hpp>
 #include <kiln/core/abi/site.hpp>
 #include <kiln/core/layout.hpp>

@@ -1,7 +1,6 @@
 // Keeps threads that wait for each other from waiting for ever.
 #pragma once
 
-#include <kiln/ast/passes/lower_loops.hpp>
 #include <kiln/ast/passes/runtime_calls.hpp>
 #include <kiln/core/options.hpp>
 

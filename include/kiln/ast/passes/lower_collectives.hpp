@@ -9,7 +9,7 @@
 #include <kiln/ast/analysis/attendance.hpp>
 #include <kiln/ast/builder/untyped.hpp>
 #include <kiln/ast/checks/explicit_accesses.hpp>
-#include <kiln/ast/checks/lifetimes.hpp>
+#include <kiln/ast/checks/local_limit.hpp>
 
 namespace kiln::detail {
 namespace untyped {
