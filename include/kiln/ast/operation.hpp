@@ -70,7 +70,7 @@ inline constexpr unsigned all_lanes = ~0U;
 /// The rank of a parameter that is one value.
 inline constexpr int not_a_view = -1;
 /// As a loop's factor of unrolling.
-inline constexpr int fully = -1;
+inline constexpr int full_unroll = -1;
 
 /// The text of an operation that is known only while tracing.
 struct InlineCode {

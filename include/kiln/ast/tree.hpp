@@ -166,7 +166,7 @@ struct Statement {
   NodeId value = no_node;
   NodeId stop = no_node;
   NodeId step = no_node;
-  int unroll = 0;  ///< 0 leaves it to the compiler, and `fully` unrolls all.
+  int unroll = 0;  ///< 0 leaves it to the compiler, and `full_unroll` unrolls all.
   Counting counting = Counting::up;
   SourceLocation where{};
   Region body{};

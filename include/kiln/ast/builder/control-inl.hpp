@@ -76,7 +76,7 @@ KILN_API NodeId ShortCircuit::join(Op op, NodeId right) const {
   return result;
 }
 
-KILN_API Bounds::Bounds(NodeId start, NodeId stop, NodeId step)
+KILN_API LoopBounds::LoopBounds(NodeId start, NodeId stop, NodeId step)
     : start_(start), stop_(stop), step_(step) {
   if (Builder::current().known_integer(step) == 0) {
     fail<TraceError>(step_.where(),
@@ -84,13 +84,13 @@ KILN_API Bounds::Bounds(NodeId start, NodeId stop, NodeId step)
   }
 }
 
-KILN_API void Bounds::set_unroll(int factor) {
+KILN_API void LoopBounds::set_unroll(int factor) {
   if (factor < 1)
     fail<TraceError>(start_.where(), {"cannot unroll by ", factor, ". Give 1 or more"});
   unroll_ = factor;
 }
 
-KILN_API Mark Bounds::record(NodeId& counter) const {
+KILN_API Mark LoopBounds::record(NodeId& counter) const {
   Trace& trace = Builder::current(start_.where()).trace();
   const NodeId step = step_.place(Role::temporary);
   const NodeId stop = stop_.place(Role::temporary);
@@ -99,7 +99,7 @@ KILN_API Mark Bounds::record(NodeId& counter) const {
   return trace.record({Statement::Kind::for_loop, counter, start, stop, step, unroll_});
 }
 
-KILN_API LoopCursor::LoopCursor(const Bounds& bounds)
+KILN_API LoopCursor::LoopCursor(const LoopBounds& bounds)
     : arm_(bounds.record(counter_), Arm::body),
       start_(Trace::active()->now()),
       where_(Trace::active()->where()),
@@ -109,7 +109,7 @@ KILN_API LoopCursor::LoopCursor(const Bounds& bounds)
 
 KILN_API void LoopCursor::operator++() {
   Trace& trace = Builder::current().trace();
-  if (--runs_left_ > 0) return record_marker(trace);
+  if (--runs_left_ > 0) return record_probe_marker(trace);
   if (trace.is_fresh(start_)) {
     warn(where_, {"this loop does nothing in the kernel. Host variables change once, while "
                   "tracing: use a Var"});

@@ -45,14 +45,14 @@ class ShortCircuit {
 };
 
 /// The bounds of a counted loop. They are read once, when the range is made.
-class Bounds {
+class LoopBounds {
  public:
-  KILN_API Bounds(NodeId start, NodeId stop, NodeId step);
+  KILN_API LoopBounds(NodeId start, NodeId stop, NodeId step);
 
   /// Records the loop, whose body is still to be traced.
   KILN_API Mark record(NodeId& counter) const;
   KILN_API void set_unroll(int factor);
-  void unroll_fully() { unroll_ = fully; }
+  void unroll_fully() { unroll_ = full_unroll; }
 
  private:
   Handle start_, stop_, step_;
@@ -64,7 +64,7 @@ class LoopCursor {
  public:
   struct End {};
 
-  KILN_API explicit LoopCursor(const Bounds& bounds);
+  KILN_API explicit LoopCursor(const LoopBounds& bounds);
 
   bool operator!=(End /*end*/) const { return arm_.is_open(); }
   KILN_API void operator++();
@@ -104,7 +104,7 @@ class LoopRange {
   LoopCursor::End end() const { return {}; }
 
  private:
-  Bounds bounds_;
+  LoopBounds bounds_;
 };
 
 KILN_API void record_while(Callback<NodeId()> condition, Callback<void()> body,

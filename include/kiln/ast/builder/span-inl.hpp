@@ -42,7 +42,7 @@ void require_shape(Op operation, NodeId holds, const char* message, NodeId a, No
 
 /// A copy of the pointer `data`. The checks that have been made since the program had `first` nodes
 /// name it as what they guard, so that in an arm of `select` they wait with it.
-inline NodeId guarded(NodeId data, std::size_t first) {
+inline NodeId guarded_copy(NodeId data, std::size_t first) {
   const Builder builder = Builder::current();
   Program& program = builder.program();
   NodeId copy = data;
@@ -56,7 +56,7 @@ inline NodeId guarded(NodeId data, std::size_t first) {
 
 inline std::size_t node_count() { return Builder::current().program().nodes.size(); }
 
-inline NodeId product(const NodeIds& factors) {
+inline NodeId index_product(const NodeIds& factors) {
   NodeId result = Builder::current().integer(1);
   for (const NodeId factor : factors) result = index_math(Op::multiply, {result, factor});
   return result;
@@ -76,10 +76,10 @@ KILN_API NodeId Shape::first_element() const {
   const NodeId zero = Builder::current().integer(0);
   require_shape<ShapeError>(Op::require, index_test(Op::greater, size(), zero),
                             "an empty span has no least or greatest element", zero, zero);
-  return unbounded(guarded(data, first)).element({zero});
+  return unbounded(guarded_copy(data, first)).element({zero});
 }
 
-KILN_API NodeId Shape::size() const { return product(extents); }
+KILN_API NodeId Shape::size() const { return index_product(extents); }
 
 KILN_API Shape Shape::row(NodeId index) const {
   const Builder builder = Builder::current();
@@ -107,7 +107,7 @@ KILN_API Shape Shape::transposed() const {
 }
 
 /// Replaces a constant -1 with the extent that makes `count` elements.
-inline void settle_extents(NodeIds& extents, NodeId count) {
+inline void infer_extents(NodeIds& extents, NodeId count) {
   const Builder builder = Builder::current();
   const NodeId zero = builder.integer(0);
   const NodeId one = builder.integer(1);
@@ -122,10 +122,10 @@ inline void settle_extents(NodeIds& extents, NodeId count) {
                               extent, zero);
   }
   if (inferred != nullptr)
-    *inferred = index_math(Op::divide, {count, index_math(Op::max, {product(extents), one})});
-  require_shape<ShapeError>(Op::require, index_test(Op::equal, count, product(extents)),
+    *inferred = index_math(Op::divide, {count, index_math(Op::max, {index_product(extents), one})});
+  require_shape<ShapeError>(Op::require, index_test(Op::equal, count, index_product(extents)),
                             "cannot reshape {} elements to a shape that holds {}", count,
-                            product(extents));
+                            index_product(extents));
 }
 
 /// The distance between neighbours in row-major order. Raises unless all have the same.
@@ -156,9 +156,9 @@ inline NodeId even_spacing(const Shape& shape) {
 
 KILN_API Shape Shape::reshaped(NodeIds new_extents) const {
   const std::size_t first = node_count();
-  settle_extents(new_extents, size());
+  infer_extents(new_extents, size());
   const NodeId spacing = even_spacing(*this);
-  Shape result = row_major(guarded(data, first), std::move(new_extents));
+  Shape result = row_major(guarded_copy(data, first), std::move(new_extents));
   for (NodeId& stride : result.strides) stride = index_math(Op::multiply, {stride, spacing});
   return result;
 }
@@ -225,14 +225,14 @@ KILN_API Shape Shape::reinterpreted(const Type& pointer) const {
         "as<U> got a span that starts {} bytes past a multiple of {}, which is the alignment of U",
         excess, alignment);
   }
-  result.data = guarded(result.data, first);
+  result.data = guarded_copy(result.data, first);
   return result;
 }
 
 KILN_API Shape Shape::row_major(NodeId data, NodeIds extents) {
   NodeIds strides;
   for (auto axis = extents.begin(); axis != extents.end(); ++axis) {
-    strides.push_back(product({axis + 1, extents.end()}));
+    strides.push_back(index_product({axis + 1, extents.end()}));
   }
   return {data, std::move(extents), std::move(strides)};
 }

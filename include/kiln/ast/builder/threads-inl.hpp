@@ -46,7 +46,7 @@ KILN_API NodeId address_in_memory(const Handle& target, const Type& pointer, Sou
   return builder.apply(Op::address, pointer, {place});
 }
 
-inline std::uint64_t highest(const Type& integer) {
+inline std::uint64_t greatest_value(const Type& integer) {
   return ~std::uint64_t{0} >> (64 - integer.bits() + (integer.is_signed() ? 1 : 0));
 }
 
@@ -63,9 +63,9 @@ inline NodeId clamp_to(NodeId value, const Type& to) {
               builder.where()};
     value = fold(builder.program(), node);
   };
-  if (highest(from) > highest(to)) bound(Op::min, highest(to));
+  if (greatest_value(from) > greatest_value(to)) bound(Op::min, greatest_value(to));
   if (from.is_signed() && !types::holds_all(to, from))
-    bound(Op::max, to.is_signed() ? ~highest(to) : 0);
+    bound(Op::max, to.is_signed() ? ~greatest_value(to) : 0);
   return builder.convert(value, to);
 }
 
@@ -88,7 +88,8 @@ inline void convert_values(Op atomic, NodeIds& operands, const Type& to) {
   } else if (from.is_float() && to.is_integer() && is_extreme) {
     // A NaN is ignored. The conversion saturates, but would make that 0.
     const NodeId value = builder.snapshot(operands[1]);
-    const NodeId neutral = builder.constant(to, is_minimum ? highest(to) : ~highest(to));
+    const NodeId neutral =
+        builder.constant(to, is_minimum ? greatest_value(to) : ~greatest_value(to));
     operands[1] = builder.apply(
         Op::select, to, {test(Op::equal, value, value), builder.convert(value, to), neutral});
   } else if (atomic == Op::atomic_cas && from.is_integer() && from.size > to.size) {

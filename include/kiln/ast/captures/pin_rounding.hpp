@@ -15,8 +15,9 @@ namespace kiln::detail {
 
 class RoundingPinner {
  public:
-  /// Unless it `forbids`, the compiler must be told by other means to fuse nothing more.
-  RoundingPinner(Program& program, bool forbids) : program_(program), forbids_(forbids) {}
+  /// Without `forbids_fusing`, the compiler must be told by other means to fuse nothing more.
+  RoundingPinner(Program& program, bool forbids_fusing)
+      : program_(program), forbids_fusing_(forbids_fusing) {}
 
   void run() {
     name_factors();
@@ -133,10 +134,10 @@ class RoundingPinner {
         return apply(Op::fma, {(*left)[0], (*left)[1], signed_as_right(node.operands[1])});
       if (const Product right = product(node.operands[1]))
         return apply(Op::fma, {signed_as_right((*right)[0]), (*right)[1], node.operands[0]});
-      if (forbids_)
+      if (forbids_fusing_)
         return apply(Op::lone_sum, {node.operands[0], signed_as_right(node.operands[1])});
     }
-    if (!forbids_) return add_node(program_, std::move(node));
+    if (!forbids_fusing_) return add_node(program_, std::move(node));
     if (node.is(Op::multiply)) return apply(Op::lone_product, node.operands);
     // The compiler would make this a product too, and fuse that.
     if (node.is(Op::divide) && is_exact_divisor(program_[node.operands[1]])) {
@@ -155,7 +156,7 @@ class RoundingPinner {
   }
 
   Program& program_;
-  bool forbids_;
+  bool forbids_fusing_;
   NodeIds values_;  ///< Of the fixed variables.
 };
 

@@ -35,7 +35,7 @@ class Digester {
   bool runs_agree() {
     bool result = true;
     for_each_statement(program_, [&](const Statement& loop) {
-      const auto marks = [&](const Statement& each) { return is_marker(program_, each); };
+      const auto marks = [&](const Statement& each) { return is_probe_marker(program_, each); };
       const auto first = std::ranges::find_if(loop.body, marks);
       if (first == loop.body.end()) return;
       const auto second = std::find_if(first + 1, loop.body.end(), marks);
@@ -71,7 +71,7 @@ class Digester {
 
   std::size_t of(std::span<const Statement> statements) {
     if (std::ranges::any_of(statements,
-                            [&](const Statement& each) { return is_marker(program_, each); }))
+                            [&](const Statement& each) { return is_probe_marker(program_, each); }))
       return 0;
     std::size_t hash = 0;
     for (const Statement& statement : statements) {

@@ -22,12 +22,12 @@ struct ProbedBlock {
 };
 
 /// It stands before each run of a probed block's body.
-inline bool is_marker(const Program& program, const Statement& statement) {
+inline bool is_probe_marker(const Program& program, const Statement& statement) {
   return statement.value != no_node && program[statement.value].is(Op::constant) &&
          program.type(statement.value) == types::nothing;
 }
 
-inline void record_marker(Trace& trace) {
+inline void record_probe_marker(Trace& trace) {
   trace.record({.value = add_node(trace.program, {Op::constant, &types::nothing, {}, Bits{}})});
 }
 
@@ -58,7 +58,7 @@ class BlockProbe {
     }
     open_.push_back({place, trace.now().anchor});
     if (block != target_ || is_in_itself) return 1;
-    record_marker(trace);
+    record_probe_marker(trace);
     return runs_;
   }
 
@@ -85,7 +85,7 @@ inline int count_runs(Trace& trace, ProbedBlock::Kind kind) {
 inline void run_block(Trace& trace, ProbedBlock::Kind kind, Callback<void()> body) {
   for (int left = count_runs(trace, kind); left > 0; --left) {
     body();
-    if (left > 1) record_marker(trace);
+    if (left > 1) record_probe_marker(trace);
   }
 }
 

@@ -198,7 +198,7 @@ class Scheduler {
         cloners.push_back(start_iteration(number(k), block));
       jam(program_.kernel().body, cloners, block);
     } else {
-      Statement each = loop(fully);
+      Statement each = loop(full_unroll);
       each.body = iteration(each.target, true);
       block.push_back(std::move(each));
     }

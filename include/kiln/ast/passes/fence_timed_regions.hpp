@@ -43,9 +43,9 @@ inline void check_timed_regions(Program& program) {
   });
 }
 
-class RegionFencer {
+class TimedRegionFencer {
  public:
-  explicit RegionFencer(Program& program) : program_(program) {
+  explicit TimedRegionFencer(Program& program) : program_(program) {
     for (const Parameter& parameter : program.kernel().parameters) {
       if (!parameter.is_view()) visible_.push_back(parameter.first);
     }
@@ -303,7 +303,7 @@ inline void defer_cycle_notes(Program& program) {
 
 /// Needs the program as it was traced, with each start and stop in one block of the kernel.
 inline void fence_timed_regions(Program& program) {
-  RegionFencer(program).walk(program.kernel().body);
+  TimedRegionFencer(program).walk(program.kernel().body);
   defer_cycle_notes(program);
   make_accesses_explicit(program);
 }

@@ -81,7 +81,7 @@ class SpinLoops {
     const NodeId trips = make_variable(program_, {&types::u32});
     NodeIds operands{trips};
     if (on_cpu_) {
-      operands.push_back(make_landmark(program_, loop.where));
+      operands.push_back(make_line_site(program_, loop.where));
       operands.push_back(make_constant(program_, types::boolean, progresses ? 1 : 0));
       if (!progresses) note_changes(loop.body);
     }
@@ -161,7 +161,7 @@ inline void locate_waits(Program& program) {
     const NodeId id = add_node(program, std::move(node));
     if (!waits) return id;
     const SourceLocation where = program[id].where;
-    const NodeId site = make_landmark(program, where);
+    const NodeId site = make_line_site(program, where);
     return add_node(program, {Op::at_site, &program.type(id), {site, id}, {}, where});
   });
 }

@@ -114,8 +114,8 @@ class LoopLowering {
     groups.body.back().body.push_back({.kind = Kind::break_loop, .where = loop.where});
 
     const NodeId trip = make_variable(program_, {&types::i32, Role::counter});
-    Statement trips{Kind::for_loop, trip,  number(0), number(group),
-                    number(1),      fully, {},        loop.where};
+    Statement trips{Kind::for_loop, trip,        number(0), number(group),
+                    number(1),      full_unroll, {},        loop.where};
     const NodeId counter = make_variable(program_, {&type});
     trips.body.push_back({.kind = Kind::declare,
                           .target = counter,

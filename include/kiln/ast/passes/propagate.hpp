@@ -10,7 +10,7 @@ namespace kiln::detail {
 
 /// For each variable, the one integer constant that it ever holds, or `no_node`. This is how two
 /// spans that are swapped in a loop keep their unit strides.
-inline NodeIds find_uniform_constants(const Program& program, const Definitions& definitions) {
+inline NodeIds find_constant_variables(const Program& program, const Definitions& definitions) {
   const std::size_t count = program.variables.size();
   const auto stores = [&](const Statement& statement) {
     return statement.target != no_node && program[statement.target].is(Op::variable);
@@ -60,8 +60,8 @@ inline bool is_trivial(const Program& program, const Definitions& definitions, c
 
 /// Moves into `out` what is left of a block without the stores to replaced variables, the checks
 /// that hold, and the arms that a constant rules out.
-inline void keep_unsettled(const Program& program, const Table& is_replaced, Region& block,
-                           Region& out) {
+inline void drop_dead_statements(const Program& program, const Table& is_replaced, Region& block,
+                                 Region& out) {
   using Kind = Statement::Kind;
   for (Statement& statement : block) {
     if (statement.target != no_node && is_replaced[statement.target] != 0) continue;
@@ -71,12 +71,12 @@ inline void keep_unsettled(const Program& program, const Table& is_replaced, Reg
     }
     if (statement.kind == Kind::branch && program[statement.value].is(Op::constant)) {
       const bool holds = program[statement.value].bits() != 0;
-      keep_unsettled(program, is_replaced, holds ? statement.body : statement.otherwise, out);
+      drop_dead_statements(program, is_replaced, holds ? statement.body : statement.otherwise, out);
       continue;
     }
     for (Region* inner : {&statement.body, &statement.otherwise}) {
       Region all = std::exchange(*inner, {});
-      keep_unsettled(program, is_replaced, all, *inner);
+      drop_dead_statements(program, is_replaced, all, *inner);
     }
     out.push_back(std::move(statement));
   }
@@ -86,10 +86,10 @@ inline void keep_unsettled(const Program& program, const Table& is_replaced, Reg
 /// Leaves copies unused, for `prune` to remove. Named ones stay, for the reader and the debugger.
 inline void propagate(Program& program) {
   const Definitions definitions(program);
-  const NodeIds uniform = find_uniform_constants(program, definitions);
-  std::vector<std::int64_t> uniform_values(uniform.size());
-  for (VariableId id = 0; id < uniform.size(); ++id) {
-    if (uniform[id] != no_node) uniform_values[id] = *integer_value(program[uniform[id]]);
+  const NodeIds constants = find_constant_variables(program, definitions);
+  std::vector<std::int64_t> constant_values(constants.size());
+  for (VariableId id = 0; id < constants.size(); ++id) {
+    if (constants[id] != no_node) constant_values[id] = *integer_value(program[constants[id]]);
   }
 
   // Targets get nodes of their own, which stay as they are, so that their statements can be found.
@@ -108,21 +108,21 @@ inline void propagate(Program& program) {
     const VariableId variable = node.variable();
     NodeId value = rewriter.new_id(definitions.fixed_value(variable));
     if (value != no_node && !is_trivial(program, definitions, program[value])) value = no_node;
-    if (uniform[variable] != no_node)
-      value = make_integer(program, *node.type, uniform_values[variable]);
+    if (constants[variable] != no_node)
+      value = make_integer(program, *node.type, constant_values[variable]);
     if (!program.variables[variable].name.empty()) value = no_node;
     if (id < first_target && value != no_node) return value;
 
     const NodeId kept = add_node(program, std::move(node));
     is_replaced.resize(program.nodes.size());
     is_replaced[kept] =
-        id >= first_target && uniform[variable] != no_node && value != no_node ? 1 : 0;
+        id >= first_target && constants[variable] != no_node && value != no_node ? 1 : 0;
     return kept;
   });
   is_replaced.resize(program.nodes.size());
   for (Function& function : program.functions) {
     Region all = std::exchange(function.body, {});
-    keep_unsettled(program, is_replaced, all, function.body);
+    drop_dead_statements(program, is_replaced, all, function.body);
   }
 }
 

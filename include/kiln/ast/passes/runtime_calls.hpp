@@ -6,7 +6,7 @@
 namespace kiln::detail {
 
 /// A site that only names a line.
-inline NodeId make_landmark(Program& program, SourceLocation where) {
+inline NodeId make_line_site(Program& program, SourceLocation where) {
   return make_site(program, {where, {}});
 }
 

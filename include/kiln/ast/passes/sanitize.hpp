@@ -29,7 +29,7 @@ class Sanitizer {
     const NodeId sees_all_writes =
         make_constant(program_, types::boolean, sees_all_writes_ ? 1 : 0);
     call_at_start(program_, Op::checker_start,
-                  {make_landmark(program_, program_.kernel().where), sees_all_writes});
+                  {make_line_site(program_, program_.kernel().where), sees_all_writes});
   }
 
  private:
@@ -48,7 +48,7 @@ class Sanitizer {
 
   NodeId report(NodeId place, Category access, SourceLocation where) {
     return make_operation(program_, Op::checker_use, program_.type(place),
-                          {place, make_landmark(program_, where), kind_of(access)}, where);
+                          {place, make_line_site(program_, where), kind_of(access)}, where);
   }
 
   /// The same expression, with its loads reported.
@@ -78,8 +78,8 @@ class Sanitizer {
     if (options.order == std::memory_order_release)
       call(Op::checker_fence, {number(options.scope)});
     if (node.is_access())
-      call(Op::checker_point, {node.operands[0], make_landmark(program_, where_), kind_of(category),
-                               number(options.scope)});
+      call(Op::checker_point, {node.operands[0], make_line_site(program_, where_),
+                               kind_of(category), number(options.scope)});
     if (node.is(Category::block_barrier) || node.is(Category::warp_barrier) ||
         node.is(Category::grid_barrier))
       call(Op::checker_arrive);
