@@ -54,8 +54,8 @@ inline NodeId make_variable(Program& program, Variable variable) {
   return make_name(program, static_cast<VariableId>(program.variables.size() - 1));
 }
 
-/// Adds the variables of a parameter that is not yet any function's. That of a view has the type of
-/// its pointer.
+/// Adds the variables of a parameter that is not yet any function's. For a view, `type` is the type
+/// of its pointer.
 inline Parameter make_parameter(Program& program, const Type& type, int rank = not_a_view) {
   const Parameter parameter{static_cast<VariableId>(program.variables.size()), rank};
   for (VariableId id = parameter.first; id < parameter.end(); ++id) {
@@ -68,7 +68,7 @@ inline Parameter make_parameter(Program& program, const Type& type, int rank = n
   return parameter;
 }
 
-/// A node for each of its variables.
+/// A node for each of the parameter's variables.
 inline NodeIds make_names(Program& program, const Parameter& parameter) {
   NodeIds names(parameter.end() - parameter.first);
   for (VariableId k = 0; k < names.size(); ++k) names[k] = make_name(program, parameter.first + k);
@@ -137,6 +137,7 @@ inline NodeId make_cast(Program& program, NodeId value, const Type& to) {
   return add_node(program, {Op::cast, &to, {value}, {}, node.where});
 }
 
+/// A cast that C++ would make implicitly. One from `float` to `double` is marked as such.
 inline NodeId convert_operand(Program& program, NodeId operand, const Type& to) {
   const bool widens = program.type(operand) == types::f32 && to == types::f64;
   const NodeId result = make_cast(program, operand, to);
@@ -178,8 +179,7 @@ inline Statement make_effect(Program& program, Op op, NodeIds operands, SourceLo
           .where = where};
 }
 
-/// The type that `op` gives to such operands, by its `Typing`. Where that leaves it open, it is
-/// that of the first.
+/// The type of `op`'s result, by its `Typing`. If the typing leaves that open, it is `first`.
 inline const Type& result_type(Op op, const Type& first, const Type& second) {
   switch (info(op).typing) {
     case Typing::arithmetic: return types::common(first, second);

@@ -11,7 +11,7 @@
 #define KILN_DIVISION(name, needs, Result, parameters, ...) KILN_FUNCTION(name, division, needs, Result, parameters, #__VA_ARGS__, __VA_ARGS__)
 
 // Bits.
-// The first three get an unsigned `T`.
+// `popc`, `clz` and `ffs` get an unsigned `T`.
 KILN_INTRINSIC(popc, (), int, (T x), "{ return sizeof x == 8 ? __popcll(x) : __popc(x); }",
     { return __builtin_popcountll(x); })
 KILN_INTRINSIC(clz, (), int, (T x), "{ return sizeof x == 8 ? __clzll(x) : __clz(x) + 8 * int(sizeof x) - 32; }",

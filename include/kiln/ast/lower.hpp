@@ -43,7 +43,7 @@ inline Footprint lower(
   if (variant == Variant::fast && !modes.bounds && !modes.checks && !modes.sanitize)
     program.blocks = wanted_blocks(program);
   if (variant == Variant::fast) KILN_PASS(assume_usual_arguments);
-  // A hook may add hooks as it records statements. Those come too late to lower anything.
+  // A hook may add hooks as it records statements. The new ones come too late to lower anything.
   for (const auto& hook : std::vector(program.hooks)) {
     if (const char* pass = hook->on_lower(program)) done(pass);
   }

@@ -69,7 +69,7 @@ inline constexpr unsigned all_lanes = ~0U;
 
 /// The rank of a parameter that is one value.
 inline constexpr int not_a_view = -1;
-/// As a loop's factor of unrolling.
+/// The unroll factor that unrolls a whole loop.
 inline constexpr int full_unroll = -1;
 
 /// The text of an operation that is known only while tracing.
@@ -83,14 +83,14 @@ struct InlineCode {
 enum class Role : std::uint8_t {
   parameter,
   local,      ///< A value that has a name in the user's code.
-  temporary,  ///< One that has none, so passes may fold it away.
+  temporary,  ///< A value that has no name, so passes may fold it away.
   counter,
   operand,       ///< An input or the result of an operation's region.
   shared_array,  ///< An array's type is a pointer to its elements.
   local_array,
   dynamic_array,   ///< Lies in the shared memory that a launch asks for.
   constant_array,  ///< Its declaration has its contents as a value.
-  global_array     ///< The same, where constant memory is full.
+  global_array     ///< A constant array that does not fit in constant memory.
 };
 
 }  // namespace detail

@@ -41,7 +41,7 @@ inline constexpr Effects unknown = reads | side_effects | acquires | escapes;
 enum class Typing : std::uint8_t {
   free,        ///< Whoever makes the node chooses the types.
   arithmetic,  ///< Both operands go to their common type, which is the result's.
-  comparison,  ///< The same, with a `bool` result.
+  comparison,  ///< Both go to their common type, and the result is a `bool`.
   promoting,   ///< Each is promoted on its own, and the first gives the result its type.
   converting,  ///< All go to the result's type.
   real,        ///< All have the result's type already.
@@ -94,8 +94,8 @@ struct OpInfo {
   Category category;
   Uniformity uniformity;
   Effects effects;
-  Arch arch{};                    ///< The oldest that has it. With a suffix, the only one.
-  std::string_view feature{};     ///< What a user knows it as, if that is not its name.
+  Arch arch{};                 ///< The oldest architecture with it, or with a suffix the only one.
+  std::string_view feature{};  ///< What a user knows it as, if that is not its name.
   std::optional<Op> last_wait{};  ///< Must run before any thread of the kernel ends.
 };
 

@@ -148,7 +148,8 @@ KILN_OP(block_scan,           free, any, collective, thread, waiting)
 KILN_OP(block_exclusive_scan, free, any, collective, thread, waiting)
 
 // Atomics take an address first, and have `AtomicOptions`. `lower_atomics` makes fences of their
-// order and an operand of their scope, and brings in the last two, which are cheaper forms.
+// order and an operand of their scope, and brings in the cheaper `atomic_acquire` and
+// `native_atomic_add`.
 KILN_OP(atomic_load,       free,      any, atomic_load,   thread, atomic)
 KILN_OP(atomic_store,      statement, any, atomic_store,  thread, atomic)
 KILN_OP(atomic_exch,       free,      any, atomic_swap,   thread, atomic)
@@ -183,8 +184,8 @@ KILN_OP(volatile_load,  free,      1, atomic_load,  thread, atomic)
 KILN_OP(volatile_store, statement, 2, atomic_store, thread, atomic)
 
 // For microbenchmarks. `conceal` takes a value, and whether to hide even that lanes agree on it.
-// `start_timing` takes the number of its region, from `fence_timed_regions` on. `stop_timing` takes that, the start, and the values
-// to wait for. `note_cycles` takes an address and a count.
+// From `fence_timed_regions` on, `start_timing` takes the number of its region. `stop_timing` takes
+// that number, the start, and the values to wait for. `note_cycles` takes an address and a count.
 KILN_OP(keep,         statement, 1,   inert,  thread,   writes)
 KILN_OP(conceal,      free,      2,   inert,  operands, writes)
 KILN_OP(cycle_count,  free,      0,   inert,  thread,   writes)
@@ -195,7 +196,8 @@ KILN_OP(stop_timing,  free,      any, opaque, thread,   atomic | acquires)
 KILN_OP(note_cycles,  statement, 2,   opaque, thread,   writes | escapes)
 
 // Errors. `require` takes a condition, the number of a site, and two values for the site's message.
-// It may have the `VariableRef` of a pointer that it guards. `check` is one only if checks are on.
+// It may have the `VariableRef` of a pointer that it guards. `check` is a `require` that
+// runs only if checks are on.
 KILN_OP(require,       statement, 4, requirement, thread, failing)
 KILN_OP(require_shape, statement, 4, requirement, thread, failing)
 KILN_OP(check,         statement, 4, plain,       thread, failing)

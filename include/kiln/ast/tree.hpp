@@ -123,7 +123,7 @@ struct Variable {
   std::size_t offset = 0;     ///< Of a shared array.
   /// Of a dynamic array: `offset` counts back from that memory's end, rounded down to `alignment`.
   bool is_from_end = false;
-  /// If `most` is set, a promise that its first value is from `least` to that.
+  /// If set, a promise that the variable's first value is from `least` to `most`.
   std::optional<std::int64_t> most{};
   std::int64_t least = 0;
   bool is_read_only = false;  ///< A pointer that nothing writes through.
@@ -144,7 +144,7 @@ struct Statement {
   enum class Kind : std::uint8_t {
     declare,   ///< The variable `target`, with an optional `value`. Some operations have a `body`.
     assign,    ///< `target = value`, for a variable or a part of one.
-    store,     ///< The same for a place in memory.
+    store,     ///< `target = value`, for a place in memory.
     evaluate,  ///< `value`, for its effects.
     branch,    ///< `body` if `value`, and else `otherwise`.
     loop,      ///< `body`, until something leaves it.
@@ -191,13 +191,13 @@ struct ViewPromise {
 struct Parameter {
   VariableId first = 0;
   int rank = not_a_view;
-  std::size_t argument = 0;      ///< The one that it is, or is a part of.
+  std::size_t argument = 0;      ///< The user's argument that it is, or is a part of.
   std::array<int, 2> box{};      ///< Of a tensor map: the rows and columns that one copy moves.
-  bool is_stored_to = false;     ///< Likewise: whether a copy writes to it.
+  bool is_stored_to = false;     ///< Of a tensor map: whether a copy writes to it.
   bool is_const = false;         ///< Of a view: whether its elements were declared `const`.
   bool is_captured = false;      ///< kiln passes it, for something that the lambda captured.
-  SourceLocation captured_at{};  ///< Of such an array: the line that first used it.
-  /// A tile kernel that has any is compiled for those, and not for what each launch shows.
+  SourceLocation captured_at{};  ///< Of a captured array: the line that first used it.
+  /// A tile kernel with promises is compiled for them, and not for what each launch shows.
   std::optional<ViewPromise> promise{};
 
   bool is_view() const { return rank != not_a_view; }
@@ -214,7 +214,7 @@ struct Function {
   Inlining inlining = Inlining::automatic;
   bool takes_errors = false;  ///< Whether it gets the error channel as a last, hidden argument.
   bool is_recursive = false;  ///< Every cycle of calls has a function with this set.
-  int stack_bytes = 0;        ///< Its option of that name.
+  int stack_bytes = 0;        ///< As in `FunctionOptions`.
   SourceLocation where{};
   Region body{};
 };
@@ -223,7 +223,7 @@ struct Function {
 enum class BlockShape : std::uint8_t {
   any,
   whole_warps,  ///< Each row is made of whole warps.
-  one_row       ///< The same, and there is only one.
+  one_row       ///< There is only one row, of whole warps.
 };
 
 class Hook;
@@ -233,7 +233,7 @@ struct Program {
   std::vector<Variable> variables;
   std::vector<Function> functions;  ///< The kernel, then the device functions that it calls.
   std::vector<Site> sites;
-  Dim3 cluster;                                       ///< The blocks in each.
+  Dim3 cluster;                                       ///< The blocks in each cluster.
   std::int64_t most_threads = std::int64_t{1} << 41;  ///< Along each axis of the grid.
   BlockShape blocks = BlockShape::any;
   std::vector<Op> last_waits;  ///< What each thread runs before it ends.

@@ -84,7 +84,7 @@ KILN_API const Type& intern(const Type& description);
 KILN_API const Type& pointer_to(const Type& element);
 /// With an `alignment` of 0, it has that of its elements.
 KILN_API const Type& array_type(const Type& element, std::size_t length, std::size_t alignment = 0);
-/// A struct with these fields, whose offsets are left for it to work out.
+/// A struct with these fields, laid out as C++ would. Their own offsets are ignored.
 KILN_API const Type& record_type(std::string_view name, std::initializer_list<Field> fields);
 
 template <std::integral T>

@@ -14,7 +14,7 @@ inline constexpr std::size_t widest_vector = 16;
 
 /// What a GPU's caches read and write at once.
 inline constexpr Index sector_bytes = 32;
-/// What they look up at once.
+/// What a GPU's caches look up at once.
 inline constexpr int cache_line_bytes = 128;
 
 /// The bytes of each access that moves `count` elements: one element, if they make no vector.

@@ -86,7 +86,7 @@ class Verifier {
     close(outer);
   }
 
-  /// Those that the region of a collective, or of an operation on tiles, starts with.
+  /// The variables that the region of a collective, or of an operation on tiles, starts with.
   RegionInputs variables_of_operation(const Statement& statement) const {
     if (statement.kind != Kind::declare || statement.body.empty()) return {};
     const Node& node = program_[statement.value];

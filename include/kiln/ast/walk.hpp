@@ -61,7 +61,7 @@ inline void for_each_operand(const Program& program, NodeId id, Callback<void(No
   visit(id);
 }
 
-/// The same for all expressions of a statement, but not for its regions.
+/// Visits the nodes of all expressions of a statement, but not those in its regions.
 inline void for_each_operand(const Program& program, const Statement& statement,
                              Callback<void(NodeId)> visit) {
   for (const NodeId id : operands_of(statement)) {

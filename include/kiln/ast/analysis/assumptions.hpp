@@ -1,4 +1,4 @@
-// What a kernel's fast variant would like to take for granted. The launch checks the same.
+// What a kernel's fast variant assumes. Each launch checks these before it picks that variant.
 #pragma once
 
 #include <optional>

@@ -7,16 +7,16 @@
 
 namespace kiln::detail {
 
-/// What is known of one collective. By default it is nothing.
+/// What is known of one collective. The defaults assume nothing.
 struct Attendance {
-  Uniformity group = Uniformity::thread;  ///< The largest whose threads all arrive, if any does.
+  Uniformity group = Uniformity::thread;  ///< The largest group that arrives all or none.
   bool may_repeat = true;                 ///< Whether a thread may come to it more than once.
 
   bool has_whole_warps() const { return group <= Uniformity::warp; }
   bool has_whole_block() const { return group <= Uniformity::block; }
 };
 
-/// For each node of a collective. Those in device functions are left unknown.
+/// The `Attendance` of each collective's node. Nothing is known of those in device functions.
 class Attendances {
  public:
   explicit Attendances(const Program& program) : program_(program), found_(program.nodes.size()) {

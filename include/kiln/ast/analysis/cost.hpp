@@ -29,13 +29,13 @@ inline bool is_library_call(const Node& node) {
   return node.is(Category::library) && std::ranges::count(quick, node.op) == 0;
 }
 
-/// It knows only the nodes that the program had when it was made.
+/// Estimates a `Cost` for code whose nodes were in the program when this object was made.
 class Costs {
  public:
   explicit Costs(const Program& program)
       : program_(program), pointers_(program), functions_(program.functions.size()) {}
 
-  /// Of running it once, with both arms of each branch.
+  /// The cost of running the region once, with both arms of each branch.
   Cost of(const Region& region) {
     Cost total;
     for (const Statement& statement : region) total += of(statement);
@@ -56,7 +56,7 @@ class Costs {
     return total;
   }
 
-  /// Exact up to 2^53, and infinite unless its bounds are constants.
+  /// A loop's trip count. It is exact up to 2^53, and infinite unless the bounds are constants.
   double trips(const Statement& loop) const {
     if (loop.kind != Statement::Kind::for_loop) return HUGE_VAL;
     const Node &start = program_[loop.value], &stop = program_[loop.stop],

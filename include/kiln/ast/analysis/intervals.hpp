@@ -16,8 +16,8 @@ namespace kiln::detail {
 /// grows, and the walk starts again.
 class Intervals {
  public:
-  /// Whether a product of sizes is taken not to overflow. What drops a bounds check must not do
-  /// that.
+  /// Whether a product of sizes is taken not to overflow. A pass that drops bounds checks must not
+  /// assume that.
   enum class Sizes : std::uint8_t { trusted, may_overflow };
 
   explicit Intervals(const Program& program, Sizes sizes = Sizes::trusted)
@@ -39,7 +39,7 @@ class Intervals {
     }
   }
 
-  /// Over all the node's uses. For the nodes that the program had when this was made.
+  /// The bounds over all uses of a node, which must be older than this object.
   Interval operator[](NodeId id) const { return nodes_[id]; }
 
   const Definitions& definitions() const { return definitions_; }
@@ -57,7 +57,7 @@ class Intervals {
   /// What a test or an assignment has shown of a variable.
   struct Fact {
     Interval bounds;
-    std::uint32_t version = no_node;  ///< The variable's, at that time.
+    std::uint32_t version = no_node;  ///< The variable's version when this was learnt.
     std::uint32_t position = 0;
   };
 

@@ -69,7 +69,7 @@ struct MemoryAccess {
     uses_computed = writes_computed || (computes_addresses && pointers.reads_unknown_memory());
   }
 
-  std::vector<Use> parameters;      ///< Of what each points to, if it is an array or a pointer.
+  std::vector<Use> parameters;      ///< The use of what each array or pointer points to.
   std::vector<Constant> constants;  ///< Captured pointers.
   bool has_pointer_parameters = false;
   bool uses_computed = false, writes_computed = false;  ///< See `is_computed_address`.

@@ -46,7 +46,7 @@ class Pointers {
 
   bool is_written_through(NodeId pointer) { return has(origins_[pointer], written); }
 
-  /// The same for all pointers that may be into one array. It is at most the number of variables.
+  /// A number that all pointers into one array share. It is at most the number of variables.
   VariableId alias_set(NodeId pointer) { return groups_.leader(origins_[pointer]); }
 
   bool may_point_into(NodeId pointer, VariableId array) {
@@ -145,7 +145,7 @@ class Pointers {
     });
   }
 
-  /// One with effects uses the memory on the spot. One without keeps the pointer in its value.
+  /// An operation with effects uses the memory at once. A pure one keeps the pointer in its value.
   void follow_intrinsic(const Node& node) {
     // Code that kiln cannot see may hand out any address.
     if (std::holds_alternative<InlineCodeRef>(node.attribute) && node.is(Category::opaque) &&

@@ -38,7 +38,7 @@ class SubscriptBounds {
     }
   }
 
-  /// Whether it and its operands fit an `int` wherever its value matters.
+  /// Whether the node and its operands fit an `int` wherever its value matters.
   bool fits(NodeId id) const { return fits_[id] != 0; }
 
  private:

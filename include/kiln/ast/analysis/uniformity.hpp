@@ -12,7 +12,8 @@ namespace kiln::detail {
 /// `global_id() / 32` and `thread_idx().y`, and tests such as `thread_idx().x < 32`, which all
 /// lanes share.
 inline Table find_warp_numbers(const Program& program, const Definitions& definitions) {
-  // None of these is negative, and the last is a multiple of 32 plus the lane's number.
+  // All lanes agree on a `shared` value, and on a `multiple` of 32. `with_lane` is such a multiple
+  // plus the lane's number. None of the three is negative.
   enum Form : std::uint32_t { other, shared, multiple, with_lane };
   Table forms(program.nodes.size());
   const Intervals intervals(program);
@@ -69,7 +70,7 @@ class Uniformities {
   /// When threads that load from one address are taken to get one value.
   enum class Memory : std::uint8_t {
     aliased,   ///< If the kernel never writes there. Its views may overlap.
-    disjoint,  ///< The same, where no written view overlaps another.
+    disjoint,  ///< If the kernel never writes there. No written view overlaps another.
     race_free  ///< Always. To differ, one of them must have raced with a write.
   };
 

@@ -18,7 +18,7 @@ class Trace;
 
 enum class Arm { body, otherwise };
 
-/// Adds to this thread's current trace. It is only a reference to that, so pass it by value.
+/// Adds to this thread's current trace. It only refers to the trace, so pass it by value.
 class Builder {
  public:
   /// Notes that the user's code has reached `where`. Throws if this thread is not tracing.
@@ -41,7 +41,7 @@ class Builder {
   NodeId integer(std::int64_t value) const {
     return constant(types::i64, static_cast<std::uint64_t>(value));
   }
-  /// Marks a new constant as one that the lambda gave, and returns it.
+  /// Marks a new constant as a host number, which the lambda's next run may change. Returns it.
   KILN_API NodeId host_number(NodeId constant) const;
   KILN_API NodeId host_pointer(const Type& type, std::uintptr_t address) const;
   /// Records a value that is the same in each run of the lambda, so none of its parts is marked.
@@ -70,8 +70,8 @@ class Builder {
   KILN_API void require(Op op, NodeId holds, void (*raise)(const std::string&), std::string message,
                         NodeId a = no_node, NodeId b = no_node) const;
 
-  /// Adds a parameter of the function that is being traced, and returns its variables. That of a
-  /// view has the type of its pointer, and `is_const` if its elements were declared so.
+  /// Adds a parameter of the function that is being traced, and returns its variables. For a
+  /// view, `type` is that of its pointer, and `is_const` says whether its elements are `const`.
   KILN_API NodeIds add_parameter(const Type& type, int rank = not_a_view,
                                  bool is_const = false) const;
 

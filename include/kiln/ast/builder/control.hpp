@@ -29,7 +29,7 @@ class ScopedArm {
 
 KILN_API void record_branch(NodeId condition, Callback<void()> body, Callback<void()> otherwise);
 
-/// A `select` whose arms may record statements. One that gives `no_node` leaves `initial`.
+/// A `select` whose arms may record statements. An arm that gives `no_node` leaves `initial`.
 KILN_API NodeId select_by_branch(NodeId condition, const Type& type, NodeId initial,
                                  Callback<NodeId()> chosen, Callback<NodeId()> otherwise);
 

@@ -16,7 +16,7 @@ struct FunctionOptions {
   std::string name{};
   std::vector<std::string> arg_names{};
   Inlining inlining = Inlining::automatic;
-  int stack_bytes = 8 * 1024;  ///< That a GPU thread may use when the function recurses.
+  int stack_bytes = 8 * 1024;  ///< The stack that a GPU thread may use for recursion.
 };
 
 namespace detail {
@@ -53,7 +53,7 @@ KILN_API std::uint32_t find_function(const std::shared_ptr<const FunctionIdentit
 /// Says that the function that is being traced returns one value.
 KILN_API void set_result(const Type& type);
 
-/// Says that it returns several, through the parameters that `declare` adds.
+/// Says that the function returns several values, through the parameters that `declare` adds.
 KILN_API void set_results(Callback<void()> declare);
 
 KILN_API void record_return(const NodeIds& values, SourceLocation where);

@@ -13,7 +13,7 @@ namespace kiln::detail {
 struct Relocations {
   struct Copy {
     const Handle* handle = nullptr;  ///< Only compared.
-    InsertionPoint point{};          ///< Its own, until the original has gone, and then that one's.
+    InsertionPoint point{};          ///< The copy's, or the original's once that is destroyed.
     bool replaces_original = false;
   };
 
@@ -77,7 +77,7 @@ KILN_API VariableId Handle::variable_in(const Trace& trace) const {
   return node_ < nodes.size() && nodes[node_].is(Op::variable) ? nodes[node_].variable() : no_node;
 }
 
-/// A copy that is used can no longer replace its original, unless that has gone already.
+/// Once it is used, a copy stands for its original only if the original is already destroyed.
 KILN_API void Handle::end_as_copy(Trace& trace) const {
   const bool may_replace = state_ != State::settled && trace.statements.has_blocks();
   const VariableId original = may_replace ? variable_in(trace) : no_node;
@@ -157,7 +157,7 @@ KILN_API NodeId Handle::copy_at_point(Trace& trace, NodeId value) const {
   return trace.declare(point_, {node.type, Role::temporary}, value, where_);
 }
 
-/// The same place, with its pointer and indices as they were at the point.
+/// A copy of `place`, with its pointer and indices as they were when this handle was made.
 KILN_API NodeId Handle::freeze_place(Trace& trace, NodeId place) const {
   Node node = trace.program[place];
   if (node.is(Op::variable)) return place;

@@ -37,7 +37,7 @@ class TraceLimits {
  public:
   static constexpr std::uint32_t most_statements = 500'000;
   static constexpr std::uint32_t most_values = 5'000'000;
-  /// Of all its `constant` tables. Each word of one is a node of the tree.
+  /// Of all a kernel's `constant` tables together. Each word of a table is a node of the tree.
   static constexpr std::size_t most_table_bytes = std::size_t{16} << 20;
   /// Passes and compilers recurse over blocks and expressions.
   static constexpr std::uint32_t deepest_block = 2'000;
@@ -91,7 +91,8 @@ class TraceLimits {
             "takes itself first: [](auto& self, Var<int> n) -> Var<int>"});
   }
 
-  /// This many could never fit among the arguments, and each new one is compared with all others.
+  /// Refuses more captures than could fit among the arguments. It does so early, since each new
+  /// capture is compared with all others.
   static void check_captures(std::size_t count, SourceLocation where) {
     constexpr std::size_t most = most_argument_bytes / sizeof(void*);
     if (count <= most) return;
@@ -162,7 +163,7 @@ class TraceLimits {
   NodeIds depths_;  ///< Of each node so far.
   std::uintptr_t stack_limit_;
   bool knows_stack_ = false;  ///< Until then, `stack_limit_` is where to find it out.
-  int exceptions_;            ///< Those that were in flight when the trace began.
+  int exceptions_;            ///< How many were in flight when the trace began.
 };
 
 }  // namespace kiln::detail

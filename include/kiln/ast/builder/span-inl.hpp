@@ -20,7 +20,8 @@ inline NodeId index_math(Op operation, NodeIds operands, const Type& type = type
   const auto is_host_number = [&](NodeId id) { return program[id].is_host_number; };
   if (std::ranges::none_of(node.operands, is_host_number)) return fold(program, node);
   if (builder.trace().numbers_may_vary) return add_node(program, std::move(node));
-  // A constant that is made of host numbers is one too, which a bundle's general form can take.
+  // A constant that is folded from host numbers is a host number too, so that a bundle's general
+  // form can take it as an argument.
   const std::size_t first_new = program.nodes.size();
   const NodeId result = fold(program, node);
   if (result >= first_new && program[result].is(Op::constant))
@@ -128,7 +129,7 @@ inline void infer_extents(NodeIds& extents, NodeId count) {
                             index_product(extents));
 }
 
-/// The distance between neighbours in row-major order. Raises unless all have the same.
+/// The distance between neighbours in row-major order. The kernel raises if that varies.
 inline NodeId even_spacing(const Shape& shape) {
   const Builder builder = Builder::current();
   const NodeId one = builder.integer(1);

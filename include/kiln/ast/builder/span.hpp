@@ -18,7 +18,7 @@ struct Shape {
 
   /// The element, or with fewer indices the first element of a sub-array.
   KILN_API NodeId element(const NodeIds& indices) const;
-  /// Raises a `ShapeError` if there is none.
+  /// The kernel raises a `ShapeError` if the span is empty.
   KILN_API NodeId first_element() const;
   KILN_API NodeId size() const;
 

@@ -69,7 +69,7 @@ class StatementList {
     return mark != none;
   }
 
-  /// Whether any of them jumps, or changes more than the variables that they declare.
+  /// Whether a statement after `mark` jumps, or changes more than the variables declared there.
   bool has_effects_after(const Program& program, Mark mark) const {
     Table is_declared(program.variables.size());
     for (Table pending{entries_[mark].next}; !pending.empty();) {

@@ -25,7 +25,7 @@ KILN_API void record_fence(MemoryScope scope, SourceLocation where) {
                                  Fence{scope, true}));
 }
 
-/// A GPU faults on these, although the CPU device would run them.
+/// A GPU faults on an atomic in local memory, although the CPU device would run it.
 inline void refuse_local_atomics(Program& program) {
   const Table is_local = find_local_pointers(program);
   for_each_node(program, [&](NodeId, const Node& node) {
@@ -93,7 +93,8 @@ inline void convert_values(Op atomic, NodeIds& operands, const Type& to) {
     operands[1] = builder.apply(
         Op::select, to, {test(Op::equal, value, value), builder.convert(value, to), neutral});
   } else if (atomic == Op::atomic_cas && from.is_integer() && from.size > to.size) {
-    // No element has the bits of a number that needs more of them, so it swaps for itself.
+    // No element equals an expected value that is too wide for it. If the low bits match all the
+    // same, the swap stores those bits again, and so changes nothing.
     const NodeId expected = builder.snapshot(operands[1]);
     const auto fits = [&](bool is_signed) {
       const NodeId narrow = builder.convert(expected, types::integer(to.size, is_signed));

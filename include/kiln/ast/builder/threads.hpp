@@ -17,7 +17,7 @@ KILN_API NodeId address_in_memory(const Handle& target, const Type& pointer, Sou
 /// `operands` start with an address, and numbers among the rest may still have types of their own.
 KILN_API NodeId record_atomic(Op atomic, NodeIds operands, AtomicOptions options);
 
-/// `Op::shfl` or one of its three kin. `lane` may be any integer.
+/// `Op::shfl`, `Op::shfl_up`, `Op::shfl_down` or `Op::shfl_xor`. `lane` may be any integer.
 KILN_API NodeId record_shuffle(Op shuffle, NodeId mask, NodeId value, NodeId lane, int width);
 
 /// How a reduction or a scan combines two values, which it gets as variables.

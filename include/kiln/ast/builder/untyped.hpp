@@ -207,7 +207,7 @@ inline Value ballot(const Operand& vote, const Operand& mask = all_lanes) {
   return perform(Op::ballot, types::u32, {mask, as_bool(vote)});
 }
 
-/// `Op::shfl` or one of its three kin.
+/// `Op::shfl`, `Op::shfl_up`, `Op::shfl_down` or `Op::shfl_xor`.
 inline Value shuffle(Op op, const Operand& value, const Operand& lane, int width = warp_size,
                      const Operand& mask = all_lanes) {
   const NodeIds nodes = nodes_of({mask, value, lane});

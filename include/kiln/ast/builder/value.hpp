@@ -48,7 +48,7 @@ class Operand {
   Operand(Value&& value);
   Operand(FromNode from) : bits_(from.node) {}
 
-  /// Records it. Call this once.
+  /// Adds the operand to the trace. Call this once.
   NodeId node() const {
     if (handle_ != nullptr) return is_last_use_ ? handle_->take() : handle_->place();
     return type_ != nullptr ? Builder::current().constant(*type_, bits_)

@@ -62,7 +62,8 @@ inline bool is_exact_divisor(const Node& node) {
          exponent < (std::uint64_t{1} << exponent_bits) - 2;
 }
 
-/// It serves the recorded programs that have one `Fingerprint`, whose nodes have the same ids.
+/// Makes arguments of host numbers. One lifter serves all recorded programs with one `Fingerprint`,
+/// since their nodes have the same ids.
 class NumberLifter {
  public:
   explicit NumberLifter(const Program& first) : room_(room_in(first)) {
@@ -99,8 +100,8 @@ class NumberLifter {
                                 [&](const Constant& each) { return each.differs(program); });
   }
 
-  /// Makes it suit the program, by lifting the constants that differ and, with `lifts_all`, the
-  /// rest.
+  /// Lifts the constants that differ in `program`, so that the kernel suits it. With `lifts_all`,
+  /// lifts the other constants too.
   void generalise(const Program& program, bool lifts_all) {
     std::erase_if(constants_,
                   [&](const Constant& each) { return each.differs(program) && lift(each.id); });

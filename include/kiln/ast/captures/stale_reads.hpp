@@ -13,7 +13,7 @@
 
 namespace kiln::detail {
 
-/// The two are places among the captured arrays.
+/// `read` and `written` are indices into the captured arrays.
 struct StaleRead {
   std::size_t read, written;
   SourceLocation where;
@@ -51,8 +51,8 @@ class StaleReadFinder {
   }
 
   struct Pick {
-    std::size_t writes;  ///< How many came before it.
-    std::size_t loops;   ///< How many are around it.
+    std::size_t writes;  ///< How many writes came before the element was picked.
+    std::size_t loops;   ///< How many loops are around the pick.
   };
 
   void walk(const Region& region) {
@@ -122,7 +122,7 @@ class StaleReadFinder {
   Pointers pointers_;
   std::vector<FunctionSummary> summaries_;
   Table captures_;                        ///< The pointer of each captured array.
-  std::vector<std::size_t> last_writes_;  ///< For each, the count of writes up to its last.
+  std::vector<std::size_t> last_writes_;  ///< For each capture, `writes_` at its last write.
   std::size_t writes_ = 0;
   std::map<NodeId, Pick> picks_;
   std::vector<NodeIds> reads_in_loops_;  ///< For each open loop, the reads that wait for its end.

@@ -18,7 +18,8 @@ inline bool writes_outside(const Program& program, const Statement& statement) {
   return statement.value != no_node && program[statement.value].has(effect::side_effects);
 }
 
-/// For each variable, whether it is a value parameter that may be read after such a change.
+/// For each variable, whether it is a value parameter that may be read after its function has
+/// changed something that the caller can see.
 inline Table find_late_reads(const Program& program) {
   Table reads = count_mentions(program);
   Table is_late(program.variables.size());
@@ -36,7 +37,7 @@ inline Table find_late_reads(const Program& program) {
   return is_late;
 }
 
-/// Marks those that are changed, and those that could show a change to their argument.
+/// Marks as references the parameters that are changed, or could show a change to their argument.
 inline void mark_references(Program& program) {
   const Table is_read_late = find_late_reads(program);
   const Definitions definitions(program);

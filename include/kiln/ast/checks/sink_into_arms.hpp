@@ -44,14 +44,14 @@ class ArmSinker {
     ArmId parent = in_place;
     std::uint32_t depth = 0;
     NodeId select = no_node;
-    std::size_t statement = 0;  ///< The one, in its block, that holds the outermost `select`.
+    std::size_t statement = 0;  ///< Its block's statement with the outermost `select`.
     Tick tick = 0;              ///< Of that statement.
     Region moved{};
   };
 
   struct Facts {
     std::uint32_t depth = no_node;  ///< Of the block that declares the variable.
-    ArmId arm = unused;             ///< The innermost that holds all of its later mentions.
+    ArmId arm = unused;             ///< The innermost arm that holds all its later mentions.
     Tick stored_at = 0;             ///< The next statement that changes it.
   };
 

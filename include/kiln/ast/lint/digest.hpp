@@ -28,7 +28,7 @@ class Digester {
     }
   }
 
-  /// It leaves out the blocks that are probed.
+  /// The kernel's digest, without the blocks that are probed.
   std::size_t of_kernel() { return of_function(0); }
 
   /// Whether a probed block that ran twice recorded the same both times.

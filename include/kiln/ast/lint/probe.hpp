@@ -21,7 +21,7 @@ struct ProbedBlock {
   }
 };
 
-/// It stands before each run of a probed block's body.
+/// A marker stands before each run of a probed block's body.
 inline bool is_probe_marker(const Program& program, const Statement& statement) {
   return statement.value != no_node && program[statement.value].is(Op::constant) &&
          program.type(statement.value) == types::nothing;
@@ -31,7 +31,7 @@ inline void record_probe_marker(Trace& trace) {
   trace.record({.value = add_node(trace.program, {Op::constant, &types::nothing, {}, Bits{}})});
 }
 
-/// Serves one trace.
+/// Lists the blocks of one trace, and may run one of them a chosen number of times.
 class BlockProbe {
  public:
   struct Seen {

@@ -34,7 +34,7 @@ inline bool ends_with_cluster_sync(const Program& program) {
 }
 
 /// Needs a GPU variant. The CPU device finishes copies at once, and keeps a cluster's memory.
-/// Leaves the waits before each exit, and in `last_waits` for the way out of a thread that fails.
+/// Leaves the waits before each exit, and lists them in `last_waits` for threads that fail.
 inline void add_last_waits(Program& program) {
   std::vector<Op>& waits = program.last_waits;
   for_each_node(program, [&](NodeId, const Node& node) {

@@ -1,8 +1,9 @@
 // A GPU faults if a warp that has lost a lane reaches a matrix instruction, and hangs if a barrier
 // loses an arrival. So there a failed thread goes on, and this pass keeps it from doing harm.
 //
-// It still reads what is within bounds, so that it takes the same branches as its warp, and writes
-// such shared memory, so that its block's protocols end. It skips all else.
+// A failed thread still reads what is within bounds, so that it takes the same branches as its
+// warp. It still writes shared memory within bounds, so that its block's protocols end. It skips
+// all else.
 #pragma once
 
 #include <kiln/ast/passes/lower_elements.hpp>
@@ -58,7 +59,7 @@ class FailureContainer {
     return make_constant(program_, types::boolean, result ? 1 : 0);
   }
 
-  /// The same place, behind `wrapper` if it is in memory that others can see.
+  /// A copy of the place, inside a `wrapper` node if it is in memory that other threads can see.
   NodeId guard_place(NodeId id, Op wrapper) {
     const NodeId place = guard(id);
     const SourceLocation where = program_[id].where;

@@ -65,7 +65,7 @@ class TimedRegionFencer {
   }
 
  private:
-  /// No thread has registers for more, and memory is held in place by the clock's own effects.
+  /// A larger variable cannot be in registers, and reading the clock already orders memory.
   static constexpr std::size_t most_bytes = 1024;
   /// A larger parameter may be a tensor map, which must stay where it is.
   static constexpr std::size_t most_parameter_bytes = 64;
@@ -193,19 +193,20 @@ class TimedRegionFencer {
     return parts;
   }
 
-  /// Such a pointer waits for no load, and to show it would force a local array into memory.
+  /// A pointer into a known array waits for no load, and to keep it would force a local array into
+  /// memory.
   bool is_known_address(NodeId name, Pointers& pointers) const {
     const Variable& variable = program_.variables[program_[name].variable()];
     return variable.type->is_pointer() && !variable.is_array() && !pointers.is_untracked(name);
   }
 
-  /// A pointer that is passed as such would count as written through.
+  /// Makes an integer of a pointer, which as an operand would count as written through.
   NodeId bits_of(NodeId value) {
     if (!program_.type(value).is_pointer()) return value;
     return make_operation(program_, Op::address_bits, types::u64, {value}, where_);
   }
 
-  /// Whether unrolling loops could make it a constant.
+  /// Whether unrolling loops could make the node a constant.
   bool is_static(NodeId id, const Definitions& definitions) const {
     const auto holds = [&](NodeId each) { return each != no_node && is_static(each, definitions); };
     const Node& node = program_[id];

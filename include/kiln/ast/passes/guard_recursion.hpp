@@ -1,5 +1,5 @@
 // Makes recursion that is too deep an error. Left alone, it would overrun the thread's stack, which
-// costs the process its GPU, or on the CPU device its life.
+// ruins the process's CUDA context, or on the CPU device crashes the process.
 #pragma once
 
 #include <kiln/ast/passes/runtime_calls.hpp>

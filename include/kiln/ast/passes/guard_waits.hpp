@@ -38,7 +38,7 @@ class SpinLoops {
   enum Fact : std::uint32_t { polls = 1, jumps = 2, has_unseen_progress = 4, meets_others = 8 };
   using Kind = Statement::Kind;
 
-  /// Whether it may change something other than by an assignment or an atomic, as inline code can.
+  /// Whether the node may write other than by an assignment or an atomic, as inline code can.
   static bool acts_unseen(const Node& node) {
     return node.is(Category::write) || (node.is(Category::opaque) && node.has(effect::writes));
   }
@@ -90,8 +90,8 @@ class SpinLoops {
     return declare_trips(trips, loop.where);
   }
 
-  /// The same where failed threads go on. A thread leaves the loop, and counts as failed. It cannot
-  /// do that alone if it meets others there, so then it ends, as a last resort.
+  /// Stands for `guard_loop` where failed threads go on. A thread that gives up leaves the loop,
+  /// and counts as failed. It cannot leave alone if it meets others in the loop, so then it ends.
   Statement limit_loop(Statement& loop, std::uint32_t facts) {
     const NodeId trips = make_variable(program_, {&types::u32});
     const bool is_alone = (facts & meets_others) == 0, waits = (facts & polls) != 0;

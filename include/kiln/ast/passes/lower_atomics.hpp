@@ -39,7 +39,7 @@ inline void lower_atomic(Program& program, Statement& statement, Region& out) {
 }
 
 /// Needs each atomic to be the value of a statement, as it was traced.
-/// Leaves them all relaxed, but for those of mbarriers, whose instructions have their own order.
+/// Leaves all atomics relaxed, except on mbarriers, whose instructions have their own order.
 inline void lower_atomics(Program& program) {
   if (!has_effects(program, effect::communicates)) return;
   replace_statements(program, [&](Statement& statement, Region& out) {

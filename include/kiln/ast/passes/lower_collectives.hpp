@@ -49,7 +49,7 @@ inline std::optional<Op> commutative_operation(const Program& program, const Col
   return takes_both ? std::optional(result.op) : std::nullopt;
 }
 
-/// The lanes of a warp that are there, in groups of the collective's width.
+/// Reduces or scans the active lanes of a warp, in groups of the collective's width.
 class WarpCollective {
  public:
   WarpCollective(const Collective& collective, const Region& region, Cloner& cloner, NodeId mask,
@@ -99,7 +99,7 @@ class WarpCollective {
     return value;
   }
 
-  /// One step of a scan, for when no lane that is there has one below it that is not. A lane
+  /// One step of a scan, for when all lanes below an active lane are active too. A lane
   /// that is not `needed` combines nothing.
   void scan_step(Value& value, int step, const Value& needed) const {
     const Value below = shuffle(Op::shfl_up, value, step, width_);
@@ -200,8 +200,8 @@ inline Value reduce_whole_block(const WarpCollective& warp, const Value& total, 
   return value;
 }
 
-/// Scans the totals of a block's warps. Two barriers part its writes from its reads, so it can be
-/// run again at once.
+/// Scans the totals of a block's warps. Two barriers separate its writes from its reads, so it can
+/// be run again at once.
 class BlockCollective {
  public:
   /// The last lane of each warp gives that warp's total.

@@ -73,9 +73,10 @@ inline void place_dynamic_arrays(Program& program, const Table& dynamic_arrays,
 /// CUDA allows only 48 KiB of static shared memory. Past that, the arrays move to dynamic memory.
 /// So do those of a cluster, whose blocks the CPU device runs on one thread of the host.
 /// Tables that do not fit in the 64 KiB of constant memory move to global memory.
-/// A kernel that links code leaves all of both to that code, whose needs are not known here.
+/// A kernel that links code leaves all static shared and constant memory to that code, whose needs
+/// are not known here.
 /// Needs all arrays to be declared, so it runs last.
-/// Leaves each with its final role, alignment and offset.
+/// Leaves each array with its final role, alignment and offset.
 inline Footprint place_arrays(Program& program) {
   const std::size_t for_grid_sync =
       has_effects(program, effect::cooperates) ? greatest_alignment : 0;

@@ -13,7 +13,7 @@ inline const Node* variable_stored_by(const Program& program, const Statement& s
                                                               : nullptr;
 }
 
-/// Whether the expression must run even if its value is not needed.
+/// For each node, whether it must run even if its value is not needed.
 inline Table find_effectful_nodes(const Program& program) {
   Table result(program.nodes.size());
   for (NodeId id = 0; id < result.size(); ++id) {

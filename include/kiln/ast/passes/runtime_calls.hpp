@@ -5,7 +5,7 @@
 
 namespace kiln::detail {
 
-/// A site that only names a line.
+/// A site with no message, by which the CPU device's reports name a line.
 inline NodeId make_line_site(Program& program, SourceLocation where) {
   return make_site(program, {where, {}});
 }

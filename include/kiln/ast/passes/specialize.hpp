@@ -1,4 +1,5 @@
-// What a variant knows of its arguments: the fast one more, and one for a debugger less.
+// Builds into a program what its variant may assume of the arguments, or keeps what a debugger
+// shows.
 #pragma once
 
 #include <kiln/ast/analysis/assumptions.hpp>
