@@ -100,8 +100,8 @@ inline bool may_return(const Statement& statement) {
 
 /// How often each node would be printed in `scope`, which is a region or the whole program.
 Table count_uses(const Program& program, const auto& scope) {
-  constexpr std::uint32_t many =
-      1 << 20;  // Counts stop here, since each shared node may double them.
+  // Counts stop here, since each shared node may double them.
+  constexpr std::uint32_t many = 1 << 20;
   Table uses(program.nodes.size());
   for_each_statement(scope, [&](const Statement& statement) {
     for (const NodeId operand : operands_of(statement)) {

@@ -1,5 +1,5 @@
-// Builds into a program what its variant may assume of the arguments, or keeps what a debugger
-// shows.
+// Builds a variant's assumptions about its arguments into the program. The debug mode has none, and
+// keeps the parts of named spans instead.
 #pragma once
 
 #include <kiln/ast/analysis/assumptions.hpp>
