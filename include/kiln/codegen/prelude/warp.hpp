@@ -1,6 +1,7 @@
 // Votes, shuffles and matches. On the CPU device, lanes meet in `kiln_wait`.
 #pragma once
 
+#include <kiln/codegen/prelude/arithmetic.hpp>
 #include <kiln/codegen/prelude/threads.hpp>
 
 namespace kiln::detail::snippets {
