@@ -300,7 +300,9 @@ TEST_CASE_FIXTURE(OnCpu, "an element rounds the same at an edge as inside") {
     if_(i < to.size(),
         [&] { to[i] = from[i] * from[max(i - 1, Index{0})] - from[min(i + 1, to.size() - 1)]; });
   })(cover(1000), y, x);
-  CHECK(to_host(y) == std::vector<float>(1000, to_host(y)[500]));
+  const float inside = to_host(y)[500];
+  CHECK(inside > 0);
+  CHECK(to_host(y) == std::vector<float>(1000, inside));
 }
 
 TEST_CASE("collectives of floats give the bits of a GPU" * needs_gpu()) {
