@@ -6,7 +6,7 @@
 #include <vector>
 
 #include <kiln/ast/analysis/pointers.hpp>
-#include <kiln/ast/cpu/splittable.hpp>
+#include <kiln/ast/cpu/queries.hpp>
 
 namespace kiln::detail {
 

@@ -4,7 +4,7 @@
 
 #include <utility>
 
-#include <kiln/ast/cpu/splittable.hpp>
+#include <kiln/ast/cpu/queries.hpp>
 
 namespace kiln::detail {
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <kiln/ast/analysis/fact_graph.hpp>
+#include <kiln/ast/cpu/queries.hpp>
 #include <kiln/ast/cpu/remove_jumps.hpp>
-#include <kiln/ast/cpu/splittable.hpp>
 
 namespace kiln::detail {
 

@@ -5,7 +5,7 @@
 
 #include <kiln/ast/analysis/affine.hpp>
 #include <kiln/ast/analysis/cost.hpp>
-#include <kiln/ast/cpu/splittable.hpp>
+#include <kiln/ast/cpu/queries.hpp>
 
 namespace kiln::detail {
 

@@ -8,7 +8,7 @@
 #include <kiln/ast/analysis/intervals.hpp>
 #include <kiln/ast/analysis/pointers.hpp>
 #include <kiln/ast/cpu/prologue.hpp>
-#include <kiln/ast/cpu/splittable.hpp>
+#include <kiln/ast/cpu/queries.hpp>
 #include <kiln/ast/passes/lower_elements.hpp>
 
 namespace kiln::detail {

@@ -9,43 +9,11 @@
 #include <kiln/ast/cpu/inline_functions.hpp>
 #include <kiln/ast/cpu/outline_combiners.hpp>
 #include <kiln/ast/cpu/split_ranges.hpp>
+#include <kiln/ast/cpu/splittable.hpp>
 #include <kiln/ast/cpu/thread_loops.hpp>
 #include <kiln/ast/lower.hpp>
 
 namespace kiln::detail {
-
-/// Needs nothing. Leaves the kernel's parameters unchanged: a thread changes a copy of its own.
-inline void copy_changed_parameters(Program& program) {
-  const Definitions definitions(program);
-  const Maker make(program);
-  Cloner cloner(program);
-  Region body;
-  for (const Parameter& parameter : program.kernel().parameters) {
-    for (VariableId id = parameter.first; id < parameter.end(); ++id) {
-      if (definitions.is_fixed(id)) continue;
-      cloner.replace_variable(
-          id, make.declare(body, {program.variables[id].type}, make_name(program, id)));
-    }
-  }
-  if (body.empty()) return;
-  cloner.copy(program.kernel().body, body);
-  program.kernel().body = std::move(body);
-}
-
-/// Needs every check to be in place. Leaves an `attempt` only around code that can fail.
-inline void drop_idle_attempts(Program& program) {
-  replace_statements(program, [&](Statement& statement, Region& out) {
-    bool may_fail =
-        statement.kind != Statement::Kind::branch || !program[statement.value].is(Op::attempt);
-    if (may_fail) return out.push_back(std::move(statement));
-    for_each_statement(statement.body, [&](const Statement& each) {
-      for_each_operand(program, each,
-                       [&](NodeId id) { may_fail |= program[id].has(effect::raises); });
-    });
-    may_fail ? out.push_back(std::move(statement))
-             : append_statements(out, std::move(statement.body));
-  });
-}
 
 /// Makes a traced program ready to print as loops, unless it needs fibers. It must not poll memory.
 /// `reserved_shared` is what a launch adds to the user's dynamic shared memory.

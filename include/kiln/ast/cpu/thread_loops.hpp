@@ -4,93 +4,15 @@
 // thread waits for another, each row runs all segments before the next starts.
 #pragma once
 
-#include <map>
 #include <optional>
 
 #include <kiln/ast/checks/explicit_accesses.hpp>
 #include <kiln/ast/cpu/carried.hpp>
+#include <kiln/ast/cpu/positions.hpp>
 #include <kiln/ast/cpu/remove_jumps.hpp>
 #include <kiln/ast/passes/place_arrays.hpp>
 
 namespace kiln::detail {
-
-/// Gives each position that the kernel asks for a variable, which follows from the loops' counters.
-class Positions {
- public:
-  /// What a loop over threads provides. `across` and `plane` number a row's y (or x) and z.
-  struct Counters {
-    NodeId place, across, plane;
-  };
-
-  Positions(Program& program, int axis, Region& storage)
-      : counters{counter(program), counter(program), counter(program)},
-        make_(program),
-        axis_(axis),
-        storage_(storage) {
-    for (NodeId id = 0, count = static_cast<NodeId>(program.nodes.size()); id < count; ++id) {
-      const Node node = program[id];
-      if (!node.is(Category::position) || node.is(Op::dynamic_shared_bytes)) continue;
-      const Axis* const along = std::get_if<Axis>(&node.attribute);
-      const NodeId name = of(node.op, along != nullptr ? along->number : 0, *node.type);
-      program.nodes[id] = program[name];
-    }
-  }
-
-  NodeId of(Op op, int axis = 0, const Type& type = types::i32) {
-    if (const auto known = names_.find({op, axis}); known != names_.end()) return known->second;
-    Program& program = make_.program;
-    const Node node{op, &type, {}, Axis{axis}};
-    if (info(op).uniformity != Uniformity::thread)
-      return names_[{op, axis}] = make_.declare(storage_, add_node(program, Node(node)));
-    Variable variable{&type};
-    if (op == Op::global_id || op == Op::narrow_global_id) variable.most = program.most_threads - 1;
-    if (op == Op::thread_rank) variable.most = most_block_threads - 1;
-    const NodeId value = make_.cast(value_of(op, axis), type);
-    return names_[{op, axis}] = make_.declare(declarations, variable, value);
-  }
-
-  const Counters counters;  ///< These stand for those of each loop.
-  Region declarations;      ///< Of the positions that differ between threads.
-
- private:
-  static NodeId counter(Program& program) { return make_variable(program, {&types::i32}); }
-
-  NodeId value_of(Op op, int axis) {
-    const auto scaled_sum = [&](NodeId a, NodeId factor, NodeId b) {
-      return make_.apply(Op::add, make_.apply(Op::multiply, a, factor), b);
-    };
-    const auto shifted = [&](unsigned bits) {
-      return make_.apply(Op::shift_left, make_.integer(bits, types::u32), of(Op::lane_id));
-    };
-    const auto inverse = [&](NodeId bits) {
-      return make_.operation(Op::bit_not, types::u32, {bits});
-    };
-    switch (op) {
-      case Op::thread_idx:
-        return axis == axis_ ? counters.place : axis == 2 ? counters.plane : counters.across;
-      case Op::thread_rank: {
-        const NodeId row =
-            scaled_sum(of(Op::thread_idx, 2), of(Op::block_dim, 1), of(Op::thread_idx, 1));
-        return scaled_sum(row, of(Op::block_dim), of(Op::thread_idx));
-      }
-      case Op::lane_id:
-        return make_.apply(Op::bit_and, of(Op::thread_rank), make_.integer(warp_size - 1));
-      case Op::lanemask_eq: return shifted(1U);
-      case Op::lanemask_lt: return inverse(shifted(~0U));
-      case Op::lanemask_le: return inverse(shifted(~1U));
-      case Op::lanemask_gt: return shifted(~1U);
-      case Op::lanemask_ge: return shifted(~0U);
-      default:
-        return scaled_sum(make_.cast(of(Op::block_idx, axis), types::i64), of(Op::block_dim, axis),
-                          of(Op::thread_idx, axis));
-    }
-  }
-
-  Maker make_;
-  int axis_;
-  Region& storage_;
-  std::map<std::pair<Op, int>, NodeId> names_;
-};
 
 class ThreadLoops {
  public:
@@ -374,10 +296,43 @@ class ThreadLoops {
   Region* head_ = nullptr;
 };
 
+/// Needs nothing. Leaves the kernel's parameters unchanged: a thread changes a copy of its own.
+inline void copy_changed_parameters(Program& program) {
+  const Definitions definitions(program);
+  const Maker make(program);
+  Cloner cloner(program);
+  Region body;
+  for (const Parameter& parameter : program.kernel().parameters) {
+    for (VariableId id = parameter.first; id < parameter.end(); ++id) {
+      if (definitions.is_fixed(id)) continue;
+      cloner.replace_variable(
+          id, make.declare(body, {program.variables[id].type}, make_name(program, id)));
+    }
+  }
+  if (body.empty()) return;
+  cloner.copy(program.kernel().body, body);
+  program.kernel().body = std::move(body);
+}
+
 /// Needs loops in lockstep, parameters that never change, and no `return_` unless the kernel
 /// `waits`. Leaves no wait and no position of a thread. May shorten the layout's runs.
 inline void make_thread_loops(Program& program, LoopLayout& layout, bool waits, bool checks) {
   ThreadLoops(program, layout, waits, checks).run();
+}
+
+/// Needs every check to be in place. Leaves an `attempt` only around code that can fail.
+inline void drop_idle_attempts(Program& program) {
+  replace_statements(program, [&](Statement& statement, Region& out) {
+    bool may_fail =
+        statement.kind != Statement::Kind::branch || !program[statement.value].is(Op::attempt);
+    if (may_fail) return out.push_back(std::move(statement));
+    for_each_statement(statement.body, [&](const Statement& each) {
+      for_each_operand(program, each,
+                       [&](NodeId id) { may_fail |= program[id].has(effect::raises); });
+    });
+    may_fail ? out.push_back(std::move(statement))
+             : append_statements(out, std::move(statement.body));
+  });
 }
 
 }  // namespace kiln::detail
