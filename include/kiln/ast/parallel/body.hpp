@@ -45,6 +45,14 @@ class ParallelBody {
     return view != no_node && is_staged(view) ? view : no_node;
   }
 
+  /// How indices and addresses change from one iteration to the next along an axis.
+  AffineSteps steps_along(std::size_t axis) const {
+    constexpr bool views_are_disjoint = true;  // If they are not, only speed is lost.
+    return {program, views_are_disjoint, [this, axis](const Node& node) {
+              return node.is(Op::variable) && node.variable() == index(axis);
+            }};
+  }
+
   /// For each parameter, whether it is a view that is used other than at the iteration's indices.
   Table find_wandering_views() const {
     Table result(uses.size());
@@ -127,25 +135,22 @@ class ParallelBody {
   void find_staged_views() {
     Pointers pointers(program);
     if (pointers.writes_unknown_memory() || sees_outside_writes(program)) return;
+    const Table is_wandering = find_wandering_views();
+    for (std::uint32_t k = 0; k < uses.size(); ++k) {
+      if (is_wandering[k] != 0) note(k, direct);
+    }
     Table reads = count_uses(program);
     for_each_statement(program, [&](const Statement& statement) {
-      note(view_named(statement.value), direct);
       if (!statement.changes_target()) return;
-      note(view_named(statement.target), direct);
       note(view_at_own_indices(whole_of(program, statement.target)), stored);
       --reads[statement.target];
     });
     for_each_node(program, [&](NodeId id, const Node& node) {
-      if (const std::uint32_t view = view_at_own_indices(node); view != no_node) {
-        if (reads[id] != 0) note(view, loaded);
-        return;
-      }
-      for (const NodeId operand : node.operands) {
-        note(view_named(operand), direct);
+      if (reads[id] != 0) note(view_at_own_indices(node), loaded);
+      if (!node.is(Op::call)) return;
+      for (const NodeId operand : node.operands) {  // The callee may write through a reference.
         const std::uint32_t view = view_at_own_indices(whole_of(program, operand));
-        if (view == no_node) continue;
-        const bool may_change = node.is(Op::call) && pointers.may_be_written(parameter(view).first);
-        if (node.is(Op::address) || may_change) note(view, direct);
+        if (view != no_node && pointers.may_be_written(parameter(view).first)) note(view, direct);
       }
     });
 
@@ -186,10 +191,7 @@ class ParallelBody {
   /// Whether neighbouring iterations touch neighbouring elements that are not staged. Those are
   /// best left to neighbouring threads. An index that was read from memory does not count.
   bool streams_directly() const {
-    constexpr bool views_are_disjoint = true;  // If they are not, only speed is lost.
-    const AffineSteps steps(program, views_are_disjoint, [&](const Node& node) {
-      return node.is(Op::variable) && node.variable() == index(rank - 1);
-    });
+    const AffineSteps steps = steps_along(rank - 1);
     bool result = false;
     for_each_node(program, [&](NodeId, const Node& node) {
       if (node.is(Op::element) && node.operands.size() > 1 && staged_view(node) == no_node)

@@ -36,19 +36,12 @@ class IterationPlan {
   using Kind = Statement::Kind;
   static constexpr double most_instructions = 900;  ///< Of all a thread's iterations.
 
-  /// The steps from one iteration to the next along an axis.
-  static AffineSteps steps_along(const ParallelBody& body, std::size_t axis) {
-    return {body.program, true, [&](const Node& node) {
-              return node.is(Op::variable) && node.variable() == body.index(axis);
-            }};
-  }
-
   /// Whether neighbouring iterations go through memory side by side, which needs long rows. Reading
   /// and writing one pixel does not count.
   static bool streams(const ParallelBody& body) {
     constexpr double one_pixel = 6;
     if (body.rank == 1 || body.program.functions.size() > 1) return true;
-    return count_streamed(body.program, steps_along(body, body.rank - 1),
+    return count_streamed(body.program, body.steps_along(body.rank - 1),
                           body.program.kernel().body) > one_pixel;
   }
 
@@ -117,7 +110,7 @@ class IterationPlan {
     // The last axis is the last choice, since a warp's threads share what that one would.
     for (std::size_t k = 0; k < body.rank && !jammed_axis; ++k) {
       const std::size_t axis = (2 * body.rank - 2 - k) % body.rank;
-      Survey survey{body, costs, guards, steps_along(body, axis)};
+      Survey survey{body, costs, guards, body.steps_along(axis)};
       walk(body.program.kernel().body, survey, false);
       int count = 4;
       while (count > 1 && (count * survey.instructions > most_jammed_instructions ||

@@ -1,7 +1,7 @@
 // Turns the body of a `parallel_for` into a kernel that shares the iterations among its threads.
 #pragma once
 
-#include <kiln/ast/build.hpp>
+#include <kiln/ast/maker.hpp>
 #include <kiln/ast/parallel/plan.hpp>
 #include <kiln/core/cache.hpp>
 
@@ -43,6 +43,7 @@ class Scheduler {
         schedule_(schedule),
         guards_(body.program),
         program_(body.program),
+        make_(program_),
         type_(schedule.is_wide ? types::i64 : types::i32),
         stages_(body.uses.size(), no_node) {}
 
@@ -58,8 +59,8 @@ class Scheduler {
               schedule_.iterations();
       program_.variables[body_.index(axis)].most = Schedule::most_narrow;
     }
-    const NodeId last = make_integer(program_, types::i32, schedule_.iterations() - 1);
-    Statement branch{.kind = Kind::branch, .value = is_in_range(last), .where = where()};
+    const NodeId last = number(schedule_.iterations() - 1);
+    Statement branch{.kind = Kind::branch, .value = is_in_range(last), .where = make_.where};
     if (schedule_.iterations() == 1) {
       branch.body = iteration(last, false);
     } else {
@@ -76,20 +77,17 @@ class Scheduler {
  private:
   using Kind = Statement::Kind;
 
-  SourceLocation where() const { return program_.kernel().where; }
   bool is_last(std::size_t axis) const { return axis + 1 == body_.rank; }
 
-  NodeId number(Index value) { return make_integer(program_, types::i32, value); }
+  NodeId number(Index value) { return make_.integer(value); }
   NodeId name(VariableId id) { return make_name(program_, id); }
-  NodeId apply(Op operation, NodeId a, NodeId b) {
-    return make_operation(program_, operation, types::common(program_.type(a), program_.type(b)),
-                          {a, b}, where());
+  /// Unlike `Maker::apply`, this folds no constants.
+  NodeId apply(Op op, NodeId a, NodeId b) {
+    return make_.operation(op, types::common(program_.type(a), program_.type(b)), {a, b});
   }
 
   NodeId declare(Region& block, NodeId value) {
-    const NodeId variable = make_variable(program_, {&program_.type(value)});
-    block.push_back({.kind = Kind::declare, .target = variable, .value = value, .where = where()});
-    return variable;
+    return make_.declare(block, {&program_.type(value)}, value);
   }
 
   /// Takes the declarations of constant tables out of the body, so that its copies share them.
@@ -109,8 +107,8 @@ class Scheduler {
   NodeId first_index(std::size_t axis) {
     const auto position = [&](Op builtin) {
       const auto along = static_cast<int>(body_.rank - 1 - axis);
-      return make_cast(
-          program_, make_operation(program_, builtin, types::i32, {}, where(), Axis{along}), type_);
+      return make_.cast(make_operation(program_, builtin, types::i32, {}, make_.where, Axis{along}),
+                        type_);
     };
     const int repeats = axis == schedule_.repeat_axis ? schedule_.repeats : 1;
     const NodeId threads =
@@ -140,9 +138,9 @@ class Scheduler {
   }
 
   NodeId is_in_range(NodeId k) {
-    NodeId result = make_constant(program_, types::boolean, 1);
+    NodeId result = make_.truth(true);
     for (std::size_t axis = 0; axis < body_.rank; ++axis) {
-      const NodeId extent = make_cast(program_, name(body_.index(axis)), type_);
+      const NodeId extent = make_.cast(name(body_.index(axis)), type_);
       const NodeId fits =
           make_operation(program_, Op::less, types::boolean, {index(axis, k), extent});
       result = make_operation(program_, Op::logical_and, types::boolean, {result, fits});
@@ -171,8 +169,7 @@ class Scheduler {
     Node node = body_.program[id];
     if (node.is(Op::variable)) {
       for (std::size_t axis = 0; axis < body_.rank; ++axis) {
-        if (node.variable() == body_.index(axis))
-          return make_cast(program_, index(axis, k), types::i64);
+        if (node.variable() == body_.index(axis)) return make_.cast(index(axis, k), types::i64);
       }
       const NodeId value = guards_.definitions.fixed_value(node.variable());
       return value == no_node ? id : expand(value, k);
@@ -181,11 +178,12 @@ class Scheduler {
     return add_node(program_, std::move(node));
   }
 
+  /// A loop over the thread's iterations, whose body is yet to be written.
   Statement loop(int unroll) {
     const NodeId start = number(0);
-    const NodeId stop = number(schedule_.iterations());
-    const NodeId counter = make_variable(program_, {&types::i32, Role::counter});
-    return {Kind::for_loop, counter, start, stop, number(1), unroll, {}, where()};
+    Statement each = make_.count(start, number(schedule_.iterations()));
+    each.unroll = unroll;
+    return each;
   }
 
   /// For a thread whose iterations are all in range, and all go the usual way.
@@ -209,9 +207,8 @@ class Scheduler {
   /// For a thread at an edge.
   Region partial_share() {
     Statement each = loop(1);
-    each.body.push_back(
-        {.kind = Kind::branch, .value = is_in_range(each.target), .where = where()});
-    each.body.back().body = iteration(each.target, false);
+    const NodeId is_inside = is_in_range(each.target);
+    make_.branch(each.body, is_inside, iteration(each.target, false));
     return {std::move(each)};
   }
 
@@ -220,12 +217,12 @@ class Scheduler {
   Region one_of_rest() {
     Region block;
     const NodeId lanes = number(schedule_.lanes),
-                 extent = make_cast(program_, name(body_.index(body_.rank - 1)), type_);
+                 extent = make_.cast(name(body_.index(body_.rank - 1)), type_);
     const NodeId rest = declare(block, apply(Op::bit_and, extent, number(-schedule_.lanes)));
     const NodeId beyond = apply(Op::max, apply(Op::subtract, firsts_.back(), rest), number(0));
     firsts_.back() = declare(block, apply(Op::add, rest, apply(Op::divide, beyond, lanes)));
-    block.push_back({.kind = Kind::branch, .value = is_in_range(number(0)), .where = where()});
-    block.back().body = iteration(number(0), false);
+    const NodeId is_inside = is_in_range(number(0));
+    make_.branch(block, is_inside, iteration(number(0), false));
     return block;
   }
 
@@ -238,9 +235,8 @@ class Scheduler {
         NodeId to = vector_at(staged_element(view, number(k)));
         NodeId from = vector_at(element(view, number(k)));
         if (use == ParallelBody::stored) std::swap(to, from);
-        const NodeId value =
-            make_operation(program_, Op::load, program_.type(from), {from}, where());
-        block.push_back({.kind = Kind::store, .target = to, .value = value, .where = where()});
+        const NodeId value = make_.operation(Op::load, program_.type(from), {from});
+        block.push_back({.kind = Kind::store, .target = to, .value = value, .where = make_.where});
       }
     }
   }
@@ -250,11 +246,10 @@ class Scheduler {
     const std::size_t alignment =
         schedule_.lanes > 1 ? vector_bytes(pointer.element->size, schedule_.lanes) : 1;
     stages_[view] =
-        make_variable(program_, {.type = &pointer,
-                                 .role = Role::local_array,
-                                 .count = static_cast<std::size_t>(schedule_.iterations()),
-                                 .alignment = std::max(alignment, pointer.element->alignment)});
-    block.push_back({.kind = Kind::declare, .target = stages_[view], .where = where()});
+        make_.declare(block, {.type = &pointer,
+                              .role = Role::local_array,
+                              .count = static_cast<std::size_t>(schedule_.iterations()),
+                              .alignment = std::max(alignment, pointer.element->alignment)});
   }
 
   NodeId vector_at(NodeId place) {
@@ -273,12 +268,11 @@ class Scheduler {
     NodeIds operands{name(parameter.first)};
     for (unsigned axis = 0; axis < parameter.axes(); ++axis) {
       const NodeId at = index(body_.rank - parameter.axes() + axis, k);
-      operands.push_back(make_cast(program_, at, types::i64));
-      operands.push_back(make_integer(program_, types::i64, unknown_extent));
+      operands.push_back(make_.cast(at, types::i64));
+      operands.push_back(make_.integer(unknown_extent, types::i64));
       operands.push_back(name(parameter.stride(axis)));
     }
-    return make_operation(program_, Op::element, *body_.pointer(view).element, std::move(operands),
-                          where());
+    return make_.operation(Op::element, *body_.pointer(view).element, std::move(operands));
   }
 
   /// Declares the indices of iteration `k`, for the copies that the result makes.
@@ -286,7 +280,7 @@ class Scheduler {
     Cloner cloner(program_);
     for (std::size_t axis = 0; axis < body_.rank; ++axis)
       cloner.replace_variable(body_.index(axis),
-                              declare(block, make_cast(program_, index(axis, k), types::i64)));
+                              declare(block, make_.cast(index(axis, k), types::i64)));
     return cloner;
   }
 
@@ -296,8 +290,7 @@ class Scheduler {
       const std::uint32_t view = schedule_.stages ? body_.staged_view(body_.program[id]) : no_node;
       if (view != no_node) cloner.replace_node(id, staged_element(view, k));
       if (usual(id) != Guards::unknown)
-        cloner.replace_node(
-            id, make_constant(program_, types::boolean, usual(id) == Guards::holds ? 1 : 0));
+        cloner.replace_node(id, make_.truth(usual(id) == Guards::holds));
     }
   }
 
@@ -346,6 +339,7 @@ class Scheduler {
   const Schedule& schedule_;
   Guards guards_;
   Program program_;
+  Maker make_;
   const Type& type_;  ///< Of the indices.
   NodeIds firsts_;    ///< For each axis, the index of the thread's first iteration.
   NodeIds stages_;    ///< For each staged parameter, the thread's array.
