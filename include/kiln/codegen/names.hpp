@@ -14,9 +14,9 @@ namespace kiln::detail {
 
 class Names {
  public:
-  /// With `views_as_structs`, a kernel's view or a named span is one variable with fields.
-  Names(const Program& program, bool views_as_structs)
-      : variables_(program.variables.size()), views_as_structs_(views_as_structs) {
+  /// With `for_debugger`, a kernel's view or a named span is one variable with fields.
+  Names(const Program& program, bool for_debugger)
+      : variables_(program.variables.size()), is_for_debugger_(for_debugger) {
     const bool has_names =
         std::any_of(program.variables.begin(), program.variables.end(),
                     [](const Variable& variable) { return !variable.name.empty(); });
@@ -32,7 +32,7 @@ class Names {
     for (const Function& function : program.functions) {
       scope_.nest([&] {
         for (const Parameter& parameter : function.parameters) {
-          name_parameter(program, parameter, &function == &program.kernel() && views_as_structs);
+          name_parts(program, parameter, &function == &program.kernel() && for_debugger);
         }
         name_locals(program, function.body);
       });
@@ -42,7 +42,7 @@ class Names {
   const std::string& variable(VariableId id) const { return variables_[id]; }
   const std::string& function(std::size_t index) const { return functions_[index]; }
 
-  bool is_for_debugger() const { return views_as_structs_; }
+  bool is_for_debugger() const { return is_for_debugger_; }
 
   /// The view that the variable is a field of, or nothing.
   std::string_view view_of(VariableId id) const {
@@ -70,8 +70,8 @@ class Names {
     for (const Statement& statement : block) {
       const auto name_target = [&] {
         const VariableId id = program[statement.target].variable();
-        const int rank = views_as_structs_ ? program.variables[id].span_rank : not_a_view;
-        if (variables_[id].empty()) name_parameter(program, {id, rank}, true);
+        const int rank = is_for_debugger_ ? program.variables[id].span_rank : not_a_view;
+        if (variables_[id].empty()) name_parts(program, {id, rank}, true);
       };
       if (statement.kind == Statement::Kind::declare) name_target();
       scope_.nest([&] {
@@ -96,7 +96,7 @@ class Names {
     }
   }
 
-  void name_parameter(const Program& program, const Parameter& parameter, bool is_struct) {
+  void name_parts(const Program& program, const Parameter& parameter, bool is_struct) {
     const std::string name = fresh(program.variables[parameter.first]);
     is_struct &= parameter.is_view();
     variables_[parameter.first] = is_struct ? concat({name, ".data"}) : name;
@@ -113,7 +113,7 @@ class Names {
   NameScope scope_;
   std::vector<std::string> variables_;
   std::vector<std::string> functions_;
-  bool views_as_structs_;
+  bool is_for_debugger_;
 };
 
 }  // namespace kiln::detail

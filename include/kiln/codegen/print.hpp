@@ -57,7 +57,7 @@ class ProgramPrinter {
             &snippets::jumping_divisor_snippet})
         prelude_.require(check);
     }
-    if (program.failed_threads_go_on) prelude_.require(&snippets::going_on_snippet);
+    if (program.failed_threads_go_on) prelude_.require(&snippets::most_failures_snippet);
     if (program.kernel().takes_errors && !program.last_waits.empty()) define_last_waits();
   }
 

@@ -217,7 +217,7 @@ inline constexpr Spelling spellings[] = {
   {Op::checked_index,   "kiln_checked($*, kiln_errors)", &checked_index_snippet},
   {Op::checked_divisor, "kiln_nonzero($*, kiln_errors)", &divisor_snippet},
   {Op::safe_divide,     "kiln_divide($*)",               &quotient_snippet},
-  {Op::safe_modulo,     "kiln_remainder($*)",            &rest_snippet},
+  {Op::safe_modulo,     "kiln_remainder($*)",            &remainder_snippet},
   KILN_OWN(narrow_divide), KILN_OWN(narrow_modulo), KILN_OWN(to_bytes),
   {Op::to_integer,      "kiln_to_integer<$T>($0)",       &to_integer_snippet},
   {Op::to_wide_integer, "kiln_to_wide_integer<$T>($0)"},
@@ -248,7 +248,7 @@ inline constexpr Spelling spellings[] = {
   {Op::finish_copies, "kiln_commit_copies(), kiln_wait_copies<0>()",    &async_copy_snippet},
   {Op::tma_finish,    "kiln_tma_wait<0>()",             &tma_snippet},
   KILN_PRELUDE(spin, watch_snippet), KILN_PRELUDE(changing, watch_snippet), KILN_PRELUDE(leave_grid, grid_snippet),
-  KILN_PRELUDE(join_cluster, linger_snippet), KILN_PRELUDE(leave_cluster, linger_snippet),
+  KILN_PRELUDE(join_cluster, cluster_exit_snippet), KILN_PRELUDE(leave_cluster, cluster_exit_snippet),
 
   {Op::lockstep}, {Op::any_thread}, {Op::segment}, {Op::versions}, {Op::attempt},
   {Op::left_operand,     "kiln_left"},

@@ -46,7 +46,7 @@ inline void defer_adds(Program& program) {
   if (!has_effects(program, effect::communicates) || has_effects(program, effect::acquires)) return;
   Pointers pointers(program);
   if (pointers.reads_unknown_memory()) return;
-  const Uniformities levels = find_agreement(program);
+  const Uniformities levels = race_free_uniformities(program);
   const auto is_candidate = [&](const Statement& statement) {
     if (statement.kind != Statement::Kind::evaluate) return false;
     const Node& node = program[statement.value];

@@ -8,20 +8,21 @@
 
 namespace kiln::detail {
 
-enum class Carriage : std::uint8_t {
-  none,        ///< One segment has it to itself, or none declares it.
-  recomputed,  ///< It follows from the thread's position, so indices stay affine.
-  slot,        ///< All threads agree on it, so one copy is enough.
-  array,       ///< Each thread has an element of an array.
-  interleaved  ///< For a local array: each element is such an array, so accesses can be vectorised.
+enum class CarriedBy : std::uint8_t {
+  none,              ///< One segment has it to itself, or none declares it.
+  recomputing,       ///< It follows from the thread's position, so indices stay affine.
+  slot,              ///< All threads agree on it, so one copy is enough.
+  array,             ///< Each thread has an element of an array.
+  interleaved_array  ///< For a local array: each element is such an array, so accesses can be
+                     ///< vectorised.
 };
 
 class CarriedValues {
  public:
   struct Value {
-    Carriage carriage = Carriage::none;
+    CarriedBy carried_by = CarriedBy::none;
     std::uint32_t home = no_node;  ///< The segment that declares it.
-    NodeId recipe = no_node;       ///< Its value, if any segment could compute that.
+    NodeId definition = no_node;   ///< Its value, if any segment could compute that.
     bool is_fixed = false;
   };
 
@@ -36,10 +37,10 @@ class CarriedValues {
         costs_(program.variables.size()),
         uses_(uses),
         checks_(checks) {
-    const std::size_t known = kernel.is_agreed.size();
+    const std::size_t known = kernel.is_uniform.size();
     for (VariableId id = 0; id < known; ++id) values_[id].is_fixed = uses.definitions.is_fixed(id);
     for (const Statement& position : positions) {
-      values_[variable_of(position)] = {Carriage::recomputed, no_node, position.value, true};
+      values_[variable_of(position)] = {CarriedBy::recomputing, no_node, position.value, true};
     }
     for (const Statement& position : uniform) values_[variable_of(position)].is_fixed = true;
     for (const NodeId counter : counters) values_[program[counter].variable()].is_fixed = true;
@@ -52,7 +53,7 @@ class CarriedValues {
     // A pointer may lead to these in any later segment.
     for (VariableId id = 0; id < known; ++id) {
       if (uses.is_pointed_to[id] != 0 && values_[id].home < count - 1)
-        values_[id].carriage = own_places(id);
+        values_[id].carried_by = per_thread_storage(id);
     }
   }
 
@@ -76,8 +77,8 @@ class CarriedValues {
     return program_[statement.target].variable();
   }
 
-  bool is_agreed(VariableId id) const {
-    return id < kernel_.is_agreed.size() && kernel_.is_agreed[id] != 0 && values_[id].is_fixed;
+  bool is_uniform(VariableId id) const {
+    return id < kernel_.is_uniform.size() && kernel_.is_uniform[id] != 0 && values_[id].is_fixed;
   }
 
   void note_declarations(std::uint32_t segment) {
@@ -86,14 +87,14 @@ class CarriedValues {
       const VariableId variable = variable_of(statement);
       Value& value = values_[variable];
       value.home = segment;
-      value.is_fixed |= variable >= kernel_.is_agreed.size();  // It is a predicate.
+      value.is_fixed |= variable >= kernel_.is_uniform.size();  // It is a predicate.
       const Type& type = program_.type(statement.target);
       if (!value.is_fixed || statement.value == no_node ||
           !(type.is_integer() || type.is_bool() || type.is_pointer()))
         continue;
       for_each_operand(program_, statement.value,
                        [&](NodeId id) { costs_[variable] += cost_of(program_[id]); });
-      if (costs_[variable] <= most_recomputed_nodes) value.recipe = statement.value;
+      if (costs_[variable] <= most_recomputed_nodes) value.definition = statement.value;
     }
   }
 
@@ -103,24 +104,26 @@ class CarriedValues {
     if (node.effects != 0 || is_checked_division(program_, node, checks_)) return impossible;
     if (!node.is(Op::variable)) return 1;
     const Value& value = values_[node.variable()];
-    if (value.recipe != no_node) return 1 + costs_[node.variable()];
-    return value.is_fixed && (value.home == no_node || is_agreed(node.variable())) ? 1 : impossible;
+    if (value.definition != no_node) return 1 + costs_[node.variable()];
+    return value.is_fixed && (value.home == no_node || is_uniform(node.variable())) ? 1
+                                                                                    : impossible;
   }
 
-  Carriage own_places(VariableId id) const {
-    return id < uses_.is_plain.size() && uses_.is_plain[id] != 0 ? Carriage::interleaved
-                                                                 : Carriage::array;
+  CarriedBy per_thread_storage(VariableId id) const {
+    return id < uses_.is_plain.size() && uses_.is_plain[id] != 0 ? CarriedBy::interleaved_array
+                                                                 : CarriedBy::array;
   }
 
   void mention(VariableId variable, std::uint32_t segment) {
     Value& value = values_[variable];
-    if (value.home == no_node || value.home == segment || value.carriage != Carriage::none) return;
-    if (value.recipe == no_node) {
-      value.carriage = is_agreed(variable) ? Carriage::slot : own_places(variable);
+    if (value.home == no_node || value.home == segment || value.carried_by != CarriedBy::none)
+      return;
+    if (value.definition == no_node) {
+      value.carried_by = is_uniform(variable) ? CarriedBy::slot : per_thread_storage(variable);
       return;
     }
-    value.carriage = Carriage::recomputed;
-    for_each_operand(program_, value.recipe, [&](NodeId id) {
+    value.carried_by = CarriedBy::recomputing;
+    for_each_operand(program_, value.definition, [&](NodeId id) {
       if (program_[id].is(Op::variable)) mention(program_[id].variable(), segment);
     });
   }

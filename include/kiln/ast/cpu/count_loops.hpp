@@ -6,9 +6,9 @@
 
 namespace kiln::detail {
 
-class LoopCounter {
+class CountedLoopFinder {
  public:
-  explicit LoopCounter(Program& program)
+  explicit CountedLoopFinder(Program& program)
       : program_(program),
         make_(program),
         intervals_(program),
@@ -133,7 +133,7 @@ inline void count_loops(Program& program) {
   bool has_loops = false;
   for_each_statement(
       program, [&](const Statement& each) { has_loops |= each.kind == Statement::Kind::loop; });
-  if (has_loops) LoopCounter(program).visit(program.kernel().body);
+  if (has_loops) CountedLoopFinder(program).visit(program.kernel().body);
 }
 
 }  // namespace kiln::detail

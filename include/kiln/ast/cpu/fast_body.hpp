@@ -1,5 +1,5 @@
-// Rewrites the body of a loop for its fast trips, and tells the round's prologue what those must
-// satisfy.
+// Rewrites the body of a loop for its fast trips, and tells the round's prologue what those trips
+// must satisfy.
 #pragma once
 
 #include <kiln/ast/cpu/linear_forms.hpp>
@@ -40,6 +40,8 @@ class FastBody {
   using Kind = Statement::Kind;
   using Shape = LinearForms::Shape;
   using Use = Prologue::Use;
+  /// How deep a test is searched through `!`, `&&` and `||`.
+  static constexpr int most_levels = 16;
 
   /// The conditions under which a fast trip comes to some code.
   struct Context {
@@ -137,7 +139,7 @@ class FastBody {
   /// Whether `matches` holds for one of the tests that `!`, `&&` and `||` join. It also gets the
   /// outcome that the part has if it is why the whole `holds`.
   bool has_part(NodeId test, bool holds, Callback<bool(const Node&, bool)> matches,
-                int levels = 16) {
+                int levels = most_levels) {
     const Node node = program_[forms_.resolved(test)];
     if (levels == 0) return false;
     if (node.is(Op::logical_not)) return has_part(node.operands[0], !holds, matches, levels - 1);
@@ -171,7 +173,7 @@ class FastBody {
   }
 
   /// Assumes as much as it can of the test having this outcome. Returns what is left of the test.
-  NodeId assume(NodeId test, bool holds, Use use, Context context, int levels = 16) {
+  NodeId assume(NodeId test, bool holds, Use use, Context context, int levels = most_levels) {
     const NodeId id = forms_.resolved(test);
     const Node node = program_[id];
     if (use == Use::guard && has_acted_) use = Use::preferred;

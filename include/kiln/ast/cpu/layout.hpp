@@ -20,21 +20,22 @@ inline bool is_place_along(const Node& node, int axis) {
 class AccessPatterns {
  public:
   struct Counts {
-    int side_by_side = 0, apart = 0;  ///< An access at one address for all is neither.
+    int contiguous = 0, strided = 0;  ///< An access at one address for all is neither.
   };
 
   AccessPatterns(const Program& program, int axis)
       : program_(program),
         steps_(program, true, [axis](const Node& node) { return is_place_along(node, axis); }),
-        is_erratic_(program.nodes.size()) {
+        is_data_dependent_(program.nodes.size()) {
     const Definitions definitions(program);
     for_each_node(program, [&](NodeId id, const Node& node) {
       if (steps_[id].is_affine()) return;
       const NodeId value =
           node.is(Op::variable) ? definitions.fixed_value(node.variable()) : no_node;
-      is_erratic_[id] =
-          value < id ? is_erratic_[value] : node.operands.empty() || node.effects != 0;
-      for (const NodeId operand : node.operands) is_erratic_[id] |= is_erratic_[operand];
+      is_data_dependent_[id] =
+          value < id ? is_data_dependent_[value] : node.operands.empty() || node.effects != 0;
+      for (const NodeId operand : node.operands)
+        is_data_dependent_[id] |= is_data_dependent_[operand];
     });
   }
 
@@ -44,8 +45,8 @@ class AccessPatterns {
       for_each_operand(program_, statement, [&](NodeId id) {
         if (!program_[id].is(Op::element) || is_part(program_, program_[id])) return;
         // A clamped or a wrapped index tends to be affine for long stretches.
-        if (!steps_[id].is_invariant() && (steps_[id].is_affine() || is_erratic_[id] != 0))
-          ++(is_side_by_side(id) ? counts.side_by_side : counts.apart);
+        if (!steps_[id].is_invariant() && (steps_[id].is_affine() || is_data_dependent_[id] != 0))
+          ++(is_contiguous(id) ? counts.contiguous : counts.strided);
       });
     });
     return counts;
@@ -53,7 +54,7 @@ class AccessPatterns {
 
  private:
   /// A last stride that is not known is taken to be 1.
-  bool is_side_by_side(NodeId element) const {
+  bool is_contiguous(NodeId element) const {
     constexpr std::int64_t near = 4;
     const NodeIds& operands = program_[element].operands;
     Step step = steps_[element];
@@ -65,7 +66,7 @@ class AccessPatterns {
 
   const Program& program_;
   AffineSteps steps_;
-  Table is_erratic_;  ///< Whether a value depends on memory, or on a variable that changes.
+  Table is_data_dependent_;  ///< Whether a value depends on memory, or on a variable that changes.
 };
 
 /// Whether the kernel could not tell several blocks along the axis from one long block: it has no
@@ -98,28 +99,28 @@ inline bool can_join_blocks(const Program& program, int axis) {
   };
 
   bool can_join = true;
-  Table tells(program.nodes.size());  // Whether its value would show where the blocks part.
+  Table reveals_block(program.nodes.size());  // Whether its value would show where the blocks part.
   for_each_node(program, [&](NodeId id, const Node& node) {
     if (node.is(Op::variable)) {
       const Role role = program.variables[node.variable()].role;
       can_join &= role != Role::shared_array && role != Role::dynamic_array;
       if (const NodeId value = definitions.fixed_value(node.variable()); value < id)
-        tells[id] = tells[value];
+        reveals_block[id] = reveals_block[value];
     } else if (node.is(Op::thread_idx) || node.is(Op::block_idx)) {
-      tells[id] = node.get<Axis>().number == axis;
+      reveals_block[id] = node.get<Axis>().number == axis;
     } else if (node.is(Category::position)) {
-      tells[id] = info(node.op).uniformity == Uniformity::thread &&
-                  !std::holds_alternative<Axis>(node.attribute);
+      reveals_block[id] = info(node.op).uniformity == Uniformity::thread &&
+                          !std::holds_alternative<Axis>(node.attribute);
     } else if (!is_global_id(node)) {
-      for (const NodeId operand : node.operands) tells[id] |= tells[operand];
-      can_join &= tells[id] == 0 || node.is(Op::cast) || node.is(Op::multiply);
+      for (const NodeId operand : node.operands) reveals_block[id] |= reveals_block[operand];
+      can_join &= reveals_block[id] == 0 || node.is(Op::cast) || node.is(Op::multiply);
     }
   });
   for_each_statement(program, [&](const Statement& statement) {
     const bool only_names = statement.kind == Statement::Kind::declare &&
                             definitions.is_fixed(program[statement.target].variable());
     for (const NodeId id : operands_of(statement))
-      can_join &= only_names || id == no_node || tells[id] == 0;
+      can_join &= only_names || id == no_node || reveals_block[id] == 0;
   });
   return can_join;
 }
@@ -130,8 +131,8 @@ inline LoopLayout choose_layout(const Program& program, bool has_short_rows) {
   LoopLayout layout{.instructions = Costs(program).of(body).instructions};
   if (holds_wait(program, body)) return layout;
   const auto merit = [&](int axis) {
-    const auto [side_by_side, apart] = AccessPatterns(program, axis).count(body);
-    return side_by_side > 0 ? side_by_side - apart : INT32_MIN;
+    const auto [contiguous, strided] = AccessPatterns(program, axis).count(body);
+    return contiguous > 0 ? contiguous - strided : INT32_MIN;
   };
   bool has_rows = false;
   for_each_node(program, [&](NodeId, const Node& node) { has_rows |= is_place_along(node, 1); });

@@ -111,11 +111,11 @@ class LinearForms {
     if (!facts_.modes.bounds || !needs_check(program_, element, axis)) return true;
     const NodeId index = element.operands[1 + 3 * axis], extent = element.operands[2 + 3 * axis];
     const Interval known = facts_.intervals[index];
-    const bool is_natural = known.low >= 0;
-    if (is_natural && known.high < facts_.intervals[extent].low) return true;
+    const bool is_non_negative = known.low >= 0;
+    if (is_non_negative && known.high < facts_.intervals[extent].low) return true;
     if (shape(index) == Shape::other || shape(extent) != Shape::invariant) return false;
     Linear form = exact(index);
-    if (!is_natural) prologue_.at_least(form, prologue_.number(0), Use::needed, when);
+    if (!is_non_negative) prologue_.at_least(form, prologue_.number(0), Use::needed, when);
     ++form.offset;
     prologue_.at_most(form, bound(extent), Use::needed, when);
     return true;
@@ -137,10 +137,10 @@ class LinearForms {
     const NodeId limit = bound(test.operands[is_left ? 1 : 0]);
     if (test.is(holds ? Op::not_equal : Op::equal)) {
       const NodeId is_unit = prologue_.apply(Op::equal, form.step, prologue_.number(1));
-      const NodeId is_still = prologue_.apply(Op::equal, form.step, prologue_.number(0));
+      const NodeId has_zero_step = prologue_.apply(Op::equal, form.step, prologue_.number(0));
       const NodeId differs = prologue_.apply(Op::not_equal, prologue_.start_of(form), limit);
-      prologue_.assume(prologue_.select(is_still, differs, is_unit), Use::needed, when);
-      if (is_still != prologue_.truth(true)) prologue_.other_than(form, limit, use, when);
+      prologue_.assume(prologue_.select(has_zero_step, differs, is_unit), Use::needed, when);
+      if (has_zero_step != prologue_.truth(true)) prologue_.other_than(form, limit, use, when);
       return;
     }
     if (test.is(Op::equal) || test.is(Op::not_equal)) {
@@ -331,8 +331,9 @@ class LinearForms {
     } else if (const auto known = divisor_of(node)) {
       const NodeId divisor = *known != 0 ? prologue_.number(*known) : bound(node.operands[1]);
       const Linear quotient = opaque(prologue_.quotient(form, divisor, least_divisor));
-      const bool is_rest = node.is(Op::modulo) || node.is(Op::floor_mod) || node.is(Op::bit_and);
-      form = is_rest ? sum(Op::subtract, form, product(quotient, opaque(divisor))) : quotient;
+      const bool is_remainder =
+          node.is(Op::modulo) || node.is(Op::floor_mod) || node.is(Op::bit_and);
+      form = is_remainder ? sum(Op::subtract, form, product(quotient, opaque(divisor))) : quotient;
     } else {
       if (!node.is(Op::min))
         prologue_.at_least(form, bound(node.operands[is_first ? 1 : 0]), Use::needed);

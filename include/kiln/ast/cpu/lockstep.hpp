@@ -24,7 +24,7 @@ class Lockstep {
   Lockstep(Program& program, int axis)
       : program_(program),
         make_(program),
-        levels_(find_agreement(program)),
+        levels_(race_free_uniformities(program)),
         intervals_(program, Intervals::Sizes::may_overflow),
         costs_(program),
         patterns_(program, axis) {
@@ -43,9 +43,9 @@ class Lockstep {
  private:
   using Kind = Statement::Kind;
 
-  bool is_agreed(NodeId id) const { return levels_[id] <= Uniformity::block; }
-  bool has_agreed_bounds(const Statement& loop) const {
-    return is_agreed(loop.value) && is_agreed(loop.stop) && is_agreed(loop.step);
+  bool is_uniform(NodeId id) const { return levels_[id] <= Uniformity::block; }
+  bool has_uniform_bounds(const Statement& loop) const {
+    return is_uniform(loop.value) && is_uniform(loop.stop) && is_uniform(loop.step);
   }
 
   bool starts_near_zero(const Statement& loop) const {
@@ -62,7 +62,7 @@ class Lockstep {
   bool has_divergent_jump(const Region& region) const {
     return std::ranges::any_of(region, [&](const Statement& each) {
       if (each.kind != Kind::branch) return false;
-      if (is_agreed(each.value))
+      if (is_uniform(each.value))
         return has_divergent_jump(each.body) || has_divergent_jump(each.otherwise);
       return count_jumps(each, Kind::break_loop) + count_jumps(each, Kind::continue_loop) != 0;
     });
@@ -82,13 +82,13 @@ class Lockstep {
       });
     });
     if (prints) return false;
-    if (!has_agreed_bounds(loop)) {  // Such as a grid-stride loop.
-      return is_agreed(loop.stop) && is_agreed(loop.step) && counts_plainly(loop) &&
+    if (!has_uniform_bounds(loop)) {  // Such as a grid-stride loop.
+      return is_uniform(loop.stop) && is_uniform(loop.step) && counts_plainly(loop) &&
              intervals_[loop.step].high >= short_step;
     }
-    const auto [side_by_side, apart] = patterns_.count(loop.body);
+    const auto [contiguous, strided] = patterns_.count(loop.body);
     return count_jumps(loop.body, Kind::break_loop) == 0 &&
-           (side_by_side > apart || (apart == 0 && is_vectorisable));
+           (contiguous > strided || (strided == 0 && is_vectorisable));
   }
 
   /// `is_masked`: some threads may sit this region out. Returns whether it has a wait.
@@ -98,7 +98,7 @@ class Lockstep {
       if (statement.is_loop()) {
         has_wait |= visit_loop(statement, may_interchange, is_masked, out);
       } else if (statement.kind == Kind::branch) {
-        const bool diverges = !is_agreed(statement.value);
+        const bool diverges = !is_uniform(statement.value);
         const bool picks_one = diverges && program_[statement.value].is(Op::equal);
         has_wait |= visit(statement.body, may_interchange && !picks_one, is_masked || diverges);
         has_wait |= visit(statement.otherwise, may_interchange, is_masked || diverges);
@@ -113,7 +113,7 @@ class Lockstep {
     const bool is_counted = loop.kind == Kind::for_loop;
     const bool is_chosen = may_interchange && gains_by_interchange(loop);
     const bool diverges =
-        has_divergent_jump(loop.body) || (is_counted ? !has_agreed_bounds(loop) : is_masked);
+        has_divergent_jump(loop.body) || (is_counted ? !has_uniform_bounds(loop) : is_masked);
     const bool may_be_split = is_chosen || !diverges || holds_wait(program_, loop.body);
     if (!visit(loop.body, may_interchange && may_be_split, is_masked || diverges) && !is_chosen)
       return false;
@@ -137,7 +137,7 @@ class Lockstep {
       });
     }
     remove_jumps(program_, body, Kind::continue_loop);
-    if (loop.kind == Kind::for_loop && !has_agreed_bounds(loop))
+    if (loop.kind == Kind::for_loop && !has_uniform_bounds(loop))
       takes_part = make_.apply(Op::logical_and, takes_part, count_trips(loop, body, out));
 
     takes_part = make_.declare(loop.body, takes_part);

@@ -15,14 +15,14 @@ namespace kiln::detail {
 class Placement {
  public:
   Placement(const Program& program, bool checks)
-      : program_(program), levels_(find_agreement(program)) {
+      : program_(program), levels_(race_free_uniformities(program)) {
     const Region& body = program.kernel().body;
     std::size_t statements = 0;
     for_each_statement(body, [&](const Statement&) { ++statements; });
     next_vertex_ = vertex_of(program, static_cast<VariableId>(program.variables.size()));
     FactGraph per_thread(next_vertex_ + statements);
     for_each_node(program, [&](NodeId id, const Node& node) {
-      if (node.effects != 0 || !is_agreed(id) || may_be_checked(program, node, checks))
+      if (node.effects != 0 || !is_uniform(id) || may_be_checked(program, node, checks))
         per_thread.start(id);
       if (node.is(Op::variable)) per_thread.link(vertex_of(program, node.variable()), id);
       for (const NodeId operand : node.operands) per_thread.link(operand, id);
@@ -32,7 +32,7 @@ class Placement {
     is_per_thread_ = per_thread.spread();
   }
 
-  bool is_agreed(NodeId id) const { return levels_[id] <= Uniformity::block; }
+  bool is_uniform(NodeId id) const { return levels_[id] <= Uniformity::block; }
   bool has_waits() const { return has_waits_; }
   bool is_scalar(NodeId id) const { return is_per_thread_[id] == 0; }
   bool is_scalar(const Statement& statement) const {
@@ -60,7 +60,7 @@ class Placement {
                              : !statement.is_loop() && (a.leaves_loop || b.leaves_loop),
                          is_return || a.returns || b.returns};
       const bool may_end_block = is_return || (own.returns && statement.kind == Kind::branch &&
-                                               is_agreed(statement.value));
+                                               is_uniform(statement.value));
       if (own.waits || own.leaves_loop || may_end_block) split_.insert(&statement);
       all = {all.waits || own.waits, all.leaves_loop || own.leaves_loop,
              all.returns || own.returns};
@@ -73,7 +73,7 @@ class Placement {
       if (is_split(statement)) {
         link(statement.body, per_thread);
         link(statement.otherwise, per_thread);
-        if (statement.kind == Kind::declare && !is_agreed(statement.value))
+        if (statement.kind == Kind::declare && !is_uniform(statement.value))
           per_thread.start(vertex_of(program_, program_[statement.target].variable()));
         continue;
       }

@@ -59,7 +59,8 @@ class Prologue : public Invariants {
     if (use == Use::guard && constant_step(form)) return guard(form, most);
     // Of the limits that differ only in their offsets, one implies the rest.
     const auto limit =
-        limits_.insert({{is_still(form), when, form.base, form.step, most}, {form.offset, use}})
+        limits_
+            .insert({{has_zero_step(form), when, form.base, form.step, most}, {form.offset, use}})
             .first;
     if (form.offset > limit->second.offset) limit->second = {form.offset, limit->second.use};
     limit->second.use = std::min(limit->second.use, use);
@@ -105,12 +106,13 @@ class Prologue : public Invariants {
                 apply(Op::less, round_.first, round_.end)});
     const NodeId result =
         apply(Op::divide, apply(Op::max, value, number(0)), apply(Op::max, divisor, number(1)));
-    const NodeId is_natural = apply(Op::greater_equal, value, number(0));
-    const NodeId next = select(
-        is_natural, apply(Op::multiply, apply(Op::add, result, number(1)), divisor), number(0));
+    const NodeId is_non_negative = apply(Op::greater_equal, value, number(0));
+    const NodeId next =
+        select(is_non_negative, apply(Op::multiply, apply(Op::add, result, number(1)), divisor),
+               number(0));
     const NodeId stop = select(is_usable, apply(Op::subtract, next, base), round_.size);
     for (NodeId* end : {&round_.size, &round_.end, &round_.to}) *end = apply(Op::min, *end, stop);
-    require(all_of({is_usable, is_natural}), no_node);
+    require(all_of({is_usable, is_non_negative}), no_node);
     return known->second = result;
   }
 
@@ -140,7 +142,7 @@ class Prologue : public Invariants {
     bool is_applied = false;
   };
 
-  bool is_still(const Linear& form) const { return constant_step(form) == 0; }
+  bool has_zero_step(const Linear& form) const { return constant_step(form) == 0; }
   std::optional<std::int64_t> constant_step(const Linear& form) const {
     const auto step = integer_value(make_.program[form.step]);
     return step >= -most_step && step <= most_step ? step : std::nullopt;
@@ -183,7 +185,7 @@ class Prologue : public Invariants {
   void guard(const Linear& form, NodeId most) {
     flush(Use::needed);
     require(is_small(start_of(form)), no_node);
-    if (is_still(form)) return assume(is_at_most(start_of(form), most), Use::guard, no_node);
+    if (has_zero_step(form)) return assume(is_at_most(start_of(form), most), Use::guard, no_node);
     const NodeId is_exact = covers_all();
     narrow(form, most, no_node);
     skip_the_rest(is_exact);
@@ -232,7 +234,7 @@ class Prologue : public Invariants {
   /// come first, since they tend to be the same in each row, and can then be hoisted.
   void flush(Use last) {
     for (auto& [key, limit] : limits_) {
-      const auto [is_still, when, base, step, most] = key;
+      const auto [has_zero_step, when, base, step, most] = key;
       if (limit.use <= last && !std::exchange(limit.is_applied, true))
         narrow({base, limit.offset, step}, most, when);
     }

@@ -61,7 +61,7 @@ inline bool is_block_wide(const Node& wait) {
 }
 
 /// Threads of a loop cannot race with each other, so they agree on what they read at one address.
-inline Uniformities find_agreement(const Program& program) {
+inline Uniformities race_free_uniformities(const Program& program) {
   return {program, Uniformities::Memory::race_free};
 }
 

@@ -27,7 +27,7 @@ struct SegmentedKernel {
   bool is_cut = false;
   NodeId rank = no_node;   ///< Stands for a thread's element of such an array.
   NodeId phase = no_node;  ///< As `kiln_Block::fail` takes it.
-  Table is_agreed;         ///< For each variable, whether all threads give it the same value.
+  Table is_uniform;        ///< For each variable, whether all threads give it the same value.
 
   /// Declares an array with `count` elements for each thread.
   NodeId add_array(const Maker& make, const Type& element, std::size_t count = 1,
@@ -51,9 +51,9 @@ class Segmenter {
  public:
   Segmenter(Program& program, bool checks)
       : program_(program), make_(program), placement_(program, checks) {
-    result_.is_agreed.resize(program.variables.size());
+    result_.is_uniform.resize(program.variables.size());
     for_each_node(program, [&](NodeId id, const Node& node) {
-      if (node.is(Op::variable)) result_.is_agreed[node.variable()] = placement_.is_agreed(id);
+      if (node.is(Op::variable)) result_.is_uniform[node.variable()] = placement_.is_uniform(id);
     });
     result_.is_cut = placement_.has_waits();
     result_.rank = make_variable(program, {&types::i32});
@@ -117,7 +117,7 @@ class Segmenter {
   }
 
   /// A value that all threads agree on, for use once the pending segment has ended.
-  NodeId shared(NodeId value) {
+  NodeId as_scalar(NodeId value) {
     if (placement_.is_scalar(value)) return value;
     const NodeId slot = result_.add_slot(make_, program_.type(value));
     make_.assign(pending_, slot, value);
@@ -131,7 +131,8 @@ class Segmenter {
     return array;
   }
 
-  /// Combines a value of each thread by `op`, from 0. The result may be used as that of `shared`.
+  /// Combines a value of each thread by `op`, from 0. The result may be used as that of
+  /// `as_scalar`.
   NodeId accumulated(Op op, NodeId value, Region& out) {
     const Type& type = program_.type(value);
     const NodeId total = make_.declare(out, {&type}, make_.integer(0, type));
@@ -159,8 +160,8 @@ class Segmenter {
   }
 
   void cut_branch(const Statement& branch, Region& out) {
-    if (placement_.is_agreed(branch.value)) {
-      const NodeId test = shared(branch.value);
+    if (placement_.is_uniform(branch.value)) {
+      const NodeId test = as_scalar(branch.value);
       end_segment(out);
       Region body = cut(branch.body);
       return make_.branch(out, test, std::move(body), cut(branch.otherwise));
@@ -179,9 +180,9 @@ class Segmenter {
   void cut_loop(const Statement& loop, Region& out) {
     Statement head{.kind = loop.kind, .target = loop.target, .where = loop.where};
     if (loop.kind == Kind::for_loop) {
-      head.value = shared(loop.value);
-      head.stop = shared(loop.stop);
-      head.step = shared(loop.step);
+      head.value = as_scalar(loop.value);
+      head.stop = as_scalar(loop.stop);
+      head.step = as_scalar(loop.step);
     }
     end_segment(out);
     make_.break_if(head.body, make_.operation(Op::have_all_ended, types::boolean));
@@ -259,14 +260,14 @@ class Segmenter {
         Op::shuffle_all,
         {make_.integer(kind), attending_warps(out), results,
          make_.address(make_.element(room, margin)),
-         placement_.is_agreed(amount) ? shared(amount) : gathered(amount), wait.operands[3]},
+         placement_.is_uniform(amount) ? as_scalar(amount) : gathered(amount), wait.operands[3]},
         results, out);
   }
 
   NodeId combine(const Node& wait, Region& out) {
     Node call = program_[wait.operands.back()];
     for (std::size_t k = 2; k < call.operands.size(); ++k)
-      call.operands[k] = shared(call.operands[k]);
+      call.operands[k] = as_scalar(call.operands[k]);
     const NodeId combiner = add_node(program_, std::move(call));
     const NodeId values = gathered(wait.operands[1]),
                  results = result_.add_array(make_, *wait.type);

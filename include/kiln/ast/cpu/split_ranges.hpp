@@ -101,9 +101,9 @@ inline void run_round(const Maker& make, const Prologue::Round& round, Statement
   if (round.from == round.first && round.to == round.end) return out.push_back(std::move(fast));
   const NodeId next = make.declare(out, {&types::i64}, round.first);
   Statement trips{.kind = Statement::Kind::loop, .where = make.where};
-  Region leap{std::move(fast)};
-  make.assign(leap, next, round.to);
-  make.branch(trips.body, make.apply(Op::equal, next, round.from), std::move(leap));
+  Region fast_trips{std::move(fast)};
+  make.assign(fast_trips, next, round.to);
+  make.branch(trips.body, make.apply(Op::equal, next, round.from), std::move(fast_trips));
   make.break_if(trips.body, make.apply(Op::greater_equal, next, round.end));
   make.program.variables[make.program[slow.target].variable()].role = Role::local;
   trips.body.push_back({.kind = Statement::Kind::declare,

@@ -20,7 +20,7 @@ inline bool has_loop_form(const Node& node) {
 /// Whether all threads that a wait names are certain to come to that same wait, or to have ended.
 /// Only fibers can match threads that wait in different places, and tell that they never will.
 inline bool are_waits_convergent(const Program& program) {
-  const Uniformities levels = find_agreement(program);
+  const Uniformities levels = race_free_uniformities(program);
   bool are_all = true;
   std::size_t number = 0;
   for_each_statement(program.kernel().body, [&](const Statement& statement) {

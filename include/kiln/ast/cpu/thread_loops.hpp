@@ -44,7 +44,7 @@ class ThreadLoops {
     carried_.emplace(program_, kernel_, uses_, positions_.declarations, uniform_positions_,
                      NodeIds{counters.place, counters.across, counters.plane}, checks_);
     spread_interleaved_elements();
-    stores_.assign(program_.variables.size(), no_node);
+    storage_.assign(program_.variables.size(), no_node);
     provided_in_.assign(program_.variables.size(), no_node);
 
     Region body;
@@ -145,7 +145,7 @@ class ThreadLoops {
   bool has_work() const {
     return !std::ranges::all_of(kernel_.segments[segment_].body, [&](const Statement& statement) {
       return statement.kind == Kind::declare &&
-             (*carried_)[program_[statement.target].variable()].recipe != no_node &&
+             (*carried_)[program_[statement.target].variable()].definition != no_node &&
              !may_act(program_, statement.value);
     });
   }
@@ -200,10 +200,11 @@ class ThreadLoops {
   void add_statement(const Statement& statement, Region& out) {
     const VariableId variable =
         statement.kind == Kind::declare ? program_[statement.target].variable() : no_node;
-    const Carriage carriage = variable != no_node ? (*carried_)[variable].carriage : Carriage::none;
-    if (carriage < Carriage::array) {
+    const CarriedBy carried_by =
+        variable != no_node ? (*carried_)[variable].carried_by : CarriedBy::none;
+    if (carried_by < CarriedBy::array) {
       out.push_back(statement);
-      if (carriage == Carriage::slot) make_.assign(out, store_of(variable), statement.target);
+      if (carried_by == CarriedBy::slot) make_.assign(out, storage_for(variable), statement.target);
     } else if (statement.value != no_node) {
       out.push_back(statement);
       out.back().kind = Kind::assign;
@@ -218,23 +219,23 @@ class ThreadLoops {
         std::exchange(provided_in_[variable], segment_) == segment_)
       return;
     const CarriedValues::Value& value = (*carried_)[variable];
-    if (value.carriage >= Carriage::array) {
-      cloner_.replace_variable(variable, own_part(variable, value.carriage));
-    } else if (value.carriage == Carriage::slot && value.home != segment_) {
-      cloner_.replace_variable(variable, store_of(variable));
-    } else if (value.carriage == Carriage::recomputed && value.home != segment_) {
-      for_each_operand(program_, value.recipe, [&](NodeId operand) { provide(operand, out); });
+    if (value.carried_by >= CarriedBy::array) {
+      cloner_.replace_variable(variable, own_part(variable, value.carried_by));
+    } else if (value.carried_by == CarriedBy::slot && value.home != segment_) {
+      cloner_.replace_variable(variable, storage_for(variable));
+    } else if (value.carried_by == CarriedBy::recomputing && value.home != segment_) {
+      for_each_operand(program_, value.definition, [&](NodeId operand) { provide(operand, out); });
       out.push_back(
-          {.kind = Kind::declare, .target = id, .value = value.recipe, .where = make_.where});
+          {.kind = Kind::declare, .target = id, .value = value.definition, .where = make_.where});
     }
   }
 
   /// What stands for a variable that has a place for each thread.
-  NodeId own_part(VariableId variable, Carriage carriage) {
-    const NodeId store = store_of(variable);
+  NodeId own_part(VariableId variable, CarriedBy carried_by) {
+    const NodeId store = storage_for(variable);
     if (!program_.variables[variable].is_array()) return make_.element(store, rank_);
     const auto spacing =
-        static_cast<std::int64_t>(carriage == Carriage::array ? padded_count(variable) : 1);
+        static_cast<std::int64_t>(carried_by == CarriedBy::array ? padded_count(variable) : 1);
     const NodeId first =
         make_.apply(Op::multiply, make_.cast(rank_, types::i64), make_.integer(spacing));
     return make_.declare(*head_, make_.address(make_.element(store, first)));
@@ -249,21 +250,22 @@ class ThreadLoops {
     return count;
   }
 
-  NodeId store_of(VariableId id) {
-    if (stores_[id] != no_node) return stores_[id];
+  NodeId storage_for(VariableId id) {
+    if (storage_[id] != no_node) return storage_[id];
     const Variable variable = program_.variables[id];
-    return stores_[id] =
-               (*carried_)[id].carriage == Carriage::slot ? kernel_.add_slot(make_, *variable.type)
-               : variable.is_array() ? kernel_.add_array(make_, *variable.type->element,
-                                                         padded_count(id), variable.alignment)
-                                     : kernel_.add_array(make_, *variable.type);
+    return storage_[id] = (*carried_)[id].carried_by == CarriedBy::slot
+                              ? kernel_.add_slot(make_, *variable.type)
+                          : variable.is_array()
+                              ? kernel_.add_array(make_, *variable.type->element, padded_count(id),
+                                                  variable.alignment)
+                              : kernel_.add_array(make_, *variable.type);
   }
 
   /// This puts operands after their users, but only the segments' copies of these nodes are kept.
   void spread_interleaved_elements() {
     Table is_spread(program_.variables.size());
     for (const auto& [array, set] : uses_.sets)
-      is_spread[set] |= (*carried_)[array].carriage == Carriage::interleaved;
+      is_spread[set] |= (*carried_)[array].carried_by == CarriedBy::interleaved_array;
     for (const auto& [element, set] : uses_.elements) {
       for (std::size_t k = 3; is_spread[set] != 0 && k < program_[element].operands.size();
            k += 3) {
@@ -286,7 +288,7 @@ class ThreadLoops {
   Positions positions_;
   Cloner cloner_;
   std::optional<CarriedValues> carried_;
-  NodeIds stores_;     ///< For each variable, its slot or its array.
+  NodeIds storage_;    ///< For each variable, its slot or its array.
   Table provided_in_;  ///< For each variable, the last segment that it was provided in.
   NodeId width_ = no_node, rows_ = no_node;
 

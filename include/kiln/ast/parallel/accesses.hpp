@@ -202,8 +202,9 @@ class AccessFinder {
 
   /// Notes each subscript on the way to an address, as both in `m[i][j]`. Returns their number.
   unsigned note_subscripts(TermId address, SourceLocation where, int depth = 0) {
+    constexpr int most_depth = 16;
     const Term term = found_.terms[address];
-    if (term.kind != Kind::element || depth == 16) return 0;
+    if (term.kind != Kind::element || depth == most_depth) return 0;
     const unsigned axis = note_subscripts(term.operands[0], where, depth + 1);
     note_subscript(term.operands[1], term.operands[2], axis, where);
     return axis + (found_.terms[term.operands[2]].number == unknown_extent ? 0 : 1);
@@ -357,26 +358,25 @@ class AccessFinder {
   }
 
   void walk(const Region& block) {
-    using Is = Statement::Kind;
     for (const Statement& statement : block) {
       if (statement.is_loop()) {
         walk_loop(statement);
         continue;
       }
       const TermId value = statement.value != no_node ? evaluate(statement.value) : none;
-      if (statement.kind == Is::declare) {
+      if (statement.kind == Statement::Kind::declare) {
         const VariableId id = program_[statement.target].variable();
         variables_[id].value = program_.variables[id].is_array() ? none : value;
       } else if (statement.changes_target()) {
         write(place_of(statement.target), value);
-      } else if (statement.kind == Is::branch) {
+      } else if (statement.kind == Statement::Kind::branch) {
         walk_uncertain(statement.body);
         walk_uncertain(statement.otherwise);
-      } else if (statement.kind == Is::return_) {
+      } else if (statement.kind == Statement::Kind::return_) {
         if (is_certain_) result_ = value;
         may_have_left_ = true;
         is_certain_ = false;
-      } else if (statement.kind != Is::evaluate) {
+      } else if (statement.kind != Statement::Kind::evaluate) {
         may_jump_ = true;
       }
     }

@@ -155,13 +155,13 @@ class ParallelBody {
     });
 
     // A store cannot wait if a fence or an atomic may publish it, or a raw pointer may read it.
-    const bool is_watched = has_effects(program, effect::communicates) ||
-                            (pointers.reads_unknown_memory() && needs_disjoint_views);
+    const bool is_observable = has_effects(program, effect::communicates) ||
+                               (pointers.reads_unknown_memory() && needs_disjoint_views);
     for (std::uint32_t k = 0; k < uses.size(); ++k) {
       if (!is_staged(k)) continue;
-      const bool can_wait =
-          !is_watched && parameter(k).axes() == rank && always_stores(program.kernel().body, k);
-      if (pointer(k).element->size > widest_vector || ((uses[k] & stored) != 0 && !can_wait))
+      const bool can_defer =
+          !is_observable && parameter(k).axes() == rank && always_stores(program.kernel().body, k);
+      if (pointer(k).element->size > widest_vector || ((uses[k] & stored) != 0 && !can_defer))
         note(k, direct);
     }
   }

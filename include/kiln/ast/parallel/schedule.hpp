@@ -66,8 +66,8 @@ class Scheduler {
     } else {
       for (NodeId id = 0; id < guards_.usual.size(); ++id)
         branch.value = add_guard(branch.value, id);
-      branch.body = whole_share();
-      branch.otherwise = schedule_.spreads_rest() ? one_of_rest() : partial_share();
+      branch.body = interior_iterations();
+      branch.otherwise = schedule_.spreads_rest() ? remainder_iteration() : edge_iterations();
     }
     kernel.push_back(std::move(branch));
     program_.kernel().body = std::move(kernel);
@@ -187,7 +187,7 @@ class Scheduler {
   }
 
   /// For a thread whose iterations are all in range, and all go the usual way.
-  Region whole_share() {
+  Region interior_iterations() {
     Region block;
     if (schedule_.stages) transfer(block, ParallelBody::loaded);
     if (schedule_.jams) {
@@ -205,7 +205,7 @@ class Scheduler {
   }
 
   /// For a thread at an edge.
-  Region partial_share() {
+  Region edge_iterations() {
     Statement each = loop(1);
     const NodeId is_inside = is_in_range(each.target);
     make_.branch(each.body, is_inside, iteration(each.target, false));
@@ -214,7 +214,7 @@ class Scheduler {
 
   /// For a thread that comes after the last whole vector of its row. With no loop, it compiles
   /// faster.
-  Region one_of_rest() {
+  Region remainder_iteration() {
     Region block;
     const NodeId lanes = number(schedule_.lanes),
                  extent = make_.cast(name(body_.index(body_.rank - 1)), type_);
@@ -285,7 +285,7 @@ class Scheduler {
   }
 
   /// Makes the next copy use the thread's arrays, and take each guard's usual way.
-  void assume_whole_share(Cloner& cloner, NodeId k) {
+  void assume_interior(Cloner& cloner, NodeId k) {
     for (NodeId id = 0; id < body_.program.nodes.size(); ++id) {
       const std::uint32_t view = schedule_.stages ? body_.staged_view(body_.program[id]) : no_node;
       if (view != no_node) cloner.replace_node(id, staged_element(view, k));
@@ -311,7 +311,7 @@ class Scheduler {
         jam(statement.body, cloners, out.back().body);
       } else {
         for (std::size_t k = 0; k < cloners.size(); ++k) {
-          assume_whole_share(cloners[k], number(static_cast<Index>(k)));
+          assume_interior(cloners[k], number(static_cast<Index>(k)));
           cloners[k].copy({statement}, out);
         }
       }
@@ -319,10 +319,10 @@ class Scheduler {
   }
 
   /// A copy of the body, with variables of its own.
-  Region iteration(NodeId k, bool is_whole_share) {
+  Region iteration(NodeId k, bool is_interior) {
     Region block;
     Cloner cloner = start_iteration(k, block);
-    if (is_whole_share) assume_whole_share(cloner, k);
+    if (is_interior) assume_interior(cloner, k);
     cloner.copy(program_.kernel().body, block);
     // No body that returns from inside a loop is repeated, so this continues the right one.
     for_each_region(block, [&](Region& region) {

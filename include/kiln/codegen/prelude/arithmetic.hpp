@@ -44,7 +44,7 @@ template <class T> __device__ inline T kiln_divide(T a, T b) {
 }
 )"};
 
-inline constexpr Snippet any_rest_snippet{"any_rest", R"(
+inline constexpr Snippet any_remainder_snippet{"any_remainder", R"(
 template <class T> __device__ inline T kiln_remainder(T a, T b) {
   return a % ((b == 0) | ((T(-1) < 0) & (b == T(-1))) ? T(1) : b);
 }
@@ -56,7 +56,7 @@ template <class T> __device__ inline T kiln_remainder(T a, T b) {
 // exceeds 0u - 1. Written in C++, NVRTC would turn the tests into branches. A `neg` for `minus`
 // would look like a pattern that ptxas gets wrong, and so cost a second assembly. `q` is at most 2
 // too small, `r` is its rest, and `s` is that after one correction.
-inline constexpr Snippet estimate_snippet{"estimate", R"(
+inline constexpr Snippet reciprocal_snippet{"reciprocal", R"(
 #define KILN_DIVISION(name, correct, sign) \
   __device__ inline unsigned name(unsigned a, unsigned b) { KILN_ESTIMATE("mov.b32", correct) } \
   __device__ inline int name(int a, int b) { KILN_ESTIMATE("abs.s32", correct sign) }
@@ -67,7 +67,7 @@ inline constexpr Snippet estimate_snippet{"estimate", R"(
       "mad.lo.u32 r, q, minus, a; add.u32 s, r, minus; min.u32 s, r, s;" finish "mov.b32 %0, out; }" : "=r"(a) : "r"(a), "r"(b)); \
   return a;
 )",
-                                          ""};
+                                            ""};
 
 inline constexpr Snippet quotient_snippet{"quotient",
                                           R"(
@@ -75,15 +75,15 @@ KILN_DIVISION(kiln_divide, "setp.gt.u32 p, r, most; @p add.u32 q, q, 1; setp.gt.
               "xor.b32 e, %1, %2; setp.lt.s32 p, e, 0; @p neg.s32 out, out;")
 )",
                                           "",
-                                          {&any_quotient_snippet, &estimate_snippet}};
+                                          {&any_quotient_snippet, &reciprocal_snippet}};
 
-inline constexpr Snippet rest_snippet{"rest",
-                                      R"(
+inline constexpr Snippet remainder_snippet{"remainder",
+                                           R"(
 KILN_DIVISION(kiln_remainder, "add.u32 r, s, minus; min.u32 r, r, s; setp.eq.u32 p, b, 0; selp.u32 out, 0, r, p;",
               "setp.lt.s32 p, %1, 0; @p neg.s32 out, out;")
 )",
-                                      "",
-                                      {&any_rest_snippet, &estimate_snippet}};
+                                           "",
+                                           {&any_remainder_snippet, &reciprocal_snippet}};
 
 // 64-bit division done in 32 bits, where the dividend's magnitude and the divisor fit `unsigned`.
 // clang-format off
@@ -92,7 +92,7 @@ KILN_DIVISION(kiln_remainder, "add.u32 r, s, minus; min.u32 r, r, s; setp.eq.u32
   "  const long long size = " #division "(a < 0 ? 0u - unsigned(a) : unsigned(a), b);\n" \
   "  return a < 0 ? -size : size;\n}\n", {}, {&needs}};
 KILN_DEFINE_NARROW(narrow_divide, kiln_divide, quotient_snippet)
-KILN_DEFINE_NARROW(narrow_modulo, kiln_remainder, rest_snippet)
+KILN_DEFINE_NARROW(narrow_modulo, kiln_remainder, remainder_snippet)
 #undef KILN_DEFINE_NARROW
 // clang-format on
 

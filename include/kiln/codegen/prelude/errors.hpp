@@ -34,7 +34,8 @@ inline void kiln_stop() {
 
 // A failed thread that must go on ends after all if it fails so often that it must be in a loop
 // that cannot end.
-inline constexpr Snippet going_on_snippet{"going_on", "#define kiln_most_failures (1 << 20)\n", ""};
+inline constexpr Snippet most_failures_snippet{"most_failures",
+                                               "#define kiln_most_failures (1 << 20)\n", ""};
 
 // No destructors run, so a kernel with heap arrays defines `kiln_unwind` ahead of this. The printer
 // defines `kiln_last_waits`.

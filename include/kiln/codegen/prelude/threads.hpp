@@ -118,8 +118,8 @@ template <class T> inline T* kiln_in_block(T* own, int rank) { return (T*)((char
 // A plain barrier at the end would meet the `cluster_sync`s and `syncthreads` of threads that have
 // not returned. So only a block's last thread stays, and it arrives at each of the cluster's
 // barriers until all blocks have told it that they are done.
-inline constexpr Snippet linger_snippet{"linger",
-                                        R"(
+inline constexpr Snippet cluster_exit_snippet{"cluster_exit",
+                                              R"(
 __shared__ struct { unsigned threads, finished_blocks; } kiln_cluster;
 __device__ inline void kiln_join_cluster() {
   if (kiln_thread_rank() == 0) kiln_cluster = {(unsigned)kiln_block_threads(), 0};
@@ -137,8 +137,8 @@ __device__ inline void kiln_leave_cluster() {
   while (*(volatile unsigned*)&kiln_cluster.finished_blocks < blocks);
 }
 )",
-                                        "",
-                                        {&rank_snippet}};
+                                              "",
+                                              {&rank_snippet}};
 
 // The shuffle tells the compiler that a warp agrees on the number, so that what follows from it can
 // live in uniform registers. Barrier 0 is that of syncthreads.
