@@ -60,7 +60,7 @@ class Prelude {
   const std::string& cuda() const { return cuda_; }
   const std::string& cpu() const { return cpu_; }
 
-  bool checks_are_macros = false;
+  bool checks_are_macros = false;  ///< As in cpu/loops.hpp, for threads that run as loops.
 
  private:
   /// Snippets are raw strings, most of which start with a line break.

@@ -12,7 +12,8 @@
 
 namespace kiln::detail {
 
-/// Compilers would add the working directory themselves, but then the cache's key would lack it.
+/// Compilers would put the working directory before a relative path themselves, but then the
+/// cache's key would lack it.
 inline std::string absolute_path(std::string_view path) {
   std::array<char, PATH_MAX> folder;
   if (path.starts_with('/') || ::getcwd(folder.data(), folder.size()) == nullptr) {

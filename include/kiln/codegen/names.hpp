@@ -44,7 +44,7 @@ class Names {
 
   bool is_for_debugger() const { return is_for_debugger_; }
 
-  /// The view that the variable is a field of, or nothing.
+  /// The name of the view that the variable is a field of, or an empty text.
   std::string_view view_of(VariableId id) const {
     const std::size_t dot = variables_[id].find('.');
     return std::string_view(variables_[id]).substr(0, dot == std::string::npos ? 0 : dot);

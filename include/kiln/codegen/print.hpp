@@ -23,7 +23,7 @@ struct PrintedKernel {
   std::string cuda;
   std::string cpu;                 ///< The same functions, behind the CPU device's prelude.
   std::vector<Slot> slots;         ///< A kernel that can raise takes its error channel after these.
-  std::vector<std::size_t> sizes;  ///< The bytes of each printed parameter, that one included.
+  std::vector<std::size_t> sizes;  ///< The bytes of each printed parameter, with that channel.
   Effects effects = 0;
 };
 
@@ -91,7 +91,7 @@ class ProgramPrinter {
   void print_functions() {
     for (const auto& hook : program_.hooks)
       hook->declare(code_, [&](const Type& type) { return prelude_.type_name(type); });
-    // With several, any may call any other.
+    // Several functions need prototypes, since any may call any other.
     for (std::size_t k = 1; program_.functions.size() > 2 && k < program_.functions.size(); ++k) {
       append(code_, {function_head(k), ";\n", k + 1 == program_.functions.size() ? "\n" : ""});
     }
@@ -148,7 +148,7 @@ class ProgramPrinter {
       return concat({"__launch_bounds__(", list, ") "});
     };
     if (modes_.max_registers == 0) return bounds(modes_.max_threads, modes_.min_blocks);
-    // The first two bounds would make ptxas ignore the limit on registers, which allows for them.
+    // Bounds on threads and blocks would make ptxas ignore `max_registers`, which allows for both.
     // The comment keeps kernels that differ in their largest block apart in the cache.
     return concat({"/* At most ", modes_.max_threads, " threads. */ ",
                    modes_.max_cluster_blocks > 0 ? bounds(0, 0) : ""});
@@ -161,8 +161,8 @@ class ProgramPrinter {
     return concat({"__cluster_dims__(", size.x, ", ", size.y, ", ", size.z, ") "});
   }
 
-  /// A view's argument is its pointer, extents and strides, in eight bytes each. A narrowed one is
-  /// read from the low half of those.
+  /// A view's argument is its pointer, extents and strides, in eight bytes each. A narrowed part is
+  /// read from the low four of its eight.
   void add_parameter(std::uint32_t argument, const Parameter& parameter) {
     if (parameter.is_view() && modes_.debug) {
       const Type& element = *program_.variables[parameter.first].type->element;

@@ -6,8 +6,9 @@
 
 namespace kiln::detail {
 
-/// A `string_view` that is cheap to compile. That of g++ 12 measures a constant by interpreting a
-/// loop over its letters, which for all snippets takes a tenth of the time to parse kiln.
+/// A `string_view` that is cheap to compile. In g++ 12, `string_view` measures a constant by
+/// interpreting a loop over its letters, which for all snippets takes a tenth of the time to parse
+/// kiln.
 struct SourceText : std::string_view {
   constexpr SourceText() = default;
   constexpr SourceText(std::string_view text) : std::string_view(text) {}
@@ -18,7 +19,7 @@ struct SourceText : std::string_view {
 struct Snippet {
   SourceText name;    ///< Unique among snippets.
   SourceText cuda{};  ///< Empty if CUDA has it built in.
-  SourceText cpu{};   ///< For the host compiler. Left out, as opposed to "", it is `cuda`.
+  SourceText cpu{};   ///< For the host compiler. If left out, rather than "", `cuda` serves.
   std::array<const Snippet*, 4> needs{};
 
   constexpr std::string_view for_cpu() const { return cpu.data() != nullptr ? cpu : cuda; }

@@ -11,7 +11,8 @@
 
 namespace kiln::detail {
 
-// There is only one such array, since NVRTC takes two to be unaliased.
+// All dynamic shared memory is one array, since NVRTC takes two to be unaliased. Its two forms have
+// one name, and `place_arrays` gives all of a kernel's dynamic arrays one alignment.
 inline constexpr Snippet dynamic_shared_snippet{
     "dynamic_shared", "extern __shared__ __align__(128) unsigned char kiln_shared[];\n",
     "#define kiln_shared (kiln_self->dynamic_shared)\n"};
@@ -303,7 +304,7 @@ class StatementPrinter {
     out_ += ';';
   }
 
-  /// Of the innermost loop.
+  /// How a `break` leaves the innermost loop.
   struct LoopExit {
     bool is_in_switch = false;
     int label = 0;  ///< 0 until a `goto` needs one.

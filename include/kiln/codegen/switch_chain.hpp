@@ -47,7 +47,7 @@ class SwitchChain {
     return is_same_variable(subject, test.operands[0]) && seen_.insert(label.bits()).second;
   }
 
-  /// Or the same conversion of one.
+  /// Whether both nodes name one variable, or make the same conversion of it.
   bool is_same_variable(NodeId first, NodeId second) const {
     const Node &a = program_[first], &b = program_[second];
     if (a.op != b.op || *a.type != *b.type || !a.type->is_integer()) return false;

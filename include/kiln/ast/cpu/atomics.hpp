@@ -1,5 +1,5 @@
-// Cheaper forms of atomics. On a CPU each takes tens of cycles, and far more if cores share its
-// address.
+// Cheaper forms of atomics. On a CPU an atomic takes tens of cycles, and far more if cores share
+// its address.
 #pragma once
 
 #include <utility>
@@ -63,7 +63,7 @@ inline void defer_adds(Program& program) {
       if (node.is_access() || (node.is(Op::element) && !is_part(program, node)))
         ++others[pointers.alias_set(node.operands[0])];
     });
-    if (is_candidate(statement))
+    if (is_candidate(statement))  // The add and its element have just been counted.
       others[pointers.alias_set(program[statement.value].operands[0])] -= 2;
   });
   Maker make(program);

@@ -13,8 +13,7 @@ enum class CarriedBy : std::uint8_t {
   recomputing,       ///< It follows from the thread's position, so indices stay affine.
   slot,              ///< All threads agree on it, so one copy is enough.
   array,             ///< Each thread has an element of an array.
-  interleaved_array  ///< For a local array: each element is such an array, so accesses can be
-                     ///< vectorised.
+  interleaved_array  ///< For a local array: one array for each element, so accesses vectorise.
 };
 
 class CarriedValues {
@@ -27,7 +26,7 @@ class CarriedValues {
   };
 
   /// `uses` are from before the kernel was cut. `positions` declares the variables that each
-  /// segment must compute for itself, from the `uniform` ones and the `counters`.
+  /// segment must compute for itself, from the variables of `uniform` and the loops' `counters`.
   CarriedValues(const Program& program, const SegmentedKernel& kernel, const AddressUses& uses,
                 const Region& positions, const Region& uniform, const NodeIds& counters,
                 bool checks)
@@ -50,7 +49,7 @@ class CarriedValues {
     for (std::uint32_t segment = 0; segment < count; ++segment) {
       for_each_mention(segment, [&](VariableId variable) { mention(variable, segment); });
     }
-    // A pointer may lead to these in any later segment.
+    // A variable whose address is taken may be used in any later segment.
     for (VariableId id = 0; id < known; ++id) {
       if (uses.is_pointed_to[id] != 0 && values_[id].home < count - 1)
         values_[id].carried_by = per_thread_storage(id);
@@ -87,7 +86,7 @@ class CarriedValues {
       const VariableId variable = variable_of(statement);
       Value& value = values_[variable];
       value.home = segment;
-      value.is_fixed |= variable >= kernel_.is_uniform.size();  // It is a predicate.
+      value.is_fixed |= variable >= kernel_.is_uniform.size();  // A new variable is a predicate.
       const Type& type = program_.type(statement.target);
       if (!value.is_fixed || statement.value == no_node ||
           !(type.is_integer() || type.is_bool() || type.is_pointer()))

@@ -21,7 +21,7 @@ class CountedLoopFinder {
   }
 
   void visit(Region& region) {
-    Table declared;  // So each run of a loop here starts with a counter of its own.
+    Table declared;  // Only a counter declared in this region starts anew for each run of its loop.
     for (Statement& statement : region) {
       if (statement.kind == Kind::declare)
         declared.push_back(program_[statement.target].variable());
@@ -50,8 +50,8 @@ class CountedLoopFinder {
     return test.is(Op::less) && program_.type(test.operands[1]).is_signed() ? &test : nullptr;
   }
 
-  /// The sum of `i += step`, or null. A sum that wraps as it is narrowed has a meaning, so it does
-  /// not count.
+  /// The sum of `i += step`, or null. A sum that may wrap as it is narrowed is refused, since a
+  /// `for_loop` never wraps.
   const Node* last_sum(const Statement& last, NodeId stop) const {
     if (last.kind != Kind::assign || !program_[last.target].is(Op::variable) ||
         !program_.type(last.target).is_signed())
@@ -90,7 +90,7 @@ class CountedLoopFinder {
         std::ranges::count(declared, variable) == 0)
       return false;
 
-    std::uint32_t mentions = 1, changes = 0;  // Its declaration is one.
+    std::uint32_t mentions = 1, changes = 0;  // The counter's declaration is one mention.
     Table inner;
     for_each_statement(body, [&](const Statement& statement) {
       if (statement.kind == Kind::declare) inner.push_back(program_[statement.target].variable());
@@ -128,7 +128,7 @@ class CountedLoopFinder {
 
 /// Needs copies to be propagated.
 /// Leaves a `for_loop` for each `while (i < stop) { ...; i += step; }` whose `i` nothing else uses.
-/// Loops inside such a one stay as they are.
+/// Loops inside a converted loop stay as they are.
 inline void count_loops(Program& program) {
   bool has_loops = false;
   for_each_statement(

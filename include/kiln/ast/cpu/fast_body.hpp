@@ -16,7 +16,7 @@ class FastBody {
   Region run(const Region& body) {
     Region out;
     add(body, {}, true, out);
-    // This spares the fast trips their divisions.
+    // A quotient or a choice is computed from its linear form, so fast trips do not divide.
     for_each_region(out, [&](Region& region) {
       for (Statement& statement : region) {
         const Linear* const form =
@@ -45,13 +45,14 @@ class FastBody {
 
   /// The conditions under which a fast trip comes to some code.
   struct Context {
-    NodeId when = no_node;   ///< Those that are known before the round, joined.
-    bool is_unsure = false;  ///< There are others too.
+    NodeId when = no_node;   ///< The conjunction of those known before the round.
+    bool is_unsure = false;  ///< There are also some that depend on the trip.
 
     bool is_certain() const { return when == no_node && !is_unsure; }
   };
 
-  /// If the region `is_all` that the trip has left to do, a branch in it may be a guard.
+  /// `is_all` says that the trip does nothing after the region. Its last branch may then be a
+  /// *guard*: a test that skips the whole trip.
   void add(const Region& region, Context context, bool is_all, Region& out) {
     for (const Statement& statement : region) {
       for (const NodeId id : operands_of(statement)) {
@@ -113,7 +114,7 @@ class FastBody {
     return {when, context.is_unsure};
   }
 
-  /// How much speaks for an arm being the usual one. One that ends its thread counts below none.
+  /// How likely an arm is to be the usual one: its count of elements, or -1 if it ends its thread.
   int weight(const Region& arm) const {
     int total = 0;
     bool ends = false;
@@ -199,7 +200,7 @@ class FastBody {
     } else if (is_lazy(node) && !node.is(Op::select) &&
                forms_.is_linear_test(program_[forms_.resolved(node.operands[0])])) {
       has_acted_ |= may_act(program_, node.operands[1]);
-      // That is enough, but not the only way.
+      // The first operand can decide the test, but a trip in which it does not may still pass.
       return part(0, holds, std::min(use, Use::preferred));
     }
     // A variable's definition may not give the same value here.
@@ -250,8 +251,8 @@ class FastBody {
   LinearForms& forms_;
   Prologue& prologue_;
   NodeId trip_;
-  bool has_acted_ = false;  ///< Whether skipping what has come so far could show.
-  int checks_left_ = 0;     ///< Those so far that the fast trips still make.
+  bool has_acted_ = false;  ///< Whether the trip may have had an effect, or failed, by now.
+  int checks_left_ = 0;     ///< The checks so far that the fast trips still make.
 };
 
 }  // namespace kiln::detail

@@ -1,4 +1,5 @@
-// Leaves a kernel whose device functions only compute. All that threads do is then in its own body.
+// Inlines the device functions that wait, may fail or ask which thread they are in, so that the
+// later passes need look only at the kernel's body.
 #pragma once
 
 #include <kiln/ast/analysis/fact_graph.hpp>

@@ -10,13 +10,14 @@
 
 namespace kiln::detail {
 
-/// Equal values get one name, and each integer has bounds.
+/// Declares values in `out`, with value numbering: equal values get one variable. It also keeps the
+/// bounds of each integer.
 class Invariants {
  public:
   Invariants(const Maker& maker, const Intervals& intervals, Region& out)
       : make_(maker), intervals_(intervals), out_(out) {}
 
-  /// Adds the node, whose operands came from here too.
+  /// Returns what stands for the node. Its operands must be results of this class.
   NodeId compute(Node node) {
     Program& program = make_.program;
     std::vector<std::uint64_t> key{static_cast<std::uint64_t>(node.op), node.type->id,

@@ -9,7 +9,7 @@
 
 namespace kiln::detail {
 
-/// Whether the node is a thread's place along the axis, give or take what its whole row shares.
+/// Whether the node is a thread's index along the axis, plus an offset that its whole row shares.
 inline bool is_place_along(const Node& node, int axis) {
   if (node.is(Op::thread_rank) || node.is(Op::lane_id)) return axis == 0;
   return (node.is(Op::thread_idx) || node.is(Op::global_id) || node.is(Op::narrow_global_id)) &&
@@ -137,8 +137,8 @@ inline LoopLayout choose_layout(const Program& program, bool has_short_rows) {
   bool has_rows = false;
   for_each_node(program, [&](NodeId, const Node& node) { has_rows |= is_place_along(node, 1); });
   layout.axis = has_rows && (has_short_rows || merit(1) > merit(0)) ? 1 : 0;
-  // Loops across short rows come back to the same lines of the cache. Others need only count in an
-  // `int`.
+  // Loops across short rows come back to the same cache lines, so their runs stay short. Any other
+  // run need only fit an `int`.
   const int longest_run = has_short_rows ? most_block_threads : 1 << 24;
   if (can_join_blocks(program, layout.axis)) layout.longest_run = longest_run;
   return layout;

@@ -13,7 +13,7 @@
 
 namespace kiln::detail {
 
-/// What all loops of a program need to know of it.
+/// The analyses that all loops of a program share.
 struct LoopFacts {
   Intervals intervals;
   Pointers pointers;
@@ -69,7 +69,7 @@ class LinearForms {
     return shapes_[id] = found;
   }
 
-  /// For a node of that shape.
+  /// The value before the round, for a node whose shape is `invariant`.
   NodeId invariant(NodeId id) {
     id = resolved(id);
     if (const auto known = invariants_.find(id); known != invariants_.end()) return known->second;
@@ -87,7 +87,7 @@ class LinearForms {
   /// An invariant integer, in 64 bits.
   NodeId bound(NodeId id) { return prologue_.widened(invariant(id)); }
 
-  /// For an integer that is invariant or linear.
+  /// The form of an invariant or linear integer. Trips in which its type would wrap become slow.
   Linear exact(NodeId id) {
     Linear form = linear(id);
     if (std::exchange(form.is_exact, true)) return form;
@@ -130,7 +130,7 @@ class LinearForms {
            std::max(a, b) == Shape::linear && a != b;
   }
 
-  /// Assumes that such a test has this outcome.
+  /// Assumes that a test for which `is_linear_test` holds has this outcome.
   void assume(const Node& test, bool holds, Use use, NodeId when) {
     const bool is_left = shape(test.operands[0]) == Shape::linear;
     Linear form = exact(test.operands[is_left ? 0 : 1]);
@@ -155,7 +155,7 @@ class LinearForms {
 
  private:
   static constexpr std::int64_t most_offset = INT32_MAX, least_divisor = 8;
-  /// More would cut rounds short, and be slow to compile.
+  /// More divisions would cut rounds short, and be slow to compile.
   static constexpr int most_divisions = 32;
 
   void note_write(NodeId place) {
@@ -225,7 +225,7 @@ class LinearForms {
            !may_be_checked(program_, node, facts_.modes.checks);
   }
 
-  /// For an integer operation with a linear operand.
+  /// Whether an integer operation with a linear operand is linear too, at least piecewise.
   bool is_linear(const Node& node) {
     const auto is_fixed = [&](std::size_t k) {
       return shape(node.operands[k]) == Shape::invariant;

@@ -14,7 +14,7 @@ inline bool is_short_loop(const Statement& loop, Costs& costs) {
   return !jumps && costs.of(loop).instructions <= most_instructions;
 }
 
-/// Whether it is a call that keeps the host compiler from vectorising a loop.
+/// Whether the node is a call that keeps the host compiler from vectorising a loop.
 inline bool is_scalar_call(const Node& node) {
   return (is_library_call(node) && !node.is(Op::sqrt)) || node.is(Op::print);
 }
@@ -91,7 +91,7 @@ class Lockstep {
            (contiguous > strided || (strided == 0 && is_vectorisable));
   }
 
-  /// `is_masked`: some threads may sit this region out. Returns whether it has a wait.
+  /// `is_masked` says that some threads may skip the region. Returns whether the region has a wait.
   bool visit(Region& region, bool may_interchange, bool is_masked) {
     bool has_wait = false;
     rebuild(region, [&](Statement& statement, Region& out) {
@@ -126,7 +126,7 @@ class Lockstep {
     return true;
   }
 
-  /// Makes the loop run for as long as any thread needs it. The others sit out its last trips.
+  /// Makes the loop run for as long as any thread needs it. Finished threads are masked out.
   void mask_trips(Statement& loop, Region& out) {
     Region body = std::exchange(loop.body, {});
     NodeId takes_part = make_.truth(true);
@@ -166,7 +166,7 @@ class Lockstep {
                    .target = counter,
                    .value = make_.cast(position, type),
                    .where = loop.where});
-    if (is_plain && !counts_up) {  // Only the bound on the side that it moves to can end it.
+    if (is_plain && !counts_up) {  // The sign of the step says which side `stop` bounds.
       const auto bound = [&](Op side, std::int64_t otherwise) {
         return make_.select(make_.apply(side, step, make_.integer(0)), make_.cast(stop, types::i64),
                             make_.integer(otherwise, types::i64));

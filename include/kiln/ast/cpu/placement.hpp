@@ -39,7 +39,7 @@ class Placement {
     return has_waits_ && is_per_thread_[vertices_.at(&statement)] == 0;
   }
 
-  /// For a statement that only split statements are around.
+  /// Whether the statement is cut apart. Ask only if all statements around it are.
   bool is_split(const Statement& statement) const { return split_.contains(&statement); }
 
  private:

@@ -11,7 +11,8 @@ namespace kiln::detail {
 /// Gives each position that the kernel asks for a variable, which follows from the loops' counters.
 class Positions {
  public:
-  /// What a loop over threads provides. `across` and `plane` number a row's y (or x) and z.
+  /// What a loop over threads provides. `place` is a thread's index in its row, `across` the row's
+  /// y (or x), and `plane` its z.
   struct Counters {
     NodeId place, across, plane;
   };
@@ -43,7 +44,7 @@ class Positions {
     return names_[{op, axis}] = make_.declare(declarations, variable, value);
   }
 
-  const Counters counters;  ///< These stand for those of each loop.
+  const Counters counters;  ///< Placeholders, which each loop replaces with its own counters.
   Region declarations;      ///< Of the positions that differ between threads.
 
  private:

@@ -1,6 +1,6 @@
-// The code that runs before a *round* of a loop's trips, and finds those in which assumptions about
-// its integers hold. They are the *fast* trips. A loop needs several rounds only if it is very
-// long, or if a quotient changes in its course.
+// The code that runs before a *round* of a loop's trips, and finds the trips in which assumptions
+// about its integers hold. They are the *fast* trips. A loop needs several rounds only if it is
+// very long, or if a quotient changes in its course.
 #pragma once
 
 #include <map>
@@ -11,31 +11,30 @@
 
 namespace kiln::detail {
 
-/// `base + offset + step * trip`, modulo 2^64. The two nodes are known before the round.
+/// `base + offset + step * trip`, modulo 2^64. `base` and `step` are known before the round.
 struct Linear {
   NodeId base;
   std::int64_t offset;
   NodeId step;
-  /// Otherwise the integer's own type may have wrapped, and only its low bits are those of this
-  /// sum.
+  /// If false, the integer may have wrapped in its type, and only its low bits equal the sum's.
   bool is_exact = true;
   bool is_piecewise = false;  ///< The sum stands for a division or a choice.
 };
 
 class Prologue : public Invariants {
  public:
-  /// With this and the limits on values and steps, no sum here can overflow.
+  /// With this, `most_value` and `most_step`, no sum here can overflow.
   static constexpr std::int64_t most_trips = 1 << 30;
 
   /// How a limit on an integer bears on the trips.
   enum class Use : std::uint8_t {
     needed,     ///< Trips beyond it are slow. Forms that come later may rely on it.
-    preferred,  ///< The same, but none does.
+    preferred,  ///< Trips beyond it are slow, but no form relies on it.
     guard       ///< Trips beyond it do nothing.
   };
 
-  /// It has the trips before `size`. Those outside [first, end) do nothing, and [from, to) are
-  /// fast.
+  /// A round has the trips before `size`. Trips outside [first, end) do nothing, and those in
+  /// [from, to) are fast.
   struct Round {
     NodeId size, first, end, from, to;
   };
@@ -116,7 +115,7 @@ class Prologue : public Invariants {
     return known->second = result;
   }
 
-  /// If there are no fast trips, they lie at the end.
+  /// Applies all limits. If there are no fast trips, `from` and `to` both equal `end`.
   Round finish() {
     flush(Use::guard);
     if (covers_all() == truth(true)) return round_;
@@ -176,7 +175,8 @@ class Prologue : public Invariants {
         {holds_, is_at_most(round_.from, round_.first), is_at_most(round_.end, round_.to)});
   }
 
-  /// Outside the assumptions so far an integer may be any other, so then no trip can be skipped.
+  /// Skips the trips that a guard leaves out, if `is_exact`: the earlier assumptions held in all
+  /// trips. Otherwise the form that the guard tests may be wrong.
   void skip_the_rest(NodeId is_exact) {
     round_.first = select(is_exact, round_.from, round_.first);
     round_.end = select(is_exact, round_.to, round_.end);
@@ -230,8 +230,8 @@ class Prologue : public Invariants {
         select(is_late, round_.from, apply(Op::max, round_.from, apply(Op::add, trip, number(1))));
   }
 
-  /// Applies the limits that are waiting, up to those of this use. Those that move with the trip
-  /// come first, since they tend to be the same in each row, and can then be hoisted.
+  /// Applies the pending limits whose use is at most `last`. Limits that move with the trip come
+  /// first, since they tend to be equal in all rows, and can then be hoisted.
   void flush(Use last) {
     for (auto& [key, limit] : limits_) {
       const auto [has_zero_step, when, base, step, most] = key;

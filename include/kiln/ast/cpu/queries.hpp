@@ -36,7 +36,7 @@ inline bool names_shared_array(const Program& program, const Node& node) {
   return variable.is_array() && variable.role != Role::local_array;
 }
 
-/// Whether it is a local array whose copies for a whole block would not stay in a cache.
+/// Whether the variable is a local array whose copies for a whole block would not stay in a cache.
 inline bool is_large_array(const Variable& variable) {
   constexpr std::size_t most_bytes = 1024;
   return variable.role == Role::local_array &&
@@ -54,7 +54,7 @@ inline bool holds_wait(const Program& program, const Region& region) {
   return found;
 }
 
-/// Whether it waits for the whole block, and not only for a warp.
+/// Whether the wait is for the whole block, and not only for a warp.
 inline bool is_block_wide(const Node& wait) {
   return wait.is(Category::block_barrier) || wait.is(Op::block_reduce) || wait.is(Op::block_scan) ||
          wait.is(Op::block_exclusive_scan);

@@ -112,7 +112,7 @@ class JumpRemover {
 };
 
 /// Needs a region that, for `return_`, no `break` or `continue` leaves.
-/// Leaves it ending wherever a jump of this kind would have left it.
+/// Leaves no jump of this kind out of the region: control falls through to its end instead.
 inline void remove_jumps(
     Program& program, Region& region, Statement::Kind jump,
     JumpRemover::Replacement replace = [](const Statement&, Region&) {}) {

@@ -8,7 +8,7 @@
 
 namespace kiln::detail {
 
-/// The length of an array with an element for each thread of a block. The spare ones keep such
+/// The length of an array with an element for each thread of a block. The spare elements keep such
 /// arrays in different sets of the cache.
 inline constexpr int thread_slots = most_block_threads + 16;
 
@@ -21,11 +21,12 @@ struct Segment {
 
 struct SegmentedKernel {
   Region storage;  ///< Declarations that last as long as the block.
-  Region body;     ///< It has an `Op::segment` in the place of each.
+  Region body;     ///< It has an `Op::segment` in the place of each segment.
   std::vector<Segment> segments;
-  /// Otherwise it is one segment, and nothing notes which threads have ended.
+  /// Whether the kernel waits. If not, it is one segment, and nothing notes which threads have
+  /// ended.
   bool is_cut = false;
-  NodeId rank = no_node;   ///< Stands for a thread's element of such an array.
+  NodeId rank = no_node;   ///< Stands for a thread's index into the arrays of `add_array`.
   NodeId phase = no_node;  ///< As `kiln_Block::fail` takes it.
   Table is_uniform;        ///< For each variable, whether all threads give it the same value.
 
@@ -99,7 +100,7 @@ class Segmenter {
     if (statement.kind == Kind::declare && names_shared_array(program_, program_[statement.target]))
       return result_.storage.push_back(statement);
     if (is_per_thread || !placement_.is_scalar(statement)) return pending_.push_back(statement);
-    // A declaration can go ahead of the pending statements, since those change no scalar.
+    // A declaration can go ahead of the pending statements, which change no scalar.
     if (statement.kind == Kind::declare) return out.push_back(statement);
     bool has_loop = false;
     for_each_statement({statement}, [&](const Statement& each) { has_loop |= each.is_loop(); });
@@ -124,15 +125,14 @@ class Segmenter {
     return slot;
   }
 
-  /// The same for one that each thread has its own of. Returns the array.
+  /// Stores each thread's value in an array, and returns the array.
   NodeId gathered(NodeId value) {
     const NodeId array = result_.add_array(make_, program_.type(value));
     make_.assign(pending_, make_.element(array, result_.rank), value);
     return array;
   }
 
-  /// Combines a value of each thread by `op`, from 0. The result may be used as that of
-  /// `as_scalar`.
+  /// Combines a value of each thread by `op`, from 0. The result is ready once the segment ends.
   NodeId accumulated(Op op, NodeId value, Region& out) {
     const Type& type = program_.type(value);
     const NodeId total = make_.declare(out, {&type}, make_.integer(0, type));
@@ -247,12 +247,13 @@ class Segmenter {
   }
 
   NodeId shuffle(const Node& wait, Region& out) {
+    // As `kiln_shuffle_all` numbers them.
     const int kind = wait.is(Op::shfl)                                      ? 0
                      : wait.is(Op::shfl_up) || wait.is(Op::shfl_up_any)     ? 1
                      : wait.is(Op::shfl_down) || wait.is(Op::shfl_down_any) ? 2
                                                                             : 3;
     const NodeId amount = wait.operands[2], results = result_.add_array(make_, *wait.type);
-    // The values have a warp of room on each side, so that whole warps of them can be read askew.
+    // The values have a warp of room on each side, so a whole warp can be read at an offset.
     const NodeId room = result_.add_array(make_, *wait.type, 2), margin = make_.integer(warp_size);
     make_.assign(pending_, make_.element(room, make_.apply(Op::add, result_.rank, margin)),
                  wait.operands[1]);
@@ -295,7 +296,7 @@ class Segmenter {
   SegmentedKernel result_;
   Region pending_;  ///< The segment that has not ended yet.
   NodeIds predicates_;
-  int loops_ = 0;  ///< That are being cut.
+  int loops_ = 0;  ///< How many loops are around the statement that is being cut.
 };
 
 }  // namespace kiln::detail

@@ -1,5 +1,5 @@
 // Gives each innermost loop a fast version, for the trips in which its bounds checks are certain to
-// pass and its branches go their usual way. The host compiler can vectorise that one. All other
+// pass and its branches go their usual way. The host compiler can vectorise that version. All other
 // trips run the loop as it was, so they fail as they would have.
 #pragma once
 
@@ -37,7 +37,8 @@ class LoopCopier {
   using Kind = Statement::Kind;
 
   bool gains(const Statement& loop) {
-    constexpr double most_instructions = 4000, few_trips = 8;  // The first is for compile time.
+    constexpr double most_instructions = 4000;  // A longer body is too slow to compile twice.
+    constexpr double few_trips = 8;
     if (loop.kind != Kind::for_loop || integer_value(program_[loop.step]).value_or(0) == 0 ||
         program_.type(loop.step) == types::u64 ||
         costs_.of(loop.body).instructions > most_instructions ||
@@ -78,7 +79,7 @@ class LoopCopier {
   Cloner cloner_;
 };
 
-/// Whether running the region again, in any trip, would change nothing more.
+/// Whether the region is idempotent, so that one trip does the work of all.
 inline bool only_sets_flags(const Program& program, const Region& region) {
   return std::ranges::all_of(region, [&](const Statement& statement) {
     if (statement.kind == Statement::Kind::branch)
@@ -123,8 +124,8 @@ inline void join_versions(Program& program, LoopFacts& facts, Statement original
   const Interval values = facts.intervals.of_variable(program[original.target].variable());
   const auto wide = [&](NodeId id) { return make.cast(id, types::i64); };
   const NodeId zero = make.integer(0, types::i64);
-  // Where it can, the counter itself numbers the trips. What follows from it is then the same in
-  // each run of the loop. Otherwise each round counts its trips from 0.
+  // Where it can, the counter itself numbers the trips. Values derived from it are then equal in
+  // all runs of the loop. Otherwise each round counts its trips from 0.
   const Interval ends = facts.intervals[original.value] | facts.intervals[original.stop];
   const bool is_direct =
       integer_value(program[original.step]) == 1 && ends.is_within({0, Prologue::most_trips});

@@ -7,7 +7,8 @@
 
 namespace kiln::detail {
 
-/// Some operations may call the fibers' scheduler, or tell the time of one thread.
+/// Whether the operation can run in a loop over threads. It cannot if it may call the fibers'
+/// scheduler, or tells the time of one thread.
 inline bool has_loop_form(const Node& node) {
   constexpr Op on_fibers[] = {Op::active_mask,  Op::match_any,    Op::match_all,
                               Op::warp_uniform, Op::warpgroup_id, Op::allocate};

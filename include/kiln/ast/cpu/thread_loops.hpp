@@ -141,7 +141,7 @@ class ThreadLoops {
     });
   }
 
-  /// Whether the segment does more than declare what others compute for themselves.
+  /// Whether the segment does more than declare values that other segments recompute.
   bool has_work() const {
     return !std::ranges::all_of(kernel_.segments[segment_].body, [&](const Statement& statement) {
       return statement.kind == Kind::declare &&
@@ -211,7 +211,7 @@ class ThreadLoops {
     }
   }
 
-  /// If the node names a carried value, sees to it that this segment can use that.
+  /// If the node names a carried value, makes that value available in this segment.
   void provide(NodeId id, Region& out) {
     if (!program_[id].is(Op::variable)) return;
     const VariableId variable = program_[id].variable();
@@ -241,7 +241,7 @@ class ThreadLoops {
     return make_.declare(*head_, make_.address(make_.element(store, first)));
   }
 
-  /// Of a local array, so that the next thread's is as well aligned.
+  /// A local array's length, rounded up so that the next thread's copy is aligned too.
   std::size_t padded_count(VariableId id) const {
     const Variable& array = program_.variables[id];
     std::size_t count = std::max<std::size_t>(array.count, 1);
@@ -261,7 +261,8 @@ class ThreadLoops {
                               : kernel_.add_array(make_, *variable.type);
   }
 
-  /// This puts operands after their users, but only the segments' copies of these nodes are kept.
+  /// Scales the strides into interleaved arrays by `thread_slots`. That puts operands after their
+  /// users, but only the segments' copies of these nodes are kept.
   void spread_interleaved_elements() {
     Table is_spread(program_.variables.size());
     for (const auto& [array, set] : uses_.sets)

@@ -65,7 +65,7 @@ class AccessFinder {
   using Kind = Term::Kind;
   static constexpr TermId none = 0;
   static constexpr int most_calls = 256;
-  static constexpr std::size_t most_terms = 1024;  ///< That each call of the loop computes.
+  static constexpr std::size_t most_terms = 1024;  ///< Each call of the loop computes them all.
 
   /// Some bytes of a variable, of the element at `address`, or of a `value` that has no place.
   struct Place {
@@ -87,8 +87,8 @@ class AccessFinder {
   struct TermFacts {
     bool is_computable = false;
     bool is_loaded = false;          ///< Of an address: whether a certain load has read there.
-    std::uint64_t loaded_bytes = 0;  ///< Those of the first 64 that were read as numbers.
-    unsigned loops = 0;              ///< Around those loads.
+    std::uint64_t loaded_bytes = 0;  ///< A mask of the first 64 bytes: which were read as numbers.
+    unsigned loops = 0;              ///< A mask of the inner loops around its loads.
   };
 
   bool is_throw(const Node& node) const {
@@ -382,7 +382,7 @@ class AccessFinder {
     }
   }
 
-  /// Each call of the loop computes the terms that are left.
+  /// Drops the terms that no check needs, since each call of the loop computes all that are left.
   void keep_needed_terms() {
     const std::vector<Term> all = std::exchange(found_.terms, {Term{}});
     Table ids(all.size());
@@ -420,7 +420,7 @@ class AccessFinder {
   int calls_ = 0;
   TermId result_ = none;
   bool is_certain_ = true;
-  bool may_have_left_ = false;    ///< The function that is being walked.
+  bool may_have_left_ = false;    ///< By `return_`, from the function that is being walked.
   bool may_jump_ = false;         ///< By `break_` or `continue_`, in the loop that is being walked.
   bool may_have_thrown_ = false;  ///< A `throw_` guards the accesses after it.
   bool may_hold_lock_ = false;    ///< After a loop that waits, a plain update may be right.

@@ -77,7 +77,7 @@ class ParallelBody {
   std::size_t rank;
   Table uses;                         ///< A set of `Use` for each parameter.
   Table staged;                       ///< The numbers of the parameters that can be staged.
-  bool can_repeat = false;            ///< Whether a thread can run several copies of it.
+  bool can_repeat = false;            ///< Whether a thread can run several copies of the body.
   bool needs_disjoint_views = false;  ///< Staging reorders the accesses of one iteration.
   int lanes = 1;                      ///< Neighbouring iterations that fill a vector access.
 
@@ -154,7 +154,7 @@ class ParallelBody {
       }
     });
 
-    // A store cannot wait if a fence or an atomic may publish it, or a raw pointer may read it.
+    // No store is deferred that a fence or an atomic may publish, or a raw pointer may read.
     const bool is_observable = has_effects(program, effect::communicates) ||
                                (pointers.reads_unknown_memory() && needs_disjoint_views);
     for (std::uint32_t k = 0; k < uses.size(); ++k) {
@@ -188,8 +188,9 @@ class ParallelBody {
     return result;
   }
 
-  /// Whether neighbouring iterations touch neighbouring elements that are not staged. Those are
-  /// best left to neighbouring threads. An index that was read from memory does not count.
+  /// Whether neighbouring iterations touch neighbouring elements that are not staged. Such
+  /// iterations are best left to neighbouring threads. An index that was read from memory does not
+  /// count.
   bool streams_directly() const {
     const AffineSteps steps = steps_along(rank - 1);
     bool result = false;

@@ -19,7 +19,8 @@ inline const Node* find_unrepeatable(const Program& program) {
   return found;
 }
 
-/// Whether it may change anything that outlasts it. Raising an error does not count.
+/// Whether the function may change anything that outlasts its call. Raising an error does not
+/// count.
 inline bool has_side_effects(const Program& program) {
   Pointers pointers(program);
   bool result = pointers.writes_unknown_memory();
@@ -31,8 +32,8 @@ inline bool has_side_effects(const Program& program) {
   return result;
 }
 
-/// Whether it may raise, hang or leave an array if its data are made up. The data are whatever does
-/// not follow from the kernel's parameters alone.
+/// Whether the function may raise, hang or leave an array if its data are made up. The data are
+/// whatever does not follow from the kernel's parameters alone.
 inline bool may_fail_on_any_data(const Program& program, bool checks_float_division) {
   const Definitions definitions(program);
   bool result = false;
@@ -63,7 +64,7 @@ inline bool may_fail_on_any_data(const Program& program, bool checks_float_divis
   return result;
 }
 
-/// Whether it has a pointer that is neither to a view nor to an array of its own.
+/// Whether the function has a pointer that is neither to a view nor to an array of its own.
 inline bool has_raw_pointers(const Program& program) {
   bool result = false;
   for (const Parameter& parameter : program.kernel().parameters)

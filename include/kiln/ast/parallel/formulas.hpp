@@ -20,8 +20,8 @@ struct Term {
     unknown,
     constant,  ///< `number`.
     argument,  ///< What lies `number` bytes into the argument `place`.
-    index,     ///< That of the parallel axis `place`.
-    counter,   ///< That of the inner loop `place`: from operand 0 towards operand 1, by `number`.
+    index,     ///< The index along the parallel axis `place`.
+    counter,   ///< Of the inner loop `place`: from operand 0 towards operand 1, by `number`.
     element,   ///< The address from a pointer, an index, an extent and a stride of `number` bytes.
     load,      ///< What lies `number` bytes after the address in operand 0. It is not known.
     operation  ///< `op`.
@@ -112,11 +112,11 @@ class AffineValues {
         return b.is_constant() && b.start >= 0 && b.start < 32 && add(value, a, std::exp2(b.start));
       default: break;
     }
-    // `fold` drops these where the operand is a constant, and an argument must be checked alike.
+    // `fold` drops `a / 1` and `a >> 0`, and an argument must be checked as a constant would be.
     if (b.is_constant() &&
         ((op == Op::divide && b.start == 1) || (op == Op::shift_right && b.start == 0)))
       return add(value, a, 1);
-    // Only for numbers that are not negative are these the same whether the type has a sign or not.
+    // An unsigned operation would see a negative number as a huge one.
     const bool has_negative = a.start < 0 || b.start < 0;
     if (!a.is_constant() || !b.is_constant() || (has_negative && !is_signed)) return false;
     switch (op) {

@@ -25,7 +25,8 @@ class Guards {
  private:
   static constexpr std::uint32_t too_large = 64;
 
-  /// With variables replaced by their values. `too_large` stands for all that is no guard, too.
+  /// The count of nodes, with variables replaced by their values. It is `too_large` for whatever
+  /// cannot be part of a guard.
   std::uint32_t size_of(const Program& program, NodeId id, const Node& node) const {
     if (!node.type->is_integer() && !node.type->is_bool()) return too_large;
     if (node.is(Op::variable)) {
@@ -43,7 +44,7 @@ class Guards {
     return std::min(size, too_large);
   }
 
-  /// Whether it holds only on lines, as `i == 0 || j == 0` does.
+  /// Whether the test holds only on lines, as `i == 0 || j == 0` does.
   static bool is_rare(const Program& program, const Node& node) {
     const auto operand = [&](std::size_t k) { return is_rare(program, program[node.operands[k]]); };
     if (node.is(Op::logical_or)) return operand(0) && operand(1);

@@ -25,11 +25,12 @@ class IterationPlan {
   }
 
   int iterations = 1;
-  int lanes = 1;  ///< How many of them may be neighbours that fill a vector access.
+  int lanes = 1;  ///< How many iterations may be neighbours that fill a vector access.
   /// If set, the iterations are spread along this axis, and make the trips of some loops together.
   std::optional<std::size_t> jammed_axis;
   Table is_shared;  ///< For each variable, whether it is the counter of such a loop.
-  /// Of a block. A long body that streams nothing gets square warps, whose threads branch alike.
+  /// The most threads in a block's row. A long body that streams nothing gets square warps, whose
+  /// threads branch alike.
   Index widest_row = 128;
 
  private:
@@ -80,7 +81,7 @@ class IterationPlan {
       if (node.is(Op::element) && !is_part(body.program, node))
         widest = std::max(widest, node.type->size);
     });
-    constexpr double most_loaded_bytes = 160;  // They wait in registers.
+    constexpr double most_loaded_bytes = 160;  // Loaded values wait in registers.
     constexpr std::size_t most_bytes_of_one_array = 64;
     iterations = std::max(widest <= 2 ? 8 : 4, body.lanes);
     while (iterations > 1 &&
@@ -100,14 +101,14 @@ class IterationPlan {
     Table is_shared = Table(body.program.variables.size());
     double instructions = 0;
     std::size_t state_bytes = 0;  ///< Of the variables that stay alive during the innermost loops.
-    NodeIds places{};             ///< Those that the loops read.
+    NodeIds places{};             ///< The places that the loops read.
   };
 
   void plan_shared_loops(const ParallelBody& body, Costs& costs) {
     constexpr double most_jammed_instructions = 1200;
     constexpr std::size_t most_state_bytes = 256;
     const Guards guards(body.program);
-    // The last axis is the last choice, since a warp's threads share what that one would.
+    // The last axis is the last choice, since a warp's threads already share loads along it.
     for (std::size_t k = 0; k < body.rank && !jammed_axis; ++k) {
       const std::size_t axis = (2 * body.rank - 2 - k) % body.rank;
       Survey survey{body, costs, guards, body.steps_along(axis)};

@@ -275,7 +275,7 @@ class Scheduler {
     return make_.operation(Op::element, *body_.pointer(view).element, std::move(operands));
   }
 
-  /// Declares the indices of iteration `k`, for the copies that the result makes.
+  /// Declares the indices of iteration `k`, and returns a cloner whose copies use them.
   Cloner start_iteration(NodeId k, Region& block) {
     Cloner cloner(program_);
     for (std::size_t axis = 0; axis < body_.rank; ++axis)

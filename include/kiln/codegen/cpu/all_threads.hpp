@@ -39,7 +39,7 @@ inline void kiln_ballot_all(const kiln_Block& block, unsigned warps, unsigned* _
 )",
                                             {&groups_snippet}};
 
-// `Kind` counts from shfl, in the order of shfl_up, shfl_down and shfl_xor. `amounts` is an array,
+// `Kind` is 0 for shfl, 1 for shfl_up, 2 for shfl_down and 3 for shfl_xor. `amounts` is an array,
 // or one integer for all threads.
 inline constexpr Snippet shuffle_all_snippet{"shuffle_all",
                                              "",

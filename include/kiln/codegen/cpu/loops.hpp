@@ -1,4 +1,4 @@
-// What a kernel needs whose threads are loops. Only the host compiler sees any of this.
+// The prelude of a kernel whose threads are loops. Only the host compiler sees any of this.
 #pragma once
 
 #include <kiln/codegen/prelude/errors.hpp>

@@ -7,7 +7,8 @@ namespace kiln::detail {
 
 // A thread of the host runs one block at a time, so `thread_local` memory is that block's own.
 // Other fibers run during a call to the scheduler, so `kiln_self` is set again after each.
-// Its alignment is for LeakSanitizer, which crashes on such memory at 16 bytes into a page.
+// `kiln_self` is aligned for LeakSanitizer, which crashes on thread-local memory that starts 16
+// bytes into a page.
 inline constexpr std::string_view cpu_shim = R"(
 alignas(32) static thread_local kiln_Thread* kiln_self;
 #define threadIdx (kiln_self->thread_idx)

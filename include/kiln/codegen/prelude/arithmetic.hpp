@@ -5,7 +5,7 @@
 
 namespace kiln::detail::snippets {
 
-// On a GPU these ignore a NaN and order -0 before +0.
+// On a GPU, `min` and `max` ignore a NaN and order -0 before +0.
 inline constexpr Snippet min_max_snippet{"min_max", "", R"(
 inline long long min(long long a, long long b) { return b < a ? b : a; }
 inline long long max(long long a, long long b) { return a < b ? b : a; }
@@ -34,8 +34,8 @@ template <> struct kiln_Unsigned<4> { using Type = unsigned; };
 template <> struct kiln_Unsigned<8> { using Type = unsigned long long; };
 )"};
 
-// These divide in any case. NVRTC's time grows exponentially with divisions that sit in branches on
-// the same divisors.
+// `kiln_divide` and `kiln_remainder` have no branch around their division. NVRTC's time grows
+// exponentially with divisions that sit in branches on the same divisors.
 inline constexpr Snippet any_quotient_snippet{"any_quotient", R"(
 template <class T> __device__ inline T kiln_divide(T a, T b) {
   const bool negates = (T(-1) < 0) & (b == T(-1));
@@ -52,10 +52,10 @@ template <class T> __device__ inline T kiln_remainder(T a, T b) {
 
 // A GPU has no instruction that divides. ptxas multiplies by a reciprocal that is a little too
 // small, corrects the result twice, and then tests for a divisor of 0. This takes the same steps in
-// 32 bits, but a quotient needs no such test: the reciprocal of 0 comes out as 0, and no rest
+// 32 bits, but a quotient needs no such test: the reciprocal of 0 comes out as 0, and no remainder
 // exceeds 0u - 1. Written in C++, NVRTC would turn the tests into branches. A `neg` for `minus`
 // would look like a pattern that ptxas gets wrong, and so cost a second assembly. `q` is at most 2
-// too small, `r` is its rest, and `s` is that after one correction.
+// too small, `r` is its remainder, and `s` is `r` after one correction.
 inline constexpr Snippet reciprocal_snippet{"reciprocal", R"(
 #define KILN_DIVISION(name, correct, sign) \
   __device__ inline unsigned name(unsigned a, unsigned b) { KILN_ESTIMATE("mov.b32", correct) } \
@@ -124,7 +124,7 @@ template <class To, class From> inline To kiln_to_integer(From x) {
 }
 )"};
 
-// ptxas makes two instructions of all this.
+// ptxas makes two instructions of the four conversions and the packing.
 inline constexpr Snippet to_bytes_snippet{"to_bytes",
                                           R"(
 __device__ inline unsigned kiln_to_bytes(float a, float b, float c, float d) {

@@ -7,9 +7,9 @@
 namespace kiln::detail::snippets {
 
 // The quotient (a + bi) / (c + di), for when a step of the usual formula leaves the range. For
-// floats, doubles are wide enough. The other form keeps exponents apart from fractions, and is not
-// inlined, since it seldom runs. `kiln_scaled_dot` gives a * b + c * d as a fraction, by W. Kahan's
-// method, and stores its exponent.
+// floats, doubles are wide enough. `kiln_scaled_quotient` keeps exponents apart from fractions, and
+// is not inlined, since it seldom runs. `kiln_scaled_dot` gives a * b + c * d as a fraction, by W.
+// Kahan's method, and stores its exponent.
 inline constexpr Snippet complex_range_snippet{"complex_range",
                                                R"(
 template <class T> struct kiln_Complex;

@@ -111,7 +111,7 @@ inline constexpr Snippet grid_constant_snippet{"grid_constant", "", "#define __g
 
 inline constexpr Snippet tensor_map_snippet{"tensor_map", tensor_map_source};
 
-// Null outside the array.
+// `kiln_map_element` gives null outside the array.
 inline constexpr Snippet map_element_snippet{"map_element",
                                              R"(
 template <class T> __device__ inline T* kiln_map_element(const kiln_TensorMap& map, const long long (&at)[5]) {
@@ -130,8 +130,8 @@ template <class T> __device__ inline T* kiln_map_element(const kiln_TensorMap& m
 //
 // On sm_120, a load to `.shared::cluster` calls the driver in case the tile is another block's.
 //
-// TMA clips a store at an array's far edges, but faults if the corner is negative. Then
-// the thread stores the box itself, undoing the swizzle.
+// TMA clips a store at an array's far edges, but faults if the corner is negative. Then the thread
+// stores the box itself, undoing the swizzle.
 inline constexpr Snippet tma_snippet{"tma",
                                      R"(
 #define kiln_tma_at(rank, corner, before, after, ...) \

@@ -203,8 +203,8 @@ extern "C" void* malloc(unsigned long);
 extern "C" void free(void*);
 )"};
 
-// Its destructor frees the memory on every way out of the block, and `kiln_unwind` follows the
-// chain of them when the thread raises. A double holds any size.
+// The destructor frees the memory on every way out of the scope, and `kiln_unwind` follows the
+// chain of allocations when the thread raises. A double holds any size.
 inline constexpr Snippet allocation_snippet{"allocation",
                                             R"(
 struct kiln_Allocation {

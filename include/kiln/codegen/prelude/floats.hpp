@@ -16,7 +16,7 @@ inline constexpr Snippet float_codes_snippet{
     "float_codes", "", portable::float_codes_source, {&sticky_snippet}};
 
 // An integer that the float holds exactly takes the float's own instruction. For a constant, the
-// compiler leaves only that.
+// compiler drops the other path.
 inline constexpr Snippet with_integer_snippet{"float16_with_integer",
                                               R"(
 #define KILN_OPERATOR(Result, symbol, parameters, narrow, exact) \

@@ -21,7 +21,7 @@ namespace kiln::detail::snippets {
 #define KILN_DECLARE_SPECIAL(name, count) \
   "template <class... T> inline float " #name "f(T... x) { return float(" #name "(x...)); }\n"
 
-// Under -frounding-math, g++ would take these to depend on memory, and not vectorise them.
+// Under -frounding-math, g++ would take these calls to depend on memory, and not vectorise them.
 inline constexpr Snippet exact_math{"exact_math", "", R"(
 extern "C" __attribute__((const)) double fma(double, double, double), sqrt(double), rint(double), nearbyint(double);
 extern "C" __attribute__((const)) float fmaf(float, float, float), sqrtf(float), rintf(float), nearbyintf(float);
@@ -64,7 +64,7 @@ inline constexpr Snippet pair_snippet{"pair", R"(
 template <class A, class B> struct kiln_Pair { A first; B second; };
 )"};
 
-// Each gives its two results as one value, and so has no effects.
+// Each of these functions gives its two results as one value, and so has no effects.
 // clang-format off
 #define KILN_DEFINE_PAIR(name, Second, parameters, needs, single, wide) \
   inline constexpr Snippet name##_pair{#name "_pair", \
@@ -117,7 +117,7 @@ inline constexpr Snippet rounding_snippet{
       {KILN_UNPACK needs}};
 #include <kiln/ast/function_list.hpp>
 
-// NVRTC 12.0 has the instruction only from sm_90 on.
+// NVRTC 12.0 has the conversion instructions only from sm_90 on, and later versions from sm_89.
 inline constexpr Snippet fp8_snippet{"fp8",
                                      R"(
 template <int Mantissa> struct kiln_Float8 {

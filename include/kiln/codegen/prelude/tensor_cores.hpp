@@ -1,7 +1,7 @@
 // How fragments are loaded, packed and multiplied.
 //
-// A fragment is made of patches of 8 lines. Lane l holds one word of each: that of line l / 4, at
-// place l % 4.
+// A fragment is made of patches of 8 lines, such as the 8x8 matrices of `ldmatrix`. Lane l holds
+// one word of each patch: word l % 4 of line l / 4.
 #pragma once
 
 #include <kiln/codegen/prelude/copies.hpp>

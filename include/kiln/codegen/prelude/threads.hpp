@@ -52,7 +52,7 @@ inline void __brkpt() { raise(5); }  // SIGTRAP
 )"};
 
 // The launch gives the grid one zeroed word, with three counts that barriers use in turn. A block
-// adds itself to the count of this barrier, and takes itself out of that of the next. A block whose
+// adds itself to this barrier's count, and takes itself out of the next barrier's. A block whose
 // threads have all returned stays in all three. A thread that raises does not leave in good order,
 // so after a long wait the others look at the claim word.
 inline constexpr Snippet grid_snippet{"grid",
@@ -141,7 +141,7 @@ __device__ inline void kiln_leave_cluster() {
                                               {&rank_snippet}};
 
 // The shuffle tells the compiler that a warp agrees on the number, so that what follows from it can
-// live in uniform registers. Barrier 0 is that of syncthreads.
+// live in uniform registers. `syncthreads` uses barrier 0.
 inline constexpr Snippet warpgroup_snippet{"warpgroup",
                                            R"(
 __device__ inline int kiln_warpgroup() { return __shfl_sync(~0u, kiln_thread_rank() / 128, 0); }

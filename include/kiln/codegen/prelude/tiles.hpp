@@ -63,8 +63,8 @@ inline void kiln_pass_turn(int) {}
 )"};
 
 // Element `k` of an array of narrow numbers as a float, taken straight from its word. The
-// conversion of a byte would use a slow unit, so the byte becomes the last of a float of about 2^23
-// instead.
+// conversion of a byte would use a slow unit, so the byte becomes the low byte of a float of about
+// 2^23 instead.
 inline constexpr Snippet widen_snippet{
     "widen",
     R"(

@@ -72,8 +72,8 @@ __device__ __forceinline__ int kiln_sm_id() { int id; asm volatile("mov.u32 %0, 
 extern "C" int kiln_sm_id() asm("sched_getcpu");
 )"};
 
-// ptxas would merge loads and stores across the clock, but for a fence that never runs.
-// It schedules nothing across a read of the clock, and a warp issues in order. So the comparison
+// A fence that never runs keeps ptxas from merging loads and stores across the clock.
+// ptxas schedules nothing across a read of the clock, and a warp issues in order. So the comparison
 // makes the second read wait for the results. The events mark the region for `instructions()`:
 // twice its number starts it, and the next number ends it.
 inline constexpr Snippet timing_snippet{"timing",
