@@ -16,13 +16,9 @@ namespace {
 using Names = std::set<std::string>;
 
 /// A program can reach these, but they are not meant for it.
-const Names internal{"Array::IsArrayOrView",
-                     "Float8E4M3::mantissa_bits",
+const Names internal{"Float8E4M3::mantissa_bits",
                      "Float8E5M2::mantissa_bits",
                      "Float8E8M0::mantissa_bits",
-                     "IpcHandle::address",
-                     "IpcHandle::layout",
-                     "IpcHandle::signature",
                      "KernelOptions::kind",
                      "Launch::origin",
                      "Methods::Unspecialised",
@@ -30,8 +26,7 @@ const Names internal{"Array::IsArrayOrView",
                      "Philox::block_last",
                      "RawCode::where",
                      "Tile::IsTile",
-                     "TileKernel::launch_type",
-                     "View::IsArrayOrView"};
+                     "TileKernel::launch_type"};
 
 Words clang_command() {
   if (!has_program("clang++")) {

@@ -9,7 +9,22 @@
 #include <kiln/core/numbers/half.hpp>
 
 namespace kiln {
+
+template <class T, int N>
+class Array;
+template <class T, int N>
+class View;
+
 namespace detail {
+
+template <class T, int N>
+void match_array_or_view(const Array<T, N>*);
+template <class T, int N>
+void match_array_or_view(const View<T, N>*);
+
+/// An `Array`, a `View`, or a class that derives from one.
+template <class X>
+concept ArrayOrView = requires(X* pointer) { detail::match_array_or_view(pointer); };
 
 /// True for views and array expressions, which have a `select` and a `cast` of their own.
 template <class T>

@@ -9,6 +9,7 @@
 
 #include <kiln/ast/builder/value.hpp>
 #include <kiln/core/geometry.hpp>
+#include <kiln/core/numbers/host_values.hpp>
 #include <kiln/core/warning.hpp>
 #include <kiln/lang/trace/element.hpp>
 
@@ -64,7 +65,7 @@ concept HasAxes = !KernelValue<X> && Plain<X>::rank > 0;
 
 /// An `Array` or a `View` that the lambda has captured. `span_of` gives its span.
 template <class X>
-concept CapturedArray = requires { typename Plain<X>::IsArrayOrView; };
+concept CapturedArray = ArrayOrView<Plain<X>>;
 
 /// Such as `x[0]`, for a captured array. `read_element` gives its node.
 template <class X>

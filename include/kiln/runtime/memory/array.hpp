@@ -41,7 +41,6 @@ class Array {
  public:
   using value_type = T;
   static constexpr int rank = N;
-  using IsArrayOrView = void;
 
   Array() = default;
 

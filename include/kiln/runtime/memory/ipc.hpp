@@ -16,6 +16,13 @@ struct IpcAddress {
   std::int64_t process = 0;
 };
 
+template <int N>
+struct IpcFields {
+  std::uint64_t signature = 0;  ///< See `ipc_signature`.
+  IpcAddress address;
+  Layout<N> layout;
+};
+
 KILN_API IpcAddress export_address(const void* data, const Provenance& memory,
                                    SourceLocation where);
 /// The result's data is the start of the allocation.
@@ -31,10 +38,11 @@ inline constexpr std::uint64_t ipc_signature =
 
 /// Plain bytes that name a view. Send them to another process by any means.
 template <class T, int N = 1>
-struct IpcHandle {
-  std::uint64_t signature = 0;
-  detail::IpcAddress address;
-  detail::Layout<N> layout;
+class IpcHandle {
+  friend detail::IpcFields<N>& fields_of(IpcHandle& handle) { return handle.fields_; }
+  friend const detail::IpcFields<N>& fields_of(const IpcHandle& handle) { return handle.fields_; }
+
+  detail::IpcFields<N> fields_;
 };
 
 /// Waits for all of kiln's work, and names any view of an array in `Memory::shareable`. The array
@@ -44,9 +52,10 @@ auto export_ipc(X&& array, detail::SourceLocation where = detail::SourceLocation
   const auto view = view_of(std::forward<X>(array));
   using T = typename decltype(view)::element_type;
   constexpr int rank = decltype(view)::rank;
-  IpcHandle<T, rank> handle{detail::ipc_signature<T, rank>, {}, layout_of(view)};
+  IpcHandle<T, rank> handle;
+  fields_of(handle) = {detail::ipc_signature<T, rank>, {}, layout_of(view)};
   if (view.size() != 0)
-    handle.address = detail::export_address(view.data(), provenance_of(view), where);
+    fields_of(handle).address = detail::export_address(view.data(), provenance_of(view), where);
   return handle;
 }
 
@@ -56,15 +65,15 @@ template <class T, int N>
 [[nodiscard]] ForeignArray<T, N> open_ipc(
     const IpcHandle<T, N>& handle,
     detail::SourceLocation where = detail::SourceLocation::current()) {
-  if (handle.signature != detail::ipc_signature<T, N>) {
+  const auto& [signature, address, layout] = fields_of(handle);
+  if (signature != detail::ipc_signature<T, N>) {
     detail::fail<Error>(where, {"this IpcHandle is not what export_ipc gave for this element type "
                                 "and rank. Give both processes the same IpcHandle<T, N>"});
   }
-  if (detail::byte_count(handle.layout.extents, sizeof(T), where) == 0)
-    return {{nullptr, handle.layout, {}}, {}};
-  detail::Buffer claim = detail::open_address(handle.address, where);
-  void* const first = static_cast<std::byte*>(claim.data()) + handle.address.offset;
-  const View<T, N> view(static_cast<T*>(first), handle.layout, claim.provenance());
+  if (detail::byte_count(layout.extents, sizeof(T), where) == 0) return {{nullptr, layout, {}}, {}};
+  detail::Buffer claim = detail::open_address(address, where);
+  void* const first = static_cast<std::byte*>(claim.data()) + address.offset;
+  const View<T, N> view(static_cast<T*>(first), layout, claim.provenance());
   return {view, std::move(claim)};
 }
 

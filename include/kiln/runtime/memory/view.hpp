@@ -44,8 +44,7 @@ inline constexpr bool is_expression = false;
 
 /// An `Array`, a `View` or an array expression that has an axis.
 template <class X, class Plain = std::remove_cvref_t<X>>
-concept WholeArray =
-    (is_expression<Plain> || requires { typename Plain::IsArrayOrView; }) && Plain::rank > 0;
+concept WholeArray = (is_expression<Plain> || ArrayOrView<Plain>) && Plain::rank > 0;
 
 /// algorithm/indexing.hpp specialises it.
 template <class Indices>
@@ -136,7 +135,6 @@ class View {
   using element_type = T;
   using value_type = std::remove_const_t<T>;
   static constexpr int rank = N;
-  using IsArrayOrView = void;
 
   View() = default;
   /// Users call `view_of`.
