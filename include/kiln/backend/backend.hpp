@@ -12,6 +12,7 @@
 #include <kiln/core/geometry.hpp>
 #include <kiln/core/memory_kinds.hpp>
 #include <kiln/core/options.hpp>
+#include <kiln/core/resources.hpp>
 #include <kiln/core/source_location.hpp>
 
 namespace kiln::detail {

@@ -74,23 +74,6 @@ KILN_API void TraceContext::check_wait(SourceLocation where) {
   check_work(where);
 }
 
-KILN_API void PickPoint::mark(SourceLocation line) {
-  if (line.file != nullptr) where = line;
-  TraceContext* const trace = TraceContext::innermost();
-  if (trace == nullptr || trace->made(point)) return;
-  trace->reach(line);
-  point = trace->now();
-}
-
-KILN_API PickPoint& PickPoint::operator=(const PickPoint& other) {
-  if (const TraceContext* trace = TraceContext::innermost(); trace != nullptr && has_element_)
-    refuse_named_element(trace->position().where);
-  point = other.point;
-  where = other.where;
-  has_element_ = other.has_element_;
-  return *this;
-}
-
 KILN_API void TraceContext::refuse(const char* action, SourceLocation where) const {
   fail<TraceError>(users_line(where),
                    {action,

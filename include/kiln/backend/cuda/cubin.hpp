@@ -10,8 +10,9 @@
 
 #include <kiln/backend/cuda/toolkit_files.hpp>
 #include <kiln/core/callback.hpp>
-#include <kiln/core/options.hpp>
+#include <kiln/core/geometry.hpp>
 #include <kiln/core/os/subprocess.hpp>
+#include <kiln/core/resources.hpp>
 #include <kiln/core/text.hpp>
 
 namespace kiln::detail {

@@ -3,6 +3,7 @@
 
 #include <kiln/ast/operation.hpp>
 #include <kiln/codegen/prelude/floats.hpp>
+#include <kiln/core/numbers/rounding.hpp>
 #include <kiln/core/numbers/special_functions.hpp>
 
 namespace kiln::detail::snippets {

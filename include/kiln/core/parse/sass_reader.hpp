@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include <kiln/core/options.hpp>
+#include <kiln/core/resources.hpp>
 
 namespace kiln::detail {
 

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include <kiln/core/numbers/float_environment.hpp>
+#include <kiln/core/numbers/rounding.hpp>
 #include <kiln/core/numbers/special_functions.hpp>
 #include <kiln/lang/values/var.hpp>
 

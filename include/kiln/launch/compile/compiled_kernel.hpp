@@ -8,6 +8,7 @@
 
 #include <kiln/core/geometry.hpp>
 #include <kiln/core/options.hpp>
+#include <kiln/core/resources.hpp>
 
 namespace kiln {
 namespace detail {

@@ -9,6 +9,7 @@
 #include <kiln/core/geometry.hpp>
 #include <kiln/core/layout.hpp>
 #include <kiln/core/numbers/host_values.hpp>
+#include <kiln/core/pick_point.hpp>
 #include <kiln/core/slice.hpp>
 #include <kiln/core/trace_context.hpp>
 #include <kiln/runtime/memory/buffer.hpp>

@@ -18,6 +18,7 @@
 
 #include <kiln/core/undo.hpp>
 #include <kiln/runtime/memory/allocation.hpp>
+#include <kiln/runtime/stream/callback_order.hpp>
 #include <kiln/runtime/stream/ordering.hpp>
 #include <kiln/runtime/stream/stream_state.hpp>
 #include <kiln/runtime/stream/work.hpp>

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include <kiln/runtime/memory/usable.hpp>
+#include <kiln/runtime/stream/callback_order.hpp>
 #include <kiln/runtime/stream/graph.hpp>
 #include <kiln/runtime/stream/submission.hpp>
 

@@ -3,6 +3,7 @@
 #include <exception>
 #include <memory>
 
+#include <kiln/runtime/stream/callback_order.hpp>
 #include <kiln/runtime/stream/stream.hpp>
 #include <kiln/runtime/stream/stream_state.hpp>
 #include <kiln/runtime/stream/submission.hpp>

@@ -3,6 +3,7 @@
 
 #include <kiln/core/trace_context.hpp>
 #include <kiln/runtime/memory/pool.hpp>
+#include <kiln/runtime/stream/callback_order.hpp>
 #include <kiln/runtime/stream/error_channels.hpp>
 #include <kiln/runtime/stream/stream_state.hpp>
 
