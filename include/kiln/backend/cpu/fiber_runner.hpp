@@ -135,7 +135,7 @@ class FiberRunner {
     deadlock_round_ = 0;
     do {
       spinner_ = nullptr;
-      for_each_group(32, [&](Group warp) {
+      for_each_group(warp_size, [&](Group warp) {
         if (!is_stopped_) run_warp(warp.data(), static_cast<unsigned>(warp.size()));
       });
     } while (!is_stopped_ &&
@@ -165,7 +165,7 @@ class FiberRunner {
         has_passed |= has_waiter;
       });
     };
-    pass(128, Wait::warpgroup_sync);
+    pass(4 * warp_size, Wait::warpgroup_sync);
     if (blocks_together() > 1) pass(threads_, Wait::barrier);
     return has_passed;
   }
@@ -280,8 +280,8 @@ class FiberRunner {
   /// A lane that `waiter` names in its mask, and that waits for something else.
   const Fiber* awaited_by(const Fiber& waiter) const {
     const auto slot = static_cast<unsigned>(&waiter - fibers_.data());
-    const unsigned first = slot - slot % threads_ % 32;
-    const unsigned size = std::min(threads_ - first % threads_, 32U);
+    const unsigned first = slot - slot % threads_ % warp_size;
+    const unsigned size = std::min<unsigned>(threads_ - first % threads_, warp_size);
     const unsigned missing = waiter.lanes & ~lanes_waiting_with(waiter, &fibers_[first], size);
     for (unsigned lane = 0; lane < size; ++lane) {
       const Fiber& other = fibers_[first + lane];
@@ -351,7 +351,7 @@ class FiberRunner {
   std::vector<Fiber> fibers_;
   Stacks stacks_;
   Context scheduler_;
-  unsigned long long offers_[32] = {};
+  unsigned long long offers_[warp_size] = {};
   const Fiber* spinner_ = nullptr;  ///< One that has spun in this round.
   Index deadlock_round_ = 0;
   bool is_stopped_ = false;

@@ -16,9 +16,10 @@ namespace kiln::detail {
 
 /// The most blocks that run at once: as many as fit 32 of an H100's multiprocessors.
 inline Index cpu_resident_blocks(Index threads, Index shared_bytes) {
-  const Index by_threads = 64 / ((threads + 31) / 32);
-  return 32 *
-         std::min({Index{32}, by_threads, cpu_shared_bytes / std::max<Index>(shared_bytes, 1)});
+  constexpr Index processors = 32, blocks_each = 32, warps_each = 64;
+  const Index by_threads = warps_each / ((threads + warp_size - 1) / warp_size);
+  return processors *
+         std::min({blocks_each, by_threads, cpu_shared_bytes / std::max<Index>(shared_bytes, 1)});
 }
 
 /// A block keeps its thread of the host until it ends, since its shared arrays are `thread_local`.

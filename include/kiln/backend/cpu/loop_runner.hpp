@@ -147,7 +147,7 @@ class alignas(64) LoopRunner : kiln_Block {
 
     const unsigned rank = (at.z * size.y + at.y) * size.x + at.x;
     const Order order{(Index{block.z} * grid.y + block.y) * grid.x + block.x, phase >> 32,
-                      rank / 32, phase, rank};
+                      rank / warp_size, phase, rank};
     if (self.errors != nullptr && self.order_ <= order) return;
     self.errors = channel;
     self.order_ = order;

@@ -18,10 +18,8 @@ class CudaMemory final : public DeviceMemory {
   /// virtual GPUs have no pools.
   [[gnu::cold]] CudaMemory(const PrimaryContext& gpu, int ordinal)
       : gpu_(gpu), driver_(gpu.driver()) {
-    int has_pools = 0;
-    KILN_CUDA(driver_, cuDeviceGetAttribute, &has_pools, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED,
-              gpu.device());
-    if (has_pools == 0) return;
+    if (gpu_attribute(driver_, gpu.device(), CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED) == 0)
+      return;
     const ContextScope scope = gpu_.enter();
     const auto relaxed = gpu_.relax();
     CUmemPoolProps properties{};

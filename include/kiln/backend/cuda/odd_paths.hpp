@@ -34,11 +34,10 @@ class OddPaths {
   }
 
   [[gnu::cold]] void restore(std::string& cubin) const {
-    for (std::size_t k = 0; k < names_.size(); k += 2) {
-      const std::string_view masked(names_[k].c_str(), names_[k].size() + 1);
-      for (std::size_t at = 0; (at = cubin.find(masked, at)) != std::string::npos; ++at) {
-        cubin.replace(at, names_[k].size(), names_[k + 1]);
-      }
+    for (const auto& [masked, original] : names_) {
+      const std::string_view terminated(masked.c_str(), masked.size() + 1);
+      for (std::size_t at = 0; (at = cubin.find(terminated, at)) != std::string::npos; ++at)
+        cubin.replace(at, masked.size(), original);
     }
   }
 
@@ -78,18 +77,20 @@ class OddPaths {
       constexpr std::size_t too_short = 4;  // It could match machine code by chance.
       std::string name = masked.substr(start, count);
       if (name.size() <= too_short) return;
-      for (std::size_t k = 0; k < names_.size(); k += 2) {
-        if (names_[k] == name) return;
+      for (const Name& known : names_) {
+        if (known.masked == name) return;
       }
-      names_.push_back(std::move(name));
-      names_.push_back(path.substr(start, count));
+      names_.push_back({std::move(name), path.substr(start, count)});
     };
     add(0, std::string::npos);
     add(0, path.rfind('/'));
     add(path.rfind('/') + 1, std::string::npos);
   }
 
-  std::vector<std::string> names_;  ///< Each placeholder, and then what it stands for.
+  struct Name {
+    std::string masked, original;
+  };
+  std::vector<Name> names_;
 };
 
 }  // namespace kiln::detail

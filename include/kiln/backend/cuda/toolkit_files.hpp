@@ -65,7 +65,8 @@ inline std::string find_toolkit_program(std::string_view name) {
       if (!library && !root.empty()) library = SharedLibrary(concat({root, folder, file}));
     }
   };
-  for (std::size_t k = 0; k < 3; ++k) look_in(toolkit_roots()[k]);
+  constexpr std::size_t from_environment = 3;
+  for (std::size_t k = 0; k < from_environment; ++k) look_in(toolkit_roots()[k]);
   if (!library) library = SharedLibrary(file);
   for (const std::string_view root : toolkit_roots()) look_in(root);
   if (library) return library;

@@ -4,6 +4,8 @@
 #include <cfenv>
 #include <clocale>
 
+#include <kiln/core/config.hpp>
+
 /// Code between these two follows IEEE 754 even in a program that is built with -ffast-math.
 #if defined(__clang__) && !defined(__NVCC__) && defined(__x86_64__)
 #define KILN_BEGIN_EXACT_FLOATS _Pragma("float_control(precise, on, push)")
@@ -23,7 +25,7 @@ namespace kiln::detail {
 
 /// While it lives, this thread rounds to nearest, keeps subnormals, traps nothing, and reads and
 /// writes numbers in the "C" locale. Then the old settings and exception flags come back.
-class DefaultFloatEnvironment {
+class DefaultFloatEnvironment : Immovable {
  public:
   DefaultFloatEnvironment() {
     static const locale_t c_locale = ::newlocale(LC_ALL_MASK, "C", nullptr);
@@ -31,8 +33,6 @@ class DefaultFloatEnvironment {
     std::fegetenv(&environment_);
     std::fesetenv(FE_DFL_ENV);
   }
-  DefaultFloatEnvironment(const DefaultFloatEnvironment&) = delete;
-  DefaultFloatEnvironment& operator=(const DefaultFloatEnvironment&) = delete;
   ~DefaultFloatEnvironment() {
     std::fesetenv(&environment_);
     ::uselocale(locale_);

@@ -54,7 +54,7 @@ inline std::optional<bool> answer_of_child(Callback<bool()> test, double seconds
   // The answer is not the exit status, which a program that ignores SIGCHLD would lose.
   void* const page = ::mmap(nullptr, 1, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   const pid_t child = page == MAP_FAILED ? -1 : ::fork();
-  if (child < 0) throw Error(concat({"kiln cannot start a process: ", std::strerror(errno)}));
+  if (child < 0) fail<Error>({"kiln cannot start a process: ", std::strerror(errno)});
   auto& answer = *static_cast<volatile bool*>(page);
   if (child == 0) answer_and_exit(test, answer);
   const bool has_ended = ends_within(child, seconds);

@@ -17,7 +17,7 @@ KILN_API Device Device::cpu() {
   return Device(detail::devices().open(detail::cpu_ordinal).backend.info());
 }
 
-KILN_API Device Device::gpu(int ordinal, Where where) {
+KILN_API Device Device::gpu(int ordinal, detail::SourceLocation where) {
   if (const std::string lack = detail::devices().lacks_gpu(ordinal); !lack.empty())
     detail::fail<DeviceError>(where, {"there is no cuda:", ordinal, ": ", lack});
   return Device(detail::gpu_info(detail::devices().driver(), ordinal));
@@ -71,7 +71,7 @@ KILN_API MemoryInfo Device::memory() const {
   return detail::memory_of(device.backend, allocator.get());
 }
 
-KILN_API std::string Device::uuid(Where where) const {
+KILN_API std::string Device::uuid(detail::SourceLocation where) const {
   using namespace detail;
   require_gpu(*info_, "uuid()", where);
   const auto id = gpu_uuid(devices().driver(), ordinal());
@@ -83,7 +83,7 @@ KILN_API std::string Device::uuid(Where where) const {
   return text;
 }
 
-KILN_API int Device::attribute(int which, Where where) const {
+KILN_API int Device::attribute(int which, detail::SourceLocation where) const {
   using namespace detail;
   require_gpu(*info_, "attribute()", where);
   const Driver& driver = devices().driver();
@@ -97,7 +97,7 @@ KILN_API int Device::attribute(int which, Where where) const {
 
 KILN_API void Device::select() const { detail::thread_state().stream = &state().default_stream; }
 
-KILN_API void Device::synchronize(Where where) const {
+KILN_API void Device::synchronize(detail::SourceLocation where) const {
   if (auto* trace = detail::TraceContext::innermost()) trace->check_wait(where);
   detail::DeviceState& device = state();
   detail::unless_exiting([&] {
@@ -118,7 +118,7 @@ KILN_API bool Device::enable_peer_access(const Device& owner) const {
   return true;
 }
 
-KILN_API void Device::trim_memory(Where where) const {
+KILN_API void Device::trim_memory(detail::SourceLocation where) const {
   synchronize(where);
   detail::reclaim_memory(state());
 }
@@ -176,7 +176,7 @@ inline void require_unused(DeviceState& device, SourceLocation where) {
 
 // The device's state is closed and stays in memory, so whatever still points to it finds that out,
 // and kernels load again for the state that replaces it.
-KILN_API void Device::reset(Where where) const {
+KILN_API void Device::reset(detail::SourceLocation where) const {
   using namespace detail;
   DeviceState* const device = devices().find(ordinal());
   if (device == nullptr) return;

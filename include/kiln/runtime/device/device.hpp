@@ -48,14 +48,12 @@ class StreamRef;
 
 /// A GPU, or the host's cores. Naming and describing a GPU makes no context on it.
 class Device {
-  using Where = detail::SourceLocation;
-
  public:
   /// The one that this thread has selected. At first, that is the one that `KILN_DEVICE` names, or
   /// else a GPU, or else the CPU.
   KILN_API static Device current();
   KILN_API static Device cpu();
-  KILN_API static Device gpu(int ordinal = 0, Where where = Where::current());
+  KILN_API static Device gpu(int ordinal = 0, KILN_WHERE);
   /// Every GPU, and then the CPU.
   KILN_API static std::vector<Device> all();
 
@@ -74,23 +72,23 @@ class Device {
   KILN_API int processors() const;
   KILN_API MemoryInfo memory() const;
   /// As nvidia-smi prints it. It needs a GPU.
-  KILN_API std::string uuid(Where where = Where::current()) const;
+  KILN_API std::string uuid(KILN_WHERE) const;
   /// Takes a `CUdevice_attribute` or a `cudaDeviceAttr`. It needs a GPU.
-  KILN_API int attribute(int which, Where where = Where::current()) const;
+  KILN_API int attribute(int which, KILN_WHERE) const;
 
   /// Makes it this thread's device, and its default stream the current one.
   KILN_API void select() const;
   /// Waits for all work on it, and throws the first error of a kernel there.
-  KILN_API void synchronize(Where where = Where::current()) const;
+  KILN_API void synchronize(KILN_WHERE) const;
 
   /// Lets its kernels use the arrays of `owner`. Returns whether the hardware can do that.
   KILN_API bool enable_peer_access(const Device& owner) const;
   /// Waits for its work, and gives the memory that the pool keeps for reuse back to the driver.
-  KILN_API void trim_memory(Where where = Where::current()) const;
+  KILN_API void trim_memory(KILN_WHERE) const;
   /// Waits for its work, and lets go of all that kiln holds on it: memory, loaded kernels,
   /// allocators, and its share in the context. Its arrays, streams and graphs must be gone, and no
   /// other thread may be using it. Kernels stay good, and the next use starts afresh.
-  KILN_API void reset(Where where = Where::current()) const;
+  KILN_API void reset(KILN_WHERE) const;
 
   /// Its later arrays come from `allocator`, or given null from kiln's pool again.
   KILN_API void set_allocator(std::shared_ptr<Allocator> allocator) const;
@@ -123,6 +121,6 @@ class [[nodiscard]] DeviceScope {
 };
 
 /// Waits for all of kiln's work. Throws the first error that a kernel raised since the last wait.
-KILN_API void synchronize(detail::SourceLocation where = detail::SourceLocation::current());
+KILN_API void synchronize(KILN_WHERE);
 
 }  // namespace kiln

@@ -116,9 +116,7 @@ class Array {
   const detail::Indices<N>& strides() const { return view_.strides(); }
   std::size_t size_bytes() const { return view_.size_bytes(); }
   bool is_contiguous() const { return true; }
-  T item(detail::SourceLocation where = detail::SourceLocation::current()) const {
-    return view_.item(where);
-  }
+  T item(KILN_WHERE) const { return view_.item(where); }
 
   KILN_VIEW_OPERATION(, operator[], (detail::HostSubscript index), (index))
   KILN_VIEW_OPERATION(template <class... Rest>, operator(),
@@ -231,7 +229,7 @@ Array<T, 1 + sizeof...(Rest)> empty(detail::HostIndex first, const Rest&... rest
 
 /// The same at rank 0, which is one element.
 template <class T>
-Array<T, 0> empty(detail::SourceLocation where = detail::SourceLocation::current()) {
+Array<T, 0> empty(KILN_WHERE) {
   return {{}, where};
 }
 
@@ -251,7 +249,7 @@ Array<T, 1 + sizeof...(Rest)> zeros(detail::HostIndex first, const Rest&... rest
 }
 
 template <class T>
-Array<T, 0> zeros(detail::SourceLocation where = detail::SourceLocation::current()) {
+Array<T, 0> zeros(KILN_WHERE) {
   return detail::zeroed(kiln::empty<T>(where));
 }
 

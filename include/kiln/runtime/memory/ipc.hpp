@@ -48,7 +48,7 @@ class IpcHandle {
 /// Waits for all of kiln's work, and names any view of an array in `Memory::shareable`. The array
 /// must outlive its use by other processes. It needs a GPU.
 template <detail::DeviceArray X>
-auto export_ipc(X&& array, detail::SourceLocation where = detail::SourceLocation::current()) {
+auto export_ipc(X&& array, KILN_WHERE) {
   const auto view = view_of(std::forward<X>(array));
   using T = typename decltype(view)::element_type;
   constexpr int rank = decltype(view)::rank;
@@ -62,9 +62,7 @@ auto export_ipc(X&& array, detail::SourceLocation where = detail::SourceLocation
 /// Maps the view that another process exported, while the result lives. If the current device
 /// cannot map it, the result is on the GPU that holds it, and `copy` brings it over.
 template <class T, int N>
-[[nodiscard]] ForeignArray<T, N> open_ipc(
-    const IpcHandle<T, N>& handle,
-    detail::SourceLocation where = detail::SourceLocation::current()) {
+[[nodiscard]] ForeignArray<T, N> open_ipc(const IpcHandle<T, N>& handle, KILN_WHERE) {
   const auto& [signature, address, layout] = fields_of(handle);
   if (signature != detail::ipc_signature<T, N>) {
     detail::fail<Error>(where, {"this IpcHandle is not what export_ipc gave for this element type "

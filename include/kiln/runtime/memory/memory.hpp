@@ -81,25 +81,24 @@ Array<T, 1 + sizeof...(Rest)> zeros(Memory memory, detail::HostIndex first, cons
 // The same at rank 0.
 
 template <class T>
-Array<T, 0> empty(Memory memory, detail::SourceLocation where = detail::SourceLocation::current()) {
+Array<T, 0> empty(Memory memory, KILN_WHERE) {
   return detail::make_array<T, 0>(memory, {}, where);
 }
 
 template <class T>
-Array<T, 0> zeros(Memory memory, detail::SourceLocation where = detail::SourceLocation::current()) {
+Array<T, 0> zeros(Memory memory, KILN_WHERE) {
   return detail::zeroed_in_place(kiln::empty<T>(memory, where));
 }
 
 /// A new array with the shape and the element type of another.
 template <detail::DeviceArray X>
-auto empty_like(const X& other, Memory memory = Memory::device,
-                detail::SourceLocation where = detail::SourceLocation::current()) {
+auto empty_like(const X& other, Memory memory = Memory::device, KILN_WHERE) {
   return detail::make_array<typename X::value_type, X::rank>(memory, other.extents(), where);
 }
 
 /// The elements of a contiguous array that is pinned, mapped or managed. It does not wait.
 template <detail::DeviceArray X>
-auto host_span(X&& array, detail::SourceLocation where = detail::SourceLocation::current()) {
+auto host_span(X&& array, KILN_WHERE) {
   const auto view = view_of(std::forward<X>(array));
   detail::check_host_can_use(provenance_of(view), layout_of(view), where);
   return std::span(view.data(), static_cast<std::size_t>(view.size()));
@@ -107,8 +106,7 @@ auto host_span(X&& array, detail::SourceLocation where = detail::SourceLocation:
 
 /// Pins and maps a contiguous host range for as long as the result lives.
 template <class Range>
-[[nodiscard]] auto pin(Range& range,
-                       detail::SourceLocation where = detail::SourceLocation::current()) {
+[[nodiscard]] auto pin(Range& range, KILN_WHERE) {
   const std::span elements(range);
   using T = typename decltype(elements)::element_type;
   detail::Buffer claim = detail::pin_bytes(elements.data(), elements.size_bytes(), where);

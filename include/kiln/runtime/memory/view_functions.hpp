@@ -9,7 +9,7 @@ namespace kiln {
 
 /// The same bytes as elements of type `U`. Another size changes the extent of the last axis.
 template <class U, detail::DeviceArray X>
-auto as(X&& array, detail::SourceLocation where = detail::SourceLocation::current()) {
+auto as(X&& array, KILN_WHERE) {
   const auto view = view_of(std::forward<X>(array));
   using T = typename decltype(view)::element_type;
   using Result = std::conditional_t<std::is_const_v<T>, const U, U>;
@@ -28,7 +28,7 @@ auto as(X&& array, detail::SourceLocation where = detail::SourceLocation::curren
 
 /// Removes an axis whose extent is 1.
 template <int Axis, detail::DeviceArray X>
-auto squeeze(X&& array, detail::SourceLocation where = detail::SourceLocation::current()) {
+auto squeeze(X&& array, KILN_WHERE) {
   const auto view = view_of(std::forward<X>(array));
   constexpr int rank = decltype(view)::rank;
   static_assert(Axis >= 0 && Axis < rank,
@@ -66,8 +66,7 @@ auto unsqueeze(X&& array) {
 /// the result starts after the work that any library has queued there so far. Its copies and fills
 /// run there too, where they would have run on the default stream.
 template <detail::DeviceArray X>
-auto bound_to(X&& array, const StreamRef& stream,
-              detail::SourceLocation where = detail::SourceLocation::current()) {
+auto bound_to(X&& array, const StreamRef& stream, KILN_WHERE) {
   const auto view = view_of(std::forward<X>(array));
   return detail::ViewOf<X>(view.data(), layout_of(view),
                            detail::rehome(provenance_of(view), stream, true, where));

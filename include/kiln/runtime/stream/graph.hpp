@@ -27,17 +27,14 @@ class Graph {
   /// it. The graph keeps the memory of each array that `body` makes or destroys. Once another array
   /// that it uses is gone, launching it throws.
   template <class F>
-  [[nodiscard]] static Graph capture(
-      const StreamRef& stream, F&& body,
-      detail::SourceLocation where = detail::SourceLocation::current()) {
+  [[nodiscard]] static Graph capture(const StreamRef& stream, F&& body, KILN_WHERE) {
     static_assert(std::is_invocable_v<F&>, "kiln: the body of Graph::capture takes no arguments");
     return record(stream, [&] { body(); }, where);
   }
 
   /// Queues the work on the stream of its capture, or if that is gone on the current one.
-  KILN_API void launch(detail::SourceLocation where = detail::SourceLocation::current()) const;
-  KILN_API void launch(const StreamRef& stream,
-                       detail::SourceLocation where = detail::SourceLocation::current()) const;
+  KILN_API void launch(KILN_WHERE) const;
+  KILN_API void launch(const StreamRef& stream, KILN_WHERE) const;
 
   explicit operator bool() const { return state_ != nullptr; }
 

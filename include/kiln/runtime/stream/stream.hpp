@@ -58,7 +58,7 @@ struct StreamScopeOptions {
 class [[nodiscard]] StreamScope {
  public:
   KILN_API explicit StreamScope(const StreamRef& stream, const StreamScopeOptions& options = {},
-                                detail::SourceLocation where = detail::SourceLocation::current());
+                                KILN_WHERE);
   template <class... Options>
   explicit StreamScope(Stream&& /*temporary*/, Options... /*options*/) {
     static_assert(detail::always_false<Options...>,
@@ -93,14 +93,12 @@ class Event {
   KILN_API ~Event();
 
   /// Moves it to the present end of the stream.
-  KILN_API void record(const StreamRef& stream = {},
-                       detail::SourceLocation where = detail::SourceLocation::current());
-  KILN_API bool is_done(detail::SourceLocation where = detail::SourceLocation::current()) const;
+  KILN_API void record(const StreamRef& stream = {}, KILN_WHERE);
+  KILN_API bool is_done(KILN_WHERE) const;
   /// Waits until it is done. Throws the first error of its stream's kernels.
-  KILN_API void synchronize(detail::SourceLocation where = detail::SourceLocation::current()) const;
+  KILN_API void synchronize(KILN_WHERE) const;
   /// Waits for both events, and gives the device's time between them.
-  KILN_API double seconds_since(
-      const Event& start, detail::SourceLocation where = detail::SourceLocation::current()) const;
+  KILN_API double seconds_since(const Event& start, KILN_WHERE) const;
   /// Converts to `CUevent` and `cudaEvent_t`. It is null until the first `record`.
   CUevent_st* native() const { return static_cast<CUevent_st*>(native_); }
 

@@ -76,12 +76,11 @@ class StreamRef {
 
   /// Waits for its work. Throws the first error that its kernels have raised since the last wait.
   /// On the default stream, that is the first of this thread's.
-  KILN_API void synchronize(detail::SourceLocation where = detail::SourceLocation::current()) const;
+  KILN_API void synchronize(KILN_WHERE) const;
   /// Whether its work has finished.
-  KILN_API bool is_done(detail::SourceLocation where = detail::SourceLocation::current()) const;
+  KILN_API bool is_done(KILN_WHERE) const;
   /// Its later work starts after the work that `event` last recorded.
-  KILN_API void wait(const Event& event,
-                     detail::SourceLocation where = detail::SourceLocation::current()) const;
+  KILN_API void wait(const Event& event, KILN_WHERE) const;
 
   /// Calls `callback()` on the host, after the work before it and before the work after it. The
   /// callback must not use a device. What it throws is thrown again by the next wait.
@@ -89,7 +88,7 @@ class StreamRef {
   /// It may take a `std::exception_ptr`: the error that the stream's next wait will throw, or null.
   /// Only such a callback runs after a hardware fault.
   template <class F>
-  void then(F callback, detail::SourceLocation where = detail::SourceLocation::current()) const {
+  void then(F callback, KILN_WHERE) const {
     static_assert(std::is_invocable_v<F&> || std::is_invocable_v<F&, const std::exception_ptr&>,
                   "kiln: a stream's callback takes no arguments, or one std::exception_ptr");
     struct Task final : detail::HostTask {
