@@ -42,7 +42,7 @@ class Queues {
   virtual void destroy_stream(NativeStream stream) = 0;
   virtual void wait_for_stream(NativeStream stream) = 0;
   virtual bool is_stream_done(NativeStream stream) = 0;
-  /// A number that no other stream of this process has had. `is_barred` must be false.
+  /// A number that no other stream of this process has had. `is_under_capture` must be false.
   virtual std::uint64_t identify(NativeStream stream) = 0;
 
   /// Queues a call that does not run after a fault.
@@ -61,7 +61,7 @@ class Queues {
 
   /// Whether recording an event on the stream would join or invalidate a capture. That includes
   /// the legacy default stream while a blocking stream is being captured.
-  virtual bool is_barred(NativeStream stream) = 0;
+  virtual bool is_under_capture(NativeStream stream) = 0;
   virtual CaptureInfo capture_info(NativeStream stream) = 0;
   virtual void begin_capture(NativeStream stream) = 0;
   /// Gives null if the capture was invalidated, and says how in `failure`.

@@ -188,8 +188,8 @@ class GpuLink {
   static Resources resources(std::string_view report) {
     Resources result = read_resources(report);
     report.remove_prefix(std::min(report.find(": used "), report.size()));
-    result.registers = std::max(result.registers, figure_before(report, " registers"));
-    result.local_bytes = std::max(result.local_bytes, figure_before(report, " stack,"));
+    result.registers = std::max(result.registers, number_before(report, " registers"));
+    result.local_bytes = std::max(result.local_bytes, number_before(report, " stack,"));
     return result;
   }
 

@@ -114,7 +114,7 @@ class CpuBackend final : public Backend {
 
   void launch(const LoadedKernel& kernel, const Geometry& geometry, void** arguments,
               NativeStream stream) override {
-    if (queues_.is_barred(stream)) return record(kernel, geometry, arguments, stream);
+    if (queues_.is_under_capture(stream)) return record(kernel, geometry, arguments, stream);
     const std::lock_guard lock(queues_.running);
     kernel.traits.loops ? run_loops(kernel, geometry, arguments)
                         : run_fibers(kernel, geometry, arguments);

@@ -63,7 +63,7 @@ class CpuQueues final : public Queues {
     return as_event(stop).seconds - as_event(start).seconds;
   }
 
-  bool is_barred(NativeStream stream) override { return recording_on(stream) != nullptr; }
+  bool is_under_capture(NativeStream stream) override { return recording_on(stream) != nullptr; }
 
   CaptureInfo capture_info(NativeStream stream) override {
     Recording* const recording = recording_on(stream);

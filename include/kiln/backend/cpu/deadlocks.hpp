@@ -16,14 +16,14 @@ class DeadlockDetector {
 
   /// One of `blocks` is idle, and was last seen so in `last_round`. Returns whether all are stuck.
   bool note_idle(Index& last_round, Index blocks, double now) {
-    // Seconds. They leave time for another thread of the host to write what is polled.
-    constexpr double patience = 2;
+    // Leaves time for another thread of the host to write what is polled.
+    constexpr double timeout_seconds = 2;
     if (std::exchange(last_round, round_) != round_) ++idle_blocks_;
     if (idle_blocks_ < blocks) return false;
     ++round_;
     idle_blocks_ = 0;
     if (idle_rounds_++ == 0) idle_since_ = now;
-    return idle_rounds_ > 16 && now - idle_since_ > patience;
+    return idle_rounds_ > 16 && now - idle_since_ > timeout_seconds;
   }
 
  private:

@@ -60,11 +60,11 @@ class GridScheduler {
   /// Each thread of a block that can run is in a loop that polls memory. The block keeps `round`
   /// for the `DeadlockDetector`. Returns whether no block can ever go on.
   bool note_spinning(bool has_progressed, Index most_resident, Index& round) {
-    const double patience = has_progressed ? 0.05 : 0.002;  // Seconds, before a thread is added.
+    const double stall_seconds = has_progressed ? 0.05 : 0.002;
     if (!has_progressed) std::this_thread::yield();
     const std::lock_guard lock(mutex_);
     const double now = steady_seconds();
-    if (next_ < blocks && now - last_start_or_end_ > patience && resident_ < most_resident &&
+    if (next_ < blocks && now - last_start_or_end_ > stall_seconds && resident_ < most_resident &&
         add_thread())
       last_start_or_end_ = now;
     if (has_progressed) deadlock_.note_progress();

@@ -86,7 +86,7 @@ class CudaQueues final : public Queues {
     return 1e-3 * milliseconds;
   }
 
-  bool is_barred(NativeStream stream) override {
+  bool is_under_capture(NativeStream stream) override {
     CUstreamCaptureStatus capture{};
     return !KILN_ASK_ON(gpu_, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, cuStreamIsCapturing,
                         handle(stream), &capture) ||

@@ -160,8 +160,8 @@ class PtxFacts {
   }
 
   void merge(Value& value, unsigned facts, std::uint64_t terms = 0) {
-    const bool is_news = (facts & ~value.facts) != 0 || (terms & ~value.terms) != 0;
-    if (!is_news || value.is_literal || value.is_opaque) return;
+    const bool adds_bits = (facts & ~value.facts) != 0 || (terms & ~value.terms) != 0;
+    if (!adds_bits || value.is_literal || value.is_opaque) return;
     value.facts |= facts;
     value.terms |= terms;
     for (const std::uint32_t instruction : value.mentions) schedule(instruction);

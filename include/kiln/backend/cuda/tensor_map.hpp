@@ -11,13 +11,13 @@ namespace kiln::detail {
 
 /// Fills `words` with a descriptor for swizzled boxes of that many rows and columns. Axes start
 /// with the contiguous one, which `byte_strides` leaves out.
-inline void encode_for_gpu([[maybe_unused]] CudaBackend& gpu,
-                           [[maybe_unused]] unsigned long long (&words)[16],
-                           [[maybe_unused]] void* data,
-                           [[maybe_unused]] std::span<const int> extents,
-                           [[maybe_unused]] std::span<const long long> byte_strides,
-                           [[maybe_unused]] int element_bytes,
-                           [[maybe_unused]] std::array<int, 2> box) {
+inline void encode_tensor_map([[maybe_unused]] CudaBackend& gpu,
+                              [[maybe_unused]] unsigned long long (&words)[16],
+                              [[maybe_unused]] void* data,
+                              [[maybe_unused]] std::span<const int> extents,
+                              [[maybe_unused]] std::span<const long long> byte_strides,
+                              [[maybe_unused]] int element_bytes,
+                              [[maybe_unused]] std::array<int, 2> box) {
 #if KILN_HAS_TOOLKIT
   constexpr std::size_t most_axes = 5;
   std::array<cuuint64_t, most_axes> sizes{}, strides{};

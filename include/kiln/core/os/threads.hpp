@@ -46,12 +46,12 @@ class Workers {
     while (started_ < helpers && start_thread(main, this)) ++started_;
     job_ = &job;
     helpers_ = helpers;
-    attendance_ |= is_open;
+    active_ |= is_open;
     ++jobs_;
     jobs_.notify_all();
 
     job(0);
-    for (unsigned busy = attendance_ &= ~is_open; busy != 0;) busy = next_value(attendance_, busy);
+    for (unsigned busy = active_ &= ~is_open; busy != 0;) busy = next_value(active_, busy);
   }
 
  private:
@@ -59,9 +59,9 @@ class Workers {
 
   /// Jobs tend to come in bursts, and waking from sleep takes longer than a short one does.
   static unsigned next_value(const std::atomic<unsigned>& word, unsigned old) {
-    constexpr double patience = 200e-6;  // Seconds.
+    constexpr double spin_seconds = 200e-6;
     const double start = steady_seconds();
-    while (word == old && steady_seconds() - start < patience) std::this_thread::yield();
+    while (word == old && steady_seconds() - start < spin_seconds) std::this_thread::yield();
     word.wait(old);
     return word;
   }
@@ -71,8 +71,8 @@ class Workers {
     for (unsigned seen = 0;;) {
       seen = next_value(jobs_, seen);
       // While a worker is counted, its caller starts no other job.
-      if ((attendance_++ & is_open) != 0 && worker <= helpers_) (*job_)(worker);
-      if (--attendance_ == 0) attendance_.notify_one();
+      if ((active_++ & is_open) != 0 && worker <= helpers_) (*job_)(worker);
+      if (--active_ == 0) active_.notify_one();
     }
   }
 
@@ -81,7 +81,7 @@ class Workers {
   std::atomic<int> numbered_{0};
   std::atomic<unsigned> jobs_{0};  ///< How many there have been.
   /// The workers that are looking at the job, and `is_open`.
-  std::atomic<unsigned> attendance_{0};
+  std::atomic<unsigned> active_{0};
 };
 
 }  // namespace kiln::detail

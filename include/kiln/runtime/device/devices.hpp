@@ -34,7 +34,7 @@ struct DeviceState {
   /// The same, and for other libraries' work unless kiln is capturing.
   void synchronize() {
     const auto wait = [&] { ordering().synchronize(*this, [&] { backend.synchronize(); }); };
-    if (!captures.try_between(wait)) drain();
+    if (!captures.try_outside_capture(wait)) drain();
   }
 
   Backend& backend;

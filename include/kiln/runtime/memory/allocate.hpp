@@ -14,7 +14,7 @@ namespace kiln::detail {
 
 /// Assigns a new block to `stream`. A graph cannot allocate when it is replayed, so one that is
 /// being captured takes a share of the block.
-inline Allocation& settle_block(Allocation& block, StreamState& stream, Capture* capture) {
+inline Allocation& assign_block(Allocation& block, StreamState& stream, Capture* capture) {
   block.home = &stream;
   block.has_suspects.store(false, std::memory_order_relaxed);
   const Undo unused([&] { drop_block(block); });
@@ -45,7 +45,7 @@ inline Allocation* make_block(StreamState& stream, Capture* capture,
   }
   if (block == nullptr) return nullptr;
   ++device.blocks;
-  return &settle_block(*block, stream, capture);
+  return &assign_block(*block, stream, capture);
 }
 
 [[noreturn, gnu::cold]] inline void refuse_allocation(const std::string& owner, std::size_t bytes,
@@ -92,7 +92,7 @@ inline Allocation& allocate_block(StreamState& stream, std::size_t bytes, Source
   if (block != nullptr) {
     lock.unlock();
     block->owners.store(1, std::memory_order_relaxed);
-    return settle_block(*block, stream, nullptr);
+    return assign_block(*block, stream, nullptr);
   }
   const bool recurs = device.retired.note_miss(bytes);
   Allocation* const stale = take_retired(device, Retired::stale);
@@ -132,8 +132,8 @@ inline Allocation& freed_by_host(void* memory, std::size_t bytes,
 }
 
 /// Owns memory that is not the pool's. The host calls `release` once no work uses it.
-inline Buffer hold(void* memory, std::size_t bytes, MemorySpace space,
-                   std::function<void(NativeStream)> release) {
+inline Buffer adopt_memory(void* memory, std::size_t bytes, MemorySpace space,
+                           std::function<void(NativeStream)> release) {
   StreamState& stream = current_stream();
   Allocation& block = freed_by_host(memory, bytes, std::move(release));
   return {*make_block(stream, stream.device.captures.on(stream).get(),

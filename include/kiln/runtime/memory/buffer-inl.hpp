@@ -93,13 +93,13 @@ KILN_API void download_bytes(void* to, CopySource from, std::size_t bytes, Sourc
 
 KILN_API void transfer_bytes(CopyTarget to, CopySource from, std::size_t bytes,
                              SourceLocation where) {
-  const auto is_hosts = [](const DeviceState& device) { return ordinal_of(device) == cpu_ordinal; };
+  const auto is_cpu = [](const DeviceState& device) { return ordinal_of(device) == cpu_ordinal; };
   DeviceState& device = current_device();
   if (to.memory.space == MemorySpace::pageable ||
-      (is_hosts(device) && from.memory.space != MemorySpace::pageable))
+      (is_cpu(device) && from.memory.space != MemorySpace::pageable))
     return download_bytes(to.data, from, bytes, where);
 
-  if (from.memory.home == nullptr || is_hosts(owner_of(from.memory)))
+  if (from.memory.home == nullptr || is_cpu(owner_of(from.memory)))
     return upload_bytes(to, from.data, bytes, where);
   if (to.memory.space != MemorySpace::device) return copy_bytes(to, from, bytes);
   submit_copy(to, from, [&](NativeStream native) {

@@ -41,8 +41,9 @@ inline CUresult try_to_open(const IpcAddress& address, Buffer& claim) {
       KILN_TRY_ON(gpu, cuIpcOpenMemHandle, &start, std::bit_cast<CUipcMemHandle>(address.handle),
                   CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS);
   if (status == CUDA_SUCCESS) {
-    claim = hold(std::bit_cast<void*>(start), 0, MemorySpace::device,
-                 [&gpu, start](NativeStream) { KILN_CALL_ON(gpu, cuIpcCloseMemHandle, start); });
+    claim = adopt_memory(
+        std::bit_cast<void*>(start), 0, MemorySpace::device,
+        [&gpu, start](NativeStream) { KILN_CALL_ON(gpu, cuIpcCloseMemHandle, start); });
   }
   return status;
 }

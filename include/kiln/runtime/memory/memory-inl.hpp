@@ -78,12 +78,13 @@ KILN_API Buffer pin_bytes(const void* memory, std::size_t bytes, SourceLocation 
   DeviceState& device = current_device();
   const MemorySpace space =
       with_reclaim(device, [&] { return device.memory.pin(data, bytes, where); });
-  return hold(data, bytes, space, [&device, data](NativeStream) { device.memory.unpin(data); });
+  return adopt_memory(data, bytes, space,
+                      [&device, data](NativeStream) { device.memory.unpin(data); });
 }
 
 KILN_API Buffer hold_until_idle(void (*release)(void*), void* argument, const Provenance& memory) {
   const HomeScope scope(memory);
-  return hold(nullptr, 0, MemorySpace::unknown, [=](NativeStream) { release(argument); });
+  return adopt_memory(nullptr, 0, MemorySpace::unknown, [=](NativeStream) { release(argument); });
 }
 
 KILN_API Device device_of(const Provenance& memory) {

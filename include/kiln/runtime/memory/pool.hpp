@@ -52,7 +52,7 @@ inline void free_blocks(DeviceState& device, Allocation* rest, StreamState* in_u
   const StreamState* const current = thread_state().stream;
   if (in_use == nullptr && (current == nullptr || current->is_default()))
     in_use = &device.default_stream;
-  if (in_use != nullptr && in_use->is_default() && device.queues.is_barred(nullptr))
+  if (in_use != nullptr && in_use->is_default() && device.queues.is_under_capture(nullptr))
     in_use = nullptr;
   Allocation* shared = nullptr;
   const Finally retire_again([&] {

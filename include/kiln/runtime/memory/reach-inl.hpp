@@ -75,14 +75,14 @@ KILN_API Provenance rehome(const Provenance& memory, const StreamRef& stream, bo
   return moved;
 }
 
-KILN_API Detour::Detour(StreamState* stand_in) {
+KILN_API StandInScope::StandInScope(StreamState* stand_in) {
   if (stand_in == nullptr) return;
   replaced_ = &current_stream();
   order_after(*stand_in, *replaced_);
   outer_ = std::exchange(thread_state().stream, stand_in);
 }
 
-KILN_API Detour::~Detour() {
+KILN_API StandInScope::~StandInScope() {
   if (replaced_ == nullptr) return;
   StreamState& stand_in = *std::exchange(thread_state().stream, outer_);
   release_quietly([&] {
@@ -91,8 +91,9 @@ KILN_API Detour::~Detour() {
 }
 
 KILN_API HomeScope::HomeScope(const Provenance& memory)
-    : Detour(memory.home != nullptr && !is_reachable(memory) ? &owner_of(memory).default_stream
-                                                             : nullptr) {}
+    : StandInScope(memory.home != nullptr && !is_reachable(memory)
+                       ? &owner_of(memory).default_stream
+                       : nullptr) {}
 
 inline StreamState* bound_stream(const Provenance& memory) {
   if (!memory.is_bound || !current_stream().is_default()) return nullptr;
@@ -100,6 +101,6 @@ inline StreamState* bound_stream(const Provenance& memory) {
 }
 
 KILN_API BoundScope::BoundScope(const Provenance& to, const Provenance& from)
-    : Detour(bound_stream(to.is_bound ? to : from)) {}
+    : StandInScope(bound_stream(to.is_bound ? to : from)) {}
 
 }  // namespace kiln::detail

@@ -52,11 +52,11 @@ KILN_API Provenance rehome(const Provenance& memory, const StreamRef& stream, bo
 
 /// While it lives, another stream stands in for the current one, whose earlier work comes before
 /// the stand-in's, and whose later work comes after.
-class Detour : Immovable {
+class StandInScope : Immovable {
  public:
   /// Given null, it does nothing.
-  KILN_API explicit Detour(StreamState* stand_in);
-  KILN_API ~Detour();
+  KILN_API explicit StandInScope(StreamState* stand_in);
+  KILN_API ~StandInScope();
 
  private:
   StreamState* replaced_ = nullptr;
@@ -64,12 +64,12 @@ class Detour : Immovable {
 };
 
 /// Switches to the device that owns the memory, if the current device cannot reach it.
-struct HomeScope : Detour {
+struct HomeScope : StandInScope {
   KILN_API explicit HomeScope(const Provenance& memory);
 };
 
 /// If the default stream is current, switches to the one that `bound_to` gave either side.
-struct BoundScope : Detour {
+struct BoundScope : StandInScope {
   KILN_API explicit BoundScope(const Provenance& to, const Provenance& from = {});
 };
 

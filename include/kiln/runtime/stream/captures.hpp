@@ -168,7 +168,7 @@ class Captures {
   }
 
   /// Calls `wait`, which would spoil a capture, if none of kiln's is under way.
-  bool try_between(Callback<void()> wait) {
+  bool try_outside_capture(Callback<void()> wait) {
     ++device_waits_;
     const Finally uncount([&] { --device_waits_; });
     if (own_ > 0) return false;

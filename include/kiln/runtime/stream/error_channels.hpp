@@ -84,7 +84,7 @@ class ErrorChannels {
     const Lock lock(mutex_);
     pending_.add(channel, Source::callback,
                  [error = std::current_exception()] { std::rethrow_exception(error); });
-    has_news_ = true;
+    may_have_errors_ = true;
   }
 
   /// For a callback that reports to `own`: what the next wait for its stream will throw, or null.
@@ -101,11 +101,11 @@ class ErrorChannels {
 
   /// Throws the first error that the wait should.
   void deliver(const Wait& wait) {
-    if (!has_news_) return;
+    if (!may_have_errors_) return;
     sweep([&](const ErrorChannel& channel) { return PendingErrors::concerns(wait, channel); });
     std::unique_lock lock(mutex_);
     const auto [thrower, channel] = pending_.take(wait);
-    has_news_ = !active_.empty() || !pending_.is_empty();
+    may_have_errors_ = !active_.empty() || !pending_.is_empty();
     lock.unlock();
     if (!thrower) return;
     // Another thread may still be collecting it, and the next kernel must find the claim free.
@@ -248,7 +248,7 @@ class ErrorChannels {
   std::uint64_t begin_launch(ErrorChannel& channel) {
     channel.last_use.store(ErrorChannel::unknown_epoch, std::memory_order_relaxed);
     if (!std::exchange(channel.is_active, true)) active_.push_back(&channel);
-    has_news_ = true;
+    may_have_errors_ = true;
     return ++channel.launches;
   }
 
@@ -274,7 +274,7 @@ class ErrorChannels {
   void sweep(Callback<bool(const ErrorChannel&)> is_wanted) {
     constexpr std::size_t few = 8;
     std::vector<ErrorChannel*> failed;
-    std::vector<StreamState*> doubtful;
+    std::vector<StreamState*> polled;
     {
       const Lock lock(mutex_);
       std::erase_if(active_, [&](ErrorChannel* channel) { return deactivate(*channel); });
@@ -284,9 +284,9 @@ class ErrorChannels {
       }
       // Streams that nobody waits for would stay in the list, so two are asked each time.
       for (int k = 0; k < 2 && active_.size() > few; ++k)
-        doubtful.push_back(&last_stream(*active_[++turn_ % active_.size()]));
+        polled.push_back(&last_stream(*active_[++turn_ % active_.size()]));
     }
-    for (StreamState* stream : doubtful) ordering().is_idle(*stream);
+    for (StreamState* stream : polled) ordering().is_idle(*stream);
     for (ErrorChannel* channel : failed) collect(*channel);
   }
 
@@ -316,8 +316,8 @@ class ErrorChannels {
   /// Work that might still fail gets a moment to finish, but cannot keep the program from ending.
   void report_at_exit() {
     if (process_wide<Devices>().is_forked()) return;
-    constexpr double patience = 2;
-    const double deadline = steady_seconds() + patience;
+    constexpr double timeout_seconds = 2;
+    const double deadline = steady_seconds() + timeout_seconds;
     std::unique_lock lock(mutex_);
     std::vector<StreamState*> busy;
     for (const ErrorChannel* channel : active_) {
@@ -344,7 +344,7 @@ class ErrorChannels {
       suspects_;  ///< Of the work that is beginning. Reusing it spares each launch an allocation.
   std::map<std::pair<ThreadId, const StreamState*>, ErrorChannel*> by_thread_;
   PendingErrors pending_;
-  std::atomic<bool> has_news_{false};  ///< Some channel is active, or some error is pending.
+  std::atomic<bool> may_have_errors_{false};  ///< Some channel is active, or some error is pending.
   ThreadId last_thread_ = 0;
   std::size_t turn_ = 0;
 };

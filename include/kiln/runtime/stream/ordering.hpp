@@ -448,7 +448,7 @@ class Ordering {
 
   /// The stream's handle must be good. Fails if it is being captured.
   static bool record(StreamState& stream, Progress::Marker& marker) {
-    if (stream.queues.is_barred(stream.native)) return false;
+    if (stream.queues.is_under_capture(stream.native)) return false;
     if (marker.event == nullptr) marker.event = stream.queues.create_event(false);
     const Epoch closed = close_epoch(stream);
     stream.queues.record(marker.event, stream.native);

@@ -84,9 +84,9 @@ class StreamRegistry {
 
     // The driver gives a dead stream's handle to a new one at once, even while its work still runs.
     // Asking which stream it is would spoil a capture.
-    const bool is_barred = queues_.is_barred(native);
-    const std::uint64_t id = is_barred ? 0 : queues_.identify(native);
-    if (known != nullptr && !is_barred && known->id != id) {
+    const bool is_under_capture = queues_.is_under_capture(native);
+    const std::uint64_t id = is_under_capture ? 0 : queues_.identify(native);
+    if (known != nullptr && !is_under_capture && known->id != id) {
       if (known->is_unverified) {
         ordering().inherit(*known->state);
       } else {
@@ -97,8 +97,8 @@ class StreamRegistry {
       StreamState& stream = new_state(native, Kind::foreign);
       known = &(known_[native] = {&stream});
     }
-    known->is_unverified = is_barred;
-    if (!is_barred) known->id = id;
+    known->is_unverified = is_under_capture;
+    if (!is_under_capture) known->id = id;
     return *known->state;
   }
 

@@ -82,7 +82,7 @@ struct StreamState {
 
   std::atomic<std::uint64_t> capture{0};  ///< The id of the capture that it was last seen in.
   std::atomic<bool> is_exposed{false};  ///< It may enter a capture that kiln does not begin on it.
-  Capture* beside = nullptr;            ///< See `trace_outside_capture`.
+  Capture* bypassed_capture = nullptr;  ///< See `trace_outside_capture`.
   Progress progress{};
 
   bool is_default() const { return this == &default_stream; }

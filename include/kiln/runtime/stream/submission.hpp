@@ -27,7 +27,7 @@ class Submission {
   template <class Enqueue>
   void run(const Work& work, const Enqueue& enqueue) {
     const Epoch epoch = is_plain(work) ? Ordering::settled_epoch(stream_, work) : 0;
-    if (epoch == 0) return run_in_general(work, enqueue);
+    if (epoch == 0) return run_slow_path(work, enqueue);
     with_reclaim(stream_.device, [&] { enqueue(stream_.native); });
     if (stream_.progress.open != epoch) ordering().note(stream_, work);
   }
@@ -35,7 +35,7 @@ class Submission {
  private:
   /// Whether it has nothing to do with captures, errors, or memory that needs attaching.
   bool is_plain(const Work& work) const {
-    bool result = !capture_ && errors_ == nullptr && stream_.beside == nullptr;
+    bool result = !capture_ && errors_ == nullptr && stream_.bypassed_capture == nullptr;
     for (const MemoryUse& array : work.arrays) {
       const Allocation* const block = array.memory->block;
       result &= block == nullptr || (!block->needs_attaching && !block->has_suspects);
@@ -43,7 +43,7 @@ class Submission {
     return result;
   }
 
-  [[gnu::noinline]] void run_in_general(const Work& work, Callback<void(NativeStream)> enqueue) {
+  [[gnu::noinline]] void run_slow_path(const Work& work, Callback<void(NativeStream)> enqueue) {
     Epoch epoch = stream_.progress.last_work;
     const Finally note_errors([&] {
       if (errors_ != nullptr) errors_->last_use.store(epoch, std::memory_order_release);
@@ -66,7 +66,7 @@ class Submission {
           [&](NativeStream native) { device.memory.attach(block.data, native); });
       block.needs_attaching = false;
     }
-    if (stream_.beside != nullptr && stream_.beside->writes(block)) {
+    if (stream_.bypassed_capture != nullptr && stream_.bypassed_capture->writes(block)) {
       fail<TraceError>(
           {"a kernel that is first used in a capture makes a table from an array that "
            "the graph has yet to write. Pass that array as an argument"});

@@ -17,8 +17,8 @@ inline void trace_outside_capture(Callback<void()> trace) {
   const Stream stream;
   const StreamScope scope(stream);
   StreamState& state = resolve(stream);
-  state.beside = capture.get();
-  const Finally leave([&] { state.beside = nullptr; });
+  state.bypassed_capture = capture.get();
+  const Finally leave([&] { state.bypassed_capture = nullptr; });
   trace();
 }
 

@@ -20,7 +20,7 @@ inline void unless_exiting(Callback<void()> wait) {
 
 inline void check_can_wait(StreamState& stream, SourceLocation where) {
   if (TraceContext* trace = TraceContext::innermost()) trace->check_wait(where);
-  if (stream.beside != nullptr || stream.device.captures.on(stream)) {
+  if (stream.bypassed_capture != nullptr || stream.device.captures.on(stream)) {
     fail<DeviceError>(where,
                       {"cannot wait for the device while a graph is being captured: its work "
                        "has not run. Read the results after launching the graph"});

@@ -52,8 +52,8 @@ KILN_API kiln_TensorMap make_tensor_map(const ViewRef& array, std::array<int, 2>
   CudaBackend* gpu = device != nullptr ? CudaBackend::of(device->backend) : nullptr;
   // An older GPU has no descriptors, and the launch will say so.
   if (gpu != nullptr && gpu->info().arch.sm >= 90)
-    encode_for_gpu(*gpu, map.descriptor, map.data, {map.extents, rank}, map.strides,
-                   static_cast<int>(array.element_size), box);
+    encode_tensor_map(*gpu, map.descriptor, map.data, {map.extents, rank}, map.strides,
+                      static_cast<int>(array.element_size), box);
   return map;
 }
 
