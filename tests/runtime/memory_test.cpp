@@ -133,10 +133,11 @@ TEST_CASE("wrappers copy host data around a launch") {
 
   const auto refuse = kernel([](Span<int> a, Span<int> b) {
     a[0] = b[0] = 99;
-    throw_<std::domain_error>("no");
+    throw_<std::domain_error>("it refuses");
   });
   Ints other{7};
-  CHECK_THROWS_AS(refuse({1, 1}, copy_in_out(to), copy_in_out(other)), std::domain_error);
+  check_throws<std::domain_error>([&] { refuse({1, 1}, copy_in_out(to), copy_in_out(other)); },
+                                  {"it refuses"});
   CHECK(Ints{to[0], other[0]} == Ints{2, 7});
 }
 

@@ -247,7 +247,7 @@ TEST_CASE("resets a device" * doctest::skip()) {
       CHECK(to_host(x) == Ints(3, 2));
       raise({.grid = 1, .block = 1, .stream = StreamRef::per_thread()});
     }
-    CHECK_THROWS_AS(device.reset(), std::domain_error);
+    check_throws<std::domain_error>([&] { device.reset(); }, {"raised"});
     CHECK(has_context() == device.is_gpu());
     device.reset();
     CHECK(!has_context());

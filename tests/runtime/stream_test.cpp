@@ -111,8 +111,8 @@ TEST_CASE("each stream has its own errors") {
 
   fail_if_positive({.grid = 1, .block = 1, .stream = bad}, one);
   fail_if_positive({.grid = 1, .block = 1, .stream = Stream()}, one);
-  CHECK_THROWS_AS(synchronize(), std::domain_error);
-  CHECK_THROWS_AS(synchronize(), std::domain_error);
+  check_throws<std::domain_error>([] { synchronize(); }, {"it is positive"});
+  check_throws<std::domain_error>([] { synchronize(); }, {"it is positive"});
   synchronize();
 
   check_throws<std::domain_error>(
@@ -142,7 +142,7 @@ TEST_CASE("events order streams and measure time") {
 
   fail_if_positive({.grid = 1, .block = 1, .stream = a}, x);
   untimed.record(a);
-  CHECK_THROWS_AS(untimed.synchronize(), std::domain_error);
+  check_throws<std::domain_error>([&] { untimed.synchronize(); }, {"it is positive"});
 }
 
 TEST_CASE("callbacks run in order, and their exceptions reach the next wait") {
@@ -183,11 +183,11 @@ TEST_CASE("a callback can learn of the errors before it, which the next wait sti
     stream.then(note);
   });
   graph.launch(other);
-  CHECK_THROWS_AS(other.synchronize(), std::domain_error);
+  check_throws<std::domain_error>([&] { other.synchronize(); }, {"it is positive"});
   stream.then(note);
   stream.then([] { throw std::length_error("from the callback"); });
   stream.then(note);
-  CHECK_THROWS_AS(stream.synchronize(), std::length_error);
+  check_throws<std::length_error>([&] { stream.synchronize(); }, {"from the callback"});
 
   REQUIRE(seen.size() == 5);
   for (const auto& [k, text] : {std::pair{0U, "fine"},
