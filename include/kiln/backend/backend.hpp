@@ -22,7 +22,7 @@ struct Binary {
   std::string ptx;
   Resources resources;
 
-  /// Code for the CPU device has none, and nor has code from a bundle.
+  /// False for the CPU device's code, and for code from a bundle.
   bool has_ptx() const { return !ptx.empty(); }
 };
 
@@ -103,7 +103,7 @@ struct KernelTraits {
   std::optional<int> shared_carveout{};
   bool has_debug_info = false;
   Dim3 cluster{};
-  bool links_code = false;            ///< Whose stack frames `local_bytes` does not count.
+  bool links_code = false;            ///< `local_bytes` omits that code's stack frames.
   std::size_t recursion_bytes = 0;    ///< The stack that its recursive functions may use.
   std::optional<LoopLayout> loops{};  ///< Set if the CPU device runs its threads as loops.
 };
@@ -151,7 +151,7 @@ class Backend : Immovable {
   /// Calls the user's code, which may then call the driver for this device, even during a capture.
   /// It is given `stream` as CUDA's own functions want it.
   virtual void call_user(NativeStream stream, Callback<void(NativeStream)> code) = 0;
-  /// Between the memory of another device of its kind and its own, with or without that access.
+  /// Copies from another device of the same kind. It needs no peer access.
   virtual void copy_from_peer(void* to, Backend& peer, const void* from, std::size_t bytes,
                               NativeStream stream) = 0;
   /// Gives back all that it has loaded and mapped. No array, stream or graph may be left.

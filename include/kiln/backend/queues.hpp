@@ -32,7 +32,8 @@ struct CaptureInfo {
   std::uint64_t id = 0;         ///< Unique in the process, and not 0.
 };
 
-/// Any thread may call it. No call invalidates a capture on a stream that it does not name.
+/// Any thread may call these functions. No call invalidates a capture on a stream that it does not
+/// name.
 class Queues {
  public:
   /// Whether work has finished when its call returns. A stream is then only a name.

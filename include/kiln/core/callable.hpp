@@ -9,8 +9,8 @@ namespace kiln::detail {
 
 struct NoMatch {};
 
-/// The fallback suits the object better than a lambda does, and the arguments worse. So a call is
-/// ambiguous if the lambda takes them.
+/// The fallback is a better match than the lambda for the object, and a worse one for the
+/// arguments. So a call is ambiguous if the lambda takes them.
 template <class F>
 struct WithFallback : F {
   using F::operator();

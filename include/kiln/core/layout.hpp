@@ -85,7 +85,7 @@ KILN_API void set_row_major(std::span<const Index> extents, std::span<Index> str
 /// Whether the elements lie in row-major order with no gaps.
 KILN_API bool is_row_major(LayoutRef layout);
 
-/// Throws unless it is. `user` names what needs that.
+/// Throws unless the layout is row-major. `user` names what needs that.
 KILN_API void require_row_major(LayoutRef layout, const char* user, SourceLocation where);
 
 /// Replaces an extent of -1 and sets the strides. Throws if the new shape would need a copy.

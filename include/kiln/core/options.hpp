@@ -22,7 +22,7 @@ enum class Inlining { automatic, always, never };
 /// environment.
 struct KernelOptions {
   std::string name{};                    ///< For messages, profilers and debuggers.
-  std::vector<std::string> arg_names{};  ///< Likewise, in the order of the parameters.
+  std::vector<std::string> arg_names{};  ///< As `name`, for each parameter in order.
   std::optional<bool> debug{};           ///< Checks, debug info and a launch that waits.
   std::optional<bool> lineinfo{};        ///< Maps instructions to the user's lines.
   std::optional<bool> checks{};          ///< Bounds, `assert_` and division by zero.
@@ -36,8 +36,8 @@ struct KernelOptions {
   int max_cluster_blocks = 0;  ///< The third launch bound: the largest cluster, from sm_90 on.
   std::optional<int> shared_carveout{};  ///< Percent of the L1 cache to prefer as shared memory.
   Dim3 cluster{};  ///< Blocks that run together and share their shared memory, from sm_90 on.
-  int warps = 0;   ///< Those that share a tile kernel's tiles. 0 lets kiln choose.
-  int stages = 0;  ///< The tiles in shared memory for each load that feeds `mma`. Likewise.
+  int warps = 0;   ///< Warps in a block of a tile kernel. 0 lets kiln choose.
+  int stages = 0;  ///< Pipeline stages of each load that feeds `mma`. 0 lets kiln choose.
   const detail::KernelKind* kind = nullptr;  ///< For kiln's own use. Null for a kernel of threads.
 };
 
@@ -54,7 +54,8 @@ enum class Variant {
 };
 
 /// What the CPU device's loops are compiled for, in a large launch. They can be vectorised only
-/// along an axis that is long, and whose strides are known. Those are for the general variant.
+/// along an axis that is long, and whose strides are known. Only the general variant needs the
+/// strides.
 struct LaunchPattern {
   static constexpr std::size_t most_views = 16;
   /// For each of the first views, an axis with a stride of 1, counted from 1 for the last.
@@ -66,7 +67,7 @@ struct LaunchPattern {
   bool operator==(const LaunchPattern&) const = default;
 };
 
-/// The longest axis of a view. That of the fast variant leaves room to add a few in 32 bits.
+/// The longest axis of a view. The fast variant's leaves room to add a few indices in 32 bits.
 constexpr std::int64_t most_extent(Variant variant) {
   return variant == Variant::fast      ? 1 << 29
          : variant == Variant::compact ? INT32_MAX
@@ -98,12 +99,12 @@ struct Modes {
   int max_registers = 0;
   int max_cluster_blocks = 0;
   std::optional<int> shared_carveout{};
-  char arch_suffix = '\0';  ///< That the kernel's operations need, as the `a` of sm_90a.
+  char arch_suffix = '\0';  ///< What the kernel's operations need, such as the `a` of sm_90a.
 };
 
 /// How the CPU device calls a kernel whose threads are loops.
 struct LoopLayout {
-  int axis = 0;  ///< That of a block's rows, which the innermost loops go along.
+  int axis = 0;  ///< The axis of a block's rows, which the innermost loops go along.
   /// If not 0, one call may run several blocks along that axis, with this many threads in a row.
   int longest_run = 0;
   double instructions = 0;  ///< About how many each thread runs. It may be infinite.

@@ -25,7 +25,7 @@ class PickPoint {
   /// Throws in a trace, where it would seem to write the element.
   KILN_API PickPoint& operator=(const PickPoint& other);
 
-  /// Sets it to the present, unless the current trace has set it already.
+  /// Sets `point` to the present, unless the current trace has set it already.
   KILN_API void mark(SourceLocation line);
 
   InsertionPoint point{};
@@ -35,7 +35,7 @@ class PickPoint {
   bool has_element_ = false;
 };
 
-/// What a view of several elements has in its place.
+/// What a view of several elements has in place of a `PickPoint`.
 struct NoPickPoint {
   explicit NoPickPoint(bool /*has_elements*/ = false) {}
 };

@@ -43,7 +43,7 @@ class Piece {
     const std::string* string_;
     unsigned long long number_;
   };
-  long tag_;  ///< The length of `text_`, or one of the kinds above. Lines count down from the last.
+  long tag_;  ///< The length of `text_`, a kind above, or for a place `line_zero` less its line.
 };
 
 using Pieces = std::initializer_list<Piece>;

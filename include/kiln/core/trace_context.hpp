@@ -55,7 +55,7 @@ class TraceContext {
   bool is_in_iteration() const { return iteration_block_ != no_block; }
 
   bool has_iterations = false;     ///< Whether there has been an `Iteration`.
-  bool runs_users_kernel = false;  ///< Whether the user wrote the code outside those too.
+  bool runs_users_kernel = false;  ///< Whether the user also wrote the code around them.
 
   /// Whether what the trace records may depend on an array that is not an argument.
   bool has_used_arrays() const { return has_used_arrays_; }
@@ -70,7 +70,8 @@ class TraceContext {
 
   /// For an allocation, a read or a launch, none of which may be in a device branch or loop.
   KILN_API void check_work(SourceLocation where);
-  /// The same, and `data` must be in an array that was made here. It is null for no elements.
+  /// As `check_work`, and `data` must be in an array that was made here. It is null for no
+  /// elements.
   KILN_API void check_write(const void* data, SourceLocation where);
   /// The host may wait only for work that the trace has given it.
   KILN_API void check_wait(SourceLocation where);

@@ -22,7 +22,7 @@
 
 namespace kiln::detail {
 
-/// All of it is the host's.
+/// Every kind of memory is the host's ordinary memory.
 class CpuMemory final : public DeviceMemory {
  public:
   explicit CpuMemory(CpuQueues& queues) : queues_(queues) {}
@@ -194,8 +194,9 @@ class CpuBackend final : public Backend {
                         ". If that folder does not allow programs, set TMPDIR to one that does"});
   }
 
-  /// For gdb, which reads a library long after it is loaded, and for read-only containers. It holds
-  /// a descriptor until it is unloaded, and so is not done once they grow scarce.
+  /// For gdb, which reads a library long after it is loaded, and for read-only containers. The
+  /// library holds a descriptor until it is unloaded, so this gives none once descriptors are
+  /// scarce.
   [[gnu::cold]] static SharedLibrary load_from_memory(const Binary& binary, int& descriptor) {
     constexpr int scarce = 512;
     File file(::memfd_create("kiln kernel", MFD_CLOEXEC));

@@ -52,7 +52,7 @@ class CpuQueues final : public Queues {
     as_event(event) = {steady_seconds(), capture_info(stream).id};
   }
 
-  /// As in CUDA, that takes the stream into the capture that the event was recorded in.
+  /// As in CUDA, waiting takes the stream into the capture that the event was recorded in.
   void wait(NativeStream stream, NativeEvent event) override {
     if (as_event(event).capture != 0) move_to_capture(stream, as_event(event).capture);
   }
@@ -140,7 +140,7 @@ class CpuQueues final : public Queues {
     return nullptr;
   }
 
-  /// Given 0, the stream only leaves its capture. Given one that has ended, nothing changes.
+  /// An `id` of 0 only takes the stream out of its capture. An ended capture's id changes nothing.
   void move_to_capture(NativeStream stream, std::uint64_t id) {
     const std::lock_guard lock(mutex_);
     Recording* joined = open_;
@@ -152,7 +152,7 @@ class CpuQueues final : public Queues {
   }
 
   std::mutex mutex_;                       ///< Guards the recordings that are open.
-  std::atomic<Recording*> open_{nullptr};  ///< The newest of them.
+  std::atomic<Recording*> open_{nullptr};  ///< A list by `next_open`, newest first.
   std::uint64_t last_id_ = 0;
 };
 

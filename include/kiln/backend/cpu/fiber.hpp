@@ -15,8 +15,8 @@
 #include <kiln/core/error.hpp>
 
 /// Marks a function that is on a fiber's stack when the fiber is left, perhaps for good. Its frame
-/// would stay in AddressSanitizer's map and on ThreadSanitizer's stack of calls. Without it, a
-/// sanitizer sees a block as one call of a library, and needs no state for each fiber.
+/// would stay in AddressSanitizer's map and on ThreadSanitizer's stack of calls. With such frames
+/// left out, a sanitizer sees a block as one call of a library, and needs no state for each fiber.
 #if __has_attribute(disable_sanitizer_instrumentation)
 #define KILN_UNSANITIZED \
   __attribute__((disable_sanitizer_instrumentation, no_sanitize("address", "undefined")))
@@ -91,7 +91,7 @@ class Stacks : Immovable {
   ShadowStack* shadow(std::size_t index) { return has_shadow_stack() ? &shadows_[index] : nullptr; }
 
  private:
-  /// A call takes 8 bytes of the shadow stack, and at least 16 of the other.
+  /// A call takes 8 bytes of the shadow stack, and at least 16 of the ordinary stack.
   void reserve_shadows(std::size_t count) {
     if (spacing_ / 2 > shadow_bytes_) {
       shadows_.clear();

@@ -44,7 +44,7 @@ class FiberRunner {
                                         (traits.links_code ? most_local_bytes : 0));
   }
 
-  /// Runs the launch's blocks until none is left. It is one of `runners` that share them.
+  /// Runs the launch's blocks until none is left. `runners` threads share the blocks.
   [[gnu::noinline]] void run_blocks(int runners) {
     const DefaultFloatEnvironment environment;
     const Index blocks = launch_->grid.blocks;
@@ -254,7 +254,8 @@ class FiberRunner {
     return true;
   }
 
-  /// No thread can run. Returns whether they now can. Those that have exited count as arrived.
+  /// Called when no thread can run. Returns whether a barrier has released them. Threads that have
+  /// exited count as arrived.
   bool pass_barrier() {
     const Fiber* first = nullptr;
     for (const Fiber& fiber : fibers_) {
@@ -352,7 +353,7 @@ class FiberRunner {
   Stacks stacks_;
   Context scheduler_;
   unsigned long long offers_[warp_size] = {};
-  const Fiber* spinner_ = nullptr;  ///< One that has spun in this round.
+  const Fiber* spinner_ = nullptr;  ///< A fiber that has polled in this round.
   Index deadlock_round_ = 0;
   bool is_stopped_ = false;
 };

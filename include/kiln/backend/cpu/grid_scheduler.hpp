@@ -26,7 +26,7 @@ inline Index cpu_resident_blocks(Index threads, Index shared_bytes) {
 /// So when blocks wait for one that has not started, the scheduler starts another thread.
 class GridScheduler {
  public:
-  /// `serve(launch)` is the body of those threads, and ends by calling `end_thread`.
+  /// `serve(launch)` is the body of each added thread, and ends by calling `end_thread`.
   GridScheduler(Index count, void (*serve)(void*), void* launch)
       : blocks(count), serve_(serve), launch_(launch) {}
 
@@ -57,7 +57,7 @@ class GridScheduler {
     return !is_abandoned_;
   }
 
-  /// Each thread of a block that can run is in a loop that polls memory. The block keeps `round`
+  /// Called when all of a block's runnable threads are polling memory. The block keeps `round`
   /// for the `DeadlockDetector`. Returns whether no block can ever go on.
   bool note_spinning(bool has_progressed, Index most_resident, Index& round) {
     const double stall_seconds = has_progressed ? 0.05 : 0.002;

@@ -14,8 +14,9 @@
 
 namespace kiln::detail {
 
-/// One thread of the host's part in a launch. It starts with an equal share of the blocks, which is
-/// the same in each launch, so that its cache may still have their data. Then it helps the others.
+/// The part of a launch that one host thread runs. It starts with an equal share of the blocks,
+/// which is the same in each launch, so that its cache may still have their data. Then it helps the
+/// others.
 class alignas(64) LoopRunner : kiln_Block {
  public:
   struct Launch {
@@ -39,7 +40,7 @@ class alignas(64) LoopRunner : kiln_Block {
     Index chunk;  ///< The blocks that a runner takes at once.
   };
 
-  /// Does all that can fail, so that `run` cannot. It is number `k` of `all`.
+  /// Does all that can fail, so that `run` cannot. This runner is `all[k]`.
   void prepare(const Launch& launch, std::span<LoopRunner> all, int k) {
     stacks_.reserve(1, base_stack_bytes + 2 * launch.layout.stack_bytes);
     if (launch.geometry.shared_bytes != 0 && !shared_) shared_ = std::make_unique<SharedMemory>();
@@ -154,10 +155,10 @@ class alignas(64) LoopRunner : kiln_Block {
     self.record_ = {nullptr, site, {block.x, block.y, block.z}, {at.x, at.y, at.z}, {a, b}};
   }
 
-  /// As fibers run: a block, its barriers, a warp, its operations, and a thread.
+  /// Sorts failures in the order that fibers run: by block, barrier, warp, warp operation, thread.
   using Order = std::tuple<Index, Index, unsigned, Index, unsigned>;
 
-  alignas(64) std::atomic<Index> next_{0};  ///< In its share. Other runners take from that too.
+  alignas(64) std::atomic<Index> next_{0};  ///< The next block of its share. Others steal it.
   Index end_ = 0;
   const Launch* launch_ = nullptr;
   std::span<LoopRunner> all_;

@@ -11,11 +11,11 @@
 /// Gives the status of a driver call that is not in the table, made in the context of `gpu`.
 #define KILN_TRY_ON(gpu, function, ...) ((gpu).enter(), KILN_DRIVER_ENTRY(function)(__VA_ARGS__))
 
-/// The same, but throws a `DeviceError` if it fails.
+/// As `KILN_TRY_ON`, but throws a `DeviceError` if it fails.
 #define KILN_CALL_ON(gpu, function, ...) \
   (gpu).driver().check(KILN_TRY_ON(gpu, function, __VA_ARGS__), #function)
 
-/// The same, but gives false if the status is `expected`, and true for success.
+/// As `KILN_CALL_ON`, but gives false if the status is `expected`, and true for success.
 #define KILN_ASK_ON(gpu, expected, function, ...) \
   (gpu).driver().succeeded(KILN_TRY_ON(gpu, function, __VA_ARGS__), #function, expected)
 

@@ -74,7 +74,7 @@ class CudaBackend final : public Backend, public PrimaryContext {
     release();
   }
 
-  /// Lets its kernels use the memory of another GPU. Returns whether they can.
+  /// Lets this GPU's kernels use the memory of another GPU. Returns whether they can.
   [[gnu::cold]] bool enable_peer_access(CudaBackend& owner) {
     if (!owner.memory_.open_to(*this, info_.ordinal)) return false;
     KILN_ASK_ON(*this, CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED, cuCtxEnablePeerAccess,

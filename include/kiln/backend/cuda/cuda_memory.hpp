@@ -190,8 +190,8 @@ class CudaMemory final : public DeviceMemory {
     return fits ? std::bit_cast<void*>(memory) : nullptr;
   }
 
-  /// Another process maps whole blocks of 2 MiB. So no other array may be in them, and what an
-  /// earlier one left there is cleared.
+  /// Another process maps whole blocks of 2 MiB. So no other array may share those blocks, and
+  /// their old contents are cleared.
   [[gnu::cold]] void* allocate_shareable(std::size_t bytes) {
     constexpr std::size_t block = std::size_t{2} << 20;
     const std::size_t whole = (bytes + block - 1) / block * block;

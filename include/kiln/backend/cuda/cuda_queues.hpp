@@ -103,7 +103,8 @@ class CudaQueues final : public Queues {
     if (stream == nullptr || stream == per_thread_handle)
       scope.emplace(gpu_.driver(), gpu_.context());
     CUstreamCaptureStatus status{};
-    KILN_CUDA_ENTRY(gpu_.driver(), cuStreamIsCapturing, handle(stream), &status);  // It is faster.
+    // This call is faster than `query`, and most streams are in no capture.
+    KILN_CUDA_ENTRY(gpu_.driver(), cuStreamIsCapturing, handle(stream), &status);
     if (status != CU_STREAM_CAPTURE_STATUS_ACTIVE) return {};
     cuuint64_t id = 0;
     CUgraph graph = nullptr;

@@ -92,7 +92,7 @@ class Driver {
     const std::size_t at = path.rfind(stem);
     return at == std::string::npos ? "" : path.substr(at + stem.size());
   }
-  /// Whether it can load what this toolkit compiles.
+  /// Whether the driver can load what this toolkit compiles.
   bool suits_toolkit() const { return version_ / 1000 >= toolkit_major; }
   /// Whether a graph can hold a kernel that starts before the one ahead of it has ended.
   bool captures_early_starts() const { return version_ >= 12030; }
@@ -186,7 +186,7 @@ class Driver {
   return known;
 }
 
-// These need no context on the GPU.
+// The functions below need no context on the GPU.
 
 inline CUdevice gpu_handle(const Driver& driver, int ordinal) {
   CUdevice device = 0;

@@ -35,7 +35,7 @@ struct NvJitLink {
     KILN_NVJITLINK_FUNCTIONS(KILN_BIND)
 #undef KILN_BIND
     identity = file_identity(SharedLibrary::path_of(std::bit_cast<void*>(nvJitLinkCreate)));
-    // Before 12.3 it cannot say. Those versions all have the faults of 12.0.
+    // Before 12.3 it cannot report its version. Those all have the ptxas faults of 12.0.
     if (void* version = library.find("nvJitLinkVersion"))
       std::bit_cast<int (*)(int*, int*)>(version)(&major, &minor);
   }

@@ -34,7 +34,7 @@ inline Arch arch_of(const Compiler& compiler) {
   return Arch{std::atoi(&flag[flag.rfind('_') + 1])};
 }
 
-/// Whether its images are PTX, which the driver compiles as it loads them.
+/// Whether the compiler's images are PTX, which the driver compiles as it loads them.
 inline bool makes_ptx(const Compiler& compiler) {
   return compiler.command.front().find("=compute_") != std::string::npos;
 }
@@ -60,7 +60,7 @@ class Nvrtc {
 
     bool has_compiled() const { return status_ == NVRTC_SUCCESS; }
 
-    /// Throws the log and `source`, if that is given, unless it compiled.
+    /// If the compile failed, throws with the log and any `source`.
     [[gnu::cold]] void require_success(std::string_view subject,
                                        std::string_view source = {}) const {
       if (has_compiled()) return;
@@ -144,7 +144,7 @@ class Nvrtc {
     add(modes.fast_math, {"--use_fast_math"});
     add(!modes.fma, {"--fmad=false"});
     add(modes.max_registers > 0, {"--maxrregcount=", modes.max_registers});
-    // It is set on the loaded kernel, so kernels that differ in it must not share one.
+    // The carveout is set on the loaded kernel, so it must be part of the cache's key.
     add(modes.shared_carveout.has_value(), {"-DKILN_CARVEOUT=", modes.shared_carveout.value_or(0)});
     return result;
   }

@@ -22,7 +22,7 @@ class OddPaths {
   /// Gives each byte that a #line directive escapes, as `\ooo`, a placeholder.
   std::string mask(std::string source) { return mask(std::move(source), "#line "); }
 
-  /// The same for PTX, which names the headers that NVRTC found by itself.
+  /// As `mask`, for PTX, which names the headers that NVRTC found by itself.
   std::string mask_ptx(std::string ptx) {
     constexpr std::string_view directive = "\t.file\t";
     for (std::size_t at = 0; (at = ptx.find(directive, at)) != ptx.npos; ++at) {
@@ -63,8 +63,8 @@ class OddPaths {
     return source;
   }
 
-  /// The bytes that follow the first of a UTF-8 character each have their own, so that two names of
-  /// one length in another script stay apart.
+  /// The bytes that follow the first of a UTF-8 character each have their own placeholder, so that
+  /// two names of one length in another script stay apart.
   static char placeholder(int byte) {
     constexpr std::string_view letters =
         "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+=";

@@ -1,4 +1,4 @@
-// The ring that one GPU's kernels print to. It is made when the first that prints is loaded.
+// The ring that one GPU's kernels print to. It is made when the first such kernel is loaded.
 #pragma once
 
 #include <bit>

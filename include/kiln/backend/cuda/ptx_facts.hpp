@@ -67,7 +67,7 @@ class PtxFacts {
     return values_[instruction][operand]->is_literal;
   }
 
-  /// Which of `enters_minimum` and `enters_maximum` it gives its sources.
+  /// Which of `enters_minimum` and `enters_maximum` an instruction gives its sources.
   static unsigned orders(const PtxInstruction& instruction) {
     if (!instruction.is_32_bit_integer()) return 0;
     if (instruction.is("min")) return enters_minimum;

@@ -24,7 +24,7 @@ inline std::array<std::string_view, 5> toolkit_roots() {
 }
 
 /// The folder of the toolkit's headers, or nothing. NVRTC may refuse those of another major
-/// version, so a toolkit with kiln's own comes first.
+/// version, so a toolkit of the version that kiln was built with comes first.
 inline std::string toolkit_include_folder() {
   const std::string nvrtc = concat({"/libnvrtc.so.", toolkit_major});
   std::string other;

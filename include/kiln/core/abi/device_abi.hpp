@@ -110,8 +110,9 @@ KILN_SHARE_WITH_KERNELS(
       void** heap;
     });
 
-// What a kernel knows whose threads are loops. One call runs a block, or blocks that lie side by
-// side. The host does all that is rare, since the kernel would take longer to compile.
+// What a kernel knows when the CPU device runs its threads as loops. One call runs a block, or
+// blocks that lie side by side. The host does all that is rare, since the kernel would take longer
+// to compile.
 KILN_SHARE_WITH_KERNELS(
     cpu_block_source, struct kiln_Block : kiln_Thread {
       int run_threads;  // In each row of this call.

@@ -96,8 +96,8 @@ class PrintRing : Immovable {
             static_cast<kiln_PrintRing::Status*>(address), nullptr};
   }
 
-  /// Prints the records that are complete, and frees their room. If some found no room since the
-  /// last call, returns the size of the ring, and else 0.
+  /// Prints the records that are complete, and frees their room. Returns the ring's size in bytes
+  /// if a record has been lost since the last call, and else 0.
   std::size_t drain(std::FILE* file) {
     const kiln_PrintRing ring = seen_at(memory_);
     const Word start = ring.status->read;

@@ -40,7 +40,7 @@ concept Integer128 = std::is_same_v<std::remove_cv_t<T>, __int128_t> ||
 template <class T>
 concept IntegerLike = (std::integral<T> && !Integer128<T>) || UnscopedEnum<T>;
 
-/// The same, of any width.
+/// An `IntegerLike`, or an integer of 128 bits.
 template <class T>
 concept IntegerLikeOrWide = IntegerLike<T> || Integer128<T>;
 

@@ -1,4 +1,4 @@
-// The instructions that the host's processor has, beyond those of its architecture's first.
+// The instructions that the host's processor has, beyond its architecture's baseline.
 #pragma once
 
 #include <vector>

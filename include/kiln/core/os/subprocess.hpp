@@ -58,7 +58,7 @@ struct ProgramResult {
   bool has_exited = false;  ///< If not, it crashed or never started.
 };
 
-/// The result has no output.
+/// Leaves the result's `output` for the caller to fill.
 [[gnu::cold]] inline ProgramResult wait_for_program(pid_t child) {
   // If the program ignores SIGCHLD there is no status, and the caller goes by the child's output.
   int status = 0;

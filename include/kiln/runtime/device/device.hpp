@@ -49,8 +49,8 @@ class StreamRef;
 /// A GPU, or the host's cores. Naming and describing a GPU makes no context on it.
 class Device {
  public:
-  /// The one that this thread has selected. At first, that is the one that `KILN_DEVICE` names, or
-  /// else a GPU, or else the CPU.
+  /// The device that this thread has selected. At first, that is the one that `KILN_DEVICE` names,
+  /// or else a GPU, or else the CPU.
   KILN_API static Device current();
   KILN_API static Device cpu();
   KILN_API static Device gpu(int ordinal = 0, KILN_WHERE);
@@ -92,7 +92,7 @@ class Device {
 
   /// Its later arrays come from `allocator`, or given null from kiln's pool again.
   KILN_API void set_allocator(std::shared_ptr<Allocator> allocator) const;
-  /// The same for its arrays in pinned, mapped and write-combined memory.
+  /// As `set_allocator`, for its arrays in pinned, mapped and write-combined memory.
   KILN_API void set_host_allocator(std::shared_ptr<HostAllocator> allocator) const;
 
   friend bool operator==(const Device& a, const Device& b) { return a.ordinal() == b.ordinal(); }

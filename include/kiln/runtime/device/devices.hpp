@@ -31,7 +31,7 @@ struct DeviceState {
     for (StreamState* stream : ordering().busy_streams(*this)) ordering().drain(*stream);
   }
 
-  /// The same, and for other libraries' work unless kiln is capturing.
+  /// As `drain`, and also waits for other libraries' work unless kiln is capturing.
   void synchronize() {
     const auto wait = [&] { ordering().synchronize(*this, [&] { backend.synchronize(); }); };
     if (!captures.try_outside_capture(wait)) drain();
@@ -54,7 +54,7 @@ struct DeviceState {
   std::shared_ptr<Allocator> allocator;
   std::shared_ptr<HostAllocator> host_allocator;
 
-  std::atomic<bool> has_overdue{false};  ///< Some retired blocks are not reusable.
+  std::atomic<bool> has_overdue{false};  ///< Retired blocks that no array can reuse await freeing.
   std::atomic<int> blocks{0};            ///< All that have not been given back, retired or not.
   std::atomic<int> deferrals{0};
 };
@@ -94,7 +94,7 @@ struct ThreadState {
 
   // `ErrorChannels` keeps the rest.
   ThreadId id = 0;                 ///< 0 until it needs one.
-  ErrorChannel* errors = nullptr;  ///< The channel that it used last, which is for that stream.
+  ErrorChannel* errors = nullptr;  ///< Its last channel, which is for `errors_stream`.
   const StreamState* errors_stream = nullptr;
   std::uint32_t errors_generation = 0;
 };
@@ -251,7 +251,7 @@ inline StreamState& require_open(StreamState& stream) {
   return is_closed ? reopened(stream) : stream;
 }
 
-/// The same, for a state that another stream may have taken over.
+/// Also throws if another stream has taken the state over since `generation`.
 inline StreamState& require_open(StreamState& stream, std::uint32_t generation) {
   return stream.generation == generation ? require_open(stream) : reopened(stream);
 }

@@ -33,8 +33,8 @@ struct UseHistory {
   std::vector<Entry> entries;              ///< Default streams first, and then by address.
 };
 
-/// It is never destroyed, so a view that has outlived its memory can find that out. A later block
-/// may then take it over.
+/// A block's record. It is never destroyed, so a view that has outlived its memory can find that
+/// out. A later block may reuse the record.
 struct alignas(64) Allocation {
   // Each launch reads these, so they share a cache line.
   std::atomic<std::uint64_t> generation{0};  ///< Counts the times that its last owner has gone.
@@ -53,7 +53,7 @@ struct alignas(64) Allocation {
   std::function<void(NativeStream)> release;
   bool is_freed_by_host = false;  ///< `release` needs all of the device's work to have finished.
 
-  /// The generation that will find only the old tickets of a split product in it.
+  /// The generation at which it holds only used split-K counters, and so needs no zeroing.
   std::uint64_t has_tickets_at = no_generation;
   static constexpr std::uint64_t no_generation = ~std::uint64_t{0};
 

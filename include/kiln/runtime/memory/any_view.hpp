@@ -124,8 +124,8 @@ enum class AxisOrder {
 /// empty.
 KILN_API void merge_axes(AnyView& first, std::span<AnyView> others, AxisOrder order);
 
-/// The same for the axes from `begin` to before `end` of all `views`. Returns how many those have
-/// become, which may be none.
+/// Merges only the axes from `begin` to before `end` of all `views`. Returns how many of those axes
+/// are left, which may be none.
 KILN_API std::size_t merge_axes(std::span<AnyView* const> views, std::size_t begin, std::size_t end,
                                 AxisOrder order);
 

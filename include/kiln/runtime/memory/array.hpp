@@ -227,7 +227,7 @@ Array<T, 1 + sizeof...(Rest)> empty(detail::HostIndex first, const Rest&... rest
   return {{first.value, detail::HostIndex(rest).value...}, first.where};
 }
 
-/// The same at rank 0, which is one element.
+/// A new array of rank 0, whose one element is not initialised.
 template <class T>
 Array<T, 0> empty(KILN_WHERE) {
   return {{}, where};

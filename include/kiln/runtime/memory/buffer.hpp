@@ -65,7 +65,7 @@ KILN_API void upload_bytes(CopyTarget to, const void* from, std::size_t bytes,
 /// Waits for all work. Throws this thread's errors, and those of kernels that wrote the memory.
 KILN_API void wait_to_read(const Provenance& memory, SourceLocation where);
 
-/// The same, and then copies to the host.
+/// As `wait_to_read`, and then copies to the host.
 KILN_API void download_bytes(void* to, CopySource from, std::size_t bytes,
                              SourceLocation where = {});
 

@@ -11,7 +11,7 @@ namespace detail {
 
 struct IpcAddress {
   std::array<char, 64> handle{};  ///< The driver's, for the whole allocation.
-  std::array<char, 16> gpu{};     ///< The UUID of the one that holds it.
+  std::array<char, 16> gpu{};     ///< The UUID of the GPU that holds the memory.
   Index offset = 0;               ///< In bytes.
   std::int64_t process = 0;
 };

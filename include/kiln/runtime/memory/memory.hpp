@@ -78,7 +78,7 @@ Array<T, 1 + sizeof...(Rest)> zeros(Memory memory, detail::HostIndex first, cons
   return detail::zeroed_in_place(kiln::empty<T>(memory, first, rest...));
 }
 
-// The same at rank 0.
+// `empty` and `zeros` at rank 0.
 
 template <class T>
 Array<T, 0> empty(Memory memory, KILN_WHERE) {

@@ -1,8 +1,8 @@
 // Letting go of blocks of memory, and getting their memory back.
 //
 // Dropping a pool's block makes no driver call: it joins the device's retired blocks, and an
-// allocation of that size on the same stream takes it from there. One that finds none frees the
-// stale blocks, in stream order, and goes to the driver's pool.
+// allocation of that size on the same stream takes it from there. An allocation that finds none
+// frees the stale blocks, in stream order, and goes to the driver's pool.
 #pragma once
 
 #include <mutex>
@@ -47,8 +47,8 @@ inline void give_back(Allocation& block, StreamState& stream) {
 /// whose handle is good, and which is not being captured.
 inline void free_blocks(DeviceState& device, Allocation* rest, StreamState* in_use) {
   if (rest == nullptr) return;
-  // A thread that works on another stream must not touch the default one, which would invalidate a
-  // capture of a stream that waits for that.
+  // A thread that works on another stream must not touch the default one: that would invalidate the
+  // capture of any blocking stream.
   const StreamState* const current = thread_state().stream;
   if (in_use == nullptr && (current == nullptr || current->is_default()))
     in_use = &device.default_stream;

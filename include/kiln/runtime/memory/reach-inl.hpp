@@ -70,7 +70,7 @@ KILN_API Provenance rehome(const Provenance& memory, const StreamRef& stream, bo
   Provenance moved = memory;
   moved.home = &home;
   moved.home_generation = home.generation;
-  // That handle means another stream on each thread.
+  // The per-thread handle means another stream on each thread.
   moved.is_bound = is_bound && home.kind != StreamState::Kind::per_thread;
   return moved;
 }

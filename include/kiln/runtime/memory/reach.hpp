@@ -12,8 +12,8 @@ namespace kiln::detail {
 struct Allocation;
 struct StreamState;
 
-/// The records that it points to are reused and never freed. A changed generation shows that the
-/// stream or the memory is gone.
+/// A view's memory space, stream and block. The records that it points to are reused and never
+/// freed. A changed generation shows that the stream or the memory is gone.
 struct Provenance {
   MemorySpace space = MemorySpace::unknown;
   bool is_bound = false;  ///< Copies and fills that name no stream run on `home`.
@@ -39,10 +39,10 @@ KILN_API bool is_reachable(const Provenance& memory);
 
 /// Throws a `LaunchError` if its array is gone.
 KILN_API void require_alive(const Provenance& memory, SourceLocation where);
-/// The same, or if it is not reachable.
+/// Throws a `LaunchError` if its array is gone, or the current device cannot reach it.
 KILN_API void require_usable(const Provenance& memory, SourceLocation where);
 
-/// Makes the current stream wait as it would before work that uses the memory so. It is for a
+/// Makes the current stream wait as it would before work with this `use` of the memory. It is for a
 /// caller that then waits for that stream, and uses the memory itself.
 KILN_API void order_for(const Provenance& memory, Use use);
 

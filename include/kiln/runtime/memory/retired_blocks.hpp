@@ -36,7 +36,7 @@ class RetiredBlocks {
     return block;
   }
 
-  /// Notes a size that `take` lacked. Returns whether it is likely to have lacked it before.
+  /// Notes a size that `take` lacked. Returns whether that size has probably missed before.
   bool note_miss(std::size_t bytes) {
     constexpr int most_sizes = 512;  // With more, too many would share a bit.
     const std::size_t bit = hash(bytes, miss_bits);
@@ -47,7 +47,8 @@ class RetiredBlocks {
     return false;
   }
 
-  /// As one list. It has the spares too, once they are many, or a large share of the device.
+  /// The stale blocks, as one list. The spares join it once they are many, or a large share of the
+  /// device's memory.
   Allocation* take_stale(std::size_t device_bytes) {
     constexpr int most_spares = 128;
     constexpr std::size_t share = 32;

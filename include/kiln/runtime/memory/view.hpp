@@ -374,7 +374,7 @@ View<T, N> view_of(T* data, const detail::HostIndex (&extents)[N],
   return detail::foreign_view(data, layout, extents[0].where);
 }
 
-/// The same, for elements in row-major order.
+/// Wraps memory that kiln does not own, whose elements are in row-major order.
 template <class T, std::size_t N>
 View<T, N> view_of(T* data, const detail::HostIndex (&extents)[N]) {
   detail::Indices<N> shape{};

@@ -25,8 +25,8 @@
 
 namespace kiln::detail {
 
-/// It lasts until the graph has been destroyed, whichever library made it. Threads whose streams
-/// have joined the capture may add to it at once.
+/// What kiln keeps for one capture. It lasts until the graph has been destroyed, whichever library
+/// made it. Threads whose streams have joined the capture may add to it at once.
 class Capture : Immovable {
  public:
   /// A share in something that the graph needs: memory, code, a callback or an error channel.
@@ -78,7 +78,7 @@ class Capture : Immovable {
 
   const CaptureInfo info;                      ///< Its graph is good only while the capture lasts.
   const bool is_own;                           ///< `Graph::capture` began it.
-  std::atomic<ErrorChannel*> errors{nullptr};  ///< Its own, so that they follow it to any stream.
+  std::atomic<ErrorChannel*> errors{nullptr};  ///< The graph's own, whichever stream it runs on.
   std::atomic<bool> is_watched{false};         ///< See `Captures::watch`.
 
  private:
@@ -106,7 +106,7 @@ class Captures {
     return may_be_in_one && !stream.is_default() ? look_up(stream) : nullptr;
   }
 
-  /// The one that it was last seen in. It asks the driver nothing.
+  /// The capture that the stream was last seen in. It asks the driver nothing.
   Shared last_on(const StreamState& stream) {
     return stream.capture != 0 ? find(stream.capture) : nullptr;
   }
@@ -115,7 +115,7 @@ class Captures {
     ++own_;
     const Undo uncount([&] { --own_; });
     while (device_waits_ > 0) ::usleep(50);
-    ordering().checkpoint(stream.default_stream);  // Capturing a blocking stream bars that too.
+    ordering().checkpoint(stream.default_stream);  // A blocking stream's capture covers it too.
     ordering().seal(stream, [&] { queues_.begin_capture(stream.native); });
     const Undo discard([&] {
       std::string failure;
@@ -161,7 +161,7 @@ class Captures {
     CallbackOrder::acquire();
   }
 
-  /// Those that exist, or may still run.
+  /// Counts the graphs that exist, or may still run.
   int count_graphs() {
     collect_finished();
     return count_;

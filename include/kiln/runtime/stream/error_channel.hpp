@@ -91,7 +91,8 @@ struct Launcher {
   bool has_ended = false;
 };
 
-/// It is never destroyed. Once its launches have settled, another thread or graph takes it over.
+/// A channel is never destroyed. Once its launches have settled, another thread or graph takes it
+/// over.
 struct ErrorChannel {
   /// Stands for the epoch of work that is just being queued, or that kiln does not see.
   static constexpr Epoch unknown_epoch = ~Epoch{0};
@@ -134,12 +135,12 @@ struct ErrorChannel {
   std::atomic<Epoch> last_use{0};  ///< Of its last launch, on the last launcher's stream.
 
   // `ErrorChannels` guards the rest.
-  std::vector<Launcher> launchers{};  ///< Only a graph's has several. Any may have been the one.
+  std::vector<Launcher> launchers{};  ///< Only a graph's has several. Any may have failed.
   /// Other threads, each with the last launch whose results it has used.
   std::map<ThreadId, std::uint64_t> users{};
   std::uint64_t launches = 0;   ///< Numbers the pieces of work that may report here.
   std::uint64_t collected = 0;  ///< No launch up to this one can still fail.
-  std::uint64_t settled = 0;    ///< The same, nor has one an error that some thread must still get.
+  std::uint64_t settled = 0;    ///< As `collected`, and no thread is owed their errors.
   bool is_active = false;       ///< Waits must look at it.
   int pending_errors = 0;
   bool has_owner = true;  ///< Its thread or its graph exists.

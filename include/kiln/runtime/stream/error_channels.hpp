@@ -24,7 +24,7 @@ class ErrorChannels {
   using Source = PendingErrors::Source;
 
  public:
-  /// This thread's on the stream.
+  /// This thread's channel for the stream.
   ErrorChannel& of(StreamState& stream) {
     const ThreadState& thread = thread_state();
     const bool is_known =
@@ -32,7 +32,7 @@ class ErrorChannels {
     return is_known ? *thread.errors : open(stream);
   }
 
-  /// That of a graph which is being captured on the stream.
+  /// The channel of a graph that is being captured on the stream.
   ErrorChannel& of(Capture& capture, StreamState& stream) {
     capture.keep(&capture.errors, [&] {
       const Lock lock(mutex_);
@@ -200,7 +200,7 @@ class ErrorChannels {
     suspects_.emplace_back(channel, launch);
   }
 
-  /// Adds the block's to `suspects_`, and makes this thread their user. Those that have settled go.
+  /// Adds the block's suspects to `suspects_`, less the settled ones, and makes this thread a user.
   void inherit_suspects(Allocation& block) {
     const std::size_t known = suspects_.size();
     std::erase_if(block.suspects, [](auto& each) { return each.second <= each.first->settled; });
@@ -340,8 +340,7 @@ class ErrorChannels {
   std::vector<ErrorChannel*> all_;
   std::vector<ErrorChannel*> active_;  ///< With work that has not been seen to finish cleanly.
   std::multimap<const DeviceState*, ErrorChannel*> spare_;
-  Suspects
-      suspects_;  ///< Of the work that is beginning. Reusing it spares each launch an allocation.
+  Suspects suspects_;  ///< Scratch for `begin_work`, which spares each launch an allocation.
   std::map<std::pair<ThreadId, const StreamState*>, ErrorChannel*> by_thread_;
   PendingErrors pending_;
   std::atomic<bool> may_have_errors_{false};  ///< Some channel is active, or some error is pending.

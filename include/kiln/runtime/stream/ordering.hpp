@@ -155,7 +155,7 @@ class Ordering {
     for (const auto& [stream, epoch] : ends) complete(*stream, epoch);
   }
 
-  /// Waits for the stream's work, but for what a capture hides. Its handle need not be good.
+  /// Waits for the stream's work, except what a capture hides. Its handle need not be valid.
   void drain(StreamState& stream) {
     Waiter waiter{stream, true};
     {
@@ -167,7 +167,7 @@ class Ordering {
     wait_on_host(waiter);
   }
 
-  /// Those of the device with work that the host has not waited for.
+  /// The device's streams with work that the host has not waited for.
   std::vector<StreamState*> busy_streams(const DeviceState& device) {
     std::vector<StreamState*> streams;
     const Lock lock(mutex_);
@@ -252,7 +252,8 @@ class Ordering {
       }
       if (work.polls && !is_captured) mark_poll(stream);
     }
-    // In a capture, that is the default stream, which CUDA puts before the graph on this one.
+    // In a capture, only a wait for the default stream can fail, and CUDA itself runs that stream's
+    // work before the graph.
     if (waiter.has_failed && !is_captured) {
       fail<DeviceError>(
           {"this work must wait for earlier work on a stream that another library "
@@ -347,7 +348,7 @@ class Ordering {
     // The handle may be dead by the time that another stream must wait for this work.
     if (!stream.has_lasting_handle() && stream.kind != StreamState::Kind::closed)
       record_event(stream);
-    if (work.polls) close_epoch(stream);  // So that later work is noted as work that does not.
+    if (work.polls) close_epoch(stream);  // Later work must not share an epoch that polls.
     return now;
   }
 
@@ -359,7 +360,7 @@ class Ordering {
     own->used = now;
     if (use >= Use::read) own->read = now;
     if (use == Use::write) own->written = now;
-    // Alone, it has nothing to wait for. Otherwise the next use must look.
+    // A block's only user has nothing to wait for. Otherwise the next use takes the slow path.
     const bool is_alone = history.entries.size() == 1;
     history.may_read.store(is_alone ? own->read : 0, std::memory_order_release);
     history.may_write.store(is_alone ? own->written : 0, std::memory_order_release);
@@ -479,7 +480,7 @@ class Ordering {
 
   std::mutex mutex_;
   StreamSet busy_{Progress::Set::busy};      ///< With work that the host has not seen finish.
-  StreamSet opaque_{Progress::Set::opaque};  ///< The same, of opaque work.
+  StreamSet opaque_{Progress::Set::opaque};  ///< As `busy_`, for opaque work.
   // With work, or a barrier, that their default stream has not waited for.
   StreamSet unawaited_work_{Progress::Set::unawaited_work};
   StreamSet unawaited_barriers_{Progress::Set::unawaited_barrier};

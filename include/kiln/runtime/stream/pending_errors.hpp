@@ -74,7 +74,7 @@ class PendingErrors {
     return taken;
   }
 
-  /// The same, but it stays.
+  /// As `take`, but the error stays pending.
   Thrower peek(const Wait& wait) {
     const auto found = find(wait);
     return found != errors_.end() ? found->thrower : nullptr;
@@ -110,7 +110,7 @@ class PendingErrors {
     ErrorChannel* channel;
     Source source;
     std::uint64_t last_good;  ///< It may have spoilt the results of the channel's later launches.
-    std::vector<Launcher> launchers;  ///< That have not had it.
+    std::vector<Launcher> launchers;  ///< The threads that are still owed it.
     bool is_reported = false;         ///< Some thread has had it.
   };
 
@@ -173,7 +173,7 @@ class PendingErrors {
     return errors_.erase(entry);
   }
 
-  /// A server must not keep errors for ever. The oldest go, but for each living thread's first on
+  /// A server must not keep errors for ever. The oldest go, except each living thread's first on
   /// each stream, and those that no thread has had are printed.
   void trim() {
     // Streams that are gone count as one for each `StreamState`, or they would have no bound.

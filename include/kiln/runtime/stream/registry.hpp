@@ -124,7 +124,7 @@ class StreamRegistry {
   struct Known {
     StreamState* state;
     std::uint64_t id = 0;        ///< Of a foreign stream. See `Queues::identify`.
-    bool is_unverified = false;  ///< Its last use could not check that.
+    bool is_unverified = false;  ///< A capture kept its last use from checking `id`.
     int borrowers = 0;           ///< The `Stream` objects that vouch for a foreign handle.
   };
 

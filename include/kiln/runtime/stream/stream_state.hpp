@@ -42,8 +42,7 @@ struct Progress {
   std::atomic<Epoch> open{EpochClock::next()};  ///< New work joins it.
   std::atomic<Epoch> completed{0};              ///< The host has seen all up to it finish.
 
-  std::atomic<Epoch> awaited_default{
-      0};  ///< The entry of `awaited` for its device's default stream.
+  std::atomic<Epoch> awaited_default{0};  ///< `awaited`'s entry for the default stream.
   /// Of a default stream: another stream has a barrier that it has yet to wait for.
   std::atomic<bool> has_unawaited_barriers{false};
 
@@ -61,8 +60,8 @@ struct Progress {
   std::array<std::size_t, 4> places{};  ///< In each `StreamSet`, from 1.
 };
 
-/// It is never destroyed, so views and memory can point to it after its stream is gone. A later
-/// stream may then take it over.
+/// A stream's state is never destroyed, so views and memory can point to it after the stream is
+/// gone. A later stream may reuse it.
 struct StreamState {
   enum class Kind {
     legacy,      ///< The device's default stream.
@@ -90,7 +89,8 @@ struct StreamState {
   bool has_lasting_handle() const { return kind.load(std::memory_order_acquire) <= Kind::owned; }
 };
 
-/// Each stream knows its place, so only one set of each kind can hold it.
+/// A set of streams with constant-time removal. Each stream stores its own index, so only one set
+/// of each kind can hold it.
 class StreamSet {
  public:
   explicit StreamSet(Progress::Set kind) : kind_(static_cast<std::size_t>(kind)) {}

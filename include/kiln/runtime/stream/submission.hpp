@@ -33,7 +33,7 @@ class Submission {
   }
 
  private:
-  /// Whether it has nothing to do with captures, errors, or memory that needs attaching.
+  /// Whether the work has nothing to do with captures, errors, or memory that needs attaching.
   bool is_plain(const Work& work) const {
     bool result = !capture_ && errors_ == nullptr && stream_.bypassed_capture == nullptr;
     for (const MemoryUse& array : work.arrays) {

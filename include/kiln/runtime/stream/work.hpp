@@ -20,7 +20,7 @@ struct Work {
   std::span<const MemoryUse> arrays{};
   /// It may use any memory besides, as through a raw pointer. No block is reused before it ends.
   bool is_opaque = false;
-  bool polls = false;    ///< It may wait for later work, which so must never wait for it.
+  bool polls = false;    ///< It may wait for later work, so that work must not wait for it.
   bool is_wait = false;  ///< For an event, or for another library's work.
   bool is_callback = false;
 
