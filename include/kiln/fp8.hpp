@@ -3,6 +3,7 @@
 
 #include <bit>
 #include <cstdint>
+#include <type_traits>
 #include <utility>
 
 #include <kiln/array/operands.hpp>
@@ -23,8 +24,6 @@ namespace detail {
 template <int Mantissa>
 class Float8 {
  public:
-  static constexpr int mantissa_bits = Mantissa;
-
   Float8() = default;
 
   template <Scalar T>
@@ -44,15 +43,19 @@ class Float8 {
   std::uint8_t bits_;
 };
 
+template <int Mantissa>
+std::integral_constant<int, Mantissa> mantissa_bits_of(const Float8<Mantissa>* value);
+
 template <class T>
-concept ByteFloat = std::is_base_of_v<Float8<T::mantissa_bits>, T>;
+concept ByteFloat = requires(T* value) { detail::mantissa_bits_of(value); };
 
 template <ByteFloat T>
 struct Element<T> {
   static constexpr bool is_number = false;
-  static constexpr auto& type = T::mantissa_bits == 3   ? types::e4m3
-                                : T::mantissa_bits == 2 ? types::e5m2
-                                                        : types::e8m0;
+  static constexpr int mantissa_bits = decltype(mantissa_bits_of(std::declval<T*>()))::value;
+  static constexpr auto& type = mantissa_bits == 3   ? types::e4m3
+                                : mantissa_bits == 2 ? types::e5m2
+                                                     : types::e8m0;
 
   static NodeId constant(T value) {
     const NodeId bits = Element<int>::constant(std::bit_cast<std::uint8_t>(value));

@@ -16,16 +16,8 @@ namespace {
 using Names = std::set<std::string>;
 
 /// A program can reach these, but they are not meant for it.
-const Names internal{"Float8E4M3::mantissa_bits",
-                     "Float8E5M2::mantissa_bits",
-                     "Float8E8M0::mantissa_bits",
-                     "KernelOptions::kind",
-                     "Launch::origin",
-                     "Methods::Unspecialised",
-                     "Philox::block",
-                     "Philox::block_last",
-                     "RawCode::where",
-                     "Tile::IsTile",
+const Names internal{"KernelOptions::kind",    "Launch::origin", "Philox::block",
+                     "Philox::block_last",     "RawCode::where", "Tile::IsTile",
                      "TileKernel::launch_type"};
 
 Words clang_command() {

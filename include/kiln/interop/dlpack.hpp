@@ -20,9 +20,6 @@
 namespace kiln {
 namespace detail {
 
-template <int Mantissa>
-class Float8;
-
 template <class T>
 constexpr DLDataType dlpack_type() {
   constexpr std::uint8_t boolean = 6;                  // kDLBool, from DLPack 0.8.
@@ -38,8 +35,9 @@ constexpr DLDataType dlpack_type() {
     return of(kDLFloat);
   } else if constexpr (std::is_same_v<T, BFloat16>) {
     return of(kDLBfloat);
-  } else if constexpr (requires { requires std::is_base_of_v<Float8<T::mantissa_bits>, T>; }) {
-    return of(T::mantissa_bits == 3 ? e4m3fn : T::mantissa_bits == 2 ? e5m2 : e8m0fnu);
+  } else if constexpr (requires { Element<T>::mantissa_bits; }) {
+    constexpr int mantissa_bits = Element<T>::mantissa_bits;
+    return of(mantissa_bits == 3 ? e4m3fn : mantissa_bits == 2 ? e5m2 : e8m0fnu);
   } else if constexpr (requires(T z) { z.real() + z.imag(); }) {
     return of(kDLComplex);
   } else {

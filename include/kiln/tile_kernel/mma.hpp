@@ -13,8 +13,9 @@ concept EightBitFloat = description_of<T>.is_narrow_float && sizeof(T) == 1;
 
 /// Whether every `T` is a value of the 16-bit float `To`. Only `BFloat16` has the range of E8M0.
 template <class T, class To>
-concept ExactIn = std::is_same_v<T, To> || (std::is_integral_v<T> && sizeof(T) == 1) ||
-                  (EightBitFloat<T> && (std::is_same_v<To, BFloat16> || T::mantissa_bits > 0));
+concept ExactIn =
+    std::is_same_v<T, To> || (std::is_integral_v<T> && sizeof(T) == 1) ||
+    (EightBitFloat<T> && (std::is_same_v<To, BFloat16> || Element<T>::mantissa_bits > 0));
 
 /// The type that both factors are converted to: one of the tensor cores' where that loses nothing.
 template <class Sum, class A, class B>

@@ -54,7 +54,7 @@ struct CheckedConstructor<T, boost::hana::basic_tuple<F...>> : Methods<T> {
     requires(sizeof...(Xs) == sizeof...(F)) && (ConvertsTo<Xs, typename F::Form> && ...) &&
             (!std::is_same_v<ArgumentFor<typename F::Member, Xs>, typename F::Member> || ...) &&
             std::is_constructible_v<T, ArgumentFor<typename F::Member, Xs>...> &&
-            requires { typename Methods<T>::Unspecialised; }
+            std::is_base_of_v<UnspecialisedMethods, Methods<T>>
   explicit(sizeof...(F) == 1) CheckedConstructor(Xs&&... parts)
       : Methods<T>(FromNode{
             Element<T>::from_fields({node_as<typename F::Form>(std::forward<Xs>(parts))...})}) {

@@ -31,6 +31,10 @@ class Stored : public TypedValue, public Members<T> {
   const Handle& own_handle() const { return handle_of(static_cast<const TypedValue&>(*this)); }
 };
 
+/// A base of every `Methods<T>` that the user has not specialised. `CheckedConstructor` must not
+/// hide the constructors of a specialisation.
+struct UnspecialisedMethods {};
+
 }  // namespace detail
 
 /// The fields of a `T` in a kernel, and the constructor that takes one value for each.
@@ -39,12 +43,11 @@ struct Fields : detail::Stored<T> {
   using detail::Stored<T>::Stored;
 };
 
-/// Specialise this, with the same base and `using` line, to give `Var<T>` methods and constructors.
+/// Specialise this to give `Var<T>` methods and constructors. Derive from `Fields<T>`, and inherit
+/// its constructors.
 template <class T>
-struct Methods : Fields<T> {
+struct Methods : Fields<T>, detail::UnspecialisedMethods {
   using Fields<T>::Fields;
-  /// Absent from a user's specialisation, whose constructors `CheckedConstructor` must not hide.
-  using Unspecialised = void;
 };
 
 namespace detail {
