@@ -12,13 +12,10 @@
 namespace kiln {
 namespace detail::dynamic {
 
-template <class F>
-concept Lambda = !requires { Plain<F>::rank; } && std::is_invocable_v<F&>;
-
 /// The value of an arm of `select`.
 template <class X>
-using ArmValue =
-    typename std::conditional_t<Lambda<X>, std::invoke_result<X&>, std::type_identity<X>>::type;
+using ArmValue = typename std::conditional_t<NullaryLambda<X>, std::invoke_result<X&>,
+                                             std::type_identity<X>>::type;
 
 /// The arm of a `select`, as a variable from before the branch. The type of a lambda's result is
 /// known only inside the branch, so the variable is declared once that has been traced.
@@ -43,7 +40,7 @@ class LateArm {
 
 template <bool When, class X>
 AnyVar arm_value(const Var<bool>& condition, X&& arm) {
-  if constexpr (Lambda<X>) {
+  if constexpr (NullaryLambda<X>) {
     LateArm late;
     if_(condition == When, [&] { late.trace(arm()); });
     return late.value();

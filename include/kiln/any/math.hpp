@@ -254,10 +254,9 @@ inline std::pair<AnyVar, AnyVar> overflow(const char* name, Op arithmetic, Op te
 #define KILN_OTHER_REAL_MATH(X) \
   X(fma, 3) X(fmin, 2) X(fmax, 2) X(hypot, 3) X(nextafter, 2) X(saturate, 1) X(degrees, 1) X(radians, 1) \
   X(isnormal, 1) X(isunordered, 2) X(isless, 2) X(islessequal, 2) X(isgreater, 2) X(isgreaterequal, 2) X(islessgreater, 2) \
-  X(ilogb, 1) X(lround, 1) X(llround, 1) X(lrint, 1) X(llrint, 1) \
-  X(frexp, 1) X(modf, 1) X(remquo, 2) X(sincos, 1) X(sincospi, 1)
+  X(ilogb, 1) X(lround, 1) X(llround, 1) X(lrint, 1) X(llrint, 1)
 KILN_STANDARD_MATH(KILN_LIFT_REAL) KILN_C_LIBRARY_MATH(KILN_LIFT_REAL) KILN_SPECIAL_MATH(KILN_LIFT_REAL)
-KILN_FLOAT_TESTS(KILN_LIFT_REAL) KILN_OTHER_REAL_MATH(KILN_LIFT_REAL)
+KILN_FLOAT_TESTS(KILN_LIFT_REAL) KILN_PAIR_MATH(KILN_LIFT_REAL) KILN_OTHER_REAL_MATH(KILN_LIFT_REAL)
 KILN_FAST_MATH(KILN_LIFT_FAST) KILN_FAST_INSTRUCTIONS(KILN_LIFT_FAST) KILN_LIFT_FAST(divide, 2) KILN_LIFT_FAST(sincos, 1)
 KILN_LIFT(ldexp,     2, AsCounted)
 KILN_LIFT(scalbn,    2, AsCounted)

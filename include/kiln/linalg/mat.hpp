@@ -14,9 +14,6 @@ struct Mat;
 
 namespace detail {
 
-template <class T, std::size_t>
-using Repeated = T;
-
 /// Its constructor deduces nothing, so that braces can nest: `{{a, b}, {c, d}}`.
 template <class Row, class Numbers>
 struct RowArray;

@@ -31,10 +31,12 @@ class Condition {
   mutable std::shared_ptr<void> lifetime_;
 };
 
-/// A lambda that returns a value. Spans have an `operator()` too, and are excluded.
+/// A lambda with no parameters. Spans have an `operator()` too, and are excluded.
 template <class F>
-concept ValueLambda =
-    !requires { Plain<F>::rank; } && std::is_invocable_v<F&> && AnyValue<std::invoke_result_t<F&>>;
+concept NullaryLambda = !requires { Plain<F>::rank; } && std::is_invocable_v<F&>;
+
+template <class F>
+concept ValueLambda = NullaryLambda<F> && AnyValue<std::invoke_result_t<F&>>;
 
 /// Refuses a body of the wrong form, with one error.
 template <class F>

@@ -136,7 +136,7 @@ inline constexpr bool refers<std::pair<A, B>> = refers<A> || refers<B>;
 
 template <class X, std::size_t... K>
 auto array_parts(std::index_sequence<K...>)
-    -> TupleParts<std::array<Passed<X>, sizeof...(K)>, std::enable_if_t<K == K, X>...>;
+    -> TupleParts<std::array<Passed<X>, sizeof...(K)>, Repeated<X, K>...>;
 
 template <Passable X, std::size_t N>
   requires(!AnyValue<std::array<X, N>>)

@@ -134,7 +134,7 @@ using std::abs;
 template <detail::Scalars X>
   requires detail::ScalarsBeyondStd<X> || std::is_unsigned_v<detail::Plain<X>>
 constexpr auto abs(X&& x, KILN_WHERE) {
-  using T = decltype(+detail::Computed<element_t<X>>{});
+  using T = detail::Promoted<X>;
   if constexpr (detail::Floating<T>) {
     return fabs(std::forward<X>(x), where);
   } else if constexpr (detail::HostValue<X>) {

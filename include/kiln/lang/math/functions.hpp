@@ -17,16 +17,14 @@
 #define KILN_FIXED_ARITY_MATH(X) \
   X(isless, 2) X(islessequal, 2) X(isgreater, 2) X(isgreaterequal, 2) X(islessgreater, 2) \
   X(hadd, 2) X(rhadd, 2) X(mul24, 2) X(sad, 3) X(byte_perm, 3)
+/// The functions that give two results, as a `std::pair`.
+#define KILN_PAIR_MATH(X) X(frexp, 1) X(modf, 1) X(remquo, 2) X(sincos, 1) X(sincospi, 1)
 // clang-format on
 
 namespace kiln {
 
 KILN_ELEMENTWISE_MATH(KILN_REFUSE_OTHER_TYPES)
 KILN_FIXED_ARITY_MATH(KILN_REFUSE_OTHER_TYPES)
-KILN_REFUSE_OTHER_TYPES(frexp, 1)
-KILN_REFUSE_OTHER_TYPES(modf, 1)
-KILN_REFUSE_OTHER_TYPES(remquo, 2)
-KILN_REFUSE_OTHER_TYPES(sincos, 1)
-KILN_REFUSE_OTHER_TYPES(sincospi, 1)
+KILN_PAIR_MATH(KILN_REFUSE_OTHER_TYPES)
 
 }  // namespace kiln

@@ -103,6 +103,18 @@ struct Element<T> {
   }
 };
 
+/// Its instructions name their rounding, so they never fuse, and both devices give the same bits.
+template <HalfFloat T>
+struct Element<T> {
+  static constexpr bool is_number = true;
+  static constexpr auto& type = std::is_same_v<T, Half> ? types::f16 : types::bf16;
+
+  static NodeId constant(T value) {
+    const NodeId bits = Element<int>::constant(std::bit_cast<std::uint16_t>(value));
+    return Builder::current().apply(Op::from_bits, type, {bits});
+  }
+};
+
 /// An enum with no negative values may be stored as `unsigned`, and yet promote to `int`. The tree
 /// holds it as that `int`, so that its operators are C++'s.
 template <class T>
@@ -163,17 +175,5 @@ T blank_value() {
     return default_value<T>();
   }
 }
-
-/// Its instructions name their rounding, so they never fuse, and both devices give the same bits.
-template <HalfFloat T>
-struct Element<T> {
-  static constexpr bool is_number = true;
-  static constexpr auto& type = std::is_same_v<T, Half> ? types::f16 : types::bf16;
-
-  static NodeId constant(T value) {
-    const NodeId bits = Element<int>::constant(std::bit_cast<std::uint16_t>(value));
-    return Builder::current().apply(Op::from_bits, type, {bits});
-  }
-};
 
 }  // namespace kiln::detail

@@ -34,6 +34,10 @@ class TypedValue {
 template <class X>
 using Plain = std::remove_cvref_t<X>;
 
+/// `Repeated<T, K>...` is one `T` for each of the indices `K`.
+template <class T, std::size_t>
+using Repeated = T;
+
 template <class X>
 struct ElementOf {
   using type = X;

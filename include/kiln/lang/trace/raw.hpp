@@ -65,11 +65,10 @@ KILN_API NodeId record_raw(RawLanguage language, const RawCode& raw, const Type&
 template <class X>
 RawOperand raw_operand(X&& operand, bool may_write) {
   if constexpr (KernelValue<X> && std::is_lvalue_reference_v<X>) {
-    const NodeId place = node_of(operand);
-    if (!may_write || std::is_const_v<std::remove_reference_t<X>>)
-      return {place, RawOperand::Passing::constant};
-    return {lower_operation(Op::address, type_of<element_t<X>*>(), {place}, {}),
-            RawOperand::Passing::reference};
+    if constexpr (!std::is_const_v<std::remove_reference_t<X>>) {
+      if (may_write) return written_operand(operand, RawOperand::Passing::reference);
+    }
+    return {node_of(operand), RawOperand::Passing::constant};
   } else if constexpr (AnyValue<X>) {
     return {node_of(std::forward<X>(operand))};
   } else {

@@ -109,7 +109,7 @@ struct Fields<T*> : detail::Stored<T*> {
   detail::Reference<T> operator[](const detail::Subscript& index) const {
     using namespace detail;
     const Shape memory = Shape::unbounded(handle_of(*this).place(Role::temporary));
-    return refer_to<std::remove_const_t<T>>(memory.element({index.take()}));
+    return element_at<T>(memory.element({index.take()}));
   }
   detail::Reference<T> operator*() const { return (*this)[0]; }
   auto operator->() const { return std::addressof(**this); }
