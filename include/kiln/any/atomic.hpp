@@ -13,8 +13,8 @@ namespace detail::dynamic {
 
 using AtomicNumbers = Joined<PromotedIntegers, Floats>;
 using AtomicUnsigned = TypeList<unsigned, std::uint64_t>;
-using AtomicWords = Joined<TypeList<std::int16_t, std::uint16_t>, AtomicNumbers>;
-using Comparable = Joined<AtomicWords, TypeList<__int128_t, __uint128_t>>;
+using AtomicExchTypes = Joined<TypeList<std::int16_t, std::uint16_t>, AtomicNumbers>;
+using AtomicCasTypes = Joined<AtomicExchTypes, TypeList<__int128_t, __uint128_t>>;
 
 /// As the typed `atomic_operand`: a number that updates an integer keeps its type.
 inline NodeId atomic_operand(AnyType element, const AnyVar& value) {
@@ -38,14 +38,14 @@ NodeId address_of(Target& target, bool is_written, SourceLocation where) {
   }
 }
 
-template <class Taken, class Target, class... Xs>
+template <class Types, class Target, class... Xs>
 NodeId access(Op atomic, AtomicOptions options, SourceLocation where, Target& target,
               Xs&&... values) {
   const Builder builder = Builder::current(where);
   const std::array<AnyVar, sizeof...(Xs)> given{std::forward<Xs>(values)...};
   NodeIds operands{dynamic::address_of(target, !given.empty(), where)};
   const AnyType element(*builder.type(operands[0]).element);
-  check_operand(info(atomic).name, Taken{}, element);
+  check_operand(info(atomic).name, Types{}, element);
   for (const AnyVar& value : given) operands.push_back(atomic_operand(element, value));
   return record_atomic(atomic, std::move(operands), options);
 }
@@ -56,16 +56,16 @@ concept AtomicOperands =
 
 /// What the element held before.
 template <class Target>
-using Old = std::conditional_t<Untyped<Target>, AnyVar, Var<element_t<Target>>>;
+using OldValue = std::conditional_t<Untyped<Target>, AnyVar, Var<element_t<Target>>>;
 
 }  // namespace detail::dynamic
 
-#define KILN_DEFINE_UPDATE(name, Taken)                                                    \
+#define KILN_DEFINE_UPDATE(name, Types)                                                    \
   template <class Target, class X>                                                         \
     requires detail::dynamic::AtomicOperands<Target, X>                                    \
   auto atomic_##name(Target&& target, X&& value, AtomicOptions options = {}, KILN_WHERE) { \
     using namespace detail;                                                                \
-    return dynamic::Old<Target>(FromNode{dynamic::access<dynamic::Taken>(                  \
+    return dynamic::OldValue<Target>(FromNode{dynamic::access<dynamic::Types>(             \
         Op::atomic_##name, options, where, target, std::forward<X>(value))});              \
   }
 KILN_DEFINE_UPDATE(add, AtomicNumbers)
@@ -79,7 +79,7 @@ KILN_DEFINE_UPDATE(or, PromotedIntegers)
 KILN_DEFINE_UPDATE(xor, PromotedIntegers)
 KILN_DEFINE_UPDATE(inc, AtomicUnsigned)
 KILN_DEFINE_UPDATE(dec, AtomicUnsigned)
-KILN_DEFINE_UPDATE(exch, AtomicWords)
+KILN_DEFINE_UPDATE(exch, AtomicExchTypes)
 #undef KILN_DEFINE_UPDATE
 
 template <class Target, class Expected, class X>
@@ -87,7 +87,7 @@ template <class Target, class Expected, class X>
 auto atomic_cas(Target&& target, Expected&& expected, X&& value, AtomicOptions options = {},
                 KILN_WHERE) {
   using namespace detail;
-  return dynamic::Old<Target>(FromNode{dynamic::access<dynamic::Comparable>(
+  return dynamic::OldValue<Target>(FromNode{dynamic::access<dynamic::AtomicCasTypes>(
       Op::atomic_cas, options, where, target, std::forward<Expected>(expected),
       std::forward<X>(value))});
 }

@@ -71,7 +71,7 @@ struct AsFast {
 
 /// For one operand, whose type stays as it is.
 template <class Types>
-struct Own {
+struct InOwnType {
   template <class F>
   struct Rule {
     static AnyVar call(const AnyVar& x) {
@@ -171,7 +171,7 @@ struct AsPower {
 template <class F>
 struct AsBytes {
   static AnyVar call(const auto&... operands) {
-    (check_operand(F::name, Words{}, operands.type()), ...);
+    (check_operand(F::name, IntegersUpTo32Bits{}, operands.type()), ...);
     return F::call(dynamic::as<unsigned>(operands)...);
   }
 };
@@ -183,8 +183,8 @@ struct AsDistance {
     static auto call(auto&& x, auto&& y) { return F::call(x, y, 0U); }
   };
   static AnyVar call(const AnyVar& x, const AnyVar& y, const AnyVar& sum) {
-    check_operand(F::name, Words{}, sum.type());
-    return ByValue<Words>::Rule<Distance>::call(x, y) + dynamic::as<unsigned>(sum);
+    check_operand(F::name, IntegersUpTo32Bits{}, sum.type());
+    return ByValue<IntegersUpTo32Bits>::Rule<Distance>::call(x, y) + dynamic::as<unsigned>(sum);
   }
 };
 
@@ -265,11 +265,11 @@ KILN_LIFT(rint,      2, AsCounted)
 KILN_LIFT(jn,        2, AsBessel)
 KILN_LIFT(yn,        2, AsBessel)
 KILN_LIFT(powi,      2, AsPower)
-KILN_LIFT(abs,       1, Own<dynamic::AllTypes>::Rule)
-KILN_LIFT(popc,      1, Own<dynamic::Integers>::Rule)
-KILN_LIFT(clz,       1, Own<dynamic::Integers>::Rule)
-KILN_LIFT(ffs,       1, Own<dynamic::Integers>::Rule)
-KILN_LIFT(brev,      1, Own<dynamic::PromotedIntegers>::Rule)
+KILN_LIFT(abs,       1, InOwnType<dynamic::AllTypes>::Rule)
+KILN_LIFT(popc,      1, InOwnType<dynamic::Integers>::Rule)
+KILN_LIFT(clz,       1, InOwnType<dynamic::Integers>::Rule)
+KILN_LIFT(ffs,       1, InOwnType<dynamic::Integers>::Rule)
+KILN_LIFT(brev,      1, InOwnType<dynamic::PromotedIntegers>::Rule)
 KILN_LIFT(min,       2, ByValue<dynamic::AllTypes>::Rule)
 KILN_LIFT(max,       2, ByValue<dynamic::AllTypes>::Rule)
 KILN_LIFT(minimum,   2, ByValue<dynamic::TypesUpTo64Bits>::Rule)
@@ -278,7 +278,7 @@ KILN_LIFT(ceil_div,  2, ByValue<dynamic::IntegersAndBool>::Rule)
 KILN_LIFT(mulhi,     2, ByValue<dynamic::Integers>::Rule)
 KILN_LIFT(hadd,      2, ByValue<dynamic::Integers>::Rule)
 KILN_LIFT(rhadd,     2, ByValue<dynamic::Integers>::Rule)
-KILN_LIFT(mul24,     2, ByValue<dynamic::Words>::Rule)
+KILN_LIFT(mul24,     2, ByValue<dynamic::IntegersUpTo32Bits>::Rule)
 KILN_LIFT(floor_div, 2, AsDivision)
 KILN_LIFT(floor_mod, 2, AsDivision)
 KILN_LIFT(clamp,     3, AsClamp)

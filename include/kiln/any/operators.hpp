@@ -91,18 +91,18 @@ inline use_if_or_while_or_select_to_test operator!(AnyVar x) {
 }
 
 /// The left side of `++` or `--`, with the user's line.
-struct Stepped {
-  Stepped(AnyVar& target, KILN_WHERE) : variable(target) { Builder::current(where); }
+struct IncrementTarget {
+  IncrementTarget(AnyVar& target, KILN_WHERE) : variable(target) { Builder::current(where); }
 
   AnyVar& variable;
 };
 
-#define KILN_DEFINE_STEP(symbol, update)                                    \
-  inline AnyVar& operator symbol(Stepped x) { return x.variable update 1; } \
-  inline AnyVar operator symbol(Stepped x, int) {                           \
-    AnyVar old = x.variable;                                                \
-    x.variable update 1;                                                    \
-    return old;                                                             \
+#define KILN_DEFINE_STEP(symbol, update)                                            \
+  inline AnyVar& operator symbol(IncrementTarget x) { return x.variable update 1; } \
+  inline AnyVar operator symbol(IncrementTarget x, int) {                           \
+    AnyVar old = x.variable;                                                        \
+    x.variable update 1;                                                            \
+    return old;                                                                     \
   }
 KILN_DEFINE_STEP(++, +=)
 KILN_DEFINE_STEP(--, -=)

@@ -61,7 +61,7 @@ using Joined = decltype(dynamic::join(A{}, B{}));
 
 using ShortIntegers = TypeList<std::int8_t, std::uint8_t, std::int16_t, std::uint16_t>;
 using PromotedIntegers = TypeList<int, unsigned, std::int64_t, std::uint64_t>;
-using Words = Joined<ShortIntegers, TypeList<int, unsigned>>;
+using IntegersUpTo32Bits = Joined<ShortIntegers, TypeList<int, unsigned>>;
 using Integers = Joined<ShortIntegers, PromotedIntegers>;
 using IntegersAndBool = Joined<TypeList<bool>, Integers>;
 using Floats = TypeList<Half, BFloat16, float, double>;

@@ -70,10 +70,10 @@ namespace detail {
 
 /// A step is linear in the state's bits, and so is any number of steps. Entry `k` is what those
 /// steps make of the state that has only bit `k` set.
-using Leap = std::array<Xoroshiro128p, 128>;
+using JumpMatrix = std::array<Xoroshiro128p, 128>;
 
 /// Calls `term(k)` for each bit in order, and joins by xor those for which `chosen` has a 1.
-inline Xoroshiro128p sum_by_bits(Xoroshiro128p chosen, const auto& term) {
+inline Xoroshiro128p xor_chosen_terms(Xoroshiro128p chosen, const auto& term) {
   Xoroshiro128p sum{};
   for (unsigned k = 0; k < 128; ++k) {
     const Xoroshiro128p next = term(k);
@@ -85,29 +85,29 @@ inline Xoroshiro128p sum_by_bits(Xoroshiro128p chosen, const auto& term) {
 
 /// The state 2^64 draws later.
 inline Xoroshiro128p jumped(Xoroshiro128p state) {
-  return sum_by_bits({0xbeac0467eba5facb, 0xd86b048b86aa9922}, [&](unsigned /*k*/) {
+  return xor_chosen_terms({0xbeac0467eba5facb, 0xd86b048b86aa9922}, [&](unsigned /*k*/) {
     const Xoroshiro128p before = state;
     advance_xoroshiro(state);
     return before;
   });
 }
 
-inline Leap one_jump() {
-  Leap leap;
+inline JumpMatrix single_jump_matrix() {
+  JumpMatrix matrix;
   for (unsigned k = 0; k < 64; ++k) {
-    leap[k] = jumped({std::uint64_t{1} << k, 0});
-    leap[64 + k] = jumped({0, std::uint64_t{1} << k});
+    matrix[k] = jumped({std::uint64_t{1} << k, 0});
+    matrix[64 + k] = jumped({0, std::uint64_t{1} << k});
   }
-  return leap;
+  return matrix;
 }
 
-inline Xoroshiro128p after(const Leap& leap, Xoroshiro128p state) {
-  return sum_by_bits(state, [&](unsigned k) { return leap[k]; });
+inline Xoroshiro128p apply_jump(const JumpMatrix& matrix, Xoroshiro128p state) {
+  return xor_chosen_terms(state, [&](unsigned k) { return matrix[k]; });
 }
 
-inline Leap twice(const Leap& leap) {
-  Leap result;
-  for (std::size_t k = 0; k < leap.size(); ++k) result[k] = after(leap, leap[k]);
+inline JumpMatrix squared(const JumpMatrix& matrix) {
+  JumpMatrix result;
+  for (std::size_t k = 0; k < matrix.size(); ++k) result[k] = apply_jump(matrix, matrix[k]);
   return result;
 }
 
@@ -120,8 +120,8 @@ inline Xoroshiro128p jumped(Xoroshiro128p state, std::uint64_t count) {
     for (; count > 0; --count) state = jumped(state);
     return state;
   }
-  for (Leap leap = one_jump(); count > 0; count /= 2, leap = twice(leap)) {
-    if (count % 2 == 1) state = after(leap, state);
+  for (JumpMatrix matrix = single_jump_matrix(); count > 0; count /= 2, matrix = squared(matrix)) {
+    if (count % 2 == 1) state = apply_jump(matrix, state);
   }
   return state;
 }
@@ -134,23 +134,23 @@ void fill_with_jumps(const View<State>& states, const State& first, SourceLocati
   for (std::size_t k = 1; k < few.size(); ++k) few[k] = jumped(few[k - 1]);
   kiln::copy(states.slice(0, few_jumps), few, where);
 
-  const auto leap_once = [](auto i, auto to, auto from, auto leap) {
+  const auto jump_each = [](auto i, auto to, auto from, auto matrix) {
     const Var<State> state = from[i];
     Var<State> sum;
-    for (const auto k : range(leap.size())) {
+    for (const auto k : range(matrix.size())) {
       const auto mask = 0 - (kiln::select(k < 64, state.s0, state.s1) >> k % 64 & 1);
-      sum = {sum.s0 ^ (leap[k].s0 & mask), sum.s1 ^ (leap[k].s1 & mask)};
+      sum = {sum.s0 ^ (matrix[k].s0 & mask), sum.s1 ^ (matrix[k].s1 & mask)};
     }
     to[i] = sum;
   };
-  const auto fill = [&](const View<State>& next, const Leap& leap) {
-    kiln::parallel_for(HostIndex(next.size(), where), leap_once, next, states.slice(0, next.size()),
-                       kiln::to_device(leap, where));
+  const auto fill = [&](const View<State>& next, const JumpMatrix& matrix) {
+    kiln::parallel_for(HostIndex(next.size(), where), jump_each, next, states.slice(0, next.size()),
+                       kiln::to_device(matrix, where));
   };
   if (states.size() <= few_jumps) return rehearse_also([&] { fill(states, {}); });
-  Leap leap = one_jump();
-  for (Index done = 1; done < states.size(); done *= 2, leap = twice(leap)) {
-    if (done >= few_jumps) fill(states.slice(done, 2 * done), leap);
+  JumpMatrix matrix = single_jump_matrix();
+  for (Index done = 1; done < states.size(); done *= 2, matrix = squared(matrix)) {
+    if (done >= few_jumps) fill(states.slice(done, 2 * done), matrix);
   }
 }
 

@@ -77,8 +77,8 @@ struct HeldParameters;
 template <std::size_t... K, class... Xs>
 struct HeldParameters<std::index_sequence<K...>, Xs...> : InPlaceParameter<K, Xs>... {
   template <class F>
-  decltype(auto) lend_to(const F& body) {
-    return body(static_cast<Lent<Xs>>(static_cast<InPlaceParameter<K, Xs>&>(*this).value)...);
+  decltype(auto) pass_to(const F& body) {
+    return body(static_cast<PassedRef<Xs>>(static_cast<InPlaceParameter<K, Xs>&>(*this).value)...);
   }
 };
 
@@ -103,7 +103,7 @@ class DeviceFunction : public KnowsCallSite<DeviceFunction<F>> {
   static constexpr bool takes_self = !std::is_invocable_v<const F&, Params...>;
 
   template <class... Params>
-  static constexpr bool suits =
+  static constexpr bool is_callable_with =
       std::disjunction_v<std::is_invocable<const F&, Params...>,
                          std::is_invocable<const F&, const DeviceFunction&, Params...>>;
 
@@ -113,10 +113,11 @@ class DeviceFunction : public KnowsCallSite<DeviceFunction<F>> {
       static_assert(
           always_false<F>,
           "kiln: a device function takes values, spans, and tuples of them. Capture anything else");
-    } else if constexpr (!takes_self<Lent<ParameterLike<Args>>...>) {
-      return std::invoke_result<const F&, Lent<ParameterLike<Args>>...>{};
-    } else if constexpr (suits<Lent<ParameterLike<Args>>...>) {
-      return std::invoke_result<const F&, const DeviceFunction&, Lent<ParameterLike<Args>>...>{};
+    } else if constexpr (!takes_self<PassedRef<ParameterLike<Args>>...>) {
+      return std::invoke_result<const F&, PassedRef<ParameterLike<Args>>...>{};
+    } else if constexpr (is_callable_with<PassedRef<ParameterLike<Args>>...>) {
+      return std::invoke_result<const F&, const DeviceFunction&,
+                                PassedRef<ParameterLike<Args>>...>{};
     } else {
       static_assert(
           always_false<F>,
@@ -134,7 +135,7 @@ class DeviceFunction : public KnowsCallSite<DeviceFunction<F>> {
 
   /// The type under which a trace is cached. Only a generic lambda sees that an argument is const.
   template <class X>
-  using Told = std::conditional_t<HasOneSignature<F>, Passed<X>, ParameterLike<X>>;
+  using SignatureType = std::conditional_t<HasOneSignature<F>, Passed<X>, ParameterLike<X>>;
 
  public:
   DeviceFunction(F body, FunctionOptions options, SourceLocation where)
@@ -152,14 +153,16 @@ class DeviceFunction : public KnowsCallSite<DeviceFunction<F>> {
   auto call(Args&&... args) const -> typename Returned<ResultOf<Args...>>::type {
     using Result = ResultOf<Args...>;
     static_assert(
-        !refers<WrittenResult<Args...>>,
+        !holds_reference<WrittenResult<Args...>>,
         "kiln: a device function cannot return a reference. Return a value, a span or a pointer");
     const SourceLocation where = Builder::current().where();
     NodeIds arguments;
     (Parts<Plain<Args>>::flatten(std::forward<Args>(args), arguments), ...);
-    const std::uint32_t function = find_function(state_, &Signature<Told<Args>...>::identity, [&] {
-      if constexpr (suits<Lent<ParameterLike<Args>>...>) trace<Result, ParameterLike<Args>...>();
-    });
+    const std::uint32_t function =
+        find_function(state_, &Signature<SignatureType<Args>...>::identity, [&] {
+          if constexpr (is_callable_with<PassedRef<ParameterLike<Args>>...>)
+            trace<Result, ParameterLike<Args>...>();
+        });
     const NodeIds results = record_call(function, std::move(arguments), where);
     if constexpr (AnyValue<Result>) {
       return Passed<Result>(FromNode{results[0]});
@@ -183,22 +186,22 @@ class DeviceFunction : public KnowsCallSite<DeviceFunction<F>> {
   template <class Result, class... Params>
   void trace() const {
     HeldParameters<std::index_sequence_for<Params...>, Params...> parameters;
-    const auto run = [this](Lent<Params>... lent) -> decltype(auto) {
-      if constexpr (takes_self<Lent<Params>...>) {
-        return state_->body(*this, lent...);
+    const auto run = [this](PassedRef<Params>... passed) -> decltype(auto) {
+      if constexpr (takes_self<PassedRef<Params>...>) {
+        return state_->body(*this, passed...);
       } else {
-        return state_->body(lent...);
+        return state_->body(passed...);
       }
     };
     if constexpr (std::is_void_v<Result>) {
-      parameters.lend_to(run);
+      parameters.pass_to(run);
     } else {
       if constexpr (AnyValue<Result>) {
         set_result(type_of<element_t<Result>>());
       } else {
         set_results([] { InPlaceParameter<0, Result>(); });
       }
-      return_(parameters.lend_to(run), {});
+      return_(parameters.pass_to(run), {});
     }
   }
 

@@ -68,13 +68,13 @@ struct Parts<Span<T, N>> {
 
 /// The reference by which the lambda gets an argument. Only a non-const value can be written to.
 template <class X>
-using Lent = std::conditional_t<KernelValue<X> && !std::is_const_v<std::remove_reference_t<X>>,
-                                Passed<X>&, const Passed<X>&>;
+using PassedRef = std::conditional_t<KernelValue<X> && !std::is_const_v<std::remove_reference_t<X>>,
+                                     Passed<X>&, const Passed<X>&>;
 
 /// A member of a tuple inside the function. One that `std::tie` made is still a reference.
 template <class X>
 using PassedMember =
-    std::conditional_t<std::is_lvalue_reference_v<X> && !HostValue<X>, Lent<X>, Passed<X>>;
+    std::conditional_t<std::is_lvalue_reference_v<X> && !HostValue<X>, PassedRef<X>, Passed<X>>;
 
 /// Holds a parameter where it was made, since a `Var` that is moved becomes a copy.
 template <class X>
@@ -128,11 +128,11 @@ struct Parts<std::pair<A, B>> : TupleParts<std::pair<PassedMember<A>, PassedMemb
 
 /// Whether it is a reference to a kernel value, or holds one.
 template <class X>
-inline constexpr bool refers = std::is_lvalue_reference_v<X> && KernelValue<X>;
+inline constexpr bool holds_reference = std::is_lvalue_reference_v<X> && KernelValue<X>;
 template <class... Xs>
-inline constexpr bool refers<std::tuple<Xs...>> = (refers<Xs> || ...);
+inline constexpr bool holds_reference<std::tuple<Xs...>> = (holds_reference<Xs> || ...);
 template <class A, class B>
-inline constexpr bool refers<std::pair<A, B>> = refers<A> || refers<B>;
+inline constexpr bool holds_reference<std::pair<A, B>> = holds_reference<A> || holds_reference<B>;
 
 template <class X, std::size_t... K>
 auto array_parts(std::index_sequence<K...>)

@@ -26,7 +26,7 @@ using CounterOf =
 
 /// Whether a loop can count in an `int` as far as this bound goes.
 template <AnyValue Bound>
-bool is_int(const Bound& bound) {
+bool fits_int(const Bound& bound) {
   if constexpr (HostValue<Bound>) return fits<int>(bound);
   return std::is_same_v<std::common_type_t<element_t<Bound>, int>, int>;
 }
@@ -55,7 +55,7 @@ auto range(Start start, Stop stop, Step step = 1, KILN_WHERE) {
   check_sign<T>(stop, where);
   // Mixed signs alone do not cost a loop 64 bits.
   const bool is_narrow = MixedSigns<element_t<Start>, element_t<Stop>> && std::is_signed_v<T> &&
-                         is_int(start) && is_int(stop);
+                         fits_int(start) && fits_int(stop);
   const Builder builder = Builder::current(where);
   const Type& counter = is_narrow ? types::i32 : type_of<T>();
   const NodeId first = builder.convert(node_saturated<T>(std::move(start)), counter);

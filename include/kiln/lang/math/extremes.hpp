@@ -54,7 +54,7 @@ auto extreme(X&& x, Y&& y, SourceLocation where) {
 
 /// `minimum` or `maximum`, which propagate a NaN.
 template <Op Opcode, class X, class Y>
-constexpr auto call_strict(SourceLocation where, X&& x, Y&& y) {
+constexpr auto call_propagating_nan(SourceLocation where, X&& x, Y&& y) {
   const auto call = [&]<class A, class B>(A&& a, B&& b) {
     return call_as<Opcode, element_t<A>>(where, std::forward<A>(a), std::forward<B>(b));
   };
@@ -112,10 +112,10 @@ KILN_DEFINE_EXTREME(max)
 #undef KILN_DEFINE_EXTREME
 
 /// The smaller value, or NaN if either is one.
-KILN_DEFINE_MATH_2(minimum, Scalars, call_strict<Op::minimum>)
+KILN_DEFINE_MATH_2(minimum, Scalars, call_propagating_nan<Op::minimum>)
 
 /// The larger value, or NaN if either is one.
-KILN_DEFINE_MATH_2(maximum, Scalars, call_strict<Op::maximum>)
+KILN_DEFINE_MATH_2(maximum, Scalars, call_propagating_nan<Op::maximum>)
 
 /// `clamp(x, low, high)`, as in <algorithm>: a NaN stays one.
 KILN_DEFINE_MATH_3(clamp, Scalars, call_clamp)

@@ -46,12 +46,12 @@ constexpr auto saturated_to(X&& value, SourceLocation where) {
 /// Calls a function that takes the bits of a signed operand and an unsigned one, in that order, as
 /// unsigned `T`s. The operands may come in either order.
 template <Op Opcode, class T, class Result, class X, class Y>
-constexpr auto call_mixed(SourceLocation where, X&& x, Y&& y) {
+constexpr auto call_mixed_signs(SourceLocation where, X&& x, Y&& y) {
   if constexpr (SignedLike<element_t<X>>) {
     return converted<Result>(call_as<Opcode, T>(where, std::forward<X>(x), std::forward<Y>(y)),
                              where);
   } else {
-    return call_mixed<Opcode, T, Result>(where, std::forward<Y>(y), std::forward<X>(x));
+    return call_mixed_signs<Opcode, T, Result>(where, std::forward<Y>(y), std::forward<X>(x));
   }
 }
 
@@ -59,7 +59,8 @@ template <class... Xs>
 inline constexpr bool are_integers = (Integer<Computed<element_t<Xs>>> && ...);
 
 template <class... Xs>
-inline constexpr bool are_words = are_integers<Xs...> && ((sizeof(element_t<Xs>) <= 4) && ...);
+inline constexpr bool are_up_to_32_bits =
+    are_integers<Xs...> && ((sizeof(element_t<Xs>) <= 4) && ...);
 
 /// The type that an operator would compute in.
 template <class... Xs>
@@ -90,8 +91,8 @@ constexpr auto call_integer(SourceLocation where, X&& x, Y&& y) {
                               beside<A>(std::forward<Y>(y), where));
   } else {
     using Wide = std::conditional_t<Opcode == Op::mulhi, T, std::uint64_t>;
-    return call_mixed<Mixed, Wide, std::make_signed_t<Wide>>(where, std::forward<X>(x),
-                                                             std::forward<Y>(y));
+    return call_mixed_signs<Mixed, Wide, std::make_signed_t<Wide>>(where, std::forward<X>(x),
+                                                                   std::forward<Y>(y));
   }
 }
 
@@ -159,7 +160,8 @@ template <class X, class Y, class Selector>
   requires detail::Scalars<X, Y, Selector>
 constexpr auto byte_perm(X&& x, Y&& y, Selector&& selector, KILN_WHERE) {
   using namespace detail;
-  static_assert(are_words<X, Y, Selector>, "kiln: byte_perm takes 8-, 16- and 32-bit integers");
+  static_assert(are_up_to_32_bits<X, Y, Selector>,
+                "kiln: byte_perm takes 8-, 16- and 32-bit integers");
   return call_as<Op::byte_perm, unsigned>(where, std::forward<X>(x), std::forward<Y>(y),
                                           std::forward<Selector>(selector));
 }
@@ -169,7 +171,7 @@ template <class X, class Y>
   requires detail::Scalars<X, Y>
 constexpr auto mul24(X&& x, Y&& y, KILN_WHERE) {
   using namespace detail;
-  static_assert(are_words<X, Y>, "kiln: mul24 takes 8-, 16- and 32-bit integers");
+  static_assert(are_up_to_32_bits<X, Y>, "kiln: mul24 takes 8-, 16- and 32-bit integers");
   return call_as<Op::mul24, Promoted<X, Y>>(where, std::forward<X>(x), std::forward<Y>(y));
 }
 
@@ -178,11 +180,11 @@ template <class X, class Y, class Sum>
   requires detail::Scalars<X, Y, Sum>
 constexpr auto sad(X&& x, Y&& y, Sum&& sum, KILN_WHERE) {
   using namespace detail;
-  static_assert(are_words<X, Y, Sum>, "kiln: sad takes 8-, 16- and 32-bit integers");
+  static_assert(are_up_to_32_bits<X, Y, Sum>, "kiln: sad takes 8-, 16- and 32-bit integers");
   using T = Promoted<X, Y>;
   if constexpr (MixedSigns<element_t<X>, element_t<Y>>) {
-    return call_mixed<Op::mixed_distance, T, unsigned>(where, std::forward<X>(x),
-                                                       std::forward<Y>(y)) +
+    return call_mixed_signs<Op::mixed_distance, T, unsigned>(where, std::forward<X>(x),
+                                                             std::forward<Y>(y)) +
            converted<unsigned>(std::forward<Sum>(sum), where);
   } else {
     return call<Op::sad, unsigned>(where, converted<T>(std::forward<X>(x), where),

@@ -28,7 +28,7 @@ KILN_C_LIBRARY_MATH(KILN_OVERLOAD)
 
 /// For a function whose `float` form would not round to the right 16-bit float: `HalfOp` does that.
 template <Op Opcode, Op HalfOp, class... Xs>
-constexpr auto call_exact(SourceLocation where, Xs&&... operands) {
+constexpr auto call_real_or_half(SourceLocation where, Xs&&... operands) {
   if constexpr (HalfFloat<Real<Xs...>>) {
     return call_directly<HalfOp, Real<Xs...>>(where, std::forward<Xs>(operands)...);
   } else {
@@ -143,8 +143,8 @@ KILN_ON_HOST(nextafter, std::nextafter)
 KILN_DEFINE_MATH_2(fmin, ScalarsBeyondStd, call_real<Op::min>)
 KILN_DEFINE_MATH_2(fmax, ScalarsBeyondStd, call_real<Op::max>)
 KILN_DEFINE_MATH_3(hypot, ScalarsBeyondStd, call_real<Op::norm3d>)
-KILN_DEFINE_MATH_3(fma, ScalarsBeyondStd, call_exact<Op::fma, Op::half_fma>)
-KILN_DEFINE_MATH_2(nextafter, ScalarsBeyondStd, call_exact<Op::nextafter, Op::next_half>)
+KILN_DEFINE_MATH_3(fma, ScalarsBeyondStd, call_real_or_half<Op::fma, Op::half_fma>)
+KILN_DEFINE_MATH_2(nextafter, ScalarsBeyondStd, call_real_or_half<Op::nextafter, Op::next_half>)
 KILN_DEFINE_MATH_2(islessgreater, ScalarsBeyondStd, call_real_to<Op::islessgreater, bool>)
 KILN_DEFINE_MATH_2(isunordered, ScalarsBeyondStd, call_real_to<Op::isunordered, bool>)
 

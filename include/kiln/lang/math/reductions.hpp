@@ -122,11 +122,11 @@ struct Averaging {
   static_assert(check_sum<T>());
   using Number = ComponentOf<T>;
   using Real = MeanOf<Number>;
-  static constexpr bool is_wide_integer = Integer<Number> && sizeof(Number) == 8;
+  static constexpr bool is_integer64 = Integer<Number> && sizeof(Number) == 8;
   static constexpr bool has_spare =
-      is_wide_integer || (Floating<Number> && !std::is_same_v<Number, Half>);
+      is_integer64 || (Floating<Number> && !std::is_same_v<Number, Half>);
   using Mean = WithComponents<T, Real>;
-  using Total = WithComponents<T, std::conditional_t<is_wide_integer, std::uint64_t, Real>>;
+  using Total = WithComponents<T, std::conditional_t<is_integer64, std::uint64_t, Real>>;
 
   static Var<Total> term(const Var<T>& value) {
     return componentwise<Total>([](const auto& x) { return kiln::cast<ComponentOf<Total>>(x); },
@@ -134,7 +134,7 @@ struct Averaging {
   }
 
   static Var<Mean> spare_term(const Var<T>& value) {
-    constexpr Real scale = is_wide_integer ? 1 : Real(0x1p-64);
+    constexpr Real scale = is_integer64 ? 1 : Real(0x1p-64);
     return componentwise<Mean>([=](const auto& x) { return kiln::cast<Real>(x) * scale; }, value);
   }
 
@@ -150,7 +150,7 @@ struct Averaging {
                         const Var<std::int64_t>& count) {
     const Var<Real> n = kiln::cast<Real>(count);
     const auto divide = [&](const auto& total, const Var<Real>& spare) -> Var<Real> {
-      if constexpr (is_wide_integer) {
+      if constexpr (is_integer64) {
         return kiln::select(kiln::fabs(spare) < 0x1p62, kiln::cast<std::int64_t>(total), spare) / n;
       } else {
         // `spare` is the sum of the terms scaled by 2^-64, for when `total` has overflowed. The

@@ -58,15 +58,15 @@ auto call_rounded_as(SourceLocation where, Xs&&... operands) {
 }
 
 template <class X>
-inline constexpr bool is_wide_integer = Integer<element_t<X>> && sizeof(element_t<X>) > 1;
+inline constexpr bool is_multibyte_integer = Integer<element_t<X>> && sizeof(element_t<X>) > 1;
 
 /// Whether it is known while tracing that the 16-bit float `T` holds the operand.
 template <class T, class X>
 bool is_known_to_fit(const X& operand) {
-  if constexpr (is_wide_integer<X> && HostValue<X>) {
+  if constexpr (is_multibyte_integer<X> && HostValue<X>) {
     return portable::is_float16<std::numeric_limits<T>::digits - 1>(operand);
   } else {
-    return !is_wide_integer<X>;
+    return !is_multibyte_integer<X>;
   }
 }
 
@@ -75,7 +75,7 @@ auto call_rounded(SourceLocation where, Xs&&... operands) {
   using T = std::common_type_t<element_t<Xs>...>;
   static_assert(Floating<T>,
                 "kiln: arithmetic that names its rounding takes float, double, Half and BFloat16");
-  if constexpr (HalfFloat<T> && (is_wide_integer<Xs> || ...)) {
+  if constexpr (HalfFloat<T> && (is_multibyte_integer<Xs> || ...)) {
     using Result = std::conditional_t<(KernelValue<Xs> || ...), Var<T>, T>;
     if ((is_known_to_fit<T>(operands) && ...))
       return Result(call_rounded_as<Opcode, Mode, T>(where, std::forward<Xs>(operands)...));

@@ -57,11 +57,11 @@ class SpanAlgorithms {
 
   auto sum(KILN_WHERE) const { return total<false>(where); }
   auto prod(KILN_WHERE) const { return product<false>(where); }
-  auto mean(KILN_WHERE) const { return as<MeanOf<Item>>(average<false>(where)); }
+  auto mean(KILN_WHERE) const { return cast_if_needed<MeanOf<Item>>(average<false>(where)); }
 
   /// The population variance, which divides by the size.
-  auto var(KILN_WHERE) const { return spread<false>(where); }
-  auto stddev(KILN_WHERE) const { return spread<true>(where); }
+  auto var(KILN_WHERE) const { return var_or_stddev<false>(where); }
+  auto stddev(KILN_WHERE) const { return var_or_stddev<true>(where); }
 
   // `min` and `max` ignore NaNs, and `minimum` and `maximum` propagate them.
 #define KILN_DEFINE_EXTREME(name)                                                               \
@@ -89,7 +89,7 @@ class SpanAlgorithms {
   // These three leave NaNs out.
   auto nansum(KILN_WHERE) const { return total<true>(where); }
   auto nanprod(KILN_WHERE) const { return product<true>(where); }
-  auto nanmean(KILN_WHERE) const { return as<MeanOf<Item>>(average<true>(where)); }
+  auto nanmean(KILN_WHERE) const { return cast_if_needed<MeanOf<Item>>(average<true>(where)); }
 
  private:
   const Span<T, N>& self() const { return static_cast<const Span<T, N>&>(*this); }
@@ -130,7 +130,7 @@ class SpanAlgorithms {
   }
 
   template <class To, class From>
-  static Var<To> as(const Var<From>& value) {
+  static Var<To> cast_if_needed(const Var<From>& value) {
     if constexpr (std::is_same_v<To, From>) {
       return value;
     } else {
@@ -140,7 +140,7 @@ class SpanAlgorithms {
 
   /// `step(result, element)` for each element, or for each that is not a NaN.
   template <bool SkipsNan, class Result>
-  Var<Result> gather(const Result& init, const auto& step, SourceLocation where) const {
+  Var<Result> accumulate(const Result& init, const auto& step, SourceLocation where) const {
     const auto combine = [&](auto& a, auto& b) {
       if constexpr (SkipsNan) {
         return kiln::select(b == b, step(a, b), a);
@@ -155,27 +155,27 @@ class SpanAlgorithms {
   auto total(SourceLocation where) const {
     static_assert(check_sum<Item>());
     using Sum = Accumulator<Total>;
-    const auto add = [](auto& a, auto& b) { return a + as<Sum>(b); };
-    return as<Total>(gather<SkipsNan>(Sum{}, add, where));
+    const auto add = [](auto& a, auto& b) { return a + cast_if_needed<Sum>(b); };
+    return cast_if_needed<Total>(accumulate<SkipsNan>(Sum{}, add, where));
   }
 
   template <bool SkipsNan>
   auto product(SourceLocation where) const {
     static_assert(check_product<Item, Item>());
     using Product = Accumulator<Total>;
-    const auto multiply = [](auto& a, auto& b) { return a * as<Product>(b); };
-    return as<Total>(gather<SkipsNan>(Product(1), multiply, where));
+    const auto multiply = [](auto& a, auto& b) { return a * cast_if_needed<Product>(b); };
+    return cast_if_needed<Total>(accumulate<SkipsNan>(Product(1), multiply, where));
   }
 
   template <bool SkipsNan>
   auto average(SourceLocation where) const {
-    using How = Averaging<Item>;
-    Var<typename How::Total> sum(where);
-    Var<typename How::Mean> spare;
+    using Average = Averaging<Item>;
+    Var<typename Average::Total> sum(where);
+    Var<typename Average::Mean> spare;
     Var<Index> count;
     const auto add = [&](const Var<Item>& element) {
-      sum = sum + How::term(element);
-      if constexpr (How::has_spare) spare = spare + How::spare_term(element);
+      sum = sum + Average::term(element);
+      if constexpr (Average::has_spare) spare = spare + Average::spare_term(element);
       if constexpr (SkipsNan) ++count;
     };
     const auto visit = [&](const Var<Item> element) {
@@ -187,38 +187,42 @@ class SpanAlgorithms {
     };
     for_each(visit, self());
     if constexpr (!SkipsNan) count = self().size();
-    if constexpr (How::has_spare) {
-      return How::mean(sum, spare, count);
+    if constexpr (Average::has_spare) {
+      return Average::mean(sum, spare, count);
     } else {
-      return How::mean(sum, count);
+      return Average::mean(sum, count);
     }
   }
 
   /// The variance, or its root. As in NumPy, that of complex numbers is real.
   template <bool IsRoot>
-  auto spread(SourceLocation where) const {
+  auto var_or_stddev(SourceLocation where) const {
     using Mean = typename Averaging<Item>::Mean;
     static_assert(Scalar<ComponentOf<Item>> && (IsRoot || !requires { typename Item::period; }),
                   "kiln: var takes numbers, complex numbers and Vecs, and stddev durations too. "
                   "Use a field of a struct, or the count() of a duration");
     const Var<Mean> centre = average<false>(where);
-    const auto of = [&](int k) { return spread_of<IsRoot>(k, Components<Mean>::get(centre, k)); };
+    const auto of = [&](int k) {
+      return component_var_or_stddev<IsRoot>(k, Components<Mean>::get(centre, k));
+    };
     if constexpr (Number<Item> && HasComponents<Item>) {
       const Var<ComponentOf<Item>> x = of(0), y = of(1);
       return IsRoot ? Var(kiln::hypot(x, y)) : Var(x + y);
     } else {
-      return as<MeanOf<Item>>(Components<Mean>::build(of));
+      return cast_if_needed<MeanOf<Item>>(Components<Mean>::build(of));
     }
   }
 
-  /// `spread` of one component. Floats whose squares leave the range get a second, scaled pass.
+  /// `var_or_stddev` of one component. Floats whose squares leave the range get a second, scaled
+  /// pass.
   template <bool IsRoot, class Real>
-  Var<Real> spread_of(int k, const Var<Real>& centre) const {
+  Var<Real> component_var_or_stddev(int k, const Var<Real>& centre) const {
     using Part = ComponentOf<Item>;
     const auto variance = [&](const auto& deviation) -> Var<Real> {
       Var<Real> sum, squares;
       const auto add = [&](const Var<Item> element) {
-        const Var<Real> from_centre = deviation(as<Part>(Components<Item>::get(element, k)));
+        const Var<Real> from_centre =
+            deviation(cast_if_needed<Part>(Components<Item>::get(element, k)));
         sum += from_centre;
         squares += from_centre * from_centre;
       };
@@ -247,7 +251,7 @@ class SpanAlgorithms {
   /// `x - centre`. An integer that a `double` cannot hold is subtracted before it is converted.
   template <class Real, class Part>
   static Var<Real> distance_from(const Var<Real>& centre, const Var<Part>& x) {
-    if constexpr (Averaging<Part>::is_wide_integer) {
+    if constexpr (Averaging<Part>::is_integer64) {
       const Var<Part> origin = kiln::cast<Part>(centre);
       const Var<std::uint64_t> up =
           kiln::cast<std::uint64_t>(x) - kiln::cast<std::uint64_t>(origin);

@@ -55,7 +55,7 @@ concept AtomicNumber = AtomicInteger<T> || std::is_floating_point_v<T> || HalfFl
 
 /// A type that memory moves in one piece.
 template <class T>
-concept Word = sizeof(T) <= 8 && alignof(T) == sizeof(T);
+concept SingleAccess = sizeof(T) <= 8 && alignof(T) == sizeof(T);
 
 /// Whether this is an `atomic_add` to a `Vec`, which <kiln/linalg.hpp> defines.
 template <Op Atomic, class Target>
@@ -72,15 +72,15 @@ concept AddsLanes = Atomic == Op::atomic_add && has_lanes<element_t<Target>>;
 #define KILN_REQUIRE_UNSIGNED(name)                                \
   static_assert(detail::AtomicInteger<T> && std::is_unsigned_v<T>, \
                 "kiln: " name " takes unsigned 32- and 64-bit integers")
-#define KILN_REQUIRE_WORDS(name)                                                       \
-  static_assert(detail::Word<T> && sizeof(T) >= 2,                                     \
+#define KILN_REQUIRE_EXCHANGEABLE(name)                                                \
+  static_assert(detail::SingleAccess<T> && sizeof(T) >= 2,                             \
                 "kiln: " name                                                          \
                 " takes integers, floats and enums of 16, 32 or 64 bits, and structs " \
                 "of those sizes that are aligned to their size")
-#define KILN_REQUIRE_LOADABLE(name)                                                      \
-  static_assert(detail::Word<T>, "kiln: " name                                           \
-                                 " takes bool, integers, floats, enums, and structs of " \
-                                 "1, 2, 4 or 8 bytes that are aligned to their size")
+#define KILN_REQUIRE_LOADABLE(name)                                                              \
+  static_assert(detail::SingleAccess<T>, "kiln: " name                                           \
+                                         " takes bool, integers, floats, enums, and structs of " \
+                                         "1, 2, 4 or 8 bytes that are aligned to their size")
 
 // `atomic_add(x[i], v)` and its kin. Each changes the element in one step, and
 // returns what it held before.
@@ -105,7 +105,7 @@ KILN_DEFINE_UPDATE(or, INTEGERS)
 KILN_DEFINE_UPDATE(xor, INTEGERS)
 KILN_DEFINE_UPDATE(inc, UNSIGNED)
 KILN_DEFINE_UPDATE(dec, UNSIGNED)
-KILN_DEFINE_UPDATE(exch, WORDS)
+KILN_DEFINE_UPDATE(exch, EXCHANGEABLE)
 
 /// Gets only a `Vec` that no other overload takes.
 template <detail::AnyValue X>
@@ -152,7 +152,7 @@ void atomic_store(Target&& target, X&& value, AtomicOptions options = {}, KILN_W
 
 #undef KILN_DEFINE_UPDATE
 #undef KILN_REQUIRE_LOADABLE
-#undef KILN_REQUIRE_WORDS
+#undef KILN_REQUIRE_EXCHANGEABLE
 #undef KILN_REQUIRE_UNSIGNED
 #undef KILN_REQUIRE_INTEGERS
 #undef KILN_REQUIRE_NUMBERS

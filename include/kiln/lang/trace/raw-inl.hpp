@@ -166,19 +166,19 @@ KILN_API NodeId record_raw(RawLanguage language, const RawCode& raw, const Type&
   std::vector<PtxValue> values;
   if (has_result) values.push_back({"result", "Result", &result, {no_node, Passing::result}});
   NodeIds operands;
-  std::string types = "class Result";
+  std::string template_parameters = "class Result";
   std::string parameters, arguments;
   for (const RawOperand& operand : given) {
     const std::size_t k = operands.size();
     operands.push_back(operand.node);
-    const bool refers = operand.is_written();
+    const bool is_reference = operand.is_written();
     const Type& passed = builder.type(operand.node);
     values.push_back({k < parts ? concat({"result", k}) : concat({"operand", k - parts}),
-                      concat({"T", k}), refers ? passed.element : &passed, operand});
-    append_item(types, {"class T", k});
+                      concat({"T", k}), is_reference ? passed.element : &passed, operand});
+    append_item(template_parameters, {"class T", k});
     append_item(parameters, {operand.passing == Passing::constant ? "const T" : "T", k,
-                             refers ? "& " : " ", values.back().name});
-    append_item(arguments, {refers ? "*${" : "${", k, "}"});
+                             is_reference ? "& " : " ", values.back().name});
+    append_item(arguments, {is_reference ? "*${" : "${", k, "}"});
   }
 
   const auto cpp_body = [&](std::string_view code) {
@@ -200,8 +200,9 @@ KILN_API NodeId record_raw(RawLanguage language, const RawCode& raw, const Type&
   const std::size_t number =
       std::hash<std::string>{}(concat({parameters, cuda, raw.cpu.value_or("")}));
   const std::string name = concat({"kiln_raw_", number});
-  const std::string head = concat({"template <", types, "> __device__ __forceinline__ Result ",
-                                   name, "(", parameters, ") {\n"});
+  const std::string head =
+      concat({"template <", template_parameters, "> __device__ __forceinline__ Result ", name, "(",
+              parameters, ") {\n"});
 
   const bool writes_operands = std::ranges::any_of(given, &RawOperand::is_written);
   // `inline_cuda` with no result gets references whether or not it is pure.
@@ -211,7 +212,8 @@ KILN_API NodeId record_raw(RawLanguage language, const RawCode& raw, const Type&
                                               : effect::none;
   // Code that gets no address is often a warp's instruction, which a failed lane must not skip.
   for (const auto& [value_name, type_name, type, operand] : values) {
-    if (effects == 0 || operand.passing == Passing::result || operand.passing == Passing::immediate)
+    if (effects == effect::none || operand.passing == Passing::result ||
+        operand.passing == Passing::immediate)
       continue;
     const bool writes_memory =
         operand.is_written() &&
@@ -223,7 +225,7 @@ KILN_API NodeId record_raw(RawLanguage language, const RawCode& raw, const Type&
                                     {concat({name, "<$T>(", arguments, ")"}), name,
                                      concat({head, cuda, "}\n"}), concat({head, cpu, "}\n"})});
   builder.program().nodes[call].effects = effects;
-  return effects == 0 ? call : builder.perform(call);
+  return effects == effect::none ? call : builder.perform(call);
 }
 
 }  // namespace kiln::detail

@@ -39,7 +39,7 @@ inline constexpr bool is_shift =
     Rule::operation == Op::shift_left || Rule::operation == Op::shift_right;
 
 template <class Rule, class A, class B>
-bool acts_on_bits() {
+bool matches_built_in() {
   if constexpr (is_bitwise<Rule> && std::integral<Underlying<A>> && std::integral<Underlying<B>>) {
     for (const std::uint64_t left : sample_bits) {
       for (const std::uint64_t right : sample_bits) {
@@ -65,16 +65,17 @@ bool acts_on_bits() {
 
 /// Whether the standard library has this operator for `std::byte`.
 template <class Rule, class A, class B>
-inline constexpr bool is_of_byte =
+inline constexpr bool is_byte_operator =
     std::is_same_v<A, std::byte> &&
     (is_shift<Rule> || (is_bitwise<Rule> && std::is_same_v<B, std::byte>));
 
 /// Throws if C++ would call an operator of the program's own, which a kernel cannot follow.
 template <class Rule, class A, class B>
 KILN_LOCAL void check_overload() {
-  if constexpr (Rule::template is_overloaded<A, B> && !is_of_byte<Rule, A, B>) {
-    static const bool is_plain = holds_in_isolation([] { return acts_on_bits<Rule, A, B>(); });
-    if (!is_plain) refuse_overload(Rule::symbol);
+  if constexpr (Rule::template is_overloaded<A, B> && !is_byte_operator<Rule, A, B>) {
+    static const bool is_like_built_in =
+        holds_in_isolation([] { return matches_built_in<Rule, A, B>(); });
+    if (!is_like_built_in) refuse_overload(Rule::symbol);
   }
 }
 
@@ -99,7 +100,7 @@ KILN_LOCAL NodeId apply_overload(NodeId operand) {
   const auto own = [](std::uint64_t bits) {
     return underlying_value(Rule::on_host(with_bits<A>(bits)));
   };
-  static const bool is_plain =
+  static const bool is_like_built_in =
       (is_masked && std::is_same_v<A, std::byte>) || holds_in_isolation([&] {
         for (const std::uint64_t bits : sample_bits) {
           auto wanted = static_cast<Result>(Rule::on_host(with_bits<Underlying<A>>(bits)));
@@ -108,7 +109,7 @@ KILN_LOCAL NodeId apply_overload(NodeId operand) {
         }
         return true;
       });
-  if (!is_plain) refuse_overload(Rule::symbol);
+  if (!is_like_built_in) refuse_overload(Rule::symbol);
   const Builder builder = Builder::current();
   NodeId result = builder.apply(Rule::operation, type_of<BuiltIn>(), {operand});
   if constexpr (is_masked) {
