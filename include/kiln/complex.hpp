@@ -57,7 +57,7 @@ KILN_LIFT_ANY(norm)
 #undef KILN_LIFT
 KILN_DEFINE_ELEMENTWISE_OF(polar, 2)
 
-/// This outranks <complex>'s for const operands.
+/// For const operands, which would otherwise match `std::polar` better.
 template <class X>
   requires detail::Elementwise<X>
 auto polar(const X& length, const X& angle) {

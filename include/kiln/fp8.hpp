@@ -14,8 +14,8 @@ namespace kiln {
 
 /// How `cast_fp8` treats a value that the format does not have.
 struct Fp8Options {
-  bool saturate = true;  ///< Or else too large a value is infinite if the format has that, or NaN.
-  bool round_up = true;  ///< Or else towards zero. Only for E8M0: the others round to nearest.
+  bool saturate = true;  ///< If false, an overflow gives infinity, or NaN if the format has none.
+  bool round_up = true;  ///< If false, towards zero. Only for E8M0: the others round to nearest.
 };
 
 namespace detail {
@@ -88,7 +88,7 @@ struct Float8E8M0 : detail::Float8<0> {
   using Float8::Float8;
 };
 
-/// `cast<To>`, with a choice of what it does by default.
+/// `cast<To>`, with a choice of how it saturates and rounds.
 template <detail::ByteFloat To, detail::Scalars X>
 auto cast_fp8(X&& x, Fp8Options options, KILN_WHERE) {
   using namespace detail;

@@ -54,7 +54,7 @@ template <class Target, class... Xs>
 concept AtomicOperands =
     Operands<Target, Xs...> && (Place<Target> || std::is_same_v<Plain<Target>, AnyVar>);
 
-/// What the element held before.
+/// The type in which an atomic returns what the element held before.
 template <class Target>
 using OldValue = std::conditional_t<Untyped<Target>, AnyVar, Var<element_t<Target>>>;
 

@@ -1,4 +1,4 @@
-// `select`, loops and `switch_` on `AnyVar`s. `if_` and its kin take one as it is.
+// `select`, loops and `switch_` on `AnyVar`s. `if_` and its kin need no overloads.
 #pragma once
 
 #include <utility>

@@ -1,5 +1,6 @@
 // The math functions, on `AnyVar`s. A rule finds the types that the operands compute in, and calls
-// the function on `Var`s of those. So the results are its own, and few forms are instantiated.
+// the function on `Var`s of those. So the results equal the typed function's, and few forms
+// are instantiated.
 #pragma once
 
 #include <utility>
@@ -36,7 +37,7 @@ inline AnyType real_type(AnyType type) { return type.is_floating() ? type : kiln
 
 // Each rule is a class whose `call` takes `AnyVar`s, or host numbers if it has `takes_host_values`.
 
-/// By <cmath>'s rules, as `Real`.
+/// The run-time form of `Real`: <cmath>'s rules.
 template <class F>
 struct AsReal {
   static auto call(const AnyVar& first, const auto&... rest) {
@@ -49,7 +50,7 @@ struct AsReal {
   }
 };
 
-/// As `Fast`. Only a host number may be a `double`.
+/// The run-time form of `Fast`. Only a host number may be a `double`.
 template <class F>
 struct AsFast {
   using Types = TypeList<Half, BFloat16, float>;
@@ -188,7 +189,7 @@ struct AsDistance {
   }
 };
 
-/// It has the type of `min(max(x, low), high)`.
+/// The result has the type of `min(max(x, low), high)`.
 template <class F>
 struct AsClamp {
   static constexpr bool takes_host_values = true;

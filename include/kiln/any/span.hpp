@@ -10,7 +10,7 @@
 namespace kiln {
 namespace detail::dynamic {
 
-/// What a kernel is traced for.
+/// The part of an array's type that a kernel is traced for.
 struct ArrayType {
   AnyType element;
   int rank;
@@ -34,7 +34,7 @@ struct ArrayType {
 
 }  // namespace detail::dynamic
 
-/// It is a value, as a `Span` is: copying or assigning it touches no elements.
+/// An `AnySpan` is a value, as a `Span` is: copying or assigning it touches no elements.
 class AnySpan {
   using Subscript = detail::Subscript;
 
@@ -87,7 +87,7 @@ class AnySpan {
   Var<Index> extent(const Subscript& axis) const { return along(axis, 1); }
   Var<Index> stride(const Subscript& axis) const { return along(axis, 1 + parts_.rank()); }
 
-  /// The `Span` that it is. Throws a `TraceError` if it has another element type or rank.
+  /// This span as a `Span<T, N>`. Throws a `TraceError` if it has another element type or rank.
   template <class T, int N = 1>
   Span<T, N> typed(KILN_WHERE) const {
     check_converts_to(detail::dynamic::ArrayType::of<T, N>(), where);
@@ -110,7 +110,7 @@ class AnySpan {
     return Var<Index>(detail::FromNode{parts_.along(axis.take(), first)});
   }
 
-  /// The trace owns it, so `auto` copies and `auto&` refers.
+  /// The trace owns the result, so `auto` copies and `auto&` refers.
   AnyVar& element(const detail::NodeIds& indices) const {
     detail::demand(indices.size() == parts_.rank(), {},
                    {"this AnySpan has rank ", rank(), ", but the number of indices is ",

@@ -21,7 +21,8 @@ inline constexpr bool detail::is_untyped<AnyScalar> = true;
 
 namespace detail::dynamic {
 
-/// All that argument-dependent lookup finds. The helpers around it would meet users' functions.
+/// Holds all that argument-dependent lookup should find for an `AnyVar`. The rest of `dynamic`
+/// stays out of that lookup, where it would compete with users' functions.
 namespace operators {
 struct HasOperators {};
 }  // namespace operators
@@ -49,7 +50,7 @@ class AnyScalar : detail::dynamic::operators::HasOperators {
 
   AnyType type() const { return type_; }
 
-  /// In a kernel that has captured it.
+  /// Converts to a `Var`, in a kernel that has captured this scalar.
   template <detail::dynamic::Typed V>
     requires detail::KernelValue<V>
   operator V() const;
@@ -90,7 +91,7 @@ inline bool is_wide_enough(AnyType to, AnyType from) {
 /// The value, for its last use.
 inline NodeId take(const AnyVar& var);
 
-/// Its handle, for a write. Throws if it is an element of a read-only array.
+/// The handle, for a write. Throws if `var` is an element of a read-only array.
 inline const Handle& writable(const AnyVar& var);
 
 }  // namespace detail::dynamic
@@ -101,7 +102,7 @@ class AnyVar : detail::dynamic::operators::HasOperators {
  public:
   AnyVar(const AnyVar& other, KILN_WHERE) : AnyVar(other.node(where)) {}
 
-  /// One that has no name may print inline. It stays valid, so this is not a move constructor.
+  /// A temporary may print inline. `other` stays valid, so this is not a move constructor.
   template <std::same_as<AnyVar> X>
   AnyVar(X&& other, KILN_WHERE) : AnyVar(std::forward<X>(other).node(where)) {}
 
@@ -117,7 +118,7 @@ class AnyVar : detail::dynamic::operators::HasOperators {
     }
   }
 
-  /// A captured one.
+  /// From a scalar that the lambda has captured.
   AnyVar(const AnyScalar& scalar, KILN_WHERE)
       : AnyVar(detail::FromNode{detail::dynamic::constant_of(scalar, where)}) {}
 
@@ -137,7 +138,7 @@ class AnyVar : detail::dynamic::operators::HasOperators {
 
   AnyType type() const { return AnyType(value_.type()); }
 
-  // It is a `Var` of any arithmetic type, or a condition, wherever one is expected.
+  // An `AnyVar` converts to a `Var` of any arithmetic type, and to a condition.
 
   template <detail::dynamic::Typed V>
     requires detail::KernelValue<V>

@@ -47,7 +47,7 @@ class AnyView {
   }
   AnyVar& operator()(KILN_WHERE) const { return span_of(*this, where)(where); }
 
-  /// The `View` that it is. Throws a `ShapeError` if it has another element type or rank.
+  /// This view as a `View<T, N>`. Throws a `ShapeError` if it has another element type or rank.
   template <class T, int N = 1>
   View<T, N> typed(KILN_WHERE) const {
     const detail::dynamic::ArrayType own{type(), rank(), is_const_},
@@ -81,7 +81,7 @@ inline AnySpan span_of(const AnyView& view, detail::SourceLocation where) {
 }
 
 /// Wraps memory that kiln does not own, as elements of `type` in row-major order. The view is
-/// read-only if the pointer is. That of an empty view may be `nullptr`.
+/// read-only if the pointer is. The pointer of an empty view may be `nullptr`.
 template <class Pointer, std::size_t N>
   requires std::is_convertible_v<Pointer, const void*>
 AnyView view_of(Pointer data, AnyType type, const detail::HostIndex (&extents)[N]) {
@@ -93,7 +93,7 @@ AnyView view_of(Pointer data, AnyType type, const detail::HostIndex (&extents)[N
   });
 }
 
-/// The same, with a rank that is known at run time.
+/// Wraps memory that kiln does not own, with a rank that is known at run time.
 template <class Pointer>
   requires std::is_convertible_v<Pointer, const void*>
 AnyView view_of(Pointer data, AnyType type, std::span<const Index> extents, KILN_WHERE) {

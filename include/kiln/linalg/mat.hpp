@@ -14,7 +14,8 @@ struct Mat;
 
 namespace detail {
 
-/// Its constructor deduces nothing, so that braces can nest: `{{a, b}, {c, d}}`.
+/// The rows of a host matrix. The constructor deduces nothing, so that braces can nest: `{{a, b},
+/// {c, d}}`.
 template <class Row, class Numbers>
 struct RowArray;
 

@@ -78,7 +78,7 @@ struct Hidden {
   };
 };
 
-/// Its template arguments bring the two scopes into the search.
+/// The default arguments bring the global and the unnamed namespace into the search.
 template <class Converter, class = KilnGlobalScope, class = KilnUnnamedScope>
 struct Probe : Converter {};
 
@@ -119,7 +119,8 @@ struct Probe : Converter {};
   KILN_OVERLOADS_##count(name, detail::linalg::function, Host##Kind) \
       KILN_OVERLOADS_##count(name, detail::linalg::function, Kernel##Kind)
 
-/// The same in `namespace kiln`, with the twin. The deleted function hides kiln's from its search.
+/// Defines the host and kernel overloads in `namespace kiln`, and their twin. The deleted function
+/// hides kiln's overloads from the twin's search.
 #define KILN_LINALG_FUNCTION(Kind, name, count, function)                      \
   KILN_HOST_AND_KERNEL_OVERLOADS(Kind, name, count, function)                  \
   namespace detail::unqualified {                                              \
@@ -135,8 +136,9 @@ struct Probe : Converter {};
   KILN_OVERLOADS_##count(name, checked_##name, Unqualified##Kind)              \
   }
 
-/// The same, for a function that has no form for arrays. It also reads captured elements such as
-/// `p[0]`, which have no base class to match, unless it can see a function of the user's for them.
+/// `KILN_LINALG_FUNCTION`, for a function that has no form for arrays. It also reads captured
+/// elements such as `p[0]`, which have no base class to match, unless it can see a function of the
+/// user's for them.
 #define KILN_ALGEBRA_FUNCTION(Kind, name, count, function)                          \
   KILN_LINALG_FUNCTION(Kind, name, count, function)                                 \
   namespace detail::unqualified {                                                   \

@@ -108,7 +108,7 @@ auto svd_of_tall(const M& m) {
   const auto scale =
       scale_for(largest_magnitude(vec_from<rows>([&](int i) { return largest_magnitude(m[i]); })));
 
-  // Each of these holds its matrix's columns as rows.
+  // `mv`, `v` and `u` are kept transposed, so that their columns can be rotated as rows.
   auto mv = linalg::transpose(m) * scale.factor;
   auto v = Like<Mat<T, columns, columns>, M>::identity();
   auto u = Like<Mat<T, rows, rows>, M>::identity();

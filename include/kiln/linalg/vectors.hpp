@@ -98,7 +98,7 @@ KILN_LINALG_FUNCTION(Vec, all, 1, all)
 
 KILN_LINALG_FUNCTION(Vec, dot, 2, dot)
 
-/// A vector in three dimensions, and its `z` alone in two.
+/// The cross product. For vectors of two lanes it is the `z` component alone.
 KILN_ALGEBRA_FUNCTION(Vec, cross, 2, cross)
 
 KILN_ALGEBRA_FUNCTION(Vec, length, 1, length)
@@ -107,7 +107,7 @@ KILN_ALGEBRA_FUNCTION(Vec, normalize, 1, normalize)
 /// `lerp(a, b, t)` is `a` where `t` is 0, and `b` where it is 1.
 KILN_ALGEBRA_FUNCTION(Vec, lerp, 3, lerp)
 
-// The same for numbers in a kernel. Every operand needs a conversion, so a user's `lerp` wins.
+// `lerp` of numbers in a kernel. Every operand needs a conversion, so a user's `lerp` wins.
 #define KILN_DEFINE_LERP(T)                                                                     \
   template <class = void>                                                                       \
   Var<T> lerp(const detail::linalg::LerpOperand<T>& a, const detail::linalg::LerpOperand<T>& b, \

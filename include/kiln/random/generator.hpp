@@ -25,8 +25,8 @@ constexpr void check_draw() {
 }
 
 /// A draw from a host generator happens once, while tracing. That is right in code that runs once,
-/// and in the block that made the generator, since each run of that would make it anew. A generator
-/// is a plain value, so it is known by two words of its state.
+/// and in the block that made the generator, since each run of that block would make it anew. A
+/// generator is a plain value with no identity, so two words of its state stand for it.
 class HostGenerators {
  public:
   static void note_made(std::uint64_t a, std::uint64_t b) {

@@ -68,11 +68,11 @@ detail::Like<T, G> random_normal(G& generator, KILN_WHERE) {
 
 namespace detail {
 
-/// A step is linear in the state's bits, and so is any number of steps. Entry `k` is what those
-/// steps make of the state that has only bit `k` set.
+/// A step of the generator is linear over GF(2), so any number of steps is a matrix of bits. Entry
+/// `k` is what the steps make of the state that has only bit `k` set.
 using JumpMatrix = std::array<Xoroshiro128p, 128>;
 
-/// Calls `term(k)` for each bit in order, and joins by xor those for which `chosen` has a 1.
+/// Calls `term(k)` for each bit in order, and xors the terms for which `chosen` has a 1.
 inline Xoroshiro128p xor_chosen_terms(Xoroshiro128p chosen, const auto& term) {
   Xoroshiro128p sum{};
   for (unsigned k = 0; k < 128; ++k) {
@@ -111,7 +111,7 @@ inline JumpMatrix squared(const JumpMatrix& matrix) {
   return result;
 }
 
-/// Up to this power of two, jumping again and again is quicker than making leaps.
+/// Up to this power of two, jumping again and again is quicker than making a `JumpMatrix`.
 inline constexpr int few_jumps = 1024;
 
 /// The state `count` jumps later.

@@ -19,7 +19,7 @@ class Condition {
   Condition(X&& value, KILN_WHERE) : handle_(node_as<bool>(std::forward<X>(value), where)) {}
 
   template <TileValue X>
-  Condition(const X& tile) : Condition(static_cast<bool>(tile)) {}  // That has the message.
+  Condition(const X& tile) : Condition(static_cast<bool>(tile)) {}  // Tile's cast has the error.
 
   const Handle& handle() const { return handle_; }
 
@@ -59,7 +59,7 @@ class Branch {
  public:
   KILN_API Branch(const Condition& condition, Callback<void()> body, bool captures_nothing);
 
-  // A copy belongs to no C++ statement. There is no move, which would leave an empty one behind.
+  // A copy belongs to no C++ statement. There is no move, which would leave an empty `Branch`.
   Branch(const Branch& other) : last_(other.last_) {}
   Branch& operator=(Branch other) {
     last_ = std::move(other.last_);

@@ -60,7 +60,7 @@ void return_if(const detail::Condition& condition, const detail::DeferredResult&
 
 namespace detail {
 
-/// A parameter for an argument `X`. It stays const, since it may be the caller's own value.
+/// The parameter for an argument `X`. A const argument stays const, since it may go by reference.
 template <class X>
 using ParameterLike =
     std::conditional_t<KernelValue<X> && std::is_const_v<std::remove_reference_t<X>>,
@@ -71,6 +71,7 @@ struct InPlaceParameter : InPlace<X> {
   InPlaceParameter() : InPlace<X>(NewParameters{}) {}
 };
 
+/// Declares the parameters of a function from left to right, as bases are constructed.
 template <class Indices, class... Xs>
 struct HeldParameters;
 
@@ -142,7 +143,7 @@ class DeviceFunction : public KnowsCallSite<DeviceFunction<F>> {
       : state_(std::make_shared<State>(FunctionIdentity{std::move(options), where},
                                        std::move(body))) {}
 
-  // There is no move, which would leave an empty one behind.
+  // There is no move, which would leave a function with no body behind.
   DeviceFunction(const DeviceFunction&) = default;
   DeviceFunction& operator=(const DeviceFunction&) = default;
 

@@ -11,10 +11,10 @@
 namespace kiln::detail {
 
 /// Specialised for all that a device function can take or return, with:
-///  - `type`, the same thing inside the function;
+///  - `type`, what an `X` is inside the function;
 ///  - `flatten(x, nodes)`, which appends its nodes;
-///  - `make(source)`, which builds one from `source.value(type)` and `source.span(type, rank)`;
-///  - `alias(x)`, which makes the values in one that `make` built stand for what `source` gave.
+///  - `make(source)`, which builds a `type` from the nodes of `source.value` and `source.span`;
+///  - `alias(x)`, which turns each value in a result of `make` into an alias of the source's node.
 template <class X>
 struct Parts {};
 
@@ -71,7 +71,7 @@ template <class X>
 using PassedRef = std::conditional_t<KernelValue<X> && !std::is_const_v<std::remove_reference_t<X>>,
                                      Passed<X>&, const Passed<X>&>;
 
-/// A member of a tuple inside the function. One that `std::tie` made is still a reference.
+/// A member of a tuple inside the function. A member of a `std::tie` is still a reference.
 template <class X>
 using PassedMember =
     std::conditional_t<std::is_lvalue_reference_v<X> && !HostValue<X>, PassedRef<X>, Passed<X>>;
@@ -126,7 +126,7 @@ template <Passable A, Passable B>
   requires(!AnyValue<std::pair<A, B>>)
 struct Parts<std::pair<A, B>> : TupleParts<std::pair<PassedMember<A>, PassedMember<B>>, A, B> {};
 
-/// Whether it is a reference to a kernel value, or holds one.
+/// Whether `X` is a reference to a kernel value, or holds one.
 template <class X>
 inline constexpr bool holds_reference = std::is_lvalue_reference_v<X> && KernelValue<X>;
 template <class... Xs>
@@ -142,7 +142,7 @@ template <Passable X, std::size_t N>
   requires(!AnyValue<std::array<X, N>>)
 struct Parts<std::array<X, N>> : decltype(array_parts<X>(std::make_index_sequence<N>{})) {};
 
-/// An argument, or if it is a captured array or a struct of those, what a kernel makes of it.
+/// Turns a captured array into a `Span`, and a struct of views into a `Var`. Forwards all else.
 template <class X>
 decltype(auto) in_kernel(X&& argument) {
   if constexpr (CapturedArray<X> && !CapturedValue<X>) {

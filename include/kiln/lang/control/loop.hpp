@@ -53,7 +53,7 @@ auto range(Start start, Stop stop, Step step = 1, KILN_WHERE) {
   using T = CounterOf<Start, Stop>;
   check_sign<T>(start, where);
   check_sign<T>(stop, where);
-  // Mixed signs alone do not cost a loop 64 bits.
+  // Mixed signs make `T` an `Index`, but the loop counts in 32 bits if both bounds fit an `int`.
   const bool is_narrow = MixedSigns<element_t<Start>, element_t<Stop>> && std::is_signed_v<T> &&
                          fits_int(start) && fits_int(stop);
   const Builder builder = Builder::current(where);

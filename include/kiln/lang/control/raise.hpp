@@ -30,7 +30,7 @@ void throw_(std::string message, KILN_WHERE) {
   detail::record_throw<Exception>(std::move(message), where);
 }
 
-/// The same with no message, so `Exception` needs only a default constructor.
+/// `throw_` with no message, so `Exception` needs only a default constructor.
 template <class Exception>
 void throw_(KILN_WHERE) {
   static_assert(detail::TakesMessage<Exception> || std::is_default_constructible_v<Exception>,

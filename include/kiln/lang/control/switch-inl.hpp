@@ -39,7 +39,7 @@ struct Cases::State {
   Handle value;
   std::unordered_set<long long> seen;
   NodeIds tests;                      ///< One for each label of the next case.
-  std::optional<std::string> misfit;  ///< Its first label that the value's type cannot hold.
+  std::optional<std::string> misfit;  ///< The first such label that the value cannot hold.
   std::optional<Branch> chain;
   bool has_default = false;
 };
@@ -48,7 +48,7 @@ KILN_API Cases::Cases(NodeId value) : state_(std::make_shared<State>(value)) {}
 
 KILN_API void Cases::add_label(const LabelValue& label, SourceLocation where) const {
   const Builder builder = Builder::current(where);
-  builder.trace().limits.count_value(builder.program(), builder.where());  // A range may not end.
+  builder.trace().limits.count_value(builder.program(), builder.where());  // Stops endless ranges.
   // A label that no value of the type equals, by C++'s ==, must not wrap and match.
   const Type& type = state_->value.type();
   const Type& common = types::common(type, *label.type);

@@ -73,7 +73,7 @@ class Switch {
     return case_(std::span(labels), body, where);
   }
 
-  /// The same for any range on the host.
+  /// Runs `body` if the value is in `labels`, which is any range on the host.
   template <class Labels, class F>
     requires(!std::convertible_to<Labels, Label<T>>)
   Switch case_(Labels&& labels, F&& body, KILN_WHERE) const {

@@ -62,7 +62,7 @@ constexpr auto call_propagating_nan(SourceLocation where, X&& x, Y&& y) {
   return with_extreme_operands<is_least>(std::forward<X>(x), std::forward<Y>(y), where, call);
 }
 
-/// It has the type of `min(max(x, low), high)`.
+/// The result has the type of `min(max(x, low), high)`.
 template <class X, class Low, class High>
 constexpr auto call_clamp(SourceLocation where, X&& x, Low&& low, High&& high) {
   using Raised = ExtremeOf<false, X, Low>;

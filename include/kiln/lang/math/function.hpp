@@ -1,7 +1,7 @@
 // How a math function is defined for the host and for both devices.
 //
-// Each is one node of the tree, with its steps in the prelude. So it reads an operand once, and in
-// an arm of `select` only if that arm is chosen.
+// A function is one node of the tree, with its steps in the prelude. So it reads each operand once,
+// and in an arm of `select` it runs only if that arm is chosen.
 #pragma once
 
 #include <cmath>
@@ -121,7 +121,7 @@ template <class... Xs>
 concept Scalars = ((AnyValue<Xs> && Scalar<Computed<element_t<Xs>>>) && ...) &&
                   ((KernelValue<Xs> || ...) || (Scalar<Plain<Xs>> && ...));
 
-/// Those that the standard library's function of the same name does not take.
+/// Scalars that <cmath> does not take, since one is a kernel value or a 16-bit float.
 template <class... Xs>
 concept ScalarsBeyondStd = Scalars<Xs...> && ((KernelValue<Xs> || HalfFloat<Plain<Xs>>) || ...);
 

@@ -13,7 +13,7 @@
   X(ldexp, 2) X(scalbn, 2) X(ilogb, 1) X(jn, 2) X(yn, 2) X(powi, 2) X(degrees, 1) X(radians, 1) \
   X(lround, 1) X(llround, 1) X(lrint, 1) X(llrint, 1) X(floor_div, 2) X(floor_mod, 2) X(ceil_div, 2) \
   X(popc, 1) X(clz, 1) X(ffs, 1) X(brev, 1) X(mulhi, 2)
-/// So can these, but only with this many operands, since programs may have overloads with others.
+/// Element-wise too, but only with this many operands, since programs may overload other counts.
 #define KILN_FIXED_ARITY_MATH(X) \
   X(isless, 2) X(islessequal, 2) X(isgreater, 2) X(isgreaterequal, 2) X(islessgreater, 2) \
   X(hadd, 2) X(rhadd, 2) X(mul24, 2) X(sad, 3) X(byte_perm, 3)

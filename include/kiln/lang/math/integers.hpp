@@ -15,8 +15,8 @@ namespace detail {
 template <class X, class T>
 concept HostBesideUnsigned = HostValue<X> && SignedLike<Plain<X>> && MixedSigns<Plain<X>, T>;
 
-/// Converts such an integer to unsigned, so that the result keeps the type of the other operand.
-/// A negative one would make the result negative, so it is an error. Other operands are unchanged.
+/// Makes an operand unsigned if it is `HostBesideUnsigned`, so that the result keeps the other
+/// operand's type `T`. A negative one would make the result negative, so it is an error.
 template <class T, class X>
 constexpr decltype(auto) beside(X&& operand, SourceLocation where) {
   if constexpr (HostBesideUnsigned<X, T>) {

@@ -15,8 +15,8 @@
 namespace kiln {
 namespace detail {
 
-/// Whether the result has the type `a`, where that meets `b`. These are C++'s conversions without
-/// the promotion to `int`, in which narrow integers would never overflow.
+/// Whether operands of types `a` and `b` give a result of type `a`. These are C++'s conversions
+/// without the promotion to `int`, in which narrow integers would never overflow.
 constexpr bool outranks(const Type& a, const Type& b) {
   return a.size != b.size ? a.size > b.size
                           : !types::is_signed_of_any_width(a) || types::is_signed_of_any_width(b);

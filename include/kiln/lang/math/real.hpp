@@ -26,7 +26,7 @@ KILN_C_LIBRARY_MATH(KILN_OVERLOAD)
 #undef KILN_OVERLOAD
 }  // namespace portable
 
-/// For a function whose `float` form would not round to the right 16-bit float: `HalfOp` does that.
+/// `call_real`, but 16-bit floats get `HalfOp`, where computing in `float` would round wrongly.
 template <Op Opcode, Op HalfOp, class... Xs>
 constexpr auto call_real_or_half(SourceLocation where, Xs&&... operands) {
   if constexpr (HalfFloat<Real<Xs...>>) {
@@ -73,7 +73,7 @@ template <class X, class N>
 concept CountedBeyondStd = Scalars<X> && CountValue<N> &&
                            (KernelOperands<X, N> || HalfFloat<Plain<X>> || HalfFloat<Plain<N>>);
 
-/// Converts such a value to `int`, with saturation.
+/// Converts a `CountValue` to `int`, with saturation.
 template <class N>
 constexpr decltype(auto) as_count(N&& n, SourceLocation where) {
   using T = Computed<element_t<N>>;

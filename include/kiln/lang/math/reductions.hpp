@@ -57,8 +57,8 @@ template <class N>
 using WideInteger =
     std::conditional_t<Integer<N> && std::is_unsigned_v<N>, std::uint64_t, std::int64_t>;
 
-/// A `Vec` of 8-bit or 16-bit integers gets 64-bit lanes, since a sum of its own would soon
-/// overflow. Any other `T` stays as it is.
+/// A `Vec` of 8-bit or 16-bit integers gets 64-bit lanes, since narrow sums would soon overflow.
+/// Any other `T` stays as it is.
 template <class T, class Lane = typename VecTraits<T>::Lane>
 using WideVec =
     std::conditional_t<VecTraits<T>::is_vec && Integer<Lane> && sizeof(Lane) < sizeof(int),
@@ -204,7 +204,7 @@ inline constexpr bool fits_in =
         : std::is_same_v<std::common_type_t<From, To>, To>;
 
 /// The type in which elements of type `T` are combined with an `Other`. It is their common type,
-/// but `int64_t` where that would make a signed operand unsigned. `uint64_t` elements stay so.
+/// but `int64_t` where that would make a signed operand unsigned. A `T` of `uint64_t` is kept.
 template <class T, class Other, class Common = std::common_type_t<T, Other>>
 using Holding = std::conditional_t<IntegerLike<Common> && std::is_unsigned_v<Common> &&
                                        !(std::is_unsigned_v<T> && sizeof(T) == 8) &&

@@ -11,7 +11,7 @@
 namespace kiln {
 namespace detail {
 
-/// `odd` gives whichever neighbour has an odd last bit, so that it can be rounded again.
+/// `odd` is round-to-odd, whose result can be rounded again with no double-rounding error.
 enum class Rounding { rn, rz, ru, rd, odd };
 
 /// Rounding twice in one direction is the same as rounding once, so a half can go through `float`.

@@ -78,7 +78,7 @@ Span<T, 1 + sizeof...(Rest)> shared(detail::HostIndex first, Rest... rest) {
       detail::Role::shared_array, {first.value, detail::HostIndex(rest).value...}, first.where);
 }
 
-/// The same at rank 0, which is one element.
+/// One shared element, as an array of rank 0.
 template <class T, std::size_t Alignment = alignof(T)>
 Span<T, 0> shared(KILN_WHERE) {
   return detail::declare_span<T, Alignment, 0>(detail::Role::shared_array, {}, where);

@@ -45,7 +45,7 @@ KILN_DEFINE_STORE(stwt)
 #undef KILN_DEFINE_STORE
 #undef KILN_DEFINE_LOAD
 
-/// No compiler drops, merges or reorders these two. They take global or shared memory.
+/// No compiler drops, merges or reorders a volatile access. It takes global or shared memory.
 template <detail::Place Source>
 auto volatile_load(Source&& source, KILN_WHERE) {
   using namespace detail;

@@ -222,7 +222,7 @@ Span<T, N> span_of(const Var<T*>& data, const detail::Subscript (&extents)[N]) {
   return Span<T, N>(detail::Shape::row_major(node_of(data), detail::nodes_of(extents)));
 }
 
-/// The same for any strides, which count elements.
+/// Wraps the elements at a pointer, with any strides, which count elements.
 template <class T, std::size_t N>
 Span<T, N> span_of(const Var<T*>& data, const detail::Subscript (&extents)[N],
                    const detail::Subscript (&strides)[N]) {

@@ -194,7 +194,7 @@ class SpanAlgorithms {
     }
   }
 
-  /// The variance, or its root. As in NumPy, that of complex numbers is real.
+  /// The variance, or its root. As in NumPy, the variance of complex numbers is real.
   template <bool IsRoot>
   auto var_or_stddev(SourceLocation where) const {
     using Mean = typename Averaging<Item>::Mean;
@@ -213,8 +213,7 @@ class SpanAlgorithms {
     }
   }
 
-  /// `var_or_stddev` of one component. Floats whose squares leave the range get a second, scaled
-  /// pass.
+  /// `var_or_stddev` of one component. Floats whose squares leave the range are redone, scaled.
   template <bool IsRoot, class Real>
   Var<Real> component_var_or_stddev(int k, const Var<Real>& centre) const {
     using Part = ComponentOf<Item>;

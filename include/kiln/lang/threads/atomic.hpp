@@ -53,7 +53,7 @@ concept AtomicInteger = Integer<T> && sizeof(T) >= 4;
 template <class T>
 concept AtomicNumber = AtomicInteger<T> || std::is_floating_point_v<T> || HalfFloat<T>;
 
-/// A type that memory moves in one piece.
+/// A type that one load or store moves.
 template <class T>
 concept SingleAccess = sizeof(T) <= 8 && alignof(T) == sizeof(T);
 
@@ -77,10 +77,11 @@ concept AddsLanes = Atomic == Op::atomic_add && has_lanes<element_t<Target>>;
                 "kiln: " name                                                          \
                 " takes integers, floats and enums of 16, 32 or 64 bits, and structs " \
                 "of those sizes that are aligned to their size")
-#define KILN_REQUIRE_LOADABLE(name)                                                              \
-  static_assert(detail::SingleAccess<T>, "kiln: " name                                           \
-                                         " takes bool, integers, floats, enums, and structs of " \
-                                         "1, 2, 4 or 8 bytes that are aligned to their size")
+#define KILN_REQUIRE_LOADABLE(name)                                                             \
+  static_assert(detail::SingleAccess<T>,                                                        \
+                "kiln: " name                                                                   \
+                " takes bool, integers, floats, enums, and structs of 1, 2, 4 or 8 bytes that " \
+                "are aligned to their size")
 
 // `atomic_add(x[i], v)` and its kin. Each changes the element in one step, and
 // returns what it held before.
@@ -107,7 +108,7 @@ KILN_DEFINE_UPDATE(inc, UNSIGNED)
 KILN_DEFINE_UPDATE(dec, UNSIGNED)
 KILN_DEFINE_UPDATE(exch, EXCHANGEABLE)
 
-/// Gets only a `Vec` that no other overload takes.
+/// Only gives an error, for a `Vec` that no other overload takes.
 template <detail::AnyValue X>
 void atomic_add(const detail::TypedValue& /*vector*/, const X& /*value*/, AtomicOptions = {}) {
   static_assert(detail::always_false<X>,

@@ -154,13 +154,13 @@ auto match_all(X&& value, const VoteOptions& options = {}, KILN_WHERE) {
     return detail::shuffle(detail::Op::name, std::forward<X>(value), std::forward<Lane>(lane), \
                            options, where);                                                    \
   }
-/// The value of that lane of the group, modulo its width.
+/// The value of lane `lane` of the group, modulo its width.
 KILN_DEFINE_SHUFFLE(shfl)
-/// The value from that many lanes below, or this lane's own past the edge of the group.
+/// The value from `lane` lanes below, or this lane's own past the edge of the group.
 KILN_DEFINE_SHUFFLE(shfl_up)
-/// The value from that many lanes above, or this lane's own past the edge of the group.
+/// The value from `lane` lanes above, or this lane's own past the edge of the group.
 KILN_DEFINE_SHUFFLE(shfl_down)
-/// The value of the lane whose number differs from this one's in those bits.
+/// The value of the lane whose number is this one's xor `lane`.
 KILN_DEFINE_SHUFFLE(shfl_xor)
 #undef KILN_DEFINE_SHUFFLE
 

@@ -33,8 +33,8 @@ concept Number = Element<T>::is_number;
 template <class T, class = PerLibrary>
 inline constexpr const Type& description_of = Element<std::remove_cv_t<T>>::type;
 
-/// An incomplete type, unlike a `static_assert`, also silences the errors that would follow from
-/// it.
+/// Left incomplete, so that its name is the error. Unlike a `static_assert`, that also silences the
+/// errors that would follow.
 template <class T>
 struct kernels_cannot_hold_this_struct_until_it_is_registered_with_KILN_STRUCT;
 
@@ -61,7 +61,7 @@ struct ElementCheck {
 template <class T>
 using Checked = typename decltype(ElementCheck<T>::run())::type;
 
-/// Its type in the tree.
+/// The tree's interned type for `T`.
 template <class T>
 KILN_LOCAL const Type& type_of() {
   if constexpr (!Storable<std::remove_cv_t<T>>) {
@@ -84,7 +84,7 @@ struct Element<T> {
   }
 };
 
-/// A constant of the tree has 64 bits, so one of these is an expression of two.
+/// A constant of the tree has 64 bits, so a 128-bit integer is an expression of two halves.
 template <Integer128 T>
   requires(!std::is_const_v<T>)
 struct Element<T> {
@@ -103,7 +103,8 @@ struct Element<T> {
   }
 };
 
-/// Its instructions name their rounding, so they never fuse, and both devices give the same bits.
+/// Arithmetic on 16-bit floats names its rounding, so it never fuses, and both devices give the
+/// same bits.
 template <HalfFloat T>
 struct Element<T> {
   static constexpr bool is_number = true;

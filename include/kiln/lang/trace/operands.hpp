@@ -28,7 +28,7 @@ class TypedValue {
   friend const untyped::Value& untyped_of(const TypedValue& value) { return value.kiln_value_; }
   friend const Handle& handle_of(const TypedValue& value) { return value.kiln_value_.handle(); }
 
-  untyped::Value kiln_value_;  ///< Named so that it meets no field of a user's struct.
+  untyped::Value kiln_value_;  ///< Prefixed, so that no field of a user's struct clashes.
 };
 
 template <class X>
@@ -71,7 +71,7 @@ concept HasAxes = !KernelValue<X> && Plain<X>::rank > 0;
 template <class X>
 concept CapturedArray = ArrayOrView<Plain<X>>;
 
-/// Such as `x[0]`, for a captured array. `read_element` gives its node.
+/// One element of a captured array, such as `x[0]`. `read_element` gives its node.
 template <class X>
 concept CapturedValue = is_device_element<Plain<X>>;
 
@@ -191,7 +191,7 @@ NodeId node_as(X&& operand, SourceLocation where = {}) {
   }
 }
 
-/// The same, but an integer that `T` cannot hold becomes the nearest one that it can. `T` is at
+/// `node_as`, but an integer that `T` cannot hold becomes the nearest one that it can. `T` is at
 /// least as wide as the operand.
 template <class T, AnyValue X>
 NodeId node_saturated(X&& operand, SourceLocation where = {}) {
@@ -336,7 +336,7 @@ class Expr : public Var<T> {
  private:
   static NodeId lower(const void* tree) { return static_cast<const tree_type*>(tree)->lower(); }
 
-  /// One that was copied or converted from another value has no tree, only a node.
+  /// An `Expr` that was copied or converted from another value has no tree, only a node.
   friend tree_type tree_of(const Expr& value) {
     if (value.tree_.where.file != nullptr) return value.tree_;
     return {.variable = handle_of(value).expression()};

@@ -73,7 +73,8 @@ class PrintedValue {
     specification = concat({"%", is_left ? "-" : "", flags, placeholder_.width, conversion});
   }
 
-  /// The kernel makes the text. It lasts for one statement, so nothing that can fail is put there.
+  /// Has the kernel format the number with a prelude `function`. Its buffer lasts for one
+  /// statement, so the number is computed before that, in case computing it can fail.
   void spell_out(std::string_view function, std::string_view arguments) {
     const bool is_upper = placeholder_.type >= 'A' && placeholder_.type <= 'Z';
     const bool has_zeros = pads_with_zeros() && !placeholder_.width.empty();

@@ -43,8 +43,8 @@ consteval FormatKind format_kind() {
   else {
     static_assert(AnyValue<X> && std::is_constructible_v<double, T>,
                   "kiln: print takes numbers, bools, enums, pointers, host strings, thread_idx() "
-                  "and its kin, and Vecs and tuples "
-                  "of these. Print the elements or the fields of anything else one by one");
+                  "and its kin, and Vecs and tuples of these. Print the elements or the fields of "
+                  "anything else one by one");
     return FormatKind::floating;
   }
 }

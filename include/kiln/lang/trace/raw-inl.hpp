@@ -12,8 +12,8 @@
 
 namespace kiln::detail {
 
-/// A file that the compiler read would be no part of the cache's key. Code cannot make it read one
-/// without a directive, and without one of these words.
+/// Throws if `code` might include a file, whose text would be no part of the cache's key. Including
+/// one takes both a `#` and the name of a directive, so code that has both is refused.
 inline void refuse_includes(std::string_view code) {
   const std::string spliced = replace_all(replace_all(std::string(code), "\r", ""), "\\\n", "");
   const std::string text = blank_comments(spliced);
@@ -128,7 +128,7 @@ inline std::string ptx_body(const RawCode& raw, const std::vector<PtxValue>& val
     const bool is_read = operand.passing == Passing::reference;
     names.push_back(concat({"%", next_output++}));
     append(before, {"  ", carrier, " new_", name, is_read ? " = " + carried : "", ";\n"});
-    // An input with the same value would otherwise share its register.
+    // Without this empty `asm`, an input that has the same value would share the register.
     if (is_read)
       append(before,
              {"  asm(\"\" : \"+", constraint, "\"(new_", name, ") : \"n\"(", next_output, "));\n"});
@@ -145,7 +145,7 @@ inline std::string ptx_body(const RawCode& raw, const std::vector<PtxValue>& val
                  outputs, " : ", inputs, raw.pure ? ");\n" : " : \"memory\");\n", after});
 }
 
-/// C++ that returns several values in braces, as code that assigns them to `result0` and so on.
+/// Wraps C++ that returns several values in braces, so that it assigns them to `result0` and so on.
 inline std::string spread_results(std::string_view body, std::size_t count) {
   std::string fields, assignments;
   for (std::size_t k = 0; k < count; ++k) {
@@ -210,7 +210,8 @@ KILN_API NodeId record_raw(RawLanguage language, const RawCode& raw, const Type&
   Effects effects = !raw.pure || !has_outputs ? effect::atomic | effect::acquires
                     : writes_operands         ? effect::writes
                                               : effect::none;
-  // Code that gets no address is often a warp's instruction, which a failed lane must not skip.
+  // A failed thread skips what `escapes`, so only code that may get an address is marked. Other
+  // code is often a warp-wide instruction, which every lane must reach.
   for (const auto& [value_name, type_name, type, operand] : values) {
     if (effects == effect::none || operand.passing == Passing::result ||
         operand.passing == Passing::immediate)

@@ -61,7 +61,7 @@ inline RawOperand raw_operand(Immediate operand, bool /*may_write*/) {
 KILN_API NodeId record_raw(RawLanguage language, const RawCode& raw, const Type& result,
                            std::initializer_list<RawOperand> operands);
 
-/// A variable or an element is the caller's own if the code `may_write`, and else is read-only.
+/// A variable or an element goes by reference if the code `may_write`, and else as a const copy.
 template <class X>
 RawOperand raw_operand(X&& operand, bool may_write) {
   if constexpr (KernelValue<X> && std::is_lvalue_reference_v<X>) {

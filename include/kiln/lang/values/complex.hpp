@@ -206,7 +206,7 @@ auto polar(X&& length, Y&& angle, KILN_WHERE) {
   return call_as<Op::polar, PartLike<T>, T>(where, std::forward<X>(length), std::forward<Y>(angle));
 }
 
-/// This outranks <complex>'s for const operands.
+/// For const operands, which would otherwise match `std::polar` better.
 template <class X>
   requires detail::KernelValue<X>
 auto polar(const X& length, const X& angle = X(0)) {

@@ -1,5 +1,5 @@
 // Operators that a program overloads for its enums. They are host code, which no kernel can run. So
-// they are refused, but for those of a bitmask type, which do to the bits what built-in ones do.
+// they are refused, unless they do what the built-in operator does, as those of a bitmask type do.
 #pragma once
 
 #include <cstddef>
@@ -16,6 +16,7 @@ template <class T>
 using Underlying = typename std::conditional_t<std::is_enum_v<T>, std::underlying_type<T>,
                                                std::type_identity<T>>::type;
 
+/// The operands on which an overload is compared with the built-in operator.
 inline constexpr std::uint64_t sample_bits[] = {
     0, 1, 2, 3, 4, 5, 6, 7, 0x0f0f0f0f0f0f0f0f, 0x3333333333333333, 0x5555555555555555, ~0ULL};
 
@@ -91,7 +92,8 @@ NodeId apply_overload(NodeId left, NodeId right) {
                          type_of<ResultOf<Rule, A, B>>());
 }
 
-/// The same for a unary one. A bitmask's `~` may leave out the bits that have no name.
+/// An overloaded unary operator, as the built-in one. A bitmask's `~` may leave out the bits that
+/// have no name.
 template <class Rule, class A>
 KILN_LOCAL NodeId apply_overload(NodeId operand) {
   using Result = Underlying<typename Rule::template Result<A>>;

@@ -44,7 +44,8 @@ struct ArrayElement {
   }
 };
 
-/// The `Members` of such a `T`. Indices are checked as those of a `Span` are.
+/// The `Members` of a value that is `N` items in a row. Indices are checked as those of a `Span`
+/// are.
 template <class Item, std::size_t N>
 class Items {
  public:

@@ -16,7 +16,8 @@
 namespace kiln::detail {
 
 /// Whether a program overloads an operator for its enums. A call by name finds no built-in
-/// operator, and the decoy competes with those of classes that an enum merely converts to.
+/// operator. The decoy makes the call ambiguous if all that it finds is the operator of a class
+/// that the enum merely converts to.
 namespace overloads {
 
 struct Decoy {
@@ -123,7 +124,8 @@ constexpr auto check_operator() {
   }
 }
 
-/// A type whose operators take more in a kernel than on the host specialises this.
+/// Specialised for types, such as `std::complex`, that mix with more types in a kernel than on the
+/// host.
 template <class Rule, class A, class B>
 struct OperatorResult : decltype(check_operator<Rule, A, B>()) {};
 

@@ -71,8 +71,8 @@ struct Target {
 template <class Rule, class Update, class B, class A>
 Var<A>& update(Var<A>& target, NodeId operand) {
   static_assert(std::is_constructible_v<A, ResultOf<Rule, A, B>>,
-                "kiln: the result does not convert back to the "
-                "type on the left. Write a = cast<T>(a + b)");
+                "kiln: the result does not convert back to the type on the left. Write a = "
+                "cast<T>(a + b)");
   check_overload<Update, A, B>();
   const NodeId place = handle_of(target).place();
   using Right = UpdateOperand<A, B>;

@@ -23,7 +23,8 @@ inline void for_each_scalar(const Type& type, std::size_t offset,
   }
 }
 
-/// Writes `value`, or for a type that is no built-in number something that follows from it.
+/// Writes `value` as a `type`. A `bool` gets its lowest bit, and a pointer an address that it
+/// picks.
 inline void write_sample(const Type& type, double value, char* to) {
   // A constructor that reads through a pointer finds zeros.
   alignas(64) static const char zeros[1024]{};

@@ -138,7 +138,7 @@ constexpr auto list_fields(int /*start*/, F... field) {
   return boost::hana::basic_tuple<F...>{field...};
 }
 
-/// Does the same for a list of member initialisers.
+/// An empty base that is initialised first, after which a macro can put a comma before each field.
 struct BeforeFields {};
 
 }  // namespace kiln::detail
@@ -174,10 +174,10 @@ struct std::tuple_element<K, kiln::Var<T>> {
 #define KILN_FIELDS_REST(apply, field, ...) (apply, __VA_ARGS__)
 #define KILN_FIELDS_FIRST(apply, field, ...) apply(field)
 
-// In the bodies of these specialisations, kiln's names or a field's could hide that of the struct.
-// So they are partial ones, which know it as the template parameter `kiln_T`. They differ
-// in an argument, not a constraint: g++ 12 would put those in the wrong scope, which breaks nvcc.
-// `offsetof` is sound for any struct without virtual bases, but warns of those that inherit fields.
+// Inside the specialisations below, a name of kiln's or of a field could hide the struct's name. So
+// they are partial specialisations, which know the struct as `kiln_T`. A template argument selects
+// each, since g++ 12 would put one with a constraint in the wrong scope, which breaks nvcc.
+// `offsetof` is sound for any struct without virtual bases, but warns if fields are inherited.
 // clang-format off
 #define KILN_REFLECT_FIELD(field) \
   , ::kiln::detail::Reflected{&kiln_T::field, #field, offsetof(kiln_T, field)}

@@ -27,8 +27,9 @@ struct Reflected {
 template <class Member, class Owner>
 Reflected(Member Owner::*, const char*, std::size_t) -> Reflected<Member, Owner>;
 
-/// `KILN_STRUCT` specialises this with the struct's `name`, a Hana tuple of its `fields`, whether
-/// it is known that it `has_more` fields than those, and whether it is known that it `has_no_more`.
+/// `KILN_STRUCT` specialises this with the struct's `name` and a Hana tuple of its `fields`.
+/// `has_more` is true if the list is known to lack a field, and `has_no_more` if it is known to be
+/// complete. Both are false where C++ cannot count the fields.
 template <class T, class Same = T, class = PerLibrary>
 struct Reflection {};
 
@@ -45,7 +46,7 @@ inline constexpr bool holds_values =
       return sizeof...(F) > 0 && (Storable<typename F::Form> && ...);
     });
 
-/// A struct that is one kernel value. lang/values/view_record.hpp has the others.
+/// A struct that is one kernel value. lang/values/view_record.hpp has structs that hold views.
 template <class T>
 concept Record = requires { Reflection<T>::name; } && holds_values<T>;
 
@@ -119,7 +120,7 @@ struct Element<T> {
                                .alignment = alignof(T),
                                .fields = listed_fields};
 
-  /// C++ cannot count the fields of every struct. In the others, what looks like padding is kept.
+  /// Where C++ cannot count the fields, what looks like padding may be a field, so it is kept.
   static constexpr bool keeps_gaps =
       !Reflection<T>::has_no_more ||
       !boost::hana::unpack(Reflection<T>::fields, []<class... F>(F...) {
@@ -152,7 +153,7 @@ struct Element<T> {
     });
   }
 
-  /// From a value for each listed field. Any other is as in `T{}`.
+  /// From a value for each listed field. A field that is not listed is as in `T{}`.
   static NodeId from_fields(NodeIds parts) {
     if constexpr (fields.size() > listed_fields.size() && std::is_default_constructible_v<T>) {
       return with_gaps_of(T(), std::move(parts));

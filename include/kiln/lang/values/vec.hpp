@@ -77,7 +77,7 @@ FromNode from_foreign(const X& value) {
   return {node_of(std::move(native))};
 }
 
-/// Reads an operand once, as a whole, and gives its lanes as `T`s. A scalar stands for `repeats`.
+/// Reads an operand once, as a whole, and gives its lanes as `T`s. A scalar gives `repeats` lanes.
 template <class T, class X>
 NodeIds lanes_of(X&& operand, int repeats) {
   const Builder builder = Builder::current();
@@ -92,7 +92,7 @@ NodeIds lanes_of(X&& operand, int repeats) {
   return lanes;
 }
 
-/// The vector `V` whose lanes are `compute` of their numbers.
+/// The vector `V` whose lane `k` is `compute(k)`.
 template <class V, class Compute>
 Var<V> make_vec(Compute compute) {
   NodeIds lanes;
@@ -193,7 +193,7 @@ struct Fields<Vec<T, N>> : detail::Stored<Vec<T, N>> {
   }
 };
 
-/// The `cast` of <kiln/linalg.hpp> matches better.
+/// Only gives an error. With <kiln/linalg.hpp> included, its `cast` matches better.
 template <detail::Scalar To>
 void cast(const detail::TypedValue& /*vector*/) {
   static_assert(detail::always_false<To>,
