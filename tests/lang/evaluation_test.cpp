@@ -73,7 +73,8 @@ TEST_CASE("a named value is computed where it is written, whatever select does w
     const Var<Pair> doubled = as<Pair>(x)[x[0]] * 2;
     x[1] = select(x[0] >= 0, doubled.x, 7);
   };
-  check_throws<BoundsError>([&] { run(Ints{-1, 0}, body, {1, 1}, {.checks = true}); }, {here(-3)});
+  check_throws<BoundsError>([&] { run(Ints{-1, 0}, body, {1, 1}, {.checks = true}); },
+                            {here(-4), "index -1 "});
 }
 
 TEST_CASE("a named value is computed where it is written, though a helper holds the select") {
@@ -85,7 +86,7 @@ TEST_CASE("a named value is computed where it is written, though a helper holds 
       x[1] = pick(x[0] >= 0, v);
     };
     check_throws<BoundsError>([&] { run(Ints{-1, 0}, body, {1, 1}, {.checks = true}); },
-                              {here(-4)});
+                              {here(-4), "index -1 "});
   };
   check(by_reference);
   check(by_value);
