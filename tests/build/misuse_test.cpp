@@ -187,6 +187,7 @@ void check_tiles(const Compiler& compiler) {
       {"y[0] = row;", "or use store_tile"},
       {"row += square;", "Reduce it first"},
       {"y[0] = sum<1>(row);", "no such axis"},
+      {"y[0] = sum<3>(row);", "no such axis"},
       {"inclusive_scan(square);", "say which axis"},
       {"gather_tile(y, row);", "cast<int>"},
       {"map([](float a) { return a; }, row);", "one Var<T> or auto for each operand"},

@@ -10,14 +10,11 @@
 namespace kiln {
 namespace detail {
 
-/// The `Axis` of a reduction that was given none.
-inline constexpr int whole_tile = 3;
-
 /// Each element's position along `Axis`, or in row-major order.
 template <int Axis, class T, int N>
 Tile<int, N> positions_in(const Tile<T, N>& tile) {
   std::array<Index, N> extents = tile.extents();
-  for (int axis = 0; Axis != whole_tile && axis < N; ++axis) {
+  for (int axis = 0; Axis != no_axis_given && axis < N; ++axis) {
     if (axis != Axis) extents[static_cast<std::size_t>(axis)] = 1;
   }
   return Tile<int, N>(tiles::reshape(tiles::iota(element_count(extents)), extents));
@@ -51,11 +48,11 @@ auto reduce_tile(const Reducer& reducer, const Tile<T, N>& tile, SourceLocation 
   using State = typename Reducer::State;
   using Result = Var<typename Reducer::Result>;
   constexpr int axis =
-      Axis == whole_tile ? Axis : counted_from_front<Axis == whole_tile ? 0 : Axis, N>();
+      Axis == no_axis_given ? Axis : counted_from_front<Axis == no_axis_given ? 0 : Axis, N>();
   Builder::current(where);
   const auto finish = [&](Var<State> state) -> Result { return reducer.finish(state, extra...); };
   return with_states<axis>(reducer, tile, [&](const AnyTile& states, const TileCombiner& combiner) {
-    if constexpr (axis == whole_tile || N == 1) {
+    if constexpr (axis == no_axis_given || N == 1) {
       return finish(Var<State>(FromNode{tiles::reduce(states, combiner)}));
     } else {
       return map_elements(finish, Tile<State, N - 1>(tiles::reduce(states, axis, combiner)));
@@ -75,7 +72,7 @@ auto scan_tile(const Reducer& reducer, const Tile<T, N>& tile) {
 }  // namespace detail
 
 #define KILN_DEFINE_REDUCTION(name, ...)                          \
-  template <int Axis = detail::whole_tile, class T, int N>        \
+  template <int Axis = detail::no_axis_given, class T, int N>     \
   [[nodiscard]] auto name(const Tile<T, N>& tile, KILN_WHERE) {   \
     using namespace detail::reducers;                             \
     return detail::reduce_tile<Axis>(__VA_ARGS__{}, tile, where); \
@@ -95,14 +92,14 @@ KILN_DEFINE_REDUCTION(argmax, PositionOfExtreme<T, Seek::greatest, int>)
 #undef KILN_DEFINE_REDUCTION
 
 /// Over all elements of the tile, and so over those that `load_tile` padded too.
-template <int Axis = detail::whole_tile, class T, int N>
+template <int Axis = detail::no_axis_given, class T, int N>
 [[nodiscard]] auto mean(const Tile<T, N>& tile, KILN_WHERE) {
-  const Index count = Axis == detail::whole_tile ? tile.size() : tile.extent((Axis + N) % N);
+  const Index count = Axis == detail::no_axis_given ? tile.size() : tile.extent((Axis + N) % N);
   return detail::reduce_tile<Axis>(detail::reducers::Mean<T>{}, tile, where, count);
 }
 
 /// Combines `init` and then the elements, in their order. `op` must be associative.
-template <int Axis = detail::whole_tile, class T, int N, detail::AnyValue Init, class Op>
+template <int Axis = detail::no_axis_given, class T, int N, detail::AnyValue Init, class Op>
 [[nodiscard]] auto reduce(const Tile<T, N>& tile, const Init& init, Op op, KILN_WHERE) {
   using Types = detail::reducers::FoldTypes<T, element_t<Init>, Op>;
   using State = typename Types::State;
@@ -113,19 +110,19 @@ template <int Axis = detail::whole_tile, class T, int N, detail::AnyValue Init, 
 }
 
 /// The same with no initial value.
-template <int Axis = detail::whole_tile, class T, int N, class Op>
+template <int Axis = detail::no_axis_given, class T, int N, class Op>
 [[nodiscard]] auto reduce(const Tile<T, N>& tile, Op op, KILN_WHERE) {
   return detail::reduce_tile<Axis>(detail::reducers::Fold<T, Op>{{std::move(op)}}, tile, where);
 }
 
 /// Each element becomes the total of those up to and including it along `Axis`. A sum has the type
 /// that `sum` gives. Any other `op` must be associative.
-template <int Axis = detail::whole_tile, class T, int N, class Op = std::plus<>>
+template <int Axis = detail::no_axis_given, class T, int N, class Op = std::plus<>>
 [[nodiscard]] auto inclusive_scan(const Tile<T, N>& tile, Op op = {}, KILN_WHERE) {
   using namespace detail;
-  static_assert(Axis != whole_tile || N == 1,
+  static_assert(Axis != no_axis_given || N == 1,
                 "kiln: say which axis to scan along, as in inclusive_scan<1>(t)");
-  constexpr int axis = counted_from_front<Axis == whole_tile ? 0 : Axis, N>();
+  constexpr int axis = counted_from_front<Axis == no_axis_given ? 0 : Axis, N>();
   Builder::current(where);
   if constexpr (std::is_same_v<Op, std::plus<>>) {
     return scan_tile<axis>(reducers::Sum<SumOf<T>>{}, tile);

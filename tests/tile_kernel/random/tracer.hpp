@@ -139,7 +139,7 @@ class Tracer {
       case Kind::reduce:
       case Kind::scan: return along_axis(s, t);
       case Kind::total:
-        return with_fold<kiln::detail::whole_tile>(
+        return with_fold<kiln::detail::no_axis_given>(
             s.mode, t, [&](const auto& result) { scalar(s.b) = wrapped(cast<float>(result)); });
       case Kind::binary:
         return std::visit(
