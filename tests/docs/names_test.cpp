@@ -16,9 +16,8 @@ namespace {
 using Names = std::set<std::string>;
 
 /// A program can reach these, but they are not meant for it.
-const Names internal{"KernelOptions::kind",    "Launch::origin", "Philox::block",
-                     "Philox::block_last",     "RawCode::where", "Tile::IsTile",
-                     "TileKernel::launch_type"};
+const Names internal{"KernelOptions::kind", "Launch::origin", "Philox::block", "Philox::block_last",
+                     "RawCode::where"};
 
 Words clang_command() {
   if (!has_program("clang++")) {

@@ -76,13 +76,6 @@ concept ListOfArguments = requires(X& list) {
   list.begin();
 };
 
-/// What a kernel takes before its arguments.
-template <class AnyKernel>
-struct LaunchOf : std::type_identity<Launch> {};
-template <class AnyKernel>
-  requires requires { typename AnyKernel::launch_type; }
-struct LaunchOf<AnyKernel> : std::type_identity<typename AnyKernel::launch_type> {};
-
 /// An argument as `bind` keeps it.
 template <class X>
 auto kept(X&& argument) {
@@ -146,7 +139,7 @@ class Work {
 /// The launch `kernel(launch, args...)`, for later. From it kiln learns what to compile, what is
 /// written, and whether it has been measured before. Its arrays must outlive it.
 template <class AnyKernel, class... Args>
-Work bind(AnyKernel kernel, const typename detail::LaunchOf<AnyKernel>::type& launch,
+Work bind(AnyKernel kernel, const typename kiln::detail::LaunchOf<AnyKernel>::type& launch,
           Args&&... args) {
   return [&](auto... kept) {
     const auto run = [=] { kernel(launch, kept...); };

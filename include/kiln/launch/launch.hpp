@@ -65,4 +65,13 @@ inline Launch cover(const Dim3& threads, const CoverOptions& options = {},
           {where, options.block == Dim3(0)}};
 }
 
+namespace detail {
+
+/// What a kernel of this type takes before its arguments.
+template <class AnyKernel>
+struct LaunchOf {
+  using type = Launch;
+};
+
+}  // namespace detail
 }  // namespace kiln

@@ -33,8 +33,6 @@ inline KernelOptions for_tiles(KernelOptions options) {
 template <class Traced>
 class BasicTileKernel : Traced {
  public:
-  using launch_type = TileLaunch;
-
   BasicTileKernel() = default;
 
   template <class F>
@@ -67,6 +65,11 @@ class BasicTileKernel : Traced {
  private:
   template <class>
   friend class BasicTileKernel;
+};
+
+template <class Traced>
+struct LaunchOf<BasicTileKernel<Traced>> {
+  using type = TileLaunch;
 };
 
 }  // namespace detail

@@ -18,8 +18,6 @@ class Tile;
 
 namespace detail {
 
-template <class X>
-inline constexpr int tile_rank = 0;
 template <class T, int N>
 inline constexpr int tile_rank<Tile<T, N>> = N;
 
@@ -192,7 +190,6 @@ class Tile : detail::TileOperators<Tile<T, N>> {
  public:
   using value_type = T;
   static constexpr int rank = N;
-  using IsTile = void;
 
   explicit Tile(const detail::AnyTile& untyped) : tile_(untyped) {}
 

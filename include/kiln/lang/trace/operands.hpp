@@ -231,9 +231,12 @@ class OperandOf {
   Handle handle_;
 };
 
-/// A `Tile`, whose name only <kiln/tile_kernel.hpp> declares.
+/// 0 for all but a `Tile`. <kiln/tile_kernel.hpp> declares that, and specialises this.
 template <class X>
-concept TileValue = requires { typename Plain<X>::IsTile; };
+inline constexpr int tile_rank = 0;
+
+template <class X>
+concept TileValue = tile_rank<Plain<X>> != 0;
 
 /// Like `OperandOf`, for any integer of up to 64 bits, on the host or in the kernel.
 class Subscript {
