@@ -51,14 +51,18 @@ inline void check_options(const KernelOptions& options, SourceLocation where) {
   }
 }
 
+/// The registers of each thread, if that many warps share a multiprocessor. It has four files of
+/// 512 registers for each lane, and a warp takes them from one file, 8 at a time.
+constexpr int registers_per_thread(int warps) { return 512 / ((warps + 3) / 4) / 8 * 8; }
+
 /// ptxas ignores a limit on registers beside launch bounds. So a kernel with both is compiled with
-/// one limit that keeps to both. A multiprocessor has four files of 512 registers for each lane,
-/// and a warp takes them from one file, 8 at a time.
+/// one limit that keeps to both.
 inline int register_limit(const KernelOptions& options) {
   if (options.max_threads == 0) return options.max_registers;
   const int warps = (options.max_threads + 31) / 32 * std::max(options.min_blocks, 1);
-  const int warps_in_file = std::min((warps + 3) / 4, 16);
-  return std::min(options.max_registers, 512 / warps_in_file / 8 * 8);
+  constexpr int most_resident_warps = 64;
+  return std::min(options.max_registers,
+                  registers_per_thread(std::min(warps, most_resident_warps)));
 }
 
 inline Modes resolve_modes(const KernelOptions& options, bool is_gpu, SourceLocation where) {

@@ -57,7 +57,7 @@ struct Access {
   /// In instructions of one thread, roughly. A warp's access takes a turn of the L1 cache for each
   /// line that it touches, and a store passes each of its sectors on.
   int cost_in(const RegisterLayout& layout) const {
-    const auto pieces_of = [&](int bytes) {
+    const auto pieces_of = [&](Index bytes) {
       int count = 1;
       for (std::size_t k = 0; k < lane_bits; ++k) {
         const CoordinateBit bit = layout.bits[k];
@@ -67,7 +67,8 @@ struct Access {
       }
       return count;
     };
-    const int turns = pieces_of(cache_line_bytes) + (op != Op::load_tile ? pieces_of(32) / 4 : 0);
+    const int turns =
+        pieces_of(cache_line_bytes) + (op != Op::load_tile ? pieces_of(sector_bytes) / 4 : 0);
     return layout.registers() / vector_in(layout).width * (2 + 4 * turns);
   }
 

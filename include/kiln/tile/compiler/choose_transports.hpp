@@ -101,7 +101,6 @@ class TransportChooser {
   }
 
   std::optional<MapSource> map_source(VariableId tile) const {
-    constexpr int tallest_box = 256;
     if (!has_chunks(tile)) return std::nullopt;
     const Access& load = *analysis_.load_of(tile);
     const TileShape& shape = is_factor(tile) ? plan_.stagings.at(tile).shape : load.shape();

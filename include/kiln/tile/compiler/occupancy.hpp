@@ -1,14 +1,16 @@
 // Shares a multiprocessor's registers and shared memory among the blocks of a tile kernel.
 #pragma once
 
-#include <kiln/core/options.hpp>
+#include <kiln/launch/compile/modes.hpp>
 #include <kiln/tile/compiler/plan.hpp>
 
 namespace kiln::detail::untyped::tile_compiler {
 
-/// The most that each of these threads can have, if that many blocks share a multiprocessor.
+/// The most registers that each of a block's `threads` can have, if that many blocks share a
+/// multiprocessor.
 inline int register_budget(int threads, int blocks) {
-  return std::min(512 / (round_up(threads / warp_size * blocks, 4) / 4) / 8 * 8, 248);
+  constexpr int most = 248;  // The last multiple of 8 among a thread's 255.
+  return std::min(registers_per_thread(threads / warp_size * blocks), most);
 }
 
 inline int wanted_stages(const KernelOptions& options) {

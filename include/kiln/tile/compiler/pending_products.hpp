@@ -93,13 +93,12 @@ class PendingProducts {
 
  private:
   void finish_all_but(std::size_t kept) {
-    constexpr int most_pending = 7;
     if (running_.size() <= kept) return;
     int groups = 0;
     for (std::size_t k = running_.size() - kept; k < running_.size(); ++k)
       groups += row_pieces(running_[k].sums.layout());
     if (running_[running_.size() - kept - 1].runs_beside_code) block_.fence_schedule();
-    perform(Op::wgmma_wait, {std::min(groups, most_pending)});
+    perform(Op::wgmma_wait, {std::min(groups, most_pending_wgmmas)});
     for (; running_.size() > kept; running_.pop_front()) {
       const PendingProduct& pending = running_.front();
       perform(Op::pin_registers, {pending.sums.layout().registers(), address_of(pending.sums[0])});

@@ -8,7 +8,7 @@
 namespace kiln::detail::untyped::tile_compiler {
 
 /// A warp multiplies pieces of 16 x 16, and a warpgroup pieces of 64 rows.
-inline constexpr int piece = 16, warpgroup_rows = 64, widest_wgmma = 256;
+inline constexpr int piece = 16, warpgroup_rows = 64;
 
 /// What a warp has in shared memory for its stores: a line of the cache for each row of a piece.
 inline constexpr int store_buffer_bytes = piece * cache_line_bytes;

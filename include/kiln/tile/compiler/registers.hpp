@@ -6,7 +6,7 @@
 
 #include <kiln/ast/vectors.hpp>
 #include <kiln/tile/compiler/layout.hpp>
-#include <kiln/tile/untyped/shared_tile.hpp>
+#include <kiln/tile/untyped/fragment.hpp>
 
 namespace kiln::detail::untyped::tile_compiler {
 
@@ -268,9 +268,9 @@ class Registers {
       return builder.snapshot(rounds ? node.operands[0] : value);
     };
     const NodeId x = unrounded(source(first)), y = unrounded(source(second));
-    const Op store = *element_ == types::f16 ? Op::store_half_pair : Op::store_bfloat16_pair;
     if (builder.type(x) == types::f32)
-      return perform(store, {address_of((*this)(first)), FromNode{x}, FromNode{y}});
+      return perform(store_pair_for(*element_),
+                     {address_of((*this)(first)), FromNode{x}, FromNode{y}});
     set(first, value_of(x));
     set(second, value_of(y));
   }

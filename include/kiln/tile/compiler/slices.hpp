@@ -6,6 +6,7 @@
 #include <set>
 
 #include <kiln/tile/compiler/analysis.hpp>
+#include <kiln/tile/untyped/tma.hpp>
 
 namespace kiln::detail::untyped::tile_compiler {
 
@@ -55,7 +56,7 @@ inline std::optional<MapSource> find_map_source(const Analysis& analysis, const 
   const auto& parameters = program.kernel().parameters;
   const auto view = std::ranges::find_if(
       parameters, [&](const Parameter& each) { return names(pointer, each.first); });
-  if (view == parameters.end() || !is_stable || corner.size() > 5) return std::nullopt;
+  if (view == parameters.end() || !is_stable || corner.size() > most_map_axes) return std::nullopt;
 
   MapSource source{static_cast<std::size_t>(view - parameters.begin()), {}, corner};
   const ArgumentFacts& facts = analysis.target.arguments[source.parameter];

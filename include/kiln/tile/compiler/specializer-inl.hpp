@@ -27,7 +27,7 @@ class SelectedAxes {
  private:
   ViewRef whole_;
   std::size_t rank_;
-  std::array<Index, 5> extents_{}, strides_{};
+  std::array<Index, most_map_axes> extents_{}, strides_{};
 };
 
 class TileSpecializer final : public Specializer {
@@ -136,7 +136,7 @@ class TileSpecializer final : public Specializer {
     const auto [extents, strides] = view.layout;
     ArgumentFacts facts;
     Index offsets = view.address(), lengths = 0;
-    std::array<unsigned, 5> axes{};  // For TMA, which wants the contiguous one last.
+    std::array<unsigned, most_map_axes> axes{};  // For TMA, which wants the contiguous one last.
     std::iota(axes.begin(), axes.end(), 0U);
     for (std::size_t axis = 0; axis < strides.size(); ++axis) {
       if (strides[axis] != 1 || strides.size() - axis > 8) {

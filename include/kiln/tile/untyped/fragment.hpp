@@ -18,6 +18,12 @@ constexpr Op mma_for(const Type& factor) {
   return factor == types::f16 ? Op::mma_f16 : Op::mma_bf16;
 }
 
+/// The operation that stores two neighbours of this type. It rounds `float`s to a 16-bit float.
+constexpr Op store_pair_for(const Type& type) {
+  if (!type.is_half_float()) return Op::store_pair;
+  return type == types::f16 ? Op::store_half_pair : Op::store_bfloat16_pair;
+}
+
 /// The depth that one instruction multiplies.
 constexpr int step_depth(const Type& factor) { return std::max(32 / size_of(factor), 8); }
 
@@ -116,11 +122,6 @@ class Fragment {
   }
 
  private:
-  static Op store_pair_for(const Type& type) {
-    if (!type.is_half_float()) return Op::store_pair;
-    return type == types::f16 ? Op::store_half_pair : Op::store_bfloat16_pair;
-  }
-
   Span declare(SourceLocation where) const {
     const int row_unit = is_b() ? step_depth(type_) : 16;
     const int column_unit = role_ == FragmentRole::a ? step_depth(type_) : 8;

@@ -25,6 +25,10 @@ KILN_API ArrayArgument<kiln_TensorMap> pack_tensor_map(const ViewRef& array,
 
 namespace untyped {
 
+/// TMA's limits: the axes of an array, and the rows that one copy moves.
+inline constexpr std::size_t most_map_axes = 5;
+inline constexpr int tallest_box = 256;
+
 /// A new parameter. TMA reads it where the launch put it, so this names it and never copies it.
 class TensorMap {
  public:
@@ -67,7 +71,7 @@ class TensorMap {
 };
 
 /// The indices of a tile's first element, as `int`s from the last axis to the first.
-using Coordinates = std::array<Value, 5>;
+using Coordinates = std::array<Value, most_map_axes>;
 
 inline bool is_int_value(const Program& program, NodeId id) {
   const Node& node = program[id];
@@ -96,7 +100,6 @@ inline Coordinates coordinates_of(const NodeIds& indices) {
 /// from each of `blocks` blocks.
 inline void move_panels(Op op, const SharedTile& tile, const TensorMap& map, const Coordinates& at,
                         int blocks = 0, const Barrier* barrier = nullptr) {
-  constexpr int tallest_box = 256;
   const int width = tile.layout().panel_columns();
   demand(!tile.is_transposed(), {},
          {feature_of(op),

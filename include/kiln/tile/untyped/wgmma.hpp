@@ -6,6 +6,8 @@
 namespace kiln::detail::untyped {
 
 inline constexpr int warpgroup_size = 128;
+inline constexpr int widest_wgmma = 256;       ///< In columns of the sums.
+inline constexpr int most_pending_wgmmas = 7;  ///< The groups that a wait can leave unfinished.
 
 /// One instruction of a product. A factor is transposed if its depth runs down its tile's columns.
 struct WgmmaStep {
@@ -101,9 +103,9 @@ inline void pin_registers(const Fragment& fragment) {
 inline void start_product(Op op, const Fragment& c, Callback<Value(int)> a_at, bool a_is_transposed,
                           const SharedTile& b, const Value& adds) {
   const int unit = b.type().is_integer() && c.columns() > 24 ? 16 : 8, step = step_depth(b.type());
-  demand(c.rows() == 16 && c.columns() <= 256 && c.columns() % unit == 0, {},
+  demand(c.rows() == 16 && c.columns() <= widest_wgmma && c.columns() % unit == 0, {},
          {"warpgroup_mma cannot add up in a fragment of ", describe_matrix(c.rows(), c.columns()),
-          ". Each warp holds 16 rows, and a multiple of ", unit, " columns up to 256"});
+          ". Each warp holds 16 rows, and a multiple of ", unit, " columns up to ", widest_wgmma});
   demand(b.rows() % step == 0, {},
          {"the depth of this product is ", b.rows(), ", but it must be a multiple of ", step});
   const TileOperand right(b.transpose(), "b");
@@ -139,8 +141,9 @@ inline void warpgroup_mma(const Fragment& c, const Fragment& a, const SharedTile
 }
 
 inline void warpgroup_wait(const Fragment& c, int pending = 0, SourceLocation where = {}) {
-  demand(pending >= 0 && pending <= 7, where,
-         {"warpgroup_wait can leave 0 to 7 products unfinished, and not ", pending});
+  demand(pending >= 0 && pending <= most_pending_wgmmas, where,
+         {"warpgroup_wait can leave 0 to ", most_pending_wgmmas, " products unfinished, and not ",
+          pending});
   perform(Op::wgmma_wait, {pending});
   pin_registers(c);
 }
