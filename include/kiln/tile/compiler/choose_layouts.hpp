@@ -45,10 +45,8 @@ class LayoutChooser {
   };
 
   void link(VariableId from, VariableId to, decltype(Edge::follow) follow) {
-    const auto suits_any = [&](VariableId tile) {
-      return graph_.flow(tile).is_free || plan_.is_copied(tile);
-    };
-    if (!suits_any(from) && !suits_any(to)) edges_[from].push_back({to, std::move(follow)});
+    if (!plan_.suits_any_layout(graph_, from) && !plan_.suits_any_layout(graph_, to))
+      edges_[from].push_back({to, std::move(follow)});
   }
 
   void link_by_broadcast(VariableId larger, VariableId smaller) {
@@ -141,7 +139,7 @@ class LayoutChooser {
   /// In instructions of one thread, roughly.
   double cost_of(VariableId tile) const {
     const RegisterLayout& layout = *layouts_[tile];
-    const Type& element = *graph_.type(tile).element;
+    const Type& element = graph_.element(tile);
     const Flow& flow = graph_.flow(tile);
     int own = flow.is_inline && graph_.is_view(tile) ? 0 : 2 * layout.registers();
     if (const Access* load = analysis_.load_of(tile)) own += load->route(layout).second;
@@ -161,7 +159,7 @@ class LayoutChooser {
     for (const StepId reader : flow.readers) {
       if (const auto store = analysis_.accesses.find(reader); store != analysis_.accesses.end())
         cost += store->second.route(layout).second * weight(reader);
-      if (graph_.does(reader, Op::reduce_tile) || graph_.does(reader, Op::scan_tile))
+      if (graph_.folds(reader))
         cost += cost_of_fold(graph_.operation(reader), layout) * weight(reader);
     }
     return cost;
@@ -169,9 +167,8 @@ class LayoutChooser {
 
   int cost_of_fold(const Node& fold, const RegisterLayout& layout) const {
     constexpr int shuffle = 3, barrier = 30;
-    const auto axes = analysis_.program[fold.operands[2]].bits();
-    const bool is_in_order =
-        fold.is(Op::scan_tile) || analysis_.program[fold.operands[3]].bits() == 0;
+    const int axes = graph_.folded_axes(fold);
+    const bool is_in_order = fold.is(Op::scan_tile) || !graph_.commutes(fold);
     int values = layout.registers(), threads = 0;
     for (std::size_t axis = 0; axis < 3; ++axis) {
       if ((axes >> axis & 1) == 0) continue;

@@ -28,7 +28,7 @@ inline int threads_for_tiles(const Analysis& analysis) {
   const TileGraph& graph = analysis.graph;
   int fold_bytes = 0;
   for (StepId step = 0; step < graph.size(); ++step) {
-    if (graph.does(step, Op::reduce_tile) || graph.does(step, Op::scan_tile))
+    if (graph.folds(step))
       fold_bytes =
           std::max(fold_bytes, graph[step].depth > 0 ? bytes_for_fold_in_loop : bytes_for_fold);
   }

@@ -119,7 +119,7 @@ class TransportChooser {
     own.add(step_of(tile), source->corner);
     const auto blocks = static_cast<int>(volume(analysis_.program.cluster));
     staging.is_multicast = blocks > 1 && own.is_same_in_cluster() &&
-                           staging.layout(*graph_.type(tile).element).rows % (8 * blocks) == 0;
+                           staging.layout(graph_.element(tile)).rows % (8 * blocks) == 0;
     return true;
   }
 

@@ -60,6 +60,7 @@ class TileGraph {
   const Table& tiles() const { return tiles_; }
 
   const Type& type(VariableId tile) const { return *program_.variables[tile].type; }
+  const Type& element(VariableId tile) const { return *type(tile).element; }
   const TileShape& shape(VariableId tile) const { return type(tile).shape; }
   const Statement& definition(VariableId variable) const {
     return steps_[flows_[variable].definition].statement;
@@ -75,10 +76,18 @@ class TileGraph {
     return program_[steps_[step].statement.target].variable();
   }
 
+  /// Of a reduction or a scan: a bit for each axis that it combines.
+  int folded_axes(const Node& fold) const {
+    return static_cast<int>(program_[fold.operands[2]].bits());
+  }
+  bool commutes(const Node& fold) const { return program_[fold.operands[3]].bits() != 0; }
+
   bool does(StepId step, Op op) const {
     const NodeId value = steps_[step].statement.value;
     return value != no_node && program_[value].is(op);
   }
+
+  bool folds(StepId step) const { return does(step, Op::reduce_tile) || does(step, Op::scan_tile); }
 
   bool accesses_tile(StepId step) const {
     return works_on_tiles(step) && is_tile_access(operation(step));

@@ -40,7 +40,7 @@ class Occupancy {
     constexpr int most_blocks = 4;
     Index fixed = for_barriers, each_stage = 0;
     for (const auto& [tile, staging] : plan_.stagings) {
-      const TileLayout layout = staging.layout(*graph_.type(tile).element);
+      const TileLayout layout = staging.layout(graph_.element(tile));
       (staging.is_pipelined ? each_stage : fixed) +=
           Index{layout.rows} * layout.pitch() * layout.element_bytes;
     }
@@ -85,7 +85,7 @@ class Occupancy {
     const auto words = [&](VariableId tile) -> Index {
       return plan_.stagings.contains(tile)
                  ? 0
-                 : plan_.layouts[tile]->registers() * size_of(*graph_.type(tile).element) / 4;
+                 : plan_.layouts[tile]->registers() * size_of(graph_.element(tile)) / 4;
     };
     Index factors = 0;
     for (const auto& [step, product] : plan_.products) {

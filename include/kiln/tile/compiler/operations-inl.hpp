@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <string>
 #include <vector>
 
 #include <kiln/ast/builder/untyped.hpp>
@@ -16,8 +17,9 @@ struct TileTrace {
   bool is_in_region = false;
 };
 
-KILN_API Builder builder_for_tiles(SourceLocation where) {
-  const Builder builder = Builder::current(where);
+/// Throws unless an operation on tiles can be recorded here.
+inline Builder builder_for_tiles() {
+  const Builder builder = Builder::current();
   const TileTrace& state = builder.state<TileTrace>();
   demand(state.is_tile_kernel, {},
          {"a Tile belongs to a whole block, so it exists only in a tile kernel. Give this lambda "

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <span>
-#include <string>
 
 #include <kiln/ast/builder/span.hpp>
 #include <kiln/core/callback.hpp>
@@ -37,9 +36,6 @@ struct TileCombiner {
 };
 
 namespace tiles {
-
-/// Throws unless an operation on tiles can be recorded here.
-KILN_API Builder builder_for_tiles(SourceLocation where = {});
 
 KILN_API AnyTile iota(Index extent);
 KILN_API AnyTile generate(const Type& element, std::span<const Index> extents, ElementFunction);

@@ -87,7 +87,7 @@ struct Plan {
   Staging& stage(const TileGraph& graph, VariableId tile, bool is_transposed) {
     const auto [staging, is_new] =
         stagings.try_emplace(tile, Staging{is_transposed, graph.shape(tile)});
-    if (is_new) staging->second.pad(*graph.type(tile).element, 1, 1);
+    if (is_new) staging->second.pad(graph.element(tile), 1, 1);
     return staging->second;
   }
   /// Only whole warpgroups can trade registers.
@@ -99,6 +99,11 @@ struct Plan {
   bool is_copied(VariableId tile) const {
     const auto found = stagings.find(tile);
     return found != stagings.end() && found->second.transport != Transport::stores;
+  }
+
+  /// Whether the tile can be read in any layout with no exchange.
+  bool suits_any_layout(const TileGraph& graph, VariableId tile) const {
+    return graph.flow(tile).is_free || is_copied(tile);
   }
 
   bool multicasts() const {

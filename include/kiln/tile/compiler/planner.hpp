@@ -66,21 +66,19 @@ class Planner {
     return plan_.uses(Instruction::mma) || plan_.uses(Instruction::wgmma);
   }
 
-  const Type& factor_type(const Product& product) const {
-    return *graph_.type(product.a.tile).element;
-  }
+  const Type& factor_type(const Product& product) const { return graph_.element(product.a.tile); }
 
   /// Returns whether its depth runs along the rows in shared memory. A load keeps the order that it
   /// has in memory. Any other tile has its depth along its rows if the tensor cores need that.
   /// Plain arithmetic is best with a vector of `lines` for each depth, which repays copies of
   /// single elements if each is `reused` often.
-  bool stage_factor(const Factor& factor, std::size_t lines, bool is_plain, int reused) {
+  bool stage_factor(const Factor& factor, std::size_t lines, bool uses_fma, int reused) {
     constexpr int often = 32;
     const bool has_depth_down_columns = factor.is_transposed != (lines == 2);
-    const std::size_t size = graph_.type(factor.tile).element->size;
+    const std::size_t size = graph_.element(factor.tile).size;
     const Access* load = analysis_.load_of(factor.tile);
-    bool is_transposed = is_plain ? !has_depth_down_columns : has_depth_down_columns && size != 2;
-    if (load != nullptr && !(is_plain && size >= 4 && reused >= often))
+    bool is_transposed = uses_fma ? !has_depth_down_columns : has_depth_down_columns && size != 2;
+    if (load != nullptr && !(uses_fma && size >= 4 && reused >= often))
       is_transposed = load->axis == 1;
     return plan_.stage(graph_, factor.tile, is_transposed).is_transposed == has_depth_down_columns;
   }
@@ -91,9 +89,9 @@ class Planner {
       const TileShape& shape = graph_.shape(product.sums);
       const bool has_mma = (type.size <= 2 || type == types::f64) && !is_fp8(type) &&
                            info(mma_for(type)).arch <= target_.arch;
-      const bool is_plain = !has_mma && !is_fp8(type);
-      const bool a_suits = stage_factor(product.a, 1, is_plain, shape[2]),
-                 b_suits = stage_factor(product.b, 2, is_plain, shape[1]);
+      const bool uses_fma = !has_mma && !is_fp8(type);
+      const bool a_suits = stage_factor(product.a, 1, uses_fma, shape[2]),
+                 b_suits = stage_factor(product.b, 2, uses_fma, shape[1]);
       const bool has_wgmma = target_.arch.sm == 90 && modes_.optimize &&
                              options_.max_registers == 0 &&
                              (type.size == 2 || (type.size == 1 && a_suits && b_suits)) &&
@@ -130,32 +128,24 @@ class Planner {
       }
     }
     for (const auto& [step, product] : plan_.products) pad_factors(product);
-    for (const auto& [step, product] : plan_.products) note_padded_depths(product);
     for (auto& [tile, staging] : plan_.stagings) staging.is_padded = !has_tensor_cores();
   }
 
+  /// Pads each factor's staging to whole instructions.
   void pad_factors(const Product& product) {
-    const bool is_plain = product.instruction == Instruction::fma;
+    const bool uses_fma = product.instruction == Instruction::fma;
+    const Type& type = factor_type(product);
     const RegisterLayout sums = in_pieces(*plan_.layouts[product.sums]);
-    const int steps = round_up(
-        product.depth, is_plain ? widest(factor_type(product)) : step_depth(factor_type(product)));
+    const int depth = round_up(product.depth, uses_fma ? widest(type) : step_depth(type));
     const auto pad_factor = [&](const Factor& factor, std::size_t lines) {
+      Staging& staging = plan_.stagings.at(factor.tile);
       const std::size_t own = factor.is_transposed ? 3 - lines : lines;
-      plan_.stagings.at(factor.tile)
-          .pad(factor_type(product), own, is_plain ? 1 : sums.reach(lines));
-      plan_.stagings.at(factor.tile).pad(factor_type(product), 3 - own, steps);
+      staging.pad(type, own, uses_fma ? 1 : sums.reach(lines));
+      staging.pad(type, 3 - own, depth);
+      staging.pads_depth |= depth != product.depth;
     };
     pad_factor(product.a, 1);
     pad_factor(product.b, 2);
-  }
-
-  void note_padded_depths(const Product& product) {
-    const bool pads = product.depth % (product.instruction == Instruction::fma
-                                           ? widest(factor_type(product))
-                                           : step_depth(factor_type(product))) !=
-                      0;
-    for (const Factor& factor : {product.a, product.b})
-      plan_.stagings.at(factor.tile).pads_depth |= pads;
   }
 
   void keep_factors_in_registers() {

@@ -61,7 +61,7 @@ class Products {
       pending_.finish(
           [](const PendingProduct& pending) { return pending.product.a_is_in_registers; });
       if (delayed_ && delayed_->step == step) return delay(source);
-      a.held.emplace(*graph_.type(left).element, layout, source);
+      a.held.emplace(graph_.element(left), layout, source);
     }
     stage_late_factors(product);
     ahead_.refill(graph_[step].parent);
@@ -103,13 +103,13 @@ class Products {
   /// product of a trip runs on into the next, so that the tensor cores never drain.
   void overlap_trips(StepId loop, Callback<void(Callback<void(Callback<void()>)>)> record) {
     const StepId last = find_last(loop);
-    if (last != no_step && prepare_delay(loop, last)) {
-      record([&](Callback<void()> body) { body(), pending_.finish_all(); });
+    const auto drained = [&](Callback<void()> body) { body(), pending_.finish_all(); };
+    if (last == no_step) return record(drained);
+    if (prepare_delay(loop, last)) {
+      record(drained);
       start_delayed();
       return delayed_.reset();
     }
-    if (last == no_step)
-      return record([&](Callback<void()> body) { body(), pending_.finish_all(); });
 
     const Product& product = plan_.products.at(last);
     PendingProduct carried{product, values_.storage(product.sums)};
@@ -187,10 +187,9 @@ class Products {
           return plan_.stagings.at(tile).transport == Transport::tma &&
                  plan_.stagings.at(tile).stages > 1;
         });
-    const bool may_run_on = product.instruction == Instruction::wgmma &&
-                            !is_fp8(*graph_.type(product.a.tile).element) &&
-                            graph_.flow(product.sums).definition < loop && has_spare_stages &&
-                            !graph_.has_jumps(loop);
+    const bool may_run_on =
+        product.instruction == Instruction::wgmma && !is_fp8(graph_.element(product.a.tile)) &&
+        graph_.flow(product.sums).definition < loop && has_spare_stages && !graph_.has_jumps(loop);
     return may_run_on ? last->first : no_step;
   }
 
@@ -210,7 +209,7 @@ class Products {
     };
     if (graph_.any_within(loop, is_in_the_way)) return false;
     const VariableId left = graph_.operand(graph_.operation(last), 1);
-    const Type& type = *graph_.type(left).element;
+    const Type& type = graph_.element(left);
     const RegisterLayout layout =
         left_factor_layout(values_.layout_of(product.sums), product.depth);
     delayed_.emplace(Delayed{

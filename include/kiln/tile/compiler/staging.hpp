@@ -2,7 +2,6 @@
 #pragma once
 
 #include <kiln/tile/compiler/plan.hpp>
-#include <kiln/tile/compiler/product_layouts.hpp>
 #include <kiln/tile/untyped/tma.hpp>
 
 namespace kiln::detail::untyped::tile_compiler {
@@ -63,7 +62,7 @@ class Stages {
   Stages(const Analysis& analysis, const Plan& plan, Block& block)
       : analysis_(analysis), graph_(analysis.graph), plan_(plan), block_(block) {
     for (const auto& [tile, staging] : plan.stagings) {
-      const Type& type = *graph_.type(tile).element;
+      const Type& type = graph_.element(tile);
       Builder::current(graph_.definition(tile).where);
       rings_.try_emplace(tile, staging, SharedTiles(type, staging.stages, staging.layout(type)),
                          block.new_resource());
@@ -165,8 +164,8 @@ class Stages {
     Copies(Stages& stages, StepId loop)
         : stages_(stages), graph_(stages.graph_), loop_(loop), slice_(stages.analysis_, loop) {
       for (const auto& [tile, ring] : stages.rings_) {
+        if (!is_own(tile)) continue;
         const StepId step = graph_.flow(tile).definition;
-        if (!ring.staging.is_copied_by_consumers() || graph_[step].parent != loop) continue;
         slice_.add(step, graph_.operation(step).operands);
         resources_ |= ring.resource;
         ahead_ = ring.staging.stages - 1;

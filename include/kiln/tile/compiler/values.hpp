@@ -54,7 +54,7 @@ class Values {
   }
 
   Registers copy(VariableId tile, const RegisterLayout& layout) {
-    return {element_of(tile), layout, read(tile, layout)};
+    return {graph_.element(tile), layout, read(tile, layout)};
   }
 
   /// For a tile that is not inline.
@@ -78,8 +78,6 @@ class Values {
   }
 
  private:
-  const Type& element_of(VariableId tile) const { return *graph_.type(tile).element; }
-
   /// Records a copy of the step's region, and returns what it yields.
   NodeId call_region(StepId step, const NodeIds& inputs) {
     const Builder builder = Builder::current();
@@ -154,7 +152,7 @@ class Values {
       const NodeIds inputs{builder.snapshot(node_of(a)), builder.snapshot(node_of(b))};
       return value_of(builder.perform(call_region(step, inputs)));
     };
-    return {block_, node.operands[1], analysis_.program[node.operands[3]].bits() != 0, combine};
+    return {block_, node.operands[1], graph_.commutes(node), combine};
   }
 
   /// The operation may have read memory after the fold's last barrier.
@@ -178,21 +176,22 @@ class Values {
         packed_.insert(loaded.array());
       return exchange(block_, loaded, layout);
     }
-    if (graph_[step].behaviour.may_fail || graph_[step].behaviour.has_side_effects) {
-      if (node.is(Op::map_tile)) return masked_map(tile);
-    }
+    const Behaviour& behaviour = graph_[step].behaviour;
+    if (node.is(Op::map_tile) && (behaviour.may_fail || behaviour.has_side_effects))
+      return masked_map(tile);
     if (graph_.is_view(tile) || node.is(Op::map_tile) || node.is(Op::iota_tile))
-      return {element_of(tile), layout, expand(tile, layout)};
+      return {graph_.element(tile), layout, expand(tile, layout)};
 
     const VariableId operand = graph_.operand(node, 0);
-    const bool suits_any = graph_.flow(operand).is_free || plan_.is_copied(operand);
     if (node.is(Op::reshape_tile)) {
-      const auto renamed = suits_any ? layout.reshaped(graph_.shape(operand)) : std::nullopt;
+      const auto renamed = plan_.suits_any_layout(graph_, operand)
+                               ? layout.reshaped(graph_.shape(operand))
+                               : std::nullopt;
       return exchange(block_, copy(operand, renamed.value_or(own_or_plain(operand))), layout);
     }
     const RegisterLayout given = own_or_plain(operand);
     const Reader source = read(operand, given);
-    const auto axes = static_cast<int>(analysis_.program[node.operands[2]].bits());
+    const int axes = graph_.folded_axes(node);
     const Registers folded =
         node.is(Op::scan_tile)
             ? fold(step).scan(source, given, static_cast<std::size_t>(log2_floor(axes)))
@@ -209,12 +208,12 @@ class Values {
     const RegisterLayout& layout = layout_of(tile);
     const Reader source = expand(tile, layout);
     block_.prepare(behaviour);
-    const Registers result(element_of(tile), layout);
+    const Registers result(graph_.element(tile), layout);
     for_each_slot(layout, [&](const Slot& slot) {
       Conjunction runs = holds_element(layout, slot);
       if (behaviour.has_side_effects && !is_owner(layout).is_certain())
         runs &= is_owner(layout).value();
-      if (!runs.is_certain()) result.set(slot, zero(element_of(tile)));
+      if (!runs.is_certain()) result.set(slot, zero(graph_.element(tile)));
       runs.guard([&] { result.set(slot, value_of(source(slot))); });
     });
     const bool lacks_copies =
