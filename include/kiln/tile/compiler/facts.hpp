@@ -49,49 +49,6 @@ struct Target {
   std::size_t hash() const { return hash_parts(arch.sm, hash_key(arguments)); }
 };
 
-/// Needs a launch with these facts. Leaves each stride of 1 as a constant.
-inline void assume_unit_strides(Program& program, const Target& target) {
-  Table is_unit(program.variables.size());
-  for (std::size_t k = 0; k < target.arguments.size(); ++k) {
-    const Parameter& parameter = program.kernel().parameters[k];
-    for (unsigned axis = 0; axis < parameter.axes(); ++axis)
-      is_unit[parameter.stride(axis)] = target.arguments[k].is_unit(parameter, axis);
-  }
-  const Definitions definitions(program);
-  Rewriter(program).run([&](NodeId, Node& node) {
-    const bool is_one = node.is(Op::variable) && is_unit[node.variable()] != 0 &&
-                        definitions.is_fixed(node.variable());
-    return is_one ? make_integer(program, types::i64, 1) : add_node(program, std::move(node));
-  });
-}
-
-/// Needs a launch with these facts, and copies to be propagated. Leaves no test of whether an even
-/// extent is 1: a `reshape` makes those, and only the answer shows its strides. Returns whether
-/// there was one.
-inline bool fold_unit_extent_tests(Program& program, const Target& target) {
-  Table is_even(program.variables.size());
-  for (std::size_t k = 0; k < target.arguments.size(); ++k) {
-    const Parameter& parameter = program.kernel().parameters[k];
-    const ArgumentFacts& facts = target.arguments[k];
-    for (unsigned axis = 0; axis < parameter.axes(); ++axis)
-      is_even[parameter.extent(axis)] = facts.is_unit(parameter, axis) && facts.extent_zeros > 0;
-  }
-  const Definitions definitions(program);
-  bool has_settled = false;
-  Rewriter(program).run([&](NodeId, Node& node) {
-    const auto is_even_extent = [&](const Node& extent) {
-      return extent.is(Op::variable) && is_even[extent.variable()] != 0 &&
-             definitions.is_fixed(extent.variable());
-    };
-    const bool is_false = node.is(Op::equal) && is_even_extent(program[node.operands[0]]) &&
-                          integer_value(program[node.operands[1]]) == 1;
-    has_settled |= is_false;
-    return is_false ? make_constant(program, types::boolean, 0)
-                    : add_node(program, std::move(node));
-  });
-  return has_settled;
-}
-
 /// How many low bits of each integer and each address are certain to be 0, up to `most_zeros`.
 class Divisibility {
  public:

@@ -3,8 +3,10 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <vector>
 
+#include <kiln/tile/compiler/map_source.hpp>
 #include <kiln/tile/compiler/product_layouts.hpp>
 #include <kiln/tile/compiler/slices.hpp>
 

@@ -5,6 +5,7 @@
 
 #include <kiln/tile/compiler/global_memory.hpp>
 #include <kiln/tile/compiler/plan.hpp>
+#include <kiln/tile/compiler/replay.hpp>
 
 namespace kiln::detail::untyped::tile_compiler {
 

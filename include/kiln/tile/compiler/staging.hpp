@@ -2,6 +2,7 @@
 #pragma once
 
 #include <kiln/tile/compiler/plan.hpp>
+#include <kiln/tile/compiler/replay.hpp>
 #include <kiln/tile/untyped/tma.hpp>
 
 namespace kiln::detail::untyped::tile_compiler {
