@@ -14,7 +14,7 @@ template <class T>
 concept Factor = std::is_same_v<T, float> || std::is_same_v<T, double> || HalfFloat<T> ||
                  std::is_same_v<T, std::int8_t> || std::is_same_v<T, std::uint8_t>;
 
-/// What they add its products up in.
+/// The type in which tensor cores accumulate the products of a `T`.
 template <Factor T>
 using ProductSum = std::conditional_t<HalfFloat<T>, float, decltype(+T{})>;
 
@@ -32,7 +32,7 @@ class Fragment {
  public:
   using value_type = T;
 
-  /// Of zeros.
+  /// A fragment of zeros.
   Fragment(int rows, int columns, KILN_WHERE) : fragment_(R, type_of<T>(), rows, columns, where) {
     fill(T{});
   }
@@ -76,7 +76,7 @@ class Fragment {
     for (const Value k : untyped::range(size()).unroll()) call(visit, k);
   }
 
-  /// The same for one of this lane's `rows() / 8` rows: row `8 * which + lane_id() / 4`. Four
+  /// As `for_each`, in one of this lane's `rows() / 8` rows: row `8 * which + lane_id() / 4`. Four
   /// neighbouring lanes hold that row between them.
   template <class Visit>
     requires(R != FragmentRole::b)
@@ -148,7 +148,7 @@ constexpr bool check_factors() {
 /// The left factor of a product: a multiple of 16 rows by 32 bytes (64 for `double`).
 template <class T>
 using FragmentA = detail::Fragment<detail::FragmentRole::a, T>;
-/// The right factor: a multiple of that depth by 8 columns.
+/// The right factor: a multiple of 32 bytes (64 for `double`) by 8 columns.
 template <class T>
 using FragmentB = detail::Fragment<detail::FragmentRole::b, T>;
 /// The sum: a multiple of 16 x 8.

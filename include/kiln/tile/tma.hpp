@@ -69,8 +69,8 @@ void tma_load(const SharedTile<T>& to, const TensorMap<From, N>& from,
                             detail::checked_corner<T, From, N>(at), untyped_of(barrier), where);
 }
 
-/// The same for a tile that all blocks of the cluster want. One thread of each calls it, with the
-/// same arguments. Each fetches a share of the rows, for all.
+/// As `tma_load`, for a tile that all blocks of the cluster want. One thread of each calls it, with
+/// the same arguments. Each fetches a share of the rows, for all.
 template <class T, class From, int N, std::size_t Given>
 void tma_multicast(const SharedTile<T>& to, const TensorMap<From, N>& from,
                    const detail::Subscript (&at)[Given], const Barrier& barrier, KILN_WHERE) {
@@ -97,7 +97,7 @@ inline void wait_stores(int pending = 0, KILN_WHERE) {
 }
 
 /// Shows this thread's writes to shared memory to `tma_store` and `warpgroup_mma`. Each thread that
-/// wrote calls it, before the barrier that comes before those.
+/// wrote calls it, and then passes a barrier, before either of the two starts.
 inline void async_fence(KILN_WHERE) { detail::perform(detail::Op::async_fence, {}, where); }
 
 }  // namespace kiln

@@ -1,5 +1,5 @@
-// The functions of kernel values, on each element of tiles. They come from the tables that define
-// those. Tiles broadcast as NumPy's arrays do, and a `Var` or a number stands for every element.
+// The math functions of a `Var`, applied to each element of tiles, and `map`. Tiles broadcast as
+// NumPy's arrays do, and a `Var` or a number stands for every element.
 #pragma once
 
 #include <utility>
@@ -70,7 +70,7 @@ KILN_DEFINE_MATH_2(map, MapOperands, map_tiles)
 KILN_DEFINE_MATH_3(map, MapOperands, map_tiles)
 KILN_DEFINE_MATH_4(map, MapOperands, map_tiles)
 
-/// The same for more operands.
+/// `map` for four operands or more.
 template <class F, class A, class B, class C, class D, class... Rest>
   requires detail::TileOperands<A, B, C, D, Rest...>
 auto map(F function, A&& a, B&& b, C&& c, D&& d, Rest&&... rest) {

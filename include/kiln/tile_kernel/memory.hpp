@@ -96,7 +96,7 @@ void store_tile(X&& target, const detail::Subscript (&corner)[Indices], const Ti
   detail::write_tile(detail::Op::store_tile, detail::as_span(target, where), corner, tile);
 }
 
-/// The same, but each element is added atomically.
+/// As `store_tile`, but each element is added atomically.
 template <detail::TileSource X, std::size_t Indices, class U, int N>
 void atomic_add_tile(X&& target, const detail::Subscript (&corner)[Indices], const Tile<U, N>& tile,
                      KILN_WHERE) {

@@ -41,7 +41,7 @@ auto with_states(const Reducer& reducer, const Tile<T, N>& tile, const auto& use
              TileCombiner{node_of(reducer.identity()), Reducer::commutes, combine});
 }
 
-/// A reducer of algorithm/reduce/reducers.hpp, with its extra argument if it takes one.
+/// Runs a reducer of algorithm/reduce/reducers.hpp. `extra` goes to its `finish`.
 template <int Axis, class Reducer, class T, int N, class... Extra>
 auto reduce_tile(const Reducer& reducer, const Tile<T, N>& tile, SourceLocation where,
                  const Extra&... extra) {
@@ -109,7 +109,7 @@ template <int Axis = detail::no_axis_given, class T, int N, detail::AnyValue Ini
       first);
 }
 
-/// The same with no initial value.
+/// `reduce` with no initial value.
 template <int Axis = detail::no_axis_given, class T, int N, class Op>
 [[nodiscard]] auto reduce(const Tile<T, N>& tile, Op op, KILN_WHERE) {
   return detail::reduce_tile<Axis>(detail::reducers::Fold<T, Op>{{std::move(op)}}, tile, where);

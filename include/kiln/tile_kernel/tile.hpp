@@ -53,9 +53,10 @@ std::array<Index, N> values_of(const TileExtent (&extents)[N]) {
 template <class X>
 using ElementOfOperand = std::conditional_t<HostValue<X>, Plain<X>, Var<element_t<X>>>;
 
-/// A tile or a host number as it is, and else a variable with the value that it has now.
+/// Gives a tile or a host number as it is. Any other operand is evaluated now, outside the function
+/// of elements.
 template <class X>
-decltype(auto) settled(const X& operand) {
+decltype(auto) evaluated_once(const X& operand) {
   if constexpr (TileValue<X> || HostValue<X>) {
     return operand;
   } else {
@@ -91,7 +92,7 @@ auto map_elements(const F& function, const Xs&... operands) {
           sources);
     });
   };
-  return Tile<T, std::max({tile_rank<Xs>...})>(record(settled(operands)...));
+  return Tile<T, std::max({tile_rank<Xs>...})>(record(evaluated_once(operands)...));
 }
 
 /// `cast`, which records nothing if the type is right already.
@@ -121,7 +122,7 @@ struct Located {
 
 namespace elementwise {
 
-// Both sides are tiles or values that exist already, so there is nothing to leave out.
+// `&&` and `||` of tiles do not short-circuit, since both sides have been computed already.
 #define KILN_DEFINE_LOGICAL(symbol, name)                      \
   struct name##_of_values {                                    \
     Var<bool> operator()(const auto& a, const auto& b) const { \

@@ -47,15 +47,15 @@ struct Access {
     return {axis, std::min(width, layout.run(axis))};
   }
 
-  /// The same access, for where a test has found whole vectors.
+  /// This access, for code that a run-time test has found to have whole, aligned vectors.
   Access aligned() const {
     Access result = *this;
     result.width = result.edge_multiple = widest(element());
     return result;
   }
 
-  /// In instructions of one thread, roughly. A warp's access takes a turn of the L1 cache for each
-  /// line that it touches, and a store passes each of its sectors on.
+  /// The cost in instructions of one thread, roughly. A warp's access takes a turn of the L1 cache
+  /// for each line that it touches, and a store passes each of its sectors on.
   int cost_in(const RegisterLayout& layout) const {
     const auto pieces_of = [&](Index bytes) {
       int count = 1;
@@ -72,8 +72,8 @@ struct Access {
     return layout.registers() / vector_in(layout).width * (2 + 4 * turns);
   }
 
-  /// For a tile that the kernel holds in `own`: the best layout for the access, and the cost with
-  /// that of the exchange.
+  /// For a tile that the kernel holds in `own`: the best layout for the access, and the cost of the
+  /// access and the exchange together.
   std::pair<RegisterLayout, int> route(const RegisterLayout& own) const {
     std::pair best{own, cost_in(own)};
     const auto consider = [&](const RegisterLayout& other) {
@@ -99,7 +99,7 @@ struct Access {
   std::array<Index, 3> known_strides{far, far, far};
   std::array<bool, 3> may_start_before{};
   std::array<bool, 3> is_whole{};  ///< Along this axis, the tile is certain to lie inside.
-  std::size_t axis = 2;            ///< The one along which elements are nearest.
+  std::size_t axis = 2;            ///< The axis along which elements are nearest.
   bool is_contiguous = false;
   int width = 1;          ///< Of the widest vectors that are certain to be aligned.
   int edge_multiple = 1;  ///< Vectors that are no wider lie wholly inside or outside.

@@ -38,7 +38,7 @@ struct Analysis : Immovable {
     return found != accesses.end() ? &found->second : nullptr;
   }
 
-  /// Whether any thread gets the same from it at any time.
+  /// Whether code with this behaviour gives one result, whichever thread runs it and when.
   bool is_repeatable(const Behaviour& behaviour) const {
     return !behaviour.has_side_effects && !behaviour.reads_locals &&
            (behaviour.reads == 0 ||

@@ -12,7 +12,7 @@ namespace kiln::detail::untyped::tile_compiler {
 /// A bit for each array. Beyond 32, arrays share bits, which costs barriers and pipelining.
 using Resources = std::uint64_t;
 
-/// The other bits are for arrays in shared memory.
+/// The bits of arrays in global memory. The other bits are for shared memory.
 inline constexpr Resources global_memory = 0xffff'ffff;
 
 struct Behaviour {
@@ -49,7 +49,7 @@ class Behaviours {
     return result;
   }
 
-  /// Without its regions.
+  /// Of a statement without its regions.
   Behaviour of_head(const Statement& statement) const {
     Behaviour result{.may_fail = statement.is_loop()};
     for (const NodeId operand : operands_of(statement)) {

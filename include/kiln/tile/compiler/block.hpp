@@ -64,8 +64,8 @@ class Block {
             scratch_.resource};
   }
 
-  /// Records a barrier if these accesses, which come next, need one. No other barrier may come
-  /// before them, since it would take them to be over.
+  /// Records a barrier if these accesses, which come next, need one. No other barrier may be
+  /// recorded before the accesses, since `barrier` marks all prepared ones as finished.
   void prepare(AccessKind kind, Resources resources) { prepare(accesses(kind, resources)); }
 
   /// For a statement that all threads run.
@@ -132,7 +132,7 @@ class Block {
   };
 
   struct Loop {
-    Accesses exposed{};  ///< Those that may come before a trip's first barrier.
+    Accesses exposed{};  ///< The accesses that may come before a trip's first barrier.
     Accesses at_breaks{};
   };
 

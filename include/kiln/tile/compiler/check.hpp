@@ -153,8 +153,8 @@ inline void check_sizes(const TileGraph& graph, const KernelOptions& options) {
   constexpr Index bytes_in_warp = 32 * 1024;  // Of registers, at most.
   for (const VariableId tile : graph.tiles()) {
     const Flow& flow = graph.flow(tile);
-    const auto stores = [&](StepId step) { return graph.accesses_tile(step); };
-    const bool is_held = !flow.is_inline || std::ranges::any_of(flow.readers, stores);
+    const auto accesses = [&](StepId step) { return graph.accesses_tile(step); };
+    const bool is_held = !flow.is_inline || std::ranges::any_of(flow.readers, accesses);
     const Index bytes = is_held ? bytes_in(graph.type(tile)) : 0;
     const auto refuse = [&](const std::string& advice) {
       fail<TraceError>(graph.definition(tile).where,

@@ -85,8 +85,8 @@ class LayoutChooser {
     }
   }
 
-  /// Adds to `reached` the tiles that it gives a layout. Those of one size come before smaller
-  /// ones.
+  /// Passes the layouts of the `reached` tiles on to all connected tiles that have none, and
+  /// returns both. Neighbours of the same size come before smaller ones.
   Table spread(Table reached) {
     const auto visit = [&](std::size_t k, bool only_as_large) {
       const VariableId from = reached[k];
@@ -136,16 +136,16 @@ class LayoutChooser {
     return std::exp2(std::min(power, 24));
   }
 
-  /// In instructions of one thread, roughly.
+  /// The cost of a tile's present layout, in instructions of one thread, roughly.
   double cost_of(VariableId tile) const {
     const RegisterLayout& layout = *layouts_[tile];
     const Type& element = graph_.element(tile);
     const Flow& flow = graph_.flow(tile);
     int own = flow.is_inline && graph_.is_view(tile) ? 0 : 2 * layout.registers();
     if (const Access* load = analysis_.load_of(tile)) own += load->route(layout).second;
+    // A map that may fail is likely to index memory, and to do so along the last axis.
     if (graph_[flow.definition].behaviour.may_fail && graph_.does(flow.definition, Op::map_tile))
-      own += layout.registers() * 2 *
-             layout.run(2);  // Its accesses are likely to follow the last axis.
+      own += layout.registers() * 2 * layout.run(2);
     if (const auto staging = plan_.stagings.find(tile); staging != plan_.stagings.end())
       own += 4 * layout.registers() /
              std::min(layout.run(staging->second.is_transposed ? 1 : 2), widest(element));

@@ -22,7 +22,7 @@ inline bool only_reduces(const TileGraph& graph, int elements) {
 /// threads take more. Where all is reduced at once they take the most, since small blocks overlap
 /// each other better.
 inline int threads_for_tiles(const Analysis& analysis) {
-  // Of a load, for each thread.
+  // The bytes of a load that each thread takes.
   constexpr int bytes_for_fold = 64, bytes_for_fold_in_loop = 128, bytes_if_only_reducing = 256;
   constexpr int least_reducing_threads = 128, usual_most_threads = 512, most_elements_each = 64;
   const TileGraph& graph = analysis.graph;
@@ -32,8 +32,8 @@ inline int threads_for_tiles(const Analysis& analysis) {
       fold_bytes =
           std::max(fold_bytes, graph[step].depth > 0 ? bytes_for_fold_in_loop : bytes_for_fold);
   }
-  int elements = 1, element_size = 0,
-      width = 1;  // Of the largest tile, and of the loads of its size.
+  int elements = 1;                 // Of the largest tile.
+  int element_size = 0, width = 1;  // Of the loads of that many elements.
   for (const VariableId tile : graph.tiles())
     elements = std::max(elements, elements_in(graph.shape(tile)));
   for (const auto& [step, access] : analysis.accesses) {
@@ -55,7 +55,7 @@ inline int threads_for_tiles(const Analysis& analysis) {
   return fold_bytes != 0 || would_hold_many ? threads : std::min(threads, usual_most_threads);
 }
 
-/// Enough to hold the sums, in whole warpgroups for `wgmma`.
+/// Enough threads to hold the sums, in whole warpgroups for `wgmma`.
 inline int threads_for_products(const Analysis& analysis, const Plan& plan) {
   constexpr int most_words = 160;  // Of sums, in one thread.
   const TileGraph& graph = analysis.graph;
@@ -93,7 +93,7 @@ inline int most_threads(const KernelOptions& options) {
   return options.max_threads > 0 ? options.max_threads : 1024;
 }
 
-/// The plan's products have their instructions.
+/// Needs a plan whose products have their instructions.
 inline int choose_threads(const Analysis& analysis, const Plan& plan,
                           const KernelOptions& options) {
   if (options.warps > 0) return options.warps * warp_size;

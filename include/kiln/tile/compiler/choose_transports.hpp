@@ -21,7 +21,7 @@ class TransportChooser {
             plan.threads + warpgroup_size <= most_threads(options) &&
             register_budget(plan.threads + warp_size, std::max(options.min_blocks, 1)) >=
                 plan.instruction_registers()),
-        // Without these, a warpgroup could not give its registers away.
+        // A warpgroup can give registers away only in optimised code with no `.max_registers`.
         can_trade_registers_(modes.optimize && options.max_registers == 0) {
     const Table feeds = find_feeders(graph_, plan);
     for (const VariableId tile : graph_.tiles()) {
@@ -65,7 +65,7 @@ class TransportChooser {
   StepId step_of(VariableId tile) const { return graph_.flow(tile).definition; }
   bool is_factor(VariableId tile) const { return plan_.stagings.contains(tile); }
 
-  /// Those of the innermost loops are.
+  /// Only the loads of the innermost loops that have any are pipelined.
   bool is_pipelined(VariableId tile) const {
     const StepId loop = graph_[step_of(tile)].loop;
     return loop != no_step && std::ranges::none_of(loads_, [&](VariableId other) {
@@ -89,7 +89,7 @@ class TransportChooser {
             plan_.stagings.at(tile).is_transposed == (analysis_.load_of(tile)->axis == 1));
   }
 
-  /// `Transport::stores` if that cannot fetch it.
+  /// How `cp.async` can fetch the tile, or `Transport::stores` if it cannot.
   Transport by_cp_async(VariableId tile) const {
     if (!has_cp_async_) return Transport::stores;
     if (has_chunks(tile)) return Transport::chunks;
@@ -144,7 +144,7 @@ class TransportChooser {
   const TileGraph& graph_;
   Plan& plan_;
   bool has_cp_async_, has_room_for_producer_, can_trade_registers_;
-  Table loads_;  ///< Those that go into a factor, and that may be read early.
+  Table loads_;  ///< The loads that go into a factor, and that may be read early.
 };
 
 }  // namespace kiln::detail::untyped::tile_compiler

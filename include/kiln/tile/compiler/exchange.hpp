@@ -10,7 +10,7 @@
 namespace kiln::detail::untyped::tile_compiler {
 
 /// The bits of a lane's index that must, in this order, trade places with a bit of the registers.
-/// Null if that is not enough.
+/// Null if such swaps cannot turn `from` into `to`.
 inline std::optional<std::vector<std::size_t>> find_swaps(RegisterLayout from,
                                                           const RegisterLayout& to) {
   std::vector<std::size_t> swaps;
@@ -28,7 +28,7 @@ inline std::optional<std::vector<std::size_t>> find_swaps(RegisterLayout from,
   return from == to ? std::optional(swaps) : std::nullopt;
 }
 
-/// In instructions of one thread, roughly.
+/// The cost of `exchange`, in instructions of one thread, roughly.
 inline int exchange_cost(const RegisterLayout& from, const RegisterLayout& to,
                          const Type& element) {
   constexpr int barriers = 40;
@@ -94,7 +94,7 @@ class TransitLayout {
   int size() const { return size_; }
   Vector vector(const RegisterLayout& side) const { return {inner_, width(side, inner_)}; }
 
-  /// The parts of the thread and of the register stay apart, so that the second is a constant.
+  /// The thread's term and the register's stay apart, so that the register's is a constant.
   Value index(const RegisterLayout& side, const Slot& slot) const {
     const TileShape steps = strides(side.shape);
     Value thread = 0, own = 0;

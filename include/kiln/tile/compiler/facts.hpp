@@ -20,7 +20,7 @@ struct ArgumentFacts {
   std::uint8_t unit_strides = 0;  ///< Bit `k` is for the axis that is `k` before the last.
   /// The low zeros of an integer, or of a view's address and all its other strides, in bytes.
   std::uint8_t alignment = 0;
-  std::uint8_t extent_zeros = 0;  ///< Those of the extents that have a stride of 1.
+  std::uint8_t extent_zeros = 0;  ///< The low zeros of the extents whose stride is 1.
   bool is_mappable = false;       ///< TMA can address it.
 
   bool is_unit(const Parameter& view, unsigned axis) const {
@@ -31,7 +31,7 @@ struct ArgumentFacts {
   bool operator==(const ArgumentFacts&) const = default;
 };
 
-/// Whether its views come with promises, which then are all that is known of its arguments.
+/// Whether the kernel's views have a `ViewPromise`. The arguments are then never looked at.
 inline bool has_promises(const Program& program) {
   return std::ranges::any_of(program.kernel().parameters,
                              [](const Parameter& each) { return each.promise.has_value(); });

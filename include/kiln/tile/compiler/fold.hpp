@@ -33,7 +33,7 @@ class Fold {
     return {type_, layout.projected(shape), part.read};
   }
 
-  /// Of all elements. Every thread gets the same bits.
+  /// The total of all elements. Every thread gets the same bits.
   Value reduce(const Reader& tile, const RegisterLayout& layout) {
     const Value total = reduce(tile, layout, {1, 1, 1}, 0b111)[0];
     // A product may have been fused into each lane's first sum.
@@ -193,7 +193,7 @@ class Fold {
     return total;
   }
 
-  /// Each warp writes its values, and then combines for itself those of its whole group.
+  /// Each warp writes its values to shared memory, and then combines those of its whole group.
   void fold_warps(const Part& part, std::size_t axis, const std::vector<int>& bits,
                   const Registers& totals, const Prefixes* prefixes) const {
     const RegisterLayout& layout = part.layout;

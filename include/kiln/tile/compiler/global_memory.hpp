@@ -206,7 +206,7 @@ class Window {
         masked);
   }
 
-  /// For one thread, whose registers are the whole tile. Its loops need no masks.
+  /// For a block of one thread, which holds the whole tile. Its loops need no masks.
   void for_each_inside(Callback<void(const Slot&)> visit) const {
     const auto along = [&](std::size_t axis, Callback<void(NodeId)> inner) {
       if (start_[axis] == no_node && stop_[axis] == no_node)

@@ -26,14 +26,16 @@ inline Statement head_of(const Statement& whole) {
 /// A statement of the kernel. The region of an operation on tiles is a part of its step.
 struct Step {
   const Statement& statement;
-  const Region* region;  ///< The one that it is in.
+  const Region* region;  ///< The region that holds the statement.
   StepId parent, loop;   ///< The innermost branch or loop around it, and the innermost loop.
-  int depth;             ///< Of loops.
-  StepId otherwise = 0, end = 0;  ///< Its inner steps follow it, and the second arm starts here.
-  Table reads{};                  ///< Variables.
-  Behaviour behaviour{};          ///< Without that of inner steps.
+  int depth;             ///< The number of loops around it.
+  /// Its inner steps follow it, up to `end`. A branch's second arm starts at `otherwise`.
+  StepId otherwise = 0, end = 0;
+  Table reads{};          ///< Variables.
+  Behaviour behaviour{};  ///< Without that of inner steps.
 };
 
+/// Where a variable is defined, read and written.
 struct Flow {
   StepId definition = no_step;  ///< A parameter has none.
   Table readers{}, writers{};   ///< Steps. The definition is no writer.
@@ -105,7 +107,7 @@ class TileGraph {
            does(flows_[tile].definition, Op::permute_tile);
   }
 
-  /// The tile that a view is of, and for each axis of the view, that tile's.
+  /// The tile that a view is of, and which of its axes each axis of the view is.
   std::pair<VariableId, AxisOrder> viewed(VariableId view) const {
     const Node node = source(view);
     if (node.is(Op::variable)) return {node.variable(), {0, 1, 2}};
@@ -153,7 +155,7 @@ class TileGraph {
     return any_within(outer, [&](StepId step) { return steps_[step].statement.is_jump(); });
   }
 
-  /// Whether the step's own code reads or changes the storage of a tile, be it through inline ones.
+  /// Whether the step's own code reads or changes a stored tile, directly or through inline tiles.
   bool touches(StepId step, VariableId tile) const {
     return std::ranges::any_of(steps_[step].reads, [&](VariableId input) {
       const Flow& flow = flows_[input];
@@ -264,7 +266,8 @@ class TileGraph {
     constexpr int cheap = 12, deepest = 100;
     struct Demand {
       StepId until = 0;
-      int times = 0, depth = 0;  ///< How often each element would be computed, if that is under 2.
+      int times = 0;  ///< How often each element would be computed. 2 stands for more too.
+      int depth = 0;  ///< The longest chain of inline tiles that it would be nested in.
     };
     const std::vector<int> costs = find_costs();
     std::vector<Demand> demands(flows_.size());

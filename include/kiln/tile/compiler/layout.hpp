@@ -40,7 +40,7 @@ struct CoordinateBit {
   bool operator==(const CoordinateBit&) const = default;
 };
 
-/// For each axis of a tile, the axis of another that it is.
+/// A permutation: axis `k` of a view is axis `order[k]` of its tile.
 using AxisOrder = std::array<std::size_t, 3>;
 
 constexpr AxisOrder inverse(const AxisOrder& order) {
@@ -51,7 +51,7 @@ constexpr AxisOrder inverse(const AxisOrder& order) {
 
 struct RegisterLayout {
   TileShape shape{1, 1, 1};
-  /// If that is no power of two, the threads that are missing would hold only padding or copies.
+  /// It need be no power of two, if the missing threads would hold only padding or copies.
   int threads = 1;
   std::array<CoordinateBit, 10> bits{};  ///< For each bit of a thread's index.
 
@@ -66,14 +66,15 @@ struct RegisterLayout {
     return mask;
   }
 
-  /// The bits of a thread's index that give bits of this axis. For `no_axis`, those of the copies.
+  /// The bits of a thread's index that give bits of this axis. For `no_axis`, the bits in which
+  /// threads with the same elements differ.
   int threads_along(std::size_t axis) const {
     int mask = 0;
     for (std::size_t k = 0; k < thread_bits(); ++k) mask |= bits[k].axis == axis ? 1 << k : 0;
     return mask;
   }
 
-  /// The last ones are padded to a whole `run`.
+  /// How many registers a thread has along an axis, padded to a whole `run`.
   int registers(std::size_t axis) const {
     const int mask = spread(axis);
     int count = 0;
@@ -105,7 +106,7 @@ struct RegisterLayout {
     return farthest;
   }
 
-  /// One more than the greatest coordinate that a register stands for, be it padding.
+  /// One more than the greatest coordinate that a register stands for, padding included.
   int reach(std::size_t axis) const {
     return farthest_thread(axis) + deposit(registers(axis) - 1, ~spread(axis)) + 1;
   }
@@ -119,7 +120,7 @@ struct RegisterLayout {
     return result;
   }
 
-  /// That of a tile which broadcasts to this one, such that each thread has what it needs.
+  /// The layout of a tile which broadcasts to this one, such that each thread has what it needs.
   RegisterLayout projected(const TileShape& smaller) const {
     RegisterLayout result{smaller, threads, bits};
     for (CoordinateBit& bit : result.bits) {
@@ -128,8 +129,8 @@ struct RegisterLayout {
     return result;
   }
 
-  /// That of the same elements in another shape, if no element need change its thread or its place
-  /// among the registers.
+  /// The layout of the same elements in another shape, if no element need change its thread or its
+  /// place among the registers.
   std::optional<RegisterLayout> reshaped(const TileShape& other) const {
     RegisterLayout result{other, threads};
     if (threads == 1) return result;

@@ -29,8 +29,8 @@ class LoadsAhead {
     return words_.at(tile).unpack();
   }
 
-  /// Starts the next trip's loads of the loop's tiles that have been taken. Once those are in
-  /// shared memory, that needs no more registers.
+  /// Starts the next trip's loads of the tiles that have been taken. Once this trip's tiles are in
+  /// shared memory, the loads can reuse their registers.
   void refill(StepId loop) {
     if (loop != no_step) fetch(loop, graph_[loop].statement.target, 1);
   }

@@ -35,7 +35,7 @@ inline void take_sums(const Registers& tile, int first, const Fragment& sums) {
                    [&](Value& element, const Slot& slot) { tile.set(slot, element); });
 }
 
-/// A fragment of 16 bits has its elements in the order of one of sums.
+/// A left factor of 16 bits has its elements in the same order as a fragment of sums.
 inline Fragment as_left_factor(const Registers& tile, int first) {
   const int depth = tile.layout().shape[2];
   const Fragment factor(FragmentRole::a, tile.element(), piece, round_up(depth, piece));
@@ -117,7 +117,7 @@ inline void multiply_by_mma(const Registers& c, const LeftFactor& a, const Share
 }
 
 /// Starts one group of instructions for each piece of rows. Unless it `adds`, the sums start at 0.
-/// `first_thread` is that of this warpgroup, which the compiler must know to be the same in a warp.
+/// `first_thread` is this warpgroup's first. ptxas must know it to be the same throughout a warp.
 inline void multiply_by_wgmma(const Registers& c, const LeftFactor& a, const SharedTile& b,
                               int depth, bool adds, const Value& first_thread) {
   const RegisterLayout& layout = c.layout();

@@ -107,8 +107,8 @@ class Occupancy {
     return register_budget(plan_.threads + plan_.producer_threads(), blocks);
   }
 
-  /// Their registers if the producer is a warpgroup, which gives them most of its own. ptxas wants
-  /// each instruction to fit those that a thread starts with.
+  /// The registers of each consumer, if the producer is a warpgroup that gives up most of its own.
+  /// ptxas wants each instruction to fit the registers that a thread starts with.
   int traded_budget(int blocks) const {
     constexpr int most = 240;
     const int groups = plan_.threads / warpgroup_size,

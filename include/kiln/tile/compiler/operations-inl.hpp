@@ -219,7 +219,7 @@ KILN_API void store(Op op, const Shape& span, const NodeIds& corner, const AnyTi
   builder.perform(builder.apply(op, types::nothing, std::move(operands)));
 }
 
-/// `axes` has a bit for each of the three.
+/// Bit `k` of `axes` is for axis `k` of the tile's `TileShape`.
 inline NodeId record_fold(Op op, const Type& type, const AnyTile& tile, int axes,
                           const TileCombiner& combiner) {
   const Builder builder = builder_for_tiles();

@@ -59,7 +59,7 @@ KILN_API NodeId reduce(const AnyTile& tile, const TileCombiner& combiner);
 KILN_API AnyTile reduce(const AnyTile& tile, int axis, const TileCombiner& combiner);
 KILN_API AnyTile scan(const AnyTile& tile, int axis, const TileCombiner& combiner);
 
-/// The factors have one type. It is that of `c`, or one that tensor cores add up in that.
+/// The factors have one type. It is that of `c`, or one whose products tensor cores add up in it.
 KILN_API void mma(AnyTile& c, const AnyTile& a, const AnyTile& b);
 
 }  // namespace tiles

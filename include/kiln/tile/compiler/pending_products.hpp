@@ -19,7 +19,7 @@ struct PendingProduct {
   Product product;
   Registers sums;
   std::vector<Release> releases{};
-  bool runs_beside_code = false;  ///< ptxas would move its wait ahead of that code.
+  bool runs_beside_code = false;  ///< Other code overlaps it, and its wait must stay after that.
 };
 
 class PendingProducts {
@@ -29,7 +29,7 @@ class PendingProducts {
 
   void add(const PendingProduct& pending) { running_.push_back(pending); }
 
-  /// Waits for all up to the last one that `is_needed`.
+  /// Waits for all products up to the last one that `is_needed`.
   void finish(Callback<bool(const PendingProduct&)> is_needed) {
     const auto last = std::find_if(running_.rbegin(), running_.rend(), is_needed);
     finish_all_but(static_cast<std::size_t>(last - running_.rbegin()));
@@ -112,7 +112,7 @@ class PendingProducts {
     }
   }
 
-  /// Now, or when the last product that reads the tile has finished.
+  /// Releases the tile's stage now, or when the last product that reads the tile has finished.
   void release(VariableId tile) {
     const auto reader =
         std::find_if(running_.rbegin(), running_.rend(),

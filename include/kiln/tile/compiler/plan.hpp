@@ -34,8 +34,8 @@ struct Product {
 enum class Transport : std::uint8_t {
   stores,    ///< From the registers that hold it.
   chunks,    ///< By `cp.async` copies of 16 bytes.
-  elements,  ///< The same, of one element each.
-  tma        ///< At the request of one thread.
+  elements,  ///< By `cp.async` copies of one element.
+  tma        ///< By TMA, at the request of one thread.
 };
 
 /// A tile of rank 2 in shared memory.
@@ -47,12 +47,12 @@ struct Staging {
   Transport transport = Transport::stores;
   int stages = 1;
   bool is_pipelined = false;  ///< It has a stage for each of several trips.
-  /// A producer runs ahead of the other threads to fetch it. Else those do, for a later trip.
+  /// A producer warp fetches it (warp specialisation). Else all threads do, for a later trip.
   bool is_produced = false;
   bool is_multicast = false;  ///< Each block of a cluster fetches a part of it for all.
   MapSource source{};         ///< For TMA.
 
-  /// To at least `extent` along an axis, and to what a `SharedTile` takes.
+  /// Grows the shape to at least `extent` along an axis, and to what a `SharedTile` takes.
   void pad(const Type& element, std::size_t axis, int extent) {
     shape[axis] = std::max(shape[axis], extent);
     const std::size_t along = is_transposed ? 1 : 2;
@@ -67,25 +67,26 @@ struct Staging {
 };
 
 struct Plan {
-  int threads = 1;            ///< That share the tiles. The producer's come after them.
-  int blocks = 0;             ///< That should fit a multiprocessor. 0 leaves it to the compiler.
-  bool predicates = false;    ///< Masks are predicates, which the sanitizer could not follow.
-  bool takes_turns = false;   ///< Its warpgroups may take turns at the tensor cores.
-  bool starts_early = false;  ///< It sets up its barriers while the kernel before it ends.
-  /// Those that the device runs at once, if they are too few to keep its memory busy. Else 0.
+  int threads = 1;           ///< The consumers, which share the tiles. The producer follows.
+  int blocks = 0;            ///< How many should fit a multiprocessor. 0 leaves it to ptxas.
+  bool predicates = false;   ///< Masks are predicates, which the sanitizer could not follow.
+  bool takes_turns = false;  ///< Warpgroups may take turns at the tensor cores (ping-pong).
+  /// Programmatic dependent launch: the kernel sets up its barriers while the one before it ends.
+  bool starts_early = false;
+  /// The blocks that the device runs at once, if they are too few to keep its memory busy. Else 0.
   int resident_blocks = 0;
   std::map<StepId, Product> products;
   std::map<VariableId, Staging> stagings;
   /// Loads that feed a product but cannot be copied. Registers get them a trip ahead.
   std::set<VariableId> loaded_ahead;
-  bool has_store_buffers = false;  ///< For `Stores`.
+  bool has_store_buffers = false;  ///< Each warp has shared memory through which it stores sums.
   std::optional<Slice> producer;
-  /// It is a warpgroup that uses `cp.async`, and no thread with TMA.
+  /// The producer is a warpgroup that uses `cp.async`, in place of one thread that uses TMA.
   bool producer_copies = false;
   int producer_registers = 0, consumer_registers = 0;  ///< 0 if the threads trade none.
   std::vector<std::optional<RegisterLayout>> layouts;  ///< For each variable that is a tile.
 
-  /// One that has a staging keeps it as it is.
+  /// Gives a tile a staging, unless it has one already.
   Staging& stage(const TileGraph& graph, VariableId tile, bool is_transposed) {
     const auto [staging, is_new] =
         stagings.try_emplace(tile, Staging{is_transposed, graph.shape(tile)});
@@ -116,7 +117,7 @@ struct Plan {
         products, [&](const auto& each) { return each.second.instruction == instruction; });
   }
 
-  /// The fewest with which ptxas compiles the widest `wgmma`.
+  /// The fewest registers with which ptxas compiles the widest `wgmma`.
   int instruction_registers() const {
     int most = 0;
     for (const auto& [step, product] : products) {

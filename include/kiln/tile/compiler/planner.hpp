@@ -68,10 +68,10 @@ class Planner {
 
   const Type& factor_type(const Product& product) const { return graph_.element(product.a.tile); }
 
-  /// Returns whether its depth runs along the rows in shared memory. A load keeps the order that it
-  /// has in memory. Any other tile has its depth along its rows if the tensor cores need that.
-  /// Plain arithmetic is best with a vector of `lines` for each depth, which repays copies of
-  /// single elements if each is `reused` often.
+  /// Gives a factor its staging, and returns whether its depth runs along the rows there. `lines`
+  /// is the factor's other axis. A load keeps the order that it has in memory. Any other tile has
+  /// its depth along its rows if the tensor cores need that. `fma` is best with a vector of lines
+  /// for each depth, which repays copies of single elements if each is `reused` often.
   bool stage_factor(const Factor& factor, std::size_t lines, bool uses_fma, int reused) {
     constexpr int often = 32;
     const bool has_depth_down_columns = factor.is_transposed != (lines == 2);

@@ -1,6 +1,6 @@
 // Asks the L2 cache for the tile of the block that will take this one's place. Where tiles are so
-// large that a multiprocessor holds only a block or two, memory then stays busy while those
-// compute.
+// large that a multiprocessor holds only a block or two, memory then stays busy while these
+// blocks compute.
 #pragma once
 
 #include <kiln/tile/compiler/global_memory.hpp>
@@ -15,7 +15,7 @@ inline void prefetch_lines(Access load, int threads) {
   Window(load, blocked_layout(load.shape(), threads, load.axis, load.width), {}).prefetch();
 }
 
-/// Records nothing where that tile cannot be known, or is this one.
+/// Records nothing where the successor's tile cannot be known, or is the same as this block's.
 inline void prefetch_for_successor(const Analysis& analysis, const Plan& plan, StepId step) {
   const TileGraph& graph = analysis.graph;
   const Access& load = analysis.accesses.at(step);

@@ -18,17 +18,17 @@ inline RegisterLayout fragment_layout(const TileShape& shape, int threads) {
   return {shape, threads, {{{2, 1}, {2, 2}, {1, 0}, {1, 1}, {1, 2}}}};
 }
 
-/// With whole pieces.
+/// The layout with its shape padded to whole pieces.
 inline RegisterLayout in_pieces(RegisterLayout layout) {
   for (std::size_t axis = 1; axis < 3; ++axis)
     layout.shape[axis] = round_up(layout.shape[axis], piece);
   return layout;
 }
 
-/// Those of one warp, or of one warpgroup.
+/// How many pieces of rows each warp, or each warpgroup, holds.
 inline int row_pieces(const RegisterLayout& sums) { return in_pieces(sums).registers(1) / 2; }
 
-/// Warps take turns at pieces. If they `keep_rows`, each holds whole rows where it can, which
+/// Warps take turns at pieces. With `keeps_rows`, each holds whole rows where it can, which
 /// spares row reductions a barrier and lets the sums be the next product's first factor.
 inline RegisterLayout mma_layout(const TileShape& shape, int threads, bool keeps_rows) {
   RegisterLayout layout = fragment_layout(shape, threads);
@@ -61,7 +61,7 @@ inline RegisterLayout wgmma_layout(const TileShape& shape, int threads) {
 /// The columns of each `wgmma` instruction.
 inline int wgmma_columns(const RegisterLayout& sums) { return 4 * in_pieces(sums).registers(2); }
 
-/// The fewest with which ptxas compiles one.
+/// The fewest registers with which ptxas compiles a `wgmma` for these sums.
 inline int wgmma_registers(const RegisterLayout& sums) { return wgmma_columns(sums) / 2 + 32; }
 
 /// Each thread gets a part that is near to a square, so that it reads little for each sum.
@@ -82,7 +82,7 @@ inline RegisterLayout fma_layout(const TileShape& shape, int threads, int width)
   return layout;
 }
 
-/// That in which a first factor of 16 bits can stay in registers.
+/// The layout in which a first factor of 16 bits can stay in registers.
 inline RegisterLayout left_factor_layout(RegisterLayout sums, int depth) {
   sums.shape[2] = depth;
   for (std::size_t k = lane_bits; k < sums.bits.size(); ++k) {

@@ -23,7 +23,7 @@ class Products {
                           ? perform(Op::warpgroup_id, types::i32) * warpgroup_size
                           : Value(0)) {}
 
-  /// Of this warpgroup, if the kernel has any use for those.
+  /// The first thread of this warpgroup, or 0 in a kernel with no `wgmma` and no producer.
   const Value& first_thread() const { return first_thread_; }
 
   /// Gives the first warpgroup its first turn. The turn then goes round through all loops,
@@ -84,8 +84,9 @@ class Products {
     if (leads && plan_.takes_turns) pass_turn();
   }
 
-  /// ptxas would give sums of plain arithmetic the registers of the vectors that store them, where
-  /// each shares a bank with its factor. Adding 0, which changes no sum that began there, frees it.
+  /// ptxas would give the sums of `fma` the registers of the vectors that store them, where each
+  /// shares a bank with its factor. Adding 0 after the loop frees its choice, and changes no sum
+  /// that began at 0.
   void after_loop(StepId loop) {
     for (const auto& [step, product] : plan_.products) {
       if (product.instruction != Instruction::fma || plan_.threads == 1 ||
@@ -102,7 +103,7 @@ class Products {
   /// `record` records the loop, and calls its argument with what records the loop's body. The last
   /// product of a trip runs on into the next, so that the tensor cores never drain.
   void overlap_trips(StepId loop, Callback<void(Callback<void(Callback<void()>)>)> record) {
-    const StepId last = find_last(loop);
+    const StepId last = find_overlappable(loop);
     const auto drained = [&](Callback<void()> body) { body(), pending_.finish_all(); };
     if (last == no_step) return record(drained);
     if (prepare_delay(loop, last)) {
@@ -128,7 +129,7 @@ class Products {
   struct Delayed {
     StepId step, after;
     Registers a;
-    NodeId stage;  ///< A variable with that of the second factor. It is negative in the first trip.
+    NodeId stage;  ///< A variable with the second factor's stage, or -1 in the first trip.
   };
 
   int groups() const { return plan_.threads / warpgroup_size; }
@@ -146,8 +147,8 @@ class Products {
             [&](const Slot& slot) { return node_of(cast(sums.element(), FromNode{read(slot)})); }};
   }
 
-  /// Such a factor goes to shared memory only at its product, so that no barrier parts its loads
-  /// from those of the other.
+  /// Whether a factor goes to shared memory only at its product, so that no barrier comes between
+  /// its loads and the other factor's.
   bool is_staged_late(VariableId tile) const {
     const auto reads = [&](const auto& each) { return each.second.reads(tile); };
     return plan_.stagings.contains(tile) && !plan_.is_copied(tile) &&
@@ -178,7 +179,7 @@ class Products {
   }
 
   /// The loop's last product, if nothing would overwrite its factors while it ran on.
-  StepId find_last(StepId loop) const {
+  StepId find_overlappable(StepId loop) const {
     auto last = plan_.products.lower_bound(graph_[loop].end);
     if (last == plan_.products.begin() || graph_[(--last)->first].parent != loop) return no_step;
     const Product& product = last->second;
@@ -201,7 +202,8 @@ class Products {
         factors_loaded_in(loop, product) != std::set{product.b.tile} ||
         graph_.flow(product.b.tile).last_use != last)
       return false;
-    // Only between the two are the sums whole. No other load may wait for the stage that it holds.
+    // The delayed product's sums are whole only between `first` and `last`. No load in an inner
+    // region there may wait for the stage that the delayed product holds.
     const auto is_in_the_way = [&](StepId step) {
       if (step > first && step <= last)
         return graph_.does(step, Op::load_tile) && graph_[step].parent != loop;

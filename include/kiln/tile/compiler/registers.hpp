@@ -57,7 +57,7 @@ inline Value thread_offset(const RegisterLayout& layout, std::size_t axis,
   return move_bits(thread.node(), places);
 }
 
-/// How far a register's coordinate is from that. It is a constant once loops are unrolled.
+/// How far a register's coordinate is from `thread_offset`. Unrolling makes it a constant.
 inline Value register_offset(const RegisterLayout& layout, const Slot& slot, std::size_t axis) {
   std::vector<int> places;
   for (int k = 0; k < log2_ceil(layout.registers(axis)); ++k)
@@ -110,7 +110,7 @@ inline Conjunction is_owner(const RegisterLayout& layout) {
   return test;
 }
 
-/// Only unrolled loops keep an array in registers. A core has few, and loops that it vectorises.
+/// Only unrolled loops keep an array in registers. A CPU core keeps its loops, to vectorise them.
 inline bool is_unrolled(const RegisterLayout& layout) {
   constexpr int most_registers = 512;
   return layout.threads > 1 && layout.registers() <= most_registers;

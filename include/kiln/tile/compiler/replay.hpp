@@ -23,7 +23,7 @@ class Replay {
     return load;
   }
 
-  /// Of the steps from `first` to `end`. `visit` gets each that is not the slice's, in its place.
+  /// Records the slice's steps from `first` to `end`, and calls `visit` in place of each other one.
   void run(StepId first, StepId end, Callback<void(StepId)> visit) {
     Trace& trace = Builder::current().trace();
     for (StepId step = first; step < end; step = graph_[step].end) {

@@ -35,7 +35,7 @@ inline bool fold_unit_extent_tests(Program& program, const Target& target) {
       is_even[parameter.extent(axis)] = facts.is_unit(parameter, axis) && facts.extent_zeros > 0;
   }
   const Definitions definitions(program);
-  bool has_settled = false;
+  bool has_folded = false;
   Rewriter(program).run([&](NodeId, Node& node) {
     const auto is_even_extent = [&](const Node& extent) {
       return extent.is(Op::variable) && is_even[extent.variable()] != 0 &&
@@ -43,14 +43,14 @@ inline bool fold_unit_extent_tests(Program& program, const Target& target) {
     };
     const bool is_false = node.is(Op::equal) && is_even_extent(program[node.operands[0]]) &&
                           integer_value(program[node.operands[1]]) == 1;
-    has_settled |= is_false;
+    has_folded |= is_false;
     return is_false ? make_constant(program, types::boolean, 0)
                     : add_node(program, std::move(node));
   });
-  return has_settled;
+  return has_folded;
 }
 
-/// The same value in 64 bits, with no overflow in its sums and products of `int`s.
+/// The index `id` in 64 bits, with no overflow in its sums and products of `int`s.
 inline NodeId widened_index(Program& program, const Definitions& definitions, NodeId id,
                             int depth = 0) {
   constexpr int deepest = 8;

@@ -50,8 +50,8 @@ class Slice {
       const Node& node = analysis_.program[id];
       if (node.is(Op::variable)) need_variable(node.variable());
       if (node.is(Op::block_idx) && node.get<Axis>().number == 0) block_indices_.push_back(id);
-      const bool may_hide_one = node.is(Op::call) || node.is(Category::opaque);
-      if (blocks_along(node) > 1 || may_hide_one) ++uses_of_rank_;
+      const bool may_hide_block_idx = node.is(Op::call) || node.is(Category::opaque);
+      if (blocks_along(node) > 1 || may_hide_block_idx) ++uses_of_rank_;
       if (!node.is(Op::divide)) return;
       // A quotient by the cluster's extent no longer shows the block's place in it.
       const Index blocks = blocks_along(analysis_.program[node.operands[0]]);

@@ -88,7 +88,7 @@ class TileSpecializer final : public Specializer {
             uses_bundles() ? typical_processors : device.processors, device.wants_core_plans};
   }
 
-  /// Only those that a tile's address may depend on make a kernel special.
+  /// The kernel is specialised only for the arguments that a tile's address may depend on.
   void find_relevant_arguments(const Program& program, const TileGraph& graph) {
     FactGraph matters(program.variables.size());
     for (StepId step = 0; step < graph.size(); ++step) {

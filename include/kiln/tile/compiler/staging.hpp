@@ -31,7 +31,7 @@ inline Registers read_shared(const SharedTile& tile, const RegisterLayout& layou
   return to;
 }
 
-/// What the shared tile has beyond the other's shape becomes 0.
+/// What the shared tile has beyond the shape of `from` becomes 0.
 inline void write_shared(const SharedTile& tile, const Registers& from) {
   const RegisterLayout& layout = from.layout();
   Vector vector = vector_of(tile, layout);
@@ -158,10 +158,10 @@ class Stages {
     });
   }
 
-  /// The copies of one loop by cp.async. Each trip starts those of the trip `stages` - 1 later.
+  /// The copies of one loop by cp.async. Each trip starts the copies for `stages` - 1 trips later.
   class Copies {
    public:
-    /// Starts those of the first trips.
+    /// Starts the copies of the first trips.
     Copies(Stages& stages, StepId loop)
         : stages_(stages), graph_(stages.graph_), loop_(loop), slice_(stages.analysis_, loop) {
       for (const auto& [tile, ring] : stages.rings_) {
@@ -226,7 +226,7 @@ class Stages {
     const Staging& staging;
     SharedTiles tiles;
     Resources resource;
-    NodeId stage = node_of(0);  ///< The one that holds the tile now.
+    NodeId stage = node_of(0);  ///< The stage that holds the tile now.
     std::optional<TensorMap> map;
     std::optional<Pipeline> pipeline;
   };
@@ -243,7 +243,7 @@ class Stages {
     });
   }
 
-  /// By `cp.async`.
+  /// Starts to copy a tile to one of its stages, by `cp.async`.
   void copy(VariableId tile, Replay& replay, const Value& stage, int threads) const {
     const Access& load = *analysis_.load_of(tile);
     const Ring& ring = rings_.at(tile);
@@ -272,7 +272,7 @@ class Stages {
     copy_chunks(ring.tiles[stage], matrix, row, column, threads);
   }
 
-  /// `wgmma` sees what threads have written only after this.
+  /// Shows `wgmma` what this thread has written to shared memory.
   void publish() const {
     if (plan_.uses(Instruction::wgmma)) perform(Op::async_fence);
   }

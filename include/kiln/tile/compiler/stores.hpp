@@ -44,11 +44,11 @@ class Stores {
       prepare(step);
       Window(known, layout, {plan_.predicates}).store(source);
     };
-    if (!should_test(access))
+    if (!tests_alignment(access))
       return store_as(access, [&](const auto& layout) { return values_.read(tile, layout); });
     const Registers from = values_.copy(tile, own);
     const auto read = [&](const auto& layout) { return exchange(block_, from, layout).reader(); };
-    // An arm may have a barrier, and what that finishes must be over in both.
+    // A barrier finishes pending products. Only one arm may have one, so finish them for both.
     block_.before_barrier();
     block_.branch(
         node_of(has_whole_vectors(access)), [&] { store_as(access.aligned(), read); },
@@ -69,7 +69,7 @@ class Stores {
 
   /// Beside a product the code for a second case costs little, and one kernel then serves results
   /// of any alignment.
-  bool should_test(const Access& access) const {
+  bool tests_alignment(const Access& access) const {
     return !plan_.products.empty() && plan_.threads > 1 && is_plain_matrix(access) &&
            access.width < widest(access.element());
   }

@@ -46,7 +46,7 @@ class Values {
     return exchange(block_, evaluate(tile), layout).reader();
   }
 
-  /// In its own layout. The result may be the tile's storage.
+  /// The tile in its own layout. The result may be its storage.
   Registers evaluate(VariableId tile) {
     if (graph_.flow(tile).is_inline) return copy(tile, layout_of(tile));
     pending_.finish_sums(tile);
@@ -92,8 +92,8 @@ class Values {
     return result;
   }
 
-  /// For the next copy of the region: a narrow number that was loaded as part of a word becomes a
-  /// float straight from that.
+  /// For the next copy of the region: a narrow number that was loaded as part of a word is
+  /// converted to `float` straight from the word.
   void widen_from_words(StepId step, const NodeIds& inputs) {
     const Program& program = analysis_.program;
     const VariableId first = graph_.operation(step).get<RegionInputs>().first;

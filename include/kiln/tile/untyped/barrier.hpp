@@ -11,7 +11,7 @@ inline int cluster_size(SourceLocation where = SourceLocation::current()) {
 
 inline Value cluster_rank() { return perform(Op::cluster_rank, types::i32); }
 
-/// `pointer`. Wherever bounds are checked, it raises unless the cluster has a block `rank`.
+/// Returns `pointer`. Where bounds are checked, it raises unless the cluster has a block `rank`.
 inline Value checked_for_rank(const Operand& pointer, const Value& rank) {
   return bounds_check_at(pointer, cluster_size(), 1).row(rank).data();
 }
@@ -43,7 +43,7 @@ inline Span declare_barriers(int count, std::initializer_list<int> arrivals, Sou
   return words;
 }
 
-/// All threads of the cluster meet here.
+/// Makes new barriers ready for use. All threads of the cluster must call it.
 inline void publish_barriers() {
   if_(thread_rank() == 0, [] { perform(Op::barrier_publish); });
   perform(cluster_size() > 1 ? Op::cluster_sync : Op::syncthreads);

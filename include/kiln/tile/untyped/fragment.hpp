@@ -8,7 +8,7 @@ namespace kiln::detail::untyped {
 /// A fragment's place in `c += a * b`.
 enum class FragmentRole { a, b, c };
 
-/// Only `wgmma` multiplies these.
+/// Of the tensor cores' instructions, only `wgmma` takes fp8.
 constexpr bool is_fp8(const Type& factor) { return factor == types::e4m3 || factor == types::e5m2; }
 
 /// The operation that multiplies factors of this type.

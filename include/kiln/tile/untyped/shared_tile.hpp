@@ -60,8 +60,8 @@ class SharedTile {
     return bounds_check_at(FromNode{element.data}, rows(), columns())(i, j);
   }
 
-  /// The element that is (`down`, `across`) from this thread's own. In a padded tile, its address
-  /// is then one register and a constant.
+  /// The element (`row + down`, `column + across`). In a padded tile, all constant steps from one
+  /// (`row`, `column`) share the register that holds its address.
   Value& near(const Value& row, const Value& column, const Value& down, const Value& across) const {
     if (!layout_.is_padded) return (*this)(row + down, column + across);
     const Value own = as_index(is_transposed_ ? offset_of(column, row) : offset_of(row, column));
@@ -132,7 +132,7 @@ class SharedTile {
 
   Value data_;
   TileLayout layout_;
-  int rows_, columns_;  ///< These and the next two ignore `is_transposed_`.
+  int rows_, columns_;  ///< As the tile is stored, like the corner below.
   Value first_row_ = 0, first_column_ = 0;
   bool is_transposed_ = false;
 };
@@ -203,8 +203,8 @@ inline void copy_elements(const SharedTile& to, const Span& from, const Value& r
   });
 }
 
-/// The same, asynchronously and in runs of `length` elements, which make 4, 8 or 16 bytes. The
-/// corner is not negative, and each run is contiguous and aligned.
+/// As `copy_elements`, but by `cp.async` and in runs of `length` elements, which make 4, 8 or 16
+/// bytes. The corner is not negative, and each run is contiguous and aligned.
 inline void copy_runs(const SharedTile& to, const Span& from, const Value& row, const Value& column,
                       int threads, int length) {
   const int size = to.layout().element_bytes, bytes = length * size;

@@ -29,7 +29,8 @@ namespace untyped {
 inline constexpr std::size_t most_map_axes = 5;
 inline constexpr int tallest_box = 256;
 
-/// A new parameter. TMA reads it where the launch put it, so this names it and never copies it.
+/// Declares a kernel parameter. TMA reads a descriptor where the launch put it, so this class
+/// refers to the parameter and never copies it.
 class TensorMap {
  public:
   explicit TensorMap(int rank) : rank_(rank) {}
