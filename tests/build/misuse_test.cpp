@@ -221,6 +221,14 @@ TEST_CASE("each mistake gives one short error under clang" * needs("clang++")) {
   check_under("clang++");
 }
 
+TEST_CASE("warpgroup_mma sends fp8 to matmul") {
+  check_contains(first_error("kernel([] { FragmentC<float> c(16, 64);"
+                             "auto a = shared_tile<Float8E4M3>(64, 32);"
+                             "warpgroup_mma(c, a, a.transpose()); });",
+                             "#include <kiln/fp8.hpp>\n#include <kiln/tile.hpp>\n"),
+                 {"For fp8, call matmul"});
+}
+
 TEST_CASE("a C++ ?: does not cut a float to an integer Var") {
   check_contains(
       first_error("kernel([](Var<int> n) { bool flag = true; Var<float> x = flag ? n : 1.5f; });"),

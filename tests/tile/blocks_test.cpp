@@ -43,7 +43,7 @@ SharedTile<T> staged(const Span<const T, 2>& from, int rows, int columns, bool i
   return tile;
 }
 
-/// The message of the `TraceError` that tracing `body` throws.
+/// Checks that tracing `body` throws a `TraceError` whose message has these parts.
 template <class Body>
 void check_refused(Body body, Parts parts,
                    detail::SourceLocation where = detail::SourceLocation::current()) {

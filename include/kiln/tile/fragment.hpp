@@ -137,7 +137,11 @@ template <class Sum, class A, class B>
 constexpr bool check_factors() {
   static_assert(std::is_same_v<A, B>, "kiln: both factors of a product must have the same type");
   static_assert(
-      requires { requires std::is_same_v<Sum, ProductSum<A>>; },
+      Factor<A>,
+      "kiln: mma and warpgroup_mma take Half, BFloat16, float and 8-bit integers, and mma "
+      "double too. For fp8, call matmul");
+  static_assert(
+      !Factor<A> || requires { requires std::is_same_v<Sum, ProductSum<A>>; },
       "kiln: Half, BFloat16 and float add up in a FragmentC<float>, 8-bit integers in a "
       "FragmentC<int>, and double in a FragmentC<double>");
   return true;
