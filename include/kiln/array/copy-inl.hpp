@@ -19,7 +19,7 @@ inline void split_into_words(AnyView& to, AnyView& from) {
     side->split_elements(word);
     side->type = &types::integer(static_cast<std::size_t>(word), false);
   }
-  merge_axes(to, {&from, 1}, AxisOrder::memory);
+  merge_all_axes(to, {&from, 1});
 }
 
 template <class Word>

@@ -20,10 +20,11 @@ class ElementwiseKernel {
   ElementwiseKernel(const char* name, bool is_builtin, AnyView& to, Input& input,
                     SourceLocation where)
       : input_(input) {
-    merge_axes(to, input.leaves, AxisOrder::memory);
+    merge_all_axes(to, input.leaves);
     rank_ = wants_general_plan() ? general_rank : to.rank();
-    if (rank_ > to.rank())
-      change_views(to, input.leaves, [&](AnyView& view) { view.set_rank(rank_); });
+    if (rank_ > to.rank()) {
+      for (AnyView* view : ShapedViews({&to}, input.leaves)) view->set_rank(rank_);
+    }
     const CallKey key{is_builtin ? SourceLocation::current() : where,
                       {static_cast<int>(rank_), static_cast<int>(to.type->id)}};
     loop_ = trace_for(input.sites, key, [&](Tracing tracing) {
@@ -49,20 +50,12 @@ class ElementwiseKernel {
 
   std::size_t loop_rank() const { return std::min(rank_, most_loop_axes); }
 
-  static void change_views(AnyView& to, std::span<AnyView> leaves,
-                           Callback<void(AnyView&)> change) {
-    change(to);
-    for (AnyView& leaf : leaves) {
-      if (leaf.is_shaped()) change(leaf);
-    }
-  }
-
   /// Calls `use` with copies of both sides that have been changed.
   static void with_changed(AnyView to, Input input, Callback<void(AnyView&)> change,
                            Callback<void(const AnyView&, const Input&)> use) {
     std::vector<AnyView> leaves(input.leaves.begin(), input.leaves.end());
     input.leaves = leaves;
-    change_views(to, leaves, change);
+    for (AnyView* view : ShapedViews({&to}, leaves)) change(*view);
     use(to, input);
   }
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include <kiln/array/input.hpp>
+#include <kiln/array/shaped_views.hpp>
 #include <kiln/ast/builder/untyped.hpp>
 #include <kiln/core/small_buffer.hpp>
 

@@ -24,7 +24,7 @@ class PermuteKernel {
     if (wants_general_plan() || to.rank() < 2 || to.size() < least_size ||
         input.check_broadcast != nullptr || !std::ranges::all_of(input.leaves, is_plain))
       return {};
-    merge_axes(to, input.leaves, AxisOrder::memory);
+    merge_all_axes(to, input.leaves);
     for (std::size_t lead = 0; to.rank() > 1 && lead < input.leaves.size(); ++lead) {
       const AnyView& leaf = input.leaves[lead];
       if (!leaf.is_shaped() || std::ranges::count(leaf.strides(), 0) != 0 ||

@@ -25,7 +25,7 @@ class LeafReads {
 
   /// Whether the runs are aligned vectors of this array, which has the shape of the lines.
   static bool has_vectors(const Lines& lines, RunShape run, const AnyView& array, Index skew = 0) {
-    if (run.width == 1 || array.kind != AnyView::Kind::array || !array.is_shaped()) return false;
+    if (run.width == 1 || !is_shaped_array(array)) return false;
     const auto bytes = static_cast<Index>(vector_bytes(array.type->size, run.width));
     Index offsets = array.ref().address() - skew * array.element_size();
     for (std::size_t axis = 0; axis < array.rank(); ++axis) {

@@ -93,14 +93,7 @@ class Lines {
   /// input's shape. The elements of a line come in `order`, and the lines in `order_of_lines`.
   void choose_axes(AxisSet axes, AnyView* output = nullptr, AxisOrder order = AxisOrder::kept,
                    AxisOrder order_of_lines = AxisOrder::memory) {
-    const SmallBuffer<AnyView*> buffer(input.leaves.size() + 2);
-    AnyView** end = buffer.data();
-    *end++ = &shape_;
-    if (output != nullptr) *end++ = output;
-    for (AnyView& leaf : input.leaves) {
-      if (leaf.is_shaped()) *end++ = &leaf;
-    }
-    const std::span views(buffer.data(), end);
+    const ShapedViews views({&shape_, output}, input.leaves);
     choose_lead();
 
     std::size_t outer = rank();
@@ -245,7 +238,7 @@ class Lines {
     double most = 0;
     for (std::size_t k = 0; k < input.leaves.size(); ++k) {
       const AnyView& leaf = input.leaves[k];
-      if (leaf.kind != AnyView::Kind::array || !leaf.is_shaped()) continue;
+      if (!is_shaped_array(leaf)) continue;
       auto bytes = static_cast<double>(leaf.element_size());
       for (std::size_t axis = 0; axis < rank(); ++axis)
         bytes *= leaf.strides()[axis] != 0 ? static_cast<double>(leaf.extents()[axis]) : 1;

@@ -8,6 +8,7 @@
 #include <kiln/algorithm/matmul/multiply.hpp>
 #include <kiln/algorithm/matmul/problem.hpp>
 #include <kiln/array/copy.hpp>
+#include <kiln/array/shaped_views.hpp>
 #include <kiln/ast/vectors.hpp>
 #include <kiln/tile/untyped/tma.hpp>
 
@@ -57,14 +58,12 @@ class Factor : Immovable {
   Factor borrowed() const { return {input_, shape_, where_}; }
 
   const Input& input() const { return input_; }
+  AnyView& shape() { return shape_; }
   bool is_expression() const { return input_.evaluate != nullptr; }
 
-  /// Those that have its shape, and must keep having it.
+  /// Visits the views that have the factor's shape, and must change together.
   void for_each_view(Callback<void(AnyView&)> visit) {
-    visit(shape_);
-    for (AnyView& leaf : input_.leaves) {
-      if (leaf.is_shaped()) visit(leaf);
-    }
+    for (AnyView* view : ShapedViews({&shape_}, input_.leaves)) visit(*view);
   }
 
   bool repeats_along(std::size_t axis) const {
@@ -106,7 +105,7 @@ class Factor : Immovable {
       result.matrices *= repeats_along(axis) ? 1 : shape_.extents()[axis];
     double most = -1;
     for (AnyView leaf : input_.leaves) {
-      if (leaf.kind != AnyView::Kind::array || !leaf.is_shaped()) continue;
+      if (!is_shaped_array(leaf)) continue;
       const LeafForm form = lay_out(leaf);
       const auto bytes = static_cast<double>(leaf.size_bytes());
       result.bytes += bytes;
@@ -126,8 +125,7 @@ class Factor : Immovable {
   FactorForm settle(const Tiling& tiling) {
     FactorForm form{is_expression()};
     for (AnyView& leaf : input_.leaves) {
-      const bool is_array = leaf.kind == AnyView::Kind::array && leaf.is_shaped();
-      LeafForm own = is_array ? lay_out(leaf) : LeafForm{};
+      LeafForm own = is_shaped_array(leaf) ? lay_out(leaf) : LeafForm{};
       // Floats are turned on their way to large tiles, an element at a time, so one kernel serves.
       if (!is_expression() && *input_.type == types::f32 && !own.is_transposed &&
           std::min(tiling.rows, tiling.columns) >= 32)

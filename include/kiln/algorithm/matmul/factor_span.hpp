@@ -78,9 +78,7 @@ class FactorSpan {
   }
 
  private:
-  bool is_array(std::size_t k) const {
-    return input_.leaves[k].kind == AnyView::Kind::array && input_.leaves[k].is_shaped();
-  }
+  bool is_array(std::size_t k) const { return is_shaped_array(input_.leaves[k]); }
 
   /// A leaf that has one matrix along an axis shares it among all.
   NodeId matrix_index(std::size_t k, std::size_t axis, const Value& index) const {

@@ -5,6 +5,7 @@
 #include <kiln/algorithm/matmul/planner.hpp>
 #include <kiln/algorithm/matmul/tile_product.hpp>
 #include <kiln/array/general_plan.hpp>
+#include <kiln/core/small_buffer.hpp>
 #include <kiln/runtime/memory/reach.hpp>
 
 namespace kiln::detail::gemm {

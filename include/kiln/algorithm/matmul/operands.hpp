@@ -3,7 +3,6 @@
 
 #include <kiln/algorithm/matmul/factor.hpp>
 #include <kiln/array/staged_output.hpp>
-#include <kiln/core/small_buffer.hpp>
 
 namespace kiln::detail::gemm {
 
@@ -36,11 +35,8 @@ inline Sizes checked_sizes(Extents c, Extents a, Extents b, SourceLocation where
 
 /// Merges what leading axes it can, in all three alike. Returns how many are left.
 inline std::size_t merge_batches(AnyView& c, Factor& a, Factor& b) {
-  const SmallBuffer<AnyView*> views(a.input().leaves.size() + b.input().leaves.size() + 3);
-  AnyView** end = views.data();
-  *end++ = &c;
-  for (Factor* factor : {&a, &b}) factor->for_each_view([&](AnyView& view) { *end++ = &view; });
-  return merge_axes({views.data(), end}, 0, c.rank() - 2, AxisOrder::kept);
+  const ShapedViews views({&c, &a.shape(), &b.shape()}, a.input().leaves, b.input().leaves);
+  return merge_axes(views, 0, c.rank() - 2, AxisOrder::kept);
 }
 
 /// Makes one matrix of those along the inner batch axis of `tall` and of c, if they share the

@@ -4,7 +4,6 @@
 #include <cstdlib>
 #include <utility>
 
-#include <kiln/core/small_buffer.hpp>
 #include <kiln/runtime/bundle/rehearsal.hpp>
 #include <kiln/runtime/memory/any_view.hpp>
 
@@ -136,18 +135,6 @@ KILN_API std::size_t merge_axes(std::span<AnyView* const> views, std::size_t beg
     --end;
   }
   return end - begin;
-}
-
-KILN_API void merge_axes(AnyView& first, std::span<AnyView> others, AxisOrder order) {
-  const SmallBuffer<AnyView*> buffer(others.size() + 1);
-  AnyView** end = buffer.data();
-  *end++ = &first;
-  for (AnyView& view : others) {
-    if (view.is_shaped()) *end++ = &view;
-  }
-  const std::span views(buffer.data(), end);
-  if (merge_axes(views, 0, first.rank(), order) != 0) return;
-  for (AnyView* view : views) view->set_rank(1);
 }
 
 }  // namespace kiln::detail

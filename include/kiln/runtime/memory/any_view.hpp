@@ -119,13 +119,9 @@ enum class AxisOrder {
   memory  ///< They come in the order of the first view's addresses.
 };
 
-/// Rewrites views of one shape to have as few axes as they all can, and at least one. Those among
-/// `others` that are not shaped stay as they are. For `AxisOrder::memory`, the shape must not be
+/// Rewrites the axes from `begin` to before `end`, of views of one shape, as few as they all can
+/// be. Returns how many are left, which may be none. For `AxisOrder::memory`, the shape must not be
 /// empty.
-KILN_API void merge_axes(AnyView& first, std::span<AnyView> others, AxisOrder order);
-
-/// Merges only the axes from `begin` to before `end` of all `views`. Returns how many of those axes
-/// are left, which may be none.
 KILN_API std::size_t merge_axes(std::span<AnyView* const> views, std::size_t begin, std::size_t end,
                                 AxisOrder order);
 
