@@ -22,6 +22,20 @@ inline bool has_narrow_offsets(const AnyView& view) {
   return span < INT32_MAX;
 }
 
+/// An offset that was added up in unsigned numbers, whose terms may wrap, as a signed `Index`.
+inline NodeId signed_offset(const Operand& sum) {
+  return node_of(as_index(cast(types::integer(sum.type().size, true), sum)));
+}
+
+/// The offset of an element, computed in 32 bits. The array must satisfy `has_narrow_offsets`.
+inline NodeId narrow_offset(const Shape& array, const NodeIds& indices) {
+  NodeId offset = node_of(0U);
+  for (std::size_t axis = 0; axis < indices.size(); ++axis)
+    offset = node_of(value_of(offset) + as_unsigned(FromNode{indices[axis]}) *
+                                            as_unsigned(FromNode{array.strides[axis]}));
+  return signed_offset(FromNode{offset});
+}
+
 /// An input's element, given a value of each of its leaves.
 inline Value element_of(const Input& input, const NodeId* leaves) {
   return value_of(input.evaluate != nullptr ? input.evaluate(input.expression, leaves) : *leaves);
@@ -44,12 +58,19 @@ inline NodeIds read_if(const Value& condition, const Type& type, int count,
 /// Making one declares a parameter for each leaf that is used.
 class InputSpan {
  public:
-  explicit InputSpan(const Input& input) : input_(input) {
+  explicit InputSpan(const Input& input, bool indexes_narrowly = false)
+      : input_(input), indexes_narrowly_(indexes_narrowly) {
     for (const AnyView& leaf : input.leaves) leaves_.push_back(declare(leaf));
   }
 
   /// That of a host scalar has its value for `data`.
   const std::vector<Shape>& leaves() const { return leaves_; }
+
+  /// The place of an element of a leaf, or of another array that has the leaves' shape.
+  NodeId place_in(const Shape& array, const NodeIds& indices) const {
+    return indexes_narrowly_ ? Shape::unbounded(array.data).element({narrow_offset(array, indices)})
+                             : array.element(indices);
+  }
 
   /// The value of one leaf at these indices.
   NodeId read(std::size_t leaf, const NodeIds& indices) const {
@@ -57,7 +78,8 @@ class InputSpan {
     const Shape& shape = leaves_[leaf];
     const AnyView::Kind kind = input_.leaves[leaf].kind;
     if (kind == AnyView::Kind::array)
-      return builder.perform(shape.element(shape.extents.empty() ? NodeIds{} : indices));
+      return builder.perform(shape.extents.empty() ? shape.element(NodeIds{})
+                                                   : place_in(shape, indices));
     if (kind != AnyView::Kind::positions) return shape.data;
     return builder.snapshot(node_of(apply(Op::address_bits, types::i64, {FromNode{shape.data}}) +
                                     offset(leaf, indices)));
@@ -89,6 +111,7 @@ class InputSpan {
   }
 
   const Input& input_;
+  bool indexes_narrowly_;  ///< Whether offsets are computed in 32 bits.
   std::vector<Shape> leaves_;
 };
 

@@ -143,8 +143,7 @@ class PermuteBox {
       Value offset = value_of(corner);
       for (std::size_t k = 0; k < steps.size(); ++k)
         offset += value_of(quotients[k]) * value_of(steps[k]);
-      const NodeId place = memory.element(
-          {node_of(as_index(cast(types::integer(offset.type().size, true), offset)))});
+      const NodeId place = memory.element({signed_offset(offset)});
       return width == 1 ? place : make_vector_place(Builder::current().program(), place, 4);
     }
   };

@@ -17,7 +17,7 @@ class Line {
   /// Lines are numbered in row-major order.
   Line(const Lines& lines, const Value& number)
       : lines_(lines),
-        input_(lines.input),
+        input_(lines.input, lines.indexes_narrowly()),
         start_(indices_along(number, extents(0, lines.rank() - lines.inner()))),
         size_(value_of(Shape{.extents = extents(start_.size(), lines.rank())}.size())) {}
 
@@ -65,7 +65,7 @@ class Line {
       for (int k = 0; k < run.width; ++k) values.push_back(builder.perform(node_of(lanes[k])));
     } else {
       for_each_in_run(position, run, 1, [&](int /*k*/, const NodeIds& indices) {
-        values.push_back(read(leaf, indices));
+        values.push_back(input_.read(leaf, indices));
       });
     }
     return values;
@@ -81,13 +81,7 @@ class Line {
                    {address_of(at(Span(input_.leaves()[*lines_.lead()]), indices))})});
   }
 
-  Value operator[](const Value& position) const {
-    const NodeIds indices = indices_of(position);
-    NodeIds values;
-    for (std::size_t leaf = 0; leaf < input_.leaves().size(); ++leaf)
-      values.push_back(read(leaf, indices));
-    return element_of(lines_.input, values.data());
-  }
+  Value operator[](const Value& position) const { return input_.at(indices_of(position)); }
 
   Value& element(const Span& array, const Value& position) const {
     return at(array, indices_of(position));
@@ -107,32 +101,10 @@ class Line {
   }
 
  private:
-  /// It is found in unsigned numbers, since a stride that is not used may overflow.
-  static NodeId narrow_offset(const Shape& array, const NodeIds& indices) {
-    NodeId offset = node_of(0U);
-    for (std::size_t axis = 0; axis < indices.size(); ++axis)
-      offset = node_of(value_of(offset) + as_unsigned(FromNode{indices[axis]}) *
-                                              as_unsigned(FromNode{array.strides[axis]}));
-    return node_of(as_index(as_int(FromNode{offset})));
-  }
-
-  NodeId place_in(const Shape& array, const NodeIds& indices) const {
-    return lines_.indexes_narrowly()
-               ? Shape::unbounded(array.data).element({narrow_offset(array, indices)})
-               : array.element(indices);
-  }
-
   Value& at(const Span& array, const NodeIds& indices) const {
     return lines_.indexes_narrowly() ? Span(Shape::unbounded(array.shape().data))
                                            .at({narrow_offset(array.shape(), indices)})
                                      : array.at(indices);
-  }
-
-  NodeId read(std::size_t leaf, const NodeIds& indices) const {
-    const AnyView& view = lines_.input.leaves[leaf];
-    const bool is_in_memory = view.kind == AnyView::Kind::array && view.is_shaped();
-    return is_in_memory ? Builder::current().perform(place_in(input_.leaves()[leaf], indices))
-                        : input_.read(leaf, indices);
   }
 
   static Span vector_storage(const Type& element, int width) {
@@ -162,7 +134,7 @@ class Line {
     };
     for_each_in_run(position, run, static_cast<int>(bytes / size),
                     [&](int k, const NodeIds& indices) {
-                      const NodeId in_array = vector_at(place_in(array, indices));
+                      const NodeId in_array = vector_at(input_.place_in(array, indices));
                       visit(in_array, vector_at(lanes.shape().element({builder.integer(k)})));
                     });
   }
