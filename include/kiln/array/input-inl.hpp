@@ -57,10 +57,9 @@ inline void plan_assignment(AnyView to, Input& input, bool is_new, SourceLocatio
   if (const auto kernel = untyped::PermuteKernel::try_on("assign", false, to, input))
     return run(*kernel, false);
   const untyped::ElementwiseKernel kernel("assign", false, to, input, where);
-  const bool has_user_code = input.check_broadcast != nullptr;
-  if (has_user_code && !is_repeatable(kernel.loop()))
+  if (input.has_user_code() && !is_repeatable(kernel.loop()))
     input.check_broadcast(input.expression, to.size(), where);
-  run(kernel, has_user_code && !is_new && captures_may_reach(kernel.loop(), to.ref()));
+  run(kernel, input.has_user_code() && !is_new && captures_may_reach(kernel.loop(), to.ref()));
 }
 
 KILN_API void assign_input(AnyView to, Input& input, bool is_new, SourceLocation where) {

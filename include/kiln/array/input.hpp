@@ -29,6 +29,8 @@ struct Input {
   /// stay unused until `settle_reductions` has run.
   LazyReduction* reductions = nullptr;
   std::size_t reduction_count = 0;
+
+  bool has_user_code() const { return check_broadcast != nullptr; }
 };
 
 /// The indices of the element that is `position` places from the start, in row-major order. It

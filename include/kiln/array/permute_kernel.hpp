@@ -21,8 +21,8 @@ class PermuteKernel {
     const auto is_plain = [](const AnyView& leaf) {
       return leaf.kind != AnyView::Kind::positions && leaf.kind != AnyView::Kind::table;
     };
-    if (wants_general_plan() || to.rank() < 2 || to.size() < least_size ||
-        input.check_broadcast != nullptr || !std::ranges::all_of(input.leaves, is_plain))
+    if (wants_general_plan() || to.rank() < 2 || to.size() < least_size || input.has_user_code() ||
+        !std::ranges::all_of(input.leaves, is_plain))
       return {};
     merge_all_axes(to, input.leaves);
     for (std::size_t lead = 0; to.rank() > 1 && lead < input.leaves.size(); ++lead) {

@@ -22,18 +22,17 @@ KILN_API bool try_scatter(Input& input, std::span<const Index> extents, bool is_
                           SourceLocation where) {
   const AnyView to = input.leaves.front();
   if (!is_new && may_alias(to, {.leaves = input.leaves.subspan(1)}, false)) return false;
-  const bool has_user_code = input.check_broadcast != nullptr;
   settle_reductions(input, where);
   broadcast_leaves(input, extents, where);
   AnyView shape = row_major_view(nullptr, extents, 1, {}, &types::u8);
   shape.kind = AnyView::Kind::positions;
   if (shape.size() == 0) return true;
-  if (has_user_code) input.check_broadcast(input.expression, shape.size(), where);
+  if (input.has_user_code()) input.check_broadcast(input.expression, shape.size(), where);
   bool has_run = false;
   plan_and_launch(input.leaves, [&] {
     AnyView merged = shape;
     const untyped::ElementwiseKernel kernel("scatter_add", false, merged, input, where);
-    has_run = is_new || !has_user_code || !captures_may_reach(kernel.loop(), to.ref());
+    has_run = is_new || !input.has_user_code() || !captures_may_reach(kernel.loop(), to.ref());
     if (has_run) kernel.run(merged, where);
   });
   return has_run;

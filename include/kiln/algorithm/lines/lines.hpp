@@ -69,7 +69,7 @@ class Lines {
       : input(given), where(place), shape_(row_major_view(nullptr, extents, 1, {})) {
     settle_reductions(input, where);
     broadcast_leaves(input, extents, where);
-    if (input.check_broadcast == nullptr) return;
+    if (!input.has_user_code()) return;
     const Index elements = size();
     user_code_ = inspect_input(input, where);
     check_accesses(*user_code_, {&elements, 1}, nullptr, where);
@@ -152,7 +152,6 @@ class Lines {
     if (operation.sites == nullptr) input.sites = nullptr;
   }
 
-  bool has_user_code() const { return user_code_ != nullptr; }
   /// With side effects, each element must be read exactly once.
   bool has_side_effects() const { return user_code_ && detail::has_side_effects(*user_code_); }
 

@@ -71,6 +71,7 @@ class TeamPlanner {
  public:
   /// Of a block on a GPU, unless it keeps whole lines in registers.
   static constexpr int most_threads = 512;
+  static constexpr int most_threads_in_registers = 1024;
   /// A lane counts its place in a part as an `int`.
   static constexpr Index longest_part = Index{1} << 30;
 
@@ -100,7 +101,7 @@ class TeamPlanner {
 
   /// One in which a single batch of runs holds a whole line, if a block has the registers.
   std::optional<TeamPlan> in_registers() const {
-    constexpr int most_elements = 32, most_bytes = 128, most_lanes = 1024;
+    constexpr int most_elements = 32, most_bytes = 128;
     if (is_large_value(*work_.widest_state) || wants_core_plans() || lines_.are_interleaved())
       return {};
     TeamPlan plan = reading_rows();
@@ -115,9 +116,9 @@ class TeamPlanner {
     while (runs < most_runs && blocks_for(vectors, runs) > (width > 1 ? 256 : 512))
       runs = std::min(2 * runs, most_runs);
     const Index lanes = blocks_for(vectors, runs);
-    if (lanes > most_lanes) return {};
-    plan.block =
-        rows_of(lanes <= warp_size ? power_for(lanes, warp_size) : whole_warps(lanes, most_lanes));
+    if (lanes > most_threads_in_registers) return {};
+    plan.block = rows_of(lanes <= warp_size ? power_for(lanes, warp_size)
+                                            : whole_warps(lanes, most_threads_in_registers));
     // Narrow elements are bound by instructions, which a run that no lane has would waste.
     plan.runs = most_runs == 4 && 3 * plan.lanes() >= vectors ? 3 : runs;
     plan.has_edges = !has_whole_vectors(width);

@@ -163,7 +163,7 @@ class Factor : Immovable {
 
   /// Whether it would show that an element is computed several times, or during the writes.
   bool must_run_once(const Writes& writes) const {
-    if (input_.check_broadcast == nullptr) return false;
+    if (!input_.has_user_code()) return false;
     const auto function = inspect_input(input_, where_);
     const Index size = shape_.size();
     check_accesses(*function, {&size, 1}, nullptr, where_);

@@ -54,7 +54,7 @@ class FusedAssignment {
  private:
   /// Whether it may be evaluated again and again, while `to` is written.
   static bool is_harmless(const Input& input, const AnyView& to, SourceLocation where) {
-    if (input.check_broadcast == nullptr) return true;
+    if (!input.has_user_code()) return true;
     const auto code = inspect_input(input, where);
     return !has_side_effects(*code) && !captures_may_reach(*code, to.ref());
   }
@@ -93,7 +93,9 @@ class FusedAssignment {
     lines_.launch(
         {plan_.key(), int{is_in_registers_} | int{stores_vectors_} << 1 | int{is_in_place_} << 2,
          lines_.short_length()},
-        {.name = "assign", .max_threads = is_in_registers_ ? 1024 : TeamPlanner::most_threads},
+        {.name = "assign",
+         .max_threads =
+             is_in_registers_ ? TeamPlanner::most_threads_in_registers : TeamPlanner::most_threads},
         plan_.launch(lines_), {to_.argument(), {&count}, {&ahead}}, [&] { record(); }, details);
   }
 

@@ -84,7 +84,7 @@ class Reduction {
     const Line line(lines_, team.number());
     const Accumulation work{
         reducer_, lines_.input, reads_states_,
-        plan_.reads_batches() && (lines_.has_user_code() || !reducer_.commutes)};
+        plan_.reads_batches() && (lines_.input.has_user_code() || !reducer_.commutes)};
     const Totals totals = Walk(team, plan_, line, reads_, part_length).reduce(work);
     if_(team.lane() == 0 && team.has_line(), [&] {
       int k = 0;
@@ -174,10 +174,9 @@ inline std::vector<std::size_t> find_twins(std::span<const LazyReduction> all, b
 
 KILN_API void settle_reductions(Input& input, SourceLocation where) {
   const std::span all(input.reductions, std::exchange(input.reduction_count, 0));
-  const std::vector<std::size_t> twins =
-      untyped::find_twins(all, std::ranges::all_of(all, [](const LazyReduction& each) {
-                            return each.input.check_broadcast == nullptr;
-                          }));
+  const std::vector<std::size_t> twins = untyped::find_twins(
+      all, std::ranges::all_of(
+               all, [](const LazyReduction& each) { return !each.input.has_user_code(); }));
   std::vector<AnyView> results;  // A later reduction changes the leaves that it reads.
   for (std::size_t k = 0; k < all.size(); ++k) {
     LazyReduction& each = all[k];
