@@ -134,4 +134,15 @@ KILN_API void copy_views(const AnyView& to, const AnyView& from, SourceLocation 
   if (is_download || is_upload) drain_current_stream();
 }
 
+KILN_API void fill_view(AnyView to, const void* value, SourceLocation where) {
+  if (to.size() == 0) return;
+  struct Fills;
+  AnyView scalar = AnyView::scalar(value, *to.type, to.type->size);
+  Input input{.leaves = {&scalar, 1}, .sites = call_sites<true, Fills>()};
+  const BoundScope bound(to.provenance);
+  const HomeScope scope(to.provenance);
+  plan_and_launch(
+      {&to, 1}, [&] { untyped::ElementwiseKernel("fill", true, to, input, where).run(to, where); });
+}
+
 }  // namespace kiln::detail

@@ -68,15 +68,4 @@ KILN_API void assign_input(AnyView to, Input& input, bool is_new, SourceLocation
     plan_and_launch(input.leaves, [&] { plan_assignment(to, input, is_new, where); });
 }
 
-KILN_API void fill_view(AnyView to, const void* value, SourceLocation where) {
-  if (to.size() == 0) return;
-  struct Fills;
-  AnyView scalar = AnyView::scalar(value, *to.type, to.type->size);
-  Input input{.leaves = {&scalar, 1}, .sites = call_sites<true, Fills>()};
-  const BoundScope bound(to.provenance);
-  const HomeScope scope(to.provenance);
-  plan_and_launch(
-      {&to, 1}, [&] { untyped::ElementwiseKernel("fill", true, to, input, where).run(to, where); });
-}
-
 }  // namespace kiln::detail

@@ -2,6 +2,7 @@
 
 #include <kiln/algorithm/batched/core_shapes.hpp>
 #include <kiln/algorithm/expression/erased.hpp>
+#include <kiln/algorithm/expression/separate_outputs.hpp>
 #include <kiln/array/copy.hpp>
 #include <kiln/core/small_buffer.hpp>
 

@@ -189,9 +189,4 @@ auto writable_view(To& to, SourceLocation where) {
   return destination(to, where);
 }
 
-/// Two outputs, whose first `outer` axes have the same extents, may share bytes only at equal
-/// indices along those. `names` is what the message calls them.
-KILN_API void require_separate_outputs(const ViewRef& a, const ViewRef& b, std::size_t outer,
-                                       const char* names, SourceLocation where);
-
 }  // namespace kiln::detail

@@ -1,6 +1,7 @@
 // Chooses the plan of a scan, and has the kernels in which a thread works alone.
 #pragma once
 
+#include <kiln/algorithm/expression/separate_outputs.hpp>
 #include <kiln/algorithm/scan/tiles.hpp>
 
 namespace kiln::detail {
