@@ -238,3 +238,9 @@ TEST_CASE("scans and copy_if count past 32 bits" * needs_gpu()) {
   CHECK(total == huge - huge / 256);
   CHECK(kept[total - 1].item() == huge % 256);
 }
+
+TEST_CASE("a scan of rank 0 may read its output through a capture") {
+  auto x = to_device<int>({5, 0});
+  inclusive_scan(x[0], map([&](Var<int> place) -> Var<int> { return x[place] + 1; }, x[1]));
+  CHECK(to_host(x) == Ints{6, 0});
+}

@@ -9,18 +9,19 @@ class StagedOutput : public AnyView {
  public:
   /// Unless `is_overwritten`, the elements that no kernel writes stay as they were.
   StagedOutput(const AnyView& output, bool is_staged, bool is_overwritten, SourceLocation where)
-      : AnyView(output), output_(output), where_(where) {
+      : AnyView(output), output_(output), is_staged_(is_staged), where_(where) {
     if (!is_staged) return;
     AnyView::operator=(copy_ = AnyArray(output, where));
     if (!is_overwritten) copy_views(copy_, output, where);
   }
 
   void copy_back() const {
-    if (copy_.rank() != 0) copy_views(output_, copy_, where_);
+    if (is_staged_) copy_views(output_, copy_, where_);
   }
 
  private:
   const AnyView& output_;
+  bool is_staged_;
   AnyArray copy_;
   SourceLocation where_;
 };
