@@ -39,6 +39,14 @@ TEST_CASE("an array of indices gathers along the first axis") {
   CHECK(to_host(table[lazy::argmax<0>(table.transpose()[0])]) == Ints{20, 21});
 }
 
+TEST_CASE("one index that is on the device is an error that says how to use it") {
+  const auto m = to_device(Ints{0, 1, 10, 11}, 2, 2);
+  const auto x = to_device<int>({3, 7});
+  check_throws<TraceError>([&] { m[argmax(x)]; }, {here(), "argmax(x).item()", "lazy::argmax"});
+  CHECK(to_host(m[argmax(x).item()]) == Ints{10, 11});
+  CHECK(to_host(m[lazy::argmax(x)]) == Ints{10, 11});
+}
+
 TEST_CASE("a gather takes over temporary arrays, and moves structs") {
   const auto e = to_device<Affine>({{1, 2}, {3, 4}})[to_device<int>({1, 1, 0})];
   CHECK((to_host(e) == vector<Affine>{{3, 4}, {3, 4}, {1, 2}}));

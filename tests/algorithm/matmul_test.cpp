@@ -87,7 +87,8 @@ TEST_CASE("expressions gather, reduce, convert their partner, and may read c") {
   const std::vector<double> second = exact_product(eval(c + 1), halves);
   matmul(c, c + 1, halves);
   CHECK(error_of(doubles_of(c), second) < tolerance<float>);
-  check_throws<BoundsError>([&] { matmul(c, table[indices + 1], halves), synchronize(); }, {"9"});
+  check_throws<BoundsError>([&] { matmul(c, table[indices + 1], halves), synchronize(); },
+                            {"holds 9"});
 }
 
 TEST_CASE("a factor's function with effects runs once for each element") {
@@ -276,8 +277,11 @@ TEST_CASE("shapes that do not fit are a ShapeError with all three") {
       {place_of("matmul(c"), "{2, 3} by {5, 4} into {2, 4}", "a has 3 columns, but b has 5 rows"});
   check_throws<ShapeError>([&] { matmul(c, a, a.transpose()); },
                            {"the product has 2 rows and 2 columns"});
+  const auto column = zeros<float>(2, 1), row = zeros<float>(1, 2);
+  check_throws<ShapeError>([&] { matmul(c, column, b); }, {"a has 1 column, but b has 5 rows"});
+  check_throws<ShapeError>([&] { matmul(c, row, column); }, {"has 1 row and 1 column"});
   check_throws<ShapeError>([&] { matmul(c, a, batch); },
                            {"{6, 3, 4}", "6 matrices along an axis where c has 1"});
   check_throws<ShapeError>([&] { matmul(c[0].broadcast_to(2, 4), a, batch[0]); },
-                           {place_of("matmul(c[0]")});
+                           {place_of("matmul(c[0]"), "overlaps itself"});
 }

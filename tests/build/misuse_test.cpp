@@ -161,6 +161,9 @@ void check_expressions(const Compiler& compiler) {
       {"v[arange(2)] = v[arange(2)];", "is only read"},
       {"v[arange(2)] += 1;", "scatter_add(a, indices, values)"},
       {"sort(m);", "sort<-1>(keys)"},
+      {"(void)argsort<0>(m);", "argsort(m.transpose())"},
+      {"(void)top_k<0>(m, 1);", "along the last axis"},
+      {"arange(1, 5);", "start + arange(stop - start)"},
       {"sum<1, -1>(m);", "named twice"},
       {"sum<1>(v);", "no such axis"}});
 }

@@ -164,6 +164,15 @@ inline auto arange(detail::HostIndex count) {
       detail::elementwise::ElementOffsets<1>{{{std::max<Index>(count.value, 0)}, {1}}});
 }
 
+/// Only says what to write for NumPy's `arange(start, stop, step)`.
+template <class Stop, class... Step>
+auto arange(detail::HostIndex start, const Stop& /*stop*/, const Step&... /*step*/) {
+  static_assert(detail::always_false<Stop>,
+                "kiln: arange takes only a count. Write start + arange(stop - start), or "
+                "start + step * arange(count)");
+  return kiln::arange(start);
+}
+
 /// Adds `values` to the rows of `to` that `indices` name, once for each time that a row is named.
 /// They broadcast to the shape of `to[indices]`.
 template <detail::DeviceArray To, detail::Elementwise X, detail::ElementwiseOrScalar Values>

@@ -44,6 +44,13 @@ constexpr std::size_t sorted_axis() {
   return Rank > 0 ? counted_from_front<Axis == no_axis_given ? 0 : Axis, std::max(Rank, 1)>() : 0;
 }
 
+template <int Axis, int Rank>
+constexpr void require_last_axis() {
+  static_assert(Axis == -1 || Axis == Rank - 1,
+                "kiln: argsort and top_k work along the last axis. Move the axis there, as in "
+                "argsort(m.transpose())");
+}
+
 template <int Axis, class Keys, class Values>
 void sort_pairs(Keys& keys, Values& values, SortOptions options, SourceLocation where) {
   static_assert(Keys::rank == Values::rank,
@@ -82,8 +89,9 @@ void sort(View<T, N> keys, View<T, N> values, SortOptions options = {}, KILN_WHE
 }
 
 /// The places along the last axis that would sort it.
-template <detail::Elementwise E>
+template <int Axis = -1, detail::Elementwise E>
 [[nodiscard]] Array<Index, E::rank> argsort(const E& values, SortOptions options = {}, KILN_WHERE) {
+  detail::require_last_axis<Axis, E::rank>();
   Array<element_t<E>, E::rank> keys(detail::extents_of(where, values), where);
   if constexpr (detail::Composite<E>) {
     detail::assign_view(view_of(keys), values, true, where);
@@ -98,10 +106,11 @@ template <detail::Elementwise E>
 
 /// The `count` greatest along the last axis, from the greatest down, and their places. The first of
 /// equals wins, and NaNs lose.
-template <detail::Elementwise E>
+template <int Axis = -1, detail::Elementwise E>
 [[nodiscard]] std::tuple<Array<element_t<E>, E::rank>, Array<Index, E::rank>> top_k(
     const E& values, detail::HostIndex count) {
   using namespace detail;
+  require_last_axis<Axis, E::rank>();
   const SourceLocation where = count.where;
   auto extents = extents_of(where, values);
   if (count.value < 0 || count.value > extents.back()) {

@@ -30,7 +30,19 @@ class KernelIndex : public Subscript {
  public:
   template <class X>
     requires DeviceValue<Plain<X>>
-  KernelIndex(X&& index, KILN_WHERE) : Subscript(std::forward<X>(index), where) {}
+  KernelIndex(X&& index, KILN_WHERE) : Subscript(std::forward<X>(index), checked<X>(where)) {}
+
+ private:
+  /// On the host, an element such as `argmax(x)` comes here too, and needs other advice.
+  template <class X>
+  static SourceLocation checked(SourceLocation where) {
+    if (CapturedValue<X> && !Builder::is_active()) {
+      fail<TraceError>(where, {"this index is on the device. Fetch it with .item(), as in "
+                               "m[argmax(x).item()], or index with an expression of rank 1, as in "
+                               "m[lazy::argmax(x)], which does not wait"});
+    }
+    return where;
+  }
 };
 
 template <class T, int N>
