@@ -114,11 +114,11 @@ void multiply(const Target& target, SourceLocation where, C& c, const A& a, cons
     const auto b_extents = extents_of(where, b);
     ErasedInput<A, T> left(a, where);
     ErasedInput<B, T> right(b, where);
-    constexpr bool is_kept =
+    constexpr bool is_cacheable =
         (is_stateless<F> || FunctionPointer<F>) && !(HasKey<ParameterOf<Args>> || ...) &&
         (!Composite<A> || is_stateless<A>) && (!Composite<B> || is_stateless<B>);
     CallSites* const sites =
-        call_sites<is_kept, Product, FactorKey<A>, FactorKey<B>, F, ParameterOf<Args>...>();
+        call_sites<is_cacheable, Product, FactorKey<A>, FactorKey<B>, F, ParameterOf<Args>...>();
     const auto run = [&](const Epilogue* erased) {
       run_product(target, {{view_of(c), &type_of<Out>()},
                            {left, a_extents},

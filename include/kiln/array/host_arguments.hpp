@@ -71,7 +71,7 @@ auto mirror(X& host, const std::array<Index, N>& extents, SourceLocation where) 
 }
 
 template <Direction Way>
-struct Wrapper {
+struct MakeMirror {
   /// A range has rank 1, and any other object rank 0.
   template <class X>
   auto operator()(X&& host, SourceLocation where = SourceLocation::current()) const {
@@ -94,10 +94,10 @@ struct Wrapper {
 // lasts to the end of the statement, as in `k(cover(n), copy_in(x), copy_out(y))`.
 
 /// The kernel reads it.
-inline constexpr detail::Wrapper<detail::Direction::in> copy_in{};
+inline constexpr detail::MakeMirror<detail::Direction::in> copy_in{};
 /// The kernel writes it. The copy starts as zeros, and the statement waits to bring it back.
-inline constexpr detail::Wrapper<detail::Direction::out> copy_out{};
+inline constexpr detail::MakeMirror<detail::Direction::out> copy_out{};
 /// The kernel does both.
-inline constexpr detail::Wrapper<detail::Direction::in_out> copy_in_out{};
+inline constexpr detail::MakeMirror<detail::Direction::in_out> copy_in_out{};
 
 }  // namespace kiln

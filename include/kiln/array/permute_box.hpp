@@ -62,10 +62,11 @@ class PermuteBox {
   }
 
   /// `offset_type` holds any offset within an array.
-  PermuteBox(const PermutePlan& plan, const Input& input, std::size_t lead, const Type& offset_type)
+  PermuteBox(const PermutePlan& plan, const Input& input, std::size_t staged_leaf,
+             const Type& offset_type)
       : plan_(plan),
         input_(input),
-        lead_(lead),
+        staged_leaf_(staged_leaf),
         offset_type_(offset_type),
         to_(span_parameter(*plan.writing.array.type, static_cast<int>(plan.box.size())).shape()),
         box_(parameter(array_type(types::i64, plan.box.size()))),
@@ -73,11 +74,11 @@ class PermuteBox {
         from_(input) {
     NodeIds counts;
     for (std::size_t axis = 0; axis < plan.box.size(); ++axis)
-      counts.push_back(keep(counts_[axis]));
+      counts.push_back(snapshot(counts_[axis]));
     corner_ = unravel_node(node_of(as_unsigned(block_idx())), counts);
     for (std::size_t axis = 0; axis < plan.box.size(); ++axis) {
-      corner_[axis] = keep(value_of(corner_[axis]) * box_[axis]);
-      extents_.push_back(keep(
+      corner_[axis] = snapshot(value_of(corner_[axis]) * box_[axis]);
+      extents_.push_back(snapshot(
           as_unsigned(min(value_of(to_.extents[axis]) - value_of(corner_[axis]), box_[axis]))));
     }
   }
@@ -91,7 +92,7 @@ class PermuteBox {
   }
 
   void record() const {
-    const Type& element = *input_.leaves[lead_].type;
+    const Type& element = *input_.leaves[staged_leaf_].type;
     const Span staged = shared(element, {capacity(element) / least_padded * (least_padded + 1)}, 4);
     const NodeIds strides = staged_strides(element);
     read(staged, strides);
@@ -102,7 +103,7 @@ class PermuteBox {
  private:
   static constexpr int least_padded = 8;  ///< The words of the shortest run that gets one more.
 
-  static NodeId keep(const Value& value) { return Builder::current().snapshot(node_of(value)); }
+  static NodeId snapshot(const Value& value) { return Builder::current().snapshot(node_of(value)); }
 
   void record_loops(std::span<const std::size_t> axes, NodeIds indices) const {
     if (axes.empty()) {
@@ -111,7 +112,7 @@ class PermuteBox {
     }
     const Value first = value_of(corner_[axes[0]]);
     for (const Value index : range(first, first + value_of(extents_[axes[0]]))) {
-      indices[axes[0]] = keep(index);
+      indices[axes[0]] = snapshot(index);
       record_loops(axes.subspan(1), indices);
     }
   }
@@ -126,7 +127,7 @@ class PermuteBox {
     for (const std::size_t axis : reading) {
       if (axis == padded)
         stride += select(stride >= least_padded * word && stride % (2 * word) == 0, word, 0U);
-      strides[axis] = keep(stride);
+      strides[axis] = snapshot(stride);
       stride *= value_of(extents_[axis]);
     }
     return strides;
@@ -153,11 +154,12 @@ class PermuteBox {
     for (std::size_t axis = 0; axis < corner_.size(); ++axis)
       corner += cast(offset_type_, FromNode{corner_[axis]}) *
                 cast(offset_type_, FromNode{array.strides[axis]});
-    return {Shape::unbounded(array.data), keep(corner), order.steps(array.strides, offset_type_)};
+    return {Shape::unbounded(array.data), snapshot(corner),
+            order.steps(array.strides, offset_type_)};
   }
 
   static Part part_of(const Span& staged, const NodeIds& strides, const BoxOrder& order) {
-    return {staged.shape(), keep(0U), order.steps(strides, types::u32)};
+    return {staged.shape(), snapshot(0U), order.steps(strides, types::u32)};
   }
 
   /// The first element of a thread's access in this trip.
@@ -170,7 +172,8 @@ class PermuteBox {
     const int width = plan_.reading.width,
               trips = capacity(staged.element_type()) / (threads * width);
     const BoxOrder order(plan_.reading.axes, extents_);
-    const Part from = part_of(from_.leaves()[lead_], order), to = part_of(staged, strides, order);
+    const Part from = part_of(from_.leaves()[staged_leaf_], order),
+               to = part_of(staged, strides, order);
     // Reads past the end are clamped. With no branch between them, they are all in flight at once.
     const int batch = std::min(trips, 8);
     for (const Value first : range(0, trips, batch).unroll(1)) {
@@ -196,7 +199,7 @@ class PermuteBox {
     std::vector<std::optional<Part>> parts;
     for (std::size_t leaf = 0; leaf < input_.leaves.size(); ++leaf) {
       parts.emplace_back();
-      if (leaf == lead_) {
+      if (leaf == staged_leaf_) {
         parts.back().emplace(part_of(staged, strides, order));
       } else if (input_.leaves[leaf].is_shaped()) {
         parts.back().emplace(part_of(from_.leaves()[leaf], order));
@@ -218,7 +221,7 @@ class PermuteBox {
                                        : from_.read(leaf, {})};
           };
           // Another leaf may be the output, whose last element belongs to another thread.
-          const bool is_masked = parts[leaf] && leaf != lead_;
+          const bool is_masked = parts[leaf] && leaf != staged_leaf_;
           leaves.back().push_back(
               (is_masked ? read_if(number_in(first + k / width, width) < order.volume(),
                                    *input_.leaves[leaf].type, 1, read)
@@ -250,7 +253,7 @@ class PermuteBox {
 
   const PermutePlan& plan_;
   const Input& input_;
-  std::size_t lead_;
+  std::size_t staged_leaf_;
   const Type& offset_type_;
   Shape to_;
   Value box_, counts_;

@@ -25,8 +25,9 @@ class PermuteKernel {
         !std::ranges::all_of(input.leaves, is_plain))
       return {};
     merge_all_axes(to, input.leaves);
-    for (std::size_t lead = 0; to.rank() > 1 && lead < input.leaves.size(); ++lead) {
-      const AnyView& leaf = input.leaves[lead];
+    for (std::size_t staged_leaf = 0; to.rank() > 1 && staged_leaf < input.leaves.size();
+         ++staged_leaf) {
+      const AnyView& leaf = input.leaves[staged_leaf];
       if (!leaf.is_shaped() || std::ranges::count(leaf.strides(), 0) != 0 ||
           leaf.element_size() > largest_element || !std::has_single_bit(leaf.type->size))
         continue;
@@ -41,14 +42,14 @@ class PermuteKernel {
         run_bytes *= to.extents()[axis];
         ++shared_axes;
       }
-      if (run_bytes < long_run_bytes) return PermuteKernel(name, is_builtin, input, lead);
+      if (run_bytes < long_run_bytes) return PermuteKernel(name, is_builtin, input, staged_leaf);
     }
     return {};
   }
 
   /// `to` has the merged shape.
   void run(const AnyView& to, SourceLocation where) const {
-    const AnyView& from = input_.leaves[lead_];
+    const AnyView& from = input_.leaves[staged_leaf_];
     const PermutePlan plan(to, from, PermuteBox::capacity(*from.type));
     const bool is_on_cores = planned_device().wants_core_plans;
     const Type& offset_type =
@@ -65,7 +66,7 @@ class PermuteKernel {
     if (is_on_cores) {
       key.name = concat({"cores ", innermost});
     } else {
-      key.plan[3] = static_cast<int>(lead_), key.plan[4] = plan.reading.width,
+      key.plan[3] = static_cast<int>(staged_leaf_), key.plan[4] = plan.reading.width,
       key.plan[5] = plan.writing.width;
       for (const std::size_t axis : plan.reading.axes) key.name += static_cast<char>('a' + axis);
     }
@@ -73,7 +74,7 @@ class PermuteKernel {
       KernelOptions options{.name = name_, .max_threads = PermuteBox::threads, .min_blocks = 6};
       if (is_builtin_) options.debug = options.checks = false;
       return trace_kernel(options, key.where, tracing, [&] {
-        const PermuteBox box(plan, input_, lead_, offset_type);
+        const PermuteBox box(plan, input_, staged_leaf_, offset_type);
         is_on_cores ? box.record_for_one_thread(innermost) : box.record();
       });
     });
@@ -85,13 +86,13 @@ class PermuteKernel {
   }
 
  private:
-  PermuteKernel(const char* name, bool is_builtin, const Input& input, std::size_t lead)
-      : name_(name), is_builtin_(is_builtin), input_(input), lead_(lead) {}
+  PermuteKernel(const char* name, bool is_builtin, const Input& input, std::size_t staged_leaf)
+      : name_(name), is_builtin_(is_builtin), input_(input), staged_leaf_(staged_leaf) {}
 
   const char* name_;
   bool is_builtin_;
   const Input& input_;
-  std::size_t lead_;  ///< The leaf that passes through shared memory.
+  std::size_t staged_leaf_;  ///< The leaf that passes through shared memory.
 };
 
 }  // namespace kiln::detail::untyped

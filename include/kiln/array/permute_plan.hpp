@@ -45,7 +45,7 @@ class PermutePlan {
     }
     for (const Side* side : {&reading, &writing, &reading}) even_out(*side);
     for (Side* side : {&reading, &writing}) {
-      side->width = word_width(*side);
+      side->width = vector_width(*side);
       std::erase_if(side->axes, [&](std::size_t axis) { return box[axis] == 1; });
     }
     for (std::size_t axis = 0; axis < box.size(); ++axis)
@@ -97,7 +97,7 @@ class PermutePlan {
   }
 
   /// Narrow elements move a word at a time, if each run of each box is made of aligned words.
-  int word_width(const Side& side) const {
+  int vector_width(const Side& side) const {
     const Index size = side.array.element_size(), width = word_bytes / size;
     if (size > 2 || side.array.ref().address() % word_bytes != 0) return 1;
     Index run = 1;

@@ -32,12 +32,12 @@ class BinCounter {
     const Index words = is_cached ? Index{2} << slot_bits : (bins + 1) * copies;
 
     // A block has enough samples to repay its counters, and few enough that none overflows.
-    const bool is_alone = 2 * words > most_words;
-    const int threads = is_on_cores ? 1 : is_alone ? most_threads : most_threads / 2;
+    const bool fills_processor = 2 * words > most_words;
+    const int threads = is_on_cores ? 1 : fills_processor ? most_threads : most_threads / 2;
     const Index least_samples =
         is_on_cores ? std::max(words, usual_words) : std::max<Index>(words / 2, threads);
     const Index blocks = std::clamp<Index>(samples.size() / least_samples, 1,
-                                           Index{device.processors} * (is_alone ? 1 : 2));
+                                           Index{device.processors} * (fills_processor ? 1 : 2));
     TeamPlan plan =
         TeamPlanner(samples, {&types::u32, true, true, true}).for_blocks(threads, blocks);
     if (is_on_cores) plan = {TeamKind::thread, 1, 1, {}, false, plan.parts, plan.part_length};

@@ -16,10 +16,10 @@ class LeafReads {
         return !lines.is_general() && leaf.kind == AnyView::Kind::array &&
                is_same_leaf(leaf, other);
       };
-      const auto twin = std::ranges::find_if(leaves, is_same) - leaves.begin();
-      code_ += twin < std::min<Index>(std::ssize(code_), singly) ? static_cast<char>(twin)
-               : has_vectors(lines, run, leaf, skew)             ? as_vectors
-                                                                 : singly;
+      const auto original = std::ranges::find_if(leaves, is_same) - leaves.begin();
+      code_ += original < std::min<Index>(std::ssize(code_), singly) ? static_cast<char>(original)
+               : has_vectors(lines, run, leaf, skew)                 ? as_vectors
+                                                                     : singly;
     }
   }
 

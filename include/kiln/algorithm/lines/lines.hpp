@@ -54,10 +54,10 @@ inline void launch_recorded(const Input& input, const std::array<int, 6>& plan,
 struct RunShape {
   int width = 1;
   /// Whether they are at one position of neighbouring lines, and not along a line.
-  bool is_across = false;
+  bool is_transposed = false;
 
-  int positions() const { return is_across ? 1 : width; }
-  int lines() const { return is_across ? width : 1; }
+  int positions() const { return is_transposed ? 1 : width; }
+  int lines() const { return is_transposed ? width : 1; }
 };
 
 /// Each line is the last `inner()` axes of the input. Call `choose_axes` before asking about lines.
@@ -183,7 +183,7 @@ class Lines {
     return leaf.ref().address() / leaf.element_size() % width;
   }
 
-  std::size_t axis_of(RunShape run) const { return rank() - 1 - (run.is_across ? inner_ : 0); }
+  std::size_t axis_of(RunShape run) const { return rank() - 1 - (run.is_transposed ? inner_ : 0); }
 
   /// Whether the lead's strides along all other axes are multiples of the run.
   bool has_aligned_starts(RunShape run) const {

@@ -128,7 +128,7 @@ class TeamPlanner {
 
  private:
   static constexpr int usual_threads = 256;
-  static constexpr Index filling_threads = 1 << 18;  ///< About as many as a large GPU holds.
+  static constexpr Index resident_threads = 1 << 18;  ///< About as many as a large GPU holds.
 
   /// A choice that can hold only if there are several lines.
   bool of_several_lines(bool chosen) const {
@@ -193,10 +193,10 @@ class TeamPlanner {
 
     // Where there is plenty of work, a lane takes several batches, since totals have a cost.
     const Index batches = blocks_for(std::max<Index>(length_ / width, 1), runs);
-    const Index each = std::clamp<Index>(count_ * batches / (2 * filling_threads), 1, 4);
+    const Index each = std::clamp<Index>(count_ * batches / (2 * resident_threads), 1, 4);
     const Index lanes =
         std::max(power_for(batches, warp_size), power_for(blocks_for(batches, each), most_threads));
-    const bool is_long = batches > 4 * lanes || count_ * lanes < filling_threads / 4;
+    const bool is_long = batches > 4 * lanes || count_ * lanes < resident_threads / 4;
     plan.block = rows_of(lanes);
     return split(plan, is_long && batches > 2 * lanes ? blocks_for(wanted_blocks, count_) : 1,
                  lanes * runs * width);
@@ -206,7 +206,7 @@ class TeamPlanner {
   RunShape run_across() const {
     if (lines_.is_general()) return {};
     const RunShape run{std::min(lines_.vector_width(), 4), true};
-    const bool is_large = count_ * length_ >= run.width * filling_threads;
+    const bool is_large = count_ * length_ >= run.width * resident_threads;
     const bool has_vectors = lines_.shape().strides()[lines_.axis_of(run)] == 1 &&
                              lines_.neighbours() % run.width == 0 && lines_.has_aligned_starts(run);
     const bool is_shifted = has_vectors && work_.is_exact && lines_.skew(run.width) != 0;
@@ -222,7 +222,7 @@ class TeamPlanner {
     const int runs =
         std::min(runs_in_flight(run_bytes), length_ <= 4 && !lines_.is_general() ? 4 : 8);
     const Index wanted = std::max<Index>(
-        std::min((run.width > 1 ? 1 : 2) * filling_threads / teams, length_ / runs), 1);
+        std::min((run.width > 1 ? 1 : 2) * resident_threads / teams, length_ / runs), 1);
     // With no parts, narrow blocks are the only way to have many lanes.
     const Index threads =
         work_.may_split ? usual_threads : most_column_threads(*work_.widest_state);
@@ -245,7 +245,7 @@ class TeamPlanner {
     const Index threads = by_lanes ? power_for(length_ / 4, most_threads)
                                    : blocks_for(count_, blocks_for(count_, most_threads));
     return split({by_lanes ? TeamKind::core : TeamKind::thread, threads},
-                 std::min(blocks_for(filling_threads, count_), most_parts),
+                 std::min(blocks_for(resident_threads, count_), most_parts),
                  by_lanes          ? threads * run
                  : are_interleaved ? run / 4
                                    : run);

@@ -81,9 +81,10 @@ class CostModel {
     if (tiling_.method == Method::vector) return 0;
     if (factor.feed == Feed::computed || factor.feed == Feed::transposed) return 1 / 25e3;
     // Floats along the depth are turned an element at a time, or else read with bank conflicts.
-    const bool is_turned = *problem_.type == types::f32 && !factor.is_transposed;
-    return factor.feed == Feed::elements || is_turned ? 1 / (problem_.type->size > 2 ? 29e3 : 39e3)
-                                                      : 0;
+    const bool needs_transposing = *problem_.type == types::f32 && !factor.is_transposed;
+    return factor.feed == Feed::elements || needs_transposing
+               ? 1 / (problem_.type->size > 2 ? 29e3 : 39e3)
+               : 0;
   }
 
   /// What fetching takes for each depth of a line. TMA takes much longer over a row that lies in

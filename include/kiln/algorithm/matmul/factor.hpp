@@ -39,7 +39,7 @@ struct Writes {
 class Factor : Immovable {
  public:
   /// Its matrices repeat to fill the leading axes of c. It is copied if it could change.
-  Factor(const Matrices& given, bool is_second, const Writes& writes, SourceLocation where)
+  Factor(const GivenFactor& given, bool is_second, const Writes& writes, SourceLocation where)
       : input_(given.input), shape_(row_major_view(nullptr, given.extents, 1, {})), where_(where) {
     settle_reductions(input_, where);
     broadcast_leaves(input_, given.extents, where);
@@ -122,7 +122,7 @@ class Factor : Immovable {
   }
 
   /// Leaves each array as a kernel takes it. Nothing but a launch may follow.
-  FactorForm settle(const Tiling& tiling) {
+  FactorForm prepare_for_launch(const Tiling& tiling) {
     FactorForm form{is_expression()};
     for (AnyView& leaf : input_.leaves) {
       LeafForm own = is_shaped_array(leaf) ? lay_out(leaf) : LeafForm{};
@@ -149,16 +149,16 @@ class Factor : Immovable {
     input_ = {.leaves = {static_cast<AnyView*>(&scratch_), 1}, .type = input_.type};
   }
 
-  void repack(bool turns) {
+  void repack(bool transposes) {
     for (const Axis axis : {outer_batch, inner_batch}) {
       if (repeats_along(axis)) for_each_view([&](AnyView& view) { view.slice(axis, 0, 1); });
     }
     const auto size = static_cast<Index>(input_.type->size);
-    if (turns) for_each_view([](AnyView& view) { view.swap_axes(line_axis, depth_axis); });
+    if (transposes) for_each_view([](AnyView& view) { view.swap_axes(line_axis, depth_axis); });
     // Long rows start on lines of the cache.
     const Index line = cache_line_bytes / size, length = shape_.extents().back();
     copy(round_up(length, length > 4 * line ? line : untyped::chunk_bytes / size));
-    if (turns) for_each_view([](AnyView& view) { view.swap_axes(line_axis, depth_axis); });
+    if (transposes) for_each_view([](AnyView& view) { view.swap_axes(line_axis, depth_axis); });
   }
 
   /// Whether it would show that an element is computed several times, or during the writes.

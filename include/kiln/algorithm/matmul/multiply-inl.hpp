@@ -137,8 +137,8 @@ inline void launch_product(const Target& target, const Product& product, Operand
   const bool is_persistent = tiling.method == Method::mma && problem.sm == 90 &&
                              tiling.warps % 4 == 0 && (problem.has_vectors() || type.size > 2);
   const Plan plan{tiling,
-                  operands.a->settle(tiling),
-                  operands.b->settle(tiling),
+                  operands.a->prepare_for_launch(tiling),
+                  operands.b->prepare_for_launch(tiling),
                   !is_general && operands.c.strides()[3] == 1,
                   is_persistent,
                   untyped::is_fp8(type) && !has_tma,

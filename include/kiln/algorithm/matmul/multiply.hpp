@@ -18,14 +18,14 @@ struct Epilogue {
 };
 
 /// A factor as the user gave it. Its leaves are changed in place.
-struct Matrices {
+struct GivenFactor {
   Input& input;
   std::span<const Index> extents;
 };
 
 struct Product {
   AnyView c;  ///< With its `type`.
-  Matrices a, b;
+  GivenFactor a, b;
   const Epilogue* epilogue;  ///< May be null.
   CallSites* sites;          ///< Null if the factors or the epilogue must be traced at each call.
   SourceLocation where;

@@ -45,9 +45,9 @@ class Planner {
     if (tiling.method == Method::vector) return true;
     const Index stage =
         Index{tiling.rows + tiling.columns} * tiling.depth * static_cast<Index>(problem.type->size);
-    constexpr Index besides = 16 * 1024;  // For padding, barriers and the epilogue.
+    constexpr Index overhead_bytes = 16 * 1024;  // For padding, barriers and the epilogue.
     // Older GPUs have one stage, and the others need two to gain by `cp.async`.
-    return (problem.sm < 80 ? 1 : 2) * stage + besides <= problem.shared_bytes &&
+    return (problem.sm < 80 ? 1 : 2) * stage + overhead_bytes <= problem.shared_bytes &&
            !computes_twice(problem, tiling);
   }
 

@@ -23,13 +23,13 @@ class FusedAssignment {
       if (!each.reducer.commutes || each.axes << (to.rank() - extents.size()) != axes ||
           length_along(each.axes, extents) != length ||
           !std::ranges::equal(extents, to.extents().last(extents.size()), fits) ||
-          !is_harmless(each.input, to, where))
+          !may_recompute(each.input, to, where))
         return false;
       if (each.reducer.combine.type->size > widest_state->size)
         widest_state = each.reducer.combine.type;
     }
     if (to.size() == 0 || length > TeamPlanner::longest_part || is_large_value(*widest_state) ||
-        !is_harmless(given, to, where))
+        !may_recompute(given, to, where))
       return false;
 
     // The other plan needs the leaves as they were.
@@ -53,7 +53,7 @@ class FusedAssignment {
 
  private:
   /// Whether it may be evaluated again and again, while `to` is written.
-  static bool is_harmless(const Input& input, const AnyView& to, SourceLocation where) {
+  static bool may_recompute(const Input& input, const AnyView& to, SourceLocation where) {
     if (!input.has_user_code()) return true;
     const auto code = inspect_input(input, where);
     return !has_side_effects(*code) && !captures_may_reach(*code, to.ref());
@@ -79,12 +79,12 @@ class FusedAssignment {
         is_in_place_(is_in_place),
         stores_vectors_(LeafReads::has_vectors(lines, plan.run, to)),
         reductions_(given.reductions, given.reduction_count),
-        twins_(find_twins(reductions_, true)),
+        originals_(find_originals(reductions_, true)),
         given_leaves_(given.leaves.data()) {}
 
   void run() const {
     std::string details = "fused " + reads_.key();
-    for (const std::size_t twin : twins_) details += concat({twin, " "});
+    for (const std::size_t original : originals_) details += concat({original, " "});
     const Index count = lines_.count();
     // A multiprocessor holds one large block, whose loads hide behind no other's work. Narrow
     // elements leave memory idle meanwhile, so it asks the L2 cache for the line of the next.
@@ -143,8 +143,8 @@ class FusedAssignment {
       for (Batch& batch : whole) with_results(batch);
     };
     for (std::size_t k = 0; k < reductions_.size(); ++k) {
-      if (twins_[k] != k) {
-        results.push_back(results[twins_[k]]);
+      if (originals_[k] != k) {
+        results.push_back(results[originals_[k]]);
         continue;
       }
       const Input input = input_of(reductions_[k]);
@@ -177,7 +177,7 @@ class FusedAssignment {
   LeafReads reads_;
   bool is_in_registers_, is_in_place_, stores_vectors_;
   std::span<const LazyReduction> reductions_;
-  std::vector<std::size_t> twins_;
+  std::vector<std::size_t> originals_;
   const AnyView* given_leaves_;  ///< The reductions refer to these.
 };
 

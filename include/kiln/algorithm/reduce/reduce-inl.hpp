@@ -152,11 +152,11 @@ inline AnyView run_reduction(const LazyReduction& reduction, const AnyView& stor
 
 /// For each reduction, the first that is certain to have the same result, as the two maxima of a
 /// softmax do. They `are_pure` if no function in them has effects.
-inline std::vector<std::size_t> find_twins(std::span<const LazyReduction> all, bool are_pure) {
+inline std::vector<std::size_t> find_originals(std::span<const LazyReduction> all, bool are_pure) {
   const bool may_share = are_pure && std::ranges::none_of(all, [](const LazyReduction& each) {
                            return each.reducer.init != nullptr;
                          });
-  std::vector<std::size_t> twins;
+  std::vector<std::size_t> originals;
   for (const LazyReduction& each : all) {
     const auto is_same = [&](const LazyReduction& other) {
       if (&other == &each) return true;
@@ -165,26 +165,26 @@ inline std::vector<std::size_t> find_twins(std::span<const LazyReduction> all, b
              std::ranges::equal(other.shape.extents(), each.shape.extents()) &&
              std::ranges::equal(other.input.leaves, each.input.leaves, is_same_leaf);
     };
-    twins.push_back(static_cast<std::size_t>(std::ranges::find_if(all, is_same) - all.begin()));
+    originals.push_back(static_cast<std::size_t>(std::ranges::find_if(all, is_same) - all.begin()));
   }
-  return twins;
+  return originals;
 }
 
 }  // namespace untyped
 
 KILN_API void settle_reductions(Input& input, SourceLocation where) {
   const std::span all(input.reductions, std::exchange(input.reduction_count, 0));
-  const std::vector<std::size_t> twins = untyped::find_twins(
+  const std::vector<std::size_t> originals = untyped::find_originals(
       all, std::ranges::all_of(
                all, [](const LazyReduction& each) { return !each.input.has_user_code(); }));
   std::vector<AnyView> results;  // A later reduction changes the leaves that it reads.
   for (std::size_t k = 0; k < all.size(); ++k) {
     LazyReduction& each = all[k];
-    if (twins[k] == k)
+    if (originals[k] == k)
       each.storage = untyped::new_array({length_along(~each.axes, each.shape.extents())},
                                         *each.result().type, where);
-    results.push_back(twins[k] == k ? untyped::run_reduction(each, each.storage, where)
-                                    : AnyView(results[twins[k]]));
+    results.push_back(originals[k] == k ? untyped::run_reduction(each, each.storage, where)
+                                        : AnyView(results[originals[k]]));
     each.result() = results.back();
     for (AnyView& leaf : each.input.leaves) leaf.kind = AnyView::Kind::unused;
   }

@@ -14,7 +14,7 @@ struct ScanPlan {
       : has_columns(with_columns),
         skips_padding(must_skip_padding),
         has_heads(skips_padding || work.lines.is_general() || length < work.lines.length()),
-        keeps_ends(work.runs != nullptr),
+        is_by_key(work.runs != nullptr),
         most_warps(has_columns ? 16 : 8),
         blocks(has_columns ? 2 : 3) {
     const Lines& lines = work.lines;
@@ -29,10 +29,10 @@ struct ScanPlan {
         !lines.is_general() && has_runs && std::has_single_bit(static_cast<unsigned>(width));
     reads_vectors = may_have_vectors && lines.has_aligned_starts({width});
     stores_vectors =
-        may_have_vectors && !keeps_ends &&
+        may_have_vectors && !is_by_key &&
         has_aligned_rows(work.output.data(), work.output.layout(), work.output.type->size,
                          vector_bytes(work.output.type->size, width));
-    stages_stores = !stores_vectors && !keeps_ends && !has_columns && width > 1;
+    stages_stores = !stores_vectors && !is_by_key && !has_columns && width > 1;
   }
 
   /// What a kernel depends on.
@@ -46,7 +46,7 @@ struct ScanPlan {
   bool has_columns;
   bool skips_padding;  ///< Whether the operation must see only real elements.
   bool has_heads;      ///< Whether the scan starts again anywhere, or must at padding.
-  bool keeps_ends;     ///< Whether it is a `reduce_by_key`.
+  bool is_by_key;      ///< Whether it is a `reduce_by_key`.
   int most_warps;
   int blocks;  ///< That a multiprocessor should hold.
   int across = 1, strips = 1;

@@ -21,7 +21,7 @@ class Scan {
         scans_totals_(scans_totals) {}
 
   void run() const {
-    constexpr Index filling_lines = 1 << 16, short_length = 64, least_neighbours = 16;
+    constexpr Index lines_to_fill_gpu = 1 << 16, short_length = 64, least_neighbours = 16;
     if (wants_core_plans()) return run_on_cores();
     if (is_large_value(type_)) return run_in_memory();
     const bool is_general = lines_.is_general();
@@ -29,7 +29,7 @@ class Scan {
     const bool reads_columns = lines_.are_interleaved(),
                writes_columns = lines_.are_interleaved(work_.output);
     // The general plan's tiles have no columns, so fewer lines repay a thread for each.
-    const Index enough_lines = is_general ? filling_lines / 64 : filling_lines;
+    const Index enough_lines = is_general ? lines_to_fill_gpu / 64 : lines_to_fill_gpu;
     if (!lines_.is_one_line() &&
         rehearse_both(reads_columns && writes_columns && lines_.neighbours() >= least_neighbours &&
                       (lines_.count() >= enough_lines || lines_.length() <= short_length))) {

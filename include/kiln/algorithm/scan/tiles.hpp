@@ -151,7 +151,7 @@ class ScanTile {
                     [&](int k) { return writer_.converted(share_.values(run, k)); });
     };
     return_if(is_spare_);
-    plan_.has_runs && !plan_.keeps_ends ? if_(share_.is_whole(), by_runs, singly) : singly();
+    plan_.has_runs && !plan_.is_by_key ? if_(share_.is_whole(), by_runs, singly) : singly();
   }
 
   void store_through_shared_memory() const {
