@@ -29,7 +29,7 @@ struct BatchOperand {
   std::size_t rank;  ///< Of the sub-array that the parameter takes.
   bool is_output;
   AnyView view{};   ///< The argument, or a host scalar.
-  AnyView shape{};  ///< Its extents are the outer ones, and then the sub-array's.
+  AnyView shape{};  ///< The outer extents, and then the sub-array's.
   AnyArray copy{};  ///< Stands in for an argument that would otherwise race.
 };
 

@@ -51,8 +51,8 @@ struct BinInRange {
     using Exact = std::conditional_t<fits_float, float, double>;
     const Var<Exact> x = kiln::cast<Exact>(sample);
     const Var<float> unclamped = (kiln::cast<float>(x) - rough.low) * rough.density;
-    // Samples outside the range, and NaNs, land in the middle of a bin that does not exist. Those
-    // at its start, which are common, land in the middle of the first.
+    // Samples outside the range, and NaNs, land in the middle of a bin that does not exist. Samples
+    // at the range's start, which are common, land in the middle of the first bin.
     const Var<bool> is_from_low =
         fits_float ? Var<bool>(x >= rough.first) : Var<bool>(x >= bins.low.near);
     const Var<float> estimate =
@@ -122,7 +122,7 @@ void histogram(Counts&& counts, const Samples& samples,
   detail::count_integers(detail::writable_view(counts, where), samples, where);
 }
 
-/// The same for bins of equal width, from `low` to before `high`. NaNs are left out too.
+/// Counts samples in bins of equal width, from `low` to before `high`. NaNs are left out too.
 template <detail::DeviceArray Counts, detail::Elementwise Samples, class Low = double,
           class High = double>
 void histogram(Counts&& counts, const Samples& samples, Low low, High high,

@@ -33,7 +33,7 @@ KILN_API NodeId record_index_check(NodeId index, NodeId extent);
 /// Reads the element at `offset` in a row of an array. Given a value, it adds that instead.
 struct AtRow {
   using Gathers = void;
-  /// It rules out the assignment of one gather to another, which would change no array.
+  /// Rules out the assignment of one gather to another, which would change no array.
   AtRow& operator=(const AtRow&) = delete;
   AtRow() = default;
   AtRow(const AtRow&) = default;
@@ -151,8 +151,8 @@ struct Gatherer<Places> {
   }
 };
 
-/// Evaluates an input of this shape, whose first leaf is the array that it adds to. Unless that
-/// `is_new`, it returns false and adds nothing if it may read that array too.
+/// Evaluates an input of this shape, whose first leaf is the array that it adds to. Returns false,
+/// and adds nothing, if the input may also read that array and `is_new` is false.
 KILN_API bool try_scatter(Input& input, std::span<const Index> extents, bool is_new,
                           SourceLocation where);
 

@@ -151,16 +151,17 @@ void matmul(detail::DeviceArray auto&& c, const detail::Elementwise auto& a,
   detail::gemm::multiply(Target::current(), where, c, a, b, NoEpilogue{});
 }
 
-/// The same, but stores `epilogue(sum)`, `epilogue(sum, row, column)` or
-/// `epilogue(sum, batch, row, column)`. One with anything in its `[]` is traced again at each call.
+/// Multiplies, and stores `epilogue(sum)`, `epilogue(sum, row, column)` or
+/// `epilogue(sum, batch, row, column)`. An epilogue with captures is traced again at each call.
 void matmul(detail::DeviceArray auto&& c, const detail::Elementwise auto& a,
             const detail::Elementwise auto& b, auto epilogue,
             detail::SourceLocation where = detail::SourceLocation::current()) {
   detail::gemm::multiply(detail::gemm::Target::current(), where, c, a, b, epilogue);
 }
 
-/// Up to three arguments follow those, as a kernel would get them. More go in a `std::tuple`.
-/// Each number of them has an overload, because no default argument can follow a pack.
+/// Passes up to three more arguments to the epilogue, as a kernel would get them. More go in a
+/// `std::tuple`. Each number of them has an overload, because no default argument can follow a
+/// pack.
 void matmul(detail::DeviceArray auto&& c, const detail::Elementwise auto& a,
             const detail::Elementwise auto& b, auto epilogue, auto&& x,
             detail::SourceLocation where = detail::SourceLocation::current()) {

@@ -1,6 +1,6 @@
 // Reductions. Each takes an array or an expression, and gives a new array without waiting for it.
-// `sum(x)` reduces all elements to rank 0, and `sum<Axes...>(x)` takes those axes away. Its twin
-// `lazy::sum` gives an expression instead, in which they have an extent of 1.
+// `sum(x)` reduces all elements to rank 0, and `sum<Axes...>(x)` takes those axes away. `lazy::sum`
+// gives an expression instead, in which the reduced axes have an extent of 1.
 #pragma once
 
 #include <kiln/algorithm/expression/functions.hpp>
@@ -129,7 +129,7 @@ template <int... Axes, detail::Elementwise E, detail::HostValue Init, class Op>
   return detail::reduce_now(lazy::reduce<Axes...>(values, init, std::move(op), where), where);
 }
 
-/// The same with no initial value, so there must be at least one element.
+/// With no initial value, there must be at least one element.
 template <int... Axes, detail::Elementwise E, class Op>
 [[nodiscard]] auto reduce(const E& values, Op op, KILN_WHERE) {
   return detail::reduce_now(lazy::reduce<Axes...>(values, std::move(op)), where);

@@ -18,8 +18,8 @@ KILN_API void reduce_runs(AnyView values_out, AnyRuns runs, const Input& input,
                           std::span<const Index> extents, const AnyScan& scan,
                           SourceLocation where);
 
-/// Of some neighbouring elements. The value is the total of those in the run of the last. The tag
-/// is twice the number of runs that end among them, and 1 more if the last ends one.
+/// The scan's state for some neighbouring elements. The value is the total of their last run. The
+/// tag is twice the number of runs that end among them, plus 1 if the last element ends a run.
 template <class T, class Tag>
 using RunTotal = Tagged<T, Tag>;
 

@@ -15,7 +15,7 @@ struct SortOptions {
 
 namespace detail {
 
-// The keys of these are numbers.
+// These three take keys from `erase_keys`.
 
 /// To sort keys alone, give values with no `type`.
 KILN_API void sort_views(AnyView keys, AnyView values, std::size_t axis, SortOptions options,

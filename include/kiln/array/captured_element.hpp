@@ -12,7 +12,7 @@ namespace kiln {
 
 namespace detail {
 
-/// The element. If the lambda picked it earlier, the kernel must not have written it since.
+/// Reads the element. If the lambda picked it earlier, the kernel must not have written it since.
 KILN_API NodeId read_picked(const CapturedView& view, const PickPoint& picked);
 
 /// Throws if the lambda made the array. Its value would not follow the arrays that it came from.
@@ -56,8 +56,8 @@ NodeId read_element(const ArrayExpression<F, Terms...>& expression, Builder /*bu
   });
 }
 
-/// Stores `combine(element, operand)`. `name` is that of a view that is no temporary, and so may
-/// have been meant as a copy.
+/// Stores `combine(element, operand)`. `name` is null for a temporary view. A named view may have
+/// been meant as a copy, so its pick is checked.
 template <class T, class X, class Combine>
 void update_element(const View<T, 0>& to, X&& operand, const PickPoint* name, SourceLocation where,
                     Combine combine) {

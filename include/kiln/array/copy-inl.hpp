@@ -10,8 +10,8 @@
 
 namespace kiln::detail {
 
-/// Views both sides as the widest integers that their elements are made of. Moving those, a few
-/// kernels serve every type.
+/// Views both sides as the widest integers that their elements are made of. A few kernels then
+/// serve every type.
 inline void split_into_words(AnyView& to, AnyView& from) {
   const Index all_bits = to.element_size() | to.ref().address() | from.ref().address() | 8;
   const Index word = all_bits & -all_bits;

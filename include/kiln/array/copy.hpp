@@ -8,16 +8,16 @@
 namespace kiln {
 namespace detail {
 
-/// The two have one shape and one size of element. They may overlap, and may be anywhere.
+/// Copies between views of one shape and element size. They may overlap, and be in any memory.
 KILN_API void copy_views(const AnyView& to, const AnyView& from, SourceLocation where);
 
-/// The same where the current device can reach both, and they do not overlap and are not empty.
+/// Copies between views that the current device can reach, and that are disjoint and not empty.
 KILN_API void copy_on_device(AnyView to, AnyView from, SourceLocation where);
 
-/// The same by a kernel, for views of unsigned integers.
+/// The kernel of `copy_on_device`, for views of unsigned integers.
 KILN_API void copy_words(const AnyView& to, const AnyView& from, SourceLocation where);
 
-/// The same where one device cannot reach both. A side with gaps is staged where it lives.
+/// Copies between views that no one device can reach. A side with gaps is staged where it lives.
 KILN_API void copy_across(const AnyView& to, const AnyView& from, SourceLocation where);
 
 /// Pageable memory in row-major order.
@@ -55,7 +55,7 @@ void fill(To&& to, const element_t<To>& value,
                     std::addressof(value), where);
 }
 
-/// The same, with a warning if an integer of another type does not fit.
+/// Fills with an integer of another type, and warns if that does not fit.
 template <detail::DeviceArray To, detail::IntegerLike Value>
   requires detail::Scalar<element_t<To>> && (!std::is_same_v<Value, element_t<To>>)
 void fill(To&& to, Value value, detail::SourceLocation where = detail::SourceLocation::current()) {

@@ -45,12 +45,12 @@ class ElementwiseKernel {
  private:
   /// The loop's first index walks all axes that come before its last two.
   static constexpr std::size_t most_loop_axes = 3;
-  /// That of the general plan's views. The host loops over any more axes.
+  /// The rank of the general plan's views. The host loops over any more axes.
   static constexpr std::size_t general_rank = 4;
 
   std::size_t loop_rank() const { return std::min(rank_, most_loop_axes); }
 
-  /// Calls `use` with copies of both sides that have been changed.
+  /// Applies `change` to copies of the output and of the shaped leaves, and passes those to `use`.
   static void with_changed(AnyView to, Input input, Callback<void(AnyView&)> change,
                            Callback<void(const AnyView&, const Input&)> use) {
     std::vector<AnyView> leaves(input.leaves.begin(), input.leaves.end());

@@ -32,8 +32,8 @@ inline constexpr int rank_of = 0;
 template <Elementwise X>
 inline constexpr int rank_of<X> = Plain<X>::rank;
 
-// A function of elements has the rank that its terms broadcast to, and only their leaves. Those
-// that reduce or index specialise these three.
+// A function of elements has the rank that its terms broadcast to, and only their leaves.
+// Reductions and gathers specialise these three traits.
 
 template <class F, class... Terms>
 inline constexpr int result_rank = std::max({0, rank_of<Terms>...});
@@ -67,7 +67,7 @@ inline constexpr bool is_stateless<ArrayExpression<F, Terms...>> =
 
 namespace elementwise {
 
-/// Only argument-dependent lookup finds it, and so only for the functions of this namespace.
+/// Tells kiln's functors from a user's: only argument-dependent lookup finds this declaration.
 void is_kilns_own(const auto& function);
 
 }  // namespace elementwise
@@ -75,7 +75,7 @@ void is_kilns_own(const auto& function);
 template <class F>
 concept OwnFunction = requires(const F& function) { is_kilns_own(function); };
 
-/// Whether it may run a function of the user's: that of a `map`, or an operator of a struct.
+/// Whether a term may run a function of the user's: that of a `map`, or an operator of a struct.
 template <class X>
 inline constexpr bool has_user_code = !Scalar<element_t<X>>;
 template <class F, class... Terms>
@@ -165,7 +165,7 @@ Var<element_t<X>> evaluate(const X& /*leaf*/, const NodeId* leaves) {
   return Var<element_t<X>>(FromNode{*leaves});
 }
 
-/// One that has a leaf of its own is the value of that.
+/// A reduction or an `arange` has a leaf of its own, which holds its value.
 template <class F, class... Terms>
   requires(own_leaf_count<F> != 0)
 auto evaluate(const ArrayExpression<F, Terms...>& expression, const NodeId* leaves) {

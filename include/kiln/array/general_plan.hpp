@@ -10,6 +10,7 @@
 
 namespace kiln::detail {
 
+/// `plan_and_launch` for a program that makes or uses bundles.
 KILN_API void try_plans(std::span<AnyView> views, Callback<void()> work);
 
 /// Under `kiln bundle`, records the general kernels of copies. Any call may need one for strides or

@@ -12,7 +12,7 @@ namespace kiln::detail {
 
 struct LazyReduction;
 
-/// It refers to the expression and to its own leaves, which the functions below change in place.
+/// Refers to an expression and to its leaves, which the functions below change in place.
 struct Input {
   /// The arrays and the scalars, from left to right, each with its `type`.
   std::span<AnyView> leaves{};
@@ -21,11 +21,11 @@ struct Input {
   NodeId (*evaluate)(const void* expression, const NodeId* leaves) = nullptr;
   const void* expression = nullptr;
   CallSites* sites = nullptr;  ///< Null if a function in the expression has state.
-  /// Null unless it may run a function of the user's. Throws if a part of the expression would be
+  /// Null unless the expression has user code. Throws if a part of the expression would be
   /// computed again for several of `size` elements, and that would show.
   void (*check_broadcast)(const void* expression, Index size, SourceLocation where) = nullptr;
   const Type* type = nullptr;  ///< Of the elements. Only the algorithms need it.
-  /// The reductions inside it, each after those that it contains. Their results are leaves that
+  /// The reductions in the expression, inner ones first. Their results are leaves that
   /// stay unused until `settle_reductions` has run.
   LazyReduction* reductions = nullptr;
   std::size_t reduction_count = 0;
@@ -37,8 +37,8 @@ struct Input {
 /// divides in the type of `position`.
 KILN_API NodeIds unravel_node(NodeId position, const NodeIds& extents);
 
-/// Gives this shape to each leaf that is shaped. Throws if one does not
-/// broadcast to it, or if the current device cannot use it.
+/// Broadcasts each shaped leaf to `extents`. Throws if a leaf does not fit them, or if the current
+/// device cannot use it.
 KILN_API void broadcast_leaves(Input& input, std::span<const Index> extents, SourceLocation where);
 
 /// Whether writing `to` could change what another index of a leaf reads.

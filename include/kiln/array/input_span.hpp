@@ -55,7 +55,7 @@ inline NodeIds read_if(const Value& condition, const Type& type, int count,
   return result;
 }
 
-/// Making one declares a parameter for each leaf that is used.
+/// The constructor declares a kernel parameter for each leaf that is used.
 class InputSpan {
  public:
   explicit InputSpan(const Input& input, bool indexes_narrowly = false)
@@ -63,7 +63,7 @@ class InputSpan {
     for (const AnyView& leaf : input.leaves) leaves_.push_back(declare(leaf));
   }
 
-  /// That of a host scalar has its value for `data`.
+  /// For a host scalar, the shape's `data` is the value itself.
   const std::vector<Shape>& leaves() const { return leaves_; }
 
   /// The place of an element of a leaf, or of another array that has the leaves' shape.

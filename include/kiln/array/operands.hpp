@@ -50,6 +50,6 @@ auto combine(F function, Xs&&... operands);
   }                                                             \
   KILN_DEFINE_ARRAY_FUNCTION(name, name##_of, condition)
 
-/// The same, for exactly `count` operands.
+/// `KILN_DEFINE_ELEMENTWISE` for exactly `count` operands.
 #define KILN_DEFINE_ELEMENTWISE_OF(name, count) \
   KILN_DEFINE_ELEMENTWISE(name, sizeof...(Xs) == (count))

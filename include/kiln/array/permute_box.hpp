@@ -101,7 +101,8 @@ class PermuteBox {
   }
 
  private:
-  static constexpr int least_padded = 8;  ///< The words of the shortest run that gets one more.
+  static constexpr int least_padded =
+      8;  ///< Runs of this many words or more get a word of padding.
 
   static NodeId snapshot(const Value& value) { return Builder::current().snapshot(node_of(value)); }
 
@@ -206,7 +207,7 @@ class PermuteBox {
       }
     }
 
-    // A read cannot pass a write, so those of several trips come first.
+    // A read cannot pass a write, so the reads of several trips come first.
     const int batch = std::min(std::max(8 / width, 4), trips);
     for (const Value first : range(0, trips, batch).unroll(1)) {
       break_if(number_in(first, width) >= order.volume());
@@ -238,7 +239,7 @@ class PermuteBox {
     }
   }
 
-  /// The elements that have these leaves, as one value.
+  /// Evaluates an element from each set of leaves, and packs the results into one value.
   Value word_of(std::span<const NodeIds> leaves) const {
     if (leaves.size() == 1) return element_of(input_, leaves[0].data());
     Value word = 0U;

@@ -13,8 +13,8 @@ namespace kiln::detail::untyped {
 
 class PermuteKernel {
  public:
-  /// Merges the axes of both sides. Gives nothing if `ElementwiseKernel` does as well, whose
-  /// parameters these are.
+  /// Merges the axes of both sides. Gives nothing where `ElementwiseKernel` would be as fast. The
+  /// parameters are as in that class's constructor.
   static std::optional<PermuteKernel> try_on(const char* name, bool is_builtin, AnyView& to,
                                              Input& input) {
     constexpr Index least_size = 1024, long_run_bytes = 512, largest_element = 16;

@@ -28,7 +28,7 @@ class PermutePlan {
   /// One of the two layouts.
   struct Side {
     const AnyView& array;
-    AxisList axes;  ///< Those along which a box has several elements.
+    AxisList axes;  ///< The axes along which a box has several elements.
     int width = 1;  ///< The elements that each access moves.
   };
 

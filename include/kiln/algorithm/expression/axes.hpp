@@ -12,7 +12,7 @@ namespace kiln::detail {
 /// Bit `k` is for axis `k`.
 using AxisSet = std::uint64_t;
 
-/// Whatever the rank is. The elements then come in row-major order.
+/// All axes, whatever the rank is. The elements then come in row-major order.
 inline constexpr AxisSet every_axis = ~AxisSet{0};
 
 /// The `Axis` of an algorithm that takes at most one, and was given none.
@@ -43,7 +43,7 @@ constexpr int counted_from_front() {
   return !exists ? 0 : Axis < 0 ? Axis + Rank : Axis;
 }
 
-/// No axes stand for all.
+/// An empty list of axes means all of them.
 template <int Rank, int... Axes>
 constexpr AxisSet axis_set() {
   if constexpr (((Axes == no_axis_given) && ...)) {

@@ -7,7 +7,8 @@
 
 namespace kiln::detail {
 
-// These traces have a `CallKey::plan` of zeros, which no kernel in the same `CallSites` has.
+// The traces of these two functions have a `CallKey::plan` of zeros, which no kernel in the same
+// `CallSites` has.
 
 KILN_API std::shared_ptr<ParallelLoop> inspect_input(const Input& input, SourceLocation where) {
   const auto body = [&] {

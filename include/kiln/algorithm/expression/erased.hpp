@@ -53,7 +53,7 @@ struct AnyReducer {
   const char* name = nullptr;
   bool commutes = false;
   bool uses_positions = false;
-  bool needs_elements = false;  ///< It has no result for none.
+  bool needs_elements = false;  ///< Whether an empty input is an error.
   NodeId (*identity)() = nullptr;
   /// The state of some elements, whose positions start at `first` and are `step` apart.
   NodeId (*lift)(const void* reducer, const NodeIds& values, NodeId first, NodeId step) = nullptr;
@@ -65,7 +65,7 @@ struct AnyReducer {
 
 /// A reduction inside an expression.
 struct LazyReduction {
-  Input input;    ///< Its leaves are some of the expression's, and the next of those is the result.
+  Input input;    ///< Some of the expression's leaves. The leaf after them holds the result.
   AnyView shape;  ///< Only the extents matter, which are those of `input`.
   AxisSet axes = 0;
   AnyReducer reducer;

@@ -1,5 +1,4 @@
-// The operators and functions of kernel values, on whole arrays. They come from the tables that
-// define those.
+// The operators and functions of kernel values, on whole arrays. Both come from one set of tables.
 #pragma once
 
 #include <utility>

@@ -11,7 +11,7 @@ namespace kiln::detail::untyped {
 class BinCounter {
  public:
   using Visitor = Callback<void(const Value& bin)>;
-  /// Visits the unsigned bins that a sample counts in. Those past the last are dropped.
+  /// Visits the unsigned bins that a sample counts in. Bins past the last are dropped.
   using Binning = Callback<void(const Value& sample, Visitor visit)>;
 
   /// Adds to `counts`, which has a row of bins for each line.

@@ -8,7 +8,8 @@ namespace kiln::detail::untyped {
 /// How a kernel reads each leaf. A leaf that is the same as an earlier one is not read again.
 class LeafReads {
  public:
-  /// Runs start at whole vectors of the lead, which starts `skew` elements past one.
+  /// Runs start at aligned vectors of the lead leaf, whose first element is `skew` past such a
+  /// start.
   LeafReads(const Lines& lines, RunShape run, Index skew = 0) {
     const std::span leaves = lines.input.leaves;
     for (const AnyView& leaf : leaves) {
@@ -52,12 +53,12 @@ class LeafReads {
 /// together.
 class Batch {
  public:
-  /// Run `k` starts at `origin` + `first` + `k` * `spacing`. The last two are `int`s.
+  /// Run `k` starts at `origin` + `first` + `k` * `spacing`. `first` and `spacing` are `int`s.
   struct Places {
     Value origin, first, spacing;
     int runs;
     RunShape run;
-    /// If there is one, runs that start this far from `origin` or farther do not exist. They get
+    /// If it is set, runs that start this far from `origin` or farther do not exist. They get
     /// the values of the last that does, which takes no branch.
     std::optional<Value> stop{};
   };
@@ -73,8 +74,8 @@ class Batch {
   Value position(int run) const { return places_.origin + offset(run); }
   Value exists(int run) const { return places_.stop ? offset(run) < *places_.stop : Value(true); }
 
-  /// Makes it read only runs that exist, and none unless it `is_wanted`. The others are then zeros.
-  /// That is for arrays that other threads write meanwhile.
+  /// For arrays that other threads write meanwhile: reads only runs that exist, and none where
+  /// `is_wanted` is false. The other runs are zeros.
   void mask_reads(const Value& is_wanted) {
     mask_ = Builder::current().snapshot(node_of(is_wanted));
   }
@@ -138,7 +139,7 @@ class Batch {
   const LeafReads& reads_;
   Places places_;
   NodeId mask_ = no_node;
-  std::vector<NodeIds> values_;  ///< For each element, that of each leaf.
+  std::vector<NodeIds> values_;  ///< Indexed by element, and then by leaf.
 };
 
 }  // namespace kiln::detail::untyped

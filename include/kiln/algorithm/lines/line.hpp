@@ -10,7 +10,7 @@ inline Value apply(const Operation& operation, const Operand& a, const Operand& 
   return value_of(operation.trace(operation.function, operands[0], operands[1]));
 }
 
-/// A line of the input, and the same line of any span of its shape. Making one declares the
+/// A line of the input, and the same line of any span of its shape. The constructor declares the
 /// parameters for the input's leaves.
 class Line {
  public:
@@ -26,7 +26,7 @@ class Line {
 
   const Lines& lines() const { return lines_; }
 
-  /// The element that an input made of some of the leaves has, given a value of each leaf.
+  /// Evaluates a subexpression of the input, given a value for each of the whole input's leaves.
   Value evaluate(const Input& part, const NodeIds& leaves) const {
     const NodeId* const own = leaves.data() + (part.leaves.data() - lines_.input.leaves.data());
     return element_of(part, own);
@@ -139,7 +139,7 @@ class Line {
                     });
   }
 
-  /// Of the axes from `first` to before `end`. An input of scalars alone is one element.
+  /// The extents from axis `first` to before `end`. An input of scalars alone is one element.
   NodeIds extents(std::size_t first, std::size_t end) const {
     for (std::size_t leaf = 0; leaf < input_.leaves().size(); ++leaf) {
       const NodeId* const all = input_.leaves()[leaf].extents.data();

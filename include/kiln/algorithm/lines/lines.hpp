@@ -16,7 +16,7 @@
 namespace kiln::detail::untyped {
 
 /// Whether threads leave each value in memory, and do not pass it through shuffles and shared
-/// memory. Those take code for each word at each step, which for 512 bytes compiles for half a
+/// memory. Shuffles take code for each word at each step, which for 512 bytes compiles for half a
 /// minute, and more shared memory than some GPUs have. The limit is 128 bytes and a tag.
 inline bool is_large_value(const Type& type) { return type.size > 128 + 16; }
 
@@ -76,7 +76,7 @@ class Lines {
     if (!is_repeatable(*user_code_)) input.check_broadcast(input.expression, elements, where);
   }
 
-  /// Of one array. It refers to `view`, and changes it.
+  /// The lines of one array. They refer to `view`, and change it.
   Lines(AnyView& view, CallSites* sites, SourceLocation place)
       : Lines({.leaves = {&view, 1}, .sites = sites, .type = view.type}, view.extents(), place) {}
 
@@ -89,8 +89,8 @@ class Lines {
     });
   }
 
-  /// Moves `axes` last, and merges what axes it can. The same happens to `output`, which has the
-  /// input's shape. The elements of a line come in `order`, and the lines in `order_of_lines`.
+  /// Moves `axes` last, and merges what axes it can. `output` has the input's shape, and changes
+  /// with it. The elements of a line come in `order`, and the lines in `order_of_lines`.
   void choose_axes(AxisSet axes, AnyView* output = nullptr, AxisOrder order = AxisOrder::kept,
                    AxisOrder order_of_lines = AxisOrder::memory) {
     const ShapedViews views({&shape_, output}, input.leaves);
@@ -128,12 +128,12 @@ class Lines {
     short_length_ = is_short && wants_core_plans() ? static_cast<int>(length()) : 0;
   }
 
-  /// Whether they are for a general plan. Then they have no lead, and no runs.
+  /// Whether the lines are for a general plan, which has no lead and reads no vectors.
   bool is_general() const { return is_general_; }
 
   /// The extents of all leaves, and the strides of the `lead`.
   const AnyView& shape() const { return shape_; }
-  /// The leaf that has the most bytes to read, if any has some.
+  /// The leaf with the most bytes to read, whose layout the plan follows. Scalars alone have none.
   std::optional<std::size_t> lead() const { return lead_; }
   std::size_t rank() const { return shape_.rank(); }
   std::size_t inner() const { return inner_; }
@@ -172,7 +172,7 @@ class Lines {
                : 1;
   }
 
-  /// The same, or 1 unless the elements of a line are neighbours in memory.
+  /// `vector_width()` if the elements of a line are neighbours in memory, and else 1.
   int contiguous_width() const {
     return lead_ && shape_.strides().back() == 1 ? vector_width() : 1;
   }

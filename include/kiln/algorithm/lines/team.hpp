@@ -13,8 +13,8 @@ using Totals = std::deque<Value>;
 
 class Team {
  public:
-  /// Of `count` lines with `parts` each. Where a team needs no other thread, and has no line, it
-  /// returns from the kernel.
+  /// There are `count` lines, with `parts` each. A team of one thread that has no line returns from
+  /// the kernel.
   Team(const Lines& lines, const TeamPlan& plan, const Value& count, const Value& parts)
       : kind_(plan.kind),
         number_(lines.is_one_line() ? Value(Index{0}) : line_number(parts) * plan.run.lines()),

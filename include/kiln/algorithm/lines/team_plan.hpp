@@ -10,12 +10,12 @@ namespace kiln::detail::untyped {
 
 /// The threads that share one part of one line are a team, and each of them is a lane.
 enum class TeamKind : std::uint8_t {
-  row,     ///< The block is lanes by lines. They are a power of two, or whole warps.
+  row,     ///< The block is lanes by lines. Lanes are a power of two, or whole warps.
   column,  ///< The block is neighbouring lines by lanes by more lines.
   /// For the CPU device: the block is the team, whose lanes become those of vectors.
   core,
   thread,  ///< Each thread has a line to itself.
-  /// Likewise, but neighbours take neighbouring parts. They leave large values in memory.
+  /// For large values, which stay in memory: each thread has one part of a line.
   thread_by_parts
 };
 
@@ -26,14 +26,14 @@ inline bool is_one_thread(TeamKind kind) {
 struct TeamPlan {
   TeamKind kind;
   Dim3 block;
-  int runs = 1;  ///< That a lane has in flight.
+  int runs = 1;  ///< The runs that a lane has in flight.
   RunShape run{};
   /// Whether lines may start or end inside a vector. Those elements are then read singly.
   bool has_edges = false;
   Index parts = 1;  ///< Of each line.
   Index part_length = 0;
-  /// Whether the edges follow from the lead's address, and not only from its strides. So it has
-  /// vectors wherever it starts, but the order of the elements depends on that.
+  /// Whether the edges follow from the lead's address, and not only from its strides. Vectors then
+  /// serve at any address, but the order of the elements depends on the address.
   bool follows_address = false;
 
   bool reads_batches() const { return kind == TeamKind::row || kind == TeamKind::column; }
@@ -69,7 +69,7 @@ struct LineWork {
 
 class TeamPlanner {
  public:
-  /// Of a block on a GPU, unless it keeps whole lines in registers.
+  /// The largest block on a GPU, and the largest that keeps whole lines in registers.
   static constexpr int most_threads = 512;
   static constexpr int most_threads_in_registers = 1024;
   /// A lane counts its place in a part as an `int`.
@@ -92,14 +92,14 @@ class TeamPlanner {
     return of_several_lines(lines_.are_interleaved()) ? for_columns() : for_rows();
   }
 
-  /// One in which whole blocks of `threads` take parts of the lines, about `blocks` in all.
+  /// A plan in which whole blocks of `threads` take parts of the lines, about `blocks` in all.
   TeamPlan for_blocks(int threads, Index blocks) const {
     TeamPlan plan = reading_rows();
     plan.block = threads;
     return split(plan, blocks_for(blocks, count_), Index{threads} * plan.run.width);
   }
 
-  /// One in which a single batch of runs holds a whole line, if a block has the registers.
+  /// A plan in which a single batch of runs holds a whole line, if a block has the registers.
   std::optional<TeamPlan> in_registers() const {
     constexpr int most_elements = 32, most_bytes = 128;
     if (is_large_value(*work_.widest_state) || wants_core_plans() || lines_.are_interleaved())

@@ -15,7 +15,7 @@ constexpr double real(Index count) { return static_cast<double>(count); }
 
 inline double size_in_bytes(const Type& type) { return static_cast<double>(type.size); }
 
-/// To aligned rows, by a launch of its own.
+/// The time of a launch that copies a factor to aligned rows.
 inline double time_to_copy(const Problem::Factor& factor, double elements, const Type& type) {
   constexpr double launch = 3.1, bytes_per_us = 3.5e6;
   return launch + (factor.bytes + elements * size_in_bytes(type)) / bytes_per_us;
@@ -55,7 +55,7 @@ class CostModel {
     const Index waves = blocks_for(whole + partial, tiling_.blocks);
     const double tile = real(steps_) * step_, part = real(blocks_for(steps_, split.parts)) * step_;
 
-    // It is bound by its units, or with too few blocks by their latency.
+    // The multiprocessor is bound by its arithmetic units, or with too few blocks by their latency.
     constexpr double each_wave = 0.8, for_cluster = 1.5;
     const double busy = real(whole) * (tile + epilogue_) + real(partial) * part;
     const double waiting =
@@ -80,7 +80,7 @@ class CostModel {
   double per_element(const Problem::Factor& factor) const {
     if (tiling_.method == Method::vector) return 0;
     if (factor.feed == Feed::computed || factor.feed == Feed::transposed) return 1 / 25e3;
-    // Floats along the depth are turned an element at a time, or else read with bank conflicts.
+    // Floats along the depth are transposed an element at a time, or else read with bank conflicts.
     const bool needs_transposing = *problem_.type == types::f32 && !factor.is_transposed;
     return factor.feed == Feed::elements || needs_transposing
                ? 1 / (problem_.type->size > 2 ? 29e3 : 39e3)
@@ -109,7 +109,7 @@ class CostModel {
   Index tiles_ = problem_.sizes.tiles(tiling_);
   Index steps_ = blocks_for(problem_.sizes.depth, tiling_.depth);
   double alone_;
-  double step_ = 0;  ///< With all its blocks resident, for one of them.
+  double step_ = 0;  ///< One block's time for a step, with all blocks resident.
   double epilogue_ = 0, memory_ = 0;
 };
 

@@ -35,10 +35,11 @@ struct Writes {
   }
 };
 
-/// Its last two axes are its lines and its depth.
+/// A factor's last two axes are its lines, which are the rows of a or the columns of b, and its
+/// depth.
 class Factor : Immovable {
  public:
-  /// Its matrices repeat to fill the leading axes of c. It is copied if it could change.
+  /// Broadcasts the factor along the leading axes of c. Copies it if `writes` could change it.
   Factor(const GivenFactor& given, bool is_second, const Writes& writes, SourceLocation where)
       : input_(given.input), shape_(row_major_view(nullptr, given.extents, 1, {})), where_(where) {
     settle_reductions(input_, where);
@@ -72,7 +73,7 @@ class Factor : Immovable {
     });
   }
 
-  /// Evaluates it into scratch memory, with this stride between its rows.
+  /// Evaluates the factor into scratch memory, with this stride between its rows.
   void copy(Index row_stride) {
     AnyView padded = shape_;
     padded.extents().back() = row_stride;
@@ -83,12 +84,14 @@ class Factor : Immovable {
     use(std::move(packed));
   }
 
-  // The rest needs the four axes.
+  // The functions from here on need views with the four axes of `Axis`.
 
-  /// Copies it to aligned rows. Bytes get their depth along those, and others keep their order.
+  /// Copies the factor to aligned rows. For bytes the depth becomes the contiguous axis, and wider
+  /// types keep their order of axes.
   void repack() { repack(input_.type->size > 1 && describe().is_transposed); }
 
-  /// For the general plan. Leaves it one array with aligned rows, of the depth or else of lines.
+  /// For the general plan. Makes the factor one array with aligned rows, which run along the lines
+  /// if `is_transposed`, and else along the depth.
   void standardise(bool is_transposed) {
     is_transposed_ = is_transposed;
     if (shape_.extents()[depth_axis] == 0) {  // Nothing is read, but TMA wants an array.
@@ -98,7 +101,7 @@ class Factor : Immovable {
     if (is_expression() || describe().feed != Feed::vectors) repack(is_transposed);
   }
 
-  /// Its largest leaf decides whether it counts as transposed.
+  /// The largest leaf decides whether the factor counts as transposed.
   Problem::Factor describe() const {
     Problem::Factor result{Feed::computed, false, 1, 0};
     for (const Axis axis : {outer_batch, inner_batch})
@@ -126,7 +129,8 @@ class Factor : Immovable {
     FactorForm form{is_expression()};
     for (AnyView& leaf : input_.leaves) {
       LeafForm own = is_shaped_array(leaf) ? lay_out(leaf) : LeafForm{};
-      // Floats are turned on their way to large tiles, an element at a time, so one kernel serves.
+      // Floats are transposed on their way to large tiles, an element at a time, so one kernel
+      // serves.
       if (!is_expression() && *input_.type == types::f32 && !own.is_transposed &&
           std::min(tiling.rows, tiling.columns) >= 32)
         own.is_aligned = false;
@@ -198,7 +202,7 @@ class Factor : Immovable {
   }
 
   Input input_;
-  std::vector<AnyView> leaves_;        ///< Empty unless it is borrowed.
+  std::vector<AnyView> leaves_;        ///< Empty unless this came from `borrowed()`.
   std::optional<bool> is_transposed_;  ///< Unless it is set, the strides decide.
   AnyView shape_;                      ///< Only its extents matter.
   AnyArray scratch_;

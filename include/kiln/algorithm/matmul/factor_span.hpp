@@ -6,14 +6,14 @@
 
 namespace kiln::detail::untyped::matmul {
 
-/// Making one declares the parameters for its leaves.
+/// The constructor declares kernel parameters for the factor's leaves.
 class FactorSpan {
  public:
   FactorSpan(const Input& input, const gemm::FactorForm& form)
       : input_(input), form_(form), leaves_(input) {}
 
   const Type& type() const { return *input_.type; }
-  /// Whether its first array has its lines for its last axis.
+  /// Whether the factor's first array has the lines, and not the depth, as its last axis.
   bool is_transposed() const {
     for (std::size_t k = 0; k < input_.leaves.size(); ++k) {
       if (is_array(k)) return form_.leaf(k).is_transposed;

@@ -95,7 +95,7 @@ inline void launch_product(const Target& target, const Product& product, Operand
   const Extents extents = operands.c.extents();
   const Type& type = *product.a.input.type;
   const bool is_general = wants_general_plan();
-  if (is_general) {  // Weights come both ways, and a copy of them would cost a thin product most.
+  if (is_general) {  // b keeps its layout, since copying weights would dominate a thin product.
     operands.a->standardise(false);
     operands.b->standardise(type.size > 1 && rehearse_both(operands.b->describe().is_transposed));
   }
@@ -132,8 +132,8 @@ inline void launch_product(const Target& target, const Product& product, Operand
   const bool has_user_code =
       has_epilogue || operands.a->is_expression() || operands.b->is_expression();
   const bool has_tma = problem.sm == 90 && problem.has_vectors();
-  // These gain by a producer that fetches a tile during the epilogue of the one before. A kernel
-  // that gets none is right all the same.
+  // Persistent blocks gain from a producer warp, which fetches a tile during the epilogue of the
+  // tile before. They are still correct if the tile compiler gives them no producer.
   const bool is_persistent = tiling.method == Method::mma && problem.sm == 90 &&
                              tiling.warps % 4 == 0 && (problem.has_vectors() || type.size > 2);
   const Plan plan{tiling,

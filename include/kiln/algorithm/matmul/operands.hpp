@@ -43,8 +43,8 @@ inline std::size_t merge_batches(AnyView& c, Factor& a, Factor& b) {
   return merge_axes(views, 0, c.rank() - 2, AxisOrder::kept);
 }
 
-/// Makes one matrix of those along the inner batch axis of `tall` and of c, if they share the
-/// `other` factor and their lines are evenly spaced. Those of c are along `axis`.
+/// Stacks the matrices along the inner batch axis of `tall`, and of c, into one. They must share
+/// the `other` factor and have evenly spaced lines. In c, those lines are indexed by `axis`.
 inline bool stack(AnyView& c, std::size_t axis, Factor& tall, Factor& other) {
   const auto joins = [](const AnyView& view, std::size_t lines) {
     return view.extents()[lines] == 1 ||
@@ -67,8 +67,8 @@ inline bool stack(AnyView& c, std::size_t axis, Factor& tall, Factor& other) {
 
 /// c and its factors with four axes each, such that the rows of c are its nearest elements.
 struct Operands : Immovable {
-  /// The two factors have the leading axes of `result`.
-  /// Unless it `rearranges` them, it neither stacks nor swaps.
+  /// The factors have the leading axes of `result`. Only with `rearranges` may they be stacked or
+  /// swapped.
   Operands(const AnyView& result, Factor& first, Factor& second, bool rearranges)
       : c(result), a(&first), b(&second) {
     c.set_rank(4);

@@ -13,7 +13,7 @@ struct TracedEpilogue {
   bool skips_padding;  ///< It must be called only for elements that c has.
 };
 
-/// Making one declares parameters for c, and for the last two members of `gemm::Operands`.
+/// The constructor declares kernel parameters for c, `inner_batches` and `stacked_lines`.
 class Output {
  public:
   Output(const Type& type, const Plan& plan)
@@ -24,7 +24,7 @@ class Output {
   Value extent(std::size_t axis) const { return value_of(c_.extents[axis]); }
   void promise_form() const { promise(c_, {.is_contiguous = plan_.c_is_contiguous}); }
 
-  /// For an element that c has.
+  /// Stores one element, which must lie inside c.
   void store(const Value& sum, const Corner& at) const {
     const Value result = epilogue != nullptr ? call_epilogue(sum, at, at.row, at.column) : sum;
     const Span c(c_);
@@ -39,7 +39,7 @@ class Output {
   }
 
  private:
-  /// Gives it the indices as the user knows them.
+  /// The epilogue gets the indices from before any stacking or swapping.
   Value call_epilogue(const Value& sum, const Corner& at, const Value& i, const Value& j) const {
     Value row = plan_.is_swapped ? j : i, column = plan_.is_swapped ? i : j;
     Value batch = at.outer_batch * inner_batches_ + at.inner_batch;

@@ -21,7 +21,7 @@ struct Tiling {
   Method method;
   int rows, columns, depth;
   int warps, stages;
-  int blocks;       ///< That are resident on a multiprocessor.
+  int blocks;       ///< The blocks that are resident on a multiprocessor.
   int cluster = 1;  ///< Blocks, one above the other, that share what they load of b.
 
   int cluster_rows() const { return rows * cluster; }
@@ -51,11 +51,11 @@ struct Decision {
   bool copies_a = false, copies_b = false;  ///< To aligned rows in scratch memory.
 };
 
-/// What a device offers. Tests give others than the true one.
+/// What a device offers. Tests make up devices of their own.
 struct Target {
   Arch arch;
   int processors;
-  Index shared_bytes;  ///< That a block may have.
+  Index shared_bytes;  ///< The most that a block may have.
   bool wants_core_plans = false;
   std::optional<Decision> decision{};  ///< In place of the planner's.
 
@@ -68,7 +68,7 @@ struct LeafForm {
   bool is_transposed : 1 = false;  ///< Its lines are its last axis, and not the depth.
   bool is_contiguous : 1 = false;
   bool is_aligned : 1 = false;
-  bool repeats_lines : 1 = false, repeats_depth : 1 = false;  ///< It is broadcast along those.
+  bool repeats_lines : 1 = false, repeats_depth : 1 = false;  ///< The axes of a broadcast.
   std::uint8_t unused : 3 = 0;
 };
 
@@ -93,7 +93,7 @@ struct Plan {
   /// It computes the transpose of c, as b' a'. Only an epilogue or an expression can tell.
   bool is_swapped;
   Stacking stacking;     ///< Only an epilogue can tell.
-  int vector_registers;  ///< That a core is taken to have.
+  int vector_registers;  ///< How many a core is taken to have.
 
   friend bool operator==(const Plan&, const Plan&) = default;
   std::size_t hash() const {

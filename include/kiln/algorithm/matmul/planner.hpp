@@ -144,7 +144,7 @@ class Planner {
       split(tiles - rest, std::min(blocks / rest, most_in_last_wave));
   }
 
-  /// The best is the one whose busiest core finishes first.
+  /// Chooses the tiling whose busiest core finishes first.
   void consider_cores() {
     for (const tilings::Candidate& candidate : tilings::cores) {
       const Tiling& tiling = candidate.tiling;
@@ -177,7 +177,7 @@ inline Tiling rehearse_tilings(const Problem& problem, const Tiling& chosen) {
   return all.at(static_cast<std::size_t>(rehearse_each(place, static_cast<int>(all.size()))));
 }
 
-/// Planning takes as long as a launch, so each thread remembers its last few.
+/// Planning takes as long as a launch, so each thread remembers its last few decisions.
 inline Decision plan_product(const Problem& problem) {
   struct Known {
     Problem problem;

@@ -22,8 +22,8 @@ struct Problem {
   struct Factor {
     Feed feed;
     bool is_transposed;
-    Index matrices;         ///< That differ.
-    double bytes;           ///< That it takes in memory.
+    Index matrices;         ///< How many distinct matrices the factor has.
+    double bytes;           ///< The factor's size in memory.
     double straddling = 0;  ///< The share of its rows that start within a line of the cache.
     friend bool operator==(const Factor&, const Factor&) = default;
   };

@@ -59,7 +59,7 @@ class SplitArguments : Immovable {
   AnyArray sums_, counters_;
 };
 
-/// Making one declares parameters for the sums, the counters, the fan-in and the first ticket.
+/// The constructor declares parameters for the sums, the counters, the fan-in and the first ticket.
 class PartialSums {
  public:
   explicit PartialSums(const Type& sum)
@@ -102,7 +102,7 @@ class PartialSums {
     return reshaped(sums, {sums.extent(0), -1, panel_of(sums)});
   }
 
-  /// It is empty unless it `exists`.
+  /// A tile of the sums in memory. It has no rows where `exists` is false.
   Shape slot(const AnyTile& sums, const Value& number, const Value& exists) const {
     const Index rows = sums.extent(0), columns = sums.extent(1), panel = panel_of(sums);
     const NodeId data =

@@ -40,7 +40,7 @@ struct SchedulerArguments {
   unsigned down, across, whole_tiles, split_tiles, parts;
 };
 
-/// Making one declares a parameter for each member of `SchedulerArguments`.
+/// The constructor declares a parameter for each member of `SchedulerArguments`.
 class TileScheduler {
  public:
   explicit TileScheduler(const Plan& plan)

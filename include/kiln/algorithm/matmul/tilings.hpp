@@ -63,7 +63,7 @@ inline constexpr Candidate halves[] = {
     {{mma, 128, 128,   64,   8,    6,     1, 2}, 0.82, 1,    tall | large},
     {{mma, 128, 192,   64,   8,    5,     1, 2}, 0.94, 1,    large},
     {{mma, 128, 256,   64,   8,    4,     1, 2}, 1,    1,    large}};
-/// The same for integers of 8 bits.
+/// Integers of 8 bits that TMA fetches.
 inline constexpr Candidate bytes[] = {
     {{mma, 64,  64,    256,  4,    6,     1},    0.42, 1,    any},
     {{mma, 16,  128,   128,  4,    5,     2},    0.16, 0.92, wide},
@@ -72,7 +72,7 @@ inline constexpr Candidate bytes[] = {
     {{mma, 128, 128,   128,  8,    6,     1},    0.82, 1,    wide | tall | large},
     {{mma, 128, 256,   128,  8,    4,     1},    1,    1,    wide | large | basic},
     {{mma, 128, 256,   128,  8,    4,     1, 2}, 1,    1,    large}};
-/// The same for fp8, whose sums need registers twice. Only `wgmma` takes it, which needs 64 rows.
+/// fp8 that TMA fetches. Its sums need registers twice, and only `wgmma` takes it, with 64 rows.
 inline constexpr Candidate fp8[] = {
     {{mma, 64,  64,    128,  4,    6,     2},    0.36, 0.6,  any},
     {{mma, 128, 32,    128,  8,    8,     1},    0.2,  1,    small | tall},
@@ -88,7 +88,7 @@ inline constexpr Candidate by_cp_async[] = {
 inline constexpr Candidate by_registers[] = {
     {{mma, 64,  64,    64,   4,    3,     3},    0.33, 0.43, any | basic},
     {{mma, 32,  64,    64,   4,    3,     4},    0.20, 0.43, any | basic}};
-/// The same, where one is an expression.
+/// Factors of 16 bits or fewer, of which one is an expression.
 inline constexpr Candidate computed[] = {
     {{mma, 64,  64,    64,   4,    3,     3},    0.33, 0.43, any | basic},
     {{mma, 16,  64,    128,  4,    3,     4},    0.17, 0.43, any | basic}};

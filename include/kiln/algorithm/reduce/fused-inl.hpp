@@ -11,7 +11,7 @@ namespace untyped {
 
 class FusedAssignment {
  public:
-  /// Runs it unless that would be wrong or slow, and says whether it did.
+  /// Runs the fused kernel unless that would be wrong or slow, and says whether it did.
   static bool try_on(AnyView to, const Input& given, bool is_new, SourceLocation where) {
     const std::span all(given.reductions, given.reduction_count);
     const AxisSet axes = all[0].axes << (to.rank() - all[0].shape.rank());
@@ -32,7 +32,7 @@ class FusedAssignment {
         !may_recompute(given, to, where))
       return false;
 
-    // The other plan needs the leaves as they were.
+    // If this gives up, the unfused plan needs the leaves as they were.
     std::vector<AnyView> leaves(given.leaves.begin(), given.leaves.end());
     Input input = given;
     input.leaves = leaves;
@@ -52,7 +52,7 @@ class FusedAssignment {
   }
 
  private:
-  /// Whether it may be evaluated again and again, while `to` is written.
+  /// Whether an input may be evaluated again and again, while `to` is written.
   static bool may_recompute(const Input& input, const AnyView& to, SourceLocation where) {
     if (!input.has_user_code()) return true;
     const auto code = inspect_input(input, where);
@@ -87,7 +87,8 @@ class FusedAssignment {
     for (const std::size_t original : originals_) details += concat({original, " "});
     const Index count = lines_.count();
     // A multiprocessor holds one large block, whose loads hide behind no other's work. Narrow
-    // elements leave memory idle meanwhile, so it asks the L2 cache for the line of the next.
+    // elements leave memory idle meanwhile, so a block prefetches the next block's line into the L2
+    // cache.
     const int ahead =
         plan_.lanes() > TeamPlanner::most_threads ? Device::current().processors() : 0;
     lines_.launch(

@@ -1,5 +1,5 @@
 // The kernel of all reductions. Where a plan cuts the lines into parts, a second launch reduces the
-// states of those.
+// parts' states.
 #pragma once
 
 #include <kiln/algorithm/reduce.hpp>
@@ -11,9 +11,9 @@ namespace untyped {
 /// One launch of a reduction, and those that follow it.
 class Reduction {
  public:
-  /// `results` has the shape of the lines, with strides of 0 along them. They are of `length`
-  /// elements, and lay along `outer` axes before any were merged. A launch that `reads_states` gets
-  /// those that the one before it left.
+  /// `results` has the shape of the lines, with strides of 0 along them. Each line has `length`
+  /// elements, and `outer` is the number of axes that are not reduced, before any merging. With
+  /// `reads_states`, the input is the states that an earlier launch left.
   Reduction(const Lines& lines, const AnyReducer& reducer, const AnyView& results, Index length,
             std::size_t outer, bool reads_states)
       : lines_(lines),
@@ -53,7 +53,8 @@ class Reduction {
  private:
   const Type& state_type() const { return *reducer_.combine.type; }
 
-  /// Those that need elements and commute seek an extreme.
+  /// Whether no order could change the result: true of integer states, and of minima and maxima,
+  /// which are the commuting reducers that need elements.
   bool is_exact() const {
     return reducer_.commutes && (reducer_.needs_elements || state_type().is_integer());
   }
@@ -151,7 +152,7 @@ inline AnyView run_reduction(const LazyReduction& reduction, const AnyView& stor
 }
 
 /// For each reduction, the first that is certain to have the same result, as the two maxima of a
-/// softmax do. They `are_pure` if no function in them has effects.
+/// softmax do. Set `are_pure` only if no function in them has effects.
 inline std::vector<std::size_t> find_originals(std::span<const LazyReduction> all, bool are_pure) {
   const bool may_share = are_pure && std::ranges::none_of(all, [](const LazyReduction& each) {
                            return each.reducer.init != nullptr;

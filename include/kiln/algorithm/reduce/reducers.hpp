@@ -40,7 +40,7 @@ concept NeedsElements = requires { typename Reducer::NeedsElements; };
 template <class Reducer>
 concept HasUserOp = requires { typename Reducer::Value; };
 
-/// What reducers share whose state is their result.
+/// The base of reducers whose state is their result.
 template <class T>
 struct Simple {
   using State = T;

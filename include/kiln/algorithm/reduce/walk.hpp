@@ -9,8 +9,8 @@ namespace kiln::detail::untyped {
 struct Accumulation {
   const AnyReducer& reducer;
   const Input& input;
-  bool reads_states;  ///< Those of an earlier launch, and not elements.
-  /// It runs a function of the user's, which must see only elements that are really the team's.
+  bool reads_states;  ///< Whether the input is states of an earlier launch, and not elements.
+  /// Whether user code runs, which must see only elements that are really the team's.
   bool is_guarded;
 
   Totals identities(RunShape run) const {
@@ -90,7 +90,7 @@ class Walk {
     if (plan_.has_edges) for_each_edge(team_.lane(), team_.lanes(), visit);
   }
 
-  /// Those that hold the whole line, for a plan that keeps it in registers.
+  /// The batches that hold the whole line, for a plan that keeps it in registers.
   std::vector<Batch> all_batches() const {
     std::vector<Batch> batches{{line_,
                                 reads_,

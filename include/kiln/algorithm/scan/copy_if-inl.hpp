@@ -151,7 +151,7 @@ class CopyByTiles {
 };
 
 /// A thread for each part. Where there are several, a first launch counts what each keeps. That
-/// reads the input twice, so not if that would show.
+/// reads the input twice, so an input with side effects is one part.
 inline void copy_on_cores(const Lines& lines, const AnyView& output, const AnyView& count,
                           Conversion to_output) {
   constexpr Index shortest_part = 1 << 14, most_parts = 256;

@@ -92,8 +92,8 @@ class TileStatus {
 /// The look-back of one tile of one line, which one warp does.
 class LookBack {
  public:
-  /// It is number `tile` of `tiles`, and its first element needs the totals of `needed` of those
-  /// before it. `row` is the line's, from `TileStatus::allocate`.
+  /// The tile is number `tile` of `tiles`, and its first element needs the totals of `needed` of
+  /// those before it. `row` is the line's, from `TileStatus::allocate`.
   LookBack(const Operation& op, const Span& row, const Value& tile, const Value& tiles,
            const Value& needed)
       : op_(op),
@@ -103,8 +103,8 @@ class LookBack {
         needed_(needed),
         lane_(lane_id()) {}
 
-  /// Takes the tile's total since its last head, and gives that of the tiles that it needs. That
-  /// has no meaning if it needs none.
+  /// Takes the tile's total since its last head, and gives that of the tiles that it needs. The
+  /// result has no meaning if it needs none.
   Value before_tile(const Value& total, const Value& has_head) const {
     const Value group = tile_ / warp_size, place = tile_ % warp_size,
                 first = max(place - needed_, 0);
@@ -137,8 +137,8 @@ class LookBack {
  private:
   static constexpr int window = 8;  ///< The groups that a tile looks back over.
 
-  /// If it `extends` that, it also puts the result in front of `own`. One loop does both, so that
-  /// they round alike.
+  /// The total of the groups before `group`. Where `extends` is true, `own` becomes the total
+  /// through this group. One loop finds both, so that they round alike.
   Value before_group(const Value& group, Value& own, const Value& extends) const {
     Value seen = own, nearest = 0, is_waiting = true;
     const auto poll = [&] {

@@ -58,7 +58,7 @@ struct ScanWork {
   }
 };
 
-/// Making one declares the parameters for the initial value and the output.
+/// The constructor declares the parameters for the initial value and the output.
 class ScanWriter {
  public:
   explicit ScanWriter(const ScanWork& work)

@@ -48,7 +48,7 @@ struct ScanPlan {
   bool has_heads;      ///< Whether the scan starts again anywhere, or must at padding.
   bool is_by_key;      ///< Whether it is a `reduce_by_key`.
   int most_warps;
-  int blocks;  ///< That a multiprocessor should hold.
+  int blocks;  ///< The blocks that a multiprocessor should hold.
   int across = 1, strips = 1;
   int runs = 1, width = 1;
   int warps = 1, tiles = 1;
@@ -58,8 +58,9 @@ struct ScanPlan {
   bool stages_stores = false;
 
  private:
-  /// A warp looks back for each column, so one for each is best. But it is slow for two blocks to
-  /// write parts of one sector, so strips end at whole sectors, or else are wider.
+  /// One warp does the look-back of a column, so a strip is best with as many columns as warps. But
+  /// it is slow for two blocks to write parts of one sector, so strips end at whole sectors, or
+  /// else are wider.
   void choose_strips(Index columns, const AnyView& output) {
     constexpr Index many_columns = 128;
     const bool has_whole_sectors =
@@ -76,7 +77,7 @@ struct ScanPlan {
     const auto value_bytes = static_cast<int>(std::max(work.type().size, sizeof(int)));
     const bool is_contiguous = !has_columns && !lines.is_general() && lines.inner() == 1 &&
                                lines.shape().strides().back() == 1;
-    // Of the values in a lane's registers. Single accesses need some of those for their addresses.
+    // The bytes of values in a lane's registers. Single accesses need more registers for addresses.
     const int bytes = is_contiguous ? 192 : has_columns && across < wide_row ? 96 : 128;
     const int values = std::max(bytes / value_bytes, 1);
     if (has_columns) {

@@ -10,8 +10,8 @@ namespace untyped {
 /// Scans each line of an input into the same line of the output.
 class Scan {
  public:
-  /// `inspected` is the operation's, from `inspect_operation`. One that `scans_totals` is of the
-  /// parts of another, which are too few to be cut up again.
+  /// `inspected` comes from `inspect_operation`. With `scans_totals`, the input is the totals of
+  /// another scan's parts, which are too few to be cut up again.
   Scan(const ScanWork& work, const ParallelLoop& inspected, bool scans_totals = false)
       : work_(work),
         lines_(work.lines),
@@ -105,7 +105,7 @@ class Scan {
     launch(ScanStage::scan_parts, parts);
   }
 
-  /// Unless it `writes` the output, it only finds each part's total. A part's own total is kept
+  /// Without `writes`, the kernel only finds each part's total. A part's own total is kept
   /// apart from what comes before it, so that small floats are not lost beside a great one. It
   /// reads `batch` elements together, since a read cannot pass a write to the same array.
   void record_parts(bool writes, int batch) const {

@@ -77,7 +77,7 @@ class Share {
 /// too.
 class Heads {
  public:
-  /// They are `length` apart.
+  /// Heads are `length` positions apart.
   Heads(const ScanPlan& plan, const Share& share, const Value& length, const Value& spacing,
         const Value& is_spare)
       : plan_(plan),
@@ -107,7 +107,7 @@ class Heads {
 
   /// Whether the total of element `k` of this run takes in the element before it.
   Value follows(int k) const { return plan_.has_heads ? (breaks_ >> k & 1U) == 0 : Value(true); }
-  /// Whether it takes in the element that is `back` before the run.
+  /// Whether the total of element `k` takes in the element that is `back` before the run.
   Value reaches(int k, const Operand& back) const {
     return plan_.has_heads ? (breaks_ & ((2U << k) - 1)) == 0 && first_ >= back : Value(true);
   }
@@ -119,7 +119,8 @@ class Heads {
  private:
   static constexpr Index far = 1 << 29;
 
-  /// From the head before a position. Where heads are more than a tile away, it need not be exact.
+  /// The distance of a position from the head before it. Where heads are more than a tile away, it
+  /// need not be exact.
   static Value distance_at(const Value& position, const Value& length) {
     const Value exact = position % length;
     return as_int(max(min(exact, far), exact - max(length - 2 * far, 0)));
@@ -130,8 +131,8 @@ class Heads {
   Value is_spare_, length_, step_;
   Value next_, first_ = 0;  ///< The distances of the next run and of this one.
   // A bit for each element of a run.
-  Value pattern_ = 1U;              ///< The heads of one that starts with a head.
-  Value heads_ = 0U, breaks_ = 0U;  ///< Of this one, without and with padding.
+  Value pattern_ = 1U;              ///< The heads of a run that starts with one.
+  Value heads_ = 0U, breaks_ = 0U;  ///< This run's, without and with padding.
 };
 
 }  // namespace kiln::detail::untyped

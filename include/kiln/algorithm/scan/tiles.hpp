@@ -1,5 +1,6 @@
-// A GPU's general plan for scans. It lays lines end to end and cuts the whole into tiles, so that
-// their length does not matter. Interleaved lines stay side by side, as the columns of the tiles.
+// The usual kernel of a scan on a GPU. It lays lines end to end and cuts the whole into tiles, so
+// that their length does not matter. Interleaved lines stay side by side, as the columns of the
+// tiles.
 #pragma once
 
 #include <kiln/algorithm/scan/look_back.hpp>

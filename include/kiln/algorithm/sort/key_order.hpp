@@ -17,7 +17,7 @@ struct KeyOrder {
   int passes() const { return type.bits() / digit_bits; }
   const Type& bits_type() const { return type.size == 8 ? types::u64 : types::u32; }
 
-  /// No key sorts after it. For floats, it is a NaN.
+  /// The key that sorts last, which for floats is a NaN.
   Value last() const {
     if (type.is_bool()) return !descends;
     const std::uint64_t greatest = ones() >> (type.is_signed() || !type.is_integer() ? 1 : 0);
@@ -25,7 +25,8 @@ struct KeyOrder {
                                descends && type.is_integer() ? ones() - greatest : greatest));
   }
 
-  /// Both zeros are equal. So are all NaNs, which are last.
+  /// The unsigned number that has the order of `key`. Both zeros are equal. So are all NaNs, which
+  /// are last.
   Value bits(const Value& key) const {
     if (type.is_bool()) return as_unsigned(key != descends);
     const auto constant = [&](std::uint64_t value) { return cast(bits_type(), value); };

@@ -18,7 +18,7 @@ class Rows : public StagedOutput {
   }
 
  private:
-  /// Returns how many they have become.
+  /// Returns how many outer axes are left.
   static std::size_t merge_outer_axes(AnyView& view) {
     AnyView* const views[] = {&view};
     return merge_axes(views, 0, view.rank() - 1, AxisOrder::kept);

@@ -22,7 +22,7 @@ struct ShortRows {
     if_(exists, [&] { key = keys(row, thread_idx()); });
   }
 
-  /// That of the key in its sorted row. It has a barrier, which all threads must reach.
+  /// The key's place in its sorted row. All threads must call this, since it has a barrier.
   Value find_place(const KeyOrder& order) const {
     // With its position below it, each key is distinct.
     const bool has_room = order.type.size < 8;

@@ -15,10 +15,10 @@ namespace kiln::detail {
 namespace untyped::radix {
 
 /// Sorts each row of a matrix of keys, which has at most `most_rows` rows. An array of values that
-/// has no `type` stands for none. If it `makes_places`, the values start as the keys' positions.
+/// has no `type` stands for none. With `makes_places`, the values start as the keys' positions.
 class Sort {
  public:
-  /// Of keys, or of values, that a thread keeps in registers.
+  /// The bytes of keys, or of values, that a thread keeps in registers.
   static constexpr int thread_bytes = 160;
 
   Sort(const AnyView& keys, const AnyView& values, bool descends, bool makes_places,
@@ -67,7 +67,8 @@ class Sort {
   }
 
  private:
-  /// For each thread. Pairs do better in two large tiles for each multiprocessor than in three.
+  /// Items for each thread. Pairs do better in two large tiles for each multiprocessor than in
+  /// three.
   static constexpr int most_keys = 32, most_pairs = 40;
   static constexpr int longest_counted = 128;
 
@@ -271,7 +272,7 @@ class Sort {
   int items_;  ///< For each thread.
 };
 
-/// Both are matrices, and the rows of the keys lie in the order of their addresses.
+/// Keys and values are matrices, and the rows of the keys lie in the order of their addresses.
 inline void sort_rows(const AnyView& keys, const AnyView& values, bool descends, bool makes_places,
                       SourceLocation where) {
   const bool has_values = values.type != nullptr;

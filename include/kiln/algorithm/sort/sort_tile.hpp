@@ -172,7 +172,7 @@ class SortTile {
             }};
   }
 
-  /// They overwrite the sorted keys.
+  /// The values overwrite the sorted keys in shared memory.
   void scatter_values() const {
     if (!own_.values) return;
     syncthreads();

@@ -100,7 +100,8 @@ class Selection {
   int lanes_, threads_;
 };
 
-/// Keys, and the places that they had at first. If those have no columns, they have not moved.
+/// Keys, and the places that they had at first. If `places` has no columns, the keys have not
+/// moved.
 struct Candidates {
   AnyView keys, places;
 };
@@ -153,7 +154,7 @@ inline void select_first(const Candidates& to, const Candidates& from, SourceLoc
   select_first(to, {keys, places}, where);
 }
 
-/// For short rows. What it keeps is sorted.
+/// Selects from short rows, and leaves the results sorted.
 inline void select_by_counting(const Candidates& to, const AnyView& keys, SourceLocation where) {
   const KeyOrder order{*keys.type, true};
   launch_recorded({.sites = call_sites<true, ShortRows>()}, {static_cast<int>(order.type.id)},
