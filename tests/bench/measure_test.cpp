@@ -163,6 +163,26 @@ TEST_CASE("compare checks what bound kernels write, and puts it back") {
   CHECK(to_host(y) == Ints{1, 2, 3, 4, 5, 6});
 }
 
+TEST_CASE("then runs its two parts in order, and adds their figures") {
+  std::string order;
+  const bench::Work first = [&] { return order += 'a', 1.0; };
+  const bench::Work both = first.then([&] { return order += 'b', 2.0; });
+  both();
+  CHECK(order == "ab");
+  CHECK(bench::measure(both, manual).median == 3);
+}
+
+TEST_CASE("a mismatch shows all 128 bits of an integer") {
+  auto out = zeros<__int128_t>(1);
+  const auto writing = [&](__int128_t value) {
+    return [=, &out] { copy(out, to_device(std::vector{value})); };
+  };
+  const __int128_t high = __int128_t{1} << 64;
+  check_throws<bench::MismatchError>(
+      [&] { bench::compare({{"a", writing(high)}, {"b", writing(-high)}}, {.outputs = {out}}); },
+      {"is -18446744073709551616, not 18446744073709551616"});
+}
+
 TEST_CASE("floats agree within a tolerance, field by field, and a NaN matches only a NaN") {
   auto out = zeros<Particle>(1, 2);
   const auto writing = [&](float value, char kind) {

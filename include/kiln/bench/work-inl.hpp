@@ -33,7 +33,10 @@ KILN_API Work Work::then(const Work& next) const {
   const detail::WorkParts &first = parts_, &second = next.parts_;
   if (!first.skipped.empty() || !second.skipped.empty())
     return first.skipped.empty() ? next : *this;
-  detail::WorkParts both{[=] { return first.run() + second.run(); }};
+  detail::WorkParts both{[=] {
+    const double figure = first.run();  // The operands of + may be evaluated in either order.
+    return figure + second.run();
+  }};
   if (first.inspect && second.inspect) {
     both.inspect = [=](detail::Inspection& inspection) {
       first.inspect(inspection);

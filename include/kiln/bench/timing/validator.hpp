@@ -41,6 +41,8 @@ struct Lane {
   std::string text(const char* element) const {
     if (*type == types::f64) return digits(number(element));
     if (is_floating()) return digits(static_cast<float>(number(element)));
+    if (*type == types::i128) return decimal(read<__int128_t>(element));
+    if (*type == types::u128) return decimal(read<__uint128_t>(element));
     const auto bits = read<std::uint64_t>(element);
     const int unused = 64 - type->bits();
     return type->is_signed() ? digits(static_cast<std::int64_t>(bits << unused) >> unused)
