@@ -1,11 +1,11 @@
 // No test here depends on a real time: in Mode::manual, work says how long it took.
 #include <cmath>
 #include <fstream>
-#include <iterator>
 
 #include <kiln/bench.hpp>
 #include <kiln/bench/output/tuning_file.hpp>
 #include <kiln/bench/timing/instruments.hpp>
+#include <kiln/core/os/files.hpp>
 
 #include "support/programs.hpp"
 #include "support/testing.hpp"
@@ -24,11 +24,6 @@ KILN_STRUCT(Particle, position, kind);
 namespace {
 
 const bench::Options manual{.mode = Mode::manual, .max_seconds = 0};
-
-std::string contents(const std::string& path) {
-  std::ifstream file(path, std::ios::binary);
-  return {std::istreambuf_iterator<char>(file), {}};
-}
 
 /// Adds `step` to each element.
 auto make_add(int step) {
@@ -288,14 +283,14 @@ TEST_CASE("tune says why a candidate cannot run, and keeps times on disk") {
   }
   SUBCASE("a damaged or newer file is reported and left alone") {
     for (const auto& [text, cause] :
-         {std::pair(contents(path).substr(0, 90), "cut short"),
+         {std::pair(detail::read_file(path).value().substr(0, 90), "cut short"),
           {R"({"format": "kiln-tuning", "version": 2})", "version 2"}}) {
       std::ofstream(path) << text;
       const CaughtWarnings warnings;
       CHECK_FALSE(tune({32}).best().is_stored);
       REQUIRE(warnings.all.size() == 1);
       check_contains(warnings.all[0], {path, cause, "left as it is"});
-      CHECK(contents(path) == text);
+      CHECK(detail::read_file(path).value() == text);
     }
   }
   SUBCASE("with none left, the error lists the reasons") {

@@ -120,7 +120,7 @@ TEST_CASE("recompile takes the host values of that moment") {
   CHECK(Ints{result(generic), result(typed), result(fixed), result(earlier)} == Ints{2, 2, 2, 1});
 
   value = -1;
-  CHECK_THROWS_AS(typed.recompile(), std::domain_error);
+  check_throws<std::domain_error>([&] { typed.recompile(); }, {"negative"});
   CHECK(result(typed) == 2);
   check_throws<LaunchError>([] { Kernel<void()>().recompile(); }, {here(), "Kernel is empty"});
 }

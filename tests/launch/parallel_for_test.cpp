@@ -396,7 +396,7 @@ TEST_CASE("an access that something guards is never refused") {
     if_(i == 7, [] { throw_<std::domain_error>("the last"); });
     y[i + 1] = 1;
   };
-  CHECK_THROWS_AS(run_eight(throws), std::domain_error);
+  check_throws<std::domain_error>([&] { run_eight(throws); }, {"the last"});
 }
 
 TEST_CASE("a captured array that is also an argument keeps the order of reads and writes") {
