@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <map>
 
+#include <kiln/bench/output/saving.hpp>
 #include <kiln/bench/output/terminal.hpp>
 #include <kiln/runtime/bundle/recorder.hpp>
 
@@ -70,7 +71,7 @@ class JobFolder : Immovable {
     for (const std::string& target : targets) append(lines, {target, "\n"});
     if (::mkdtemp(path_.data()) == nullptr ||
         !replace_file(concat({path_, Recorder::targets_file}), lines, 0600))
-      fail<Error>({"cannot write \"", output, "\": ", std::strerror(errno)});
+      fail_to_write(output, errno);
   }
   ~JobFolder() {
     std::error_code ignored;
@@ -126,7 +127,7 @@ void write(const std::string& path, const std::vector<std::string>& targets,
     return std::ranges::find(targets, entry.target) - targets.begin();
   });
   if (!replace_file(real_path(path), encode_bundle(targets, entries), 0666))
-    fail<Error>({"cannot write \"", path, "\": ", std::strerror(errno)});
+    fail_to_write(path, errno);
 }
 
 /// It checks every entry.

@@ -2,12 +2,20 @@
 
 #include <algorithm>
 
+#include <kiln/ast/vectors.hpp>
 #include <kiln/bench/autotuned.hpp>
 #include <kiln/core/cache.hpp>
 #include <kiln/launch/code_reuse.hpp>
+#include <kiln/runtime/cache/sealed.hpp>
 #include <kiln/runtime/device/devices.hpp>
 
 namespace kiln::bench::detail {
+
+KILN_API void append_shape(const ViewRef& array, std::string& shape) {
+  for (const Index extent : array.layout.extents) shape += bytes_of(extent);
+  for (const Index stride : array.layout.strides) shape += bytes_of(stride);
+  shape += reinterpret_cast<std::uintptr_t>(array.data) % widest_vector == 0 ? 'a' : 'u';
+}
 
 class Winners {
  public:
@@ -29,11 +37,12 @@ KILN_API Ranking rank_trials(const std::vector<Trial>& trials, const Outputs& wr
   return ranking;
 }
 
-KILN_API void run_winner(Winners& winners, std::string shape, Callback<Work(std::size_t)> make,
-                         Callback<Ranking()> rank, const StreamRef& stream) {
+KILN_API void run_winner(Winners& winners, const void* types, std::string shape,
+                         Callback<Work(std::size_t)> make, Callback<Ranking()> rank,
+                         const StreamRef& stream) {
   const CodeReuse reuse(*winners.code);
   const ExpectedCompiles expected;
-  append_bytes(shape, &current_device());
+  shape.append(bytes_of(types)).append(bytes_of(&current_device()));
   // The numbers among the arguments may rule out the winner. If they rule out all that suited the
   // first call, the shape gets a further ranking.
   for (;; shape += '+') {

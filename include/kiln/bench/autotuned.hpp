@@ -13,24 +13,15 @@ namespace kiln::bench {
 
 namespace detail {
 
-template <class Number>
-void append_bytes(std::string& key, const Number& number) {
-  key.append(reinterpret_cast<const char*>(&number), sizeof number);
-}
+/// Adds the array's extents and strides, and whether it is aligned for vector accesses.
+KILN_API void append_shape(const ViewRef& array, std::string& shape);
 
-/// Adds the extents, strides and alignment of an argument's arrays. Other values do not count, or
-/// a number that changes would tune at each call.
+/// Only an argument's arrays count, or a number that changes would tune at each call.
 void describe_shape(auto& argument, std::string& shape) {
   for_each_part(argument, [&]<class X>(X& part) {
     static_assert(!std::is_pointer_v<X> || std::is_const_v<std::remove_pointer_t<X>>,
                   "kiln: autotuned cannot put back what is written through a pointer. Pass a View");
-    if constexpr (DeviceArray<X&>) {
-      constexpr std::uintptr_t widest_access = 16;
-      const auto view = view_of(part);
-      for (const Index extent : layout_of(view).extents) append_bytes(shape, extent);
-      for (const Index stride : layout_of(view).strides) append_bytes(shape, stride);
-      shape += reinterpret_cast<std::uintptr_t>(view.data()) % widest_access == 0 ? 'a' : 'u';
-    }
+    if constexpr (DeviceArray<X&>) append_shape(erased(view_of(part)), shape);
   });
   shape += ';';
 }
@@ -57,9 +48,11 @@ using Ranking = std::vector<std::size_t>;
 KILN_API Ranking rank_trials(const std::vector<Trial>& trials, const Outputs& writable,
                              const Options& options, SourceLocation where);
 
-/// Runs the winner for `shape`. `make` gives the candidate at a place in the space.
-KILN_API void run_winner(Winners& winners, std::string shape, Callback<Work(std::size_t)> make,
-                         Callback<Ranking()> rank, const StreamRef& stream);
+/// Runs the fastest candidate for arguments of these `types` (a `type_tag`) and this `shape`.
+/// `make` gives the candidate at an index into the space, and `rank` tunes if the shape is new.
+KILN_API void run_winner(Winners& winners, const void* types, std::string shape,
+                         Callback<Work(std::size_t)> make, Callback<Ranking()> rank,
+                         const StreamRef& stream);
 
 /// Copies share what they have learnt.
 template <class Make, class... Axes>
@@ -74,7 +67,6 @@ class Autotuned {
   template <class... Args>
   void operator()(Args&&... args) const {
     std::string shape;
-    append_bytes(shape, &type_tag<decltype(kept(args))...>);
     (describe_shape(args, shape), ...);
     const auto make_one = [&](const auto&... values) -> Work {
       if constexpr (std::is_invocable_r_v<Work, const Make&, decltype(values)..., Args&...>) {
@@ -97,7 +89,8 @@ class Autotuned {
       (add_writable(args, writable), ...);
       return rank_trials(make_trials(space_, make_one, where_), writable, options_, where_);
     };
-    run_winner(*winners_, std::move(shape), make_at, rank, options_.stream);
+    run_winner(*winners_, &type_tag<decltype(kept(args))...>, std::move(shape), make_at, rank,
+               options_.stream);
   }
 
  private:

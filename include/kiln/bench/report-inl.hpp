@@ -26,7 +26,7 @@ inline std::string method_text(const Measurement& result) {
     const double share = result.working_set / static_cast<double>(result.hardware.l2_bytes);
     append(text, {", ", share < 0.005 ? "<0.01" : fixed(share, share < 10 ? 2 : 0), " x L2"});
   }
-  if (result.overhead > 0) append(text, {", ", digits(result.overhead), " if empty"});
+  if (result.overhead > 0) append(text, {", ", shortest_text(result.overhead), " if empty"});
   if (result.modes != default_modes && !result.modes.empty()) append(text, {", ", result.modes});
   return text;
 }
@@ -48,7 +48,7 @@ inline double share_of_float_peak(const Measurement& result) {
 inline std::string rate_text(double rate, double share, std::string (*text_of)(double)) {
   if (rate <= 0) return "";
   if (share <= 0) return text_of(rate);
-  const std::string of_peak = fixed(100 * share, 0) + "%";
+  const std::string of_peak = whole_percent(share);
   return text_of(rate) + std::string(of_peak.size() < 4 ? 5 - of_peak.size() : 1, ' ') + of_peak;
 }
 

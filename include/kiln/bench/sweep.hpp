@@ -39,9 +39,9 @@ std::string value_text(const T& value) {
   } else if constexpr (std::is_same_v<T, Mode>) {
     return std::string(name_of(value));
   } else if constexpr (std::is_enum_v<T>) {
-    return digits(+static_cast<std::underlying_type_t<T>>(value));
+    return format_number(+static_cast<std::underlying_type_t<T>>(value));
   } else if constexpr (Arithmetic<T>) {
-    return digits(+value);
+    return format_number(+value);
   } else if constexpr (std::is_same_v<T, Dim3>) {
     return describe(value);
   } else {

@@ -266,7 +266,7 @@ KILN_API std::string Tuning::table() const {
     const bool is_timed = trial.samples > 0;
     table.add({parameters_text(trial.parameters), is_timed ? amount_text(trial.median, unit) : "",
                is_timed && best().median > 0 ? fixed(trial.median / best().median, 3) + "x" : "",
-               is_timed ? digits(trial.samples) : "",
+               is_timed ? decimal(trial.samples) : "",
                concat({statuses[static_cast<std::size_t>(trial.status)],
                        trial.reason.substr(0, trial.reason.find('\n')),
                        trial.is_stored ? ", in an earlier run" : ""})});

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <kiln/ast/vectors.hpp>
 #include <kiln/bench/timing/kernels_seen.hpp>
 #include <kiln/bench/work.hpp>
 #include <kiln/launch/compile/lowered_kernel.hpp>
@@ -27,6 +28,12 @@ KILN_API void detail::inspect_launch(Callback<void()> run, const Launch& launch,
   };
   const LaunchWatch watch(note, true);
   run();
+}
+
+KILN_API void detail::describe_array(const ViewRef& array, std::string& identity) {
+  append(identity,
+         {describe(array.layout.extents), describe(array.layout.strides),
+          reinterpret_cast<std::uintptr_t>(array.data) % std::uintptr_t{cache_line_bytes}});
 }
 
 KILN_API Work Work::then(const Work& next) const {

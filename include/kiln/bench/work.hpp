@@ -98,13 +98,15 @@ void for_each_part(X& argument, const auto& visit) {
   }
 }
 
-/// Adds all of an argument that bears on speed to `identity`. Addresses change from run to run.
+/// Adds the array's layout and its offset in a cache line. Its address changes from run to run.
+KILN_API void describe_array(const ViewRef& array, std::string& identity);
+
+/// Adds all of an argument that bears on speed to `identity`. The keys in tuning files are digests
+/// of that text, so a change to it discards every stored time.
 void describe_argument(const auto& argument, std::string& identity) {
   for_each_part(argument, [&]<class X>(const X& part) {
     if constexpr (DeviceArray<X>) {
-      constexpr std::uintptr_t cache_line = 128;
-      append(identity, {describe(layout_of(part).extents), describe(layout_of(part).strides),
-                        reinterpret_cast<std::uintptr_t>(part.data()) % cache_line});
+      describe_array(erased(part), identity);
     } else if constexpr (kiln::detail::copies_as_bytes<X> && !std::is_pointer_v<X>) {
       identity.append(reinterpret_cast<const char*>(&part), sizeof part);
     }

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <vector>
 
+#include <kiln/ast/vectors.hpp>
 #include <kiln/bench/counters/limiter.hpp>
 #include <kiln/bench/counters/range_profiler.hpp>
 #include <kiln/bench/timing/timer.hpp>
@@ -69,7 +70,6 @@ inline std::vector<HardwareMetric> metrics_for(Arch arch) {
 /// Counts that share a field add up. Of two shares, the larger stands.
 inline Profile profile_of(const std::vector<HardwareMetric>& metrics,
                           const std::vector<double>& values) {
-  constexpr double sector_bytes = 32;
   Profile profile;
   for (std::size_t k = 0; k < metrics.size(); ++k) {
     const double value = std::isfinite(values[k]) ? std::max(values[k], 0.0) : 0;
@@ -79,7 +79,7 @@ inline Profile profile_of(const std::vector<HardwareMetric>& metrics,
   }
   profile.seconds *= 1e-9;
   profile.sectors_per_request = profile.global_sectors / std::max(profile.global_requests, 1.0);
-  profile.spill_bytes = sector_bytes * profile.local_sectors;
+  profile.spill_bytes = double{sector_bytes} * profile.local_sectors;
   return profile;
 }
 

@@ -28,8 +28,6 @@ inline Reading largest(std::initializer_list<Reading> all) {
   return *std::ranges::max_element(all, {}, &Reading::value);
 }
 
-inline std::string whole_percent(double share) { return fixed(100 * share, 0) + "%"; }
-
 /// The habit that makes a kernel's memory traffic more than it need be, or nothing.
 inline std::string wasteful_access(const Profile& profile, int widest_access) {
   const double sectors = profile.global_sectors + profile.local_sectors + profile.atomic_sectors;

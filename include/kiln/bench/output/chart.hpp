@@ -62,11 +62,11 @@ class Scale {
 inline std::string tick_text(double value, std::string_view unit, bool is_binary = false) {
   constexpr std::array prefixes{"p", "n", "u", "m", "", "k", "M", "G", "T", "P"};
   constexpr std::array binary_prefixes{"", "Ki", "Mi", "Gi", "Ti", "Pi"};
-  if (value == 0 || !std::isfinite(value)) return digits(std::abs(value));
+  if (value == 0 || !std::isfinite(value)) return shortest_text(std::abs(value));
   const double step = is_binary ? 1024 : 1000;
   const double power = std::clamp(std::floor(std::log(std::abs(value)) / std::log(step) + 1e-9),
                                   unit == "s" ? -4.0 : 0.0, unit == "s" ? 0.0 : 5.0);
-  return concat({digits(value / std::pow(step, power), std::chars_format::general, 4),
+  return concat({format_number(value / std::pow(step, power), std::chars_format::general, 4),
                  unit.empty() ? "" : " ",
                  is_binary ? binary_prefixes[static_cast<std::size_t>(power)]
                            : prefixes[static_cast<std::size_t>(power + 4)],

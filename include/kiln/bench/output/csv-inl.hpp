@@ -60,21 +60,21 @@ struct CsvColumns {
 /// The columns that follow the name and the parameters.
 inline Parameters csv_figures(const Measurement& result, const CsvColumns& columns) {
   const auto known = [](double value) {
-    return value > 0 && std::isfinite(value) ? digits(value) : "";
+    return value > 0 && std::isfinite(value) ? shortest_text(value) : "";
   };
   const Ratio ratio = result.ratio.value_or(Ratio{.value = 0, .low = 0, .high = 0});
   Parameters figures{{"mode", std::string(name_of(result.mode))},
                      {"clock", result.is_wall_clock                                    ? "wall"
                                : result.mode == Mode::cold || result.mode == Mode::hot ? "events"
                                                                                        : ""},
-                     {"median" + columns.suffix, digits(result.median)},
-                     {"lower_quartile" + columns.suffix, digits(result.lower_quartile)},
-                     {"upper_quartile" + columns.suffix, digits(result.upper_quartile)},
-                     {"fastest" + columns.suffix, digits(result.fastest)},
-                     {"noise", digits(result.noise())},
-                     {"samples", digits(result.samples)},
-                     {"throttled", digits(result.throttled)},
-                     {"batch", digits(result.batch)},
+                     {"median" + columns.suffix, shortest_text(result.median)},
+                     {"lower_quartile" + columns.suffix, shortest_text(result.lower_quartile)},
+                     {"upper_quartile" + columns.suffix, shortest_text(result.upper_quartile)},
+                     {"fastest" + columns.suffix, shortest_text(result.fastest)},
+                     {"noise", shortest_text(result.noise())},
+                     {"samples", decimal(result.samples)},
+                     {"throttled", decimal(result.throttled)},
+                     {"batch", decimal(result.batch)},
                      {"first_call_seconds", known(result.first_call)},
                      {"bytes_per_second", known(result.bytes_per_second())},
                      {"share_of_peak_bandwidth", known(result.share_of_peak_bandwidth())},
@@ -92,8 +92,8 @@ inline Parameters csv_figures(const Measurement& result, const CsvColumns& colum
                      {"nvrtc", result.hardware.nvrtc}};
   if (!columns.has_counters) return figures;
   for (const auto& [name, member] : counter_fields)
-    figures.push_back(
-        {concat({"counted_", name}), result.counters ? digits(*result.counters.*member) : ""});
+    figures.push_back({concat({"counted_", name}),
+                       result.counters ? shortest_text(*result.counters.*member) : ""});
   figures.push_back({"limiter", result.limiter});
   return figures;
 }

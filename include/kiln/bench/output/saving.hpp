@@ -14,12 +14,17 @@ namespace kiln::bench::detail {
   fail<Error>({"cannot write \"", path, "\": ", std::strerror(cause)});
 }
 
+inline std::string folder_holding(const std::string& path) {
+  const std::size_t slash = path.rfind('/');
+  return slash == std::string::npos ? "." : path.substr(0, slash + 1);
+}
+
 /// Throws if `path` cannot be written, or if it holds something and `remedy` is not empty.
 inline void check_writable(const std::string& path, std::string_view remedy) {
   struct stat status{};
   if (::stat(path.c_str(), &status) != 0) {
-    const std::string folder = path.substr(0, path.rfind('/') + 1) + ".";
-    if (path.empty() || ::access(folder.c_str(), W_OK) != 0) fail_to_write(path, errno);
+    if (path.empty() || ::access(folder_holding(path).c_str(), W_OK) != 0)
+      fail_to_write(path, errno);
     return;
   }
   if (S_ISDIR(status.st_mode)) fail_to_write(path, EISDIR);

@@ -15,9 +15,10 @@
 
 namespace kiln::bench::detail {
 
-/// Takes what `std::to_chars` does. Alone, a number gets the fewest digits that read back as it.
+/// Takes the arguments of `std::to_chars`. It is for what `shortest_text` and `decimal` cannot
+/// print: a `float`, a precision or a base.
 template <class Number, class... Format>
-std::string digits(Number value, Format... format) {
+std::string format_number(Number value, Format... format) {
   std::array<char, 400> text{};
   return {text.data(), std::to_chars(text.begin(), text.end(), value, format...).ptr};
 }
@@ -33,10 +34,11 @@ std::optional<Number> number_in(std::string_view text) {
 }
 
 inline std::string fixed(double value, int decimals) {
-  return digits(value, std::chars_format::fixed, decimals);
+  return format_number(value, std::chars_format::fixed, decimals);
 }
 
 inline std::string percent(double share) { return fixed(100 * share, 1) + "%"; }
+inline std::string whole_percent(double share) { return fixed(100 * share, 0) + "%"; }
 
 /// With four significant digits, in the largest unit that leaves a whole part.
 inline std::string scaled(double value, std::initializer_list<std::string_view> units,
@@ -52,7 +54,7 @@ inline std::string time_text(double seconds) {
 
 /// With at least four significant digits.
 inline std::string plain_text(double value) {
-  if (value != 0 && value < 1) return digits(value, std::chars_format::general, 4);
+  if (value != 0 && value < 1) return format_number(value, std::chars_format::general, 4);
   return fixed(value, value >= 999.95 ? 0 : value >= 99.995 ? 1 : value >= 9.9995 ? 2 : 3);
 }
 

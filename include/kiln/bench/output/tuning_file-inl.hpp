@@ -28,7 +28,7 @@ KILN_API std::string digest(std::string_view text) {
   constexpr std::uint64_t ones = ~std::uint64_t{0};
   boost::crc_optimal<64, 0x42f0'e1eb'a9ea'3693, ones, ones, true, true> crc;  // CRC-64/XZ
   crc.process_bytes(text.data(), text.size());
-  return digits(static_cast<std::uint64_t>(crc.checksum()), 16);
+  return format_number(static_cast<std::uint64_t>(crc.checksum()), 16);
 }
 
 /// As `touch` or `mktemp` leaves a file.
@@ -53,8 +53,7 @@ KILN_API std::vector<StoredTrial> read_tuning_file(const std::string& path) {
 }
 
 KILN_API void extend_tuning_file(const std::string& path, const std::vector<StoredTrial>& added) {
-  const std::size_t slash = path.rfind('/');
-  const std::string folder = slash == std::string::npos ? "." : path.substr(0, slash + 1);
+  const std::string folder = folder_holding(path);
   if (!make_folders(folder)) fail_to_write(path, errno);
   // Other processes may be adding theirs. Where folders cannot be locked, the last one wins.
   const File lock = open_to_read(folder);

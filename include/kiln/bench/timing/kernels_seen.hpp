@@ -7,8 +7,10 @@
 #include <string>
 
 #include <kiln/ast/analysis/memory_access.hpp>
+#include <kiln/ast/vectors.hpp>
 #include <kiln/bench/measure.hpp>
 #include <kiln/bench/output/text.hpp>
+#include <kiln/bench/timing/plausibility.hpp>
 #include <kiln/bench/work.hpp>
 #include <kiln/core/parse/ptx_reader.hpp>
 #include <kiln/launch/kernel_variants.hpp>
@@ -48,7 +50,7 @@ class KernelsSeen {
                           const Geometry& geometry, ArgumentList arguments) {
       add(variant);
       lanes_ += static_cast<double>(volume(geometry.grid)) *
-                static_cast<double>(std::min<Index>(volume(geometry.block), 128));
+                static_cast<double>(std::min<Index>(volume(geometry.block), lanes_per_processor));
       if (options.counters) add_writes(traced, arguments, writes_);
       const auto starts_clock = [](const Node& node) { return node.is(Op::start_timing); };
       if (options.mode == Mode::cycles && std::ranges::any_of(traced.nodes, starts_clock))
@@ -80,7 +82,7 @@ class KernelsSeen {
   }
 
   /// The most bytes that a thread moves to or from global memory at once.
-  int widest_access() const { return widest_access_ > 0 ? widest_access_ : 16; }
+  int widest_access() const { return widest_access_ > 0 ? widest_access_ : int{widest_vector}; }
 
   /// The arrays that they wrote, but for those that have ended.
   Outputs written() const {
@@ -113,7 +115,7 @@ class KernelsSeen {
     for (const PtxInstruction& instruction : read_instructions(ptx)) {
       for (const char* part : {"mma", "f16", "f32x2", "dp4a", "dp2a"})
         has_packed_arithmetic_ |= instruction.has(part);
-      if (instruction.is("cp")) widest_access_ = std::max(widest_access_, 16);
+      if (instruction.is("cp")) widest_access_ = std::max(widest_access_, int{widest_vector});
       const bool is_global = !instruction.has(".param") && !instruction.has(".shared") &&
                              !instruction.has(".local") && !instruction.has(".const");
       if (!is_global || !(instruction.is("ld") || instruction.is("st"))) continue;

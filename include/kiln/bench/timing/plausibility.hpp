@@ -9,6 +9,9 @@
 
 namespace kiln::bench::detail {
 
+/// The most threads for which a multiprocessor starts an instruction in one cycle.
+inline constexpr int lanes_per_processor = 128;
+
 /// The most bytes a second that could reach the multiprocessors, given where the data must be.
 inline double bandwidth_ceiling(const Measurement& result) {
   // For each multiprocessor. No architecture that kiln knows has more.
@@ -50,7 +53,7 @@ inline std::optional<std::string> implausibility_note(const Measurement& result,
     return removed({"The bandwidth is above the hardware's peak for such a working set"}) +
            (fits_l2 ? " Or else its writes had not yet left L2." : "");
   }
-  const double lanes = 128.0 * hardware.processors;
+  const double lanes = double{lanes_per_processor} * hardware.processors;
   const double in_cycle = 2 * (scalar_lanes ? std::min(*scalar_lanes, lanes) : tensor_gain * lanes);
   if (result.operations / seconds > slack * in_cycle * hardware.clock_hz)
     return removed({"The rate of operations is above the hardware's peak"});

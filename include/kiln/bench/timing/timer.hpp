@@ -64,8 +64,8 @@ inline std::string unit_of(const Options& options) {
 inline void check_options(const Options& options, SourceLocation where) {
   const auto check = [&](const char* name, double value, double least) {
     if (!(value >= least) || !std::isfinite(value)) {
-      fail<Error>(where, {"the option .", name, " is ", digits(value),
-                          ", but it takes a number from ", digits(least), " up"});
+      fail<Error>(where, {"the option .", name, " is ", shortest_text(value),
+                          ", but it takes a number from ", shortest_text(least), " up"});
     }
   };
   check("bytes", options.bytes, 0);
@@ -234,9 +234,10 @@ class Timer {
     double total = 0;
     for (int call = 0; call < candidate.batch; ++call) total += parts_of(*candidate.work).run();
     if (!(total >= 0) || !std::isfinite(total)) {
-      fail<Error>(where_, {"in Mode::manual the callable must return its ", unit_of(options_),
-                           " as a number, from 0 up, but it gave ",
-                           std::isnan(total) ? "no number" : digits(total / candidate.batch)});
+      fail<Error>(where_,
+                  {"in Mode::manual the callable must return its ", unit_of(options_),
+                   " as a number, from 0 up, but it gave ",
+                   std::isnan(total) ? "no number" : shortest_text(total / candidate.batch)});
     }
     return {total / candidate.batch};
   }

@@ -39,14 +39,14 @@ struct Lane {
   }
 
   std::string text(const char* element) const {
-    if (*type == types::f64) return digits(number(element));
-    if (is_floating()) return digits(static_cast<float>(number(element)));
+    if (*type == types::f64) return shortest_text(number(element));
+    if (is_floating()) return format_number(static_cast<float>(number(element)));
     if (*type == types::i128) return decimal(read<__int128_t>(element));
     if (*type == types::u128) return decimal(read<__uint128_t>(element));
     const auto bits = read<std::uint64_t>(element);
     const int unused = 64 - type->bits();
-    return type->is_signed() ? digits(static_cast<std::int64_t>(bits << unused) >> unused)
-                             : digits(bits);
+    return type->is_signed() ? decimal(static_cast<std::int64_t>(bits << unused) >> unused)
+                             : decimal(bits);
   }
 
   /// Enough for sums that are taken in another order.
@@ -114,7 +114,7 @@ inline std::string disagreement(const Type& type, std::span<const Index> extents
       }
       return concat({"element ", position_text(extents, static_cast<Index>(at / type.size)),
                      lane.path, " is ", lane.text(got), ", not ", lane.text(wanted),
-                     is_floating ? " (.tolerance is " + digits(allowed) + ")" : ""});
+                     is_floating ? " (.tolerance is " + shortest_text(allowed) + ")" : ""});
     }
   }
   return "";
