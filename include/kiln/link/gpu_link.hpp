@@ -8,6 +8,7 @@
 #include <kiln/backend/cuda/nvjitlink.hpp>
 #include <kiln/backend/cuda/nvrtc.hpp>
 #include <kiln/core/warning.hpp>
+#include <kiln/link/header_overlay.hpp>
 #include <kiln/link/job.hpp>
 #include <kiln/link/nvrtc_headers.hpp>
 
