@@ -15,28 +15,28 @@ namespace {
 
 using namespace bench::detail;
 
-struct Stored {
+struct CachedFile {
   std::string path;
   double bytes;
   std::time_t used_at;
 };
 
 /// The most recently used first.
-std::vector<Stored> files_in(const std::string& folder, std::string_view extension) {
+std::vector<CachedFile> files_in(const std::string& folder, std::string_view extension) {
   if (::access(folder.c_str(), R_OK | X_OK) != 0 && errno != ENOENT)
     fail<Error>({"cannot read the folder \"", folder, "\": ", std::strerror(errno)});
-  std::vector<Stored> files;
+  std::vector<CachedFile> files;
   for_each_path(folder, [&](const std::string& path, const struct stat& status) {
     if (S_ISREG(status.st_mode) && path.ends_with(extension))
       files.push_back({path, static_cast<double>(status.st_size), status.st_mtime});
   });
-  std::ranges::sort(files, std::greater{}, &Stored::used_at);
+  std::ranges::sort(files, std::greater{}, &CachedFile::used_at);
   return files;
 }
 
-std::string total_text(const std::vector<Stored>& files, std::string_view noun) {
+std::string total_text(const std::vector<CachedFile>& files, std::string_view noun) {
   double bytes = 0;
-  for (const Stored& file : files) bytes += file.bytes;
+  for (const CachedFile& file : files) bytes += file.bytes;
   return concat(
       {files.size(), " ", noun, files.size() == 1 ? "" : "s", " (", size_text(bytes), ")"});
 }
@@ -77,10 +77,10 @@ std::pair<std::string, std::string> describe_tuning(const std::string& path) {
   }
 }
 
-void list(const std::vector<Stored>& kernels, const std::vector<Stored>& tunings) {
+void list(const std::vector<CachedFile>& kernels, const std::vector<CachedFile>& tunings) {
   Table table({{"kind"}, {"used"}, {"size", Table::right}, {"device"}, {"name"}});
-  const auto add = [&](const char* kind, const std::vector<Stored>& files, auto describe) {
-    for (const Stored& file : files) {
+  const auto add = [&](const char* kind, const std::vector<CachedFile>& files, auto describe) {
+    for (const CachedFile& file : files) {
       const auto [name, device] = describe(file.path);
       table.add({kind, date_text(file.used_at), size_text(file.bytes), device, name});
     }
@@ -90,8 +90,8 @@ void list(const std::vector<Stored>& kernels, const std::vector<Stored>& tunings
   if (!kernels.empty() || !tunings.empty()) print(table.text());
 }
 
-void remove_all(const std::vector<Stored>& files, std::string_view noun) {
-  for (const Stored& file : files) {
+void remove_all(const std::vector<CachedFile>& files, std::string_view noun) {
+  for (const CachedFile& file : files) {
     if (::unlink(file.path.c_str()) != 0 && errno != ENOENT)
       fail<Error>({"cannot remove \"", file.path, "\": ", std::strerror(errno)});
   }
@@ -106,8 +106,8 @@ int cache(const CommandLine& line) {
     fail<UsageError>({"cache takes one of list, size and clear, not \"", action, "\""});
   const std::string folder = settings::cache_folder();
   if (folder.empty()) fail<Error>({"there is no cache, since HOME is not set. Set KILN_CACHE_DIR"});
-  const std::vector<Stored> kernels = files_in(folder, DiskCache::extension);
-  const std::vector<Stored> tunings = files_in(tuning_folder(folder), tuning_extension);
+  const std::vector<CachedFile> kernels = files_in(folder, DiskCache::extension);
+  const std::vector<CachedFile> tunings = files_in(tuning_folder(folder), tuning_extension);
 
   if (action == "clear") {
     remove_all(kernels, "kernel");

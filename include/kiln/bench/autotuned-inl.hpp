@@ -17,13 +17,15 @@ KILN_API void append_shape(const ViewRef& array, std::string& shape) {
   shape += reinterpret_cast<std::uintptr_t>(array.data) % widest_vector == 0 ? 'a' : 'u';
 }
 
-class Winners {
+class RankingCache {
  public:
   Cache<std::string, Ranking, kept_kernels> rankings;  ///< For each shape.
   const std::shared_ptr<CodeStore> code = make_code_store();
 };
 
-KILN_API std::shared_ptr<Winners> make_winners() { return std::make_shared<Winners>(); }
+KILN_API std::shared_ptr<RankingCache> make_ranking_cache() {
+  return std::make_shared<RankingCache>();
+}
 
 KILN_API Ranking rank_trials(const std::vector<Trial>& trials, const Outputs& writable,
                              const Options& options, SourceLocation where) {
@@ -37,17 +39,17 @@ KILN_API Ranking rank_trials(const std::vector<Trial>& trials, const Outputs& wr
   return ranking;
 }
 
-KILN_API void run_winner(Winners& winners, const void* types, std::string shape,
+KILN_API void run_winner(RankingCache& cache, const void* types, std::string shape,
                          Callback<Work(std::size_t)> make, Callback<Ranking()> rank,
                          const StreamRef& stream) {
-  const CodeReuse reuse(*winners.code);
+  const CodeReuse reuse(*cache.code);
   const ExpectedCompiles expected;
   shape.append(bytes_of(types)).append(bytes_of(&current_device()));
   // The numbers among the arguments may rule out the winner. If they rule out all that suited the
   // first call, the shape gets a further ranking.
   for (;; shape += '+') {
     bool is_new = false;
-    const auto ranking = winners.rankings.find_or_make(shape, [&] {
+    const auto ranking = cache.rankings.find_or_make(shape, [&] {
       is_new = true;
       return rank();
     });

@@ -40,8 +40,8 @@ template <class... Ts>
 inline constexpr char type_tag = 0;
 
 /// The winner for each shape and device. Any thread may use it.
-class Winners;
-KILN_API std::shared_ptr<Winners> make_winners();
+class RankingCache;
+KILN_API std::shared_ptr<RankingCache> make_ranking_cache();
 
 /// The valid candidates by their places in the space, the fastest first.
 using Ranking = std::vector<std::size_t>;
@@ -50,7 +50,7 @@ KILN_API Ranking rank_trials(const std::vector<Trial>& trials, const Outputs& wr
 
 /// Runs the fastest candidate for arguments of these `types` (a `type_tag`) and this `shape`.
 /// `make` gives the candidate at an index into the space, and `rank` tunes if the shape is new.
-KILN_API void run_winner(Winners& winners, const void* types, std::string shape,
+KILN_API void run_winner(RankingCache& cache, const void* types, std::string shape,
                          Callback<Work(std::size_t)> make, Callback<Ranking()> rank,
                          const StreamRef& stream);
 
@@ -89,8 +89,8 @@ class Autotuned {
       (add_writable(args, writable), ...);
       return rank_trials(make_trials(space_, make_one, where_), writable, options_, where_);
     };
-    run_winner(*winners_, &type_tag<decltype(kept(args))...>, std::move(shape), make_at, rank,
-               options_.stream);
+    run_winner(*cache_, &type_tag<decltype(bound_argument(args))...>, std::move(shape), make_at,
+               rank, options_.stream);
   }
 
  private:
@@ -99,7 +99,7 @@ class Autotuned {
   Options options_;
   SourceLocation where_;
   std::size_t points_ = space_.checked_size(where_);
-  std::shared_ptr<Winners> winners_ = make_winners();
+  std::shared_ptr<RankingCache> cache_ = make_ranking_cache();
 };
 
 }  // namespace detail

@@ -43,7 +43,9 @@ KILN_API Measurement detail::measure_work(const Work& work, const Options& optio
   timer.call(candidate);
 
   StoppingRule rule(options.min_samples, options.max_seconds);
-  const auto is_settled = [&] { return steady(candidate.samples).is_settled(options.precision); };
+  const auto is_settled = [&] {
+    return unthrottled(candidate.samples).is_settled(options.precision);
+  };
   const Stopwatch watch;
   for (int rounds = 0; !rule.is_done(rounds, watch.seconds(), is_settled); ++rounds)
     timer.sample(candidate, [] {});

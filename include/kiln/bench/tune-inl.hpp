@@ -27,7 +27,7 @@ class Tuner {
       : trials_(trials), options_(options), where_(where), set_(trials, options, where) {}
 
   void run(const Outputs* reachable) {
-    if (reachable != nullptr) keep_unnamed_writes(*reachable);
+    if (reachable != nullptr) save_unnamed_writes(*reachable);
     load_stored_times();
     choose_reference();
     {
@@ -48,13 +48,13 @@ class Tuner {
  private:
   bool is_valid(std::size_t k) const { return trials_[k].status <= Status::dropped; }
 
-  void keep_unnamed_writes(const Outputs& reachable) {
+  void save_unnamed_writes(const Outputs& reachable) {
     for (std::size_t k = 0; k < trials_.size(); ++k) {
       const Candidate& candidate = set_.candidates[k];
       if (!parts_of(*candidate.work).skipped.empty() ||
           (candidate.is_bound() && !candidate.inspection.writes.has_others))
         continue;
-      if (!reachable.empty() || !options_.outputs.empty()) return set_.validator.keep(reachable);
+      if (!reachable.empty() || !options_.outputs.empty()) return set_.validator.save(reachable);
       fail<Error>(where_, {"autotuned cannot put back what the candidate ",
                            parameters_text(trials_[k].parameters),
                            " overwrites, since that is a plain callable or writes through a "
@@ -173,12 +173,12 @@ class Tuner {
     };
     const auto are_settled = [&] {
       return std::ranges::all_of(running, [&](const Candidate* candidate) {
-        return steady(candidate->samples).is_settled(options_.precision);
+        return unthrottled(candidate->samples).is_settled(options_.precision);
       });
     };
     const auto is_dropped = [&](const Candidate* candidate) {
       const double best = trials_[*fastest()].median;
-      if (!is_hopeless(steady(candidate->samples), best, options_.precision)) return false;
+      if (!is_hopeless(unthrottled(candidate->samples), best, options_.precision)) return false;
       trial_of(candidate).status = Status::dropped;
       return true;
     };
@@ -194,7 +194,7 @@ class Tuner {
       if (rounds < next_check && !is_done) continue;
       next_check = rounds + rounds / 4;
       for (const Candidate* candidate : running) {
-        const Distribution times = steady(candidate->samples);
+        const Distribution times = unthrottled(candidate->samples);
         trial_of(candidate).median = times.median();
         trial_of(candidate).samples = times.size();
       }

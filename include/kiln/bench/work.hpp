@@ -78,7 +78,7 @@ concept ListOfArguments = requires(X& list) {
 
 /// An argument as `bind` keeps it.
 template <class X>
-auto kept(X&& argument) {
+auto bound_argument(X&& argument) {
   if constexpr (DeviceArray<X>) {
     return view_of(std::forward<X>(argument));
   } else {
@@ -143,14 +143,14 @@ class Work {
 template <class AnyKernel, class... Args>
 Work bind(AnyKernel kernel, const typename kiln::detail::LaunchOf<AnyKernel>::type& launch,
           Args&&... args) {
-  return [&](auto... kept) {
-    const auto run = [=] { kernel(launch, kept...); };
+  return [&](auto... bound) {
+    const auto run = [=] { kernel(launch, bound...); };
     const auto inspect = [=](detail::Inspection& inspection) {
-      (detail::describe_argument(kept, inspection.identity), ...);
+      (detail::describe_argument(bound, inspection.identity), ...);
       detail::inspect_launch(run, launch, inspection);
     };
     return Work(detail::WorkParts{[run] { return detail::call_for_figure(run); }, inspect});
-  }(detail::kept(std::forward<Args>(args))...);
+  }(detail::bound_argument(std::forward<Args>(args))...);
 }
 
 /// For `tune`: a combination of values that makes no sense.

@@ -71,7 +71,7 @@ class Communicator : public detail::Ranks {
                   "kiln: MPI reduces only bool, integers of up to 64 bits, float, double and "
                   "complex numbers. Convert the array, or view it as numbers with as<U>");
     const detail::MpiView result = detail::destination(to, where);
-    const detail::AnyView wire = place_for(result, incoming_, where);
+    const detail::AnyView wire = buffer_for(result, incoming_, where);
     copy_views(wire, detail::reduction_input<To>(from), where);
     wait(where);
     detail::check_mpi(MPI_Allreduce(MPI_IN_PLACE, wire.data(), result.count(where), result.datatype,
@@ -91,7 +91,7 @@ class Communicator : public detail::Ranks {
   void broadcast(X&& array, int root, Where where = Where::current()) {
     const bool is_root = checked_rank(root, where) == rank_;
     const detail::MpiView view = detail::destination(array, where);
-    const detail::AnyView wire = place_for(view, incoming_, where);
+    const detail::AnyView wire = buffer_for(view, incoming_, where);
     if (is_root) copy_views(wire, view, where);
     wait(where);
     detail::check_mpi(MPI_Bcast(wire.data(), view.count(where), view.datatype, root, native_),
@@ -129,8 +129,9 @@ class Communicator : public detail::Ranks {
     if (!sends && !receives) return;
     const bool overlaps = out.ref().bytes().meets(in.ref().bytes());
     const detail::AnyView sent =
-        sends ? place_for(out, outgoing_, where, overlaps) : detail::AnyView();
-    const detail::AnyView received = receives ? place_for(in, incoming_, where) : detail::AnyView();
+        sends ? buffer_for(out, outgoing_, where, overlaps) : detail::AnyView();
+    const detail::AnyView received =
+        receives ? buffer_for(in, incoming_, where) : detail::AnyView();
     if (sends) copy_views(sent, out, where);
     wait(where);
 
@@ -150,8 +151,8 @@ class Communicator : public detail::Ranks {
   }
 
   /// The view itself if MPI can take it, and otherwise a contiguous staging area in `stage`.
-  detail::AnyView place_for(const detail::MpiView& view, Array<std::byte>& stage, Where where,
-                            bool must_stage = false) const {
+  detail::AnyView buffer_for(const detail::MpiView& view, Array<std::byte>& stage, Where where,
+                             bool must_stage = false) const {
     using namespace detail;
     refuse_while_tracing("this passes an array between ranks", where);
     require_mpi(where);

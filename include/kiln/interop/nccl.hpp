@@ -94,7 +94,7 @@ class Communicator : public detail::Ranks {
     using namespace detail;
     const detail::AnyView result = destination(to, where), given = reduction_input<To>(from);
     AnyArray stage;
-    const detail::AnyView wire = place_for(result, stage, where);
+    const detail::AnyView wire = buffer_for(result, stage, where);
     const bool is_direct = std::ranges::equal(given.extents(), result.extents()) &&
                            can_use(given) && !given.ref().bytes().meets(wire.ref().bytes());
     if (!is_direct) copy_views(wire, given, where);
@@ -118,7 +118,7 @@ class Communicator : public detail::Ranks {
     const bool is_root = checked_rank(root, where) == rank_;
     const detail::AnyView view = detail::destination(array, where);
     detail::AnyArray stage;
-    const detail::AnyView wire = place_for(view, stage, where);
+    const detail::AnyView wire = buffer_for(view, stage, where);
     if (is_root) copy_views(wire, view, where);
     queue("ncclBroadcast", wire.provenance, {}, where, [&](cudaStream_t stream) {
       return ncclBroadcast(wire.data(), wire.data(), wire.size_bytes(), ncclUint8, root, native_,
@@ -180,8 +180,9 @@ class Communicator : public detail::Ranks {
     }
     AnyArray outgoing, incoming;
     const bool overlaps = out.ref().bytes().meets(in.ref().bytes());
-    const detail::AnyView sent = to ? place_for(out, outgoing, where, overlaps) : detail::AnyView();
-    const detail::AnyView received = from ? place_for(in, incoming, where) : detail::AnyView();
+    const detail::AnyView sent =
+        to ? buffer_for(out, outgoing, where, overlaps) : detail::AnyView();
+    const detail::AnyView received = from ? buffer_for(in, incoming, where) : detail::AnyView();
     if (to) copy_views(sent, out, where);
     queue("sending or receiving", received.provenance, sent.provenance, where,
           [&](cudaStream_t stream) {
@@ -202,8 +203,8 @@ class Communicator : public detail::Ranks {
   }
 
   /// The view itself if NCCL can take it, and otherwise `stage`, as a new array of its shape.
-  detail::AnyView place_for(const detail::AnyView& view, detail::AnyArray& stage, Where where,
-                            bool must_stage = false) const {
+  detail::AnyView buffer_for(const detail::AnyView& view, detail::AnyArray& stage, Where where,
+                             bool must_stage = false) const {
     using namespace detail;
     refuse_while_tracing("this passes an array between ranks", where);
     if (&current_device() != &device_) {

@@ -61,7 +61,7 @@ inline LinkPart compile_for_gpu(const LinkInput& input, LinkJob& job) {
     const std::string log =
         replace_all(overlay.with_true_paths("\n" + unit.log()), "\n" + shown, "\n" + path);
     if (!unit.has_compiled()) {
-      if (overlay.mend(log)) continue;
+      if (overlay.copy_refused_headers(log)) continue;
       fail<CompileError>(input.where, {"NVRTC ", process_wide<Nvrtc>().version(), " refused ",
                                        input.name(), ":", log});
     }

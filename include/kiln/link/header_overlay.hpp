@@ -27,7 +27,7 @@ class HeaderOverlay {
   }
 
   /// Copies each header with a mark that NVRTC's log complains of. False if there is no new one.
-  bool mend(std::string_view log) {
+  bool copy_refused_headers(std::string_view log) {
     bool has_changed = false;
     for (std::size_t end = 0; (end = log.find("(1): error", end)) != log.npos; ++end) {
       const std::size_t start = log.rfind('\n', end) + 1;

@@ -92,10 +92,10 @@ inline std::vector<Profile> profile_work(const Candidate& candidate, Timer& time
   std::vector<const char*> names(metrics.size());
   std::ranges::transform(metrics, names.begin(), &HardwareMetric::name);
 
-  Validator saved(options);
-  saved.keep(candidate.kernels.written());
+  Validator validator(options);
+  validator.save(candidate.kernels.written());
   const auto reset = [&] {
-    saved.restore();
+    validator.restore();
     if (options.setup) options.setup();
     synchronize(where);
   };

@@ -18,8 +18,8 @@ class Scale {
   /// With a `base` of 0 it is linear, and includes 0. Otherwise the values must be positive.
   Scale(const std::vector<double>& values, double base) : base_(base) {
     const auto [least, most] = std::ranges::minmax(values);
-    low_ = base > 0 ? warp(least) : std::min(least, 0.0);
-    high_ = base > 0 ? warp(most) : std::max(most, 0.0);
+    low_ = base > 0 ? to_axis(least) : std::min(least, 0.0);
+    high_ = base > 0 ? to_axis(most) : std::max(most, 0.0);
     if (base == 0 && high_ > low_) {
       const double rough = high_ / 6 - low_ / 6;
       const double power = std::pow(10, std::floor(std::log10(rough)));
@@ -33,25 +33,25 @@ class Scale {
   }
 
   /// From 0 at the low end to 1 at the high end.
-  double share(double value) const { return (warp(value) - low_) / (high_ - low_); }
-  double low() const { return unwarp(low_); }
-  double high() const { return unwarp(high_); }
+  double share(double value) const { return (to_axis(value) - low_) / (high_ - low_); }
+  double low() const { return from_axis(low_); }
+  double high() const { return from_axis(high_); }
   bool is_binary() const { return base_ == 2; }
 
   std::vector<double> ticks() const {
     std::vector<double> values;
     for (int k = 0; k <= most_steps && low_ + k * step_ <= high_ + step_ / 1000; ++k)
-      values.push_back(unwarp(low_ + k * step_));
+      values.push_back(from_axis(low_ + k * step_));
     return values;
   }
 
  private:
   static constexpr int most_steps = 10;
 
-  double warp(double value) const {
+  double to_axis(double value) const {
     return base_ > 0 ? std::log(std::max(value, 1e-300)) / std::log(base_) : value;
   }
-  double unwarp(double place) const { return base_ > 0 ? std::pow(base_, place) : place; }
+  double from_axis(double place) const { return base_ > 0 ? std::pow(base_, place) : place; }
 
   double base_;
   double low_, high_;
@@ -73,7 +73,7 @@ inline std::string tick_text(double value, std::string_view unit, bool is_binary
                  unit});
 }
 
-struct Spot {
+struct SvgPoint {
   double x, y;
 };
 
@@ -94,25 +94,25 @@ class Svg {
     return 7.2 * static_cast<double>(width_of(text));
   }
 
-  void text(Spot at, const std::string& content, std::string_view anchor = "start",
+  void text(SvgPoint at, const std::string& content, std::string_view anchor = "start",
             std::string_view fill = ink, std::string_view attributes = "") {
     append(body_, {"<text x='", fixed(at.x, 1), "' y='", fixed(at.y, 1), "' text-anchor='", anchor,
                    "' fill='", fill, "' ", attributes, ">", escaped(content), "</text>\n"});
   }
 
-  void line(const std::vector<Spot>& spots, std::string_view stroke, int width = 1,
+  void line(const std::vector<SvgPoint>& points, std::string_view stroke, int width = 1,
             std::string_view pattern = "none") {
-    append(body_, {"<polyline points='", points(spots), "' fill='none' stroke='", stroke,
+    append(body_, {"<polyline points='", points_text(points), "' fill='none' stroke='", stroke,
                    "' stroke-width='", width, "' stroke-dasharray='", pattern, "'/>\n"});
   }
 
-  void area(const std::vector<Spot>& spots, std::string_view fill, double opacity) {
-    append(body_, {"<polygon points='", points(spots), "' fill='", fill, "' fill-opacity='",
+  void area(const std::vector<SvgPoint>& points, std::string_view fill, double opacity) {
+    append(body_, {"<polygon points='", points_text(points), "' fill='", fill, "' fill-opacity='",
                    fixed(opacity, 2), "'/>\n"});
   }
 
   /// A viewer shows `tip` under the pointer.
-  void dot(Spot at, std::string_view fill, const std::string& tip) {
+  void dot(SvgPoint at, std::string_view fill, const std::string& tip) {
     append(body_, {"<circle cx='", fixed(at.x, 1), "' cy='", fixed(at.y, 1), "' r='3.5' fill='",
                    fill, "'><title>", escaped(tip), "</title></circle>\n"});
   }
@@ -139,9 +139,10 @@ class Svg {
                        "&gt;");
   }
 
-  static std::string points(const std::vector<Spot>& spots) {
+  static std::string points_text(const std::vector<SvgPoint>& points) {
     std::string list;
-    for (const Spot& spot : spots) append(list, {fixed(spot.x, 1), ",", fixed(spot.y, 1), " "});
+    for (const SvgPoint& point : points)
+      append(list, {fixed(point.x, 1), ",", fixed(point.y, 1), " "});
     return list;
   }
 
@@ -194,7 +195,7 @@ class Chart {
 
   Svg& svg() { return svg_; }
 
-  Spot at(double x, double y) const {
+  SvgPoint at(double x, double y) const {
     return {std::lerp(left, right, x_.scale.share(x)), std::lerp(bottom, top, y_.scale.share(y))};
   }
 

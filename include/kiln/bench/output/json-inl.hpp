@@ -57,8 +57,8 @@ Json with_fields(const Record& record, Json object = Json::object()) {
 }
 
 template <class Record>
-void read_fields(const JsonPlace& place, Record& record, int version) {
-  const auto read = [&](const char* key, auto& value) { place[key].read(value); };
+void read_fields(const JsonCursor& cursor, Record& record, int version) {
+  const auto read = [&](const char* key, auto& value) { cursor[key].read(value); };
   for_each_field(record, read, [&](const char* key, auto& value) {
     if (version > 1) read(key, value);
   });
@@ -81,30 +81,30 @@ inline Json json_of(const Measurement& result, const Hardware& usual) {
   return object;
 }
 
-inline Ratio read_ratio(const JsonPlace& place) {
+inline Ratio read_ratio(const JsonCursor& cursor) {
   Ratio ratio{.high = std::numeric_limits<double>::infinity()};
-  place["baseline"].read(ratio.baseline);
-  place["value"].read(ratio.value);
-  place["low"].read(ratio.low);
-  if (place.has("high")) place["high"].read(ratio.high);
-  place["verdict"].read(ratio.verdict, verdict_names);
+  cursor["baseline"].read(ratio.baseline);
+  cursor["value"].read(ratio.value);
+  cursor["low"].read(ratio.low);
+  if (cursor.has("high")) cursor["high"].read(ratio.high);
+  cursor["verdict"].read(ratio.verdict, verdict_names);
   return ratio;
 }
 
-inline Measurement read_measurement(const JsonPlace& place, const JsonPlace& root) {
+inline Measurement read_measurement(const JsonCursor& cursor, const JsonCursor& root) {
   int version = 0;
   root["version"].read(version);
   Measurement result;
-  place["name"].read(result.name);
-  place["parameters"].read(result.parameters);
-  place["mode"].read(result.mode, mode_names);
-  read_fields(place, result, version);
-  if (place.has("counters")) read_fields(place["counters"], result.counters.emplace(), version);
-  if (place.has("ratio")) result.ratio = read_ratio(place["ratio"]);
-  if (place.has("notes")) {
-    for (const JsonPlace& note : place["notes"].items()) note.read(result.notes.emplace_back());
+  cursor["name"].read(result.name);
+  cursor["parameters"].read(result.parameters);
+  cursor["mode"].read(result.mode, mode_names);
+  read_fields(cursor, result, version);
+  if (cursor.has("counters")) read_fields(cursor["counters"], result.counters.emplace(), version);
+  if (cursor.has("ratio")) result.ratio = read_ratio(cursor["ratio"]);
+  if (cursor.has("notes")) {
+    for (const JsonCursor& note : cursor["notes"].items()) note.read(result.notes.emplace_back());
   }
-  read_fields((place.has("hardware") ? place : root)["hardware"], result.hardware, version);
+  read_fields((cursor.has("hardware") ? cursor : root)["hardware"], result.hardware, version);
   return result;
 }
 
@@ -123,9 +123,9 @@ KILN_API std::string Report::json() const {
 KILN_API Report Report::load(const std::string& path) {
   using namespace detail;
   Report report;
-  report_format.read(path, [&](const JsonPlace& root) {
-    for (const JsonPlace& place : root["results"].items())
-      report.results.push_back(read_measurement(place, root));
+  report_format.read(path, [&](const JsonCursor& root) {
+    for (const JsonCursor& cursor : root["results"].items())
+      report.results.push_back(read_measurement(cursor, root));
   });
   return report;
 }

@@ -34,26 +34,26 @@ inline std::string parameter_text(const Json& value) {
 }
 
 /// A value in a file, with the way to it for messages.
-class JsonPlace {
+class JsonCursor {
  public:
-  explicit JsonPlace(const Json& value, std::string path = "")
+  explicit JsonCursor(const Json& value, std::string path = "")
       : value_(value), path_(std::move(path)) {}
 
   bool has(const char* key) const { return value_.contains(key) && !value_[key].is_null(); }
 
-  JsonPlace operator[](const char* key) const {
+  JsonCursor operator[](const char* key) const {
     expect(value_.is_object(), "an object");
     std::string path = concat({path_, path_.empty() ? "" : ".", key});
     if (!value_.contains(key)) fail<Error>({path, " is missing"});
-    return JsonPlace(value_[key], std::move(path));
+    return JsonCursor(value_[key], std::move(path));
   }
 
-  std::vector<JsonPlace> items() const {
+  std::vector<JsonCursor> items() const {
     expect(value_.is_array(), "a list");
-    std::vector<JsonPlace> places;
+    std::vector<JsonCursor> cursors;
     for (const Json& item : value_)
-      places.emplace_back(item, concat({path_, "[", places.size(), "]"}));
-    return places;
+      cursors.emplace_back(item, concat({path_, "[", cursors.size(), "]"}));
+    return cursors;
   }
 
   void read(std::string& text) const {
@@ -84,7 +84,8 @@ class JsonPlace {
   void read(Parameters& parameters) const {
     expect(value_.is_object(), "an object");
     for (const auto& [name, value] : value_.items()) {
-      JsonPlace(value, concat({path_, ".", name})).expect(value.is_primitive(), "text or a number");
+      JsonCursor(value, concat({path_, ".", name}))
+          .expect(value.is_primitive(), "text or a number");
       parameters.push_back({name, parameter_text(value)});
     }
   }
@@ -129,11 +130,11 @@ struct JsonFormat {
   Json start() const { return {{"format", name}, {"version", version}}; }
 
   /// Calls `use` with the file's root, once that is known to be of this format.
-  void read(const std::string& path, Callback<void(const JsonPlace&)> use) const {
+  void read(const std::string& path, Callback<void(const JsonCursor&)> use) const {
     try {
       const Json root = parse(path);
       check(root);
-      use(JsonPlace(root));
+      use(JsonCursor(root));
     } catch (const Error& error) {
       fail<Error>({"cannot read \"", path, "\": ", printable(error.what())});
     }
@@ -186,7 +187,7 @@ struct JsonFormat {
     if (root["format"] != name)
       fail<Error>({"its format is ", text_of(root["format"]), ", not \"", name, "\""});
     int found = 0;
-    JsonPlace(root)["version"].read(found);
+    JsonCursor(root)["version"].read(found);
     if (found == 0) fail<Error>({"its version is 0, but the first is 1"});
     if (found > version) {
       fail<Error>({"it has version ", found, " of its format, and this kiln reads up to ", version,

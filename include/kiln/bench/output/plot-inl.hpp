@@ -138,7 +138,7 @@ inline std::string plot_lines(const Results& results, const Heading& heading,
 
   for (std::size_t series = 0; series < labels.size(); ++series) {
     std::ranges::sort(members[series], {}, [&](std::size_t k) { return std::pair(places[k], k); });
-    std::vector<Spot> middle, band, lows;
+    std::vector<SvgPoint> middle, band, lows;
     for (const std::size_t k : members[series]) {
       const Spread value = quantity.of(results[k]);
       middle.push_back(chart.at(places[k], value.middle));

@@ -42,11 +42,11 @@ inline bool is_blank(const std::string& path) {
 KILN_API std::vector<StoredTrial> read_tuning_file(const std::string& path) {
   std::vector<StoredTrial> trials;
   if (::access(path.c_str(), F_OK) != 0 || is_blank(path)) return trials;
-  tuning_format.read(path, [&](const JsonPlace& root) {
-    for (const JsonPlace& place : root["trials"].items()) {
+  tuning_format.read(path, [&](const JsonCursor& root) {
+    for (const JsonCursor& cursor : root["trials"].items()) {
       StoredTrial& trial = trials.emplace_back();
-      for_each_trial_field(trial, [&](const char* key, auto& value) { place[key].read(value); });
-      place["parameters"].read(trial.parameters);
+      for_each_trial_field(trial, [&](const char* key, auto& value) { cursor[key].read(value); });
+      cursor["parameters"].read(trial.parameters);
     }
   });
   return trials;

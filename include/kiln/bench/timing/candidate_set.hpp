@@ -47,9 +47,9 @@ class CandidateSet {
     if (options.reference) candidates.push_back({&*options.reference});
     compile_all(candidates);
     for (const Candidate& candidate : candidates) {
-      validator.keep(candidate.inspection.writes.arguments);
+      validator.save(candidate.inspection.writes.arguments);
       // These may be a variant's own scratch space, and so are not compared.
-      validator.keep(candidate.inspection.writes.captures);
+      validator.save(candidate.inspection.writes.captures);
     }
   }
 

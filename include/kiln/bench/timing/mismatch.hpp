@@ -19,7 +19,7 @@
 namespace kiln::bench::detail {
 
 /// One scalar inside an element, which may be a vector or a struct.
-struct Lane {
+struct Component {
   const Type* type;
   std::size_t offset;
   std::string path;  ///< As in ".position[2]".
@@ -59,30 +59,32 @@ struct Lane {
   }
 };
 
-inline void find_lanes(const Type& type, std::size_t offset, const std::string& path,
-                       std::vector<Lane>& lanes) {
+inline void find_components(const Type& type, std::size_t offset, const std::string& path,
+                            std::vector<Component>& components) {
   if (type.element != nullptr && !type.is_pointer()) {
     for (std::size_t k = 0; k < type.length(); ++k)
-      find_lanes(*type.element, offset + k * type.element->size, concat({path, "[", k, "]"}),
-                 lanes);
+      find_components(*type.element, offset + k * type.element->size, concat({path, "[", k, "]"}),
+                      components);
   } else if (!type.fields.empty()) {
     for (const Field& field : type.fields) {
       if (!field.is_gap())
-        find_lanes(*field.type, offset + field.offset, concat({path, ".", field.name}), lanes);
+        find_components(*field.type, offset + field.offset, concat({path, ".", field.name}),
+                        components);
     }
   } else {
-    lanes.push_back({&type, offset, path});
+    components.push_back({&type, offset, path});
   }
 }
 
 /// The size of a typical value. A value near 0 may be what is left of large terms, so its error is
 /// judged by this too.
-inline double typical_magnitude(const Lane& lane, std::string_view elements, std::size_t size) {
+inline double typical_magnitude(const Component& component, std::string_view elements,
+                                std::size_t size) {
   constexpr std::size_t enough = 1021;
   const std::size_t count = elements.size() / size;
   std::vector<double> magnitudes;
   for (std::size_t k = 0; k < count; k += count / enough + 1) {
-    const double magnitude = std::abs(lane.number(&elements[k * size]));
+    const double magnitude = std::abs(component.number(&elements[k * size]));
     if (std::isfinite(magnitude)) magnitudes.push_back(magnitude);
   }
   return Distribution(std::move(magnitudes)).quantile(0.25);
@@ -96,25 +98,26 @@ inline std::string position_text(std::span<const Index> extents, Index position)
 }
 
 /// Says where they first differ, or is empty. Integers must be equal, and a NaN matches only a NaN.
-inline std::string disagreement(const Type& type, std::span<const Index> extents,
-                                std::string_view actual, std::string_view expected,
-                                std::optional<double> tolerance) {
-  std::vector<Lane> lanes;
-  find_lanes(type, 0, "", lanes);
-  for (const Lane& lane : lanes) {
-    const bool is_floating = lane.is_floating();
-    const double allowed = tolerance.value_or(lane.usual_tolerance());
-    const double typical = is_floating ? typical_magnitude(lane, expected, type.size) : 0;
+inline std::string first_mismatch(const Type& type, std::span<const Index> extents,
+                                  std::string_view actual, std::string_view expected,
+                                  std::optional<double> tolerance) {
+  std::vector<Component> components;
+  find_components(type, 0, "", components);
+  for (const Component& component : components) {
+    const bool is_floating = component.is_floating();
+    const double allowed = tolerance.value_or(component.usual_tolerance());
+    const double typical = is_floating ? typical_magnitude(component, expected, type.size) : 0;
     for (std::size_t at = 0; at < expected.size(); at += type.size) {
       const char *got = &actual[at], *wanted = &expected[at];
-      if (std::memcmp(got + lane.offset, wanted + lane.offset, lane.type->size) == 0) continue;
+      if (std::memcmp(got + component.offset, wanted + component.offset, component.type->size) == 0)
+        continue;
       if (is_floating) {
-        const double a = lane.number(got), b = lane.number(wanted);
+        const double a = component.number(got), b = component.number(wanted);
         if (std::isnan(a) && std::isnan(b)) continue;
         if (std::isfinite(b) && std::abs(a - b) <= allowed * (std::abs(b) + typical)) continue;
       }
       return concat({"element ", position_text(extents, static_cast<Index>(at / type.size)),
-                     lane.path, " is ", lane.text(got), ", not ", lane.text(wanted),
+                     component.path, " is ", component.text(got), ", not ", component.text(wanted),
                      is_floating ? " (.tolerance is " + shortest_text(allowed) + ")" : ""});
     }
   }

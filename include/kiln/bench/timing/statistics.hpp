@@ -75,7 +75,7 @@ inline double throttle_limit(const Samples& samples) {
 }
 
 /// One figure of the samples that were not throttled.
-inline Distribution steady(const Samples& samples, double Sample::* figure = &Sample::value) {
+inline Distribution unthrottled(const Samples& samples, double Sample::* figure = &Sample::value) {
   const double limit = throttle_limit(samples);
   std::vector<double> values;
   for (const Sample& sample : samples) {
@@ -113,14 +113,14 @@ inline Ratio judge(const Distribution& ratios, double precision) {
 }
 
 inline void summarize(const Samples& samples, Measurement& result) {
-  const Distribution times = steady(samples);
+  const Distribution times = unthrottled(samples);
   result.median = times.median();
   result.lower_quartile = times.quantile(0.25);
   result.upper_quartile = times.quantile(0.75);
   result.fastest = times.quantile(0);
   result.samples = times.size();
   result.throttled = static_cast<int>(samples.size()) - times.size();
-  result.clock_hz = steady(samples, &Sample::clock_hz).median();
+  result.clock_hz = unthrottled(samples, &Sample::clock_hz).median();
 }
 
 /// Says when there are enough rounds of samples.

@@ -66,7 +66,7 @@ class Snapshot {
 
 class Validator : Immovable {
  public:
-  explicit Validator(const Options& options) : options_(options) { keep(options.outputs); }
+  explicit Validator(const Options& options) : options_(options) { save(options.outputs); }
 
   /// The user's arrays end as they began, even after an error.
   ~Validator() {
@@ -74,15 +74,15 @@ class Validator : Immovable {
   }
 
   /// Saves the outputs, for `restore`. No work may have run yet.
-  void keep(const Outputs& outputs) {
+  void save(const Outputs& outputs) {
     for (const Output& output : outputs) {
-      const auto is_it = [&](const Snapshot& kept) { return kept.output.is_same(output); };
-      if (std::ranges::none_of(kept_, is_it)) kept_.emplace_back(output);
+      const auto is_it = [&](const Snapshot& saved) { return saved.output.is_same(output); };
+      if (std::ranges::none_of(saved_, is_it)) saved_.emplace_back(output);
     }
   }
 
   void restore() {
-    for (const Snapshot& kept : kept_) kept.restore();
+    for (const Snapshot& saved : saved_) saved.restore();
   }
 
   /// Takes the outputs of `run` as right. The options, or else `written`, say which arrays count.
@@ -107,8 +107,9 @@ class Validator : Immovable {
       const Output& output = start.output;
       const Snapshot actual(output);
       if (actual.has_same_bits(*expected)) continue;
-      const std::string difference = disagreement(*output.type, output.extents(), actual.download(),
-                                                  expected->download(), options_.tolerance);
+      const std::string difference =
+          first_mismatch(*output.type, output.extents(), actual.download(), expected->download(),
+                         options_.tolerance);
       if (difference.empty()) continue;
       return concat({"in output ", k + 1, ", ", difference,
                      actual.has_same_bits(start) ? ". It did not change that array" : ""});
@@ -138,7 +139,7 @@ class Validator : Immovable {
   }
 
   const Options& options_;
-  std::vector<Snapshot> kept_;
+  std::vector<Snapshot> saved_;
   std::vector<Checked> checked_;
 };
 

@@ -46,7 +46,7 @@ template <class From, class To>
 concept LosesNothing = requires(From from) { To{from}; };
 
 template <class T, bool Suits>
-struct Candidate : std::bool_constant<Suits> {
+struct TypeCandidate : std::bool_constant<Suits> {
   using Chosen = T;
 };
 
@@ -58,9 +58,9 @@ constexpr auto best_type() {
       (0 + ... + (Probe::template takes<Candidates> && LosesNothing<T, Candidates>));
   constexpr int taken = (0 + ... + Probe::template takes<Candidates>);
   if constexpr (safe == 1 || taken == 1) {
-    using Best =
-        std::disjunction<Candidate<Candidates, Probe::template takes<Candidates> &&
-                                                   (safe == 0 || LosesNothing<T, Candidates>)>...>;
+    using Best = std::disjunction<
+        TypeCandidate<Candidates, Probe::template takes<Candidates> &&
+                                      (safe == 0 || LosesNothing<T, Candidates>)>...>;
     return std::type_identity<typename Best::Chosen>{};
   } else {
     return std::type_identity<T>{};

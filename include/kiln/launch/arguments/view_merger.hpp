@@ -24,10 +24,10 @@ class ViewMerger {
         merges_, [&](Merge each) { return captures.are_equal(each.copy, each.original); });
   }
 
-  /// Makes it suit these, by parting the views that differ or, with `parts_all`, all views.
-  void generalise(const CapturedValues& captures, bool parts_all) {
+  /// Stops merging the views that differ in `captures` or, with `separates_all`, any views.
+  void generalise(const CapturedValues& captures, bool separates_all) {
     std::erase_if(merges_, [&](Merge each) {
-      return parts_all || !captures.are_equal(each.copy, each.original);
+      return separates_all || !captures.are_equal(each.copy, each.original);
     });
   }
 
