@@ -62,7 +62,8 @@ void require_replaceable(const std::string& path) {
     fail<Error>({"\"", path, "\" is not a bundle, so it is kept. Remove it, or give another -o"});
 }
 
-/// It lies beside the output, where the other machines of a cluster are likely to see it too.
+/// The folder in which the program records its kernels. It lies beside the output, where the other
+/// machines of a cluster are likely to see it too.
 class JobFolder : Immovable {
  public:
   JobFolder(const std::string& output, const std::vector<std::string>& targets)
@@ -130,7 +131,7 @@ void write(const std::string& path, const std::vector<std::string>& targets,
     fail_to_write(path, errno);
 }
 
-/// It checks every entry.
+/// Prints what a bundle holds. Reading the entries also checks each one's checksum.
 void list(const std::string& path) {
   struct Total {
     int forms = 0;

@@ -46,7 +46,7 @@ std::string date_text(std::time_t time) {
   return {text.data(), std::strftime(text.data(), text.size(), "%F %R", std::localtime(&time))};
 }
 
-/// The word that follows `mark`, or nothing.
+/// The word that follows `mark`, or nothing. It skips the launch bounds before a kernel's name.
 std::string word_after(std::string_view text, std::string_view mark) {
   const std::size_t found = text.find(mark);
   if (found == std::string_view::npos) return "";
@@ -55,7 +55,7 @@ std::string word_after(std::string_view text, std::string_view mark) {
   return std::string(text.substr(0, text.find_first_of("( \n")));
 }
 
-/// What it holds, and the device that it is for.
+/// The name of a cached kernel, and the device that it is for.
 std::pair<std::string, std::string> describe_kernel(const std::string& path) {
   const std::string bytes = read_file(path).value_or("");
   const auto entry = decode_entry(bytes);

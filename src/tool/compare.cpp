@@ -70,7 +70,7 @@ std::vector<Row> load_rows(const std::vector<std::string>& operands) {
   std::map<std::pair<std::string, int>, std::size_t> places;
   const auto load = [&](std::span<const std::string> paths, Runs Row::* side) {
     for (const std::string& file : files_of(paths)) {
-      std::map<std::string, int> repeats;  // Those of one file are matched in order.
+      std::map<std::string, int> repeats;  // Results that share a key are matched in order.
       for (const Measurement& result : load_results(file)) {
         const std::string key = key_of(result);
         const auto [place, is_new] = places.try_emplace({key, repeats[key]++}, rows.size());

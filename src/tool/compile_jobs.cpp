@@ -31,7 +31,7 @@ class Worker : Immovable {
 
   pid_t process() const { return process_; }
 
-  /// Adds nothing if the form cannot exist.
+  /// Adds the entry. A form that fails with its host numbers as arguments gets a warning instead.
   void finish(std::vector<BundleEntry>& entries) const {
     const std::string failure = wait_for_program(process_).failure;
     const std::string bytes = result_.read().value_or("");
@@ -91,7 +91,7 @@ std::vector<BundleEntry> compile_all(std::vector<CompileJob> jobs) {
     } else if (const pid_t child = next_to_end(); running.contains(child)) {
       running.extract(child).mapped()->finish(entries);
     } else {
-      wait_for_program(child);  // One that the shell left to this process.
+      wait_for_program(child);  // A child that was inherited through the shell's exec.
     }
   }
   std::ranges::sort(entries, {}, [](const BundleEntry& entry) {

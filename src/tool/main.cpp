@@ -39,8 +39,8 @@ struct Command {
   std::string_view name;
   int (*run)(const CommandLine&);
   std::vector<std::string> options;
-  std::optional<std::size_t> operands{};  ///< Without it, the command checks them itself.
-  const char* takes = nullptr;
+  std::optional<std::size_t> operands{};  ///< How many. If unset, the command checks them.
+  const char* takes = nullptr;            ///< Describes the operands, for the error.
 };
 
 int run(int argc, char** argv) {

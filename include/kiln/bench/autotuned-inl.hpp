@@ -45,8 +45,8 @@ KILN_API void run_winner(RankingCache& cache, const void* types, std::string sha
   const CodeReuse reuse(*cache.code);
   const ExpectedCompiles expected;
   shape.append(bytes_of(types)).append(bytes_of(&current_device()));
-  // The numbers among the arguments may rule out the winner. If they rule out all that suited the
-  // first call, the shape gets a further ranking.
+  // The numbers among the arguments may rule out the winner. If they rule out every ranked
+  // candidate, the shape is tuned again under a longer key.
   for (;; shape += '+') {
     bool is_new = false;
     const auto ranking = cache.rankings.find_or_make(shape, [&] {

@@ -39,11 +39,11 @@ void add_writable(auto& argument, Outputs& arrays) {
 template <class... Ts>
 inline constexpr char type_tag = 0;
 
-/// The winner for each shape and device. Any thread may use it.
+/// The `Ranking` for each shape and device. Any thread may use it.
 class RankingCache;
 KILN_API std::shared_ptr<RankingCache> make_ranking_cache();
 
-/// The valid candidates by their places in the space, the fastest first.
+/// The valid candidates by their indices in the space, the fastest first.
 using Ranking = std::vector<std::size_t>;
 KILN_API Ranking rank_trials(const std::vector<Trial>& trials, const Outputs& writable,
                              const Options& options, SourceLocation where);
@@ -54,7 +54,7 @@ KILN_API void run_winner(RankingCache& cache, const void* types, std::string sha
                          Callback<Work(std::size_t)> make, Callback<Ranking()> rank,
                          const StreamRef& stream);
 
-/// Copies share what they have learnt.
+/// What `autotuned` returns. Copies share their tuning results.
 template <class Make, class... Axes>
 class Autotuned {
  public:

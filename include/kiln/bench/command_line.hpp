@@ -59,7 +59,7 @@ class CommandLine {
     return found;
   }
 
-  /// The last that was given.
+  /// The last value, if the option is repeated.
   std::string value(std::string_view name, const std::string& otherwise = "") const {
     return has(name) ? values(name).back() : otherwise;
   }

@@ -52,7 +52,7 @@ inline std::vector<const Benchmark*> choose(const std::vector<Benchmark>& benchm
   return chosen;
 }
 
-/// One that fails does not stop the others. Its error goes to `failures`.
+/// A benchmark that fails does not stop the others. Its error goes to `failures`.
 inline Report run_all(const std::vector<const Benchmark*>& chosen, std::string& failures) {
   Report report;
   Progress progress("", chosen.size());

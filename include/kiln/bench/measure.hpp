@@ -13,7 +13,7 @@
 namespace kiln::bench {
 namespace detail {
 
-/// Any number, which braces would otherwise refuse to narrow.
+/// A `double` that any number initialises. Braces would refuse to narrow a `size_t` to a plain one.
 struct Amount {
   template <Arithmetic X = int>
   Amount(X number = 0) : value(static_cast<double>(number)) {}
@@ -29,7 +29,7 @@ struct Options {
   std::string name{};
   detail::Amount bytes{};        ///< Read and written by one call.
   detail::Amount operations{};   ///< Done by one call.
-  detail::Amount working_set{};  ///< The bytes of memory that it touches, if that is not `bytes`.
+  detail::Amount working_set{};  ///< The bytes of memory that a call touches, if not `bytes`.
   Mode mode = Mode::cold;
   int batch = 0;                  ///< Calls in a sample, unless cold. 0 lets kiln choose.
   std::function<void()> setup{};  ///< Runs before each sample, and is not timed.

@@ -26,7 +26,7 @@ std::string type_name() {
   const std::size_t end = std::min(signature.find(';', start), signature.size() - 1);
   std::string name(signature.substr(start, end - start));
   if constexpr (Integer<T> && !std::is_same_v<T, int> && !std::is_same_v<T, unsigned>) {
-    // Compilers differ over these, and results are matched by name.
+    // Compilers spell these types differently, and results are matched by name.
     name = concat({std::is_signed_v<T> ? "int" : "uint", 8 * sizeof(T), "_t"});
   }
   return name.starts_with("kiln::") ? name.substr(6) : name;

@@ -45,7 +45,7 @@ struct Writes {
   bool has_others = false;  ///< Through a raw pointer or a tensor map.
 };
 
-/// What compiling a launch tells of it.
+/// What kiln learns about a launch by compiling it, without running it.
 struct Inspection {
   std::string identity;  ///< All that affects its speed on one device, except array contents.
   Writes writes;
@@ -57,7 +57,7 @@ KILN_API void inspect_launch(Callback<void()> run, const Launch& launch, Inspect
 struct WorkParts {
   std::function<double()> run;  ///< Gives the callable's own result if that is a number, or NaN.
   std::function<void(Inspection&)> inspect{};  ///< Compiles. Any thread may call it. May be empty.
-  std::string skipped{};
+  std::string skipped{};                       ///< The reason that was given to `skip`, or empty.
 };
 
 template <class F>
@@ -76,7 +76,7 @@ concept ListOfArguments = requires(X& list) {
   list.begin();
 };
 
-/// An argument as `bind` keeps it.
+/// An argument as `bind` stores it: a view of an array, or a copy of anything else.
 template <class X>
 auto bound_argument(X&& argument) {
   if constexpr (DeviceArray<X>) {

@@ -22,7 +22,8 @@ inline int local_rank(MPI_Comm group = MPI_COMM_WORLD,
 }
 
 /// Deals a machine's GPUs out to its ranks in turn, and selects this rank's for the calling thread.
-/// With no GPU, or if `KILN_DEVICE` names one device, it keeps to that. All ranks must call it.
+/// With no GPU, or if `KILN_DEVICE` names one device, the current device stays. All ranks must call
+/// it.
 inline Device select_device(MPI_Comm group = MPI_COMM_WORLD,
                             detail::SourceLocation where = detail::SourceLocation::current()) {
   const int rank = local_rank(group, where);
@@ -34,7 +35,8 @@ inline Device select_device(MPI_Comm group = MPI_COMM_WORLD,
 }
 
 struct CommunicatorOptions {
-  /// Whether MPI takes a GPU's memory. If unset, Open MPI and MPICH are asked, and others do not.
+  /// Whether MPI takes a GPU's memory. If unset, kiln asks Open MPI or MPICH, and assumes that
+  /// other libraries do not.
   std::optional<bool> cuda_aware{};
 };
 
@@ -80,7 +82,7 @@ class Communicator : public detail::Ranks {
     deliver(result, wire, where);
   }
 
-  /// The same, in place.
+  /// Reduces in place.
   template <detail::DeviceArray X>
   void all_reduce(X&& array, MPI_Op op = MPI_SUM, Where where = Where::current()) {
     all_reduce(array, array, op, where);

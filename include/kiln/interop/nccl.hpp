@@ -106,7 +106,7 @@ class Communicator : public detail::Ranks {
     copy_views(result, wire, where);
   }
 
-  /// The same, in place.
+  /// Reduces in place.
   template <detail::DeviceArray X>
   void all_reduce(X&& array, ncclRedOp_t op = ncclSum, Where where = Where::current()) {
     all_reduce(array, array, op, where);
@@ -158,8 +158,8 @@ class Communicator : public detail::Ranks {
     ncclComm_t joined = nullptr;
     detail::check_nccl(ncclCommInitRank(&joined, size, id, rank), "ncclCommInitRank", where);
     native_ = joined;
-    // NCCL lets a rank reach the arrays of another rank of its process directly. All of those have
-    // opened their devices by now.
+    // NCCL lets a rank reach the arrays of another rank of its process directly. All such ranks
+    // have opened their devices by now.
     detail::CudaBackend& own = *detail::CudaBackend::of(device_.backend);
     detail::devices().for_each([&](detail::DeviceState& other) {
       const detail::CudaBackend* const peer = detail::CudaBackend::of(other.backend);

@@ -11,7 +11,7 @@
 
 namespace kiln::detail {
 
-/// Cuts each `alignas(...)` out of a declaration, and gives them all.
+/// Removes each `alignas(...)` from a declaration, and returns what it removed.
 inline std::string take_alignments(std::string& text) {
   std::string taken;
   for (std::size_t at = 0; (at = text.find("alignas", at)) != text.npos; ++at) {

@@ -15,7 +15,7 @@ namespace kiln::detail {
 
 /// What `__shared__` expands to, for `lower_shared` to find.
 inline constexpr std::string_view shared_mark = "__kiln_shared__";
-/// Is in the preprocessed text unless the compiler is clang.
+/// Appears in the preprocessed text unless the host compiler is clang.
 inline constexpr std::string_view gcc_mark = "namespace kiln_built_by_gcc";
 
 inline constexpr std::string_view keywords_shim = R"(

@@ -97,7 +97,7 @@ inline NodeId record_external_call(const Prototype& prototype, const std::vector
       std::move(arguments), {concat({"kiln_external(::", prototype.name, ")($*)"})}));
 }
 
-/// The same for a function that returns a status.
+/// Calls a function with `returns_status`, and raises an error unless the status is 0.
 inline NodeId record_checked_call(const Prototype& prototype, const std::vector<Linkable>& code,
                                   NodeIds arguments) {
   const Builder builder = Builder::current();

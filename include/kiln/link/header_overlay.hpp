@@ -26,7 +26,7 @@ class HeaderOverlay {
     return root_ ? replace_all(text, root_->path(), "") : text;
   }
 
-  /// Copies each header with a mark that NVRTC's log complains of. False if there is no new one.
+  /// Makes a clean copy of each header that NVRTC's log refuses for its mark. False if none is new.
   bool copy_refused_headers(std::string_view log) {
     bool has_changed = false;
     for (std::size_t end = 0; (end = log.find("(1): error", end)) != log.npos; ++end) {

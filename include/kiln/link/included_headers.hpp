@@ -12,8 +12,8 @@
 
 namespace kiln::detail {
 
-/// It takes each word of each directive for a possible name, so it finds too many rather than too
-/// few: those of `#if 0`, and those that a macro names.
+/// Tries each word of each directive as a file's name, so it finds too many headers rather than too
+/// few. That covers a header under `#if 0`, and one that a macro names.
 class IncludedHeaders {
  public:
   explicit IncludedHeaders(const LinkInput& input) : folders_(input.options.include_paths) {
@@ -29,7 +29,7 @@ class IncludedHeaders {
     scan(input.bytes, {});
   }
 
-  /// Each has a header's name and its checksum, in the order in which a compiler would look.
+  /// Each line has a header's name and its checksum, in the order in which a compiler would look.
   const std::string& lines() const { return lines_; }
 
  private:

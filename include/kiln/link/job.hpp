@@ -33,7 +33,7 @@ struct LinkJob {
   bool cooperates;     ///< Whether linked code may wait for the whole grid.
   bool has_clusters;   ///< Of more than one block.
   std::vector<LinkPart> parts{};
-  OddPaths paths{};              ///< Those that are masked in the parts.
+  OddPaths paths{};              ///< The paths that are masked in the parts.
   bool has_odd_folders = false;  ///< Whether a header may have a path that ptxas cannot take.
 };
 
@@ -45,7 +45,7 @@ inline std::string source_path(const LinkInput& input) {
   return input.path.empty() ? "/kiln/from_memory.cu" : input.path;
 }
 
-/// What either compiler is given for a .cu input. It will take the text to lie at `path`. The
+/// What either compiler is given for a .cu input. Messages will name `path` as its file. The
 /// defines are lines of the text and not flags, so that one such as `T=float` cannot reach the code
 /// that kiln puts in front.
 inline std::string translation_unit(const LinkInput& input, const std::string& path,

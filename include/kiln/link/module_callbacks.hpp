@@ -58,7 +58,7 @@ class ModuleCallbacks {
     wait_if_running(resolve(stream));
   }
 
-  /// One module, those of one device, or all. The last to be loaded goes first.
+  /// Unloads one module, all on one device, or with no `ordinal` all, in reverse order of loading.
   void unload(std::optional<int> ordinal, const void* module = nullptr) {
     if (!can_use_devices()) return;  // A fork's modules are its parent's.
     const std::lock_guard lock(mutex_);
@@ -79,7 +79,7 @@ class ModuleCallbacks {
 
   std::recursive_mutex mutex_;  ///< A callback may launch another kernel that links code.
   std::vector<Entry> entries_;
-  bool is_watching_ = false;  ///< For the exit and for unloading.
+  bool is_watching_ = false;  ///< Whether the hooks for exit and for unloading are installed.
 };
 
 }  // namespace kiln::detail

@@ -37,8 +37,8 @@ inline void check_symbol(const std::string& name, SourceLocation where) {
 }
 
 // A linker sees little more than names, so `float` for `int` would give nonsense without a word.
-// Each type gets a number, here as in `type_code`, that says how it is passed. This
-// goes before the file, out of reach of its macros.
+// Each type gets a number that says how it is passed, and `type_code` must give the same one. This
+// text goes before the user's file, out of reach of its macros.
 inline constexpr std::string_view signature_checker = R"(
 #line 1 "kiln's check of signatures"
 namespace kiln_check {

@@ -34,7 +34,7 @@ inline bool is_mpi_running() {
   return has_started != 0 && has_ended == 0;
 }
 
-/// Any other call would abort the program.
+/// An MPI call before `MPI_Init` or after `MPI_Finalize` would abort the program.
 inline void require_mpi(SourceLocation where) {
   if (!is_mpi_running())
     fail<Error>(where, {"MPI is not running. Use it after MPI_Init and before MPI_Finalize"});
@@ -75,7 +75,7 @@ MPI_Datatype mpi_type() {
   }
 }
 
-/// MPI has only logical operations for `bool`. The others give what they would give in C++.
+/// MPI has only logical operations for `bool`. Any other becomes the one with its result in C++.
 template <class T>
 MPI_Op mpi_operation(MPI_Op op) {
   if constexpr (std::is_same_v<T, bool>) {
@@ -105,7 +105,7 @@ struct MpiView : AnyView {
   MPI_Datatype datatype;
 };
 
-/// Follows a receive into `bytes` bytes.
+/// Throws unless a receive has succeeded, with a message of exactly `bytes` bytes.
 inline void check_received(int status, const MPI_Status& message, MPI_Datatype type,
                            std::size_t bytes, SourceLocation where) {
   int kind = MPI_SUCCESS;

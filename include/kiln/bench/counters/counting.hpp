@@ -67,7 +67,7 @@ inline std::vector<HardwareMetric> metrics_for(Arch arch) {
   return metrics;
 }
 
-/// Counts that share a field add up. Of two shares, the larger stands.
+/// Counts that share a field add up. Of two shares of a peak, the larger is kept.
 inline Profile profile_of(const std::vector<HardwareMetric>& metrics,
                           const std::vector<double>& values) {
   Profile profile;
@@ -83,7 +83,7 @@ inline Profile profile_of(const std::vector<HardwareMetric>& metrics,
   return profile;
 }
 
-/// One for each kernel of a call. What the work writes ends as it began.
+/// A profile of each kernel that one call launches. The arrays that it writes are restored.
 inline std::vector<Profile> profile_work(const Candidate& candidate, Timer& timer,
                                          const Options& options, SourceLocation where) {
   CudaBackend* const gpu = CudaBackend::of(current_device().backend);

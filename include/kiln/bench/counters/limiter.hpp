@@ -28,7 +28,7 @@ inline Reading largest(std::initializer_list<Reading> all) {
   return *std::ranges::max_element(all, {}, &Reading::value);
 }
 
-/// The habit that makes a kernel's memory traffic more than it need be, or nothing.
+/// Names the access pattern that causes needless memory traffic. Empty if there is none.
 inline std::string wasteful_access(const Profile& profile, int widest_access) {
   const double sectors = profile.global_sectors + profile.local_sectors + profile.atomic_sectors;
   if (profile.atomic_sectors > sectors / 2 || profile.atomics >= 0.6) {
@@ -88,7 +88,7 @@ inline std::string find_limiter(const Profile& profile, int widest_access) {
   const bool is_under_load =
       profile.occupancy * profile.active >= 0.2 && stall.value == profile.memory_stalls;
   if (memory.value >= busy || is_under_load) {
-    if (std::string habit = wasteful_access(profile, widest_access); !habit.empty()) return habit;
+    if (std::string waste = wasteful_access(profile, widest_access); !waste.empty()) return waste;
   }
   if (memory.value >= busy) return at_peak(memory);
   return concat({"latency: no unit is over ",

@@ -23,7 +23,7 @@
 
 namespace kiln::bench::detail {
 
-/// The message says what the user can do about it.
+/// The counters cannot be read. The message says what the user can do about that.
 struct KILN_EXPORT NoCounters : Error {
   using Error::Error;
 };
@@ -33,7 +33,8 @@ using MetricRows = std::vector<std::vector<double>>;
 
 #if KILN_HAS_CUPTI
 
-/// Calls a function whose parameters are one struct, with these fields set. Gives that struct.
+/// Calls a CUPTI function, which takes one struct. The last arguments set the fields of that
+/// struct, `given`, and the result is the struct after the call.
 #define KILN_CUPTI(function, Struct, ...)           \
   call<KILN_POINTER_TO(function)>(#function, [&] {  \
     Struct##_Params given{};                        \

@@ -12,7 +12,7 @@
 
 namespace kiln::bench::detail {
 
-/// Places values between two ends, which are round numbers.
+/// Maps values onto a linear or logarithmic axis, whose ends are round numbers.
 class Scale {
  public:
   /// With a `base` of 0 it is linear, and includes 0. Otherwise the values must be positive.
@@ -223,7 +223,7 @@ struct Bar {
   std::size_t series;
 };
 
-/// `axis` is linear.
+/// Horizontal bars, with their quartiles. The scale of `axis` must be linear.
 inline std::string bar_chart(const Heading& heading, const ChartAxis& axis,
                              const std::vector<Bar>& bars) {
   constexpr double top = 66, pitch = 24, length = 480;

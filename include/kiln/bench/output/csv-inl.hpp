@@ -51,7 +51,7 @@ inline std::string csv_line(const std::vector<std::string>& fields) {
   return line;
 }
 
-/// What a whole file has.
+/// The choices of columns that hold for all rows of a file.
 struct CsvColumns {
   std::string suffix;  ///< Of the names of times, if all are in seconds.
   bool has_counters;

@@ -8,8 +8,8 @@ namespace detail {
 
 inline constexpr JsonFormat report_format{"kiln-benchmarks", 2};
 
-/// The plain fields and their keys, for both reading and writing. Version 1 lacks those that
-/// `visit_new` gets, and the defaults say what it meant.
+/// The plain fields and their keys, for both reading and writing. `visit_new` gets the fields
+/// that version 2 added. They keep their defaults when a file of version 1 is read.
 template <class Record, class Visit>
 void for_each_field(Record& record, const Visit& visit, const auto& visit_new) {
   if constexpr (std::is_same_v<const Record, const Hardware>) {

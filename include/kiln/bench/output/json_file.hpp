@@ -33,7 +33,7 @@ inline std::string parameter_text(const Json& value) {
   return text;
 }
 
-/// A value in a file, with the way to it for messages.
+/// A value in a file, with its path, such as "results[2].median", for messages.
 class JsonCursor {
  public:
   explicit JsonCursor(const Json& value, std::string path = "")
@@ -125,7 +125,7 @@ inline Json json_of(const Parameters& parameters) {
 
 struct JsonFormat {
   const char* name;
-  int version;  ///< The one that is written. Every earlier one is read too.
+  int version;  ///< Files are written in this version. Earlier ones are read too.
 
   Json start() const { return {{"format", name}, {"version", version}}; }
 

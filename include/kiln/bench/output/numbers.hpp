@@ -59,7 +59,7 @@ inline std::string amount_text(double value, std::string_view unit) {
   return unit == "seconds" ? time_text(value) : concat({plain_text(value), " ", unit});
 }
 
-/// A unit as it stands under the bar of a rate.
+/// The denominator of a rate, such as "/s" or "/cycle".
 inline std::string per_unit(std::string_view unit) {
   return concat({"/", unit == "seconds" ? "s" : unit == "cycles" ? "cycle" : unit});
 }

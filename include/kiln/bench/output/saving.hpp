@@ -1,4 +1,4 @@
-// Writes results, so that a failure never costs the file that was there.
+// Writes files of results. A failed write leaves the earlier file intact.
 #pragma once
 
 #include <cerrno>
@@ -19,7 +19,8 @@ inline std::string folder_holding(const std::string& path) {
   return slash == std::string::npos ? "." : path.substr(0, slash + 1);
 }
 
-/// Throws if `path` cannot be written, or if it holds something and `remedy` is not empty.
+/// Throws if `path` cannot be written, or if a write would replace its contents. `remedy` tells the
+/// user how to allow that, and is empty if it is allowed.
 inline void check_writable(const std::string& path, std::string_view remedy) {
   struct stat status{};
   if (::stat(path.c_str(), &status) != 0) {

@@ -59,7 +59,7 @@ class Table {
 /// A line that shows how far a long run has come, if standard error is a terminal.
 class Progress : Immovable {
  public:
-  /// In a log, such as a build's, it can be a line for each tenth of the steps.
+  /// `in_logs_too` prints a line at each tenth of the steps if standard error is not a terminal.
   enum Where { on_terminals, in_logs_too };
 
   Progress(std::string title, std::size_t steps, Where where = on_terminals)

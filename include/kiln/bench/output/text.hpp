@@ -17,7 +17,7 @@ inline constexpr std::array<std::string_view, 5> mode_names{"cold", "hot", "host
                                                             "cycles"};
 inline constexpr std::array<std::string_view, 3> verdict_names{"tie", "faster", "slower"};
 
-/// Under their names in files.
+/// The fields of `Counters`, with their names in JSON and CSV.
 inline constexpr std::pair<const char*, double Counters::*> counter_fields[] = {
     {"seconds", &Counters::seconds},
     {"dram", &Counters::dram},
@@ -92,7 +92,7 @@ inline std::size_t width_of(std::string_view text) {
 /// Texts without repeats, in the order in which they first came.
 class DistinctTexts {
  public:
-  /// Returns the place of `text`, which is new or not.
+  /// Returns the index of `text`, whether or not it is new.
   std::size_t add(const std::string& text) {
     const auto [entry, is_new] = places_.try_emplace(text, texts_.size());
     if (is_new) texts_.push_back(text);

@@ -31,7 +31,7 @@ KILN_API std::string digest(std::string_view text) {
   return format_number(static_cast<std::uint64_t>(crc.checksum()), 16);
 }
 
-/// As `touch` or `mktemp` leaves a file.
+/// Whether the file holds at most white space, as after `touch` or `mktemp`.
 inline bool is_blank(const std::string& path) {
   struct stat status{};
   if (::stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return false;
@@ -55,7 +55,7 @@ KILN_API std::vector<StoredTrial> read_tuning_file(const std::string& path) {
 KILN_API void extend_tuning_file(const std::string& path, const std::vector<StoredTrial>& added) {
   const std::string folder = folder_holding(path);
   if (!make_folders(folder)) fail_to_write(path, errno);
-  // Other processes may be adding theirs. Where folders cannot be locked, the last one wins.
+  // Other processes may be adding trials too. Where folders cannot be locked, the last writer wins.
   const File lock = open_to_read(folder);
   ::flock(lock.descriptor(), LOCK_EX);
 

@@ -23,7 +23,7 @@ inline constexpr std::string_view tuning_extension = ".json";
 
 inline std::string tuning_folder(const std::string& cache) { return cache + "/tuning"; }
 
-/// The same on every machine and in every version, since files hold it.
+/// A hash that must not differ between machines or versions, since tuning files store it.
 KILN_API std::string digest(std::string_view text);
 
 /// A file that is empty or does not exist has no trials. One that cannot be read throws.

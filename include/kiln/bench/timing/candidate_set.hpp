@@ -48,7 +48,7 @@ class CandidateSet {
     compile_all(candidates);
     for (const Candidate& candidate : candidates) {
       validator.save(candidate.inspection.writes.arguments);
-      // These may be a variant's own scratch space, and so are not compared.
+      // Captured arrays may be a variant's own scratch space, and so are not compared.
       validator.save(candidate.inspection.writes.captures);
     }
   }
@@ -59,7 +59,7 @@ class CandidateSet {
     validator.record_expected(written, [&] { run(candidate); });
   }
 
-  /// Says what is wrong with its outputs, or is empty.
+  /// Says how the candidate's outputs differ from the reference's. Empty if they agree.
   std::string check(Candidate& candidate) {
     return validator.check([&] { run(candidate); });
   }

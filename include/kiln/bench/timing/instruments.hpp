@@ -69,7 +69,7 @@ class Gate {
 
   void open() { flags_.is_open = 1; }
 
-  /// These two are valid once the stream has been waited for.
+  /// `has_timed_out` and `clock_hz` are valid once the stream has been waited for.
   bool has_timed_out() const { return flags_.has_timed_out != 0; }
   double clock_hz() const {
     return 1e9 * static_cast<double>(flags_.cycles) /

@@ -1,4 +1,4 @@
-// What the kernels that some work launches tell of it.
+// Watches the launches of timed work, to learn their modes, their instructions and what they write.
 #pragma once
 
 #include <algorithm>
@@ -42,7 +42,7 @@ inline void add_writes(const Program& traced, ArgumentList arguments, Writes& wr
   }
 }
 
-/// It sees only kiln's own launches on this thread, and none in a graph.
+/// Sees only kiln's own launches on this thread, and none in a graph.
 class KernelsSeen {
  public:
   void watch(Callback<void()> work, const Options& options) {
@@ -60,7 +60,7 @@ class KernelsSeen {
     work();
   }
 
-  /// Must follow `watch`. It is apart so that its time is not the work's.
+  /// Must follow `watch`. It is a separate step so that reading PTX is not timed as the first call.
   void read_code() {
     for (const auto& module : std::exchange(unread_, {})) read_ptx(*module);
   }
@@ -74,8 +74,8 @@ class KernelsSeen {
     return text.empty() && !seen_.empty() ? std::string(default_modes) : text;
   }
 
-  /// The most lanes that can start an instruction in one cycle on a GPU of any size. Nothing unless
-  /// it is known that none does more than a fused multiply-add.
+  /// The most lanes that can start an instruction in one cycle on a GPU of any size. Nothing if
+  /// an instruction may do more than one fused multiply-add, as on tensor cores.
   std::optional<double> scalar_lanes() const {
     if (seen_.empty() || has_packed_arithmetic_) return std::nullopt;
     return lanes_;
@@ -84,7 +84,7 @@ class KernelsSeen {
   /// The most bytes that a thread moves to or from global memory at once.
   int widest_access() const { return widest_access_ > 0 ? widest_access_ : int{widest_vector}; }
 
-  /// The arrays that they wrote, but for those that have ended.
+  /// The arrays that the kernels wrote, except any that have been freed.
   Outputs written() const {
     Outputs alive = writes_.arguments;
     alive.insert(alive.end(), writes_.captures.begin(), writes_.captures.end());

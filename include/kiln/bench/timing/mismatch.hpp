@@ -97,7 +97,8 @@ inline std::string position_text(std::span<const Index> extents, Index position)
   return concat({"(", text, ")"});
 }
 
-/// Says where they first differ, or is empty. Integers must be equal, and a NaN matches only a NaN.
+/// Describes the first difference, or is empty. Integers must be equal, and a NaN matches only a
+/// NaN.
 inline std::string first_mismatch(const Type& type, std::span<const Index> extents,
                                   std::string_view actual, std::string_view expected,
                                   std::optional<double> tolerance) {

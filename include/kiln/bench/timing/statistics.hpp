@@ -61,7 +61,7 @@ class Distribution {
 
 struct Sample {
   double value = 0;     ///< In seconds, unless the mode has another unit.
-  double clock_hz = 0;  ///< Of the GPU around it, or 0.
+  double clock_hz = 0;  ///< The GPU's clock rate during the sample, or 0 if unknown.
 };
 
 using Samples = std::vector<Sample>;
@@ -84,7 +84,7 @@ inline Distribution unthrottled(const Samples& samples, double Sample::* figure 
   return Distribution(std::move(values));
 }
 
-/// The ratio in each round in which neither was throttled. Drift that both share cancels.
+/// The ratio in each round in which neither sample was throttled. Drift that both share cancels.
 inline Distribution paired_ratios(const Samples& variant, const Samples& baseline) {
   constexpr double tick = 1e-15;  // Keeps a time of 0 from making a ratio undefined.
   const double variant_limit = throttle_limit(variant);

@@ -261,7 +261,7 @@ class Timer {
     return {watch.seconds() / candidate.batch};
   }
 
-  /// Gives nothing if the sample has to be taken again.
+  /// Times a batch with events. Gives nothing if the sample has to be taken again.
   std::optional<Sample> take_events(Candidate& candidate) {
     const StreamRef& stream = candidate.stream;
     Gates& gates = gates_of_this_thread();

@@ -10,7 +10,7 @@ namespace detail {
 
 /// A view that a lambda uses, with its types erased.
 struct CapturedView {
-  /// Both use a parameter of the current trace, which is new unless that has had an equal view.
+  /// Each adds a parameter for the view to the current trace, or reuses that of an equal view.
   KILN_API Shape shape(SourceLocation where) const;
   KILN_API NodeId element(std::initializer_list<NodeId> indices) const;
 
@@ -50,7 +50,7 @@ auto captured_span(const View<T, N>& view, SourceLocation where) {
   return Span<T, N>(captured(view).shape(where));
 }
 
-/// An element needs no `Span`, which each call of a short loop would pay for.
+/// `view[index]`. At rank 1 it makes no `Span`, which would slow the tracing of each call.
 template <class T, int N>
 decltype(auto) captured_item(const View<T, N>& view, const KernelIndex& index) {
   if constexpr (N == 1) {

@@ -15,7 +15,7 @@ class CapturedValues {
  public:
   static constexpr std::size_t usual_arrays = 8;
 
-  /// Returns the view's place among the arrays. If it `may_share`, that may be an equal view's.
+  /// Returns the view's index among the arrays. With `may_share`, an equal view's index is reused.
   std::size_t add_array(const ViewRef& view, const Provenance& memory, const Type& element,
                         bool may_share) {
     if (arrays_.empty()) {
@@ -28,7 +28,7 @@ class CapturedValues {
     words_.insert(words_.end(), extents.begin(), extents.end());
     words_.insert(words_.end(), strides.begin(), strides.end());
     const std::size_t added = arrays_.size() - 1;
-    // A launch has room for only so many.
+    // The size of a kernel's parameters is limited, so past this equal views are always shared.
     constexpr std::size_t many_words = 1024;
     const std::size_t place = may_share || words_.size() > many_words ? first_equal(added) : added;
     if (place != added) {
@@ -45,7 +45,7 @@ class CapturedValues {
     return copy;
   }
 
-  /// The same, with these of its arrays in this order.
+  /// A borrowed copy with only the arrays at `places`, in that order.
   CapturedValues borrowed(std::span<const std::uint32_t> places) const {
     CapturedValues copy = borrowed();
     copy.arrays_.clear();

@@ -31,6 +31,8 @@ struct Exactly {
   operator Var<T>() const;
 };
 
+/// Asks whether `F` takes a `Var<T>` between the parameters `Before` and `After`. The braces around
+/// that argument keep an `auto` parameter from matching.
 template <class F, class Before, class After>
 struct Probe;
 
@@ -50,8 +52,8 @@ struct TypeCandidate : std::bool_constant<Suits> {
   using Chosen = T;
 };
 
-/// The one type that the probe takes and that holds every `T`, or else the one that it takes at
-/// all. With none or several, `T` stays, and C++ says what is wrong.
+/// The only candidate that the probe takes and that holds every value of `T`, or else the only one
+/// that the probe takes. If there are none or several, the result is `T`, and the call decides.
 template <class Probe, class T, class... Candidates>
 constexpr auto best_type() {
   constexpr int safe =

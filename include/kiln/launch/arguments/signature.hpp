@@ -104,7 +104,8 @@ class Signature {
     return bind(*kernel, {}, build, args...);
   }
 
-  /// A pointer, which for a member of a family is an owner.
+  /// The kernel for these arguments: a `shared_ptr` if it is from a family, whose cache may evict
+  /// it.
   template <class... Args>
   static auto kernel_for(Traced& traced, [[maybe_unused]] Args&... args) {
     if constexpr (has_key) {

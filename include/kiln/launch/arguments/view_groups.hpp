@@ -65,7 +65,8 @@ class ViewGroups {
   }
 
  private:
-  static constexpr std::size_t most_apart = 64;  ///< A launch has room for only so many.
+  /// Past this many parameters equal views are always shared, since their total size is limited.
+  static constexpr std::size_t most_apart = 64;
 
   std::uint32_t capture_named_by(const Node& node) const {
     return node.is(Op::variable) ? capture_of_[node.variable()] : no_node;

@@ -12,14 +12,14 @@ namespace kiln::detail {
 
 class AccessChecks {
  public:
-  /// What a mode makes the kernel itself report, with the thread that did it, is left to it.
+  /// With checks or the sanitizer on, the kernel reports their faults itself, and names the thread.
   AccessChecks(const Program& body, std::size_t rank, const Modes& modes)
       : accesses_(AccessFinder(body, rank).run()) {
     if (modes.checks) accesses_.subscripts.clear();
     if (modes.sanitize) accesses_.updates.clear();
   }
 
-  /// No extent is 0.
+  /// No extent may be 0.
   void run(std::span<const Index> extents, ArgumentList arguments, SourceLocation call) const {
     if (accesses_.subscripts.empty() && accesses_.updates.empty()) return;
     const SmallBuffer<Affine, 128> storage(accesses_.terms.size());

@@ -23,9 +23,9 @@ class CallSites {
     }
   };
 
-  Cache<Key, std::shared_ptr<void>> traces;               ///< Null for one that cannot be kept.
-  Cache<Key, std::shared_ptr<void>, kept_kernels> named;  ///< Those with names, which have no end.
-  Cache<Key, std::optional<std::size_t>> digests;         ///< Of the kept ones, for the lint.
+  Cache<Key, std::shared_ptr<void>> traces;               ///< Null if a trace cannot be kept.
+  Cache<Key, std::shared_ptr<void>, kept_kernels> named;  ///< Bounded, as names may be endless.
+  Cache<Key, std::optional<std::size_t>> digests;         ///< Of kept traces, for the lint.
 };
 
 /// Traces a lambda whose first trace is kept, and warns if it now records something else.
@@ -55,7 +55,8 @@ KILN_API std::shared_ptr<void> trace_once(
       fresh = trace(Tracing::once_if_self_contained, is_reusable);
       return is_reusable ? fresh : nullptr;
     };
-    // One that stays for good needs no owner, so threads share no counter.
+    // An unnamed trace is never evicted, so its pointer needs no reference count for threads to
+    // share.
     std::shared_ptr<void> kept =
         key.name.empty() ? std::shared_ptr<void>(std::shared_ptr<void>(),
                                                  sites->traces.find_or_make({key}, make).get())

@@ -34,8 +34,8 @@ AnyFunction function_address(const F& function) {
 class CallSites;
 KILN_API CallSites* make_call_sites();
 
-/// Those of the types `Key`, or null unless `IsStateless`. That says that the types and a `CallKey`
-/// settle what is traced.
+/// The call sites for the types `Key`. Null unless `IsStateless`, which promises that those types
+/// and a `CallKey` determine the trace.
 template <bool IsStateless, class... Key>
 CallSites* call_sites() {
   struct Own {
@@ -45,7 +45,7 @@ CallSites* call_sites() {
   return nullptr;
 }
 
-/// Each line has its own trace, so that errors name it. They share their compiled code.
+/// Each line has its own trace, so that errors name that line. Equal traces share compiled code.
 struct CallKey {
   SourceLocation where;
   std::array<int, 6> plan{};  ///< Whatever else the trace depends on, such as a rank.

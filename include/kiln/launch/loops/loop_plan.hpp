@@ -41,7 +41,7 @@ inline void require_independent_iterations(const Program& program) {
   });
 }
 
-/// The lists of arguments that its functions take end with the captures.
+/// Each `ArgumentList` here has the call's arguments and then the captures.
 class LoopPlan {
  public:
   using Extents = std::span<const Index>;
@@ -217,7 +217,7 @@ class LoopPlan {
     return schedule;
   }
 
-  /// Whether there would still be a thread for each place on the GPU.
+  /// Whether enough threads are left to fill the GPU if each runs this many iterations.
   static bool fills_device(const DeviceInfo& device, Extents extents, int iterations) {
     constexpr double threads_per_processor = 1024;
     double threads = 1.0 / iterations;
@@ -228,7 +228,7 @@ class LoopPlan {
   KernelCode& kernel_for(const Schedule& schedule) {
     return *kernels_.find_or_make(schedule, [&] {
       KernelOptions options = options_;
-      // The bound keeps a large block within the registers that there are.
+      // Launch bounds keep a large block within a multiprocessor's registers.
       if (volume(schedule.block) > Schedule::usual_block)
         options.max_threads = static_cast<int>(volume(schedule.block));
       return std::make_shared<KernelCode>(Scheduler(body_, plan_, schedule).run(),

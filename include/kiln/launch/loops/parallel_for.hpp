@@ -138,6 +138,9 @@ void run_parallel(std::index_sequence<Axis...> /*axes*/, Signature<Params...> /*
 
 }  // namespace detail
 
+// Each rank has overloads of its own, since C++ cannot deduce a rank from `{rows, columns}` for a
+// parameter that also takes a count or a `std::array`.
+
 /// Runs `body(i, args...)` for each `i` from 0 to `n - 1`, in any order or all at once. A lambda
 /// with anything in its `[]` is traced again at each call.
 template <class F, class... Args>

@@ -24,8 +24,8 @@ struct ThreadChoice {
   int per_thread = 0;
 };
 
-/// `arguments` are for the other parameters. Once its kernel is loaded, this takes no lock and
-/// allocates nothing.
+/// `arguments` are for the parameters before the indices. Once the kernel is loaded, this takes no
+/// lock and allocates nothing.
 KILN_API void run_loop(const ParallelLoop& loop, std::span<const Index> extents,
                        ArgumentList arguments, SourceLocation where,
                        const ThreadChoice& choice = {});
@@ -37,22 +37,22 @@ KILN_API void run_loop(const ParallelLoop& loop, std::span<const Index> extents,
 KILN_API std::shared_ptr<ParallelLoop> inspect_function(const char* name, int rank,
                                                         SourceLocation where, Tracing tracing,
                                                         Callback<NodeId()> body);
-/// Throws if it may end without a result.
+/// Throws if the function has a `return_`, which would end it without a result.
 KILN_API void refuse_returns(const ParallelLoop& loop);
-/// A value of which nothing is known, for that function's data.
+/// A value of which nothing is known, to stand for the data that the function is given.
 KILN_API NodeId declare_any_value(const Type& type);
 
 /// Throws what `run_loop` would for an access that is certain to be wrong.
 KILN_API void check_accesses(const ParallelLoop& loop, std::span<const Index> extents,
                              ArgumentList arguments, SourceLocation where);
 
-/// Whether it may change anything that outlasts it.
+/// Whether the function may change anything that outlasts its call.
 KILN_API bool has_side_effects(const ParallelLoop& loop);
-/// Whether it may be given made-up data, if the result is dropped.
+/// Whether the function may be given made-up data, if the result is dropped.
 KILN_API bool tolerates_padding(const ParallelLoop& loop);
 /// Whether a second run on the same data would go unnoticed.
 KILN_API bool is_repeatable(const ParallelLoop& loop);
-/// Throws unless it is. `reason` goes on from "atomic_add cannot be used in ".
+/// Throws unless `is_repeatable`. In the message, `reason` follows "atomic_add cannot be used in ".
 KILN_API void require_repeatable(const ParallelLoop& loop, const char* reason);
 
 /// Whether a captured array or a raw pointer may lead to `output`.
