@@ -81,7 +81,8 @@ TEST_CASE("hooks run before each launch, in order, and can refuse it") {
   int calls = 0;
   parallel_for(3, [&](auto /*i*/) { before_launch([&](const Launch& /*launch*/) { ++calls; }); });
   CHECK(calls == 1);
-  check_throws<TraceError>([] { before_launch([](const Launch& /*launch*/) {}); }, {here()});
+  check_throws<TraceError>([] { before_launch([](const Launch& /*launch*/) {}); },
+                           {here(-1), "only while a kernel is traced"});
 }
 
 TEST_CASE("a captured array from the wrong device is refused before the launch" * needs_gpu()) {
