@@ -13,7 +13,7 @@
 namespace kiln::bench {
 namespace detail {
 
-/// A `double` that any number initialises. Braces would refuse to narrow a `size_t` to a plain one.
+/// A `double` that takes any number, even one that braces would refuse to narrow.
 struct Amount {
   template <Arithmetic X = int>
   Amount(X number = 0) : value(static_cast<double>(number)) {}

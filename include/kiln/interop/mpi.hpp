@@ -22,8 +22,7 @@ inline int local_rank(MPI_Comm group = MPI_COMM_WORLD,
 }
 
 /// Deals a machine's GPUs out to its ranks in turn, and selects this rank's for the calling thread.
-/// With no GPU, or if `KILN_DEVICE` names one device, the current device stays. All ranks must call
-/// it.
+/// With no GPU, or if `KILN_DEVICE` names one, the current device stays. All ranks must call it.
 inline Device select_device(MPI_Comm group = MPI_COMM_WORLD,
                             detail::SourceLocation where = detail::SourceLocation::current()) {
   const int rank = local_rank(group, where);

@@ -1,6 +1,5 @@
-// NVRTC refuses a header that starts with a byte order mark, though nvcc takes it. So NVRTC is
-// shown a view of the file system in which such headers are clean copies, and all else is a
-// symlink.
+// NVRTC refuses a header that starts with a byte order mark, though nvcc takes it. So it is shown
+// a view of the file system in which such headers are clean copies, and all else is a symlink.
 #pragma once
 
 #include <optional>

@@ -97,8 +97,7 @@ inline std::string position_text(std::span<const Index> extents, Index position)
   return concat({"(", text, ")"});
 }
 
-/// Describes the first difference, or is empty. Integers must be equal, and a NaN matches only a
-/// NaN.
+/// Empty if there is none. Integers must be equal, and a NaN matches only a NaN.
 inline std::string first_mismatch(const Type& type, std::span<const Index> extents,
                                   std::string_view actual, std::string_view expected,
                                   std::optional<double> tolerance) {

@@ -104,8 +104,7 @@ class Signature {
     return bind(*kernel, {}, build, args...);
   }
 
-  /// The kernel for these arguments: a `shared_ptr` if it is from a family, whose cache may evict
-  /// it.
+  /// A pointer to the kernel for these arguments. It owns a family's member, which may be evicted.
   template <class... Args>
   static auto kernel_for(Traced& traced, [[maybe_unused]] Args&... args) {
     if constexpr (has_key) {

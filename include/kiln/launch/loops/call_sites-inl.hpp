@@ -55,8 +55,7 @@ KILN_API std::shared_ptr<void> trace_once(
       fresh = trace(Tracing::once_if_self_contained, is_reusable);
       return is_reusable ? fresh : nullptr;
     };
-    // An unnamed trace is never evicted, so its pointer needs no reference count for threads to
-    // share.
+    // An unnamed trace is never evicted, so threads need not contend for a reference count.
     std::shared_ptr<void> kept =
         key.name.empty() ? std::shared_ptr<void>(std::shared_ptr<void>(),
                                                  sites->traces.find_or_make({key}, make).get())
