@@ -37,8 +37,7 @@ std::vector<CachedFile> files_in(const std::string& folder, std::string_view ext
 std::string total_text(const std::vector<CachedFile>& files, std::string_view noun) {
   double bytes = 0;
   for (const CachedFile& file : files) bytes += file.bytes;
-  return concat(
-      {files.size(), " ", noun, files.size() == 1 ? "" : "s", " (", size_text(bytes), ")"});
+  return concat({counted(files.size(), noun), " (", size_text(bytes), ")"});
 }
 
 std::string date_text(std::time_t time) {
@@ -68,10 +67,8 @@ std::pair<std::string, std::string> describe_tuning(const std::string& path) {
   try {
     const std::vector<StoredTrial> trials = read_tuning_file(path);
     if (trials.empty()) return {"no candidates", ""};
-    return {
-        joined(trials.front().name,
-               concat({"(", trials.size(), trials.size() == 1 ? " candidate)" : " candidates)"})),
-        trials.front().device};
+    return {joined(trials.front().name, concat({"(", counted(trials.size(), "candidate"), ")"})),
+            trials.front().device};
   } catch (const Error& error) {
     return {error.what(), ""};
   }

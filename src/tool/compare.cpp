@@ -8,6 +8,7 @@
 
 #include <kiln/bench/output/terminal.hpp>
 #include <kiln/bench/timing/statistics.hpp>
+#include <kiln/core/os/files.hpp>
 
 #include "commands.hpp"
 
@@ -53,7 +54,9 @@ std::vector<std::string> files_of(std::span<const std::string> paths) {
   }
   // A file that counted twice would make the noise look smaller.
   std::ranges::sort(files);
-  files.erase(std::unique(files.begin(), files.end()), files.end());
+  std::set<std::string> seen;
+  std::erase_if(files,
+                [&](const std::string& file) { return !seen.insert(real_path(file)).second; });
   return files;
 }
 

@@ -95,10 +95,8 @@ class Sample {
 
 void for_each_seed(void (*property)(Dice&)) {
   const WithoutCrossCheck quick;  // The other tests of these kernels have it.
-  unsigned first = 0, count = 40;
-  if (const char* chosen = std::getenv("KILN_TEST_SEEDS"))
-    REQUIRE(std::sscanf(chosen, "%u %u", &first, &count) == 2);
-  for (unsigned seed = first; seed < first + count; ++seed) {
+  const testing::Seeds seeds(40);
+  for (unsigned seed = seeds.first; seed < seeds.end(); ++seed) {
     CAPTURE(seed);
     Dice dice(seed);
     property(dice);

@@ -270,10 +270,8 @@ TEST_CASE("random programs near the edges of 32 bits give the host's values") {
       0, 2, -7, INT32_MAX, Index{INT32_MAX} + 1, Index{INT32_MIN} - 1, UINT32_MAX, 1LL << 33};
   const auto small = to_device(smalls);
   const auto any = to_device(anys);
-  unsigned first = 0, count = 60;
-  if (const char* seeds = std::getenv("KILN_TEST_SEEDS"))
-    std::sscanf(seeds, "%u %u", &first, &count);
-  for (unsigned seed = first; seed < first + count; seed += per_kernel) {
+  const testing::Seeds seeds(60);
+  for (unsigned seed = seeds.first; seed < seeds.end(); seed += per_kernel) {
     auto results = zeros<Index>(per_kernel, 8, 8, 4);
     kernel([&](Span<Index, 4> out, Span<const int> a, Span<const Index> b) {
       auto i = thread_idx().x, j = thread_idx().y;

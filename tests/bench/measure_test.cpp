@@ -240,6 +240,9 @@ TEST_CASE("tune drops slow candidates early, and never picks a wrong one") {
       },
       {.mode = Mode::manual, .max_seconds = 0, .min_samples = 20, .outputs = {out}});
   CHECK(tuning.best().get<int>("block") == 10);
+  bench::Trial by_mode = tuning.best();
+  by_mode.parameters = {{"mode", "hot"}};
+  CHECK(by_mode.get<bench::Mode>("mode") == bench::Mode::hot);
   CHECK(tuning.best().samples == 20);
   CHECK(trial_with(tuning, 11).status == Status::dropped);
   CHECK(trial_with(tuning, 30).samples == 3);

@@ -60,15 +60,11 @@ int count_nodes(const Node& node, Kind kind) {
   return count;
 }
 
-struct Seeds {
-  Seeds(const char* variable, unsigned usual_count) : count(usual_count) {
-    const char* chosen = std::getenv(variable);
-    if (chosen == nullptr) return;
-    REQUIRE(std::sscanf(chosen, "%u %u", &first, &count) == 2);
-    long_run.emplace();
+struct Seeds : testing::Seeds {
+  Seeds(const char* variable, unsigned usual_count) : testing::Seeds(usual_count, variable) {
+    if (are_chosen) long_run.emplace();
   }
 
-  unsigned first = 0, count;
   std::optional<testing::WithoutCrossCheck> long_run;
 };
 

@@ -305,12 +305,11 @@ bool check_seed(std::uint64_t seed) {
 TEST_CASE("random kernels give the same as loops and on fibers") {
   const DeviceScope scope(Device::cpu());
   const CaughtWarnings of_idle_blocks;
-  std::uint64_t first = 0, count = 40, as_loops = 0;
-  if (const char* chosen = std::getenv("KILN_TEST_SEEDS"))
-    std::istringstream(chosen) >> first >> count;
-  for (std::uint64_t seed = first; seed < first + count; ++seed)
+  const testing::Seeds seeds(40);
+  unsigned as_loops = 0;
+  for (unsigned seed = seeds.first; seed < seeds.end(); ++seed)
     as_loops += check_seed(seed) ? 1U : 0U;
-  CHECK(as_loops >= count * 3 / 4);
+  CHECK(as_loops >= seeds.count * 3 / 4);
 }
 
 }  // namespace

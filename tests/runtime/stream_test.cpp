@@ -376,3 +376,9 @@ TEST_CASE("other threads carry on during a capture") {
   graph.launch();
   CHECK(to_host(x) == Ints(4, 2));
 }
+
+TEST_CASE("the handle of StreamRef() is that of the current stream") {
+  const Stream stream;
+  const StreamScope scope(stream);
+  CHECK(StreamRef().native() == stream.native());
+}

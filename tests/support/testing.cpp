@@ -79,4 +79,10 @@ OnLoad::~OnLoad() { kiln::detail::process_wide<kiln::detail::ProcessHook>().hook
 WithoutCrossCheck::WithoutCrossCheck() { set_cross_check(false); }
 WithoutCrossCheck::~WithoutCrossCheck() { set_cross_check(true); }
 
+Seeds::Seeds(unsigned usual_count, const char* variable) : count(usual_count) {
+  const char* const chosen = std::getenv(variable);
+  are_chosen = chosen != nullptr;
+  if (are_chosen) REQUIRE(std::sscanf(chosen, "%u %u", &first, &count) == 2);
+}
+
 }  // namespace testing

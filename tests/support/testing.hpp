@@ -117,6 +117,16 @@ class WithoutCrossCheck {
   ~WithoutCrossCheck();
 };
 
+/// The seeds of a random test: the usual few, or those that `variable` gives as "first count".
+struct Seeds {
+  explicit Seeds(unsigned usual_count, const char* variable = "KILN_TEST_SEEDS");
+
+  unsigned end() const { return first + count; }
+
+  unsigned first = 0, count;
+  bool are_chosen = false;
+};
+
 /// Those that are loaded while `action` runs.
 int count_kernels(const auto& action) {
   int count = 0;

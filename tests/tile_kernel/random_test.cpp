@@ -96,10 +96,8 @@ std::string judge(const Program& program, std::uint64_t seed) try {
 
 TEST_CASE("random tile kernels agree with plain loops") {
   const testing::CaughtWarnings of_idle_loops;
-  std::uint64_t first = 0, count = 24;
-  if (const char* chosen = std::getenv("KILN_TEST_SEEDS"))
-    std::istringstream(chosen) >> first >> count;
-  for (std::uint64_t seed = first; seed < first + count; ++seed) {
+  const testing::Seeds seeds(24);
+  for (std::uint64_t seed = seeds.first; seed < seeds.end(); ++seed) {
     // A crash or a hang would not say.
     std::printf("seed %s\n", std::to_string(seed).c_str());
     std::fflush(stdout);

@@ -73,8 +73,8 @@ Array<Index, 0> reduce_runs_of(const View<KeyOut>& keys_out, const View<Out>& va
                               kiln::arange(keys.size()), keys.size() - 1);
   const Indices<1> extents = extents_of(where, marked);
   if (extents[0] != keys.size()) {
-    fail<ShapeError>(where, {"reduce_by_key cannot take ", extents[0], " values with ", keys.size(),
-                             " keys. Give one value for each key"});
+    fail<ShapeError>(where, {"reduce_by_key cannot take ", counted(extents[0], "value"), " with ",
+                             counted(keys.size(), "key"), ". Give one value for each key"});
   }
   const CombineRuns<T, Tag, Op> combine_runs{{op}};
   Array<Index, 0> count({}, where);

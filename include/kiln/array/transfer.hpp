@@ -26,8 +26,9 @@ Index length_of(const Range& range) {
 template <class T, int N, class Range>
 Array<T, N> upload(Array<T, N> array, const Range& range, SourceLocation where) {
   if (length_of(range) != array.size()) {
-    fail<ShapeError>(where, {"cannot fill shape ", describe(array.extents()), ", which holds ",
-                             array.size(), " elements, from a range of ", length_of(range)});
+    fail<ShapeError>(where,
+                     {"cannot fill shape ", describe(array.extents()), ", which holds ",
+                      counted(array.size(), "element"), ", from a range of ", length_of(range)});
   }
   const auto count = static_cast<std::size_t>(array.size());
   if constexpr (std::contiguous_iterator<decltype(std::begin(range))>) {
@@ -68,7 +69,7 @@ AnyView view_like(Range& range, const View<T, N>& other, SourceLocation where) {
   if (length_of(range) != other.size()) {
     fail<ShapeError>(where,
                      {"cannot copy between shape ", describe(other.extents()), ", which holds ",
-                      other.size(), " elements, and a range of ", length_of(range)});
+                      counted(other.size(), "element"), ", and a range of ", length_of(range)});
   }
   return host_view(std::to_address(std::begin(range)), other.extents(), sizeof(T));
 }

@@ -38,6 +38,10 @@ struct Trial {
         return found->value;
       } else if constexpr (std::is_same_v<T, bool>) {
         if (found->value == "true" || found->value == "false") return found->value == "true";
+      } else if constexpr (std::is_same_v<T, Mode>) {
+        const auto name = std::ranges::find(detail::mode_names, found->value);
+        if (name != detail::mode_names.end())
+          return static_cast<T>(name - detail::mode_names.begin());
       } else {
         using Number = std::conditional_t<std::is_enum_v<T>, Index, T>;
         if (const auto value = detail::number_in<Number>(found->value))

@@ -52,6 +52,11 @@ constexpr Index max_shared_bytes_of(Arch arch) {
                                                : 99);
 }
 
+/// CUDA's limits on a launch, which are the same on every GPU that kiln supports.
+inline constexpr int most_block_threads = 1024;
+inline constexpr Dim3 largest_block{most_block_threads, most_block_threads, 64};
+inline constexpr Dim3 largest_grid{INT32_MAX, 65535, 65535};
+
 constexpr Index volume(const Dim3& size) { return size.x * size.y * size.z; }
 
 constexpr bool is_within(const Dim3& size, const Dim3& limit) {

@@ -54,6 +54,11 @@ std::string concat(Pieces pieces);
 /// Adds one item to a list that is separated by commas.
 void append_item(std::string& list, Pieces item);
 
+/// As in "1 key" and "2 keys".
+inline std::string counted(std::integral auto count, std::string_view noun) {
+  return concat({count, " ", noun, count == 1 ? "" : "s"});
+}
+
 /// The digits of an integer of any width. A `Piece` holds at most 64 bits.
 template <IntegerOrWide T>
 std::string decimal(T number) {

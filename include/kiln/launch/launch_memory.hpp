@@ -98,10 +98,8 @@ class SystemAtomics {
   static bool has_host_atomics(Backend& backend) {
     const CudaBackend* gpu = CudaBackend::of(backend);
     if (gpu == nullptr) return true;
-    int is_supported = 0;
-    KILN_CUDA(gpu->driver(), cuDeviceGetAttribute, &is_supported,
-              CU_DEVICE_ATTRIBUTE_HOST_NATIVE_ATOMIC_SUPPORTED, gpu->device());
-    return is_supported != 0;
+    return gpu_attribute(gpu->driver(), gpu->device(),
+                         CU_DEVICE_ATTRIBUTE_HOST_NATIVE_ATOMIC_SUPPORTED) != 0;
   }
 
   std::vector<Target> targets_;

@@ -24,8 +24,8 @@ class CoreShapes {
     if (!rest_.empty()) refuse({"has \"", rest_, "\" after its outputs"});
 
     if (operands_ != parameters.size()) {
-      refuse({"has ", operands_, " operands, but the function has ", parameters.size(),
-              " parameters"});
+      refuse({"has ", counted(operands_, "operand"), ", but the function has ",
+              counted(parameters.size(), "parameter")});
     }
     for (std::size_t k = 0; k < operands_; ++k) {
       const auto rank = std::count_if(axes_.begin(), axes_.end(),

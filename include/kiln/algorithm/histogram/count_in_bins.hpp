@@ -54,7 +54,7 @@ class BinCounter {
   }
 
  private:
-  static constexpr int most_threads = 1024;
+  static constexpr int most_threads = most_block_threads;
   static constexpr Index word_bytes = sizeof(unsigned);
   static constexpr Index usual_words = 12 * 1024;  ///< Of a block's shared memory.
 

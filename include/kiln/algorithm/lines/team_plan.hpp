@@ -71,7 +71,7 @@ class TeamPlanner {
  public:
   /// The largest block on a GPU, and the largest that keeps whole lines in registers.
   static constexpr int most_threads = 512;
-  static constexpr int most_threads_in_registers = 1024;
+  static constexpr int most_threads_in_registers = most_block_threads;
   /// A lane counts its place in a part as an `int`.
   static constexpr Index longest_part = Index{1} << 30;
 

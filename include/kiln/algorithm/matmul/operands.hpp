@@ -15,17 +15,14 @@ inline Sizes checked_sizes(Extents c, Extents a, Extents b, SourceLocation where
     fail<ShapeError>(where, {"cannot multiply ", describe(a), " by ", describe(b), " into ",
                              describe(c), ": ", concat(reason)});
   };
-  const auto with_noun = [](Index count, const char* noun) {
-    return concat({count, " ", noun, count == 1 ? "" : "s"});
-  };
   const Sizes sizes{element_count(leading(c)), a.last(2)[0], b.back(), a.back()};
   if (b.last(2)[0] != sizes.depth) {
-    refuse({"a has ", with_noun(sizes.depth, "column"), ", but b has ",
-            with_noun(b.last(2)[0], "row"), ". To multiply by a transpose, pass its transpose()"});
+    refuse({"a has ", counted(sizes.depth, "column"), ", but b has ", counted(b.last(2)[0], "row"),
+            ". To multiply by a transpose, pass its transpose()"});
   }
   if (c.last(2)[0] != sizes.rows || c.back() != sizes.columns)
-    refuse({"the product has ", with_noun(sizes.rows, "row"), " and ",
-            with_noun(sizes.columns, "column")});
+    refuse({"the product has ", counted(sizes.rows, "row"), " and ",
+            counted(sizes.columns, "column")});
   for (const Extents factor : {a, b}) {
     for (std::size_t back = 3; back <= factor.size(); ++back) {
       const Index count = factor.last(back)[0], wanted = back <= c.size() ? c.last(back)[0] : 1;

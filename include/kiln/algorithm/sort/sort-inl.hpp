@@ -37,7 +37,9 @@ class Sort {
   }
 
   /// Long rows lie along a grid's second axis.
-  static Index most_rows(Index length) { return length <= longest_counted ? INT32_MAX : 65535; }
+  static Index most_rows(Index length) {
+    return length <= longest_counted ? largest_grid.x : largest_grid.y;
+  }
 
   void run() const {
     plan_and_launch({}, [&] {
@@ -299,11 +301,12 @@ KILN_API void sort_views(AnyView keys, AnyView values, std::size_t axis, SortOpt
   using namespace untyped::radix;
   const bool has_values = values.type != nullptr;
   if (has_values && !std::ranges::equal(keys.extents(), values.extents())) {
-    const auto count = [](const AnyView& view) {
-      return view.rank() == 1 ? concat({view.size()}) : describe(view.extents());
+    const auto count = [](const AnyView& view, const char* noun) {
+      return view.rank() == 1 ? counted(view.size(), noun)
+                              : concat({describe(view.extents()), " ", noun, "s"});
     };
-    fail<ShapeError>(where, {"cannot sort ", count(keys), " keys with ", count(values),
-                             " values. Give one value for each key"});
+    fail<ShapeError>(where, {"cannot sort ", count(keys, "key"), " with ", count(values, "value"),
+                             ". Give one value for each key"});
   }
   const bool overlaps = has_values && keys.ref().bytes().meets(values.ref().bytes());
   if (overlaps)

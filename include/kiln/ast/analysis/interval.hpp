@@ -64,7 +64,7 @@ inline Interval quotient_interval(Op division, Interval a, Interval b) {
 
 inline Interval position_interval(const Program& program, const Node& node) {
   const auto most_blocks = [&]() -> Interval::Bound {
-    return node.get<Axis>().number == 0 ? INT32_MAX : 65535;
+    return node.get<Axis>().number == 0 ? largest_grid.x : largest_grid.y;
   };
   const auto least_threads = [&]() -> Interval::Bound {
     return node.get<Axis>().number == 0 && program.blocks != BlockShape::any ? warp_size : 1;
@@ -74,8 +74,8 @@ inline Interval position_interval(const Program& program, const Node& node) {
     case Op::lane_id: return {0, warp_size - 1};
     case Op::thread_rank:
     case Op::thread_idx: return {0, 1023};
-    case Op::block_threads: return {1, 1024};
-    case Op::block_dim: return {least_threads(), 1024};
+    case Op::block_threads: return {1, most_block_threads};
+    case Op::block_dim: return {least_threads(), most_block_threads};
     case Op::block_idx: return {0, most_blocks() - 1};
     case Op::grid_dim: return {1, most_blocks()};
     case Op::narrow_global_id:

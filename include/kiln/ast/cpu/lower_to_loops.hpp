@@ -40,6 +40,7 @@ inline std::optional<LoopLayout> lower_to_loops(
   KILN_PASS(settle_checks, modes.checks);
 
   if (!outline_combiners(program) || !inline_functions(program, modes.checks)) return std::nullopt;
+  done("inline_functions");
   KILN_PASS(copy_changed_parameters);
   if (modes.fma && modes.host_fuses) KILN_PASS(fuse_products);
   KILN_PASS(propagate);

@@ -6,9 +6,6 @@
 
 namespace kiln::detail {
 
-/// The most threads in a block, and so in a row whose values are kept in arrays.
-inline constexpr int most_block_threads = 1024;
-
 /// Whether lowering may check the operation's divisor. `checks` is the mode of that name.
 inline bool is_checked_division(const Program& program, const Node& node, bool checks) {
   if (!checks || !node.is(Category::division) || node.type->is_float()) return false;

@@ -55,7 +55,7 @@ class LoopLowering {
 
   /// Whether the loop spends its time waiting for loads that several trips could issue together.
   bool is_worth_unrolling(const Statement& loop) {
-    constexpr double most_instructions = 48, widest_block = 1024;
+    constexpr double most_instructions = 48, widest_block = most_block_threads;
     if (!is_straight(loop.body) ||
         (intervals_[loop.stop] - intervals_[loop.value]).high <= widest_block)
       return false;

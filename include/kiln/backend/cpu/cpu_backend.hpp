@@ -78,12 +78,12 @@ class CpuBackend final : public Backend {
   [[gnu::cold]] CpuBackend() {
     const int cores = usable_cores();
     const Arch arch{settings::simulates_gpu() ? settings::simulated_sm() : 90};
-    info_ = {.name = concat({"CPU (", cores, cores == 1 ? " core)" : " cores)"}),
+    info_ = {.name = concat({"CPU (", counted(cores, "core"), ")"}),
              .arch = arch,
              .processors = cores,
-             .max_threads = 1024,
-             .max_block = {1024, 1024, 64},
-             .max_grid = {INT32_MAX, 65535, 65535},
+             .max_threads = most_block_threads,
+             .max_block = largest_block,
+             .max_grid = largest_grid,
              .max_shared_bytes = max_shared_bytes_of(arch),
              .total_bytes = CpuMemory::total_bytes(),
              .wants_core_plans = !settings::simulates_gpu()};

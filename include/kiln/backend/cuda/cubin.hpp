@@ -46,7 +46,7 @@ inline std::size_t section_size(const std::string& cubin, std::string_view name)
 /// a warp takes them from one file, 256 at a time.
 constexpr int threads_that_fit(int registers) {
   const int per_warp = (std::max(registers, 1) * warp_size + 255) / 256 * 256;
-  return std::min(16384 / per_warp * 4 * warp_size, 1024);
+  return std::min(16384 / per_warp * 4 * warp_size, most_block_threads);
 }
 
 inline std::string disassemble(const std::string& cubin, const char* flag, SourceLocation where) {

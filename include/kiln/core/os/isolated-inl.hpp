@@ -15,6 +15,7 @@
 #include <kiln/core/os/isolated.hpp>
 #include <kiln/core/os/threads.hpp>
 #include <kiln/core/trace_context.hpp>
+#include <kiln/core/undo.hpp>
 
 namespace kiln::detail {
 
@@ -54,13 +55,11 @@ inline std::optional<bool> answer_of_child(Callback<bool()> test, double seconds
   // The answer is not the exit status, which a program that ignores SIGCHLD would lose.
   void* const page = ::mmap(nullptr, 1, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   const pid_t child = page == MAP_FAILED ? -1 : ::fork();
+  const Finally unmap([&] { ::munmap(page, 1); });
   if (child < 0) fail<Error>({"kiln cannot start a process: ", std::strerror(errno)});
   auto& answer = *static_cast<volatile bool*>(page);
   if (child == 0) answer_and_exit(test, answer);
-  const bool has_ended = ends_within(child, seconds);
-  const bool result = answer;
-  ::munmap(page, 1);
-  return has_ended ? std::optional(result) : std::nullopt;
+  return ends_within(child, seconds) ? std::optional(bool{answer}) : std::nullopt;
 }
 
 KILN_API bool holds_in_isolation(Callback<bool()> test) {

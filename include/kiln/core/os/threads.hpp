@@ -19,8 +19,8 @@ inline double steady_seconds() {
 
 /// The cores that this process may use. `hardware_concurrency` counts the others too.
 inline int usable_cores() {
-  cpu_set_t cores;
-  return ::sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+  cpu_set_t cores[8];  // Linux has at most 8,192.
+  return ::sched_getaffinity(0, sizeof cores, cores) == 0 ? CPU_COUNT_S(sizeof cores, cores) : 1;
 }
 
 /// Calls `body(argument)` on a detached thread. Returns whether one could be started.

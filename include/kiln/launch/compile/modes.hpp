@@ -18,7 +18,7 @@ inline void check_options(const KernelOptions& options, SourceLocation where) {
                                ", or 0 ", zero});
     }
   };
-  check("max_threads", options.max_threads, 1024);
+  check("max_threads", options.max_threads, most_block_threads);
   check("min_blocks", options.min_blocks, 32);
   check("max_registers", options.max_registers, 255);
   check("max_cluster_blocks", options.max_cluster_blocks, 16);

@@ -17,7 +17,7 @@ namespace kiln::detail {
 
 /// The most threads along an axis of the launch, whatever block is chosen for it.
 inline Index longest_axis(const Launch& launch, Index cluster_blocks) {
-  constexpr Index widest_block = 1024;
+  constexpr Index widest_block = most_block_threads;
   const auto threads = [&](Index grid, Index block) {
     if (grid > INT32_MAX || block > widest_block) return Index{INT32_MAX};
     return launch.origin.counts_threads ? grid + widest_block * cluster_blocks : grid * block;
@@ -145,7 +145,7 @@ class VariantChooser {
     const Index rows = std::max(size.y, size.z);
     if (rows > 1 && blocks_ == BlockShape::one_row) return false;
     if (!launch.origin.counts_threads) return size.x % warp_size == 0;
-    return chooses_warps_ && (rows == 1 || (size.x >= warp_size && rows <= 65535));
+    return chooses_warps_ && (rows == 1 || (size.x >= warp_size && rows <= largest_grid.y));
   }
 
   /// Whether its extents and strides fit 32 bits, and its rows have no gaps.

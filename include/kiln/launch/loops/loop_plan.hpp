@@ -110,27 +110,28 @@ class LoopPlan {
     if (schedule.spreads_rest()) threads.x = work.x / schedule.lanes + work.x % schedule.lanes;
     const bool repeats_along_x = schedule.repeats > 1 && schedule.repeat_axis + 1 == rank;
 
-    const Dim3 block = choice.block != Dim3(0)        ? choice.block
-                       : is_for_cores                 ? block_for_cores(work, device.processors)
-                       : repeats_along_x || rank == 1 ? Dim3(Schedule::usual_block)
-                                                      : spread_block(Schedule::usual_block, threads,
-                                                                     plan_.widest_row, most_planes);
+    const Dim3 block =
+        choice.block != Dim3(0) ? choice.block
+        : is_for_cores          ? block_for_cores(work, device.processors)
+        : repeats_along_x || rank == 1
+            ? Dim3(Schedule::usual_block)
+            : spread_block(Schedule::usual_block, threads, plan_.widest_row, largest_block.z);
     const Dim3 grid = blocks_for(threads, block);
     constexpr Index most_narrow = Schedule::most_narrow;
-    static constexpr Dim3 largest{INT32_MAX, 65535, 65535};
     schedule.is_wide = form.least == Variant::general ||
                        !is_within(work, {most_narrow, most_narrow, most_narrow}) ||
-                       !is_within(grid, largest);
+                       !is_within(grid, largest_grid);
 
     KernelCode& kernel = kernel_for(schedule);
     const auto for_all_parts = [&](const auto& holds) {
       bool all_hold = true;
-      for (Index z = 0; z < grid.z; z += largest.z) {
-        for (Index y = 0; y < grid.y; y += largest.y) {
-          for (Index x = 0; x < grid.x; x += largest.x) {
+      for (Index z = 0; z < grid.z; z += largest_grid.z) {
+        for (Index y = 0; y < grid.y; y += largest_grid.y) {
+          for (Index x = 0; x < grid.x; x += largest_grid.x) {
             origin = {x * block.x * share.x, y * block.y * share.y, z * block.z * share.z};
-            const Dim3 part{std::min(grid.x - x, largest.x), std::min(grid.y - y, largest.y),
-                            std::min(grid.z - z, largest.z)};
+            const Dim3 part{std::min(grid.x - x, largest_grid.x),
+                            std::min(grid.y - y, largest_grid.y),
+                            std::min(grid.z - z, largest_grid.z)};
             all_hold &= holds(Launch{.grid = part, .block = block, .origin = {where}});
           }
         }
@@ -142,14 +143,12 @@ class LoopPlan {
     const auto has_code = [&](const Launch& part) {
       return kernel.variant_for(current_device(), form, part, all) != nullptr;
     };
-    return (is_within(grid, largest) || for_all_parts(has_code)) &&
+    return (is_within(grid, largest_grid) || for_all_parts(has_code)) &&
            for_all_parts(
                [&](const Launch& part) { return launch_code(kernel, form, part, all, captures); });
   }
 
  private:
-  static constexpr Index most_planes = 64;
-
   ViewRef view_argument(ArgumentList arguments, std::size_t k) const {
     return unpack_view(arguments[k], body_.parameter(k).axes(),
                        static_cast<Index>(body_.pointer(k).element->size));
@@ -167,7 +166,7 @@ class LoopPlan {
         static_cast<double>(work.x) * static_cast<double>(work.y) * static_cast<double>(work.z);
     const auto threads = static_cast<Index>(std::bit_floor(static_cast<unsigned>(
         std::clamp<double>(iterations / (cores * blocks_each), 1, Schedule::usual_block))));
-    return spread_block(threads, work, threads, most_planes);
+    return spread_block(threads, work, threads, largest_block.z);
   }
 
   Schedule choose_schedule(const DeviceInfo& device, Extents extents, ArgumentList arguments,

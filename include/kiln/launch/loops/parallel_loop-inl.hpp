@@ -39,7 +39,7 @@ KILN_API const TracedKernel& body_of(const ParallelLoop& loop) { return *loop.bo
 
 [[gnu::noinline]] inline void check_choice(const ThreadChoice& choice, std::size_t rank,
                                            SourceLocation where) {
-  constexpr int most_iterations = 64, most_threads = 1024;
+  constexpr int most_iterations = 64, most_threads = most_block_threads;
   if (choice.per_thread < 0 || choice.per_thread > most_iterations) {
     fail<LaunchError>(where,
                       {"the option .per_thread is ", choice.per_thread, ", but it takes 1 to ",

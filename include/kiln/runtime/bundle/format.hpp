@@ -87,7 +87,8 @@ inline std::string encode_bundle(const std::vector<std::string>& targets,
         {checksum(entry.key.text), static_cast<std::uint64_t>(target), body.size(), bytes.size()});
     body += bytes;
   }
-  std::ranges::stable_sort(rows, {}, &IndexRow::key_hash);
+  std::ranges::sort(rows, {},
+                    [](const IndexRow& row) { return std::pair(row.key_hash, row.offset); });
   const std::string index =
       seal({lines, {reinterpret_cast<const char*>(rows.data()), rows.size() * sizeof(IndexRow)}});
   return concat({bytes_of(BundleHeader{.index_bytes = index.size(), .entry_bytes = body.size()}),

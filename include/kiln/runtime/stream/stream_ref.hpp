@@ -68,6 +68,7 @@ class StreamRef {
 
   /// A handle that converts to `CUstream`, `cudaStream_t` and `void*`.
   CUstream_st* native(detail::NullStream null = {KILN_NULL_IS_PER_THREAD}) const {
+    if (state_ == nullptr && !is_foreign_) return current().native(null);
     if (state_ != nullptr) detail::expose(*state_);
     const bool must_name_legacy = native_ == nullptr && null.is_per_thread;
     return static_cast<CUstream_st*>(must_name_legacy ? detail::legacy_handle : native_);

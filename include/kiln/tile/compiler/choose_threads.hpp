@@ -90,7 +90,7 @@ inline int threads_for_products(const Analysis& analysis, const Plan& plan) {
 }
 
 inline int most_threads(const KernelOptions& options) {
-  return options.max_threads > 0 ? options.max_threads : 1024;
+  return options.max_threads > 0 ? options.max_threads : most_block_threads;
 }
 
 /// Needs a plan whose products have their instructions.

@@ -260,7 +260,7 @@ inline void copy_chunks(const SharedTile& to, const Span& from, const Value& row
 inline void copy_async(const SharedTile& to, const Span& from, const Value& row,
                        const Value& column, int threads, SourceLocation where = {}) {
   demand(
-      threads >= 1 && threads <= 1024, where,
+      threads >= 1 && threads <= most_block_threads, where,
       {"copy_async cannot share a tile among ", threads, " threads. Give the size of the block"});
   if (to.is_transposed()) return copy_async(to.transpose(), from.transpose(), column, row, threads);
   const Value starts = address_in(from, row, column) | from.stride(0) * size_of(to.type());
