@@ -85,6 +85,14 @@ void time_forms(Index side, Index step) {
   const double corner = add_up([&](Index k) { return double{at(0, k)} * at(k, 0); });
   check_and_time("matmul, f32", 0, corner, 1e-2, [&] { matmul(y, x, x); });
   check_and_time("matmul, bf16", 0, corner, 0.5, [&] { matmul(y, halves, halves); });
+
+  const auto time_on_host = [](const std::string& name, const Work& work) {
+    report(name,
+           bench::measure([&] { work(); }, {.mode = bench::Mode::host, .max_seconds = 0.1}).median);
+  };
+  time_on_host("host time of a parallel_for",
+               [&] { parallel_for(side, [&](auto j) { y(0, j) = x(side - 1, j); }); });
+  time_on_host("host time of a sum", [&] { const auto total = sum(x); });
 }
 
 /// Each kernel is traced, loaded and launched once.

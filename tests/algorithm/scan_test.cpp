@@ -177,7 +177,7 @@ TEST_CASE("reduce_by_key takes expressions and scalars, and each NaN is a run") 
                            {here(-1), "more runs"});
   CHECK(to_host(lengths) == Ints{10, 5, 1, 3});
   check_throws<ShapeError>([&] { reduce_by_key(keys, lengths, x.slice(0, 1), x); },
-                           {here(-1), "7 values with 1 keys"});
+                           {here(-1), "7 values with 1 key."});
   check_throws<ShapeError>([&] { reduce_by_key(lengths.slice(1, 4), lengths, x, 1); },
                            {here(-1), "share memory"});
 }
