@@ -68,10 +68,8 @@ class JobFolder : Immovable {
  public:
   JobFolder(const std::string& output, const std::vector<std::string>& targets)
       : path_(concat({std::filesystem::absolute(output).native(), partial_mark, "XXXXXX"})) {
-    std::string lines;
-    for (const std::string& target : targets) append(lines, {target, "\n"});
     if (::mkdtemp(path_.data()) == nullptr ||
-        !replace_file(concat({path_, Recorder::targets_file}), lines, 0600))
+        !replace_file(concat({path_, Recorder::targets_file}), target_lines(targets), 0600))
       fail_to_write(output, errno);
   }
   ~JobFolder() {

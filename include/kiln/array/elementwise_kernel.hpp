@@ -78,6 +78,7 @@ class ElementwiseKernel {
   }
 
   void record(const AnyView& to) const {
+    if (to.rank() == rank_) return record(to, input_);
     with_changed(
         to, input_, [&](AnyView& view) { view.set_rank(rank_); },
         [&](const AnyView& part, const Input& input) { record(part, input); });

@@ -16,13 +16,12 @@ namespace kiln::detail {
 /// few. That covers a header under `#if 0`, and one that a macro names.
 class IncludedHeaders {
  public:
-  explicit IncludedHeaders(const LinkInput& input) : folders_(input.options.include_paths) {
+  explicit IncludedHeaders(const LinkInput& input) : folders_(input.user_folders()) {
     for (const std::string_view flag : input.options.nvrtc_flags) {
       for (const std::string_view option : {"-I", "--include-path="}) {
         if (flag.starts_with(option)) folders_.emplace_back(flag.substr(option.size()));
       }
     }
-    if (!input.path.empty()) folders_.insert(folders_.begin(), folder_of(input.path));
     for (const auto* words : {&input.options.defines, &input.options.nvrtc_flags}) {
       for (const std::string& each : *words) scan_directive(each, {});
     }
@@ -33,10 +32,6 @@ class IncludedHeaders {
   const std::string& lines() const { return lines_; }
 
  private:
-  static std::string folder_of(const std::string& path) {
-    return std::filesystem::path(path).parent_path();
-  }
-
   void scan(std::string_view text, const std::string& own_folder) {
     for (const std::string_view line : split_text(text, "\n")) {
       if (line.find('#') != line.npos) scan_directive(line, own_folder);
@@ -55,7 +50,7 @@ class IncludedHeaders {
     const std::optional<std::string> text = read_file(path);
     if (!text || !seen_.insert(real_path(path)).second) return;
     append(lines_, {name, " ", checksum(*text), "\n"});
-    scan(*text, folder_of(path));
+    scan(*text, std::filesystem::path(path).parent_path());
   }
 
   std::vector<std::string> folders_;

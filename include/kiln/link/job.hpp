@@ -1,7 +1,6 @@
 // All that one link needs beside the kernel's source.
 #pragma once
 
-#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -62,9 +61,7 @@ inline std::string translation_unit(const LinkInput& input, const std::string& p
 
 /// Where `#include` looks, in order. `stand_ins` has the headers that only kiln provides.
 inline std::vector<std::string> include_path(const LinkInput& input, const std::string& stand_ins) {
-  std::vector<std::string> folders = input.options.include_paths;
-  if (!input.path.empty())
-    folders.insert(folders.begin(), std::filesystem::path(input.path).parent_path());
+  std::vector<std::string> folders = input.user_folders();
   if (const std::string toolkit = toolkit_include_folder(); !toolkit.empty()) {
     folders.insert(folders.end(), {toolkit, toolkit + "/cccl"});
   }

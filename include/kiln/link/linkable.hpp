@@ -8,6 +8,7 @@
 #include <atomic>
 #include <cerrno>
 #include <cstring>
+#include <filesystem>
 #include <functional>
 #include <memory>
 #include <span>
@@ -77,6 +78,13 @@ struct LinkInput {
       folder = absolute_path(folder);
     }
     if (options.on_load || options.on_unload) serial = ++process_wide<CallbackSerials>().last;
+  }
+
+  /// Where `#include` looks for the user's own headers, in order.
+  std::vector<std::string> user_folders() const {
+    std::vector<std::string> folders = options.include_paths;
+    if (!path.empty()) folders.insert(folders.begin(), std::filesystem::path(path).parent_path());
+    return folders;
   }
 
   /// For messages.

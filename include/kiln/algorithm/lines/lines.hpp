@@ -249,6 +249,7 @@ class Lines {
   AnyView shape_;
   std::optional<std::size_t> lead_;
   std::size_t inner_ = 0;
+  // Kernels ask for these while they are traced, when the thread no longer knows its plan.
   int short_length_ = 0;
   bool indexes_narrowly_ = false, is_general_ = false;
   std::shared_ptr<ParallelLoop> user_code_;  ///< Null if the input has none.

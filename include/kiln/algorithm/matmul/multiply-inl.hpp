@@ -114,7 +114,7 @@ inline void launch_product(const Target& target, const Product& product, Operand
   problem.is_general = is_general;
   Decision decision = target.decision ? *target.decision : plan_product(problem);
   if (is_rehearsal()) {
-    if (is_general) decision.tiling = rehearse_tilings(problem, decision.tiling);
+    if (is_general) decision.tiling = rehearse_tilings(problem, *planning().choices);
     decision.split = {problem.sizes.tiles(decision.tiling)};  // No counter would be cleared.
   }
   if (decision.copies_a) operands.a->repack(), problem.a = operands.a->describe();

@@ -166,15 +166,14 @@ class Planner {
   double best_time_ = HUGE_VAL;
 };
 
-/// A rehearsal goes through all the tilings that the general plan might choose.
-inline Tiling rehearse_tilings(const Problem& problem, const Tiling& chosen) {
+/// For the rehearsal of the general plan: each tiling that it might choose, in turn.
+inline Tiling rehearse_tilings(const Problem& problem, Choices& choices) {
   std::vector<Tiling> all;
   for (const tilings::Candidate& candidate : candidates_for(problem)) {
     if (candidate.is_basic() && (problem.is_core || Planner::suits(problem, candidate.tiling)))
       all.push_back(candidate.tiling);
   }
-  const auto place = static_cast<int>(std::ranges::find(all, chosen) - all.begin());
-  return all.at(static_cast<std::size_t>(rehearse_each(place, static_cast<int>(all.size()))));
+  return all.at(static_cast<std::size_t>(choices.take(static_cast<int>(all.size()))));
 }
 
 /// Planning takes as long as a launch, so each thread remembers its last few decisions.

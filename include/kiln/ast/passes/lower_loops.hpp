@@ -55,9 +55,9 @@ class LoopLowering {
 
   /// Whether the loop spends its time waiting for loads that several trips could issue together.
   bool is_worth_unrolling(const Statement& loop) {
-    constexpr double most_instructions = 48, widest_block = most_block_threads;
+    constexpr double most_instructions = 48;
     if (!is_straight(loop.body) ||
-        (intervals_[loop.stop] - intervals_[loop.value]).high <= widest_block)
+        (intervals_[loop.stop] - intervals_[loop.value]).high <= most_block_threads)
       return false;
     const Cost cost = costs_.of(loop.body);
     return cost.instructions <= most_instructions && cost.loaded_bytes > 0;

@@ -3,6 +3,8 @@
 
 #include <vector>
 
+#include <kiln/core/config.hpp>
+
 namespace kiln::detail {
 
 #ifdef __x86_64__
@@ -20,7 +22,7 @@ struct InstructionSet {
 };
 
 /// Unlike `-march=native`, its extensions tell machines apart that share a cache of kernels.
-inline InstructionSet host_instructions() {
+inline InstructionSet detect_instructions() {
   InstructionSet set;
 #ifdef __x86_64__
 #define KILN_FEATURE(name) \
@@ -43,5 +45,11 @@ inline InstructionSet host_instructions() {
 #endif
   return set;
 }
+
+struct HostInstructions {
+  InstructionSet set = detect_instructions();
+};
+
+inline const InstructionSet& host_instructions() { return process_wide<HostInstructions>().set; }
 
 }  // namespace kiln::detail

@@ -127,7 +127,7 @@ struct Build {
     const std::string& name = traced.kernel().name;
     CompileJob job{{target, name.empty() ? concat({where()}) : name, lowered.key(), {}},
                    lowered.modes,
-                   source(),
+                   lowered.source(),
                    has_lifted_numbers};
     if (traced.links_code) {
       FetchReport report;
@@ -146,9 +146,6 @@ struct Build {
  private:
   bool is_gpu() const { return !lowered.modes.on_cpu; }
   SourceLocation where() const { return traced.kernel().where; }
-  const std::string& source() const {
-    return is_gpu() ? lowered.printed.cuda : lowered.printed.cpu;
-  }
 
   static bool logs() { return (settings::log_topics() & settings::log_compile) != 0; }
 
@@ -165,7 +162,7 @@ struct Build {
     if ((stages & settings::dump_ast) != 0) dump("ast", dump_tree(lowered.program));
     if ((stages & settings::dump_cfg) != 0) dump("cfg", dump_flow_graph(lowered.program));
     if ((stages & settings::dump_source) != 0) dump("source", lowered.printed.cuda);
-    if ((stages & settings::dump_cpu) != 0 && !is_gpu()) dump("cpu", source());
+    if ((stages & settings::dump_cpu) != 0 && !is_gpu()) dump("cpu", lowered.source());
   }
 
   std::shared_ptr<Module> finish(std::shared_ptr<Module> module) const {
@@ -181,7 +178,7 @@ struct Build {
 
   std::shared_ptr<Module> fetch(const Compiler& compiler, FetchReport& report) const {
     try {
-      return process_wide<KernelCache>().fetch(compiler, source(), &report);
+      return process_wide<KernelCache>().fetch(compiler, lowered.source(), &report);
     } catch (const CompileError& error) {
       fail<CompileError>(where(), {"cannot compile ", label, ": ", error.what()});
     }
@@ -243,7 +240,7 @@ struct Build {
     const std::string time =
         concat({report.microseconds / 1000, ".", report.microseconds % 1000 / 100, " ms"});
     const auto change = process_wide<BuildHistory>().add(
-        concat({where(), subject}), concat({flags_of(compiler), "\n", source()}));
+        concat({where(), subject}), concat({flags_of(compiler), "\n", lowered.source()}));
     if (report.origin == FetchReport::Origin::disk) {
       return log_line({"loaded ", subject, " from the disk cache in ", time});
     }
@@ -261,8 +258,8 @@ struct Build {
                 static_cast<int>(lowered.variant), " ", hash_key(lowered.pattern.unit_axes), " ",
                 lowered.pattern.broadcasts});
     for (const Node& node : traced.nodes) append(shape, {info(node.op).name, node.type->id});
-    const auto change =
-        process_wide<BuildHistory>().add(concat({std::hash<std::string_view>{}(shape)}), source());
+    const auto change = process_wide<BuildHistory>().add(
+        concat({std::hash<std::string_view>{}(shape)}), lowered.source());
     if (change.builds != suspicious) return;
     warn_once(concat({where(), " keeps compiling"}),
               {where(), ": this kernel has been compiled ", suspicious,

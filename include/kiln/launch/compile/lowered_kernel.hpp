@@ -28,6 +28,9 @@ struct LoweredKernel {
   /// The program that the device runs.
   const Program& running() const { return layout ? looped : program; }
 
+  /// What the device's compiler is given.
+  const std::string& source() const { return modes.on_cpu ? printed.cpu : printed.cuda; }
+
   bool has(Effects effects) const { return (printed.effects & effects) != 0; }
 
   /// `plain` would compile the source alone.
@@ -45,7 +48,7 @@ struct LoweredKernel {
   CodeKey key() const {
     CodeKey key{options_text(modes)};
     for (const auto& hook : program.hooks) hook->extend_key(key);
-    key.text += modes.on_cpu ? printed.cpu : printed.cuda;
+    key.text += source();
     return key;
   }
 

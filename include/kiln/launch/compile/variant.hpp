@@ -17,10 +17,9 @@ namespace kiln::detail {
 
 /// The most threads along an axis of the launch, whatever block is chosen for it.
 inline Index longest_axis(const Launch& launch, Index cluster_blocks) {
-  constexpr Index widest_block = most_block_threads;
   const auto threads = [&](Index grid, Index block) {
-    if (grid > INT32_MAX || block > widest_block) return Index{INT32_MAX};
-    return launch.origin.counts_threads ? grid + widest_block * cluster_blocks : grid * block;
+    if (grid > INT32_MAX || block > most_block_threads) return Index{INT32_MAX};
+    return launch.origin.counts_threads ? grid + most_block_threads * cluster_blocks : grid * block;
   };
   return std::max({threads(launch.grid.x, launch.block.x), threads(launch.grid.y, launch.block.y),
                    threads(launch.grid.z, launch.block.z)});

@@ -39,18 +39,19 @@ KILN_API const TracedKernel& body_of(const ParallelLoop& loop) { return *loop.bo
 
 [[gnu::noinline]] inline void check_choice(const ThreadChoice& choice, std::size_t rank,
                                            SourceLocation where) {
-  constexpr int most_iterations = 64, most_threads = most_block_threads;
+  constexpr int most_iterations = 64;
   if (choice.per_thread < 0 || choice.per_thread > most_iterations) {
     fail<LaunchError>(where,
                       {"the option .per_thread is ", choice.per_thread, ", but it takes 1 to ",
                        most_iterations, ", or 0 to let kiln choose"});
   }
-  const Dim3 largest{most_threads, rank > 1 ? most_threads : 1, rank > 2 ? most_threads : 1};
+  const Dim3 largest{most_block_threads, rank > 1 ? most_block_threads : 1,
+                     rank > 2 ? most_block_threads : 1};
   if (choice.block != Dim3(0) && (least(choice.block) < 1 || !is_within(choice.block, largest) ||
-                                  volume(choice.block) > most_threads)) {
-    fail<LaunchError>(where,
-                      {"the option .block is ", describe(choice.block), ", but a block has 1 to ",
-                       most_threads, " threads, and no more axes than the loop, which has ", rank});
+                                  volume(choice.block) > most_block_threads)) {
+    fail<LaunchError>(
+        where, {"the option .block is ", describe(choice.block), ", but a block has 1 to ",
+                most_block_threads, " threads, and no more axes than the loop, which has ", rank});
   }
 }
 

@@ -15,10 +15,9 @@ namespace kiln::detail {
 
 /// What a binary was compiled from. It does not name the compiler, which may be absent.
 struct CodeKey {
-  std::string text;       ///< The options, the linked inputs and the source.
-  std::string headers{};  ///< The name and the checksum of each that linked code includes.
-  std::string
-      folders{};  ///< Where it looks for those. They stand for headers that are not shipped.
+  std::string text;        ///< The options, the linked inputs and the source.
+  std::string headers{};   ///< The name and the checksum of each that linked code includes.
+  std::string folders{};   ///< Its include paths, which stand for headers that are not shipped.
   std::string instance{};  ///< Keeps modules apart that have the same code. It is not stored.
 };
 
@@ -74,11 +73,17 @@ struct IndexRow {
   std::uint64_t offset, bytes;  ///< Of the entry, counted from the first.
 };
 
+/// How the index, and the folder of `kiln bundle`, list the targets.
+inline std::string target_lines(const std::vector<std::string>& targets) {
+  std::string lines;
+  for (const std::string& target : targets) append(lines, {target, "\n"});
+  return lines;
+}
+
 /// A processor that can run several of the targets gets the entry that comes first.
 inline std::string encode_bundle(const std::vector<std::string>& targets,
                                  const std::vector<BundleEntry>& entries) {
-  std::string lines, body;
-  for (const std::string& target : targets) append(lines, {target, "\n"});
+  std::string body;
   std::vector<IndexRow> rows;
   for (const BundleEntry& entry : entries) {
     const std::string bytes = entry.encode();
@@ -90,7 +95,8 @@ inline std::string encode_bundle(const std::vector<std::string>& targets,
   std::ranges::sort(rows, {},
                     [](const IndexRow& row) { return std::pair(row.key_hash, row.offset); });
   const std::string index =
-      seal({lines, {reinterpret_cast<const char*>(rows.data()), rows.size() * sizeof(IndexRow)}});
+      seal({target_lines(targets),
+            {reinterpret_cast<const char*>(rows.data()), rows.size() * sizeof(IndexRow)}});
   return concat({bytes_of(BundleHeader{.index_bytes = index.size(), .entry_bytes = body.size()}),
                  index, body});
 }

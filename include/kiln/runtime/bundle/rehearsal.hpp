@@ -72,12 +72,11 @@ inline const DeviceInfo& planned_device() {
   return is_rehearsal() ? planning().rehearsed->device : current_device().backend.info();
 }
 
-/// Marks where a general plan chooses among `count` kernels by the sizes that it is given. Its
-/// rehearsal takes each in turn, whatever the sizes. Otherwise this returns `chosen`.
-inline int rehearse_each(int chosen, int count) {
-  return planning().choices != nullptr ? planning().choices->take(count) : chosen;
+/// Marks where a general plan chooses between kernels by the sizes that it is given. Its rehearsal
+/// takes each way in turn, whatever the sizes. Otherwise this returns `chosen`.
+inline bool rehearse_both(bool chosen) {
+  return planning().choices != nullptr ? planning().choices->take(2) == 1 : chosen;
 }
-inline bool rehearse_both(bool chosen) { return rehearse_each(chosen ? 1 : 0, 2) == 1; }
 
 /// The start of some aligned addresses at which there is no memory, and no other recent array.
 inline void* unused_addresses(std::size_t bytes) {
