@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <concepts>
 #include <utility>
 #include <vector>
 
@@ -53,6 +54,22 @@ inline void for_each_statement(const Program& program, Callback<void(const State
   for (const Function& function : program.functions) for_each_statement(function.body, visit);
 }
 
+/// Whether `test` holds for a statement of the region, at any depth.
+inline bool any_statement(const Region& region, Callback<bool(const Statement&)> test) {
+  for (const Statement& each : region) {
+    if (test(each) || any_statement(each.body, test) || any_statement(each.otherwise, test))
+      return true;
+  }
+  return false;
+}
+
+inline bool any_statement(const Program& program, Callback<bool(const Statement&)> test) {
+  for (const Function& function : program.functions) {
+    if (any_statement(function.body, test)) return true;
+  }
+  return false;
+}
+
 /// Visits the nodes of an expression, operands first, as often as each would be printed. `visit`
 /// may add nodes.
 inline void for_each_operand(const Program& program, NodeId id, Callback<void(NodeId)> visit) {
@@ -89,13 +106,9 @@ inline void prepend(Region& block, Statement statement) {
 
 /// Whether the statement is a return, or holds one.
 inline bool may_return(const Statement& statement) {
-  bool result = statement.kind == Statement::Kind::return_;
-  const auto note = [&](const Statement& inner) {
-    result |= inner.kind == Statement::Kind::return_;
-  };
-  for_each_statement(statement.body, note);
-  for_each_statement(statement.otherwise, note);
-  return result;
+  const auto returns = [](const Statement& each) { return each.kind == Statement::Kind::return_; };
+  return returns(statement) || any_statement(statement.body, returns) ||
+         any_statement(statement.otherwise, returns);
 }
 
 /// How often each node would be printed in `scope`, which is a region or the whole program.
@@ -135,6 +148,18 @@ inline void for_each_node(const Program& program, Callback<void(NodeId, const No
   }
 }
 
+/// Whether `test` holds for a node that a statement uses. It is given unused nodes too, so that the
+/// uses need not be counted in the usual case, where it holds for none.
+bool any_node(const Program& program, std::predicate<const Node&> auto test) {
+  NodeId id = 0;
+  while (id < program.nodes.size() && !test(program[id])) ++id;
+  if (id == program.nodes.size()) return false;
+  for (const Table uses = count_uses(program); id < uses.size(); ++id) {
+    if (uses[id] != 0 && test(program[id])) return true;
+  }
+  return false;
+}
+
 /// Rebuilds all expressions from the leaves up, and drops the nodes that nothing uses.
 class Rewriter {
  public:
@@ -167,14 +192,9 @@ class Rewriter {
   NodeIds new_ids_;
 };
 
-/// Whether an operation of the program has any of these effects. Most have none, which a scan of
-/// all nodes shows sooner than a search for those in use.
+/// Whether an operation of the program has any of these effects.
 inline bool has_effects(const Program& program, Effects any) {
-  const auto has = [any](const Node& node) { return node.has(any); };
-  if (std::none_of(program.nodes.begin(), program.nodes.end(), has)) return false;
-  bool found = false;
-  for_each_node(program, [&](NodeId, const Node& node) { found |= has(node); });
-  return found;
+  return any_node(program, [any](const Node& node) { return node.has(any); });
 }
 
 /// Whether `node` is a field or an element of its first operand itself, not of what that points to.

@@ -41,11 +41,10 @@ class PollFinder {
         is_visited_(program.functions.size()) {}
 
   static bool may_end_early(const Statement& loop) {
-    bool breaks = false;
-    for_each_statement(loop.body, [&](const Statement& inner) {
-      breaks |= inner.kind == Statement::Kind::break_loop;
-    });
-    return breaks || may_return(loop);
+    const auto breaks = [](const Statement& each) {
+      return each.kind == Statement::Kind::break_loop;
+    };
+    return any_statement(loop.body, breaks) || may_return(loop);
   }
 
   void visit(const Region& body) {

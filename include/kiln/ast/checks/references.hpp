@@ -28,9 +28,8 @@ inline Table find_late_reads(const Program& program) {
       if (statement.kind != Statement::Kind::declare || writes_outside(program, statement)) break;
       if (value_is(program, statement, Op::variable)) --reads[program[statement.value].variable()];
     }
-    bool writes = false;
-    for_each_statement(function.body,
-                       [&](const Statement& each) { writes |= writes_outside(program, each); });
+    const bool writes = any_statement(
+        function.body, [&](const Statement& each) { return writes_outside(program, each); });
     for (const Parameter& parameter : function.parameters)
       is_late[parameter.first] = writes && !parameter.is_view() && reads[parameter.first] != 0;
   }

@@ -130,10 +130,8 @@ class CountedLoopFinder {
 /// Leaves a `for_loop` for each `while (i < stop) { ...; i += step; }` whose `i` nothing else uses.
 /// Loops inside a converted loop stay as they are.
 inline void count_loops(Program& program) {
-  bool has_loops = false;
-  for_each_statement(
-      program, [&](const Statement& each) { has_loops |= each.kind == Statement::Kind::loop; });
-  if (has_loops) CountedLoopFinder(program).visit(program.kernel().body);
+  const auto is_while = [](const Statement& each) { return each.kind == Statement::Kind::loop; };
+  if (any_statement(program, is_while)) CountedLoopFinder(program).visit(program.kernel().body);
 }
 
 }  // namespace kiln::detail

@@ -35,9 +35,7 @@ class Inliner {
     for (std::size_t k = 1; k < is_inlined_.size(); ++k) {
       if (is_inlined_[k] != 0) program_.functions[k] = {};
     }
-    bool is_complete = true;
-    for_each_node(program_, [&](NodeId, const Node& node) { is_complete &= !is_inlined(node); });
-    return is_complete;
+    return !any_node(program_, [&](const Node& node) { return is_inlined(node); });
   }
 
  private:

@@ -134,8 +134,7 @@ inline LoopLayout choose_layout(const Program& program, bool has_short_rows) {
     const auto [contiguous, strided] = AccessPatterns(program, axis).count(body);
     return contiguous > 0 ? contiguous - strided : INT32_MIN;
   };
-  bool has_rows = false;
-  for_each_node(program, [&](NodeId, const Node& node) { has_rows |= is_place_along(node, 1); });
+  const bool has_rows = any_node(program, [](const Node& node) { return is_place_along(node, 1); });
   layout.axis = has_rows && (has_short_rows || merit(1) > merit(0)) ? 1 : 0;
   // Loops across short rows come back to the same cache lines, so their runs stay short. Any other
   // run need only fit an `int`.

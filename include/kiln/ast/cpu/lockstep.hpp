@@ -9,8 +9,7 @@ namespace kiln::detail {
 /// Whether the loop has constant bounds, and is short enough to unroll inside a vectorised loop.
 inline bool is_short_loop(const Statement& loop, Costs& costs) {
   constexpr double most_instructions = 600;
-  bool jumps = false;
-  for_each_statement(loop.body, [&](const Statement& each) { jumps |= each.is_jump(); });
+  const bool jumps = any_statement(loop.body, [](const Statement& each) { return each.is_jump(); });
   return !jumps && costs.of(loop).instructions <= most_instructions;
 }
 
@@ -199,9 +198,8 @@ class Lockstep {
 /// Leaves each loop that holds a wait with bounds and jumps that all threads agree on, and a wait
 /// in each loop that should go around the loop over threads.
 inline void put_loops_in_lockstep(Program& program, int axis) {
-  bool has_loops = false;
-  for_each_statement(program, [&](const Statement& each) { has_loops |= each.is_loop(); });
-  if (has_loops) Lockstep(program, axis).run();
+  if (any_statement(program, [](const Statement& each) { return each.is_loop(); }))
+    Lockstep(program, axis).run();
 }
 
 }  // namespace kiln::detail

@@ -26,10 +26,10 @@ inline std::optional<LoopLayout> lower_to_loops(
   };
 #define KILN_PASS(name, ...) name(program __VA_OPT__(, ) __VA_ARGS__), done(#name)
 
-  bool is_possible = volume(program.cluster) == 1 && !program.links_code &&
-                     std::ranges::none_of(program.functions, &Function::is_recursive);
-  for_each_node(program, [&](NodeId, const Node& node) { is_possible &= has_loop_form(node); });
-  if (!is_possible) return std::nullopt;
+  if (volume(program.cluster) != 1 || program.links_code ||
+      std::ranges::any_of(program.functions, &Function::is_recursive) ||
+      any_node(program, [](const Node& node) { return !has_loop_form(node); }))
+    return std::nullopt;
   const bool is_compact = variant != Variant::general;
   if (is_compact) program.most_threads = most_threads(variant);
   if (variant == Variant::fast) program.blocks = wanted_blocks(program);

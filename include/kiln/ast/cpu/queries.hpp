@@ -46,9 +46,7 @@ inline bool is_wait(const Program& program, const Statement& statement) {
 }
 
 inline bool holds_wait(const Program& program, const Region& region) {
-  bool found = false;
-  for_each_statement(region, [&](const Statement& each) { found |= is_wait(program, each); });
-  return found;
+  return any_statement(region, [&](const Statement& each) { return is_wait(program, each); });
 }
 
 /// Whether the wait is for the whole block, and not only for a warp.

@@ -102,8 +102,8 @@ class Segmenter {
     if (is_per_thread || !placement_.is_scalar(statement)) return pending_.push_back(statement);
     // A declaration can go ahead of the pending statements, which change no scalar.
     if (statement.kind == Kind::declare) return out.push_back(statement);
-    bool has_loop = false;
-    for_each_statement({statement}, [&](const Statement& each) { has_loop |= each.is_loop(); });
+    const bool has_loop =
+        any_statement({statement}, [](const Statement& each) { return each.is_loop(); });
     // A loop might never end for values that no thread comes here with.
     if (has_loop) return make_.branch(out, holds_in_any(make_.truth(true), out), {statement});
     end_segment(out);

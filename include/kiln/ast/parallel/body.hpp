@@ -93,14 +93,11 @@ class ParallelBody {
 
   /// Each copy would need its own arrays, and `continue` could not stand for a `return` in a loop.
   bool has_obstacles() const {
-    bool result = false;
-    for_each_statement(program.kernel().body, [&](const Statement& statement) {
-      result |= statement.is_loop() && may_return(statement);
-      if (statement.kind != Kind::declare) return;
+    return any_statement(program.kernel().body, [&](const Statement& statement) {
+      if (statement.kind != Kind::declare) return statement.is_loop() && may_return(statement);
       const Variable& variable = program.variables[program[statement.target].variable()];
-      result |= variable.is_array() && variable.role != Role::constant_array;
+      return variable.is_array() && variable.role != Role::constant_array;
     });
-    return result;
   }
 
   /// The parameter whose pointer `id` is, or `no_node`.
@@ -181,11 +178,10 @@ class ParallelBody {
   /// Whether all reads come before the one write, so that overlap cannot change what they see.
   bool writes_only_last() const {
     const Region& body = program.kernel().body;
-    bool result = !has_effects(program, effect::writes);
-    for_each_statement(body, [&](const Statement& statement) {
-      result &= statement.kind != Kind::store || &statement == &body.back();
-    });
-    return result;
+    const auto stores_early = [&](const Statement& statement) {
+      return statement.kind == Kind::store && &statement != &body.back();
+    };
+    return !has_effects(program, effect::writes) && !any_statement(body, stores_early);
   }
 
   /// Whether neighbouring iterations touch neighbouring elements that are not staged. Such

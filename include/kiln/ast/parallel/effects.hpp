@@ -26,20 +26,17 @@ inline bool has_side_effects(const Program& program) {
   bool result = pointers.writes_unknown_memory();
   for (const Parameter& parameter : program.kernel().parameters)
     result |= parameter.is_view() && pointers.may_be_written(parameter.first);
-  for_each_node(program, [&](NodeId, const Node& node) {
-    result |= changes_state(node) && !node.is(Op::call);
-  });
-  return result;
+  return result || any_node(program, [](const Node& node) {
+           return changes_state(node) && !node.is(Op::call);
+         });
 }
 
 /// Whether the function may raise, hang or leave an array if its data are made up. The data are
 /// whatever does not follow from the kernel's parameters alone.
 inline bool may_fail_on_any_data(const Program& program, bool checks_float_division) {
   const Definitions definitions(program);
-  bool result = false;
-  for_each_statement(program, [&](const Statement& statement) {
-    result |= statement.kind == Statement::Kind::loop;
-  });
+  bool result = any_statement(
+      program, [](const Statement& each) { return each.kind == Statement::Kind::loop; });
 
   Table is_data(program.nodes.size());
   const auto holds_data = [&](NodeId name, VariableId variable) {
@@ -69,9 +66,9 @@ inline bool has_raw_pointers(const Program& program) {
   bool result = false;
   for (const Parameter& parameter : program.kernel().parameters)
     result |= !parameter.is_view() && program.variables[parameter.first].type->is_pointer();
-  for_each_statement(program, [&](const Statement& statement) {
-    result |= statement.kind == Statement::Kind::declare && statement.value == no_node &&
-              program.type(statement.target).is_pointer();
+  result |= any_statement(program, [&](const Statement& statement) {
+    return statement.kind == Statement::Kind::declare && statement.value == no_node &&
+           program.type(statement.target).is_pointer();
   });
   for_each_node(program, [&](NodeId, const Node& node) {
     result |=

@@ -143,9 +143,9 @@ class FailureContainer {
 /// matrix instruction or an mbarrier and may raise.
 inline void contain_failures(Program& program, const Modes& modes) {
   if (modes.on_cpu || !has_effects(program, effect::convergent)) return;
-  bool raises = modes.checks || modes.bounds;
-  for_each_node(program,
-                [&](NodeId, const Node& node) { raises |= node.is(Category::requirement); });
+  const bool raises = modes.checks || modes.bounds || any_node(program, [](const Node& node) {
+                        return node.is(Category::requirement);
+                      });
   program.failed_threads_go_on = raises;
   if (raises) FailureContainer(program, modes.bounds).run();
 }

@@ -152,10 +152,10 @@ class LoopLowering {
 /// Needs nothing.
 /// Leaves each counted loop with its `counting`, and so with a counter that cannot wrap.
 inline void lower_loops(Program& program, const Modes& modes) {
-  bool has_loops = false;
-  for_each_statement(
-      program, [&](const Statement& each) { has_loops |= each.kind == Statement::Kind::for_loop; });
-  if (!has_loops) return;
+  const auto is_counted = [](const Statement& each) {
+    return each.kind == Statement::Kind::for_loop;
+  };
+  if (!any_statement(program, is_counted)) return;
   LoopLowering lowering(program, modes);
   replace_statements(program, [&](Statement& statement, Region& out) {
     if (statement.kind == Statement::Kind::for_loop) lowering.lower(statement, out);

@@ -23,18 +23,16 @@ inline bool holds_double(const Type& type) {
 
 /// Whether the kernel has a `double` by choice: a parameter, an array or an accumulator.
 inline bool wants_double(const Program& program) {
-  bool result = false;
   for (const Variable& variable : program.variables) {
     const bool is_declared = variable.role == Role::parameter || variable.is_array();
-    result |= is_declared && holds_double(*variable.type);
+    if (is_declared && holds_double(*variable.type)) return true;
   }
-  for_each_statement(program, [&](const Statement& statement) {
-    if (statement.kind != Statement::Kind::declare || statement.value == no_node) return;
+  return any_statement(program, [&](const Statement& statement) {
+    if (statement.kind != Statement::Kind::declare || statement.value == no_node) return false;
     const Node& value = program[statement.value];
-    result |= *value.type == types::f64 && (value.is(Op::constant) || value.is(Op::cast)) &&
-              program.variables[program[statement.target].variable()].role == Role::local;
+    return *value.type == types::f64 && (value.is(Op::constant) || value.is(Op::cast)) &&
+           program.variables[program[statement.target].variable()].role == Role::local;
   });
-  return result;
 }
 
 /// Whether C++ made this a `double` operation only because a constant among floats is one.

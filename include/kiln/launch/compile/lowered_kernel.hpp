@@ -53,9 +53,8 @@ struct LoweredKernel {
   }
 
   KernelTraits traits() const {
-    bool starts_early = false;
-    for_each_node(program,
-                  [&](NodeId, const Node& node) { starts_early |= node.is(Op::await_prior_grid); });
+    const bool starts_early =
+        any_node(program, [](const Node& node) { return node.is(Op::await_prior_grid); });
     return {.entry = printed.entry,
             .threads_wait = has(effect::waits),
             .checks_waits = modes.sanitize,

@@ -33,8 +33,8 @@ class VariantChooser {
         chooses_warps_(max_threads == 0 || max_threads >= warp_size) {
     Pointers pointers(program);
     const Definitions definitions(program);
-    for_each_node(program, [&](NodeId, const Node& node) {
-      uses_global_ids_ |= node.is(Op::global_id) || node.is(Op::global_size);
+    uses_global_ids_ = any_node(program, [](const Node& node) {
+      return node.is(Op::global_id) || node.is(Op::global_size);
     });
     Table is_aligned(program.variables.size());
     for_each_alignment_test(program, definitions,

@@ -116,12 +116,9 @@ class AgreementCheck {
   }
 
   bool writes_memory(const Node& call) const {
-    bool result = false;
-    for_each_statement(program_.functions[call.callee()].body, [&](const Statement& each) {
-      result |= each.kind == Statement::Kind::store ||
-                (each.value != no_node && program_[each.value].is(Op::call));
+    return any_statement(program_.functions[call.callee()].body, [&](const Statement& each) {
+      return each.kind == Statement::Kind::store || value_is(program_, each, Op::call);
     });
-    return result;
   }
 
   void check_in_region(const Statement& statement) const {
