@@ -111,6 +111,17 @@ inline bool may_return(const Statement& statement) {
          any_statement(statement.otherwise, returns);
 }
 
+/// The `c` of a statement that is `if (!c) break;`, with which a `while` loop starts. For any other
+/// statement it is `no_node`.
+inline NodeId while_condition(const Program& program, const Statement& statement) {
+  const bool only_breaks = statement.kind == Statement::Kind::branch &&
+                           statement.otherwise.empty() && statement.body.size() == 1 &&
+                           statement.body[0].kind == Statement::Kind::break_loop;
+  return only_breaks && value_is(program, statement, Op::logical_not)
+             ? program[statement.value].operands[0]
+             : no_node;
+}
+
 /// How often each node would be printed in `scope`, which is a region or the whole program.
 Table count_uses(const Program& program, const auto& scope) {
   // Counts stop here, since each shared node may double them.

@@ -252,13 +252,11 @@ class StatementPrinter {
 
   /// A loop that starts with `if (!c) break;` is `while (c)`.
   void print_loop(const Statement& loop) {
-    const Statement* exit = loop.body.empty() ? nullptr : &loop.body.front();
-    const bool tests_first = exit != nullptr && exit->kind == Kind::branch &&
-                             exit->otherwise.empty() && exit->body.size() == 1 &&
-                             exit->body[0].kind == Kind::break_loop &&
-                             program_[exit->value].is(Op::logical_not);
+    const NodeId condition =
+        loop.body.empty() ? no_node : while_condition(program_, loop.body.front());
+    const bool tests_first = condition != no_node;
     out_ += tests_first ? "while (" : "while (true";
-    if (tests_first) expressions_.print_converted(program_[exit->value].operands[0]);
+    if (tests_first) expressions_.print_converted(condition);
     out_ += ") ";
     print_block(loop.body, tests_first ? 1 : 0);
   }

@@ -43,10 +43,9 @@ class CountedLoopFinder {
 
   /// The test of `if (!(i < stop)) break`, or null.
   const Node* entry_test(const Statement& first) const {
-    if (first.kind != Kind::branch || !first.otherwise.empty() || first.body.size() != 1 ||
-        first.body[0].kind != Kind::break_loop || !program_[first.value].is(Op::logical_not))
-      return nullptr;
-    const Node& test = program_[program_[first.value].operands[0]];
+    const NodeId condition = while_condition(program_, first);
+    if (condition == no_node) return nullptr;
+    const Node& test = program_[condition];
     return test.is(Op::less) && program_.type(test.operands[1]).is_signed() ? &test : nullptr;
   }
 
