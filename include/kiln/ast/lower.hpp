@@ -25,15 +25,26 @@
 
 namespace kiln::detail {
 
+/// What follows each pass: the verifier, if it is on, and then an observer.
+struct AfterPass {
+  const Program& program;
+  const Modes& modes;
+  Callback<void(const char* pass)> observer;
+
+  void operator()(const char* pass) const {
+    if (modes.verify) verify(program, pass);
+    observer(pass);
+  }
+};
+
+/// Runs a pass on the local variable `program`, and then calls `done`, a local `AfterPass`.
+#define KILN_PASS(name, ...) name(program __VA_OPT__(, ) __VA_ARGS__), done(#name)
+
 /// Makes a traced program ready to print. `after` sees it between the passes.
 inline Footprint lower(
     Program& program, Variant variant, const Modes& modes,
     Callback<void(const char* pass)> after = [](const char*) {}) {
-  const auto done = [&](const char* pass) {
-    if (modes.verify) verify(program, pass);
-    after(pass);
-  };
-#define KILN_PASS(name, ...) name(program __VA_OPT__(, ) __VA_ARGS__), done(#name)
+  const AfterPass done{program, modes, after};
 
   done("tracing");
   if (modes.debug) variant = Variant::general;  // A debugger shows views as the host has them.
@@ -71,7 +82,6 @@ inline Footprint lower(
   KILN_PASS(guard_waits, modes);
   if (!modes.on_cpu) KILN_PASS(add_last_waits);
   KILN_PASS(pass_errors);
-#undef KILN_PASS
   const Footprint footprint = place_arrays(program);
   done("place_arrays");
   return footprint;

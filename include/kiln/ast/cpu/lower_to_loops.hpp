@@ -20,11 +20,7 @@ namespace kiln::detail {
 inline std::optional<LoopLayout> lower_to_loops(
     Program& program, Variant variant, const LaunchPattern& pattern, const Modes& modes,
     std::size_t reserved_shared, Callback<void(const char* pass)> after = [](const char*) {}) {
-  const auto done = [&](const char* pass) {
-    if (modes.verify) verify(program, pass);
-    after(pass);
-  };
-#define KILN_PASS(name, ...) name(program __VA_OPT__(, ) __VA_ARGS__), done(#name)
+  const AfterPass done{program, modes, after};
 
   if (volume(program.cluster) != 1 || program.links_code ||
       std::ranges::any_of(program.functions, &Function::is_recursive) ||
@@ -77,7 +73,6 @@ inline std::optional<LoopLayout> lower_to_loops(
   KILN_PASS(find_constant_arguments);
   KILN_PASS(pass_errors);
   if (reserved_shared != 0) KILN_PASS(hide_reserved_bytes, reserved_shared);
-#undef KILN_PASS
   layout.stack_bytes = place_arrays(program).local;
   return layout;
 }
