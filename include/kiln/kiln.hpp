@@ -12,7 +12,7 @@
 #include <kiln/lang/values/var.hpp>
 #include <kiln/lang/control/branch.hpp>
 #include <kiln/lang/control/loop.hpp>
-#include <kiln/lang/math/function.hpp>
+#include <kiln/lang/math/define_function.hpp>
 #include <kiln/lang/memory/span.hpp>
 #include <kiln/lang/values/record_layout.hpp>
 #include <kiln/runtime/memory/view.hpp>

@@ -5,7 +5,7 @@
 #include <iosfwd>
 
 #include <kiln/array/operands.hpp>
-#include <kiln/lang/math/function.hpp>
+#include <kiln/lang/math/define_function.hpp>
 #include <kiln/lang/memory/span.hpp>
 #include <kiln/lang/values/record_layout.hpp>
 

@@ -6,7 +6,7 @@
 
 #include <kiln/array/expression.hpp>
 #include <kiln/lang/control/select.hpp>
-#include <kiln/lang/math/function.hpp>
+#include <kiln/lang/math/define_function.hpp>
 
 namespace kiln {
 

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include <kiln/core/geometry.hpp>
-#include <kiln/lang/math/function.hpp>
+#include <kiln/lang/math/define_function.hpp>
 
 namespace kiln {
 namespace detail {

@@ -4,7 +4,7 @@
 #include <type_traits>
 #include <utility>
 
-#include <kiln/lang/math/function.hpp>
+#include <kiln/lang/math/define_function.hpp>
 
 // clang-format off
 /// Each row is a function, its arithmetic, and its test.

@@ -8,7 +8,7 @@
 #include <limits>
 #include <utility>
 
-#include <kiln/lang/math/function.hpp>
+#include <kiln/lang/math/define_function.hpp>
 #include <kiln/lang/math/integers.hpp>
 
 namespace kiln {
