@@ -229,9 +229,17 @@ TEST_CASE("a double literal in a float kernel is named once") {
     });
   }
   REQUIRE(warnings.all.size() == 3);
-  check_contains(warnings.all[0], {place_of("x[0] * 0.1"), "double literal", "0.5f"});
+  check_contains(warnings.all[0], {place_of("x[0] * 0.1"), "run in double", "0.5f"});
   check_contains(warnings.all[1], {place_of("/= 3.0")});
   check_contains(warnings.all[2], {place_of("pow(")});
+}
+
+TEST_CASE("an integer that makes a math function run in double is named as the cause") {
+  const CaughtWarnings warnings;
+  kernel([](Span<float> x) { x[0] = fmod(x[0], 2); });
+  REQUIRE(warnings.all.size() == 1);
+  check_contains(warnings.all[0], {here(-2), "convert an integer", "2.0f"});
+  CHECK_FALSE(contains(warnings.all[0], "double literal"));
 }
 
 TEST_CASE("doubles that are meant, or that cost nothing, give no warning") {

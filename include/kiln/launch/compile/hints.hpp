@@ -35,7 +35,8 @@ inline bool wants_double(const Program& program) {
   });
 }
 
-/// Whether C++ made this a `double` operation only because a constant among floats is one.
+/// Whether C++ made this a `double` operation only because of a constant among floats: a `double`,
+/// or an integer that <cmath> converts to one. The tree does not tell those two apart.
 inline bool is_widened_by_literal(const Program& program, const Node& node) {
   if (*node.type != types::f64) return false;
   bool has_literal = false;
@@ -54,8 +55,9 @@ inline void warn_of_double_literals(const Program& program) {
   for_each_node(program, [&](NodeId, const Node& node) {
     if (!is_widened_by_literal(program, node) || !gives_hints(node.where)) return;
     warn(node.where,
-         {"a double literal makes this float arithmetic run in double, which is much slower on a "
-          "GPU. Write float literals, as in 0.5f, or cast<double>(x) if double is meant"});
+         {"a constant makes this float arithmetic run in double, which is much slower on a GPU. "
+          "0.5 is a double, and functions such as pow convert an integer to one. Write float "
+          "literals, as in 0.5f and 2.0f, or cast<double>(x) if double is meant"});
   });
 }
 
