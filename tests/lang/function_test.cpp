@@ -218,8 +218,17 @@ TEST_CASE("a format that does not match its arguments does not compile") {
 
 TEST_CASE("inline code cannot include a file, whose edits the cache would miss") {
   for (const char* code :
-       {"/* gain */ # include <a.h>\n", "%:include <a.h>\n", "#inc\\\nlude <a.h>\n"}) {
+       {"/* gain */ # include <a.h>\n", "%:include <a.h>\n", "#inc\\\nlude <a.h>\n",
+        "#/**/include_next<a.h>\n", "char quote = '\"';\n#include <a.h>\n"}) {
     const auto including = [&] { inline_cuda({.code = code}); };
     check_throws<TraceError>([&] { kernel(including); }, {here(-1), "cannot include a file"});
   }
+}
+
+TEST_CASE("inline code may have other directives beside the word include") {
+  const auto run = kernel([] {
+    const char* code = "\n#define N 1\nint include = N; // #include <a.h>\n(void)include;";
+    inline_cuda({.code = code, .cpu = code});
+  });
+  check_contains(run.compile().source(), {"int include = N;"});
 }

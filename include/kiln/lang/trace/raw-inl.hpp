@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cctype>
 #include <charconv>
 #include <functional>
 #include <string_view>
@@ -12,13 +13,29 @@
 
 namespace kiln::detail {
 
-/// Throws if `code` might include a file, whose text would be no part of the cache's key. Including
-/// one takes both a `#` and the name of a directive, so code that has both is refused.
+/// Whether C++ text has a directive that reads a file, outside its comments and strings.
+inline bool includes_file(std::string_view code) {
+  std::string text = replace_all(code, "%:", "#");
+  // Lines are spliced, and quotes that neither start nor end a string are dropped.
+  for (const char* part : {"\r", "\\\n", R"(\\)", R"(\")", R"('"')"})
+    text = replace_all(text, part, "");
+  text = blank_comments(std::move(text));
+  for (std::size_t at = 0; (at = text.find('#', at)) != std::string::npos;) {
+    const std::size_t start = std::min(text.find_first_not_of(" \t\v\f", at + 1), text.size());
+    at = start;
+    while (at < text.size() &&
+           (std::isalnum(static_cast<unsigned char>(text[at])) != 0 || text[at] == '_'))
+      ++at;
+    const std::string name = text.substr(start, at - start);
+    if (name == "include" || name == "include_next" || name == "embed" || name == "import")
+      return true;
+  }
+  return false;
+}
+
+/// An included file's text would be no part of the cache's key.
 inline void refuse_includes(std::string_view code) {
-  const std::string spliced = replace_all(replace_all(std::string(code), "\r", ""), "\\\n", "");
-  const std::string text = blank_comments(spliced);
-  const auto has = [&](const char* part) { return text.find(part) != std::string::npos; };
-  if (!(has("#") || has("%:")) || !(has("include") || has("embed ") || has("import "))) return;
+  if (!includes_file(code)) return;
   fail<TraceError>(Builder::current().where(),
                    {"inline code cannot include a file, since kiln would not see it change. Put "
                     "the file's text in the code, or link it with external_function"});
