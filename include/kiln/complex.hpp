@@ -14,7 +14,8 @@ auto part_view(const View<T, N>& view) {
   Layout<N> layout = layout_of(view);
   for (Index& stride : layout.strides) stride *= 2;
   auto* const parts = reinterpret_cast<PartLike<T>*>(view.data());
-  return View<PartLike<T>, N>(parts == nullptr ? parts : parts + Which, layout);
+  return View<PartLike<T>, N>(parts == nullptr ? parts : parts + Which, layout,
+                              provenance_of(view));
 }
 
 }  // namespace detail

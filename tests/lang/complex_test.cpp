@@ -146,6 +146,14 @@ TEST_CASE("real and imag of an array are views of its parts") {
   CHECK(to_host(imag(z.transpose())) == vector<float>{2, 6, 4, -1});
 }
 
+TEST_CASE("the parts of a view are refused once its array is gone") {
+  auto z = zeros<C>(4);
+  const View<C> stale = z;
+  z = {};
+  const auto reused = zeros<C>(4);
+  check_throws<Error>([&] { to_host(real(stale)); }, {here(), "has been destroyed"});
+}
+
 TEST_CASE("complex numbers have no order") {
   check_contains(first_error("kernel([](Var<std::complex<float>> z) { z < z; });",
                              "#include <kiln/complex.hpp>"),
