@@ -45,12 +45,14 @@ std::string date_text(std::time_t time) {
   return {text.data(), std::strftime(text.data(), text.size(), "%F %R", std::localtime(&time))};
 }
 
-/// The word that follows `mark`, or nothing. It skips the launch bounds before a kernel's name.
+/// The word that follows `mark`, or nothing. It skips the attributes and the comment that may stand
+/// before a kernel's name.
 std::string word_after(std::string_view text, std::string_view mark) {
   const std::size_t found = text.find(mark);
   if (found == std::string_view::npos) return "";
   text.remove_prefix(found + mark.size());
-  if (text.starts_with("__launch_bounds__")) return word_after(text, ") ");
+  if (text.starts_with("__")) return word_after(text, ") ");
+  if (text.starts_with("/*")) return word_after(text, "*/ ");
   return std::string(text.substr(0, text.find_first_of("( \n")));
 }
 

@@ -8,6 +8,7 @@
 #include <kiln/bench/main.hpp>
 #include <kiln/bench/output/tuning_file.hpp>
 #include <kiln/core/os/files.hpp>
+#include <kiln/kiln.hpp>
 
 #include "support/programs.hpp"
 #include "support/testing.hpp"
@@ -356,6 +357,15 @@ TEST_CASE("kiln info runs a kernel, which kiln cache then lists and clears") {
   check_contains(tool({"cache", "clear", "--tuning"}, cache).output,
                  {"Removed 0 kernels", "Removed 1 tuning"});
   CHECK(folder.files() == Words{notes, folder.path() + "/tuning"});
+}
+
+TEST_CASE("the cache lists a kernel by its name, whatever attributes stand before that") {
+  const TemporaryFolder folder;
+  const ScopedVariable cache("KILN_CACHE_DIR", folder.path());
+  kiln::kernel([] {}, {.name = "paired", .max_threads = 64, .cluster = 2}).compile(kiln::Arch{90});
+  kiln::kernel([] {}, {.name = "lean", .max_threads = 64, .max_registers = 32})
+      .compile(kiln::Arch{90});
+  check_contains(tool({"cache", "list"}).output, {"paired", "lean"});
 }
 
 TEST_CASE("a formula in CSV is guarded behind blanks, and on any line") {
