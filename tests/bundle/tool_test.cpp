@@ -72,6 +72,10 @@ TEST_CASE("the tool refuses bad arguments before it runs the program") {
   CHECK(read_file(project.path) == "a week's results");
 }
 
+TEST_CASE("a launch whose block has no rows is bundled like any other") {
+  Project().require_made("cpu", {"12", "dense", "no_rows"});
+}
+
 TEST_CASE("each process of a command adds its kernels") {
   const Project project;
   output_of({KILN_TEST_TOOL, "bundle", "--arch=cpu", "-o", project.path, "--", "sh", "-c",

@@ -274,25 +274,17 @@ extern "C" void* dlopen(const char* path, int mode) noexcept {
 }
 
 int main(int argc, char** argv) try {
-  const std::map<std::string, void (*)()> parts{{"kernel", run_kernel},
-                                                {"loop", run_loop},
-                                                {"rows", run_rows},
-                                                {"parts", run_parts},
-                                                {"reshape", run_reshape},
-                                                {"null", run_null},
-                                                {"scatter", run_scatter},
-                                                {"random", run_random},
-                                                {"tiles", run_tiles},
-                                                {"linked", run_linked},
-                                                {"sort", run_sort},
-                                                {"top_k", run_top_k},
-                                                {"matmul", run_matmul<Half>},
-                                                {"epilogue", run_epilogue},
-                                                {"reductions", run_reductions},
-                                                {"scans", run_scans},
-                                                {"selections", run_selections},
-                                                {"axes", run_axes},
-                                                {"cluster", run_cluster}};
+  const std::map<std::string, void (*)()> parts{
+      {"kernel", run_kernel},     {"no_rows", [] { kernel([] {})({1, {1, 0}}); }},
+      {"loop", run_loop},         {"rows", run_rows},
+      {"parts", run_parts},       {"reshape", run_reshape},
+      {"null", run_null},         {"scatter", run_scatter},
+      {"random", run_random},     {"tiles", run_tiles},
+      {"linked", run_linked},     {"sort", run_sort},
+      {"top_k", run_top_k},       {"matmul", run_matmul<Half>},
+      {"epilogue", run_epilogue}, {"reductions", run_reductions},
+      {"scans", run_scans},       {"selections", run_selections},
+      {"axes", run_axes},         {"cluster", run_cluster}};
   size = std::stol(argv[1]);
   layout = argv[2];
   for (const char* name : std::span(argv + 3, argv + argc)) parts.at(name)();

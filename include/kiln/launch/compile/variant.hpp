@@ -95,9 +95,9 @@ class VariantChooser {
                                                ArgumentList arguments) const {
     constexpr Index least_elements = 1 << 14, short_row = 8;
     const Dim3 block = launch.origin.counts_threads ? Dim3(1) : launch.block;
-    const bool has_short_rows = launch.grid.x < short_row && block.x < short_row &&
-                                launch.grid.x * block.x < short_row &&
-                                launch.grid.y >= least_elements / short_row / block.y;
+    const bool has_short_rows =
+        launch.grid.x < short_row && block.x < short_row && launch.grid.x * block.x < short_row &&
+        launch.grid.y >= least_elements / short_row / std::max<Index>(block.y, 1);
     LaunchPattern pattern{.has_short_rows = has_short_rows};
     if (variant != Variant::general) return pattern;
     bool is_large = false;
