@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <compare>
 #include <concepts>
 #include <cstdint>
@@ -42,6 +43,10 @@ struct Arch {
 };
 
 namespace detail {
+
+constexpr int log2_floor(int value) {
+  return static_cast<int>(std::bit_width(static_cast<unsigned>(value))) - 1;
+}
 
 /// The most shared memory that a block can have, for where no device can be asked.
 constexpr Index max_shared_bytes_of(Arch arch) {

@@ -10,10 +10,6 @@
 
 namespace kiln::detail {
 
-constexpr int log2_floor(int value) {
-  return static_cast<int>(std::bit_width(static_cast<unsigned>(value))) - 1;
-}
-
 /// The least power of two that holds `extent`, or else `most`, which is one.
 inline Index power_for(Index extent, Index most) {
   return static_cast<Index>(std::bit_ceil(static_cast<std::size_t>(std::min(extent, most))));

@@ -15,6 +15,11 @@
 
 namespace kiln::detail {
 
+/// Whether programs with this one's fingerprint can share code. A hook's state is no part of that.
+inline bool is_comparable(const Program& program) {
+  return std::ranges::none_of(program.hooks, &Hook::has_state);
+}
+
 inline void refuse_stale_reads(const std::vector<StaleRead>& reads,
                                const CapturedValues& captures) {
   for (const auto& [read, written, where] : reads) {
@@ -87,11 +92,6 @@ class SharedCode {
     auto code = make(std::move(changed), options);
     if (is_comparable(program)) code_ = code;
     return code;
-  }
-
-  /// Whether its fingerprint says all about it.
-  static bool is_comparable(const Program& program) {
-    return std::ranges::none_of(program.hooks, &Hook::has_state);
   }
 
   std::shared_ptr<KernelCode> make(Program program, KernelOptions options) const {

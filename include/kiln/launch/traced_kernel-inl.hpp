@@ -21,8 +21,7 @@ inline std::shared_ptr<KernelCode> make_code(Program&& recorded, const KernelOpt
 class CodeStore {
  public:
   std::shared_ptr<KernelCode> find(Program&& recorded, const KernelOptions& options) {
-    if (std::ranges::any_of(recorded.hooks, &Hook::has_state))
-      return make_code(std::move(recorded), options);
+    if (!is_comparable(recorded)) return make_code(std::move(recorded), options);
     Key key{Fingerprint(recorded, options), {}};
     for (const Node& node : recorded.nodes) {
       if (node.is_host_number) key.numbers.push_back(node.bits());

@@ -32,15 +32,16 @@ class OccupancyCalculator {
                    static_cast<CUfunction>(kernel_->function), threads,
                    static_cast<std::size_t>(reserved_ + shared_bytes));
     }
-    const int whole_warps = (std::min(threads, kernel_->max_threads) + warp - 1) / warp * warp;
+    const int whole_warps =
+        (std::min(threads, kernel_->max_threads) + warp_size - 1) / warp_size * warp_size;
     return {threads, blocks, blocks * gpu_.info().processors,
             static_cast<double>(blocks * whole_warps) / capacity_};
   }
 
   /// Among equals, the largest block, as CUDA's own calculator chooses.
   Occupancy best(Index shared_bytes) const {
-    Occupancy result = at(std::min(warp, kernel_->max_threads), shared_bytes);
-    for (int threads = 2 * warp; threads <= kernel_->max_threads; threads += warp) {
+    Occupancy result = at(std::min(warp_size, kernel_->max_threads), shared_bytes);
+    for (int threads = 2 * warp_size; threads <= kernel_->max_threads; threads += warp_size) {
       if (const Occupancy next = at(threads, shared_bytes); next.fraction >= result.fraction)
         result = next;
     }
@@ -48,8 +49,6 @@ class OccupancyCalculator {
   }
 
  private:
-  static constexpr int warp = 32;
-
   const CudaBackend& gpu_;
   std::shared_ptr<const LoadedKernel> kernel_;
   Index reserved_;

@@ -59,7 +59,8 @@ constexpr int registers_per_thread(int warps) { return 512 / ((warps + 3) / 4) /
 /// one limit that keeps to both.
 inline int register_limit(const KernelOptions& options) {
   if (options.max_threads == 0) return options.max_registers;
-  const int warps = (options.max_threads + 31) / 32 * std::max(options.min_blocks, 1);
+  const int warps =
+      (options.max_threads + warp_size - 1) / warp_size * std::max(options.min_blocks, 1);
   constexpr int most_resident_warps = 64;
   return std::min(options.max_registers,
                   registers_per_thread(std::min(warps, most_resident_warps)));
