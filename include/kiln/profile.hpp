@@ -28,7 +28,7 @@ class [[nodiscard]] ProfilerScope {
   }
 
  private:
-  /// Their header, cudaProfiler.h, is a package of its own. They have the type of this call.
+  /// The type of cuProfilerStart and cuProfilerStop, whose header is a package of its own.
   using Switch = KILN_POINTER_TO(cuCtxSynchronize);
 
   void flip(Switch call, const char* name) const {

@@ -15,7 +15,8 @@ namespace {
 
 using Names = std::set<std::string>;
 
-/// A program can reach these, but they are not meant for it.
+/// A program can reach these, but they are not meant for it. They cannot be private, since their
+/// structs must stay aggregates, for designated initialisers or for `KILN_STRUCT`.
 const Names internal{"KernelOptions::kind", "Launch::origin", "Philox::block", "Philox::block_last",
                      "RawCode::where"};
 

@@ -8,7 +8,7 @@
 
 namespace kiln::detail {
 
-/// The code of each kernel that was traced under it, by all that the trace recorded.
+/// The code of the kernels traced under a `CodeReuse`, keyed by their trees and host numbers.
 class CodeStore;
 KILN_API std::shared_ptr<CodeStore> make_code_store();
 

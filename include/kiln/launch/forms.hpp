@@ -13,8 +13,8 @@ struct KILN_EXPORT MissingCode : CompileError {
   using CompileError::CompileError;
 };
 
-/// Launches `kernel` in this form, and returns true, unless that has no code. In a rehearsal none
-/// has, so all are tried.
+/// Launches `kernel` in this form. Returns false if the form has no code, which is always so in a
+/// rehearsal, so that every form is tried.
 using Attempt = Callback<bool(const TracedKernel& kernel, const Form& form)>;
 
 /// The kernel with arguments in the place of all its host numbers.
@@ -83,7 +83,7 @@ inline bool try_any_captures(const TracedKernel& kernel, Attempt attempt) {
 
 [[noreturn, gnu::cold]] inline void refuse_missing(const KernelCode& code, DeviceState& device,
                                                    SourceLocation where) {
-  // The algorithm goes on to its general plan, and may do that at each call.
+  // An algorithm catches this, perhaps at each call, to try its general plan. So it needs no text.
   if (planning().plan == PlanKind::special) throw MissingCode("");
   const std::string target = target_of(device.backend.info());
   std::string cause = process_wide<Bundles>().mismatch(target);

@@ -28,7 +28,7 @@ struct Form {
   /// layouts assume no size and no alignment either.
   Variant least = Variant::fast;
   const RecordedTarget* rehearsed = nullptr;  ///< If set, the code is recorded and never launched.
-  bool has_lifted_numbers = false;            ///< Only a rehearsal needs to know.
+  bool has_lifted_numbers = false;            ///< Host numbers are arguments. For a rehearsal.
 
   const DeviceInfo& planned_for(const DeviceState& device) const {
     return rehearsed != nullptr ? rehearsed->device : device.backend.info();
@@ -55,7 +55,8 @@ struct LoadedVariant {
   }
 };
 
-/// It holds no argument, so calls that capture different values can share it.
+/// A traced program and its loaded variants. It holds no argument, so calls that capture different
+/// values can share it.
 class KernelCode : Immovable {
  public:
   KernelCode(Program program, KernelOptions options)
@@ -99,7 +100,7 @@ class KernelCode : Immovable {
 
   SourceLocation where() const { return program_.kernel().where; }
 
-  /// If it is the body of a parallel loop, how that is run. The key is the loop's rank.
+  /// For the body of a parallel loop: the loop's plan, keyed by its rank.
   Cache<int, std::shared_ptr<LoopPlan>> loop_plans;
   std::atomic<bool> is_linted = false;
 
@@ -108,7 +109,7 @@ class KernelCode : Immovable {
     const void* device;  ///< Its `DeviceState`, or in a rehearsal the `RecordedTarget`.
     Variant variant;
     LaunchPattern pattern{};
-    int bundles = 0;  ///< If not 0, it was missing before the process had loaded this many.
+    int bundles = 0;  ///< 0, or for another try after a miss, the number of bundles now loaded.
 
     bool operator==(const Key&) const = default;
     std::size_t hash() const { return hash_parts(device, variant); }
@@ -116,7 +117,7 @@ class KernelCode : Immovable {
 
   /// A failure is kept too, since a deployed program meets it at each launch.
   struct Lookup {
-    int bundles;  ///< That had been loaded.
+    int bundles;  ///< How many had been loaded at the time.
     std::optional<LoadedVariant> variant;
   };
 
@@ -126,7 +127,7 @@ class KernelCode : Immovable {
         key, [&] { return Lookup{process_wide<Bundles>().count(), load(device, key, caller)}; });
   }
 
-  /// A bundle that has been loaded since may have it.
+  /// Tries a missing variant again, if a bundle has been loaded since the miss.
   [[gnu::noinline]] const LoadedVariant* look_in_new_bundles(const Lookup& missed,
                                                              DeviceState& device, Key key,
                                                              SourceLocation caller) {
@@ -198,7 +199,7 @@ struct Recording {
   Program program;
   KernelOptions options;
   CapturedValues captures;
-  std::unique_ptr<GeneralCodes> general;  ///< Null if a `SharedCode` has them, and its other code.
+  std::unique_ptr<GeneralCodes> general;  ///< Null if a `SharedCode` keeps the kernel's code.
 
   bool is_shared() const { return !general; }
 };
@@ -213,7 +214,7 @@ class TracedKernel {
   std::shared_ptr<KernelCode> code;
   CapturedValues captures;
   bool has_used_arrays = false;  ///< Other than its arguments, so its next trace might differ.
-  std::unique_ptr<Recording> recording{};  ///< Null unless it `uses_bundles` and may capture.
+  std::unique_ptr<Recording> recording{};  ///< Null unless `uses_bundles()` and it may capture.
 };
 
 }  // namespace kiln::detail

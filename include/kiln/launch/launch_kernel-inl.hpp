@@ -132,10 +132,11 @@ struct HiddenArguments {
   });
 }
 
-[[gnu::noinline]] inline void launch_in_general(StreamState& stream, const KernelCode& kernel,
-                                                const LoadedVariant& variant, const Launch& launch,
-                                                const Geometry& geometry, ArgumentList arguments,
-                                                const CapturedValues& captures) {
+/// For a variant that is not `is_plain`: one with errors, hooks, reports or `grid_sync`.
+[[gnu::noinline]] inline void launch_with_extras(StreamState& stream, const KernelCode& kernel,
+                                                 const LoadedVariant& variant, const Launch& launch,
+                                                 const Geometry& geometry, ArgumentList arguments,
+                                                 const CapturedValues& captures) {
   const SourceLocation where = launch.origin.where;
   Backend& backend = stream.device.backend;
   const bool cooperates = variant.entry->traits.cooperates;
@@ -163,9 +164,9 @@ struct HiddenArguments {
   if (variant.lowered->modes.debug) wait_if_running(stream);
 }
 
-/// The driver's launch pushes kiln out of the processor's caches. So each line of code that the
-/// next one touches costs time, and the plain case is one straight function. `arguments` end
-/// with the captures. Returns false if there is no code in this form.
+/// Returns false if there is no code in this form. `arguments` end with the captures. The driver's
+/// launch evicts kiln from the processor's caches, so the plain case is flattened into one function
+/// that touches few cache lines.
 [[gnu::flatten, gnu::noinline]] inline bool launch_code(KernelCode& kernel, const Form& form,
                                                         const Launch& launch,
                                                         ArgumentList arguments,
@@ -188,7 +189,7 @@ struct HiddenArguments {
     submit_launch(submission, kernel, variant, geometry, arguments, captures, {},
                   launch.origin.where);
   } else {
-    launch_in_general(stream, kernel, variant, launch, geometry, arguments, captures);
+    launch_with_extras(stream, kernel, variant, launch, geometry, arguments, captures);
   }
   return true;
 }

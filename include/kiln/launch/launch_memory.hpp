@@ -15,6 +15,7 @@
 
 namespace kiln::detail {
 
+/// How a kernel uses the array of each parameter, for ordering its launches among streams.
 class LaunchMemory {
  public:
   explicit LaunchMemory(const Program& program) {
@@ -43,8 +44,8 @@ class LaunchMemory {
   bool is_opaque_ = false, polls_ = false;
 };
 
-/// The memory that a kernel updates at system scope. It is empty where any memory will do. Over
-/// PCIe the GPU reads and then writes, and loses what the host did in between.
+/// Refuses system-scope atomics on pinned memory, on a GPU that lacks native host atomics. Over
+/// PCIe such an update is a read and then a write, which loses what the host did in between.
 class SystemAtomics {
  public:
   SystemAtomics() = default;

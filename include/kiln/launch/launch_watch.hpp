@@ -19,8 +19,8 @@ class LaunchWatch : Immovable {
   using Observer =
       Callback<void(const Program& traced, const LoadedVariant&, const Geometry&, ArgumentList)>;
 
-  explicit LaunchWatch(Observer observer, bool only_looks = false)
-      : see(observer), is_dry_run(only_looks) {}
+  explicit LaunchWatch(Observer observer, bool dry_run = false)
+      : see(observer), is_dry_run(dry_run) {}
   ~LaunchWatch() { current() = outer_; }
 
   /// Null if there is none.

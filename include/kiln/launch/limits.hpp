@@ -10,7 +10,7 @@
 
 namespace kiln::detail {
 
-/// The least power of two that holds `extent`, or else `most`, which is one.
+/// `extent` rounded up to a power of two, but no more than `most`, itself a power of two.
 inline Index power_for(Index extent, Index most) {
   return static_cast<Index>(std::bit_ceil(static_cast<std::size_t>(std::min(extent, most))));
 }

@@ -1,4 +1,4 @@
-// KILN_LINT: runs a lambda again, to find the host variables that its author took for the kernel's.
+// KILN_LINT: traces a lambda again, to find host variables that it uses as if they were `Var`s.
 #pragma once
 
 #include <exception>

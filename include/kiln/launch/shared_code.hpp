@@ -42,7 +42,7 @@ class SharedCode {
   }
 
   /// The code of what `generalised` makes of a recording, whose views then have these `groups`.
-  /// Unlike the third that `find` makes, it does not depend on the calls so far.
+  /// Unlike the code from `find`, it does not depend on the calls so far.
   static std::shared_ptr<KernelCode> find_general(const Recording& recording, const Table& groups,
                                                   Callback<Program()> generalised) {
     const auto shared = of(recording.program, recording.options, recording.captures);
@@ -74,7 +74,7 @@ class SharedCode {
   std::shared_ptr<KernelCode> code_for(const Program& program, const KernelOptions& options,
                                        CapturedValues& captures) {
     refuse_stale_reads(stale_reads_, captures);
-    std::shared_ptr<KernelCode> replaced;  // Ends after the lock does.
+    std::shared_ptr<KernelCode> replaced;  // Destroyed after the lock is released.
     const std::lock_guard lock(mutex_);
     if (!lifter_.suits(program) || !merger_.suits(captures)) {
       const bool is_last_step = std::exchange(has_generalised_, true);

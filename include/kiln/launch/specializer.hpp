@@ -21,7 +21,7 @@ class Specializer : Immovable {
 
   virtual ~Specializer() = default;
 
-  /// With no `arguments`, it is the one for whole, aligned arrays.
+  /// With no `arguments`, this gives the code for contiguous, aligned arrays.
   virtual std::shared_ptr<KernelCode> code_for(Arch arch, ArgumentList arguments) = 0;
   virtual std::shared_ptr<KernelCode> code_for(const DeviceState&, const Form&,
                                                ArgumentList arguments) = 0;
@@ -32,6 +32,7 @@ class Specializer : Immovable {
                        Launcher launcher) = 0;
 };
 
+/// What sets a kind of kernel, such as tile kernels, apart from a kernel of threads.
 struct KernelKind {
   void (*start_trace)();
   /// Throws a `TraceError` if the program is not one of this kind.

@@ -1,4 +1,4 @@
-// From a lowered kernel to its binary, with all that the user has asked to be told on the way.
+// From a lowered kernel to its binary, with the logs, dumps and hints of that step.
 #pragma once
 
 #include <algorithm>
@@ -105,7 +105,7 @@ struct Build {
     }
   }
 
-  /// From the cache, or else by what `plain` gives, which would compile the source alone.
+  /// From the cache, or else compiled. `plain` gives the compiler, before hooks add linked code.
   std::shared_ptr<Module> compile(Callback<Compiler()> plain) const {
     if (!settings::may_compile()) {
       fail<CompileError>(where(), {"cannot compile ", label, ": ", never_compiles,

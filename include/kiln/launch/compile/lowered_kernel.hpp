@@ -33,7 +33,7 @@ struct LoweredKernel {
 
   bool has(Effects effects) const { return (printed.effects & effects) != 0; }
 
-  /// `plain` would compile the source alone.
+  /// `plain`, with what the kernel's hooks add to it, such as linked code.
   Compiler compiler(Compiler plain, bool is_gpu) const {
     if (program.links_code && is_gpu && makes_ptx(plain)) {
       fail<CompileError>(program.kernel().where,
@@ -44,7 +44,7 @@ struct LoweredKernel {
     return plain;
   }
 
-  /// What a bundle knows it by.
+  /// The kernel's key in a bundle.
   CodeKey key() const {
     CodeKey key{options_text(modes)};
     for (const auto& hook : program.hooks) hook->extend_key(key);

@@ -51,8 +51,8 @@ inline void check_options(const KernelOptions& options, SourceLocation where) {
   }
 }
 
-/// The registers of each thread, if that many warps share a multiprocessor. It has four files of
-/// 512 registers for each lane, and a warp takes them from one file, 8 at a time.
+/// The registers of each thread, if that many warps share a multiprocessor. A multiprocessor has
+/// four register files of 512 for each lane, and a warp takes its own from one file, 8 at a time.
 constexpr int registers_per_thread(int warps) { return 512 / ((warps + 3) / 4) / 8 * 8; }
 
 /// ptxas ignores a limit on registers beside launch bounds. So a kernel with both is compiled with

@@ -80,7 +80,7 @@ class VariantChooser {
     return is_fast ? Variant::fast : Variant::compact;
   }
 
-  /// Whether no view that is written meets another.
+  /// Whether no view that is written overlaps another.
   bool are_disjoint(ArgumentList arguments) const {
     const SmallBuffer<Range> ranges(views_.size());
     Range* end = ranges.data();
@@ -90,7 +90,7 @@ class VariantChooser {
     return !may_alias(ranges.data(), end);
   }
 
-  /// A small launch is not worth another compile.
+  /// What the CPU device's loops may assume. A small launch gets none of it, to save a compile.
   [[gnu::noinline]] LaunchPattern find_pattern(Variant variant, const Launch& launch,
                                                ArgumentList arguments) const {
     constexpr Index least_elements = 1 << 14, short_row = 8;
@@ -121,7 +121,7 @@ class VariantChooser {
     std::uint32_t argument;
     std::uint32_t rank;
     Index element_size;
-    Index low_bits;  ///< Those of its address that the fast variant takes to be 0.
+    Index low_bits;  ///< The bits of its address that the fast variant takes to be 0.
     bool is_written;
   };
 
@@ -147,7 +147,8 @@ class VariantChooser {
     return chooses_warps_ && (rows == 1 || (size.x >= warp_size && rows <= largest_grid.y));
   }
 
-  /// Whether its extents and strides fit 32 bits, and its rows have no gaps.
+  /// Whether the extents and strides fit 32 bits, and the rows have no gaps. Clears `is_fast` if an
+  /// extent is too large for the fast variant.
   static bool is_narrow(LayoutRef layout, bool& is_fast) {
     for (std::size_t axis = 0; axis < layout.extents.size(); ++axis) {
       const Index extent = layout.extents[axis], stride = layout.strides[axis];
@@ -158,7 +159,7 @@ class VariantChooser {
     return layout.strides.empty() || layout.strides.back() == 1;
   }
 
-  /// Whether one that is written meets another.
+  /// Whether a range that is written overlaps another.
   static bool may_alias(Range* first, Range* end) {
     constexpr std::ptrdiff_t few = 8;
     if (end - first > few) return sweep(first, end);
@@ -170,7 +171,7 @@ class VariantChooser {
     return false;
   }
 
-  /// In order of address, each need only be compared with the one before it that reaches farthest.
+  /// Sorted by address, a range need only be compared with the earlier one that reaches farthest.
   [[gnu::noinline]] static bool sweep(Range* first, Range* end) {
     std::sort(first, end,
               [](const Range& a, const Range& b) { return a.bytes.first < b.bytes.first; });
