@@ -7,6 +7,7 @@
 #include <vector>
 
 #include <kiln/ast/type.hpp>
+#include <kiln/core/process_wide.hpp>
 #include <kiln/core/text.hpp>
 
 namespace kiln::detail {

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include <kiln/core/cache.hpp>
+#include <kiln/core/process_wide.hpp>
 #include <kiln/core/warning.hpp>
 
 namespace kiln {

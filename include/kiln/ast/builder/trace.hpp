@@ -7,6 +7,7 @@
 #include <vector>
 
 #include <kiln/ast/builder/statement_list.hpp>
+#include <kiln/core/process_wide.hpp>
 #include <kiln/core/source_location.hpp>
 #include <kiln/core/trace_context.hpp>
 

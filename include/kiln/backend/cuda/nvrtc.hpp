@@ -16,6 +16,7 @@
 #include <kiln/core/numbers/float_environment.hpp>
 #include <kiln/core/options.hpp>
 #include <kiln/core/os/subprocess.hpp>
+#include <kiln/core/process_wide.hpp>
 #include <kiln/core/warning.hpp>
 
 // clang-format off

@@ -17,6 +17,7 @@
 #include <kiln/core/config.hpp>
 #include <kiln/core/error.hpp>
 #include <kiln/core/numbers/float_environment.hpp>
+#include <kiln/core/process_wide.hpp>
 #include <kiln/core/warning.hpp>
 
 namespace kiln::detail {

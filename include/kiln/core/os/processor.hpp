@@ -4,6 +4,7 @@
 #include <vector>
 
 #include <kiln/core/config.hpp>
+#include <kiln/core/process_wide.hpp>
 
 namespace kiln::detail {
 

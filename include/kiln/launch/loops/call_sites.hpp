@@ -8,6 +8,7 @@
 
 #include <kiln/core/callback.hpp>
 #include <kiln/core/config.hpp>
+#include <kiln/core/process_wide.hpp>
 #include <kiln/core/source_location.hpp>
 #include <kiln/launch/traced_kernel.hpp>
 

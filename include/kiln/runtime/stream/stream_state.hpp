@@ -10,6 +10,7 @@
 
 #include <kiln/backend/queues.hpp>
 #include <kiln/core/config.hpp>
+#include <kiln/core/process_wide.hpp>
 
 namespace kiln::detail {
 
