@@ -67,7 +67,7 @@ void require_replaceable(const std::string& path) {
 class JobFolder : Immovable {
  public:
   JobFolder(const std::string& output, const std::vector<std::string>& targets)
-      : path_(concat({std::filesystem::absolute(output).native(), partial_mark, "XXXXXX"})) {
+      : path_(concat({absolute_path(output), partial_mark, "XXXXXX"})) {
     if (::mkdtemp(path_.data()) == nullptr ||
         !replace_file(concat({path_, Recorder::targets_file}), target_lines(targets), 0600))
       fail_to_write(output, errno);

@@ -11,6 +11,7 @@
 #include <type_traits>
 
 #include <kiln/core/config.hpp>
+#include <kiln/core/geometry.hpp>
 
 namespace kiln::detail {
 
@@ -86,11 +87,6 @@ KILN_API const Type& pointer_to(const Type& element);
 KILN_API const Type& array_type(const Type& element, std::size_t length, std::size_t alignment = 0);
 /// A struct with these fields, laid out as C++ would. Their own offsets are ignored.
 KILN_API const Type& record_type(std::string_view name, std::initializer_list<Field> fields);
-
-template <std::integral T>
-constexpr T round_up(T value, std::type_identity_t<T> multiple) {
-  return (value + multiple - 1) / multiple * multiple;
-}
 
 /// The least alignment that puts a field at its offset, after one that ends at `end`. 0 if none.
 constexpr std::size_t alignment_for(const Field& field, std::size_t end, const Type& record) {

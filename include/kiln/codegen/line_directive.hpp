@@ -1,27 +1,16 @@
 // Ties printed source to the user's file and line.
 #pragma once
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <array>
-#include <climits>
 #include <string>
 
+#include <kiln/core/os/files.hpp>
 #include <kiln/core/text.hpp>
 
 namespace kiln::detail {
 
-/// Compilers would put the working directory before a relative path themselves, but then the
-/// cache's key would lack it.
-inline std::string absolute_path(std::string_view path) {
-  std::array<char, PATH_MAX> folder;
-  if (path.starts_with('/') || ::getcwd(folder.data(), folder.size()) == nullptr) {
-    return std::string(path);
-  }
-  return concat({folder.data(), "/", path});
-}
-
+/// A compiler would resolve a relative path itself, but then the cache's key would lack the working
+/// directory.
 inline std::string line_directive(SourceLocation where) {
   std::string line = concat({"#line ", std::max(where.line, 1), " \""});
   for (const char letter : absolute_path(where.file)) {

@@ -48,6 +48,11 @@ constexpr int log2_floor(int value) {
   return static_cast<int>(std::bit_width(static_cast<unsigned>(value))) - 1;
 }
 
+template <std::integral T>
+constexpr T round_up(T value, std::type_identity_t<T> multiple) {
+  return (value + multiple - 1) / multiple * multiple;
+}
+
 /// The most shared memory that a block can have, for where no device can be asked.
 constexpr Index max_shared_bytes_of(Arch arch) {
   const int sm = arch.sm;

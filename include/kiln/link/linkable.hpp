@@ -15,7 +15,6 @@
 #include <string>
 #include <vector>
 
-#include <kiln/codegen/line_directive.hpp>
 #include <kiln/core/os/files.hpp>
 #include <kiln/link/loaded_module.hpp>
 

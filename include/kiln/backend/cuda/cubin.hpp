@@ -45,7 +45,7 @@ inline std::size_t section_size(const std::string& cubin, std::string_view name)
 /// On every architecture that NVRTC knows, a multiprocessor has four files of 16384 registers, and
 /// a warp takes them from one file, 256 at a time.
 constexpr int threads_that_fit(int registers) {
-  const int per_warp = (std::max(registers, 1) * warp_size + 255) / 256 * 256;
+  const int per_warp = round_up(std::max(registers, 1) * warp_size, 256);
   return std::min(16384 / per_warp * 4 * warp_size, most_block_threads);
 }
 

@@ -194,7 +194,7 @@ class CudaMemory final : public DeviceMemory {
   /// their old contents are cleared.
   [[gnu::cold]] void* allocate_shareable(std::size_t bytes) {
     constexpr std::size_t block = std::size_t{2} << 20;
-    const std::size_t whole = (bytes + block - 1) / block * block;
+    const std::size_t whole = round_up(bytes, block);
     void* const memory = allocate_unpooled(whole);
     if (memory == nullptr) return nullptr;
     const Undo unused([&] { free_as(Memory::shareable, memory); });

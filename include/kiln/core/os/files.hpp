@@ -143,6 +143,13 @@ inline bool is_abandoned(const struct stat& status) {
          (::mkdir(path.c_str(), 0700) == 0 || errno == EEXIST);
 }
 
+/// Puts the working directory before a relative path. Links and dots stay.
+inline std::string absolute_path(std::string_view path) {
+  std::error_code error;
+  const std::filesystem::path whole = std::filesystem::current_path(error) / path;
+  return whole.native();
+}
+
 /// Without links or dots. A path that leads nowhere stays as it is.
 inline std::string real_path(const std::string& path) {
   std::error_code error;

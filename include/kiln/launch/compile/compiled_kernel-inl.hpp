@@ -32,8 +32,7 @@ class OccupancyCalculator {
                    static_cast<CUfunction>(kernel_->function), threads,
                    static_cast<std::size_t>(reserved_ + shared_bytes));
     }
-    const int whole_warps =
-        (std::min(threads, kernel_->max_threads) + warp_size - 1) / warp_size * warp_size;
+    const int whole_warps = round_up(std::min(threads, kernel_->max_threads), warp_size);
     return {threads, blocks, blocks * gpu_.info().processors,
             static_cast<double>(blocks * whole_warps) / capacity_};
   }
