@@ -72,6 +72,28 @@ TEST_CASE("a file that is no bundle is refused by name") {
   check_throws<CompileError>([&] { load_bundle(KILN_TEST_TOOL); }, {"no section .kiln_bundle"});
 }
 
+TEST_CASE("a program's bundle is found even if the names of its sections end the file") {
+  struct {
+    Elf64_Ehdr file{};
+    Elf64_Shdr sections[2]{};
+  } headers;
+  const std::string names = std::string(Bundle::section) + '\0' + ".names" + '\0';
+  std::memcpy(headers.file.e_ident, ELFMAG, SELFMAG);
+  headers.file.e_shoff = sizeof headers.file;
+  headers.file.e_shentsize = sizeof(Elf64_Shdr);
+  headers.file.e_shnum = 2;
+  headers.file.e_shstrndx = 1;
+  headers.sections[0].sh_offset = sizeof headers;
+  headers.sections[0].sh_size = sample.size();
+  headers.sections[1].sh_name = Bundle::section.size() + 1;
+  headers.sections[1].sh_offset = sizeof headers + sample.size();
+  headers.sections[1].sh_size = names.size();
+  const TemporaryFolder folder;
+  const Bundle bundle(
+      folder.write("program", std::string(detail::bytes_of(headers)) + sample + names));
+  CHECK(bundle.find("sm_90", {"key"}));
+}
+
 TEST_CASE("a large bundle's entries are checked as they are read, even if the file changes") {
   const TemporaryFolder folder;
   const std::string whole =

@@ -1,36 +1,25 @@
 // What can be read from a cubin, and from the log of its compiler, with no GPU.
 #pragma once
 
-#include <elf.h>
-
 #include <algorithm>
-#include <cstring>
 #include <string>
 #include <string_view>
 
 #include <kiln/backend/cuda/toolkit_files.hpp>
-#include <kiln/core/callback.hpp>
 #include <kiln/core/geometry.hpp>
 #include <kiln/core/os/subprocess.hpp>
+#include <kiln/core/parse/elf.hpp>
 #include <kiln/core/resources.hpp>
 #include <kiln/core/text.hpp>
 
 namespace kiln::detail {
 
 /// An image that is PTX has no sections.
-inline void for_each_section(const std::string& cubin,
-                             Callback<void(std::string_view name, const Elf64_Shdr&)> visit) {
-  Elf64_Ehdr file;
-  if (cubin.size() < sizeof file || !cubin.starts_with(ELFMAG)) return;
-  std::memcpy(&file, cubin.data(), sizeof file);
-  const auto section = [&](std::size_t index) {
-    Elf64_Shdr header;
-    std::memcpy(&header, &cubin[file.e_shoff + index * file.e_shentsize], sizeof header);
-    return header;
-  };
-  const char* names = &cubin[section(file.e_shstrndx).sh_offset];
-  for (std::size_t index = 0; index < file.e_shnum; ++index)
-    visit(names + section(index).sh_name, section(index));
+inline void for_each_section(const std::string& cubin, SectionVisitor visit) {
+  if (cubin.size() < sizeof(Elf64_Ehdr) || !cubin.starts_with(ELFMAG)) return;
+  for_each_elf_section(
+      [&](std::uint64_t offset, std::uint64_t count) { return cubin.substr(offset, count); },
+      visit);
 }
 
 /// The bytes of a section, or 0 if there is none of that name.

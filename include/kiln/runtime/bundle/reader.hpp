@@ -1,10 +1,9 @@
 // Reads one bundle: a file, a section of a program, or bytes in memory.
 #pragma once
 
-#include <elf.h>
-
 #include <kiln/core/error.hpp>
 #include <kiln/core/os/files.hpp>
+#include <kiln/core/parse/elf.hpp>
 #include <kiln/runtime/bundle/format.hpp>
 #include <kiln/runtime/bundle/target.hpp>
 
@@ -79,35 +78,27 @@ class Bundle : Immovable {
     return std::move(*bytes);
   }
 
-  template <class T>
-  T read_as(std::uint64_t offset) const {
-    T object;
-    read_object(object, read(offset, sizeof object));
-    return object;
-  }
-
+  /// Narrows the file, which is a program, to its section with the bundle.
   void find_section() {
-    const auto file = read_as<Elf64_Ehdr>(0);
-    const auto header = [&](std::uint64_t k) {
-      return read_as<Elf64_Shdr>(file.e_shoff + k * file.e_shentsize);
-    };
-    for (std::uint64_t k = file.e_shnum, names = k > 0 ? header(file.e_shstrndx).sh_offset : 0;
-         k-- > 0;) {
-      const Elf64_Shdr found = header(k);
-      if (read(names + found.sh_name, section.size() + 1).c_str() != section) continue;
-      require_bytes(found.sh_offset, found.sh_size);
-      start_ = found.sh_offset;
-      size_ = found.sh_size;
-      return;
-    }
-    refuse({"is a program with no section ", section, ". Build it with kiln_add_bundle"});
+    std::optional<Elf64_Shdr> found;
+    for_each_elf_section(
+        [&](std::uint64_t offset, std::uint64_t count) { return read(offset, count); },
+        [&](std::string_view name, const Elf64_Shdr& header) {
+          if (name == section) found = header;
+        });
+    if (!found)
+      refuse({"is a program with no section ", section, ". Build it with kiln_add_bundle"});
+    require_bytes(found->sh_offset, found->sh_size);
+    start_ = found->sh_offset;
+    size_ = found->sh_size;
   }
 
   BundleHeader read_header() const {
     const std::string_view magic = bytes_of(BundleHeader::own_magic);
     if (size_ > 0 && !magic.starts_with(read(0, std::min<std::uint64_t>(size_, magic.size()))))
       refuse({"does not start as one that kiln bundle makes: it is damaged, or another file"});
-    const auto header = read_as<BundleHeader>(0);
+    BundleHeader header;
+    read_object(header, read(0, sizeof header));
     if (header.version != BundleHeader::own_version) {
       refuse({header.version > BundleHeader::own_version ? "is from a newer" : "is from an older",
               " kiln: its format is version ", header.version, ", and this program reads version ",
