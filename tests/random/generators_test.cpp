@@ -87,6 +87,16 @@ TEST_CASE("xoroshiro128+ draws what numba-cuda's does") {
   CHECK(random_uniform<double>(on_host) == 0.48312975754364673);
 }
 
+TEST_CASE("a normal number is finite even if xoroshiro128+ draws 0") {
+  Xoroshiro128p draws_zero{1, ~uint64_t{0}};
+  auto states = to_device(vector{draws_zero});
+  auto drawn = zeros<float>(1);
+  kernel([](Span<Xoroshiro128p> s, Span<float> x) { x[0] = random_normal(s[0]); })({1, 1}, states,
+                                                                                   drawn);
+  CHECK(std::isfinite(drawn[0].item()));
+  CHECK(std::isfinite(random_normal<double>(draws_zero)));
+}
+
 TEST_CASE("a launch leaves the states where the next one goes on") {
   auto states = xoroshiro128p_states(1, 9);
   const auto draw = kernel([](Span<Xoroshiro128p> s) { random_bits(s[0]); });

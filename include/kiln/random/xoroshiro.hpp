@@ -57,13 +57,14 @@ detail::Like<T, G> random_uniform(G& generator, KILN_WHERE) {
   return cast<T>(random_bits(generator, where) >> 11) * T(0x1p-53);
 }
 
-/// With mean 0 and deviation 1, from two `float` draws.
+/// With mean 0 and deviation 1, from two `float` draws. It is always finite.
 template <class T = float, detail::ValueOf<Xoroshiro128p> G>
 detail::Like<T, G> random_normal(G& generator, KILN_WHERE) {
   detail::check_draw<G, T>();
   const auto first = random_uniform<float>(generator, where);
   const auto second = random_uniform<float>(generator, where);
-  return detail::box_muller<T>(log(first), second);
+  // A draw of 0 counts as the next larger one. numba-cuda would give an infinity for it.
+  return detail::box_muller<T>(log(kiln::max(first, 0x1p-53f)), second);
 }
 
 namespace detail {
