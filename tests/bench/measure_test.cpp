@@ -1,5 +1,6 @@
 // No test here depends on a real time: in Mode::manual, work says how long it took.
 #include <cmath>
+#include <cstring>
 #include <fstream>
 
 #include <kiln/bench.hpp>
@@ -300,4 +301,20 @@ TEST_CASE("tune says why a candidate cannot run, and keeps times on disk") {
     check_throws<Error>([&] { tune({7, 2048}); },
                         {"no candidate is left", "skipped: odd", "2048 threads"});
   }
+}
+
+TEST_CASE("a tuning key has an argument's bytes, with zeros for its padding") {
+  const auto key = [](const auto& argument) {
+    std::string identity;
+    bench::detail::describe_argument(argument, identity);
+    return identity;
+  };
+  Particle particle;
+  std::memset(static_cast<void*>(&particle), 0xff, sizeof particle);
+  particle.position = {0, 0};
+  particle.kind = 'k';
+  std::string wanted(sizeof particle, '\0');
+  wanted[offsetof(Particle, kind)] = 'k';
+  CHECK(key(particle) == wanted + ";");
+  CHECK(key(0x64636261) == "abcd;");
 }

@@ -13,6 +13,7 @@
 
 #include <kiln/array/copy.hpp>
 #include <kiln/bench/report.hpp>
+#include <kiln/lang/memory/arrays.hpp>
 
 namespace kiln::bench {
 namespace detail {
@@ -101,6 +102,20 @@ void for_each_part(X& argument, const auto& visit) {
 /// Adds the array's layout and its offset in a cache line. Its address changes from run to run.
 KILN_API void describe_array(const ViewRef& array, std::string& identity);
 
+/// Adds the value's bytes, with zeros for its padding.
+template <class X>
+void describe_value(X value, std::string& identity) {
+  kiln::detail::clear_padding(value);
+  const auto* const bytes = reinterpret_cast<const char*>(std::addressof(value));
+  if constexpr (kiln::detail::Storable<X>) {
+    identity.append(sizeof value, '\0');
+    kiln::detail::copy_without_padding(type_of<X>(), bytes,
+                                       &identity[identity.size() - sizeof value]);
+  } else {
+    identity.append(bytes, sizeof value);
+  }
+}
+
 /// Adds all of an argument that bears on speed to `identity`. The keys in tuning files are digests
 /// of that text, so a change to it discards every stored time.
 void describe_argument(const auto& argument, std::string& identity) {
@@ -108,7 +123,7 @@ void describe_argument(const auto& argument, std::string& identity) {
     if constexpr (DeviceArray<X>) {
       describe_array(erased(part), identity);
     } else if constexpr (kiln::detail::copies_as_bytes<X> && !std::is_pointer_v<X>) {
-      identity.append(reinterpret_cast<const char*>(&part), sizeof part);
+      describe_value(part, identity);
     }
     identity += ';';
   });

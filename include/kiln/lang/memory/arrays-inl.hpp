@@ -7,8 +7,7 @@
 
 namespace kiln::detail {
 
-/// Leaves padding out, since its stray bytes would make each run compile the kernel again.
-inline void copy_without_padding(const Type& type, const char* from, char* to) {
+KILN_API void copy_without_padding(const Type& type, const char* from, char* to) {
   if (type.is_record()) {
     for (const Field& field : type.fields) {
       copy_without_padding(*field.type, from + field.offset, to + field.offset);

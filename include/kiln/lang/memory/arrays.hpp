@@ -37,6 +37,9 @@ struct Nesting<Range> {
   static constexpr int rank = 1 + Inner::rank;
 };
 
+/// Leaves padding out, since its stray bytes would make equal values miss in a cache.
+KILN_API void copy_without_padding(const Type& type, const char* from, char* to);
+
 /// The elements of a host range, or of nested ones, in row-major order.
 class HostTable {
  public:
