@@ -80,6 +80,31 @@ TEST_CASE("temporaries on one stream do not hold up another" * needs_gpu()) {
   CHECK(!held.is_done());
 }
 
+TEST_CASE("a stream is not done while another thread's work on it runs") {
+  const Stream busy, idle;
+  Event before, during;
+  before.record(busy);
+  before.synchronize();
+  std::atomic<bool> has_begun{false}, may_end{false};
+  std::thread other([&] {
+    busy.then([&] {
+      has_begun = true;
+      while (!may_end) std::this_thread::yield();
+    });
+  });
+  while (!has_begun) std::this_thread::yield();
+  during.record(busy);
+  CHECK_FALSE(busy.is_done());
+  CHECK_FALSE(during.is_done());
+  CHECK(before.is_done());
+  CHECK(idle.is_done());
+  may_end = true;
+  other.join();
+  busy.synchronize();
+  CHECK(busy.is_done());
+  CHECK(during.is_done());
+}
+
 TEST_CASE("scopes nest, and belong to their thread") {
   const Stream outer, inner({.priority = -1});
   CHECK(StreamRef::current().native() == nullptr);

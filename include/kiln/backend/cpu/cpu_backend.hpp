@@ -115,9 +115,7 @@ class CpuBackend final : public Backend {
   void launch(const LoadedKernel& kernel, const Geometry& geometry, void** arguments,
               NativeStream stream) override {
     if (queues_.is_under_capture(stream)) return record(kernel, geometry, arguments, stream);
-    const std::lock_guard lock(queues_.running);
-    kernel.traits.loops ? run_loops(kernel, geometry, arguments)
-                        : run_fibers(kernel, geometry, arguments);
+    queues_.run_now(stream, [&] { run_kernel(kernel, geometry, arguments); });
   }
 
   Index resident_blocks(const LoadedKernel& kernel, Index threads, Index shared_bytes) override {
@@ -144,6 +142,12 @@ class CpuBackend final : public Backend {
   void close() override {}
 
  private:
+  void run_kernel(const LoadedKernel& kernel, const Geometry& geometry, void** arguments) {
+    const std::lock_guard lock(queues_.running);
+    kernel.traits.loops ? run_loops(kernel, geometry, arguments)
+                        : run_fibers(kernel, geometry, arguments);
+  }
+
   void run_loops(const LoadedKernel& kernel, const Geometry& geometry, void** arguments) {
     const LoopRunner::Launch launch(kernel, geometry, arguments, info_.processors);
     const std::span runners(loop_runners_.get(), static_cast<std::size_t>(launch.runners));
@@ -180,7 +184,7 @@ class CpuBackend final : public Backend {
       next = static_cast<std::byte*>(next) + sizes[k];
     }
     queues_.run(stream, [this, &kernel, geometry, values, addresses] {
-      launch(kernel, geometry, const_cast<void**>(addresses.data()), nullptr);
+      run_kernel(kernel, geometry, const_cast<void**>(addresses.data()));
     });
   }
 

@@ -9,7 +9,9 @@
 #include <vector>
 
 #include <kiln/backend/queues.hpp>
+#include <kiln/core/callback.hpp>
 #include <kiln/core/os/threads.hpp>
+#include <kiln/core/undo.hpp>
 
 namespace kiln::detail {
 
@@ -18,11 +20,24 @@ class CpuQueues final : public Queues {
   /// Held while a kernel runs, so that a wait on another thread can wait for it.
   std::mutex running;
 
+  /// Calls `work`. Meanwhile other threads see that the stream is not done.
+  void run_now(NativeStream stream, Callback<void()> work) {
+    std::unique_lock lock(mutex_);
+    const Call call{name_of(stream), ++calls_begun_};
+    unfinished_.push_back(call);
+    lock.unlock();
+    const Finally finish([&] {
+      lock.lock();
+      std::erase(unfinished_, call);
+    });
+    work();
+  }
+
   /// Calls `work` now, or keeps a copy of it if the stream is being captured.
   template <class Step>
   void run(NativeStream stream, const Step& work) {
     Recording* const recording = recording_on(stream);
-    if (recording == nullptr) return work();
+    if (recording == nullptr) return run_now(stream, work);
     const std::lock_guard lock(mutex_);
     recording->steps.emplace_back(work);
   }
@@ -35,7 +50,9 @@ class CpuQueues final : public Queues {
     delete static_cast<char*>(stream);
   }
   void wait_for_stream(NativeStream /*stream*/) override { const std::lock_guard lock(running); }
-  bool is_stream_done(NativeStream /*stream*/) override { return true; }
+  bool is_stream_done(NativeStream stream) override {
+    return has_finished({name_of(stream), calls_begun_});
+  }
   std::uint64_t identify(NativeStream /*stream*/) override { return 0; }
 
   void call(NativeStream stream, HostFunction& function) override {
@@ -49,7 +66,7 @@ class CpuQueues final : public Queues {
   void destroy_event(NativeEvent event) override { delete &as_event(event); }
 
   void record(NativeEvent event, NativeStream stream) override {
-    as_event(event) = {steady_seconds(), capture_info(stream).id};
+    as_event(event) = {steady_seconds(), capture_info(stream).id, {name_of(stream), calls_begun_}};
   }
 
   /// As in CUDA, waiting takes the stream into the capture that the event was recorded in.
@@ -58,7 +75,7 @@ class CpuQueues final : public Queues {
   }
 
   void wait_for_event(NativeEvent /*event*/) override { wait_for_stream(nullptr); }
-  bool is_event_done(NativeEvent /*event*/) override { return true; }
+  bool is_event_done(NativeEvent event) override { return has_finished(as_event(event).after); }
   double seconds_between(NativeEvent start, NativeEvent stop) override {
     return as_event(stop).seconds - as_event(start).seconds;
   }
@@ -101,8 +118,10 @@ class CpuQueues final : public Queues {
     return graph;
   }
 
-  void launch(NativeExecutable graph, NativeStream /*stream*/) override {
-    for (const auto& step : as_recording(graph).steps) step();
+  void launch(NativeExecutable graph, NativeStream stream) override {
+    run_now(stream, [&] {
+      for (const auto& step : as_recording(graph).steps) step();
+    });
   }
 
   void destroy_executable(NativeExecutable graph) override { destroy_graph(graph); }
@@ -118,9 +137,17 @@ class CpuQueues final : public Queues {
     std::atomic<int> owners{1};
   };
 
+  struct Call {
+    void* stream = nullptr;    ///< By `name_of`.
+    std::uint64_t number = 0;  ///< Counts the calls of `run_now` on all streams.
+
+    friend bool operator==(const Call&, const Call&) = default;
+  };
+
   struct Event {
     double seconds = 0;
     std::uint64_t capture = 0;
+    Call after{};
   };
 
   static Event& as_event(NativeEvent event) { return *static_cast<Event*>(event); }
@@ -129,6 +156,14 @@ class CpuQueues final : public Queues {
   static void* name_of(NativeStream stream) {
     static thread_local char this_thread = 0;
     return stream == per_thread_handle ? &this_thread : stream;
+  }
+
+  /// Whether the calls on the stream of `last` have returned, up to its number.
+  bool has_finished(const Call& last) {
+    const std::lock_guard lock(mutex_);
+    return std::none_of(unfinished_.begin(), unfinished_.end(), [&](const Call& call) {
+      return call.stream == last.stream && call.number <= last.number;
+    });
   }
 
   Recording* recording_on(NativeStream stream) {
@@ -151,9 +186,11 @@ class CpuQueues final : public Queues {
     if (joined != nullptr) joined->streams.push_back(name_of(stream));
   }
 
-  std::mutex mutex_;                       ///< Guards the recordings that are open.
+  std::mutex mutex_;                       ///< Guards the open recordings and `unfinished_`.
   std::atomic<Recording*> open_{nullptr};  ///< A list by `next_open`, newest first.
   std::uint64_t last_id_ = 0;
+  std::vector<Call> unfinished_;
+  std::atomic<std::uint64_t> calls_begun_{0};
 };
 
 }  // namespace kiln::detail
