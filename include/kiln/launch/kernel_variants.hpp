@@ -17,6 +17,7 @@
 #include <kiln/launch/traced_kernel.hpp>
 #include <kiln/runtime/bundle/rehearsal.hpp>
 #include <kiln/runtime/cache/kernel_cache.hpp>
+#include <kiln/runtime/cache/site_tables.hpp>
 
 namespace kiln::detail {
 

@@ -49,9 +49,10 @@ class SplitArguments : Immovable {
     counters_ = AnyArray(elements, sizeof first_ticket, where);
     Allocation& block = *counters_.provenance.block;
     const std::uint64_t generation = counters_.provenance.generation;
-    if (block.has_tickets_at != generation) zero_bytes(counters_.target(), counters_.size_bytes());
+    if (block.split_k_generation != generation)
+      zero_bytes(counters_.target(), counters_.size_bytes());
     // A graph that is being captured is a second owner, and may never run the clearing.
-    if (block.owners == 1) block.has_tickets_at = generation + 1;
+    if (block.owners == 1) block.split_k_generation = generation + 1;
     first_ticket = ++process_wide<Launches>().count * fan_in_limit;
   }
 

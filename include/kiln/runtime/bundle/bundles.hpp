@@ -17,7 +17,7 @@ class Bundles {
       add_unopened(std::string(path));
   }
 
-  /// It only grows.
+  /// Bundles are never unloaded, so a change in this number means that there is a new one.
   int count() const { return count_.load(std::memory_order_relaxed); }
 
   void add(std::unique_ptr<Bundle> bundle) {
@@ -43,7 +43,7 @@ class Bundles {
     return all;
   }
 
-  /// For a device whose target is `own`.
+  /// The code for a device whose target is `own`.
   [[gnu::cold]] std::optional<BundleEntry> find(std::string_view own, const CodeKey& key) {
     for (const Bundle* bundle : open_all()) {
       if (auto entry = bundle->find(own, key)) return entry;
@@ -51,7 +51,7 @@ class Bundles {
     return std::nullopt;
   }
 
-  /// Why none of them is for a device with this target, or nothing if one is.
+  /// Why no bundle is for a device whose target is `own`. Empty if one is.
   [[gnu::cold]] std::string mismatch(std::string_view own) {
     std::string reasons;
     for (const Bundle* bundle : open_all()) {
@@ -78,7 +78,7 @@ class Bundles {
   std::atomic<int> count_{0};
 };
 
-/// Whether a kernel may have to run, or be recorded, in another form than the one that suits it.
+/// Whether a bundle is loaded or being made. Only then do kernels need their general forms.
 inline bool uses_bundles() {
   return process_wide<Bundles>().count() > 0 || settings::is_bundling();
 }

@@ -16,12 +16,12 @@ namespace kiln::detail {
 /// What a binary was compiled from. It does not name the compiler, which may be absent.
 struct CodeKey {
   std::string text;        ///< The options, the linked inputs and the source.
-  std::string headers{};   ///< The name and the checksum of each that linked code includes.
-  std::string folders{};   ///< Its include paths, which stand for headers that are not shipped.
+  std::string headers{};   ///< The name and checksum of each header that linked code includes.
+  std::string folders{};   ///< The include paths. They are compared if the headers are absent.
   std::string instance{};  ///< Keeps modules apart that have the same code. It is not stored.
 };
 
-/// All but `verify`, which changes no code.
+/// The modes as part of a key. It leaves out `verify`, which changes no code.
 inline std::string options_text(const Modes& modes) {
   const auto& [debug, lineinfo, checks, bounds, sanitize, verify, on_cpu, as_loops, host_fuses,
                is_exported, optimize, fast_math, fma, max_threads, min_blocks, max_registers,
@@ -62,15 +62,15 @@ struct BundleHeader {
 
   std::array<char, 12> magic = own_magic;
   std::uint32_t version = own_version;
-  std::uint64_t checksum_of_magic = checksum(bytes_of(own_magic));  ///< Shows which hash it uses.
+  std::uint64_t checksum_of_magic = checksum(bytes_of(own_magic));  ///< Detects another hash.
   std::uint64_t index_bytes = 0, entry_bytes = 0;
 };
 
 /// The index has two fields: the targets, each on a line, and these rows in order of their hashes.
 struct IndexRow {
   std::uint64_t key_hash;
-  std::uint64_t target;         ///< The number of its line.
-  std::uint64_t offset, bytes;  ///< Of the entry, counted from the first.
+  std::uint64_t target;         ///< An index into the targets.
+  std::uint64_t offset, bytes;  ///< Of the entry, counted from the end of the index.
 };
 
 /// How the index, and the folder of `kiln bundle`, list the targets.

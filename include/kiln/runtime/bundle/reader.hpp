@@ -9,11 +9,11 @@
 
 namespace kiln::detail {
 
-/// It checks each entry as it reads it, so a file that changes later is not misread either. Any
-/// thread may use it.
+/// Each entry is checked whenever it is read, so even a file that changes is never misread. Any
+/// thread may use a `Bundle`.
 class Bundle : Immovable {
  public:
-  /// Of a program or a shared library. `kiln_add_bundle` puts the bundle there.
+  /// The ELF section in which `kiln_add_bundle` embeds a bundle in a program or a shared library.
   static constexpr std::string_view section = ".kiln_bundle";
 
   [[gnu::cold]] explicit Bundle(const std::string& path)
@@ -45,7 +45,7 @@ class Bundle : Immovable {
       BundleEntry each = entry(*row);
       if (each.key.text != key.text) continue;
       if (each.key.headers == key.headers) return each;
-      // With no headers to compare, only one entry may fit.
+      // The headers are absent here. The include paths decide, unless that is ambiguous.
       if (!key.headers.empty() || each.key.folders != key.folders) continue;
       if (found && found->key.headers != each.key.headers) return std::nullopt;
       if (!found) found = std::move(each);
@@ -126,7 +126,7 @@ class Bundle : Immovable {
     for (const IndexRow& row : rows_) {
       if (row.target >= targets_.size()) refuse_damaged("its index names no target");
     }
-    // Damage is better found now than hours later, wherever that is quick.
+    // A small bundle is checked whole, so that damage shows now and not hours later.
     constexpr std::uint64_t quick_bytes = 4 << 20;
     if (size_ <= quick_bytes) for_each_entry([](const BundleEntry& /*entry*/) {});
   }
@@ -142,7 +142,7 @@ class Bundle : Immovable {
   std::string name_;
   File file_{-1};
   std::uint64_t start_ = 0, size_ = 0, first_entry_ = 0;
-  std::string bytes_;  ///< Empty if it is in a file.
+  std::string bytes_;  ///< Empty if the bundle is in a file.
   std::vector<std::string> targets_;
   std::vector<IndexRow> rows_;
 };

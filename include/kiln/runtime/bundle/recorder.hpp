@@ -8,7 +8,7 @@
 
 namespace kiln::detail {
 
-/// It is the same for all GPUs, so that code for an architecture need not know the card.
+/// The multiprocessors that plans assume of a GPU of which only the architecture is known.
 inline constexpr int typical_processors = 132;
 
 /// A CPU target must be one that this machine can run.
@@ -26,7 +26,8 @@ struct CompileJob {
   BundleEntry entry;  ///< It has its binary already if it links code.
   Modes modes;
   std::string source;
-  bool has_lifted_numbers;  ///< Then it may not compile, if one of them had to be a constant.
+  /// Host numbers have become arguments. The compile may then fail, if one had to be a constant.
+  bool has_lifted_numbers;
 
   std::string encode() const {
     return seal({entry.encode(), bytes_of(modes), source, bytes_of(has_lifted_numbers)});
@@ -50,6 +51,7 @@ struct RecordedTarget {
   DeviceInfo device;  ///< What plans may assume of it.
 };
 
+/// Writes this process's jobs into the folder of `kiln bundle`.
 class Recorder {
  public:
   static constexpr std::string_view targets_file = "/targets";

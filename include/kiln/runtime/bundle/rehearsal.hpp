@@ -12,7 +12,7 @@
 
 namespace kiln::detail {
 
-/// Leads a function that is run again and again through each sequence of its choices.
+/// A depth-first search of the choices that a function makes. Each run takes another path.
 class Choices {
  public:
   int take(int count) {
@@ -78,7 +78,7 @@ inline bool rehearse_both(bool chosen) {
   return planning().choices != nullptr ? planning().choices->take(2) == 1 : chosen;
 }
 
-/// The start of some aligned addresses at which there is no memory, and no other recent array.
+/// An aligned address for an array of a rehearsal. No memory is there, and no other such array.
 inline void* unused_addresses(std::size_t bytes) {
   constexpr std::uint64_t beyond_memory = std::uint64_t{1} << 60, alignment = 256;
   thread_local std::uint64_t used = 0;
@@ -86,7 +86,8 @@ inline void* unused_addresses(std::size_t bytes) {
   return std::bit_cast<void*>(beyond_memory + start % beyond_memory);
 }
 
-/// A program may well avoid a kernel on the GPUs that cannot run it, so that is no error.
+/// Warns of a kernel that the target cannot run. That is no error, since the program may well avoid
+/// the kernel there.
 [[gnu::cold]] inline void leave_out_failures(Callback<void()> rehearse) {
   const auto leave_out = [](const Error& error) {
     const std::string message =

@@ -27,7 +27,7 @@ inline std::string target_of(const DeviceInfo& device) {
   return device.is_gpu ? describe(device.arch) : host_target();
 }
 
-/// The words of the target `needed` that `own` lacks. Without any, the code runs there.
+/// The words of the target `needed` that `own` lacks. Empty if the code can run there.
 inline std::string lacking_words(std::string_view needed, std::string_view own) {
   const std::vector<std::string_view> known = split_text(own, " ");
   std::string lacking;

@@ -7,7 +7,7 @@
 
 namespace kiln {
 
-/// A kernel object asks the cache once for each variant, and later launches count as nothing.
+/// A kernel object asks the cache once for each variant, so later launches are not counted.
 struct CacheStats {
   std::int64_t compiles = 0;
   std::int64_t disk_hits = 0;  ///< In the disk cache or in a bundle.

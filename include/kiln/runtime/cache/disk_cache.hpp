@@ -2,11 +2,11 @@
 // whole, and a reader checks all of it. A failure here never fails a launch.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <cstring>
 #include <ctime>
-#include <functional>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -98,8 +98,9 @@ class DiskCache {
     // The path may lead elsewhere by now, so the open file is judged too.
     const struct stat status = file.status();
     if (reason_to_distrust(status) != nullptr) return nothing("others can write to the entry");
-    const bool fits = static_cast<std::uint64_t>(status.st_size) <= limit;
-    const std::string bytes = fits ? file.read().value_or("") : "";
+    if (static_cast<std::uint64_t>(status.st_size) > limit)
+      return nothing("the entry is larger than KILN_CACHE_BYTES");
+    const std::string bytes = file.read().value_or("");
     auto entry = decode_entry(bytes);
     if (!entry || entry->key != key) return nothing("the entry on disk is damaged");
     mark_used(path);
@@ -127,7 +128,7 @@ class DiskCache {
   static constexpr mode_t permissions = 0600;
 
   static std::string entry_path(const std::string& folder, std::string_view key) {
-    return concat({folder, "/", std::hash<std::string_view>{}(key), extension});
+    return concat({folder, "/", checksum(key), extension});
   }
 
   /// The file gets its name once it is whole, so a writer that is killed leaves nothing. Some file
@@ -146,7 +147,7 @@ class DiskCache {
     return link() || errno == EEXIST;
   }
 
-  /// The time of last use is the file's mtime. The kernel's own clock for it is too coarse.
+  /// The time of last use is the file's mtime. Linux's own timestamps are too coarse for that.
   static void mark_used(const std::string& path) {
     std::array<timespec, 2> times{};
     ::clock_gettime(CLOCK_REALTIME, times.data());
@@ -155,7 +156,7 @@ class DiskCache {
   }
 
   /// Listing a large folder costs more than a compile, so it is done only once this process has
-  /// used up its share of the room that the last listing found.
+  /// used a sixteenth of the room that the last listing found. Other processes share the rest.
   void make_room(const std::string& folder, std::uint64_t limit, std::uint64_t added) {
     const std::lock_guard lock(mutex_);
     if (folder == listed_folder_ && limit == listed_limit_ && added <= allowance_) {
@@ -172,7 +173,7 @@ class DiskCache {
     struct Listed {
       std::int64_t used_at;
       std::uint64_t bytes;
-      std::size_t path;
+      std::size_t path;  ///< An index into `paths`.
     };
     std::vector<std::string> paths;
     std::vector<Listed> entries;

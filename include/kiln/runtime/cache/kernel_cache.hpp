@@ -15,8 +15,8 @@
 
 namespace kiln::detail {
 
-/// Code on a device. Kernels and graphs hold references to it, and the cache destroys what has
-/// none. A launch holds none: the destructor waits instead, and runs only when a kernel is built.
+/// Code on a device. Kernels and graphs keep it alive, but a running launch does not, so the
+/// destructor waits for the device. The cache destroys code only while another kernel is built.
 class LoadedCode : Immovable {
  public:
   LoadedCode(DeviceState& device, const Binary& binary, const KernelTraits& traits)
@@ -75,7 +75,7 @@ inline std::string flags_of(const Compiler& compiler) {
 
 inline constexpr const char* never_compiles = "KILN_COMPILE is never";
 
-/// Nothing, if kernels can be compiled for this device.
+/// Empty if kernels can be compiled for this device.
 [[gnu::cold]] inline std::string reason_not_to_compile(Backend& backend) {
   if (!settings::may_compile()) return never_compiles;
   try {
@@ -141,32 +141,6 @@ class KernelCache {
   Cache<std::string, Module, kept_kernels> modules_;
   DiskCache disk_;
   Counts counts_;
-};
-
-/// The lines and messages of kernels' errors. An error may arrive after its kernel object is gone,
-/// so tables are cached, one of each.
-class SiteTables {
- public:
-  std::shared_ptr<const SiteTable> find(const std::string& kernel, const std::vector<Site>& sites) {
-    std::string key = kernel;
-    for (const Site& site : sites) {
-      append(key, {"\n", site.where, " ", std::bit_cast<std::size_t>(site.raise), " ",
-                   site.message.size(), " ", site.message});
-    }
-    return tables_.find_or_make(key, [&] { return Kept{{kernel, sites}}; });
-  }
-
- private:
-  struct Kept : SiteTable {
-    ~Kept() {
-      release_quietly([] {
-        devices().for_each([](DeviceState& device) { device.drain(); });
-        error_channels().collect_all();
-      });
-    }
-  };
-
-  Cache<std::string, Kept, kept_kernels> tables_;
 };
 
 }  // namespace kiln::detail

@@ -12,8 +12,8 @@
 
 namespace kiln::detail {
 
-/// Boost's CRC is ten times slower, which a kernel's first launch would feel. Another standard
-/// library has another hash, so it refuses these files.
+/// Boost's CRC is ten times slower, which a kernel's first launch would feel. Each standard
+/// library has its own hash, so a program that is built with another one refuses these files.
 inline std::uint64_t checksum(std::string_view bytes) {
   return std::hash<std::string_view>{}(bytes);
 }

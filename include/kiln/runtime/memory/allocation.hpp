@@ -53,8 +53,8 @@ struct alignas(64) Allocation {
   std::function<void(NativeStream)> release;
   bool is_freed_by_host = false;  ///< `release` needs all of the device's work to have finished.
 
-  /// The generation at which it holds only used split-K counters, and so needs no zeroing.
-  std::uint64_t has_tickets_at = no_generation;
+  /// If this is `generation`, the last owner left split-K counters here, which need no zeroing.
+  std::uint64_t split_k_generation = no_generation;
   static constexpr std::uint64_t no_generation = ~std::uint64_t{0};
 
   // For `RetiredBlocks`.
@@ -75,7 +75,7 @@ class Allocations {
     block.bytes = bytes;
     block.is_freed_by_host = block.is_reusable = block.recurs = false;
     block.needs_attaching = false;
-    block.has_tickets_at = Allocation::no_generation;
+    block.split_k_generation = Allocation::no_generation;
     block.owners = 1;
     if (bytes != 0) by_address_.emplace(data, &block);
     return block;
