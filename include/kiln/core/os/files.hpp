@@ -145,9 +145,10 @@ inline bool is_abandoned(const struct stat& status) {
 
 /// Puts the working directory before a relative path. Links and dots stay.
 inline std::string absolute_path(std::string_view path) {
+  if (path.starts_with('/')) return std::string(path);
   std::error_code error;
-  const std::filesystem::path whole = std::filesystem::current_path(error) / path;
-  return whole.native();
+  const std::filesystem::path folder = std::filesystem::current_path(error);
+  return error ? std::string(path) : concat({folder.native(), "/", path});
 }
 
 /// Without links or dots. A path that leads nowhere stays as it is.
