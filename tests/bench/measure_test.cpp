@@ -35,8 +35,10 @@ auto make_add(int step) {
 }
 
 const bench::Trial& trial_with(const bench::Tuning& tuning, int block) {
-  return *std::ranges::find(tuning.trials, block,
-                            [](const bench::Trial& trial) { return trial.get<int>("block"); });
+  const auto found = std::ranges::find(
+      tuning.trials, block, [](const bench::Trial& trial) { return trial.get<int>("block"); });
+  REQUIRE(found != tuning.trials.end());
+  return *found;
 }
 
 }  // namespace

@@ -66,7 +66,7 @@ TEST_CASE("what ran needs no compiling, and a compiler that is present makes the
   check_contains(project.run(Words{"12", "dense"} + parts, uncached).output,
                  {"from a bundle", "compiles=0"});
   check_contains(project.run({"13", "dense", "kernel"}, uncached).output,
-                 {"compiled kernel \"add\"", "compiles=1"});
+                 {"compiled kernel \"add\"", "compiles=1\n"});
   check_contains(
       project.run({"13", "dense", "kernel"}, uncached + Words{"KILN_COMPILE=never"}).output,
       {"compiles=0"});

@@ -26,7 +26,8 @@ TEST_CASE("the tool runs the program once, shows its progress, and lists what it
   const Outcome made = project.make("cpu,sm_80,90", small, {"KILN_COMPILE=never"});
   REQUIRE_MESSAGE(made.succeeded, made.output);
   CHECK(made.output.find("compiles=") == made.output.rfind("compiles="));
-  check_contains(made.output, {"Compiling ", "] compiling ", "for sm_80, sm_90, cpu ("});
+  check_contains(made.output,
+                 {"compiles=", "Compiling ", "] compiling ", "for sm_80, sm_90, cpu ("});
 
   const std::string listed = output_of({KILN_TEST_TOOL, "bundle", "--list", project.path});
   check_contains(listed, {"forms", "sm_80 ", "sm_90 ", "cpu ", " add\n"});

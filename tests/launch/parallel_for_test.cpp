@@ -219,7 +219,7 @@ TEST_CASE("the sanitizer sees iterations that depend on each other" * needs_cpu(
   auto y = zeros<int>(4);
   const auto gather = [](auto i, auto a, auto b) { b[0] = a[i]; };
   parallel_for(4, gather, x, y);
-  check_throws<RaceError>([] { synchronize(); }, {here(-2)});
+  check_throws<RaceError>([] { synchronize(); }, {here(-2), "data race in global memory"});
 }
 
 TEST_CASE("aligned arrays move 16 bytes at a time, and loads come before stores" *
