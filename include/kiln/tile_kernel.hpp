@@ -5,6 +5,7 @@
 #include <kiln/tile_kernel/elementwise.hpp>
 #include <kiln/tile_kernel/kernel.hpp>
 #include <kiln/tile_kernel/memory.hpp>
+#include <kiln/tile_kernel/misuse.hpp>
 #include <kiln/tile_kernel/mma.hpp>
 #include <kiln/tile_kernel/reductions.hpp>
 

@@ -178,11 +178,23 @@ void check_benchmarks(const Compiler& compiler) {
 }
 
 void check_tiles(const Compiler& compiler) {
-  check_all(compiler, host + "auto k = tile_kernel([](Span<float> y, Span<float, 2> z, Var<int> n) {\n"
+  check_all(compiler, host + "auto k = tile_kernel([&](Span<float> y, Span<float, 2> z, Var<int> n) {\n"
                              "auto row = load_tile(y, {0}, {8}); auto square = load_tile(z, {0, 0}, {8, 8});\n@\n}); }", "store_tile(y, {n}, row + sum<0>(square));", {
       {"load_tile(y, {0}, {n});", "extents are host integers"},
       {"load_tile(z, {0}, {8});", "one number for each axis"},
       {"store_tile(z, {0, 0}, row);", "use unsqueeze"},
+      {"auto part = load_tile(y, n, 8);", "braces even for one axis"},
+      {"load_tile(data, {0}, {8});", "load_tile(span, {corner}, {shape})"},
+      {"store_tile(y, row);", "store_tile(span, {corner}, tile)"},
+      {"store_tile(y, {n}, 0.0f);", "full_tile"},
+      {"atomic_add_tile(y, {0}, sum(row));", "use atomic_add"},
+      {"gather_tile(y, n);", "a tile of indices"},
+      {"scatter_tile(y, n, row);", "a tile of indices"},
+      {"full_tile(0.0f, {8, 8});", "with no braces"},
+      {"unsqueeze(row, 0);", "unsqueeze<0>(tile)"},
+      {"row = square;", "of its own rank"},
+      {"auto product = mma(square, square);", "mma(c, a, b) takes three tiles"},
+      {"mma(square, z, z);", "read spans with load_tile"},
       {"y[0] = row[0];", "a tile takes no index"},
       {"if (row > 0) y[0] = 1;", "if_(any(t), ...)"},
       {"if_(row > 0, [] {});", "if_(any(t), ...)"},
@@ -230,6 +242,13 @@ TEST_CASE("warpgroup_mma sends fp8 to matmul") {
                              "warpgroup_mma(c, a, a.transpose()); });",
                              "#include <kiln/fp8.hpp>\n#include <kiln/tile.hpp>\n"),
                  {"For fp8, call matmul"});
+}
+
+TEST_CASE("mma says in which order it takes fragments") {
+  check_contains(first_error("kernel([] { FragmentA<Half> a(16, 16); FragmentB<Half> b(16, 8);"
+                             "FragmentC<float> c(16, 8); mma(a, b, c); });",
+                             "#include <kiln/tile.hpp>\n"),
+                 {"in that order"});
 }
 
 TEST_CASE("a C++ ?: does not cut a float to an integer Var") {

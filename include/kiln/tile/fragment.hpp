@@ -166,4 +166,12 @@ void mma(FragmentC<Sum>& c, const FragmentA<A>& a, const FragmentB<B>& b, KILN_W
   detail::untyped::mma(untyped_of(c), untyped_of(a), untyped_of(b), where);
 }
 
+/// Only says what to write for fragments in the wrong places.
+template <detail::FragmentRole... Roles, class... Ts>
+void mma(const detail::Fragment<Roles, Ts>&... /*fragments*/) {
+  static_assert((detail::always_false<Ts> && ...),
+                "kiln: mma takes a FragmentC that is not const, a FragmentA and a FragmentB, in "
+                "that order");
+}
+
 }  // namespace kiln

@@ -207,6 +207,15 @@ class Tile : detail::TileOperators<Tile<T, N>> {
     return *this;
   }
 
+  template <class U, int M>
+    requires(M != N)
+  Tile& operator=(const Tile<U, M>& /*other*/) & {
+    static_assert(detail::always_false<U>,
+                  "kiln: a tile takes only a tile of its own rank. Reduce the right side, or "
+                  "reshape it");
+    return *this;
+  }
+
   /// Fills the tile.
   template <detail::ConvertsTo<T> X>
   Tile& operator=(const X& value) & {
