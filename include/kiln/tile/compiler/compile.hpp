@@ -2,6 +2,7 @@
 #pragma once
 
 #include <kiln/ast/checks/explicit_accesses.hpp>
+#include <kiln/ast/passes/place_arrays.hpp>
 #include <kiln/tile/compiler/lowering.hpp>
 #include <kiln/tile/compiler/planner.hpp>
 #include <kiln/tile/compiler/simplify.hpp>
@@ -14,13 +15,11 @@ struct ThreadProgram {
   std::vector<MapArgument> maps{};  ///< Its last parameters.
 };
 
-inline Index used_shared_bytes(const Program& program) {
-  std::size_t bytes = 0;
-  for (const Variable& array : program.variables) {
-    if (array.role == Role::shared_array)
-      bytes = round_up(bytes, array.alignment) + array.count * array.type->element->size;
-  }
-  return static_cast<Index>(round_up(bytes, 1024));
+/// Takes a copy, since the arrays may be placed for good only after the other passes.
+inline Index used_shared_bytes(Program program) {
+  const Footprint footprint = place_arrays(program);
+  return static_cast<Index>(
+      round_up(footprint.static_shared + footprint.reserved_shared, greatest_alignment));
 }
 
 inline ThreadProgram lower_with(Program tiles, const Target& target, const KernelOptions& options,
