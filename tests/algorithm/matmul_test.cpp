@@ -91,6 +91,17 @@ TEST_CASE("expressions gather, reduce, convert their partner, and may read c") {
                             {"holds 9"});
 }
 
+TEST_CASE("an error in an epilogue gives the shape of the result") {
+  const ScopedVariable unchecked("KILN_CHECKS", "0");
+  const auto a = zeros<float>(3, 5), b = zeros<float>(5, 4);
+  const auto bias = zeros<float>(3);
+  const auto add_bias = [&](auto sum, auto /*row*/, auto column) { return sum + bias[column]; };
+  check_throws<BoundsError>([&] { matmul(empty<float>(3, 4), a, b, add_bias); },
+                            {"index 3", "runs over {3, 4}"});
+  check_throws<BoundsError>([&] { matmul(empty<float>(2, 6, 3, 4), a, b, add_bias); },
+                            {"runs over {2, 6, 3, 4}"});
+}
+
 TEST_CASE("a factor's function with effects runs once for each element") {
   const WithoutCrossCheck quickly;
   const auto a = full(1.0f, 3, 5), b = full(1.0f, 5, 600);

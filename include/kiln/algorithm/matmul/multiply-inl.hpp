@@ -204,7 +204,8 @@ KILN_API void run_product(const Target& target, const Product& product) {
   const auto run = [&](ArgumentList arguments) {
     bool is_staged = false;
     if (const ParallelLoop* loop = kernels->loop.get()) {
-      check_accesses(*loop, Indices<3>{sizes.batches, sizes.rows, sizes.columns}, arguments, where);
+      check_accesses(*loop, Indices<3>{sizes.batches, sizes.rows, sizes.columns}, arguments, where,
+                     c.extents());
       // The epilogue must not read an element that another thread has already overwritten.
       is_staged = captures_may_reach(*loop, c.ref()) ||
                   arguments_may_reach(*loop, arguments, c.ref(), true);

@@ -19,9 +19,11 @@ class AccessChecks {
     if (modes.sanitize) accesses_.updates.clear();
   }
 
-  /// No extent may be 0.
-  void run(std::span<const Index> extents, ArgumentList arguments, SourceLocation call) const {
+  /// No extent may be 0. Messages give `shape` in place of `extents`, unless it is empty.
+  void run(std::span<const Index> extents, ArgumentList arguments, SourceLocation call,
+           std::span<const Index> shape = {}) const {
     if (accesses_.subscripts.empty() && accesses_.updates.empty()) return;
+    if (shape.empty()) shape = extents;
     const SmallBuffer<Affine, 128> storage(accesses_.terms.size());
     const AffineValues values(accesses_.terms, extents, arguments, storage.data());
 
@@ -34,8 +36,8 @@ class AccessChecks {
           subscript.where,
           {"index ", static_cast<Index>(index.low < 0 ? index.low : index.high),
            " is out of bounds for axis ", subscript.axis, ", which has extent ",
-           static_cast<Index>(extent.start), ". The call at ", call, " runs over ",
-           describe(extents), ", and nothing guards this access. Check the sizes, or add an if_"});
+           static_cast<Index>(extent.start), ". The call at ", call, " runs over ", describe(shape),
+           ", and nothing guards this access. Check the sizes, or add an if_"});
     }
     for (const CertainAccesses::Update& update : accesses_.updates) {
       if (!all_run(values, update.loops)) continue;
@@ -45,7 +47,7 @@ class AccessChecks {
       fail<TraceError>(update.where,
                        {"several iterations read and then write one element here, so updates would "
                         "be lost: the call at ",
-                        call, " runs over ", describe(extents),
+                        call, " runs over ", describe(shape),
                         ", all at once. Use an atomic, such as atomic_add(total(), v), or a "
                         "reduction, such as sum"});
     }

@@ -97,11 +97,12 @@ KILN_API NodeId declare_any_value(const Type& type) {
 }
 
 KILN_API void check_accesses(const ParallelLoop& loop, std::span<const Index> extents,
-                             ArgumentList arguments, SourceLocation where) {
+                             ArgumentList arguments, SourceLocation where,
+                             std::span<const Index> shape) {
   if (element_count(extents) == 0) return;
   loop.body->captures.append_to(
       arguments, loop.body->argument_count() - extents.size(),
-      [&](ArgumentList all) { loop.plan.checks().run(extents, all, where); });
+      [&](ArgumentList all) { loop.plan.checks().run(extents, all, where, shape); });
 }
 
 KILN_API bool has_side_effects(const ParallelLoop& loop) {

@@ -42,9 +42,11 @@ KILN_API void refuse_returns(const ParallelLoop& loop);
 /// A value of which nothing is known, to stand for the data that the function is given.
 KILN_API NodeId declare_any_value(const Type& type);
 
-/// Throws what `run_loop` would for an access that is certain to be wrong.
+/// Throws what `run_loop` would for an access that is certain to be wrong. If the user knows the
+/// iterations by another `shape` than `extents`, the message gives that.
 KILN_API void check_accesses(const ParallelLoop& loop, std::span<const Index> extents,
-                             ArgumentList arguments, SourceLocation where);
+                             ArgumentList arguments, SourceLocation where,
+                             std::span<const Index> shape = {});
 
 /// Whether the function may change anything that outlasts its call.
 KILN_API bool has_side_effects(const ParallelLoop& loop);
