@@ -60,8 +60,7 @@ void erase_epilogue(Callback<void(const Epilogue*)> use, SourceLocation where, c
 }
 
 template <class T>
-concept Fp8 = std::is_class_v<T> && description_of<T>.is_narrow_float && sizeof(T) == 1 &&
-              Element<T>::mantissa_bits > 0;
+concept Fp8 = std::is_class_v<T> && is_fp8(description_of<T>);
 template <class T>
 concept Byte = std::is_same_v<T, std::int8_t> || std::is_same_v<T, std::uint8_t>;
 

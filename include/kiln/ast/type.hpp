@@ -186,4 +186,7 @@ constexpr bool holds_all(const Type& to, const Type& from) {
 }
 
 }  // namespace types
+
+/// The 8-bit floats that tensor cores multiply. E8M0 is only for scales.
+constexpr bool is_fp8(const Type& type) { return type == types::e4m3 || type == types::e5m2; }
 }  // namespace kiln::detail

@@ -8,14 +8,11 @@
 namespace kiln {
 namespace detail {
 
-template <class T>
-concept EightBitFloat = description_of<T>.is_narrow_float && sizeof(T) == 1;
-
 /// Whether every `T` is a value of the 16-bit float `To`. Only `BFloat16` has the range of E8M0.
 template <class T, class To>
 concept ExactIn =
     std::is_same_v<T, To> || (std::is_integral_v<T> && sizeof(T) == 1) ||
-    (EightBitFloat<T> && (std::is_same_v<To, BFloat16> || Element<T>::mantissa_bits > 0));
+    is_fp8(description_of<T>) || (description_of<T> == types::e8m0 && std::is_same_v<To, BFloat16>);
 
 /// The type that both factors are converted to: one of the tensor cores' where that loses nothing.
 template <class Sum, class A, class B>
@@ -33,7 +30,7 @@ auto factor_type() {
 
 template <class T, class Sum>
 concept FactorOf = (Integer<Sum> && std::is_integral_v<T> && sizeof(T) <= sizeof(Sum)) ||
-                   (Floating<Sum> && (std::is_integral_v<T> || EightBitFloat<T> ||
+                   (Floating<Sum> && (std::is_integral_v<T> || description_of<T>.is_narrow_float ||
                                       (Floating<T> && sizeof(T) <= sizeof(Widened<Sum>))));
 
 }  // namespace detail

@@ -134,14 +134,15 @@ inline void launch_product(const Target& target, const Product& product, Operand
   const bool has_tma = problem.sm == 90 && problem.has_vectors();
   // Persistent blocks gain from a producer warp, which fetches a tile during the epilogue of the
   // tile before. They are still correct if the tile compiler gives them no producer.
-  const bool is_persistent = tiling.method == Method::mma && problem.sm == 90 &&
-                             tiling.warps % 4 == 0 && (problem.has_vectors() || type.size > 2);
+  const bool is_persistent = tiling.method == Method::mma &&
+                             tiles::can_have_producer(problem.sm, tiling.warps * warp_size) &&
+                             (problem.has_vectors() || tiles::can_copy_singly(type));
   const Plan plan{tiling,
                   operands.a->prepare_for_launch(tiling),
                   operands.b->prepare_for_launch(tiling),
                   !is_general && operands.c.strides()[3] == 1,
                   is_persistent,
-                  untyped::is_fp8(type) && !has_tma,
+                  is_fp8(type) && !has_tma,
                   has_user_code && operands.is_swapped,
                   has_epilogue ? operands.stacking : Stacking::none,
                   !problem.is_core ? 0

@@ -3,7 +3,7 @@
 
 #include <kiln/algorithm/matmul/cost_model.hpp>
 #include <kiln/runtime/bundle/rehearsal.hpp>
-#include <kiln/tile/untyped/fragment.hpp>
+#include <kiln/tile/compiler/transport_rules.hpp>
 
 namespace kiln::detail::gemm {
 
@@ -19,9 +19,9 @@ inline std::span<const tilings::Candidate> candidates_for(const Problem& problem
   if (problem.has_expression()) return computed;
   if (!problem.has_vectors()) return by_registers;
   if (problem.sm != 90)
-    return untyped::is_fp8(type) ? std::span<const Candidate>(by_registers) : by_cp_async;
+    return is_fp8(type) ? std::span<const Candidate>(by_registers) : by_cp_async;
   if (type.size == 2) return halves;
-  return untyped::is_fp8(type) ? std::span<const Candidate>(fp8) : bytes;
+  return is_fp8(type) ? std::span<const Candidate>(fp8) : bytes;
 }
 
 class Planner {
@@ -59,7 +59,8 @@ class Planner {
   /// arithmetic can repay a copy, and only if the factor would pass through registers.
   bool may_copy(const Problem::Factor& factor, Index reuses) const {
     return factor.feed != Feed::vectors && problem_.sizes.depth > 0 && problem_.sizes.rows > 1 &&
-           (reuses > thin) && (factor.feed == Feed::computed || problem_.type->size <= 2);
+           (reuses > thin) &&
+           (factor.feed == Feed::computed || !tiles::can_copy_singly(*problem_.type));
   }
 
   void consider_copies(bool a, bool b) {

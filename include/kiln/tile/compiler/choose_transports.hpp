@@ -3,6 +3,7 @@
 
 #include <kiln/tile/compiler/choose_threads.hpp>
 #include <kiln/tile/compiler/occupancy.hpp>
+#include <kiln/tile/compiler/transport_rules.hpp>
 
 namespace kiln::detail::untyped::tile_compiler {
 
@@ -17,7 +18,7 @@ class TransportChooser {
         has_cp_async_(most_stages >= 2 && analysis.target.arch >= info(Op::copy_async).arch),
         // TMA would hide an index that is out of bounds from the checks.
         has_room_for_producer_(
-            analysis.target.arch.sm == 90 && !modes.checks && plan.threads % warpgroup_size == 0 &&
+            !modes.checks && tiles::can_have_producer(analysis.target.arch.sm, plan.threads) &&
             plan.threads + warpgroup_size <= most_threads(options) &&
             register_budget(plan.threads + warp_size, std::max(options.min_blocks, 1)) >=
                 plan.instruction_registers()),
@@ -94,8 +95,8 @@ class TransportChooser {
     if (!has_cp_async_) return Transport::stores;
     if (has_chunks(tile)) return Transport::chunks;
     const Access& load = *analysis_.load_of(tile);
-    const bool has_words = is_factor(tile) && load.shape()[0] == 1 && load.element().size >= 4 &&
-                           load.element().size <= 8 && !load.may_start_before[1] &&
+    const bool has_words = is_factor(tile) && load.shape()[0] == 1 &&
+                           tiles::can_copy_singly(load.element()) && !load.may_start_before[1] &&
                            !load.may_start_before[2] && graph_.is_zero(load.last);
     return has_words ? Transport::elements : Transport::stores;
   }

@@ -87,6 +87,7 @@ class Planner {
     for (auto& [step, product] : plan_.products) {
       const Type& type = factor_type(product);
       const TileShape& shape = graph_.shape(product.sums);
+      // Of the tensor cores' instructions, only `wgmma` takes fp8.
       const bool has_mma = (type.size <= 2 || type == types::f64) && !is_fp8(type) &&
                            info(mma_for(type)).arch <= target_.arch;
       const bool uses_fma = !has_mma && !is_fp8(type);

@@ -8,9 +8,6 @@ namespace kiln::detail::untyped {
 /// A fragment's place in `c += a * b`.
 enum class FragmentRole { a, b, c };
 
-/// Of the tensor cores' instructions, only `wgmma` takes fp8.
-constexpr bool is_fp8(const Type& factor) { return factor == types::e4m3 || factor == types::e5m2; }
-
 /// The operation that multiplies factors of this type.
 constexpr Op mma_for(const Type& factor) {
   if (factor.is_integer()) return factor.is_signed() ? Op::mma_s8 : Op::mma_u8;
