@@ -85,11 +85,13 @@ TEST_CASE("a stream is not done while another thread's work on it runs") {
   Event before, during;
   before.record(busy);
   before.synchronize();
-  std::atomic<bool> has_begun{false}, may_end{false};
+  std::atomic<bool> has_begun{false}, may_end{false}, has_ended{false};
   std::thread other([&] {
     busy.then([&] {
       has_begun = true;
       while (!may_end) std::this_thread::yield();
+      std::this_thread::sleep_for(std::chrono::milliseconds(20));
+      has_ended = true;
     });
   });
   while (!has_begun) std::this_thread::yield();
@@ -99,10 +101,11 @@ TEST_CASE("a stream is not done while another thread's work on it runs") {
   CHECK(before.is_done());
   CHECK(idle.is_done());
   may_end = true;
-  other.join();
   busy.synchronize();
+  CHECK(has_ended);
   CHECK(busy.is_done());
   CHECK(during.is_done());
+  other.join();
 }
 
 TEST_CASE("scopes nest, and belong to their thread") {

@@ -35,8 +35,8 @@ class CpuMemory final : public DeviceMemory {
     return ::posix_memalign(&memory, alignment, bytes) == 0 ? memory : nullptr;
   }
 
-  void free(void* memory, NativeStream stream) noexcept override {
-    queues_.wait_for_stream(stream);  // Another thread's kernel may be using it.
+  void free(void* memory, NativeStream /*stream*/) noexcept override {
+    const std::lock_guard lock(queues_.running);  // Another thread's kernel may be using it.
     std::free(memory);
   }
 
@@ -131,7 +131,7 @@ class CpuBackend final : public Backend {
   Queues& queues() override { return queues_; }
   DeviceMemory& memory() override { return memory_; }
 
-  void synchronize() override { queues_.wait_for_stream(nullptr); }
+  void synchronize() override { queues_.wait_for_all_streams(); }
   void call_user(NativeStream /*stream*/, Callback<void(NativeStream)> code) override {
     code(nullptr);
   }

@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <atomic>
+#include <condition_variable>
 #include <functional>
 #include <mutex>
+#include <thread>
 #include <vector>
 
 #include <kiln/backend/queues.hpp>
@@ -17,18 +19,19 @@ namespace kiln::detail {
 
 class CpuQueues final : public Queues {
  public:
-  /// Held while a kernel runs, so that a wait on another thread can wait for it.
+  /// Held while a kernel runs, since a kernel has all the cores.
   std::mutex running;
 
   /// Calls `work`. Meanwhile other threads see that the stream is not done.
   void run_now(NativeStream stream, Callback<void()> work) {
     std::unique_lock lock(mutex_);
-    const Call call{name_of(stream), ++calls_begun_};
+    const Call call{name_of(stream), ++calls_begun_, std::this_thread::get_id()};
     unfinished_.push_back(call);
     lock.unlock();
     const Finally finish([&] {
       lock.lock();
       std::erase(unfinished_, call);
+      finished_.notify_all();
     });
     work();
   }
@@ -42,6 +45,10 @@ class CpuQueues final : public Queues {
     recording->steps.emplace_back(work);
   }
 
+  void wait_for_all_streams() {
+    wait_for_calls([last = calls_begun_.load()](const Call& call) { return call.number <= last; });
+  }
+
   bool is_synchronous() const override { return true; }
 
   NativeStream create_stream(int /*priority*/) override { return new char; }
@@ -49,10 +56,8 @@ class CpuQueues final : public Queues {
     move_to_capture(stream, 0);
     delete static_cast<char*>(stream);
   }
-  void wait_for_stream(NativeStream /*stream*/) override { const std::lock_guard lock(running); }
-  bool is_stream_done(NativeStream stream) override {
-    return has_finished({name_of(stream), calls_begun_});
-  }
+  void wait_for_stream(NativeStream stream) override { wait_until(end_of(stream)); }
+  bool is_stream_done(NativeStream stream) override { return has_finished(end_of(stream)); }
   std::uint64_t identify(NativeStream /*stream*/) override { return 0; }
 
   void call(NativeStream stream, HostFunction& function) override {
@@ -66,7 +71,7 @@ class CpuQueues final : public Queues {
   void destroy_event(NativeEvent event) override { delete &as_event(event); }
 
   void record(NativeEvent event, NativeStream stream) override {
-    as_event(event) = {steady_seconds(), capture_info(stream).id, {name_of(stream), calls_begun_}};
+    as_event(event) = {steady_seconds(), capture_info(stream).id, end_of(stream)};
   }
 
   /// As in CUDA, waiting takes the stream into the capture that the event was recorded in.
@@ -74,7 +79,7 @@ class CpuQueues final : public Queues {
     if (as_event(event).capture != 0) move_to_capture(stream, as_event(event).capture);
   }
 
-  void wait_for_event(NativeEvent /*event*/) override { wait_for_stream(nullptr); }
+  void wait_for_event(NativeEvent event) override { wait_until(as_event(event).after); }
   bool is_event_done(NativeEvent event) override { return has_finished(as_event(event).after); }
   double seconds_between(NativeEvent start, NativeEvent stop) override {
     return as_event(stop).seconds - as_event(start).seconds;
@@ -140,7 +145,10 @@ class CpuQueues final : public Queues {
   struct Call {
     void* stream = nullptr;    ///< By `name_of`.
     std::uint64_t number = 0;  ///< Counts the calls of `run_now` on all streams.
+    std::thread::id thread{};
 
+    /// Whether it is `last`, or came before `last` on the same stream.
+    bool is_up_to(const Call& last) const { return stream == last.stream && number <= last.number; }
     friend bool operator==(const Call&, const Call&) = default;
   };
 
@@ -158,11 +166,28 @@ class CpuQueues final : public Queues {
     return stream == per_thread_handle ? &this_thread : stream;
   }
 
-  /// Whether the calls on the stream of `last` have returned, up to its number.
+  Call end_of(NativeStream stream) const { return {name_of(stream), calls_begun_}; }
+
   bool has_finished(const Call& last) {
     const std::lock_guard lock(mutex_);
-    return std::none_of(unfinished_.begin(), unfinished_.end(), [&](const Call& call) {
-      return call.stream == last.stream && call.number <= last.number;
+    return std::ranges::none_of(unfinished_, [&](const Call& call) { return call.is_up_to(last); });
+  }
+
+  void wait_until(const Call& last) {
+    wait_for_calls([&](const Call& call) { return call.is_up_to(last); });
+  }
+
+  /// Also waits for the kernel that runs on any stream, since streams do not order each other here.
+  /// This thread's own unfinished calls are its callers, and so are left out.
+  void wait_for_calls(Callback<bool(const Call&)> is_awaited) {
+    {
+      const std::lock_guard kernel_has_ended(running);
+    }
+    std::unique_lock lock(mutex_);
+    finished_.wait(lock, [&] {
+      return std::ranges::none_of(unfinished_, [&](const Call& call) {
+        return call.thread != std::this_thread::get_id() && is_awaited(call);
+      });
     });
   }
 
@@ -190,6 +215,7 @@ class CpuQueues final : public Queues {
   std::atomic<Recording*> open_{nullptr};  ///< A list by `next_open`, newest first.
   std::uint64_t last_id_ = 0;
   std::vector<Call> unfinished_;
+  std::condition_variable finished_;
   std::atomic<std::uint64_t> calls_begun_{0};
 };
 
