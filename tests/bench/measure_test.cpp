@@ -22,6 +22,12 @@ struct Particle {
 };
 KILN_STRUCT(Particle, position, kind);
 
+struct Field {
+  View<float> cells;
+  int halo[2];
+};
+KILN_STRUCT(Field, cells, halo);
+
 namespace {
 
 const bench::Options manual{.mode = Mode::manual, .max_seconds = 0};
@@ -39,6 +45,12 @@ const bench::Trial& trial_with(const bench::Tuning& tuning, int block) {
       tuning.trials, block, [](const bench::Trial& trial) { return trial.get<int>("block"); });
   REQUIRE(found != tuning.trials.end());
   return *found;
+}
+
+std::string key(const auto& argument) {
+  std::string identity;
+  bench::detail::describe_argument(argument, identity);
+  return identity;
 }
 
 }  // namespace
@@ -305,12 +317,14 @@ TEST_CASE("tune says why a candidate cannot run, and keeps times on disk") {
   }
 }
 
+TEST_CASE("a tuning key has the shapes of a struct's views, and not their addresses") {
+  auto first = zeros<float>(8), second = zeros<float>(8), longer = zeros<float>(9);
+  CHECK(key(Field{first, {1, 2}}) == key(Field{second, {1, 2}}));
+  CHECK(key(Field{first, {1, 2}}) != key(Field{longer, {1, 2}}));
+  CHECK(key(Field{first, {1, 2}}) != key(Field{first, {1, 3}}));
+}
+
 TEST_CASE("a tuning key has an argument's bytes, with zeros for its padding") {
-  const auto key = [](const auto& argument) {
-    std::string identity;
-    bench::detail::describe_argument(argument, identity);
-    return identity;
-  };
   Particle particle;
   std::memset(static_cast<void*>(&particle), 0xff, sizeof particle);
   particle.position = {0, 0};

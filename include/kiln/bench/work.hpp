@@ -14,6 +14,7 @@
 #include <kiln/array/copy.hpp>
 #include <kiln/bench/report.hpp>
 #include <kiln/lang/memory/arrays.hpp>
+#include <kiln/lang/values/record_layout.hpp>
 
 namespace kiln::bench {
 namespace detail {
@@ -87,13 +88,17 @@ auto bound_argument(X&& argument) {
   }
 }
 
-/// Visits an argument, or if it is a list or a tuple, each of its items.
+/// Visits an argument, or if it is a list, a tuple or a struct of views, each of its parts.
 template <class X>
 void for_each_part(X& argument, const auto& visit) {
   if constexpr (ListOfArguments<Plain<X>>) {
     for (auto&& item : argument) for_each_part(item, visit);
   } else if constexpr (requires { std::tuple_size<Plain<X>>::value; }) {
     std::apply([&](auto&... items) { (for_each_part(items, visit), ...); }, argument);
+  } else if constexpr (kiln::detail::holds_views<Plain<X>>) {
+    boost::hana::unpack(kiln::detail::Reflection<Plain<X>>::fields, [&](auto... field) {
+      (for_each_part(argument.*field.member, visit), ...);
+    });
   } else {
     visit(argument);
   }
@@ -122,6 +127,8 @@ void describe_argument(const auto& argument, std::string& identity) {
   for_each_part(argument, [&]<class X>(const X& part) {
     if constexpr (DeviceArray<X>) {
       describe_array(erased(part), identity);
+    } else if constexpr (std::is_array_v<X>) {
+      for (const auto& item : part) describe_argument(item, identity);
     } else if constexpr (kiln::detail::copies_as_bytes<X> && !std::is_pointer_v<X>) {
       describe_value(part, identity);
     }
