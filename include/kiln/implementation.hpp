@@ -13,6 +13,7 @@
 #include <kiln/engine/core.hpp>
 #include <kiln/engine/lang.hpp>
 #include <kiln/engine/launch.hpp>
+#include <kiln/engine/link.hpp>
 #include <kiln/engine/matmul.hpp>
 #include <kiln/engine/runtime.hpp>
 #include <kiln/engine/tile.hpp>

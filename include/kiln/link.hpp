@@ -4,3 +4,7 @@
 #include <kiln/kiln.hpp>
 #include <kiln/link/export_function.hpp>
 #include <kiln/link/external_function.hpp>
+
+#ifndef KILN_COMPILED
+#include <kiln/engine/link.hpp>
+#endif

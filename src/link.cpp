@@ -1,0 +1,1 @@
+#include <kiln/engine/link.hpp>
