@@ -130,15 +130,18 @@ void race_sort(const std::string& name, int size, const Work& refill, const Work
   ours();
 }
 
+void race_sort_of_keys(View<const unsigned> unsorted) {
+  const int n = static_cast<int>(unsorted.size());
+  auto ours = empty<unsigned>(n), theirs = empty<unsigned>(n);
+  race_sort(
+      "sort of u32", n, [&] { copy(ours, unsorted); }, [&] { sort(ours); },
+      [&] { with_cub::sort(theirs.data(), unsorted.data(), n); });
+  require_equal(ours, theirs, "the sort");
+}
+
 void race_sorts(const Array<unsigned>& bits) {
-  for (const int n : {1 << 12, 1 << 20, 1 << 24, odd_size, 1 << 26}) {
-    const auto unsorted = bits.slice(0, n);
-    auto ours = empty<unsigned>(n), theirs = empty<unsigned>(n);
-    race_sort(
-        "sort of u32", n, [&] { copy(ours, unsorted); }, [&] { sort(ours); },
-        [&] { with_cub::sort(theirs.data(), unsorted.data(), n); });
-    require_equal(ours, theirs, "the sort");
-  }
+  for (const int n : {1 << 12, 1 << 20, 1 << 24, odd_size, 1 << 26})
+    race_sort_of_keys(bits.slice(0, n));
 
   for (const int n : {1 << 20, 1 << 24, 1 << 26}) {
     const auto unsorted = bits.slice(0, 2 * n).reshape(2, n);
@@ -161,5 +164,14 @@ const Group group("algorithms", [] {
   race_histograms();
   race_sorts(bits);
 });
+
+const Group plot_group(
+    "plot-sort",
+    [] {
+      const auto bits = random_bits<unsigned>(largest);
+      for (Index n = 1000; n <= largest; n = n * 7 / 4)
+        add_point("sort of 32-bit keys", "keys", n, [&] { race_sort_of_keys(bits.slice(0, n)); });
+    },
+    Group::request);
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <map>
 #include <numeric>
 #include <random>
+#include <span>
 #include <sstream>
 #include <stdexcept>
 
@@ -77,6 +78,16 @@ void compare_by_hand(const std::string& title, const bench::Work& kiln,
                      const bench::Variant& baseline, int samples) {
   rows.add(compare_as(bench::Mode::manual, title, kiln, baseline,
                       {.max_seconds = 0, .min_samples = samples}));
+}
+
+void add_point(const std::string& title, const std::string& axis, kiln::Index place,
+               const Work& race) {
+  const std::size_t first = rows.size();
+  race();
+  for (bench::Measurement& result : std::span(rows.results).subspan(first)) {
+    result.name = title;
+    result.parameters.push_back({axis, std::to_string(place)});
+  }
 }
 
 std::vector<Peer> run_script(const std::string& name, std::vector<std::string> script) {

@@ -35,6 +35,10 @@ void compare_on_host(const std::string& title, const kiln::bench::Work& kiln,
 void compare_by_hand(const std::string& title, const kiln::bench::Work& kiln,
                      const kiln::bench::Variant& baseline, int samples);
 
+/// Gives the rows that `race` adds one title and a place on an axis, so that `--svg` draws lines.
+void add_point(const std::string& title, const std::string& axis, kiln::Index place,
+               const Work& race);
+
 /// The samples of one case of baselines/peers.py.
 struct Peer {
   std::string name;

@@ -133,6 +133,15 @@ const Group matmul_group("matmul", [] {
   race_tile_kernel({bf16, 1, 4000, 3000, 2040});
 });
 
+// Each side is a fifth longer than the last, rounded down to a multiple of 8.
+const Group plot_group(
+    "plot-matmul",
+    [] {
+      for (Index n = 256; n < 10'000; n = n * 6 / 5 / 8 * 8)
+        add_point("matmul of n x n x n, bf16", "n", n, [&] { race({Element::bf16, 1, n, n, n}); });
+    },
+    Group::request);
+
 const Group random_group("random_products", [] {
   Summary summary;
   for (const unsigned seed : chosen_seeds(60)) race(draw_task(seed), &summary);
