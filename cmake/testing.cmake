@@ -9,6 +9,7 @@ endfunction()
 function(kiln_register_simulated_test name target)
   kiln_register_test(${name}/simulated ${target})
   set_property(TEST ${name}/simulated APPEND PROPERTY ENVIRONMENT KILN_DEVICE=cpu KILN_SIMULATE=1)
+  set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT KILN_TEST_HAS_SIMULATION=1)
 endfunction()
 
 function(kiln_skip_test name reason)

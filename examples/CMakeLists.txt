@@ -11,12 +11,12 @@ add_compile_options(-O0)
 
 foreach(source IN LISTS examples)
   cmake_path(GET source STEM name)
-  if(BUILD_TESTING AND NOT name MATCHES "^(saxpy|mandelbrot)$")
+  if(BUILD_TESTING AND NOT name STREQUAL mandelbrot)
     kiln_add_test_program(examples/${name} ${name} "${source}")
   else()
-    # Two are header-only: saxpy to show that, and mandelbrot so that ./dev run waits for no library.
+    # The first example is header-only, so that ./dev run waits for no library.
     add_executable(${name} "${source}")
-    if(name MATCHES "^(saxpy|mandelbrot)$")
+    if(name STREQUAL mandelbrot)
       target_link_libraries(${name} PRIVATE kiln::kiln)
     else()
       target_link_libraries(${name} PRIVATE kiln::compiled)

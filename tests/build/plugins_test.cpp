@@ -75,12 +75,13 @@ std::string build(const TemporaryFolder& folder, const std::string& name, const 
 
 TEST_CASE("plugins that give one name to different types each compute with their own") {
   const TemporaryFolder folder;
-  const std::string first =
-      build(folder, "first.so", plugin_source,
-            {"-shared", "-fPIC", "-DNUMBER=int", "-DMODE=int", "-DFLAG_OPERATOR=|"});
+  const auto plugin = [&](const char* name, Words flags) {
+    flags.insert(flags.end(), {"-shared", "-fPIC", "-DKILN_COMPILED", KILN_TEST_LIBRARY});
+    return build(folder, name, plugin_source, flags);
+  };
+  const std::string first = plugin("first.so", {"-DNUMBER=int", "-DMODE=int", "-DFLAG_OPERATOR=|"});
   const std::string second =
-      build(folder, "second.so", plugin_source,
-            {"-shared", "-fPIC", "-DNUMBER=float", "-DMODE=uint8_t", "-DFLAG_OPERATOR=*"});
+      plugin("second.so", {"-DNUMBER=float", "-DMODE=uint8_t", "-DFLAG_OPERATOR=*"});
   const std::string host = build(folder, "host", host_source, {"-ldl"});
   const std::string of_first = "5 7 -1 4 plain\n", of_second = "6 7.5 255 4.5 refused\n";
   check_contains(run_command({host, first, second, first}).output,

@@ -101,7 +101,8 @@ TEST_CASE("saxpy builds from the archive with pkg-config" *
   check_contains(output_of({program}), {"2 4 6"});
 }
 
-TEST_CASE("saxpy builds from a git URL with FetchContent" * doctest::skip(!has_program("git"))) {
+TEST_CASE("FetchContent gives the headers and the toolkit from a git URL" *
+          doctest::skip(!has_program("git"))) {
   // A new repository with the files as they are now, whether or not they came from git.
   const TemporaryFolder repository("kiln repository");
   const Words git{"git", "-C", source_root, "--git-dir=" + repository.path(), "--work-tree=."};
@@ -109,9 +110,12 @@ TEST_CASE("saxpy builds from a git URL with FetchContent" * doctest::skip(!has_p
   output_of({"git", "init", "--bare", "--initial-branch=main", repository.path()}, plain);
   output_of(git + Words{"add", "CMakeLists.txt", "cmake", "include", "src", "tests"}, plain);
   output_of(git + Words{"-c", "user.name=kiln", "-c", "user.email=", "commit", "-m", "All"}, plain);
-  check_contains(
-      consume(saxpy, {"-DFROM=file://" + repository.path(), "-DLINK=kiln::kiln", toolkit}),
-      {"2 4 6"});
+  const std::string source = repository.write("main.cpp", R"(
+    #include <cstdio>
+    #include <kiln/kiln.hpp>
+    int main() { std::printf("%d %d", kiln::ceil_div(7, 2), CUDA_SUCCESS); })");
+  CHECK(consume(source, {"-DFROM=file://" + repository.path(), "-DLINK=kiln::kiln", toolkit}) ==
+        "4 0");
 }
 
 TEST_CASE("with add_subdirectory and no toolkit, kernels run on the CPU and a GPU is refused") {

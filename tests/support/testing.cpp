@@ -1,6 +1,8 @@
 #include <cstdlib>
 
 #include <kiln/core/settings.hpp>
+#include <kiln/launch/compile/lowered_kernel.hpp>
+#include <kiln/runtime/cache/kernel_cache.hpp>
 
 #include "support/testing.hpp"
 
@@ -9,12 +11,27 @@ namespace {
 
 using kiln::detail::SourceLocation;
 
+/// Throws if NVRTC or ptxas refuses a kernel of the CPU device. Optimising would double the time.
+void compile_for_gpu(const kiln::CompiledKernel& compiled) {
+  using namespace kiln::detail;
+  const LoweredKernel& lowered = lowered_of(compiled);
+  if (!lowered.modes.on_cpu) return;
+  const Nvrtc& nvrtc = process_wide<Nvrtc>();
+  Compiler compiler = nvrtc.compiler(backend_of(compiled).info().arch, lowered.modes);
+  if (nvrtc.is_at_least(13, 0) && !lowered.modes.debug && !lowered.program.links_code)
+    compiler.command.emplace_back("--Ofast-compile=mid");
+  process_wide<KernelCache>().fetch(lowered.compiler(compiler, true), lowered.printed.cuda);
+}
+
 struct CrossCheck final : kiln::detail::Hook {
   void on_load(const kiln::CompiledKernel& compiled) const override {
-    if (is_on && compiled.cubin().empty()) throw kiln::CompileError("NVRTC made no cubin");
+    if (is_on && !is_left_to_simulation) compile_for_gpu(compiled);
   }
 
   bool is_on = true;
+  /// The program also runs as a `simulated` test, whose kernels are those that a GPU would get.
+  const bool is_left_to_simulation =
+      kiln::detail::settings::text("KILN_TEST_HAS_SIMULATION") == "1";
 };
 
 void set_cross_check(bool is_on) {

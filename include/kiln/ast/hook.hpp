@@ -30,8 +30,9 @@ class Hook : Immovable {
 
   /// Sees the whole program once, when tracing ends.
   virtual void on_finish(Program& /*program*/) const {}
-  /// Runs before the passes of each variant, and replaces operations that no pass knows.
-  /// Returns the name of its pass, for dumps and the verifier.
+  /// Runs before the passes of each variant, and replaces operations that no pass knows. The
+  /// CPU device's loops lower those themselves, and skip it. Returns the name of its pass, for
+  /// dumps and the verifier.
   virtual const char* on_lower(Program& /*program*/) const { return nullptr; }
   /// Adds to the printed source, ahead of its functions.
   virtual void declare(std::string& /*source*/,
