@@ -108,6 +108,26 @@ TEST_CASE("a stream is not done while another thread's work on it runs") {
   other.join();
 }
 
+TEST_CASE("dropping an array does not wait for another thread's callback") {
+  auto array = zeros<int>(4);
+  synchronize();
+  std::atomic<bool> has_begun{false}, is_dropped{false}, has_seen_drop{false};
+  std::thread other([&] {
+    StreamRef().then([&] {
+      has_begun = true;
+      for (int k = 0; k < 5000 && !is_dropped; ++k)
+        std::this_thread::sleep_for(std::chrono::milliseconds(1));
+      has_seen_drop = is_dropped.load();
+    });
+  });
+  while (!has_begun) std::this_thread::yield();
+  array = {};
+  is_dropped = true;
+  other.join();
+  synchronize();
+  CHECK(has_seen_drop);
+}
+
 TEST_CASE("scopes nest, and belong to their thread") {
   const Stream outer, inner({.priority = -1});
   CHECK(StreamRef::current().native() == nullptr);

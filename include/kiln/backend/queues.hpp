@@ -38,6 +38,8 @@ class Queues {
  public:
   /// Whether work has finished when its call returns. A stream is then only a name.
   virtual bool is_synchronous() const = 0;
+  /// A synchronous device cannot queue a free, so it waits for any kernel of another thread.
+  virtual void wait_for_running_kernel() {}
 
   virtual NativeStream create_stream(int priority) = 0;
   virtual void destroy_stream(NativeStream stream) = 0;

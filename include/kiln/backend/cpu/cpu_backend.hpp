@@ -36,7 +36,7 @@ class CpuMemory final : public DeviceMemory {
   }
 
   void free(void* memory, NativeStream /*stream*/) noexcept override {
-    const std::lock_guard lock(queues_.running);  // Another thread's kernel may be using it.
+    queues_.wait_for_running_kernel();
     std::free(memory);
   }
 

@@ -19,7 +19,7 @@ namespace kiln::detail {
 
 class CpuQueues final : public Queues {
  public:
-  /// Held while a kernel runs, since a kernel has all the cores.
+  /// Held while a kernel runs. It has all the cores, and no memory or code may go meanwhile.
   std::mutex running;
 
   /// Calls `work`. Meanwhile other threads see that the stream is not done.
@@ -50,6 +50,7 @@ class CpuQueues final : public Queues {
   }
 
   bool is_synchronous() const override { return true; }
+  void wait_for_running_kernel() override { const std::lock_guard lock(running); }
 
   NativeStream create_stream(int /*priority*/) override { return new char; }
   void destroy_stream(NativeStream stream) override {
@@ -71,7 +72,9 @@ class CpuQueues final : public Queues {
   void destroy_event(NativeEvent event) override { delete &as_event(event); }
 
   void record(NativeEvent event, NativeStream stream) override {
-    as_event(event) = {steady_seconds(), capture_info(stream).id, end_of(stream)};
+    const Event now{steady_seconds(), capture_info(stream).id, end_of(stream)};
+    const std::lock_guard lock(mutex_);
+    as_event(event) = now;
   }
 
   /// As in CUDA, waiting takes the stream into the capture that the event was recorded in.
@@ -79,8 +82,8 @@ class CpuQueues final : public Queues {
     if (as_event(event).capture != 0) move_to_capture(stream, as_event(event).capture);
   }
 
-  void wait_for_event(NativeEvent event) override { wait_until(as_event(event).after); }
-  bool is_event_done(NativeEvent event) override { return has_finished(as_event(event).after); }
+  void wait_for_event(NativeEvent event) override { wait_until(call_before(event)); }
+  bool is_event_done(NativeEvent event) override { return has_finished(call_before(event)); }
   double seconds_between(NativeEvent start, NativeEvent stop) override {
     return as_event(stop).seconds - as_event(start).seconds;
   }
@@ -168,6 +171,12 @@ class CpuQueues final : public Queues {
 
   Call end_of(NativeStream stream) const { return {name_of(stream), calls_begun_}; }
 
+  /// A copy, since another thread may record the event again.
+  Call call_before(NativeEvent event) {
+    const std::lock_guard lock(mutex_);
+    return as_event(event).after;
+  }
+
   bool has_finished(const Call& last) {
     const std::lock_guard lock(mutex_);
     return std::ranges::none_of(unfinished_, [&](const Call& call) { return call.is_up_to(last); });
@@ -180,9 +189,7 @@ class CpuQueues final : public Queues {
   /// Also waits for the kernel that runs on any stream, since streams do not order each other here.
   /// This thread's own unfinished calls are its callers, and so are left out.
   void wait_for_calls(Callback<bool(const Call&)> is_awaited) {
-    {
-      const std::lock_guard kernel_has_ended(running);
-    }
+    wait_for_running_kernel();
     std::unique_lock lock(mutex_);
     finished_.wait(lock, [&] {
       return std::ranges::none_of(unfinished_, [&](const Call& call) {
@@ -211,7 +218,7 @@ class CpuQueues final : public Queues {
     if (joined != nullptr) joined->streams.push_back(name_of(stream));
   }
 
-  std::mutex mutex_;                       ///< Guards the open recordings and `unfinished_`.
+  std::mutex mutex_;                       ///< Guards events, open recordings and `unfinished_`.
   std::atomic<Recording*> open_{nullptr};  ///< A list by `next_open`, newest first.
   std::uint64_t last_id_ = 0;
   std::vector<Call> unfinished_;

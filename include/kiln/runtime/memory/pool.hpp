@@ -34,11 +34,12 @@ inline void give_back(Allocation& block, StreamState& stream) {
   DeviceState& device = stream.device;
   void* const data = block.data;
   const auto release = std::exchange(block.release, nullptr);
-  const bool waits = block.is_freed_by_host || device.queues.is_synchronous();
+  const bool is_freed_by_host = block.is_freed_by_host;
   ordering().forget(block.uses);
   process_wide<Allocations>().remove(block);
   --device.blocks;
-  if (waits) device.queues.wait_for_stream(stream.native);
+  is_freed_by_host ? device.queues.wait_for_stream(stream.native)
+                   : device.queues.wait_for_running_kernel();
   release ? release(stream.native) : device.memory.free(data, stream.native);
   ordering().note(stream);
 }
