@@ -1,5 +1,5 @@
-# The twins are host code that runs once, so optimising them would only slow the build. The passes in
-# compile.cpp are timed, so that file is optimised.
+# The twins are host code that runs once, so optimising them would only slow the build. compile.cpp is
+# timed, so that file is optimised.
 file(GLOB twin_sources CONFIGURE_DEPENDS *.cpp)
 add_library(twins OBJECT ${twin_sources})
 target_include_directories(twins PUBLIC ..)

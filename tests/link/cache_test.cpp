@@ -1,6 +1,7 @@
 // A linked kernel is compiled again whenever anything that its compiler can read has changed.
 #include <filesystem>
 
+#include <kiln/backend/cuda/toolkit_files.hpp>
 #include <kiln/link.hpp>
 
 #include "support/programs.hpp"

@@ -13,17 +13,8 @@
 namespace kiln::detail {
 
 struct LoweredKernel {
-  LoweredKernel(const Program& traced, Variant wanted, const Modes& chosen,
-                const LaunchPattern& seen = {})
-      : program(traced),
-        variant(wanted),
-        pattern(seen),
-        modes(chosen),
-        footprint(lower(program, variant, modes)),
-        printed(print_program(program, modes)) {
-    modes.arch_suffix = needed_suffix(program);
-    if (may_run_as_loops()) try_loops(traced);
-  }
+  KILN_API LoweredKernel(const Program& traced, Variant wanted, const Modes& chosen,
+                         const LaunchPattern& seen = {});
 
   /// The program that the device runs.
   const Program& running() const { return layout ? looped : program; }
@@ -80,25 +71,6 @@ struct LoweredKernel {
   PrintedKernel printed;             ///< Its CUDA is from `program`, and the rest from `running()`.
   std::optional<LoopLayout> layout;  ///< Set if the CPU device runs `looped`.
   Program looped;
-
- private:
-  /// A debugger and the sanitizer look at single threads. A thread that polls must let others run.
-  bool may_run_as_loops() const {
-    return modes.on_cpu && modes.optimize && !modes.debug && !modes.sanitize &&
-           !settings::simulates_gpu() &&
-           std::ranges::count(program.nodes, Op::spin, &Node::op) == 0;
-  }
-
-  void try_loops(Program traced) {
-    modes.as_loops = true;
-    layout = lower_to_loops(traced, variant, pattern, modes, footprint.reserved_shared);
-    modes.as_loops = layout.has_value();
-    if (!layout) return;
-    looped = std::move(traced);
-    std::string cuda = std::move(printed.cuda);
-    printed = print_program(looped, modes);
-    printed.cuda = std::move(cuda);
-  }
 };
 
 }  // namespace kiln::detail

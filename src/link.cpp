@@ -1,1 +1,0 @@
-#include <kiln/engine/link.hpp>
