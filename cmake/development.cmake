@@ -29,9 +29,11 @@ if(KILN_CUDA_ROOT)
   add_subdirectory(benchmarks/twins EXCLUDE_FROM_ALL)
 endif()
 if(BUILD_TESTING)
-  # A hundred programs follow. Unless it may use more memory, g++ spends a tenth of its time on the
+  # Two hundred programs follow. Unless it may use more memory, g++ spends a tenth of its time on the
   # larger ones collecting garbage, and gold links them in half the time.
-  add_compile_options($<$<CXX_COMPILER_ID:GNU>:--param=ggc-min-heapsize=1000000>)
+  set(kiln_large_heap $<$<CXX_COMPILER_ID:GNU>:--param=ggc-min-heapsize=1000000>)
+  add_compile_options(${kiln_large_heap})
+  target_compile_options(kiln_compiled PRIVATE ${kiln_large_heap})
   include(CheckLinkerFlag)
   check_linker_flag(CXX -fuse-ld=gold KILN_HAS_GOLD)
   if(KILN_HAS_GOLD AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")

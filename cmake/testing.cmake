@@ -6,9 +6,22 @@ function(kiln_register_test name)
                        ENVIRONMENT "KILN_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache")
 endfunction()
 
+# A simulation runs large kernels on small inputs, so most of its time would go to optimising them.
+set(KILN_QUICK_CXX "${CMAKE_CXX_COMPILER}")
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  set(KILN_QUICK_CXX "${PROJECT_BINARY_DIR}/quick-c++")
+  file(GENERATE OUTPUT "${KILN_QUICK_CXX}" CONTENT "#!/bin/sh\nexec '${CMAKE_CXX_COMPILER}' \"$@\" -Og\n"
+       FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
+endif()
+
+function(kiln_simulate name arch)
+  set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT KILN_DEVICE=cpu KILN_SIMULATE=${arch}
+               "KILN_CXX=${KILN_QUICK_CXX}")
+endfunction()
+
 function(kiln_register_simulated_test name target)
   kiln_register_test(${name}/simulated ${target})
-  set_property(TEST ${name}/simulated APPEND PROPERTY ENVIRONMENT KILN_DEVICE=cpu KILN_SIMULATE=1)
+  kiln_simulate(${name}/simulated 1)
   set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT KILN_TEST_HAS_SIMULATION=1)
 endfunction()
 

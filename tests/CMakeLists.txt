@@ -11,6 +11,7 @@ target_link_libraries(test_support PUBLIC kiln::compiled)
 target_compile_definitions(test_support PUBLIC
   DOCTEST_CONFIG_SUPER_FAST_ASSERTS
   "KILN_TEST_CXX=\"${CMAKE_CXX_COMPILER}\""
+  "KILN_TEST_QUICK_CXX=\"${KILN_QUICK_CXX}\""
   "KILN_TEST_CXX_FLAGS=\"${CMAKE_CXX_FLAGS}\""
   "KILN_TEST_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\""
   "KILN_TEST_LIBRARY=\"$<TARGET_FILE:kiln_compiled>\""
@@ -111,7 +112,7 @@ endforeach()
 # No such GPU is at hand, so their plans run on the CPU device, and NVRTC compiles them.
 foreach(arch IN ITEMS sm_75 sm_120)
   kiln_register_test(algorithm/matmul_plans/simulated_${arch} algorithm_matmul_plans_test "--test-case=the largest tiles*")
-  set_property(TEST algorithm/matmul_plans/simulated_${arch} APPEND PROPERTY ENVIRONMENT KILN_DEVICE=cpu KILN_SIMULATE=${arch})
+  kiln_simulate(algorithm/matmul_plans/simulated_${arch} ${arch})
 endforeach()
 
 # All shares of the conformance test, for `./dev conformance`.
@@ -169,8 +170,8 @@ target_compile_definitions(package_headers_test PRIVATE "KILN_TEST_NVCC=\"${KILN
   "KILN_TEST_EIGEN_INCLUDE=\"${KILN_EIGEN_INCLUDE}\"" "KILN_TEST_GLM_INCLUDE=\"${KILN_GLM_INCLUDE}\"")
 
 # The longest start first, so that no core is left idle at the end.
-set_tests_properties(bundle/forms package/headers package/install runtime/process algorithm/matmul_plans/simulated tile/blocks
-                     algorithm/sort threads/warp PROPERTIES COST 50)
+set_tests_properties(build/header_only build/misuse build/modes bundle/forms package/headers package/install
+                     runtime/process PROPERTIES COST 50)
 
 # It fills a GPU's memory, which would starve the tests beside it.
 if(EXISTS /dev/nvidiactl)

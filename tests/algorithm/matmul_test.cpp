@@ -262,23 +262,6 @@ TEST_CASE("sums of integers do not narrow without an epilogue") {
       {"of int for factors of integers", "give an epilogue"});
 }
 
-TEST_CASE("<kiln/algorithm.hpp> leaves the names of <kiln/tile.hpp> to the user") {
-  // Header-only, it includes all that it does with KILN_COMPILED, and the kernels too.
-  std::string source = "#include <kiln/algorithm.hpp>\nusing namespace kiln;\n";
-  for (const char* name :
-       {"SharedTile",     "SharedTiles",  "shared_tile",     "copy_async",      "commit_copies",
-        "wait_copies",    "FragmentA",    "FragmentB",       "FragmentC",       "mma",
-        "Barrier",        "Barriers",     "Pipeline",        "PipelineOptions", "cluster_size",
-        "cluster_sync",   "TensorMap",    "fits_tensor_map", "tma_load",        "tma_store",
-        "warpgroup_size", "warpgroup_mma"})
-    detail::append(source, {"int ", name, " = sizeof ", name, ";\n"});
-  const TemporaryFolder folder;
-  Words command = compile_command();
-  command.insert(command.end(), {"-fsyntax-only", folder.write("own_names.cpp", source)});
-  const Outcome outcome = run_command(command);
-  CHECK_MESSAGE(outcome.succeeded, outcome.output);
-}
-
 TEST_CASE("shapes that do not fit are a ShapeError with all three") {
   auto c = zeros<float>(2, 4);
   const auto a = zeros<float>(2, 3), b = zeros<float>(5, 4);

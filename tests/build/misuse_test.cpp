@@ -16,13 +16,13 @@ struct Mistake {
 
 using Mistakes = std::initializer_list<Mistake>;
 
-/// It parses the header once, for all the programs that it is given.
+/// It parses the headers once, for all the programs that it is given.
 class Compiler {
  public:
-  Compiler(const char* name, const std::string& header) : command_(compile_command()) {
+  Compiler(const char* name, const std::string& includes) : command_(compile_command()) {
     command_.front() = name;
     command_.emplace_back("-DKILN_COMPILED");
-    const std::string first = folder_.write("first.hpp", "#include <kiln/" + header + ">\n");
+    const std::string first = folder_.write("first.hpp", includes);
     Words precompile = command_;
     precompile.insert(precompile.end(), {"-xc++-header", first, "-o", first + ".gch"});
     REQUIRE(run_command(precompile).succeeded);
@@ -214,14 +214,17 @@ void check_tiles(const Compiler& compiler) {
 // clang-format on
 
 void check_under(const char* name) {
-  const Compiler compiler(name, "kiln.hpp");
+  const Compiler compiler(name, "#include <kiln/kiln.hpp>\n");
   check_kernels(compiler);
   check_loops(compiler);
   check_host(compiler);
   check_structs(compiler);
-  check_expressions(Compiler(name, "algorithm.hpp"));
-  check_benchmarks(Compiler(name, "bench.hpp"));
-  check_tiles(Compiler(name, "tile_kernel.hpp"));
+  const Compiler with_more(name,
+                           "#include <kiln/algorithm.hpp>\n#include <kiln/bench.hpp>\n#include "
+                           "<kiln/tile_kernel.hpp>\n");
+  check_expressions(with_more);
+  check_benchmarks(with_more);
+  check_tiles(with_more);
 }
 
 doctest::skip needs(const char* program) {

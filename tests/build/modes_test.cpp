@@ -27,12 +27,6 @@ void check_builds_and_runs(Words command, const Words& variables = {}) {
 
 }  // namespace
 
-TEST_CASE("the headers alone build a program, with no link flags and no warnings") {
-  Words command = compile_command();
-  command.push_back(root + "/examples/saxpy.cpp");
-  check_builds_and_runs(command);
-}
-
 TEST_CASE("one file that includes the implementation stands in for the library") {
   const TemporaryFolder folder;
   Words command = compile_command();

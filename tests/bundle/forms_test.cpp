@@ -34,7 +34,8 @@ TEST_CASE("a cpu bundle runs at any size and layout, with no compiler and nowher
 TEST_CASE("the general plans for a GPU are right, as the CPU device simulates them" * needs_cpu()) {
   const Project project;
   const Words simulated{"KILN_DEVICE=cpu", "KILN_SIMULATE=1"};
-  project.require_made("cpu", Words{"12", "dense"} + all_parts, simulated);
+  project.require_made("cpu", Words{"12", "dense"} + all_parts,
+                       simulated + Words{"KILN_CXX=" KILN_TEST_QUICK_CXX});
   check_sizes(project, {"1", "1000", "9001"}, all_parts, simulated);
 }
 

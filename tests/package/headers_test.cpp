@@ -93,6 +93,20 @@ TEST_CASE("two header-only files that include every header link, even without th
   link_twice(folder, {source + ".o"});
 }
 
+TEST_CASE("<kiln/algorithm.hpp> leaves the names of <kiln/tile.hpp> to the user") {
+  // Header-only, it includes all that it does with KILN_COMPILED, and the kernels too.
+  std::string source = "#include <kiln/algorithm.hpp>\nusing namespace kiln;\n";
+  for (const char* name :
+       {"SharedTile",     "SharedTiles",  "shared_tile",     "copy_async",      "commit_copies",
+        "wait_copies",    "FragmentA",    "FragmentB",       "FragmentC",       "mma",
+        "Barrier",        "Barriers",     "Pipeline",        "PipelineOptions", "cluster_size",
+        "cluster_sync",   "TensorMap",    "fits_tensor_map", "tma_load",        "tma_store",
+        "warpgroup_size", "warpgroup_mma"})
+    kiln::detail::append(source, {"int ", name, " = sizeof ", name, ";\n"});
+  const TemporaryFolder folder;
+  output_of(compile_command() + Words{"-fsyntax-only", folder.write("own_names.cpp", source)});
+}
+
 TEST_CASE("a .cu file includes kiln, beside a kernel of its own" *
           doctest::skip(!fs::exists(KILN_TEST_NVCC) || contains(KILN_TEST_CXX_FLAGS, "sanitize"))) {
   const TemporaryFolder folder;

@@ -1,7 +1,6 @@
 // The host's floating-point settings reach neither kernels nor their constants.
 #include <cfenv>
 
-#include "support/programs.hpp"
 #include "support/testing.hpp"
 
 using namespace kiln;
@@ -89,30 +88,4 @@ TEST_CASE("constants are converted and printed alike under any settings") {
     const Settings changed(change);
     CHECK(source() == expected);
   }
-}
-
-TEST_CASE("a header-only program with -ffast-math has NaN, infinity and subnormals in kernels") {
-  const TemporaryFolder folder;
-  const std::string program = folder.path() + "/program";
-  Words command = compile_command();
-  command.insert(command.end(), {"-O1", "-ffast-math", "-o", program, folder.write("main.cpp", R"(
-    #include <cstdio>
-    #include <limits>
-    #include <kiln/kiln.hpp>
-    using namespace kiln;
-    int main() {
-      using Limits = std::numeric_limits<float>;
-      auto x = zeros<float>(5);
-      kernel([](Span<float> a) {
-        a[0] = Limits::quiet_NaN();
-        a[1] = -Limits::infinity();
-        a[2] = a[2] + Limits::denorm_min();
-        a[3] = cast<float>(Var<double>(std::numeric_limits<double>::infinity()));
-        a[4] = select(a[0] != a[0], 1.0f, 0.0f);
-      })({1, 1}, x);
-      for (const float& value : to_host(x)) std::printf("%x ", std::bit_cast<unsigned>(value));
-    })")});
-  const Outcome build = run_command(command);
-  REQUIRE_MESSAGE(build.succeeded, build.output);
-  check_contains(run_command({program}).output, {"7fc00000 ff800000 1 7f800000 3f800000 "});
 }

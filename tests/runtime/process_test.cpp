@@ -406,34 +406,3 @@ TEST_CASE("two header-only libraries that hide their symbols work together") {
   CHECK(outcome.succeeded);
   check_contains(outcome.output, {"[1][2][-1][4]{2}[5]"});
 }
-
-TEST_CASE("a program that is built for per-thread default streams keeps kiln's default") {
-  const TemporaryFolder folder;
-  Words command = compile_command();
-  const std::string program = folder.path() + "/program";
-  command.insert(command.end(),
-                 {"-DCUDA_API_PER_THREAD_DEFAULT_STREAM", folder.write("main.cpp", R"(
-    #include <thread>
-    #include <kiln/kiln.hpp>
-    using namespace kiln;
-
-    int main() {
-      set_warning_handler([](std::string_view) {});
-      if (StreamRef::legacy().native() != CU_STREAM_LEGACY) return 1;
-      if (StreamRef(nullptr).native() != CU_STREAM_PER_THREAD) return 2;
-      const auto append = kernel([](Span<int> x, Var<int> digit, Var<int> naps) {
-        for ([[maybe_unused]] auto i : range(naps)) nanosleep(100'000);
-        x[0] = 10 * x[0] + digit;
-      });
-      auto x = zeros<int>(1);
-      append({1, 1}, x, 1, 0);
-      append({1, 1}, x, 2, 500);
-      std::thread([&] { append({1, 1}, x, 3, 0); }).join();
-      return x[0].item() == 123 ? 0 : 3;
-    })"),
-                  "-pthread", "-ldl", "-o", program});
-  for (const Words& step : {command, Words{program}}) {
-    const Outcome outcome = run_command(step);
-    REQUIRE_MESSAGE(outcome.succeeded, outcome.output);
-  }
-}

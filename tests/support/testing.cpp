@@ -1,8 +1,6 @@
 #include <cstdlib>
 
 #include <kiln/core/settings.hpp>
-#include <kiln/launch/compile/lowered_kernel.hpp>
-#include <kiln/runtime/cache/kernel_cache.hpp>
 
 #include "support/testing.hpp"
 
@@ -11,35 +9,7 @@ namespace {
 
 using kiln::detail::SourceLocation;
 
-/// Throws if NVRTC or ptxas refuses a kernel of the CPU device. Optimising would double the time.
-void compile_for_gpu(const kiln::CompiledKernel& compiled) {
-  using namespace kiln::detail;
-  const LoweredKernel& lowered = lowered_of(compiled);
-  if (!lowered.modes.on_cpu) return;
-  const Nvrtc& nvrtc = process_wide<Nvrtc>();
-  Compiler compiler = nvrtc.compiler(backend_of(compiled).info().arch, lowered.modes);
-  if (nvrtc.is_at_least(13, 0) && !lowered.modes.debug && !lowered.program.links_code)
-    compiler.command.emplace_back("--Ofast-compile=mid");
-  process_wide<KernelCache>().fetch(lowered.compiler(compiler, true), lowered.printed.cuda);
-}
-
-struct CrossCheck final : kiln::detail::Hook {
-  void on_load(const kiln::CompiledKernel& compiled) const override {
-    if (is_on && !is_left_to_simulation) compile_for_gpu(compiled);
-  }
-
-  bool is_on = true;
-  /// The program also runs as a `simulated` test, whose kernels are those that a GPU would get.
-  const bool is_left_to_simulation =
-      kiln::detail::settings::text("KILN_TEST_HAS_SIMULATION") == "1";
-};
-
-void set_cross_check(bool is_on) {
-  auto& check = kiln::detail::process_wide<CrossCheck>();
-  check.is_on = is_on;
-  kiln::detail::process_wide<kiln::detail::ProcessHook>().hook = &check;
-}
-
+// Being named here links the cross-check into every test.
 [[maybe_unused]] const bool is_cross_check_set = (set_cross_check(true), true);
 
 bool is_gpu() {
@@ -92,9 +62,6 @@ OnLoad::OnLoad(std::function<void(const kiln::CompiledKernel&)> see)
     : see_(std::move(see)),
       earlier_(std::exchange(kiln::detail::process_wide<kiln::detail::ProcessHook>().hook, this)) {}
 OnLoad::~OnLoad() { kiln::detail::process_wide<kiln::detail::ProcessHook>().hook = earlier_; }
-
-WithoutCrossCheck::WithoutCrossCheck() { set_cross_check(false); }
-WithoutCrossCheck::~WithoutCrossCheck() { set_cross_check(true); }
 
 Seeds::Seeds(unsigned usual_count, const char* variable) : count(usual_count) {
   const char* const chosen = std::getenv(variable);

@@ -108,13 +108,15 @@ class OnLoad final : public kiln::detail::Hook {
   const Hook* earlier_;
 };
 
-/// On the CPU device, every kernel that a test loads also goes through NVRTC. A test that counts
-/// compiles holds one of these to stop that.
+/// On the CPU device, every kernel that a test loads also goes through NVRTC.
+void set_cross_check(bool is_on);
+
+/// A test that counts compiles holds one of these.
 class WithoutCrossCheck {
  public:
-  WithoutCrossCheck();
+  WithoutCrossCheck() { set_cross_check(false); }
   WithoutCrossCheck(const WithoutCrossCheck&) = delete;
-  ~WithoutCrossCheck();
+  ~WithoutCrossCheck() { set_cross_check(true); }
 };
 
 /// The seeds of a random test: the usual few, or those that `variable` gives as "first count".

@@ -84,14 +84,12 @@ inline constexpr std::array loop_flags{"-O1",
   const std::string path = find_host_compiler();
   Compiler compiler{file_identity(path), {path}, run_host_compiler};
   const char* const debug_info = modes.debug ? "-g" : modes.lineinfo ? "-g1" : "-g0";
-  // A simulation runs large kernels on small inputs, so most of its time goes to compiling them.
-  const char* const level = !modes.optimize ? "-O0" : settings::simulates_gpu() ? "-Og" : "-O2";
   // -nostdlib halves the time. A kernel finds the C library in the process that loads it.
   for (const char* flag :
        {"-std=c++20", "-shared", "-fPIC", "-pipe", "-nostdlib", "-w", "-fvisibility=hidden",
         "-fno-exceptions", "-fno-strict-aliasing", "-fwrapv", "-fno-math-errno", "-fsigned-char",
-        level, modes.fma && !modes.as_loops ? "-ffp-contract=fast" : "-ffp-contract=off",
-        debug_info}) {
+        modes.optimize ? "-O2" : "-O0",
+        modes.fma && !modes.as_loops ? "-ffp-contract=fast" : "-ffp-contract=off", debug_info}) {
     compiler.command.emplace_back(flag);
   }
   for (const char* extension : instructions.extensions)
