@@ -124,26 +124,6 @@ TEST_CASE("the variance is that of the population") {
   CHECK(variance(full(3e38f, 1000)).item() == 0);
 }
 
-TEST_CASE("the variance overflows only where its result does") {
-  CHECK(variance(to_device<double>({1e308, -1e308})).item() == INFINITY);
-  for (const std::size_t size : {4U, 5000U}) {
-    // A value and its negation among zeros, or in turn throughout.
-    const auto variance_with = [&](float value, std::size_t count, float last = 0) {
-      vector<float> values(size);
-      for (std::size_t k = 0; k < count; ++k) values[k] = k % 2 == 0 ? value : -value;
-      values.back() += last;
-      return variance(to_device(values)).item();
-    };
-    CHECK(variance_with(3e38f, 2) == INFINITY);
-    CHECK(variance_with(3e38f, size) == INFINITY);
-    CHECK(variance_with(2e19f, size) == INFINITY);
-    CHECK(variance_with(1e19f, size) == doctest::Approx(1e38));
-    CHECK(variance_with(2e19f, 2) == doctest::Approx(8e38 / static_cast<double>(size)));
-    CHECK(std::isnan(variance_with(3e38f, 2, NAN)));
-    CHECK(std::isnan(variance_with(3e38f, 2, INFINITY)));
-  }
-}
-
 TEST_CASE("the variance stays accurate far from 0") {
   vector<float> values = random_floats(large_or(100'003));
   for (float& value : values) value += 1e5f;

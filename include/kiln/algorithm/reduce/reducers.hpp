@@ -100,8 +100,7 @@ struct Mean {
 };
 
 /// Chan's update of a mean and of the squares around it. The mean is kept as its distance from one
-/// of the elements, so that those may lie far from 0. A sum of squares can overflow where the
-/// variance does not. It is then kept scaled down, and negated to say so.
+/// of the elements, so that those may lie far from 0.
 template <class T>
 struct Variance {
   static_assert(
@@ -124,53 +123,16 @@ struct Variance {
       const Var<Result> distance = offset(k) - mean;
       squares += distance * distance;
     }
-    if (may_overflow && run.size() > 1) {
-      if_(!kiln::isfinite(squares), [&] {
-        squares = 0;
-        for (int k = 0; k < run.size(); ++k) {
-          const Var<Result> element = kiln::cast<Result>(run[k]);
-          squares -= kiln::select(kiln::isfinite(element), scaled_square(offset(k) - mean, 1),
-                                  Limits::quiet_NaN());
-        }
-      });
-    }
     return {static_cast<Result>(run.size()), origin, mean, squares};
   }
   Var<State> operator()(const Var<State>& a, const Var<State>& b) const {
     const Var<Result> count = a.x + b.x, share = b.x / kiln::max(count, Result{1});
     const Var<Result> origin = kiln::select(a.x == 0, b.y, a.y);
     const Var<Result> distance = (b.y - origin) + (b.z - a.z);
-    Var<State> both{count, origin, a.z + distance * share,
-                    a.w + b.w + distance * (a.x * share) * distance};
-    if constexpr (may_overflow) {
-      if_(kiln::min(a.w, b.w) < 0 || !kiln::isfinite(both.w), [&] {
-        both.w = -(scaled_sum(a.w) + scaled_sum(b.w) + scaled_square(distance, a.x * share));
-      });
-    }
-    return both;
+    return {count, origin, a.z + distance * share, a.w + b.w + distance * (a.x * share) * distance};
   }
   static Var<Result> finish(const Var<State>& state, const Var<Index>& count) {
-    const Var<Result> quotient = state.w / kiln::cast<Result>(count);
-    if constexpr (may_overflow) {
-      return kiln::select(state.w < 0, -quotient / (scale * scale), quotient);
-    } else {
-      return quotient;
-    }
-  }
-
- private:
-  using Limits = std::numeric_limits<Result>;
-  static constexpr bool may_overflow = Floating<T> && !std::is_same_v<T, Half>;
-  /// Of distances. Its square makes up for any count.
-  static constexpr auto scale = static_cast<Result>(0x1p-32);
-
-  static Var<Result> scaled_sum(const Var<Result>& squares) {
-    return kiln::select(squares < 0, -squares, squares * (scale * scale));
-  }
-  /// Between finite elements, a distance is NaN only after an overflow that no count makes up for.
-  static Var<Result> scaled_square(const Var<Result>& distance, const Var<Result>& weight) {
-    const Var<Result> scaled = distance * scale;
-    return kiln::select(kiln::isfinite(distance), scaled * weight * scaled, Limits::infinity());
+    return state.w / kiln::cast<Result>(count);
   }
 };
 
