@@ -107,7 +107,7 @@ TEST_CASE("<kiln/algorithm.hpp> leaves the names of <kiln/tile.hpp> to the user"
   output_of(compile_command() + Words{"-fsyntax-only", folder.write("own_names.cpp", source)});
 }
 
-TEST_CASE("a .cu file includes kiln, beside a kernel of its own" *
+TEST_CASE("a header-only .cu file runs, beside a kernel of its own" *
           doctest::skip(!fs::exists(KILN_TEST_NVCC) || contains(KILN_TEST_CXX_FLAGS, "sanitize"))) {
   const TemporaryFolder folder;
   const std::string source = folder.write(
@@ -117,8 +117,8 @@ TEST_CASE("a .cu file includes kiln, beside a kernel of its own" *
       "struct Node { Field field; };\nKILN_STRUCT(Node, field);\n"
       "__global__ void clip(float2* x) { x[threadIdx.x].y = min(sqrtf(x->x), 0.5f); }\n");
   const std::string program = folder.path() + "/program";
-  CHECK(output_of({KILN_TEST_NVCC, "-std=c++20", "-DKILN_COMPILED", "-I" + source_root + "/include",
-                   "-I" + source_root + "/examples", "-I" KILN_TEST_BOOST_INCLUDE, source,
-                   KILN_TEST_LIBRARY, "-o", program}) == "");
+  CHECK(output_of({KILN_TEST_NVCC, "-std=c++20", "-I" + source_root + "/include",
+                   "-I" + source_root + "/examples", "-I" KILN_TEST_BOOST_INCLUDE, source, "-o",
+                   program}) == "");
   check_contains(output_of({program}), {"2 4 6"});
 }

@@ -38,6 +38,10 @@ struct Arch {
   int sm = 0;
   char suffix = '\0';
 
+  // nvcc would declare the == that <=> implies, and never define it.
+  friend constexpr bool operator==(const Arch& a, const Arch& b) {
+    return a.sm == b.sm && a.suffix == b.suffix;
+  }
   // NOLINTNEXTLINE(modernize-use-nullptr): it sees the 0 that the compiler compares the result to.
   friend constexpr auto operator<=>(const Arch&, const Arch&) = default;
 };
