@@ -1,4 +1,5 @@
 // `autotuned` tunes once for each shape, and each call then has the effect of one launch.
+#include <kiln/algorithm.hpp>
 #include <kiln/bench.hpp>
 
 #include "support/testing.hpp"
@@ -103,6 +104,45 @@ TEST_CASE("tuning leaves no trace in arrays that are captured, or reached by oth
   captures(x), points(x), plain(x);
   CHECK(to_host(x) == Ints{3, 3});
   CHECK(count[0].item() == 2);
+}
+
+TEST_CASE("what a plain callable captures is put back, whatever else it runs") {
+  auto total = zeros<int>(3);
+  auto both = zeros<int>(2, 3);
+  Array<std::int64_t, 0> last;
+  const auto add = bench::autotuned(
+      bench::axis("per thread", {1, 2}),
+      [&](int count, View<const int> x, View<int> y) {
+        return [&, count, x, y] {
+          parallel_for({.per_thread = count}, 2, [&](auto i) { total[i] += x[i]; });
+          total.slice(1, 3) += 10;
+          copy(both.transpose()[1], eval(both.transpose()[1] + 1));
+          assign(y, y + x);
+          sort(y);
+          last = sum(y);
+        };
+      },
+      quick);
+  auto y = zeros<int>(3);
+  add(to_device({3, 2, 1}), y);
+  CHECK(to_host(total) == Ints{3, 12, 10});
+  CHECK(to_host(both) == Ints{0, 1, 0, 0, 1, 0});
+  CHECK(to_host(y) == Ints{1, 2, 3});
+  CHECK(last.item() == 6);
+}
+
+TEST_CASE("a plain callable that gives another result does not win") {
+  const auto add = bench::autotuned(bench::axis("share", {1, 4}),
+                                    [](int share, View<int> y) {
+                                      return [=] {
+                                        parallel_for(y.size() / share, [&](auto i) { ++y[i]; });
+                                        return 1.0 / share;
+                                      };
+                                    },
+                                    {.mode = bench::Mode::manual, .max_seconds = 0});
+  auto y = zeros<int>(8);
+  add(y);
+  CHECK(to_host(y) == Ints(8, 1));
 }
 
 TEST_CASE("work whose outputs are unknown is refused before it runs") {

@@ -50,15 +50,18 @@ class Tuner {
 
   void save_unnamed_writes(const Outputs& reachable) {
     for (std::size_t k = 0; k < trials_.size(); ++k) {
-      const Candidate& candidate = set_.candidates[k];
+      Candidate& candidate = set_.candidates[k];
       if (!parts_of(*candidate.work).skipped.empty() ||
           (candidate.is_bound() && !candidate.inspection.writes.has_others))
         continue;
-      if (!reachable.empty() || !options_.outputs.empty()) return set_.validator.save(reachable);
-      fail<Error>(where_, {"autotuned cannot put back what the candidate ",
-                           parameters_text(trials_[k].parameters),
-                           " overwrites, since that is a plain callable or writes through a "
-                           "pointer. Pass the arrays as arguments of the call"});
+      if (reachable.empty() && options_.outputs.empty()) {
+        fail<Error>(where_, {"autotuned cannot put back what the candidate ",
+                             parameters_text(trials_[k].parameters),
+                             " overwrites, since that is a plain callable or writes through a "
+                             "pointer. Pass the arrays as arguments of the call"});
+      }
+      set_.validator.save(reachable);
+      if (!candidate.is_bound()) attempt(k, [&] { set_.learn_writes(candidate, reachable); });
     }
   }
 

@@ -53,6 +53,37 @@ class CandidateSet {
     }
   }
 
+  /// Runs a plain callable once, and saves each array just before a kernel writes it. Those of
+  /// `arguments` that it writes are then compared, as the arguments of bound work are.
+  void learn_writes(Candidate& candidate, const Outputs& arguments) {
+    Outputs written;
+    const auto note = [&](const Program& traced, const LoadedVariant&, const Geometry&,
+                          ArgumentList launched) {
+      Writes writes;
+      add_writes(traced, launched, writes);
+      const auto ignore = [](auto&&...) {};
+      const LaunchWatch unwatched(ignore);
+      for (const Outputs* outputs : {&writes.arguments, &writes.captures}) {
+        for (const Output& output : *outputs)
+          validator.save_late(output), written.push_back(output);
+      }
+    };
+    validator.restore();
+    if (options_.setup) options_.setup();
+    {
+      const LaunchWatch watch(note);
+      (*candidate.work)();
+    }
+    synchronize(where_);
+    for (const Output& argument : arguments) {
+      const auto meets = [&](const Output& each) {
+        return each.ref().bytes().meets(argument.ref().bytes());
+      };
+      if (std::ranges::any_of(written, meets))
+        candidate.inspection.writes.arguments.push_back(argument);
+    }
+  }
+
   void take_as_reference(Candidate& candidate) {
     const Outputs& written =
         candidate.is_bound() ? candidate.inspection.writes.arguments : written_by_first();
