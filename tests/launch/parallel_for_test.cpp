@@ -457,3 +457,38 @@ TEST_CASE("a loop's options name it, check it, and choose its stream") {
   check_throws<LaunchError>([&] { loop_with({.per_thread = -1}); },
                             {here(-3), ".per_thread is -1"});
 }
+
+TEST_CASE("a loop whose iterations read what others write is refused") {
+  auto x = full(2, 9);
+  auto m = full(2, 4, 5);
+  const auto refused = [](auto extents, auto body) {
+    check_throws<TraceError>([&] { parallel_for(extents, body); },
+                             {"parallel_for_test.cpp", "another reads", "a second array"});
+  };
+  refused(9, [&](auto i) { x[i] /= x[0]; });
+  refused(8, [&](auto i) { x[i + 1] += x[i]; });
+  refused(6, [&](auto i) { x[8 - i] = x[5 - i]; });
+  refused(m.extents(), [&](auto i, auto j) { m(i, j) -= m(i, 4); });
+  refused(m.extents(), [&](auto i, auto j) { m(i, j) -= m(2, j); });
+  refused(std::array<Index, 2>{3, 4}, [&](auto i, auto j) { m(i + 1, j) = m(i, j + 1); });
+  CHECK(to_host(x) == Ints(9, 2));
+}
+
+TEST_CASE("a loop may read the elements of its output that it does not write") {
+  auto x = to_device({1, 2, 3, 4, 5, 6});
+  parallel_for(3, [&](auto i) { x[i] += x[i + 3]; });
+  parallel_for(3, [&](auto i) { x[2 * i] -= x[2 * i + 1]; });
+  parallel_for(5, [&](auto i) { x[i] *= x[5]; });
+  parallel_for(1, [&](auto i) { x[i] += x[0]; });
+  CHECK(to_host(x) == Ints{-24, 42, 30, 24, -6, 6});
+  parallel_for(6, [&](auto i) { x[i] = x[1]; });
+  CHECK(to_host(x) == Ints(6, 42));
+
+  auto m = to_device(Ints{1, 2, 3, 4, 5, 6, 7, 8, 9}, 3, 3);
+  parallel_for({2, 2}, [&](auto i, auto j) { m(i + 1, j + 1) -= m(i + 1, 0) * m(0, j + 1); });
+  CHECK(to_host(m) == Ints{1, 2, 3, 4, -3, -6, 7, -6, -12});
+
+  auto pairs = to_device(std::vector<Vec<int, 2>>{{1, 0}, {2, 0}, {3, 0}});
+  parallel_for(2, [&](auto i) { pairs[i].y = pairs[i + 1].x; });
+  CHECK(to_host(pairs)[1].y == 3);
+}

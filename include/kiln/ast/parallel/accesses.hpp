@@ -25,9 +25,17 @@ struct CertainAccesses {
     SourceLocation where;
   };
 
+  /// A plain store, and a plain load of the same field that may be in the same array.
+  struct Dependence {
+    TermId stored, loaded;
+    bool is_copy;  ///< Whether the loaded value is what is stored.
+    SourceLocation where;
+  };
+
   std::vector<Term> terms;  ///< The first is unknown.
   std::vector<Subscript> subscripts;
   std::vector<Update> updates;
+  std::vector<Dependence> dependences;  ///< Only of accesses outside inner loops.
 };
 
 /// Runs the body once on formulas, through device functions and counted loops. Equal formulas get
@@ -57,6 +65,7 @@ class AccessFinder {
 
   CertainAccesses run() && {
     walk(program_.kernel().body);
+    pair_stores_with_loads();
     keep_needed_terms();
     return std::move(found_);
   }
@@ -66,6 +75,7 @@ class AccessFinder {
   static constexpr TermId none = 0;
   static constexpr int most_calls = 256;
   static constexpr std::size_t most_terms = 1024;  ///< Each call of the loop computes them all.
+  static constexpr std::size_t most_dependences = 32;
 
   /// Some bytes of a variable, of the element at `address`, or of a `value` that has no place.
   struct Place {
@@ -86,9 +96,15 @@ class AccessFinder {
 
   struct TermFacts {
     bool is_computable = false;
+    bool varies = false;             ///< Whether it depends on an index of the loop.
     bool is_loaded = false;          ///< Of an address: whether a certain load has read there.
     std::uint64_t loaded_bytes = 0;  ///< A mask of the first 64 bytes: which were read as numbers.
     unsigned loops = 0;              ///< A mask of the inner loops around its loads.
+  };
+
+  struct Store {
+    Place place;
+    TermId value;
   };
 
   bool is_throw(const Node& node) const {
@@ -134,8 +150,10 @@ class AccessFinder {
       for (std::size_t k = 0; k < arity; ++k)
         is_computable &= facts_[term.operands[k]].is_computable;
     }
+    bool varies = term.kind == Kind::index;
+    for (const TermId operand : term.operands) varies |= operand != none && facts_[operand].varies;
     found_.terms.push_back(term);
-    facts_.push_back({is_computable && is_number(*term.type)});
+    facts_.push_back({is_computable && is_number(*term.type), varies});
     return static_cast<TermId>(facts_.size() - 1);
   }
 
@@ -255,6 +273,7 @@ class AccessFinder {
     if (place.address == none) return;
     ++stores_;
     note_subscripts(place.address, place.where);
+    if (is_certain_ && loops_ == 0 && !may_hold_lock_) certain_stores_.push_back({place, value});
     TermFacts& facts = facts_[place.address];
     const bool updates =
         place.is_whole ? facts.is_loaded : (facts.loaded_bytes & bytes_of(place)) != 0;
@@ -382,12 +401,42 @@ class AccessFinder {
     }
   }
 
+  TermId array_of(TermId address) const {
+    while (found_.terms[address].kind == Kind::element) address = found_.terms[address].operands[0];
+    return address;
+  }
+
+  /// A captured element such as `x[0]` is an argument of its own, and may lie in any array.
+  void pair_stores_with_loads() {
+    std::unordered_map<TermId, std::vector<TermId>> loads;  // By array, or `none` for any.
+    for (TermId id = 1; id < facts_.size(); ++id) {
+      if (facts_[id].is_computable && facts_[id].loaded_bytes != 0 && facts_[id].loops == 0)
+        loads[facts_[id].varies ? array_of(id) : none].push_back(id);
+    }
+    for (const Store& store : certain_stores_) {
+      if (!facts_[store.place.address].is_computable) continue;
+      for (const TermId array : {array_of(store.place.address), none}) {
+        for (const TermId loaded : loads[array]) note_dependence(store, loaded);
+      }
+    }
+  }
+
+  void note_dependence(const Store& store, TermId loaded) {
+    if (found_.dependences.size() == most_dependences || loaded == store.place.address ||
+        (facts_[loaded].loaded_bytes & bytes_of(store.place)) == 0)
+      return;
+    const Term& value = found_.terms[store.value];
+    const bool is_copy = value.kind == Kind::load && value.operands[0] == loaded;
+    found_.dependences.push_back({store.place.address, loaded, is_copy, store.place.where});
+  }
+
   /// Drops the terms that no check needs, since each call of the loop computes all that are left.
   void keep_needed_terms() {
     const std::vector<Term> all = std::exchange(found_.terms, {Term{}});
     Table ids(all.size());
     for (const auto& each : found_.subscripts) ids[each.index] = ids[each.extent] = 1;
     for (const auto& each : found_.updates) ids[each.address] = 1;
+    for (const auto& each : found_.dependences) ids[each.stored] = ids[each.loaded] = 1;
     for (std::size_t id = all.size(); id-- > 0;) {
       ids[id] = facts_[id].is_computable && (ids[id] != 0 || all[id].kind == Kind::counter);
       for (const TermId operand : all[id].operands) ids[operand] |= ids[id];
@@ -403,12 +452,17 @@ class AccessFinder {
       each.extent = ids[each.extent];
     }
     for (auto& each : found_.updates) each.address = ids[each.address];
+    for (auto& each : found_.dependences) {
+      each.stored = ids[each.stored];
+      each.loaded = ids[each.loaded];
+    }
   }
 
   const Program& program_;
   CertainAccesses found_;
   std::vector<TermFacts> facts_;
   std::vector<VariableState> variables_;
+  std::vector<Store> certain_stores_;
   /// The ids of terms, and 1 for each access that has been noted.
   std::unordered_map<std::string, int> numbers_;
   bool has_atomics_ = false, has_throws_ = false;

@@ -45,6 +45,7 @@ inline void check_pair(Thread& self, const Stamp& now, const Stamp& past, Addres
       are_atomic ? "An atomic operation with MemoryScope::block is not atomic for other blocks: leave .scope out"
       : now.block != past.block ? "Blocks run in any order. Use atomics for both, or order the two by another launch, by grid_sync, or by threadfence and an atomic flag"
       : both_write ? "Let only one thread write the element, use atomics for both, or put syncthreads() between the two"
+      : !is_shared ? "Write to a second array, or use atomics for both. In a kernel, you can also put syncthreads() between the two"
       : now.thread / 32 == past.thread / 32 ? "Even the lanes of a warp do not run in step. Put syncthreads() or syncwarp() between the two, or use atomics for both"
       : "Put syncthreads() between the two, or use atomics for both";
   report({is_shared ? "data race in shared memory" : now.block == past.block ? "data race in global memory" : "data race in global memory between blocks",

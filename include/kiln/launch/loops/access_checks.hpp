@@ -1,12 +1,16 @@
-// Refuses a call of a parallel loop that is certain to leave an array, or to lose an update.
+// Refuses a call of a parallel loop that is certain to leave an array, or to have a data race.
 #pragma once
 
+#include <algorithm>
+#include <array>
+#include <cmath>
 #include <numeric>
 
 #include <kiln/ast/parallel/accesses.hpp>
 #include <kiln/core/layout.hpp>
 #include <kiln/core/options.hpp>
 #include <kiln/core/small_buffer.hpp>
+#include <kiln/runtime/bundle/rehearsal.hpp>
 
 namespace kiln::detail {
 
@@ -16,13 +20,14 @@ class AccessChecks {
   AccessChecks(const Program& body, std::size_t rank, const Modes& modes)
       : accesses_(AccessFinder(body, rank).run()) {
     if (modes.checks) accesses_.subscripts.clear();
-    if (modes.sanitize) accesses_.updates.clear();
+    if (modes.sanitize) accesses_.updates.clear(), accesses_.dependences.clear();
   }
 
   /// No extent may be 0. Messages give `shape` in place of `extents`, unless it is empty.
   void run(std::span<const Index> extents, ArgumentList arguments, SourceLocation call,
            std::span<const Index> shape = {}) const {
-    if (accesses_.subscripts.empty() && accesses_.updates.empty()) return;
+    if (accesses_.subscripts.empty() && accesses_.updates.empty() && accesses_.dependences.empty())
+      return;
     if (shape.empty()) shape = extents;
     const SmallBuffer<Affine, 128> storage(accesses_.terms.size());
     const AffineValues values(accesses_.terms, extents, arguments, storage.data());
@@ -51,6 +56,16 @@ class AccessChecks {
                         ", all at once. Use an atomic, such as atomic_add(total(), v), or a "
                         "reduction, such as sum"});
     }
+    for (const CertainAccesses::Dependence& dependence : accesses_.dependences) {
+      // A rehearsal also takes the plans for arrays that do not overlap.
+      if (!crosses_iterations(values, dependence, extents.size()) || is_rehearsal()) continue;
+      fail<TraceError>(
+          dependence.where,
+          {"one iteration writes an element here that another reads, so the result "
+           "would depend on their order: the call at ",
+           call, " runs over ", describe(shape),
+           ", all at once. Write to a second array, or use a scan for running totals"});
+    }
   }
 
  private:
@@ -77,6 +92,41 @@ class AccessChecks {
       }
     }
     return false;
+  }
+
+  /// Looks for two iterations that meet, from the longest step down. It may miss some, and finds
+  /// none that are not there. Along each axis the load must move as the store does, or not at all.
+  static bool crosses_iterations(const AffineValues& values,
+                                 const CertainAccesses::Dependence& dependence, std::size_t rank) {
+    const Affine &stored = values[dependence.stored], &loaded = values[dependence.loaded];
+    if (!stored.is_known || !loaded.is_known) return false;
+    // Where the load stays, the store makes 0 to `last` moves. Else the two differ by up to `last`.
+    const auto last = [&](std::size_t axis) { return values.trips(axis) - 1; };
+    const auto middle = [&](std::size_t axis) {
+      return loaded.steps[axis] == 0 ? stored.steps[axis] * last(axis) / 2 : 0;
+    };
+    std::array<double, most_affine_axes> lengths{};  // Of the steps that are left.
+    double gap = loaded.start - stored.start, middle_of_rest = 0;
+    for (std::size_t axis = 0; axis < rank; ++axis) {
+      if (last(axis) == 0) continue;
+      if (loaded.steps[axis] != stored.steps[axis] && loaded.steps[axis] != 0) return false;
+      lengths[axis] = std::abs(stored.steps[axis]);
+      middle_of_rest += middle(axis);
+    }
+    bool is_shifted = false, is_broadcast = false;
+    for (auto* longest = std::ranges::max_element(lengths); *longest != 0;
+         *longest = 0, longest = std::ranges::max_element(lengths)) {
+      const auto axis = static_cast<std::size_t>(longest - lengths.data());
+      const bool stays = loaded.steps[axis] == 0;
+      middle_of_rest -= middle(axis);
+      const double moves = std::clamp(std::round((gap - middle_of_rest) / stored.steps[axis]),
+                                      stays ? 0 : -last(axis), last(axis));
+      gap -= moves * stored.steps[axis];
+      is_broadcast |= stays;
+      is_shifted |= !stays && moves != 0;
+    }
+    // In `x[i] = x[0]`, the element that all read keeps its value.
+    return gap == 0 && (is_shifted || (is_broadcast && !dependence.is_copy));
   }
 
   /// How many values an index such as `i % 4` or `i / 2` can have, of those that are not negative.
