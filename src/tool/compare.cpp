@@ -188,7 +188,7 @@ int compare(const CommandLine& line) {
     const double change = after - before, noise = least_change(row);
     const bool is_large = std::abs(change) > threshold * std::min(before, after);
     const bool is_clear = is_large && std::abs(change) > noise;
-    add(before > 0 ? (change >= 0 ? "+" : "") + percent(change / before) : "",
+    add(before > 0 ? concat({change >= 0 ? "+" : "", percent(change / before)}) : "",
         before > 0 ? percent(noise / before) : "",
         !is_large    ? "same"
         : !is_clear  ? "within the noise"
