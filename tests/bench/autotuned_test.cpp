@@ -110,12 +110,14 @@ TEST_CASE("what a plain callable captures is put back, whatever else it runs") {
   auto total = zeros<int>(3);
   auto both = zeros<int>(2, 3);
   Array<std::int64_t, 0> last;
+  Array<Index> table;
   const auto add = bench::autotuned(
       bench::axis("per thread", {1, 2}),
       [&](int count, View<const int> x, View<int> y) {
         return [&, count, x, y] {
           parallel_for({.per_thread = count}, 2, [&](auto i) { total[i] += x[i]; });
           total.slice(1, 3) += 10;
+          if (table.size() == 0) table = eval(arange(3) + 7);
           copy(both.transpose()[1], eval(both.transpose()[1] + 1));
           assign(y, y + x);
           sort(y);
@@ -129,6 +131,7 @@ TEST_CASE("what a plain callable captures is put back, whatever else it runs") {
   CHECK(to_host(both) == Ints{0, 1, 0, 0, 1, 0});
   CHECK(to_host(y) == Ints{1, 2, 3});
   CHECK(last.item() == 6);
+  CHECK(to_host(table) == std::vector<Index>{7, 8, 9});
 }
 
 TEST_CASE("a plain callable that gives another result does not win") {

@@ -53,28 +53,17 @@ class CandidateSet {
     }
   }
 
-  /// Runs a plain callable once, and saves each array just before a kernel writes it. Those of
-  /// `arguments` that it writes are then compared, as the arguments of bound work are.
+  /// Runs a plain callable to find the arrays that its kernels write, and saves them. Those that
+  /// are among `arguments` are then compared, as the arguments of bound work are.
   void learn_writes(Candidate& candidate, const Outputs& arguments) {
     Outputs written;
-    const auto note = [&](const Program& traced, const LoadedVariant&, const Geometry&,
-                          ArgumentList launched) {
-      Writes writes;
-      add_writes(traced, launched, writes);
-      const auto ignore = [](auto&&...) {};
-      const LaunchWatch unwatched(ignore);
-      for (const Outputs* outputs : {&writes.arguments, &writes.captures}) {
-        for (const Output& output : *outputs)
-          validator.save_late(output), written.push_back(output);
-      }
-    };
-    validator.restore();
-    if (options_.setup) options_.setup();
-    {
-      const LaunchWatch watch(note);
-      (*candidate.work)();
+    for (;;) {
+      validator.restore();
+      const Outputs unsaved = run_until_unsaved_write(candidate, written);
+      if (unsaved.empty()) break;
+      validator.restore();
+      validator.save(unsaved);
     }
-    synchronize(where_);
     for (const Output& argument : arguments) {
       const auto meets = [&](const Output& each) {
         return each.ref().bytes().meets(argument.ref().bytes());
@@ -112,6 +101,40 @@ class CandidateSet {
     };
     const auto found = std::ranges::find_if(candidates, writes);
     return (found != candidates.end() ? *found : candidates.front()).inspection.writes.arguments;
+  }
+
+  /// Stops the work before a kernel writes arrays that are not saved, and returns those. Arrays
+  /// that the work allocates itself do not count, nor do other libraries', which it may free
+  /// unseen.
+  Outputs run_until_unsaved_write(Candidate& candidate, Outputs& written) {
+    struct Stop {};
+    Outputs unsaved;
+    const auto older = process_wide<Allocations>().owned();
+    const auto note = [&](const Program& traced, const LoadedVariant&, const Geometry&,
+                          ArgumentList launched) {
+      Writes writes;
+      add_writes(traced, launched, writes);
+      for (const Outputs* outputs : {&writes.arguments, &writes.captures}) {
+        for (const Output& output : *outputs) {
+          written.push_back(output);
+          const auto block = older.find(output.provenance.block);
+          const bool is_older =
+              block != older.end() && block->second == output.provenance.generation;
+          if (is_older && !validator.is_saved(output)) unsaved.push_back(output);
+        }
+      }
+      if (!unsaved.empty()) throw Stop();
+    };
+    if (options_.setup) options_.setup();
+    const std::unique_lock turn = timer.take_turn();
+    try {
+      const LaunchWatch watch(note);
+      (*candidate.work)();
+    } catch (const Stop&) {
+      // `unsaved` says why.
+    }
+    synchronize(where_);
+    return unsaved;
   }
 
   void run(Candidate& candidate) {

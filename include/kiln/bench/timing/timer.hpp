@@ -109,6 +109,11 @@ class Timer {
     synchronize(where);
   }
 
+  /// Timed regions add to one total, so in `Mode::cycles` threads take turns to run work.
+  std::unique_lock<std::mutex> take_turn() const {
+    return options_.mode == Mode::cycles ? lock_cycle_totals() : std::unique_lock<std::mutex>();
+  }
+
   /// Makes the first call, and notes which stream the work used.
   void call(Candidate& candidate) {
     if (options_.setup) options_.setup();
@@ -116,8 +121,7 @@ class Timer {
     const std::int64_t compiles = cache_stats().compiles;
     const Stopwatch watch;
     {
-      const std::unique_lock turn =
-          options_.mode == Mode::cycles ? lock_cycle_totals() : std::unique_lock<std::mutex>();
+      const std::unique_lock turn = take_turn();
       candidate.kernels.watch(*candidate.work, options_);
       if (turn) synchronize(where_);
     }

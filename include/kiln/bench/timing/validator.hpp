@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <list>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,7 +10,6 @@
 #include <kiln/bench/measure.hpp>
 #include <kiln/bench/timing/instruments.hpp>
 #include <kiln/bench/timing/mismatch.hpp>
-#include <kiln/runtime/memory/usable.hpp>
 
 namespace kiln::bench::detail {
 
@@ -75,26 +73,19 @@ class Validator : Immovable {
     release_quietly([&] { restore(); });
   }
 
-  /// Saves the outputs, for `restore`. No work may have run yet.
+  /// Saves the outputs, for `restore`. They must be as they were before any work ran.
   void save(const Outputs& outputs) {
     for (const Output& output : outputs) {
       if (!is_saved(output)) saved_.emplace_back(output);
     }
   }
 
-  /// Saves an array that running work is about to write. It may be one of the work's temporaries.
-  void save_late(const Output& output) {
-    forget_freed();
-    if (is_saved(output)) return;
-    synchronize();
-    saved_late_.emplace_back(output);
-    synchronize();
+  bool is_saved(const Output& output) const {
+    return std::ranges::any_of(saved_,
+                               [&](const Snapshot& saved) { return saved.output.is_same(output); });
   }
 
-  /// Where snapshots overlap, the earliest is restored last.
   void restore() {
-    forget_freed();
-    for (auto each = saved_late_.rbegin(); each != saved_late_.rend(); ++each) each->restore();
     for (const Snapshot& saved : saved_) saved.restore();
   }
 
@@ -136,15 +127,6 @@ class Validator : Immovable {
     std::optional<Snapshot> expected{};
   };
 
-  bool is_saved(const Output& output) const {
-    const auto is_it = [&](const Snapshot& saved) { return saved.output.is_same(output); };
-    return std::ranges::any_of(saved_, is_it) || std::ranges::any_of(saved_late_, is_it);
-  }
-
-  void forget_freed() {
-    saved_late_.remove_if([](const Snapshot& each) { return !is_alive(each.output.provenance); });
-  }
-
   void run_from_start(Callback<void()> run) {
     restore();
     for (Checked& checked : checked_) checked.start.restore();
@@ -162,7 +144,6 @@ class Validator : Immovable {
 
   const Options& options_;
   std::vector<Snapshot> saved_;
-  std::list<Snapshot> saved_late_;
   std::vector<Checked> checked_;
 };
 

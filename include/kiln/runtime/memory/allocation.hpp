@@ -100,6 +100,16 @@ class Allocations {
     return holds && block->owners > 0 ? block : nullptr;
   }
 
+  /// The generation of each block that has an owner now.
+  std::map<const Allocation*, std::uint64_t> owned() {
+    const std::lock_guard lock(mutex_);
+    std::map<const Allocation*, std::uint64_t> generations;
+    for (const auto& [address, block] : by_address_) {
+      if (block->owners > 0) generations.emplace(block, block->generation);
+    }
+    return generations;
+  }
+
   /// Stands for the allocation of another library that begins at `start`. kiln cannot tell when
   /// those end, so they share a few records, which at worst orders more work than it must.
   Allocation& foreign(std::uintptr_t start) {
