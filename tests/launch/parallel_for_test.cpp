@@ -474,7 +474,7 @@ TEST_CASE("a loop whose iterations read what others write is refused") {
   CHECK(to_host(x) == Ints(9, 2));
 }
 
-TEST_CASE("a loop may read the elements of its output that it does not write") {
+TEST_CASE("a loop may read the elements of its output that it does not change") {
   auto x = to_device({1, 2, 3, 4, 5, 6});
   parallel_for(3, [&](auto i) { x[i] += x[i + 3]; });
   parallel_for(3, [&](auto i) { x[2 * i] -= x[2 * i + 1]; });
@@ -487,6 +487,14 @@ TEST_CASE("a loop may read the elements of its output that it does not write") {
   auto m = to_device(Ints{1, 2, 3, 4, 5, 6, 7, 8, 9}, 3, 3);
   parallel_for({2, 2}, [&](auto i, auto j) { m(i + 1, j + 1) -= m(i + 1, 0) * m(0, j + 1); });
   CHECK(to_host(m) == Ints{1, 2, 3, 4, -3, -6, 7, -6, -12});
+
+  auto paths = to_device(Ints{0, 1, 9, 9, 0, 1, 1, 9, 0}, 3, 3);
+  for (int k = 0; k < 3; ++k) {
+    parallel_for(paths.extents(), [&](auto i, auto j) {
+      paths(i, j) = min(paths(i, j), paths(i, k) + paths(k, j));
+    });
+  }
+  CHECK(to_host(paths) == Ints{0, 1, 2, 2, 0, 1, 1, 2, 0});
 
   auto pairs = to_device(std::vector<Vec<int, 2>>{{1, 0}, {2, 0}, {3, 0}});
   parallel_for(2, [&](auto i) { pairs[i].y = pairs[i + 1].x; });

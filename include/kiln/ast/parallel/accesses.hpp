@@ -1,6 +1,7 @@
 // The accesses that every iteration of a parallel loop is certain to make.
 #pragma once
 
+#include <algorithm>
 #include <unordered_map>
 #include <utility>
 #include <vector>
@@ -28,7 +29,7 @@ struct CertainAccesses {
   /// A plain store, and a plain load of the same field that may be in the same array.
   struct Dependence {
     TermId stored, loaded;
-    bool is_copy;  ///< Whether the loaded value is what is stored.
+    bool is_operand;  ///< Whether the stored value is `+`, `-`, `*` or `/` of the loaded one.
     SourceLocation where;
   };
 
@@ -426,8 +427,15 @@ class AccessFinder {
         (facts_[loaded].loaded_bytes & bytes_of(store.place)) == 0)
       return;
     const Term& value = found_.terms[store.value];
-    const bool is_copy = value.kind == Kind::load && value.operands[0] == loaded;
-    found_.dependences.push_back({store.place.address, loaded, is_copy, store.place.where});
+    const auto is_loaded = [&](TermId operand) {
+      return found_.terms[operand].kind == Kind::load &&
+             found_.terms[operand].operands[0] == loaded;
+    };
+    const bool is_arithmetic = value.op == Op::add || value.op == Op::subtract ||
+                               value.op == Op::multiply || value.op == Op::divide;
+    const bool is_operand = value.kind == Kind::operation && is_arithmetic &&
+                            std::ranges::any_of(value.operands, is_loaded);
+    found_.dependences.push_back({store.place.address, loaded, is_operand, store.place.where});
   }
 
   /// Drops the terms that no check needs, since each call of the loop computes all that are left.

@@ -59,12 +59,12 @@ class AccessChecks {
     for (const CertainAccesses::Dependence& dependence : accesses_.dependences) {
       // A rehearsal also takes the plans for arrays that do not overlap.
       if (!crosses_iterations(values, dependence, extents.size()) || is_rehearsal()) continue;
-      fail<TraceError>(
-          dependence.where,
-          {"one iteration writes an element here that another reads, so the result "
-           "would depend on their order: the call at ",
-           call, " runs over ", describe(shape),
-           ", all at once. Write to a second array, or use a scan for running totals"});
+      fail<TraceError>(dependence.where,
+                       {"one iteration writes an element here that another reads, so the result "
+                        "would depend on their order: the call at ",
+                        call, " runs over ", describe(shape),
+                        ", all at once. Write to a second array, guard the write with if_, or use "
+                        "a scan for running totals"});
     }
   }
 
@@ -125,8 +125,8 @@ class AccessChecks {
       is_broadcast |= stays;
       is_shifted |= !stays && moves != 0;
     }
-    // In `x[i] = x[0]`, the element that all read keeps its value.
-    return gap == 0 && (is_shifted || (is_broadcast && !dependence.is_copy));
+    // An element that many read may keep its value, as in `x[i] = x[0]` and in Floyd-Warshall.
+    return gap == 0 && (is_shifted || (is_broadcast && dependence.is_operand));
   }
 
   /// How many values an index such as `i % 4` or `i / 2` can have, of those that are not negative.
