@@ -1,5 +1,6 @@
 // The public headers compile alone and together, with and without the toolkit, and under nvcc.
 #include <algorithm>
+#include <cstdlib>
 #include <filesystem>
 
 #include "package/commands.hpp"
@@ -107,7 +108,7 @@ TEST_CASE("<kiln/algorithm.hpp> leaves the names of <kiln/tile.hpp> to the user"
   output_of(compile_command() + Words{"-fsyntax-only", folder.write("own_names.cpp", source)});
 }
 
-TEST_CASE("a header-only .cu file runs, beside a kernel of its own" *
+TEST_CASE("a .cu file includes kiln, beside a kernel of its own" *
           doctest::skip(!fs::exists(KILN_TEST_NVCC) || contains(KILN_TEST_CXX_FLAGS, "sanitize"))) {
   const TemporaryFolder folder;
   const std::string source = folder.write(
@@ -115,10 +116,16 @@ TEST_CASE("a header-only .cu file runs, beside a kernel of its own" *
       "#include <saxpy.cpp>\n"
       "struct Field { int a; };\nKILN_STRUCT(Field, a);\n"
       "struct Node { Field field; };\nKILN_STRUCT(Node, field);\n"
+      "bool is_hopper(kiln::Arch arch) { return arch == kiln::Arch{90}; }\n"
       "__global__ void clip(float2* x) { x[threadIdx.x].y = min(sqrtf(x->x), 0.5f); }\n");
   const std::string program = folder.path() + "/program";
-  CHECK(output_of({KILN_TEST_NVCC, "-std=c++20", "-I" + source_root + "/include",
-                   "-I" + source_root + "/examples", "-I" KILN_TEST_BOOST_INCLUDE, source, "-o",
-                   program}) == "");
+  // Header-only, nvcc takes two minutes.
+  const Words library = std::getenv("KILN_TEST_FULL") != nullptr
+                            ? Words{}
+                            : Words{"-DKILN_COMPILED", KILN_TEST_LIBRARY};
+  CHECK(output_of(Words{KILN_TEST_NVCC, "-std=c++20", "-I" + source_root + "/include",
+                        "-I" + source_root + "/examples", "-I" KILN_TEST_BOOST_INCLUDE, source,
+                        "-o", program} +
+                  library) == "");
   check_contains(output_of({program}), {"2 4 6"});
 }
